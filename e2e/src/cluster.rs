@@ -1,0 +1,64 @@
+//! A whole local cluster: an API server, the stock controllers and scheduler, and simulated nodes.
+
+use std::{path::Path, process::Command};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    ApiServer, Client,
+    kubelet::{Kubelets, Node},
+    process::Process,
+};
+
+/// Dropping it ends its processes and removes its data. So does the end of this process.
+pub struct Cluster {
+    _kubelets: Kubelets,
+    controllers: [Process; 2],
+    server: ApiServer,
+}
+
+impl Cluster {
+    /// Starts a cluster with the CRDs of a directory, and returns once its nodes take pods.
+    pub fn start(crds: Option<&Path>, nodes: &[Node]) -> Result<Self> {
+        let server = ApiServer::start()?;
+        let populate = || -> Result<_> {
+            // The garbage collector looks for new kinds only every 30 s, so these come first.
+            if let Some(crds) = crds {
+                server.install_crds(crds)?;
+            }
+            let controllers =
+                [start_controller(&server, "kube-controller-manager")?, start_controller(&server, "kube-scheduler")?];
+            let kubelets = Kubelets::start(server.client(), nodes)?;
+            controllers[0].wait_until_ready(|| kubelets.take_pods())?;
+            Ok((controllers, kubelets))
+        };
+        let (controllers, _kubelets) = populate().with_context(|| server.keep_logs())?;
+        Ok(Self { _kubelets, controllers, server })
+    }
+
+    pub fn server(&self) -> &ApiServer {
+        &self.server
+    }
+
+    pub fn client(&self) -> &Client {
+        self.server.client()
+    }
+
+    /// Fails if any program of the control plane has exited.
+    pub fn check(&self) -> Result<()> {
+        self.server.check()?;
+        self.controllers.iter().try_for_each(Process::check)
+    }
+}
+
+fn start_controller(server: &ApiServer, name: &'static str) -> Result<Process> {
+    let mut command = Command::new(server.programs.path(name)?);
+    command.arg("--kubeconfig").arg(server.kubeconfig()).args([
+        "--leader-elect=false",
+        "--secure-port=0",
+        // The default limits would make these, not Muster, the slow part.
+        "--kube-api-qps=1000",
+        "--kube-api-burst=2000",
+    ]);
+    Process::spawn(name, &command, &server.scratch)
+}

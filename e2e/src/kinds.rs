@@ -1,0 +1,49 @@
+//! The kinds of object that the harness, the demo and the tests handle.
+
+use kube::core::{ApiResource, GroupVersionKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind {
+    pub api_version: &'static str,
+    pub name: &'static str,
+    pub namespaced: bool,
+}
+
+impl Kind {
+    const fn namespaced(api_version: &'static str, name: &'static str) -> Self {
+        Self { api_version, name, namespaced: true }
+    }
+
+    const fn global(api_version: &'static str, name: &'static str) -> Self {
+        Self { api_version, name, namespaced: false }
+    }
+
+    pub(crate) fn resource(self) -> ApiResource {
+        let (group, version) = self.api_version.split_once('/').unwrap_or(("", self.api_version));
+        ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, self.name))
+    }
+}
+
+const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
+
+pub const CLUSTER_QUEUE: Kind = Kind::global(KUEUE, "ClusterQueue");
+pub const COHORT: Kind = Kind::global(KUEUE, "Cohort");
+pub const LOCAL_QUEUE: Kind = Kind::namespaced(KUEUE, "LocalQueue");
+pub const RESOURCE_FLAVOR: Kind = Kind::global(KUEUE, "ResourceFlavor");
+pub const WORKLOAD: Kind = Kind::namespaced(KUEUE, "Workload");
+pub const WORKLOAD_PRIORITY_CLASS: Kind = Kind::global(KUEUE, "WorkloadPriorityClass");
+pub const POD_GROUP: Kind = Kind::namespaced("muster.dev/v1alpha1", "PodGroup");
+
+pub const CRON_JOB: Kind = Kind::namespaced("batch/v1", "CronJob");
+pub const EVENT: Kind = Kind::namespaced("v1", "Event");
+pub const JOB: Kind = Kind::namespaced("batch/v1", "Job");
+pub const LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "Lease");
+pub const LIMIT_RANGE: Kind = Kind::namespaced("v1", "LimitRange");
+pub const NAMESPACE: Kind = Kind::global("v1", "Namespace");
+pub const NODE: Kind = Kind::global("v1", "Node");
+pub const POD: Kind = Kind::namespaced("v1", "Pod");
+pub const PRIORITY_CLASS: Kind = Kind::global("scheduling.k8s.io/v1", "PriorityClass");
+pub const RESOURCE_QUOTA: Kind = Kind::namespaced("v1", "ResourceQuota");
+pub const RUNTIME_CLASS: Kind = Kind::global("node.k8s.io/v1", "RuntimeClass");
+pub const SERVICE_ACCOUNT: Kind = Kind::namespaced("v1", "ServiceAccount");
+pub const VALIDATING_WEBHOOK: Kind = Kind::global("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");

@@ -1,0 +1,101 @@
+//! Simulated Nodes: what they offer, and the heartbeat that keeps them ready.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use k8s_openapi::{
+    api::{coordination::v1::Lease, core},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+    jiff::Timestamp,
+};
+use kube::{
+    Api,
+    api::{Patch, PatchParams},
+};
+use serde_json::{Value, json};
+
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub(super) name: String,
+    capacity: BTreeMap<String, String>,
+    labels: BTreeMap<String, String>,
+    taints: Vec<Value>,
+}
+
+impl Node {
+    /// A node so large that quota, not the node, is what limits work.
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            capacity: BTreeMap::new(),
+            labels: BTreeMap::from([("kubernetes.io/hostname".into(), name.into())]),
+            taints: Vec::new(),
+        }
+        .offering("cpu", "1000")
+        .offering("memory", "4Ti")
+        .offering("pods", "1000")
+    }
+
+    pub fn offering(mut self, resource: &str, amount: &str) -> Self {
+        self.capacity.insert(resource.into(), amount.into());
+        self
+    }
+
+    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+        self.labels.insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds a `NoSchedule` taint.
+    pub fn tainted(mut self, key: &str, value: &str) -> Self {
+        self.taints.push(json!({"key": key, "value": value, "effect": "NoSchedule"}));
+        self
+    }
+
+    pub(super) fn manifest(&self) -> Value {
+        json!({
+            "metadata": {"name": self.name, "labels": self.labels},
+            "spec": {"taints": self.taints},
+            "status": {
+                "capacity": self.capacity,
+                "allocatable": self.capacity,
+                "conditions": [ready()],
+            },
+        })
+    }
+}
+
+fn ready() -> Value {
+    json!({"type": "Ready", "status": "True", "reason": "KubeletReady"})
+}
+
+/// Beats for ever. Without it the node controller taints the node and evicts its pods.
+pub(super) async fn heartbeat(client: kube::Client, node: String) {
+    loop {
+        if let Err(error) = beat(&client, &node).await {
+            eprintln!("the kubelet of {node} missed a heartbeat: {error}");
+        }
+        tokio::time::sleep(HEARTBEAT).await;
+    }
+}
+
+async fn beat(client: &kube::Client, node: &str) -> kube::Result<()> {
+    let lease = Patch::Apply(json!({
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": node},
+        "spec": {
+            "holderIdentity": node,
+            "leaseDurationSeconds": 4 * HEARTBEAT.as_secs(),
+            "renewTime": MicroTime(Timestamp::now()),
+        },
+    }));
+    let leases = Api::<Lease>::namespaced(client.clone(), "kube-node-lease");
+    leases.patch(node, &PatchParams::apply("kubelet"), &lease).await?;
+
+    // A lease alone does not bring back a node that was given up on, as when a laptop has slept.
+    let status = Patch::Strategic(json!({"status": {"conditions": [ready()]}}));
+    let nodes = Api::<core::v1::Node>::all(client.clone());
+    nodes.patch_status(node, &PatchParams::default(), &status).await.map(drop)
+}
