@@ -1,0 +1,88 @@
+//! The command line that scripts rely on.
+
+use std::{
+    fs,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use muster_e2e::{ApiServer, Operator, checkout, wait};
+
+use crate::support::*;
+
+fn muster(args: &[&str]) -> Command {
+    let mut command = Command::new(Operator::binary().unwrap());
+    command.args(args).env_remove("RUST_LOG");
+    command
+}
+
+/// Asserts that `muster run` exits with 1 and one line, and returns the line.
+#[track_caller]
+fn refusal_to_run(kubeconfig: &Path) -> String {
+    let mut run = muster(&["run", "--leader-elect=false", "--http-address=127.0.0.1:0"]);
+    let mut run = run.env("KUBECONFIG", kubeconfig).stderr(Stdio::piped()).spawn().unwrap();
+    if wait::until("muster has exited", || Ok(run.try_wait()?)).is_err() {
+        run.kill().unwrap();
+    }
+    let output = run.wait_with_output().unwrap();
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{complaint}");
+    assert_eq!(complaint.lines().count(), 1, "{complaint}");
+    complaint
+}
+
+#[test]
+fn run_serves_health_and_readiness() {
+    let story = Story::begin();
+    assert!(story.muster_answers("/healthz"));
+    assert!(story.muster_answers("/readyz"));
+    assert!(!story.muster_answers("/elsewhere"));
+}
+
+#[test]
+fn missing_crds_get_a_cause_and_a_remedy() {
+    let bare = ApiServer::start().unwrap();
+    let complaint = refusal_to_run(&bare.kubeconfig());
+    assert_mentions(&complaint, "CRD");
+    assert_mentions(&complaint, "kubectl apply");
+}
+
+#[test]
+fn an_unreachable_server_gets_a_cause_and_a_remedy() {
+    // Bound but not listening: connections are refused, and nothing else can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    let mut config: Value = serde_json::from_slice(&fs::read(server().kubeconfig()).unwrap()).unwrap();
+    config["clusters"][0]["cluster"]["server"] = format!("https://{address}").into();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, config.to_string()).unwrap();
+
+    let complaint = refusal_to_run(file.path());
+    assert_mentions(&complaint, &address);
+    assert_mentions(&complaint.to_uppercase(), "KUBECONFIG");
+}
+
+#[test]
+fn crds_prints_every_kind_in_a_form_that_kubectl_takes() {
+    let output = muster(&["crds"]).output().unwrap();
+    assert!(output.status.success());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, output.stdout).unwrap();
+
+    let applied = server().kubectl(&["apply", "--dry-run=server", "-f", file.path().to_str().unwrap()]).unwrap();
+    let installed = server().kubectl(&["get", "crds", "-o", "name"]).unwrap();
+    assert!(installed.lines().count() >= 8, "{installed}");
+    for name in installed.lines() {
+        assert_mentions(&applied, name);
+    }
+}
+
+#[test]
+fn crds_writes_the_files_that_are_checked_in() {
+    let written = tempfile::tempdir().unwrap();
+    assert!(muster(&["crds", "--output-dir"]).arg(written.path()).output().unwrap().status.success());
+
+    let diff = Command::new("diff").arg("-r").arg(checkout().join("crds")).arg(written.path()).output().unwrap();
+    assert!(diff.status.success(), "run `make crds`:\n{}", String::from_utf8_lossy(&diff.stdout));
+}

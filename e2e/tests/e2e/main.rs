@@ -1,0 +1,27 @@
+//! End-to-end tests: the `muster` binary against a real control plane, seen only through the API.
+//!
+//! They are one program so that they can share a cluster. `make test TEST=word` runs those with
+//! that word in their name. [`support::Story`] is where to start reading.
+
+mod support;
+
+mod admission;
+mod command_line;
+mod counting;
+mod draining;
+mod flavors;
+mod foreign_workloads;
+mod gang_members;
+mod gang_rollback;
+mod gang_waiting;
+mod isolation;
+mod job_edits;
+mod job_lifecycle;
+mod job_resource_quota;
+mod local_cluster;
+mod preemption;
+mod program_lookup;
+mod queue_status;
+mod restarts;
+mod schemas;
+mod stopping;

@@ -1,0 +1,139 @@
+//! The CRDs as the API server and kubectl treat them: defaults, refusals, names and columns.
+
+use crate::support::*;
+
+/// Asserts that the API server refuses the object in words that name `field`. The request does
+/// not ask for strict validation, so a field that is merely dropped fails this.
+#[track_caller]
+fn assert_refused(story: &Story, manifest: Manifest, field: &str) {
+    match story.all(manifest.kind).dry_run(manifest.body) {
+        Ok(stored) => panic!("a bad {field} was accepted: {stored}"),
+        Err(refusal) => assert_mentions(&refusal.to_string(), field),
+    }
+}
+
+#[test]
+fn defaults_are_filled_in() {
+    let story = Story::begin();
+    let stored = |manifest: Manifest| story.all(manifest.kind).dry_run(manifest.body).unwrap();
+
+    let [cluster_queue, _] =
+        queue("main", 1).spec(json!({"flavorFungibility": {}, "preemption": {}})).manifests(&story);
+    let bare = manifest(WORKLOAD, "bare").spec(json!({"podSets": [{"template": pod(1).0}]}));
+    let expectations = [
+        (
+            cluster_queue,
+            json!({
+                "/queueingStrategy": "BestEffortFIFO",
+                "/stopPolicy": "None",
+                "/flavorFungibility/whenCanBorrow": "MayStopSearch",
+                "/flavorFungibility/whenCanPreempt": "TryNextFlavor",
+                "/preemption/withinClusterQueue": "Never",
+                "/preemption/reclaimWithinCohort": "Never",
+            }),
+        ),
+        (bare, json!({"/active": true, "/podSets/0/name": "main", "/podSets/0/count": 1})),
+        (
+            gang("group", 2, pod(1)).spec(json!({"backoff": {}})),
+            json!({
+                "/scheduleTimeoutSeconds": 300,
+                "/onMemberLoss": "Replace",
+                "/backoff/initialSeconds": 1,
+                "/backoff/maxSeconds": 300,
+            }),
+        ),
+    ];
+    for (manifest, defaults) in expectations {
+        let object = stored(manifest);
+        for (field, default) in defaults.as_object().unwrap() {
+            assert_eq!(object["spec"].at(field), default, "{field}");
+        }
+    }
+}
+
+#[test]
+fn features_that_muster_lacks_are_refused_by_name() {
+    let story = Story::begin();
+    let [cluster_queue, _] = queue("main", 1).manifests(&story);
+    let cases = [
+        (
+            manifest(RESOURCE_FLAVOR, "racks").spec(json!({"nodeLabels": {"a": "b"}})),
+            "/spec/topologyName",
+            json!("racks"),
+        ),
+        (cluster_queue.clone(), "/spec/concurrentAdmissionPolicy", json!({})),
+        (cluster_queue, "/spec/admissionChecksStrategy", json!({"admissionChecks": [{"name": "check"}]})),
+        (workload("gated", 1, pod(1)), "/spec/preemptionGates", json!([{"name": "gate"}])),
+        (workload("placed", 1, pod(1)), "/spec/podSets/0/topologyRequest", json!({"required": "rack"})),
+        (gang("gathered", 2, pod(1)), "/spec/subsets/0/template", Value::Null),
+    ];
+    for (manifest, pointer, value) in cases {
+        assert_refused(&story, manifest.set(pointer, value), pointer.rsplit('/').next().unwrap());
+    }
+}
+
+#[test]
+fn bad_queues_are_refused_by_field() {
+    let story = Story::begin();
+    let main = || queue("main", 1);
+    let cases = [
+        (main().quotas(&[("cpu", "banana")]), "nominalQuota"),
+        (main().quotas(&[("memory", "1GB")]), "nominalQuota"),
+        (main().limit("borrowingLimit", 1), "borrowingLimit"),
+        (main().limit("lendingLimit", 1), "lendingLimit"),
+        (main().spec(json!({"queueingStrategy": "Random"})), "queueingStrategy"),
+        (main().spec(json!({"preemption": {"borrowWithinCohort": {"policy": "LowerPriority"}}})), "borrowWithinCohort"),
+    ];
+    for (queue, field) in cases {
+        let [cluster_queue, _] = queue.manifests(&story);
+        assert_refused(&story, cluster_queue, field);
+    }
+}
+
+#[test]
+fn bad_work_is_refused_by_field() {
+    let story = Story::begin();
+    let subsets: Vec<_> =
+        (0..19).map(|n| json!({"name": format!("s{n}"), "replicas": 1, "template": pod(1).0})).collect();
+    assert_refused(&story, gang("group", 1, pod(1)).spec(json!({"subsets": subsets})), "subsets");
+    assert_refused(&story, gang("group", 2, pod(1)).needing(3), "minMember");
+    assert_refused(&story, gang(&"g".repeat(64), 1, pod(1)), "name");
+    assert_refused(&story, workload("empty", 1, pod(1)).spec(json!({"podSets": []})), "podSets");
+}
+
+#[test]
+fn only_some_fields_can_be_edited() {
+    let story = Story::begin();
+    let local_queue = story.create(manifest(LOCAL_QUEUE, "main").spec(json!({"clusterQueue": story.global("a")})));
+    let moved = local_queue.try_edit(json!({"clusterQueue": story.global("b")}));
+    assert_mentions(&moved.unwrap_err().to_string(), "clusterQueue");
+
+    let group = story.create(gang("group", 2, pod(1)).never_retrying());
+    group.edit(json!({"scheduleTimeoutSeconds": 60, "queueTimeoutSeconds": 6000, "backoff": {"limit": 3}}));
+    let resized = group.try_edit(gang("group", 3, pod(1)).body["spec"].clone());
+    assert_mentions(&resized.unwrap_err().to_string(), "subsets");
+}
+
+#[test]
+fn kubectl_knows_the_short_names_and_shows_useful_columns() {
+    let story = Story::begin();
+    let main = story.open(queue("main", 1).cohort("all"));
+    story.run(gang("group", 1, pod(1)), 1).reaches_phase("Running");
+
+    let get = |what: &str| server().kubectl(&["get", what, "--namespace", &story.namespace]).unwrap();
+    assert_mentions(&get("cq"), &story.global("all"));
+    assert_mentions(&get("lq"), &main.name);
+    assert_mentions(&get("kwl"), &main.name);
+    assert_mentions(&get("podgroups"), "Running");
+    assert_mentions(&get("wpc"), "100");
+    assert_mentions(&get("rf"), "default");
+}
+
+#[test]
+fn the_samples_apply_in_one_go() {
+    let story = Story::begin();
+    server().kubectl(&["apply", "-f", "config/samples"]).unwrap();
+    for name in ["team-a", "team-b", "research"] {
+        story.object(CLUSTER_QUEUE, name).until("admits work", |queue| queue.number("/status/admittedWorkloads") > 0);
+    }
+}

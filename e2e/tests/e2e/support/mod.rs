@@ -1,0 +1,30 @@
+//! The words that tests are written in. Unlike the library, these panic, at the test's own line.
+
+mod manifests;
+mod object;
+mod queue;
+mod story;
+mod work;
+mod world;
+
+pub use kube::api::DeleteParams;
+pub use manifests::{GPU, Manifest, Template, container, gang, job, manifest, pod, workload};
+pub use muster_e2e::{View, kinds::*, quantity::millis};
+pub use object::Object;
+pub use queue::queue;
+pub use serde_json::{Value, json};
+pub use story::Story;
+pub use work::Work;
+pub use world::server;
+
+#[track_caller]
+pub fn assert_mentions(text: &str, part: &str) {
+    assert!(text.contains(part), "{text:?} does not mention {part:?}");
+}
+
+/// The timestamp at a JSON pointer, in seconds since the epoch.
+#[track_caller]
+pub fn seconds_at(object: &impl View, pointer: &str) -> i64 {
+    let timestamp: k8s_openapi::jiff::Timestamp = object.text(pointer).parse().expect(pointer);
+    timestamp.as_second()
+}

@@ -1,0 +1,215 @@
+//! One test's corner of the shared cluster: a namespace, names of its own, and an observer.
+//!
+//! The namespace is named after the file and line where the story begins, which is how to find it
+//! in the logs. When the story ends, its quotas are checked against every pod event that it saw.
+
+use std::{
+    any::Any,
+    panic::Location,
+    path::Path,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::Duration,
+};
+
+use muster_e2e::{
+    AuditedWrite, Collection, History, Journal,
+    webhook::{PodWebhook, Verdict},
+};
+
+use super::{queue::Queue, world::world, *};
+
+pub struct Story {
+    pub namespace: String,
+    pub(super) journal: Journal,
+    limits: Vec<(&'static str, u32)>,
+    alone: bool,
+    _turn: Box<dyn Any>,
+}
+
+impl Story {
+    #[track_caller]
+    pub fn begin() -> Self {
+        Self::new(false)
+    }
+
+    /// A story that has Muster to itself, and so may kill it.
+    #[track_caller]
+    pub fn alone() -> Self {
+        Self::new(true)
+    }
+
+    #[track_caller]
+    fn new(alone: bool) -> Self {
+        // A function that several tests call begins several stories on one line.
+        static SERIAL: AtomicUsize = AtomicUsize::new(0);
+        let caller = Location::caller();
+        let file = Path::new(caller.file()).file_stem().unwrap().to_string_lossy().replace('_', "-");
+        let namespace = format!("{file}-{}-n{}", caller.line(), SERIAL.fetch_add(1, Ordering::Relaxed));
+
+        let _turn = world().take_turn(alone);
+        world().start_muster(&[]).unwrap();
+        let client = server().client();
+        client.create_namespace(&namespace).unwrap();
+        let journal = Journal::start(client, &namespace, &[POD, JOB, POD_GROUP, WORKLOAD]).unwrap();
+        Self { namespace, journal, limits: Vec::new(), alone, _turn }
+    }
+
+    /// Live pods, terminating ones included, must never request more than this.
+    pub fn never_above(mut self, limit: u32, resource: &'static str) -> Self {
+        self.limits.push((resource, limit));
+        self
+    }
+
+    /// A name for a cluster-scoped object that no other story uses.
+    pub fn global(&self, name: &str) -> String {
+        format!("{}-{name}", self.namespace)
+    }
+
+    pub fn all(&self, kind: Kind) -> Collection {
+        server().client().of(kind, &self.namespace)
+    }
+
+    pub fn object(&self, kind: Kind, name: &str) -> Object<'_> {
+        Object { story: self, kind, name: name.into() }
+    }
+
+    #[track_caller]
+    pub fn create(&self, manifest: Manifest) -> Object<'_> {
+        let created = self.all(manifest.kind).create(manifest.body).unwrap();
+        self.object(manifest.kind, created.name())
+    }
+
+    /// Creates a Job or a PodGroup.
+    #[track_caller]
+    pub fn submit(&self, manifest: Manifest) -> Work<'_> {
+        Work::new(self.create(manifest))
+    }
+
+    /// Submits a Job or a PodGroup, and waits until it runs so many pods.
+    #[track_caller]
+    pub fn run(&self, manifest: Manifest, pods: usize) -> Work<'_> {
+        let work = self.submit(manifest);
+        work.runs(pods);
+        work
+    }
+
+    /// Creates a ClusterQueue, which it returns, and a LocalQueue for it.
+    #[track_caller]
+    pub fn declare(&self, queue: Queue) -> Object<'_> {
+        let [cluster_queue, local_queue] = queue.manifests(self);
+        let cluster_queue = self.create(cluster_queue);
+        self.create(local_queue);
+        cluster_queue
+    }
+
+    /// Declares a queue, and waits until it is active.
+    #[track_caller]
+    pub fn open(&self, queue: Queue) -> Object<'_> {
+        let local_queue = self.object(LOCAL_QUEUE, queue.name);
+        let cluster_queue = self.declare(queue);
+        cluster_queue.reaches("Active=True/Ready");
+        local_queue.reaches("Active=True/Ready");
+        cluster_queue
+    }
+
+    /// Gives the namespace a ResourceQuota on requests.
+    #[track_caller]
+    pub fn resource_quota(&self, limit: u32, resource: &str) -> Object<'_> {
+        self.resource_quota_of(json!({"hard": {format!("requests.{resource}"): limit.to_string()}}))
+    }
+
+    #[track_caller]
+    pub fn resource_quota_of(&self, spec: Value) -> Object<'_> {
+        let quota = self.create(manifest(RESOURCE_QUOTA, "quota").spec(spec));
+        quota.until("is in force", |quota| quota.at("/status/used").is_object());
+        quota
+    }
+
+    #[track_caller]
+    pub fn judge_pod_creates(&self, judge: impl FnMut(usize) -> Verdict + Send + 'static) -> PodWebhook {
+        PodWebhook::start(server(), &self.namespace, judge).unwrap()
+    }
+
+    #[track_caller]
+    pub fn history(&self) -> History {
+        self.journal.history().unwrap()
+    }
+
+    /// Gives Muster and the Job controller time to do something that they should not.
+    pub fn pause(&self) {
+        thread::sleep(Duration::from_secs(2));
+    }
+
+    /// The writes that Muster has sent for this story's objects.
+    pub fn musters_writes(&self) -> Vec<AuditedWrite> {
+        let mut writes = server().operator_writes().unwrap();
+        writes.retain(|write| write.namespace == self.namespace || write.name.starts_with(&self.global("")));
+        writes
+    }
+
+    pub fn muster_answers(&self, path: &str) -> bool {
+        world().operator().as_ref().is_some_and(|muster| muster.answers(path))
+    }
+
+    /// `kill -9`.
+    #[track_caller]
+    pub fn kill_muster(&self) {
+        assert!(self.alone, "other stories are using Muster: begin with Story::alone");
+        world().check().unwrap();
+        world().kill_muster();
+    }
+
+    #[track_caller]
+    pub fn start_muster(&self, flags: &[&str]) {
+        world().start_muster(flags).unwrap();
+    }
+
+    fn verdict(&self) -> anyhow::Result<()> {
+        world().check()?;
+        let history = self.journal.history()?;
+        self.limits.iter().try_for_each(|&(resource, limit)| history.check_quota(resource, limit).map(drop))
+    }
+
+    /// Prints each turn that each object took.
+    fn retell(&self) {
+        let Ok(history) = self.journal.so_far() else { return };
+        let mut last = std::collections::HashMap::new();
+        for change in history.changes() {
+            let mut state = String::from(change.phase());
+            for (holds, word) in [
+                (change.at("/spec/suspend") == true, " suspended"),
+                (change.has_admission(), " charged"),
+                (change.is_terminating(), " terminating"),
+                (change.removed, " removed"),
+            ] {
+                state += if holds { word } else { "" };
+            }
+            for condition in change.items("/status/conditions").iter().filter(|_| change.kind != POD) {
+                let [kind, status, reason] = ["/type", "/status", "/reason"].map(|field| condition.text(field));
+                state += &format!(" {kind}={status}/{reason}");
+            }
+            if last.insert(change.uid(), state.clone()).as_ref() != Some(&state) {
+                eprintln!("{} {} {}: {}", change.revision(), change.kind.name, change.name(), state.trim());
+            }
+        }
+    }
+}
+
+impl Drop for Story {
+    fn drop(&mut self) {
+        let verdict = self.verdict();
+        if self.alone {
+            // It may have flags that the next story does not expect.
+            world().kill_muster();
+        }
+        if verdict.is_err() || thread::panicking() {
+            self.retell();
+            eprintln!("the namespace is {}; {}", self.namespace, server().keep_logs());
+        }
+        match verdict {
+            Err(error) if thread::panicking() => eprintln!("also: {error:#}"),
+            verdict => verdict.unwrap(),
+        }
+    }
+}
