@@ -67,6 +67,9 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.keep_logs());
+        }
         self.in_use = None;
         let _ = self.janitor.wait();
     }

@@ -15,7 +15,7 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, timeout_at},
 };
 
 use super::lifecycle::{Lifecycle, Step};
@@ -58,17 +58,17 @@ async fn tend(api: Api<Pod>, mut updates: watch::Receiver<Pod>) {
     let mut lifecycle = Lifecycle::default();
     loop {
         let pod = updates.borrow_and_update().clone();
-        let next = lifecycle.next(&pod, Instant::now());
-        let act = async {
-            if let Some((at, step)) = next {
-                sleep_until(at).await;
-                take(&api, &pod, step).await;
+        if let Some((at, step)) = lifecycle.next(&pod, Instant::now()) {
+            match timeout_at(at, updates.changed()).await {
+                Ok(Ok(())) => continue,
+                Ok(Err(_gone)) => return,
+                // An update must not cancel this. A delete is two writes, and hanging up on news
+                // of the first leaves the pod in place for good.
+                Err(_due) => take(&api, &pod, step).await,
             }
-            std::future::pending().await
-        };
-        tokio::select! {
-            changed = updates.changed() => if changed.is_err() { return },
-            () = act => {}
+        }
+        if updates.changed().await.is_err() {
+            return;
         }
     }
 }

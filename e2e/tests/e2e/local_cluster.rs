@@ -21,7 +21,7 @@ fn pods_live_as_their_annotations_say_and_the_journal_sees_it() {
     cluster.client().create_namespace("test").unwrap();
     let journal = Journal::start(cluster.client(), "test", &[POD]).unwrap();
     let pods = cluster.client().of(POD, "test");
-    let create = |name, template: Template| pods.create(manifest(POD, name).with(template.0).body);
+    let create = |name: &str, template: Template| pods.create(manifest(POD, name).with(template.0).body);
     let seen =
         |name: &str, phase: &str| journal.first(phase, POD, |pod| pod.name() == name && pod.phase() == phase).unwrap();
     let removed = |name: &str| journal.first("removal", POD, |pod| pod.name() == name && pod.removed).unwrap();
@@ -50,6 +50,17 @@ fn pods_live_as_their_annotations_say_and_the_journal_sees_it() {
     let history = journal.history().unwrap();
     assert_eq!(history.check_quota("cpu", 11).unwrap(), 11_000);
     assert_mentions(&history.check_quota("cpu", 10).unwrap_err().to_string(), "stuck");
+
+    // Removal races with the news of it, and only a crowd makes losing that race likely.
+    let crowd: Vec<_> = (0..60).map(|n| format!("crowd-{n}")).collect();
+    for name in &crowd {
+        create(name, pod(1)).unwrap();
+    }
+    for name in &crowd {
+        seen(name, "Running");
+        pods.delete(name, &DeleteParams::default()).unwrap();
+    }
+    crowd.iter().for_each(|name| drop(removed(name)));
 
     let verdicts = [Verdict::Forbid, Verdict::Conflict, Verdict::Allow];
     let _webhook = PodWebhook::start(cluster.server(), "test", move |n| verdicts[n - 1]).unwrap();
