@@ -1,0 +1,82 @@
+//! A Job, and how many pods it still needs.
+
+use serde::Deserialize;
+
+use crate::api::meta::Stamp;
+use crate::api::pod_template::Template;
+use crate::api::{indexes, kind};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Job {
+    pub spec: JobSpec,
+    #[serde(default)]
+    pub status: JobStatus,
+}
+
+kind!(Job, "batch", "v1", "jobs");
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobSpec {
+    #[serde(default)]
+    pub suspend: bool,
+    parallelism: Option<u32>,
+    completions: Option<u32>,
+    completion_mode: Option<String>,
+    pub template: Template,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct JobStatus {
+    pub start_time: Option<Stamp>,
+    succeeded: u32,
+    completed_indexes: String,
+    failed_indexes: String,
+    conditions: Vec<JobCondition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct JobCondition {
+    r#type: String,
+    status: String,
+    message: String,
+}
+
+impl Job {
+    /// The most pods that it ever runs at once.
+    pub fn pod_count(&self) -> u32 {
+        self.spec.parallelism.unwrap_or(1).min(self.spec.completions.unwrap_or(u32::MAX))
+    }
+
+    /// The most pods that it runs at once from now on. An index that failed for good is not run again.
+    pub fn pods_needed(&self) -> u32 {
+        let completions = self.spec.completions.unwrap_or(self.pod_count());
+        let done = match self.spec.completion_mode.as_deref() {
+            Some("Indexed") => [&self.status.completed_indexes, &self.status.failed_indexes]
+                .map(|text| indexes::count_below(text, completions))
+                .iter()
+                .sum(),
+            _ => self.status.succeeded,
+        };
+        self.pod_count().min(completions.saturating_sub(done))
+    }
+
+    /// Whether it succeeded, and the Job controller's words, once it has ended.
+    pub fn outcome(&self) -> Option<(bool, &str)> {
+        let succeeded = self.message_of("Complete").map(|message| (true, message));
+        succeeded.or_else(|| self.message_of("Failed").map(|message| (false, message)))
+    }
+
+    /// Whether the Job controller says that it is suspended.
+    pub fn reports_suspended(&self) -> bool {
+        self.message_of("Suspended").is_some()
+    }
+
+    fn message_of(&self, kind: &str) -> Option<&str> {
+        let holding =
+            self.status.conditions.iter().find(|condition| condition.r#type == kind && condition.status == "True");
+        holding.map(|condition| condition.message.as_str())
+    }
+}

@@ -1,0 +1,11 @@
+//! Slim readings of Kubernetes' own kinds.
+
+mod classes;
+mod job;
+mod namespace;
+mod pod;
+
+pub use classes::{PriorityClass, RuntimeClass};
+pub use job::Job;
+pub use namespace::{LimitRange, Namespace, ResourceQuota};
+pub use pod::{Pod, PodPhase};

@@ -1,0 +1,56 @@
+//! The labels, annotations and finalizers that Muster reads or sets.
+
+pub const KUEUE_GROUP: &str = "kueue.x-k8s.io";
+pub const MUSTER_GROUP: &str = "muster.dev";
+
+pub const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
+pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
+pub const MAX_EXEC_TIME: &str = "kueue.x-k8s.io/max-exec-time-seconds";
+pub const OWNER_UID: &str = "kueue.x-k8s.io/job-uid";
+pub const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
+
+pub const POD_SET: &str = "kueue.x-k8s.io/podset";
+pub const LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
+pub const CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
+pub const WORKLOAD: &str = "kueue.x-k8s.io/workload";
+
+pub const GANG: &str = "muster.dev/gang";
+pub const POD_GROUP: &str = "muster.dev/pod-group";
+pub const POD_GROUP_UID: &str = "muster.dev/pod-group-uid";
+pub const SUBSET: &str = "muster.dev/subset";
+pub const INDEX: &str = "muster.dev/index";
+pub const ATTEMPT: &str = "muster.dev/attempt";
+
+/// Set on pods by the Job controller. It outlasts the owner reference when a Job orphans them.
+pub const JOB_UID: &str = "batch.kubernetes.io/controller-uid";
+
+/// Keys that ask for something that Muster does not do. Work that carries one waits, and says so.
+const UNSUPPORTED: [(&str, &str); 10] = [
+    ("kueue.x-k8s.io/admission-gated-by", "admission gates"),
+    ("kueue.x-k8s.io/elastic-job", "elastic jobs"),
+    ("kueue.x-k8s.io/job-min-parallelism", "partial admission of Jobs"),
+    ("kueue.x-k8s.io/prebuilt-workload-name", "prebuilt Workloads"),
+    ("kueue.x-k8s.io/podset-group-name", "topology-aware scheduling"),
+    ("kueue.x-k8s.io/podset-preferred-topology", "topology-aware scheduling"),
+    ("kueue.x-k8s.io/podset-required-topology", "topology-aware scheduling"),
+    ("kueue.x-k8s.io/podset-slice-required-topology", "topology-aware scheduling"),
+    ("kueue.x-k8s.io/podset-slice-required-topology-constraints", "topology-aware scheduling"),
+    ("kueue.x-k8s.io/podset-unconstrained-topology", "topology-aware scheduling"),
+];
+
+/// A yes or no as people type it in an annotation.
+pub fn truth(value: &str) -> Option<bool> {
+    value.trim().to_ascii_lowercase().parse().ok()
+}
+
+/// The first key with a value other than `false` that asks for a missing feature, in words.
+pub fn unsupported<'a>(value_of: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+    let (key, feature) =
+        UNSUPPORTED.iter().find(|(key, _)| value_of(key).is_some_and(|value| truth(value) != Some(false)))?;
+    Some(format!("{key} asks for {feature}, which Muster does not support"))
+}
+
+/// Whether a key is worth keeping in memory.
+pub fn is_relevant(key: &str) -> bool {
+    key == JOB_UID || key.split_once('/').is_some_and(|(prefix, _)| prefix == KUEUE_GROUP || prefix == MUSTER_GROUP)
+}

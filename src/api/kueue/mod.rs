@@ -1,0 +1,23 @@
+//! The kinds of `kueue.x-k8s.io/v1beta2`. No field is added to them, so objects can move between products.
+
+mod admission_check;
+mod cluster_queue;
+mod cohort;
+mod local_queue;
+mod priority_class;
+mod quota;
+mod resource_flavor;
+mod workload;
+mod workload_status;
+
+pub use admission_check::AdmissionCheck;
+pub use cluster_queue::{ClusterQueue, ClusterQueueSpec};
+pub use cohort::{Cohort, CohortSpec};
+pub use local_queue::LocalQueue;
+pub use priority_class::WorkloadPriorityClass;
+pub use quota::{FlavorUsage, QueueStatus, ResourceUsage, StopPolicy};
+pub use resource_flavor::ResourceFlavor;
+pub use workload::{PodSet, PriorityClassRef, Workload, WorkloadSpec};
+pub use workload_status::{
+    Admission, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, RequeueState, WorkloadStatus, conditions,
+};

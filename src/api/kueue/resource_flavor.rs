@@ -1,0 +1,51 @@
+//! ResourceFlavor: one sort of node.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::api::crd::CustomResource;
+use crate::api::keys::KUEUE_GROUP;
+use crate::api::kind;
+use crate::api::scheduling::{Taint, Toleration};
+use crate::engine::placement::{Flavor, Labels};
+
+/// One sort of node, such as a GPU model or spot capacity, that has quota of its own.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ResourceFlavor {
+    pub spec: ResourceFlavorSpec,
+}
+
+kind!(ResourceFlavor, KUEUE_GROUP, "v1beta2", "resourceflavors");
+
+impl CustomResource for ResourceFlavor {
+    const SHORT_NAMES: &[&str] = &["rf", "flavor", "flavors"];
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-rules" = [["!has(self.topologyName)", "topologyName: Muster does not support topology-aware scheduling"]]))]
+pub struct ResourceFlavorSpec {
+    /// The labels of its nodes. Pods that get the flavor get them as their node selector.
+    #[schemars(extend("maxProperties" = 8, "x-kubernetes-map-type" = "atomic"))]
+    pub node_labels: Labels,
+    /// The taints of its nodes. Only pods that tolerate them get the flavor.
+    #[schemars(length(max = 8))]
+    pub node_taints: Vec<Taint>,
+    /// Added to the pods that get the flavor.
+    #[schemars(length(max = 8))]
+    pub tolerations: Vec<Toleration>,
+    /// Refused: Muster does not support topology-aware scheduling.
+    pub topology_name: Option<String>,
+}
+
+impl ResourceFlavorSpec {
+    pub fn to_engine(&self) -> Flavor {
+        Flavor {
+            node_labels: self.node_labels.clone(),
+            taints: self.node_taints.iter().map(Into::into).collect(),
+            tolerations: self.tolerations.iter().map(Into::into).collect(),
+            fault: self.topology_name.as_ref().map(|_| "Muster does not support spec.topologyName".into()),
+        }
+    }
+}

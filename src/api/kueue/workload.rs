@@ -1,0 +1,138 @@
+//! Workload: the unit of admission.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::workload_status::WorkloadStatus;
+use crate::api::crd::{Column, CustomResource, DNS_LABEL, Unsupported};
+use crate::api::keys::KUEUE_GROUP;
+use crate::api::kind;
+use crate::api::pod_template::Template;
+
+/// A request to run some pods together. Muster makes one for each queued Job and PodGroup.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Workload {
+    pub spec: WorkloadSpec,
+    #[serde(default)]
+    pub status: WorkloadStatus,
+}
+
+kind!(Workload, KUEUE_GROUP, "v1beta2", "workloads");
+
+impl CustomResource for Workload {
+    const NAMESPACED: bool = true;
+    const SHORT_NAMES: &[&str] = &["kwl"];
+    const COLUMNS: &[Column] = &[
+        Column::text("Queue", ".spec.queueName"),
+        Column::text("Reserved in", ".status.admission.clusterQueue"),
+        Column::text("Admitted", ".status.conditions[?(@.type=='Admitted')].status"),
+        Column::text("Finished", ".status.conditions[?(@.type=='Finished')].status"),
+        Column::text("Reason", ".status.conditions[?(@.type=='QuotaReserved')].reason"),
+        Column::number("Priority", ".spec.priority").wide(),
+        Column::text("Message", ".status.conditions[?(@.type=='QuotaReserved')].message").wide(),
+    ];
+    const SELECTABLE: &[&str] = &[".status.admission.clusterQueue"];
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-rules" = [
+    ["!has(self.priorityClassRef) || has(self.priority)", "priorityClassRef needs priority"],
+    ["!has(self.preemptionGates) || size(self.preemptionGates) == 0", "preemptionGates: Muster does not support preemption gates"],
+]))]
+pub struct WorkloadSpec {
+    /// Its pods, in sets that share a template.
+    #[schemars(length(min = 1, max = 18), extend("x-list-key" = "name"))]
+    pub pod_sets: Vec<PodSet>,
+    /// A LocalQueue in the same namespace.
+    #[serde(default)]
+    #[schemars(length(max = 253))]
+    pub queue_name: String,
+    /// Higher goes first, and may preempt lower. Absent means 0.
+    pub priority: Option<i32>,
+    /// Where the priority came from.
+    pub priority_class_ref: Option<PriorityClassRef>,
+    /// False keeps it out of its queue, and evicts it if it runs.
+    #[schemars(extend("x-default" = true))]
+    pub active: Option<bool>,
+    /// It is deactivated once it has been admitted for this long in all.
+    #[schemars(range(min = 1))]
+    pub maximum_execution_time_seconds: Option<u32>,
+    /// Refused: Muster does not support preemption gates.
+    #[serde(default)]
+    pub preemption_gates: Vec<Unsupported>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-rules" = [["!has(self.minCount) || self.minCount <= self.count", "minCount must not be above count"]]))]
+pub struct PodSet {
+    #[serde(default)]
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL), extend("x-default" = "main"))]
+    pub name: String,
+    /// A pod template. A fault in it shows in the QuotaReserved condition.
+    pub template: Template,
+    /// How many pods it has.
+    #[serde(default)]
+    #[schemars(extend("x-default" = 1))]
+    pub count: u32,
+    /// The fewest pods that it can start with. Absent means all.
+    #[schemars(range(min = 1))]
+    pub min_count: Option<u32>,
+    pub topology_request: Option<Box<TopologyRequest>>,
+}
+
+/// Only the fields that name index labels are accepted, because Muster does not support topology-aware scheduling.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-rules" = [[
+    "!has(self.required) && !has(self.preferred) && !has(self.unconstrained) && !has(self.podSetGroupName) && !has(self.podSetSliceRequiredTopology) && !has(self.podsetSliceRequiredTopologyConstraints)",
+    "topologyRequest: Muster does not support topology-aware scheduling",
+]]))]
+pub struct TopologyRequest {
+    pub required: Option<String>,
+    pub preferred: Option<String>,
+    pub unconstrained: Option<bool>,
+    pub pod_set_group_name: Option<String>,
+    pub pod_set_slice_required_topology: Option<String>,
+    pub pod_set_slice_size: Option<i32>,
+    pub podset_slice_required_topology_constraints: Option<Vec<Unsupported>>,
+    pub pod_index_label: Option<String>,
+    pub sub_group_index_label: Option<String>,
+    pub sub_group_count: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PriorityClassRef {
+    #[schemars(extend("enum" = ["kueue.x-k8s.io", "scheduling.k8s.io"]))]
+    pub group: String,
+    #[schemars(extend("enum" = ["WorkloadPriorityClass", "PriorityClass"]))]
+    pub kind: String,
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}
+
+impl WorkloadSpec {
+    pub fn is_active(&self) -> bool {
+        self.active != Some(false)
+    }
+
+    /// Our schema refuses these fields, but the cluster may have another's.
+    pub fn unsupported(&self) -> Option<&'static str> {
+        let asks = |request: &TopologyRequest| {
+            let levels = [
+                &request.required,
+                &request.preferred,
+                &request.pod_set_group_name,
+                &request.pod_set_slice_required_topology,
+            ];
+            levels.iter().any(|level| level.is_some())
+                || request.unconstrained.is_some()
+                || request.podset_slice_required_topology_constraints.is_some()
+        };
+        if self.pod_sets.iter().filter_map(|set| set.topology_request.as_deref()).any(asks) {
+            return Some("spec.podSets[].topologyRequest");
+        }
+        (!self.preemption_gates.is_empty()).then_some("spec.preemptionGates")
+    }
+}

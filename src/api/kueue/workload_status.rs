@@ -1,0 +1,183 @@
+//! The status of a Workload.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::condition::{Conditions, Truth};
+use crate::api::meta::Stamp;
+use crate::api::quantity::ResourceList;
+use crate::api::scheduling::Toleration;
+use crate::engine::placement::Labels;
+
+/// The types of a Workload's conditions.
+pub mod conditions {
+    pub const QUOTA_RESERVED: &str = "QuotaReserved";
+    pub const ADMITTED: &str = "Admitted";
+    pub const EVICTED: &str = "Evicted";
+    pub const PREEMPTED: &str = "Preempted";
+    pub const REQUEUED: &str = "Requeued";
+    pub const FINISHED: &str = "Finished";
+    pub const QUOTA_CLAIMED: &str = "muster.dev/QuotaClaimed";
+    pub const DRAIN_OVERDUE: &str = "muster.dev/DrainOverdue";
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct WorkloadStatus {
+    pub conditions: Conditions,
+    /// The quota that it holds. After an eviction this stays until its pods are gone.
+    pub admission: Option<Admission>,
+    /// Its backoff after a start that failed.
+    pub requeue_state: Option<RequeueState>,
+    /// Pods that it no longer needs, and whose quota is free again.
+    #[schemars(length(max = 18), extend("x-list-key" = "name"))]
+    pub reclaimable_pods: Vec<PodCount>,
+    /// The state of each admission check.
+    #[schemars(length(max = 8), extend("x-list-key" = "name"))]
+    pub admission_checks: Vec<CheckState>,
+    /// What each pod set needs in all, as counted while it waited.
+    #[schemars(length(max = 18), extend("x-list-key" = "name"))]
+    pub resource_requests: Vec<PodSetRequest>,
+    /// How long it ran in earlier admissions.
+    pub accumulated_past_execution_time_seconds: Option<u32>,
+    pub scheduling_stats: Option<SchedulingStats>,
+}
+
+impl WorkloadStatus {
+    /// The admission, unless whoever runs the workload has given it up.
+    pub fn reservation(&self) -> Option<&Admission> {
+        let given_up =
+            self.conditions.get(conditions::QUOTA_RESERVED).is_some_and(|reserved| reserved.status == Truth::False);
+        self.admission.as_ref().filter(|_| !given_up)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.conditions.holds(conditions::FINISHED)
+    }
+
+    pub fn is_evicted(&self) -> bool {
+        self.conditions.holds(conditions::EVICTED)
+    }
+
+    pub fn reclaimable(&self, pod_set: &str) -> u32 {
+        self.reclaimable_pods.iter().find(|pods| pods.name == pod_set).map_or(0, |pods| pods.count)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Admission {
+    #[schemars(length(max = 253))]
+    pub cluster_queue: String,
+    #[schemars(length(max = 18), extend("x-list-key" = "name"))]
+    pub pod_set_assignments: Vec<PodSetAssignment>,
+}
+
+impl Admission {
+    pub fn pod_set(&self, name: &str) -> Option<&PodSetAssignment> {
+        self.pod_set_assignments.iter().find(|assignment| assignment.name == name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PodSetAssignment {
+    #[schemars(length(max = 63), extend("x-default" = "main"))]
+    pub name: String,
+    /// The flavor of each resource.
+    pub flavors: BTreeMap<String, String>,
+    /// What all its pods need together.
+    pub resource_usage: ResourceList,
+    /// How many pods were admitted.
+    pub count: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequeueState {
+    /// How often it has backed off.
+    pub count: Option<u32>,
+    /// It is not admitted before this time.
+    pub requeue_at: Option<Stamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodCount {
+    /// The pod set.
+    #[schemars(length(max = 63))]
+    pub name: String,
+    pub count: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodSetRequest {
+    #[schemars(length(max = 63))]
+    pub name: String,
+    #[serde(default)]
+    pub resources: ResourceList,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CheckState {
+    /// The AdmissionCheck.
+    #[schemars(length(min = 1, max = 316))]
+    pub name: String,
+    pub state: Verdict,
+    #[schemars(length(max = 32768))]
+    pub message: String,
+    pub last_transition_time: Stamp,
+    /// With Retry, how long to wait before queueing again.
+    pub requeue_after_seconds: Option<u32>,
+    /// How often the check has asked for a retry.
+    pub retry_count: Option<u32>,
+    /// What to add to the pods when they start.
+    #[serde(default)]
+    #[schemars(length(max = 18))]
+    pub pod_set_updates: Vec<PodSetUpdate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Verdict {
+    Pending,
+    Ready,
+    Retry,
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSetUpdate {
+    /// The pod set.
+    #[schemars(length(max = 63))]
+    pub name: String,
+    #[serde(default)]
+    pub labels: Labels,
+    #[serde(default)]
+    pub annotations: Labels,
+    #[serde(default)]
+    pub node_selector: Labels,
+    #[serde(default)]
+    #[schemars(length(max = 8))]
+    pub tolerations: Vec<Toleration>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SchedulingStats {
+    /// How often it was evicted, by cause.
+    #[schemars(length(max = 256), extend("x-list-key" = ["reason", "underlyingCause"]))]
+    pub evictions: Vec<EvictionCount>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EvictionCount {
+    #[schemars(length(max = 316))]
+    pub reason: String,
+    #[schemars(length(max = 316))]
+    pub underlying_cause: String,
+    pub count: u32,
+}

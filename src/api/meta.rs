@@ -1,0 +1,194 @@
+//! The part of an object's metadata that Muster keeps, and the API's timestamps.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1 as metav1;
+use k8s_openapi::jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Kind, keys};
+use crate::engine::placement::Labels;
+use crate::engine::units::Time;
+
+pub type Uid = Arc<str>;
+
+/// The namespace is empty for an object that has none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+pub struct Key {
+    #[serde(default)]
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn cluster(name: &str) -> Self {
+        Self::new("", name)
+    }
+
+    /// Another object in the same namespace.
+    pub fn sibling(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.into() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{}{slash}{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Object<T> {
+    pub meta: Meta,
+    pub body: T,
+    /// Rises with each object that this process sees for the first time. It orders those made in the same second.
+    pub arrival: u64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Meta {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+    pub uid: Uid,
+    pub resource_version: Version,
+    pub generation: i64,
+    pub creation_timestamp: Stamp,
+    pub deletion_timestamp: Option<Stamp>,
+    pub labels: Marks,
+    pub annotations: Marks,
+    pub finalizers: Vec<String>,
+    #[serde(rename = "ownerReferences", deserialize_with = "controller")]
+    pub controller: Option<OwnerRef>,
+}
+
+impl Meta {
+    pub fn key(&self) -> Key {
+        Key { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == keys::IN_USE)
+    }
+
+    pub fn label_or_annotation(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).or_else(|| self.annotations.get(key))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OwnerRef {
+    pub api_version: Box<str>,
+    pub kind: Box<str>,
+    pub name: Arc<str>,
+    pub uid: Uid,
+    controller: Option<bool>,
+}
+
+impl OwnerRef {
+    pub fn is(&self, kind: &Kind) -> bool {
+        *self.kind == *kind.name && self.api_version.rsplit_once('/').map_or("", |(group, _)| group) == kind.group
+    }
+}
+
+fn controller<'de, D: Deserializer<'de>>(from: D) -> Result<Option<OwnerRef>, D::Error> {
+    Ok(Vec::<OwnerRef>::deserialize(from)?.into_iter().find(|owner| owner.controller == Some(true)))
+}
+
+/// Labels or annotations, without those that mean nothing to Muster.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Option<Labels>")]
+pub struct Marks(Box<[(Box<str>, Box<str>)]>);
+
+impl From<Option<Labels>> for Marks {
+    fn from(all: Option<Labels>) -> Self {
+        let kept = all.into_iter().flatten().filter(|(key, _)| keys::is_relevant(key));
+        Self(kept.map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
+
+impl Marks {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(known, _)| **known == *key).map(|(_, value)| &**value)
+    }
+}
+
+/// A resourceVersion. Those of one kind are integers that rise with every write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Version(u64);
+
+impl TryFrom<String> for Version {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse().map(Self)
+    }
+}
+
+impl From<Version> for String {
+    fn from(version: Version) -> Self {
+        version.0.to_string()
+    }
+}
+
+/// A time as the API stores it, in whole seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp(i64);
+
+impl Stamp {
+    pub fn time(self) -> Time {
+        Time(self.0 * 1000)
+    }
+
+    fn timestamp(self) -> Timestamp {
+        Timestamp::from_second(self.0).unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl From<Time> for Stamp {
+    fn from(time: Time) -> Self {
+        Self(time.0.div_euclid(1000))
+    }
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.timestamp().fmt(f)
+    }
+}
+
+impl Serialize for Stamp {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Stamp {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        metav1::Time::deserialize(from).map(|time| Self(time.0.as_second()))
+    }
+}
+
+impl JsonSchema for Stamp {
+    fn schema_name() -> Cow<'static, str> {
+        "Stamp".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "format": "date-time"})
+    }
+}

@@ -1,0 +1,55 @@
+//! The objects that Muster reads and writes, and their conversion to the engine's types.
+//!
+//! Each type holds only the fields that Muster uses. Writes are merge patches, so the rest survives.
+//! Doc comments on the fields of custom resources become the descriptions in their CRDs.
+
+pub mod builtin;
+pub mod condition;
+pub mod crd;
+pub mod indexes;
+pub mod keys;
+pub mod kueue;
+pub mod meta;
+pub mod pod_group;
+pub mod pod_template;
+pub mod quantity;
+pub mod scheduling;
+
+use serde::de::DeserializeOwned;
+
+/// Where objects of one kind are found.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub name: &'static str,
+    pub plural: &'static str,
+}
+
+impl Kind {
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    /// The URL path of the collection. An empty namespace stands for all, or for none.
+    pub fn path(&self, namespace: &str) -> String {
+        let root = if self.group.is_empty() { "api" } else { "apis" };
+        let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
+        format!("/{root}/{}/{scope}{}", self.api_version(), self.plural)
+    }
+}
+
+/// What Muster keeps of an object, apart from its metadata.
+pub trait Body: DeserializeOwned + Send + 'static {
+    const KIND: &'static Kind;
+}
+
+macro_rules! kind {
+    ($type:ident, $group:expr, $version:literal, $plural:literal) => {
+        impl $crate::api::Body for $type {
+            const KIND: &'static $crate::api::Kind =
+                &$crate::api::Kind { group: $group, version: $version, name: stringify!($type), plural: $plural };
+        }
+    };
+}
+pub(crate) use kind;

@@ -1,0 +1,213 @@
+//! PodGroup: pods that start together or not at all.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::condition::Conditions;
+use super::crd::{Column, CustomResource, DNS_LABEL};
+use super::keys::MUSTER_GROUP;
+use super::kind;
+use super::meta::Stamp;
+use super::pod_template::Template;
+
+pub const SCHEDULED: &str = "PodGroupScheduled";
+
+/// Pods that are created only once enough of them fit their queue and their namespace's ResourceQuotas.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[schemars(extend("x-rules" = [["size(self.metadata.name) <= 63", "metadata.name must have at most 63 characters"]]))]
+pub struct PodGroup {
+    pub spec: PodGroupSpec,
+    #[serde(default)]
+    pub status: PodGroupStatus,
+}
+
+kind!(PodGroup, MUSTER_GROUP, "v1alpha1", "podgroups");
+
+impl CustomResource for PodGroup {
+    const NAMESPACED: bool = true;
+    const SHORT_NAMES: &[&str] = &["mpg"];
+    const COLUMNS: &[Column] = &[
+        Column::text("Queue", r".metadata.labels.kueue\.x-k8s\.io/queue-name"),
+        Column::text("Phase", ".status.phase"),
+        Column::text("Reason", ".status.conditions[?(@.type=='PodGroupScheduled')].reason"),
+        Column::number("Attempts", ".status.attempts"),
+        Column::text("Next attempt", ".status.nextAttemptTime").wide(),
+        Column::text("Message", ".status.conditions[?(@.type=='PodGroupScheduled')].message").wide(),
+    ];
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-rules" = [
+    ["!has(self.minMember) || self.minMember <= self.subsets.map(s, s.replicas).sum()", "minMember must not be above the sum of the subsets' replicas"],
+    ["has(self.minMember) || self.subsets.exists(s, !has(s.minMember) || s.minMember > 0)", "minMember must be set when every subset's is 0"],
+    ["has(self.minMember) == has(oldSelf.minMember) && (!has(self.minMember) || self.minMember == oldSelf.minMember)", "minMember cannot be changed"],
+    ["self.onMemberLoss == oldSelf.onMemberLoss", "onMemberLoss cannot be changed"],
+    ["self.subsets == oldSelf.subsets", "subsets cannot be changed"],
+]))]
+pub struct PodGroupSpec {
+    /// The fewest pods that it starts with. Never fewer than the subsets' minimums together, which is the default.
+    #[schemars(range(min = 1))]
+    pub min_member: Option<u32>,
+    /// How long the minimum may take to be bound to nodes before the start is rolled back.
+    #[serde(default)]
+    #[schemars(range(min = 1), extend("x-default" = 300))]
+    pub schedule_timeout_seconds: u32,
+    /// It fails after waiting this long at a stretch. Absent means that it waits for ever.
+    #[schemars(range(min = 1))]
+    pub queue_timeout_seconds: Option<u32>,
+    #[serde(default)]
+    pub backoff: Backoff,
+    #[serde(default)]
+    pub on_member_loss: OnMemberLoss,
+    /// Its pods, in sets that share a template. Room above the minimums goes to them in this order.
+    #[schemars(length(min = 1, max = 18), extend("x-list-key" = "name"))]
+    pub subsets: Vec<Subset>,
+}
+
+/// The pause between attempts, which doubles each time.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-default" = {}, "x-rules" = [["self.initialSeconds <= self.maxSeconds", "initialSeconds must not be above maxSeconds"]]))]
+pub struct Backoff {
+    /// The first pause.
+    #[schemars(range(min = 1), extend("x-default" = 1))]
+    pub initial_seconds: u32,
+    /// The longest pause.
+    #[schemars(range(min = 1), extend("x-default" = 300))]
+    pub max_seconds: u32,
+    /// It fails at the first rollback beyond this many. Attempts that find no room do not count.
+    pub limit: Option<u32>,
+}
+
+/// What happens when fewer than the minimum are alive or have succeeded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[schemars(extend("x-default" = "Replace"))]
+pub enum OnMemberLoss {
+    #[default]
+    Replace,
+    Requeue,
+    Fail,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-rules" = [["!has(self.minMember) || self.minMember <= self.replicas", "minMember must not be above replicas"]]))]
+pub struct Subset {
+    #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
+    pub name: String,
+    /// The most pods that it runs.
+    #[serde(default)]
+    #[schemars(range(min = 1, max = 10_000), extend("x-default" = 1))]
+    pub replicas: u32,
+    /// The fewest pods that it starts with. Absent means all replicas.
+    pub min_member: Option<u32>,
+    /// A pod template. Its restartPolicy defaults to Never.
+    pub template: Template,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PodGroupStatus {
+    pub phase: Option<Phase>,
+    /// How often it has tried to start, with or without finding room.
+    pub attempts: u32,
+    /// How many starts were undone.
+    pub rollbacks: u32,
+    /// How often lost members were replaced since it started.
+    pub replacements: u32,
+    /// When it tries next. Unless it was rolled back, it starts sooner if room appears.
+    pub next_attempt_time: Option<Stamp>,
+    /// When it was released, while it holds room.
+    pub start_time: Option<Stamp>,
+    /// When it began to wait, while it does.
+    pub waiting_since: Option<Stamp>,
+    #[schemars(extend("x-list-key" = "name"))]
+    pub subsets: Vec<SubsetStatus>,
+    pub conditions: Conditions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Pending,
+    Scheduling,
+    Running,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SubsetStatus {
+    pub name: String,
+    /// How many pods it was started with.
+    #[serde(default)]
+    pub size: u32,
+    /// How many of its pods fit at the last attempt.
+    #[serde(default)]
+    pub fits: u32,
+    /// How many of its pods exist.
+    #[serde(default)]
+    pub total: u32,
+    /// How many of those are bound to a node.
+    #[serde(default)]
+    pub scheduled: u32,
+    #[serde(default)]
+    pub running: u32,
+    #[serde(default)]
+    pub succeeded: u32,
+    #[serde(default)]
+    pub failed: u32,
+    /// The indexes that have succeeded, such as 0,3-5. They are not run again if their pods are deleted.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub succeeded_indexes: String,
+}
+
+impl Subset {
+    pub fn minimum(&self) -> u32 {
+        self.min_member.unwrap_or(self.replicas)
+    }
+}
+
+impl PodGroupSpec {
+    /// The least that each subset starts with: its own minimum, and the rest of the group's in order.
+    pub fn floors(&self) -> Vec<u32> {
+        let mut rest = self.min_member.unwrap_or(0).saturating_sub(self.subsets.iter().map(Subset::minimum).sum());
+        let floor = |subset: &Subset| {
+            let extra = rest.min(subset.replicas.saturating_sub(subset.minimum()));
+            rest -= extra;
+            subset.minimum() + extra
+        };
+        self.subsets.iter().map(floor).collect()
+    }
+
+    /// Whether so many pods of each subset meet every minimum.
+    pub fn is_met_by(&self, counts: impl Iterator<Item = u32> + Clone) -> bool {
+        counts.clone().sum::<u32>() >= self.floors().iter().sum()
+            && self.subsets.iter().zip(counts).all(|(subset, count)| count >= subset.minimum())
+    }
+}
+
+impl PodGroupStatus {
+    pub fn phase(&self) -> Phase {
+        self.phase.unwrap_or(Phase::Pending)
+    }
+
+    pub fn is_released(&self) -> bool {
+        matches!(self.phase(), Phase::Scheduling | Phase::Running)
+    }
+}
+
+impl Backoff {
+    /// The pause after the `nth` failure. The jitter comes from `seed`, so that deciding stays repeatable.
+    pub fn pause(&self, nth: u32, seed: &str) -> Duration {
+        let mut hasher = DefaultHasher::new();
+        (seed, nth).hash(&mut hasher);
+        let plain = u64::from(self.initial_seconds) << nth.saturating_sub(1).min(20);
+        let millis = plain * (1000 + hasher.finish() % 200);
+        Duration::from_millis(millis.min(u64::from(self.max_seconds) * 1000))
+    }
+}

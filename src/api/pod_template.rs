@@ -1,0 +1,262 @@
+//! Reads the few parts of a pod template that decisions need, and drops the rest.
+//!
+//! Templates are opaque to our schemas, so anything can stand in one. A bad template is a value
+//! here and not a decoding error: it must stall only the object that carries it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::keys;
+use super::meta::Marks;
+use super::quantity::{self, ResourceList};
+use super::scheduling::{LabelSelector, Toleration};
+use crate::engine::placement::{Labels, Placement, Selector};
+use crate::engine::requests::{Container, PodResources, Requirements, Role};
+use crate::engine::resource_quota::PodClass;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template(pub Result<Arc<PodTemplate>, String>);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodTemplate {
+    pub needs: Needs,
+    pub steering: Steering,
+    /// Whether it carries the marks of an admission.
+    pub placed: bool,
+}
+
+/// What admission leaves as it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needs {
+    pub resources: PodResources,
+    pub affinity: Vec<Selector>,
+    pub priority_class: Option<Arc<str>>,
+    pub runtime_class: Option<String>,
+    pub has_deadline: bool,
+    pub cross_namespace_affinity: bool,
+    pub grace: Duration,
+    pub unsupported: Option<String>,
+}
+
+/// What admission adds to, and eviction puts back.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Steering {
+    pub node_selector: Labels,
+    pub tolerations: Vec<Toleration>,
+}
+
+impl PodTemplate {
+    pub fn placement(&self) -> Placement {
+        Placement {
+            node_selector: self.steering.node_selector.clone(),
+            affinity: self.needs.affinity.clone(),
+            tolerations: self.steering.tolerations.iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl Needs {
+    /// Takes the resources as they are after defaulting.
+    pub fn class(&self, resources: &PodResources) -> PodClass {
+        PodClass {
+            has_deadline: self.has_deadline,
+            best_effort: resources.is_best_effort(),
+            cross_namespace_affinity: self.cross_namespace_affinity,
+            priority_class: self.priority_class.clone(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct WireTemplate {
+    metadata: Option<WireMeta>,
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireMeta {
+    annotations: Marks,
+    #[serde(rename = "labels")]
+    _labels: Marks,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct PodSpec {
+    containers: Vec<WireContainer>,
+    init_containers: Option<Vec<WireContainer>>,
+    resources: Option<WireRequirements>,
+    overhead: Option<ResourceList>,
+    node_selector: Option<Labels>,
+    tolerations: Option<Vec<Toleration>>,
+    affinity: Option<Affinity>,
+    priority_class_name: Option<Arc<str>>,
+    runtime_class_name: Option<String>,
+    active_deadline_seconds: Option<i64>,
+    termination_grace_period_seconds: Option<i64>,
+    resource_claims: Option<Vec<IgnoredAny>>,
+    pub node_name: Option<Arc<str>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireContainer {
+    name: Option<String>,
+    resources: Option<WireRequirements>,
+    restart_policy: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct WireRequirements {
+    pub requests: Option<ResourceList>,
+    limits: Option<ResourceList>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: Option<Rules<NodeTerms, IgnoredAny>>,
+    pod_affinity: Option<PodRules>,
+    pod_anti_affinity: Option<PodRules>,
+}
+
+#[derive(Deserialize)]
+struct Rules<Required, Preferred> {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Option<Required>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    preferred: Option<Vec<Preferred>>,
+}
+
+type PodRules = Rules<Vec<PodTerm>, WeightedPodTerm>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeTerms {
+    node_selector_terms: Vec<LabelSelector>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodTerm {
+    namespaces: Option<Vec<String>>,
+    namespace_selector: Option<LabelSelector>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WeightedPodTerm {
+    pod_affinity_term: PodTerm,
+}
+
+impl PodRules {
+    fn cross_namespaces(&self) -> bool {
+        let preferred = self.preferred.iter().flatten().map(|weighted| &weighted.pod_affinity_term);
+        let mut terms = self.required.iter().flatten().chain(preferred);
+        terms.any(|term| term.namespace_selector.is_some() || term.namespaces.iter().flatten().next().is_some())
+    }
+}
+
+impl WireRequirements {
+    fn read(&self) -> Result<Requirements, String> {
+        let side = |name: &str, list: &Option<ResourceList>| {
+            list.as_ref()
+                .map_or(Ok(Default::default()), quantity::requests)
+                .map_err(|error| format!("resources.{name}.{error}"))
+        };
+        Ok(Requirements { requests: side("requests", &self.requests)?, limits: side("limits", &self.limits)? })
+    }
+}
+
+impl PodSpec {
+    pub(super) fn read(self) -> Result<PodTemplate, String> {
+        let inits = self.init_containers.into_iter().flatten().map(|container| {
+            let role = if container.restart_policy.as_deref() == Some("Always") { Role::Sidecar } else { Role::Init };
+            (container, role)
+        });
+        let containers = inits.chain(self.containers.into_iter().map(|container| (container, Role::App))).map(
+            |(container, role)| {
+                let name = container.name.unwrap_or_default();
+                let resources = container
+                    .resources
+                    .unwrap_or_default()
+                    .read()
+                    .map_err(|error| format!("container {name}: {error}"))?;
+                Ok(Container { name, role, resources })
+            },
+        );
+        let resources = PodResources {
+            containers: containers.collect::<Result<_, String>>()?,
+            pod_level: self.resources.unwrap_or_default().read()?,
+            overhead: quantity::requests(&self.overhead.unwrap_or_default())
+                .map_err(|error| format!("overhead.{error}"))?,
+        };
+        let affinity = self.affinity.unwrap_or_default();
+        let terms =
+            affinity.node_affinity.and_then(|rules| rules.required).into_iter().flat_map(|all| all.node_selector_terms);
+        let claims_devices = self.resource_claims.is_some_and(|claims| !claims.is_empty());
+        let needs = Needs {
+            resources,
+            affinity: terms
+                .map(|term| term.to_selector())
+                .collect::<Result<_, _>>()
+                .map_err(|error| format!("nodeAffinity: {error}"))?,
+            priority_class: self.priority_class_name.filter(|name| !name.is_empty()),
+            runtime_class: self.runtime_class_name.filter(|name| !name.is_empty()),
+            has_deadline: self.active_deadline_seconds.is_some(),
+            cross_namespace_affinity: [affinity.pod_affinity, affinity.pod_anti_affinity]
+                .iter()
+                .flatten()
+                .any(PodRules::cross_namespaces),
+            grace: Duration::from_secs(self.termination_grace_period_seconds.unwrap_or(30).try_into().unwrap_or(0)),
+            unsupported: claims_devices
+                .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into()),
+        };
+        let steering = Steering {
+            node_selector: self.node_selector.unwrap_or_default(),
+            tolerations: self.tolerations.unwrap_or_default(),
+        };
+        Ok(PodTemplate { needs, steering, placed: false })
+    }
+}
+
+impl Template {
+    fn read(json: &str) -> Result<PodTemplate, String> {
+        let wire: WireTemplate = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+            .map_err(|error| {
+                // The position is that in the server's copy, which nobody sees.
+                let text = error.to_string();
+                text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause).to_owned()
+            })?;
+        let annotations = wire.metadata.unwrap_or_default().annotations;
+        let mut template = wire.spec.read()?;
+        template.placed = annotations.get(keys::WORKLOAD).is_some();
+        template.needs.unsupported =
+            template.needs.unsupported.or_else(|| keys::unsupported(|key| annotations.get(key)));
+        Ok(template)
+    }
+}
+
+impl<'de> Deserialize<'de> for Template {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(from).map(|raw| Self(Self::read(raw.get()).map(Arc::new)))
+    }
+}
+
+impl JsonSchema for Template {
+    fn schema_name() -> Cow<'static, str> {
+        "Template".into()
+    }
+
+    /// A full schema of pods would make every status write half as costly again for the API server.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
+}

@@ -1,0 +1,105 @@
+//! Taints, tolerations and selectors as the API spells them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::meta::Stamp;
+use crate::engine::placement::{self, Labels, Requirement, Selector, Test};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Taint {
+    pub key: String,
+    pub value: Option<String>,
+    #[schemars(extend("enum" = ["NoSchedule", "PreferNoSchedule", "NoExecute"]))]
+    pub effect: String,
+    pub time_added: Option<Stamp>,
+}
+
+impl From<&Taint> for placement::Taint {
+    fn from(taint: &Taint) -> Self {
+        Self { key: taint.key.clone(), value: taint.value.clone().unwrap_or_default(), effect: taint.effect.clone() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-rules" = [
+    ["has(self.key) || (has(self.operator) && self.operator == 'Exists')", "operator must be Exists when there is no key"],
+    ["!has(self.value) || !has(self.operator) || self.operator != 'Exists'", "value must be absent when operator is Exists"],
+    ["!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')", "tolerationSeconds needs the effect NoExecute"],
+]))]
+pub struct Toleration {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["Equal", "Exists"]))]
+    pub operator: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["NoSchedule", "PreferNoSchedule", "NoExecute"]))]
+    pub effect: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub toleration_seconds: Option<i64>,
+}
+
+impl From<&Toleration> for placement::Toleration {
+    fn from(toleration: &Toleration) -> Self {
+        let any_value = toleration.operator.as_deref() == Some("Exists");
+        Self {
+            key: toleration.key.clone().unwrap_or_default(),
+            value: (!any_value).then(|| toleration.value.clone().unwrap_or_default()),
+            effect: toleration.effect.clone().unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct LabelSelector {
+    /// Labels that must all be present with these values.
+    pub match_labels: Option<Labels>,
+    /// Tests that must all pass.
+    pub match_expressions: Option<Vec<Expression>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Expression {
+    #[serde(alias = "scopeName")]
+    pub key: String,
+    #[schemars(extend("enum" = ["In", "NotIn", "Exists", "DoesNotExist"]))]
+    pub operator: String,
+    pub values: Option<Vec<String>>,
+}
+
+impl Expression {
+    pub fn test(&self) -> Result<Test, String> {
+        let values = self.values.clone().unwrap_or_default();
+        let bound = values.first().and_then(|value| value.parse().ok());
+        match (self.operator.as_str(), bound) {
+            ("In", _) if !values.is_empty() => Ok(Test::In(values)),
+            ("NotIn", _) if !values.is_empty() => Ok(Test::NotIn(values)),
+            ("Exists", _) => Ok(Test::Exists),
+            ("DoesNotExist", _) => Ok(Test::DoesNotExist),
+            ("Gt", Some(bound)) => Ok(Test::Above(bound)),
+            ("Lt", Some(bound)) => Ok(Test::Below(bound)),
+            (operator, _) => {
+                Err(format!("the test of {} has the operator {operator:?} with the values {values:?}", self.key))
+            }
+        }
+    }
+}
+
+impl LabelSelector {
+    pub fn to_selector(&self) -> Result<Selector, String> {
+        let equal = self.match_labels.iter().flatten().map(|(key, value)| Ok((key, Test::In(vec![value.clone()]))));
+        let tested =
+            self.match_expressions.iter().flatten().map(|expression| Ok((&expression.key, expression.test()?)));
+        let each = equal
+            .chain(tested)
+            .map(|rule: Result<_, String>| rule.map(|(key, test)| Requirement { key: key.clone(), test }));
+        each.collect::<Result<_, _>>().map(Selector)
+    }
+}

@@ -1,0 +1,193 @@
+//! Who holds what: the quota tree and the namespaces' ResourceQuotas, kept in step with the holders.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use super::quota::{Book, NodeId, QuotaTree, Slot};
+use super::reason::Reason;
+use super::resource_quota::{Footprint, NamespaceQuota};
+use super::units::{Amount, Namespace, Priority, QueueName, Tally, Time, WorkloadId};
+use super::workload::{Holder, Rank, Stage, Start, Usage};
+
+/// Room under every limit at once.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Charge {
+    pub queue: NodeId,
+    pub usage: Tally<Slot>,
+    pub namespace: Namespace,
+    pub footprint: Footprint,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Held {
+    pub rank: Rank,
+    pub reserved_at: Time,
+    /// Its quota and the pods that it may still create.
+    pub charge: Charge,
+    /// Its live pods. They are booked with all other pods, and matter here only because they can leave.
+    pub pods: Footprint,
+    pub stage: Stage,
+    pub evicted_for: Option<WorkloadId>,
+}
+
+/// The order in which running work is evicted: the lowest priority, then the latest to start.
+pub(super) type VictimOrder = (Priority, Reverse<Time>, Reverse<WorkloadId>);
+
+impl Held {
+    pub fn victim_order(&self) -> VictimOrder {
+        (self.rank.priority(), Reverse(self.reserved_at), Reverse(self.rank.id))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Books {
+    pub ledger: Ledger,
+    holders: HashMap<WorkloadId, Held>,
+    running: HashMap<NodeId, BTreeSet<VictimOrder>>,
+    victims: HashMap<WorkloadId, BTreeSet<WorkloadId>>,
+    deadlines: BTreeSet<(Time, WorkloadId)>,
+}
+
+/// The sums. They stand apart from the holders so that an eviction can be tried out on them alone.
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    pub tree: QuotaTree,
+    pub namespaces: HashMap<Namespace, NamespaceQuota>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sign {
+    Add,
+    Remove,
+}
+
+impl Sign {
+    pub fn apply<K: Ord + Clone>(self, total: &mut Tally<K>, change: &Tally<K>) {
+        match self {
+            Self::Add => total.add(change),
+            Self::Remove => total.subtract(change),
+        }
+    }
+}
+
+impl Ledger {
+    /// The node of a queue. Work without a queue shares a nameless one that has no quota.
+    pub fn node(&mut self, queue: Option<&QueueName>) -> NodeId {
+        self.tree.queue(&queue.cloned().unwrap_or_default())
+    }
+
+    pub fn slots(&mut self, usage: &Usage) -> Tally<Slot> {
+        usage.iter().map(|((flavor, resource), amount)| (self.tree.slot(flavor, resource), amount)).collect()
+    }
+
+    pub fn post(&mut self, book: Book, sign: Sign, charge: &Charge) {
+        for (slot, amount) in charge.usage.iter() {
+            self.tree.charge(book, charge.queue, *slot, if sign == Sign::Add { amount } else { -amount });
+        }
+        self.post_pods(book, sign, &charge.namespace, &charge.footprint);
+    }
+
+    fn post_pods(&mut self, book: Book, sign: Sign, namespace: &Namespace, pods: &Footprint) {
+        if !pods.is_empty() {
+            sign.apply(&mut self.namespaces.entry(namespace.clone()).or_default().promised[book as usize], pods);
+        }
+    }
+
+    /// Takes a holder and its pods out of the settled book, or puts them back.
+    pub fn settle(&mut self, sign: Sign, held: &Held) {
+        self.post(Book::Settled, sign, &held.charge);
+        self.post_pods(Book::Settled, sign, &held.charge.namespace, &held.pods);
+    }
+
+    pub fn fits_queue(&self, book: Book, charge: &Charge) -> bool {
+        charge.usage.iter().all(|(slot, amount)| amount <= self.tree.available(book, charge.queue, *slot))
+    }
+
+    pub fn would_borrow(&self, charge: &Charge) -> bool {
+        let needed = charge.usage.iter().filter(|(_, amount)| *amount > Amount::ZERO);
+        needed.into_iter().any(|(slot, amount)| amount > self.tree.unused(charge.queue, *slot))
+    }
+
+    pub fn namespace_shortage(&self, book: Book, charge: &Charge, start: Start) -> Option<Reason> {
+        self.namespaces.get(&charge.namespace)?.shortage(book, &charge.footprint, start == Start::Waves)
+    }
+
+    pub fn fits(&self, book: Book, charge: &Charge, start: Start) -> bool {
+        self.fits_queue(book, charge) && self.namespace_shortage(book, charge, start).is_none()
+    }
+}
+
+impl Books {
+    pub fn resolve(&mut self, holder: Holder) -> Held {
+        let charge = Charge {
+            queue: self.ledger.node(holder.queue.as_ref()),
+            usage: self.ledger.slots(&holder.usage),
+            namespace: holder.namespace,
+            footprint: holder.promised,
+        };
+        let Holder { rank, reserved_at, pods, stage, evicted_for, .. } = holder;
+        Held { rank, reserved_at, charge, pods, stage, evicted_for }
+    }
+
+    pub fn insert(&mut self, held: Held) {
+        let id = held.rank.id;
+        Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, Sign::Add, &held.charge));
+        match held.stage {
+            Stage::Running => drop(self.running.entry(held.charge.queue).or_default().insert(held.victim_order())),
+            Stage::Draining { overdue_at } => {
+                self.ledger.settle(Sign::Remove, &held);
+                self.deadlines.insert((overdue_at, id));
+            }
+            Stage::Overdue => {}
+        }
+        if let Some(preemptor) = held.evicted_for {
+            self.victims.entry(preemptor).or_default().insert(id);
+        }
+        self.holders.insert(id, held);
+    }
+
+    pub fn remove(&mut self, id: WorkloadId) -> Option<Held> {
+        let held = self.holders.remove(&id)?;
+        match held.stage {
+            Stage::Running => drop(self.running.entry(held.charge.queue).or_default().remove(&held.victim_order())),
+            Stage::Draining { overdue_at } => {
+                self.ledger.settle(Sign::Add, &held);
+                self.deadlines.remove(&(overdue_at, id));
+            }
+            Stage::Overdue => {}
+        }
+        Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, Sign::Remove, &held.charge));
+        if let Some(preemptor) = held.evicted_for
+            && let Some(victims) = self.victims.get_mut(&preemptor)
+            && victims.remove(&id)
+            && victims.is_empty()
+        {
+            self.victims.remove(&preemptor);
+        }
+        Some(held)
+    }
+
+    pub fn get(&self, id: WorkloadId) -> Option<&Held> {
+        self.holders.get(&id)
+    }
+
+    /// Tries a holder's departure on the settled book, or takes that back.
+    pub fn simulate(&mut self, sign: Sign, id: WorkloadId) {
+        self.ledger.settle(sign, &self.holders[&id]);
+    }
+
+    /// A queue's running work, in victim order.
+    pub fn running(&self, queue: NodeId) -> impl Iterator<Item = &Held> {
+        self.running.get(&queue).into_iter().flatten().map(|(_, _, Reverse(id))| &self.holders[id])
+    }
+
+    /// The work that was evicted for a preemptor and is still there.
+    pub fn victims_of(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Held> {
+        self.victims.get(&preemptor).into_iter().flatten().map(|id| &self.holders[id])
+    }
+
+    /// The draining holder that will be overdue first.
+    pub fn next_overdue(&self) -> Option<(Time, WorkloadId)> {
+        self.deadlines.first().copied()
+    }
+}

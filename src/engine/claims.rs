@@ -1,0 +1,159 @@
+//! Room that is promised to a waiting workload while others drain.
+//!
+//! A claim counts whole in the settled book. In the book of now it counts only for what its own
+//! victims do not still hold, so that whatever they give up passes straight to the claim.
+
+use std::collections::BTreeSet;
+
+use super::books::{Charge, Sign};
+use super::plan::{Plan, Room};
+use super::preemption::Victim;
+use super::quota::{Book, NodeId};
+use super::reason::Wait;
+use super::units::{Tally, Time, WorkloadId};
+use super::workload::{Assignment, Stage};
+use super::{Decision, Engine, Place};
+
+#[derive(Debug)]
+pub(super) struct Claim {
+    pub assignment: Assignment,
+    pub charge: Charge,
+    pub basis: Basis,
+    /// What it counts for in the book of now. `None` while it is off the books.
+    held: Option<Charge>,
+}
+
+#[derive(Debug)]
+pub(super) enum Basis {
+    /// Work was evicted for it, so the claim stands against all comers.
+    Preempted,
+    /// It only counts on room that drains anyway, which keeps those behind it from counting on the
+    /// same. Such claims are dealt out afresh in every pass, so they never stand against better work.
+    Expects(Wait),
+}
+
+impl Claim {
+    pub fn new(assignment: Assignment, charge: Charge, basis: Basis) -> Self {
+        Self { assignment, charge, basis, held: None }
+    }
+}
+
+impl Engine {
+    pub(super) fn claim(&mut self, id: WorkloadId, room: Room, basis: Basis) {
+        self.move_to(id, Some(Claim::new(room.assignment, room.charge, basis)));
+        self.book_claim(id);
+    }
+
+    pub(super) fn preempt(&mut self, id: WorkloadId, room: Room, victims: Vec<Victim>) {
+        for victim in &victims {
+            if let Some(mut held) = self.books.remove(victim.id) {
+                held.stage = Stage::Draining { overdue_at: Time::NEVER };
+                held.evicted_for = Some(id);
+                self.wakes.freed(&held.charge);
+                self.books.insert(held);
+            }
+        }
+        self.claim(id, room, Basis::Preempted);
+        self.decisions.push(Decision::Preempt { id, victims });
+    }
+
+    fn book_claim(&mut self, id: WorkloadId) {
+        let Some(claim) = self.claims.get_mut(&id) else { return };
+        let mut held = claim.charge.clone();
+        if let Basis::Expects(_) = claim.basis {
+            (held.usage, held.footprint) = Default::default();
+        }
+        let (mut usage, mut meters) = (Tally::default(), Tally::default());
+        for victim in self.books.victims_of(id).filter(|victim| victim.stage != Stage::Overdue) {
+            usage.add(&victim.charge.usage);
+            if victim.charge.namespace == held.namespace {
+                let pods = victim.pods.iter().chain(victim.charge.footprint.iter());
+                pods.for_each(|((_, meter), amount)| meters.add_to(meter, amount));
+            }
+        }
+        held.usage = held.usage.map(|slot, amount| (amount - usage.get(slot)).or_zero());
+        held.footprint = held.footprint.map(|(_, meter), amount| (amount - meters.get(meter)).or_zero());
+        self.books.ledger.post(Book::Now, Sign::Add, &held);
+        self.books.ledger.post(Book::Settled, Sign::Add, &claim.charge);
+        claim.held = Some(held);
+    }
+
+    /// Takes a claim off the books, but keeps it.
+    pub(super) fn lift_claim(&mut self, id: WorkloadId) {
+        if let Some(claim) = self.claims.get_mut(&id)
+            && let Some(held) = claim.held.take()
+        {
+            self.books.ledger.post(Book::Now, Sign::Remove, &held);
+            self.books.ledger.post(Book::Settled, Sign::Remove, &claim.charge);
+        }
+    }
+
+    /// Goes over the claims in these trees before any other work is looked at.
+    pub(super) fn review_claims(&mut self, roots: &BTreeSet<NodeId>, now: Time) {
+        let tree = &self.books.ledger.tree;
+        let concerned = self.claims.iter().filter(|(_, claim)| roots.contains(&tree.root(claim.charge.queue)));
+        let (mut firm, passing): (Vec<_>, Vec<_>) =
+            concerned.map(|(id, _)| *id).partition(|id| matches!(self.claims[id].basis, Basis::Preempted));
+        for id in passing {
+            self.move_to(id, None);
+            self.reworded.insert(id);
+        }
+
+        // Where the claims no longer all fit, the one that was let down must be the one to choose again.
+        firm.sort_by_cached_key(|id| {
+            let let_down = self.books.victims_of(*id).any(|victim| victim.stage == Stage::Overdue);
+            (let_down, self.books.victims_of(*id).next().is_none(), self.waiters[id].rank)
+        });
+        firm.iter().for_each(|id| self.lift_claim(*id));
+        let broken: Vec<WorkloadId> = firm.iter().copied().filter(|id| !self.rebook_if_sound(*id)).collect();
+        for id in broken {
+            match self.planner(id).plan() {
+                Plan::Preempt(room, victims) => self.preempt(id, room, victims),
+                Plan::Admit(room) | Plan::Await(room, _) => self.claim(id, room, Basis::Preempted),
+                Plan::Blocked(..) => {
+                    self.move_to(id, None);
+                    self.decisions.push(Decision::Unclaim { id });
+                }
+            }
+            self.reworded.insert(id);
+        }
+
+        firm.retain(|id| matches!(self.waiters[id].place, Place::Claim));
+        firm.sort_by_key(|id| self.waiters[id].rank);
+        firm.into_iter().for_each(|id| self.redeem(id, now));
+    }
+
+    fn rebook_if_sound(&mut self, id: WorkloadId) -> bool {
+        let allowed = self.planner(id).barred().is_none();
+        let (claim, waiter) = (&self.claims[&id], &self.waiters[&id]);
+        let slots = &self.queues[&waiter.queue].slots;
+        let offered =
+            claim.charge.usage.iter().all(|(slot, _)| slots.iter().flatten().flatten().any(|known| known == slot));
+        let sound = allowed && offered && self.books.ledger.fits(Book::Settled, &claim.charge, waiter.shape.start);
+        if sound {
+            self.book_claim(id);
+        }
+        sound
+    }
+
+    /// Starts a claimant if its room, or any other, is free by now.
+    fn redeem(&mut self, id: WorkloadId, now: Time) {
+        let waiter = &self.waiters[&id];
+        let (queue, start) = (waiter.queue, waiter.shape.start);
+        self.wakes.listen(&self.books.ledger, &waiter.shape.namespace, queue);
+        if self.queues[&queue].has_claimant_before(waiter.rank) {
+            return;
+        }
+        self.lift_claim(id);
+        let plan = self.planner(id).plan();
+        let claim = &self.claims[&id];
+        match plan {
+            Plan::Admit(room) => self.admit(id, room, now),
+            _ if self.books.ledger.fits(Book::Now, &claim.charge, start) => {
+                let room = Room { assignment: claim.assignment.clone(), charge: claim.charge.clone(), height: 0 };
+                self.admit(id, room, now);
+            }
+            _ => self.book_claim(id),
+        }
+    }
+}

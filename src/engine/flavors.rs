@@ -1,0 +1,246 @@
+//! Chooses a flavor for each resource group of each pod set.
+//!
+//! Pod sets are taken in order, and each is judged on top of the choices before it.
+
+use std::cmp::Reverse;
+
+use super::books::{Charge, Sign};
+use super::placement::Flavor;
+use super::plan::Planner;
+use super::policy::Fungibility;
+use super::preemption::{self, Grounds, Preemptor};
+use super::quota::{Book, Slot};
+use super::reason::{Obstacle, Reason};
+use super::units::{Amount, FlavorName, ResourceName, Tally};
+use super::workload::{Assignment, Grant, PodSet};
+
+/// What it takes to get some quota, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Means {
+    None,
+    /// The queue has a right to it, but nobody may be evicted.
+    NoVictims,
+    EvictOwn,
+    EvictOthers,
+    /// Work that is already stopping frees enough.
+    Wait,
+    Free,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Grade {
+    means: Means,
+    /// How far up the tree it borrows.
+    height: u32,
+}
+
+impl Grade {
+    const BEST: Self = Self { means: Means::Free, height: 0 };
+    const WORST: Self = Self { means: Means::None, height: 0 };
+
+    /// Greater is better.
+    fn merit(self, policy: Fungibility) -> impl Ord {
+        let first = if policy.rather_preempt_than_borrow && self.means != Means::None { self.height } else { 0 };
+        (self.means.min(Means::EvictOwn), Reverse(first), self.means, Reverse(self.height))
+    }
+
+    fn ends_search(self, policy: Fungibility) -> bool {
+        let means_will_do = self.means == Means::Free || (self.means >= Means::EvictOwn && policy.stop_at_preempting);
+        means_will_do && (self.height == 0 || policy.stop_at_borrowing)
+    }
+}
+
+/// Where the search starts, for each pod set and resource group.
+pub(super) type Offsets = Vec<usize>;
+
+/// The outcome of one pass over all pod sets.
+pub(super) struct Scan {
+    pub assignment: Assignment,
+    pub usage: Tally<Slot>,
+    /// The worst that any resource takes.
+    pub means: Means,
+    pub height: u32,
+    /// The slots that are not to be had without evicting.
+    pub short: Vec<Slot>,
+    /// Set unless `means` is `Free`.
+    pub reason: Option<Reason>,
+    /// Where to go on if this choice comes to nothing: after each flavor that ended a search early.
+    pub resume: Offsets,
+}
+
+/// One flavor, graded for one pod set.
+struct Offer {
+    flavor: usize,
+    grade: Grade,
+    parts: Vec<Grade>,
+}
+
+/// A resource of a group, by its index there, and how much of it a pod set needs.
+type Need<'a> = (usize, &'a ResourceName, Amount);
+
+impl Planner<'_> {
+    pub(super) fn scan(&mut self, counts: &[u32], offsets: &[usize]) -> Scan {
+        let (queue, shape) = (self.queue, self.shape);
+        let groups = &queue.spec.groups;
+        let mut scan = Scan {
+            assignment: Assignment::default(),
+            usage: Tally::default(),
+            means: Means::Free,
+            height: 0,
+            short: Vec::new(),
+            reason: None,
+            resume: vec![0; counts.len() * groups.len()],
+        };
+        for (index, (set, &count)) in shape.pod_sets.iter().zip(counts).enumerate() {
+            let mut grant = Grant { count, flavors: Vec::new() };
+            let resume = index * groups.len()..(index + 1) * groups.len();
+            if let Some(reason) = self.uncovered(set, count) {
+                scan.worsen(Means::None, reason);
+            }
+            for (group, at) in resume.clone().enumerate() {
+                let from = offsets.get(at).copied().unwrap_or(0);
+                scan.resume[at] = self.choose(&mut scan, &mut grant, set, group, from);
+            }
+            scan.assignment.0.push(grant);
+            if scan.means == Means::None {
+                scan.resume[resume].fill(0);
+                break;
+            }
+        }
+        scan
+    }
+
+    fn uncovered(&self, set: &PodSet, count: u32) -> Option<Reason> {
+        let queue = self.queue.name.as_ref()?;
+        let covered = |name| self.queue.spec.groups.iter().any(|group| group.resources.contains(name));
+        let (resource, each) =
+            set.requests.iter().find(|(name, each)| *each * count > Amount::ZERO && !covered(*name))?;
+        Some(Reason::Uncovered { queue: queue.clone(), resource: resource.clone(), need: each * count })
+    }
+
+    /// Picks the flavor of one group for one pod set. Returns where a later search would go on.
+    fn choose(&mut self, scan: &mut Scan, grant: &mut Grant, set: &PodSet, group: usize, from: usize) -> usize {
+        let queue = self.queue;
+        let (spec, policy) = (&queue.spec.groups[group], queue.spec.fungibility);
+        let stated = spec.resources.iter().enumerate();
+        let needs: Vec<Need> = stated.filter_map(|(at, name)| Some((at, name, set.need(name, grant.count)?))).collect();
+        if needs.is_empty() {
+            return 0;
+        }
+        let mut best = Offer { flavor: 0, grade: Grade::WORST, parts: Vec::new() };
+        let mut obstacles = Vec::new();
+        let mut resume = 0;
+        for (flavor, (name, _)) in spec.flavors.iter().enumerate().skip(from) {
+            if let Some(obstacle) = self.mismatch(name, set, grant) {
+                obstacles.push((name.clone(), obstacle));
+                continue;
+            }
+            let (offer, obstacle) = self.offer(scan, group, flavor, &needs);
+            obstacles.extend(obstacle.map(|obstacle| (name.clone(), obstacle)));
+            if offer.grade.ends_search(policy) {
+                (best, resume) = (offer, (flavor + 1) % spec.flavors.len());
+                break;
+            }
+            if offer.grade.merit(policy) > best.grade.merit(policy) {
+                best = offer;
+            }
+        }
+        let means = best.parts.iter().map(|part| part.means).min().unwrap_or(Means::None);
+        if means != Means::Free {
+            scan.worsen(means, Reason::Quota { queue: queue.label(), pod_set: set.name.clone(), flavors: obstacles });
+        }
+        for ((at, resource, need), part) in needs.into_iter().zip(best.parts) {
+            let slot = queue.slots[group][best.flavor][at];
+            scan.usage.add_to(&slot, need);
+            scan.height = scan.height.max(part.height);
+            if part.means < Means::Wait {
+                scan.short.push(slot);
+            }
+            grant.flavors.push((resource.clone(), spec.flavors[best.flavor].0.clone()));
+        }
+        resume
+    }
+
+    fn mismatch(&self, name: &FlavorName, set: &PodSet, grant: &Grant) -> Option<Obstacle> {
+        let flavor: &Flavor = self.flavors.get(name)?;
+        let mut chosen = grant.flavors.iter().filter_map(|(_, other)| self.flavors.get(other));
+        let compatible =
+            flavor.is_selectable_by(&set.placement) && chosen.all(|other| flavor.agrees_with(&other.node_labels));
+        flavor.repels(&set.placement).cloned().map(Obstacle::Taint).or((!compatible).then_some(Obstacle::Labels))
+    }
+
+    /// A flavor is as good as its worst resource.
+    fn offer(&mut self, scan: &Scan, group: usize, flavor: usize, needs: &[Need]) -> (Offer, Option<Obstacle>) {
+        let policy = self.queue.spec.fungibility;
+        let mut offer = Offer { flavor, grade: Grade::BEST, parts: Vec::with_capacity(needs.len()) };
+        let mut obstacles = Vec::new();
+        for (at, resource, need) in needs {
+            let slot = self.queue.slots[group][flavor][*at];
+            let need = scan.usage.get(&slot) + *need;
+            let part = self.grade(slot, need);
+            if part.means != Means::Free {
+                obstacles.push(self.obstacle(slot, resource, need));
+            }
+            offer.grade = std::cmp::min_by_key(offer.grade, part, |grade| grade.merit(policy));
+            offer.parts.push(part);
+        }
+        (offer, obstacles.into_iter().min_by_key(|obstacle| Reverse(obstacle.severity())))
+    }
+
+    fn grade(&mut self, slot: Slot, need: Amount) -> Grade {
+        let (tree, policy) = (&self.books.ledger.tree, self.queue.spec.preemption);
+        let reach = tree.reach(self.node, slot, need);
+        let graded = |means| Grade { means, height: reach.height };
+        if need <= tree.available(Book::Settled, self.node, slot) {
+            if need <= tree.available(Book::Now, self.node, slot) {
+                return graded(Means::Free);
+            } else if policy.is_enabled() && self.may_evict {
+                return graded(Means::Wait);
+            }
+        }
+        let entitled =
+            need <= tree.quota(self.node, slot).nominal || reach.may_reclaim || policy.while_borrowing.is_some();
+        if !entitled || need > tree.capacity(self.node, slot) {
+            return Grade::WORST;
+        }
+        if !policy.is_enabled() || !self.may_evict {
+            return graded(Means::NoVictims);
+        }
+        let charge = Charge {
+            queue: self.node,
+            usage: [(slot, need)].into_iter().collect(),
+            namespace: self.shape.namespace.clone(),
+            footprint: Tally::default(),
+        };
+        let preemptor = Preemptor { rank: self.rank, policy, start: self.shape.start, charge: &charge, short: &[slot] };
+        let victims = preemption::choose(self.books, &preemptor);
+        if victims.is_empty() {
+            return graded(Means::NoVictims);
+        }
+        victims.iter().for_each(|victim| self.books.simulate(Sign::Remove, victim.id));
+        let height = self.books.ledger.tree.reach(self.node, slot, need).height;
+        victims.iter().for_each(|victim| self.books.simulate(Sign::Add, victim.id));
+        let own = victims.iter().any(|victim| victim.grounds == Grounds::InClusterQueue);
+        Grade { means: if own { Means::EvictOwn } else { Means::EvictOthers }, height }
+    }
+
+    fn obstacle(&self, slot: Slot, resource: &ResourceName, need: Amount) -> Obstacle {
+        let (tree, resource) = (&self.books.ledger.tree, resource.clone());
+        let most = tree.capacity(self.node, slot);
+        if need > most {
+            return Obstacle::TooBig { resource, need, most };
+        }
+        let [now, settled] = Book::BOTH.map(|book| tree.available(book, self.node, slot));
+        Obstacle::Short { resource, need, free: now.min(settled), draining: (settled - now).or_zero() }
+    }
+}
+
+impl Scan {
+    fn worsen(&mut self, means: Means, reason: Reason) {
+        let known = self.reason.as_ref().map(|known| (known.severity(), Reverse(self.means)));
+        if Some((reason.severity(), Reverse(means))) > known {
+            self.reason = Some(reason);
+        }
+        self.means = self.means.min(means);
+    }
+}

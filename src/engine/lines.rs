@@ -1,0 +1,127 @@
+//! One queue's waiting workloads, in lines of one shape, and which of them are worth trying.
+//!
+//! Only the head of a line is ever tried: if it cannot start, neither can those behind it. So the
+//! cost of an event grows with the number of shapes, and not with the backlog.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::reason::Wait;
+use super::workload::{Rank, Shape};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct LineId(u64);
+
+#[derive(Debug)]
+pub(super) struct Line {
+    pub shape: Arc<Shape>,
+    pub members: BTreeSet<Rank>,
+    /// Why its head could not start when last tried.
+    pub wait: Option<Wait>,
+    /// The last `wait` that callers were told of.
+    announced: Option<Wait>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Lines {
+    lines: HashMap<LineId, Line>,
+    by_shape: HashMap<Arc<Shape>, LineId>,
+    heads: BTreeMap<Rank, LineId>,
+    /// Every head from here on is to be tried.
+    cursor: Option<Rank>,
+    /// Further heads to try: those that are new since the last scan.
+    fresh: BTreeSet<Rank>,
+    reworded: BTreeSet<LineId>,
+    next_id: u64,
+}
+
+impl Lines {
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    pub fn get(&self, id: LineId) -> &Line {
+        &self.lines[&id]
+    }
+
+    pub fn insert(&mut self, rank: Rank, shape: &Arc<Shape>) -> LineId {
+        let id = *self.by_shape.entry(shape.clone()).or_insert_with(|| {
+            self.next_id += 1;
+            LineId(self.next_id)
+        });
+        let empty = || Line { shape: shape.clone(), members: BTreeSet::new(), wait: None, announced: None };
+        self.lines.entry(id).or_insert_with(empty);
+        self.edit(id, |members| members.insert(rank));
+        id
+    }
+
+    pub fn remove(&mut self, id: LineId, rank: Rank) {
+        self.edit(id, |members| members.remove(&rank));
+    }
+
+    fn edit(&mut self, id: LineId, change: impl FnOnce(&mut BTreeSet<Rank>) -> bool) {
+        let Some(line) = self.lines.get_mut(&id) else { return };
+        let before = line.members.first().copied();
+        change(&mut line.members);
+        let after = line.members.first().copied();
+        if before == after {
+            return;
+        }
+        if let Some(head) = before {
+            self.heads.remove(&head);
+            self.fresh.remove(&head);
+        }
+        if let Some(head) = after {
+            self.heads.insert(head, id);
+            self.fresh.insert(head);
+        } else {
+            self.by_shape.remove(&line.shape);
+            self.lines.remove(&id);
+            self.reworded.remove(&id);
+        }
+    }
+
+    /// Makes every line worth trying again.
+    pub fn wake(&mut self) {
+        self.cursor = Some(Rank::FIRST);
+    }
+
+    /// Makes no line worth trying.
+    pub fn rest(&mut self) {
+        self.cursor = None;
+        self.fresh.clear();
+    }
+
+    /// The first head that is worth trying.
+    pub fn peek(&self) -> Option<(Rank, LineId)> {
+        let scanned = self.cursor.and_then(|from| self.heads.range(from..).next()).map(|(rank, _)| *rank);
+        let rank = scanned.into_iter().chain(self.fresh.first().copied()).min()?;
+        Some((rank, self.heads[&rank]))
+    }
+
+    /// Records why the head that `peek` gave cannot start, and moves on.
+    pub fn block(&mut self, rank: Rank, id: LineId, wait: Wait) {
+        self.fresh.remove(&rank);
+        if self.cursor.is_some_and(|from| from <= rank) {
+            self.cursor = self.heads.range(rank..).nth(1).map(|(next, _)| *next);
+        }
+        if let Some(line) = self.lines.get_mut(&id) {
+            if line.announced.as_ref() != Some(&wait) {
+                self.reworded.insert(id);
+            }
+            line.wait = Some(wait);
+        }
+    }
+
+    /// The members of the lines whose reason differs from the one that they last got from here.
+    pub fn take_reworded(&mut self) -> Vec<Rank> {
+        let mut members = Vec::new();
+        for id in std::mem::take(&mut self.reworded) {
+            if let Some(line) = self.lines.get_mut(&id) {
+                line.announced.clone_from(&line.wait);
+                members.extend(&line.members);
+            }
+        }
+        members
+    }
+}

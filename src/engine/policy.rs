@@ -1,0 +1,104 @@
+//! What administrators configure: queues, cohorts and their quota.
+
+use super::placement::Selector;
+use super::units::{Amount, CohortName, FlavorName, Priority, ResourceName};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QueueSpec {
+    pub cohort: Option<CohortName>,
+    pub groups: Vec<ResourceGroup>,
+    pub strategy: Strategy,
+    /// `None` admits no namespace.
+    pub namespaces: Option<Selector>,
+    pub fungibility: Fungibility,
+    pub preemption: Preemption,
+    /// Why the queue admits nothing, where that does not follow from flavors and cohorts.
+    pub closed: Option<Inactive>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CohortSpec {
+    pub parent: Option<CohortName>,
+    pub groups: Vec<ResourceGroup>,
+    /// What is wrong with it. The queues below it admit nothing, since its limits are unknown.
+    pub fault: Option<String>,
+}
+
+/// Resources that a pod set takes from one and the same flavor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResourceGroup {
+    pub resources: Vec<ResourceName>,
+    /// In order of preference, each with one quota for each of `resources`.
+    pub flavors: Vec<(FlavorName, Vec<Quota>)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Quota {
+    pub nominal: Amount,
+    pub borrowing_limit: Option<Amount>,
+    pub lending_limit: Option<Amount>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    /// Work that cannot start holds up all work behind it.
+    Strict,
+    /// Work that cannot start is passed.
+    #[default]
+    BestEffort,
+}
+
+/// When the search through a group's flavors ends, and which flavor wins if it does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fungibility {
+    pub stop_at_borrowing: bool,
+    pub stop_at_preempting: bool,
+    pub rather_preempt_than_borrow: bool,
+}
+
+impl Default for Fungibility {
+    fn default() -> Self {
+        Self { stop_at_borrowing: true, stop_at_preempting: false, rather_preempt_than_borrow: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Preemption {
+    pub within_queue: Victims,
+    pub reclaim: Victims,
+    /// Lets a borrower evict borrowers of lower priority, up to and including this priority.
+    pub while_borrowing: Option<Priority>,
+}
+
+impl Preemption {
+    pub fn is_enabled(&self) -> bool {
+        self.within_queue != Victims::None || self.reclaim != Victims::None
+    }
+}
+
+/// Whom a workload may evict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Victims {
+    #[default]
+    None,
+    LowerPriority,
+    LowerOrNewerEqualPriority,
+    Any,
+}
+
+/// Why a ClusterQueue admits nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Inactive {
+    #[error("does not exist")]
+    Missing,
+    #[error("is stopped by its stopPolicy")]
+    Stopped,
+    #[error("is being deleted")]
+    Terminating,
+    #[error("names the ResourceFlavor {0}, which does not exist")]
+    FlavorNotFound(FlavorName),
+    #[error("is under the cohort {0}, which is its own ancestor")]
+    CohortCycle(CohortName),
+    #[error("is misconfigured: {0}")]
+    Misconfigured(String),
+}

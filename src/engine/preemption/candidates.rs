@@ -1,0 +1,137 @@
+//! Who may be evicted for a preemptor, on what grounds and in which order.
+
+use super::Preemptor;
+use crate::engine::books::{Books, Held, VictimOrder};
+use crate::engine::policy::Victims;
+use crate::engine::quota::{NodeId, QuotaTree};
+use crate::engine::units::{Amount, WorkloadId};
+
+/// The reason of a victim's `Preempted` condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grounds {
+    InClusterQueue,
+    InCohortReclamation,
+    InCohortReclaimWhileBorrowing,
+}
+
+impl Grounds {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::InClusterQueue => "InClusterQueue",
+            Self::InCohortReclamation => "InCohortReclamation",
+            Self::InCohortReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
+        }
+    }
+}
+
+impl std::fmt::Display for Grounds {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::InClusterQueue => "which goes before it in its ClusterQueue",
+            Self::InCohortReclamation => "which takes back quota that was lent",
+            Self::InCohortReclaimWhileBorrowing => "which borrows with a higher priority",
+        })
+    }
+}
+
+/// How strong the preemptor's right to a candidate's quota is. The strongest is used first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Right {
+    /// The preemptor's side of the tree has the quota, and the candidate's side borrows it.
+    Lender,
+    /// Neither side is within its quota.
+    Rival,
+    SameQueue,
+}
+
+pub(super) struct Candidate {
+    pub id: WorkloadId,
+    pub right: Right,
+    pub grounds: Grounds,
+    order: VictimOrder,
+    queue: NodeId,
+    /// Where its branch of the tree meets the preemptor's.
+    junction: NodeId,
+}
+
+impl Candidate {
+    /// Whether it may be evicted, given the evictions so far and whether the preemptor will borrow.
+    pub fn is_fair_game(&self, tree: &QuotaTree, preemptor: &Preemptor, borrowing: bool) -> bool {
+        let mut branch =
+            std::iter::once(self.queue).chain(tree.ancestors(self.queue)).take_while(|id| *id != self.junction);
+        match (self.right, self.grounds) {
+            (Right::SameQueue, _) => true,
+            (Right::Rival, Grounds::InCohortReclamation) if borrowing => false,
+            _ => branch.all(|id| borrows(tree, id, preemptor)),
+        }
+    }
+}
+
+pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
+    let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
+    let mut candidates = Vec::new();
+    let mut take_from = |queue: NodeId, junction: NodeId, right: Right, policy: Victims| {
+        candidates.extend(eligible(books, queue, preemptor, policy).map(|held| Candidate {
+            id: held.rank.id,
+            right,
+            grounds: grounds(right, held, preemptor),
+            order: held.victim_order(),
+            queue,
+            junction,
+        }));
+    };
+    take_from(home, home, Right::SameQueue, preemptor.policy.within_queue);
+    if preemptor.policy.reclaim != Victims::None {
+        let (mut side, mut need, mut lender) = (home, preemptor.charge.usage.clone(), false);
+        for junction in tree.ancestors(home) {
+            lender |= need.iter().all(|(slot, amount)| amount == Amount::ZERO || amount <= tree.unused(side, *slot));
+            need = need.map(|slot, amount| tree.overflow(side, *slot, amount));
+            let right = if lender { Right::Lender } else { Right::Rival };
+            for other in tree.children(junction).iter().filter(|child| **child != side) {
+                for queue in tree.queues_under(*other, |id| borrows(tree, id, preemptor)) {
+                    take_from(queue, junction, right, preemptor.policy.reclaim);
+                }
+            }
+            side = junction;
+        }
+    }
+    candidates.sort_unstable_by_key(|candidate| (candidate.right, candidate.order));
+    candidates
+}
+
+fn borrows(tree: &QuotaTree, id: NodeId, preemptor: &Preemptor) -> bool {
+    preemptor.short.iter().any(|slot| tree.unused(id, *slot) < Amount::ZERO)
+}
+
+/// A queue's running work that the policy exposes and that holds something the preemptor lacks.
+fn eligible<'a>(
+    books: &'a Books,
+    queue: NodeId,
+    preemptor: &'a Preemptor,
+    policy: Victims,
+) -> impl Iterator<Item = &'a Held> {
+    let own = preemptor.rank;
+    books
+        .running(queue)
+        .take_while(move |held| match policy {
+            Victims::None => false,
+            Victims::LowerPriority => held.rank.priority() < own.priority(),
+            Victims::LowerOrNewerEqualPriority => held.rank.priority() <= own.priority(),
+            Victims::Any => true,
+        })
+        .filter(move |held| {
+            policy == Victims::Any || held.rank.priority() < own.priority() || held.rank.since > own.since
+        })
+        .filter(|held| preemptor.short.iter().any(|slot| held.charge.usage.stated(slot).is_some()))
+}
+
+fn grounds(right: Right, held: &Held, preemptor: &Preemptor) -> Grounds {
+    let priority = held.rank.priority();
+    let outranked =
+        priority < preemptor.rank.priority() && preemptor.policy.while_borrowing.is_some_and(|most| priority <= most);
+    match right {
+        Right::SameQueue => Grounds::InClusterQueue,
+        Right::Rival if outranked => Grounds::InCohortReclaimWhileBorrowing,
+        Right::Rival | Right::Lender => Grounds::InCohortReclamation,
+    }
+}

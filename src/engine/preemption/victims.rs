@@ -1,0 +1,59 @@
+//! Picks victims: take candidates in order until the preemptor fits, then spare all that can be spared.
+
+use super::Preemptor;
+use super::candidates::{self, Candidate, Grounds, Right};
+use crate::engine::books::{Books, Sign};
+use crate::engine::quota::Book;
+use crate::engine::units::{Amount, WorkloadId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Victim {
+    pub id: WorkloadId,
+    pub grounds: Grounds,
+}
+
+/// The victims that make the preemptor fit, or none if no set does. The books end as they began.
+pub(in crate::engine) fn choose(books: &mut Books, preemptor: &Preemptor) -> Vec<Victim> {
+    let candidates = candidates::collect(books, preemptor);
+    let Some(strongest) = candidates.first().map(|candidate| candidate.right) else { return Vec::new() };
+    let has_own_room =
+        preemptor.short.iter().all(|slot| books.ledger.tree.unused(preemptor.charge.queue, *slot) > Amount::ZERO);
+    // Whether the preemptor may end up borrowing, in the order to try. One that may not evict rivals
+    // while it borrows tries them first, so that its own queue's work is the last to go.
+    let attempts: &[bool] = match (strongest, preemptor.policy.while_borrowing) {
+        (Right::SameQueue, _) => &[true],
+        (_, None) if !has_own_room => &[true],
+        (Right::Rival, None) => &[false, true],
+        _ => &[true, false],
+    };
+    attempts.iter().find_map(|borrowing| attempt(books, preemptor, &candidates, *borrowing)).unwrap_or_default()
+}
+
+fn attempt(books: &mut Books, preemptor: &Preemptor, candidates: &[Candidate], borrowing: bool) -> Option<Vec<Victim>> {
+    let fits = |books: &Books| {
+        (borrowing || !books.ledger.would_borrow(preemptor.charge))
+            && books.ledger.fits(Book::Settled, preemptor.charge, preemptor.start)
+    };
+    let mut victims = Vec::new();
+    let mut enough = false;
+    for candidate in candidates {
+        if !enough && candidate.is_fair_game(&books.ledger.tree, preemptor, borrowing) {
+            books.simulate(Sign::Remove, candidate.id);
+            victims.push(Victim { id: candidate.id, grounds: candidate.grounds });
+            enough = fits(books);
+        }
+    }
+    if enough {
+        // The last one is needed for certain. The others are spared in the order of how much they matter.
+        for index in (0..victims.len() - 1).rev() {
+            books.simulate(Sign::Add, victims[index].id);
+            if fits(books) {
+                victims.swap_remove(index);
+            } else {
+                books.simulate(Sign::Remove, victims[index].id);
+            }
+        }
+    }
+    victims.iter().for_each(|victim| books.simulate(Sign::Add, victim.id));
+    enough.then_some(victims)
+}

@@ -1,0 +1,19 @@
+//! Quota over a tree of cohorts: `tree` keeps its structure, and `borrowing` does the arithmetic.
+
+mod borrowing;
+mod tree;
+
+pub(super) use tree::{NodeId, QuotaTree, Slot};
+
+/// The engine keeps two books of the same limits, and a workload starts only if it fits both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Book {
+    /// What is taken at this instant: running and draining work, and free room that is held for a claim.
+    Now,
+    /// What will be taken once draining work is gone: running work, overdue work and whole claims.
+    Settled,
+}
+
+impl Book {
+    pub const BOTH: [Self; 2] = [Self::Now, Self::Settled];
+}

@@ -1,0 +1,227 @@
+//! Why a workload waits, and the one place where that is put into words.
+
+use std::fmt;
+
+use super::placement::Taint;
+use super::policy::Inactive;
+use super::resource_quota::Meter;
+use super::units::{Amount, FlavorName, Namespace, QueueName, ResourceName, Resources};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// No flavor of a resource group has room for the pod set.
+    Quota {
+        queue: QueueName,
+        pod_set: String,
+        flavors: Vec<(FlavorName, Obstacle)>,
+    },
+    Uncovered {
+        queue: QueueName,
+        resource: ResourceName,
+        need: Amount,
+    },
+    ResourceQuota {
+        quota: String,
+        meter: Meter,
+        need: Amount,
+        free: Amount,
+        hard: Amount,
+    },
+    ExceedsResourceQuota {
+        quota: String,
+        meter: Meter,
+        need: Amount,
+        hard: Amount,
+    },
+    /// A ResourceQuota demands a figure that a container does not state.
+    Unstated {
+        quota: String,
+        meter: Meter,
+        container: String,
+    },
+    /// It holds a claim, and its victims are stopping.
+    Preempting {
+        need: Resources,
+        victims: usize,
+    },
+    /// Earlier work in a StrictFIFO queue has not started.
+    Behind {
+        queue: QueueName,
+        need: Resources,
+    },
+    NamespaceNotSelected {
+        queue: QueueName,
+        namespace: Namespace,
+    },
+    QueueInactive {
+        queue: QueueName,
+        why: Inactive,
+    },
+}
+
+/// What stands between a pod set and one flavor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// `draining` is how much more will be free once stopping pods are gone.
+    Short {
+        resource: ResourceName,
+        need: Amount,
+        free: Amount,
+        draining: Amount,
+    },
+    TooBig {
+        resource: ResourceName,
+        need: Amount,
+        most: Amount,
+    },
+    Taint(Taint),
+    Labels,
+}
+
+/// How far a workload is from starting, from near to far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Severity {
+    Short,
+    TooBig,
+    Mismatch,
+}
+
+impl Obstacle {
+    pub(super) fn severity(&self) -> Severity {
+        match self {
+            Self::Short { .. } => Severity::Short,
+            Self::TooBig { .. } => Severity::TooBig,
+            Self::Taint(_) | Self::Labels => Severity::Mismatch,
+        }
+    }
+}
+
+impl Reason {
+    /// A resource group is as far away as its nearest flavor.
+    pub(super) fn severity(&self) -> Severity {
+        match self {
+            Self::Quota { flavors, .. } => {
+                flavors.iter().map(|(_, obstacle)| obstacle.severity()).min().unwrap_or(Severity::Mismatch)
+            }
+            _ => Severity::Mismatch,
+        }
+    }
+
+    /// Whether the fault lies in the workload's own namespace, so that it must not hold up a StrictFIFO queue.
+    pub(super) fn steps_aside(&self) -> bool {
+        matches!(self, Self::NamespaceNotSelected { .. } | Self::Unstated { .. } | Self::ExceedsResourceQuota { .. })
+    }
+
+    /// The reason of the `QuotaReserved=False` condition.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Quota { .. } | Self::Uncovered { .. } => match self.severity() {
+                Severity::Short => "WaitingForQuota",
+                Severity::TooBig => "ExceedsMaxQuota",
+                Severity::Mismatch => "NoMatchingFlavor",
+            },
+            Self::ResourceQuota { .. } | Self::ExceedsResourceQuota { .. } | Self::Unstated { .. } => {
+                "WaitingForResourceQuota"
+            }
+            Self::Preempting { .. } => "WaitingForPreemptedWorkloads",
+            Self::Behind { .. } => "PendingEvaluation",
+            Self::QueueInactive { why: Inactive::Stopped | Inactive::Terminating, .. } => "Suspended",
+            Self::QueueInactive { .. } | Self::NamespaceNotSelected { .. } => "Misconfigured",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Quota { queue, pod_set, flavors } => {
+                let each: Vec<String> =
+                    flavors.iter().map(|(flavor, why)| format!("in flavor {flavor} {why}")).collect();
+                write!(f, "ClusterQueue {queue} has no room for pod set {pod_set}: {}", each.join("; "))
+            }
+            Self::Uncovered { queue, resource, need } => {
+                write!(
+                    f,
+                    "It needs {} {resource}, and ClusterQueue {queue} has no quota for {resource}",
+                    need.spell(resource)
+                )
+            }
+            Self::ResourceQuota { quota, meter, need, free, hard } => {
+                let [need, free, hard] = [need, free, hard].map(|amount| meter.spell(*amount));
+                write!(f, "It needs {need} {meter}, and ResourceQuota {quota} has {free} of {hard} free")
+            }
+            Self::ExceedsResourceQuota { quota, meter, need, hard } => {
+                let [need, hard] = [need, hard].map(|amount| meter.spell(*amount));
+                write!(f, "It needs {need} {meter} at once, and ResourceQuota {quota} allows {hard} in all")
+            }
+            Self::Unstated { quota, meter, container } => write!(
+                f,
+                "ResourceQuota {quota} limits {meter}, and container {container} states none; \
+                 set it there or in a LimitRange"
+            ),
+            Self::Preempting { need, victims } => {
+                write!(f, "Quota for {need} is held for it until {victims} preempted workload(s) have stopped")
+            }
+            Self::Behind { queue, need } => {
+                write!(f, "It needs {need}, and waits behind earlier work in the StrictFIFO ClusterQueue {queue}")
+            }
+            Self::NamespaceNotSelected { queue, namespace } => {
+                write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")
+            }
+            Self::QueueInactive { queue, why } => write!(f, "ClusterQueue {queue} {why}"),
+        }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Short { resource, need, free, draining } => {
+                let [need, free, short] = [*need, *free, *need - *free].map(|amount| amount.spell(resource));
+                write!(f, "it needs {need} {resource} and {free} is free, {short} short")?;
+                if *draining > Amount::ZERO {
+                    write!(f, " ({} more once stopping pods are gone)", draining.spell(resource))?;
+                }
+                Ok(())
+            }
+            Self::TooBig { resource, need, most } => {
+                write!(
+                    f,
+                    "it needs {} {resource} and the queue can never have more than {}",
+                    need.spell(resource),
+                    most.spell(resource)
+                )
+            }
+            Self::Taint(taint) => write!(f, "it does not tolerate the taint {taint}"),
+            Self::Labels => f.write_str("the node labels conflict with its node selector, affinity or other flavors"),
+        }
+    }
+}
+
+/// A reason, and for a gang how many pods of each pod set would fit now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub reason: Reason,
+    pub partial: Option<PartialFit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartialFit {
+    pub fits: Vec<u32>,
+    pub needed: u64,
+}
+
+impl From<Reason> for Wait {
+    fn from(reason: Reason) -> Self {
+        Self { reason, partial: None }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(PartialFit { fits, needed }) = &self.partial {
+            write!(f, "{} of {needed} pods fit. ", fits.iter().copied().map(u64::from).sum::<u64>())?;
+        }
+        self.reason.fmt(f)
+    }
+}

@@ -1,0 +1,207 @@
+//! The room that a namespace's ResourceQuotas leave for pods that do not exist yet.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::placement::Test;
+use super::quota::Book;
+use super::reason::Reason;
+use super::requests::PodResources;
+use super::units::{Amount, ResourceName, Tally};
+
+/// Something that a ResourceQuota can limit about pods.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Meter {
+    Requests(ResourceName),
+    Limits(ResourceName),
+    /// Pods that have not ended.
+    Pods,
+    /// Pods, whether they have ended or not.
+    PodObjects,
+}
+
+impl Meter {
+    /// The meter behind a key of `spec.hard`, unless the key is about something else than pods.
+    pub fn parse(key: &str) -> Option<Self> {
+        let native = |name: &str| matches!(name, "cpu" | "memory" | "ephemeral-storage");
+        let requested = |name: &str| native(name) || name.starts_with("hugepages-");
+        match key.split_once('.') {
+            Some(("requests", name)) if requested(name) || name.contains('/') => Some(Self::Requests(name.into())),
+            Some(("limits", name)) if native(name) => Some(Self::Limits(name.into())),
+            _ if requested(key) => Some(Self::Requests(key.into())),
+            _ if key == "pods" => Some(Self::Pods),
+            _ if key == "count/pods" => Some(Self::PodObjects),
+            _ => None,
+        }
+    }
+
+    pub fn spell(&self, amount: Amount) -> String {
+        match self {
+            Self::Requests(name) | Self::Limits(name) => amount.spell(name),
+            Self::Pods | Self::PodObjects => amount.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Meter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requests(name) => write!(f, "requests.{name}"),
+            Self::Limits(name) => write!(f, "limits.{name}"),
+            Self::Pods => f.write_str("pods"),
+            Self::PodObjects => f.write_str("count/pods"),
+        }
+    }
+}
+
+/// What quota scopes tell pods apart by.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PodClass {
+    pub has_deadline: bool,
+    pub best_effort: bool,
+    pub cross_namespace_affinity: bool,
+    pub priority_class: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Scope {
+    Terminating(bool),
+    BestEffort(bool),
+    CrossNamespaceAffinity,
+    PriorityClass(Test),
+    /// A scope for other objects than pods.
+    Other,
+}
+
+/// What some pods count for in any ResourceQuota of their namespace.
+pub type Footprint = Tally<(PodClass, Meter)>;
+
+/// One pod as ResourceQuotas see it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodUsage {
+    pub class: PodClass,
+    pub footprint: Footprint,
+    /// For each CPU or memory meter, a container that states nothing for it.
+    unstated: Vec<(Meter, String)>,
+}
+
+impl PodUsage {
+    pub fn new(pod: &PodResources, class: PodClass) -> Self {
+        let (requests, limits) = (pod.requests(), pod.limits());
+        let footprint = [(Meter::Pods, Amount::units(1)), (Meter::PodObjects, Amount::units(1))]
+            .into_iter()
+            .chain(requests.iter().map(|(name, amount)| (Meter::Requests(name.clone()), amount)))
+            .chain(limits.iter().map(|(name, amount)| (Meter::Limits(name.clone()), amount)))
+            .map(|(meter, amount)| ((class.clone(), meter), amount))
+            .collect();
+        let mut unstated = Vec::new();
+        // Pod-level resources lift the API server's demand that each container states its own.
+        if !pod.has_pod_level() {
+            for name in ["cpu", "memory"].map(ResourceName::from) {
+                let no_request = pod.containers.iter().find(|c| c.resources.requests.stated(&name).is_none());
+                let no_limit = pod.containers.iter().find(|c| c.resources.limits.stated(&name).is_none());
+                unstated.extend(no_request.map(|c| (Meter::Requests(name.clone()), c.name.clone())));
+                unstated.extend(no_limit.map(|c| (Meter::Limits(name.clone()), c.name.clone())));
+            }
+        }
+        Self { class, footprint, unstated }
+    }
+
+    /// What the pod still counts for once it has ended.
+    pub fn after_end(&self) -> Footprint {
+        self.footprint.filter(|(_, meter)| *meter == Meter::PodObjects)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ResourceQuota {
+    pub name: String,
+    pub scopes: Vec<Scope>,
+    pub hard: Tally<Meter>,
+    /// As the API server counts it.
+    pub used: Tally<Meter>,
+}
+
+impl ResourceQuota {
+    fn covers(&self, class: &PodClass) -> bool {
+        self.scopes.iter().all(|scope| match scope {
+            Scope::Terminating(wanted) => class.has_deadline == *wanted,
+            Scope::BestEffort(wanted) => class.best_effort == *wanted,
+            Scope::CrossNamespaceAffinity => class.cross_namespace_affinity,
+            Scope::PriorityClass(test) => test.passes(class.priority_class.as_deref()),
+            Scope::Other => false,
+        })
+    }
+
+    fn read(&self, meter: &Meter, footprint: &Footprint) -> Amount {
+        let counted = footprint.iter().filter(|((class, kind), _)| kind == meter && self.covers(class));
+        counted.map(|(_, amount)| amount).sum()
+    }
+
+    /// Why these pods would be refused even in an empty namespace.
+    fn could_never_hold(&self, pods: &Footprint) -> Option<Reason> {
+        self.hard.iter().find_map(|(meter, hard)| {
+            let need = self.read(meter, pods);
+            (need > hard).then(|| Reason::ExceedsResourceQuota {
+                quota: self.name.clone(),
+                meter: meter.clone(),
+                need,
+                hard,
+            })
+        })
+    }
+}
+
+/// The ResourceQuotas of one namespace, and what counts against them.
+#[derive(Debug, Default)]
+pub(super) struct NamespaceQuota {
+    pub quotas: Vec<ResourceQuota>,
+    /// Every pod that exists, whoever made it.
+    pub pods: Footprint,
+    /// By book, what is promised beyond those pods. The settled book subtracts the pods that are leaving.
+    pub promised: [Footprint; 2],
+}
+
+impl NamespaceQuota {
+    /// Why not even one such pod could ever be created.
+    pub fn refuses(&self, pod: &PodUsage) -> Option<Reason> {
+        self.quotas.iter().filter(|quota| quota.covers(&pod.class)).find_map(|quota| {
+            let unstated = pod.unstated.iter().find(|(meter, _)| quota.hard.stated(meter).is_some());
+            unstated
+                .map(|(meter, container)| Reason::Unstated {
+                    quota: quota.name.clone(),
+                    meter: meter.clone(),
+                    container: container.clone(),
+                })
+                .or_else(|| quota.could_never_hold(&pod.footprint))
+        })
+    }
+
+    pub fn could_never_hold(&self, pods: &Footprint) -> Option<Reason> {
+        self.quotas.iter().find_map(|quota| quota.could_never_hold(pods))
+    }
+
+    /// What keeps these pods out. Work that can run in waves ignores a quota that could never hold it whole.
+    pub fn shortage(&self, book: Book, pods: &Footprint, in_waves: bool) -> Option<Reason> {
+        let mut binding = self.quotas.iter().filter(|quota| !in_waves || quota.could_never_hold(pods).is_none());
+        binding.find_map(|quota| {
+            quota.hard.iter().find_map(|(meter, hard)| {
+                let need = quota.read(meter, pods);
+                let counted = quota.read(meter, &self.pods);
+                // The server's figure lags pods that end. It may delay a start, but must not cause an eviction.
+                let existing = match book {
+                    Book::Now => counted.max(quota.used.get(meter)),
+                    Book::Settled => counted,
+                };
+                let free = (hard - existing - quota.read(meter, &self.promised[book as usize])).or_zero();
+                (need > free).then(|| Reason::ResourceQuota {
+                    quota: quota.name.clone(),
+                    meter: meter.clone(),
+                    need,
+                    free,
+                    hard,
+                })
+            })
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! The engine's vocabulary: exact amounts, sums of them, names and time.
+
+mod amount;
+mod names;
+mod tally;
+mod time;
+
+pub use amount::{Amount, QuantityError};
+pub use names::{CohortName, FlavorName, Namespace, Priority, QueueName, ResourceName, WorkloadId};
+pub use tally::{Resources, Tally};
+pub use time::Time;

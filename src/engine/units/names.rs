@@ -1,0 +1,65 @@
+//! Names and identifiers, as types that cannot be mistaken for each other.
+
+use std::fmt;
+use std::sync::Arc;
+
+macro_rules! names {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(name: &str) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    )*};
+}
+
+names! {
+    /// The name of a ClusterQueue.
+    QueueName;
+    /// The name of a cohort, which need not have a Cohort object.
+    CohortName;
+    /// The name of a ResourceFlavor.
+    FlavorName;
+    /// A resource such as `cpu` or `example.com/gpu`.
+    ResourceName;
+    /// The name of a namespace.
+    Namespace;
+}
+
+impl ResourceName {
+    pub fn is_cpu_or_memory(&self) -> bool {
+        matches!(self.as_str(), "cpu" | "memory")
+    }
+
+    pub fn is_huge_pages(&self) -> bool {
+        self.as_str().starts_with("hugepages-")
+    }
+
+    pub fn counts_bytes(&self) -> bool {
+        matches!(self.as_str(), "memory" | "ephemeral-storage") || self.is_huge_pages()
+    }
+}
+
+/// The caller's handle for a workload. Of two that are otherwise equal, the lower goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkloadId(pub u64);
+
+/// Higher goes first, and may preempt lower.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Priority(pub i32);

@@ -1,0 +1,48 @@
+//! What has changed since the last pass, and so which queues are worth another look.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::books::{Charge, Ledger};
+use super::quota::NodeId;
+use super::units::{Namespace, Time};
+
+#[derive(Debug, Default)]
+pub(super) struct Wakes {
+    /// Queues, cohorts or flavors were edited.
+    pub config: bool,
+    /// Queues in whose tree room may have come free.
+    pub trees: BTreeSet<NodeId>,
+    /// Queues with a new head of a line.
+    pub arrivals: BTreeSet<NodeId>,
+    /// Queues in whose tree room was taken, which outdates the numbers in reasons, and when to redo those.
+    pub outdated: BTreeSet<NodeId>,
+    pub refresh_at: Option<Time>,
+    /// The queues with work that waits under a namespace's ResourceQuotas.
+    listeners: HashMap<Namespace, BTreeSet<NodeId>>,
+}
+
+impl Wakes {
+    pub fn freed(&mut self, charge: &Charge) {
+        self.trees.insert(charge.queue);
+        self.namespace(&charge.namespace);
+    }
+
+    pub fn namespace(&mut self, namespace: &Namespace) {
+        self.trees.extend(self.listeners.remove(namespace).into_iter().flatten());
+    }
+
+    pub fn taken(&mut self, charge: &Charge) {
+        self.outdated.insert(charge.queue);
+        self.outdated.extend(self.listeners.get(&charge.namespace).into_iter().flatten());
+    }
+
+    pub fn listen(&mut self, ledger: &Ledger, namespace: &Namespace, queue: NodeId) {
+        if ledger.namespaces.get(namespace).is_some_and(|limits| !limits.quotas.is_empty()) {
+            self.listeners.entry(namespace.clone()).or_default().insert(queue);
+        }
+    }
+
+    pub fn any(&self) -> bool {
+        self.config || !self.trees.is_empty() || !self.arrivals.is_empty()
+    }
+}

@@ -1,0 +1,157 @@
+//! A workload as the engine sees it: waiting with a shape, or holding room.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::placement::Placement;
+use super::resource_quota::{Footprint, PodUsage};
+use super::units::{
+    Amount, FlavorName, Namespace, Priority, QueueName, ResourceName, Resources, Tally, Time, WorkloadId,
+};
+
+/// All that decides whether a workload fits. Waiting workloads of one shape are tried as one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub namespace: Namespace,
+    pub pod_sets: Vec<PodSet>,
+    pub start: Start,
+}
+
+/// How a workload's pods come to be, which decides the limits that apply beside its queue's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Start {
+    /// Someone else runs it, so its pods cannot be told from others in a ResourceQuota.
+    #[default]
+    Elsewhere,
+    /// It waits until it fits whole, but runs in waves if it never could.
+    Waves,
+    /// It starts whole or not at all.
+    Gang,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodSet {
+    pub name: String,
+    pub count: u32,
+    /// The fewest pods that it can start with.
+    pub min_count: u32,
+    /// Of one pod.
+    pub requests: Resources,
+    pub usage: PodUsage,
+    pub placement: Placement,
+}
+
+impl PodSet {
+    /// What `count` pods take of a resource. A queue that covers `pods` counts the pods themselves.
+    pub fn need(&self, resource: &ResourceName, count: u32) -> Option<Amount> {
+        match resource.as_str() {
+            "pods" => Some(Amount::units(count.into())),
+            _ => self.requests.stated(resource).map(|each| each * count),
+        }
+    }
+}
+
+impl Shape {
+    pub fn counts(&self) -> Vec<u32> {
+        self.pod_sets.iter().map(|set| set.count).collect()
+    }
+
+    pub fn min_counts(&self) -> Vec<u32> {
+        self.pod_sets.iter().map(|set| set.min_count).collect()
+    }
+
+    /// What so many pods of each set would count for in ResourceQuotas.
+    pub fn footprint(&self, counts: impl IntoIterator<Item = u32>) -> Footprint {
+        let mut total = Footprint::default();
+        if self.start != Start::Elsewhere {
+            for (set, count) in self.pod_sets.iter().zip(counts).filter(|(_, count)| *count > 0) {
+                total.add(&set.usage.footprint.times(count));
+            }
+        }
+        total
+    }
+}
+
+/// A place in line. The lowest is first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    priority: Reverse<Priority>,
+    pub since: Time,
+    pub id: WorkloadId,
+}
+
+impl Rank {
+    pub const FIRST: Self = Self::new(Priority(i32::MAX), Time(i64::MIN), WorkloadId(0));
+
+    pub const fn new(priority: Priority, since: Time, id: WorkloadId) -> Self {
+        Self { priority: Reverse(priority), since, id }
+    }
+
+    pub fn priority(self) -> Priority {
+        self.priority.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Waiter {
+    pub rank: Rank,
+    /// `None` for a gang that only its namespace limits.
+    pub queue: Option<QueueName>,
+    pub shape: Arc<Shape>,
+}
+
+/// Quota, by flavor and resource.
+pub type Usage = Tally<(FlavorName, ResourceName)>;
+
+/// A workload that holds room.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub rank: Rank,
+    pub queue: Option<QueueName>,
+    pub namespace: Namespace,
+    pub reserved_at: Time,
+    /// The larger of its reservation and its live pods.
+    pub usage: Usage,
+    /// Its live pods.
+    pub pods: Footprint,
+    /// The pods that it may still create.
+    pub promised: Footprint,
+    pub stage: Stage,
+    pub evicted_for: Option<WorkloadId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Running,
+    /// It is stopping. Others count on its room until the given time.
+    Draining {
+        overdue_at: Time,
+    },
+    /// It should have stopped and has not. It stays charged, and nobody counts on its room.
+    Overdue,
+}
+
+/// How many pods of each pod set start, and on which flavors.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assignment(pub Vec<Grant>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Grant {
+    pub count: u32,
+    pub flavors: Vec<(ResourceName, FlavorName)>,
+}
+
+impl Assignment {
+    pub fn counts(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().map(|grant| grant.count)
+    }
+
+    pub fn usage(&self, shape: &Shape) -> Usage {
+        let per_set = shape.pod_sets.iter().zip(&self.0).flat_map(|(set, grant)| {
+            grant.flavors.iter().map(|(resource, flavor)| {
+                ((flavor.clone(), resource.clone()), set.need(resource, grant.count).unwrap_or_default())
+            })
+        });
+        per_set.collect()
+    }
+}

@@ -1,0 +1,123 @@
+//! Replays decisions that were recorded from Kueue. `tests/data/README.md` describes them.
+
+use std::collections::BTreeMap;
+
+use muster::api::kueue::{ClusterQueueSpec, CohortSpec};
+use muster::api::quantity::{self, ResourceList};
+use muster::engine::Decision;
+use muster::engine::units::{Priority, Time, WorkloadId};
+use muster::engine::workload::{PodSet, Rank, Shape, Waiter};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Case {
+    id: String,
+    cohorts: BTreeMap<String, CohortSpec>,
+    cluster_queues: BTreeMap<String, ClusterQueueSpec>,
+    steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Step {
+    name: String,
+    cluster_queue: String,
+    priority: i32,
+    pod_sets: Vec<Pods>,
+    expect: Answer,
+}
+
+#[derive(Deserialize)]
+struct Pods {
+    name: String,
+    count: u32,
+    requests: ResourceList,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Answer {
+    admitted: bool,
+    flavors: BTreeMap<String, BTreeMap<String, String>>,
+    victims: BTreeMap<String, String>,
+}
+
+/// The one deliberate difference. In this step Kueue evicts in one flavor, changes its mind, evicts
+/// this workload in another, and then starts in the first after all.
+const NEEDLESS: ((&str, &str), &str) = (("classic-46", "w11"), "w9");
+
+/// How many steps gave the recorded answer, and the first that did not.
+fn replay(case: &Case) -> (usize, Option<String>) {
+    let mut engine = muster::engine::Engine::default();
+    engine.set_namespace(&Default::default(), Some(Default::default()));
+    for (name, cohort) in &case.cohorts {
+        engine.set_cohort(&name.as_str().into(), &cohort.to_engine());
+    }
+    for (name, queue) in &case.cluster_queues {
+        let mut spec = queue.to_engine();
+        spec.namespaces = Some(Default::default());
+        for (flavor, _) in spec.groups.iter().flat_map(|group| &group.flavors) {
+            engine.set_flavor(flavor, Some(Default::default()));
+        }
+        engine.set_queue(&name.as_str().into(), Some(spec));
+    }
+    for (index, step) in case.steps.iter().enumerate() {
+        let (id, now) = (WorkloadId(index as u64), Time(index as i64));
+        let pod_sets = step.pod_sets.iter().map(|pods| PodSet {
+            name: pods.name.clone(),
+            count: pods.count,
+            min_count: pods.count,
+            requests: quantity::requests(&pods.requests).unwrap(),
+            ..Default::default()
+        });
+        engine.submit(Waiter {
+            rank: Rank::new(Priority(step.priority), now, id),
+            queue: Some(step.cluster_queue.as_str().into()),
+            shape: Shape { pod_sets: pod_sets.collect(), ..Default::default() }.into(),
+        });
+        let mut answer = Answer::default();
+        while let Some(decision) = engine.decide(now).pop() {
+            match decision {
+                Decision::Preempt { victims, .. } => {
+                    for victim in victims {
+                        answer
+                            .victims
+                            .insert(case.steps[victim.id.0 as usize].name.clone(), victim.grounds.code().into());
+                        engine.remove(victim.id);
+                    }
+                }
+                Decision::Admit { assignment, .. } => {
+                    answer.admitted = true;
+                    for (pods, grant) in step.pod_sets.iter().zip(assignment.0) {
+                        let flavors =
+                            grant.flavors.iter().map(|(resource, flavor)| (resource.to_string(), flavor.to_string()));
+                        answer.flavors.insert(pods.name.clone(), flavors.collect());
+                    }
+                }
+                other => panic!("{}: unexpected {other:?}", case.id),
+            }
+        }
+        if (case.id.as_str(), step.name.as_str()) == NEEDLESS.0 {
+            assert!(!answer.victims.contains_key(NEEDLESS.1), "{} is evicted for nothing", NEEDLESS.1);
+            answer.victims.insert(NEEDLESS.1.into(), step.expect.victims[NEEDLESS.1].clone());
+            engine.remove(WorkloadId(case.steps.iter().position(|step| step.name == NEEDLESS.1).unwrap() as u64));
+        }
+        if answer != step.expect {
+            return (index, Some(format!("{} {}: got {answer:?}, recorded {:?}", case.id, step.name, step.expect)));
+        }
+        if !answer.admitted {
+            engine.remove(id);
+        }
+    }
+    (case.steps.len(), None)
+}
+
+#[test]
+fn gives_every_recorded_answer_but_a_needless_eviction() {
+    let cases = include_str!("../data/classic.jsonl").lines().map(|line| serde_json::from_str(line).unwrap());
+    let (agreed, differences): (Vec<_>, Vec<_>) = cases.map(|case| replay(&case)).unzip();
+    let differences: Vec<_> = differences.into_iter().flatten().collect();
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    assert_eq!(agreed.iter().sum::<usize>(), 2982);
+}
