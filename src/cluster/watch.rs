@@ -1,0 +1,118 @@
+//! Watches one kind, and decodes each object straight into the slim form that is kept of it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt};
+use kube::api::ObjectMeta;
+use kube::core::DynamicResourceScope;
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Resource};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::client::Client;
+use crate::api::Body;
+use crate::api::meta::{Meta, Object};
+
+pub enum Change<T> {
+    Apply(Decoded<T>),
+    Delete(Meta),
+    /// All that exists. Whatever is not listed was deleted while the watch was broken.
+    List(Vec<Decoded<T>>),
+}
+
+/// An object whose body may be unreadable. That must not fail the list or the watch that it came in.
+#[derive(Clone)]
+pub struct Decoded<T> {
+    pub meta: Meta,
+    body: Result<T, String>,
+    /// The watcher asks for this, and reads only the version from it.
+    position: Arc<ObjectMeta>,
+}
+
+impl<T: Body> Decoded<T> {
+    pub fn into_object(self) -> Result<Object<T>, String> {
+        match self.body {
+            Ok(body) => Ok(Object { meta: self.meta, body, arrival: 0 }),
+            Err(error) => Err(format!("cannot read {} {}: {error}", T::KIND.name, self.meta.key())),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Envelope {
+    pub metadata: Meta,
+}
+
+impl<'de, T: Body> Deserialize<'de> for Decoded<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(from)?;
+        let Envelope { metadata: meta } = serde_json::from_str(raw.get()).map_err(serde::de::Error::custom)?;
+        let position = ObjectMeta { resource_version: Some(meta.resource_version.into()), ..ObjectMeta::default() };
+        Ok(Self {
+            meta,
+            body: serde_json::from_str(raw.get()).map_err(|error| error.to_string()),
+            position: position.into(),
+        })
+    }
+}
+
+impl<T: Body> fmt::Debug for Decoded<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", T::KIND.name, self.meta.key())
+    }
+}
+
+impl<T: Body> Resource for Decoded<T> {
+    type DynamicType = ();
+    type Scope = DynamicResourceScope;
+
+    fn kind((): &()) -> Cow<'_, str> {
+        T::KIND.name.into()
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        T::KIND.group.into()
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        T::KIND.version.into()
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        T::KIND.plural.into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.position
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        Arc::make_mut(&mut self.position)
+    }
+}
+
+/// Every change to a kind in all namespaces, starting with a list. It recovers from errors by itself.
+pub fn changes<T: Body + Clone>(client: &Client) -> impl Stream<Item = Change<T>> + Send + use<T> {
+    let mut listed: Vec<Decoded<T>> = Vec::new();
+    let events =
+        watcher::watcher(Api::<Decoded<T>>::all(client.0.clone()), watcher::Config::default()).default_backoff();
+    events.filter_map(move |event| {
+        let mut change = None;
+        match event {
+            Ok(Event::Init) => listed.clear(),
+            Ok(Event::InitApply(mut object)) => {
+                object.position = listed.first().map_or(object.position, |first| first.position.clone());
+                listed.push(object);
+            }
+            Ok(Event::InitDone) => change = Some(Change::List(std::mem::take(&mut listed))),
+            Ok(Event::Apply(object)) => change = Some(Change::Apply(object)),
+            Ok(Event::Delete(object)) => change = Some(Change::Delete(object.meta)),
+            Err(error) => tracing::warn!(kind = T::KIND.name, %error, "the watch broke, and will be resumed"),
+        }
+        std::future::ready(change)
+    })
+}

@@ -1,0 +1,88 @@
+//! Carries out the steps that reconcilers decide on. Nothing is retried here: the reconciler is asked again.
+
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::pod_group;
+use super::step::{Action, Fence, WorkloadOrder};
+use crate::api::Body;
+use crate::api::builtin::Pod;
+use crate::api::kueue::Workload;
+use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::patch::{Patch, Target};
+use crate::cluster::watch::Envelope;
+
+/// How many requests of one step are under way at once.
+const FAN_OUT: usize = 8;
+
+pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> {
+    match action {
+        Action::Patch(patch) => client.patch(patch).await,
+        Action::Fenced(fence, patch) => {
+            confirm(client, fence).await?;
+            client.patch(patch).await
+        }
+        Action::Delete(targets) => all(targets.iter().map(|target| client.delete(target)).collect()).await,
+        Action::PutWorkload(order) => put_workload(client, order).await,
+        Action::CreatePods(order) => pod_group::create_pods(client, order).await,
+    }
+}
+
+/// Sends writes side by side, and starts no more once one is refused. Every write that was sent is waited for.
+pub async fn all(writes: Vec<impl Future<Output = Result<Echo, Failure>>>) -> Result<Echo, Failure> {
+    let mut waiting = writes.into_iter();
+    let mut running: stream::FuturesUnordered<_> = waiting.by_ref().take(FAN_OUT).collect();
+    let mut outcome = Ok(None);
+    while let Some(result) = running.next().await {
+        outcome = match (outcome, result) {
+            (Err(refusal @ Failure::Refused(_)), _) | (_, Err(refusal)) | (Err(refusal), _) => Err(refusal),
+            (Ok(before), Ok(echo)) => Ok(echo.max(before)),
+        };
+        if matches!(outcome, Ok(_) | Err(Failure::Stale(_))) {
+            running.extend(waiting.next());
+        }
+    }
+    outcome
+}
+
+/// The whole of an object, provided that its spec is still the one that was decided on.
+pub async fn read_spec(client: &Client, target: &Target, generation: i64) -> Result<Value, Failure> {
+    let object: Option<Value> = client.get(target.kind, &target.key).await?;
+    let unchanged = |meta: &Value| {
+        meta["uid"] == *target.uid && meta["generation"] == generation && meta["deletionTimestamp"].is_null()
+    };
+    object
+        .filter(|object| unchanged(&object["metadata"]))
+        .ok_or_else(|| Failure::Stale(format!("{} has changed", target.key)))
+}
+
+/// The owner is read first: once it is known to make no more pods, an empty list stays empty.
+async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
+    if let Some(key) = &fence.owner {
+        let found = client.get::<Envelope>(fence.kind, key).await?.map(|envelope| envelope.metadata);
+        let present = found.filter(|meta| meta.uid == fence.uid && !meta.is_deleting());
+        if present.is_some_and(|meta| Some(meta.resource_version) != fence.version) {
+            return Err(Failure::Stale(format!("{key} has changed")));
+        }
+    }
+    let pods = client.list::<Pod>(&fence.namespace, &fence.pod_selector).await?;
+    let owned =
+        |pod: &&crate::api::meta::Object<Pod>| pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid);
+    match pods.iter().filter(owned).find(|pod| pod.body.is_live()) {
+        Some(pod) => Err(Failure::Stale(format!("pod {} is still there", pod.meta.key()))),
+        None => Ok(()),
+    }
+}
+
+async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Failure> {
+    let owner = read_spec(client, &order.owner, order.generation).await?;
+    let mut workload = order.workload.clone();
+    for set in workload["spec"]["podSets"].as_array_mut().into_iter().flatten() {
+        set["template"] =
+            set["template"].as_str().and_then(|pointer| owner.pointer(pointer)).cloned().unwrap_or_default();
+    }
+    match &order.existing {
+        Some(existing) => client.patch(&Patch::merge(existing.clone(), json!({"spec": workload["spec"]}))).await,
+        None => client.create(Workload::KIND, &order.owner.key.namespace, &workload).await,
+    }
+}

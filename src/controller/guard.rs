@@ -1,0 +1,31 @@
+//! The finalizer that keeps an object while something uses it.
+
+use serde_json::json;
+
+use super::cache::Cache;
+use super::step::Step;
+use crate::api::kueue::ResourceFlavor;
+use crate::api::meta::Object;
+use crate::api::{Body, keys};
+use crate::cluster::patch::{Patch, Target};
+
+/// Puts the finalizer on or takes it off, and leaves those of others alone.
+pub fn set<T: Body>(object: &Object<T>, guarded: bool) -> Patch {
+    let others = object.meta.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != keys::IN_USE);
+    let finalizers: Vec<&str> = others.chain(guarded.then_some(keys::IN_USE)).collect();
+    Patch::merge(Target::of(object), json!({"metadata": {"finalizers": finalizers}}))
+}
+
+/// Guards an object until it is being deleted and is not in use.
+pub fn keep<T: Body>(object: &Object<T>, in_use: impl FnOnce() -> bool) -> Option<Step> {
+    let wanted = !object.meta.is_deleting() || (object.meta.is_guarded() && in_use());
+    (wanted != object.meta.is_guarded()).then(|| Step::urgent(set(object, wanted)))
+}
+
+pub fn flavor(cache: &Cache, flavor: &Object<ResourceFlavor>) -> Option<Step> {
+    keep(flavor, || {
+        let of_queues = cache.cluster_queues.all().flat_map(|queue| &queue.body.spec.resource_groups);
+        let groups = of_queues.chain(cache.cohorts.all().flat_map(|cohort| &cohort.body.spec.resource_groups));
+        groups.flat_map(|group| &group.flavors).any(|named| named.name == *flavor.meta.name)
+    })
+}

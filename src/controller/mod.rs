@@ -1,0 +1,126 @@
+//! The operator: one task that owns the cache and the engine.
+//!
+//! Each turn of its loop takes in what has happened, restates the affected work to the engine
+//! (`restate`), notes what the engine decides (`decisions`), and sends the most urgent writes.
+//!
+//! There is a reconciler for each kind that Muster writes. Each is a pure `decide` from the `World`
+//! to at most one `Step`, which `act` carries out. The API is the only state: all that lives in
+//! memory alone is decisions that are not written yet, and those are simply taken again after a restart.
+
+mod act;
+mod cache;
+mod decisions;
+mod demand;
+mod guard;
+mod hold;
+mod input;
+mod job;
+mod operator;
+mod owner;
+mod pod_group;
+mod pods;
+mod queue_status;
+mod records;
+mod restate;
+mod step;
+mod workload;
+mod world;
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::jiff::Timestamp;
+use tokio::sync::{mpsc, watch};
+
+use crate::cluster::client::Client;
+use crate::cluster::watch::changes;
+use crate::engine::units::Time;
+use input::Tracked;
+pub use input::WATCHED;
+use operator::Operator;
+
+/// A full inbox holds back the watches, which bounds memory when the operator falls behind.
+const INBOX: usize = 1024;
+const EVENTS_AT_ONCE: usize = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub drain_margin: Duration,
+    pub max_drain: Duration,
+    pub max_schedule_timeout: Duration,
+}
+
+/// Something that happened, as the change that it makes to the operator.
+type Input = Box<dyn FnOnce(&mut Operator) + Send>;
+
+#[derive(Clone)]
+struct Link {
+    client: Client,
+    inbox: mpsc::Sender<Input>,
+}
+
+impl Link {
+    fn watch<T: Tracked>(&self) {
+        let (inbox, mut changes) = (self.inbox.clone(), changes::<T>(&self.client).boxed());
+        tokio::spawn(async move {
+            while let Some(change) = changes.next().await {
+                if inbox.send(Box::new(|operator| operator.observe(change))).await.is_err() {
+                    break;
+                }
+            }
+        });
+    }
+
+    /// Runs a request in the background, and hands what came of it to the operator.
+    fn spawn<F>(&self, request: impl FnOnce(Client) -> F)
+    where
+        F: Future<Output: FnOnce(&mut Operator) + Send> + Send + 'static,
+    {
+        let (inbox, request) = (self.inbox.clone(), request(self.client.clone()));
+        tokio::spawn(async move { inbox.send(Box::new(request.await)).await.is_ok() });
+    }
+}
+
+fn now() -> Time {
+    Time(Timestamp::now().as_millisecond())
+}
+
+/// Runs until it is dropped. Nothing is decided before every watched kind has been listed.
+pub async fn run(client: Client, settings: Settings, ready: watch::Sender<bool>) {
+    let (inbox, mut inputs) = mpsc::channel(INBOX);
+    let link = Link { client, inbox };
+    input::watch_all(&link);
+    let mut operator = Operator::new(settings);
+    let mut batch: Vec<Input> = Vec::new();
+    loop {
+        let pause = operator.next_deadline().unwrap_or(Time::NEVER).since(now());
+        // Deadlines are wall-clock times, and that clock can jump.
+        drop(tokio::time::timeout(pause.min(Duration::from_secs(30)), inputs.recv_many(&mut batch, INBOX)).await);
+        operator.world.now = now();
+        batch.drain(..).for_each(|input| input(&mut operator));
+        if !operator.has_read_everything() {
+            continue;
+        }
+        operator.think();
+        if !*ready.borrow() {
+            tracing::info!(workloads = operator.world.cache.workloads.len(), "the cluster is read");
+            ready.send_replace(true);
+        }
+        while let Some((task, step)) = operator.next_step() {
+            link.spawn(async |client| {
+                let outcome = act::perform(&client, &step.action).await;
+                move |operator: &mut Operator| operator.finish(task, step, outcome)
+            });
+        }
+        while operator.publishing < EVENTS_AT_ONCE
+            && operator.agenda.has_leisure()
+            && let Some((notice, at)) = operator.events.pop()
+        {
+            operator.publishing += 1;
+            link.spawn(async move |client| {
+                notice.publish(&client, at).await;
+                |operator: &mut Operator| operator.publishing -= 1
+            });
+        }
+    }
+}

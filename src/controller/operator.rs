@@ -1,0 +1,205 @@
+//! One turn of the operator's loop, apart from all I/O.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use super::records::Refusal;
+use super::step::{Action, Step, Task, Verdict};
+use super::world::World;
+use super::{Settings, WATCHED, guard, job, owner, pod_group, queue_status, workload};
+use crate::api::Kind;
+use crate::cluster::agenda::Agenda;
+use crate::cluster::client::{Echo, Failure};
+use crate::cluster::events::{Backlog, Notice};
+use crate::engine::units::Time;
+
+/// How often the backlog is searched for reasons that have changed.
+const REWORD_GAP: Duration = Duration::from_millis(250);
+/// How long work stays out of line after the API server refused to record its admission.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(30);
+
+pub struct Operator {
+    pub world: World,
+    pub agenda: Agenda<Task>,
+    pub events: Backlog,
+    /// How many Events are on their way.
+    pub publishing: usize,
+    pub listed: HashSet<&'static Kind>,
+    pub arrivals: u64,
+    /// Whether any queue may have become active or inactive.
+    pub queues_outdated: bool,
+    /// The work that the engine must be told about again.
+    pub(super) stirred: BTreeSet<Task>,
+    reword_at: Time,
+    reword_owed: bool,
+}
+
+impl Operator {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            world: World::new(settings),
+            agenda: Agenda::default(),
+            events: Backlog::default(),
+            publishing: 0,
+            listed: HashSet::new(),
+            arrivals: 0,
+            queues_outdated: false,
+            stirred: BTreeSet::new(),
+            reword_at: Time::default(),
+            reword_owed: false,
+        }
+    }
+
+    pub fn has_read_everything(&self) -> bool {
+        self.listed.len() == WATCHED.len()
+    }
+
+    /// Has an object restated to the engine and looked at by its reconciler.
+    pub fn stir(&mut self, task: Task) {
+        if matches!(task, Task::Workload(_) | Task::PodGroup(_)) {
+            self.stirred.insert(task.clone());
+        }
+        self.agenda.touch(task);
+    }
+
+    /// Touches a Workload and whatever owns it, which acts on what becomes of the Workload.
+    pub(super) fn touch_with_owner(&mut self, task: Task) {
+        if let Task::Workload(key) = &task
+            && let Some(owner) = self.world.cache.workloads.get(key).and_then(|workload| owner::task_of(workload))
+        {
+            self.agenda.touch(owner);
+        }
+        self.agenda.touch(task);
+    }
+
+    /// Brings the engine up to date, lets it decide, and files what there is to write.
+    pub fn think(&mut self) {
+        let now = self.world.now;
+        self.agenda.ring(now).into_iter().for_each(|task| self.stir(task));
+        loop {
+            while let Some(task) = self.stirred.pop_first() {
+                self.restate(task);
+            }
+            let decisions = self.world.engine.decide(now);
+            if decisions.is_empty() {
+                break;
+            }
+            decisions.into_iter().for_each(|decision| self.note(decision));
+        }
+        self.reword_owed = now < self.reword_at;
+        if !self.reword_owed {
+            self.reword_at = now + REWORD_GAP;
+            for id in self.world.engine.take_reworded() {
+                self.world.records.task(id).cloned().into_iter().for_each(|task| self.touch_with_owner(task));
+            }
+        }
+        if std::mem::take(&mut self.queues_outdated) {
+            let cache = &self.world.cache;
+            let queues = cache.cluster_queues.all().map(|queue| Task::ClusterQueue(queue.meta.key()));
+            let doors = cache.local_queues.all().map(|queue| Task::LocalQueue(queue.meta.key()));
+            let flavors = cache.flavors.all().map(|flavor| Task::Flavor(flavor.meta.key()));
+            queues.chain(doors).chain(flavors).for_each(|task| self.agenda.touch(task));
+        }
+        for task in self.agenda.take_touched() {
+            let Verdict { step, wake_at } = self.decide(&task);
+            self.agenda.file(task, step.map(|step| step.urgency), wake_at, now);
+        }
+    }
+
+    /// The most urgent write that may go out now.
+    pub fn next_step(&mut self) -> Option<(Task, Step)> {
+        let now = self.world.now;
+        loop {
+            let task = self.agenda.next(now)?;
+            match self.decide(&task) {
+                Verdict { step: Some(step), .. } => {
+                    self.agenda.start(&task, now);
+                    return Some((task, step));
+                }
+                Verdict { step: None, wake_at } => self.agenda.file(task, None, wake_at, now),
+            }
+        }
+    }
+
+    fn decide(&self, task: &Task) -> Verdict {
+        let (world, cache) = (&self.world, &self.world.cache);
+        let verdict = match task {
+            Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(world, &self.agenda, object)),
+            Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(world, object).into()),
+            Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| pod_group::decide(world, object)),
+            Task::ClusterQueue(key) => {
+                cache.cluster_queues.get(key).map(|object| queue_status::cluster_queue(world, object).into())
+            }
+            Task::LocalQueue(key) => {
+                cache.local_queues.get(key).map(|object| queue_status::local_queue(world, object).into())
+            }
+            Task::Flavor(key) => cache.flavors.get(key).map(|object| guard::flavor(cache, object).into()),
+            Task::AdmissionCheck(key) => {
+                cache.admission_checks.get(key).map(|object| guard::keep(object, || false).into())
+            }
+        };
+        verdict.unwrap_or_default()
+    }
+
+    pub fn finish(&mut self, task: Task, step: Step, mut outcome: Result<Echo, Failure>) {
+        let now = self.world.now;
+        match &outcome {
+            Ok(_) => step.notices.into_iter().for_each(|notice| self.announce(notice)),
+            Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
+            Err(Failure::Unknown(why)) => tracing::warn!(?task, why, "a write failed, and will be tried again"),
+            Err(Failure::Refused(why)) => {
+                tracing::warn!(?task, why, "the API server refused a write");
+                if self.refused(&task, &step.action, why) {
+                    outcome = Err(Failure::Stale(why.clone()));
+                }
+            }
+        }
+        self.agenda.finish(task.clone(), &outcome, now);
+        // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
+        self.world.workload_of(&task).into_iter().for_each(|key| self.agenda.touch(Task::Workload(key)));
+    }
+
+    /// Returns whether the task now has something else to do than to try again.
+    fn refused(&mut self, task: &Task, action: &Action, why: &str) -> bool {
+        let now = self.world.now;
+        let record = self.world.records.get_mut(task);
+        match (action, record) {
+            (Action::CreatePods(order), Some(record)) => {
+                self.events.push(Notice::warning(order.group.clone(), "FailedCreate", why), now);
+                record.refusal = Some(Refusal::Pods { attempt: order.attempt, why: why.into() });
+                self.stir(task.clone());
+                order.is_start
+            }
+            // Room must not stay reserved for work whose admission cannot be written down.
+            (Action::Patch(_), Some(record)) if record.admit.is_some() => {
+                record.admit = None;
+                record.refusal = Some(Refusal::Admission { until: now + REFUSAL_PAUSE, why: why.into() });
+                self.stir(task.clone());
+                true
+            }
+            (Action::PutWorkload(order), _) => {
+                self.events.push(Notice::warning(order.owner.clone(), "FailedWorkload", why), now);
+                false
+            }
+            (Action::Patch(patch), _) if matches!(task, Task::Job(_)) => {
+                self.events.push(Notice::warning(patch.target.clone(), "FailedUpdate", why), now);
+                false
+            }
+            _ => false,
+        }
+    }
+
+    fn announce(&mut self, notice: Notice) {
+        tracing::info!(kind = notice.about.kind.name, object = %notice.about.key, reason = notice.reason, "{}", notice.message);
+        self.events.push(notice, self.world.now);
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        let deadlines = [
+            self.agenda.next_deadline(),
+            self.world.engine.next_deadline(),
+            self.reword_owed.then_some(self.reword_at),
+        ];
+        deadlines.into_iter().flatten().min().filter(|_| self.has_read_everything())
+    }
+}

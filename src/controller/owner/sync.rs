@@ -1,0 +1,145 @@
+//! Keeps a Workload in step with the Job or PodGroup that owns it.
+//!
+//! While it waits it follows every edit. While it holds quota it may only shrink: an owner that
+//! needs more loses its Workload, which stops it, and queues again with a new one.
+
+use serde_json::{Value, json};
+
+use super::{OwnedSet, Owner, workload_key};
+use crate::api::kueue::{PodSet, Workload};
+use crate::api::meta::Object;
+use crate::api::{Body, keys};
+use crate::cluster::events::Notice;
+use crate::cluster::patch::{Patch, Target};
+use crate::controller::cache::Cache;
+use crate::controller::step::{Action, Step, WorkloadOrder};
+use crate::controller::workload::reserved_count;
+
+#[derive(Debug, PartialEq)]
+enum Drift {
+    /// It cannot serve its owner any more, for this reason.
+    Obsolete(&'static str),
+    Rewrite,
+    Shrink,
+    Priority,
+}
+
+pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -> Option<Step> {
+    let Some(workload) = workload else {
+        let key = workload_key(owner.target.kind, owner.meta);
+        let notice =
+            Notice::normal(owner.target.clone(), "CreatedWorkload", format!("It queues as Workload {}", key.name));
+        return (owner.queue().is_some() && cache.workloads.get(&key).is_none())
+            .then(|| put(cache, owner, None).noting(notice));
+    };
+    let target = Target::of(workload);
+    Some(match drift(cache, owner, workload)? {
+        Drift::Obsolete(why) => Step::urgent(Action::Delete(vec![target])).noting(Notice::normal(
+            owner.target.clone(),
+            "DeletedWorkload",
+            why,
+        )),
+        Drift::Rewrite => put(cache, owner, Some(workload)),
+        Drift::Shrink => {
+            let counts = owner
+                .sets
+                .iter()
+                .enumerate()
+                .map(|(at, set)| (format!("/spec/podSets/{at}/count"), json!(set.pods.count)));
+            Step::urgent(Patch::replace(target, counts))
+        }
+        Drift::Priority => {
+            let (class, value) = owner.priority(cache);
+            Step::urgent(Patch::merge(target, json!({"spec": {"priorityClassRef": class, "priority": value}})))
+        }
+    })
+}
+
+pub fn is_out_of_step(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> bool {
+    drift(cache, owner, workload).is_some()
+}
+
+fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Drift> {
+    let Workload { spec, status } = &workload.body;
+    if workload.meta.is_deleting() {
+        return None;
+    }
+    if status.is_finished() {
+        return Some(Drift::Obsolete("Its Workload was marked finished before its time"));
+    }
+    let pairs = || owner.sets.iter().zip(&spec.pod_sets);
+    let same_pods = owner.sets.len() == spec.pod_sets.len() && pairs().all(|(owned, set)| same_pods(owned, set));
+    let (class, value) = owner.priority(cache);
+    let new_class = value.is_some() && class != spec.priority_class_ref;
+    if status.reservation().is_none() {
+        let same_counts =
+            pairs().all(|(owned, set)| (owned.pods.count, min_count(owned)) == (set.count, set.min_count));
+        let same_limit = owner
+            .max_execution_seconds()
+            .unwrap_or_default()
+            .is_none_or(|limit| Some(limit) == spec.maximum_execution_time_seconds);
+        return match owner.queue() {
+            None => Some(Drift::Obsolete("It names no queue any more")),
+            Some(queue) if !same_pods || !same_counts || !same_limit || queue != spec.queue_name => {
+                Some(Drift::Rewrite)
+            }
+            Some(_) => new_class.then_some(Drift::Priority),
+        };
+    }
+    if status.is_evicted() || owner.backoff.is_some() {
+        None
+    } else if !same_pods {
+        Some(Drift::Obsolete("Its pod template has changed since it was admitted"))
+    } else if pairs().any(|(owned, set)| owned.least > reserved_count(&workload.body, set)) {
+        Some(Drift::Obsolete("It needs more pods than it was admitted with"))
+    } else if status.reclaimable_pods.is_empty() && pairs().any(|(owned, set)| owned.pods.count < set.count) {
+        Some(Drift::Shrink)
+    } else {
+        (new_class && owner.meta.labels.get(keys::PRIORITY_CLASS).is_some()).then_some(Drift::Priority)
+    }
+}
+
+/// The node selector and tolerations of a started owner differ by design.
+fn same_pods(owned: &OwnedSet, set: &PodSet) -> bool {
+    let same_template = match (&owned.pods.template.0, &set.template.0) {
+        (Ok(owned), Ok(stored)) => owned.needs == stored.needs && (owned.placed || owned.steering == stored.steering),
+        (owned, stored) => owned == stored,
+    };
+    same_template && owned.pods.name == set.name
+}
+
+/// The API has no `minCount` of 0. Muster reads the true minimum from the owner.
+fn min_count(set: &OwnedSet) -> Option<u32> {
+    Some(set.pods.min_count.max(1)).filter(|min| *min < set.pods.count)
+}
+
+fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Step {
+    let pod_sets = owner.sets.iter().map(|set| {
+        json!({"name": set.pods.name, "count": set.pods.count, "minCount": min_count(set), "template": set.pointer})
+    });
+    let mut spec = json!({"podSets": pod_sets.collect::<Value>(), "queueName": owner.queue()});
+    if let Ok(Some(seconds)) = owner.max_execution_seconds() {
+        spec["maximumExecutionTimeSeconds"] = json!(seconds);
+    }
+    if let (None, (class, Some(value))) = (existing, owner.priority(cache)) {
+        (spec["priorityClassRef"], spec["priority"]) = (json!(class), json!(value));
+    }
+    let workload = json!({
+        "apiVersion": Workload::KIND.api_version(),
+        "kind": Workload::KIND.name,
+        "metadata": {
+            "name": workload_key(owner.target.kind, owner.meta).name,
+            "labels": {keys::OWNER_UID: owner.meta.uid},
+            "finalizers": [keys::IN_USE],
+            "ownerReferences": [owner.target.owner_reference()],
+        },
+        "spec": spec,
+    });
+    let existing = existing.map(Target::of);
+    Step::urgent(Action::PutWorkload(WorkloadOrder {
+        owner: owner.target.clone(),
+        generation: owner.meta.generation,
+        existing,
+        workload,
+    }))
+}

@@ -1,0 +1,157 @@
+//! The status of ClusterQueues and LocalQueues, from running totals that each event adjusts.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::guard;
+use super::step::{Step, Task};
+use super::world::World;
+use crate::api::Body;
+use crate::api::kueue::{ClusterQueue, FlavorUsage, LocalQueue, QueueStatus, ResourceUsage, StopPolicy};
+use crate::api::meta::{Key, Object};
+use crate::api::quantity::Quantity;
+use crate::cluster::agenda::Urgency;
+use crate::cluster::patch::{Patch, Target};
+use crate::engine::policy::Inactive;
+use crate::engine::units::{FlavorName, ResourceName};
+use crate::engine::workload::Usage;
+
+const ACTIVE: &str = "Active";
+
+/// What one Workload adds to its queues.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub local_queue: Key,
+    pub cluster_queue: Option<Key>,
+    /// `None` while it waits.
+    pub usage: Option<Usage>,
+}
+
+impl Entry {
+    pub fn queues(&self) -> impl Iterator<Item = Task> + use<> {
+        [Task::LocalQueue(self.local_queue.clone())]
+            .into_iter()
+            .chain(self.cluster_queue.clone().map(Task::ClusterQueue))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Total {
+    pending: u32,
+    reserving: u32,
+    usage: Usage,
+}
+
+#[derive(Default)]
+pub struct Totals(HashMap<Task, Total>);
+
+impl Totals {
+    pub fn replace(&mut self, before: Option<&Entry>, after: Option<&Entry>) {
+        for (entry, queue) in after.into_iter().flat_map(|entry| entry.queues().map(move |queue| (entry, queue))) {
+            let total = self.0.entry(queue).or_default();
+            *if entry.usage.is_some() { &mut total.reserving } else { &mut total.pending } += 1;
+            entry.usage.iter().for_each(|usage| total.usage.add(usage));
+        }
+        for (entry, queue) in before.into_iter().flat_map(|entry| entry.queues().map(move |queue| (entry, queue))) {
+            let total = self.0.entry(queue.clone()).or_default();
+            *if entry.usage.is_some() { &mut total.reserving } else { &mut total.pending } -= 1;
+            entry.usage.iter().for_each(|usage| total.usage.subtract(usage));
+            if total.pending + total.reserving == 0 {
+                self.0.remove(&queue);
+            }
+        }
+    }
+
+    fn of(&self, queue: &Task) -> Total {
+        self.0.get(queue).cloned().unwrap_or_default()
+    }
+}
+
+pub fn cluster_queue(world: &World, queue: &Object<ClusterQueue>) -> Option<Step> {
+    let total = world.totals.of(&Task::ClusterQueue(queue.meta.key()));
+    let fault = world.engine.inactive(&(*queue.meta.name).into()).map(|why| {
+        let reason = match why {
+            Inactive::Stopped => "Stopped",
+            Inactive::Terminating | Inactive::Missing => "Terminating",
+            Inactive::FlavorNotFound(_) => "FlavorNotFound",
+            Inactive::CohortCycle(_) => "CohortCycle",
+            Inactive::Misconfigured(_) => "Misconfigured",
+        };
+        (reason, format!("It {why}"))
+    });
+    let weighted = queue.body.spec.fair_sharing.as_ref().is_some_and(|sharing| sharing.is_weighted());
+    let usage = usage(Some(&queue.body), &total.usage, true);
+    guard::keep(queue, || total.reserving > 0)
+        .or_else(|| write(world, queue, &queue.body.status, &total, usage, fault, weighted))
+}
+
+pub fn local_queue(world: &World, queue: &Object<LocalQueue>) -> Option<Step> {
+    let (spec, total) = (&queue.body.spec, world.totals.of(&Task::LocalQueue(queue.meta.key())));
+    let fault = match world.engine.inactive(&spec.cluster_queue.as_str().into()) {
+        _ if spec.stop_policy != StopPolicy::None => Some(("Stopped", format!("It {}", Inactive::Stopped))),
+        None => None,
+        Some(why) => {
+            let reason = if *why == Inactive::Missing { "ClusterQueueDoesNotExist" } else { "ClusterQueueIsInactive" };
+            Some((reason, format!("ClusterQueue {} {why}", spec.cluster_queue)))
+        }
+    };
+    let weighted = spec.fair_sharing.as_ref().is_some_and(|sharing| sharing.is_weighted());
+    let usage =
+        usage(world.cache.cluster_queues.named(&spec.cluster_queue).map(|queue| &queue.body), &total.usage, false);
+    write(world, queue, &queue.body.status, &total, usage, fault, weighted)
+}
+
+fn write<T: Body>(
+    world: &World,
+    queue: &Object<T>,
+    old: &QueueStatus,
+    total: &Total,
+    usage: Vec<FlavorUsage>,
+    fault: Option<(&str, String)>,
+    weighted: bool,
+) -> Option<Step> {
+    let mut status = QueueStatus {
+        flavors_reservation: usage.clone(),
+        flavors_usage: usage,
+        pending_workloads: Some(total.pending),
+        reserving_workloads: Some(total.reserving),
+        admitted_workloads: Some(total.reserving),
+        ..old.clone()
+    };
+    let note = if weighted { "; its fairSharing.weight has no effect, because fair sharing is off" } else { "" };
+    let active = fault.is_none();
+    let (reason, message) = fault.unwrap_or_else(|| ("Ready", format!("It admits work{note}")));
+    status.conditions.set(world.moment(&queue.meta), ACTIVE, active, reason, &message);
+    Patch::status(Target::of(queue), old, &status).map(|patch| Step::new(Urgency::Status, patch))
+}
+
+/// Every quota of the queue in the order of its spec, then whatever running work holds beyond those.
+fn usage(queue: Option<&ClusterQueue>, used: &Usage, with_borrowed: bool) -> Vec<FlavorUsage> {
+    let offers = queue.into_iter().flat_map(|queue| &queue.spec.resource_groups).flat_map(|group| &group.flavors);
+    let quotas = offers.flat_map(|flavor| {
+        flavor.resources.iter().map(|quota| {
+            let slot: (FlavorName, ResourceName) = (flavor.name.as_str().into(), quota.name.as_str().into());
+            (slot, quota.nominal_quota.limit().unwrap_or_default())
+        })
+    });
+    let mut flavors: Vec<FlavorUsage> = Vec::new();
+    let mut listed = BTreeSet::new();
+    for (slot, nominal) in quotas.chain(used.iter().map(|(slot, _)| (slot.clone(), Default::default()))) {
+        if !listed.insert(slot.clone()) {
+            continue;
+        }
+        let (total, (flavor, resource)) = (used.get(&slot), &slot);
+        let line = ResourceUsage {
+            name: resource.to_string(),
+            total: Some(Quantity::of(resource, total)),
+            borrowed: with_borrowed.then(|| {
+                let in_cohort = queue.is_some_and(|queue| queue.spec.cohort_name.is_some());
+                Quantity::of(resource, if in_cohort { (total - nominal).or_zero() } else { Default::default() })
+            }),
+        };
+        match flavors.iter_mut().find(|known| known.name == flavor.as_str()) {
+            Some(known) => known.resources.push(line),
+            None => flavors.push(FlavorUsage { name: flavor.to_string(), resources: vec![line] }),
+        }
+    }
+    flavors
+}

@@ -1,0 +1,140 @@
+//! What is remembered about each Workload and PodGroup beyond what the API says.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::hold::Hold;
+use super::queue_status::Entry;
+use super::step::Task;
+use crate::api::meta::Key;
+use crate::engine::Grounds;
+use crate::engine::reason::Reason;
+use crate::engine::units::{QueueName, Time, WorkloadId};
+use crate::engine::workload::{Assignment, Shape};
+
+#[derive(Debug)]
+pub struct Record {
+    pub id: WorkloadId,
+    /// Whether the engine has been told of it by this process.
+    pub known: bool,
+    /// Where and as what it waits in the engine.
+    pub line: Option<(Option<QueueName>, Arc<Shape>)>,
+    pub hold: Option<Hold>,
+    /// The generation that `line` was read from.
+    pub generation: i64,
+    pub admit: Option<Box<Admit>>,
+    pub evict: Option<Box<Evict>>,
+    /// Those whose eviction for this work is not yet written.
+    pub victims: Vec<Task>,
+    pub drain: Option<Drain>,
+    pub refusal: Option<Refusal>,
+    /// The value that its WorkloadPriorityClass was changed to.
+    pub new_priority: Option<i32>,
+    /// What it adds to the status of its queues.
+    pub entry: Option<Entry>,
+    links: Vec<Key>,
+}
+
+/// An admission that the API does not show yet. Its room is reserved all the same.
+///
+/// It is dropped only on seeing a later version of the object, because until then a write of it
+/// whose answer was lost may still have landed.
+#[derive(Debug)]
+pub struct Admit {
+    pub queue: Option<QueueName>,
+    pub shape: Arc<Shape>,
+    pub assignment: Assignment,
+    pub in_waves: Option<Reason>,
+    pub generation: i64,
+    pub at: Time,
+}
+
+/// A preemption that the API does not show yet.
+#[derive(Debug)]
+pub struct Evict {
+    pub preemptor: WorkloadId,
+    pub grounds: Grounds,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Drain {
+    /// When this process first saw it stopping.
+    pub since: Time,
+    pub live: usize,
+    /// When one of its pods last went.
+    pub progress: Time,
+    pub overdue: bool,
+}
+
+#[derive(Debug)]
+pub enum Refusal {
+    Admission { until: Time, why: String },
+    Pods { attempt: u32, why: String },
+}
+
+#[derive(Default)]
+pub struct Records {
+    records: HashMap<Task, Record>,
+    tasks: HashMap<WorkloadId, Task>,
+    by_link: HashMap<Key, Task>,
+}
+
+impl Records {
+    pub fn get(&self, task: &Task) -> Option<&Record> {
+        self.records.get(task)
+    }
+
+    pub fn get_mut(&mut self, task: &Task) -> Option<&mut Record> {
+        self.records.get_mut(task)
+    }
+
+    pub fn task(&self, id: WorkloadId) -> Option<&Task> {
+        self.tasks.get(&id)
+    }
+
+    /// The Workload that pods with this link in the `PodIndex` are charged to.
+    pub fn of_pods(&self, link: &Key) -> Option<&Task> {
+        self.by_link.get(link)
+    }
+
+    /// `arrival` breaks ties in the queue. A group and its Workload share one, so the kind is mixed in.
+    pub fn open(&mut self, task: &Task, arrival: u64, links: &[Key]) -> &mut Record {
+        self.records.entry(task.clone()).or_insert_with(|| {
+            let id = WorkloadId(arrival * 2 + u64::from(matches!(task, Task::PodGroup(_))));
+            self.tasks.insert(id, task.clone());
+            self.by_link.extend(links.iter().map(|link| (link.clone(), task.clone())));
+            Record {
+                id,
+                known: false,
+                line: None,
+                hold: None,
+                generation: 0,
+                admit: None,
+                evict: None,
+                victims: Vec::new(),
+                drain: None,
+                refusal: None,
+                new_priority: None,
+                entry: None,
+                links: links.to_vec(),
+            }
+        })
+    }
+
+    pub fn close(&mut self, task: &Task) -> Option<Record> {
+        let record = self.records.remove(task)?;
+        self.tasks.remove(&record.id);
+        record.links.iter().for_each(|link| drop(self.by_link.remove(link)));
+        Some(record)
+    }
+}
+
+impl Record {
+    /// The hold that a refused admission puts on it, and until when.
+    pub fn refusal_hold(&self, now: Time) -> Option<(Time, Hold)> {
+        match &self.refusal {
+            Some(Refusal::Admission { until, why }) if *until > now => Some((*until, Hold::Refused(why.clone()))),
+            _ => None,
+        }
+    }
+}

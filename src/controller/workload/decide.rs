@@ -1,0 +1,245 @@
+//! The next write to a Workload.
+//!
+//! Two orders matter. A preemptor's claim is written before its victims are evicted, so a restart
+//! never finds an eviction that nobody asked for. And quota is given up last, after the pods.
+
+use serde_json::json;
+
+use super::claim;
+use super::observed::{Observed, reserved_count};
+use super::transitions::{Edit, Eviction, out_of_time_at};
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
+use crate::api::meta::Object;
+use crate::cluster::agenda::{Agenda, Urgency};
+use crate::cluster::events::Notice;
+use crate::cluster::patch::{Patch, Target};
+use crate::controller::hold::Hold;
+use crate::controller::records::{Admit, Record};
+use crate::controller::step::{Action, Step, Task, Verdict};
+use crate::controller::world::World;
+use crate::controller::{guard, owner};
+
+struct Case<'a> {
+    world: &'a World,
+    observed: Observed<'a>,
+    record: &'a Record,
+    /// Whether its quota can go, as far as this process can tell.
+    drained: bool,
+}
+
+pub fn decide(world: &World, agenda: &Agenda<Task>, object: &Object<Workload>) -> Verdict {
+    let observed = Observed::new(world, object);
+    let Some(record) = world.records.get(&observed.task()) else { return Verdict::default() };
+    let owner_is_writing = owner::task_of(object).is_some_and(|owner| agenda.is_unsettled(&owner));
+    let mut deadlines = vec![out_of_time_at(&object.body), record.refusal_hold(world.now).map(|(until, _)| until)];
+    deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
+    if let Some(Hold::Backoff(until)) = &record.hold {
+        deadlines.push(Some(until.time()));
+    }
+    let drained = observed.is_drained(world) && !owner_is_writing;
+    let step = Case { world, observed, record, drained }.step();
+    deadlines.into_iter().fold(step.into(), |verdict: Verdict, at| verdict.or_at(at, world.now))
+}
+
+impl Case<'_> {
+    fn object(&self) -> &Object<Workload> {
+        self.observed.object
+    }
+
+    fn target(&self) -> Target {
+        Target::of(self.object())
+    }
+
+    /// The patch for an edit of the status, unless it changes nothing.
+    fn edit(&self, change: impl FnOnce(&mut Edit)) -> Option<Patch> {
+        let old = &self.object().body.status;
+        let mut edit = Edit { status: old.clone(), at: self.world.moment(&self.object().meta) };
+        change(&mut edit);
+        Patch::status(self.target(), old, &edit.status)
+    }
+
+    fn fenced(&self, patch: Patch) -> Option<Step> {
+        Some(Step::urgent(Action::Fenced(self.observed.fence()?, patch)))
+    }
+
+    fn step(&self) -> Option<Step> {
+        let (meta, status) = (&self.object().meta, &self.object().body.status);
+        if self.observed.is_over() {
+            return self.wind_up();
+        }
+        if let Some(admit) = &self.record.admit {
+            return self.admit(admit);
+        }
+        if self.observed.is_ours() && !meta.is_guarded() {
+            return Some(Step::urgent(guard::set(self.object(), true)));
+        }
+        if let Some(priority) = self.record.new_priority {
+            return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"priority": priority}}))));
+        }
+        match (status.reservation(), status.is_evicted()) {
+            (None, _) => self.wait(),
+            (Some(_), false) => self.run(),
+            (Some(_), true) if self.observed.is_ours() && self.drained => self.fenced(self.edit(Edit::release)?),
+            (Some(_), true) => self.report_overdue(),
+        }
+    }
+
+    fn wind_up(&self) -> Option<Step> {
+        let (meta, status) = (&self.object().meta, &self.object().body.status);
+        let open = !status.is_finished() && !meta.is_deleting();
+        let outcome = self.observed.owner.as_ref().and_then(|owner| owner.outcome);
+        if let Some((succeeded, message)) = outcome.filter(|_| open) {
+            return self
+                .edit(|edit| edit.finish(if succeeded { "Succeeded" } else { "Failed" }, message))
+                .map(Step::urgent);
+        }
+        if self.observed.is_charged(self.world) && !(self.observed.is_ours() && self.drained) {
+            return self.report_overdue();
+        }
+        if open {
+            return self.fenced(
+                self.edit(|edit| edit.finish("OwnerNotFound", "Its owner was deleted, and its pods are gone"))?,
+            );
+        }
+        let unguard = (self.observed.is_ours() && meta.is_guarded()).then(|| guard::set(self.object(), false))?;
+        // An owner reports its end only after its last pod was made, so then the cache is proof enough.
+        if status.reservation().is_some() && outcome.is_none() {
+            self.fenced(unguard)
+        } else {
+            Some(Step::urgent(unguard))
+        }
+    }
+
+    fn admit(&self, admit: &Admit) -> Option<Step> {
+        let patch = self.edit(|edit| {
+            edit.reserve(admit);
+            edit.reclaim(&self.observed);
+        })?;
+        let in_waves = admit.in_waves.as_ref().zip(self.observed.owner.as_ref()).map(|(why, owner)| {
+            Notice::warning(
+                owner.target.clone(),
+                "RunsInWaves",
+                format!("{why}, so its pods will not all run at the same time"),
+            )
+        });
+        Some(Step::urgent(patch).noting(in_waves))
+    }
+
+    fn run(&self) -> Option<Step> {
+        let workload = &self.object().body;
+        if let Some(eviction) = self.eviction() {
+            let notice = Notice::normal(self.target(), eviction.reason(), eviction.message());
+            return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).noting(notice));
+        }
+        if self.is_out_of_time() {
+            return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"active": false}}))));
+        }
+        let in_step = self
+            .observed
+            .owner
+            .as_ref()
+            .is_some_and(|owner| !owner::is_out_of_step(&self.world.cache, owner, self.object()));
+        let mut sets = workload.spec.pod_sets.iter().enumerate();
+        let needs_fewer =
+            in_step && sets.any(|(index, set)| self.observed.most(index, set) < reserved_count(workload, set));
+        let patch = self.edit(|edit| {
+            if !edit.status.conditions.holds(ADMITTED) {
+                edit.admit();
+            }
+            if in_step {
+                edit.shrink(workload);
+            }
+            if needs_fewer {
+                edit.reclaim(&self.observed);
+            }
+        });
+        patch.map(Step::urgent)
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        out_of_time_at(&self.object().body).is_some_and(|at| at <= self.world.now)
+    }
+
+    fn eviction(&self) -> Option<Eviction> {
+        let (cache, Workload { spec, status }) = (&self.world.cache, &self.object().body);
+        if !spec.is_active() {
+            return Some(if self.is_out_of_time() { Eviction::OutOfTime } else { Eviction::Deactivated });
+        }
+        let door = cache.local_queues.get(&self.object().meta.key().sibling(&spec.queue_name));
+        if door.is_some_and(|queue| queue.body.spec.stop_policy.drains()) {
+            return Some(Eviction::LocalQueueStopped);
+        }
+        if cache
+            .cluster_queues
+            .named(&status.reservation()?.cluster_queue)
+            .is_some_and(|queue| queue.body.spec.stop_policy.drains())
+        {
+            return Some(Eviction::ClusterQueueStopped);
+        }
+        if let Some((until, why)) = self.observed.owner.as_ref().and_then(|owner| owner.backoff) {
+            return Some(Eviction::RolledBack { until, message: why.into() });
+        }
+        let evict = self.record.evict.as_ref()?;
+        let Task::Workload(key) = self.world.records.task(evict.preemptor)? else { return None };
+        let preemptor =
+            cache.workloads.get(key).filter(|preemptor| preemptor.body.status.conditions.holds(QUOTA_CLAIMED))?;
+        Some(Eviction::Preempted {
+            grounds: evict.grounds,
+            message: claim::describe_preemptor(&preemptor.meta, evict.grounds),
+        })
+    }
+
+    fn report_overdue(&self) -> Option<Step> {
+        self.record
+            .drain
+            .filter(|drain| drain.overdue && !self.object().body.status.conditions.holds(DRAIN_OVERDUE))?;
+        let cause = match self.observed.live.first() {
+            Some(pod) => format!(
+                "{} of its pods should have stopped and have not, such as {}",
+                self.observed.live.len(),
+                pod.meta.name
+            ),
+            None => "Whoever runs it has not given up its quota".into(),
+        };
+        let message = format!("{cause}. It stays charged, and nothing counts on its quota any more");
+        let patch = self.edit(|edit| edit.set(DRAIN_OVERDUE, true, "DrainOverdue", &message))?;
+        Some(Step::new(Urgency::Status, patch).noting(Notice::warning(self.target(), "DrainOverdue", message)))
+    }
+
+    fn wait(&self) -> Option<Step> {
+        let why = self.world.explain(&self.observed.task())?;
+        let line = self.record.line.as_ref();
+        let claim = line.zip(self.world.engine.claim_of(self.record.id));
+        let claim =
+            claim.and_then(|((queue, shape), assignment)| Some(claim::describe(queue.as_ref()?, shape, assignment)));
+        let patch = self.edit(|edit| {
+            edit.unreserve();
+            edit.set(QUOTA_RESERVED, false, why.code, &why.message);
+            match &claim {
+                Some(claim) => edit.set(QUOTA_CLAIMED, true, "Preempting", claim),
+                None => edit.status.conditions.remove(QUOTA_CLAIMED),
+            }
+            if let Some((Some(queue), shape)) = line {
+                edit.list_requests(shape);
+                edit.reclaim(&self.observed);
+                if self.world.engine.inactive(queue).is_none() {
+                    edit.requeue();
+                }
+            }
+            if self.record.hold == Some(Hold::Deactivated) && !edit.status.is_evicted() {
+                edit.evict(&Eviction::Deactivated);
+                edit.set(REQUEUED, false, Eviction::Deactivated.reason(), Eviction::Deactivated.message());
+            }
+        })?;
+        let old = &self.object().body.status.conditions;
+        let urgency = if claim.as_ref() != old.holding(QUOTA_CLAIMED).map(|claim| &claim.message) {
+            Urgency::Urgent
+        } else if old.get(QUOTA_RESERVED).is_some_and(|old| old.reason == why.code) {
+            Urgency::Refresh
+        } else {
+            Urgency::Reason
+        };
+        Some(Step::new(urgency, patch))
+    }
+}

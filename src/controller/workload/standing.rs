@@ -1,0 +1,222 @@
+//! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
+
+use super::claim;
+use super::observed::{Observed, reserved_count};
+use crate::api::kueue::conditions::{DRAIN_OVERDUE, EVICTED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED};
+use crate::api::kueue::{StopPolicy, Workload};
+use crate::api::meta::{Key, Object};
+use crate::api::quantity::checked;
+use crate::controller::demand::{self, Pods};
+use crate::controller::hold::Hold;
+use crate::controller::owner;
+use crate::controller::queue_status::Entry;
+use crate::controller::records::{Drain, Record};
+use crate::controller::restate::Standing;
+use crate::controller::world::World;
+use crate::engine::resource_quota::Footprint;
+use crate::engine::units::{Amount, Priority, Resources, Time, WorkloadId};
+use crate::engine::workload::{Holder, Rank, Shape, Stage, Start, Usage, Waiter};
+
+pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Option<Entry>) {
+    let preemptor = preemptor(world, object);
+    update_record(world, object);
+    let observed = Observed::new(world, object);
+    let Some(record) = world.records.get(&observed.task()) else { return (Standing::Absent, None) };
+    let spec = &object.body.spec;
+    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), object.meta.creation_timestamp.time(), record.id);
+    let local_queue = object.meta.key().sibling(&spec.queue_name);
+    if record.admit.is_some() || observed.is_charged(world) {
+        let mut holder = holder(world, &observed, record, rank);
+        holder.evicted_for = record.evict.as_ref().map(|evict| evict.preemptor).or(preemptor);
+        let cluster_queue = holder.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
+        let entry = Entry { local_queue, cluster_queue, usage: Some(holder.usage.clone()) };
+        return (Standing::Holds(holder), Some(entry));
+    }
+    if observed.is_over() {
+        return (Standing::Absent, None);
+    }
+    let cluster_queue =
+        world.cache.local_queues.get(&local_queue).map(|queue| Key::cluster(&queue.body.spec.cluster_queue));
+    let entry = spec.is_active().then_some(Entry { local_queue, cluster_queue, usage: None });
+    (waiter(world, &observed, record, rank).unwrap_or_else(Standing::Held), entry)
+}
+
+fn open<'a>(world: &'a mut World, object: &Object<Workload>) -> &'a mut Record {
+    let observed = Observed::new(world, object);
+    // Workloads are created side by side, so their owners' order is the truer one.
+    let (task, arrival, links) =
+        (observed.task(), observed.owner.as_ref().map_or(object.arrival, |owner| owner.arrival), observed.links());
+    world.records.open(&task, arrival, &links)
+}
+
+/// Whom the API says it was evicted for.
+fn preemptor(world: &mut World, object: &Object<Workload>) -> Option<WorkloadId> {
+    let status = &object.body.status;
+    let (key, uid) = claim::parse_preemptor(
+        &status.conditions.holding(PREEMPTED).filter(|_| status.reservation().is_some())?.message,
+    )?;
+    let preemptor = world.cache.workloads.get(&key).filter(|preemptor| *preemptor.meta.uid == *uid)?.clone();
+    Some(open(world, &preemptor).id)
+}
+
+/// Drops the decisions that are written or have lost their point, and follows the progress of a drain.
+fn update_record(world: &mut World, object: &Object<Workload>) {
+    let observed = Observed::new(world, object);
+    let (task, over, live, now) = (observed.task(), observed.is_over(), observed.live.len(), world.now);
+    let still_wanted =
+        |record: &Record| record.evict.as_ref().is_some_and(|evict| world.engine.claim_of(evict.preemptor).is_some());
+    let still_wanted = world.records.get(&task).is_some_and(still_wanted);
+    let record =
+        if world.records.get(&task).is_some() { world.records.get_mut(&task) } else { Some(open(world, object)) };
+    let Some(record) = record else { return };
+
+    let (meta, status) = (&object.meta, &object.body.status);
+    let reserved = status.reservation().is_some();
+    record
+        .admit
+        .take_if(|admit| reserved || status.is_finished() || meta.is_deleting() || admit.generation != meta.generation);
+    let evicted = reserved && status.is_evicted();
+    record.evict.take_if(|_| evicted || !still_wanted || (!reserved && record.admit.is_none()));
+    record.new_priority.take_if(|value| object.body.spec.priority == Some(*value));
+    let stopping = record.evict.is_some() || evicted || (reserved && over);
+    record.drain = stopping.then(|| {
+        let drain = record.drain.unwrap_or(Drain { since: now, live, progress: now, overdue: false });
+        let overdue = drain.overdue || status.conditions.holds(DRAIN_OVERDUE);
+        Drain { live, overdue, progress: if live < drain.live { now } else { drain.progress }, ..drain }
+    });
+}
+
+fn shape(world: &World, observed: &Observed) -> Result<Shape, Hold> {
+    let owner = observed.owner.as_ref();
+    let sets = observed.object.body.spec.pod_sets.iter().enumerate().map(|(index, set)| {
+        let count = observed.most(index, set);
+        let owned = owner.and_then(|owner| owner.sets.get(index));
+        let min_count = owned.map(|owned| owned.least).or(set.min_count).unwrap_or(count);
+        Pods { name: &set.name, template: &set.template, count, min_count }
+    });
+    demand::shape(
+        &world.cache,
+        &observed.object.meta.namespace,
+        owner.map_or(Start::Elsewhere, |owner| owner.start),
+        sets,
+    )
+}
+
+fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Result<Standing, Hold> {
+    let (object, cache) = (observed.object, &world.cache);
+    let Workload { spec, status } = &object.body;
+    let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
+    refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
+    let mut not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
+    if let Some(owner) = &observed.owner {
+        refuse(owner::is_out_of_step(cache, owner, object).then_some(Hold::Syncing))?;
+        refuse(owner.fault(cache, &object.body).map(Hold::Invalid))?;
+        not_before = not_before.max(owner.backoff.map(|(until, _)| until));
+    }
+    refuse(spec.unsupported().map(|field| Hold::Invalid(format!("Muster does not support {field}"))))?;
+    let shape = shape(world, observed)?;
+    refuse(spec.queue_name.is_empty().then_some(Hold::NoQueue))?;
+    let door = cache.local_queues.get(&object.meta.key().sibling(&spec.queue_name));
+    let door = &door.ok_or_else(|| Hold::LocalQueueMissing(spec.queue_name.clone()))?.body.spec;
+    refuse((door.stop_policy != StopPolicy::None).then(|| Hold::LocalQueueStopped(spec.queue_name.clone())))?;
+    refuse(not_before.filter(|at| *at > world.now).map(|at| Hold::Backoff(at.into())))?;
+    refuse((!observed.live.is_empty()).then_some(Hold::OldPods(observed.live.len())))?;
+    refuse(record.refusal_hold(world.now).map(|(_, hold)| hold))?;
+
+    let queue = door.cluster_queue.as_str().into();
+    let claimed = status
+        .conditions
+        .holding(QUOTA_CLAIMED)
+        .filter(|claim| claim.observed_generation == Some(object.meta.generation));
+    let claim = claimed.and_then(|claimed| claim::parse(&claimed.message, &queue, &shape));
+    Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, claim))
+}
+
+fn holder(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Holder {
+    let (meta, workload) = (&observed.object.meta, &observed.object.body);
+    let mut pods = Footprint::default();
+    observed.live.iter().for_each(|pod| pods.add(&pod.body.footprint));
+    let mut holder = Holder {
+        rank,
+        queue: workload.status.reservation().map(|admission| admission.cluster_queue.as_str().into()),
+        namespace: (*meta.namespace).into(),
+        reserved_at: workload
+            .status
+            .conditions
+            .get(QUOTA_RESERVED)
+            .map_or(meta.creation_timestamp, |at| at.last_transition_time)
+            .time(),
+        usage: charge(observed),
+        pods,
+        promised: Footprint::default(),
+        stage: record.drain.map_or(Stage::Running, |drain| stage(world, observed, drain)),
+        evicted_for: None,
+    };
+    if let Some(admit) = &record.admit {
+        (holder.queue, holder.reserved_at) = (admit.queue.clone(), admit.at);
+        holder.usage = admit.assignment.usage(&admit.shape);
+        holder.promised = admit.shape.footprint(admit.assignment.counts());
+    } else if observed.is_ours() && !observed.is_over() && !workload.status.is_evicted() {
+        let unmade = workload.spec.pod_sets.iter().enumerate().map(|(index, set)| {
+            let room = reserved_count(workload, set).min(observed.most(index, set));
+            room.saturating_sub(observed.pods_of(index).count().try_into().unwrap_or(u32::MAX))
+        });
+        holder.promised = shape(world, observed).map(|shape| shape.footprint(unmade)).unwrap_or_default();
+    }
+    holder
+}
+
+/// For each pod set and resource, the larger of what is reserved and what its live pods request.
+fn charge(observed: &Observed) -> Usage {
+    let workload = &observed.object.body;
+    let mut usage = Usage::default();
+    for admitted in workload.status.reservation().into_iter().flat_map(|admission| &admission.pod_set_assignments) {
+        let mut amounts = checked(&admitted.resource_usage);
+        if let Some((index, set)) = workload.spec.pod_sets.iter().enumerate().find(|(_, set)| set.name == admitted.name)
+        {
+            let all = admitted.count.unwrap_or(set.count);
+            // Whoever runs a Workload may edit its spec, but only what it calls reclaimable is free.
+            let kept = if observed.is_ours() || workload.status.reclaimable(&set.name) > 0 {
+                reserved_count(workload, set)
+            } else {
+                all
+            };
+            amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
+            let mut live = Resources::default();
+            for pod in observed.pods_of(index) {
+                live.add(&pod.body.requests);
+                live.add_to(&"pods".into(), Amount::units(1));
+            }
+            amounts.raise_to(&live);
+        }
+        for (resource, flavor) in &admitted.flavors {
+            let resource = resource.as_str().into();
+            let amount = amounts.get(&resource);
+            usage.add_to(&(flavor.as_str().into(), resource), amount);
+        }
+    }
+    usage
+}
+
+/// A drain is overdue a margin after its pods should be gone, or after the last of them went.
+fn stage(world: &World, observed: &Observed, drain: Drain) -> Stage {
+    if drain.overdue {
+        return Stage::Overdue;
+    }
+    let (object, settings) = (observed.object, world.settings);
+    let graces = object.body.spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.needs.grace));
+    let by_template = drain.since + graces.max().unwrap_or_default();
+    let ends = observed.live.iter().map(|pod| pod.meta.deletion_timestamp.map_or(by_template, |end| end.time()));
+    let expected: Time = ends.max().unwrap_or(by_template).max(drain.progress);
+    let began = object
+        .body
+        .status
+        .conditions
+        .holding(EVICTED)
+        .map(|evicted| evicted.last_transition_time)
+        .or(object.meta.deletion_timestamp);
+    // Time in which Muster was down does not count against pods that nobody had told to stop.
+    let latest = (began.map_or(drain.since, |began| began.time()) + settings.max_drain)
+        .max(drain.since + settings.drain_margin.min(settings.max_drain));
+    Stage::Draining { overdue_at: (expected + settings.drain_margin).min(latest) }
+}

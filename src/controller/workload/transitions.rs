@@ -1,0 +1,210 @@
+//! The changes that a Workload's status goes through, each as one edit.
+
+use std::time::Duration;
+
+use super::observed::Observed;
+use crate::api::condition::{Moment, Truth};
+use crate::api::kueue::conditions::{
+    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
+};
+use crate::api::kueue::{
+    Admission, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, Workload, WorkloadStatus,
+};
+use crate::api::quantity::{self, Quantity};
+use crate::controller::records::Admit;
+use crate::engine::Grounds;
+use crate::engine::units::Time;
+use crate::engine::workload::Shape;
+
+const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Eviction {
+    Preempted {
+        grounds: Grounds,
+        message: String,
+    },
+    Deactivated,
+    OutOfTime,
+    ClusterQueueStopped,
+    LocalQueueStopped,
+    /// Its start was rolled back, and it backs off until then.
+    RolledBack {
+        until: Time,
+        message: String,
+    },
+}
+
+impl Eviction {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Preempted { .. } => "Preempted",
+            Self::Deactivated => "Deactivated",
+            Self::OutOfTime => OUT_OF_TIME,
+            Self::ClusterQueueStopped => "ClusterQueueStopped",
+            Self::LocalQueueStopped => "LocalQueueStopped",
+            Self::RolledBack { .. } => "PodsReadyTimeout",
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Preempted { message, .. } | Self::RolledBack { message, .. } => message,
+            Self::Deactivated => "It was deactivated",
+            Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
+            Self::ClusterQueueStopped => "Its ClusterQueue is being drained",
+            Self::LocalQueueStopped => "Its LocalQueue is being drained",
+        }
+    }
+}
+
+/// When an admitted Workload has used up its execution time. The extra second makes up for the rounded start.
+pub fn out_of_time_at(workload: &Workload) -> Option<Time> {
+    let since = workload.status.conditions.holding(ADMITTED)?.last_transition_time.time();
+    let used = workload.status.accumulated_past_execution_time_seconds.unwrap_or(0);
+    Some(since + Duration::from_secs(u64::from(workload.spec.maximum_execution_time_seconds?.saturating_sub(used)) + 1))
+}
+
+pub struct Edit {
+    pub status: WorkloadStatus,
+    pub at: Moment,
+}
+
+impl Edit {
+    pub fn set(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
+        self.status.conditions.set(self.at, kind, holds, reason, message);
+    }
+
+    pub fn reserve(&mut self, admit: &Admit) {
+        let queue = admit.queue.clone().unwrap_or_default();
+        let sets = admit.shape.pod_sets.iter().zip(&admit.assignment.0).map(|(set, grant)| PodSetAssignment {
+            name: set.name.clone(),
+            flavors: grant
+                .flavors
+                .iter()
+                .map(|(resource, flavor)| (resource.to_string(), flavor.to_string()))
+                .collect(),
+            resource_usage: (grant.flavors.iter())
+                .map(|(resource, _)| {
+                    (resource.to_string(), Quantity::of(resource, set.need(resource, grant.count).unwrap_or_default()))
+                })
+                .collect(),
+            count: Some(grant.count),
+        });
+        self.unreserve();
+        self.requeue();
+        self.status.admission =
+            Some(Admission { cluster_queue: queue.to_string(), pod_set_assignments: sets.collect() });
+        self.set(QUOTA_RESERVED, true, QUOTA_RESERVED, &format!("Quota is reserved in ClusterQueue {queue}"));
+        for kind in [EVICTED, PREEMPTED] {
+            self.status.conditions.retract(self.at, kind, QUOTA_RESERVED, "It holds quota again");
+        }
+        self.status.conditions.remove(QUOTA_CLAIMED);
+        self.admit();
+    }
+
+    pub fn admit(&mut self) {
+        self.set(ADMITTED, true, ADMITTED, "Its pods may run");
+    }
+
+    pub fn evict(&mut self, eviction: &Eviction) {
+        self.set(EVICTED, true, eviction.reason(), eviction.message());
+        let (reason, cause) = eviction.reason().split_once("DueTo").unwrap_or((eviction.reason(), ""));
+        let counts = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
+        match counts.iter_mut().find(|known| known.reason == reason && known.underlying_cause == cause) {
+            Some(known) => known.count = known.count.saturating_add(1),
+            None => counts.push(EvictionCount { reason: reason.into(), underlying_cause: cause.into(), count: 1 }),
+        }
+        match eviction {
+            Eviction::Preempted { grounds, message } => self.set(PREEMPTED, true, grounds.code(), message),
+            Eviction::RolledBack { until, .. } => {
+                let state = self.status.requeue_state.get_or_insert_default();
+                (state.count, state.requeue_at) =
+                    (Some(state.count.unwrap_or(0).saturating_add(1)), Some((*until).into()));
+            }
+            Eviction::OutOfTime => {
+                (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
+            }
+            Eviction::Deactivated => self.status.requeue_state = None,
+            Eviction::ClusterQueueStopped | Eviction::LocalQueueStopped => {}
+        }
+    }
+
+    /// Gives up the quota of an evicted Workload.
+    pub fn release(&mut self) {
+        self.unreserve();
+        self.set(QUOTA_RESERVED, false, "PendingEvaluation", "Its pods are gone, and it holds no quota");
+        if let Some(evicted) = self.status.conditions.holding(EVICTED).cloned() {
+            self.set(REQUEUED, evicted.reason == "Preempted", &evicted.reason, &evicted.message);
+        }
+    }
+
+    /// Clears whatever is left of an admission, and adds its length to the execution time.
+    pub fn unreserve(&mut self) {
+        let conditions = &self.status.conditions;
+        let evicted = conditions.holding(EVICTED);
+        if let Some(admitted) =
+            conditions.holding(ADMITTED).filter(|_| evicted.is_none_or(|evicted| evicted.reason != OUT_OF_TIME))
+        {
+            let ran = evicted
+                .map_or(self.at.now, |evicted| evicted.last_transition_time.time())
+                .since(admitted.last_transition_time.time());
+            let total = self.status.accumulated_past_execution_time_seconds.get_or_insert(0);
+            *total = total.saturating_add(ran.as_secs().try_into().unwrap_or(0));
+        }
+        self.status.conditions.retract(self.at, ADMITTED, "NoReservation", "It holds no quota");
+        self.status.conditions.remove(DRAIN_OVERDUE);
+        self.status.admission = None;
+    }
+
+    /// Says that whatever kept it out of its queue after an eviction is over.
+    pub fn requeue(&mut self) {
+        self.status.requeue_state.iter_mut().for_each(|state| state.requeue_at = None);
+        let Some(held) = self.status.conditions.get(REQUEUED).filter(|requeued| requeued.status == Truth::False) else {
+            return;
+        };
+        let (reason, message) = match held.reason.as_str() {
+            "ClusterQueueStopped" => ("ClusterQueueRestarted", "Its ClusterQueue admits work again"),
+            "LocalQueueStopped" => ("LocalQueueRestarted", "Its LocalQueue admits work again"),
+            other if other.starts_with("Deactivated") => ("Reactivated", "It was activated again"),
+            _ => ("BackoffFinished", "Its backoff is over"),
+        };
+        self.set(REQUEUED, true, reason, message);
+    }
+
+    pub fn finish(&mut self, reason: &str, message: &str) {
+        self.set(FINISHED, true, reason, message);
+        self.status.conditions.remove(QUOTA_CLAIMED);
+    }
+
+    /// Lists as reclaimable the pods that its owner has no more use for.
+    pub fn reclaim(&mut self, observed: &Observed) {
+        if observed.is_ours() {
+            let sets = observed.object.body.spec.pod_sets.iter().enumerate();
+            let unused = sets
+                .map(|(index, set)| PodCount { name: set.name.clone(), count: set.count - observed.most(index, set) });
+            self.status.reclaimable_pods = unused.filter(|pods| pods.count > 0).collect();
+        }
+    }
+
+    /// Cuts the admission down to pod sets that have become smaller.
+    pub fn shrink(&mut self, workload: &Workload) {
+        for admitted in self.status.admission.iter_mut().flat_map(|admission| &mut admission.pod_set_assignments) {
+            let set = workload.spec.pod_sets.iter().find(|set| set.name == admitted.name);
+            if let Some((set, all)) = set.zip(admitted.count).filter(|(set, all)| set.count < *all) {
+                admitted.resource_usage = quantity::list(
+                    &quantity::checked(&admitted.resource_usage).map(|_, amount| amount.share(set.count, all)),
+                );
+                admitted.count = Some(set.count);
+            }
+        }
+    }
+
+    pub fn list_requests(&mut self, shape: &Shape) {
+        let total = |set: &crate::engine::workload::PodSet| PodSetRequest {
+            name: set.name.clone(),
+            resources: quantity::list(&set.requests.times(set.count)),
+        };
+        self.status.resource_requests = shape.pod_sets.iter().map(total).collect();
+    }
+}

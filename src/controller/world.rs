@@ -1,0 +1,87 @@
+//! All that reconcilers may read.
+
+use super::cache::Cache;
+use super::queue_status::Totals;
+use super::records::Records;
+use super::step::Task;
+use super::{Settings, owner};
+use crate::api::Body;
+use crate::api::builtin::Job;
+use crate::api::condition::Moment;
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::ADMITTED;
+use crate::api::meta::{Key, Meta, Object};
+use crate::api::pod_group::PodGroup;
+use crate::engine::Engine;
+use crate::engine::units::Time;
+
+pub struct World {
+    pub now: Time,
+    pub settings: Settings,
+    pub cache: Cache,
+    pub engine: Engine,
+    pub records: Records,
+    pub totals: Totals,
+}
+
+/// Why work waits, as it is written on objects.
+pub struct Explanation {
+    pub code: &'static str,
+    pub message: String,
+    /// For a gang, how many pods of each pod set fit now.
+    pub fits: Option<Vec<u32>>,
+}
+
+impl World {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            now: Time::default(),
+            settings,
+            cache: Cache::default(),
+            engine: Engine::default(),
+            records: Records::default(),
+            totals: Totals::default(),
+        }
+    }
+
+    pub fn moment(&self, meta: &Meta) -> Moment {
+        Moment { now: self.now, generation: meta.generation }
+    }
+
+    /// Where the Workload of a Job or PodGroup is, or would be.
+    pub fn workload_of(&self, task: &Task) -> Option<Key> {
+        match task {
+            Task::Job(key) => self.cache.jobs.get(key).map(|job| owner::workload_key(Job::KIND, &job.meta)),
+            Task::PodGroup(key) => {
+                self.cache.pod_groups.get(key).map(|group| owner::workload_key(PodGroup::KIND, &group.meta))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the API says that a Workload's pods may run.
+    pub fn may_run(workload: &Object<Workload>) -> bool {
+        let Workload { spec, status } = &workload.body;
+        let stopping = status.is_evicted() || status.is_finished() || workload.meta.is_deleting();
+        status.reservation().is_some() && status.conditions.holds(ADMITTED) && spec.is_active() && !stopping
+    }
+
+    /// Whether it may run and is not about to be evicted.
+    pub fn may_start(&self, workload: &Object<Workload>) -> bool {
+        Self::may_run(workload)
+            && self.records.get(&Task::Workload(workload.meta.key())).is_some_and(|record| record.evict.is_none())
+    }
+
+    /// `None` if the work does not wait, or only for a moment.
+    pub fn explain(&self, task: &Task) -> Option<Explanation> {
+        let record = self.records.get(task)?;
+        match &record.hold {
+            Some(hold) => Some(Explanation { code: hold.code()?, message: hold.to_string(), fits: None }),
+            None => self.engine.wait(record.id).map(|wait| Explanation {
+                code: wait.reason.code(),
+                message: wait.to_string(),
+                fits: wait.partial.map(|partial| partial.fits),
+            }),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Muster decides when batch work may start on a shared Kubernetes cluster.
+//!
+//! This crate is a program. Its stable interfaces are the command line and the Kubernetes objects
+//! that it serves, and [`main`] is its only stable Rust item.
+//!
+//! Imports point down this list only:
+//!
+//! - `cli`: the commands.
+//! - `controller`: one task that turns watched objects into engine input, and decisions into writes.
+//! - `cluster`: the client, watches, the order of writes, and Events.
+//! - `api`: the objects, and their conversion to the engine's types.
+//! - `engine`: quota, queues, flavors and preemption, with no cluster, runtime or clock.
+
+mod cli;
+mod cluster;
+mod controller;
+
+// Reachable for this repository's own tests, and free to change in any release.
+#[doc(hidden)]
+pub mod api;
+#[doc(hidden)]
+pub mod engine;
+
+pub use cli::main;
