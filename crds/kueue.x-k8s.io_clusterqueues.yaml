@@ -190,7 +190,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: borrowWithinCohort needs a reclaimWithinCohort other than Never
-                  rule: self.reclaimWithinCohort != 'Never' || self.borrowWithinCohort.policy == 'Never'
+                  rule: "!has(self.borrowWithinCohort) || self.borrowWithinCohort.policy == 'Never' || self.reclaimWithinCohort != 'Never'"
               queueingStrategy:
                 default: BestEffortFIFO
                 description: >-

@@ -88,7 +88,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: initialSeconds must not be above maxSeconds
-                  rule: self.initialSeconds <= self.maxSeconds
+                  rule: "!has(self.maxSeconds) || self.initialSeconds <= self.maxSeconds"
               minMember:
                 description: >-
                   The fewest pods that it starts with. Never fewer than the subsets' minimums
@@ -179,7 +179,9 @@ spec:
             - message: onMemberLoss cannot be changed
               rule: self.onMemberLoss == oldSelf.onMemberLoss
             - message: subsets cannot be changed
-              rule: self.subsets == oldSelf.subsets
+              rule: >-
+                self.subsets == oldSelf.subsets && self.subsets.map(s, s.name) ==
+                oldSelf.subsets.map(s, s.name)
           status:
             properties:
               attempts:

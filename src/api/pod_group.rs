@@ -46,7 +46,7 @@ impl CustomResource for PodGroup {
     ["has(self.minMember) || self.subsets.exists(s, !has(s.minMember) || s.minMember > 0)", "minMember must be set when every subset's is 0"],
     ["has(self.minMember) == has(oldSelf.minMember) && (!has(self.minMember) || self.minMember == oldSelf.minMember)", "minMember cannot be changed"],
     ["self.onMemberLoss == oldSelf.onMemberLoss", "onMemberLoss cannot be changed"],
-    ["self.subsets == oldSelf.subsets", "subsets cannot be changed"],
+    ["self.subsets == oldSelf.subsets && self.subsets.map(s, s.name) == oldSelf.subsets.map(s, s.name)", "subsets cannot be changed"],
 ]))]
 pub struct PodGroupSpec {
     /// The fewest pods that it starts with. Never fewer than the subsets' minimums together, which is the default.
@@ -71,7 +71,7 @@ pub struct PodGroupSpec {
 /// The pause between attempts, which doubles each time.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(extend("x-default" = {}, "x-rules" = [["self.initialSeconds <= self.maxSeconds", "initialSeconds must not be above maxSeconds"]]))]
+#[schemars(extend("x-default" = {}, "x-rules" = [["!has(self.maxSeconds) || self.initialSeconds <= self.maxSeconds", "initialSeconds must not be above maxSeconds"]]))]
 pub struct Backoff {
     /// The first pause.
     #[schemars(range(min = 1), extend("x-default" = 1))]

@@ -106,7 +106,7 @@ pub enum Preference {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-default" = {}, "x-rules" = [[
-    "self.reclaimWithinCohort != 'Never' || self.borrowWithinCohort.policy == 'Never'",
+    "!has(self.borrowWithinCohort) || self.borrowWithinCohort.policy == 'Never' || self.reclaimWithinCohort != 'Never'",
     "borrowWithinCohort needs a reclaimWithinCohort other than Never",
 ]]))]
 pub struct Preemption {
