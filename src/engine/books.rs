@@ -1,13 +1,15 @@
-//! Who holds what: the quota tree and the namespaces' ResourceQuotas, kept in step with the holders.
+//! Who holds what: the quota tree, the namespaces' ResourceQuotas and the nodes, kept in step with the holders.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
+use super::nodes::{Berth, Nodes};
 use super::quota::{Book, NodeId, QuotaTree, Slot};
 use super::reason::Reason;
 use super::resource_quota::{Footprint, NamespaceQuota};
 use super::units::{Amount, Namespace, Priority, QueueName, Tally, Time, WorkloadId};
-use super::workload::{Holder, Rank, Stage, Start, Usage};
+use super::workload::{Assignment, Holder, Rank, Shape, Stage, Start, Usage};
 
 /// Room under every limit at once.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +18,15 @@ pub(super) struct Charge {
     pub usage: Tally<Slot>,
     pub namespace: Namespace,
     pub footprint: Footprint,
+    /// Where the pods of a gang that are not bound yet are expected.
+    pub berths: Vec<Berth>,
+}
+
+impl Charge {
+    /// A charge that counts against the queue alone.
+    pub fn of_quota(queue: NodeId, usage: Tally<Slot>) -> Self {
+        Self { queue, usage, namespace: Namespace::default(), footprint: Footprint::default(), berths: Vec::new() }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -26,6 +37,9 @@ pub(super) struct Held {
     pub charge: Charge,
     /// Its live pods. They are booked with all other pods, and matter here only because they can leave.
     pub pods: Footprint,
+    pub bound: Vec<Berth>,
+    /// What the berths of its charge are for.
+    pub unbound: Option<(Arc<Shape>, Assignment)>,
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
 }
@@ -53,6 +67,7 @@ pub(super) struct Books {
 pub(super) struct Ledger {
     pub tree: QuotaTree,
     pub namespaces: HashMap<Namespace, NamespaceQuota>,
+    pub nodes: Nodes,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,6 +100,7 @@ impl Ledger {
             self.tree.charge(book, charge.queue, *slot, if sign == Sign::Add { amount } else { -amount });
         }
         self.post_pods(book, sign, &charge.namespace, &charge.footprint);
+        self.nodes.post(book, sign, &charge.berths);
     }
 
     fn post_pods(&mut self, book: Book, sign: Sign, namespace: &Namespace, pods: &Footprint) {
@@ -97,6 +113,7 @@ impl Ledger {
     pub fn settle(&mut self, sign: Sign, held: &Held) {
         self.post(Book::Settled, sign, &held.charge);
         self.post_pods(Book::Settled, sign, &held.charge.namespace, &held.pods);
+        self.nodes.post(Book::Settled, sign, &held.bound);
     }
 
     pub fn fits_queue(&self, book: Book, charge: &Charge) -> bool {
@@ -118,15 +135,18 @@ impl Ledger {
 }
 
 impl Books {
+    /// It keeps the berths that it had.
     pub fn resolve(&mut self, holder: Holder) -> Held {
         let charge = Charge {
             queue: self.ledger.node(holder.queue.as_ref()),
             usage: self.ledger.slots(&holder.usage),
             namespace: holder.namespace,
             footprint: holder.promised,
+            berths: self.get(holder.rank.id).map(|before| before.charge.berths.clone()).unwrap_or_default(),
         };
-        let Holder { rank, reserved_at, pods, stage, evicted_for, .. } = holder;
-        Held { rank, reserved_at, charge, pods, stage, evicted_for }
+        let bound = holder.bound.iter().map(|pod| self.ledger.nodes.berth(pod)).collect();
+        let Holder { rank, reserved_at, pods, unbound, stage, evicted_for, .. } = holder;
+        Held { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for }
     }
 
     pub fn insert(&mut self, held: Held) {

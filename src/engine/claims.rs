@@ -10,6 +10,7 @@ use super::plan::{Plan, Room};
 use super::preemption::Victim;
 use super::quota::{Book, NodeId};
 use super::reason::Wait;
+use super::seating::Gang;
 use super::units::{Tally, Time, WorkloadId};
 use super::workload::{Assignment, Stage};
 use super::{Decision, Engine, Place};
@@ -61,7 +62,9 @@ impl Engine {
         let Some(claim) = self.claims.get_mut(&id) else { return };
         let mut held = claim.charge.clone();
         if let Basis::Expects(_) = claim.basis {
-            (held.usage, held.footprint) = Default::default();
+            // Namespaces and nodes are shared with other trees, whose passes would not deal this claim out afresh.
+            claim.charge = Charge::of_quota(held.queue, held.usage);
+            held = Charge::of_quota(held.queue, Tally::default());
         }
         let (mut usage, mut meters) = (Tally::default(), Tally::default());
         for victim in self.books.victims_of(id).filter(|victim| victim.stage != Stage::Overdue) {
@@ -129,31 +132,40 @@ impl Engine {
         let slots = &self.queues[&waiter.queue].slots;
         let offered =
             claim.charge.usage.iter().all(|(slot, _)| slots.iter().flatten().flatten().any(|known| known == slot));
-        let sound = allowed && offered && self.books.ledger.fits(Book::Settled, &claim.charge, waiter.shape.start);
-        if sound {
-            self.book_claim(id);
+        let Some(room) = self.claimed_room(id, &[Book::Settled]).filter(|_| allowed && offered) else { return false };
+        self.claims.entry(id).and_modify(|claim| claim.charge = room.charge);
+        self.book_claim(id);
+        true
+    }
+
+    /// The room of a lifted claim, if it is free in these books. A gang keeps its berths as far as it can.
+    fn claimed_room(&self, id: WorkloadId, books: &[Book]) -> Option<Room> {
+        let (Claim { assignment, charge, .. }, waiter, ledger) =
+            (&self.claims[&id], &self.waiters[&id], &self.books.ledger);
+        if !books.iter().all(|book| ledger.fits(*book, charge, waiter.shape.start)) {
+            return None;
         }
-        sound
+        let gang = Gang::new(&self.flavors, Some(&self.queues[&waiter.queue].spec), &waiter.shape, assignment);
+        let berths = gang.seat(&ledger.nodes, books, &charge.berths).ok()?;
+        Some(Room { assignment: assignment.clone(), charge: Charge { berths, ..charge.clone() }, height: 0 })
     }
 
     /// Starts a claimant if its room, or any other, is free by now.
     fn redeem(&mut self, id: WorkloadId, now: Time) {
         let waiter = &self.waiters[&id];
-        let (queue, start) = (waiter.queue, waiter.shape.start);
-        self.wakes.listen(&self.books.ledger, &waiter.shape.namespace, queue);
+        let queue = waiter.queue;
+        self.wakes.listen(&self.books.ledger, &waiter.shape, queue);
         if self.queues[&queue].has_claimant_before(waiter.rank) {
             return;
         }
         self.lift_claim(id);
-        let plan = self.planner(id).plan();
-        let claim = &self.claims[&id];
-        match plan {
-            Plan::Admit(room) => self.admit(id, room, now),
-            _ if self.books.ledger.fits(Book::Now, &claim.charge, start) => {
-                let room = Room { assignment: claim.assignment.clone(), charge: claim.charge.clone(), height: 0 };
-                self.admit(id, room, now);
-            }
-            _ => self.book_claim(id),
+        let room = match self.planner(id).plan() {
+            Plan::Admit(room) => Some(room),
+            _ => self.claimed_room(id, &Book::BOTH),
+        };
+        match room {
+            Some(room) => self.admit(id, room, now),
+            None => self.book_claim(id),
         }
     }
 }

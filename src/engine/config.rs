@@ -5,9 +5,11 @@ use super::books::Sign;
 use super::placement::{Flavor, Labels};
 use super::policy::{CohortSpec, Inactive, QueueSpec};
 use super::queue::Queue;
-use super::quota::NodeId;
+use super::quota::{Book, NodeId};
+use super::reason::Reason;
 use super::resource_quota::{Footprint, ResourceQuota};
 use super::units::{CohortName, FlavorName, Namespace, QueueName};
+use super::workload::Shape;
 
 impl Engine {
     /// `None` deletes the queue. Its work stays, and waits for a queue of that name.
@@ -80,6 +82,20 @@ impl Engine {
             self.books.ledger.namespaces.remove(namespace);
         }
         self.wakes.namespace(namespace);
+    }
+
+    /// The name of a ResourceQuota that has no room for these pods now.
+    pub fn full_quota(&self, namespace: &Namespace, pods: &Footprint) -> Option<String> {
+        match self.books.ledger.namespaces.get(namespace)?.shortage(Book::Now, pods, false)? {
+            Reason::ResourceQuota { quota, .. } => Some(quota),
+            _ => None,
+        }
+    }
+
+    /// Whether a ResourceQuota could never hold all its pods at once.
+    pub fn runs_in_waves(&self, shape: &Shape) -> bool {
+        let limits = self.books.ledger.namespaces.get(&shape.namespace);
+        limits.is_some_and(|limits| limits.could_never_hold(&shape.footprint(shape.counts())).is_some())
     }
 
     /// Why a queue admits nothing, as of the last `decide`.

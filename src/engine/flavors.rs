@@ -10,7 +10,7 @@ use super::plan::Planner;
 use super::policy::Fungibility;
 use super::preemption::{self, Grounds, Preemptor};
 use super::quota::{Book, Slot};
-use super::reason::{Obstacle, Reason};
+use super::reason::{Obstacle, Reason, Severity};
 use super::units::{Amount, FlavorName, ResourceName, Tally};
 use super::workload::{Assignment, Grant, PodSet};
 
@@ -103,7 +103,10 @@ impl Planner<'_> {
             }
             scan.assignment.0.push(grant);
             if scan.means == Means::None {
-                scan.resume[resume].fill(0);
+                // A flavor that clashes with one chosen before it is worth another search. A lack of quota is not.
+                if scan.reason.as_ref().is_none_or(|reason| reason.severity() != Severity::Mismatch) {
+                    scan.resume[resume].fill(0);
+                }
                 break;
             }
         }
@@ -164,6 +167,9 @@ impl Planner<'_> {
     fn mismatch(&self, name: &FlavorName, set: &PodSet, grant: &Grant) -> Option<Obstacle> {
         let flavor: &Flavor = self.flavors.get(name)?;
         let mut chosen = grant.flavors.iter().filter_map(|(_, other)| self.flavors.get(other));
+        if self.without_nodes.iter().any(|(pod_set, flavor)| *pod_set == set.name && flavor == name) {
+            return Some(Obstacle::Labels);
+        }
         let compatible =
             flavor.is_selectable_by(&set.placement) && chosen.all(|other| flavor.agrees_with(&other.node_labels));
         flavor.repels(&set.placement).cloned().map(Obstacle::Taint).or((!compatible).then_some(Obstacle::Labels))
@@ -206,13 +212,9 @@ impl Planner<'_> {
         if !policy.is_enabled() || !self.may_evict {
             return graded(Means::NoVictims);
         }
-        let charge = Charge {
-            queue: self.node,
-            usage: [(slot, need)].into_iter().collect(),
-            namespace: self.shape.namespace.clone(),
-            footprint: Tally::default(),
-        };
-        let preemptor = Preemptor { rank: self.rank, policy, start: self.shape.start, charge: &charge, short: &[slot] };
+        let charge = Charge::of_quota(self.node, [(slot, need)].into_iter().collect());
+        let preemptor =
+            Preemptor { rank: self.rank, policy, start: self.shape.start, charge: &charge, short: &[slot], gang: None };
         let victims = preemption::choose(self.books, &preemptor);
         if victims.is_empty() {
             return graded(Means::NoVictims);

@@ -7,7 +7,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::reason::Wait;
+use super::units::Resources;
 use super::workload::{Rank, Shape};
+
+/// How many at the front of a line are told how much is free. Otherwise each admission would rewrite the whole backlog.
+const FRONT: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct LineId(u64);
@@ -20,6 +24,12 @@ pub(super) struct Line {
     pub wait: Option<Wait>,
     /// The last `wait` that callers were told of.
     announced: Option<Wait>,
+}
+
+impl Line {
+    pub fn is_at_front(&self, rank: Rank) -> bool {
+        self.members.iter().nth(FRONT).is_none_or(|behind| rank < *behind)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -63,6 +73,9 @@ impl Lines {
         let Some(line) = self.lines.get_mut(&id) else { return };
         let before = line.members.first().copied();
         change(&mut line.members);
+        if line.members.len() >= FRONT {
+            self.reworded.insert(id);
+        }
         let after = line.members.first().copied();
         if before == after {
             return;
@@ -113,13 +126,19 @@ impl Lines {
         }
     }
 
-    /// The members of the lines whose reason differs from the one that they last got from here.
+    /// The members whose reason may differ from the one that they last got from here.
     pub fn take_reworded(&mut self) -> Vec<Rank> {
         let mut members = Vec::new();
         for id in std::mem::take(&mut self.reworded) {
             if let Some(line) = self.lines.get_mut(&id) {
-                line.announced.clone_from(&line.wait);
-                members.extend(&line.members);
+                let before = std::mem::replace(&mut line.announced, line.wait.clone());
+                let gist =
+                    |wait: &Option<Wait>| wait.as_ref().map(|wait| wait.reason.seen_from_afar(Resources::default()));
+                members.extend(line.members.iter().take(if gist(&before) == gist(&line.wait) {
+                    2 * FRONT
+                } else {
+                    usize::MAX
+                }));
             }
         }
         members

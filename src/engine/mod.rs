@@ -12,6 +12,7 @@
 //!
 //! A decision takes effect in the books at once, before anything is written anywhere.
 
+pub mod nodes;
 pub mod placement;
 pub mod policy;
 pub mod reason;
@@ -30,6 +31,7 @@ mod plan;
 mod preemption;
 mod queue;
 mod quota;
+mod seating;
 mod wakes;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -44,6 +46,7 @@ pub use preemption::{Grounds, Victim};
 use queue::Queue;
 use quota::NodeId;
 use reason::{Reason, Wait};
+use seating::Gang;
 use units::{FlavorName, Namespace, Resources, WorkloadId};
 use wakes::Wakes;
 use workload::{Assignment, Holder, Rank, Shape, Stage, Waiter};
@@ -114,6 +117,7 @@ impl Engine {
             usage: self.books.ledger.slots(&assignment.usage(shape)),
             namespace: shape.namespace.clone(),
             footprint: shape.footprint(assignment.counts()),
+            berths: Vec::new(),
         };
         self.wakes.trees.insert(*queue);
         self.move_to(id, Some(Claim::new(assignment, charge, Basis::Preempted)));
@@ -122,7 +126,7 @@ impl Engine {
     /// States that a workload holds room, whether or not this engine admitted it.
     pub fn hold(&mut self, holder: Holder) {
         let id = holder.rank.id;
-        let held = self.books.resolve(holder);
+        let mut held = self.books.resolve(holder);
         if self.books.get(id) == Some(&held) {
             return;
         }
@@ -130,6 +134,12 @@ impl Engine {
             self.remove(id);
         }
         let before = self.books.remove(id);
+        let queue = self.queues.get(&held.charge.queue).map(|queue| &queue.spec);
+        let gang = held.unbound.as_ref().map(|(shape, assignment)| Gang::new(&self.flavors, queue, shape, assignment));
+        let berths = gang.map(|gang| gang.seat_some(&self.books.ledger.nodes, &held.charge.berths)).unwrap_or_default();
+        if std::mem::replace(&mut held.charge.berths, berths) != held.charge.berths {
+            self.wakes.nodes_freed();
+        }
         let same_quota = before.as_ref().is_some_and(|before| {
             (before.rank, before.stage, before.charge.queue) == (held.rank, Stage::Running, held.charge.queue)
                 && (held.stage, &held.charge.usage) == (Stage::Running, &before.charge.usage)
@@ -162,9 +172,11 @@ impl Engine {
         let queue = &self.queues[&waiter.queue];
         match (&waiter.place, self.claims.get(&id)) {
             (Place::Line(line), _) => {
-                let own = queue.lines.get(*line).wait.as_ref();
+                let line = queue.lines.get(*line);
+                let afar = |wait: &Wait| wait.reason.seen_from_afar(least_need(&waiter.shape)).into();
+                let own = if line.is_at_front(waiter.rank) { line.wait.clone() } else { line.wait.as_ref().map(afar) };
                 let held_up = queue.blocker.is_some_and(|blocker| blocker < waiter.rank);
-                if held_up { Some(self.behind(id).into()) } else { own.cloned() }
+                if held_up { Some(self.behind(id).into()) } else { own }
             }
             (Place::Claim, Some(Claim { basis: Basis::Expects(wait), .. })) => Some(wait.clone()),
             (Place::Claim, _) => {
@@ -202,6 +214,7 @@ impl Engine {
             rank: waiter.rank,
             shape: &waiter.shape,
             may_evict: true,
+            without_nodes: Vec::new(),
         }
     }
 

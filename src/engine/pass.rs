@@ -119,7 +119,7 @@ impl Engine {
             Plan::Admit(room) => self.admit(id, room, now),
             Plan::Preempt(room, victims) => self.preempt(id, room, victims),
             Plan::Await(room, wait) => {
-                self.wakes.listen(&self.books.ledger, &room.charge.namespace, queue);
+                self.wakes.listen(&self.books.ledger, &self.waiters[&id].shape, queue);
                 self.claim(id, room, Basis::Expects(wait));
                 self.reworded.insert(id);
             }
@@ -130,7 +130,7 @@ impl Engine {
 
     fn block(&mut self, round: &mut Round, node: NodeId, rank: Rank, wait: Wait, room: Option<Room>) {
         let waiter = &self.waiters[&rank.id];
-        self.wakes.listen(&self.books.ledger, &waiter.shape.namespace, node);
+        self.wakes.listen(&self.books.ledger, &waiter.shape, node);
         let (Some(queue), Place::Line(line)) = (self.queues.get_mut(&node), &waiter.place) else { return };
         let holds_up = queue.is_strict() && queue.inactive.is_none() && !wait.reason.steps_aside();
         queue.lines.block(rank, *line, wait);
@@ -154,7 +154,7 @@ impl Engine {
                 if room.height == 0 { Some(Default::default()) } else { tree.quota(queue, *slot).borrowing_limit };
             allowance.map_or(need, |allowance| need.min(tree.unused(queue, *slot) + allowance).or_zero())
         });
-        let earmark = Charge { usage, footprint: Tally::default(), ..room.charge };
+        let earmark = Charge::of_quota(queue, usage);
         self.books.ledger.post(Book::Now, Sign::Add, &earmark);
         self.earmarking.insert(queue);
         round.earmarks.push(earmark);
@@ -172,6 +172,8 @@ impl Engine {
             reserved_at: now,
             charge: room.charge,
             pods: Tally::default(),
+            bound: Vec::new(),
+            unbound: Some((waiter.shape, room.assignment.clone())),
             stage: Stage::Running,
             evicted_for: None,
         });

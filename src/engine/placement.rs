@@ -58,6 +58,13 @@ pub struct Taint {
     pub effect: String,
 }
 
+impl Taint {
+    /// Whether it keeps off a pod with these tolerations.
+    pub fn repels<'a>(&self, mut tolerations: impl Iterator<Item = &'a Toleration>) -> bool {
+        self.effect != "PreferNoSchedule" && !tolerations.any(|toleration| toleration.tolerates(self))
+    }
+}
+
 impl fmt::Display for Taint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let equals = if self.value.is_empty() { "" } else { "=" };
@@ -96,6 +103,8 @@ pub struct Flavor {
     pub taints: Vec<Taint>,
     /// Added to the pods that get this flavor.
     pub tolerations: Vec<Toleration>,
+    /// Whether nodes are added for pending pods, so that gangs need not fit those that exist.
+    pub autoscaled: bool,
     /// What is wrong with it. The queues that name it admit nothing.
     pub fault: Option<String>,
 }
@@ -103,8 +112,7 @@ pub struct Flavor {
 impl Flavor {
     /// The first taint that would keep such pods off the flavor's nodes.
     pub fn repels(&self, placement: &Placement) -> Option<&Taint> {
-        let tolerated = |taint| placement.tolerations.iter().chain(&self.tolerations).any(|t| t.tolerates(taint));
-        self.taints.iter().find(|taint| taint.effect != "PreferNoSchedule" && !tolerated(taint))
+        self.taints.iter().find(|taint| taint.repels(placement.tolerations.iter().chain(&self.tolerations)))
     }
 
     /// Whether the pods could select the flavor's nodes. Only the labels that it names are judged.

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::books::{Books, Charge};
+use super::books::{Books, Charge, Ledger, Sign};
 use super::flavors::{Means, Offsets, Scan};
 use super::placement::{Flavor, Labels};
 use super::policy::Victims;
@@ -12,7 +12,8 @@ use super::preemption::{self, Preemptor, Victim};
 use super::queue::Queue;
 use super::quota::{Book, NodeId};
 use super::reason::{PartialFit, Reason, Wait};
-use super::units::{FlavorName, Namespace, Tally};
+use super::seating::Gang;
+use super::units::{FlavorName, Namespace};
 use super::workload::{Assignment, Rank, Shape, Start};
 
 /// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
@@ -28,6 +29,8 @@ pub(super) struct Planner<'a> {
     pub shape: &'a Shape,
     /// Off while asking only what is free.
     pub may_evict: bool,
+    /// Pod sets and the flavors in which they found no nodes.
+    pub without_nodes: Vec<(String, FlavorName)>,
 }
 
 /// Room that a workload could take.
@@ -95,12 +98,42 @@ impl Planner<'_> {
         }
     }
 
-    /// A search that stopped at a flavor goes on behind it if the workload as a whole comes to nothing.
+    /// A pod set that finds no nodes in its flavor tries the next one.
     fn plan_for(&mut self, counts: &[u32]) -> Plan {
+        self.without_nodes.clear();
+        let first = self.plan_on_quota(counts);
+        let mut next = self.flavor_to_pass_over(&first);
+        while let Some(pair) = next.filter(|_| self.without_nodes.len() < MOST_SCANS) {
+            self.without_nodes.push(pair);
+            match self.plan_on_quota(counts) {
+                blocked @ Plan::Blocked(..) => next = self.flavor_to_pass_over(&blocked),
+                plan => return plan,
+            }
+        }
+        first
+    }
+
+    /// Of the flavors of the pod set that found no nodes, one for which its group has another.
+    fn flavor_to_pass_over(&self, plan: &Plan) -> Option<(String, FlavorName)> {
+        let Plan::Blocked(Wait { reason: Reason::Nodes { pod_set, flavors, .. }, .. }, _) = plan else { return None };
+        let untried =
+            |name: &&FlavorName| !self.without_nodes.iter().any(|(set, tried)| set == pod_set && tried == *name);
+        let flavor = self.queue.spec.groups.iter().find_map(|group| {
+            let left: Vec<&FlavorName> = group.flavors.iter().map(|(name, _)| name).filter(untried).collect();
+            flavors.iter().find(|flavor| left.len() > 1 && left.contains(flavor))
+        });
+        Some((pod_set.clone(), flavor?.clone()))
+    }
+
+    /// A search that stopped at a flavor goes on behind it if the workload as a whole comes to nothing.
+    fn plan_on_quota(&mut self, counts: &[u32]) -> Plan {
         let mut scan = self.scan(counts, &[]);
         let mut tried: Vec<Offsets> = Vec::new();
         let mut resume = std::mem::take(&mut scan.resume);
         let first = self.judge(scan, counts);
+        if self.flavor_to_pass_over(&first).is_some() {
+            return first;
+        }
         while matches!(first, Plan::Blocked(..))
             && resume.iter().any(|at| *at > 0)
             && !tried.contains(&resume)
@@ -118,42 +151,54 @@ impl Planner<'_> {
 
     fn judge(&mut self, scan: Scan, counts: &[u32]) -> Plan {
         let Scan { assignment, usage, means, height, short, reason, .. } = scan;
-        let (namespace, start) = (self.shape.namespace.clone(), self.shape.start);
-        let footprint = self.shape.footprint(counts.iter().copied());
-        let room = Room { assignment, charge: Charge { queue: self.node, usage, namespace, footprint }, height };
-        let shortage = |books: &Books, book| books.ledger.namespace_shortage(book, &room.charge, start);
-        let Some(reason) = reason else {
-            return match shortage(self.books, Book::Settled).or_else(|| shortage(self.books, Book::Now)) {
-                Some(reason) => Plan::Blocked(reason.into(), None),
-                None => Plan::Admit(room),
-            };
+        let (namespace, footprint) = (self.shape.namespace.clone(), self.shape.footprint(counts.iter().copied()));
+        let mut charge = Charge { namespace, footprint, ..Charge::of_quota(self.node, usage) };
+        let gang = Gang::new(self.flavors, Some(&self.queue.spec), self.shape, &assignment);
+        let (start, policy) = (self.shape.start, self.queue.spec.preemption);
+        // The other two limits, which are asked only once the queue's is met.
+        let seat = |ledger: &Ledger, books: &[Book]| {
+            let shortage = books.iter().find_map(|book| ledger.namespace_shortage(*book, &charge, start));
+            shortage.map_or_else(|| gang.seat(&ledger.nodes, books, &[]), Err)
         };
-        if means == Means::None {
-            return Plan::Blocked(reason.into(), None);
-        }
-        let lasting = shortage(self.books, Book::Settled);
-        if means == Means::Wait {
-            return match lasting {
-                Some(reason) => Plan::Blocked(reason.into(), None),
-                None => Plan::Await(room, reason.into()),
-            };
-        }
-        let policy = self.queue.spec.preemption;
-        if self.may_evict {
-            let preemptor = Preemptor { rank: self.rank, policy, start, charge: &room.charge, short: &short };
-            let victims = preemption::choose(self.books, &preemptor);
-            if !victims.is_empty() {
-                return Plan::Preempt(room, victims);
+        let (victims, seated) = match (means, &reason) {
+            (Means::None, Some(reason)) => return Plan::Blocked(reason.clone().into(), None),
+            (Means::Wait, _) => (Vec::new(), seat(&self.books.ledger, &[Book::Settled])),
+            (_, None) => (Vec::new(), seat(&self.books.ledger, &Book::BOTH)),
+            (_, Some(reason)) => {
+                let preemptor =
+                    Preemptor { rank: self.rank, policy, start, charge: &charge, short: &short, gang: Some(&gang) };
+                let quota_only = Charge::of_quota(self.node, charge.usage.clone());
+                let mut choose = |preemptor: &Preemptor| {
+                    Some(preemption::choose(self.books, preemptor)).filter(|victims| !victims.is_empty())
+                };
+                // If only other limits stand in the way of preempting, these victims bring out the one to name.
+                let choice = || {
+                    choose(&preemptor).or_else(|| choose(&Preemptor { charge: &quota_only, gang: None, ..preemptor }))
+                };
+                let Some(victims) = self.may_evict.then(choice).flatten() else {
+                    let entitled = policy.reclaim != Victims::Any
+                        && self.books.ledger.namespace_shortage(Book::Settled, &charge, start).is_none();
+                    return Plan::Blocked(
+                        reason.clone().into(),
+                        entitled.then_some(Room { assignment, charge, height }),
+                    );
+                };
+                victims.iter().for_each(|victim| self.books.simulate(Sign::Remove, victim.id));
+                let seated = seat(&self.books.ledger, &[Book::Settled]);
+                victims.iter().for_each(|victim| self.books.simulate(Sign::Add, victim.id));
+                (victims, seated)
             }
-            if let Some(lasting) = lasting {
-                // Name the ResourceQuota if it is all that stands in the way of preempting.
-                let quota_only = Charge { footprint: Tally::default(), ..room.charge.clone() };
-                let evictable =
-                    !preemption::choose(self.books, &Preemptor { charge: &quota_only, ..preemptor }).is_empty();
-                return Plan::Blocked(if evictable { lasting } else { reason }.into(), None);
-            }
+        };
+        charge.berths = match seated {
+            Ok(berths) => berths,
+            Err(reason) => return Plan::Blocked(reason.into(), None),
+        };
+        let room = Room { assignment, charge, height };
+        match reason {
+            None => Plan::Admit(room),
+            Some(reason) if victims.is_empty() => Plan::Await(room, reason.into()),
+            Some(_) => Plan::Preempt(room, victims),
         }
-        Plan::Blocked(reason.into(), (policy.reclaim != Victims::Any).then_some(room))
     }
 
     fn free_room(&mut self, counts: &[u32]) -> Option<Room> {

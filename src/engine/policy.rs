@@ -12,6 +12,8 @@ pub struct QueueSpec {
     pub namespaces: Option<Selector>,
     pub fungibility: Fungibility,
     pub preemption: Preemption,
+    /// The flavors on which an admission check finds nodes, so that gangs need not fit those that exist.
+    pub provisioned: Vec<FlavorName>,
     /// Why the queue admits nothing, where that does not follow from flavors and cohorts.
     pub closed: Option<Inactive>,
 }
@@ -97,6 +99,10 @@ pub enum Inactive {
     Terminating,
     #[error("names the ResourceFlavor {0}, which does not exist")]
     FlavorNotFound(FlavorName),
+    #[error("names the AdmissionCheck {0}, which does not exist")]
+    CheckNotFound(String),
+    #[error("names the AdmissionCheck {0}, which is not active")]
+    CheckInactive(String),
     #[error("is under the cohort {0}, which is its own ancestor")]
     CohortCycle(CohortName),
     #[error("is misconfigured: {0}")]

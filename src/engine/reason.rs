@@ -39,6 +39,18 @@ pub enum Reason {
         meter: Meter,
         container: String,
     },
+    /// The nodes cannot take a whole gang. This pod set is the one that found no room.
+    Nodes {
+        pod_set: String,
+        count: u32,
+        each: Resources,
+        flavors: Vec<FlavorName>,
+    },
+    MinResources {
+        resource: ResourceName,
+        need: Amount,
+        free: Amount,
+    },
     /// It holds a claim, and its victims are stopping.
     Preempting {
         need: Resources,
@@ -47,6 +59,11 @@ pub enum Reason {
     /// Earlier work in a StrictFIFO queue has not started.
     Behind {
         queue: QueueName,
+        need: Resources,
+    },
+    /// Much earlier work of the same shape lacks room. `code` is that of its reason.
+    FarBack {
+        code: &'static str,
         need: Resources,
     },
     NamespaceNotSelected {
@@ -112,6 +129,17 @@ impl Reason {
         matches!(self, Self::NamespaceNotSelected { .. } | Self::Unstated { .. } | Self::ExceedsResourceQuota { .. })
     }
 
+    /// The same reason without the figures that change with every admission.
+    pub(super) fn seen_from_afar(&self, need: Resources) -> Self {
+        match self {
+            Self::Quota { .. } if self.severity() != Severity::Short => self.clone(),
+            Self::Quota { .. } | Self::ResourceQuota { .. } | Self::Nodes { .. } | Self::MinResources { .. } => {
+                Self::FarBack { code: self.code(), need }
+            }
+            _ => self.clone(),
+        }
+    }
+
     /// The reason of the `QuotaReserved=False` condition.
     pub fn code(&self) -> &'static str {
         match self {
@@ -123,7 +151,9 @@ impl Reason {
             Self::ResourceQuota { .. } | Self::ExceedsResourceQuota { .. } | Self::Unstated { .. } => {
                 "WaitingForResourceQuota"
             }
+            Self::Nodes { .. } | Self::MinResources { .. } => "WaitingForNodes",
             Self::Preempting { .. } => "WaitingForPreemptedWorkloads",
+            Self::FarBack { code, .. } => code,
             Self::Behind { .. } => "PendingEvaluation",
             Self::QueueInactive { why: Inactive::Stopped | Inactive::Terminating, .. } => "Suspended",
             Self::QueueInactive { .. } | Self::NamespaceNotSelected { .. } => "Misconfigured",
@@ -159,11 +189,27 @@ impl fmt::Display for Reason {
                 "ResourceQuota {quota} limits {meter}, and container {container} states none; \
                  set it there or in a LimitRange"
             ),
+            Self::Nodes { pod_set, count, each, flavors } => {
+                let of: String = flavors.iter().map(|flavor| format!(" of flavor {flavor}")).collect();
+                let size = if each.is_empty() { String::new() } else { format!(", with {each} each") };
+                write!(f, "The nodes{of} that pod set {pod_set} may use have no room for all of its {count} pods{size}")
+            }
+            Self::MinResources { resource, need, free } => {
+                write!(
+                    f,
+                    "Its minResources has {} {resource}, and all nodes together have {} free",
+                    need.spell(resource),
+                    free.spell(resource)
+                )
+            }
             Self::Preempting { need, victims } => {
                 write!(f, "Quota for {need} is held for it until {victims} preempted workload(s) have stopped")
             }
             Self::Behind { queue, need } => {
                 write!(f, "It needs {need}, and waits behind earlier work in the StrictFIFO ClusterQueue {queue}")
+            }
+            Self::FarBack { need, .. } => {
+                write!(f, "It needs {need}, and waits far behind earlier work of the same size that lacks room too")
             }
             Self::NamespaceNotSelected { queue, namespace } => {
                 write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")

@@ -181,12 +181,13 @@ impl NamespaceQuota {
         self.quotas.iter().find_map(|quota| quota.could_never_hold(pods))
     }
 
-    /// What keeps these pods out. Work that can run in waves ignores a quota that could never hold it whole.
+    /// What keeps these pods out. Of a quota that could never hold it whole, work that can run in waves needs room for one pod.
     pub fn shortage(&self, book: Book, pods: &Footprint, in_waves: bool) -> Option<Reason> {
-        let mut binding = self.quotas.iter().filter(|quota| !in_waves || quota.could_never_hold(pods).is_none());
-        binding.find_map(|quota| {
+        self.quotas.iter().find_map(|quota| {
+            let count = u32::try_from(quota.read(&Meter::Pods, pods).millis() / 1000).unwrap_or(u32::MAX);
+            let waves = if in_waves && quota.could_never_hold(pods).is_some() { count } else { 1 };
             quota.hard.iter().find_map(|(meter, hard)| {
-                let need = quota.read(meter, pods);
+                let need = quota.read(meter, pods).share(1, waves);
                 let counted = quota.read(meter, &self.pods);
                 // The server's figure lags pods that end. It may delay a start, but must not cause an eviction.
                 let existing = match book {

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::books::{Charge, Ledger};
 use super::quota::NodeId;
 use super::units::{Namespace, Time};
+use super::workload::Shape;
 
 #[derive(Debug, Default)]
 pub(super) struct Wakes {
@@ -19,12 +20,23 @@ pub(super) struct Wakes {
     pub refresh_at: Option<Time>,
     /// The queues with work that waits under a namespace's ResourceQuotas.
     listeners: HashMap<Namespace, BTreeSet<NodeId>>,
+    /// The queues with gangs that wait.
+    node_listeners: BTreeSet<NodeId>,
 }
 
 impl Wakes {
     pub fn freed(&mut self, charge: &Charge) {
         self.trees.insert(charge.queue);
         self.namespace(&charge.namespace);
+        self.nodes_freed();
+    }
+
+    pub fn nodes_freed(&mut self) {
+        self.trees.append(&mut self.node_listeners);
+    }
+
+    pub fn nodes_taken(&mut self) {
+        self.outdated.extend(&self.node_listeners);
     }
 
     pub fn namespace(&mut self, namespace: &Namespace) {
@@ -36,7 +48,11 @@ impl Wakes {
         self.outdated.extend(self.listeners.get(&charge.namespace).into_iter().flatten());
     }
 
-    pub fn listen(&mut self, ledger: &Ledger, namespace: &Namespace, queue: NodeId) {
+    pub fn listen(&mut self, ledger: &Ledger, shape: &Shape, queue: NodeId) {
+        let namespace = &shape.namespace;
+        if shape.pod_sets.iter().any(|set| set.occupant.is_some()) {
+            self.node_listeners.insert(queue);
+        }
         if ledger.namespaces.get(namespace).is_some_and(|limits| !limits.quotas.is_empty()) {
             self.listeners.entry(namespace.clone()).or_default().insert(queue);
         }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::nodes::{Bound, Occupant};
 use super::placement::Placement;
 use super::resource_quota::{Footprint, PodUsage};
 use super::units::{
@@ -15,6 +16,8 @@ pub struct Shape {
     pub namespace: Namespace,
     pub pod_sets: Vec<PodSet>,
     pub start: Start,
+    /// What a gang needs all nodes together to have free, whatever its pods request.
+    pub min_resources: Resources,
 }
 
 /// How a workload's pods come to be, which decides the limits that apply beside its queue's.
@@ -39,6 +42,8 @@ pub struct PodSet {
     pub requests: Resources,
     pub usage: PodUsage,
     pub placement: Placement,
+    /// Set if its pods must find room on nodes before they start.
+    pub occupant: Option<Arc<Occupant>>,
 }
 
 impl PodSet {
@@ -116,6 +121,10 @@ pub struct Holder {
     pub pods: Footprint,
     /// The pods that it may still create.
     pub promised: Footprint,
+    /// Its live pods that are on nodes.
+    pub bound: Vec<Bound>,
+    /// For a gang, the pods that are not on nodes yet, and their flavors.
+    pub unbound: Option<(Arc<Shape>, Assignment)>,
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
 }

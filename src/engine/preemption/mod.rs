@@ -12,6 +12,7 @@ pub(super) use victims::choose;
 use super::books::Charge;
 use super::policy::Preemption;
 use super::quota::Slot;
+use super::seating::Gang;
 use super::workload::{Rank, Start};
 
 /// A workload that looks for victims.
@@ -23,4 +24,6 @@ pub(super) struct Preemptor<'a> {
     pub charge: &'a Charge,
     /// The slots in which that is not to be had without evicting.
     pub short: &'a [Slot],
+    /// Its pods, if they must also find room on nodes.
+    pub gang: Option<&'a Gang<'a>>,
 }

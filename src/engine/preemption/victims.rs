@@ -33,6 +33,7 @@ fn attempt(books: &mut Books, preemptor: &Preemptor, candidates: &[Candidate], b
     let fits = |books: &Books| {
         (borrowing || !books.ledger.would_borrow(preemptor.charge))
             && books.ledger.fits(Book::Settled, preemptor.charge, preemptor.start)
+            && preemptor.gang.is_none_or(|gang| gang.seat(&books.ledger.nodes, &[Book::Settled], &[]).is_ok())
     };
     let mut victims = Vec::new();
     let mut enough = false;

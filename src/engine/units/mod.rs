@@ -6,6 +6,6 @@ mod tally;
 mod time;
 
 pub use amount::{Amount, QuantityError};
-pub use names::{CohortName, FlavorName, Namespace, Priority, QueueName, ResourceName, WorkloadId};
+pub use names::{CohortName, FlavorName, Namespace, NodeName, Priority, QueueName, ResourceName, WorkloadId};
 pub use tally::{Resources, Tally};
 pub use time::Time;

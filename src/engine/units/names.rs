@@ -40,6 +40,8 @@ names! {
     ResourceName;
     /// The name of a namespace.
     Namespace;
+    /// The name of a Node.
+    NodeName;
 }
 
 impl ResourceName {

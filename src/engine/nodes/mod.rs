@@ -1,0 +1,111 @@
+//! Room on nodes: what each offers, and who is on it or is expected there. `packing` seats a gang in it.
+
+mod occupant;
+mod packing;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use occupant::{HostPort, Namespaces, Occupant, Shun};
+pub(super) use packing::Party;
+
+use super::books::Sign;
+use super::placement::{Labels, Taint};
+use super::quota::Book;
+use super::units::{Amount, NodeName, ResourceName, Resources};
+
+/// The label under which a node's name is matched. No real label can have this key.
+pub const NAME_LABEL: &str = "<name>";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeSpec {
+    pub labels: Labels,
+    /// A cordon or a lack of readiness counts as the taint that stands for it.
+    pub taints: Vec<Taint>,
+    pub allocatable: Resources,
+}
+
+/// A live pod that is bound to a node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bound {
+    pub node: NodeName,
+    pub occupant: Arc<Occupant>,
+}
+
+/// Some pods of one pod set on one node.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Berth {
+    pub node: usize,
+    pub set: usize,
+    pub count: u32,
+    pub occupant: Arc<Occupant>,
+}
+
+#[derive(Debug, Default)]
+struct Node {
+    name: NodeName,
+    /// `None` while there is no such node, which pods can be bound to all the same.
+    spec: Option<NodeSpec>,
+    /// By book.
+    used: [Resources; 2],
+    /// How many of each there are, by book.
+    occupants: Vec<(Arc<Occupant>, [i64; 2])>,
+}
+
+impl Node {
+    fn free(&self, books: &[Book], resource: &ResourceName) -> Amount {
+        let used = books.iter().map(|book| self.used[*book as usize].get(resource)).max().unwrap_or_default();
+        self.spec.as_ref().map_or(Amount::ZERO, |spec| spec.allocatable.get(resource)) - used
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Nodes {
+    nodes: Vec<Node>,
+    by_name: HashMap<NodeName, usize>,
+}
+
+impl Nodes {
+    fn index(&mut self, name: &NodeName) -> usize {
+        *self.by_name.entry(name.clone()).or_insert_with(|| {
+            self.nodes.push(Node { name: name.clone(), ..Node::default() });
+            self.nodes.len() - 1
+        })
+    }
+
+    pub fn name(&self, berth: &Berth) -> &NodeName {
+        &self.nodes[berth.node].name
+    }
+
+    /// Returns whether anything changed.
+    pub fn set(&mut self, name: &NodeName, mut spec: Option<NodeSpec>) -> bool {
+        spec.iter_mut().for_each(|spec| drop(spec.labels.insert(NAME_LABEL.into(), name.to_string())));
+        let index = self.index(name);
+        std::mem::replace(&mut self.nodes[index].spec, spec) != self.nodes[index].spec
+    }
+
+    pub fn berth(&mut self, pod: &Bound) -> Berth {
+        Berth { node: self.index(&pod.node), set: 0, count: 1, occupant: pod.occupant.clone() }
+    }
+
+    pub fn post(&mut self, book: Book, sign: Sign, berths: &[Berth]) {
+        for Berth { node, count, occupant, .. } in berths {
+            let node = &mut self.nodes[*node];
+            sign.apply(&mut node.used[book as usize], &occupant.requests.times(*count));
+            let at = node.occupants.iter().position(|(known, _)| known == occupant).unwrap_or_else(|| {
+                node.occupants.push((occupant.clone(), [0; 2]));
+                node.occupants.len() - 1
+            });
+            node.occupants[at].1[book as usize] +=
+                if sign == Sign::Add { i64::from(*count) } else { -i64::from(*count) };
+            if node.occupants[at].1 == [0; 2] {
+                node.occupants.swap_remove(at);
+            }
+        }
+    }
+
+    /// What all nodes together have free.
+    pub fn total_free(&self, books: &[Book], resource: &ResourceName) -> Amount {
+        self.nodes.iter().map(|node| node.free(books, resource).or_zero()).sum()
+    }
+}
