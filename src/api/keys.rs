@@ -14,6 +14,21 @@ pub const LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub const CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub const WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
+pub const MANAGED: &str = "kueue.x-k8s.io/managed";
+pub const GATE: &str = "kueue.x-k8s.io/admission";
+pub const POD_GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
+pub const POD_GROUP_TOTAL: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub const COSCHEDULING_GROUP: &str = "scheduling.x-k8s.io/pod-group";
+pub const IS_GROUP_WORKLOAD: &str = "kueue.x-k8s.io/is-group-workload";
+pub const RETRIABLE_IN_GROUP: &str = "kueue.x-k8s.io/retriable-in-group";
+pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
+pub const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";
+pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+
+pub const AUTOSCALED: &str = "muster.dev/autoscaled";
+pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
+pub const MIN_RESOURCES: &str = "muster.dev/min-resources";
 pub const GANG: &str = "muster.dev/gang";
 pub const POD_GROUP: &str = "muster.dev/pod-group";
 pub const POD_GROUP_UID: &str = "muster.dev/pod-group-uid";
@@ -28,7 +43,7 @@ pub const JOB_UID: &str = "batch.kubernetes.io/controller-uid";
 const UNSUPPORTED: [(&str, &str); 10] = [
     ("kueue.x-k8s.io/admission-gated-by", "admission gates"),
     ("kueue.x-k8s.io/elastic-job", "elastic jobs"),
-    ("kueue.x-k8s.io/job-min-parallelism", "partial admission of Jobs"),
+    ("kueue.x-k8s.io/pod-group-fast-admission", "admitting a pod group before all its pods exist"),
     ("kueue.x-k8s.io/prebuilt-workload-name", "prebuilt Workloads"),
     ("kueue.x-k8s.io/podset-group-name", "topology-aware scheduling"),
     ("kueue.x-k8s.io/podset-preferred-topology", "topology-aware scheduling"),
@@ -52,5 +67,7 @@ pub fn unsupported<'a>(value_of: impl Fn(&str) -> Option<&'a str>) -> Option<Str
 
 /// Whether a key is worth keeping in memory.
 pub fn is_relevant(key: &str) -> bool {
-    key == JOB_UID || key.split_once('/').is_some_and(|(prefix, _)| prefix == KUEUE_GROUP || prefix == MUSTER_GROUP)
+    key == JOB_UID
+        || key == COSCHEDULING_GROUP
+        || key.split_once('/').is_some_and(|(prefix, _)| prefix == KUEUE_GROUP || prefix == MUSTER_GROUP)
 }

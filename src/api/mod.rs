@@ -3,6 +3,7 @@
 //! Each type holds only the fields that Muster uses. Writes are merge patches, so the rest survives.
 //! Doc comments on the fields of custom resources become the descriptions in their CRDs.
 
+mod affinity;
 pub mod builtin;
 pub mod condition;
 pub mod crd;

@@ -15,7 +15,7 @@ use super::pod_template::Template;
 
 pub const SCHEDULED: &str = "PodGroupScheduled";
 
-/// Pods that are created only once enough of them fit their queue and their namespace's ResourceQuotas.
+/// Pods that start only once enough of them fit their queue, their namespace's ResourceQuotas and the nodes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(extend("x-rules" = [["size(self.metadata.name) <= 63", "metadata.name must have at most 63 characters"]]))]
 pub struct PodGroup {
@@ -42,11 +42,11 @@ impl CustomResource for PodGroup {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-rules" = [
-    ["!has(self.minMember) || self.minMember <= self.subsets.map(s, s.replicas).sum()", "minMember must not be above the sum of the subsets' replicas"],
-    ["has(self.minMember) || self.subsets.exists(s, !has(s.minMember) || s.minMember > 0)", "minMember must be set when every subset's is 0"],
+    ["!has(self.minMember) || !has(self.subsets) || self.subsets.exists(s, !has(s.replicas) && !has(s.template)) || self.minMember <= self.subsets.map(s, has(s.replicas) ? s.replicas : has(s.minMember) && s.minMember > 0 ? s.minMember : 1).sum()", "minMember must not be above the sum of the subsets' replicas"],
+    ["has(self.minMember) || (has(self.subsets) && self.subsets.exists(s, !has(s.minMember) || s.minMember > 0))", "minMember must be set unless a subset has a minimum above 0"],
     ["has(self.minMember) == has(oldSelf.minMember) && (!has(self.minMember) || self.minMember == oldSelf.minMember)", "minMember cannot be changed"],
     ["self.onMemberLoss == oldSelf.onMemberLoss", "onMemberLoss cannot be changed"],
-    ["self.subsets == oldSelf.subsets && self.subsets.map(s, s.name) == oldSelf.subsets.map(s, s.name)", "subsets cannot be changed"],
+    ["has(self.subsets) == has(oldSelf.subsets) && (!has(self.subsets) || (self.subsets == oldSelf.subsets && self.subsets.map(s, s.name) == oldSelf.subsets.map(s, s.name)))", "subsets cannot be changed"],
 ]))]
 pub struct PodGroupSpec {
     /// The fewest pods that it starts with. Never fewer than the subsets' minimums together, which is the default.
@@ -56,6 +56,10 @@ pub struct PodGroupSpec {
     #[serde(default)]
     #[schemars(range(min = 1), extend("x-default" = 300))]
     pub schedule_timeout_seconds: u32,
+    /// How long it may keep some members while it and an older group block each other on a ResourceQuota.
+    #[serde(default)]
+    #[schemars(range(min = 1), extend("x-default" = 60))]
+    pub gather_timeout_seconds: u32,
     /// It fails after waiting this long at a stretch. Absent means that it waits for ever.
     #[schemars(range(min = 1))]
     pub queue_timeout_seconds: Option<u32>,
@@ -63,7 +67,8 @@ pub struct PodGroupSpec {
     pub backoff: Backoff,
     #[serde(default)]
     pub on_member_loss: OnMemberLoss,
-    /// Its pods, in sets that share a template. Room above the minimums goes to them in this order.
+    /// Its pods, in sets. Room above the minimums goes to them in this order. Absent means any pods with its label.
+    #[serde(default = "any_members")]
     #[schemars(length(min = 1, max = 18), extend("x-list-key" = "name"))]
     pub subsets: Vec<Subset>,
 }
@@ -95,18 +100,22 @@ pub enum OnMemberLoss {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-rules" = [["!has(self.minMember) || self.minMember <= self.replicas", "minMember must not be above replicas"]]))]
+#[schemars(extend("x-rules" = [["!has(self.minMember) || !has(self.replicas) || self.minMember <= self.replicas", "minMember must not be above replicas"]]))]
 pub struct Subset {
     #[schemars(length(max = 63), regex(pattern = DNS_LABEL))]
     pub name: String,
-    /// The most pods that it runs.
-    #[serde(default)]
-    #[schemars(range(min = 1, max = 10_000), extend("x-default" = 1))]
-    pub replicas: u32,
-    /// The fewest pods that it starts with. Absent means all replicas.
+    /// The most pods that it runs. Absent means its minimum if it has a template, and any number if not.
+    #[schemars(range(min = 1, max = 10_000))]
+    pub replicas: Option<u32>,
+    /// The fewest pods that it starts with. Absent means all replicas, or 1.
+    #[schemars(range(max = 10_000))]
     pub min_member: Option<u32>,
-    /// A pod template. Its restartPolicy defaults to Never.
-    pub template: Template,
+    /// A pod template, whose restartPolicy defaults to Never. Without one it gathers pods that others create.
+    pub template: Option<Template>,
+}
+
+fn any_members() -> Vec<Subset> {
+    vec![Subset { name: "main".into(), replicas: None, min_member: Some(0), template: None }]
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -168,25 +177,47 @@ pub struct SubsetStatus {
 
 impl Subset {
     pub fn minimum(&self) -> u32 {
-        self.min_member.unwrap_or(self.replicas)
+        self.min_member.or(self.replicas).unwrap_or(1)
+    }
+
+    pub fn most(&self) -> u32 {
+        self.replicas.unwrap_or(if self.template.is_some() { self.minimum().max(1) } else { u32::MAX })
     }
 }
 
 impl PodGroupSpec {
-    /// The least that each subset starts with: its own minimum, and the rest of the group's in order.
-    pub fn floors(&self) -> Vec<u32> {
-        let mut rest = self.min_member.unwrap_or(0).saturating_sub(self.subsets.iter().map(Subset::minimum).sum());
-        let floor = |subset: &Subset| {
-            let extra = rest.min(subset.replicas.saturating_sub(subset.minimum()));
+    /// The fewest pods that it starts with in all.
+    pub fn minimum(&self) -> u32 {
+        self.min_member.unwrap_or(0).max(self.subsets.iter().map(Subset::minimum).sum())
+    }
+
+    /// The least that each subset starts with: its own minimum, and the rest of the group's in order, as far as each has pods.
+    pub fn floors(&self, available: impl Iterator<Item = u32>) -> Vec<u32> {
+        let mut rest = self.minimum() - self.subsets.iter().map(Subset::minimum).sum::<u32>();
+        let floor = |(subset, available): (&Subset, u32)| {
+            let extra = rest.min(available.saturating_sub(subset.minimum()));
             rest -= extra;
-            subset.minimum() + extra
+            subset.minimum().min(available) + extra
         };
-        self.subsets.iter().map(floor).collect()
+        self.subsets.iter().zip(available).map(floor).collect()
+    }
+
+    /// The gathering subset that a pod with this subset label joins. If there is only one, the label may be left out.
+    pub fn gatherer(&self, label: Option<&str>) -> Option<usize> {
+        let gathering: Vec<_> =
+            self.subsets.iter().enumerate().filter(|(_, subset)| subset.template.is_none()).collect();
+        let any = |subset: &Subset| {
+            label.is_none() || (self.subsets.len() == 1 && subset.replicas.is_none() && subset.minimum() == 0)
+        };
+        gathering
+            .iter()
+            .find(|(_, subset)| label == Some(&subset.name) || (gathering.len() == 1 && any(subset)))
+            .map(|(index, _)| *index)
     }
 
     /// Whether so many pods of each subset meet every minimum.
     pub fn is_met_by(&self, counts: impl Iterator<Item = u32> + Clone) -> bool {
-        counts.clone().sum::<u32>() >= self.floors().iter().sum()
+        counts.clone().sum::<u32>() >= self.minimum()
             && self.subsets.iter().zip(counts).all(|(subset, count)| count >= subset.minimum())
     }
 }

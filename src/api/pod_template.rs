@@ -12,13 +12,16 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::affinity::Affinity;
 use super::keys;
 use super::meta::Marks;
 use super::quantity::{self, ResourceList};
-use super::scheduling::{LabelSelector, Toleration};
+use super::scheduling::Toleration;
+use crate::engine::nodes::{HostPort, NAME_LABEL, Occupant, Shun};
 use crate::engine::placement::{Labels, Placement, Selector};
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
 use crate::engine::resource_quota::PodClass;
+use crate::engine::units::{Amount, Resources};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template(pub Result<Arc<PodTemplate>, String>);
@@ -27,6 +30,7 @@ pub struct Template(pub Result<Arc<PodTemplate>, String>);
 pub struct PodTemplate {
     pub needs: Needs,
     pub steering: Steering,
+    pub labels: Labels,
     /// Whether it carries the marks of an admission.
     pub placed: bool,
 }
@@ -36,6 +40,10 @@ pub struct PodTemplate {
 pub struct Needs {
     pub resources: PodResources,
     pub affinity: Vec<Selector>,
+    pub ports: Vec<HostPort>,
+    pub shuns: Vec<Shun>,
+    /// Set if the template bypasses the scheduler.
+    pub node_name: Option<Arc<str>>,
     pub priority_class: Option<Arc<str>>,
     pub runtime_class: Option<String>,
     pub has_deadline: bool,
@@ -53,8 +61,9 @@ pub struct Steering {
 
 impl PodTemplate {
     pub fn placement(&self) -> Placement {
+        let named = self.needs.node_name.iter().map(|name| (NAME_LABEL.to_owned(), name.to_string()));
         Placement {
-            node_selector: self.steering.node_selector.clone(),
+            node_selector: self.steering.node_selector.clone().into_iter().chain(named).collect(),
             affinity: self.needs.affinity.clone(),
             tolerations: self.steering.tolerations.iter().map(Into::into).collect(),
         }
@@ -62,6 +71,11 @@ impl PodTemplate {
 }
 
 impl Needs {
+    pub fn occupant(&self, namespace: &str, labels: Labels, mut requests: Resources) -> Occupant {
+        requests.set(&"pods".into(), Amount::units(1));
+        Occupant { requests, namespace: namespace.into(), labels, ports: self.ports.clone(), shuns: self.shuns.clone() }
+    }
+
     /// Takes the resources as they are after defaulting.
     pub fn class(&self, resources: &PodResources) -> PodClass {
         PodClass {
@@ -81,10 +95,10 @@ struct WireTemplate {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct WireMeta {
+pub(super) struct WireMeta {
+    pub namespace: Option<String>,
     annotations: Marks,
-    #[serde(rename = "labels")]
-    _labels: Marks,
+    labels: Option<Labels>,
 }
 
 #[derive(Deserialize)]
@@ -102,12 +116,41 @@ pub(super) struct PodSpec {
     active_deadline_seconds: Option<i64>,
     termination_grace_period_seconds: Option<i64>,
     resource_claims: Option<Vec<IgnoredAny>>,
-    pub node_name: Option<Arc<str>>,
+    node_name: Option<Arc<str>>,
+    host_network: Option<bool>,
+    pub scheduling_gates: Option<Vec<Gate>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Gate {
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WirePort {
+    container_port: Option<u16>,
+    host_port: Option<u16>,
+    #[serde(rename = "hostIP")]
+    host_ip: Option<String>,
+    protocol: Option<String>,
+}
+
+impl WirePort {
+    /// On the host's network, every port of a container is one of the node.
+    fn read(&self, host_network: bool) -> Option<HostPort> {
+        Some(HostPort {
+            port: self.host_port.filter(|port| *port > 0).or(self.container_port.filter(|_| host_network))?,
+            protocol: self.protocol.clone().unwrap_or_else(|| "TCP".into()),
+            address: self.host_ip.clone().filter(|address| !matches!(address.as_str(), "" | "0.0.0.0")),
+        })
+    }
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct WireContainer {
+    ports: Option<Vec<WirePort>>,
     name: Option<String>,
     resources: Option<WireRequirements>,
     restart_policy: Option<String>,
@@ -117,51 +160,6 @@ struct WireContainer {
 pub(super) struct WireRequirements {
     pub requests: Option<ResourceList>,
     limits: Option<ResourceList>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Affinity {
-    node_affinity: Option<Rules<NodeTerms, IgnoredAny>>,
-    pod_affinity: Option<PodRules>,
-    pod_anti_affinity: Option<PodRules>,
-}
-
-#[derive(Deserialize)]
-struct Rules<Required, Preferred> {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    required: Option<Required>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-    preferred: Option<Vec<Preferred>>,
-}
-
-type PodRules = Rules<Vec<PodTerm>, WeightedPodTerm>;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct NodeTerms {
-    node_selector_terms: Vec<LabelSelector>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PodTerm {
-    namespaces: Option<Vec<String>>,
-    namespace_selector: Option<LabelSelector>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct WeightedPodTerm {
-    pod_affinity_term: PodTerm,
-}
-
-impl PodRules {
-    fn cross_namespaces(&self) -> bool {
-        let preferred = self.preferred.iter().flatten().map(|weighted| &weighted.pod_affinity_term);
-        let mut terms = self.required.iter().flatten().chain(preferred);
-        terms.any(|term| term.namespace_selector.is_some() || term.namespaces.iter().flatten().next().is_some())
-    }
 }
 
 impl WireRequirements {
@@ -176,13 +174,16 @@ impl WireRequirements {
 }
 
 impl PodSpec {
-    pub(super) fn read(self) -> Result<PodTemplate, String> {
+    pub(super) fn read(self, meta: WireMeta) -> Result<PodTemplate, String> {
+        let (labels, mut ports) = (meta.labels.unwrap_or_default(), Vec::new());
         let inits = self.init_containers.into_iter().flatten().map(|container| {
             let role = if container.restart_policy.as_deref() == Some("Always") { Role::Sidecar } else { Role::Init };
             (container, role)
         });
         let containers = inits.chain(self.containers.into_iter().map(|container| (container, Role::App))).map(
             |(container, role)| {
+                let open = container.ports.iter().flatten().filter(|_| role != Role::Init);
+                ports.extend(open.filter_map(|port| port.read(self.host_network == Some(true))));
                 let name = container.name.unwrap_or_default();
                 let resources = container
                     .resources
@@ -199,31 +200,27 @@ impl PodSpec {
                 .map_err(|error| format!("overhead.{error}"))?,
         };
         let affinity = self.affinity.unwrap_or_default();
-        let terms =
-            affinity.node_affinity.and_then(|rules| rules.required).into_iter().flat_map(|all| all.node_selector_terms);
         let claims_devices = self.resource_claims.is_some_and(|claims| !claims.is_empty());
         let needs = Needs {
             resources,
-            affinity: terms
-                .map(|term| term.to_selector())
-                .collect::<Result<_, _>>()
-                .map_err(|error| format!("nodeAffinity: {error}"))?,
+            affinity: affinity.node_terms()?,
+            ports,
+            shuns: affinity.shuns(&labels)?,
+            node_name: self.node_name.filter(|name| !name.is_empty()),
             priority_class: self.priority_class_name.filter(|name| !name.is_empty()),
             runtime_class: self.runtime_class_name.filter(|name| !name.is_empty()),
             has_deadline: self.active_deadline_seconds.is_some(),
-            cross_namespace_affinity: [affinity.pod_affinity, affinity.pod_anti_affinity]
-                .iter()
-                .flatten()
-                .any(PodRules::cross_namespaces),
+            cross_namespace_affinity: affinity.crosses_namespaces(),
             grace: Duration::from_secs(self.termination_grace_period_seconds.unwrap_or(30).try_into().unwrap_or(0)),
             unsupported: claims_devices
-                .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into()),
+                .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into())
+                .or_else(|| keys::unsupported(|key| meta.annotations.get(key))),
         };
         let steering = Steering {
             node_selector: self.node_selector.unwrap_or_default(),
             tolerations: self.tolerations.unwrap_or_default(),
         };
-        Ok(PodTemplate { needs, steering, placed: false })
+        Ok(PodTemplate { needs, steering, labels, placed: meta.annotations.get(keys::WORKLOAD).is_some() })
     }
 }
 
@@ -235,12 +232,7 @@ impl Template {
                 let text = error.to_string();
                 text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause).to_owned()
             })?;
-        let annotations = wire.metadata.unwrap_or_default().annotations;
-        let mut template = wire.spec.read()?;
-        template.placed = annotations.get(keys::WORKLOAD).is_some();
-        template.needs.unsupported =
-            template.needs.unsupported.or_else(|| keys::unsupported(|key| annotations.get(key)));
-        Ok(template)
+        wire.spec.read(wire.metadata.unwrap_or_default())
     }
 }
 

@@ -28,6 +28,12 @@ pub struct Options {
     /// The longest that a preemptor waits for a victim, whatever its grace period.
     #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
     max_drain_seconds: u32,
+    /// How long an admitted Job may take to have all its pods ready before it is evicted.
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]
+    pods_ready_timeout_seconds: u32,
+    /// The first pause after such an eviction. It doubles each time, up to an hour.
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    requeue_backoff_seconds: u32,
     /// The cap on a PodGroup's scheduleTimeoutSeconds.
     #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]
     max_schedule_timeout_seconds: u32,
@@ -68,6 +74,8 @@ async fn serve(options: Options) -> Result<(), Error> {
     let settings = Settings {
         drain_margin: seconds(options.drain_margin_seconds),
         max_drain: seconds(options.max_drain_seconds),
+        pods_ready_timeout: seconds(options.pods_ready_timeout_seconds),
+        requeue_backoff: seconds(options.requeue_backoff_seconds),
         max_schedule_timeout: seconds(options.max_schedule_timeout_seconds),
     };
     let (ready, readiness) = watch::channel(false);

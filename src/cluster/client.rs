@@ -131,6 +131,14 @@ impl Client {
         self.write(kind, Method::POST, kind.path(namespace), "application/json", object).await
     }
 
+    /// Has the server judge a create without making the object.
+    pub async fn dry_run(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<(), Failure> {
+        let options = kube::api::PostParams { dry_run: true, field_manager: None };
+        self.send::<IgnoredAny>(Request::new(kind.path(namespace)).create(&options, object.to_string().into_bytes()))
+            .await
+            .map(drop)
+    }
+
     pub async fn patch(&self, patch: &Patch) -> Result<Echo, Failure> {
         let path = format!("{}{}", patch.target.path(), if patch.status { "/status" } else { "" });
         let format = if patch.body.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };

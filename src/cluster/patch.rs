@@ -60,10 +60,10 @@ impl Patch {
         Self { status: body.get("status").is_some(), target, body }
     }
 
-    /// Replaces single values, named by JSON pointers. Unlike a merge patch, this can reach into lists.
+    /// Sets fields, named by JSON pointers. Unlike a merge patch, this reaches into lists and keeps nulls.
     pub fn replace(target: Target, values: impl IntoIterator<Item = (String, Value)>) -> Self {
         let all = [("/metadata/resourceVersion".to_owned(), json!(target.version))].into_iter().chain(values);
-        let body = all.map(|(path, value)| json!({"op": "replace", "path": path, "value": value})).collect();
+        let body = all.map(|(path, value)| json!({"op": "add", "path": path, "value": value})).collect();
         Self { target, status: false, body }
     }
 

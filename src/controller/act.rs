@@ -4,10 +4,12 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::pod_group;
+use super::pods::is_gathered;
 use super::step::{Action, Fence, WorkloadOrder};
 use crate::api::Body;
 use crate::api::builtin::Pod;
 use crate::api::kueue::Workload;
+use crate::api::meta::{Key, Object};
 use crate::cluster::client::{Client, Echo, Failure};
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::watch::Envelope;
@@ -17,7 +19,8 @@ const FAN_OUT: usize = 8;
 
 pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> {
     match action {
-        Action::Patch(patch) => client.patch(patch).await,
+        Action::Patch(patch) => change(client, patch).await,
+        Action::PatchAll(patches) => all(patches.iter().map(|patch| change(client, patch)).collect()).await,
         Action::Fenced(fence, patch) => {
             confirm(client, fence).await?;
             client.patch(patch).await
@@ -25,6 +28,16 @@ pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> 
         Action::Delete(targets) => all(targets.iter().map(|target| client.delete(target)).collect()).await,
         Action::PutWorkload(order) => put_workload(client, order).await,
         Action::CreatePods(order) => pod_group::create_pods(client, order).await,
+    }
+}
+
+/// A patch that leaves the object as it was would be decided on again at once, so it counts as refused.
+async fn change(client: &Client, patch: &Patch) -> Result<Echo, Failure> {
+    match client.patch(patch).await? {
+        Some((_, version)) if version == patch.target.version => {
+            Err(Failure::Refused("the server dropped the change".into()))
+        }
+        echo => Ok(echo),
     }
 }
 
@@ -49,7 +62,9 @@ pub async fn all(writes: Vec<impl Future<Output = Result<Echo, Failure>>>) -> Re
 pub async fn read_spec(client: &Client, target: &Target, generation: i64) -> Result<Value, Failure> {
     let object: Option<Value> = client.get(target.kind, &target.key).await?;
     let unchanged = |meta: &Value| {
-        meta["uid"] == *target.uid && meta["generation"] == generation && meta["deletionTimestamp"].is_null()
+        meta["uid"] == *target.uid
+            && meta["generation"].as_i64().unwrap_or(0) == generation
+            && meta["deletionTimestamp"].is_null()
     };
     object
         .filter(|object| unchanged(&object["metadata"]))
@@ -65,9 +80,11 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
             return Err(Failure::Stale(format!("{key} has changed")));
         }
     }
-    let pods = client.list::<Pod>(&fence.namespace, &fence.pod_selector).await?;
-    let owned =
-        |pod: &&crate::api::meta::Object<Pod>| pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid);
+    let Some(selector) = &fence.pod_selector else { return Ok(()) };
+    let pods = client.list::<Pod>(&fence.namespace, selector).await?;
+    let owned = |pod: &&Object<Pod>| {
+        is_gathered(pod) || pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid)
+    };
     match pods.iter().filter(owned).find(|pod| pod.body.is_live()) {
         Some(pod) => Err(Failure::Stale(format!("pod {} is still there", pod.meta.key()))),
         None => Ok(()),
@@ -78,11 +95,30 @@ async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Fa
     let owner = read_spec(client, &order.owner, order.generation).await?;
     let mut workload = order.workload.clone();
     for set in workload["spec"]["podSets"].as_array_mut().into_iter().flatten() {
-        set["template"] =
-            set["template"].as_str().and_then(|pointer| owner.pointer(pointer)).cloned().unwrap_or_default();
+        let source = set["template"].take();
+        set["template"] = match source["pod"].as_str() {
+            Some(name) => pod_template(client, &order.owner.key.sibling(name)).await?,
+            None => source["pointer"].as_str().and_then(|pointer| owner.pointer(pointer)).cloned().unwrap_or_default(),
+        };
     }
     match &order.existing {
-        Some(existing) => client.patch(&Patch::merge(existing.clone(), json!({"spec": workload["spec"]}))).await,
+        Some(existing) => {
+            let fields = workload["spec"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(field, value)| (format!("/spec/{field}"), value.clone()));
+            change(client, &Patch::replace(existing.clone(), fields)).await
+        }
         None => client.create(Workload::KIND, &order.owner.key.namespace, &workload).await,
     }
+}
+
+async fn pod_template(client: &Client, pod: &Key) -> Result<Value, Failure> {
+    let mut pod: Value =
+        client.get(Pod::KIND, pod).await?.ok_or_else(|| Failure::Stale(format!("pod {pod} is gone")))?;
+    pod["spec"].as_object_mut().and_then(|spec| spec.remove("schedulingGates"));
+    Ok(
+        json!({"metadata": {"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]}),
+    )
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::job::Suspension;
 use super::pods::PodIndex;
-use crate::api::builtin::{Job, LimitRange, Namespace, Pod, PriorityClass, ResourceQuota, RuntimeClass};
+use crate::api::builtin::{Job, LimitRange, Namespace, Node, Pod, PriorityClass, ResourceQuota, RuntimeClass};
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload, WorkloadPriorityClass,
 };
@@ -29,6 +29,7 @@ pub struct Cache {
     pub runtime_classes: Store<RuntimeClass>,
     /// All Jobs, so that one cannot slip out of sight by dropping its label.
     pub jobs: Store<Job>,
+    pub nodes: Store<Node>,
     pub pods: Store<Pod>,
     pub pod_index: PodIndex,
     /// The Jobs that were seen going from running to suspended.

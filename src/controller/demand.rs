@@ -1,38 +1,53 @@
 //! Works out what pods made from a template would cost in a given namespace, as the cluster is now.
 
+use std::borrow::Cow;
+
 use super::cache::Cache;
 use super::hold::Hold;
+use super::owner::Owner;
+use crate::api::keys;
 use crate::api::pod_template::Template;
-use crate::api::quantity::checked;
+use crate::api::quantity::{self, checked};
 use crate::engine::requests::LimitRange;
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::workload::{PodSet, Shape, Start};
 
 /// One pod set, before defaults.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Pods<'a> {
-    pub name: &'a str,
+    pub name: Cow<'a, str>,
     pub template: &'a Template,
     pub count: u32,
     pub min_count: u32,
+    /// Whether the pods exist behind a gate. Then their defaults are applied, and ResourceQuotas count them already.
+    pub exist: bool,
 }
 
+/// Without an owner, someone else runs the pods.
 pub fn shape<'a>(
     cache: &Cache,
     namespace: &str,
-    start: Start,
+    owner: Option<&Owner>,
     sets: impl Iterator<Item = Pods<'a>>,
 ) -> Result<Shape, Hold> {
+    let start = owner.map_or(Start::Elsewhere, |owner| owner.start);
     let ranges: Vec<LimitRange> =
         cache.limit_ranges.within(namespace).map(|range| range.body.to_engine(&range.meta.name)).collect();
     let read = |pods: Pods| {
-        pod_set(cache, &ranges, start, pods)
+        let ranges = if pods.exist { &[] } else { ranges.as_slice() };
+        pod_set(cache, namespace, ranges, start, &pods)
             .map_err(|fault| Hold::Invalid(format!("In the template of {}: {fault}", pods.name)))
     };
-    Ok(Shape { namespace: namespace.into(), pod_sets: sets.map(read).collect::<Result<_, _>>()?, start })
+    let floor = owner.and_then(|owner| owner.meta.annotations.get(keys::MIN_RESOURCES)).map(|json| {
+        let list = serde_json::from_str(json).map_err(|error| error.to_string());
+        list.and_then(|list| quantity::requests(&list))
+            .map_err(|fault| Hold::Invalid(format!("In {}: {fault}", keys::MIN_RESOURCES)))
+    });
+    let min_resources = floor.transpose()?.unwrap_or_default();
+    Ok(Shape { namespace: namespace.into(), pod_sets: sets.map(read).collect::<Result<_, _>>()?, start, min_resources })
 }
 
-fn pod_set(cache: &Cache, ranges: &[LimitRange], start: Start, pods: Pods) -> Result<PodSet, String> {
+fn pod_set(cache: &Cache, namespace: &str, ranges: &[LimitRange], start: Start, pods: &Pods) -> Result<PodSet, String> {
     let template = pods.template.0.as_ref().map_err(String::clone)?;
     let needs = &template.needs;
     if let Some(feature) = &needs.unsupported {
@@ -46,7 +61,7 @@ fn pod_set(cache: &Cache, ranges: &[LimitRange], start: Start, pods: Pods) -> Re
         resources.overhead.fill_from(&checked(&class.body.overhead.pod_fixed));
     }
     let mut usage = PodUsage::default();
-    if start != Start::Elsewhere {
+    if start != Start::Elsewhere && !pods.exist {
         let mut class = needs.class(&resources);
         match &class.priority_class {
             Some(name) if cache.pod_priorities.named(name).is_none() => {
@@ -57,8 +72,21 @@ fn pod_set(cache: &Cache, ranges: &[LimitRange], start: Start, pods: Pods) -> Re
         }
         usage = PodUsage::new(&resources, class);
     }
+    let occupant = (start == Start::Gang).then(|| {
+        // Labels that name one Job would give each gang a shape of its own. They matter only to its own anti-affinity.
+        let is_name = |key: &str| key.ends_with("controller-uid") || key.ends_with("job-name");
+        let labels = template.labels.iter().filter(|(key, _)| !needs.shuns.is_empty() || !is_name(key));
+        needs
+            .occupant(
+                namespace,
+                labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
+                resources.requests(),
+            )
+            .into()
+    });
     Ok(PodSet {
-        name: pods.name.into(),
+        occupant,
+        name: pods.name.to_string(),
         count: pods.count,
         min_count: pods.min_count.min(pods.count),
         requests: resources.requests(),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::cache::Cache;
 use super::step::Step;
-use crate::api::kueue::ResourceFlavor;
+use crate::api::kueue::{AdmissionCheck, ResourceFlavor};
 use crate::api::meta::Object;
 use crate::api::{Body, keys};
 use crate::cluster::patch::{Patch, Target};
@@ -27,5 +27,11 @@ pub fn flavor(cache: &Cache, flavor: &Object<ResourceFlavor>) -> Option<Step> {
         let of_queues = cache.cluster_queues.all().flat_map(|queue| &queue.body.spec.resource_groups);
         let groups = of_queues.chain(cache.cohorts.all().flat_map(|cohort| &cohort.body.spec.resource_groups));
         groups.flat_map(|group| &group.flavors).any(|named| named.name == *flavor.meta.name)
+    })
+}
+
+pub fn admission_check(cache: &Cache, check: &Object<AdmissionCheck>) -> Option<Step> {
+    keep(check, || {
+        cache.cluster_queues.all().flat_map(|queue| queue.body.spec.checks()).any(|rule| rule.name == *check.meta.name)
     })
 }

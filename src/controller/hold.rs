@@ -1,6 +1,7 @@
 //! Why work is not in line at all, as opposed to the engine's reasons for why it is not at the front.
 
 use crate::api::meta::Stamp;
+use crate::engine::units::Time;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Hold {
@@ -12,25 +13,33 @@ pub enum Hold {
     LocalQueueStopped(String),
     #[error("It is deactivated; set spec.active to true to queue it again")]
     Deactivated,
-    #[error("It backs off until {0} after a start that failed")]
+    #[error("It backs off until {0}")]
     Backoff(Stamp),
     #[error("{0}")]
     Invalid(String),
     #[error("{0} of its earlier pods are still stopping")]
     OldPods(usize),
-    #[error("The API server refused to record its admission: {0}")]
+    #[error("{have} of the {need} members that it needs exist")]
+    Members { have: u32, need: u32 },
+    #[error("The API server refused a write for it: {0}")]
     Refused(String),
     #[error("Its owner has changed")]
     Syncing,
 }
 
 impl Hold {
+    /// A backoff without an end lasts until its cause is gone.
+    pub fn rolled_back(until: Time, why: &str) -> Self {
+        if until == Time::NEVER { Self::Invalid(why.into()) } else { Self::Backoff(until.into()) }
+    }
+
     /// The reason of the `QuotaReserved=False` condition, unless the hold is too brief to be worth a write.
     pub fn code(&self) -> Option<&'static str> {
         match self {
             Self::NoQueue | Self::LocalQueueMissing(_) | Self::Invalid(_) | Self::Refused(_) => Some("Misconfigured"),
             Self::LocalQueueStopped(_) | Self::Deactivated => Some("Suspended"),
             Self::Backoff(_) | Self::OldPods(_) => Some("PendingEvaluation"),
+            Self::Members { .. } => Some("WaitingForMembers"),
             Self::Syncing => None,
         }
     }

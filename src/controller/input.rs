@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::cache::{Cache, Store};
 use super::job::Suspension;
 use super::operator::Operator;
-use super::pods::PodIndex;
+use super::pods::{Link as PodLink, is_gathered};
 use super::step::Task;
-use super::{Link, owner};
-use crate::api::builtin::{Job, LimitRange, Namespace, Pod, PriorityClass, ResourceQuota, RuntimeClass};
+use super::{Link, owner, workload};
+use crate::api::builtin::{Job, LimitRange, Namespace, Node, Pod, PriorityClass, ResourceQuota, RuntimeClass};
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload, WorkloadPriorityClass,
 };
@@ -78,6 +78,7 @@ tracked! {
     PriorityClass in pod_priorities => pod_defaults_changed,
     RuntimeClass in runtime_classes => pod_defaults_changed,
     ResourceQuota in resource_quotas => resource_quota_changed,
+    Node in nodes => node_changed,
     Job in jobs => job_changed,
     Pod in pods => pod_changed,
 }
@@ -141,18 +142,29 @@ impl Operator {
         if !edit.is_substantial() {
             return;
         }
-        let spec = edit.new.as_ref().map(|queue| {
+        self.restate_queue(&edit.key);
+        let checked = edit.both().any(|queue| queue.body.spec.checks().next().is_some());
+        if checked || edit.new.iter().any(|queue| queue.body.spec.stop_policy.drains()) {
+            let is_here = |workload: &&Arc<Object<Workload>>| {
+                workload.body.status.admission.iter().any(|at| at.cluster_queue == *edit.key.name)
+            };
+            self.reconsider(|cache| cache.workloads.all().filter(is_here).map(task_of).collect());
+        }
+    }
+
+    fn restate_queue(&mut self, key: &Key) {
+        let spec = self.world.cache.cluster_queues.get(key).map(|queue| {
             let mut spec = queue.body.spec.to_engine();
+            workload::apply_checks_to_queue(&self.world.cache, &queue.body.spec, &mut spec);
             spec.closed = queue.meta.is_deleting().then_some(Inactive::Terminating).or(spec.closed);
             spec
         });
-        self.world.engine.set_queue(&(*edit.key.name).into(), spec);
+        self.world.engine.set_queue(&(*key.name).into(), spec);
         self.queues_outdated = true;
-        if edit.new.iter().any(|queue| queue.body.spec.stop_policy.drains()) {
-            self.reconsider(|cache| {
-                cache.workloads.all().filter(|workload| workload.body.status.admission.is_some()).map(task_of).collect()
-            });
-        }
+    }
+
+    fn node_changed(&mut self, edit: Edit<Node>) {
+        self.world.engine.set_node(&(*edit.key.name).into(), edit.new.map(|node| node.body.0.clone()));
     }
 
     fn local_queue_changed(&mut self, edit: Edit<LocalQueue>) {
@@ -173,13 +185,21 @@ impl Operator {
 
     fn flavor_changed(&mut self, edit: Edit<ResourceFlavor>) {
         self.agenda.touch(Task::Flavor(edit.key.clone()));
-        self.world
-            .engine
-            .set_flavor(&(*edit.key.name).into(), edit.new.as_ref().map(|flavor| flavor.body.spec.to_engine()));
+        self.world.engine.set_flavor(
+            &(*edit.key.name).into(),
+            edit.new.as_ref().map(|flavor| flavor.body.spec.to_engine(&flavor.meta)),
+        );
         self.queues_outdated |= edit.is_substantial();
     }
 
     fn admission_check_changed(&mut self, edit: Edit<AdmissionCheck>) {
+        let users = self
+            .world
+            .cache
+            .cluster_queues
+            .all()
+            .filter(|queue| queue.body.spec.checks().any(|rule| rule.name == *edit.key.name));
+        users.map(|queue| queue.meta.key()).collect::<Vec<_>>().iter().for_each(|queue| self.restate_queue(queue));
         self.agenda.touch(Task::AdmissionCheck(edit.key));
     }
 
@@ -232,6 +252,15 @@ impl Operator {
             .within(&edit.key.namespace)
             .map(|quota| quota.body.to_engine(&quota.meta.name));
         self.world.engine.set_resource_quotas(&(*edit.key.namespace).into(), quotas.collect());
+        let gathers = |group: &&Arc<Object<PodGroup>>| {
+            !group.body.status.is_released() && group.body.spec.subsets.iter().any(|subset| subset.template.is_none())
+        };
+        self.world
+            .cache
+            .pod_groups
+            .within(&edit.key.namespace)
+            .filter(gathers)
+            .for_each(|group| self.agenda.touch(Task::PodGroup(group.meta.key())));
     }
 
     fn workload_changed(&mut self, edit: Edit<Workload>) {
@@ -251,6 +280,9 @@ impl Operator {
             self.forget(&task);
         }
         self.stir(task);
+        let members =
+            self.world.cache.pod_index.get(&PodLink::Group(edit.key.clone())).filter(|pod| pod.body.gated.is_some());
+        members.map(|pod| Task::Pod(pod.meta.key())).collect::<Vec<_>>().into_iter().for_each(|pod| self.stir(pod));
         edit.both()
             .take(1)
             .for_each(|group| self.stir(Task::Workload(owner::workload_key(PodGroup::KIND, &group.meta))));
@@ -274,15 +306,31 @@ impl Operator {
     }
 
     fn pod_changed(&mut self, edit: Edit<Pod>) {
-        self.world.cache.pod_index.replace(edit.old.as_ref(), edit.new.as_ref());
+        edit.old.iter().for_each(|pod| self.world.cache.pod_index.remove(pod));
+        edit.new.iter().for_each(|pod| self.world.cache.pod_index.insert(pod));
+        let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().and_then(|pod| pod.body.bound()));
+        self.world.engine.replace_bound(before.as_ref(), after.as_ref());
         let none = Footprint::default();
         let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().map_or(&none, |pod| &pod.body.footprint));
         self.world.engine.replace_pods(&(*edit.key.namespace).into(), before, after);
         for pod in edit.both() {
-            let group = pod.meta.controller.as_ref().filter(|owner| owner.is(PodGroup::KIND));
-            group.into_iter().for_each(|group| self.stir(Task::PodGroup(edit.key.sibling(&group.name))));
-            let workload = PodIndex::link(&pod.meta).and_then(|link| self.world.records.of_pods(&link).cloned());
-            workload.into_iter().for_each(|task| self.stir(task));
+            let maker = pod.meta.controller.as_ref().filter(|owner| owner.is(PodGroup::KIND));
+            let mut owners: Vec<Task> =
+                maker.map(|group| Task::PodGroup(edit.key.sibling(&group.name))).into_iter().collect();
+            for link in PodLink::all_of(pod) {
+                match link {
+                    PodLink::Group(key) => owners.push(Task::PodGroup(key)),
+                    PodLink::Batch(key) => owners.push(Task::Batch(key)),
+                    PodLink::Work(_) => owners.extend(self.world.records.of_pods(&link).cloned()),
+                }
+            }
+            if is_gathered(pod) {
+                owners.extend([Task::Pod(edit.key.clone()), Task::Workload(owner::workload_key(Pod::KIND, &pod.meta))]);
+            }
+            for task in owners {
+                self.world.workload_of(&task).into_iter().for_each(|workload| self.stir(Task::Workload(workload)));
+                self.stir(task);
+            }
         }
     }
 

@@ -5,24 +5,24 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::demand::Pods;
-use super::owner::{self, Marks, OwnedSet, Owner};
+use super::owner::{self, MAIN, Marks, OwnedSet, Owner, Progress};
+use super::pods::Link;
 use super::step::Step;
+use super::workload::reserved_count;
 use super::world::World;
 use crate::api::builtin::Job;
+use crate::api::keys;
 use crate::api::kueue::Workload;
-use crate::api::kueue::conditions::EVICTED;
 use crate::api::meta::Object;
 use crate::api::pod_template::PodTemplate;
-use crate::api::{Body, keys};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 
-const POD_SET: &str = "main";
 /// How long the Job controller is given to notice a suspension when it cannot be seen to have.
 const SETTLING: Duration = Duration::from_secs(2);
 
@@ -42,37 +42,60 @@ impl Suspension {
 
 pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
     let (spec, count, needed) = (&job.body.spec, job.body.pod_count(), job.body.pods_needed());
+    let placed = spec.template.0.as_ref().is_ok_and(|template| template.placed);
     let rests_at = match world.cache.suspensions.get(&job.meta.uid) {
-        _ if !spec.suspend || spec.template.0.as_ref().is_ok_and(|template| template.placed) => Time::NEVER,
+        _ if !spec.suspend || placed => Time::NEVER,
         Some(suspension) if suspension.report_is_old || !job.body.reports_suspended() => suspension.settled_at,
         _ => Time::default(),
     };
-    let pods = Pods { name: POD_SET, template: &spec.template, count, min_count: count };
+    let annotations = &job.meta.annotations;
+    let min_count = min_parallelism(job).map_or(count, |min| min.min(count));
+    let pods = Pods { name: MAIN.into(), template: &spec.template, count, min_count, exist: false };
+    let least = if placed { needed } else { min_count.min(needed) };
+    let gang = annotations.get(keys::GANG).and_then(keys::truth) == Some(true);
+    let timeout =
+        owner::number(annotations, keys::SCHEDULE_TIMEOUT).unwrap_or_default().unwrap_or(owner::SCHEDULE_TIMEOUT);
+    let ready = job.body.status.ready.saturating_add(job.body.status.succeeded);
     Owner {
-        target: Target::of(job),
-        meta: &job.meta,
-        arrival: job.arrival,
-        start: if job.meta.annotations.get(keys::GANG).and_then(keys::truth) == Some(true) {
-            Start::Gang
-        } else {
-            Start::Waves
-        },
-        sets: vec![OwnedSet { pods, least: needed, most: needed, pointer: "/spec/template".into() }],
+        start: if gang { Start::Gang } else { Start::Waves },
+        sets: vec![OwnedSet { pods, least, most: needed, source: json!({"pointer": "/spec/template"}) }],
         outcome: job.body.outcome(),
         rests_at,
-        backoff: None,
+        progress: Some(Progress {
+            ready: if job.body.status.ready >= needed { count } else { ready },
+            of: count,
+            bind_within: gang.then(|| Duration::from_secs(timeout.into())),
+        }),
+        ..Owner::new(job)
+    }
+}
+
+fn min_parallelism(job: &Object<Job>) -> Option<u32> {
+    owner::number(&job.meta.annotations, keys::MIN_PARALLELISM).unwrap_or_default()
+}
+
+/// Sets the size of a Job that may be admitted in part.
+fn resize(job: &Object<Job>, spec: &mut Value, count: u32) {
+    if min_parallelism(job).is_some() && count != job.body.pod_count() {
+        spec["parallelism"] = json!(count);
+        if job.meta.annotations.get(keys::COMPLETIONS_FOLLOW).and_then(keys::truth) == Some(true) {
+            spec["completions"] = json!(count);
+        }
     }
 }
 
 pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
     let owner = owner(world, job);
-    let workload = owner::workload_of(&world.cache, Job::KIND, &job.meta).map(|workload| &**workload);
-    if job.meta.is_deleting() || owner.outcome.is_some() || (owner.queue().is_none() && workload.is_none()) {
+    let workload = owner::workload_of(&world.cache, &owner);
+    let sync = || owner::sync(&world.cache, &owner, workload);
+    if job.meta.is_deleting() || owner.outcome.is_some() {
         return None;
+    }
+    if owner.queue().is_none() && workload.is_none_or(|workload| workload.body.status.reservation().is_none()) {
+        return sync();
     }
     let template = job.body.spec.template.0.as_deref().ok();
     let placed = template.filter(|template| template.placed);
-    let sync = || owner::sync(&world.cache, &owner, workload);
     if !job.body.spec.suspend {
         return if placed.is_some() && workload.is_some_and(World::may_run) {
             sync()
@@ -90,8 +113,7 @@ pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
 }
 
 fn suspend(job: &Object<Job>, workload: Option<&Object<Workload>>) -> Step {
-    let eviction = workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED));
-    let why = eviction.map_or("It is not admitted", |eviction| &eviction.message);
+    let why = owner::why_stopped(workload);
     Step::urgent(Patch::merge(Target::of(job), json!({"spec": {"suspend": true}}))).noting(Notice::normal(
         Target::of(job),
         "Stopped",
@@ -101,22 +123,27 @@ fn suspend(job: &Object<Job>, workload: Option<&Object<Workload>>) -> Step {
 
 /// The Workload has the template as it was before the start.
 fn restore(job: &Object<Job>, template: &PodTemplate, workload: Option<&Object<Workload>>) -> Step {
-    let original = workload
-        .and_then(|workload| workload.body.spec.pod_sets.first()?.template.0.as_deref().ok())
-        .unwrap_or(template);
-    let change = Marks::on_started(template.steering.clone()).change_to(&Marks::only(original.steering.clone()));
-    Step::urgent(Patch::merge(Target::of(job), json!({"spec": {"template": change}})))
+    let set = workload.and_then(|workload| workload.body.spec.pod_sets.first());
+    let original = set.and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
+    let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));
+    let mut spec = json!({"template": started.change_to(&Marks::only(original.steering.clone()))});
+    set.into_iter().filter(|set| set.count > job.body.pod_count()).for_each(|set| resize(job, &mut spec, set.count));
+    Step::urgent(Patch::merge(Target::of(job), json!({"spec": spec})))
 }
 
 fn start(world: &World, job: &Object<Job>, template: &PodTemplate, workload: &Object<Workload>) -> Option<Step> {
-    let mut old_pods = world.cache.pod_index.get(&job.meta.key().sibling(&job.meta.uid));
+    let mut old_pods = world.cache.pod_index.get(&Link::Work(job.meta.key().sibling(&job.meta.uid)));
     if !world.may_start(workload) || old_pods.any(|pod| pod.body.is_live()) {
         return None;
     }
-    let marks = owner::placement(&world.cache, workload, POD_SET, &template.steering)?;
+    let marks = owner::placement(&world.cache, workload, MAIN, &template.steering)?;
     let change = Marks::only(template.steering.clone()).change_to(&marks);
     // Under any other policy the Job replaces a pod that is still terminating, and exceeds its reservation.
-    let spec = json!({"suspend": false, "podReplacementPolicy": "Failed", "template": change});
+    let mut spec = json!({"suspend": false, "podReplacementPolicy": "Failed", "template": change});
+    let reserved = reserved_count(&workload.body, workload.body.spec.pod_sets.first()?);
+    if reserved < job.body.pods_needed() {
+        resize(job, &mut spec, reserved);
+    }
     let queue = &workload.body.status.reservation()?.cluster_queue;
     let notice = Notice::normal(Target::of(job), "Started", format!("Admitted by ClusterQueue {queue}"));
     Some(Step::urgent(Patch::merge(Target::of(job), json!({"spec": spec}))).noting(notice))

@@ -11,6 +11,7 @@ mod act;
 mod cache;
 mod decisions;
 mod demand;
+mod gathered;
 mod guard;
 mod hold;
 mod input;
@@ -47,6 +48,8 @@ const EVENTS_AT_ONCE: usize = 2;
 pub struct Settings {
     pub drain_margin: Duration,
     pub max_drain: Duration,
+    pub pods_ready_timeout: Duration,
+    pub requeue_backoff: Duration,
     pub max_schedule_timeout: Duration,
 }
 

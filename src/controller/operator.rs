@@ -6,11 +6,12 @@ use std::time::Duration;
 use super::records::Refusal;
 use super::step::{Action, Step, Task, Verdict};
 use super::world::World;
-use super::{Settings, WATCHED, guard, job, owner, pod_group, queue_status, workload};
+use super::{Settings, WATCHED, gathered, guard, job, owner, pod_group, queue_status, workload};
 use crate::api::Kind;
 use crate::cluster::agenda::Agenda;
 use crate::cluster::client::{Echo, Failure};
 use crate::cluster::events::{Backlog, Notice};
+use crate::cluster::patch::Patch;
 use crate::engine::units::Time;
 
 /// How often the backlog is searched for reasons that have changed.
@@ -75,7 +76,10 @@ impl Operator {
     /// Brings the engine up to date, lets it decide, and files what there is to write.
     pub fn think(&mut self) {
         let now = self.world.now;
-        self.agenda.ring(now).into_iter().for_each(|task| self.stir(task));
+        for task in self.agenda.ring(now) {
+            self.world.workload_of(&task).into_iter().for_each(|workload| self.stir(Task::Workload(workload)));
+            self.stir(task);
+        }
         loop {
             while let Some(task) = self.stirred.pop_first() {
                 self.restate(task);
@@ -98,7 +102,8 @@ impl Operator {
             let queues = cache.cluster_queues.all().map(|queue| Task::ClusterQueue(queue.meta.key()));
             let doors = cache.local_queues.all().map(|queue| Task::LocalQueue(queue.meta.key()));
             let flavors = cache.flavors.all().map(|flavor| Task::Flavor(flavor.meta.key()));
-            queues.chain(doors).chain(flavors).for_each(|task| self.agenda.touch(task));
+            let checks = cache.admission_checks.all().map(|check| Task::AdmissionCheck(check.meta.key()));
+            queues.chain(doors).chain(flavors).chain(checks).for_each(|task| self.agenda.touch(task));
         }
         for task in self.agenda.take_touched() {
             let Verdict { step, wake_at } = self.decide(&task);
@@ -127,6 +132,8 @@ impl Operator {
             Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(world, &self.agenda, object)),
             Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(world, object).into()),
             Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| pod_group::decide(world, object)),
+            Task::Pod(key) => cache.pods.get(key).map(|object| gathered::single::decide(world, object).into()),
+            Task::Batch(key) => Some(gathered::batch::decide(world, key).into()),
             Task::ClusterQueue(key) => {
                 cache.cluster_queues.get(key).map(|object| queue_status::cluster_queue(world, object).into())
             }
@@ -135,7 +142,7 @@ impl Operator {
             }
             Task::Flavor(key) => cache.flavors.get(key).map(|object| guard::flavor(cache, object).into()),
             Task::AdmissionCheck(key) => {
-                cache.admission_checks.get(key).map(|object| guard::keep(object, || false).into())
+                cache.admission_checks.get(key).map(|object| guard::admission_check(cache, object).into())
             }
         };
         verdict.unwrap_or_default()
@@ -168,7 +175,7 @@ impl Operator {
                 self.events.push(Notice::warning(order.group.clone(), "FailedCreate", why), now);
                 record.refusal = Some(Refusal::Pods { attempt: order.attempt, why: why.into() });
                 self.stir(task.clone());
-                order.is_start
+                true
             }
             // Room must not stay reserved for work whose admission cannot be written down.
             (Action::Patch(_), Some(record)) if record.admit.is_some() => {
@@ -177,12 +184,30 @@ impl Operator {
                 self.stir(task.clone());
                 true
             }
-            (Action::PutWorkload(order), _) => {
+            (Action::PutWorkload(order), record) => {
                 self.events.push(Notice::warning(order.owner.clone(), "FailedWorkload", why), now);
+                let refusal = || Refusal::Admission { until: now + REFUSAL_PAUSE, why: why.into() };
+                record
+                    .into_iter()
+                    .filter(|_| order.existing.is_none())
+                    .for_each(|record| record.refusal = Some(refusal()));
                 false
             }
-            (Action::Patch(patch), _) if matches!(task, Task::Job(_)) => {
-                self.events.push(Notice::warning(patch.target.clone(), "FailedUpdate", why), now);
+            // Quota must not be held for an owner that cannot be started.
+            (Action::Patch(_) | Action::PatchAll(_), _) => {
+                if let Some(workload) = self
+                    .world
+                    .workload_of(task)
+                    .map(Task::Workload)
+                    .filter(|_| !matches!(action, Action::Patch(Patch { status: true, .. })))
+                {
+                    self.world
+                        .records
+                        .get_mut(&workload)
+                        .into_iter()
+                        .for_each(|record| record.refusal = Some(Refusal::Start { why: why.into() }));
+                    self.stir(workload);
+                }
                 false
             }
             _ => false,

@@ -1,45 +1,91 @@
-//! Finds the pods of a Job or PodGroup, also after that owner has gone.
+//! Finds the pods that count for some work, and those that ask to join a group.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use crate::api::builtin::Pod;
+use crate::api::builtin::{Pod, PodPhase};
 use crate::api::keys;
-use crate::api::meta::{Key, Meta, Object};
+use crate::api::meta::{Key, Object};
 
 pub type PodRef = Arc<Object<Pod>>;
 
-/// Keys carry the pod's namespace, so no label lets a pod count for work in another.
+/// Every key carries the pod's own namespace, so no label lets a pod count for work in another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Link {
+    /// The UID of its owner or its PodGroup, or the name of the Workload that admitted it.
+    Work(Key),
+    /// The PodGroup that it asks to join.
+    Group(Key),
+    /// The group, without an object of its own, that it names in Kueue's way.
+    Batch(Key),
+}
+
+/// Whether someone else made the pod and Muster decides when it runs.
+pub fn is_gathered(pod: &Object<Pod>) -> bool {
+    pod.body.gated.is_some() || pod.meta.labels.get(keys::MANAGED).is_some()
+}
+
+impl Link {
+    /// The group that a gathered pod names.
+    pub fn group_of(pod: &Object<Pod>) -> Option<Self> {
+        let (meta, named) = (&pod.meta, |name| pod.meta.key().sibling(name));
+        let group =
+            meta.labels.get(keys::POD_GROUP).or(meta.labels.get(keys::COSCHEDULING_GROUP)).map(named).map(Self::Group);
+        let batch = || {
+            meta.annotations
+                .get(keys::POD_GROUP_NAME)
+                .or(meta.labels.get(keys::POD_GROUP_NAME))
+                .map(named)
+                .map(Self::Batch)
+        };
+        group.or_else(batch).filter(|_| is_gathered(pod))
+    }
+
+    /// A pod's controller always counts, so that no label takes it off its Job's books. An orphan goes by its labels.
+    pub fn all_of(pod: &Object<Pod>) -> Vec<Self> {
+        let meta = &pod.meta;
+        let admitted_by = meta.labels.get(keys::POD_GROUP_UID).filter(|_| meta.labels.get(keys::INDEX).is_some());
+        let admitted_by = admitted_by.or(meta.annotations.get(keys::WORKLOAD)).filter(|_| pod.body.gated.is_none());
+        let owner = meta.controller.as_ref().map(|owner| &*owner.uid).or(meta.labels.get(keys::JOB_UID));
+        let work = owner
+            .into_iter()
+            .chain(admitted_by.filter(|name| owner.is_none() || (is_gathered(pod) && owner != Some(name))));
+        work.map(|name| Self::Work(meta.key().sibling(name))).chain(Self::group_of(pod)).collect()
+    }
+}
+
 #[derive(Default)]
-pub struct PodIndex(HashMap<Key, BTreeMap<Arc<str>, PodRef>>);
+pub struct PodIndex(HashMap<Link, BTreeMap<Arc<str>, PodRef>>);
 
 impl PodIndex {
-    /// The owner's UID. An orphan goes by the label that holds it, or else by the name of its Workload.
-    pub fn link(pod: &Meta) -> Option<Key> {
-        let orphan = || {
-            (pod.labels.get(keys::JOB_UID))
-                .or(pod.labels.get(keys::POD_GROUP_UID))
-                .or(pod.annotations.get(keys::WORKLOAD))
-        };
-        let name = pod.controller.as_ref().map(|owner| owner.uid.clone()).or_else(|| orphan().map(Into::into))?;
-        Some(Key { namespace: pod.namespace.clone(), name })
-    }
-
-    pub fn replace(&mut self, old: Option<&PodRef>, new: Option<&PodRef>) {
-        if let Some(old) = old
-            && let Some(link) = Self::link(&old.meta)
-            && let Some(pods) = self.0.get_mut(&link)
-            && pods.remove(&old.meta.name).is_some()
-            && pods.is_empty()
-        {
-            self.0.remove(&link);
-        }
-        if let Some((new, link)) = new.and_then(|new| Some((new, Self::link(&new.meta)?))) {
-            self.0.entry(link).or_default().insert(new.meta.name.clone(), new.clone());
+    pub fn insert(&mut self, pod: &PodRef) {
+        for link in Link::all_of(pod) {
+            self.0.entry(link).or_default().insert(pod.meta.name.clone(), pod.clone());
         }
     }
 
-    pub fn get(&self, link: &Key) -> impl Iterator<Item = &PodRef> + use<'_> {
+    pub fn remove(&mut self, pod: &PodRef) {
+        for link in Link::all_of(pod) {
+            if self.0.get_mut(&link).is_some_and(|pods| pods.remove(&pod.meta.name).is_some() && pods.is_empty()) {
+                self.0.remove(&link);
+            }
+        }
+    }
+
+    pub fn get(&self, link: &Link) -> impl Iterator<Item = &PodRef> + use<'_> {
         self.0.get(link).into_iter().flat_map(BTreeMap::values)
     }
+}
+
+pub fn is_alive(pod: &PodRef) -> bool {
+    pod.body.is_live() && !pod.meta.is_deleting()
+}
+
+/// A pod that is told to stop may well exit with 0, but has not done its work.
+pub fn has_succeeded(pod: &PodRef) -> bool {
+    pod.body.phase == PodPhase::Succeeded && !pod.meta.is_deleting()
+}
+
+pub fn count(items: impl IntoIterator) -> u32 {
+    items.into_iter().count().try_into().unwrap_or(u32::MAX)
 }

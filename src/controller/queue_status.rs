@@ -24,6 +24,8 @@ pub struct Entry {
     pub cluster_queue: Option<Key>,
     /// `None` while it waits.
     pub usage: Option<Usage>,
+    /// Whether it has also passed its admission checks.
+    pub admitted: bool,
 }
 
 impl Entry {
@@ -34,10 +36,16 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 struct Total {
     pending: u32,
-    reserving: u32,
+    reserving: Share,
+    admitted: Share,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Share {
+    workloads: u32,
     usage: Usage,
 }
 
@@ -46,17 +54,25 @@ pub struct Totals(HashMap<Task, Total>);
 
 impl Totals {
     pub fn replace(&mut self, before: Option<&Entry>, after: Option<&Entry>) {
-        for (entry, queue) in after.into_iter().flat_map(|entry| entry.queues().map(move |queue| (entry, queue))) {
-            let total = self.0.entry(queue).or_default();
-            *if entry.usage.is_some() { &mut total.reserving } else { &mut total.pending } += 1;
-            entry.usage.iter().for_each(|usage| total.usage.add(usage));
-        }
-        for (entry, queue) in before.into_iter().flat_map(|entry| entry.queues().map(move |queue| (entry, queue))) {
-            let total = self.0.entry(queue.clone()).or_default();
-            *if entry.usage.is_some() { &mut total.reserving } else { &mut total.pending } -= 1;
-            entry.usage.iter().for_each(|usage| total.usage.subtract(usage));
-            if total.pending + total.reserving == 0 {
-                self.0.remove(&queue);
+        let changes = [(after, 1, Usage::add as fn(&mut Usage, &Usage)), (before, -1, Usage::subtract)];
+        for (entry, step, apply) in changes.into_iter().filter_map(|(entry, step, apply)| Some((entry?, step, apply))) {
+            for queue in entry.queues() {
+                let total = self.0.entry(queue.clone()).or_default();
+                match &entry.usage {
+                    None => total.pending = total.pending.saturating_add_signed(step),
+                    Some(usage) => {
+                        for share in [Some(&mut total.reserving), entry.admitted.then_some(&mut total.admitted)]
+                            .into_iter()
+                            .flatten()
+                        {
+                            share.workloads = share.workloads.saturating_add_signed(step);
+                            apply(&mut share.usage, usage);
+                        }
+                    }
+                }
+                if total.pending + total.reserving.workloads == 0 {
+                    self.0.remove(&queue);
+                }
             }
         }
     }
@@ -73,14 +89,16 @@ pub fn cluster_queue(world: &World, queue: &Object<ClusterQueue>) -> Option<Step
             Inactive::Stopped => "Stopped",
             Inactive::Terminating | Inactive::Missing => "Terminating",
             Inactive::FlavorNotFound(_) => "FlavorNotFound",
+            Inactive::CheckNotFound(_) => "AdmissionCheckNotFound",
+            Inactive::CheckInactive(_) => "AdmissionCheckInactive",
             Inactive::CohortCycle(_) => "CohortCycle",
             Inactive::Misconfigured(_) => "Misconfigured",
         };
         (reason, format!("It {why}"))
     });
     let weighted = queue.body.spec.fair_sharing.as_ref().is_some_and(|sharing| sharing.is_weighted());
-    let usage = usage(Some(&queue.body), &total.usage, true);
-    guard::keep(queue, || total.reserving > 0)
+    let usage = [&total.reserving, &total.admitted].map(|share| usage(Some(&queue.body), &share.usage, true));
+    guard::keep(queue, || total.reserving.workloads > 0)
         .or_else(|| write(world, queue, &queue.body.status, &total, usage, fault, weighted))
 }
 
@@ -95,8 +113,8 @@ pub fn local_queue(world: &World, queue: &Object<LocalQueue>) -> Option<Step> {
         }
     };
     let weighted = spec.fair_sharing.as_ref().is_some_and(|sharing| sharing.is_weighted());
-    let usage =
-        usage(world.cache.cluster_queues.named(&spec.cluster_queue).map(|queue| &queue.body), &total.usage, false);
+    let behind = world.cache.cluster_queues.named(&spec.cluster_queue).map(|queue| &queue.body);
+    let usage = [&total.reserving, &total.admitted].map(|share| usage(behind, &share.usage, false));
     write(world, queue, &queue.body.status, &total, usage, fault, weighted)
 }
 
@@ -105,16 +123,16 @@ fn write<T: Body>(
     queue: &Object<T>,
     old: &QueueStatus,
     total: &Total,
-    usage: Vec<FlavorUsage>,
+    [flavors_reservation, flavors_usage]: [Vec<FlavorUsage>; 2],
     fault: Option<(&str, String)>,
     weighted: bool,
 ) -> Option<Step> {
     let mut status = QueueStatus {
-        flavors_reservation: usage.clone(),
-        flavors_usage: usage,
+        flavors_reservation,
+        flavors_usage,
         pending_workloads: Some(total.pending),
-        reserving_workloads: Some(total.reserving),
-        admitted_workloads: Some(total.reserving),
+        reserving_workloads: Some(total.reserving.workloads),
+        admitted_workloads: Some(total.admitted.workloads),
         ..old.clone()
     };
     let note = if weighted { "; its fairSharing.weight has no effect, because fair sharing is off" } else { "" };

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::hold::Hold;
+use super::pods::Link;
 use super::queue_status::Entry;
 use super::step::Task;
-use crate::api::meta::Key;
 use crate::engine::Grounds;
 use crate::engine::reason::Reason;
 use crate::engine::units::{QueueName, Time, WorkloadId};
@@ -32,7 +32,7 @@ pub struct Record {
     pub new_priority: Option<i32>,
     /// What it adds to the status of its queues.
     pub entry: Option<Entry>,
-    links: Vec<Key>,
+    links: Vec<Link>,
 }
 
 /// An admission that the API does not show yet. Its room is reserved all the same.
@@ -68,15 +68,25 @@ pub struct Drain {
 
 #[derive(Debug)]
 pub enum Refusal {
-    Admission { until: Time, why: String },
-    Pods { attempt: u32, why: String },
+    Admission {
+        until: Time,
+        why: String,
+    },
+    Pods {
+        attempt: u32,
+        why: String,
+    },
+    /// The patch that would have started its owner.
+    Start {
+        why: String,
+    },
 }
 
 #[derive(Default)]
 pub struct Records {
     records: HashMap<Task, Record>,
     tasks: HashMap<WorkloadId, Task>,
-    by_link: HashMap<Key, Task>,
+    by_link: HashMap<Link, Task>,
 }
 
 impl Records {
@@ -93,14 +103,15 @@ impl Records {
     }
 
     /// The Workload that pods with this link in the `PodIndex` are charged to.
-    pub fn of_pods(&self, link: &Key) -> Option<&Task> {
+    pub fn of_pods(&self, link: &Link) -> Option<&Task> {
         self.by_link.get(link)
     }
 
-    /// `arrival` breaks ties in the queue. A group and its Workload share one, so the kind is mixed in.
-    pub fn open(&mut self, task: &Task, arrival: u64, links: &[Key]) -> &mut Record {
+    /// `arrival` breaks ties in the queue. An owner and its Workloads share one, so ids leave gaps.
+    pub fn open(&mut self, task: &Task, arrival: u64, links: &[Link]) -> &mut Record {
         self.records.entry(task.clone()).or_insert_with(|| {
-            let id = WorkloadId(arrival * 2 + u64::from(matches!(task, Task::PodGroup(_))));
+            let id =
+                (arrival * 4..).map(WorkloadId).find(|id| !self.tasks.contains_key(id)).unwrap_or(WorkloadId(u64::MAX));
             self.tasks.insert(id, task.clone());
             self.by_link.extend(links.iter().map(|link| (link.clone(), task.clone())));
             Record {

@@ -16,6 +16,10 @@ pub enum Task {
     Workload(Key),
     Job(Key),
     PodGroup(Key),
+    /// A gated pod, as far as it is admitted by itself.
+    Pod(Key),
+    /// A group of gated pods that has no object but its Workload.
+    Batch(Key),
     ClusterQueue(Key),
     LocalQueue(Key),
     Flavor(Key),
@@ -76,6 +80,7 @@ pub enum Action {
     Patch(Patch),
     /// A patch that gives up quota, and so is sent only if the server confirms the fence.
     Fenced(Fence, Patch),
+    PatchAll(Vec<Patch>),
     Delete(Vec<Target>),
     PutWorkload(WorkloadOrder),
     CreatePods(PodOrder),
@@ -97,7 +102,8 @@ pub struct Fence {
     /// The version in which the owner is at rest, or `None` if it must be gone or on its way.
     pub version: Option<Version>,
     pub namespace: String,
-    pub pod_selector: String,
+    /// `None` for pods that were in the cache before they were admitted.
+    pub pod_selector: Option<String>,
 }
 
 /// A Workload to create or rewrite. Its templates are read from the owner, since the cache keeps none whole.
@@ -106,6 +112,6 @@ pub struct WorkloadOrder {
     pub owner: Target,
     pub generation: i64,
     pub existing: Option<Target>,
-    /// Each pod set's `template` is a JSON pointer into the owner.
+    /// Each pod set's `template` says where it is to be read from.
     pub workload: Value,
 }

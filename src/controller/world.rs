@@ -1,12 +1,13 @@
 //! All that reconcilers may read.
 
 use super::cache::Cache;
+use super::hold::Hold;
 use super::queue_status::Totals;
 use super::records::Records;
 use super::step::Task;
 use super::{Settings, owner};
 use crate::api::Body;
-use crate::api::builtin::Job;
+use crate::api::builtin::{Job, Pod};
 use crate::api::condition::Moment;
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::ADMITTED;
@@ -32,6 +33,12 @@ pub struct Explanation {
     pub fits: Option<Vec<u32>>,
 }
 
+impl Explanation {
+    pub fn of(hold: &Hold) -> Option<Self> {
+        Some(Self { code: hold.code()?, message: hold.to_string(), fits: None })
+    }
+}
+
 impl World {
     pub fn new(settings: Settings) -> Self {
         Self {
@@ -48,27 +55,30 @@ impl World {
         Moment { now: self.now, generation: meta.generation }
     }
 
-    /// Where the Workload of a Job or PodGroup is, or would be.
+    /// Where the Workload of an owner is, or would be.
     pub fn workload_of(&self, task: &Task) -> Option<Key> {
         match task {
             Task::Job(key) => self.cache.jobs.get(key).map(|job| owner::workload_key(Job::KIND, &job.meta)),
             Task::PodGroup(key) => {
                 self.cache.pod_groups.get(key).map(|group| owner::workload_key(PodGroup::KIND, &group.meta))
             }
+            Task::Pod(key) => self.cache.pods.get(key).map(|pod| owner::workload_key(Pod::KIND, &pod.meta)),
+            Task::Batch(key) => Some(key.clone()),
             _ => None,
         }
     }
 
     /// Whether the API says that a Workload's pods may run.
     pub fn may_run(workload: &Object<Workload>) -> bool {
-        let Workload { spec, status } = &workload.body;
+        let status = &workload.body.status;
         let stopping = status.is_evicted() || status.is_finished() || workload.meta.is_deleting();
-        status.reservation().is_some() && status.conditions.holds(ADMITTED) && spec.is_active() && !stopping
+        status.reservation().is_some() && status.conditions.holds(ADMITTED) && !stopping
     }
 
     /// Whether it may run and is not about to be evicted.
     pub fn may_start(&self, workload: &Object<Workload>) -> bool {
         Self::may_run(workload)
+            && workload.body.spec.is_active()
             && self.records.get(&Task::Workload(workload.meta.key())).is_some_and(|record| record.evict.is_none())
     }
 
@@ -76,7 +86,7 @@ impl World {
     pub fn explain(&self, task: &Task) -> Option<Explanation> {
         let record = self.records.get(task)?;
         match &record.hold {
-            Some(hold) => Some(Explanation { code: hold.code()?, message: hold.to_string(), fits: None }),
+            Some(hold) => Explanation::of(hold),
             None => self.engine.wait(record.id).map(|wait| Explanation {
                 code: wait.reason.code(),
                 message: wait.to_string(),

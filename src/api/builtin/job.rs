@@ -30,7 +30,8 @@ pub struct JobSpec {
 #[serde(rename_all = "camelCase", default)]
 pub struct JobStatus {
     pub start_time: Option<Stamp>,
-    succeeded: u32,
+    pub ready: u32,
+    pub succeeded: u32,
     completed_indexes: String,
     failed_indexes: String,
     conditions: Vec<JobCondition>,

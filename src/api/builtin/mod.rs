@@ -3,9 +3,11 @@
 mod classes;
 mod job;
 mod namespace;
+mod node;
 mod pod;
 
 pub use classes::{PriorityClass, RuntimeClass};
 pub use job::Job;
 pub use namespace::{LimitRange, Namespace, ResourceQuota};
+pub use node::Node;
 pub use pod::{Pod, PodPhase};

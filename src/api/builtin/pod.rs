@@ -4,18 +4,22 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::api::kind;
-use crate::api::pod_template::{PodSpec, WireRequirements};
+use crate::api::pod_template::{PodSpec, Template, WireMeta, WireRequirements};
 use crate::api::quantity::checked;
+use crate::api::{keys, kind};
+use crate::engine::nodes::{Bound, Occupant};
 use crate::engine::resource_quota::{Footprint, PodUsage};
-use crate::engine::units::Resources;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "WirePod")]
 pub struct Pod {
     pub phase: PodPhase,
     pub node: Option<Arc<str>>,
-    pub requests: Resources,
+    pub occupant: Arc<Occupant>,
+    /// While it has Muster's scheduling gate, the other gates that it has.
+    pub gated: Option<Box<[String]>>,
+    /// Kept only for a pod that Muster gates, until it is on a node.
+    pub template: Option<Template>,
     /// What it counts for in ResourceQuotas, in its present phase.
     pub footprint: Footprint,
 }
@@ -33,6 +37,11 @@ pub enum PodPhase {
 }
 
 impl Pod {
+    pub fn bound(&self) -> Option<Bound> {
+        let node = self.node.as_deref().filter(|_| self.is_live())?;
+        Some(Bound { node: node.into(), occupant: self.occupant.clone() })
+    }
+
     /// A pod that is being deleted is live until it has ended or is gone.
     pub fn is_live(&self) -> bool {
         matches!(self.phase, PodPhase::Pending | PodPhase::Running)
@@ -41,6 +50,8 @@ impl Pod {
 
 #[derive(Deserialize)]
 struct WirePod {
+    #[serde(default)]
+    metadata: WireMeta,
     spec: PodSpec,
     #[serde(default)]
     status: PodStatus,
@@ -63,9 +74,16 @@ struct ContainerStatus {
 impl TryFrom<WirePod> for Pod {
     type Error = String;
 
-    fn try_from(WirePod { spec, status }: WirePod) -> Result<Self, String> {
-        let node = spec.node_name.clone();
-        let mut needs = spec.read()?.needs;
+    fn try_from(WirePod { mut metadata, mut spec, status }: WirePod) -> Result<Self, String> {
+        let gates = spec.scheduling_gates.take().into_iter().flatten().map(|gate| gate.name);
+        let (ours, others): (Vec<String>, Vec<String>) = gates.partition(|name| name == keys::GATE);
+        let gated = (!ours.is_empty()).then(|| others.into());
+        let namespace = metadata.namespace.take().unwrap_or_default();
+        let read = spec.read(metadata)?;
+        let node = read.needs.node_name.clone();
+        let managed = gated.is_some() || read.labels.contains_key(keys::MANAGED);
+        let template = (managed && node.is_none()).then(|| Template(Ok(Arc::new(read.clone()))));
+        let mut needs = read.needs;
         // A container that is being resized downwards holds its old size until the kubelet has acted.
         for actual in status.container_statuses.iter().chain(&status.init_container_statuses) {
             let container = needs.resources.containers.iter_mut().find(|container| container.name == actual.name);
@@ -76,8 +94,8 @@ impl TryFrom<WirePod> for Pod {
             }
         }
         let usage = PodUsage::new(&needs.resources, needs.class(&needs.resources));
-        let mut pod =
-            Self { phase: status.phase, node, requests: needs.resources.requests(), footprint: usage.after_end() };
+        let occupant = needs.occupant(&namespace, read.labels, needs.resources.requests()).into();
+        let mut pod = Self { phase: status.phase, node, occupant, gated, template, footprint: usage.after_end() };
         if pod.is_live() {
             pod.footprint = usage.footprint;
         }

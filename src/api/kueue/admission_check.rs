@@ -8,7 +8,7 @@ use crate::api::crd::{Column, CustomResource};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
 
-/// A check that another controller makes before work starts. No ClusterQueue can name one under Muster.
+/// A check that another controller makes before work starts.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct AdmissionCheck {
     pub spec: Option<AdmissionCheckSpec>,

@@ -39,7 +39,6 @@ impl CustomResource for ClusterQueue {
         "has(self.cohortName) || !has(self.resourceGroups) || self.resourceGroups.all(g, g.flavors.all(f, f.resources.all(r, !has(r.borrowingLimit) && !has(r.lendingLimit))))",
         "a borrowingLimit or lendingLimit needs cohortName",
     ],
-    ["!has(self.admissionChecksStrategy)", "admissionChecksStrategy: Muster does not support admission checks"],
     ["!has(self.concurrentAdmissionPolicy)", "concurrentAdmissionPolicy: Muster does not support concurrent admission"],
 ]))]
 pub struct ClusterQueueSpec {
@@ -57,8 +56,7 @@ pub struct ClusterQueueSpec {
     pub stop_policy: StopPolicy,
     pub fair_sharing: Option<FairSharing>,
     pub admission_scope: Option<AdmissionScope>,
-    /// Refused: Muster does not support admission checks.
-    pub admission_checks_strategy: Option<Unsupported>,
+    pub admission_checks_strategy: Option<ChecksStrategy>,
     /// Refused: Muster does not support concurrent admission.
     pub concurrent_admission_policy: Option<Unsupported>,
 }
@@ -139,6 +137,32 @@ pub enum PreemptionPolicy {
     Any,
 }
 
+/// Checks that must all pass after quota is reserved, before the work starts.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChecksStrategy {
+    #[schemars(length(min = 1, max = 64), extend("x-list-key" = "name"))]
+    pub admission_checks: Vec<CheckRule>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CheckRule {
+    /// The name of an AdmissionCheck.
+    #[schemars(length(min = 1, max = 316))]
+    pub name: String,
+    /// It applies to work that gets one of these flavors. Absent means to all work.
+    #[serde(default)]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "set"))]
+    pub on_flavors: Vec<String>,
+}
+
+impl CheckRule {
+    pub fn covers(&self, flavor: &str) -> bool {
+        self.on_flavors.is_empty() || self.on_flavors.iter().any(|name| name == flavor)
+    }
+}
+
 /// Only NoAdmissionFairSharing is accepted.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -168,6 +192,10 @@ impl From<PreemptionPolicy> for Victims {
 }
 
 impl ClusterQueueSpec {
+    pub fn checks(&self) -> impl Iterator<Item = &CheckRule> {
+        self.admission_checks_strategy.iter().flat_map(|strategy| &strategy.admission_checks)
+    }
+
     /// A queue with a fault is closed. It keeps what can be read of it, so that its work stays counted in its cohort.
     pub fn to_engine(&self) -> QueueSpec {
         let groups = quota::convert(&self.resource_groups, self.cohort_name.is_some());
@@ -197,6 +225,7 @@ impl ClusterQueueSpec {
                 while_borrowing: (borrowing.policy != PreemptionPolicy::Never)
                     .then(|| Priority(borrowing.max_priority_threshold.unwrap_or(i32::MAX))),
             },
+            provisioned: Vec::new(),
             closed: (self.stop_policy != StopPolicy::None)
                 .then_some(Inactive::Stopped)
                 .or(fault.map(Inactive::Misconfigured)),
@@ -207,7 +236,6 @@ impl ClusterQueueSpec {
     fn unsupported(&self) -> Option<String> {
         let usage_based = |scope: &AdmissionScope| scope.admission_mode != AdmissionMode::NoAdmissionFairSharing;
         let fields = [
-            ("admissionChecksStrategy", self.admission_checks_strategy.is_some()),
             ("concurrentAdmissionPolicy", self.concurrent_admission_policy.is_some()),
             ("admissionScope", self.admission_scope.as_ref().is_some_and(usage_based)),
         ];

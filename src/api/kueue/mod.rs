@@ -19,5 +19,6 @@ pub use quota::{FlavorUsage, QueueStatus, ResourceUsage, StopPolicy};
 pub use resource_flavor::ResourceFlavor;
 pub use workload::{PodSet, PriorityClassRef, Workload, WorkloadSpec};
 pub use workload_status::{
-    Admission, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, RequeueState, WorkloadStatus, conditions,
+    Admission, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, PodSetUpdate, RequeueState,
+    Verdict, WorkloadStatus, conditions,
 };

@@ -19,6 +19,7 @@ pub mod conditions {
     pub const PREEMPTED: &str = "Preempted";
     pub const REQUEUED: &str = "Requeued";
     pub const FINISHED: &str = "Finished";
+    pub const PODS_READY: &str = "PodsReady";
     pub const QUOTA_CLAIMED: &str = "muster.dev/QuotaClaimed";
     pub const DRAIN_OVERDUE: &str = "muster.dev/DrainOverdue";
 }
@@ -130,6 +131,7 @@ pub struct CheckState {
     pub message: String,
     pub last_transition_time: Stamp,
     /// With Retry, how long to wait before queueing again.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue_after_seconds: Option<u32>,
     /// How often the check has asked for a retry.
     pub retry_count: Option<u32>,

@@ -1,42 +1,69 @@
-//! What Jobs and PodGroups have in common: each is admitted through a Workload that it owns.
+//! What Jobs, PodGroups and gated pods have in common: each is admitted through a Workload of its own.
 //!
-//! `Owner` is the one view of them that Workloads get. `sync` keeps the Workload in step with it,
-//! and `placement` is what an admission adds to its pods.
+//! `Owner` is the one view of them that Workloads get. `naming` says which Workload is whose, `sync`
+//! keeps it in step with its owner, and `placement` is what an admission adds to the pods.
 
+mod naming;
 mod placement;
 mod sync;
 
+pub use naming::{is_batch, origin, task_of, workload_key, workload_of};
 pub use placement::{Marks, placement};
 pub use sync::{is_out_of_step, sync};
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::Value;
 
 use super::cache::Cache;
 use super::demand::Pods;
-use super::step::Task;
-use crate::api::builtin::Job;
+use super::hold::Hold;
+use crate::api::kueue::conditions::EVICTED;
 use crate::api::kueue::{PriorityClassRef, Workload};
-use crate::api::meta::{Key, Meta, Object};
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::meta::{self, Key, Meta, Object};
+use crate::api::{Body, keys};
 use crate::cluster::patch::Target;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 
-const LONGEST_PREFIX: usize = 247;
+/// The name of the only pod set.
+pub const MAIN: &str = "main";
+/// In seconds, for a gang that states none.
+pub const SCHEDULE_TIMEOUT: u32 = 300;
+const MOST_POD_SETS: usize = 18;
 
 pub struct Owner<'a> {
     pub target: Target,
     pub meta: &'a Meta,
+    /// Where its queue, priority and time limit are named.
+    pub labels: &'a meta::Marks,
     pub arrival: u64,
+    /// Where its Workload is, or would be.
+    pub workload: Key,
+    /// Whether it is a group of pods without an object, for which one of them stands.
+    pub is_batch: bool,
     pub start: Start,
     pub sets: Vec<OwnedSet<'a>>,
+    /// Why `sets` cannot be admitted as they are, such as members that have not arrived.
+    pub lacks: Option<Hold>,
     /// Whether it succeeded, and in what words, once it has ended.
     pub outcome: Option<(bool, &'a str)>,
-    /// From when it is known to make no pods until it is started again.
+    /// From when it is known to start no pods until it is admitted again.
     pub rests_at: Time,
     /// Until when it backs off after a start that failed, and why.
     pub backoff: Option<(Time, &'a str)>,
+    /// Set unless it watches over its own start.
+    pub progress: Option<Progress>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Progress {
+    /// The pods that are ready or have succeeded.
+    pub ready: u32,
+    pub of: u32,
+    /// For a gang, how long its pods may take to be on nodes.
+    pub bind_within: Option<Duration>,
 }
 
 pub struct OwnedSet<'a> {
@@ -46,106 +73,107 @@ pub struct OwnedSet<'a> {
     pub least: u32,
     /// The most pods that it can still use.
     pub most: u32,
-    /// The JSON pointer to the template.
-    pub pointer: String,
-}
-
-/// Its name is the one that Kueue would choose, so that either can adopt what the other admitted.
-pub fn workload_key(kind: &Kind, owner: &Meta) -> Key {
-    name_workload(kind, &owner.key(), &owner.uid)
-}
-
-fn name_workload(kind: &Kind, owner: &Key, uid: &str) -> Key {
-    let prefix = format!("{}-{}", kind.name.to_lowercase(), owner.name);
-    let digest = sha1_smol::Sha1::from([kind.name, kind.group, &owner.name, uid].join("\n")).digest().to_string();
-    owner.sibling(&format!("{}-{}", &prefix[..prefix.floor_char_boundary(LONGEST_PREFIX)], &digest[..5]))
-}
-
-/// The kind and UID of the Job or PodGroup that a Workload was made for. An orphan is known by its label.
-pub fn origin(workload: &Object<Workload>) -> Option<(&'static Kind, &str)> {
-    let meta = &workload.meta;
-    [Job::KIND, PodGroup::KIND].into_iter().find_map(|kind| match &meta.controller {
-        Some(owner) => {
-            let key = meta.key();
-            (owner.is(kind) && name_workload(kind, &key.sibling(&owner.name), &owner.uid) == key)
-                .then_some((kind, &*owner.uid))
-        }
-        None => {
-            let (uid, (prefix, _)) = meta.labels.get(keys::OWNER_UID).zip(meta.name.rsplit_once('-'))?;
-            let key = meta.key();
-            (name_workload(kind, &key.sibling(prefix.split_once('-')?.1), uid) == key).then_some((kind, uid))
-        }
-    })
-}
-
-/// The Job or PodGroup that a Workload names as its controller.
-pub fn task_of(workload: &Object<Workload>) -> Option<Task> {
-    let owner = workload.meta.controller.as_ref()?;
-    let key = workload.meta.key().sibling(&owner.name);
-    if owner.is(Job::KIND) { Some(Task::Job(key)) } else { owner.is(PodGroup::KIND).then_some(Task::PodGroup(key)) }
-}
-
-/// The Workload of an owner. One that has its name but not its UID is nobody's to touch.
-pub fn workload_of<'a>(cache: &'a Cache, kind: &Kind, owner: &Meta) -> Option<&'a Arc<Object<Workload>>> {
-    let found = cache.workloads.get(&workload_key(kind, owner));
-    found.filter(|workload| origin(workload).is_some_and(|(_, uid)| *uid == *owner.uid))
+    /// Where the whole template is: `{"pointer": ...}` into the owner, or `{"pod": ...}`.
+    pub source: Value,
 }
 
 pub fn workload_priority_class(name: &str) -> PriorityClassRef {
     PriorityClassRef { group: keys::KUEUE_GROUP.into(), kind: "WorkloadPriorityClass".into(), name: name.into() }
 }
 
-impl Owner<'_> {
+pub fn why_stopped(workload: Option<&Object<Workload>>) -> &str {
+    let eviction = workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED));
+    eviction.map_or("It is not admitted", |eviction| &eviction.message)
+}
+
+/// A label or annotation that holds a count or a time in seconds.
+pub fn number(marks: &meta::Marks, key: &str) -> Result<Option<u32>, String> {
+    let parse = |text: &str| {
+        let number = text.trim().parse::<u32>().ok().filter(|number| (1..=i32::MAX.unsigned_abs()).contains(number));
+        number.ok_or_else(|| format!("{key} is {text:?}, and must be a whole number above 0"))
+    };
+    marks.get(key).map(parse).transpose()
+}
+
+impl<'a> Owner<'a> {
+    /// One that has no pod sets yet, and may be making pods.
+    pub fn new<T: Body>(object: &'a Object<T>) -> Self {
+        Self {
+            target: Target::of(object),
+            meta: &object.meta,
+            labels: &object.meta.labels,
+            arrival: object.arrival,
+            workload: workload_key(T::KIND, &object.meta),
+            is_batch: false,
+            start: Start::Waves,
+            sets: Vec::new(),
+            lacks: None,
+            outcome: None,
+            rests_at: Time::NEVER,
+            backoff: None,
+            progress: None,
+        }
+    }
+
     pub fn queue(&self) -> Option<&str> {
-        self.meta.labels.get(keys::QUEUE_NAME).filter(|name| !name.is_empty())
+        self.labels.get(keys::QUEUE_NAME).filter(|name| !name.is_empty())
+    }
+
+    fn pod_priority_classes<'b>(&'b self, cache: &'b Cache) -> BTreeSet<Option<&'b str>> {
+        let default = cache.default_pod_priority().map(|class| &*class.meta.name);
+        let templates = self.sets.iter().filter_map(|set| set.pods.template.0.as_ref().ok());
+        templates.map(|template| template.needs.priority_class.as_deref().or(default)).collect()
     }
 
     /// The class that its priority comes from, and the value if that class exists.
     pub fn priority(&self, cache: &Cache) -> (Option<PriorityClassRef>, Option<i32>) {
-        if let Some(name) = self.meta.labels.get(keys::PRIORITY_CLASS).filter(|name| !name.is_empty()) {
+        if let Some(name) = self.labels.get(keys::PRIORITY_CLASS).filter(|name| !name.is_empty()) {
             return (
                 Some(workload_priority_class(name)),
                 cache.workload_priorities.named(name).map(|class| class.body.value),
             );
         }
-        let named = self.sets.iter().find_map(|set| set.pods.template.0.as_ref().ok()?.needs.priority_class.as_ref());
-        match named.or(cache.default_pod_priority().map(|class| &class.meta.name)) {
-            Some(name) => {
-                let class = PriorityClassRef {
-                    group: "scheduling.k8s.io".into(),
-                    kind: "PriorityClass".into(),
-                    name: name.to_string(),
-                };
-                (Some(class), cache.pod_priorities.named(name).map(|class| class.body.value))
-            }
-            None => (None, Some(0)),
-        }
+        let Some(name) = self.pod_priority_classes(cache).pop_last().flatten() else { return (None, Some(0)) };
+        let class =
+            PriorityClassRef { group: "scheduling.k8s.io".into(), kind: "PriorityClass".into(), name: name.into() };
+        (Some(class), cache.pod_priorities.named(name).map(|class| class.body.value))
     }
 
     pub fn max_execution_seconds(&self) -> Result<Option<u32>, String> {
-        let parse = |text: &str| {
-            let seconds =
-                text.parse::<i32>().ok().and_then(|seconds| u32::try_from(seconds).ok()).filter(|seconds| *seconds > 0);
-            seconds.ok_or_else(|| {
-                format!("The label {} is {text:?}, and must be a whole number of seconds above 0", keys::MAX_EXEC_TIME)
-            })
-        };
-        self.meta.labels.get(keys::MAX_EXEC_TIME).map(parse).transpose()
+        number(self.labels, keys::MAX_EXEC_TIME)
     }
 
-    /// What is wrong with its labels and annotations. A class that was read before it was deleted still counts.
-    pub fn fault(&self, cache: &Cache, workload: &Workload) -> Option<String> {
+    /// Why it cannot have a Workload yet.
+    pub fn unready(&self) -> Option<Hold> {
+        let sorts = self.sets.len();
+        let too_many =
+            || Hold::Invalid(format!("Its pods are of {sorts} different sorts, and the limit is {MOST_POD_SETS}"));
+        self.lacks.clone().or_else(|| (sorts > MOST_POD_SETS).then(too_many))
+    }
+
+    /// What is wrong with it. A class that its Workload read before the class was deleted still counts.
+    pub fn fault(&self, cache: &Cache, known_class: Option<&PriorityClassRef>) -> Option<String> {
         let missing_class = match self.priority(cache) {
-            (Some(class), None) if workload.spec.priority_class_ref.as_ref() != Some(&class) => {
+            (Some(class), None) if known_class != Some(&class) => {
                 Some(format!("{} {} does not exist", class.kind, class.name))
             }
             _ => None,
         };
-        let unclear = self.meta.annotations.get(keys::GANG).filter(|value| keys::truth(value).is_none());
-        (missing_class.or(self.max_execution_seconds().err()))
-            .or_else(|| {
-                unclear.map(|value| format!("The annotation {} is {value:?}, and must be true or false", keys::GANG))
-            })
+        // The scheduler would otherwise preempt the lesser members and leave the rest.
+        let classes: Vec<&str> =
+            self.pod_priority_classes(cache).into_iter().map(|name| name.unwrap_or("none")).collect();
+        let mismatch = (classes.len() > 1)
+            .then(|| format!("Its pods must share one priority class, and have: {}", classes.join(", ")));
+        let annotations = &self.meta.annotations;
+        let unclear = [keys::GANG, keys::COMPLETIONS_FOLLOW].into_iter().find_map(|key| {
+            annotations
+                .get(key)
+                .filter(|value| keys::truth(value).is_none())
+                .map(|value| format!("{key} is {value:?}, and must be true or false"))
+        });
+        let numbers =
+            [keys::MIN_PARALLELISM, keys::SCHEDULE_TIMEOUT].into_iter().find_map(|key| number(annotations, key).err());
+        (missing_class.or(mismatch).or(unclear).or(numbers).or(self.max_execution_seconds().err()))
             .or_else(|| keys::unsupported(|key| self.meta.label_or_annotation(key)))
     }
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::api::keys;
-use crate::api::kueue::Workload;
+use crate::api::kueue::{PodSetUpdate, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_template::Steering;
+use crate::api::scheduling::Toleration;
 use crate::cluster::patch::difference;
 use crate::controller::cache::Cache;
 use crate::engine::placement::Labels;
@@ -24,12 +25,27 @@ pub struct Marks {
 
 impl Marks {
     /// The keys that a started template may carry, so that a patch can take them off.
-    pub fn on_started(steering: Steering) -> Self {
+    pub fn on_started(steering: Steering, workload: Option<&Workload>) -> Self {
         let blank = |keys: &[&str]| keys.iter().map(|key| ((*key).to_owned(), String::new())).collect();
-        Self {
-            labels: blank(&[keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE]),
-            annotations: blank(&[keys::WORKLOAD]),
-            steering,
+        let (labels, annotations) =
+            (blank(&[keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE]), blank(&[keys::WORKLOAD]));
+        let mut marks = Self { labels, annotations, ..Self::default() };
+        workload.into_iter().flat_map(updates).for_each(|update| marks.add(update));
+        Self { steering, ..marks }
+    }
+
+    fn add(&mut self, update: &PodSetUpdate) {
+        self.labels.extend(update.labels.clone());
+        self.annotations.extend(update.annotations.clone());
+        self.steer(&update.node_selector, &update.tolerations);
+    }
+
+    fn steer(&mut self, node_selector: &Labels, tolerations: &[Toleration]) {
+        self.steering.node_selector.extend(node_selector.clone());
+        for toleration in tolerations {
+            if !self.steering.tolerations.contains(toleration) {
+                self.steering.tolerations.push(toleration.clone());
+            }
         }
     }
 
@@ -51,28 +67,26 @@ impl Marks {
     }
 }
 
+fn updates(workload: &Workload) -> impl Iterator<Item = &PodSetUpdate> {
+    workload.status.admission_checks.iter().flat_map(|check| &check.pod_set_updates)
+}
+
 /// `None` if the pod set has no admission.
 pub fn placement(cache: &Cache, workload: &Object<Workload>, pod_set: &str, own: &Steering) -> Option<Marks> {
     let admission = workload.body.status.reservation()?;
-    let mut steering = own.clone();
+    let mut marks = Marks::only(own.clone());
     let flavors: BTreeSet<&String> = admission.pod_set(pod_set)?.flavors.values().collect();
     for flavor in flavors.into_iter().filter_map(|name| cache.flavors.named(name)) {
-        steering.node_selector.extend(flavor.body.spec.node_labels.clone());
-        for toleration in &flavor.body.spec.tolerations {
-            if !steering.tolerations.contains(toleration) {
-                steering.tolerations.push(toleration.clone());
-            }
-        }
+        marks.steer(&flavor.body.spec.node_labels, &flavor.body.spec.tolerations);
     }
+    updates(&workload.body).filter(|update| update.name == pod_set).for_each(|update| marks.add(update));
     let labels = [
         (keys::POD_SET, pod_set),
         (keys::LOCAL_QUEUE, &workload.body.spec.queue_name),
         (keys::CLUSTER_QUEUE, &admission.cluster_queue),
     ];
     let labels = labels.into_iter().filter(|(_, value)| value.len() <= LONGEST_LABEL_VALUE);
-    Some(Marks {
-        labels: labels.map(|(key, value)| (key.into(), value.into())).collect(),
-        annotations: [(keys::WORKLOAD.into(), workload.meta.name.to_string())].into(),
-        steering,
-    })
+    marks.labels.extend(labels.map(|(key, value)| (key.into(), value.into())));
+    marks.annotations.insert(keys::WORKLOAD.into(), workload.meta.name.to_string());
+    Some(marks)
 }

@@ -1,17 +1,18 @@
-//! Keeps a Workload in step with the Job or PodGroup that owns it.
+//! Keeps a Workload in step with its owner.
 //!
 //! While it waits it follows every edit. While it holds quota it may only shrink: an owner that
 //! needs more loses its Workload, which stops it, and queues again with a new one.
 
 use serde_json::{Value, json};
 
-use super::{OwnedSet, Owner, workload_key};
+use super::{OwnedSet, Owner};
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::{Body, keys};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::controller::cache::Cache;
+use crate::controller::hold::Hold;
 use crate::controller::step::{Action, Step, WorkloadOrder};
 use crate::controller::workload::reserved_count;
 
@@ -26,10 +27,10 @@ enum Drift {
 
 pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -> Option<Step> {
     let Some(workload) = workload else {
-        let key = workload_key(owner.target.kind, owner.meta);
+        let key = &owner.workload;
         let notice =
             Notice::normal(owner.target.clone(), "CreatedWorkload", format!("It queues as Workload {}", key.name));
-        return (owner.queue().is_some() && cache.workloads.get(&key).is_none())
+        return (owner.queue().is_some() && owner.unready().is_none() && cache.workloads.get(key).is_none())
             .then(|| put(cache, owner, None).noting(notice));
     };
     let target = Target::of(workload);
@@ -41,11 +42,10 @@ pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -
         )),
         Drift::Rewrite => put(cache, owner, Some(workload)),
         Drift::Shrink => {
-            let counts = owner
-                .sets
-                .iter()
-                .enumerate()
-                .map(|(at, set)| (format!("/spec/podSets/{at}/count"), json!(set.pods.count)));
+            let counts = owner.sets.iter().enumerate().flat_map(|(at, set)| {
+                [("count", json!(set.pods.count)), ("minCount", json!(min_count(set)))]
+                    .map(|(field, value)| (format!("/spec/podSets/{at}/{field}"), value))
+            });
             Step::urgent(Patch::replace(target, counts))
         }
         Drift::Priority => {
@@ -67,6 +67,11 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
     if status.is_finished() {
         return Some(Drift::Obsolete("Its Workload was marked finished before its time"));
     }
+    match owner.unready() {
+        Some(Hold::Syncing) => return Some(Drift::Obsolete("It is not admitted by itself")),
+        Some(_) if status.reservation().is_none() => return None,
+        _ => {}
+    }
     let pairs = || owner.sets.iter().zip(&spec.pod_sets);
     let same_pods = owner.sets.len() == spec.pod_sets.len() && pairs().all(|(owned, set)| same_pods(owned, set));
     let (class, value) = owner.priority(cache);
@@ -74,10 +79,7 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
     if status.reservation().is_none() {
         let same_counts =
             pairs().all(|(owned, set)| (owned.pods.count, min_count(owned)) == (set.count, set.min_count));
-        let same_limit = owner
-            .max_execution_seconds()
-            .unwrap_or_default()
-            .is_none_or(|limit| Some(limit) == spec.maximum_execution_time_seconds);
+        let same_limit = owner.max_execution_seconds().unwrap_or_default() == spec.maximum_execution_time_seconds;
         return match owner.queue() {
             None => Some(Drift::Obsolete("It names no queue any more")),
             Some(queue) if !same_pods || !same_counts || !same_limit || queue != spec.queue_name => {
@@ -86,16 +88,22 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
             Some(_) => new_class.then_some(Drift::Priority),
         };
     }
-    if status.is_evicted() || owner.backoff.is_some() {
+    if status.is_evicted() || !spec.is_active() || owner.backoff.is_some() {
         None
+    } else if owner.unready().is_some() {
+        Some(Drift::Obsolete("It has lost members since it was admitted"))
     } else if !same_pods {
         Some(Drift::Obsolete("Its pod template has changed since it was admitted"))
     } else if pairs().any(|(owned, set)| owned.least > reserved_count(&workload.body, set)) {
         Some(Drift::Obsolete("It needs more pods than it was admitted with"))
-    } else if status.reclaimable_pods.is_empty() && pairs().any(|(owned, set)| owned.pods.count < set.count) {
+    } else if status.reclaimable_pods.is_empty()
+        && pairs().any(|(owned, set)| owned.pods.count < reserved_count(&workload.body, set))
+    {
         Some(Drift::Shrink)
     } else {
-        (new_class && owner.meta.labels.get(keys::PRIORITY_CLASS).is_some()).then_some(Drift::Priority)
+        // A change of the cluster's default PriorityClass does not reach pods that exist.
+        let relabelled = class.iter().chain(&spec.priority_class_ref).any(|class| class.group == keys::KUEUE_GROUP);
+        (new_class && relabelled).then_some(Drift::Priority)
     }
 }
 
@@ -105,7 +113,7 @@ fn same_pods(owned: &OwnedSet, set: &PodSet) -> bool {
         (Ok(owned), Ok(stored)) => owned.needs == stored.needs && (owned.placed || owned.steering == stored.steering),
         (owned, stored) => owned == stored,
     };
-    same_template && owned.pods.name == set.name
+    same_template && owned.pods.name == set.name.as_str()
 }
 
 /// The API has no `minCount` of 0. Muster reads the true minimum from the owner.
@@ -115,26 +123,21 @@ fn min_count(set: &OwnedSet) -> Option<u32> {
 
 fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Step {
     let pod_sets = owner.sets.iter().map(|set| {
-        json!({"name": set.pods.name, "count": set.pods.count, "minCount": min_count(set), "template": set.pointer})
+        json!({"name": set.pods.name, "count": set.pods.count, "minCount": min_count(set), "template": set.source})
     });
-    let mut spec = json!({"podSets": pod_sets.collect::<Value>(), "queueName": owner.queue()});
-    if let Ok(Some(seconds)) = owner.max_execution_seconds() {
-        spec["maximumExecutionTimeSeconds"] = json!(seconds);
-    }
+    let limit = owner.max_execution_seconds().unwrap_or_default();
+    let mut spec = json!({"podSets": pod_sets.collect::<Value>(), "queueName": owner.queue(), "maximumExecutionTimeSeconds": limit});
     if let (None, (class, Some(value))) = (existing, owner.priority(cache)) {
         (spec["priorityClassRef"], spec["priority"]) = (json!(class), json!(value));
     }
-    let workload = json!({
-        "apiVersion": Workload::KIND.api_version(),
-        "kind": Workload::KIND.name,
-        "metadata": {
-            "name": workload_key(owner.target.kind, owner.meta).name,
-            "labels": {keys::OWNER_UID: owner.meta.uid},
-            "finalizers": [keys::IN_USE],
-            "ownerReferences": [owner.target.owner_reference()],
-        },
-        "spec": spec,
-    });
+    let mut metadata = json!({"name": owner.workload.name, "finalizers": [keys::IN_USE]});
+    if owner.is_batch {
+        metadata["annotations"] = json!({keys::IS_GROUP_WORKLOAD: "true"});
+    } else {
+        (metadata["labels"], metadata["ownerReferences"]) =
+            (json!({keys::OWNER_UID: owner.meta.uid}), json!([owner.target.owner_reference()]));
+    }
+    let workload = json!({"apiVersion": Workload::KIND.api_version(), "kind": Workload::KIND.name, "metadata": metadata, "spec": spec});
     let existing = existing.map(Target::of);
     Step::urgent(Action::PutWorkload(WorkloadOrder {
         owner: owner.target.clone(),

@@ -1,4 +1,4 @@
-//! Creates a group's pods.
+//! Creates the pods of a group's subsets that have templates.
 
 use std::collections::HashSet;
 
@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 
 use super::members::place_of;
 use crate::api::builtin::Pod;
-use crate::api::meta::Uid;
 use crate::api::{Body, keys};
 use crate::cluster::client::{Client, Echo, Failure};
-use crate::cluster::patch::Target;
+use crate::cluster::patch::{Patch, Target};
 use crate::controller::act;
 use crate::controller::owner::Marks;
 
@@ -18,30 +17,42 @@ pub struct PodOrder {
     pub group: Target,
     pub generation: i64,
     pub attempt: u32,
-    /// Whether these pods are part of the start, which a refusal undoes, or replace lost ones.
-    pub is_start: bool,
-    /// For each subset of the spec, what to add to its template and the indexes to fill.
-    pub subsets: Vec<(Marks, Vec<u32>)>,
-    /// The pods that are known to be lost. Any other pod in a place means that the place is filled.
-    pub lost: HashSet<Uid>,
+    pub pods: Vec<OrderedPod>,
+    /// If set, the pods are only tried in a dry run, and this is written if they pass.
+    pub after_dry_run: Option<Patch>,
 }
 
-/// Looks first, because an earlier create may have landed unseen, and a second would be charged to ResourceQuotas.
+#[derive(Debug)]
+pub struct OrderedPod {
+    /// Where its subset stands in the spec.
+    pub subset: usize,
+    pub index: u32,
+    pub marks: Marks,
+}
+
 pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Failure> {
     let namespace = &order.group.key.namespace;
     let group = act::read_spec(client, &order.group, order.generation).await?;
-    let existing = client.list::<Pod>(namespace, &format!("{}={}", keys::POD_GROUP_UID, order.group.uid)).await?;
-    let filled: HashSet<_> = existing
-        .iter()
-        .filter(|pod| !order.lost.contains(&pod.meta.uid))
-        .filter_map(|pod| place_of(&pod.meta))
-        .collect();
-    let mut pods = Vec::new();
-    for (subset, (marks, indexes)) in group["spec"]["subsets"].as_array().into_iter().flatten().zip(&order.subsets) {
-        let name = subset["name"].as_str().unwrap_or_default();
-        let missing = indexes.iter().filter(|index| !filled.contains(&(order.attempt, name, **index)));
-        pods.extend(missing.map(|index| pod(order, name, &subset["template"], marks, *index)));
+    let subset = |pod: &OrderedPod| &group["spec"]["subsets"][pod.subset];
+    if let Some(patch) = &order.after_dry_run {
+        for ordered in &order.pods {
+            match client.dry_run(Pod::KIND, namespace, &pod(order, subset(ordered), ordered)).await {
+                // Whether there is room in a ResourceQuota is for the engine to say.
+                Err(Failure::Refused(why)) if why.contains("exceeded quota") => {}
+                outcome => outcome?,
+            }
+        }
+        return client.patch(patch).await;
     }
+    // An earlier create may have landed unseen, and a second would be charged to ResourceQuotas.
+    let existing = client.list::<Pod>(namespace, &format!("{}={}", keys::POD_GROUP_UID, order.group.uid)).await?;
+    let standing = existing.iter().filter(|pod| pod.body.is_live() || !pod.meta.is_deleting());
+    let filled: HashSet<_> = standing.filter_map(|pod| place_of(&pod.meta)).collect();
+    let is_missing = |pod: &&OrderedPod| {
+        !filled.contains(&(order.attempt, subset(pod)["name"].as_str().unwrap_or_default(), pod.index))
+    };
+    let pods: Vec<Value> =
+        order.pods.iter().filter(is_missing).map(|ordered| pod(order, subset(ordered), ordered)).collect();
     // The first goes alone, so that a template which the server refuses costs one request.
     let Some((first, rest)) = pods.split_first() else { return Err(Failure::Stale("the pods exist already".into())) };
     let echo = client.create(Pod::KIND, namespace, first).await?;
@@ -49,35 +60,21 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Fail
 }
 
 /// Of the template's metadata only labels and annotations are taken, so it cannot name a pod or give it owners.
-fn pod(order: &PodOrder, subset: &str, template: &Value, marks: &Marks, index: u32) -> Value {
-    let group = &order.group;
+fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
+    let (group, template, marks) = (&order.group, &subset["template"], &ordered.marks);
+    let name = format!("{}-{}-{}-", group.key.name, subset["name"].as_str().unwrap_or_default(), ordered.index);
     let mut pod = json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {
-            "generateName": format!("{}-{subset}-{index}-", group.key.name),
-            "labels": template["metadata"]["labels"],
-            "annotations": template["metadata"]["annotations"],
-            "ownerReferences": [group.owner_reference()],
-        },
+        "metadata": {"generateName": name, "ownerReferences": [group.owner_reference()]},
         "spec": template["spec"],
     });
-    let own = [
-        (keys::POD_GROUP, group.key.name.to_string()),
-        (keys::POD_GROUP_UID, group.uid.to_string()),
-        (keys::SUBSET, subset.into()),
-        (keys::INDEX, index.to_string()),
-        (keys::ATTEMPT, order.attempt.to_string()),
-    ];
-    for (key, value) in own
-        .iter()
-        .map(|(key, value)| (*key, value))
-        .chain(marks.labels.iter().map(|(key, value)| (key.as_str(), value)))
-    {
-        pod["metadata"]["labels"][key] = json!(value);
-    }
-    for (key, value) in &marks.annotations {
-        pod["metadata"]["annotations"][key] = json!(value);
+    for (field, added) in [("labels", &marks.labels), ("annotations", &marks.annotations)] {
+        let mut all =
+            template.pointer(&format!("/metadata/{field}")).and_then(Value::as_object).cloned().unwrap_or_default();
+        all.remove(keys::MANAGED);
+        all.extend(added.iter().map(|(key, value)| (key.clone(), json!(value))));
+        pod["metadata"][field] = all.into();
     }
     if let Some(spec) = pod["spec"].as_object_mut() {
         spec.entry("restartPolicy").or_insert(json!("Never"));

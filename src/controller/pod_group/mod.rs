@@ -2,16 +2,21 @@
 //!
 //! The phase in its status is the record of what was decided, and pods follow it: a group is marked
 //! released before its first pod is created, and marked pending before its first pod is deleted.
-//! Each pod carries the number of its attempt, so those of an earlier one never count.
+//!
+//! A released group has so many places in each subset. A pod gets its place by being created for it
+//! or, in a subset without a template, by having its gate lifted. Each pod carries the number of its attempt, so those of an earlier one never count.
 
 mod create;
 mod decide;
 mod members;
+mod pending;
+mod released;
 mod standing;
 
 pub use create::{PodOrder, create_pods};
 pub use decide::decide;
-pub use standing::{owner, standing};
+pub use members::attempt_labels;
+pub use standing::{owner, standing, takes_extra};
 
 /// Why a start was undone. After any of these, the backoff is served in full.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,16 +24,18 @@ enum Rollback {
     CreateRefused,
     ScheduleTimeout,
     MemberLost,
+    GatherTimeout,
 }
 
 impl Rollback {
-    const ALL: [Self; 3] = [Self::CreateRefused, Self::ScheduleTimeout, Self::MemberLost];
+    const ALL: [Self; 4] = [Self::CreateRefused, Self::ScheduleTimeout, Self::MemberLost, Self::GatherTimeout];
 
     fn reason(self) -> &'static str {
         match self {
             Self::CreateRefused => "CreateRefused",
             Self::ScheduleTimeout => "ScheduleTimeout",
             Self::MemberLost => "MemberLost",
+            Self::GatherTimeout => "GatherTimeout",
         }
     }
 }

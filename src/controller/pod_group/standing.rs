@@ -1,98 +1,188 @@
 //! A PodGroup as the engine sees it: through its Workload if it has a queue, and directly if not.
 
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde_json::json;
+
 use super::Rollback;
 use super::members::Members;
-use crate::api::Body;
+use crate::api::keys;
 use crate::api::meta::Object;
-use crate::api::pod_group::{Phase, PodGroup, SCHEDULED};
-use crate::cluster::patch::Target;
+use crate::api::pod_group::{Phase, PodGroup, PodGroupSpec, SCHEDULED, Subset};
+use crate::api::pod_template::Template;
 use crate::controller::demand::{self, Pods};
+use crate::controller::gathered;
 use crate::controller::hold::Hold;
 use crate::controller::owner::{self, OwnedSet, Owner};
+use crate::controller::pods::{PodRef, count, is_alive};
 use crate::controller::restate::Standing;
 use crate::controller::step::Task;
 use crate::controller::world::World;
-use crate::engine::resource_quota::Footprint;
 use crate::engine::units::{Priority, Time};
-use crate::engine::workload::{Holder, Rank, Stage, Start, Waiter};
+use crate::engine::workload::{Assignment, Grant, Holder, Rank, Stage, Start, Waiter};
 
-pub fn owner<'a>(world: &World, group: &'a Object<PodGroup>) -> Owner<'a> {
+/// The subset that a pod set stands for. A subset that gathers pods of several sorts has several.
+pub(super) fn subset_of(spec: &PodGroupSpec, name: &str, template: &Template) -> Option<usize> {
+    let label = template.0.as_ref().ok().and_then(|template| template.labels.get(keys::SUBSET));
+    spec.subsets.iter().position(|subset| subset.name == name).or_else(|| spec.gatherer(label.map(String::as_str)))
+}
+
+fn templated<'a>(index: usize, subset: &'a Subset, template: &'a Template, least: u32, most: u32) -> OwnedSet<'a> {
+    let pods =
+        Pods { name: Cow::Borrowed(&subset.name), template, count: subset.most(), min_count: least, exist: false };
+    OwnedSet { pods, least, most, source: json!({"pointer": format!("/spec/subsets/{index}/template")}) }
+}
+
+/// What it asks for: all replicas that it makes itself, and the oldest gathered members that make up its minimum.
+fn wanted<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> (Vec<OwnedSet<'a>>, Option<Hold>) {
+    let pairs = || spec.subsets.iter().zip(&members.subsets);
+    let floors = spec.floors(pairs().map(|(subset, places)| {
+        subset.most().min(if subset.template.is_some() { u32::MAX } else { count(&places.waiting) })
+    }));
+    let sets = pairs().zip(&floors).enumerate().flat_map(|(index, ((subset, places), floor))| match &subset.template {
+        Some(template) => vec![templated(index, subset, template, *floor, subset.most())],
+        None => gathered::sets_of(&subset.name, &places.waiting[..*floor as usize]),
+    });
+    let short = !spec.is_met_by(floors.iter().copied());
+    (sets.collect(), short.then(|| Hold::Members { have: floors.iter().sum(), need: spec.minimum() }))
+}
+
+/// What it was started with, where no Workload records that. Of gathered pods, only those still to be bound matter.
+fn started<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> Vec<OwnedSet<'a>> {
+    let sets =
+        spec.subsets.iter().zip(&members.subsets).enumerate().flat_map(|(index, (subset, places))| {
+            match &subset.template {
+                Some(template) => vec![templated(index, subset, template, 0, places.remaining())],
+                None => {
+                    let next = places.waiting.iter().copied().take(places.empty().count());
+                    gathered::sets_of(
+                        &subset.name,
+                        &next.chain(places.placed().filter(|pod| pod.body.is_live())).collect::<Vec<_>>(),
+                    )
+                }
+            }
+        });
+    sets.collect()
+}
+
+pub fn owner<'a>(world: &'a World, group: &'a Object<PodGroup>) -> Owner<'a> {
     let PodGroup { spec, status } = &group.body;
-    let members = status.is_released().then(|| Members::of(&world.cache, group));
-    let sets = spec.subsets.iter().zip(spec.floors()).enumerate().map(|(index, (subset, floor))| {
-        let remaining = members.as_ref().map(|members| members.subsets[index].remaining());
-        OwnedSet {
-            pods: Pods { name: &subset.name, template: &subset.template, count: subset.replicas, min_count: floor },
-            // A succeeded pod may be deleted before the status records it. That must not look like growth.
-            least: if status.is_released() { 0 } else { floor },
-            most: remaining.unwrap_or(subset.replicas),
-            pointer: format!("/spec/subsets/{index}/template"),
+    let (mut owner, members) = (Owner::new(group), Members::of(&world.cache, group));
+    owner.start = Start::Gang;
+    match owner::workload_of(&world.cache, &owner) {
+        _ if !status.is_released() => {
+            (owner.sets, owner.lacks) = wanted(spec, &members);
+            owner.rests_at = Time::default();
         }
-    });
-    let condition = status.conditions.get(SCHEDULED);
-    let rolled_back = condition.filter(|why| {
-        status.phase() == Phase::Pending && Rollback::ALL.iter().any(|known| known.reason() == why.reason)
-    });
-    let backoff = status.next_attempt_time.zip(rolled_back).map(|(until, why)| (until.time(), why.message.as_str()));
-    Owner {
-        target: Target::of(group),
-        meta: &group.meta,
-        arrival: group.arrival,
-        start: Start::Gang,
-        sets: sets.collect(),
-        outcome: match status.phase() {
-            Phase::Succeeded => Some((true, "The PodGroup has succeeded")),
-            Phase::Failed => Some((false, condition.map_or("", |why| &why.message))),
-            _ => None,
-        },
-        rests_at: if status.is_released() { Time::NEVER } else { Time::default() },
-        backoff: backoff.filter(|(until, _)| *until > world.now),
+        None => owner.sets = started(spec, &members),
+        Some(workload) => owner.sets.extend(workload.body.spec.pod_sets.iter().map(|set| {
+            let subset =
+                subset_of(spec, &set.name, &set.template).map(|index| (&spec.subsets[index], &members.subsets[index]));
+            let most = subset.map_or(set.count, |(_, places)| places.remaining().min(set.count));
+            gathered::admitted_set(set, most, subset.is_some_and(|(subset, _)| subset.template.is_none()))
+        })),
     }
+    let condition = status.conditions.get(SCHEDULED);
+    owner.outcome = match status.phase() {
+        Phase::Succeeded => Some((true, "The PodGroup has succeeded")),
+        Phase::Failed => Some((false, condition.map_or("", |why| &why.message))),
+        _ => None,
+    };
+    // A template that was refused keeps the group out of line until a dry run passes, so that nobody is evicted for it.
+    let until = rolled_back(group).map(|(why, until)| if why == Rollback::CreateRefused { Time::NEVER } else { until });
+    owner.backoff = until.filter(|until| *until > world.now).zip(condition.map(|why| why.message.as_str()));
+    owner
+}
+
+/// Why it was last rolled back and when that backoff ends, unless it has tried again since.
+pub(super) fn rolled_back(group: &Object<PodGroup>) -> Option<(Rollback, Time)> {
+    let PodGroup { spec, status } = &group.body;
+    let reason = &status.conditions.get(SCHEDULED).filter(|_| status.phase() == Phase::Pending)?.reason;
+    let longest = status.waiting_since?.time() + Duration::from_secs(u64::from(spec.backoff.max_seconds) + 1);
+    Some((
+        Rollback::ALL.into_iter().find(|known| known.reason() == reason)?,
+        status.next_attempt_time?.time().min(longest),
+    ))
 }
 
 /// Whether it is admitted through a Workload. One that drops its label stays so while it holds quota.
 pub(super) fn is_queued(world: &World, owner: &Owner) -> bool {
-    owner.queue().is_some() || owner::workload_of(&world.cache, PodGroup::KIND, owner.meta).is_some()
+    owner.queue().is_some() || owner::workload_of(&world.cache, owner).is_some()
+}
+
+/// Whether a gated pod is to be admitted by itself. That waits until the group's own pods have their nodes.
+pub fn takes_extra(world: &World, group: &Object<PodGroup>, pod: &PodRef) -> bool {
+    let PodGroup { spec, status } = &group.body;
+    let Some(index) = spec
+        .gatherer(pod.meta.labels.get(keys::SUBSET))
+        .filter(|_| status.is_released() && status.conditions.holds(SCHEDULED))
+    else {
+        return false;
+    };
+    let places = Members::of(&world.cache, group).subsets.swap_remove(index);
+    let room = spec.subsets[index].most().saturating_sub(count(places.pods().filter(|pod| is_alive(pod))));
+    places.waiting.iter().position(|waiting| waiting.meta.uid == pod.meta.uid).is_none_or(|turn| turn < room as usize)
 }
 
 pub fn standing(world: &mut World, group: &Object<PodGroup>) -> Standing {
     let (task, status) = (Task::PodGroup(group.meta.key()), &group.body.status);
-    let owner = owner(world, group);
-    let absent = is_queued(world, &owner) || owner.outcome.is_some() || group.meta.is_deleting();
-    world.records.open(&task, group.arrival, &[]).admit.take_if(|_| absent || status.is_released());
+    let (absent, lacks) = {
+        let owner = owner(world, group);
+        (is_queued(world, &owner) || owner.outcome.is_some() || group.meta.is_deleting(), owner.lacks.is_some())
+    };
+    world.records.open(&task, group.arrival, &[]).admit.take_if(|_| absent || lacks || status.is_released());
     let Some(record) = world.records.get(&task).filter(|_| !absent) else { return Standing::Absent };
 
-    let (class, priority) = owner.priority(&world.cache);
-    let rank = Rank::new(Priority(priority.unwrap_or(0)), group.meta.creation_timestamp.time(), record.id);
-    let shape = demand::shape(&world.cache, &group.meta.namespace, Start::Gang, owner.sets.iter().map(|set| set.pods));
-    let members = Members::of(&world.cache, group);
-    let promised = match (&record.admit, &shape) {
-        (Some(admit), _) => Some(admit.shape.footprint(admit.assignment.counts())),
-        (None, _) if !status.is_released() => None,
-        (None, Ok(shape)) => {
-            Some(shape.footprint(members.subsets.iter().map(|places| places.remaining().saturating_sub(places.live()))))
-        }
-        (None, Err(_)) => Some(Footprint::default()),
+    let (owner, members) = (owner(world, group), Members::of(&world.cache, group));
+    let rank = Rank::new(
+        Priority(owner.priority(&world.cache).1.unwrap_or(0)),
+        group.meta.creation_timestamp.time(),
+        record.id,
+    );
+    let shape =
+        demand::shape(&world.cache, &group.meta.namespace, Some(&owner), owner.sets.iter().map(|set| set.pods.clone()));
+    let mut holder = Holder {
+        rank,
+        queue: None,
+        namespace: (*group.meta.namespace).into(),
+        reserved_at: rank.since,
+        usage: Default::default(),
+        pods: Default::default(),
+        promised: Default::default(),
+        bound: Vec::new(),
+        unbound: None,
+        stage: Stage::Running,
+        evicted_for: None,
     };
-    if let Some(promised) = promised {
-        return Standing::Holds(Holder {
-            rank,
-            queue: None,
-            namespace: (*group.meta.namespace).into(),
-            reserved_at: rank.since,
-            usage: Default::default(),
-            pods: Footprint::default(),
-            promised,
-            stage: Stage::Running,
-            evicted_for: None,
-        });
+    if let Some(admit) = &record.admit {
+        holder.promised = admit.shape.footprint(admit.assignment.counts());
+        holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+        return Standing::Holds(holder);
+    }
+    if status.is_released() {
+        let less = |test: fn(&PodRef) -> bool| {
+            let members = &members;
+            owner.sets.iter().map(move |set| match subset_of(&group.body.spec, &set.pods.name, set.pods.template) {
+                Some(index) if !set.pods.exist => {
+                    set.most.saturating_sub(count(members.subsets[index].placed().filter(|pod| test(pod))))
+                }
+                _ => set.most,
+            })
+        };
+        if let Ok(shape) = shape {
+            holder.promised = shape.footprint(less(|pod| pod.body.is_live()));
+            let unbound = less(|pod| pod.body.bound().is_some()).map(|count| Grant { count, flavors: Vec::new() });
+            holder.unbound = Some((shape.into(), Assignment(unbound.collect())));
+        }
+        return Standing::Holds(holder);
     }
     let live = members.all().filter(|pod| pod.body.is_live()).count();
-    let hold = (owner.backoff.map(|(until, _)| Hold::Backoff(until.into())))
+    let timed = owner.labels.get(keys::MAX_EXEC_TIME).map(|_| format!("{} needs a queue", keys::MAX_EXEC_TIME));
+    let hold = (owner.backoff.map(|(until, why)| Hold::rolled_back(until, why)))
         .or((live > 0).then_some(Hold::OldPods(live)))
-        .or(class
-            .filter(|_| priority.is_none())
-            .map(|class| Hold::Invalid(format!("{} {} does not exist", class.kind, class.name))))
+        .or(owner.unready())
+        .or(owner.fault(&world.cache, None).or(timed).map(Hold::Invalid))
         .or(record.refusal_hold(world.now).map(|(_, hold)| hold));
     match (hold, shape) {
         (Some(hold), _) | (None, Err(hold)) => Standing::Held(hold),

@@ -3,19 +3,21 @@
 //! Two orders matter. A preemptor's claim is written before its victims are evicted, so a restart
 //! never finds an eviction that nobody asked for. And quota is given up last, after the pods.
 
+use std::time::Duration;
+
 use serde_json::json;
 
-use super::claim;
 use super::observed::{Observed, reserved_count};
 use super::transitions::{Edit, Eviction, out_of_time_at};
-use crate::api::kueue::Workload;
-use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
+use super::{checks, claim, readiness};
+use crate::api::kueue::conditions::{DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
+use crate::api::kueue::{self, Workload};
 use crate::api::meta::Object;
 use crate::cluster::agenda::{Agenda, Urgency};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::controller::hold::Hold;
-use crate::controller::records::{Admit, Record};
+use crate::controller::records::{Admit, Record, Refusal};
 use crate::controller::step::{Action, Step, Task, Verdict};
 use crate::controller::world::World;
 use crate::controller::{guard, owner};
@@ -34,6 +36,7 @@ pub fn decide(world: &World, agenda: &Agenda<Task>, object: &Object<Workload>) -
     let owner_is_writing = owner::task_of(object).is_some_and(|owner| agenda.is_unsettled(&owner));
     let mut deadlines = vec![out_of_time_at(&object.body), record.refusal_hold(world.now).map(|(until, _)| until)];
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
+    deadlines.push(readiness::timeout(world, &observed).map(|(at, _)| at));
     if let Some(Hold::Backoff(until)) = &record.hold {
         deadlines.push(Some(until.time()));
     }
@@ -114,6 +117,8 @@ impl Case<'_> {
     fn admit(&self, admit: &Admit) -> Option<Step> {
         let patch = self.edit(|edit| {
             edit.reserve(admit);
+            edit.follow_checks(&self.world.cache);
+            edit.report_readiness(&self.observed);
             edit.reclaim(&self.observed);
         })?;
         let in_waves = admit.in_waves.as_ref().zip(self.observed.owner.as_ref()).map(|(why, owner)| {
@@ -132,7 +137,7 @@ impl Case<'_> {
             let notice = Notice::normal(self.target(), eviction.reason(), eviction.message());
             return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).noting(notice));
         }
-        if self.is_out_of_time() {
+        if self.is_out_of_time() || checks::in_state(&workload.status, kueue::Verdict::Rejected).is_some() {
             return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"active": false}}))));
         }
         let in_step = self
@@ -144,9 +149,7 @@ impl Case<'_> {
         let needs_fewer =
             in_step && sets.any(|(index, set)| self.observed.most(index, set) < reserved_count(workload, set));
         let patch = self.edit(|edit| {
-            if !edit.status.conditions.holds(ADMITTED) {
-                edit.admit();
-            }
+            edit.follow_checks(&self.world.cache);
             if in_step {
                 edit.shrink(workload);
             }
@@ -154,7 +157,9 @@ impl Case<'_> {
                 edit.reclaim(&self.observed);
             }
         });
-        patch.map(Step::urgent)
+        let report =
+            || self.edit(|edit| edit.report_readiness(&self.observed)).map(|patch| Step::new(Urgency::Status, patch));
+        patch.map(Step::urgent).or_else(report)
     }
 
     fn is_out_of_time(&self) -> bool {
@@ -164,7 +169,19 @@ impl Case<'_> {
     fn eviction(&self) -> Option<Eviction> {
         let (cache, Workload { spec, status }) = (&self.world.cache, &self.object().body);
         if !spec.is_active() {
-            return Some(if self.is_out_of_time() { Eviction::OutOfTime } else { Eviction::Deactivated });
+            let rejected = checks::in_state(status, kueue::Verdict::Rejected)
+                .map(|check| Eviction::Rejected { message: checks::describe(check) });
+            return rejected.or(Some(if self.is_out_of_time() { Eviction::OutOfTime } else { Eviction::Deactivated }));
+        }
+        let retries = || status.admission_checks.iter().filter(|check| check.state == kueue::Verdict::Retry);
+        if let Some(check) = retries()
+            .max_by_key(|check| check.requeue_after_seconds)
+            .filter(|_| checks::in_state(status, kueue::Verdict::Rejected).is_none())
+        {
+            let until = check
+                .requeue_after_seconds
+                .map(|seconds| (self.world.now + Duration::from_secs(seconds.into())).ceil_second());
+            return Some(Eviction::Retry { until, message: checks::describe(check) });
         }
         let door = cache.local_queues.get(&self.object().meta.key().sibling(&spec.queue_name));
         if door.is_some_and(|queue| queue.body.spec.stop_policy.drains()) {
@@ -177,8 +194,17 @@ impl Case<'_> {
         {
             return Some(Eviction::ClusterQueueStopped);
         }
-        if let Some((until, why)) = self.observed.owner.as_ref().and_then(|owner| owner.backoff) {
-            return Some(Eviction::RolledBack { until, message: why.into() });
+        if let Some((_, why)) = self.observed.owner.as_ref().and_then(|owner| owner.backoff) {
+            return Some(Eviction::RolledBack { until: None, message: why.into() });
+        }
+        let failure = match &self.record.refusal {
+            Some(Refusal::Start { why }) => Some(format!("The API server refused to start it: {why}")),
+            _ => readiness::timeout(self.world, &self.observed)
+                .filter(|(at, _)| *at <= self.world.now)
+                .map(|(_, why)| why),
+        };
+        if let Some(message) = failure {
+            return Some(readiness::give_up(self.world, &self.observed, message));
         }
         let evict = self.record.evict.as_ref()?;
         let Task::Workload(key) = self.world.records.task(evict.preemptor)? else { return None };

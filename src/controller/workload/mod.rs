@@ -3,12 +3,15 @@
 //! `observed` gathers the facts about one Workload. From them, `standing` says what the engine
 //! should know, and `decide` what to write, using the status edits in `transitions`.
 
+mod checks;
 mod claim;
 mod decide;
 mod observed;
+mod readiness;
 mod standing;
 mod transitions;
 
+pub use checks::apply_to_queue as apply_checks_to_queue;
 pub use decide::decide;
 pub use observed::reserved_count;
 pub use standing::standing;

@@ -2,19 +2,20 @@
 
 use crate::api::builtin::Job;
 use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::{Key, Object};
+use crate::api::meta::Object;
+use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, keys};
 use crate::controller::owner::{self, Owner};
-use crate::controller::pods::PodRef;
+use crate::controller::pods::{Link, PodRef};
 use crate::controller::step::{Fence, Task};
 use crate::controller::world::World;
-use crate::controller::{job, pod_group};
+use crate::controller::{gathered, job, pod_group};
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,
-    /// The kind and UID of the Job or PodGroup that it was made for. `None` if someone else runs it.
+    /// The kind and UID of what it was made for. `None` if someone else runs it.
     pub origin: Option<(&'static Kind, &'a str)>,
-    /// That Job or PodGroup, unless it is gone or being deleted.
+    /// That owner, unless it is gone or being deleted.
     pub owner: Option<Owner<'a>>,
     pub live: Vec<&'a PodRef>,
 }
@@ -26,6 +27,8 @@ impl<'a> Observed<'a> {
             let owner = match owner::task_of(object)? {
                 Task::Job(key) => job::owner(world, cache.jobs.get(&key)?),
                 Task::PodGroup(key) => pod_group::owner(world, cache.pod_groups.get(&key)?),
+                Task::Pod(key) => gathered::single::owner(world, cache.pods.get(&key)?),
+                Task::Batch(key) => return gathered::batch::owner(world, &key),
                 _ => return None,
             };
             Some(owner).filter(|owner| *owner.meta.uid == *uid && !owner.meta.is_deleting())
@@ -45,9 +48,9 @@ impl<'a> Observed<'a> {
     }
 
     /// Where its pods are in the `PodIndex`.
-    pub fn links(&self) -> Vec<Key> {
+    pub fn links(&self) -> Vec<Link> {
         let key = self.object.meta.key();
-        self.origin.map(|(_, uid)| vec![key.sibling(uid), key]).unwrap_or_default()
+        self.origin.map(|(_, uid)| vec![Link::Work(key.sibling(uid)), Link::Work(key)]).unwrap_or_default()
     }
 
     pub fn is_ours(&self) -> bool {
@@ -86,7 +89,10 @@ impl<'a> Observed<'a> {
             uid: uid.into(),
             version: self.owner.as_ref().map(|owner| owner.target.version),
             namespace: key.namespace.to_string(),
-            pod_selector: format!("{}={uid}", if kind == Job::KIND { keys::JOB_UID } else { keys::POD_GROUP_UID }),
+            pod_selector: match kind {
+                _ if kind == Job::KIND => Some(format!("{}={uid}", keys::JOB_UID)),
+                _ => (kind == PodGroup::KIND).then(|| format!("{}={uid},{}", keys::POD_GROUP_UID, keys::INDEX)),
+            },
         })
     }
 

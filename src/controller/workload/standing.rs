@@ -2,20 +2,21 @@
 
 use super::claim;
 use super::observed::{Observed, reserved_count};
-use crate::api::kueue::conditions::{DRAIN_OVERDUE, EVICTED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED};
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, EVICTED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED};
 use crate::api::kueue::{StopPolicy, Workload};
 use crate::api::meta::{Key, Object};
 use crate::api::quantity::checked;
 use crate::controller::demand::{self, Pods};
 use crate::controller::hold::Hold;
 use crate::controller::owner;
+use crate::controller::pods::count;
 use crate::controller::queue_status::Entry;
-use crate::controller::records::{Drain, Record};
+use crate::controller::records::{Drain, Record, Refusal};
 use crate::controller::restate::Standing;
 use crate::controller::world::World;
 use crate::engine::resource_quota::Footprint;
-use crate::engine::units::{Amount, Priority, Resources, Time, WorkloadId};
-use crate::engine::workload::{Holder, Rank, Shape, Stage, Start, Usage, Waiter};
+use crate::engine::units::{Priority, Resources, Time, WorkloadId};
+use crate::engine::workload::{Assignment, Grant, Holder, Rank, Shape, Stage, Start, Usage, Waiter};
 
 pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Option<Entry>) {
     let preemptor = preemptor(world, object);
@@ -23,13 +24,26 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
     let observed = Observed::new(world, object);
     let Some(record) = world.records.get(&observed.task()) else { return (Standing::Absent, None) };
     let spec = &object.body.spec;
-    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), object.meta.creation_timestamp.time(), record.id);
+    // Work whose start failed goes to the back of the line.
+    let failed = object
+        .body
+        .status
+        .conditions
+        .holding(EVICTED)
+        .filter(|evicted| matches!(&*evicted.reason, "PodsReadyTimeout" | "AdmissionCheck"));
+    let since = failed.map_or(object.meta.creation_timestamp, |evicted| evicted.last_transition_time);
+    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), since.time(), record.id);
     let local_queue = object.meta.key().sibling(&spec.queue_name);
     if record.admit.is_some() || observed.is_charged(world) {
         let mut holder = holder(world, &observed, record, rank);
         holder.evicted_for = record.evict.as_ref().map(|evict| evict.preemptor).or(preemptor);
         let cluster_queue = holder.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
-        let entry = Entry { local_queue, cluster_queue, usage: Some(holder.usage.clone()) };
+        let entry = Entry {
+            local_queue,
+            cluster_queue,
+            usage: Some(holder.usage.clone()),
+            admitted: object.body.status.conditions.holds(ADMITTED),
+        };
         return (Standing::Holds(holder), Some(entry));
     }
     if observed.is_over() {
@@ -37,7 +51,7 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
     }
     let cluster_queue =
         world.cache.local_queues.get(&local_queue).map(|queue| Key::cluster(&queue.body.spec.cluster_queue));
-    let entry = spec.is_active().then_some(Entry { local_queue, cluster_queue, usage: None });
+    let entry = spec.is_active().then_some(Entry { local_queue, cluster_queue, usage: None, admitted: false });
     (waiter(world, &observed, record, rank).unwrap_or_else(Standing::Held), entry)
 }
 
@@ -77,6 +91,7 @@ fn update_record(world: &mut World, object: &Object<Workload>) {
         .take_if(|admit| reserved || status.is_finished() || meta.is_deleting() || admit.generation != meta.generation);
     let evicted = reserved && status.is_evicted();
     record.evict.take_if(|_| evicted || !still_wanted || (!reserved && record.admit.is_none()));
+    record.refusal.take_if(|refusal| matches!(refusal, Refusal::Start { .. }) && (evicted || !reserved));
     record.new_priority.take_if(|value| object.body.spec.priority == Some(*value));
     let stopping = record.evict.is_some() || evicted || (reserved && over);
     record.drain = stopping.then(|| {
@@ -86,20 +101,21 @@ fn update_record(world: &mut World, object: &Object<Workload>) {
     });
 }
 
-fn shape(world: &World, observed: &Observed) -> Result<Shape, Hold> {
+pub(super) fn shape(world: &World, observed: &Observed) -> Result<Shape, Hold> {
     let owner = observed.owner.as_ref();
     let sets = observed.object.body.spec.pod_sets.iter().enumerate().map(|(index, set)| {
         let count = observed.most(index, set);
         let owned = owner.and_then(|owner| owner.sets.get(index));
         let min_count = owned.map(|owned| owned.least).or(set.min_count).unwrap_or(count);
-        Pods { name: &set.name, template: &set.template, count, min_count }
+        Pods {
+            name: set.name.as_str().into(),
+            template: &set.template,
+            count,
+            min_count,
+            exist: owned.is_some_and(|owned| owned.pods.exist),
+        }
     });
-    demand::shape(
-        &world.cache,
-        &observed.object.meta.namespace,
-        owner.map_or(Start::Elsewhere, |owner| owner.start),
-        sets,
-    )
+    demand::shape(&world.cache, &observed.object.meta.namespace, owner, sets)
 }
 
 fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Result<Standing, Hold> {
@@ -107,11 +123,12 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Re
     let Workload { spec, status } = &object.body;
     let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
     refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
-    let mut not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
+    let not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
     if let Some(owner) = &observed.owner {
         refuse(owner::is_out_of_step(cache, owner, object).then_some(Hold::Syncing))?;
-        refuse(owner.fault(cache, &object.body).map(Hold::Invalid))?;
-        not_before = not_before.max(owner.backoff.map(|(until, _)| until));
+        refuse(owner.backoff.map(|(until, why)| Hold::rolled_back(until, why)))?;
+        refuse(owner.unready())?;
+        refuse(owner.fault(cache, spec.priority_class_ref.as_ref()).map(Hold::Invalid))?;
     }
     refuse(spec.unsupported().map(|field| Hold::Invalid(format!("Muster does not support {field}"))))?;
     let shape = shape(world, observed)?;
@@ -146,9 +163,11 @@ fn holder(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Ho
             .get(QUOTA_RESERVED)
             .map_or(meta.creation_timestamp, |at| at.last_transition_time)
             .time(),
-        usage: charge(observed),
+        usage: charge(world, observed),
         pods,
         promised: Footprint::default(),
+        bound: observed.live.iter().filter_map(|pod| pod.body.bound()).collect(),
+        unbound: None,
         stage: record.drain.map_or(Stage::Running, |drain| stage(world, observed, drain)),
         evicted_for: None,
     };
@@ -156,19 +175,44 @@ fn holder(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Ho
         (holder.queue, holder.reserved_at) = (admit.queue.clone(), admit.at);
         holder.usage = admit.assignment.usage(&admit.shape);
         holder.promised = admit.shape.footprint(admit.assignment.counts());
-    } else if observed.is_ours() && !observed.is_over() && !workload.status.is_evicted() {
-        let unmade = workload.spec.pod_sets.iter().enumerate().map(|(index, set)| {
-            let room = reserved_count(workload, set).min(observed.most(index, set));
-            room.saturating_sub(observed.pods_of(index).count().try_into().unwrap_or(u32::MAX))
+        holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+    } else if observed.is_ours()
+        && !observed.is_over()
+        && !workload.status.is_evicted()
+        && let Ok(shape) = shape(world, observed)
+    {
+        let sets = || {
+            workload
+                .spec
+                .pod_sets
+                .iter()
+                .enumerate()
+                .map(|(index, set)| (index, set, reserved_count(workload, set).min(observed.most(index, set))))
+        };
+        holder.promised =
+            shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index)))));
+        let unbound = sets().map(|(index, set, room)| {
+            let flavors = workload
+                .status
+                .reservation()
+                .and_then(|admission| admission.pod_set(&set.name))
+                .into_iter()
+                .flat_map(|set| &set.flavors);
+            Grant {
+                count: room.saturating_sub(count(observed.pods_of(index).filter(|pod| pod.body.node.is_some()))),
+                flavors: flavors.map(|(resource, flavor)| (resource.as_str().into(), flavor.as_str().into())).collect(),
+            }
         });
-        holder.promised = shape(world, observed).map(|shape| shape.footprint(unmade)).unwrap_or_default();
+        holder.unbound = (shape.start == Start::Gang).then(|| (shape.into(), Assignment(unbound.collect())));
     }
     holder
 }
 
 /// For each pod set and resource, the larger of what is reserved and what its live pods request.
-fn charge(observed: &Observed) -> Usage {
+fn charge(world: &World, observed: &Observed) -> Usage {
     let workload = &observed.object.body;
+    let queue =
+        workload.status.reservation().and_then(|admission| world.cache.cluster_queues.named(&admission.cluster_queue));
     let mut usage = Usage::default();
     for admitted in workload.status.reservation().into_iter().flat_map(|admission| &admission.pod_set_assignments) {
         let mut amounts = checked(&admitted.resource_usage);
@@ -183,16 +227,27 @@ fn charge(observed: &Observed) -> Usage {
             };
             amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
             let mut live = Resources::default();
-            for pod in observed.pods_of(index) {
-                live.add(&pod.body.requests);
-                live.add_to(&"pods".into(), Amount::units(1));
-            }
+            observed.pods_of(index).for_each(|pod| live.add(&pod.body.occupant.requests));
             amounts.raise_to(&live);
         }
-        for (resource, flavor) in &admitted.flavors {
-            let resource = resource.as_str().into();
-            let amount = amounts.get(&resource);
-            usage.add_to(&(flavor.as_str().into(), resource), amount);
+        // Pods can come to request what their template did not. That goes to the flavor of its resource group.
+        let by_group = |resource: &str| {
+            let group = queue?
+                .body
+                .spec
+                .resource_groups
+                .iter()
+                .find(|group| group.covered_resources.iter().any(|name| name == resource))?;
+            group
+                .covered_resources
+                .iter()
+                .find_map(|name| admitted.flavors.get(name))
+                .or(group.flavors.first().map(|first| &first.name))
+        };
+        for (resource, amount) in amounts.iter() {
+            if let Some(flavor) = admitted.flavors.get(resource.as_str()).or_else(|| by_group(resource.as_str())) {
+                usage.add_to(&(flavor.as_str().into(), resource.clone()), amount);
+            }
         }
     }
     usage

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::observed::Observed;
 use crate::api::condition::{Moment, Truth};
 use crate::api::kueue::conditions::{
-    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
+    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
 use crate::api::kueue::{
     Admission, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, Workload, WorkloadStatus,
@@ -14,7 +14,7 @@ use crate::api::quantity::{self, Quantity};
 use crate::controller::records::Admit;
 use crate::engine::Grounds;
 use crate::engine::units::Time;
-use crate::engine::workload::Shape;
+use crate::engine::workload::{PodSet, Shape};
 
 const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
 
@@ -26,11 +26,20 @@ pub enum Eviction {
     },
     Deactivated,
     OutOfTime,
+    /// An admission check rejected it.
+    Rejected {
+        message: String,
+    },
+    /// An admission check asks it to try again, and not before this time.
+    Retry {
+        until: Option<Time>,
+        message: String,
+    },
     ClusterQueueStopped,
     LocalQueueStopped,
-    /// Its start was rolled back, and it backs off until then.
+    /// Its start was rolled back, and it backs off until then unless its owner sees to that.
     RolledBack {
-        until: Time,
+        until: Option<Time>,
         message: String,
     },
 }
@@ -41,6 +50,8 @@ impl Eviction {
             Self::Preempted { .. } => "Preempted",
             Self::Deactivated => "Deactivated",
             Self::OutOfTime => OUT_OF_TIME,
+            Self::Rejected { .. } => "DeactivatedDueToAdmissionCheck",
+            Self::Retry { .. } => "AdmissionCheck",
             Self::ClusterQueueStopped => "ClusterQueueStopped",
             Self::LocalQueueStopped => "LocalQueueStopped",
             Self::RolledBack { .. } => "PodsReadyTimeout",
@@ -49,7 +60,10 @@ impl Eviction {
 
     pub fn message(&self) -> &str {
         match self {
-            Self::Preempted { message, .. } | Self::RolledBack { message, .. } => message,
+            Self::Preempted { message, .. }
+            | Self::RolledBack { message, .. }
+            | Self::Retry { message, .. }
+            | Self::Rejected { message } => message,
             Self::Deactivated => "It was deactivated",
             Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
             Self::ClusterQueueStopped => "Its ClusterQueue is being drained",
@@ -100,11 +114,6 @@ impl Edit {
             self.status.conditions.retract(self.at, kind, QUOTA_RESERVED, "It holds quota again");
         }
         self.status.conditions.remove(QUOTA_CLAIMED);
-        self.admit();
-    }
-
-    pub fn admit(&mut self) {
-        self.set(ADMITTED, true, ADMITTED, "Its pods may run");
     }
 
     pub fn evict(&mut self, eviction: &Eviction) {
@@ -117,15 +126,15 @@ impl Edit {
         }
         match eviction {
             Eviction::Preempted { grounds, message } => self.set(PREEMPTED, true, grounds.code(), message),
-            Eviction::RolledBack { until, .. } => {
+            Eviction::RolledBack { until, .. } | Eviction::Retry { until, .. } => {
                 let state = self.status.requeue_state.get_or_insert_default();
                 (state.count, state.requeue_at) =
-                    (Some(state.count.unwrap_or(0).saturating_add(1)), Some((*until).into()));
+                    (Some(state.count.unwrap_or(0).saturating_add(1)), until.map(Into::into));
             }
             Eviction::OutOfTime => {
                 (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
             }
-            Eviction::Deactivated => self.status.requeue_state = None,
+            Eviction::Deactivated | Eviction::Rejected { .. } => self.status.requeue_state = None,
             Eviction::ClusterQueueStopped | Eviction::LocalQueueStopped => {}
         }
     }
@@ -152,7 +161,13 @@ impl Edit {
             let total = self.status.accumulated_past_execution_time_seconds.get_or_insert(0);
             *total = total.saturating_add(ran.as_secs().try_into().unwrap_or(0));
         }
-        self.status.conditions.retract(self.at, ADMITTED, "NoReservation", "It holds no quota");
+        if self.status.conditions.get(ADMITTED).is_some_and(|admitted| admitted.reason != "NoReservation") {
+            self.set(ADMITTED, false, "NoReservation", "It holds no quota");
+        }
+        if self.status.conditions.get(PODS_READY).is_some_and(|ready| ready.reason != "WaitForStart") {
+            self.await_start();
+        }
+        self.reset_checks();
         self.status.conditions.remove(DRAIN_OVERDUE);
         self.status.admission = None;
     }
@@ -201,7 +216,7 @@ impl Edit {
     }
 
     pub fn list_requests(&mut self, shape: &Shape) {
-        let total = |set: &crate::engine::workload::PodSet| PodSetRequest {
+        let total = |set: &PodSet| PodSetRequest {
             name: set.name.clone(),
             resources: quantity::list(&set.requests.times(set.count)),
         };

@@ -1,0 +1,65 @@
+//! A node, reduced to what the scheduler filters on.
+
+use serde::Deserialize;
+
+use super::namespace::AllLabels;
+use crate::api::kind;
+use crate::api::quantity::{ResourceList, checked};
+use crate::api::scheduling::Taint;
+use crate::engine::nodes::NodeSpec;
+use crate::engine::placement;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "WireNode")]
+pub struct Node(pub NodeSpec);
+
+kind!(Node, "", "v1", "nodes");
+
+#[derive(Deserialize)]
+struct WireNode {
+    metadata: AllLabels,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    unschedulable: bool,
+    taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    allocatable: ResourceList,
+    conditions: Vec<NodeCondition>,
+}
+
+#[derive(Deserialize)]
+struct NodeCondition {
+    r#type: String,
+    status: String,
+}
+
+impl From<WireNode> for Node {
+    /// The node controller adds the same taints, but a moment later.
+    fn from(WireNode { metadata, spec, status }: WireNode) -> Self {
+        let ready = status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True");
+        let states =
+            [("node.kubernetes.io/not-ready", !ready), ("node.kubernetes.io/unschedulable", spec.unschedulable)];
+        let implied = states.into_iter().filter(|(_, holds)| *holds);
+        let implied = implied.map(|(key, _)| placement::Taint {
+            key: key.into(),
+            value: String::new(),
+            effect: "NoSchedule".into(),
+        });
+        Self(NodeSpec {
+            labels: metadata.labels,
+            taints: spec.taints.iter().map(Into::into).chain(implied).collect(),
+            allocatable: checked(&status.allocatable),
+        })
+    }
+}

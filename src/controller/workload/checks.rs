@@ -1,0 +1,94 @@
+//! Admission checks: which ones a Workload must pass once it has quota, and what their states call for.
+
+use super::transitions::Edit;
+use crate::api::keys;
+use crate::api::kueue::conditions::ADMITTED;
+use crate::api::kueue::{CheckState, ClusterQueueSpec, Verdict, WorkloadStatus};
+use crate::controller::cache::Cache;
+use crate::engine::policy::{Inactive, QueueSpec};
+
+/// Closes a queue whose checks cannot answer, and marks the flavors on which one of them finds nodes.
+pub fn apply_to_queue(cache: &Cache, queue: &ClusterQueueSpec, spec: &mut QueueSpec) {
+    for rule in queue.checks() {
+        let check = cache.admission_checks.named(&rule.name).map(|check| &check.body);
+        let fault = match check {
+            None => Some(Inactive::CheckNotFound(rule.name.clone())),
+            Some(check) => {
+                (!check.status.conditions.holds("Active")).then(|| Inactive::CheckInactive(rule.name.clone()))
+            }
+        };
+        spec.closed = spec.closed.take().or(fault);
+        if check
+            .and_then(|check| check.spec.as_ref())
+            .is_some_and(|check| check.controller_name == keys::PROVISIONING_CONTROLLER)
+        {
+            let flavors = spec.groups.iter().flat_map(|group| &group.flavors).map(|(name, _)| name);
+            spec.provisioned.extend(flavors.filter(|name| rule.covers(name.as_str())).cloned());
+        }
+    }
+}
+
+pub fn in_state(status: &WorkloadStatus, verdict: Verdict) -> Option<&CheckState> {
+    status.admission_checks.iter().find(|check| check.state == verdict)
+}
+
+pub fn describe(check: &CheckState) -> String {
+    let colon = if check.message.is_empty() { "" } else { ": " };
+    format!("The admission check {} is {:?}{colon}{}", check.name, check.state, check.message)
+}
+
+impl Edit {
+    /// Lists the checks that its queue asks for on its flavors, and admits it once all are ready.
+    pub fn follow_checks(&mut self, cache: &Cache) {
+        let Some(admission) = self.status.admission.as_ref().filter(|_| !self.status.conditions.holds(ADMITTED)) else {
+            return;
+        };
+        let flavors = || admission.pod_set_assignments.iter().flat_map(|set| set.flavors.values());
+        let rules =
+            cache.cluster_queues.named(&admission.cluster_queue).into_iter().flat_map(|queue| queue.body.spec.checks());
+        let required = rules.filter(|rule| rule.on_flavors.is_empty() || flavors().any(|flavor| rule.covers(flavor)));
+        let states = required.map(|rule| {
+            let known = self.status.admission_checks.iter().find(|check| check.name == rule.name);
+            known.cloned().unwrap_or_else(|| self.pending(&rule.name, None))
+        });
+        self.status.admission_checks = states.collect();
+        let open: Vec<&str> = self
+            .status
+            .admission_checks
+            .iter()
+            .filter(|check| check.state != Verdict::Ready)
+            .map(|check| &*check.name)
+            .collect();
+        match open.join(", ") {
+            open if open.is_empty() => self.set(ADMITTED, true, ADMITTED, "Its pods may run"),
+            open => self.set(
+                ADMITTED,
+                false,
+                "UnsatisfiedAdmissionChecks",
+                &format!("It waits for the admission checks {open}"),
+            ),
+        }
+    }
+
+    /// A verdict holds for one reservation only.
+    pub fn reset_checks(&mut self) {
+        let reset = |check: &CheckState| match check.state {
+            Verdict::Pending => check.clone(),
+            Verdict::Retry => self.pending(&check.name, Some(check.retry_count.unwrap_or(0).saturating_add(1))),
+            Verdict::Ready | Verdict::Rejected => self.pending(&check.name, None),
+        };
+        self.status.admission_checks = self.status.admission_checks.iter().map(reset).collect();
+    }
+
+    fn pending(&self, name: &str, retry_count: Option<u32>) -> CheckState {
+        CheckState {
+            name: name.into(),
+            state: Verdict::Pending,
+            message: String::new(),
+            last_transition_time: self.at.now.into(),
+            requeue_after_seconds: None,
+            retry_count,
+            pod_set_updates: Vec::new(),
+        }
+    }
+}
