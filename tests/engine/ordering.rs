@@ -1,0 +1,74 @@
+//! Who goes first, within a queue and between queues.
+
+use crate::support::*;
+
+#[test]
+fn within_a_queue_priority_goes_before_age() {
+    let mut cluster = Cluster::new([queue("q", 4)]);
+    cluster.arrive(job("old", "q", 1));
+    cluster.arrive(job("young", "q", 2));
+    assert_eq!(cluster.submit(job("urgent", "q", 1).priority(1)), ["start urgent", "start old", "start young"]);
+}
+
+#[test]
+fn strict_fifo_lets_only_a_higher_priority_past_a_blocked_head() {
+    let mut cluster = Cluster::new([queue("q", 4).strict()]);
+    cluster.run([job("running", "q", 2)]);
+    assert_eq!(cluster.submit(job("head", "q", 3)), NOTHING);
+    assert_eq!(cluster.submit(job("small", "q", 1)), NOTHING);
+    assert_eq!(cluster.why("small"), "It needs 1 cpu, and waits behind earlier work in the StrictFIFO ClusterQueue q");
+    cluster.run([job("urgent", "q", 1).priority(1)]);
+    assert_eq!(cluster.finish("head"), ["start small"]);
+}
+
+#[test]
+fn strict_fifo_waits_for_a_preemptor_to_start() {
+    let mut cluster = Cluster::new([queue("q", 5).strict().preempting()]);
+    cluster.run([job("low", "q", 3)]);
+    assert_eq!(cluster.submit(job("high", "q", 3).priority(2)), ["high evicts low"]);
+    assert_eq!(cluster.submit(job("small", "q", 1).priority(1)), NOTHING);
+    assert_eq!(cluster.pass(10), ["10s: start high", "10s: start small"]);
+}
+
+#[test]
+fn best_effort_fifo_starts_what_fits_behind_ten_thousand_that_do_not() {
+    let mut cluster = Cluster::new([queue("q", 200)]);
+    cluster.run([job("running", "q", 199)]);
+    (0..10_000).for_each(|index| cluster.arrive(job(&format!("big{index}"), "q", 2 + index % 100)));
+    assert_eq!(cluster.decide(), NOTHING);
+    assert_eq!(cluster.submit(job("small", "q", 1)), ["start small"]);
+    assert_eq!(cluster.wait("big9999").reason.code(), "WaitingForQuota");
+}
+
+#[test]
+fn between_queues_no_borrowing_goes_first_then_priority_then_age() {
+    let quotas = [("a", 0), ("b", 0), ("c", 0), ("owner", 4)];
+    let mut cluster = Cluster::new(quotas.map(|(name, cpu)| queue(name, cpu).under("org")));
+    cluster.arrive(job("old", "c", 1));
+    cluster.arrive(job("young", "a", 1));
+    cluster.arrive(job("urgent", "b", 1).priority(1));
+    cluster.arrive(job("own", "owner", 1).priority(-1));
+    assert_eq!(cluster.decide(), ["start own", "start urgent", "start old", "start young"]);
+}
+
+#[test]
+fn a_blocked_strict_head_keeps_its_quota_from_new_borrowers() {
+    let mut cluster = Cluster::new([queue("owner", 4).under("org").strict(), queue("guest", 0).under("org")]);
+    cluster.run([job("first", "guest", 2)]);
+    assert_eq!(cluster.submit(job("head", "owner", 4)), NOTHING);
+    assert_eq!(cluster.submit(job("second", "guest", 2)), NOTHING);
+    assert_eq!(cluster.finish("first"), ["start head"]);
+}
+
+#[test]
+fn the_numbers_in_a_reason_catch_up_with_later_admissions() {
+    let mut cluster = Cluster::new([queue("q", 4)]);
+    cluster.run([job("first", "q", 1)]);
+    assert_eq!(cluster.submit(job("big", "q", 4)), NOTHING);
+    cluster.engine.take_reworded();
+    cluster.run([job("second", "q", 2)]);
+    assert_eq!(cluster.pass(1), NOTHING);
+    assert!(cluster.why("big").ends_with("1 is free, 3 short"));
+    assert_eq!(cluster.engine.take_reworded(), [cluster.id("big")]);
+    assert_eq!(cluster.engine.next_deadline(), None);
+}

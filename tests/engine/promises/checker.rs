@@ -1,0 +1,261 @@
+//! Recomputes the books from scratch, in plain integers, and judges decisions by them.
+//!
+//! It reads the engine's input and output types but calls none of its arithmetic. Where the engine
+//! works out what is available from the top down, this adds usage up and looks for a broken limit.
+
+use std::collections::BTreeMap;
+
+use muster::engine::placement::Test;
+use muster::engine::policy::{Quota, Strategy};
+use muster::engine::resource_quota::{Meter, ResourceQuota, Scope};
+use muster::engine::units::WorkloadId;
+use muster::engine::workload::{Assignment, Grant, PodSet, Stage, Start};
+use muster::engine::{Decision, Engine};
+
+use crate::support::{Holding, Work, World};
+
+/// A flavor and a resource.
+type Slot<'a> = (&'a str, &'a str);
+
+/// Room that one workload takes.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    work: &'a Work,
+    assignment: &'a Assignment,
+    counts_in_namespace: bool,
+}
+
+impl<'a> Entry<'a> {
+    fn new(work: &'a Work, assignment: &'a Assignment) -> Self {
+        Self { work, assignment, counts_in_namespace: work.job.shape.start != Start::Elsewhere }
+    }
+
+    fn sets(self) -> impl Iterator<Item = (&'a PodSet, &'a Grant)> {
+        self.work.job.shape.pod_sets.iter().zip(&self.assignment.0)
+    }
+
+    fn usage(self) -> impl Iterator<Item = (Slot<'a>, i128)> {
+        self.sets().flat_map(|(set, grant)| {
+            let flavors = grant.flavors.iter().map(|(resource, flavor)| (flavor.as_str(), resource.as_str()));
+            flavors.map(|slot| (slot, each(set, slot.1) * i128::from(grant.count))).filter(|(_, amount)| *amount > 0)
+        })
+    }
+
+    fn metered(self, quota: &ResourceQuota, meter: &Meter) -> i128 {
+        let resource = if let Meter::Requests(name) = meter { name.as_str() } else { "pods" };
+        let in_scope = |set: &PodSet| match quota.scopes[..] {
+            [] => true,
+            [Scope::PriorityClass(Test::Exists)] => set.usage.class.priority_class.is_some(),
+            _ => panic!("the checker does not know these scopes"),
+        };
+        let counted = self.sets().filter(|(set, _)| self.counts_in_namespace && in_scope(set));
+        counted.map(|(set, grant)| each(set, resource) * i128::from(grant.count)).sum()
+    }
+}
+
+fn each(set: &PodSet, resource: &str) -> i128 {
+    let stated = set.requests.iter().find(|(name, _)| name.as_str() == resource);
+    if resource == "pods" { 1000 } else { stated.map_or(0, |(_, amount)| amount.millis()) }
+}
+
+fn holders(world: &World, keep: impl Fn(&Work, &Holding) -> bool) -> Vec<Entry<'_>> {
+    let holding = world.work.values().filter_map(|work| Some((work, work.holding.as_ref()?)));
+    let entries = holding.filter(|(work, holding)| keep(work, holding)).map(|(work, holding)| {
+        let mut entry = Entry::new(work, &holding.assignment);
+        entry.counts_in_namespace &= holding.has_pods || holding.stage == Stage::Running;
+        entry
+    });
+    entries.collect()
+}
+
+fn claims_but(world: &World, id: WorkloadId) -> impl Iterator<Item = Entry<'_>> {
+    world.claims.iter().filter(move |(other, _)| **other != id).map(|(id, claim)| Entry::new(&world.work[id], claim))
+}
+
+fn is_draining(holding: &Holding) -> bool {
+    matches!(holding.stage, Stage::Draining { .. })
+}
+
+/// Queues and cohorts have distinct names here.
+fn parent<'a>(world: &'a World, node: &str) -> Option<&'a str> {
+    let named = world.queues.get(node).map_or_else(|| &world.cohorts[node].parent, |queue| &queue.cohort);
+    named.as_ref().map(|name| name.as_str())
+}
+
+fn root<'a>(world: &'a World, work: &'a Work) -> Option<&'a str> {
+    std::iter::successors(work.job.queue.as_deref(), |node| parent(world, node)).last()
+}
+
+fn quota(world: &World, node: &str, (flavor, resource): Slot) -> Quota {
+    let groups = world.queues.get(node).map_or_else(|| &world.cohorts[node].groups, |queue| &queue.groups);
+    let found = groups.iter().find_map(|group| {
+        let at = group.resources.iter().position(|name| name.as_str() == resource)?;
+        Some(group.flavors.iter().find(|(name, _)| name.as_str() == flavor)?.1[at])
+    });
+    found.unwrap_or_default()
+}
+
+/// What a node has left over, or with a negative sign what it borrows.
+fn balance(world: &World, entries: &[Entry], node: &str, slot: Slot) -> i128 {
+    let own = entries.iter().filter(|entry| entry.work.job.queue.as_deref() == Some(node));
+    let used: i128 = own.flat_map(|entry| entry.usage()).filter(|(at, _)| *at == slot).map(|(_, used)| used).sum();
+    let children = world.queues.keys().chain(world.cohorts.keys()).filter(|child| parent(world, child) == Some(node));
+    let lent: i128 = children.map(|child| offered(world, entries, child, slot)).sum();
+    quota(world, node, slot).nominal.millis() + lent - used
+}
+
+fn offered(world: &World, entries: &[Entry], node: &str, slot: Slot) -> i128 {
+    let limit = quota(world, node, slot).lending_limit.map_or(i128::MAX, |limit| limit.millis());
+    balance(world, entries, node, slot).min(limit)
+}
+
+/// The limit that `new` would break on top of `before`. A debt that it does not add to is not its fault.
+fn broken_limit(world: &World, before: &[Entry], new: Entry) -> Option<String> {
+    limit_exceeded(world, before, new, true)
+}
+
+/// Where an edit left a cohort in debt, even quota that a queue never lends may go to cover it.
+fn plainly_fits(world: &World, before: &[Entry], new: Entry) -> bool {
+    limit_exceeded(world, before, new, false).is_none()
+}
+
+fn limit_exceeded(world: &World, before: &[Entry], new: Entry, forgive_old_debt: bool) -> Option<String> {
+    let (job, after) = (&new.work.job, [before, &[new]].concat());
+    for (slot, _) in new.usage() {
+        for node in std::iter::successors(job.queue.as_deref(), |node| parent(world, node)) {
+            let limit = quota(world, node, slot).borrowing_limit.map_or(i128::MAX, |limit| limit.millis());
+            let limit = if parent(world, node).is_some() { limit } else { 0 };
+            let left = balance(world, &after, node, slot);
+            if -left > limit && !(forgive_old_debt && left == balance(world, before, node, slot)) {
+                return Some(format!("{slot:?} of {node}"));
+            }
+        }
+    }
+    for quota in world.resource_quotas.get(job.shape.namespace.as_str()).into_iter().flatten() {
+        let too_big = quota.hard.iter().any(|(meter, hard)| new.metered(quota, meter) > hard.millis());
+        if too_big && job.shape.start == Start::Waves {
+            continue;
+        }
+        for (meter, hard) in quota.hard.iter().filter(|(meter, _)| new.metered(quota, meter) > 0) {
+            let neighbours = after.iter().filter(|entry| entry.work.job.shape.namespace == job.shape.namespace);
+            if neighbours.map(|entry| entry.metered(quota, meter)).sum::<i128>() > hard.millis() {
+                return Some(format!("{meter} of the ResourceQuota in {}", job.shape.namespace));
+            }
+        }
+    }
+    None
+}
+
+/// Whether work that is leaving bears on this workload's limits.
+fn is_in_flux(world: &World, work: &Work) -> bool {
+    let limited = world.resource_quotas.get(work.job.shape.namespace.as_str()).is_some_and(|all| !all.is_empty());
+    let moving = |other: &Work| other.holding.as_ref().is_some_and(is_draining);
+    world.work.values().any(|other| moving(other) && (limited || root(world, other) == root(world, work)))
+}
+
+pub fn quota_is_real(world: &World, decision: &Decision) -> bool {
+    let Decision::Admit { id, assignment, .. } = decision else { return false };
+    let new = Entry::new(&world.work[id], assignment);
+    for (set, grant) in new.sets().filter(|_| new.work.job.queue.is_some()) {
+        let charged = |name| grant.flavors.iter().any(|(resource, _)| resource == name);
+        assert!(set.requests.iter().all(|(name, _)| charged(name)), "{} gets something for free", new.work.job.name);
+    }
+    assert_eq!(broken_limit(world, &holders(world, |_, _| true), new), None, "{} starts", new.work.job.name);
+    true
+}
+
+pub fn gang_is_whole(world: &World, decision: &Decision) -> bool {
+    let Decision::Admit { id, assignment, .. } = decision else { return false };
+    let job = &world.work[id].job;
+    assert_eq!(assignment.0.len(), job.shape.pod_sets.len());
+    for (set, grant) in job.shape.pod_sets.iter().zip(&assignment.0) {
+        assert!((set.min_count..=set.count).contains(&grant.count), "{} starts with {}", job.name, grant.count);
+    }
+    job.shape.start == Start::Gang
+}
+
+/// Waiters may count on draining room without a claim to show for it, so victims can be proved
+/// needless only while nothing drains.
+pub fn victims_are_needed(world: &World, decision: &Decision, claim: Option<&Assignment>) -> bool {
+    let (Decision::Preempt { id, victims }, Some(claim)) = (decision, claim) else { return false };
+    let (new, victims) = (Entry::new(&world.work[id], claim), victims.iter().map(|victim| victim.id));
+    let (job, victims) = (&new.work.job, victims.collect::<Vec<_>>());
+    for victim in &victims {
+        assert_eq!(world.work[victim].holding.as_ref().map(|holding| holding.stage), Some(Stage::Running));
+    }
+    let outcome = |spared: Option<WorkloadId>| {
+        let evicted = |id| victims.contains(&id) && Some(id) != spared;
+        let mut left = holders(world, |work, holding| !is_draining(holding) && !evicted(work.rank.id));
+        let (broken, fits) = (broken_limit(world, &left, new), plainly_fits(world, &left, new));
+        left.push(new);
+        (broken, fits, new.usage().any(|(slot, _)| balance(world, &left, job.queue.as_ref().unwrap(), slot) < 0))
+    };
+    let (broken, _, borrows) = outcome(None);
+    assert_eq!(broken, None, "the victims of {} are not enough", job.name);
+    if is_in_flux(world, new.work) || !world.claims.is_empty() {
+        return false;
+    }
+    for victim in &victims {
+        let (_, fits, would_borrow) = outcome(Some(*victim));
+        let needed = !fits || (would_borrow && !borrows);
+        assert!(needed, "{} could spare {}", job.name, world.work[victim].job.name);
+    }
+    true
+}
+
+/// An admission leaves room for every claim that had room before it, and that outlives the step.
+pub fn claims_are_respected(world: &World, decision: &Decision, kept: &BTreeMap<WorkloadId, Assignment>) {
+    let Decision::Admit { id, assignment, .. } = decision else { return };
+    let staying = holders(world, |_, holding| !is_draining(holding));
+    let new = Entry::new(&world.work[id], assignment);
+    // Work that runs in waves is let past its ResourceQuota by design.
+    let in_waves = matches!(decision, Decision::Admit { in_waves: Some(_), .. });
+    for claim in claims_but(world, *id).filter(|claim| kept.get(&claim.work.rank.id) == Some(claim.assignment)) {
+        if broken_limit(world, &staying, claim).is_none() && !in_waves {
+            let broken = broken_limit(world, &[&staying[..], &[new]].concat(), claim);
+            assert_eq!(broken, None, "{} takes from {}", new.work.job.name, claim.work.job.name);
+        }
+    }
+}
+
+/// With nothing left to wait for, every preemptor has started.
+pub fn claims_are_redeemed(world: &World) {
+    if !world.work.values().any(|work| work.holding.as_ref().is_some_and(is_draining)) {
+        let waiting: Vec<_> = world.claims.keys().map(|id| &world.work[id].job.name).collect();
+        assert!(waiting.is_empty(), "{waiting:?} wait for victims that are gone");
+    }
+}
+
+/// Returns how many waiters were proved not to fit in any one flavor.
+pub fn waiting_has_a_reason(world: &World, engine: &Engine) -> usize {
+    let waiters = || world.work.values().filter(|work| work.holding.is_none());
+    let mut proved = 0;
+    for work in waiters() {
+        let (job, id) = (&work.job, work.rank.id);
+        let wait = engine.wait(id).unwrap_or_else(|| panic!("{} waits without a reason", job.name));
+        let spec = job.queue.as_ref().map(|name| &world.queues[name]);
+        // The head of a StrictFIFO queue holds up its own queue, and keeps quota from the rest of its tree.
+        let held_up = waiters().any(|other| {
+            let strict = other.job.queue.as_ref().is_some_and(|name| world.queues[name].strategy == Strategy::Strict);
+            strict
+                && root(world, other) == root(world, work)
+                && (other.job.queue != job.queue || other.rank < work.rank)
+        });
+        if held_up || is_in_flux(world, work) || spec.is_some_and(|spec| spec.closed.is_some()) {
+            continue;
+        }
+        let taken: Vec<_> = holders(world, |_, _| true).into_iter().chain(claims_but(world, id)).collect();
+        let choices: Vec<Vec<_>> = spec.map_or(vec![Vec::new()], |spec| {
+            let group = &spec.groups[0];
+            let all_in = |flavor| group.resources.iter().cloned().zip(std::iter::repeat(flavor)).collect();
+            group.flavors.iter().map(|(flavor, _)| all_in(flavor.clone())).collect()
+        });
+        for flavors in choices {
+            let grants = job.shape.pod_sets.iter().map(|set| Grant { count: set.min_count, flavors: flavors.clone() });
+            let fits = plainly_fits(world, &taken, Entry::new(work, &Assignment(grants.collect())));
+            assert!(!fits, "{} fits {flavors:?}, but is told: {wait}", job.name);
+        }
+        proved += 1;
+    }
+    proved
+}

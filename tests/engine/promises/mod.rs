@@ -1,0 +1,154 @@
+//! The six promises, checked after every step of seeded random stories.
+//!
+//! A failure prints the seeds and the shortest story. `MUSTER_SEEDS=100..5000` plays other seeds.
+
+mod checker;
+mod story;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use muster::engine::Decision;
+use story::Story;
+
+use crate::support::*;
+
+const STEPS: usize = 50;
+
+/// `check` returns how many cases it could judge, so that a promise cannot pass for want of them.
+fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64) -> Check) {
+    let seeds = std::env::var("MUSTER_SEEDS").unwrap_or_else(|_| "0..25".into());
+    let (from, to) = seeds.split_once("..").expect("MUSTER_SEEDS is a range, such as 0..100");
+    let (seeds, mut judged) = (from.parse::<u64>().unwrap()..to.parse().unwrap(), 0);
+    let mut failures = Vec::new();
+    for seed in seeds.clone() {
+        let (mut story, mut check) = (Story::new(seed), checker_for(seed));
+        let play = || {
+            for _ in 0..STEPS {
+                story.cluster.history = Some(Vec::new());
+                story.step();
+                judged += check(&mut story);
+            }
+        };
+        if catch_unwind(AssertUnwindSafe(play)).is_err() {
+            failures.push((seed, story.log));
+        }
+    }
+    if let Some((seed, log)) = failures.iter().min_by_key(|(_, log)| log.len()) {
+        let all: Vec<_> = failures.iter().map(|(seed, _)| seed).collect();
+        panic!(
+            "seeds {all:?} fail. The shortest story is that of {seed}:
+{}",
+            log.join(
+                "
+"
+            )
+        );
+    }
+    assert!(judged >= seeds.count() / 2, "only {judged} cases were judged");
+}
+
+fn decisions(story: &Story) -> &[(World, Decision)] {
+    story.cluster.history.as_deref().unwrap_or_default()
+}
+
+fn in_every_decision(check: fn(&World, &Decision) -> bool) {
+    in_every_story(|_| |story| decisions(story).iter().filter(|(world, decision)| check(world, decision)).count());
+}
+
+#[test]
+fn quota_is_real() {
+    in_every_decision(checker::quota_is_real);
+}
+
+#[test]
+fn gangs_are_whole() {
+    in_every_decision(checker::gang_is_whole);
+}
+
+#[test]
+fn no_eviction_is_wasted() {
+    in_every_story(|_| {
+        |story| {
+            let (history, last) = (decisions(story), &story.cluster.world);
+            let afterwards = history.iter().skip(1).map(|(world, _)| world).chain([last]);
+            let judged = history.iter().zip(afterwards).filter(|((world, decision), after)| {
+                checker::claims_are_respected(world, decision, &last.claims);
+                let Decision::Preempt { id, .. } = decision else { return false };
+                checker::victims_are_needed(world, decision, after.claims.get(id))
+            });
+            checker::claims_are_redeemed(last);
+            judged.count()
+        }
+    });
+}
+
+#[test]
+fn a_claim_falls_only_to_an_edit_an_overdue_victim_or_a_job_in_waves() {
+    in_every_story(|_| {
+        let mut seen = 0;
+        move |story| {
+            let events = &story.log[std::mem::replace(&mut seen, story.log.len())..];
+            let edits = ["queue ", "cohort ", "ResourceQuota "];
+            let mut excused = events.iter().any(|line| edits.iter().any(|edit| line.starts_with(edit)));
+            for (world, decision) in decisions(story) {
+                match decision {
+                    Decision::Overdue { .. } | Decision::Admit { in_waves: Some(_), .. } => excused = true,
+                    Decision::Unclaim { id } | Decision::Preempt { id, .. } if world.claims.contains_key(id) => {
+                        assert!(excused, "{} loses its claim", world.work[id].job.name);
+                    }
+                    _ => {}
+                }
+            }
+            story.cluster.world.claims.len()
+        }
+    });
+}
+
+#[test]
+fn the_api_is_the_only_state() {
+    in_every_story(|_| {
+        |story| {
+            let Cluster { world, now, .. } = &story.cluster;
+            let mut successor = world.load();
+            assert_eq!(successor.decide(*now), [], "a new engine decides what the old one did not");
+            for (id, work) in &world.work {
+                assert_eq!(successor.claim_of(*id), world.claims.get(id), "the claim of {}", work.job.name);
+            }
+            world.claims.len()
+        }
+    });
+}
+
+#[test]
+fn waiting_has_a_reason() {
+    in_every_story(|_| |story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine));
+}
+
+#[test]
+fn damage_stays_local() {
+    in_every_story(|seed| {
+        let (mut damaged, mut steps) = (Story::new(seed), 0);
+        damaged.cluster.history = None;
+        move |healthy| {
+            damaged.step();
+            assert_eq!(damaged.log, healthy.log);
+            steps += 1;
+            if steps % 10 == 1 {
+                break_things(&mut damaged.cluster, steps);
+            }
+            decisions(healthy).len()
+        }
+    });
+}
+
+fn break_things(cluster: &mut Cluster, round: usize) {
+    let [ring, looped, flavorless, greedy] =
+        ["ring", "looped", "flavorless", "greedy"].map(|it| format!("{it}{round}"));
+    cluster.set_cohort(&ring, cohort(Some(&ring), 100));
+    cluster.set_queue(queue(&looped, 100).under(&ring));
+    cluster.set_queue(queue_of(&flavorless, &[("missing", "cpu=100")]).under("root").strict());
+    cluster.set_queue(queue(&greedy, 0).under("root").strict().preempting());
+    for (queue, cpu) in [(looped.as_str(), 1), (&flavorless, 1), ("nowhere", 1), (&greedy, i64::MAX)] {
+        assert_eq!(cluster.submit(job(&format!("in-{queue}"), queue, cpu).pods(3).priority(100)), NOTHING);
+    }
+}

@@ -1,0 +1,301 @@
+//! Plays the operator and the kubelets around one engine, and tells its decisions as short lines.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use muster::engine::policy::{CohortSpec, QueueSpec};
+use muster::engine::reason::{Reason, Wait};
+use muster::engine::resource_quota::{Footprint, ResourceQuota};
+use muster::engine::units::{Time, WorkloadId};
+use muster::engine::workload::{Assignment, Holder, Rank, Stage, Waiter};
+use muster::engine::{Decision, Engine};
+
+use super::{Job, Queue, labels};
+
+/// How long a workload may drain before it is overdue.
+const PATIENCE: Duration = Duration::from_secs(150);
+
+/// All that the API would hold.
+#[derive(Clone, Default)]
+pub struct World {
+    pub queues: BTreeMap<String, Arc<QueueSpec>>,
+    pub cohorts: BTreeMap<String, Arc<CohortSpec>>,
+    pub resource_quotas: BTreeMap<String, Vec<ResourceQuota>>,
+    pub work: BTreeMap<WorkloadId, Work>,
+    pub claims: BTreeMap<WorkloadId, Assignment>,
+}
+
+#[derive(Clone)]
+pub struct Work {
+    pub job: Arc<Job>,
+    pub rank: Rank,
+    pub holding: Option<Holding>,
+}
+
+#[derive(Clone)]
+pub struct Holding {
+    pub assignment: Assignment,
+    pub reserved_at: Time,
+    pub has_pods: bool,
+    pub stage: Stage,
+    pub evicted_for: Option<WorkloadId>,
+    pub in_waves: Option<Reason>,
+    gone_at: Option<Time>,
+    deleted: bool,
+}
+
+impl Work {
+    fn live_pods(&self) -> Footprint {
+        let holding = self.holding.as_ref().filter(|holding| holding.has_pods);
+        holding.map(|holding| self.job.shape.footprint(holding.assignment.counts())).unwrap_or_default()
+    }
+
+    fn state_to(&self, engine: &mut Engine) {
+        let (rank, queue, shape) = (self.rank, self.job.queue.as_deref().map(Into::into), &self.job.shape);
+        let Some(holding) = &self.holding else {
+            engine.submit(Waiter { rank, queue, shape: shape.clone().into() });
+            return;
+        };
+        let may_create = !holding.has_pods && holding.stage == Stage::Running;
+        engine.hold(Holder {
+            rank,
+            queue,
+            namespace: shape.namespace.clone(),
+            reserved_at: holding.reserved_at,
+            usage: holding.assignment.usage(shape),
+            pods: self.live_pods(),
+            promised: if may_create { shape.footprint(holding.assignment.counts()) } else { Footprint::default() },
+            stage: holding.stage,
+            evicted_for: holding.evicted_for,
+        });
+    }
+}
+
+impl World {
+    /// What a new process would build. The namespaces and flavors are the same in every world.
+    pub fn load(&self) -> Engine {
+        let mut engine = Engine::default();
+        for name in ["team", "other"] {
+            engine.set_namespace(&name.into(), Some(labels(&format!("name={name}"))));
+        }
+        for name in ["default", "spot", "reserved"] {
+            engine.set_flavor(&name.into(), Some(Default::default()));
+        }
+        self.cohorts.iter().for_each(|(name, spec)| engine.set_cohort(&name.as_str().into(), spec));
+        self.queues.iter().for_each(|(name, spec)| engine.set_queue(&name.as_str().into(), Some((**spec).clone())));
+        for (namespace, quotas) in &self.resource_quotas {
+            engine.set_resource_quotas(&namespace.as_str().into(), quotas.clone());
+        }
+        for work in self.work.values() {
+            engine.replace_pods(&work.job.shape.namespace, &Footprint::default(), &work.live_pods());
+            work.state_to(&mut engine);
+        }
+        self.claims.iter().for_each(|(id, assignment)| engine.restore_claim(*id, assignment.clone()));
+        engine
+    }
+}
+
+#[derive(Default)]
+pub struct Cluster {
+    pub engine: Engine,
+    pub world: World,
+    pub now: Time,
+    /// Admitted work makes its pods only on `make_pods`.
+    pub slow_pods: bool,
+    /// If set, collects each decision with the world that it was taken in.
+    pub history: Option<Vec<(World, Decision)>>,
+    arrivals: u64,
+}
+
+impl Cluster {
+    pub fn new(queues: impl IntoIterator<Item = Queue>) -> Self {
+        let mut cluster = Self::default();
+        cluster.restart();
+        queues.into_iter().for_each(|queue| cluster.set_queue(queue));
+        cluster
+    }
+
+    pub fn restart(&mut self) {
+        self.engine = self.world.load();
+    }
+
+    pub fn set_queue(&mut self, Queue { name, spec }: Queue) {
+        self.engine.set_queue(&name.as_str().into(), Some(spec.clone()));
+        self.world.queues.insert(name, spec.into());
+    }
+
+    pub fn set_cohort(&mut self, name: &str, spec: CohortSpec) {
+        self.engine.set_cohort(&name.into(), &spec);
+        self.world.cohorts.insert(name.into(), spec.into());
+    }
+
+    pub fn limit(&mut self, namespace: &str, quotas: impl Into<Vec<ResourceQuota>>) {
+        let quotas = quotas.into();
+        self.engine.set_resource_quotas(&namespace.into(), quotas.clone());
+        self.world.resource_quotas.insert(namespace.into(), quotas);
+    }
+
+    /// Adds work without deciding. It is younger than all before it.
+    pub fn arrive(&mut self, job: Job) {
+        self.arrivals += 1;
+        let id = WorkloadId(self.arrivals);
+        let rank = Rank::new(job.priority, Time(self.arrivals as i64), id);
+        let work = Work { job: job.into(), rank, holding: None };
+        work.state_to(&mut self.engine);
+        self.world.work.insert(id, work);
+    }
+
+    pub fn submit(&mut self, job: Job) -> Vec<String> {
+        self.arrive(job);
+        self.decide()
+    }
+
+    /// Sets the scene with work that must start at once, in this order.
+    #[track_caller]
+    pub fn run(&mut self, jobs: impl IntoIterator<Item = Job>) {
+        for job in jobs {
+            let started = format!("start {}", job.name);
+            assert_eq!(self.submit(job), [started]);
+        }
+    }
+
+    pub fn make_pods(&mut self, name: &str) -> Vec<String> {
+        self.edit(self.id(name), |holding| holding.has_pods = true);
+        self.decide()
+    }
+
+    /// The work and its pods are gone at once.
+    pub fn finish(&mut self, name: &str) -> Vec<String> {
+        self.release(self.id(name), false);
+        self.decide()
+    }
+
+    /// Running work is deleted, and its pods take their time to stop.
+    pub fn delete(&mut self, name: &str) -> Vec<String> {
+        self.drain(self.id(name), None);
+        self.decide()
+    }
+
+    /// Lets time pass. Each line begins with the time on the cluster's clock.
+    pub fn pass(&mut self, seconds: u64) -> Vec<String> {
+        let (end, mut lines) = (self.now + Duration::from_secs(seconds), Vec::new());
+        loop {
+            let gone_at = |work: &Work| work.holding.as_ref()?.gone_at;
+            let next = self.world.work.values().filter_map(gone_at).chain(self.engine.next_deadline()).min();
+            let Some(next) = next.filter(|next| *next <= end) else { break };
+            self.now = self.now.max(next);
+            let gone = self.world.work.values().filter(|work| gone_at(work).is_some_and(|at| at <= next));
+            let gone: Vec<_> = gone.map(|work| (work.rank.id, !work.holding.as_ref().unwrap().deleted)).collect();
+            gone.into_iter().for_each(|(id, requeue)| self.release(id, requeue));
+            lines.extend(self.decide().into_iter().map(|line| format!("{}s: {line}", self.now.0 / 1000)));
+            assert!(self.engine.next_deadline().is_none_or(|at| at > self.now), "a deadline stays in the past");
+        }
+        self.now = end;
+        lines
+    }
+
+    pub fn decide(&mut self) -> Vec<String> {
+        let mut lines = Vec::new();
+        loop {
+            let decisions = self.engine.decide(self.now);
+            let done = decisions.is_empty();
+            lines.extend(decisions.into_iter().map(|decision| self.carry_out(decision)));
+            let claims = self.world.work.keys().filter_map(|id| Some((*id, self.engine.claim_of(*id)?.clone())));
+            self.world.claims = claims.collect();
+            assert!(lines.len() < 1000, "the engine does not come to rest");
+            if done {
+                return lines;
+            }
+        }
+    }
+
+    pub fn id(&self, name: &str) -> WorkloadId {
+        *self.world.work.iter().find(|(_, work)| work.job.name == name).expect(name).0
+    }
+
+    pub fn holding(&self, name: &str) -> &Holding {
+        self.world.work[&self.id(name)].holding.as_ref().expect(name)
+    }
+
+    pub fn wait(&self, name: &str) -> Wait {
+        self.engine.wait(self.id(name)).expect(name)
+    }
+
+    pub fn why(&self, name: &str) -> String {
+        self.wait(name).to_string()
+    }
+
+    fn name(&self, id: WorkloadId) -> &str {
+        &self.world.work[&id].job.name
+    }
+
+    fn carry_out(&mut self, decision: Decision) -> String {
+        if let Some(history) = &mut self.history {
+            history.push((self.world.clone(), decision.clone()));
+        }
+        match decision {
+            Decision::Admit { id, assignment, in_waves } => {
+                self.world.claims.remove(&id);
+                self.world.work.get_mut(&id).unwrap().holding = Some(Holding {
+                    assignment,
+                    reserved_at: self.now,
+                    has_pods: false,
+                    stage: Stage::Running,
+                    evicted_for: None,
+                    in_waves,
+                    gone_at: None,
+                    deleted: false,
+                });
+                let has_pods = !self.slow_pods;
+                self.edit(id, |holding| holding.has_pods = has_pods);
+                format!("start {}", self.name(id))
+            }
+            Decision::Preempt { id, victims } => {
+                self.world.claims.extend(self.engine.claim_of(id).map(|claim| (id, claim.clone())));
+                victims.iter().for_each(|victim| self.drain(victim.id, Some(id)));
+                let mut each: Vec<_> = victims.iter().map(|victim| self.name(victim.id)).collect();
+                each.sort_unstable();
+                format!("{} evicts {}", self.name(id), each.join(", "))
+            }
+            Decision::Unclaim { id } => {
+                self.world.claims.remove(&id);
+                format!("unclaim {}", self.name(id))
+            }
+            Decision::Overdue { id } => {
+                self.edit(id, |holding| holding.stage = Stage::Overdue);
+                format!("overdue {}", self.name(id))
+            }
+        }
+    }
+
+    fn drain(&mut self, id: WorkloadId, evicted_for: Option<WorkloadId>) {
+        let (now, stops_in) = (self.now, self.world.work[&id].job.stops_in);
+        self.edit(id, |holding| {
+            holding.stage = Stage::Draining { overdue_at: now + PATIENCE };
+            holding.gone_at = stops_in.map(|seconds| now + Duration::from_secs(seconds));
+            (holding.evicted_for, holding.deleted) = (evicted_for, evicted_for.is_none());
+        });
+    }
+
+    fn edit(&mut self, id: WorkloadId, change: impl FnOnce(&mut Holding)) {
+        let work = self.world.work.get_mut(&id).unwrap();
+        let before = work.live_pods();
+        change(work.holding.as_mut().unwrap());
+        self.engine.replace_pods(&work.job.shape.namespace, &before, &work.live_pods());
+        work.state_to(&mut self.engine);
+    }
+
+    fn release(&mut self, id: WorkloadId, requeue: bool) {
+        let mut work = self.world.work.remove(&id).unwrap();
+        self.world.claims.remove(&id);
+        self.engine.replace_pods(&work.job.shape.namespace, &work.live_pods(), &Footprint::default());
+        if requeue {
+            work.holding = None;
+            work.state_to(&mut self.engine);
+            self.world.work.insert(id, work);
+        } else {
+            self.engine.remove(id);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The words that scenarios are written in, and a virtual cluster that plays them.
+
+mod cluster;
+mod objects;
+
+pub use cluster::{Cluster, Holding, Work, World};
+pub use objects::*;
+
+/// No decision at all.
+pub const NOTHING: [&str; 0] = [];
