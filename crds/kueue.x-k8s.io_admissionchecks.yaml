@@ -31,9 +31,7 @@ spec:
     name: v1beta2
     schema:
       openAPIV3Schema:
-        description: >-
-          A check that another controller makes before work starts. No ClusterQueue can
-          name one under Muster.
+        description: A check that another controller makes before work starts.
         properties:
           apiVersion:
             type: string

@@ -54,9 +54,35 @@ spec:
           spec:
             properties:
               admissionChecksStrategy:
-                description: "Refused: Muster does not support admission checks."
+                description: Checks that must all pass after quota is reserved, before the work starts.
+                properties:
+                  admissionChecks:
+                    items:
+                      properties:
+                        name:
+                          description: The name of an AdmissionCheck.
+                          maxLength: 316
+                          minLength: 1
+                          type: string
+                        onFlavors:
+                          description: It applies to work that gets one of these flavors. Absent means to all work.
+                          items:
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - admissionChecks
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               admissionScope:
                 description: Only NoAdmissionFairSharing is accepted.
                 properties:
@@ -296,8 +322,6 @@ spec:
                 has(self.cohortName) || !has(self.resourceGroups) || self.resourceGroups.all(g,
                 g.flavors.all(f, f.resources.all(r, !has(r.borrowingLimit) &&
                 !has(r.lendingLimit))))
-            - message: "admissionChecksStrategy: Muster does not support admission checks"
-              rule: "!has(self.admissionChecksStrategy)"
             - message: "concurrentAdmissionPolicy: Muster does not support concurrent admission"
               rule: "!has(self.concurrentAdmissionPolicy)"
           status:

@@ -48,8 +48,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Pods that are created only once enough of them fit their queue and their
-          namespace's ResourceQuotas.
+          Pods that start only once enough of them fit their queue, their namespace's
+          ResourceQuotas and the nodes.
         properties:
           apiVersion:
             type: string
@@ -89,6 +89,15 @@ spec:
                 x-kubernetes-validations:
                 - message: initialSeconds must not be above maxSeconds
                   rule: "!has(self.maxSeconds) || self.initialSeconds <= self.maxSeconds"
+              gatherTimeoutSeconds:
+                default: 60
+                description: >-
+                  How long it may keep some members while it and an older group block each other
+                  on a ResourceQuota.
+                format: int32
+                maximum: 2147483647
+                minimum: 1
+                type: integer
               minMember:
                 description: >-
                   The fewest pods that it starts with. Never fewer than the subsets' minimums
@@ -124,14 +133,14 @@ spec:
                 type: integer
               subsets:
                 description: >-
-                  Its pods, in sets that share a template. Room above the minimums goes to them
-                  in this order.
+                  Its pods, in sets. Room above the minimums goes to them in this order. Absent
+                  means any pods with its label.
                 items:
                   properties:
                     minMember:
-                      description: The fewest pods that it starts with. Absent means all replicas.
+                      description: The fewest pods that it starts with. Absent means all replicas, or 1.
                       format: int32
-                      maximum: 2147483647
+                      maximum: 10000
                       minimum: 0
                       type: integer
                     name:
@@ -139,39 +148,39 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     replicas:
-                      default: 1
-                      description: The most pods that it runs.
+                      description: >-
+                        The most pods that it runs. Absent means its minimum if it has a template, and
+                        any number if not.
                       format: int32
                       maximum: 10000
                       minimum: 1
                       type: integer
                     template:
-                      description: A pod template. Its restartPolicy defaults to Never.
+                      description: >-
+                        A pod template, whose restartPolicy defaults to Never. Without one it gathers
+                        pods that others create.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
-                  - template
                   type: object
                   x-kubernetes-validations:
                   - message: minMember must not be above replicas
-                    rule: "!has(self.minMember) || self.minMember <= self.replicas"
+                    rule: "!has(self.minMember) || !has(self.replicas) || self.minMember <= self.replicas"
                 maxItems: 18
                 minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
-            required:
-            - subsets
             type: object
             x-kubernetes-validations:
             - message: minMember must not be above the sum of the subsets' replicas
-              rule: "!has(self.minMember) || self.minMember <= self.subsets.map(s, s.replicas).sum()"
-            - message: minMember must be set when every subset's is 0
+              rule: "!has(self.minMember) || !has(self.subsets) || self.subsets.exists(s, !has(s.replicas) && !has(s.template)) || self.minMember <= self.subsets.map(s, has(s.replicas) ? s.replicas : has(s.minMember) && s.minMember > 0 ? s.minMember : 1).sum()"
+            - message: minMember must be set unless a subset has a minimum above 0
               rule: >-
-                has(self.minMember) || self.subsets.exists(s, !has(s.minMember) || s.minMember
-                > 0)
+                has(self.minMember) || (has(self.subsets) && self.subsets.exists(s,
+                !has(s.minMember) || s.minMember > 0))
             - message: minMember cannot be changed
               rule: >-
                 has(self.minMember) == has(oldSelf.minMember) && (!has(self.minMember) ||
@@ -180,8 +189,9 @@ spec:
               rule: self.onMemberLoss == oldSelf.onMemberLoss
             - message: subsets cannot be changed
               rule: >-
-                self.subsets == oldSelf.subsets && self.subsets.map(s, s.name) ==
-                oldSelf.subsets.map(s, s.name)
+                has(self.subsets) == has(oldSelf.subsets) && (!has(self.subsets) ||
+                (self.subsets == oldSelf.subsets && self.subsets.map(s, s.name) == oldSelf.subsets.map(s,
+                s.name)))
           status:
             properties:
               attempts:

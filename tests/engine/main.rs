@@ -5,6 +5,7 @@ mod draining;
 mod flavors;
 mod gangs;
 mod inactive;
+mod nodes;
 mod ordering;
 mod preemption;
 mod promises;

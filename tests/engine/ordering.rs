@@ -72,3 +72,19 @@ fn the_numbers_in_a_reason_catch_up_with_later_admissions() {
     assert_eq!(cluster.engine.take_reworded(), [cluster.id("big")]);
     assert_eq!(cluster.engine.next_deadline(), None);
 }
+
+#[test]
+fn an_admission_rewords_only_the_front_of_a_long_line() {
+    let mut cluster = Cluster::new([queue("q", 10)]);
+    cluster.run([job("running", "q", 7)]);
+    (0..500).for_each(|index| cluster.arrive(job(&format!("big{index}"), "q", 4)));
+    cluster.decide();
+    assert_eq!(cluster.engine.take_reworded().len(), 500);
+    let far_back = cluster.why("big499");
+    cluster.run([job("small", "q", 1)]);
+    cluster.pass(2);
+    assert!(cluster.engine.take_reworded().len() < 100);
+    assert!(cluster.why("big0").contains("2 is free"), "{}", cluster.why("big0"));
+    assert_eq!(cluster.why("big499"), far_back);
+    assert_eq!(cluster.wait("big499").reason.code(), "WaitingForQuota");
+}

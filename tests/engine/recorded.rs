@@ -43,9 +43,9 @@ struct Answer {
     victims: BTreeMap<String, String>,
 }
 
-/// The one deliberate difference. In this step Kueue evicts in one flavor, changes its mind, evicts
-/// this workload in another, and then starts in the first after all.
-const NEEDLESS: ((&str, &str), &str) = (("classic-46", "w11"), "w9");
+/// The deliberate difference, by case, step and victim. Kueue evicts in one flavor, chooses again while
+/// that victim stops, evicts this workload in another flavor, and then starts in the first after all.
+const NEEDLESS: [(&str, &str, &str); 2] = [("classic-46", "w11", "w9"), ("classic-46", "w12", "w5")];
 
 /// How many steps gave the recorded answer, and the first that did not.
 fn replay(case: &Case) -> (usize, Option<String>) {
@@ -98,10 +98,10 @@ fn replay(case: &Case) -> (usize, Option<String>) {
                 other => panic!("{}: unexpected {other:?}", case.id),
             }
         }
-        if (case.id.as_str(), step.name.as_str()) == NEEDLESS.0 {
-            assert!(!answer.victims.contains_key(NEEDLESS.1), "{} is evicted for nothing", NEEDLESS.1);
-            answer.victims.insert(NEEDLESS.1.into(), step.expect.victims[NEEDLESS.1].clone());
-            engine.remove(WorkloadId(case.steps.iter().position(|step| step.name == NEEDLESS.1).unwrap() as u64));
+        for (.., spared) in NEEDLESS.iter().filter(|(id, name, _)| case.id == *id && step.name == *name) {
+            let evicted = answer.victims.insert((*spared).into(), step.expect.victims[*spared].clone());
+            assert_eq!(evicted, None, "{spared} is evicted for nothing");
+            engine.remove(WorkloadId(case.steps.iter().position(|step| step.name == *spared).unwrap() as u64));
         }
         if answer != step.expect {
             return (index, Some(format!("{} {}: got {answer:?}, recorded {:?}", case.id, step.name, step.expect)));
@@ -114,7 +114,7 @@ fn replay(case: &Case) -> (usize, Option<String>) {
 }
 
 #[test]
-fn gives_every_recorded_answer_but_a_needless_eviction() {
+fn gives_every_recorded_answer_but_the_needless_evictions() {
     let cases = include_str!("../data/classic.jsonl").lines().map(|line| serde_json::from_str(line).unwrap());
     let (agreed, differences): (Vec<_>, Vec<_>) = cases.map(|case| replay(&case)).unzip();
     let differences: Vec<_> = differences.into_iter().flatten().collect();

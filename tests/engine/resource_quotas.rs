@@ -135,3 +135,12 @@ fn work_that_only_counts_on_draining_quota_does_not_keep_the_namespace_from_bett
     assert_eq!(cluster.submit(job("hopeful", "q", 4)), NOTHING);
     assert_eq!(cluster.submit(gang("urgent", 4).priority(1)), ["start urgent"]);
 }
+
+#[test]
+fn a_job_in_waves_evicts_nobody_while_not_one_of_its_pods_has_room() {
+    let mut cluster = Cluster::new([queue("q", 6).preempting()]);
+    cluster.limit("team", [resource_quota("cpu=4")]);
+    cluster.run([job("victim", "q", 6).namespace("other"), gang("squatter", 4)]);
+    assert_eq!(cluster.submit(job("waves", "q", 1).pods(6).priority(1)), NOTHING);
+    assert_eq!(cluster.finish("squatter"), ["waves evicts victim"]);
+}

@@ -59,6 +59,8 @@ impl Work {
         };
         let may_create = !holding.has_pods && holding.stage == Stage::Running;
         engine.hold(Holder {
+            bound: Vec::new(),
+            unbound: may_create.then(|| (shape.clone().into(), holding.assignment.clone())),
             rank,
             queue,
             namespace: shape.namespace.clone(),
