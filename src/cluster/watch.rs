@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
 use kube::api::ObjectMeta;
 use kube::core::DynamicResourceScope;
 use kube::runtime::WatchStreamExt;
@@ -16,6 +17,26 @@ use serde_json::value::RawValue;
 use super::client::Client;
 use crate::api::Body;
 use crate::api::meta::{Meta, Object};
+
+/// How often a kind that is absent is asked for again.
+const PROBE_GAP: Duration = Duration::from_secs(2);
+
+/// Why a kind cannot be watched.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Absence {
+    NotInstalled,
+    Forbidden,
+}
+
+impl Absence {
+    fn behind(error: &watcher::Error) -> Option<Self> {
+        match http_code(error)? {
+            403 => Some(Self::Forbidden),
+            404 => Some(Self::NotInstalled),
+            _ => None,
+        }
+    }
+}
 
 pub enum Change<T> {
     Apply(Decoded<T>),
@@ -97,6 +118,51 @@ impl<T: Body> Resource for Decoded<T> {
 
 /// Every change to a kind in all namespaces, starting with a list. It recovers from errors by itself.
 pub fn changes<T: Body + Clone>(client: &Client) -> impl Stream<Item = Change<T>> + Send + use<T> {
+    attempts(client).filter_map(|attempt| std::future::ready(attempt.inspect_err(complain::<T>).ok()))
+}
+
+/// Like `changes`, for a kind that may come and go. It starts over with a list after each absence.
+pub fn optional_changes<T: Body + Clone>(
+    client: &Client,
+) -> impl Stream<Item = Result<Change<T>, Absence>> + Send + use<T> {
+    let start = (client.clone(), attempts::<T>(client).boxed());
+    stream::unfold(start, async |(client, mut watch)| {
+        loop {
+            let error = match watch.next().await? {
+                Ok(change) => return Some((Ok(change), (client, watch))),
+                Err(error) => error,
+            };
+            match Absence::behind(&error) {
+                // A new watcher, since the old one would back off for ever longer and resume without a list.
+                Some(absence) => {
+                    let fresh = attempts::<T>(&client);
+                    let later = stream::once(tokio::time::sleep(PROBE_GAP)).filter_map(async |()| None).chain(fresh);
+                    return Some((Err(absence), (client, later.boxed())));
+                }
+                // A server answers so while it warms the cache of a CRD that was just installed.
+                None if http_code(&error) == Some(429) => {}
+                None => complain::<T>(&error),
+            }
+        }
+    })
+}
+
+fn http_code(error: &watcher::Error) -> Option<u16> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+fn complain<T: Body>(error: &watcher::Error) {
+    tracing::warn!(kind = T::KIND.name, %error, "the watch broke, and will be resumed");
+}
+
+fn attempts<T: Body + Clone>(client: &Client) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<T> {
     let mut listed: Vec<Decoded<T>> = Vec::new();
     let events =
         watcher::watcher(Api::<Decoded<T>>::all(client.0.clone()), watcher::Config::default()).default_backoff();
@@ -108,10 +174,10 @@ pub fn changes<T: Body + Clone>(client: &Client) -> impl Stream<Item = Change<T>
                 object.position = listed.first().map_or(object.position, |first| first.position.clone());
                 listed.push(object);
             }
-            Ok(Event::InitDone) => change = Some(Change::List(std::mem::take(&mut listed))),
-            Ok(Event::Apply(object)) => change = Some(Change::Apply(object)),
-            Ok(Event::Delete(object)) => change = Some(Change::Delete(object.meta)),
-            Err(error) => tracing::warn!(kind = T::KIND.name, %error, "the watch broke, and will be resumed"),
+            Ok(Event::InitDone) => change = Some(Ok(Change::List(std::mem::take(&mut listed)))),
+            Ok(Event::Apply(object)) => change = Some(Ok(Change::Apply(object))),
+            Ok(Event::Delete(object)) => change = Some(Ok(Change::Delete(object.meta))),
+            Err(error) => change = Some(Err(error)),
         }
         std::future::ready(change)
     })
