@@ -57,6 +57,7 @@ pub fn all() -> Vec<Definition> {
         define::<ClusterQueue>(),
         define::<Cohort>(),
         define::<LocalQueue>(),
+        define::<super::kueue::ProvisioningRequestConfig>(),
         define::<ResourceFlavor>(),
         define::<WorkloadPriorityClass>(),
         define::<Workload>(),

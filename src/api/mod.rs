@@ -3,8 +3,10 @@
 //! Each type holds only the fields that Muster uses. Writes are merge patches, so the rest survives.
 //! Doc comments on the fields of custom resources become the descriptions in their CRDs.
 
+pub mod autoscaling;
 pub mod builtin;
 pub mod condition;
+pub mod coscheduling;
 pub mod crd;
 pub mod indexes;
 pub mod keys;

@@ -31,6 +31,9 @@ pub struct Options {
     /// The cap on a PodGroup's scheduleTimeoutSeconds.
     #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]
     max_schedule_timeout_seconds: u32,
+    /// Also start the PodGroups of scheduling.x-k8s.io as gangs.
+    #[arg(long)]
+    coscheduling: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,6 +72,7 @@ async fn serve(options: Options) -> Result<(), Error> {
         drain_margin: seconds(options.drain_margin_seconds),
         max_drain: seconds(options.max_drain_seconds),
         max_schedule_timeout: seconds(options.max_schedule_timeout_seconds),
+        coscheduling: options.coscheduling,
     };
     let (ready, readiness) = watch::channel(false);
     let health = tokio::spawn(axum::serve(listener, health::routes(readiness)).into_future());

@@ -25,6 +25,8 @@ pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> 
         Action::Delete(targets) => all(targets.iter().map(|target| client.delete(target)).collect()).await,
         Action::PutWorkload(order) => put_workload(client, order).await,
         Action::CreatePods(order) => pod_group::create_pods(client, order).await,
+        Action::Provision(order) => super::provisioning::file(client, order).await,
+        Action::CreateMirror(of, mirror) => super::coscheduling::create(client, of, mirror).await,
     }
 }
 

@@ -31,6 +31,7 @@ pub struct Cache {
     pub jobs: Store<Job>,
     pub pods: Store<Pod>,
     pub pod_index: PodIndex,
+    pub optional: super::optional::Stores,
     /// The Jobs that were seen going from running to suspended.
     pub suspensions: HashMap<Uid, Suspension>,
 }

@@ -22,13 +22,13 @@ use crate::engine::resource_quota::Footprint;
 
 /// An object before and after an event. At least one is there, and both have the same UID.
 pub struct Edit<T> {
-    key: Key,
-    old: Option<Arc<Object<T>>>,
-    new: Option<Arc<Object<T>>>,
+    pub key: Key,
+    pub old: Option<Arc<Object<T>>>,
+    pub new: Option<Arc<Object<T>>>,
 }
 
 impl<T> Edit<T> {
-    fn both(&self) -> impl Iterator<Item = &Arc<Object<T>>> {
+    pub fn both(&self) -> impl Iterator<Item = &Arc<Object<T>>> {
         self.old.iter().chain(&self.new)
     }
 
@@ -180,6 +180,7 @@ impl Operator {
     }
 
     fn admission_check_changed(&mut self, edit: Edit<AdmissionCheck>) {
+        self.provisioning_sees_check(&edit);
         self.agenda.touch(Task::AdmissionCheck(edit.key));
     }
 
@@ -235,6 +236,7 @@ impl Operator {
     }
 
     fn workload_changed(&mut self, edit: Edit<Workload>) {
+        self.provisioning_sees_workload(&edit);
         let task = Task::Workload(edit.key.clone());
         if edit.new.is_none() {
             self.forget(&task);
@@ -246,6 +248,7 @@ impl Operator {
     }
 
     fn pod_group_changed(&mut self, edit: Edit<PodGroup>) {
+        self.coscheduling_sees(&edit);
         let task = Task::PodGroup(edit.key.clone());
         if edit.new.is_none() {
             self.forget(&task);

@@ -9,6 +9,7 @@
 
 mod act;
 mod cache;
+mod coscheduling;
 mod decisions;
 mod demand;
 mod guard;
@@ -16,9 +17,11 @@ mod hold;
 mod input;
 mod job;
 mod operator;
+mod optional;
 mod owner;
 mod pod_group;
 mod pods;
+mod provisioning;
 mod queue_status;
 mod records;
 mod restate;
@@ -48,6 +51,7 @@ pub struct Settings {
     pub drain_margin: Duration,
     pub max_drain: Duration,
     pub max_schedule_timeout: Duration,
+    pub coscheduling: bool,
 }
 
 /// Something that happened, as the change that it makes to the operator.
@@ -90,6 +94,7 @@ pub async fn run(client: Client, settings: Settings, ready: watch::Sender<bool>)
     let (inbox, mut inputs) = mpsc::channel(INBOX);
     let link = Link { client, inbox };
     input::watch_all(&link);
+    optional::watch_all(&link, settings.coscheduling);
     let mut operator = Operator::new(settings);
     let mut batch: Vec<Input> = Vec::new();
     loop {

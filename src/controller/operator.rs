@@ -137,6 +137,9 @@ impl Operator {
             Task::AdmissionCheck(key) => {
                 cache.admission_checks.get(key).map(|object| guard::keep(object, || false).into())
             }
+            Task::ProvisioningCheck(key) => Some(super::provisioning::activity(world, key).into()),
+            Task::Provisioning(key) => Some(super::provisioning::decide(world, key).into()),
+            Task::Mirror(key) => Some(super::coscheduling::decide(cache, key).into()),
         };
         verdict.unwrap_or_default()
     }
@@ -179,6 +182,10 @@ impl Operator {
             }
             (Action::PutWorkload(order), _) => {
                 self.events.push(Notice::warning(order.owner.clone(), "FailedWorkload", why), now);
+                false
+            }
+            (Action::CreateMirror(of, _), _) => {
+                self.events.push(Notice::warning(of.clone(), "FailedCreate", why), now);
                 false
             }
             (Action::Patch(patch), _) if matches!(task, Task::Job(_)) => {

@@ -20,6 +20,12 @@ pub enum Task {
     LocalQueue(Key),
     Flavor(Key),
     AdmissionCheck(Key),
+    /// Whether an AdmissionCheck of the built-in controller is active.
+    ProvisioningCheck(Key),
+    /// The ProvisioningRequests of a Workload, and the state of their checks.
+    Provisioning(Key),
+    /// A coscheduling PodGroup and its mirror.
+    Mirror(Key),
 }
 
 #[derive(Debug, Default)]
@@ -79,6 +85,8 @@ pub enum Action {
     Delete(Vec<Target>),
     PutWorkload(WorkloadOrder),
     CreatePods(PodOrder),
+    Provision(Box<super::provisioning::Order>),
+    CreateMirror(Target, Value),
 }
 
 impl From<Patch> for Action {

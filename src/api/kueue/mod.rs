@@ -5,6 +5,7 @@ mod cluster_queue;
 mod cohort;
 mod local_queue;
 mod priority_class;
+mod provisioning_config;
 mod quota;
 mod resource_flavor;
 mod workload;
@@ -15,9 +16,11 @@ pub use cluster_queue::{ClusterQueue, ClusterQueueSpec};
 pub use cohort::{Cohort, CohortSpec};
 pub use local_queue::LocalQueue;
 pub use priority_class::WorkloadPriorityClass;
+pub use provisioning_config::{ProvisioningConfigSpec, ProvisioningRequestConfig, RetryStrategy};
 pub use quota::{FlavorUsage, QueueStatus, ResourceUsage, StopPolicy};
 pub use resource_flavor::ResourceFlavor;
 pub use workload::{PodSet, PriorityClassRef, Workload, WorkloadSpec};
 pub use workload_status::{
-    Admission, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, RequeueState, WorkloadStatus, conditions,
+    Admission, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, PodSetUpdate, RequeueState,
+    Verdict, WorkloadStatus, conditions,
 };

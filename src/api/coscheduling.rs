@@ -1,0 +1,51 @@
+//! The PodGroup of the coscheduling plugin, which training operators emit. Muster does not install its CRD.
+
+use serde::{Deserialize, Serialize};
+
+use super::kind;
+use super::meta::Stamp;
+use super::quantity::ResourceList;
+
+/// On a mirror, the `minResources` of its owner as JSON.
+pub const MIN_RESOURCES: &str = "muster.dev/min-resources";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PodGroup {
+    pub spec: Spec,
+    pub status: Status,
+}
+
+kind!(PodGroup, "scheduling.x-k8s.io", "v1alpha1", "podgroups");
+
+/// The numbers are signed, since not every release of the CRD bounds them.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Spec {
+    pub min_member: i32,
+    pub min_resources: ResourceList,
+    pub schedule_timeout_seconds: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    pub phase: Phase,
+    pub running: u32,
+    pub succeeded: u32,
+    pub failed: u32,
+    pub schedule_start_time: Option<Stamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    Pending,
+    Scheduling,
+    Running,
+    Finished,
+    Failed,
+    /// None yet, or one that Muster never writes.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
