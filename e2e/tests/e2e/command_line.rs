@@ -73,7 +73,8 @@ fn crds_prints_every_kind_in_a_form_that_kubectl_takes() {
     let applied = server().kubectl(&["apply", "--dry-run=server", "-f", file.path().to_str().unwrap()]).unwrap();
     let installed = server().kubectl(&["get", "crds", "-o", "name"]).unwrap();
     assert!(installed.lines().count() >= 8, "{installed}");
-    for name in installed.lines() {
+    // Other tests install stand-ins for the CRDs of other projects.
+    for name in installed.lines().filter(|name| name.ends_with(".kueue.x-k8s.io") || name.ends_with(".muster.dev")) {
         assert_mentions(&applied, name);
     }
 }
