@@ -4,8 +4,10 @@
 //! Doc comments on the fields of custom resources become the descriptions in their CRDs.
 
 mod affinity;
+pub mod autoscaling;
 pub mod builtin;
 pub mod condition;
+pub mod coscheduling;
 pub mod crd;
 pub mod indexes;
 pub mod keys;

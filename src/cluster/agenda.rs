@@ -244,3 +244,6 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         self.timers.extend(at.map(|at| (at, task.clone())));
     }
 }
+
+#[cfg(test)]
+mod tests;

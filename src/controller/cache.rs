@@ -32,6 +32,7 @@ pub struct Cache {
     pub nodes: Store<Node>,
     pub pods: Store<Pod>,
     pub pod_index: PodIndex,
+    pub optional: super::optional::Stores,
     /// The Jobs that were seen going from running to suspended.
     pub suspensions: HashMap<Uid, Suspension>,
 }

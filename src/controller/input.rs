@@ -22,13 +22,13 @@ use crate::engine::resource_quota::Footprint;
 
 /// An object before and after an event. At least one is there, and both have the same UID.
 pub struct Edit<T> {
-    key: Key,
-    old: Option<Arc<Object<T>>>,
-    new: Option<Arc<Object<T>>>,
+    pub key: Key,
+    pub old: Option<Arc<Object<T>>>,
+    pub new: Option<Arc<Object<T>>>,
 }
 
 impl<T> Edit<T> {
-    fn both(&self) -> impl Iterator<Item = &Arc<Object<T>>> {
+    pub fn both(&self) -> impl Iterator<Item = &Arc<Object<T>>> {
         self.old.iter().chain(&self.new)
     }
 
@@ -200,6 +200,7 @@ impl Operator {
             .all()
             .filter(|queue| queue.body.spec.checks().any(|rule| rule.name == *edit.key.name));
         users.map(|queue| queue.meta.key()).collect::<Vec<_>>().iter().for_each(|queue| self.restate_queue(queue));
+        self.provisioning_sees_check(&edit);
         self.agenda.touch(Task::AdmissionCheck(edit.key));
     }
 
@@ -264,6 +265,7 @@ impl Operator {
     }
 
     fn workload_changed(&mut self, edit: Edit<Workload>) {
+        self.provisioning_sees_workload(&edit);
         let task = Task::Workload(edit.key.clone());
         if edit.new.is_none() {
             self.forget(&task);
@@ -275,6 +277,7 @@ impl Operator {
     }
 
     fn pod_group_changed(&mut self, edit: Edit<PodGroup>) {
+        self.coscheduling_sees(&edit);
         let task = Task::PodGroup(edit.key.clone());
         if edit.new.is_none() {
             self.forget(&task);

@@ -3,21 +3,17 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use super::records::Refusal;
-use super::step::{Action, Step, Task, Verdict};
+use super::step::{Step, Task, Verdict};
 use super::world::World;
 use super::{Settings, WATCHED, gathered, guard, job, owner, pod_group, queue_status, workload};
 use crate::api::Kind;
 use crate::cluster::agenda::Agenda;
 use crate::cluster::client::{Echo, Failure};
 use crate::cluster::events::{Backlog, Notice};
-use crate::cluster::patch::Patch;
 use crate::engine::units::Time;
 
 /// How often the backlog is searched for reasons that have changed.
 const REWORD_GAP: Duration = Duration::from_millis(250);
-/// How long work stays out of line after the API server refused to record its admission.
-const REFUSAL_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Operator {
     pub world: World,
@@ -144,6 +140,9 @@ impl Operator {
             Task::AdmissionCheck(key) => {
                 cache.admission_checks.get(key).map(|object| guard::admission_check(cache, object).into())
             }
+            Task::ProvisioningCheck(key) => Some(super::provisioning::activity(world, key).into()),
+            Task::Provisioning(key) => Some(super::provisioning::decide(world, key).into()),
+            Task::Mirror(key) => Some(super::coscheduling::decide(cache, key).into()),
         };
         verdict.unwrap_or_default()
     }
@@ -164,54 +163,6 @@ impl Operator {
         self.agenda.finish(task.clone(), &outcome, now);
         // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
         self.world.workload_of(&task).into_iter().for_each(|key| self.agenda.touch(Task::Workload(key)));
-    }
-
-    /// Returns whether the task now has something else to do than to try again.
-    fn refused(&mut self, task: &Task, action: &Action, why: &str) -> bool {
-        let now = self.world.now;
-        let record = self.world.records.get_mut(task);
-        match (action, record) {
-            (Action::CreatePods(order), Some(record)) => {
-                self.events.push(Notice::warning(order.group.clone(), "FailedCreate", why), now);
-                record.refusal = Some(Refusal::Pods { attempt: order.attempt, why: why.into() });
-                self.stir(task.clone());
-                true
-            }
-            // Room must not stay reserved for work whose admission cannot be written down.
-            (Action::Patch(_), Some(record)) if record.admit.is_some() => {
-                record.admit = None;
-                record.refusal = Some(Refusal::Admission { until: now + REFUSAL_PAUSE, why: why.into() });
-                self.stir(task.clone());
-                true
-            }
-            (Action::PutWorkload(order), record) => {
-                self.events.push(Notice::warning(order.owner.clone(), "FailedWorkload", why), now);
-                let refusal = || Refusal::Admission { until: now + REFUSAL_PAUSE, why: why.into() };
-                record
-                    .into_iter()
-                    .filter(|_| order.existing.is_none())
-                    .for_each(|record| record.refusal = Some(refusal()));
-                false
-            }
-            // Quota must not be held for an owner that cannot be started.
-            (Action::Patch(_) | Action::PatchAll(_), _) => {
-                if let Some(workload) = self
-                    .world
-                    .workload_of(task)
-                    .map(Task::Workload)
-                    .filter(|_| !matches!(action, Action::Patch(Patch { status: true, .. })))
-                {
-                    self.world
-                        .records
-                        .get_mut(&workload)
-                        .into_iter()
-                        .for_each(|record| record.refusal = Some(Refusal::Start { why: why.into() }));
-                    self.stir(workload);
-                }
-                false
-            }
-            _ => false,
-        }
     }
 
     fn announce(&mut self, notice: Notice) {

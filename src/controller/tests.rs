@@ -1,0 +1,143 @@
+//! The operator without a server, for the orders of events that a real one cannot be made to produce.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::input::Tracked;
+use super::operator::Operator;
+use super::step::{Action, Step, Task};
+use super::{Settings, WATCHED};
+use crate::api::builtin::Namespace;
+use crate::api::kueue::{ClusterQueue, LocalQueue, ResourceFlavor, Workload};
+use crate::api::meta::Key;
+use crate::cluster::agenda::Urgency;
+use crate::cluster::client::Failure;
+use crate::cluster::watch::{Change, Decoded};
+use crate::engine::units::Time;
+
+struct Bench {
+    operator: Operator,
+    version: u32,
+}
+
+impl Bench {
+    /// A queue of 4 CPU in which higher priority preempts lower.
+    fn new() -> Self {
+        let minute = Duration::from_secs(60);
+        let mut operator = Operator::new(Settings {
+            drain_margin: minute,
+            max_drain: minute,
+            pods_ready_timeout: minute,
+            requeue_backoff: minute,
+            max_schedule_timeout: minute,
+            coscheduling: false,
+        });
+        operator.listed.extend(WATCHED);
+        operator.world.now = Time(1_000_000);
+        let mut bench = Self { operator, version: 0 };
+        let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": 4}]}]);
+        let spec = json!({
+            "namespaceSelector": {},
+            "preemption": {"withinClusterQueue": "LowerPriority"},
+            "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quota}],
+        });
+        bench.see::<Namespace>("", "team", json!({}));
+        bench.see::<ResourceFlavor>("", "default", json!({}));
+        bench.see::<ClusterQueue>("", "main", json!({"spec": spec}));
+        bench.see::<LocalQueue>("team", "main", json!({"spec": {"clusterQueue": "main"}}));
+        bench
+    }
+
+    fn decode<T: Tracked>(&mut self, namespace: &str, name: &str, mut object: Value) -> Decoded<T> {
+        self.version += 1;
+        object["metadata"] = json!({"namespace": namespace, "name": name, "uid": name, "generation": 1, "resourceVersion": self.version.to_string()});
+        serde_json::from_str(&object.to_string()).unwrap()
+    }
+
+    fn see<T: Tracked>(&mut self, namespace: &str, name: &str, object: Value) {
+        let decoded = self.decode::<T>(namespace, name, object);
+        self.operator.observe(Change::Apply(decoded));
+    }
+
+    fn workload(&mut self, name: &str, priority: i32, status: Value) {
+        let template = json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 4}}}]}});
+        let spec = json!({"queueName": "main", "priority": priority, "podSets": [{"name": "main", "count": 1, "template": template}]});
+        self.see::<Workload>("team", name, json!({"spec": spec, "status": status}));
+    }
+
+    /// The urgent writes to Workloads, each of which gets this outcome.
+    fn writes(&mut self, outcome: Result<(), Failure>) -> Vec<(String, Value)> {
+        self.operator.think();
+        let steps: Vec<(Task, Step)> = std::iter::from_fn(|| self.operator.next_step()).collect();
+        let mut writes = Vec::new();
+        for (task, step) in steps {
+            if let (Task::Workload(key), Urgency::Urgent, Action::Patch(patch)) = (&task, step.urgency, &step.action) {
+                writes.push((key.name.to_string(), patch.body["status"].clone()));
+            }
+            self.operator.finish(task, step, outcome.clone().map(|()| None));
+        }
+        writes
+    }
+
+    #[track_caller]
+    fn only_write(&mut self, name: &str) -> Value {
+        let writes = self.writes(Ok(()));
+        assert_eq!(writes.iter().map(|(name, _)| name).collect::<Vec<_>>(), [name]);
+        writes[0].1.clone()
+    }
+
+    fn admit(&mut self, name: &str) {
+        self.workload(name, 0, json!({}));
+        let status = self.only_write(name);
+        self.workload(name, 0, status);
+    }
+}
+
+#[test]
+fn an_admission_whose_answer_is_lost_keeps_its_room_and_is_sent_again() {
+    let mut bench = Bench::new();
+    bench.workload("first", 0, json!({}));
+    let sent = bench.writes(Err(Failure::Unknown("timed out".into())));
+    bench.workload("second", 0, json!({}));
+    assert_eq!(bench.writes(Ok(())), []);
+    bench.operator.world.now = bench.operator.world.now + Duration::from_millis(100);
+    assert_eq!(bench.writes(Ok(())), sent);
+    assert_eq!(sent[0].1["admission"]["clusterQueue"], "main");
+}
+
+#[test]
+fn an_admission_that_is_refused_gives_its_room_to_the_next() {
+    let mut bench = Bench::new();
+    bench.workload("first", 0, json!({}));
+    bench.workload("second", 0, json!({}));
+    assert_eq!(bench.writes(Err(Failure::Refused("a policy says no".into()))).len(), 1);
+    bench.operator.world.now = bench.operator.world.now + Duration::from_millis(100);
+    assert!(bench.only_write("second")["admission"].is_object());
+}
+
+#[test]
+fn a_victim_is_evicted_only_once_the_claim_is_stored() {
+    let mut bench = Bench::new();
+    bench.admit("low");
+    bench.workload("high", 1, json!({}));
+    let claim = bench.only_write("high");
+    assert!(claim.to_string().contains("ClusterQueue main; main: 1 pods, cpu=default"), "{claim}");
+    bench.workload("high", 1, claim);
+    assert!(bench.only_write("low").to_string().contains("Preempted for Workload team/high"));
+}
+
+#[test]
+fn an_eviction_is_called_off_if_a_new_list_lacks_its_preemptor() {
+    let mut bench = Bench::new();
+    bench.admit("low");
+    bench.workload("high", 1, json!({}));
+    let claim = bench.only_write("high");
+    bench.workload("high", 1, claim);
+    // The list has an unreadable version of the victim, which must stay charged as it was.
+    let unreadable = bench.decode::<Workload>("team", "low", json!({"spec": {"podSets": "nonsense"}}));
+    bench.operator.observe(Change::List(vec![unreadable]));
+    bench.workload("next", 0, json!({}));
+    assert_eq!(bench.writes(Ok(())), []);
+    assert!(bench.operator.world.cache.workloads.get(&Key::new("team", "high")).is_none());
+}
