@@ -7,6 +7,7 @@
 //!
 //! - `cli`: the commands.
 //! - `controller`: one task that turns watched objects into engine input, and decisions into writes.
+//! - `webhook`: holds work as it is created, and keeps tenants from releasing it.
 //! - `cluster`: the client, watches, the order of writes, and Events.
 //! - `api`: the objects, and their conversion to the engine's types.
 //! - `engine`: quota, queues, flavors and preemption, with no cluster, runtime or clock.
@@ -14,6 +15,7 @@
 mod cli;
 mod cluster;
 mod controller;
+mod webhook;
 
 // Reachable for this repository's own tests, and free to change in any release.
 #[doc(hidden)]

@@ -14,6 +14,12 @@ pub const LOCAL_QUEUE: &str = "kueue.x-k8s.io/local-queue-name";
 pub const CLUSTER_QUEUE: &str = "kueue.x-k8s.io/cluster-queue-name";
 pub const WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
+pub const MANAGED: &str = "kueue.x-k8s.io/managed";
+pub const GATE: &str = "kueue.x-k8s.io/admission";
+pub const POD_GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
+pub const POD_GROUP_TOTAL: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub const COSCHEDULING_GROUP: &str = "scheduling.x-k8s.io/pod-group";
+
 pub const GANG: &str = "muster.dev/gang";
 pub const POD_GROUP: &str = "muster.dev/pod-group";
 pub const POD_GROUP_UID: &str = "muster.dev/pod-group-uid";

@@ -3,6 +3,7 @@
 mod crds;
 mod health;
 mod run;
+mod webhooks;
 
 use std::process::ExitCode;
 
@@ -16,6 +17,8 @@ enum Command {
     Run(run::Options),
     /// Prints the CustomResourceDefinitions, ready for `kubectl apply -f -`.
     Crds(crds::Options),
+    /// Prints the configurations that register the admission webhook, ready for `kubectl apply -f -`.
+    Webhooks(webhooks::Options),
 }
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
@@ -23,6 +26,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(options) => run::run(options).map_err(|error| error.to_string()),
         Command::Crds(options) => crds::run(options).map_err(|error| error.to_string()),
+        Command::Webhooks(options) => webhooks::run(options).map_err(|error| error.to_string()),
     };
     outcome.map_or_else(
         |error| {

@@ -1,9 +1,11 @@
-//! `muster run`: starts the operator and its health server, and stops them on a signal.
+//! `muster run`: starts the operator, its webhook and its health server, and stops them on a signal.
 
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -12,6 +14,7 @@ use tracing_subscriber::EnvFilter;
 use super::health;
 use crate::cluster::client::{Client, ConnectError};
 use crate::controller::{self, Settings};
+use crate::webhook;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -22,6 +25,12 @@ pub struct Options {
     /// Where to serve /healthz and /readyz.
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8081")]
     http_address: SocketAddr,
+    /// Where to serve the admission webhook, over TLS. Without this there is no webhook.
+    #[arg(long, value_name = "IP:PORT", requires = "webhook_cert_dir")]
+    webhook_address: Option<SocketAddr>,
+    /// The directory that holds the webhook's tls.crt and tls.key. They are read again every minute.
+    #[arg(long, value_name = "DIR", requires = "webhook_address")]
+    webhook_cert_dir: Option<PathBuf>,
     /// How long a stopping pod may outlive its grace period before preemptors stop counting on its room.
     #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     drain_margin_seconds: u32,
@@ -41,6 +50,8 @@ pub enum Error {
     Listen(SocketAddr, io::Error),
     #[error(transparent)]
     Connect(#[from] ConnectError),
+    #[error(transparent)]
+    Webhook(#[from] webhook::StartError),
     #[error("{0}")]
     Io(#[from] io::Error),
 }
@@ -70,6 +81,12 @@ async fn serve(options: Options) -> Result<(), Error> {
         max_drain: seconds(options.max_drain_seconds),
         max_schedule_timeout: seconds(options.max_schedule_timeout_seconds),
     };
+    // It listens before /readyz is served, and before the controller's first write has to pass through it.
+    let webhook = match options.webhook_address.zip(options.webhook_cert_dir) {
+        Some((address, directory)) => Some(webhook::Server::bind(client.clone(), address, &directory).await?),
+        None => None,
+    };
+    let webhook = OptionFuture::from(webhook.map(|server| tokio::spawn(server.serve())));
     let (ready, readiness) = watch::channel(false);
     let health = tokio::spawn(axum::serve(listener, health::routes(readiness)).into_future());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -77,6 +94,7 @@ async fn serve(options: Options) -> Result<(), Error> {
     tokio::select! {
         () = controller::run(client, settings, ready) => {}
         served = health => served.map_err(io::Error::other)??,
+        Some(served) = webhook => served.map_err(io::Error::other)??,
         _ = terminate.recv() => tracing::info!("stopping on SIGTERM"),
         _ = interrupt.recv() => tracing::info!("stopping on SIGINT"),
     }

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method};
-use kube::api::{GetParams, ListParams};
-use kube::core::Request;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::api::{Api, DynamicObject, GetParams, ListParams, PostParams};
+use kube::core::{GroupVersion, Request, Resource};
+use kube::discovery::{self, Scope};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::patch::{Patch, Target};
 use super::watch::Decoded;
-use crate::api::meta::{Key, Object, Version};
+use crate::api::meta::{Key, Object, OwnerRef, Version};
 use crate::api::{Body, Kind};
 
 /// The server gives up on a request before we do, so one that timed out here cannot land later.
@@ -120,6 +122,35 @@ impl Client {
         }
     }
 
+    /// Reads the object that has an owner's kind and name, whatever its UID. Only namespaced kinds are found.
+    ///
+    /// The reference becomes part of a URL, so the caller must have checked what a tenant wrote in it.
+    pub async fn get_owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<Value>, Failure> {
+        let Ok(group) = owner.api_version.parse::<GroupVersion>() else { return Ok(None) };
+        let read = async {
+            let served = timed(discovery::pinned_group(&self.0, &group)).await?;
+            let Some((kind, _)) =
+                served.recommended_kind(&owner.kind).filter(|(_, has)| has.scope == Scope::Namespaced)
+            else {
+                return Ok(None);
+            };
+            let request = Request::new(DynamicObject::url_path(&kind, Some(namespace)));
+            self.send(request.get(&owner.name, &GetParams::default())).await
+        };
+        match read.await {
+            Err(Failure::Stale(_)) => Ok(None),
+            found => found,
+        }
+    }
+
+    /// The name by which the API server knows this client.
+    pub async fn user_name(&self) -> Result<String, Failure> {
+        let reviews = Api::<SelfSubjectReview>::all(self.0.clone());
+        let review = timed(reviews.create(&PostParams::default(), &SelfSubjectReview::default())).await?;
+        let name = review.status.and_then(|status| status.user_info?.username);
+        name.ok_or_else(|| Failure::Refused("the answer names no user".into()))
+    }
+
     /// Lists objects by label from the server, and not from any cache.
     pub async fn list<T: Body>(&self, namespace: &str, selector: &str) -> Result<Vec<Object<T>>, Failure> {
         let request = Request::new(T::KIND.path(namespace)).list(&ListParams::default().labels(selector));
@@ -166,7 +197,11 @@ impl Client {
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<T, Failure> {
         let request = request.map_err(|error| Failure::Refused(error.to_string()))?;
-        let answer = tokio::time::timeout(TIMEOUT, self.0.request(request)).await;
-        Ok(answer.map_err(|_| Failure::Unknown(format!("no answer in {TIMEOUT:?}")))??)
+        timed(self.0.request(request)).await
     }
+}
+
+async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    let answer = tokio::time::timeout(TIMEOUT, request).await;
+    Ok(answer.map_err(|_| Failure::Unknown(format!("no answer in {TIMEOUT:?}")))??)
 }

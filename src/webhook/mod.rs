@@ -1,0 +1,47 @@
+//! The admission webhook: it holds work as it is created, and keeps tenants from releasing it.
+//!
+//! `registration` says which requests the API server sends, and to which [`Hook`]. `review` reads
+//! what a hook needs to know, and hands it to a pure rule in `jobs`, `pods`, `templates` or
+//! `unlabelled`. Nothing is remembered between requests, so any replica can answer any of them.
+//!
+//! Objects stay plain JSON, so that a patch never touches a field that this version does not know.
+
+mod fields;
+mod jobs;
+mod owners;
+mod pods;
+mod refusal;
+pub mod registration;
+mod review;
+mod server;
+mod templates;
+mod unlabelled;
+
+pub use server::{Server, StartError};
+
+/// One question that the API server asks. Each has a path of its own.
+#[derive(Clone, Copy, Debug)]
+enum Hook {
+    DefaultQueue,
+    SuspendJob,
+    GatePod,
+    LabelTemplate,
+    GuardJob,
+    GuardPod,
+}
+
+impl Hook {
+    const ALL: [Self; 6] =
+        [Self::DefaultQueue, Self::SuspendJob, Self::GatePod, Self::LabelTemplate, Self::GuardJob, Self::GuardPod];
+
+    fn path(self) -> &'static str {
+        match self {
+            Self::DefaultQueue => "/default-queue",
+            Self::SuspendJob => "/suspend-job",
+            Self::GatePod => "/gate-pod",
+            Self::LabelTemplate => "/label-template",
+            Self::GuardJob => "/guard-job",
+            Self::GuardPod => "/guard-pod",
+        }
+    }
+}

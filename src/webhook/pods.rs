@@ -1,0 +1,151 @@
+//! The rules for pods that others create and Muster releases.
+
+use serde_json::{Value, json};
+
+use super::fields::Mark::{self, Annotation, Label};
+use super::fields::{QUEUE, is_object_name};
+use super::owners::Ancestry;
+use super::refusal::Refusal;
+use crate::api::keys;
+
+const MANAGED: Mark = Label(keys::MANAGED);
+
+/// What Muster writes on a pod to record its admission. A tenant's copy would pass for the real thing.
+const RECORDS: [Mark; 5] = [
+    Label(keys::POD_GROUP_UID),
+    Label(keys::INDEX),
+    Label(keys::ATTEMPT),
+    Label(keys::POD_SET),
+    Annotation(keys::WORKLOAD),
+];
+
+/// What says which work a pod is part of.
+const MEMBERSHIP: [Mark; 8] = [
+    MANAGED,
+    QUEUE,
+    Label(keys::POD_GROUP),
+    Label(keys::SUBSET),
+    Label(keys::COSCHEDULING_GROUP),
+    Label(keys::POD_GROUP_NAME),
+    Annotation(keys::POD_GROUP_NAME),
+    Annotation(keys::POD_GROUP_TOTAL),
+];
+
+pub fn guarded_marks() -> impl Iterator<Item = Mark> {
+    MEMBERSHIP.into_iter().chain(RECORDS)
+}
+
+fn gates(pod: &Value) -> &[Value] {
+    pod["spec"]["schedulingGates"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn is_gated(pod: &Value) -> bool {
+    gates(pod).iter().any(|gate| gate["name"] == keys::GATE)
+}
+
+/// Holds a new pod. The registration decides which labels bring one here, and one with several comes several times.
+pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Refusal> {
+    if ancestry == Ancestry::StartedWork {
+        // A label copied from its owner must not make the controller admit it a second time.
+        MANAGED.remove(pod);
+        return Ok(());
+    }
+    if pod["spec"]["nodeName"].as_str().is_some_and(|node| !node.is_empty()) {
+        return Err(Refusal::Bound);
+    }
+    check_group(pod)?;
+    RECORDS.iter().for_each(|mark| mark.remove(pod));
+    MANAGED.set(pod, "true");
+    if !is_gated(pod) {
+        pod["spec"]["schedulingGates"] = [gates(pod), &[json!({"name": keys::GATE})]].concat().into();
+    }
+    Ok(())
+}
+
+fn check_group(pod: &Value) -> Result<(), Refusal> {
+    let Some(name) = Annotation(keys::POD_GROUP_NAME).of(pod).or(Label(keys::POD_GROUP_NAME).of(pod)) else {
+        return Ok(());
+    };
+    if !is_object_name(name) {
+        return Err(Refusal::GroupName(name.into()));
+    }
+    // It becomes the count of a pod set, which is an int32.
+    match Annotation(keys::POD_GROUP_TOTAL).of(pod).map(str::parse::<i32>) {
+        Some(Ok(1..)) => Ok(()),
+        _ => Err(Refusal::GroupTotal),
+    }
+}
+
+/// A pod that gains the managed label is refused too: it was never gated, and may be running.
+pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
+    if MANAGED.of(old).or(MANAGED.of(new)).is_none() {
+        return Ok(());
+    }
+    if is_gated(old) && !is_gated(new) {
+        return Err(Refusal::Ungated);
+    }
+    guarded_marks().find(|mark| mark.of(old) != mark.of(new)).map_or(Ok(()), |mark| Err(Refusal::Remarked(mark)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pod(marks: &[(Mark, &str)]) -> Value {
+        let mut pod = json!({"metadata": {}, "spec": {"schedulingGates": [{"name": "other"}]}});
+        marks.iter().for_each(|(mark, value)| mark.set(&mut pod, value));
+        pod
+    }
+
+    fn gated(mut pod: Value) -> Result<Value, Refusal> {
+        gate(&mut pod, Ancestry::Other).map(|()| pod)
+    }
+
+    #[test]
+    fn gating_keeps_other_gates_strips_records_and_can_be_repeated() {
+        let once = gated(pod(&RECORDS.map(|mark| (mark, "1")))).unwrap();
+        assert_eq!(once["spec"]["schedulingGates"], json!([{"name": "other"}, {"name": keys::GATE}]));
+        assert_eq!(once["metadata"], json!({"labels": {keys::MANAGED: "true"}, "annotations": {}}));
+        assert_eq!(gated(once.clone()), Ok(once));
+    }
+
+    #[test]
+    fn a_pod_of_started_work_loses_only_the_managed_label() {
+        let mut member = pod(&[(MANAGED, "true"), (Label(keys::POD_SET), "main")]);
+        gate(&mut member, Ancestry::StartedWork).unwrap();
+        assert_eq!(member, pod(&[(Label(keys::POD_SET), "main")]));
+    }
+
+    #[test]
+    fn a_group_needs_a_name_and_a_total_and_the_annotation_names_it_first() {
+        let member = |label, annotation, total| {
+            let [name, count] = [keys::POD_GROUP_NAME, keys::POD_GROUP_TOTAL];
+            gated(pod(&[(Label(name), label), (Annotation(name), annotation), (Annotation(count), total)])).err()
+        };
+        assert_eq!(member("Bad", "good", "2"), None);
+        assert_eq!(member("Bad", "", "2"), Some(Refusal::GroupName("Bad".into())));
+        for total in ["", "0", "-1", "two", "1.5", "2147483648"] {
+            assert_eq!(member("good", "", total), Some(Refusal::GroupTotal), "{total}");
+        }
+    }
+
+    #[test]
+    fn only_a_managed_pods_marks_are_fixed() {
+        for mark in guarded_marks() {
+            let changed = pod(&[(MANAGED, "true"), (mark, "new")]);
+            assert_eq!(guard(&pod(&[(MANAGED, "true")]), &changed), Err(Refusal::Remarked(mark)));
+        }
+        assert_eq!(guard(&pod(&[]), &pod(&[(MANAGED, "true")])), Err(Refusal::Remarked(MANAGED)));
+        assert_eq!(guard(&pod(&[]), &pod(&[(QUEUE, "new")])), Ok(()));
+    }
+
+    #[test]
+    fn any_gate_but_musters_may_be_removed() {
+        let old = gated(pod(&[])).unwrap();
+        for (kept, verdict) in [(keys::GATE, Ok(())), ("other", Err(Refusal::Ungated))] {
+            let mut new = old.clone();
+            new["spec"]["schedulingGates"] = json!([{"name": kept}]);
+            assert_eq!(guard(&old, &new), verdict);
+        }
+    }
+}

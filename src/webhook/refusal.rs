@@ -1,0 +1,39 @@
+//! Why a request is refused, in the words that its sender reads.
+
+use super::fields::Mark;
+use crate::api::keys::{GATE, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME};
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("only Muster may unsuspend a Job that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]
+    Unsuspended,
+    #[error("the label {QUEUE_NAME} of a Job that has started cannot be changed or removed")]
+    Requeued,
+    #[error("only Muster may remove the scheduling gate {GATE}; it does so when the pod is admitted")]
+    Ungated,
+    #[error("{0} cannot be changed on a pod that Muster manages")]
+    Remarked(Mark),
+    #[error("a pod that waits for Muster cannot set spec.nodeName; choose its node with spec.nodeSelector")]
+    Bound,
+    #[error("{POD_GROUP_NAME} is {0:?}, which is not a valid object name: use up to 253 of a-z, 0-9, '-' and '.'")]
+    GroupName(String),
+    #[error("a pod with {POD_GROUP_NAME} needs the annotation {POD_GROUP_TOTAL}, set to a positive whole number")]
+    GroupTotal,
+    #[error(
+        "all work in the namespace {0} must be queued, and it has no LocalQueue named default; \
+         set the label {QUEUE_NAME}, or ask an administrator for that queue"
+    )]
+    NoDefaultQueue(String),
+    #[error("Muster cannot read {0}: {1}; try again")]
+    Unreadable(String, String),
+}
+
+impl Refusal {
+    /// The HTTP status and reason. Some controllers give up for good on a 403, so a passing failure is not one.
+    pub fn status(&self) -> (u16, &'static str) {
+        match self {
+            Self::Unreadable(..) => (500, "InternalError"),
+            _ => (403, "Forbidden"),
+        }
+    }
+}
