@@ -3,6 +3,7 @@
 use std::{
     ffi::OsStr,
     fs,
+    net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -10,6 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
+use tokio::net::TcpSocket;
 
 use crate::{
     Client, View,
@@ -28,6 +30,9 @@ const KEY: &str = "apiserver.key";
 pub struct ApiServer {
     client: Client,
     processes: [Process; 2],
+    /// Where Muster serves its webhook. A registration names it, so it outlasts each Muster.
+    pub(crate) webhook_address: SocketAddr,
+    _webhook_port: Option<TcpSocket>,
     pub(crate) programs: Programs,
     pub(crate) scratch: Arc<Scratch>,
 }
@@ -79,7 +84,8 @@ impl ApiServer {
         // A client cannot be built until the server has written its certificate.
         let connect = || Client::from_kubeconfig(&kubeconfig_of(&scratch, ADMIN));
         server.wait_until_ready(|| connect().is_ok_and(|client| client.answers("/readyz")))?;
-        Ok(Self { client: connect()?, processes: [server, etcd], programs, scratch })
+        let (webhook_address, _webhook_port) = reserve_port()?;
+        Ok(Self { client: connect()?, processes: [server, etcd], webhook_address, _webhook_port, programs, scratch })
     }
 
     pub fn client(&self) -> &Client {
@@ -177,6 +183,15 @@ fn start_etcd(programs: &Programs, scratch: &Arc<Scratch>, port: u16, peer_port:
     let client = Client::plain(port)?;
     etcd.wait_until_ready(|| client.answers("/health"))?;
     Ok(etcd)
+}
+
+/// A socket that is bound but does not listen keeps the kernel from handing its port to anyone else.
+/// Only Linux lets a server listen beside it, so elsewhere the port is merely one that was free.
+fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    Ok((socket.local_addr()?, cfg!(target_os = "linux").then_some(socket)))
 }
 
 fn kubeconfig_of(scratch: &Scratch, user: &str) -> PathBuf {

@@ -1,12 +1,14 @@
 //! The `muster` binary, run against a local API server as a user would run it.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
 
 use crate::{
-    ApiServer, Client,
+    ApiServer, Client, View, kinds,
     process::{Process, free_ports},
+    wait,
 };
 
 /// A running `muster run`. Dropping it is `kill -9`.
@@ -16,6 +18,9 @@ pub struct Operator {
 }
 
 impl Operator {
+    /// The label of a namespace that [`Self::register_webhook`] leaves out.
+    pub const NO_WEBHOOK: &str = "e2e.muster.dev/no-webhook";
+
     /// `MUSTER_BIN`, or else the binary that Cargo built beside the running one.
     pub fn binary() -> Result<PathBuf> {
         let path = match env::var_os("MUSTER_BIN") {
@@ -33,15 +38,51 @@ impl Operator {
     /// Starts Muster with extra `flags`, and waits until it reports ready.
     pub fn start(server: &ApiServer, flags: &[&str]) -> Result<Self> {
         let [port] = free_ports()?;
+        let (certificate, key) = server.tls_identity();
+        fs::copy(certificate, server.scratch.state("tls.crt"))?;
+        fs::copy(key, server.scratch.state("tls.key"))?;
         let mut command = Command::new(Self::binary()?);
         command
             .env("KUBECONFIG", server.operator_kubeconfig())
             .args(["run", "--leader-elect=false", &format!("--http-address=127.0.0.1:{port}")])
+            .arg(format!("--webhook-address={}", server.webhook_address))
+            .arg(format!("--webhook-cert-dir={}", server.scratch.state("").display()))
             .args(flags);
         let operator =
             Self { process: Process::spawn("muster", &command, &server.scratch)?, http: Client::plain(port)? };
         operator.process.wait_until_ready(|| operator.answers("/readyz")).with_context(|| server.keep_logs())?;
         Ok(operator)
+    }
+
+    /// Applies what `muster webhooks` prints, and waits until it is in force. Muster need not be running.
+    pub fn register_webhook(server: &ApiServer) -> Result<()> {
+        let printed = Command::new(Self::binary()?)
+            .args(["webhooks", "--coscheduling", &format!("--url=https://{}", server.webhook_address), "--ca-file"])
+            .arg(server.tls_identity().0)
+            .output()?;
+        ensure!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
+        let mut configurations: Vec<Value> = serde_saphyr::from_multiple(str::from_utf8(&printed.stdout)?)?;
+        for webhook in configurations.iter_mut().filter_map(|one| one["webhooks"].as_array_mut()).flatten() {
+            webhook["namespaceSelector"]["matchExpressions"] =
+                json!([{"key": Self::NO_WEBHOOK, "operator": "DoesNotExist"}]);
+        }
+        let file = server.scratch.state("webhooks.json");
+        fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": configurations}).to_string())?;
+        server.kubectl(&["apply".as_ref(), "-f".as_ref(), file.as_os_str()])?;
+        wait::until("the webhook is in force", || Ok(Self::webhook_covers(server, "default")?.then_some(())))
+    }
+
+    /// Whether the API server puts the labelled Jobs of a namespace to the webhook.
+    pub fn webhook_covers(server: &ApiServer, namespace: &str) -> Result<bool> {
+        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]});
+        let probe = json!({
+            "metadata": {"generateName": "probe-", "labels": {"kueue.x-k8s.io/queue-name": "probe"}},
+            "spec": {"template": {"spec": pod}},
+        });
+        match server.client().of(kinds::JOB, namespace).dry_run(probe) {
+            Err(error) if error.to_string().contains("failed calling webhook") => Ok(true),
+            job => Ok(job?.at("/spec/suspend") == true),
+        }
     }
 
     /// Whether a GET of `path` on its HTTP address succeeds.

@@ -18,9 +18,9 @@ fn muster(args: &[&str]) -> Command {
 
 /// Asserts that `muster run` exits with 1 and one line, and returns the line.
 #[track_caller]
-fn refusal_to_run(kubeconfig: &Path) -> String {
+fn refusal_to_run(kubeconfig: &Path, flags: &[&str]) -> String {
     let mut run = muster(&["run", "--leader-elect=false", "--http-address=127.0.0.1:0"]);
-    let mut run = run.env("KUBECONFIG", kubeconfig).stderr(Stdio::piped()).spawn().unwrap();
+    let mut run = run.args(flags).env("KUBECONFIG", kubeconfig).stderr(Stdio::piped()).spawn().unwrap();
     if wait::until("muster has exited", || Ok(run.try_wait()?)).is_err() {
         run.kill().unwrap();
     }
@@ -42,7 +42,7 @@ fn run_serves_health_and_readiness() {
 #[test]
 fn missing_crds_get_a_cause_and_a_remedy() {
     let bare = ApiServer::start().unwrap();
-    let complaint = refusal_to_run(&bare.kubeconfig());
+    let complaint = refusal_to_run(&bare.kubeconfig(), &[]);
     assert_mentions(&complaint, "CRD");
     assert_mentions(&complaint, "kubectl apply");
 }
@@ -58,9 +58,18 @@ fn an_unreachable_server_gets_a_cause_and_a_remedy() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, config.to_string()).unwrap();
 
-    let complaint = refusal_to_run(file.path());
+    let complaint = refusal_to_run(file.path(), &[]);
     assert_mentions(&complaint, &address);
     assert_mentions(&complaint.to_uppercase(), "KUBECONFIG");
+}
+
+#[test]
+fn a_missing_webhook_certificate_gets_a_cause_and_a_remedy() {
+    let empty = tempfile::tempdir().unwrap();
+    let flags = ["--webhook-address=127.0.0.1:0", "--webhook-cert-dir", empty.path().to_str().unwrap()];
+    let complaint = refusal_to_run(&server().kubeconfig(), &flags);
+    assert_mentions(&complaint, "tls.crt");
+    assert_mentions(&complaint, "--webhook-cert-dir");
 }
 
 #[test]

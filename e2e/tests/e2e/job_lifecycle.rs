@@ -64,7 +64,7 @@ fn priority_comes_from_the_label_or_else_from_the_pods_class() {
 
 #[test]
 fn a_job_created_unsuspended_is_suspended_and_queued() {
-    let story = Story::begin();
+    let story = Story::begin().without_webhook();
     story.open(queue("main", 1));
     let running = story.run(job("running", 1, pod(1)), 1);
 

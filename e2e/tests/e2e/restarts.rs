@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 fn a_preemption_survives_a_kill_in_its_middle() {
-    let story = Story::alone().never_above(8, "cpu");
+    let story = Story::alone().without_webhook().never_above(8, "cpu");
     story.open(queue("main", 8).preempting());
     let victims = ["x", "y"].map(|name| story.run(job(name, 1, pod(4).lingering()).priority("low"), 1));
     let preemptor = story.submit(job("preemptor", 1, pod(8)).priority("medium"));
@@ -75,7 +75,7 @@ fn a_gang_ends_up_whole_after_a_kill_in_the_middle_of_its_start() {
 
 #[test]
 fn deleted_jobs_stay_charged_across_a_restart() {
-    let story = Story::alone().never_above(6, "cpu");
+    let story = Story::alone().without_webhook().never_above(6, "cpu");
     let main = story.open(queue("main", 6));
     let ways = [DeleteParams::background(), DeleteParams::foreground(), DeleteParams::orphan()];
     let submit = |n| story.run(job(&format!("deleted-{n}"), 1, pod(1).lingering()), 1);
@@ -119,7 +119,7 @@ fn a_gangs_backoff_survives_a_restart() {
 
 #[test]
 fn unlabelled_work_starts_while_muster_is_down_and_queued_work_does_not() {
-    let story = Story::alone();
+    let story = Story::alone().without_webhook();
     story.open(queue("main", 1));
     story.kill_muster();
 

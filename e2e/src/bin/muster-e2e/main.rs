@@ -41,7 +41,9 @@ fn run(command: &Command) -> Result<()> {
     let operator = if matches!(command, Command::Cluster { no_muster: true }) {
         None
     } else {
-        println!("$ muster run --leader-elect=false");
+        println!("$ muster webhooks --url=... --ca-file=... --coscheduling | kubectl apply -f -");
+        Operator::register_webhook(cluster.server())?;
+        println!("$ muster run --leader-elect=false --webhook-address=... --webhook-cert-dir=...");
         Some(Operator::start(cluster.server(), &[])?)
     };
     let check = || operator.iter().try_for_each(Operator::check).and_then(|()| cluster.check());

@@ -13,7 +13,7 @@ use std::{
 };
 
 use muster_e2e::{
-    AuditedWrite, Collection, History, Journal,
+    AuditedWrite, Collection, History, Journal, Operator, wait,
     webhook::{PodWebhook, Verdict},
 };
 
@@ -59,6 +59,21 @@ impl Story {
     pub fn never_above(mut self, limit: u32, resource: &'static str) -> Self {
         self.limits.push((resource, limit));
         self
+    }
+
+    /// As on a cluster where Muster's webhook is not registered.
+    #[track_caller]
+    pub fn without_webhook(self) -> Self {
+        self.label_namespace(Operator::NO_WEBHOOK);
+        let left_out = || Ok((!Operator::webhook_covers(server(), &self.namespace)?).then_some(()));
+        wait::until("the webhook leaves the namespace out", left_out).unwrap();
+        self
+    }
+
+    /// Sets a label of the namespace to `true`.
+    #[track_caller]
+    pub fn label_namespace(&self, key: &str) {
+        self.all(NAMESPACE).patch(&self.namespace, &json!({"metadata": {"labels": {key: "true"}}})).unwrap();
     }
 
     /// A name for a cluster-scoped object that no other story uses.

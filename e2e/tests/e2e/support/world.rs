@@ -39,6 +39,7 @@ impl World {
             Node::new("spot").labelled("pool", "spot").tainted("spot", "true"),
         ];
         let cluster = Cluster::start(Some(&checkout().join("crds")), &nodes)?;
+        Operator::register_webhook(cluster.server())?;
         let create = |kind, object| cluster.client().of(kind, "").create(object);
         create(kinds::RESOURCE_FLAVOR, json!({"metadata": {"name": "default"}, "spec": {}}))?;
         for (name, value) in [("low", 10), ("medium", 50), ("high", 100)] {
