@@ -29,6 +29,7 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const AUTOSCALED: &str = "muster.dev/autoscaled";
 pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
 pub const MIN_RESOURCES: &str = "muster.dev/min-resources";
+
 pub const GANG: &str = "muster.dev/gang";
 pub const POD_GROUP: &str = "muster.dev/pod-group";
 pub const POD_GROUP_UID: &str = "muster.dev/pod-group-uid";
