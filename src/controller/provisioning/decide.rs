@@ -83,6 +83,10 @@ fn follow<'a>(
     };
     // Pods name the request now. Only bad news counts, and no edit of the config replaces it.
     if admitted && state.state == Verdict::Ready {
+        // It needed no request, and admission came before an earlier one was cleared away.
+        if state.pod_set_updates.is_empty() {
+            return Need::Nothing;
+        }
         let news = request.zip(config.ok()).map(|(request, config)| answer(request, config));
         if let Some(news) = news.filter(|news| matches!(news.state, Verdict::Retry | Verdict::Rejected)) {
             news.record(state, now, Vec::new);
