@@ -8,11 +8,12 @@ use crate::{
     ApiServer, Client,
     kubelet::{Kubelets, Node},
     process::Process,
+    wait,
 };
 
 /// Dropping it ends its processes and removes its data. So does the end of this process.
 pub struct Cluster {
-    _kubelets: Kubelets,
+    kubelets: Kubelets,
     controllers: [Process; 2],
     server: ApiServer,
 }
@@ -28,12 +29,13 @@ impl Cluster {
             }
             let controllers =
                 [start_controller(&server, "kube-controller-manager")?, start_controller(&server, "kube-scheduler")?];
-            let kubelets = Kubelets::start(server.client(), nodes)?;
-            controllers[0].wait_until_ready(|| kubelets.take_pods())?;
+            let kubelets = Kubelets::start(server.client());
+            kubelets.register(nodes)?;
+            controllers[0].wait_until_ready(|| kubelets.take_pods(nodes))?;
             Ok((controllers, kubelets))
         };
-        let (controllers, _kubelets) = populate().with_context(|| server.keep_logs())?;
-        Ok(Self { _kubelets, controllers, server })
+        let (controllers, kubelets) = populate().with_context(|| server.keep_logs())?;
+        Ok(Self { kubelets, controllers, server })
     }
 
     pub fn server(&self) -> &ApiServer {
@@ -42,6 +44,22 @@ impl Cluster {
 
     pub fn client(&self) -> &Client {
         self.server.client()
+    }
+
+    /// Adds nodes, and returns once those that are switched on are ready.
+    pub fn add_nodes(&self, nodes: &[Node]) -> Result<()> {
+        self.kubelets.register(nodes)?;
+        wait::until("the new nodes are ready", || Ok(self.kubelets.take_pods(nodes).then_some(())))
+    }
+
+    /// Starts the kubelet of a node that was added [switched off](Node::switched_off).
+    pub fn switch_on(&self, node: &str) {
+        self.kubelets.switch_on(node);
+    }
+
+    /// Stops a node's kubelet and deletes the Node.
+    pub fn remove_node(&self, node: &str) -> Result<()> {
+        self.kubelets.remove(node)
     }
 
     /// Fails if any program of the control plane has exited.

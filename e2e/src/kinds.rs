@@ -26,6 +26,7 @@ impl Kind {
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 
+pub const ADMISSION_CHECK: Kind = Kind::global(KUEUE, "AdmissionCheck");
 pub const CLUSTER_QUEUE: Kind = Kind::global(KUEUE, "ClusterQueue");
 pub const COHORT: Kind = Kind::global(KUEUE, "Cohort");
 pub const LOCAL_QUEUE: Kind = Kind::namespaced(KUEUE, "LocalQueue");
@@ -35,6 +36,7 @@ pub const WORKLOAD_PRIORITY_CLASS: Kind = Kind::global(KUEUE, "WorkloadPriorityC
 pub const POD_GROUP: Kind = Kind::namespaced("muster.dev/v1alpha1", "PodGroup");
 
 pub const CRON_JOB: Kind = Kind::namespaced("batch/v1", "CronJob");
+pub const DEPLOYMENT: Kind = Kind::namespaced("apps/v1", "Deployment");
 pub const EVENT: Kind = Kind::namespaced("v1", "Event");
 pub const JOB: Kind = Kind::namespaced("batch/v1", "Job");
 pub const LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "Lease");
@@ -46,4 +48,5 @@ pub const PRIORITY_CLASS: Kind = Kind::global("scheduling.k8s.io/v1", "PriorityC
 pub const RESOURCE_QUOTA: Kind = Kind::namespaced("v1", "ResourceQuota");
 pub const RUNTIME_CLASS: Kind = Kind::global("node.k8s.io/v1", "RuntimeClass");
 pub const SERVICE_ACCOUNT: Kind = Kind::namespaced("v1", "ServiceAccount");
+pub const STATEFUL_SET: Kind = Kind::namespaced("apps/v1", "StatefulSet");
 pub const VALIDATING_WEBHOOK: Kind = Kind::global("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");

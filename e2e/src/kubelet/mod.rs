@@ -8,7 +8,10 @@ mod lifecycle;
 mod nodes;
 mod pods;
 
+use std::{collections::HashMap, sync::Mutex};
+
 use anyhow::Result;
+use kube::api::DeleteParams;
 pub use nodes::Node;
 use tokio::task::JoinSet;
 
@@ -23,27 +26,55 @@ pub const EXIT_SECONDS: &str = "sim.muster.dev/exit-seconds";
 
 /// The kubelets of a cluster. Dropping them stops them.
 pub(crate) struct Kubelets {
+    client: Client,
     nodes: Collection,
-    _tasks: JoinSet<()>,
+    /// By node. Dropping a set ends its one task.
+    heartbeats: Mutex<HashMap<String, JoinSet<()>>>,
+    _pods: JoinSet<()>,
 }
 
 impl Kubelets {
-    pub fn start(client: &Client, nodes: &[Node]) -> Result<Self> {
-        let registered = client.of(kinds::NODE, "");
-        let mut tasks = JoinSet::new();
-        for node in nodes {
-            registered.create(node.manifest())?;
-            tasks.spawn_on(nodes::heartbeat(client.kube(), node.name.clone()), runtime().handle());
+    pub fn start(client: &Client) -> Self {
+        Self {
+            client: client.clone(),
+            nodes: client.of(kinds::NODE, ""),
+            heartbeats: Mutex::default(),
+            _pods: spawn(pods::run(client.kube())),
         }
-        tasks.spawn_on(pods::run(client.kube()), runtime().handle());
-        Ok(Self { nodes: registered, _tasks: tasks })
+    }
+
+    pub fn register(&self, nodes: &[Node]) -> Result<()> {
+        for node in nodes {
+            self.nodes.create(node.manifest())?;
+            if node.switched_on {
+                self.switch_on(&node.name);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn switch_on(&self, node: &str) {
+        let heartbeat = spawn(nodes::heartbeat(self.client.kube(), node.into()));
+        self.heartbeats.lock().unwrap().insert(node.into(), heartbeat);
+    }
+
+    pub fn remove(&self, node: &str) -> Result<()> {
+        self.heartbeats.lock().unwrap().remove(node);
+        self.nodes.delete(node, &DeleteParams::default())
     }
 
     /// Whether the node controller has lifted the taint that every new Node is given.
-    pub fn take_pods(&self) -> bool {
-        self.nodes.list("").is_ok_and(|nodes| {
-            let mut taints = nodes.iter().flat_map(|node| node.items("/spec/taints"));
-            taints.all(|taint| taint["key"] != "node.kubernetes.io/not-ready")
+    pub fn take_pods(&self, nodes: &[Node]) -> bool {
+        nodes.iter().filter(|node| node.switched_on).all(|node| {
+            self.nodes.get(&node.name).ok().flatten().is_some_and(|node| {
+                node.items("/spec/taints").iter().all(|taint| taint["key"] != "node.kubernetes.io/not-ready")
+            })
         })
     }
+}
+
+fn spawn(task: impl Future<Output = ()> + Send + 'static) -> JoinSet<()> {
+    let mut set = JoinSet::new();
+    set.spawn_on(task, runtime().handle());
+    set
 }

@@ -21,6 +21,8 @@ pub struct Node {
     capacity: BTreeMap<String, String>,
     labels: BTreeMap<String, String>,
     taints: Vec<Value>,
+    cordoned: bool,
+    pub(super) switched_on: bool,
 }
 
 impl Node {
@@ -31,6 +33,8 @@ impl Node {
             capacity: BTreeMap::new(),
             labels: BTreeMap::from([("kubernetes.io/hostname".into(), name.into())]),
             taints: Vec::new(),
+            cordoned: false,
+            switched_on: true,
         }
         .offering("cpu", "1000")
         .offering("memory", "4Ti")
@@ -53,14 +57,24 @@ impl Node {
         self
     }
 
+    pub fn cordoned(self) -> Self {
+        Self { cordoned: true, ..self }
+    }
+
+    /// It is registered, but not ready until [`Cluster::switch_on`](crate::Cluster::switch_on).
+    pub fn switched_off(self) -> Self {
+        Self { switched_on: false, ..self }
+    }
+
     pub(super) fn manifest(&self) -> Value {
+        let not_ready = json!({"type": "Ready", "status": "False", "reason": "KubeletNotReady"});
         json!({
             "metadata": {"name": self.name, "labels": self.labels},
-            "spec": {"taints": self.taints},
+            "spec": {"taints": self.taints, "unschedulable": self.cordoned},
             "status": {
                 "capacity": self.capacity,
                 "allocatable": self.capacity,
-                "conditions": [ready()],
+                "conditions": [if self.switched_on { ready() } else { not_ready }],
             },
         })
     }

@@ -48,7 +48,7 @@ fn conflicts_are_retried_until_every_pod_exists_once() {
 fn a_gang_that_is_never_scheduled_rolls_back_until_its_limit() {
     let story = Story::begin().never_above(2, "cpu");
     let main = story.open(queue("main", 2));
-    let unplaced = pod(1).spec(json!({"schedulerName": "absent"}));
+    let unplaced = pod(1).never_scheduled();
     let group = story.submit(
         gang("group", 2, unplaced)
             .spec(json!({"scheduleTimeoutSeconds": 2, "backoff": {"initialSeconds": 1, "limit": 2}})),

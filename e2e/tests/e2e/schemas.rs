@@ -37,6 +37,7 @@ fn defaults_are_filled_in() {
             gang("group", 2, pod(1)).spec(json!({"backoff": {}})),
             json!({
                 "/scheduleTimeoutSeconds": 300,
+                "/gatherTimeoutSeconds": 60,
                 "/onMemberLoss": "Replace",
                 "/backoff/initialSeconds": 1,
                 "/backoff/maxSeconds": 300,
@@ -61,14 +62,28 @@ fn features_that_muster_lacks_are_refused_by_name() {
             "/spec/topologyName",
             json!("racks"),
         ),
-        (cluster_queue.clone(), "/spec/concurrentAdmissionPolicy", json!({})),
-        (cluster_queue, "/spec/admissionChecksStrategy", json!({"admissionChecks": [{"name": "check"}]})),
+        (cluster_queue, "/spec/concurrentAdmissionPolicy", json!({})),
         (workload("gated", 1, pod(1)), "/spec/preemptionGates", json!([{"name": "gate"}])),
         (workload("placed", 1, pod(1)), "/spec/podSets/0/topologyRequest", json!({"required": "rack"})),
-        (gang("gathered", 2, pod(1)), "/spec/subsets/0/template", Value::Null),
     ];
     for (manifest, pointer, value) in cases {
         assert_refused(&story, manifest.set(pointer, value), pointer.rsplit('/').next().unwrap());
+    }
+}
+
+#[test]
+fn admission_checks_and_groups_without_templates_are_stored_as_written() {
+    let story = Story::begin();
+    let [cluster_queue, _] = queue("main", 1).manifests(&story);
+    let checks = json!({"admissionChecks": [{"name": "check", "onFlavors": ["default"]}]});
+    let cases = [
+        (cluster_queue, "/spec/admissionChecksStrategy", checks),
+        (gang("gathered", 2, pod(1)), "/spec/subsets/0/template", Value::Null),
+        (gathering("any", 4), "/spec/subsets", Value::Null),
+    ];
+    for (manifest, pointer, value) in cases {
+        let stored = story.all(manifest.kind).dry_run(manifest.set(pointer, value.clone()).body).unwrap();
+        assert_eq!(stored.at(pointer), &value, "{pointer}");
     }
 }
 

@@ -30,6 +30,23 @@ pub fn gang(name: &str, pods: u32, template: Template) -> Manifest {
         .queue("main")
 }
 
+/// A PodGroup in the queue `main` that gathers so many pods that others create.
+pub fn gathering(name: &str, pods: u32) -> Manifest {
+    manifest(POD_GROUP, name).spec(json!({"minMember": pods})).queue("main")
+}
+
+/// A pod that no controller owns, in no queue.
+pub fn bare(name: &str, template: Template) -> Manifest {
+    manifest(POD, name).with(template.0)
+}
+
+/// A Deployment or a StatefulSet, in no queue.
+pub fn replicated(kind: Kind, name: &str, replicas: u32, template: Template) -> Manifest {
+    let template = template.labelled("app", name).spec(json!({"restartPolicy": "Always"}));
+    let selector = json!({"matchLabels": {"app": name}});
+    manifest(kind, name).spec(json!({"replicas": replicas, "selector": selector, "template": template.0}))
+}
+
 /// A Workload in the queue `main` that someone other than Muster runs.
 pub fn workload(name: &str, pods: u32, template: Template) -> Manifest {
     let pod_set = json!({"name": "main", "count": pods, "template": template.0});
@@ -57,6 +74,15 @@ impl Manifest {
     /// Sets a label under `kueue.x-k8s.io/`.
     pub fn label(self, key: &str, value: &str) -> Self {
         self.with(json!({"metadata": {"labels": {format!("kueue.x-k8s.io/{key}"): value}}}))
+    }
+
+    pub fn annotated(self, key: &str, value: &str) -> Self {
+        self.with(json!({"metadata": {"annotations": {key: value}}}))
+    }
+
+    /// Makes a Job a gang.
+    pub fn whole(self) -> Self {
+        self.annotated("muster.dev/gang", "true")
     }
 
     pub fn queue(self, name: &str) -> Self {
@@ -131,6 +157,20 @@ impl Template {
 
     pub fn running_for(self, seconds: u32) -> Self {
         self.annotated(kubelet::RUN_SECONDS, &seconds.to_string())
+    }
+
+    /// It names a scheduler that nobody runs, so it is never bound, whatever room there is.
+    pub fn never_scheduled(self) -> Self {
+        self.spec(json!({"schedulerName": "absent"}))
+    }
+
+    pub fn member_of(self, group: &str) -> Self {
+        self.labelled("muster.dev/pod-group", group)
+    }
+
+    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+        self.0["metadata"]["labels"][key] = value.into();
+        self
     }
 
     pub fn annotated(mut self, key: &str, value: &str) -> Self {

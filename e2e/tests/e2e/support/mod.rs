@@ -1,14 +1,19 @@
 //! The words that tests are written in. Unlike the library, these panic, at the test's own line.
 
 mod manifests;
+mod nodes;
 mod object;
+mod pods;
 mod queue;
+mod stall;
 mod story;
 mod work;
 mod world;
 
 pub use kube::api::DeleteParams;
-pub use manifests::{GPU, Manifest, Template, container, gang, job, manifest, pod, workload};
+pub use manifests::{
+    GPU, Manifest, Template, bare, container, gang, gathering, job, manifest, pod, replicated, workload,
+};
 pub use muster_e2e::{View, kinds::*, quantity::millis};
 pub use object::Object;
 pub use queue::queue;
