@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use muster_e2e::{
     Change, Cluster, History, Journal, View,
     kinds::{CLUSTER_QUEUE, POD, WORKLOAD},
+    kubelet::Node,
     quantity::millis,
     wait,
 };
@@ -21,11 +22,13 @@ pub fn run(cluster: &Cluster) -> Result<()> {
         team_a: watch("team-a")?,
         team_b: watch("team-b")?,
         research: watch("research")?,
+        vision: watch("vision")?,
     };
     demo.admit()?;
     demo.borrow()?;
     demo.preempt()?;
     demo.hold_a_gang()?;
+    demo.wait_for_a_node()?;
     println!();
     demo.kubectl("get clusterqueues")?;
     demo.kubectl("get workloads --all-namespaces")?;
@@ -39,6 +42,7 @@ struct Demo<'a> {
     team_a: Journal,
     team_b: Journal,
     research: Journal,
+    vision: Journal,
 }
 
 impl Demo<'_> {
@@ -103,6 +107,25 @@ impl Demo<'_> {
         ensure!(in_use <= 1, "train made a pod while only {} CPU were free", 5 - in_use);
         self.say("prepare", "has ended and made room");
         self.running(&self.research, "train", 4)
+    }
+
+    fn wait_for_a_node(&self) -> Result<()> {
+        println!("\n5. Wait for a node. Three 4-CPU nodes and 12 CPU of quota, for a Job of four 3-CPU pods.");
+        let small = |name| Node::new(name).offering("cpu", "4").labelled("pool", "small").tainted("pool", "small");
+        self.cluster.add_nodes(&["small-1", "small-2", "small-3"].map(small))?;
+        self.apply("60-fragmented-nodes")?;
+        let waiting = "QuotaReserved=False/WaitingForNodes";
+        let held = self.vision.first("3 of segment's pods fit", WORKLOAD, |workload| {
+            workload.shows(waiting) && workload.message(waiting).starts_with("3 of 4 pods fit.")
+        })?;
+        self.say("segment", &format!("{waiting}: {}", held.message(waiting)));
+        ensure!(self.vision.history()?.pods("segment").is_empty(), "segment made pods that could not all be placed");
+        self.say("segment", "the quota adds up but the nodes do not, so it creates no pod");
+
+        self.cluster.add_nodes(&[small("small-4")])?;
+        self.say("small-4", "has joined the cluster");
+        self.condition(&self.vision, "segment", "Admitted=True")?;
+        self.running(&self.vision, "segment", 4)
     }
 
     fn apply(&self, sample: &str) -> Result<()> {
