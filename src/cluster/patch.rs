@@ -6,6 +6,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::api::builtin::Pod;
 use crate::api::meta::{Key, Object, Uid, Version};
 use crate::api::{Body, Kind};
 
@@ -40,7 +41,8 @@ impl Target {
             "name": self.key.name,
             "uid": self.uid,
             "controller": true,
-            "blockOwnerDeletion": true,
+            // A pod that is deleted must go even while Muster is down.
+            "blockOwnerDeletion": self.kind != Pod::KIND,
         })
     }
 }

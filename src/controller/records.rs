@@ -74,6 +74,7 @@ pub enum Refusal {
     },
     Pods {
         attempt: u32,
+        rollbacks: u32,
         why: String,
     },
     /// The patch that would have started its owner.

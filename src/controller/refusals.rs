@@ -21,7 +21,7 @@ impl Operator {
         let patches = match action {
             Action::CreatePods(order) => {
                 warn(&order.group, "FailedCreate");
-                return self.remember(task, Refusal::Pods { attempt: order.attempt, why });
+                return self.remember(task, Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, why });
             }
             Action::CreateMirror(original, _) => {
                 warn(original, "FailedCreate");

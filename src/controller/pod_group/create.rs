@@ -17,6 +17,7 @@ pub struct PodOrder {
     pub group: Target,
     pub generation: i64,
     pub attempt: u32,
+    pub rollbacks: u32,
     pub pods: Vec<OrderedPod>,
     /// If set, the pods are only tried in a dry run, and this is written if they pass.
     pub after_dry_run: Option<Patch>,

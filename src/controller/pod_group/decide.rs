@@ -124,10 +124,12 @@ impl Case<'_> {
         marks
     }
 
-    /// Rolls back if the server has refused a pod of this attempt.
+    /// Rolls back if the server has refused a pod of this attempt, and it has not rolled back since.
     pub fn after_refusal(&self) -> Option<Step> {
         match &self.record.refusal {
-            Some(Refusal::Pods { attempt, why }) if *attempt == self.status().attempts => {
+            Some(Refusal::Pods { attempt, rollbacks, why })
+                if (*attempt, *rollbacks) == (self.status().attempts, self.status().rollbacks) =>
+            {
                 self.roll_back(Rollback::CreateRefused, &format!("The API server refused one of its pods: {why}"))
             }
             _ => None,

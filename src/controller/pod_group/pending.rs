@@ -110,7 +110,14 @@ impl Case<'_> {
 
     pub(super) fn order(&self, pods: Vec<OrderedPod>, after_dry_run: Option<Patch>) -> Step {
         let (group, generation, attempt) = (Target::of(self.group), self.group.meta.generation, self.status().attempts);
-        Step::urgent(Action::CreatePods(PodOrder { group, generation, attempt, pods, after_dry_run }))
+        Step::urgent(Action::CreatePods(PodOrder {
+            group,
+            generation,
+            attempt,
+            rollbacks: self.status().rollbacks,
+            pods,
+            after_dry_run,
+        }))
     }
 
     /// Adds up counts by pod set into counts by subset.
