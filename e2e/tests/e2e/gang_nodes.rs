@@ -27,7 +27,7 @@ fn scattered_gpus_hold_a_gang_and_smaller_work_runs() {
     story.add_nodes(
         &[("a", "6"), ("b", "2"), ("c", "2"), ("d", "2")].map(|(n, gpus)| story.node(n, 8).offering(GPU, gpus)),
     );
-    story.open(queue("main", 0).quotas(&[(GPU, "12")]));
+    story.open(queue("main", 0).quotas(&[(GPU, "24")]));
 
     let large = story.submit(gang("large", 3, pod(0).gpus(4).on(&story)));
     large.lacks_nodes(1, 3);
@@ -182,7 +182,7 @@ fn pods_of_different_sizes_are_steered_to_the_one_placement_that_works() {
     for member in group.runs(3) {
         let node = if member.label("muster.dev/subset") == "leader" { "n1" } else { "n0" };
         assert_eq!(member.text("/spec/nodeName"), story.global(node));
-        assert!(member.at("/spec/affinity/nodeAffinity")[REQUIRED].is_object(), "{} is not pinned", member.name());
+        assert_eq!(member.at("/spec/nodeSelector")["kubernetes.io/hostname"], story.global(node));
     }
     assert_eq!(group.pods_made(), 3);
 }

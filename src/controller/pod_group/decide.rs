@@ -138,9 +138,8 @@ impl Case<'_> {
 
     /// Goes back to waiting, which deletes its pods. If nobody would make one of those again, it fails instead.
     pub fn requeue(&self, reason: &str, message: &str, amend: impl FnOnce(&mut PodGroupStatus)) -> Option<Step> {
-        let mut doomed =
-            self.members.all().chain(self.members.waiting().filter(|_| reason == Rollback::GatherTimeout.reason()));
-        if let Some(pod) = doomed.find(|pod| is_gathered(pod) && pod.meta.controller.is_none()) {
+        let released = || self.members.all().filter(|_| self.status().is_released());
+        if let Some(pod) = released().find(|pod| is_gathered(pod) && pod.meta.controller.is_none()) {
             return self.fail(
                 "NoOwner",
                 &format!(
