@@ -1,10 +1,10 @@
 //! Notes the engine's decisions on the records, from where the reconcilers write them out.
 
 use super::operator::Operator;
-use super::records::{Admit, Evict, Record};
+use super::records::{Admit, Drain, Evict, Record};
 use super::step::Task;
-use crate::engine::Decision;
 use crate::engine::units::WorkloadId;
+use crate::engine::{Decision, Victim};
 
 impl Operator {
     pub(super) fn note(&mut self, decision: Decision) {
@@ -24,7 +24,7 @@ impl Operator {
                 });
             }
             Decision::Preempt { id, victims } => {
-                let mark = |victim: crate::engine::Victim| {
+                let mark = |victim: Victim| {
                     self.amend(victim.id, |record| {
                         record.evict = Some(Box::new(Evict { preemptor: id, grounds: victim.grounds }))
                     })
@@ -32,9 +32,11 @@ impl Operator {
                 let victims: Vec<Task> = victims.into_iter().filter_map(mark).collect();
                 self.amend(id, |record| record.victims.extend(victims));
             }
-            Decision::Unclaim { id } => drop(self.amend(id, |_| {})),
+            Decision::Unclaim { id } => {
+                self.amend(id, |_| {});
+            }
             Decision::Overdue { id } => {
-                self.amend(id, |record| record.drain.iter_mut().for_each(|drain| drain.overdue = true));
+                self.amend(id, |record| record.drain = record.drain.map(|drain| Drain { overdue: true, ..drain }));
             }
         }
     }

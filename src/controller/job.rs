@@ -127,7 +127,9 @@ fn restore(job: &Object<Job>, template: &PodTemplate, workload: Option<&Object<W
     let original = set.and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
     let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));
     let mut spec = json!({"template": started.change_to(&Marks::only(original.steering.clone()))});
-    set.into_iter().filter(|set| set.count > job.body.pod_count()).for_each(|set| resize(job, &mut spec, set.count));
+    if let Some(set) = set.filter(|set| set.count > job.body.pod_count()) {
+        resize(job, &mut spec, set.count);
+    }
     Step::urgent(Patch::merge(Target::of(job), json!({"spec": spec})))
 }
 

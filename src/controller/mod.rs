@@ -9,6 +9,7 @@
 
 mod act;
 mod cache;
+mod changes;
 mod coscheduling;
 mod decisions;
 mod demand;

@@ -59,6 +59,14 @@ impl Operator {
         self.agenda.touch(task);
     }
 
+    /// Stirs an object and, if it is an owner, its Workload, whose standing follows from it.
+    pub(super) fn stir_with_workload(&mut self, task: Task) {
+        if let Some(workload) = self.world.workload_of(&task) {
+            self.stir(Task::Workload(workload));
+        }
+        self.stir(task);
+    }
+
     /// Touches a Workload and whatever owns it, which acts on what becomes of the Workload.
     pub(super) fn touch_with_owner(&mut self, task: Task) {
         if let Task::Workload(key) = &task
@@ -73,8 +81,7 @@ impl Operator {
     pub fn think(&mut self) {
         let now = self.world.now;
         for task in self.agenda.ring(now) {
-            self.world.workload_of(&task).into_iter().for_each(|workload| self.stir(Task::Workload(workload)));
-            self.stir(task);
+            self.stir_with_workload(task);
         }
         loop {
             while let Some(task) = self.stirred.pop_first() {
@@ -90,7 +97,9 @@ impl Operator {
         if !self.reword_owed {
             self.reword_at = now + REWORD_GAP;
             for id in self.world.engine.take_reworded() {
-                self.world.records.task(id).cloned().into_iter().for_each(|task| self.touch_with_owner(task));
+                if let Some(task) = self.world.records.task(id) {
+                    self.touch_with_owner(task.clone());
+                }
             }
         }
         if std::mem::take(&mut self.queues_outdated) {
@@ -162,7 +171,9 @@ impl Operator {
         }
         self.agenda.finish(task.clone(), &outcome, now);
         // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
-        self.world.workload_of(&task).into_iter().for_each(|key| self.agenda.touch(Task::Workload(key)));
+        if let Some(workload) = self.world.workload_of(&task) {
+            self.agenda.touch(Task::Workload(workload));
+        }
     }
 
     fn announce(&mut self, notice: Notice) {

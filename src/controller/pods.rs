@@ -58,16 +58,17 @@ impl Link {
 pub struct PodIndex(HashMap<Link, BTreeMap<Arc<str>, PodRef>>);
 
 impl PodIndex {
-    pub fn insert(&mut self, pod: &PodRef) {
-        for link in Link::all_of(pod) {
-            self.0.entry(link).or_default().insert(pod.meta.name.clone(), pod.clone());
+    pub fn replace(&mut self, old: Option<&PodRef>, new: Option<&PodRef>) {
+        if let Some(pod) = old {
+            for link in Link::all_of(pod) {
+                if self.0.get_mut(&link).is_some_and(|pods| pods.remove(&pod.meta.name).is_some() && pods.is_empty()) {
+                    self.0.remove(&link);
+                }
+            }
         }
-    }
-
-    pub fn remove(&mut self, pod: &PodRef) {
-        for link in Link::all_of(pod) {
-            if self.0.get_mut(&link).is_some_and(|pods| pods.remove(&pod.meta.name).is_some() && pods.is_empty()) {
-                self.0.remove(&link);
+        if let Some(pod) = new {
+            for link in Link::all_of(pod) {
+                self.0.entry(link).or_default().insert(pod.meta.name.clone(), pod.clone());
             }
         }
     }

@@ -136,7 +136,9 @@ impl Records {
     pub fn close(&mut self, task: &Task) -> Option<Record> {
         let record = self.records.remove(task)?;
         self.tasks.remove(&record.id);
-        record.links.iter().for_each(|link| drop(self.by_link.remove(link)));
+        for link in &record.links {
+            self.by_link.remove(link);
+        }
         Some(record)
     }
 }

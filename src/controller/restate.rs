@@ -46,10 +46,9 @@ impl Operator {
             }
             Standing::Waits(waiter, claim) => {
                 record.line = Some((waiter.queue.clone(), world.engine.submit(waiter)));
-                claim
-                    .filter(|_| !record.known)
-                    .into_iter()
-                    .for_each(|claim| world.engine.restore_claim(record.id, claim));
+                if let Some(claim) = claim.filter(|_| !record.known) {
+                    world.engine.restore_claim(record.id, claim);
+                }
             }
             Standing::Holds(holder) => world.engine.hold(holder),
         }
@@ -61,7 +60,9 @@ impl Operator {
         // An eviction that is not written yet waits for this work's claim, and is called off without one.
         victims.retain(|victim| self.world.records.get(victim).is_some_and(|victim| victim.evict.is_some()));
         victims.iter().for_each(|victim| self.stir(victim.clone()));
-        self.world.records.get_mut(&task).into_iter().for_each(|record| record.victims.append(&mut victims));
+        if let Some(record) = self.world.records.get_mut(&task) {
+            record.victims = victims;
+        }
         self.touch_with_owner(task);
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::nodes::{Berth, Nodes};
+use super::preemption::Victim;
 use super::quota::{Book, NodeId, QuotaTree, Slot};
 use super::reason::Reason;
 use super::resource_quota::{Footprint, NamespaceQuota};
@@ -153,7 +154,9 @@ impl Books {
         let id = held.rank.id;
         Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, Sign::Add, &held.charge));
         match held.stage {
-            Stage::Running => drop(self.running.entry(held.charge.queue).or_default().insert(held.victim_order())),
+            Stage::Running => {
+                self.running.entry(held.charge.queue).or_default().insert(held.victim_order());
+            }
             Stage::Draining { overdue_at } => {
                 self.ledger.settle(Sign::Remove, &held);
                 self.deadlines.insert((overdue_at, id));
@@ -169,7 +172,9 @@ impl Books {
     pub fn remove(&mut self, id: WorkloadId) -> Option<Held> {
         let held = self.holders.remove(&id)?;
         match held.stage {
-            Stage::Running => drop(self.running.entry(held.charge.queue).or_default().remove(&held.victim_order())),
+            Stage::Running => {
+                self.running.entry(held.charge.queue).or_default().remove(&held.victim_order());
+            }
             Stage::Draining { overdue_at } => {
                 self.ledger.settle(Sign::Add, &held);
                 self.deadlines.remove(&(overdue_at, id));
@@ -194,6 +199,14 @@ impl Books {
     /// Tries a holder's departure on the settled book, or takes that back.
     pub fn simulate(&mut self, sign: Sign, id: WorkloadId) {
         self.ledger.settle(sign, &self.holders[&id]);
+    }
+
+    /// Asks the books a question as if these victims had gone.
+    pub fn without<T>(&mut self, victims: &[Victim], ask: impl FnOnce(&Ledger) -> T) -> T {
+        victims.iter().for_each(|victim| self.simulate(Sign::Remove, victim.id));
+        let answer = ask(&self.ledger);
+        victims.iter().for_each(|victim| self.simulate(Sign::Add, victim.id));
+        answer
     }
 
     /// A queue's running work, in victim order.

@@ -26,6 +26,9 @@ impl Engine {
             let slots = |(flavor, _): &_| group.resources.iter().map(|resource| tree.slot(flavor, resource)).collect();
             queue.slots.push(group.flavors.iter().map(slots).collect());
         }
+        if queue.spec.strategy != spec.strategy {
+            queue.lines.retell();
+        }
         queue.spec = spec;
         self.wakes.config = true;
     }

@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 
-use super::books::{Charge, Sign};
+use super::books::Charge;
 use super::placement::Flavor;
 use super::plan::Planner;
 use super::policy::Fungibility;
@@ -219,9 +219,7 @@ impl Planner<'_> {
         if victims.is_empty() {
             return graded(Means::NoVictims);
         }
-        victims.iter().for_each(|victim| self.books.simulate(Sign::Remove, victim.id));
-        let height = self.books.ledger.tree.reach(self.node, slot, need).height;
-        victims.iter().for_each(|victim| self.books.simulate(Sign::Add, victim.id));
+        let height = self.books.without(&victims, |ledger| ledger.tree.reach(self.node, slot, need).height);
         let own = victims.iter().any(|victim| victim.grounds == Grounds::InClusterQueue);
         Grade { means: if own { Means::EvictOwn } else { Means::EvictOthers }, height }
     }

@@ -99,6 +99,12 @@ impl Lines {
         self.cursor = Some(Rank::FIRST);
     }
 
+    /// Has every member told its reason again, even if that of its line stays the same.
+    pub fn retell(&mut self) {
+        self.lines.values_mut().for_each(|line| line.announced = None);
+        self.reworded.extend(self.lines.keys());
+    }
+
     /// Makes no line worth trying.
     pub fn rest(&mut self) {
         self.cursor = None;

@@ -247,7 +247,9 @@ impl Engine {
         let queue = self.queues.get_mut(&waiter.queue)?;
         match waiter.place {
             Place::Line(line) => queue.lines.remove(line, waiter.rank),
-            Place::Claim => drop(queue.claimants.remove(&waiter.rank)),
+            Place::Claim => {
+                queue.claimants.remove(&waiter.rank);
+            }
         }
         Some(waiter)
     }

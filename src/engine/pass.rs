@@ -138,7 +138,9 @@ impl Engine {
             queue.lines.rest();
             queue.blocker = Some(rank);
             self.reworded.insert(rank.id);
-            room.into_iter().for_each(|room| self.earmark(round, room));
+            if let Some(room) = room {
+                self.earmark(round, room);
+            }
         }
     }
 

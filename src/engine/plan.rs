@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::books::{Books, Charge, Ledger, Sign};
+use super::books::{Books, Charge, Ledger};
 use super::flavors::{Means, Offsets, Scan};
 use super::placement::{Flavor, Labels};
 use super::policy::Victims;
@@ -183,9 +183,7 @@ impl Planner<'_> {
                         entitled.then_some(Room { assignment, charge, height }),
                     );
                 };
-                victims.iter().for_each(|victim| self.books.simulate(Sign::Remove, victim.id));
-                let seated = seat(&self.books.ledger, &[Book::Settled]);
-                victims.iter().for_each(|victim| self.books.simulate(Sign::Add, victim.id));
+                let seated = self.books.without(&victims, |ledger| seat(ledger, &[Book::Settled]));
                 (victims, seated)
             }
         };

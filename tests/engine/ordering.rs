@@ -88,3 +88,16 @@ fn an_admission_rewords_only_the_front_of_a_long_line() {
     assert_eq!(cluster.why("big499"), far_back);
     assert_eq!(cluster.wait("big499").reason.code(), "WaitingForQuota");
 }
+
+#[test]
+fn those_behind_a_strict_head_hear_of_a_change_of_strategy() {
+    let mut cluster = Cluster::new([queue("q", 1).strict()]);
+    cluster.run([job("running", "q", 1)]);
+    ["head", "behind"].into_iter().for_each(|name| cluster.arrive(job(name, "q", 1)));
+    cluster.decide();
+    cluster.engine.take_reworded();
+    cluster.set_queue(queue("q", 1));
+    cluster.decide();
+    assert!(cluster.engine.take_reworded().contains(&cluster.id("behind")));
+    assert_eq!(cluster.wait("behind").reason.code(), "WaitingForQuota");
+}

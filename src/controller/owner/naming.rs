@@ -10,7 +10,9 @@ use crate::controller::cache::Cache;
 use crate::controller::step::Task;
 
 const LONGEST_PREFIX: usize = 247;
-const OWNERS: [(&Kind, fn(Key) -> Task); 3] =
+
+type Reconciler = fn(Key) -> Task;
+const OWNERS: [(&Kind, Reconciler); 3] =
     [(Job::KIND, Task::Job), (PodGroup::KIND, Task::PodGroup), (Pod::KIND, Task::Pod)];
 
 /// Its name is the one that Kueue would choose, so that either can adopt what the other admitted.

@@ -89,7 +89,9 @@ impl<'a> Members<'a> {
             own.is_some_and(|workload| workload.body.status.reservation().is_some())
         };
         for pod in gathered::waiting(named.into_iter()).into_iter().filter(|pod| !has_quota(pod)) {
-            subset_of(pod).into_iter().for_each(|at| members.subsets[at].waiting.push(pod));
+            if let Some(at) = subset_of(pod) {
+                members.subsets[at].waiting.push(pod);
+            }
         }
         members
     }

@@ -124,9 +124,9 @@ impl Case<'_> {
     fn by_subset(&self, counts: impl IntoIterator<Item = u32>) -> Vec<u32> {
         let mut sums = vec![0; self.group.body.spec.subsets.len()];
         for (set, count) in self.owner.sets.iter().zip(counts) {
-            subset_of(&self.group.body.spec, &set.pods.name, set.pods.template)
-                .into_iter()
-                .for_each(|index| sums[index] += count);
+            if let Some(index) = subset_of(&self.group.body.spec, &set.pods.name, set.pods.template) {
+                sums[index] += count;
+            }
         }
         sums
     }

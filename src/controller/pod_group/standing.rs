@@ -120,8 +120,9 @@ pub fn takes_extra(world: &World, group: &Object<PodGroup>, pod: &PodRef) -> boo
     else {
         return false;
     };
+    let Some(most) = spec.subsets[index].replicas else { return true };
     let places = Members::of(&world.cache, group).subsets.swap_remove(index);
-    let room = spec.subsets[index].most().saturating_sub(count(places.pods().filter(|pod| is_alive(pod))));
+    let room = most.saturating_sub(count(places.pods().filter(|pod| is_alive(pod))));
     places.waiting.iter().position(|waiting| waiting.meta.uid == pod.meta.uid).is_none_or(|turn| turn < room as usize)
 }
 

@@ -6,6 +6,7 @@
 mod checks;
 mod claim;
 mod decide;
+mod holding;
 mod observed;
 mod readiness;
 mod standing;

@@ -174,7 +174,9 @@ impl Edit {
 
     /// Says that whatever kept it out of its queue after an eviction is over.
     pub fn requeue(&mut self) {
-        self.status.requeue_state.iter_mut().for_each(|state| state.requeue_at = None);
+        if let Some(state) = &mut self.status.requeue_state {
+            state.requeue_at = None;
+        }
         let Some(held) = self.status.conditions.get(REQUEUED).filter(|requeued| requeued.status == Truth::False) else {
             return;
         };

@@ -79,7 +79,9 @@ impl Nodes {
 
     /// Returns whether anything changed.
     pub fn set(&mut self, name: &NodeName, mut spec: Option<NodeSpec>) -> bool {
-        spec.iter_mut().for_each(|spec| drop(spec.labels.insert(NAME_LABEL.into(), name.to_string())));
+        if let Some(spec) = &mut spec {
+            spec.labels.insert(NAME_LABEL.into(), name.to_string());
+        }
         let index = self.index(name);
         std::mem::replace(&mut self.nodes[index].spec, spec) != self.nodes[index].spec
     }

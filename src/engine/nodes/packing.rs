@@ -96,8 +96,9 @@ impl Nodes {
         self.pack(&[Book::Now], parties, before).unwrap_or_else(|_| {
             let mut search = self.survey(&[Book::Now], parties, true);
             for party in 0..parties.len() {
-                (0..search.rows.len())
-                    .for_each(|row| drop(search.seat(row, party, search.room(row, party).min(search.left[party]))));
+                for row in 0..search.rows.len() {
+                    search.seat(row, party, search.room(row, party).min(search.left[party]));
+                }
             }
             search.berths(parties)
         })

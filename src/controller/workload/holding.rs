@@ -1,0 +1,139 @@
+//! What a Workload with a reservation is charged, and when its drain is overdue.
+
+use super::observed::{Observed, reserved_count};
+use super::standing::shape;
+use crate::api::kueue::conditions::{EVICTED, QUOTA_RESERVED};
+use crate::api::quantity::checked;
+use crate::controller::pods::count;
+use crate::controller::records::{Drain, Record};
+use crate::controller::world::World;
+use crate::engine::resource_quota::Footprint;
+use crate::engine::units::{Resources, Time};
+use crate::engine::workload::{Assignment, Grant, Holder, Rank, Stage, Start, Usage};
+
+pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Holder {
+    let (meta, workload) = (&observed.object.meta, &observed.object.body);
+    let mut pods = Footprint::default();
+    observed.live.iter().for_each(|pod| pods.add(&pod.body.footprint));
+    let mut holder = Holder {
+        rank,
+        queue: workload.status.reservation().map(|admission| admission.cluster_queue.as_str().into()),
+        namespace: (*meta.namespace).into(),
+        reserved_at: workload
+            .status
+            .conditions
+            .get(QUOTA_RESERVED)
+            .map_or(meta.creation_timestamp, |at| at.last_transition_time)
+            .time(),
+        usage: charge(world, observed),
+        pods,
+        promised: Footprint::default(),
+        bound: observed.live.iter().filter_map(|pod| pod.body.bound()).collect(),
+        unbound: None,
+        stage: record.drain.map_or(Stage::Running, |drain| stage(world, observed, drain)),
+        evicted_for: None,
+    };
+    if let Some(admit) = &record.admit {
+        (holder.queue, holder.reserved_at) = (admit.queue.clone(), admit.at);
+        holder.usage = admit.assignment.usage(&admit.shape);
+        holder.promised = admit.shape.footprint(admit.assignment.counts());
+        holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+    } else if observed.is_ours()
+        && !observed.is_over()
+        && !workload.status.is_evicted()
+        && let Ok(shape) = shape(world, observed)
+    {
+        let sets = || {
+            workload
+                .spec
+                .pod_sets
+                .iter()
+                .enumerate()
+                .map(|(index, set)| (index, set, reserved_count(workload, set).min(observed.most(index, set))))
+        };
+        holder.promised =
+            shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index)))));
+        let unbound = sets().map(|(index, set, room)| {
+            let flavors = workload
+                .status
+                .reservation()
+                .and_then(|admission| admission.pod_set(&set.name))
+                .into_iter()
+                .flat_map(|set| &set.flavors);
+            Grant {
+                count: room.saturating_sub(count(observed.pods_of(index).filter(|pod| pod.body.node.is_some()))),
+                flavors: flavors.map(|(resource, flavor)| (resource.as_str().into(), flavor.as_str().into())).collect(),
+            }
+        });
+        holder.unbound = (shape.start == Start::Gang).then(|| (shape.into(), Assignment(unbound.collect())));
+    }
+    holder
+}
+
+/// For each pod set and resource, the larger of what is reserved and what its live pods request.
+fn charge(world: &World, observed: &Observed) -> Usage {
+    let workload = &observed.object.body;
+    let queue =
+        workload.status.reservation().and_then(|admission| world.cache.cluster_queues.named(&admission.cluster_queue));
+    let mut usage = Usage::default();
+    for admitted in workload.status.reservation().into_iter().flat_map(|admission| &admission.pod_set_assignments) {
+        let mut amounts = checked(&admitted.resource_usage);
+        if let Some((index, set)) = workload.spec.pod_sets.iter().enumerate().find(|(_, set)| set.name == admitted.name)
+        {
+            let all = admitted.count.unwrap_or(set.count);
+            // Whoever runs a Workload may edit its spec, but only what it calls reclaimable is free.
+            let kept = if observed.is_ours() || workload.status.reclaimable(&set.name) > 0 {
+                reserved_count(workload, set)
+            } else {
+                all
+            };
+            amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
+            let mut live = Resources::default();
+            observed.pods_of(index).for_each(|pod| live.add(&pod.body.occupant.requests));
+            amounts.raise_to(&live);
+        }
+        // Pods can come to request what their template did not. That goes to the flavor of its resource group.
+        let by_group = |resource: &str| {
+            let group = queue?
+                .body
+                .spec
+                .resource_groups
+                .iter()
+                .find(|group| group.covered_resources.iter().any(|name| name == resource))?;
+            group
+                .covered_resources
+                .iter()
+                .find_map(|name| admitted.flavors.get(name))
+                .or(group.flavors.first().map(|first| &first.name))
+        };
+        for (resource, amount) in amounts.iter() {
+            if let Some(flavor) = admitted.flavors.get(resource.as_str()).or_else(|| by_group(resource.as_str())) {
+                usage.add_to(&(flavor.as_str().into(), resource.clone()), amount);
+            }
+        }
+    }
+    usage
+}
+
+/// A drain is overdue a margin after its pods should be gone, or after the last of them went.
+fn stage(world: &World, observed: &Observed, drain: Drain) -> Stage {
+    if drain.overdue {
+        return Stage::Overdue;
+    }
+    let (object, settings) = (observed.object, world.settings);
+    let graces = object.body.spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.needs.grace));
+    let by_template = drain.since + graces.max().unwrap_or_default();
+    let ends = observed.live.iter().map(|pod| pod.meta.deletion_timestamp.map_or(by_template, |end| end.time()));
+    let expected: Time = ends.max().unwrap_or(by_template).max(drain.progress);
+    let began = object
+        .body
+        .status
+        .conditions
+        .holding(EVICTED)
+        .map(|evicted| evicted.last_transition_time)
+        .or(object.meta.deletion_timestamp);
+    // Time in which Muster was down does not count against pods that nobody had told to stop.
+    let latest = (began.map_or(drain.since, |began| began.time()) + settings.max_drain)
+        .max(drain.since + settings.drain_margin.min(settings.max_drain));
+    Stage::Draining { overdue_at: (expected + settings.drain_margin).min(latest) }
+}
