@@ -80,6 +80,13 @@ impl Affinity {
         shuns.collect::<Result<_, _>>().map_err(|error| format!("podAntiAffinity: {error}"))
     }
 
+    /// Whether it has a required rule between pods that `shuns` leaves out.
+    pub fn is_unmodelled(&self) -> bool {
+        let mut apart = self.pod_anti_affinity.iter().flat_map(|rules| &rules.required).flatten();
+        self.pod_affinity.iter().flat_map(|rules| &rules.required).flatten().next().is_some()
+            || apart.any(|term| term.topology_key.as_deref() != Some(keys::HOSTNAME))
+    }
+
     pub fn crosses_namespaces(&self) -> bool {
         [&self.pod_affinity, &self.pod_anti_affinity].into_iter().flatten().any(|rules| {
             let preferred = rules.preferred.iter().flatten().map(|weighted| &weighted.pod_affinity_term);

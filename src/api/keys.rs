@@ -26,6 +26,7 @@ pub const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-paral
 pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
+pub const WAITING: &str = "muster.dev/waiting";
 pub const AUTOSCALED: &str = "muster.dev/autoscaled";
 pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
 pub const MIN_RESOURCES: &str = "muster.dev/min-resources";

@@ -42,6 +42,8 @@ pub struct Needs {
     pub affinity: Vec<Selector>,
     pub ports: Vec<HostPort>,
     pub shuns: Vec<Shun>,
+    /// Whether something that the node check leaves out also limits where it can run.
+    pub unmodelled: bool,
     /// Set if the template bypasses the scheduler.
     pub node_name: Option<Arc<str>>,
     pub priority_class: Option<Arc<str>>,
@@ -118,7 +120,16 @@ pub(super) struct PodSpec {
     resource_claims: Option<Vec<IgnoredAny>>,
     node_name: Option<Arc<str>>,
     host_network: Option<bool>,
+    topology_spread_constraints: Option<Vec<IgnoredAny>>,
+    volumes: Option<Vec<Volume>>,
     pub scheduling_gates: Option<Vec<Gate>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    persistent_volume_claim: Option<IgnoredAny>,
+    ephemeral: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -206,6 +217,13 @@ impl PodSpec {
             affinity: affinity.node_terms()?,
             ports,
             shuns: affinity.shuns(&labels)?,
+            unmodelled: affinity.is_unmodelled()
+                || self.topology_spread_constraints.is_some_and(|rules| !rules.is_empty())
+                || self
+                    .volumes
+                    .iter()
+                    .flatten()
+                    .any(|volume| volume.persistent_volume_claim.or(volume.ephemeral).is_some()),
             node_name: self.node_name.filter(|name| !name.is_empty()),
             priority_class: self.priority_class_name.filter(|name| !name.is_empty()),
             runtime_class: self.runtime_class_name.filter(|name| !name.is_empty()),

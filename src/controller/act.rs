@@ -34,9 +34,10 @@ pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> 
 }
 
 /// A patch that leaves the object as it was would be decided on again at once, so it counts as refused.
+/// Taking off the last finalizer looks the same, because that deletes the object.
 async fn change(client: &Client, patch: &Patch) -> Result<Echo, Failure> {
     match client.patch(patch).await? {
-        Some((_, version)) if version == patch.target.version => {
+        Some((_, version)) if version == patch.target.version && patch.body["metadata"]["finalizers"].is_null() => {
             Err(Failure::Refused("the server dropped the change".into()))
         }
         echo => Ok(echo),

@@ -5,9 +5,11 @@ use std::borrow::Cow;
 use super::cache::Cache;
 use super::hold::Hold;
 use super::owner::Owner;
-use crate::api::keys;
+use crate::api::pod_group::PodGroup;
 use crate::api::pod_template::Template;
 use crate::api::quantity::{self, checked};
+use crate::api::{Body, keys};
+use crate::engine::placement::Labels;
 use crate::engine::requests::LimitRange;
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::workload::{PodSet, Shape, Start};
@@ -35,7 +37,8 @@ pub fn shape<'a>(
         cache.limit_ranges.within(namespace).map(|range| range.body.to_engine(&range.meta.name)).collect();
     let read = |pods: Pods| {
         let ranges = if pods.exist { &[] } else { ranges.as_slice() };
-        pod_set(cache, namespace, ranges, start, &pods)
+        let labels = owner.filter(|_| start == Start::Gang).map(|owner| labels(owner, &pods));
+        pod_set(cache, namespace, ranges, start, &pods, labels)
             .map_err(|fault| Hold::Invalid(format!("In the template of {}: {fault}", pods.name)))
     };
     let floor = owner.and_then(|owner| owner.meta.annotations.get(keys::MIN_RESOURCES)).map(|json| {
@@ -47,7 +50,14 @@ pub fn shape<'a>(
     Ok(Shape { namespace: namespace.into(), pod_sets: sets.map(read).collect::<Result<_, _>>()?, start, min_resources })
 }
 
-fn pod_set(cache: &Cache, namespace: &str, ranges: &[LimitRange], start: Start, pods: &Pods) -> Result<PodSet, String> {
+fn pod_set(
+    cache: &Cache,
+    namespace: &str,
+    ranges: &[LimitRange],
+    start: Start,
+    pods: &Pods,
+    labels: Option<Labels>,
+) -> Result<PodSet, String> {
     let template = pods.template.0.as_ref().map_err(String::clone)?;
     let needs = &template.needs;
     if let Some(feature) = &needs.unsupported {
@@ -72,18 +82,7 @@ fn pod_set(cache: &Cache, namespace: &str, ranges: &[LimitRange], start: Start, 
         }
         usage = PodUsage::new(&resources, class);
     }
-    let occupant = (start == Start::Gang).then(|| {
-        // Labels that name one Job would give each gang a shape of its own. They matter only to its own anti-affinity.
-        let is_name = |key: &str| key.ends_with("controller-uid") || key.ends_with("job-name");
-        let labels = template.labels.iter().filter(|(key, _)| !needs.shuns.is_empty() || !is_name(key));
-        needs
-            .occupant(
-                namespace,
-                labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
-                resources.requests(),
-            )
-            .into()
-    });
+    let occupant = labels.map(|labels| needs.occupant(namespace, labels, resources.requests()).into());
     Ok(PodSet {
         occupant,
         name: pods.name.to_string(),
@@ -93,4 +92,20 @@ fn pod_set(cache: &Cache, namespace: &str, ranges: &[LimitRange], start: Start, 
         usage,
         placement: template.placement(),
     })
+}
+
+/// The labels that a gang's pods will have. Those that name one gang would give each a shape of its own,
+/// so they are left out unless the gang has an anti-affinity that could refer to them.
+fn labels(owner: &Owner, pods: &Pods) -> Labels {
+    let mut labels = pods.template.0.as_ref().map(|template| template.labels.clone()).unwrap_or_default();
+    if !owner.sets.iter().any(|set| set.pods.template.0.as_ref().is_ok_and(|template| !template.needs.shuns.is_empty()))
+    {
+        labels.retain(|key, _| !key.ends_with("controller-uid") && !key.ends_with("job-name"));
+    } else if owner.target.kind == PodGroup::KIND && !pods.exist {
+        labels.extend([
+            (keys::POD_GROUP.into(), owner.meta.name.to_string()),
+            (keys::SUBSET.into(), pods.name.to_string()),
+        ]);
+    }
+    labels
 }

@@ -91,7 +91,7 @@ pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
     if job.meta.is_deleting() || owner.outcome.is_some() {
         return None;
     }
-    if owner.queue().is_none() && workload.is_none_or(|workload| workload.body.status.reservation().is_none()) {
+    if owner.queue.is_none() && workload.is_none_or(|workload| workload.body.status.reservation().is_none()) {
         return sync();
     }
     let template = job.body.spec.template.0.as_deref().ok();
@@ -127,7 +127,9 @@ fn restore(job: &Object<Job>, template: &PodTemplate, workload: Option<&Object<W
     let original = set.and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
     let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));
     let mut spec = json!({"template": started.change_to(&Marks::only(original.steering.clone()))});
-    if let Some(set) = set.filter(|set| set.count > job.body.pod_count()) {
+    // A size other than the admitted one is its user's edit.
+    let admitted = workload.and_then(|workload| workload.body.status.admission.as_ref()?.pod_set(MAIN)?.count);
+    if let Some(set) = set.filter(|_| admitted == Some(job.body.pod_count())) {
         resize(job, &mut spec, set.count);
     }
     Step::urgent(Patch::merge(Target::of(job), json!({"spec": spec})))

@@ -137,7 +137,7 @@ impl Operator {
             Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(world, &self.agenda, object)),
             Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(world, object).into()),
             Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| pod_group::decide(world, object)),
-            Task::Pod(key) => cache.pods.get(key).map(|object| gathered::single::decide(world, object).into()),
+            Task::Pod(key) => cache.pods.get(key).map(|object| gathered::single::decide(world, object)),
             Task::Batch(key) => Some(gathered::batch::decide(world, key).into()),
             Task::ClusterQueue(key) => {
                 cache.cluster_queues.get(key).map(|object| queue_status::cluster_queue(world, object).into())

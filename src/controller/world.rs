@@ -10,7 +10,7 @@ use crate::api::Body;
 use crate::api::builtin::{Job, Pod};
 use crate::api::condition::Moment;
 use crate::api::kueue::Workload;
-use crate::api::kueue::conditions::ADMITTED;
+use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::PodGroup;
 use crate::engine::Engine;
@@ -85,6 +85,14 @@ impl World {
     /// `None` if the work does not wait, or only for a moment.
     pub fn explain(&self, task: &Task) -> Option<Explanation> {
         let record = self.records.get(task)?;
+        if let Task::Workload(key) = task
+            && let Some(admitted) = self.cache.workloads.get(key)?.body.status.conditions.get(ADMITTED)
+            && admitted.reason == UNSATISFIED_CHECKS
+            && record.line.is_none()
+            && record.hold.is_none()
+        {
+            return Some(Explanation { code: UNSATISFIED_CHECKS, message: admitted.message.clone(), fits: None });
+        }
         match &record.hold {
             Some(hold) => Explanation::of(hold),
             None => self.engine.wait(record.id).map(|wait| Explanation {

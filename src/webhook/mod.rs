@@ -1,12 +1,13 @@
 //! The admission webhook: it holds work as it is created, and keeps tenants from releasing it.
 //!
 //! `registration` says which requests the API server sends, and to which [`Hook`]. `review` reads
-//! what a hook needs to know, and hands it to a pure rule in `jobs`, `pods`, `templates` or
+//! what a hook needs to know, and hands it to a pure rule in `jobs`, `groups`, `pods`, `templates` or
 //! `unlabelled`. Nothing is remembered between requests, so any replica can answer any of them.
 //!
 //! Objects stay plain JSON, so that a patch never touches a field that this version does not know.
 
 mod fields;
+mod groups;
 mod jobs;
 mod owners;
 mod pods;
@@ -28,11 +29,19 @@ enum Hook {
     LabelTemplate,
     GuardJob,
     GuardPod,
+    GuardGroup,
 }
 
 impl Hook {
-    const ALL: [Self; 6] =
-        [Self::DefaultQueue, Self::SuspendJob, Self::GatePod, Self::LabelTemplate, Self::GuardJob, Self::GuardPod];
+    const ALL: [Self; 7] = [
+        Self::DefaultQueue,
+        Self::SuspendJob,
+        Self::GatePod,
+        Self::LabelTemplate,
+        Self::GuardJob,
+        Self::GuardPod,
+        Self::GuardGroup,
+    ];
 
     fn path(self) -> &'static str {
         match self {
@@ -42,6 +51,7 @@ impl Hook {
             Self::LabelTemplate => "/label-template",
             Self::GuardJob => "/guard-job",
             Self::GuardPod => "/guard-pod",
+            Self::GuardGroup => "/guard-group",
         }
     }
 }

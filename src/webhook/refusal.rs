@@ -7,7 +7,7 @@ use crate::api::keys::{GATE, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME};
 pub enum Refusal {
     #[error("only Muster may unsuspend a Job that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]
     Unsuspended,
-    #[error("the label {QUEUE_NAME} of a Job that has started cannot be changed or removed")]
+    #[error("the label {QUEUE_NAME} of work that has started cannot be changed or removed")]
     Requeued,
     #[error("only Muster may remove the scheduling gate {GATE}; it does so when the pod is admitted")]
     Ungated,

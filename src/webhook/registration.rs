@@ -116,6 +116,13 @@ fn validating() -> Vec<Entry> {
             condition: Some(format!("{} ? !{} : {}", suspended("oldObject"), suspended("object"), changed(QUEUE))),
         },
         Entry {
+            name: "group-guard",
+            hook: Hook::GuardGroup,
+            rules: updates(PodGroup::KIND),
+            scope: Scope::Labelled(keys::QUEUE_NAME),
+            condition: Some(changed(QUEUE)),
+        },
+        Entry {
             name: "pod-guard",
             hook: Hook::GuardPod,
             rules: updates(Pod::KIND),

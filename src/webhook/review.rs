@@ -79,6 +79,7 @@ impl Reviewer {
             Hook::LabelTemplate => templates::label(&mut object),
             _ if user_info.username.as_ref() == Some(&self.muster) => {}
             Hook::GuardJob => jobs::guard(old, &object)?,
+            Hook::GuardGroup => super::groups::guard(old, &object)?,
             Hook::GuardPod => pods::guard(old, &object)?,
             Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
             Hook::DefaultQueue => {

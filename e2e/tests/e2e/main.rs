@@ -17,6 +17,7 @@ mod gang_members;
 mod gang_nodes;
 mod gang_rollback;
 mod gang_waiting;
+mod gathered_edges;
 mod gathered_pods;
 mod isolation;
 mod job_edits;

@@ -15,6 +15,8 @@ use crate::engine::placement::Labels;
 pub mod conditions {
     pub const QUOTA_RESERVED: &str = "QuotaReserved";
     pub const ADMITTED: &str = "Admitted";
+    /// The reason of `Admitted=False` while quota is reserved.
+    pub const UNSATISFIED_CHECKS: &str = "UnsatisfiedAdmissionChecks";
     pub const EVICTED: &str = "Evicted";
     pub const PREEMPTED: &str = "Preempted";
     pub const REQUEUED: &str = "Requeued";

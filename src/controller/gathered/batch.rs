@@ -106,11 +106,18 @@ pub fn decide(world: &World, key: &Key) -> Option<Step> {
     }
     let workload = workload.filter(|workload| world.may_start(workload) && owner.lacks.is_none())?;
     let (mut vacancies, mut pins) =
-        (Vacancies::new(&workload.body, &admitted), Pins::of(world, &Task::Workload(key.clone())));
+        (Vacancies::new(&workload.body, &admitted), Pins::of(world, &Task::Workload(key.clone()), &owner));
     if !pins.is_empty() && admitted.iter().any(|pod| pod.body.is_live() && pod.body.node.is_none()) {
         return None;
     }
-    let patches = waiting(pods(world, key).into_iter()).into_iter().filter_map(|pod| {
+    let waiting = waiting(pods(world, key).into_iter());
+    // With no survivor, the replacements are a new start and go together.
+    if !admitted.iter().any(|pod| is_alive(pod))
+        && owner.progress.is_some_and(|progress| progress.ready + count(&waiting) < progress.of)
+    {
+        return None;
+    }
+    let patches = waiting.into_iter().filter_map(|pod| {
         let set = vacancies.take(pod)?;
         release(pod, pins.apply(set, owner::placement(&world.cache, workload, set, &template_of(pod)?.steering)?))
     });

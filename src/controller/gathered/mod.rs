@@ -6,15 +6,16 @@
 
 pub mod batch;
 pub mod single;
+mod unexplained;
 
 use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
 use super::demand::Pods;
-use super::owner::{Marks, OwnedSet};
+use super::owner::{Marks, OwnedSet, Owner};
 use super::pods::{PodRef, count, is_alive};
-use super::step::{Action, Step};
+use super::step::{Action, Step, Task};
 use super::world::World;
 use crate::api::builtin::Pod;
 use crate::api::keys;
@@ -30,9 +31,10 @@ pub fn template_of(pod: &Object<Pod>) -> Option<&PodTemplate> {
     pod.body.template.as_ref()?.0.as_deref().ok()
 }
 
-/// The pods that wait behind the gate, oldest first.
+/// The pods that wait behind our gate alone, oldest first. One with a further gate could not start with the others.
 pub fn waiting<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Vec<&'a PodRef> {
-    let mut waiting: Vec<&PodRef> = pods.filter(|pod| pod.body.gated.is_some() && is_alive(pod)).collect();
+    let mut waiting: Vec<&PodRef> =
+        pods.filter(|pod| pod.body.gated.as_ref().is_some_and(|others| others.is_empty()) && is_alive(pod)).collect();
     waiting.sort_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
     waiting
 }
@@ -62,7 +64,7 @@ pub fn sets_of<'a>(name: &'a str, pods: &[&'a PodRef]) -> Vec<OwnedSet<'a>> {
     }
     let named = |index: usize| match index {
         0 => Cow::Borrowed(name),
-        _ => Cow::Owned(format!("{}-sort{index}", &name[..name.floor_char_boundary(50)])),
+        _ => Cow::Owned(format!("{}--{index}", &name[..name.floor_char_boundary(50)])),
     };
     sorts.into_iter().enumerate().filter_map(|(index, (pod, _, count))| set_of(named(index), pod, count)).collect()
 }
@@ -98,10 +100,15 @@ impl<'a> Vacancies<'a> {
 }
 
 /// Where the engine wants each pod of a gang that needs steering.
+#[derive(Default)]
 pub struct Pins<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Pins<'a> {
-    pub fn of(world: &'a World, task: &super::step::Task) -> Self {
+    /// A gang with a rule that the engine does not model is left to the scheduler, since a pin could contradict it.
+    pub fn of(world: &'a World, task: &Task, owner: &Owner) -> Self {
+        if owner.sets.iter().any(|set| set.pods.template.0.as_ref().is_ok_and(|template| template.needs.unmodelled)) {
+            return Self::default();
+        }
         let pins = world.records.get(task).map(|record| world.engine.pins(record.id)).unwrap_or_default();
         let hostname = |node: &str| world.cache.nodes.named(node)?.body.0.labels.get(keys::HOSTNAME);
         Self(pins.into_iter().filter_map(|(set, node)| Some((set, hostname(node.as_str())?.as_str()))).collect())
@@ -125,6 +132,7 @@ pub fn release(pod: &Object<Pod>, mut marks: Marks) -> Option<Patch> {
     marks.labels.insert(keys::MANAGED.into(), "true".into());
     let mut change = Marks::only(template_of(pod)?.steering.clone()).change_to(&marks);
     change["spec"]["schedulingGates"] = pod.body.gated.iter().flatten().map(|name| json!({"name": name})).collect();
+    change["metadata"]["annotations"][keys::WAITING] = Value::Null;
     Some(Patch::merge(Target::of(pod), change))
 }
 

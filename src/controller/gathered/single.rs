@@ -1,6 +1,6 @@
 //! A gated pod that is admitted by itself: a plain pod, or a member beyond those that its PodGroup started with.
 
-use super::{delete, release, set_of, template_of};
+use super::{delete, release, set_of, template_of, unexplained};
 use crate::api::builtin::PodPhase;
 use crate::api::keys;
 use crate::api::meta::Object;
@@ -11,7 +11,7 @@ use crate::controller::hold::Hold;
 use crate::controller::owner::{self, Marks, Owner};
 use crate::controller::pod_group;
 use crate::controller::pods::{Link, PodRef};
-use crate::controller::step::Step;
+use crate::controller::step::{Step, Verdict};
 use crate::controller::world::World;
 use crate::engine::units::Time;
 
@@ -25,6 +25,7 @@ pub fn owner<'a>(world: &'a World, pod: &'a PodRef) -> Owner<'a> {
     let mut owner = Owner::new(pod);
     let group = group_of(world, pod);
     owner.labels = group.map_or(&pod.meta.labels, |group| &group.meta.labels);
+    owner.queue = group.and_then(|group| pod_group::queue_of(world, group)).or(owner.queue);
     owner.rests_at = Time::default();
     let admitted = owner::workload_of(&world.cache, &owner).filter(|_| was_admitted_alone(&owner, pod));
     match admitted {
@@ -47,7 +48,14 @@ fn was_admitted_alone(owner: &Owner, pod: &PodRef) -> bool {
     pod.body.gated.is_none() && pod.meta.annotations.get(keys::WORKLOAD) == Some(&owner.workload.name)
 }
 
-pub fn decide(world: &World, pod: &PodRef) -> Option<Step> {
+pub fn decide(world: &World, pod: &PodRef) -> Verdict {
+    match step(world, pod) {
+        Some(step) => step.into(),
+        None => unexplained::decide(world, pod),
+    }
+}
+
+fn step(world: &World, pod: &PodRef) -> Option<Step> {
     let owner = owner(world, pod);
     let workload = owner::workload_of(&world.cache, &owner);
     if pod.meta.is_deleting() || owner.outcome.is_some() {
@@ -69,7 +77,7 @@ pub fn decide(world: &World, pod: &PodRef) -> Option<Step> {
         Some(workload) => {
             owner::placement(&world.cache, workload, owner::MAIN, own).filter(|_| world.may_start(workload))?
         }
-        None => Some(Marks::only(own.clone())).filter(|_| group.is_some() && owner.queue().is_none())?,
+        None => Some(Marks::only(own.clone())).filter(|_| group.is_some() && owner.queue.is_none())?,
     };
     marks.labels.extend(group.into_iter().flat_map(pod_group::attempt_labels));
     release(pod, marks).map(Step::urgent)

@@ -36,7 +36,8 @@ const MOST_POD_SETS: usize = 18;
 pub struct Owner<'a> {
     pub target: Target,
     pub meta: &'a Meta,
-    /// Where its queue, priority and time limit are named.
+    pub queue: Option<&'a str>,
+    /// Where its priority and time limit are named.
     pub labels: &'a meta::Marks,
     pub arrival: u64,
     /// Where its Workload is, or would be.
@@ -81,6 +82,10 @@ pub fn workload_priority_class(name: &str) -> PriorityClassRef {
     PriorityClassRef { group: keys::KUEUE_GROUP.into(), kind: "WorkloadPriorityClass".into(), name: name.into() }
 }
 
+pub fn queue_label(meta: &Meta) -> Option<&str> {
+    meta.labels.get(keys::QUEUE_NAME).filter(|name| !name.is_empty())
+}
+
 pub fn why_stopped(workload: Option<&Object<Workload>>) -> &str {
     let eviction = workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED));
     eviction.map_or("It is not admitted", |eviction| &eviction.message)
@@ -101,6 +106,7 @@ impl<'a> Owner<'a> {
         Self {
             target: Target::of(object),
             meta: &object.meta,
+            queue: queue_label(&object.meta),
             labels: &object.meta.labels,
             arrival: object.arrival,
             workload: workload_key(T::KIND, &object.meta),
@@ -113,10 +119,6 @@ impl<'a> Owner<'a> {
             backoff: None,
             progress: None,
         }
-    }
-
-    pub fn queue(&self) -> Option<&str> {
-        self.labels.get(keys::QUEUE_NAME).filter(|name| !name.is_empty())
     }
 
     fn pod_priority_classes<'b>(&'b self, cache: &'b Cache) -> BTreeSet<Option<&'b str>> {

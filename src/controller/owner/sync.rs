@@ -30,7 +30,7 @@ pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -
         let key = &owner.workload;
         let notice =
             Notice::normal(owner.target.clone(), "CreatedWorkload", format!("It queues as Workload {}", key.name));
-        return (owner.queue().is_some() && owner.unready().is_none() && cache.workloads.get(key).is_none())
+        return (owner.queue.is_some() && owner.unready().is_none() && cache.workloads.get(key).is_none())
             .then(|| put(cache, owner, None).noting(notice));
     };
     let target = Target::of(workload);
@@ -80,7 +80,7 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
         let same_counts =
             pairs().all(|(owned, set)| (owned.pods.count, min_count(owned)) == (set.count, set.min_count));
         let same_limit = owner.max_execution_seconds().unwrap_or_default() == spec.maximum_execution_time_seconds;
-        return match owner.queue() {
+        return match owner.queue {
             None => Some(Drift::Obsolete("It names no queue any more")),
             Some(queue) if !same_pods || !same_counts || !same_limit || queue != spec.queue_name => {
                 Some(Drift::Rewrite)
@@ -126,7 +126,8 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
         json!({"name": set.pods.name, "count": set.pods.count, "minCount": min_count(set), "template": set.source})
     });
     let limit = owner.max_execution_seconds().unwrap_or_default();
-    let mut spec = json!({"podSets": pod_sets.collect::<Value>(), "queueName": owner.queue(), "maximumExecutionTimeSeconds": limit});
+    let mut spec =
+        json!({"podSets": pod_sets.collect::<Value>(), "queueName": owner.queue, "maximumExecutionTimeSeconds": limit});
     if let (None, (class, Some(value))) = (existing, owner.priority(cache)) {
         (spec["priorityClassRef"], spec["priority"]) = (json!(class), json!(value));
     }

@@ -182,13 +182,11 @@ impl Case<'_> {
         Some(self.write(Urgency::Urgent, &status)?.noting(Notice::warning(Target::of(self.group), reason, message)))
     }
 
-    /// Pods that have ended stay, for their logs. A gated one that no controller would make again goes, and frees its ResourceQuota.
+    /// A failed group loses its live pods, and the gated ones that no controller would make again. Ended pods stay, for their logs.
     fn ended(&self) -> Option<Step> {
-        let ownerless = self
-            .members
-            .waiting()
-            .filter(|pod| pod.meta.controller.is_none() && self.status().phase() == Phase::Failed);
-        delete(self.members.all().filter(|pod| pod.body.is_live()).chain(ownerless))
+        let ownerless = self.members.waiting().filter(|pod| pod.meta.controller.is_none());
+        let unwanted = self.members.all().filter(|pod| pod.body.is_live()).chain(ownerless);
+        delete(unwanted.filter(|_| self.status().phase() == Phase::Failed))
             .or_else(|| self.write(Urgency::Status, &self.counted()))
     }
 }

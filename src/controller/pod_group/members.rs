@@ -7,7 +7,7 @@ use crate::api::meta::{Meta, Object};
 use crate::api::pod_group::{PodGroup, SubsetStatus};
 use crate::api::{Body, indexes, keys};
 use crate::controller::cache::Cache;
-use crate::controller::pods::{Link, PodRef, count, has_succeeded, is_alive};
+use crate::controller::pods::{Link, PodRef, count, has_succeeded, is_alive, is_gathered};
 use crate::controller::{gathered, owner};
 
 /// The attempt, subset and index that a pod was made or released for.
@@ -38,6 +38,8 @@ pub struct Places<'a> {
     pub succeeded: BTreeSet<u32>,
     /// Gathered members that were admitted one by one.
     pub extras: Vec<&'a PodRef>,
+    /// How many gathered members succeeded in earlier attempts.
+    done_before: u32,
     /// Gathered members behind their gate, oldest first, less those that have quota of their own already.
     pub waiting: Vec<&'a PodRef>,
 }
@@ -81,6 +83,11 @@ impl<'a> Members<'a> {
             match subset_of(pod).filter(|_| pod.meta.labels.get(keys::ATTEMPT) == Some(&status.attempts.to_string())) {
                 Some(at) => members.subsets[at].extras.push(pod),
                 None => members.strays.push(pod),
+            }
+        }
+        for pod in members.strays.iter().filter(|pod| is_gathered(pod) && has_succeeded(pod)) {
+            if let Some(at) = subset_of(pod) {
+                members.subsets[at].done_before += 1;
             }
         }
         let has_quota = |pod: &PodRef| {
@@ -133,8 +140,8 @@ impl<'a> Places<'a> {
         self.pods.values().copied()
     }
 
-    fn done(&self) -> u32 {
-        count(&self.succeeded) + count(self.extras.iter().filter(|pod| has_succeeded(pod)))
+    pub fn done(&self) -> u32 {
+        self.done_before + count(&self.succeeded) + count(self.extras.iter().filter(|pod| has_succeeded(pod)))
     }
 
     /// The places that have not succeeded and have no live pod, each with the pod that ended in it if that is still there.

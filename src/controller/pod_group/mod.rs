@@ -16,7 +16,7 @@ mod standing;
 pub use create::{PodOrder, create_pods};
 pub use decide::decide;
 pub use members::attempt_labels;
-pub use standing::{owner, standing, takes_extra};
+pub use standing::{owner, queue_of, standing, takes_extra};
 
 /// Why a start was undone. After any of these, the backoff is served in full.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -25,7 +25,8 @@ impl Case<'_> {
         let backoff = rolled_back(self.group).map(|(why, until)| (why, until > self.world.now));
         // Its owners make new members at once, which would take back the room that it has just given up.
         let unwelcome = self.members.waiting().filter(|_| backoff == Some((Rollback::GatherTimeout, true)));
-        if let Some(step) = delete(self.members.all().filter(is_disposable).chain(unwelcome)) {
+        let paced = || delete(unwelcome).map(|step| Step { urgency: Urgency::Status, ..step });
+        if let Some(step) = delete(self.members.all().filter(is_disposable)).or_else(paced) {
             return Some(step);
         }
         let refused = self.record.refusal_hold(self.world.now).filter(|_| self.workload.is_none());
@@ -38,8 +39,8 @@ impl Case<'_> {
             .or(refused.map(|(_, hold)| hold))
             .map_or_else(|| self.world.explain(&self.task()), |hold| Explanation::of(&hold));
         if self.has_come(self.queue_deadline()) {
-            return self
-                .fail("QueueTimeout", &format!("It waited for longer than queueTimeoutSeconds. {}", why?.message));
+            let cause = why.map(|why| why.message).unwrap_or_default();
+            return self.fail("QueueTimeout", &format!("It waited for longer than queueTimeoutSeconds. {cause}"));
         }
         match backoff {
             Some((_, true)) => None,

@@ -12,7 +12,7 @@ use crate::api::pod_group::{OnMemberLoss, Phase, PodGroupStatus, SCHEDULED};
 use crate::cluster::agenda::Urgency;
 use crate::controller::gathered::{self, BATCH, Pins, Vacancies, delete};
 use crate::controller::owner;
-use crate::controller::pods::{PodRef, is_gathered};
+use crate::controller::pods::{PodRef, count, is_alive, is_gathered};
 use crate::controller::step::Step;
 use crate::controller::world::World;
 use crate::engine::units::Time;
@@ -48,13 +48,20 @@ impl Case<'_> {
         }
         let whole = spec.is_met_by(members.done_or(|_| true));
         let lost = members.subsets.iter().any(|places| places.empty().any(|(_, ended)| ended.is_some())) || !starting;
-        let filling = self.ungate().filter(|_| whole || !lost || spec.on_member_loss == OnMemberLoss::Replace);
+        let with_waiting =
+            members.done_or(|_| true).zip(&members.subsets).map(|(sound, places)| sound + count(&places.waiting));
+        let mendable = spec.is_met_by(with_waiting) && (whole || !lost || spec.on_member_loss == OnMemberLoss::Replace);
+        let filling = self.ungate().filter(|_| mendable);
         let tidying = || {
             delete(members.strays.iter().copied().filter(is_disposable))
                 .or_else(|| owner::sync(&self.world.cache, &self.owner, self.workload))
         };
         if let Some(step) = filling.or_else(tidying) {
             return Some(step);
+        }
+        if !whole && mendable && self.pins().is_some() && members.all().all(|pod| is_alive(pod) || !pod.body.is_live())
+        {
+            return self.requeue("Evicted", "Its new members do not match what it was admitted with", |_| {});
         }
         if !whole && (lost || members.waiting().next().is_none()) {
             return self.handle_loss();
@@ -96,7 +103,6 @@ impl Case<'_> {
                 status.next_attempt_time = self.after_pause(status.replacements);
                 status.start_time =
                     status.next_attempt_time.filter(|_| status.conditions.holds(SCHEDULED)).or(status.start_time);
-                self.say(&mut status, false, "Replacing", &message);
             }
             (OnMemberLoss::Replace, due) if self.has_come(due) => {
                 let failed =
@@ -108,12 +114,15 @@ impl Case<'_> {
             }
             (OnMemberLoss::Replace, Some(_)) => {}
         }
+        self.say(&mut status, false, "Replacing", &message);
         self.write(Urgency::Urgent, &status)
     }
 
     /// The engine's berths cover all unbound pods, so more are pinned only once the last ones have their nodes.
     fn pins(&self) -> Option<Pins<'_>> {
-        let pins = Pins::of(self.world, &self.task());
+        // Pins may be what a start timed out on, so every other try after a rollback goes without.
+        let steered = self.status().rollbacks.is_multiple_of(2);
+        let pins = if steered { Pins::of(self.world, &self.task(), &self.owner) } else { Pins::default() };
         let mut placed = self.members.subsets.iter().flat_map(|places| places.placed());
         (pins.is_empty() || !placed.any(|pod| pod.body.is_live() && pod.body.node.is_none())).then_some(pins)
     }

@@ -38,14 +38,19 @@ fn templated<'a>(index: usize, subset: &'a Subset, template: &'a Template, least
 fn wanted<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> (Vec<OwnedSet<'a>>, Option<Hold>) {
     let pairs = || spec.subsets.iter().zip(&members.subsets);
     let floors = spec.floors(pairs().map(|(subset, places)| {
-        subset.most().min(if subset.template.is_some() { u32::MAX } else { count(&places.waiting) })
+        subset.most().min(if subset.template.is_some() { u32::MAX } else { count(&places.waiting) + places.done() })
     }));
     let sets = pairs().zip(&floors).enumerate().flat_map(|(index, ((subset, places), floor))| match &subset.template {
         Some(template) => vec![templated(index, subset, template, *floor, subset.most())],
-        None => gathered::sets_of(&subset.name, &places.waiting[..*floor as usize]),
+        None => {
+            // Members that succeeded before a requeue are not made again.
+            let needed = floor.saturating_sub(places.done()).max(u32::from(*floor > 0));
+            gathered::sets_of(&subset.name, &places.waiting[..places.waiting.len().min(needed as usize)])
+        }
     });
-    let short = !spec.is_met_by(floors.iter().copied());
-    (sets.collect(), short.then(|| Hold::Members { have: floors.iter().sum(), need: spec.minimum() }))
+    let sets: Vec<OwnedSet> = sets.collect();
+    let short = sets.is_empty() || !spec.is_met_by(floors.iter().copied());
+    (sets, short.then(|| Hold::Members { have: floors.iter().sum(), need: spec.minimum() }))
 }
 
 /// What it was started with, where no Workload records that. Of gathered pods, only those still to be bound matter.
@@ -70,6 +75,12 @@ pub fn owner<'a>(world: &'a World, group: &'a Object<PodGroup>) -> Owner<'a> {
     let PodGroup { spec, status } = &group.body;
     let (mut owner, members) = (Owner::new(group), Members::of(&world.cache, group));
     owner.start = Start::Gang;
+    // Members that name a queue must not get round it by joining a group that names none.
+    if status.is_released() {
+        owner.queue = queue_of(world, group);
+    } else if owner.queue.is_none() {
+        owner.queue = members.waiting().find_map(|pod| owner::queue_label(&pod.meta));
+    }
     match owner::workload_of(&world.cache, &owner) {
         _ if !status.is_released() => {
             (owner.sets, owner.lacks) = wanted(spec, &members);
@@ -106,17 +117,21 @@ pub(super) fn rolled_back(group: &Object<PodGroup>) -> Option<(Rollback, Time)> 
     ))
 }
 
-/// Whether it is admitted through a Workload. One that drops its label stays so while it holds quota.
-pub(super) fn is_queued(world: &World, owner: &Owner) -> bool {
-    owner.queue().is_some() || owner::workload_of(&world.cache, owner).is_some()
+/// The queue that it was admitted in, or else the one that it names.
+pub fn queue_of<'a>(world: &'a World, group: &'a Object<PodGroup>) -> Option<&'a str> {
+    let workload = owner::workload_of(&world.cache, &Owner::new(group));
+    workload.map(|workload| workload.body.spec.queue_name.as_str()).or(owner::queue_label(&group.meta))
 }
 
-/// Whether a gated pod is to be admitted by itself. That waits until the group's own pods have their nodes.
+/// Whether it is admitted through a Workload. One that drops its label stays so while it holds quota.
+pub(super) fn is_queued(world: &World, owner: &Owner) -> bool {
+    owner.queue.is_some() || owner::workload_of(&world.cache, owner).is_some()
+}
+
+/// Whether a gated pod is to be admitted by itself. That waits until the group's own pods have their nodes, and goes on after it has succeeded.
 pub fn takes_extra(world: &World, group: &Object<PodGroup>, pod: &PodRef) -> bool {
     let PodGroup { spec, status } = &group.body;
-    let Some(index) = spec
-        .gatherer(pod.meta.labels.get(keys::SUBSET))
-        .filter(|_| status.is_released() && status.conditions.holds(SCHEDULED))
+    let Some(index) = spec.gatherer(pod.meta.labels.get(keys::SUBSET)).filter(|_| status.conditions.holds(SCHEDULED))
     else {
         return false;
     };

@@ -2,7 +2,7 @@
 
 use super::transitions::Edit;
 use crate::api::keys;
-use crate::api::kueue::conditions::ADMITTED;
+use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
 use crate::api::kueue::{CheckState, ClusterQueueSpec, Verdict, WorkloadStatus};
 use crate::controller::cache::Cache;
 use crate::engine::policy::{Inactive, QueueSpec};
@@ -61,12 +61,7 @@ impl Edit {
             .collect();
         match open.join(", ") {
             open if open.is_empty() => self.set(ADMITTED, true, ADMITTED, "Its pods may run"),
-            open => self.set(
-                ADMITTED,
-                false,
-                "UnsatisfiedAdmissionChecks",
-                &format!("It waits for the admission checks {open}"),
-            ),
+            open => self.set(ADMITTED, false, UNSATISFIED_CHECKS, &format!("It waits for the admission checks {open}")),
         }
     }
 

@@ -43,8 +43,8 @@ fn run(command: &Command) -> Result<()> {
     } else {
         println!("$ muster webhooks --url=... --ca-file=... --coscheduling | kubectl apply -f -");
         Operator::register_webhook(cluster.server())?;
-        println!("$ muster run --leader-elect=false --webhook-address=... --webhook-cert-dir=...");
-        Some(Operator::start(cluster.server(), &[])?)
+        println!("$ muster run --leader-elect=false --coscheduling --webhook-address=... --webhook-cert-dir=...");
+        Some(Operator::start(cluster.server(), &["--coscheduling"])?)
     };
     let check = || operator.iter().try_for_each(Operator::check).and_then(|()| cluster.check());
 

@@ -1,0 +1,75 @@
+//! Tells a gated pod why it waits, where no Workload or PodGroup can say so.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::batch;
+use crate::api::keys;
+use crate::api::pod_group::Phase;
+use crate::cluster::agenda::Urgency;
+use crate::cluster::events::Notice;
+use crate::cluster::patch::{Patch, Target};
+use crate::controller::hold::Hold;
+use crate::controller::owner;
+use crate::controller::pods::{Link, PodRef, is_alive};
+use crate::controller::step::{Step, Verdict};
+use crate::controller::world::World;
+
+/// Pods normally arrive a moment before the rest of their group, which is not worth a write.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) fn decide(world: &World, pod: &PodRef) -> Verdict {
+    let due = pod.meta.creation_timestamp.time() + PATIENCE;
+    if pod.body.gated.is_none() || !is_alive(pod) {
+        return Verdict::default();
+    }
+    if due > world.now {
+        return Verdict::default().or_at(Link::group_of(pod).map(|_| due), world.now);
+    }
+    let why = cause(world, pod);
+    if why.as_deref() == pod.meta.annotations.get(keys::WAITING) {
+        return Verdict::default();
+    }
+    let patch = Patch::merge(Target::of(pod), json!({"metadata": {"annotations": {keys::WAITING: why}}}));
+    Step::new(Urgency::Reason, patch).noting(why.map(|why| Notice::warning(Target::of(pod), "Waiting", why))).into()
+}
+
+fn cause(world: &World, pod: &PodRef) -> Option<String> {
+    if let Some(gate) = pod.body.gated.as_ref()?.first().filter(|_| Link::group_of(pod).is_some()) {
+        return Some(format!("It joins its group once its scheduling gate {gate} is lifted"));
+    }
+    match Link::group_of(pod)? {
+        Link::Group(key) => {
+            let Some(group) = world.cache.pod_groups.get(&key) else {
+                return Some(format!("PodGroup {} does not exist", key.name));
+            };
+            let subset = pod.meta.labels.get(keys::SUBSET);
+            if group.body.spec.gatherer(subset).is_none() {
+                return Some(format!(
+                    "PodGroup {} has no subset {:?} that gathers pods",
+                    key.name,
+                    subset.unwrap_or_default()
+                ));
+            }
+            (group.body.status.phase() == Phase::Failed).then(|| format!("PodGroup {} has failed", key.name))
+        }
+        Link::Batch(key) => {
+            let owner = batch::owner(world, &key)?;
+            let workload = owner::workload_of(&world.cache, &owner);
+            match owner.unready() {
+                _ if owner.outcome.is_some() => {
+                    Some(format!("The pod group {} has ended; delete its pods to use the name again", key.name))
+                }
+                _ if workload.is_none() && world.cache.workloads.get(&key).is_some() => {
+                    Some(format!("The name of its pod group is that of another Workload, {}", key.name))
+                }
+                Some(Hold::Members { need, .. }) => {
+                    Some(format!("The pod group {} starts once {need} of its pods exist", key.name))
+                }
+                other => other.map(|hold| hold.to_string()),
+            }
+        }
+        Link::Work(_) => None,
+    }
+}
