@@ -199,7 +199,8 @@ impl Planner<'_> {
         }
     }
 
-    fn free_room(&mut self, counts: &[u32]) -> Option<Room> {
+    /// The room that is free for these counts. If the nodes refuse pod set `index`, the error is the most of it that they might take.
+    fn free_room(&mut self, counts: &[u32], index: usize) -> Result<Room, Option<u32>> {
         let may_evict = std::mem::replace(&mut self.may_evict, false);
         let plan = self.plan_for(counts);
         self.may_evict = may_evict;
@@ -208,8 +209,14 @@ impl Planner<'_> {
         let mut used = self.shape.pod_sets.iter().zip(counts).filter(|(_, count)| **count > 0);
         let refused = limits.is_some_and(|limits| used.any(|(set, _)| limits.refuses(&set.usage).is_some()));
         match plan {
-            Plan::Admit(room) if !refused => Some(room),
-            _ => None,
+            Plan::Admit(room) if !refused => Ok(room),
+            // Another flavor may have had more nodes.
+            Plan::Blocked(Wait { reason: Reason::Nodes { pod_set, at_most, .. }, .. }, _)
+                if self.without_nodes.is_empty() =>
+            {
+                Err((pod_set == self.shape.pod_sets[index].name).then_some(at_most))
+            }
+            _ => Err(None),
         }
     }
 
@@ -221,9 +228,14 @@ impl Planner<'_> {
             let mut next = high;
             while low < high {
                 counts[index] = next;
-                match self.free_room(counts) {
-                    Some(room) => (low, found) = (next, Some(room)),
-                    None => high = next - 1,
+                match self.free_room(counts, index) {
+                    Ok(room) => (low, found) = (next, Some(room)),
+                    // Each try walks all nodes, so their own figure is tried before any halving.
+                    Err(Some(at_most)) if at_most < next => {
+                        (high, next) = (at_most, at_most);
+                        continue;
+                    }
+                    Err(_) => high = next - 1,
                 }
                 next = low + (high - low).div_ceil(2);
             }

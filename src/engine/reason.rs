@@ -39,10 +39,11 @@ pub enum Reason {
         meter: Meter,
         container: String,
     },
-    /// The nodes cannot take a whole gang. This pod set is the one that found no room.
+    /// The nodes cannot take a whole gang. This pod set is the one that found no room, and `at_most` bounds how many of it fit.
     Nodes {
         pod_set: String,
         count: u32,
+        at_most: u32,
         each: Resources,
         flavors: Vec<FlavorName>,
     },
@@ -189,7 +190,7 @@ impl fmt::Display for Reason {
                 "ResourceQuota {quota} limits {meter}, and container {container} states none; \
                  set it there or in a LimitRange"
             ),
-            Self::Nodes { pod_set, count, each, flavors } => {
+            Self::Nodes { pod_set, count, each, flavors, .. } => {
                 let of: String = flavors.iter().map(|flavor| format!(" of flavor {flavor}")).collect();
                 let size = if each.is_empty() { String::new() } else { format!(", with {each} each") };
                 write!(f, "The nodes{of} that pod set {pod_set} may use have no room for all of its {count} pods{size}")

@@ -48,11 +48,17 @@ impl<'a> Gang<'a> {
                 return Err(Reason::MinResources { resource: resource.clone(), need, free });
             }
         }
-        nodes.pack(books, &self.parties, before).map_err(|index| {
+        nodes.pack(books, &self.parties, before).map_err(|(index, at_most)| {
             let (set, grant) = (&self.shape.pod_sets[index], &self.assignment.0[index]);
             let mut flavors: Vec<FlavorName> = grant.flavors.iter().map(|(_, flavor)| flavor.clone()).collect();
             flavors.dedup();
-            Reason::Nodes { pod_set: set.name.clone(), count: grant.count, each: set.requests.clone(), flavors }
+            Reason::Nodes {
+                pod_set: set.name.clone(),
+                count: grant.count,
+                at_most,
+                each: set.requests.clone(),
+                flavors,
+            }
         })
     }
 

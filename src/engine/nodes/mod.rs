@@ -48,14 +48,25 @@ struct Node {
     spec: Option<NodeSpec>,
     /// By book.
     used: [Resources; 2],
+    /// By column and book. Seating a gang reads this for every node, so it takes no look-up by name.
+    free: Vec<[Amount; 2]>,
     /// How many of each there are, by book.
     occupants: Vec<(Arc<Occupant>, [i64; 2])>,
+    /// How many of `occupants` mind their neighbours. Mostly none does, and then they need not be looked at.
+    choosy: usize,
 }
 
 impl Node {
-    fn free(&self, books: &[Book], resource: &ResourceName) -> Amount {
-        let used = books.iter().map(|book| self.used[*book as usize].get(resource)).max().unwrap_or_default();
-        self.spec.as_ref().map_or(Amount::ZERO, |spec| spec.allocatable.get(resource)) - used
+    /// A resource that no node offers has no column.
+    fn free(&self, books: &[Book], column: Option<usize>) -> Amount {
+        let free = column.and_then(|column| self.free.get(column));
+        free.and_then(|free| books.iter().map(|book| free[*book as usize]).min()).unwrap_or_default()
+    }
+
+    fn recount(&mut self, columns: &[ResourceName]) {
+        let offered = |name| self.spec.as_ref().map_or(Amount::ZERO, |spec| spec.allocatable.get(name));
+        self.free =
+            columns.iter().map(|name| self.used.each_ref().map(|used| offered(name) - used.get(name))).collect();
     }
 }
 
@@ -63,6 +74,8 @@ impl Node {
 pub(super) struct Nodes {
     nodes: Vec<Node>,
     by_name: HashMap<NodeName, usize>,
+    /// Every resource that a node has ever offered.
+    columns: Vec<ResourceName>,
 }
 
 impl Nodes {
@@ -81,9 +94,21 @@ impl Nodes {
     pub fn set(&mut self, name: &NodeName, mut spec: Option<NodeSpec>) -> bool {
         if let Some(spec) = &mut spec {
             spec.labels.insert(NAME_LABEL.into(), name.to_string());
+            for (resource, _) in spec.allocatable.iter() {
+                if self.column(resource).is_none() {
+                    self.columns.push(resource.clone());
+                }
+            }
         }
         let index = self.index(name);
-        std::mem::replace(&mut self.nodes[index].spec, spec) != self.nodes[index].spec
+        let node = &mut self.nodes[index];
+        let before = std::mem::replace(&mut node.spec, spec);
+        node.recount(&self.columns);
+        before != node.spec
+    }
+
+    fn column(&self, resource: &ResourceName) -> Option<usize> {
+        self.columns.iter().position(|known| known == resource)
     }
 
     pub fn berth(&mut self, pod: &Bound) -> Berth {
@@ -94,13 +119,16 @@ impl Nodes {
         for Berth { node, count, occupant, .. } in berths {
             let node = &mut self.nodes[*node];
             sign.apply(&mut node.used[book as usize], &occupant.requests.times(*count));
+            node.recount(&self.columns);
             let at = node.occupants.iter().position(|(known, _)| known == occupant).unwrap_or_else(|| {
+                node.choosy += usize::from(occupant.is_choosy());
                 node.occupants.push((occupant.clone(), [0; 2]));
                 node.occupants.len() - 1
             });
             node.occupants[at].1[book as usize] +=
                 if sign == Sign::Add { i64::from(*count) } else { -i64::from(*count) };
             if node.occupants[at].1 == [0; 2] {
+                node.choosy -= usize::from(occupant.is_choosy());
                 node.occupants.swap_remove(at);
             }
         }
@@ -108,6 +136,7 @@ impl Nodes {
 
     /// What all nodes together have free.
     pub fn total_free(&self, books: &[Book], resource: &ResourceName) -> Amount {
-        self.nodes.iter().map(|node| node.free(books, resource).or_zero()).sum()
+        let column = self.column(resource);
+        self.nodes.iter().map(|node| node.free(books, column).or_zero()).sum()
     }
 }

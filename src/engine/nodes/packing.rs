@@ -12,7 +12,7 @@ use crate::engine::quota::Book;
 use crate::engine::units::{Amount, ResourceName};
 
 /// How many looks at a node the search may take after its first try. Packing is NP-hard, and a pass must end.
-const BUDGET: usize = 100_000;
+const BUDGET: usize = 20_000;
 
 /// The pods of one pod set, with the flavors that they got.
 pub(in crate::engine) struct Party<'a> {
@@ -35,12 +35,10 @@ impl Party<'_> {
     }
 
     fn gets_on_with(&self, node: &Node, books: &[Book]) -> bool {
-        let choosy = self.occupant.is_choosy();
-        !node.occupants.iter().any(|(other, counts)| {
-            (choosy || other.is_choosy())
-                && books.iter().any(|book| counts[*book as usize] > 0)
-                && self.occupant.clashes_with(other)
-        })
+        (node.choosy == 0 && !self.occupant.is_choosy())
+            || !node.occupants.iter().any(|(other, counts)| {
+                books.iter().any(|book| counts[*book as usize] > 0) && self.occupant.clashes_with(other)
+            })
     }
 }
 
@@ -68,13 +66,14 @@ struct Search {
 }
 
 impl Nodes {
-    /// Berths that are free in all of `books`, or the pod set that does not fit. Those in `before` are kept if possible.
+    /// Berths that are free in all of `books`, or the pod set that does not fit and the most of its pods that might.
+    /// Those in `before` are kept if possible.
     pub(in crate::engine) fn pack(
         &self,
         books: &[Book],
         parties: &[Party],
         before: &[Berth],
-    ) -> Result<Vec<Berth>, usize> {
+    ) -> Result<Vec<Berth>, (usize, u32)> {
         let mut search = self.survey(books, parties, before.is_empty());
         if !before.is_empty() {
             let mut hinted = search.clone();
@@ -88,7 +87,10 @@ impl Nodes {
                 return Ok(hinted.berths(parties));
             }
         }
-        search.solve().map(|()| search.berths(parties)).map_err(|party| parties[party].set)
+        search
+            .solve()
+            .map(|()| search.berths(parties))
+            .map_err(|party| (parties[party].set, search.total_room(party).try_into().unwrap_or(u32::MAX)))
     }
 
     /// Berths for as many as there is room for. Pods that were released take what they can get.
@@ -126,9 +128,10 @@ impl Nodes {
             seated: Vec::new(),
             budget: BUDGET,
         };
+        let columns: Vec<Option<usize>> = resources.iter().map(|name| self.column(name)).collect();
         let mut found = 0_u32;
         for (index, node) in self.nodes.iter().enumerate().filter(|(_, node)| node.spec.is_some()) {
-            let free: Vec<Amount> = resources.iter().map(|name| node.free(books, name)).collect();
+            let free: Vec<Amount> = columns.iter().map(|column| node.free(books, *column)).collect();
             let open = bits(&|at, party| {
                 times(&free, &search.needs[at]) > 0 && party.may_use(node) && party.gets_on_with(node, books)
             });
