@@ -130,6 +130,16 @@ impl ApiServer {
         self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).map(drop)
     }
 
+    /// Runs a program beside the server. Its standard error goes to the log `name`.
+    pub fn spawn(&self, name: &'static str, command: &Command) -> Result<Process> {
+        Process::spawn(name, command, &self.scratch)
+    }
+
+    /// The process ids of kube-apiserver and of etcd.
+    pub fn process_ids(&self) -> [u32; 2] {
+        self.processes.each_ref().map(Process::id)
+    }
+
     /// Every write that Muster has sent so far.
     pub fn operator_writes(&self) -> Result<Vec<AuditedWrite>> {
         let log = fs::read_to_string(self.scratch.log("audit"))?;

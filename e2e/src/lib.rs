@@ -30,6 +30,7 @@ pub use client::{Client, Collection};
 pub use cluster::Cluster;
 pub use journal::{Change, History, Journal};
 pub use operator::Operator;
+pub use process::{Process, free_ports};
 use tokio::runtime::Runtime;
 pub use view::View;
 

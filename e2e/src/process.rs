@@ -20,7 +20,7 @@ const TETHER: &str = r#"exec 3<&0 4>&1 </dev/null >&2
 exec "$@" 3<&-"#;
 
 /// A running server. Dropping it is `kill -9`.
-pub(crate) struct Process {
+pub struct Process {
     name: &'static str,
     child: Mutex<Child>,
     scratch: Arc<Scratch>,
@@ -28,7 +28,7 @@ pub(crate) struct Process {
 
 impl Process {
     /// Runs the program, arguments and variables of `command`, appending to the log `name`.
-    pub fn spawn(name: &'static str, command: &Command, scratch: &Arc<Scratch>) -> Result<Self> {
+    pub(crate) fn spawn(name: &'static str, command: &Command, scratch: &Arc<Scratch>) -> Result<Self> {
         let log = File::options().create(true).append(true).open(scratch.log(name))?;
         let child = Command::new("sh")
             .args(["-c", TETHER, name])
@@ -43,6 +43,10 @@ impl Process {
             .spawn()
             .with_context(|| format!("cannot start {name}"))?;
         Ok(Self { name, child: Mutex::new(child), scratch: Arc::clone(scratch) })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.lock().unwrap().id()
     }
 
     /// Fails, with the last line of its log, if the server has exited.
@@ -73,7 +77,7 @@ impl Drop for Process {
 }
 
 /// Distinct loopback ports that were free a moment ago.
-pub(crate) fn free_ports<const N: usize>() -> Result<[u16; N]> {
+pub fn free_ports<const N: usize>() -> Result<[u16; N]> {
     let mut ports = [0; N];
     let mut held = Vec::new();
     for port in &mut ports {
