@@ -8,13 +8,15 @@
 //! - `cli`: the commands.
 //! - `controller`: one task that turns watched objects into engine input, and decisions into writes.
 //! - `webhook`: holds work as it is created, and keeps tenants from releasing it.
-//! - `cluster`: the client, watches, the order of writes, and Events.
+//! - `cluster`: the client, watches, the order of writes, Events and the lease.
+//! - `metrics`: the counters of the process.
 //! - `api`: the objects, and their conversion to the engine's types.
 //! - `engine`: quota, queues, flavors and preemption, with no cluster, runtime or clock.
 
 mod cli;
 mod cluster;
 mod controller;
+mod metrics;
 mod webhook;
 
 // Reachable for this repository's own tests, and free to change in any release.

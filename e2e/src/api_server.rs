@@ -135,6 +135,11 @@ impl ApiServer {
         Process::spawn(name, command, &self.scratch)
     }
 
+    /// What a program that was spawned under this name has logged so far.
+    pub fn log(&self, name: &str) -> String {
+        fs::read_to_string(self.scratch.log(name)).unwrap_or_default()
+    }
+
     /// The process ids of kube-apiserver and of etcd.
     pub fn process_ids(&self) -> [u32; 2] {
         self.processes.each_ref().map(Process::id)

@@ -46,9 +46,11 @@ impl Client {
 
     /// Whether a GET of `path` succeeds.
     pub(crate) fn answers(&self, path: &str) -> bool {
-        http::Request::get(path)
-            .body(Vec::new())
-            .is_ok_and(|request| runtime().block_on(self.0.request_text(request)).is_ok())
+        self.fetch(path).is_ok()
+    }
+
+    pub(crate) fn fetch(&self, path: &str) -> Result<String> {
+        Ok(runtime().block_on(self.0.request_text(http::Request::get(path).body(Vec::new())?))?)
     }
 
     /// The objects of a kind in `namespace`, which a cluster-scoped kind ignores.

@@ -90,6 +90,11 @@ impl Operator {
         self.http.answers(path)
     }
 
+    /// The page at `path` on its HTTP address.
+    pub fn fetch(&self, path: &str) -> Result<String> {
+        self.http.fetch(path)
+    }
+
     /// Fails if Muster has exited.
     pub fn check(&self) -> Result<()> {
         self.process.check()

@@ -1,18 +1,60 @@
-//! The HTTP routes that probes use.
+//! The HTTP routes that probes and Prometheus use.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::routing::get;
+use futures::future::OptionFuture;
 use tokio::sync::watch;
 
-/// `/healthz` answers while the process runs, and `/readyz` once the operator has read the cluster.
-pub fn routes(ready: watch::Receiver<bool>) -> Router {
-    let readiness = move || {
-        let answer = match *ready.borrow() {
-            true => (StatusCode::OK, "ok\n"),
-            false => (StatusCode::SERVICE_UNAVAILABLE, "still reading the cluster\n"),
-        };
-        std::future::ready(answer)
-    };
-    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readiness))
+use crate::controller::Window;
+use crate::metrics;
+
+#[derive(Clone)]
+pub struct Health {
+    pub window: watch::Sender<Option<Window>>,
+    stood_by: Arc<AtomicBool>,
+    /// Kueue's `replica_role` label, for the replica that decides.
+    role: &'static str,
+}
+
+impl Health {
+    pub fn new(elected: bool) -> Self {
+        Self {
+            window: watch::Sender::default(),
+            stood_by: Arc::default(),
+            role: if elected { "leader" } else { "standalone" },
+        }
+    }
+
+    pub fn stand_by(&self) {
+        self.stood_by.store(true, Ordering::Relaxed);
+    }
+
+    pub fn routes(&self) -> Router {
+        Router::new()
+            .route("/healthz", get(async || "ok\n"))
+            .route("/readyz", get(readiness))
+            .route("/metrics", get(scrape))
+            .with_state(self.clone())
+    }
+}
+
+/// Readiness routes the webhook's traffic, so a standby has it, and a change of role never takes it away.
+async fn readiness(State(health): State<Health>) -> impl IntoResponse {
+    match health.stood_by.load(Ordering::Relaxed) || health.window.borrow().is_some() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "still reading the cluster\n"),
+    }
+}
+
+async fn scrape(State(health): State<Health>) -> impl IntoResponse {
+    let window = health.window.borrow().clone();
+    let of_queues = OptionFuture::from(window.as_ref().map(|window| window.metrics(health.role))).await.flatten();
+    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(of_queues.as_ref()))
 }

@@ -2,6 +2,7 @@
 
 mod crds;
 mod health;
+mod lead;
 mod run;
 mod webhooks;
 

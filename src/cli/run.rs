@@ -1,36 +1,59 @@
-//! `muster run`: starts the operator, its webhook and its health server, and stops them on a signal.
+//! `muster run`: starts the health server, the webhook and the election, and stops them on a signal.
 
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 use tracing_subscriber::EnvFilter;
 
-use super::health;
+use super::health::Health;
+use super::lead::{self, Replica};
+use crate::api::meta::Key;
 use crate::cluster::client::{Client, ConnectError};
+use crate::cluster::lease::Candidate;
 use crate::controller::{self, Settings};
-use crate::webhook;
+use crate::webhook::{self, Source};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("certificate").requires("webhook_address"))]
 pub struct Options {
-    /// Must be false: this version has no leader election, so run exactly one process per cluster.
+    /// Decide only while holding the Lease `muster`. With false, run exactly one process per cluster.
     #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, num_args = 0..=1)]
     #[arg(default_value_t = true, default_missing_value = "true")]
     leader_elect: bool,
-    /// Where to serve /healthz and /readyz.
+    /// The namespace of the Lease and of the webhook's Secret [default: that of the pod or the kubeconfig]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    namespace: Option<String>,
+    /// How long after its last renewal a standby takes the Lease over.
+    #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u32).range(2..=3600))]
+    lease_seconds: u32,
+    /// How to write logs, to standard error.
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// Where to serve /healthz, /readyz and /metrics.
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8081")]
     http_address: SocketAddr,
     /// Where to serve the admission webhook, over TLS. Without this there is no webhook.
-    #[arg(long, value_name = "IP:PORT", requires = "webhook_cert_dir")]
+    #[arg(long, value_name = "IP:PORT", requires = "certificate")]
     webhook_address: Option<SocketAddr>,
     /// The directory that holds the webhook's tls.crt and tls.key. They are read again every minute.
-    #[arg(long, value_name = "DIR", requires = "webhook_address")]
+    #[arg(long, value_name = "DIR", group = "certificate")]
     webhook_cert_dir: Option<PathBuf>,
+    /// Instead, make and renew the webhook's certificate, keep it in this Secret, and have the API server trust it.
+    #[arg(long, value_name = "NAME", group = "certificate", value_parser = object_name)]
+    webhook_cert_secret: Option<String>,
     /// How long a stopping pod may outlive its grace period before preemptors stop counting on its room.
     #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     drain_margin_seconds: u32,
@@ -49,18 +72,43 @@ pub struct Options {
     /// Also start the PodGroups of scheduling.x-k8s.io as gangs.
     #[arg(long)]
     coscheduling: bool,
+    /// Delete a Workload so long after it finished [default: it goes with its owner]
+    #[arg(long, value_name = "SECONDS")]
+    finished_workload_retention_seconds: Option<u32>,
+}
+
+fn object_name(text: &str) -> Result<String, &'static str> {
+    webhook::is_object_name(text).then(|| text.into()).ok_or("expected lower-case letters, digits, dots and dashes")
+}
+
+fn seconds(seconds: u32) -> Duration {
+    Duration::from_secs(seconds.into())
+}
+
+impl Options {
+    fn settings(&self) -> Settings {
+        Settings {
+            drain_margin: seconds(self.drain_margin_seconds),
+            max_drain: seconds(self.max_drain_seconds),
+            pods_ready_timeout: seconds(self.pods_ready_timeout_seconds),
+            requeue_backoff: seconds(self.requeue_backoff_seconds),
+            max_schedule_timeout: seconds(self.max_schedule_timeout_seconds),
+            coscheduling: self.coscheduling,
+            retention: self.finished_workload_retention_seconds.map(seconds),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("this version has no leader election; run exactly one process, with --leader-elect=false")]
-    NoElection,
     #[error("cannot listen on {0}: {1}; choose another --http-address")]
     Listen(SocketAddr, io::Error),
     #[error(transparent)]
     Connect(#[from] ConnectError),
     #[error(transparent)]
     Webhook(#[from] webhook::StartError),
+    #[error(transparent)]
+    Lead(#[from] lead::Error),
     #[error("{0}")]
     Io(#[from] io::Error),
 }
@@ -69,46 +117,50 @@ pub fn run(options: Options) -> Result<(), Error> {
     // The client logs each failed request by itself, without saying what it was for.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
     let filter = filter.add_directive("kube_client=off".parse().unwrap_or_default());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .init();
-    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(serve(options))
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    match options.log_format {
+        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(options))
 }
 
 async fn serve(options: Options) -> Result<(), Error> {
-    let client = Client::connect(controller::WATCHED).await?;
-    if options.leader_elect {
-        return Err(Error::NoElection);
-    }
-    let listener =
-        TcpListener::bind(options.http_address).await.map_err(|error| Error::Listen(options.http_address, error))?;
-    let seconds = |seconds: u32| Duration::from_secs(seconds.into());
-    let settings = Settings {
-        drain_margin: seconds(options.drain_margin_seconds),
-        max_drain: seconds(options.max_drain_seconds),
-        pods_ready_timeout: seconds(options.pods_ready_timeout_seconds),
-        requeue_backoff: seconds(options.requeue_backoff_seconds),
-        max_schedule_timeout: seconds(options.max_schedule_timeout_seconds),
-        coscheduling: options.coscheduling,
-    };
-    // It listens before /readyz is served, and before the controller's first write has to pass through it.
-    let webhook = match options.webhook_address.zip(options.webhook_cert_dir) {
-        Some((address, directory)) => Some(webhook::Server::bind(client.clone(), address, &directory).await?),
-        None => None,
-    };
-    let webhook = OptionFuture::from(webhook.map(|server| tokio::spawn(server.serve())));
-    let (ready, readiness) = watch::channel(false);
-    let health = tokio::spawn(axum::serve(listener, health::routes(readiness)).into_future());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    // Every step can be resumed from the API, so there is nothing to finish before stopping.
+    let signalled = async move {
+        tokio::select! {
+            _ = terminate.recv() => tracing::info!("stopping on SIGTERM"),
+            _ = interrupt.recv() => tracing::info!("stopping on SIGINT"),
+        }
+    };
+    let (health, mut stop) = (Health::new(options.leader_elect), pin!(signalled.fuse()));
+    let started = async {
+        let client = Client::connect(controller::WATCHED).await?;
+        let address = options.http_address;
+        let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
+        let probes = tokio::spawn(axum::serve(listener, health.routes()).into_future());
+        let namespace = options.namespace.as_deref().unwrap_or(client.namespace()).to_owned();
+        // It listens before /readyz says so, and before the controller's first write has to pass through it.
+        let secret = options.webhook_cert_secret.as_ref().map(|name| Source::Secret(Key::new(&namespace, name)));
+        let source = secret.or(options.webhook_cert_dir.clone().map(Source::Directory));
+        let webhook =
+            options.webhook_address.zip(source).map(|(at, from)| webhook::Server::bind(client.clone(), at, from));
+        let webhook = OptionFuture::from(webhook).await.transpose()?;
+        Ok::<_, Error>((client, namespace, probes, webhook.map(|server| tokio::spawn(server.serve()))))
+    };
+    let (client, namespace, probes, webhook) = tokio::select! {
+        started = started => started?,
+        () = &mut stop => return Ok(()),
+    };
+    // Kubernetes sets this to the pod's name.
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "muster".into());
+    let candidate =
+        options.leader_elect.then(|| Candidate::new(client.clone(), &namespace, &host, seconds(options.lease_seconds)));
+    let replica = Replica { client, settings: options.settings(), health };
     tokio::select! {
-        () = controller::run(client, settings, ready) => {}
-        served = health => served.map_err(io::Error::other)??,
-        Some(served) = webhook => served.map_err(io::Error::other)??,
-        _ = terminate.recv() => tracing::info!("stopping on SIGTERM"),
-        _ = interrupt.recv() => tracing::info!("stopping on SIGINT"),
+        led = replica.serve(candidate, stop) => led?,
+        served = probes => served.map_err(io::Error::other)??,
+        Some(served) = OptionFuture::from(webhook) => served.map_err(io::Error::other)??,
     }
     Ok(())
 }

@@ -14,9 +14,9 @@ pub struct Options {
     /// The Service whose port 443 leads to --webhook-address.
     #[arg(long, group = "endpoint", value_name = "NS/NAME", value_parser = service)]
     service: Option<Endpoint>,
-    /// The PEM certificate of the authority that signed the webhook's tls.crt.
+    /// The PEM certificate of the authority that signed the webhook's tls.crt. Leave it out with --webhook-cert-secret.
     #[arg(long, value_name = "FILE")]
-    ca_file: PathBuf,
+    ca_file: Option<PathBuf>,
     /// Also gates pods that are labelled scheduling.x-k8s.io/pod-group.
     #[arg(long)]
     coscheduling: bool,
@@ -52,14 +52,18 @@ fn service(text: &str) -> Result<Endpoint, &'static str> {
     }
 }
 
+fn read_authority(file: PathBuf) -> Result<String, Error> {
+    let authority = std::fs::read_to_string(&file).map_err(|error| Error::Read(file.clone(), error))?;
+    if !authority.contains("BEGIN CERTIFICATE") || authority.contains("PRIVATE KEY") {
+        return Err(Error::NotCertificates(file));
+    }
+    Ok(authority)
+}
+
 pub fn run(options: Options) -> Result<(), Error> {
     let endpoint = options.url.or(options.service).expect("clap requires one of the two");
-    let authority =
-        std::fs::read_to_string(&options.ca_file).map_err(|error| Error::Read(options.ca_file.clone(), error))?;
-    if !authority.contains("BEGIN CERTIFICATE") || authority.contains("PRIVATE KEY") {
-        return Err(Error::NotCertificates(options.ca_file));
-    }
-    let configurations = registration::configurations(&endpoint, &authority, options.coscheduling);
+    let authority = options.ca_file.map(read_authority).transpose()?;
+    let configurations = registration::configurations(&endpoint, authority.as_deref(), options.coscheduling);
     let yaml = serde_saphyr::to_string_multiple(&configurations).map_err(|error| Error::Render(error.to_string()))?;
     match io::stdout().write_all(yaml.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

@@ -9,17 +9,14 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use super::client::{Echo, Failure};
+use super::pace::{Pace, TRICKLE};
 use crate::api::Kind;
 use crate::api::meta::Version;
 use crate::engine::units::Time;
 
-const MOST_WRITES: usize = 32;
-/// Anything but an urgent write waits until fewer than this are under way.
-const MOST_WRITES_AT_LEISURE: usize = 4;
-/// The least time between two writes of one task that are not urgent.
-const COOLDOWN: Duration = Duration::from_millis(500);
-/// The least time between any two writes that only bring numbers up to date.
-const REFRESH_GAP: Duration = Duration::from_millis(20);
+/// The least time between two writes of one task that are not urgent. It doubles while the task keeps changing.
+const COOLDOWN: Duration = Duration::from_millis(250);
+const LONGEST_COOLDOWN: Duration = Duration::from_secs(4);
 /// An object can be created and deleted inside a gap in the watch, and then no echo comes.
 const ECHO_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -54,7 +51,9 @@ struct Lane {
     state: State,
     /// Whether it was touched while it was writing.
     touched: bool,
-    failures: u32,
+    failures: u8,
+    /// How many writes that are not urgent it has made without a rest.
+    streak: u8,
     cool_at: Time,
     timer: Option<Time>,
 }
@@ -66,8 +65,9 @@ pub struct Agenda<T> {
     timers: BTreeSet<(Time, T)>,
     echoes: HashMap<&'static Kind, BTreeSet<(Version, T)>>,
     seen: HashMap<&'static Kind, Version>,
-    writing: usize,
-    refresh_at: Time,
+    pace: Pace,
+    /// Since when writes that are not urgent have waited without one going out, and the urgency of the last.
+    trickled: (Time, Urgency),
     sequence: u64,
 }
 
@@ -80,8 +80,8 @@ impl<T> Default for Agenda<T> {
             timers: BTreeSet::new(),
             echoes: HashMap::new(),
             seen: HashMap::new(),
-            writing: 0,
-            refresh_at: Time::default(),
+            pace: Pace::default(),
+            trickled: (Time::default(), Urgency::Urgent),
             sequence: 0,
         }
     }
@@ -112,6 +112,12 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         }
         match write {
             Some(urgency) if urgency == Urgency::Urgent || lane.cool_at <= now => {
+                if urgency != Urgency::Urgent
+                    && self.ready.range((Urgency::Status, 0)..).next().is_none()
+                    && place.is_none()
+                {
+                    self.trickled.0 = now;
+                }
                 self.sequence += 1;
                 let sequence = place.unwrap_or(self.sequence);
                 lane.state = State::Ready(urgency, sequence);
@@ -119,7 +125,7 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
             }
             Some(_) => wake_at = wake_at.into_iter().chain([lane.cool_at]).min(),
             None if lane.cool_at > now => wake_at = wake_at.into_iter().chain([lane.cool_at]).min(),
-            None => lane.failures = 0,
+            None => (lane.failures, lane.streak) = (0, 0),
         }
         let idle = lane.state == State::Idle;
         self.set_timer(&task, wake_at);
@@ -130,19 +136,23 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
 
     /// The task whose write should go out now. It must be given to `start` or to `file`.
     pub fn next(&self, now: Time) -> Option<T> {
-        let ((urgency, _), task) = self.ready.first_key_value()?;
-        let may_go = match urgency {
-            Urgency::Urgent => self.writing < MOST_WRITES,
-            Urgency::Status | Urgency::Reason => self.writing < MOST_WRITES_AT_LEISURE,
-            Urgency::Refresh => self.writing < MOST_WRITES_AT_LEISURE && self.refresh_at <= now,
-        };
-        may_go.then(|| task.clone())
+        self.candidates().find(|(at, _)| *at <= now).map(|(_, task)| task.clone())
     }
 
-    /// Whether nothing that matters more than an Event is waiting.
-    pub fn has_leisure(&self) -> bool {
-        self.writing < MOST_WRITES_AT_LEISURE
-            && self.ready.keys().next().is_none_or(|(urgency, _)| *urgency == Urgency::Refresh)
+    /// The writes that could be next, and from when: one whose turn it is to trickle out, and the most urgent.
+    fn candidates(&self) -> impl Iterator<Item = (Time, &T)> {
+        let after = |urgency: Urgency| self.ready.range((urgency, u64::MAX)..).next();
+        let (trickled_at, last) = self.trickled;
+        let trickle = after(last).or_else(|| after(Urgency::Urgent)).zip(self.pace.opens_at(Urgency::Urgent));
+        let first =
+            self.ready.first_key_value().and_then(|((urgency, _), task)| Some((self.pace.opens_at(*urgency)?, task)));
+        trickle.map(|((_, task), at)| (at.max(trickled_at + TRICKLE), task)).into_iter().chain(first)
+    }
+
+    /// From when an Event may go out, unless something that matters more is waiting.
+    pub fn leisure_at(&self) -> Option<Time> {
+        let is_free = self.ready.keys().next().is_none_or(|(urgency, _)| *urgency == Urgency::Refresh);
+        self.pace.opens_at(Urgency::Reason).filter(|_| is_free)
     }
 
     pub fn start(&mut self, task: &T, now: Time) {
@@ -151,9 +161,9 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         {
             self.ready.remove(&(urgency, sequence));
             lane.state = State::Writing(urgency);
-            self.writing += 1;
-            if urgency == Urgency::Refresh {
-                self.refresh_at = now + REFRESH_GAP;
+            self.pace.start(urgency, now);
+            if urgency != Urgency::Urgent {
+                self.trickled = (now, urgency);
             }
             self.set_timer(task, None);
         }
@@ -162,13 +172,14 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
     pub fn finish(&mut self, task: T, outcome: &Result<Echo, Failure>, now: Time) {
         let Some(lane) = self.lanes.get_mut(&task) else { return };
         let State::Writing(urgency) = std::mem::take(&mut lane.state) else { return };
-        self.writing -= 1;
+        self.pace.finish(urgency, outcome.as_ref().err().and_then(Failure::retry_after), now);
         let touched = std::mem::take(&mut lane.touched);
         match outcome {
             Ok(echo) => {
                 lane.failures = 0;
                 if urgency != Urgency::Urgent {
-                    lane.cool_at = now + COOLDOWN;
+                    lane.cool_at = now + LONGEST_COOLDOWN.min(COOLDOWN * (1 << lane.streak.min(16)));
+                    lane.streak = lane.streak.saturating_add(1);
                 }
                 match echo.filter(|(kind, version)| self.seen.get(kind) < Some(version)) {
                     Some((kind, version)) => {
@@ -186,7 +197,7 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
                     lane.state = State::Pausing;
                 }
                 let pause = LONGEST_RETRY.min(FIRST_RETRY * (1 << lane.failures.min(16)));
-                lane.failures += 1;
+                lane.failures = lane.failures.saturating_add(1);
                 self.set_timer(&task, Some(now + pause));
             }
         }
@@ -217,9 +228,7 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        let paced =
-            self.ready.keys().next().is_some_and(|(urgency, _)| *urgency == Urgency::Refresh) && self.has_leisure();
-        self.timers.first().map(|(at, _)| *at).into_iter().chain(paced.then_some(self.refresh_at)).min()
+        self.timers.first().map(|(at, _)| *at).into_iter().chain(self.candidates().map(|(at, _)| at)).min()
     }
 
     fn state(&self, task: &T) -> State {

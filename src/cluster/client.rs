@@ -1,30 +1,38 @@
 //! Single requests to the API server, with their failures sorted by what may be assumed afterwards.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
-use http::{HeaderValue, Method};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{HeaderValue, Method, StatusCode};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{Api, DynamicObject, GetParams, ListParams, PostParams};
-use kube::core::{GroupVersion, Request, Resource};
+use kube::core::{GroupVersion, Request, Resource, Status};
 use kube::discovery::{self, Scope};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::patch::{Patch, Target};
+use super::permit::{LONGEST_WRITE, Permit};
+use super::transport::{self, CONNECT_TIMEOUT};
 use super::watch::Decoded;
 use crate::api::meta::{Key, Object, OwnerRef, Version};
 use crate::api::{Body, Kind};
+use crate::metrics::PROCESS;
 
-/// The server gives up on a request before we do, so one that timed out here cannot land later.
-const SERVER_TIMEOUT: &str = "30s";
-const TIMEOUT: Duration = Duration::from_secs(35);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The server gives up on a write before we do, so one that timed out here cannot land later.
+const TIMEOUT: Duration = LONGEST_WRITE.saturating_add(Duration::from_secs(5));
+const LONGEST_RETRY_AFTER: u64 = 30;
+const JSON: &str = "application/json";
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone)]
-pub struct Client(pub(super) kube::Client);
+pub struct Client {
+    pub(super) kube: kube::Client,
+    config: Arc<kube::Config>,
+    permit: Permit,
+}
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
@@ -34,6 +42,9 @@ pub enum Failure {
     /// Nothing was written, and the same request would fare no better.
     #[error("{0}")]
     Refused(String),
+    /// Nothing was written, and the server asks to be left alone for so long.
+    #[error("the API server has too many requests")]
+    Busy(Duration),
     /// The write may or may not have happened.
     #[error("{0}")]
     Unknown(String),
@@ -54,14 +65,24 @@ pub enum ConnectError {
     Denied(&'static Kind, String),
 }
 
+impl Failure {
+    fn of(code: u16, message: String) -> Self {
+        match code {
+            404 | 409 | 410 => Self::Stale(message),
+            400 | 403 | 405 | 413 | 422 => Self::Refused(message),
+            _ => Self::Unknown(message),
+        }
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        if let Self::Busy(pause) = self { Some(*pause) } else { None }
+    }
+}
+
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => match status.code {
-                404 | 409 | 410 => Self::Stale(status.message),
-                400 | 403 | 405 | 413 | 422 => Self::Refused(status.message),
-                _ => Self::Unknown(status.message),
-            },
+            kube::Error::Api(status) => Self::of(status.code, status.message),
             other => Self::Unknown(root_cause(&other)),
         }
     }
@@ -91,14 +112,15 @@ impl Client {
     /// Connects, and makes sure that each of `kinds` can be listed.
     pub async fn connect(kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
         let mut config = kube::Config::infer().await.map_err(|error| ConnectError::Config(root_cause(&error)))?;
-        // A write that is retried minutes later would act on a decision that no longer holds.
-        config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("muster/", env!("CARGO_PKG_VERSION")))));
         let url = config.cluster_url.to_string();
-        let client = kube::Client::try_from(config).map_err(|error| ConnectError::Config(root_cause(&error)))?;
+        if config.proxy_url.is_some() {
+            return Err(ConnectError::Config("proxies are not supported, so list the API server in NO_PROXY".into()));
+        }
+        let client = Self::new(config.into(), Permit::default())?;
         for kind in kinds {
             let request = Request::new(kind.path("")).list_metadata(&ListParams::default().limit(1));
-            let listed = async { client.request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?).await };
+            let listed = async { client.kube.request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?).await };
             match tokio::time::timeout(CONNECT_TIMEOUT, listed).await {
                 Ok(Ok(_)) => {}
                 Ok(Err(kube::Error::Api(status))) if status.code == 404 => return Err(ConnectError::MissingCrd(kind)),
@@ -111,7 +133,22 @@ impl Client {
                 Err(_) => return Err(ConnectError::Unreachable(url, format!("no answer in {CONNECT_TIMEOUT:?}"))),
             }
         }
-        Ok(Self(client))
+        Ok(client)
+    }
+
+    fn new(config: Arc<kube::Config>, permit: Permit) -> Result<Self, ConnectError> {
+        let kube = transport::client(&config, permit.clone());
+        Ok(Self { kube: kube.map_err(|error| ConnectError::Config(root_cause(&error)))?, config, permit })
+    }
+
+    /// A client with connections of its own, on the current runtime, that writes only while it has the permit.
+    pub fn under(&self, permit: Permit) -> Result<Self, ConnectError> {
+        Self::new(self.config.clone(), permit)
+    }
+
+    /// That of the kubeconfig's context, or of the pod.
+    pub fn namespace(&self) -> &str {
+        &self.config.default_namespace
     }
 
     /// Reads an object from the server, and not from any cache.
@@ -128,7 +165,7 @@ impl Client {
     pub async fn get_owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<Value>, Failure> {
         let Ok(group) = owner.api_version.parse::<GroupVersion>() else { return Ok(None) };
         let read = async {
-            let served = timed(discovery::pinned_group(&self.0, &group)).await?;
+            let served = timed(discovery::pinned_group(&self.kube, &group)).await?;
             let Some((kind, _)) =
                 served.recommended_kind(&owner.kind).filter(|(_, has)| has.scope == Scope::Namespaced)
             else {
@@ -145,7 +182,7 @@ impl Client {
 
     /// The name by which the API server knows this client.
     pub async fn user_name(&self) -> Result<String, Failure> {
-        let reviews = Api::<SelfSubjectReview>::all(self.0.clone());
+        let reviews = Api::<SelfSubjectReview>::all(self.kube.clone());
         let review = timed(reviews.create(&PostParams::default(), &SelfSubjectReview::default())).await?;
         let name = review.status.and_then(|status| status.user_info?.username);
         name.ok_or_else(|| Failure::Refused("the answer names no user".into()))
@@ -159,7 +196,17 @@ impl Client {
     }
 
     pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Echo, Failure> {
-        self.write(kind, Method::POST, kind.path(namespace), "application/json", object).await
+        self.write(kind, Method::POST, kind.path(namespace), JSON, object).await
+    }
+
+    /// Replaces the version that `object` names, or creates it if it names none.
+    pub async fn store(&self, kind: &'static Kind, key: &Key, object: &Value) -> Result<Echo, Failure> {
+        match object["metadata"]["resourceVersion"] {
+            Value::Null => self.create(kind, &key.namespace, object).await,
+            _ => {
+                self.write(kind, Method::PUT, format!("{}/{}", kind.path(&key.namespace), key.name), JSON, object).await
+            }
+        }
     }
 
     /// Has the server judge a create without making the object.
@@ -179,7 +226,7 @@ impl Client {
     /// Deletes this very object, and never a later one of its name.
     pub async fn delete(&self, target: &Target) -> Result<Echo, Failure> {
         let options = json!({"preconditions": {"uid": target.uid}});
-        self.write(target.kind, Method::DELETE, target.path(), "application/json", &options).await
+        self.write(target.kind, Method::DELETE, target.path(), JSON, &options).await
     }
 
     async fn write(
@@ -190,22 +237,66 @@ impl Client {
         format: &str,
         body: &Value,
     ) -> Result<Echo, Failure> {
+        let ticket = self.permit.begin().ok_or_else(|| Failure::Stale("this replica no longer leads".into()))?;
+        let verb = match method {
+            Method::POST => "create",
+            Method::PUT => "update",
+            Method::PATCH => "patch",
+            _ => "delete",
+        };
         let request = http::Request::builder()
             .method(method)
-            .uri(format!("{path}?timeout={SERVER_TIMEOUT}"))
+            .uri(format!("{path}?timeout={}ms", ticket.timeout.as_millis()))
             .header(CONTENT_TYPE, format)
             .header(ACCEPT, ONLY_METADATA)
             .body(body.to_string().into_bytes());
-        let written: Written = self.send(request.map_err(kube::core::request::Error::BuildRequest)).await?;
-        Ok(written.metadata.resource_version.map(|version| (kind, version)))
+        let started = Instant::now();
+        let answer = self.exchange(request.map_err(kube::core::request::Error::BuildRequest)).await;
+        // A server that has timed out may still be at work.
+        if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
+            ticket.answered();
+        }
+        let written = answer.and_then(|answer| decode::<Written>(&answer));
+        let result = match &written {
+            Ok(_) => "ok",
+            Err(Failure::Stale(_)) => "stale",
+            Err(Failure::Refused(_)) => "refused",
+            Err(Failure::Busy(_)) => "throttled",
+            Err(Failure::Unknown(_)) => "unknown",
+        };
+        PROCESS.write_seconds.observe(started.elapsed().as_secs_f64());
+        PROCESS.writes.get_or_create(&[("resource", kind.plural), ("verb", verb), ("result", result)]).inc();
+        Ok(written?.metadata.resource_version.map(|version| (kind, version)))
     }
 
-    async fn send<T: DeserializeOwned>(
-        &self,
-        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> Result<T, Failure> {
+    async fn send<T: DeserializeOwned>(&self, request: Built) -> Result<T, Failure> {
+        decode(&self.exchange(request).await?)
+    }
+
+    async fn exchange(&self, request: Built) -> Result<http::Response<Vec<u8>>, Failure> {
         let request = request.map_err(|error| Failure::Refused(error.to_string()))?;
-        timed(self.0.request(request)).await
+        timed(async {
+            let (head, body) = self.kube.send(request.map(Into::into)).await?.into_parts();
+            Ok(http::Response::from_parts(head, body.collect_bytes().await?.into()))
+        })
+        .await
+    }
+}
+
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+fn decode<T: DeserializeOwned>(answer: &http::Response<Vec<u8>>) -> Result<T, Failure> {
+    match answer.status() {
+        code if code.is_success() => serde_json::from_slice(answer.body())
+            .map_err(|error| Failure::Unknown(format!("unreadable answer: {error}"))),
+        StatusCode::TOO_MANY_REQUESTS => {
+            let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            Err(Failure::Busy(Duration::from_secs(seconds.unwrap_or(1).min(LONGEST_RETRY_AFTER))))
+        }
+        code => {
+            let status = serde_json::from_slice::<Status>(answer.body());
+            Err(Failure::of(code.as_u16(), status.map_or_else(|_| code.to_string(), |status| status.message)))
+        }
     }
 }
 

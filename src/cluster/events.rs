@@ -69,6 +69,10 @@ impl Backlog {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn pop(&mut self) -> Option<(Notice, Time)> {
         self.0.pop_front()
     }

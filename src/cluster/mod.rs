@@ -1,7 +1,11 @@
-//! Talking to the API server: requests, watches, the order of writes, and Events.
+//! Talking to the API server: requests, watches, the order and pace of writes, Events, and the lease.
 
 pub mod agenda;
 pub mod client;
 pub mod events;
+pub mod lease;
+mod pace;
 pub mod patch;
+pub mod permit;
+mod transport;
 pub mod watch;

@@ -17,6 +17,7 @@ use serde_json::value::RawValue;
 use super::client::Client;
 use crate::api::Body;
 use crate::api::meta::{Meta, Object};
+use crate::metrics::PROCESS;
 
 /// How often a kind that is absent is asked for again.
 const PROBE_GAP: Duration = Duration::from_secs(2);
@@ -159,13 +160,14 @@ fn http_code(error: &watcher::Error) -> Option<u16> {
 }
 
 fn complain<T: Body>(error: &watcher::Error) {
+    PROCESS.watch_errors.get_or_create(&[("resource", T::KIND.plural)]).inc();
     tracing::warn!(kind = T::KIND.name, %error, "the watch broke, and will be resumed");
 }
 
 fn attempts<T: Body + Clone>(client: &Client) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<T> {
     let mut listed: Vec<Decoded<T>> = Vec::new();
     let events =
-        watcher::watcher(Api::<Decoded<T>>::all(client.0.clone()), watcher::Config::default()).default_backoff();
+        watcher::watcher(Api::<Decoded<T>>::all(client.kube.clone()), watcher::Config::default()).default_backoff();
     events.filter_map(move |event| {
         let mut change = None;
         match event {

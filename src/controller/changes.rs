@@ -31,6 +31,9 @@ impl Operator {
         if !edit.is_substantial() {
             return;
         }
+        if edit.new.is_none() {
+            self.tallies.forget(&edit.key.name);
+        }
         self.restate_queue(&edit.key);
         let checked = edit.both().any(|queue| queue.body.spec.checks().next().is_some());
         if checked || edit.new.iter().any(|queue| queue.body.spec.stop_policy.drains()) {
@@ -133,6 +136,7 @@ impl Operator {
 
     pub(super) fn workload_changed(&mut self, edit: Edit<Workload>) {
         self.provisioning_sees_workload(&edit);
+        self.tallies.see_workload(&self.world, &edit);
         let task = Task::Workload(edit.key.clone());
         if edit.new.is_none() {
             self.forget(&task);
@@ -145,6 +149,7 @@ impl Operator {
 
     pub(super) fn pod_group_changed(&mut self, edit: Edit<PodGroup>) {
         self.coscheduling_sees(&edit);
+        self.tallies.see_pod_group(&edit);
         let task = Task::PodGroup(edit.key.clone());
         if edit.new.is_none() {
             self.forget(&task);

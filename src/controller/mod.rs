@@ -27,6 +27,7 @@ mod provisioning;
 mod queue_status;
 mod records;
 mod refusals;
+mod report;
 mod restate;
 mod step;
 #[cfg(test)]
@@ -38,7 +39,8 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
-use tokio::sync::{mpsc, watch};
+use prometheus_client::registry::Registry;
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::cluster::client::Client;
 use crate::cluster::watch::changes;
@@ -49,7 +51,6 @@ use operator::Operator;
 
 /// A full inbox holds back the watches, which bounds memory when the operator falls behind.
 const INBOX: usize = 1024;
-const EVENTS_AT_ONCE: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -59,10 +60,27 @@ pub struct Settings {
     pub requeue_backoff: Duration,
     pub max_schedule_timeout: Duration,
     pub coscheduling: bool,
+    /// How long a finished Workload is kept, if not for as long as its owner.
+    pub retention: Option<Duration>,
 }
 
 /// Something that happened, as the change that it makes to the operator.
 type Input = Box<dyn FnOnce(&mut Operator) + Send>;
+
+/// The way in for those who ask about the operator. It exists once the operator has read the cluster.
+#[derive(Clone)]
+pub struct Window(mpsc::Sender<Input>);
+
+impl Window {
+    /// The metrics of queues, unless the operator has stopped.
+    pub async fn metrics(&self, role: &'static str) -> Option<Registry> {
+        let (reply, answer) = oneshot::channel();
+        let ask =
+            move |operator: &mut Operator| drop(reply.send(report::gather(&operator.world, &operator.tallies, role)));
+        self.0.send(Box::new(ask)).await.ok()?;
+        answer.await.ok()
+    }
+}
 
 #[derive(Clone)]
 struct Link {
@@ -96,14 +114,15 @@ fn now() -> Time {
     Time(Timestamp::now().as_millisecond())
 }
 
-/// Runs until it is dropped. Nothing is decided before every watched kind has been listed.
-pub async fn run(client: Client, settings: Settings, ready: watch::Sender<bool>) {
+/// Runs until its runtime is dropped. Nothing is decided before every watched kind has been listed.
+pub async fn run(client: Client, settings: Settings, window: watch::Sender<Option<Window>>) {
     let (inbox, mut inputs) = mpsc::channel(INBOX);
     let link = Link { client, inbox };
     input::watch_all(&link);
     optional::watch_all(&link, settings.coscheduling);
     let mut operator = Operator::new(settings);
     let mut batch: Vec<Input> = Vec::new();
+    let mut announced = false;
     loop {
         let pause = operator.next_deadline().unwrap_or(Time::NEVER).since(now());
         // Deadlines are wall-clock times, and that clock can jump.
@@ -114,9 +133,9 @@ pub async fn run(client: Client, settings: Settings, ready: watch::Sender<bool>)
             continue;
         }
         operator.think();
-        if !*ready.borrow() {
+        if !std::mem::replace(&mut announced, true) {
             tracing::info!(workloads = operator.world.cache.workloads.len(), "the cluster is read");
-            ready.send_replace(true);
+            window.send_replace(Some(Window(link.inbox.clone())));
         }
         while let Some((task, step)) = operator.next_step() {
             link.spawn(async |client| {
@@ -124,8 +143,7 @@ pub async fn run(client: Client, settings: Settings, ready: watch::Sender<bool>)
                 move |operator: &mut Operator| operator.finish(task, step, outcome)
             });
         }
-        while operator.publishing < EVENTS_AT_ONCE
-            && operator.agenda.has_leisure()
+        while operator.event_at().is_some_and(|at| at <= operator.world.now)
             && let Some((notice, at)) = operator.events.pop()
         {
             operator.publishing += 1;

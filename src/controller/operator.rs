@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
+use super::report::Tallies;
 use super::step::{Step, Task, Verdict};
 use super::world::World;
 use super::{Settings, WATCHED, gathered, guard, job, owner, pod_group, queue_status, workload};
@@ -14,10 +15,12 @@ use crate::engine::units::Time;
 
 /// How often the backlog is searched for reasons that have changed.
 const REWORD_GAP: Duration = Duration::from_millis(250);
+const EVENTS_AT_ONCE: usize = 2;
 
 pub struct Operator {
     pub world: World,
     pub agenda: Agenda<Task>,
+    pub tallies: Tallies,
     pub events: Backlog,
     /// How many Events are on their way.
     pub publishing: usize,
@@ -36,6 +39,7 @@ impl Operator {
         Self {
             world: World::new(settings),
             agenda: Agenda::default(),
+            tallies: Tallies::default(),
             events: Backlog::default(),
             publishing: 0,
             listed: HashSet::new(),
@@ -161,6 +165,7 @@ impl Operator {
         match &outcome {
             Ok(_) => step.notices.into_iter().for_each(|notice| self.announce(notice)),
             Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
+            Err(Failure::Busy(pause)) => tracing::debug!(?task, ?pause, "the API server asks for a pause"),
             Err(Failure::Unknown(why)) => tracing::warn!(?task, why, "a write failed, and will be tried again"),
             Err(Failure::Refused(why)) => {
                 tracing::warn!(?task, why, "the API server refused a write");
@@ -181,9 +186,15 @@ impl Operator {
         self.events.push(notice, self.world.now);
     }
 
+    /// From when the next Event may go out.
+    pub fn event_at(&self) -> Option<Time> {
+        self.agenda.leisure_at().filter(|_| self.publishing < EVENTS_AT_ONCE && !self.events.is_empty())
+    }
+
     pub fn next_deadline(&self) -> Option<Time> {
         let deadlines = [
             self.agenda.next_deadline(),
+            self.event_at(),
             self.world.engine.next_deadline(),
             self.reword_owed.then_some(self.reword_at),
         ];

@@ -99,6 +99,10 @@ impl Records {
         self.records.get_mut(task)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Record> {
+        self.records.values()
+    }
+
     pub fn task(&self, id: WorkloadId) -> Option<&Task> {
         self.tasks.get(&id)
     }

@@ -32,6 +32,7 @@ impl Bench {
             requeue_backoff: minute,
             max_schedule_timeout: minute,
             coscheduling: false,
+            retention: None,
         });
         operator.listed.extend(WATCHED);
         operator.world.now = Time(1_000_000);

@@ -6,6 +6,7 @@
 //!
 //! Objects stay plain JSON, so that a patch never touches a field that this version does not know.
 
+mod certificate;
 mod fields;
 mod groups;
 mod jobs;
@@ -18,6 +19,8 @@ mod server;
 mod templates;
 mod unlabelled;
 
+pub use certificate::Source;
+pub use fields::is_object_name;
 pub use server::{Server, StartError};
 
 /// One question that the API server asks. Each has a path of its own.

@@ -13,6 +13,23 @@ use crate::api::builtin::{Job, Pod};
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, keys};
 
+pub const NAME: &str = "muster";
+pub const KINDS: [&Kind; 2] = [
+    &Kind {
+        group: GROUP,
+        version: "v1",
+        name: "MutatingWebhookConfiguration",
+        plural: "mutatingwebhookconfigurations",
+    },
+    &Kind {
+        group: GROUP,
+        version: "v1",
+        name: "ValidatingWebhookConfiguration",
+        plural: "validatingwebhookconfigurations",
+    },
+];
+const GROUP: &str = "admissionregistration.k8s.io";
+
 #[derive(Clone)]
 pub enum Endpoint {
     Url(String),
@@ -34,18 +51,16 @@ enum Scope {
     OptedInNamespaces,
 }
 
-pub fn configurations(endpoint: &Endpoint, authority: &str, coscheduling: bool) -> [Value; 2] {
-    [("MutatingWebhookConfiguration", mutating(coscheduling)), ("ValidatingWebhookConfiguration", validating())].map(
-        |(kind, entries)| {
-            let webhooks: Vec<_> = entries.iter().map(|entry| entry.manifest(endpoint, authority)).collect();
-            json!({
-                "apiVersion": "admissionregistration.k8s.io/v1",
-                "kind": kind,
-                "metadata": {"name": "muster"},
-                "webhooks": webhooks,
-            })
-        },
-    )
+pub fn configurations(endpoint: &Endpoint, authority: Option<&str>, coscheduling: bool) -> [Value; 2] {
+    [(KINDS[0], mutating(coscheduling)), (KINDS[1], validating())].map(|(kind, entries)| {
+        let webhooks: Vec<_> = entries.iter().map(|entry| entry.manifest(endpoint, authority)).collect();
+        json!({
+            "apiVersion": kind.api_version(),
+            "kind": kind.name,
+            "metadata": {"name": NAME},
+            "webhooks": webhooks,
+        })
+    })
 }
 
 fn mutating(coscheduling: bool) -> Vec<Entry> {
@@ -141,7 +156,7 @@ fn any(conditions: impl IntoIterator<Item = String>) -> String {
 }
 
 impl Entry {
-    fn manifest(&self, endpoint: &Endpoint, authority: &str) -> Value {
+    fn manifest(&self, endpoint: &Endpoint, authority: Option<&str>) -> Value {
         let path = self.hook.path();
         let mut webhook = json!({
             "name": format!("{}.{}", self.name, keys::MUSTER_GROUP),
@@ -156,7 +171,9 @@ impl Entry {
                 }
             },
         });
-        webhook["clientConfig"]["caBundle"] = json!(ByteString(authority.into()));
+        if let Some(authority) = authority {
+            webhook["clientConfig"]["caBundle"] = json!(ByteString(authority.into()));
+        }
         match self.scope {
             Scope::Labelled(key) => {
                 webhook["objectSelector"]["matchExpressions"] =
@@ -178,7 +195,7 @@ mod tests {
     #[test]
     fn coscheduled_pods_are_selected_only_on_request() {
         for coscheduling in [false, true] {
-            let [mutating, _] = configurations(&Endpoint::Url("https://muster".into()), "", coscheduling);
+            let [mutating, _] = configurations(&Endpoint::Url("https://muster".into()), None, coscheduling);
             assert_eq!(mutating.to_string().contains(keys::COSCHEDULING_GROUP), coscheduling);
         }
     }

@@ -1,1 +1,72 @@
-//! certificates
+//! The certificate that Muster makes for its webhook, as the API server judges it.
+
+use std::{fs, process::Command};
+
+use muster_e2e::{ApiServer, Operator, Process, checkout, free_ports, wait};
+
+use crate::support::*;
+
+const SECRET: Kind = Kind { api_version: "v1", name: "Secret", namespaced: true };
+
+fn replica(server: &ApiServer, name: &'static str, port: u16) -> Process {
+    let mut command = Command::new(Operator::binary().unwrap());
+    command.env("KUBECONFIG", server.operator_kubeconfig()).args([
+        "run",
+        "--http-address=127.0.0.1:0",
+        "--log-format=json",
+        "--webhook-cert-secret=webhook",
+        &format!("--webhook-address=127.0.0.1:{port}"),
+    ]);
+    server.spawn(name, &command).unwrap()
+}
+
+/// Replaces both configurations, which leaves them without an authority.
+fn register(server: &ApiServer, port: u16) {
+    let url = format!("--url=https://127.0.0.1:{port}");
+    let printed = Command::new(Operator::binary().unwrap()).args(["webhooks", &url]).output().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, printed.stdout).unwrap();
+    server.kubectl(&["replace", "--force", "-f", file.path().to_str().unwrap()]).unwrap();
+}
+
+/// Whether a call of the webhook goes through.
+fn is_trusted(server: &ApiServer) -> bool {
+    let probe = job("probe", 1, pod(1)).spec(json!({"suspend": false}));
+    server.client().of(JOB, "default").dry_run(probe.body).is_ok_and(|job| job["spec"]["suspend"] == true)
+}
+
+#[test]
+fn replicas_agree_on_a_certificate_and_renew_it_without_a_failed_call() {
+    let server = ApiServer::start().unwrap();
+    server.install_crds(&checkout().join("crds")).unwrap();
+    let [first, second] = free_ports().unwrap();
+    let replicas = [replica(&server, "first", first), replica(&server, "second", second)];
+    let secrets = server.client().of(SECRET, "default");
+    let certificate = || secrets.get("webhook").unwrap().unwrap()["data"]["tls.crt"].clone();
+    let becomes_trusted = || wait::until("the webhook is trusted", || Ok(is_trusted(&server).then_some(()))).unwrap();
+    register(&server, first);
+    becomes_trusted();
+    let original = certificate();
+
+    secrets
+        .patch("webhook", &json!({"metadata": {"annotations": {"muster.dev/expires": "2020-01-01T00:00:00Z"}}}))
+        .unwrap();
+    wait::until("both replicas serve the next certificate", || {
+        assert!(is_trusted(&server), "a call failed during the renewal");
+        let served = |name| server.log(name).matches("serving a certificate").count();
+        Ok((["first", "second"].map(served) == [2, 2]).then_some(()))
+    })
+    .unwrap();
+    let renewed = certificate();
+    assert_ne!(renewed, original);
+
+    // This takes a new connection, to the other replica, and an authority that has to be filled in again.
+    register(&server, second);
+    becomes_trusted();
+    assert_eq!(certificate(), renewed);
+    replicas.iter().for_each(|replica| replica.check().unwrap());
+    for line in server.log("first").lines() {
+        let entry: Value = serde_json::from_str(line).unwrap();
+        assert!(["timestamp", "level", "message"].iter().all(|field| entry[field].is_string()), "{line}");
+    }
+}

@@ -21,8 +21,12 @@ fn writing(urgency: Urgency) -> Agenda<u32> {
     agenda
 }
 
+fn after(millis: u64) -> Time {
+    NOW + Duration::from_millis(millis)
+}
+
 #[test]
-fn the_most_urgent_goes_first_and_the_rest_waits_for_leisure() {
+fn the_most_urgent_goes_first_and_the_rest_waits_for_a_lull() {
     let mut agenda = Agenda::default();
     agenda.file(100, Some(Urgency::Reason), None, NOW);
     agenda.file(101, Some(Urgency::Status), None, NOW);
@@ -31,7 +35,38 @@ fn the_most_urgent_goes_first_and_the_rest_waits_for_leisure() {
     (0..32).for_each(|task| agenda.finish(task, &Ok(None), NOW));
     assert_eq!(start_all(&mut agenda, NOW), Vec::from_iter(32..40));
     (32..40).for_each(|task| agenda.finish(task, &Ok(None), NOW));
-    assert_eq!(start_all(&mut agenda, NOW), [101, 100]);
+    assert_eq!((agenda.next(NOW), agenda.next_deadline()), (None, Some(after(50))));
+    assert_eq!(start_all(&mut agenda, after(50)), [101, 100]);
+}
+
+#[test]
+fn without_any_lull_statuses_and_reasons_trickle_out_in_turn() {
+    let mut agenda = Agenda::default();
+    (1000..1010).for_each(|task| agenda.file(task, Some(Urgency::Status), None, NOW));
+    (2000..2010).for_each(|task| agenda.file(task, Some(Urgency::Reason), None, NOW));
+    let mut others = Vec::new();
+    for task in 0..=100 {
+        let now = after(u64::from(task) * 10);
+        agenda.file(task, Some(Urgency::Urgent), None, now);
+        let started = start_all(&mut agenda, now);
+        assert!(started.contains(&task));
+        started.iter().for_each(|task| agenda.finish(*task, &Ok(None), now));
+        others.extend(started.into_iter().filter(|other| *other != task));
+    }
+    assert_eq!(others, [1000, 2000, 1001, 2001]);
+}
+
+#[test]
+fn a_429_pauses_all_writes_and_halves_those_under_way() {
+    let mut agenda = Agenda::default();
+    (0..100).for_each(|task| agenda.file(task, Some(Urgency::Urgent), None, NOW));
+    let busy = Err(Failure::Busy(Duration::from_secs(2)));
+    start_all(&mut agenda, NOW).into_iter().for_each(|task| agenda.finish(task, &busy, NOW));
+    assert_eq!(agenda.next(after(1999)), None);
+    let halved = start_all(&mut agenda, after(2000));
+    assert_eq!(halved.len(), 16);
+    halved.into_iter().for_each(|task| agenda.finish(task, &Ok(None), after(2000)));
+    assert_eq!(start_all(&mut agenda, after(2000)).len(), 32);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::observed::{Observed, reserved_count};
 use super::transitions::{Edit, Eviction, out_of_time_at};
-use super::{checks, claim, readiness};
+use super::{checks, claim, readiness, retention};
 use crate::api::kueue::conditions::{DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
 use crate::api::kueue::{self, Workload};
 use crate::api::meta::Object;
@@ -37,6 +37,7 @@ pub fn decide(world: &World, agenda: &Agenda<Task>, object: &Object<Workload>) -
     let mut deadlines = vec![out_of_time_at(&object.body), record.refusal_hold(world.now).map(|(until, _)| until)];
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
     deadlines.push(readiness::timeout(world, &observed).map(|(at, _)| at));
+    deadlines.push(retention::ends_at(world, &observed));
     if let Some(Hold::Backoff(until)) = &record.hold {
         deadlines.push(Some(until.time()));
     }
@@ -69,7 +70,7 @@ impl Case<'_> {
     fn step(&self) -> Option<Step> {
         let (meta, status) = (&self.object().meta, &self.object().body.status);
         if self.observed.is_over() {
-            return self.wind_up();
+            return self.wind_up().or_else(|| retention::expire(self.world, &self.observed));
         }
         if let Some(admit) = &self.record.admit {
             return self.admit(admit);

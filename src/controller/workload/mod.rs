@@ -9,10 +9,12 @@ mod decide;
 mod holding;
 mod observed;
 mod readiness;
+mod retention;
 mod standing;
 mod transitions;
 
 pub use checks::apply_to_queue as apply_checks_to_queue;
+pub use claim::parse_preemptor;
 pub use decide::decide;
 pub use observed::reserved_count;
 pub use standing::standing;

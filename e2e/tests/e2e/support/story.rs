@@ -167,6 +167,11 @@ impl Story {
         world().operator().as_ref().is_some_and(|muster| muster.answers(path))
     }
 
+    #[track_caller]
+    pub fn muster_get(&self, path: &str) -> String {
+        world().operator().as_ref().expect("Muster is not running").fetch(path).unwrap()
+    }
+
     /// `kill -9`.
     #[track_caller]
     pub fn kill_muster(&self) {

@@ -1,0 +1,173 @@
+//! Leader election on one Lease. Every write to it is a compare-and-swap.
+//!
+//! No two clocks are ever compared. A standby takes over when it has itself seen the Lease unchanged for its
+//! duration, and the holder counts that duration from before it sent its renewal, so the holder's ends first.
+
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+
+use super::client::{Client, Failure};
+use super::permit::{Permit, Validity};
+use crate::api::Kind;
+use crate::api::meta::Key;
+
+pub const LEASE: Kind = Kind { group: "coordination.k8s.io", version: "v1", name: "Lease", plural: "leases" };
+pub const NAME: &str = "muster";
+/// How often a standby reads the Lease, and a leader tries a failed renewal again.
+const POLL_GAP: Duration = Duration::from_millis(400);
+
+pub struct Candidate {
+    client: Client,
+    key: Key,
+    identity: String,
+    duration: Duration,
+    /// The Lease as last read or written, if it exists.
+    seen: Option<Lease>,
+    /// When its holder's time is up, unless it changes first.
+    vacant_at: Instant,
+}
+
+/// What came of one try at the Lease.
+pub enum Turn {
+    Won(Permit),
+    HeldBy(String),
+}
+
+impl Candidate {
+    pub fn new(client: Client, namespace: &str, host: &str, duration: Duration) -> Self {
+        let identity = format!("{host}_{:016x}", fastrand::u64(..));
+        Self { client, key: Key::new(namespace, NAME), identity, duration, seen: None, vacant_at: Instant::now() }
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Takes the Lease if it is vacant. Otherwise it returns after a pause, and can be called again at once.
+    pub async fn stand(&mut self) -> Result<Turn, Failure> {
+        let attempt = async {
+            self.read().await?;
+            if Instant::now() < self.vacant_at {
+                return Ok(Turn::HeldBy(self.holder().unwrap_or_default().into()));
+            }
+            let permit = Permit::default();
+            permit.extend(self.write(true).await?);
+            Ok(Turn::Won(permit))
+        };
+        let turn = bounded(attempt, Duration::from_secs(5)).await;
+        if !matches!(turn, Ok(Turn::Won(_))) {
+            sleep(POLL_GAP).await;
+        }
+        turn
+    }
+
+    /// Keeps the permit valid, and returns why it no longer can.
+    pub async fn keep(&mut self, permit: &Permit) -> String {
+        let gap = self.duration / 5;
+        let mut valid = self.validity(self.vacant_at - self.duration);
+        let (mut next, mut in_doubt) = (valid.expires - self.duration + gap, false);
+        let mut why = String::from("this process was held up");
+        loop {
+            sleep_until(next.min(valid.send_until)).await;
+            let started = Instant::now();
+            if permit.has_lapsed() {
+                return format!("the Lease was not renewed in time: {why}");
+            }
+            // A connection that hangs must leave time to try another.
+            match timeout_at(valid.send_until.min(started + gap * 3 / 2), self.renew(in_doubt)).await {
+                // Whatever was cut off while it had lapsed is not worth sorting out.
+                Ok(Ok(Some(_))) if permit.has_lapsed() => {}
+                Ok(Ok(Some(renewed))) => {
+                    permit.extend(renewed);
+                    (valid, next, in_doubt) = (renewed, started + gap, false);
+                }
+                Ok(Ok(None)) => return format!("the Lease went to {:?}", self.holder().unwrap_or_default()),
+                failed => {
+                    why = failed.ok().and_then(Result::err).map_or("no answer".into(), |error| error.to_string());
+                    tracing::warn!(why, "cannot renew the Lease");
+                    (next, in_doubt) = (started + POLL_GAP.min(gap / 2), true);
+                }
+            }
+        }
+    }
+
+    /// Lets a standby take over at once. No write of ours may be able to land any more.
+    pub async fn release(&mut self) -> Result<(), Failure> {
+        let attempt = async {
+            self.read().await?;
+            if self.holder() == Some(&self.identity) {
+                self.write(false).await?;
+            }
+            Ok(())
+        };
+        bounded(attempt, Duration::from_secs(1)).await
+    }
+
+    /// `None` if someone else has it. After a failure the last write may have landed, so it reads first.
+    async fn renew(&mut self, in_doubt: bool) -> Result<Option<Validity>, Failure> {
+        if in_doubt {
+            self.read().await?;
+            if self.seen.is_some() && self.holder() != Some(&self.identity) {
+                return Ok(None);
+            }
+        }
+        self.write(true).await.map(Some)
+    }
+
+    fn spec(&self) -> Option<&LeaseSpec> {
+        self.seen.as_ref()?.spec.as_ref()
+    }
+
+    fn holder(&self) -> Option<&str> {
+        self.spec()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    }
+
+    fn validity(&self, from: Instant) -> Validity {
+        Validity { send_until: from + self.duration * 2 / 3, expires: from + self.duration }
+    }
+
+    async fn read(&mut self) -> Result<(), Failure> {
+        let lease: Option<Lease> = self.client.get(&LEASE, &self.key).await?;
+        let version = |lease: &Option<Lease>| lease.as_ref().and_then(|lease| lease.metadata.resource_version.clone());
+        if version(&lease) != version(&self.seen) {
+            // Deleting the Lease does not stop its holder, so what was known of it still counts.
+            let before = self.holders_time();
+            self.seen = lease;
+            self.vacant_at = Instant::now() + if self.seen.is_some() { self.holders_time() } else { before };
+        }
+        Ok(())
+    }
+
+    fn holders_time(&self) -> Duration {
+        let stated = self.spec().and_then(|spec| u64::try_from(spec.lease_duration_seconds?).ok());
+        self.holder().map_or(Duration::ZERO, |_| stated.map_or(self.duration, Duration::from_secs))
+    }
+
+    async fn write(&mut self, hold: bool) -> Result<Validity, Failure> {
+        let (started, now) = (Instant::now(), MicroTime(Timestamp::now()));
+        let mut spec = self.spec().cloned().unwrap_or_default();
+        if self.holder() != Some(&self.identity) {
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.acquire_time = Some(now.clone());
+        }
+        spec.holder_identity = hold.then(|| self.identity.clone());
+        spec.lease_duration_seconds = Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX));
+        spec.renew_time = Some(now);
+        let fresh = || ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
+        let metadata = self.seen.as_ref().map_or_else(fresh, |lease| lease.metadata.clone());
+        let mut lease = Lease { metadata, spec: Some(spec) };
+        let echo = self.client.store(&LEASE, &self.key, &json!(lease)).await?;
+        lease.metadata.resource_version = echo.map(|(_, version)| version.into());
+        (self.seen, self.vacant_at) = (Some(lease), started + self.duration);
+        Ok(self.validity(started))
+    }
+}
+
+async fn bounded<T>(attempt: impl Future<Output = Result<T, Failure>>, limit: Duration) -> Result<T, Failure> {
+    timeout(limit, attempt).await.map_err(|_| Failure::Unknown(format!("no answer in {limit:?}")))?
+}

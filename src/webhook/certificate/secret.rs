@@ -1,0 +1,95 @@
+//! Keeps a good certificate in a Secret, and its authority in the webhook's configurations.
+//!
+//! Every replica does this, since each needs the certificate before any of them leads. All writes are
+//! compare-and-swap, so they agree on one.
+
+use std::collections::BTreeSet;
+
+use axum_server::tls_rustls::RustlsConfig;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::issue::Issued;
+use super::{CERTIFICATE, KEY};
+use crate::api::Kind;
+use crate::api::meta::Key;
+use crate::cluster::client::{Client, Failure};
+use crate::webhook::registration::{KINDS, NAME};
+
+const SECRET: Kind = Kind { group: "", version: "v1", name: "Secret", plural: "secrets" };
+const AUTHORITIES: &str = "ca.crt";
+const HOSTS: &str = "muster.dev/hosts";
+const EXPIRES: &str = "muster.dev/expires";
+
+/// Returns the certificate once both configurations trust it.
+pub async fn sync(client: &Client, key: &Key) -> Result<(Issued, RustlsConfig), Failure> {
+    // These are read before the Secret, so that an older authority never replaces a newer one.
+    let (name, mut configurations) = (Key::cluster(NAME), Vec::new());
+    for kind in KINDS {
+        let found: Option<Value> = client.get(kind, &name).await?;
+        let missing = || Failure::Stale(format!("the {} {NAME} does not exist; see `muster webhooks`", kind.name));
+        configurations.push((kind, found.ok_or_else(missing)?));
+    }
+    let webhooks =
+        configurations.iter().filter_map(|(_, configuration)| configuration["webhooks"].as_array()).flatten();
+    let hosts = Vec::from_iter(webhooks.filter_map(host).collect::<BTreeSet<String>>()).join(",");
+    let (issued, tls) = renewed(client, key, &hosts).await?;
+
+    let bundle = json!(ByteString(issued.authorities.clone().into()));
+    for (kind, found) in configurations {
+        let mut wanted = found.clone();
+        for webhook in wanted["webhooks"].as_array_mut().into_iter().flatten() {
+            webhook["clientConfig"]["caBundle"] = bundle.clone();
+        }
+        if wanted != found {
+            client.store(kind, &name, &wanted).await?;
+        }
+    }
+    Ok((issued, tls))
+}
+
+/// The name that the API server checks the certificate against.
+fn host(webhook: &Value) -> Option<String> {
+    let (service, url) = (&webhook["clientConfig"]["service"], &webhook["clientConfig"]["url"]);
+    match url.as_str() {
+        Some(url) => Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).into()),
+        None => Some(format!("{}.{}.svc", service["name"].as_str()?, service["namespace"].as_str()?)),
+    }
+}
+
+async fn renewed(client: &Client, key: &Key, hosts: &str) -> Result<(Issued, RustlsConfig), Failure> {
+    let (mut secret, now): (Secret, _) = (client.get(&SECRET, key).await?.unwrap_or_default(), Timestamp::now());
+    let load = |issued: &Issued| RustlsConfig::from_pem(issued.certificate.clone().into(), issued.key.clone().into());
+    if let Some(stored) = read(&secret).filter(|stored| stored.will_do(hosts, now))
+        && let Ok(tls) = load(&stored).await
+    {
+        return Ok((stored, tls));
+    }
+    let issued = Issued::new(hosts, &text(&secret, AUTHORITIES).unwrap_or_default(), now);
+    let issued = issued.map_err(|error| Failure::Refused(format!("cannot certify {hosts:?}: {error}")))?;
+    let files = [(CERTIFICATE, &issued.certificate), (KEY, &issued.key), (AUTHORITIES, &issued.authorities)];
+    secret.data.get_or_insert_default().extend(files.map(|(name, pem)| (name.into(), ByteString(pem.clone().into()))));
+    let notes = [(HOSTS.into(), issued.hosts.clone()), (EXPIRES.into(), issued.expires.to_string())];
+    secret.metadata.annotations.get_or_insert_default().extend(notes);
+    secret.metadata.name = Some(key.name.to_string());
+    client.store(&SECRET, key, &json!(secret)).await?;
+    let tls = load(&issued).await.map_err(|error| Failure::Refused(error.to_string()))?;
+    Ok((issued, tls))
+}
+
+fn text(secret: &Secret, file: &str) -> Option<String> {
+    String::from_utf8(secret.data.as_ref()?.get(file)?.0.clone()).ok()
+}
+
+fn read(secret: &Secret) -> Option<Issued> {
+    let notes = secret.metadata.annotations.as_ref()?;
+    Some(Issued {
+        certificate: text(secret, CERTIFICATE)?,
+        key: text(secret, KEY)?,
+        authorities: text(secret, AUTHORITIES)?,
+        hosts: notes.get(HOSTS)?.clone(),
+        expires: notes.get(EXPIRES)?.parse().ok()?,
+    })
+}
