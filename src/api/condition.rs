@@ -40,7 +40,7 @@ pub enum Truth {
 /// The latest observations, one of each type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-list-key" = "type", "maxItems" = 16))]
-pub struct Conditions(Vec<Condition>);
+pub struct Conditions(#[serde(deserialize_with = "super::shared::exact")] Vec<Condition>);
 
 /// When, and for which generation of its object, a condition is set.
 #[derive(Clone, Copy, Debug)]

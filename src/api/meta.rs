@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Kind, keys};
+use super::{Kind, keys, shared};
 use crate::engine::placement::Labels;
 use crate::engine::units::Time;
 
@@ -65,7 +65,8 @@ pub struct Meta {
     pub deletion_timestamp: Option<Stamp>,
     pub labels: Marks,
     pub annotations: Marks,
-    pub finalizers: Vec<String>,
+    #[serde(deserialize_with = "shared::field")]
+    pub finalizers: Arc<Vec<String>>,
     #[serde(rename = "ownerReferences", deserialize_with = "controller")]
     pub controller: Option<OwnerRef>,
 }

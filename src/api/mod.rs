@@ -17,6 +17,7 @@ pub mod pod_group;
 pub mod pod_template;
 pub mod quantity;
 pub mod scheduling;
+mod shared;
 
 use serde::de::DeserializeOwned;
 

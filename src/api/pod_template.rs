@@ -256,7 +256,7 @@ impl Template {
 
 impl<'de> Deserialize<'de> for Template {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Box::<RawValue>::deserialize(from).map(|raw| Self(Self::read(raw.get()).map(Arc::new)))
+        Box::<RawValue>::deserialize(from).map(|raw| Self(super::shared::share(raw.get(), || Self::read(raw.get()))))
     }
 }
 

@@ -17,6 +17,7 @@ use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::transport::{self, CONNECT_TIMEOUT};
 use super::watch::Decoded;
+use crate::api::builtin::Pod;
 use crate::api::meta::{Key, Object, OwnerRef, Version};
 use crate::api::{Body, Kind};
 use crate::metrics::PROCESS;
@@ -70,6 +71,10 @@ impl Failure {
         match code {
             404 | 409 | 410 => Self::Stale(message),
             400 | 403 | 405 | 413 | 422 => Self::Refused(message),
+            // The API server passes on these refusals of etcd's as internal errors.
+            500 if message.contains("request is too large") || message.contains("message larger than max") => {
+                Self::Refused(message)
+            }
             _ => Self::Unknown(message),
         }
     }
@@ -255,6 +260,9 @@ impl Client {
         // A server that has timed out may still be at work.
         if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
             ticket.answered();
+        } else if kind == Pod::KIND && verb == "create" {
+            // Nothing stops a second pod of a generated name, so nobody may look for this one while it can still land.
+            tokio::time::sleep_until((started + ticket.timeout).into()).await;
         }
         let written = answer.and_then(|answer| decode::<Written>(&answer));
         let result = match &written {

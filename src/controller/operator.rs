@@ -13,7 +13,7 @@ use crate::cluster::client::{Echo, Failure};
 use crate::cluster::events::{Backlog, Notice};
 use crate::engine::units::Time;
 
-/// How often the backlog is searched for reasons that have changed.
+/// How often the backlog is searched for reasons that have changed, and all queues for their activity.
 const REWORD_GAP: Duration = Duration::from_millis(250);
 const EVENTS_AT_ONCE: usize = 2;
 
@@ -106,7 +106,7 @@ impl Operator {
                 }
             }
         }
-        if std::mem::take(&mut self.queues_outdated) {
+        if !self.reword_owed && std::mem::take(&mut self.queues_outdated) {
             let cache = &self.world.cache;
             let queues = cache.cluster_queues.all().map(|queue| Task::ClusterQueue(queue.meta.key()));
             let doors = cache.local_queues.all().map(|queue| Task::LocalQueue(queue.meta.key()));

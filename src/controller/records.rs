@@ -85,22 +85,22 @@ pub enum Refusal {
 
 #[derive(Default)]
 pub struct Records {
-    records: HashMap<Task, Record>,
+    records: HashMap<Task, Box<Record>>,
     tasks: HashMap<WorkloadId, Task>,
     by_link: HashMap<Link, Task>,
 }
 
 impl Records {
     pub fn get(&self, task: &Task) -> Option<&Record> {
-        self.records.get(task)
+        self.records.get(task).map(Box::as_ref)
     }
 
     pub fn get_mut(&mut self, task: &Task) -> Option<&mut Record> {
-        self.records.get_mut(task)
+        self.records.get_mut(task).map(Box::as_mut)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Record> {
-        self.records.values()
+        self.records.values().map(Box::as_ref)
     }
 
     pub fn task(&self, id: WorkloadId) -> Option<&Task> {
@@ -119,7 +119,7 @@ impl Records {
                 (arrival * 4..).map(WorkloadId).find(|id| !self.tasks.contains_key(id)).unwrap_or(WorkloadId(u64::MAX));
             self.tasks.insert(id, task.clone());
             self.by_link.extend(links.iter().map(|link| (link.clone(), task.clone())));
-            Record {
+            Box::new(Record {
                 id,
                 known: false,
                 line: None,
@@ -133,7 +133,7 @@ impl Records {
                 new_priority: None,
                 entry: None,
                 links: links.to_vec(),
-            }
+            })
         })
     }
 
@@ -143,7 +143,7 @@ impl Records {
         for link in &record.links {
             self.by_link.remove(link);
         }
-        Some(record)
+        Some(*record)
     }
 }
 

@@ -46,6 +46,8 @@ fn replicas_agree_on_a_certificate_and_renew_it_without_a_failed_call() {
     let becomes_trusted = || wait::until("the webhook is trusted", || Ok(is_trusted(&server).then_some(()))).unwrap();
     register(&server, first);
     becomes_trusted();
+    let served = || ["first", "second"].map(|name| server.log(name).matches("serving a certificate").count());
+    wait::until("both replicas serve", || Ok((served() == [1, 1]).then_some(()))).unwrap();
     let original = certificate();
 
     secrets
@@ -53,8 +55,7 @@ fn replicas_agree_on_a_certificate_and_renew_it_without_a_failed_call() {
         .unwrap();
     wait::until("both replicas serve the next certificate", || {
         assert!(is_trusted(&server), "a call failed during the renewal");
-        let served = |name| server.log(name).matches("serving a certificate").count();
-        Ok((["first", "second"].map(served) == [2, 2]).then_some(()))
+        Ok((served() == [2, 2]).then_some(()))
     })
     .unwrap();
     let renewed = certificate();

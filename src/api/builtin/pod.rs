@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::api::pod_template::{PodSpec, Template, WireMeta, WireRequirements};
 use crate::api::quantity::checked;
-use crate::api::{keys, kind};
+use crate::api::{keys, kind, shared};
 use crate::engine::nodes::{Bound, Occupant};
 use crate::engine::resource_quota::{Footprint, PodUsage};
 
@@ -94,7 +94,7 @@ impl TryFrom<WirePod> for Pod {
             }
         }
         let usage = PodUsage::new(&needs.resources, needs.class(&needs.resources));
-        let occupant = needs.occupant(&namespace, read.labels, needs.resources.requests()).into();
+        let occupant = shared::one(&needs.occupant(&namespace, read.labels, needs.resources.requests()));
         let mut pod = Self { phase: status.phase, node, occupant, gated, template, footprint: usage.after_end() };
         if pod.is_live() {
             pod.footprint = usage.footprint;

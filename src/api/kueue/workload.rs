@@ -43,6 +43,7 @@ impl CustomResource for Workload {
 pub struct WorkloadSpec {
     /// Its pods, in sets that share a template.
     #[schemars(length(min = 1, max = 18), extend("x-list-key" = "name"))]
+    #[serde(deserialize_with = "crate::api::shared::exact")]
     pub pod_sets: Vec<PodSet>,
     /// A LocalQueue in the same namespace.
     #[serde(default)]

@@ -1,6 +1,7 @@
 //! The status of a Workload.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use crate::api::condition::{Conditions, Truth};
 use crate::api::meta::Stamp;
 use crate::api::quantity::ResourceList;
 use crate::api::scheduling::Toleration;
+use crate::api::shared;
 use crate::engine::placement::Labels;
 
 /// The types of a Workload's conditions.
@@ -31,7 +33,8 @@ pub mod conditions {
 pub struct WorkloadStatus {
     pub conditions: Conditions,
     /// The quota that it holds. After an eviction this stays until its pods are gone.
-    pub admission: Option<Admission>,
+    #[serde(deserialize_with = "shared::optional_field")]
+    pub admission: Option<Arc<Admission>>,
     /// Its backoff after a start that failed.
     pub requeue_state: Option<RequeueState>,
     /// Pods that it no longer needs, and whose quota is free again.
@@ -42,7 +45,8 @@ pub struct WorkloadStatus {
     pub admission_checks: Vec<CheckState>,
     /// What each pod set needs in all, as counted while it waited.
     #[schemars(length(max = 18), extend("x-list-key" = "name"))]
-    pub resource_requests: Vec<PodSetRequest>,
+    #[serde(deserialize_with = "shared::field")]
+    pub resource_requests: Arc<Vec<PodSetRequest>>,
     /// How long it ran in earlier admissions.
     pub accumulated_past_execution_time_seconds: Option<u32>,
     pub scheduling_stats: Option<SchedulingStats>,
@@ -53,7 +57,7 @@ impl WorkloadStatus {
     pub fn reservation(&self) -> Option<&Admission> {
         let given_up =
             self.conditions.get(conditions::QUOTA_RESERVED).is_some_and(|reserved| reserved.status == Truth::False);
-        self.admission.as_ref().filter(|_| !given_up)
+        self.admission.as_deref().filter(|_| !given_up)
     }
 
     pub fn is_finished(&self) -> bool {

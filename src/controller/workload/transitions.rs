@@ -1,5 +1,6 @@
 //! The changes that a Workload's status goes through, each as one edit.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::observed::Observed;
@@ -108,7 +109,7 @@ impl Edit {
         self.unreserve();
         self.requeue();
         self.status.admission =
-            Some(Admission { cluster_queue: queue.to_string(), pod_set_assignments: sets.collect() });
+            Some(Admission { cluster_queue: queue.to_string(), pod_set_assignments: sets.collect() }.into());
         self.set(QUOTA_RESERVED, true, QUOTA_RESERVED, &format!("Quota is reserved in ClusterQueue {queue}"));
         for kind in [EVICTED, PREEMPTED] {
             self.status.conditions.retract(self.at, kind, QUOTA_RESERVED, "It holds quota again");
@@ -206,7 +207,9 @@ impl Edit {
 
     /// Cuts the admission down to pod sets that have become smaller.
     pub fn shrink(&mut self, workload: &Workload) {
-        for admitted in self.status.admission.iter_mut().flat_map(|admission| &mut admission.pod_set_assignments) {
+        for admitted in
+            self.status.admission.iter_mut().flat_map(|admission| &mut Arc::make_mut(admission).pod_set_assignments)
+        {
             let set = workload.spec.pod_sets.iter().find(|set| set.name == admitted.name);
             if let Some((set, all)) = set.zip(admitted.count).filter(|(set, all)| set.count < *all) {
                 admitted.resource_usage = quantity::list(
@@ -222,6 +225,6 @@ impl Edit {
             name: set.name.clone(),
             resources: quantity::list(&set.requests.times(set.count)),
         };
-        self.status.resource_requests = shape.pod_sets.iter().map(total).collect();
+        self.status.resource_requests = Arc::new(shape.pod_sets.iter().map(total).collect());
     }
 }
