@@ -1,0 +1,110 @@
+//! The queues and the work of a run, and their manifests. Queue 3 is named `q3`, and Workload 7 `w7`.
+
+use std::time::Duration;
+
+use muster_e2e::kubelet::RUN_SECONDS;
+use serde_json::json;
+
+use crate::api::{Call, KUEUE, NAMESPACE, WORKLOADS};
+
+pub struct Plan {
+    pub queues: usize,
+    /// The nominal CPUs of each queue.
+    pub quota: usize,
+    /// Queues in cohorts also preempt.
+    pub cohorts: Option<Cohorts>,
+    pub work: Vec<Work>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cohorts {
+    pub queues_each: usize,
+    pub borrowing_limit: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Work {
+    pub queue: usize,
+    pub cpus: usize,
+    pub priority: i32,
+}
+
+impl Plan {
+    /// Work of one size, dealt in turn to queues that share nothing.
+    pub fn even(queues: usize, quota: usize, workloads: usize, cpus: usize) -> Self {
+        let work = (0..workloads).map(|index| Work { queue: index % queues, cpus, priority: 0 }).collect();
+        Self { queues, quota, cohorts: None, work }
+    }
+
+    /// The queues that share their quota with this one, itself included.
+    pub fn sharers(&self, queue: usize) -> std::ops::Range<usize> {
+        let each = self.cohorts.map_or(1, |cohorts| cohorts.queues_each);
+        let first = queue / each * each;
+        first..self.queues.min(first + each)
+    }
+
+    pub fn queue_limit(&self) -> usize {
+        self.quota + self.cohorts.map_or(0, |cohorts| cohorts.borrowing_limit)
+    }
+
+    pub fn create_queues(&self) -> impl Iterator<Item = Call> {
+        let create = |path: &str, kind: &str, name: &str, spec| {
+            let object =
+                json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec});
+            Call::post(&format!("{KUEUE}/{path}"), object.to_string())
+        };
+        let queues = (0..self.queues).flat_map(move |queue| {
+            let (mut spec, mut cpu) =
+                (json!({"namespaceSelector": {}}), json!({"name": "cpu", "nominalQuota": self.quota}));
+            if let Some(cohorts) = self.cohorts {
+                cpu["borrowingLimit"] = cohorts.borrowing_limit.into();
+                spec["cohortName"] = format!("c{}", queue / cohorts.queues_each).into();
+                spec["preemption"] = json!({"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"});
+            }
+            spec["resourceGroups"] =
+                json!([{"coveredResources": ["cpu"], "flavors": [{"name": "default", "resources": [cpu]}]}]);
+            let name = format!("q{queue}");
+            [
+                create("clusterqueues", "ClusterQueue", &name, spec),
+                create(
+                    &format!("namespaces/{NAMESPACE}/localqueues"),
+                    "LocalQueue",
+                    &name,
+                    json!({"clusterQueue": name}),
+                ),
+            ]
+        });
+        [create("resourceflavors", "ResourceFlavor", "default", json!({}))].into_iter().chain(queues)
+    }
+}
+
+fn pod(cpus: usize) -> String {
+    format!(
+        r#"{{"restartPolicy":"Never","containers":[{{"name":"main","image":"none",
+        "resources":{{"requests":{{"cpu":"{cpus}"}}}}}}]}}"#
+    )
+}
+
+impl Work {
+    pub fn create_workload(self, index: usize) -> Call {
+        let (Self { queue, priority, .. }, pod) = (self, pod(self.cpus));
+        let body = format!(
+            r#"{{"apiVersion":"kueue.x-k8s.io/v1beta2","kind":"Workload","metadata":{{"name":"w{index}"}},
+            "spec":{{"queueName":"q{queue}","priority":{priority},
+            "podSets":[{{"name":"main","count":1,"template":{{"spec":{pod}}}}}]}}}}"#
+        );
+        Call::post(WORKLOADS, body)
+    }
+
+    /// One pod for each CPU. No webhook runs, so the Job states what one would set.
+    pub fn create_job(self, index: usize, runs_for: Duration) -> Call {
+        let (Self { queue, cpus, .. }, pod, seconds) = (self, pod(1), runs_for.as_secs_f64());
+        let body = format!(
+            r#"{{"apiVersion":"batch/v1","kind":"Job",
+            "metadata":{{"name":"w{index}","labels":{{"kueue.x-k8s.io/queue-name":"q{queue}"}}}},
+            "spec":{{"suspend":true,"podReplacementPolicy":"Failed","parallelism":{cpus},"completions":{cpus},
+            "template":{{"metadata":{{"annotations":{{"{RUN_SECONDS}":"{seconds}"}}}},"spec":{pod}}}}}}}"#
+        );
+        Call::post(&format!("/apis/batch/v1/namespaces/{NAMESPACE}/jobs"), body)
+    }
+}
