@@ -5,13 +5,13 @@
 
 use anyhow::{Context, Result};
 use k8s_openapi::ByteString;
-use muster_e2e::{ApiServer, View, wait};
+use muster_e2e::{View, wait};
 use serde_json::{Value, json};
 
 use crate::{
     api::{self, Call, NAMESPACE, WORKLOADS, string_after},
-    plan::Work,
     procfs,
+    stage::Stage,
 };
 
 /// etcd's limit on the operations of a transaction.
@@ -46,8 +46,9 @@ impl Pattern {
     }
 }
 
-/// Stores Workloads that differ only in their queue, and returns the resource version of each.
-pub fn store(server: &ApiServer, work: &[Work]) -> Result<Vec<u64>> {
+/// Stores the plan's Workloads, which must differ only in their queue, and returns the resource version of each.
+pub fn store(stage: &Stage) -> Result<Vec<u64>> {
+    let (server, work) = (stage.server, &stage.plan.work);
     let client = server.client().kube();
     let create = |index: usize| api::revision(&work[index].create_workload(index).wait(&client)?);
     let mut revisions = vec![create(0)?];
@@ -66,6 +67,9 @@ pub fn store(server: &ApiServer, work: &[Work]) -> Result<Vec<u64>> {
         let puts = batch.clone().map(|index| pattern.put(index, work[index].queue)).collect::<Result<Vec<_>>>()?;
         let done = ask("/v3/kv/txn", format!(r#"{{"success":[{}]}}"#, puts.join(",")))?;
         revisions.resize(batch.end, done.text("/header/revision").parse()?);
+        if batch.start / BATCH % 100 == 99 {
+            stage.say(&format!("{} Workloads stored", batch.end));
+        }
     }
     if last > 0 {
         revisions.push(create(last)?);

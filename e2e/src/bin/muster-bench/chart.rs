@@ -63,7 +63,8 @@ pub fn svg(comparisons: &[Comparison]) -> String {
     }
     let height = (y + LINE).round();
     format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\" \
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
+         viewBox=\"0 0 {WIDTH} {height}\" \
          font-family=\"sans-serif\" font-size=\"13\" fill=\"{GREY}\">\n{body}</svg>\n"
     )
 }

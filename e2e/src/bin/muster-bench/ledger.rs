@@ -93,6 +93,9 @@ impl<'a> Ledger<'a> {
         }
         self.evictions += usize::from(state.evicted && !before.evicted);
         self.set(workload, state);
+        if self.plan.has_pods {
+            return Ok(());
+        }
 
         let queue = self.plan.work[workload].queue;
         let sharers = &self.queues[self.plan.sharers(queue)];

@@ -14,6 +14,8 @@ pub struct Plan {
     /// Queues in cohorts also preempt.
     pub cohorts: Option<Cohorts>,
     pub work: Vec<Work>,
+    /// A Job gives back quota as its pods end, before its Workload shows that. So its pods are what is checked.
+    pub has_pods: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -33,7 +35,7 @@ impl Plan {
     /// Work of one size, dealt in turn to queues that share nothing.
     pub fn even(queues: usize, quota: usize, workloads: usize, cpus: usize) -> Self {
         let work = (0..workloads).map(|index| Work { queue: index % queues, cpus, priority: 0 }).collect();
-        Self { queues, quota, cohorts: None, work }
+        Self { queues, quota, cohorts: None, work, has_pods: false }
     }
 
     /// The queues that share their quota with this one, itself included.

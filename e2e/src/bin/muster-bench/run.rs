@@ -11,7 +11,7 @@ use muster_e2e::{Process, runtime, wait::PATIENCE};
 use tokio::task::JoinSet;
 
 use crate::{
-    api::{self, WORKLOADS},
+    api::WORKLOADS,
     audit::Audit,
     figures::{Figures, Unit},
     ledger::Ledger,
@@ -63,9 +63,7 @@ impl<'a> Run<'a> {
 
     pub fn without_controller(stage: &'a Stage<'a>, stored: usize) -> Result<Self> {
         let client = stage.server.client().kube();
-        let list = http::Request::get(format!("{WORKLOADS}?limit=1")).body(Vec::new())?;
-        let list: serde_json::Value = runtime().block_on(client.request(list))?;
-        let revision = api::revision(&list["metadata"].to_string())?;
+        let revision = watch::present(&client, WORKLOADS)?;
         let (ledger, audit) = (Ledger::new(stage.plan, stored), Audit::of(stage.server)?);
         stage.let_cool()?;
         let began = Instant::now();
@@ -83,7 +81,11 @@ impl<'a> Run<'a> {
             next_tick: began,
             next_progress: began + PROGRESS,
         };
-        run.spawn(watch::follow(client, revision, run.news.0.clone()));
+        let news = run.news.0.clone();
+        run.spawn(watch::follow(client, WORKLOADS, revision, move |event, revision| {
+            let sighting = Sighting::of(event, revision).with_context(|| format!("cannot read the event {event}"))?;
+            Ok(news.send(Ok(sighting))?)
+        }));
         Ok(run)
     }
 

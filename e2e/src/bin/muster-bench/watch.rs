@@ -1,14 +1,16 @@
-//! The watch on Workloads, which picks the little that is needed out of each event's text.
+//! Watches, and the little that is picked out of the text of a Workload's event.
 //!
-//! It relies on the server writing custom resources compactly and with sorted keys. If that changed,
+//! That relies on the server writing custom resources compactly and with sorted keys. If that changed,
 //! runs would fail rather than mislead: each ends by holding the ledger against the queues' statuses.
 
-use std::{pin::pin, sync::mpsc::Sender, time::Instant};
+use std::{pin::pin, time::Instant};
 
 use anyhow::{Context, Result};
 use futures::AsyncBufReadExt;
+use muster_e2e::runtime;
+use serde_json::Value;
 
-use crate::api::{self, WORKLOADS, string_after};
+use crate::api::{self, string_after};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct State {
@@ -40,11 +42,10 @@ impl State {
 }
 
 impl Sighting {
-    fn of(event: &str, at: Instant) -> Option<Self> {
+    pub fn of(event: &str, revision: u64) -> Option<Self> {
+        let at = Instant::now();
         let (name, rest) = string_after(event, r#""name":""#)?;
-        // The Workload of the Job `w7` is `job-w7-<hash>`.
-        let workload = name.split('-').find_map(|part| part.strip_prefix('w')?.parse().ok())?;
-        let revision = api::revision(rest).ok()?;
+        let workload = index_in(name)?;
         let mut state = State::default();
         let mut rest = rest.split_once(r#""status":{"#).map_or("", |(_, status)| status);
         while let Some((truth, after)) = string_after(rest, r#""status":""#) {
@@ -64,19 +65,32 @@ impl Sighting {
     }
 }
 
-/// Reports every change after `revision`, in order, until one cannot be read or has been missed.
-pub async fn follow(client: kube::Client, mut revision: u64, news: Sender<Result<Sighting>>) -> Result<()> {
+/// The number in the name of a Workload, or in `job-w7-<hash>` and `w7-<suffix>`, which are made for the Job `w7`.
+pub fn index_in(name: &str) -> Option<usize> {
+    name.split('-').find_map(|part| part.strip_prefix('w')?.parse().ok())
+}
+
+/// The version of a collection as it is now.
+pub fn present(client: &kube::Client, path: &str) -> Result<u64> {
+    let list = http::Request::get(format!("{path}?limit=1")).body(Vec::new())?;
+    api::revision(&runtime().block_on(client.request::<Value>(list))?["metadata"].to_string())
+}
+
+/// Hands on every event of a collection after `revision`, in order. Fails if one has been missed.
+pub async fn follow(
+    client: kube::Client,
+    path: &str,
+    mut revision: u64,
+    mut take: impl FnMut(&str, u64) -> Result<()>,
+) -> Result<()> {
     let mut line = String::new();
     loop {
-        let request = http::Request::get(format!("{WORKLOADS}?watch=true&resourceVersion={revision}"));
+        let request = http::Request::get(format!("{path}?watch=true&resourceVersion={revision}"));
         let mut events = pin!(client.request_stream(request.body(Vec::new())?).await?);
-        // The server ends a watch that lags, and the client one that is silent for minutes.
+        // The server ends a watch that lags or has lasted long.
         while events.read_line(&mut line).await.is_ok() && line.ends_with('\n') {
-            let sighting = Sighting::of(&line, Instant::now()).with_context(|| format!("the watch reports {line}"))?;
-            revision = sighting.revision;
-            if news.send(Ok(sighting)).is_err() {
-                return Ok(());
-            }
+            revision = api::revision(&line).with_context(|| format!("the watch on {path} reports {line}"))?;
+            take(&line, revision)?;
             line.clear();
         }
         line.clear();
@@ -105,15 +119,16 @@ mod tests {
                 {"status": "True", "type": "Evicted"},
             ]},
         }});
-        let sighting = Sighting::of(&event.to_string(), Instant::now()).unwrap();
+        let event = event.to_string();
+        let sighting = Sighting::of(&event, api::revision(&event).unwrap()).unwrap();
         assert_eq!((sighting.workload, sighting.revision), (7, 42));
         assert_eq!(sighting.state, State { reserved: true, evicted: true, ..State::default() });
         assert!(sighting.eviction.is_some());
     }
 
     #[test]
-    fn an_error_is_no_sighting() {
+    fn an_error_has_no_revision() {
         let event = r#"{"type":"ERROR","object":{"kind":"Status","metadata":{},"status":"Failure","code":410}}"#;
-        assert!(Sighting::of(event, Instant::now()).is_none());
+        assert!(api::revision(event).is_err());
     }
 }

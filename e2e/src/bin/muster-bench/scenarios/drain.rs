@@ -21,7 +21,7 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
     let plan = Plan::even(bout.size.queues, bout.size.workloads, bout.size.workloads, 1);
     let mut figures = Figures::default();
     let (rate, statuses) = bout.stage(&ApiServer::start()?, &plan).play(|stage| {
-        let mut run = Run::start(stage, backlog::store(stage.server, &plan.work)?.len())?;
+        let mut run = Run::start(stage, backlog::store(stage)?.len())?;
         let (rate, waits) = drain(&mut run)?;
         figures.headline("admissions", Unit::PerSecond, rate);
         figures.add("start to first admission", Unit::Seconds, waits[0].as_secs_f64());
@@ -66,7 +66,7 @@ fn statuses(stage: &Stage) -> Result<Vec<String>> {
 
 /// Sends the admissions and nothing else: it lists nothing and decides nothing. Returns its rate and CPU time.
 fn bare(stage: &Stage, statuses: &[String], at_once: usize) -> Result<(f64, f64)> {
-    let revisions = backlog::store(stage.server, &stage.plan.work)?;
+    let revisions = backlog::store(stage)?;
     let patch = |(index, revision): (usize, &u64)| {
         let status = &statuses[stage.plan.work[index].queue];
         Call::merge_status(index, format!(r#"{{"metadata":{{"resourceVersion":"{revision}"}},"status":{status}}}"#))

@@ -32,7 +32,7 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
     let plan = Plan::even(queues, 1, workloads + queues, 1);
     bout.stage(&ApiServer::start()?, &plan).play(|stage| {
         let mut figures = Figures::default();
-        let mut run = Run::start(stage, backlog::store(stage.server, &plan.work)?.len())?;
+        let mut run = Run::start(stage, backlog::store(stage)?.len())?;
         run.until("every queue is full", |ledger| ledger.all.running == queues)?;
         figures.add("start to full queues", Unit::Seconds, run.began.elapsed().as_secs_f64());
         sample(stage, &mut run, "hand-over at start-up", &mut figures)?;
