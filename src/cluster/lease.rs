@@ -78,8 +78,8 @@ impl Candidate {
             if permit.has_lapsed() {
                 return format!("the Lease was not renewed in time: {why}");
             }
-            // A connection that hangs must leave time to try another.
-            match timeout_at(valid.send_until.min(started + gap * 3 / 2), self.renew(in_doubt)).await {
+            // Giving up sooner would add a handshake and a read to the load of a server that is merely slow.
+            match timeout_at(valid.send_until, self.renew(in_doubt)).await {
                 // Whatever was cut off while it had lapsed is not worth sorting out.
                 Ok(Ok(Some(_))) if permit.has_lapsed() => {}
                 Ok(Ok(Some(renewed))) => {
