@@ -62,6 +62,7 @@ pub fn all() -> Vec<Definition> {
         define::<WorkloadPriorityClass>(),
         define::<Workload>(),
         define::<PodGroup>(),
+        define::<super::queue_policy::QueuePolicy>(),
     ]
 }
 

@@ -29,6 +29,7 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const WAITING: &str = "muster.dev/waiting";
 pub const AUTOSCALED: &str = "muster.dev/autoscaled";
 pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
+pub const LAST_CHECKPOINT: &str = "muster.dev/last-checkpoint";
 pub const MIN_RESOURCES: &str = "muster.dev/min-resources";
 
 pub const GANG: &str = "muster.dev/gang";

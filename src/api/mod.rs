@@ -16,6 +16,7 @@ pub mod meta;
 pub mod pod_group;
 pub mod pod_template;
 pub mod quantity;
+pub mod queue_policy;
 pub mod scheduling;
 mod shared;
 

@@ -3,6 +3,7 @@
 mod crds;
 mod health;
 mod lead;
+mod rules;
 mod run;
 mod webhooks;
 

@@ -75,6 +75,8 @@ pub struct Options {
     /// Delete a Workload so long after it finished [default: it goes with its owner]
     #[arg(long, value_name = "SECONDS")]
     finished_workload_retention_seconds: Option<u32>,
+    #[command(flatten)]
+    rules: super::rules::Options,
 }
 
 fn object_name(text: &str) -> Result<String, &'static str> {
@@ -94,6 +96,7 @@ impl Options {
             requeue_backoff: seconds(self.requeue_backoff_seconds),
             max_schedule_timeout: seconds(self.max_schedule_timeout_seconds),
             coscheduling: self.coscheduling,
+            rules: self.rules.to_engine(),
             retention: self.finished_workload_retention_seconds.map(seconds),
         }
     }

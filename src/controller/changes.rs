@@ -20,7 +20,7 @@ use crate::engine::policy::Inactive;
 use crate::engine::resource_quota::Footprint;
 
 /// The Workloads in a namespace, or in all, that pass a test.
-fn workloads(cache: &Cache, namespace: &str, test: impl Fn(&Workload) -> bool) -> Vec<Task> {
+pub(super) fn workloads(cache: &Cache, namespace: &str, test: impl Fn(&Workload) -> bool) -> Vec<Task> {
     let passing = cache.workloads.within(namespace).filter(|workload| test(&workload.body));
     passing.map(|workload| Task::Workload(workload.meta.key())).collect()
 }
@@ -36,6 +36,13 @@ impl Operator {
         }
         self.restate_queue(&edit.key);
         let checked = edit.both().any(|queue| queue.body.spec.checks().next().is_some());
+        let [was, is] = [&edit.old, &edit.new].map(|it| it.as_ref().is_some_and(|it| it.body.spec.is_usage_based()));
+        if was != is {
+            self.restate_accounts(&edit.key.name);
+        }
+        if was != is || self.world.cache.policy(&edit.key.name).to_engine().backfill {
+            self.reconsider_work_in(&edit.key.name);
+        }
         if checked || edit.new.iter().any(|queue| queue.body.spec.stop_policy.drains()) {
             let is_here =
                 |workload: &Workload| workload.status.admission.iter().any(|at| at.cluster_queue == *edit.key.name);
@@ -43,10 +50,11 @@ impl Operator {
         }
     }
 
-    fn restate_queue(&mut self, key: &Key) {
+    pub(super) fn restate_queue(&mut self, key: &Key) {
         let spec = self.world.cache.cluster_queues.get(key).map(|queue| {
             let mut spec = queue.body.spec.to_engine();
             workload::apply_checks_to_queue(&self.world.cache, &queue.body.spec, &mut spec);
+            spec.tuning = self.world.cache.policy(&key.name).to_engine();
             spec.closed = queue.meta.is_deleting().then_some(Inactive::Terminating).or(spec.closed);
             spec
         });
@@ -57,12 +65,17 @@ impl Operator {
     pub(super) fn local_queue_changed(&mut self, edit: Edit<LocalQueue>) {
         self.agenda.touch(Task::LocalQueue(edit.key.clone()));
         if edit.is_substantial() {
+            self.restate_account(&edit.key);
             let Key { namespace, name } = &edit.key;
             self.reconsider(|cache| workloads(cache, namespace, |workload| workload.spec.queue_name == **name));
         }
     }
 
     pub(super) fn cohort_changed(&mut self, edit: Edit<Cohort>) {
+        self.agenda.touch(Task::Cohort(edit.key.clone()));
+        if !edit.is_substantial() {
+            return;
+        }
         let spec = edit.new.map(|cohort| cohort.body.spec.to_engine()).unwrap_or_default();
         self.world.engine.set_cohort(&(*edit.key.name).into(), &spec);
         self.queues_outdated = true;
@@ -206,7 +219,7 @@ impl Operator {
     }
 
     /// Stirs many objects at once. While the cluster is still being read, all are stirred anyway.
-    fn reconsider(&mut self, select: impl FnOnce(&Cache) -> Vec<Task>) {
+    pub(super) fn reconsider(&mut self, select: impl FnOnce(&Cache) -> Vec<Task>) {
         if self.has_read_everything() {
             for task in select(&self.world.cache) {
                 self.stir_with_workload(task);

@@ -47,7 +47,13 @@ pub fn shape<'a>(
             .map_err(|fault| Hold::Invalid(format!("In {}: {fault}", keys::MIN_RESOURCES)))
     });
     let min_resources = floor.transpose()?.unwrap_or_default();
-    Ok(Shape { namespace: namespace.into(), pod_sets: sets.map(read).collect::<Result<_, _>>()?, start, min_resources })
+    Ok(Shape {
+        namespace: namespace.into(),
+        pod_sets: sets.map(read).collect::<Result<_, _>>()?,
+        start,
+        min_resources,
+        ..Shape::default()
+    })
 }
 
 fn pod_set(

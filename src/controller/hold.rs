@@ -13,6 +13,8 @@ pub enum Hold {
     LocalQueueStopped(String),
     #[error("It is deactivated; set spec.active to true to queue it again")]
     Deactivated,
+    #[error("{0}")]
+    Terminated(String),
     #[error("It backs off until {0}")]
     Backoff(Stamp),
     #[error("{0}")]
@@ -37,7 +39,7 @@ impl Hold {
     pub fn code(&self) -> Option<&'static str> {
         match self {
             Self::NoQueue | Self::LocalQueueMissing(_) | Self::Invalid(_) | Self::Refused(_) => Some("Misconfigured"),
-            Self::LocalQueueStopped(_) | Self::Deactivated => Some("Suspended"),
+            Self::LocalQueueStopped(_) | Self::Deactivated | Self::Terminated(_) => Some("Suspended"),
             Self::Backoff(_) | Self::OldPods(_) => Some("PendingEvaluation"),
             Self::Members { .. } => Some("WaitingForMembers"),
             Self::Syncing => None,

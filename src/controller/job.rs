@@ -11,6 +11,7 @@ use super::demand::Pods;
 use super::owner::{self, MAIN, Marks, OwnedSet, Owner, Progress};
 use super::pods::Link;
 use super::step::Step;
+use super::terminate;
 use super::workload::reserved_count;
 use super::world::World;
 use crate::api::builtin::Job;
@@ -18,6 +19,7 @@ use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::api::pod_template::PodTemplate;
+use crate::api::queue_policy::Gangs;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::units::Time;
@@ -52,7 +54,8 @@ pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
     let min_count = min_parallelism(job).map_or(count, |min| min.min(count));
     let pods = Pods { name: MAIN.into(), template: &spec.template, count, min_count, exist: false };
     let least = if placed { needed } else { min_count.min(needed) };
-    let gang = annotations.get(keys::GANG).and_then(keys::truth) == Some(true);
+    let gang = annotations.get(keys::GANG).and_then(keys::truth) == Some(true)
+        || world.cache.policy_behind(&job.meta.namespace, owner::queue_label(&job.meta)).gangs == Gangs::AllJobs;
     let timeout =
         owner::number(annotations, keys::SCHEDULE_TIMEOUT).unwrap_or_default().unwrap_or(owner::SCHEDULE_TIMEOUT);
     let ready = job.body.status.ready.saturating_add(job.body.status.succeeded);
@@ -66,6 +69,8 @@ pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
             of: count,
             bind_within: gang.then(|| Duration::from_secs(timeout.into())),
         }),
+        deadline_seconds: spec.active_deadline_seconds.and_then(|seconds| seconds.try_into().ok()),
+        nearly_done: job.body.is_nearly_done(),
         ..Owner::new(job)
     }
 }
@@ -90,6 +95,9 @@ pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
     let sync = || owner::sync(&world.cache, &owner, workload);
     if job.meta.is_deleting() || owner.outcome.is_some() {
         return None;
+    }
+    if let Some(why) = workload.and_then(terminate::why) {
+        return terminate::job(world, job, why);
     }
     if owner.queue.is_none() && workload.is_none_or(|workload| workload.body.status.reservation().is_none()) {
         return sync();

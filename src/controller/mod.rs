@@ -23,13 +23,16 @@ mod optional;
 mod owner;
 mod pod_group;
 mod pods;
+mod policies;
 mod provisioning;
 mod queue_status;
 mod records;
 mod refusals;
 mod report;
 mod restate;
+mod shares;
 mod step;
+mod terminate;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -62,6 +65,7 @@ pub struct Settings {
     pub coscheduling: bool,
     /// How long a finished Workload is kept, if not for as long as its owner.
     pub retention: Option<Duration>,
+    pub rules: crate::engine::policy::Rules,
 }
 
 /// Something that happened, as the change that it makes to the operator.

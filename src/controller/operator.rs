@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::report::Tallies;
 use super::step::{Step, Task, Verdict};
 use super::world::World;
-use super::{Settings, WATCHED, gathered, guard, job, owner, pod_group, queue_status, workload};
+use super::{Settings, WATCHED, gathered, guard, job, owner, pod_group, queue_status, shares, terminate, workload};
 use crate::api::Kind;
 use crate::cluster::agenda::Agenda;
 use crate::cluster::client::{Echo, Failure};
@@ -52,7 +52,7 @@ impl Operator {
     }
 
     pub fn has_read_everything(&self) -> bool {
-        self.listed.len() == WATCHED.len()
+        self.listed.len() == WATCHED.len() && self.world.cache.optional.knows_policies()
     }
 
     /// Has an object restated to the engine and looked at by its reconciler.
@@ -112,7 +112,8 @@ impl Operator {
             let doors = cache.local_queues.all().map(|queue| Task::LocalQueue(queue.meta.key()));
             let flavors = cache.flavors.all().map(|flavor| Task::Flavor(flavor.meta.key()));
             let checks = cache.admission_checks.all().map(|check| Task::AdmissionCheck(check.meta.key()));
-            queues.chain(doors).chain(flavors).chain(checks).for_each(|task| self.agenda.touch(task));
+            let cohorts = cache.cohorts.all().map(|cohort| Task::Cohort(cohort.meta.key()));
+            queues.chain(cohorts).chain(doors).chain(flavors).chain(checks).for_each(|task| self.agenda.touch(task));
         }
         for task in self.agenda.take_touched() {
             let Verdict { step, wake_at } = self.decide(&task);
@@ -140,15 +141,16 @@ impl Operator {
         let verdict = match task {
             Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(world, &self.agenda, object)),
             Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(world, object).into()),
-            Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| pod_group::decide(world, object)),
+            Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| {
+                terminate::pod_group(world, object).map_or_else(|| pod_group::decide(world, object), Verdict::from)
+            }),
             Task::Pod(key) => cache.pods.get(key).map(|object| gathered::single::decide(world, object)),
             Task::Batch(key) => Some(gathered::batch::decide(world, key).into()),
             Task::ClusterQueue(key) => {
                 cache.cluster_queues.get(key).map(|object| queue_status::cluster_queue(world, object).into())
             }
-            Task::LocalQueue(key) => {
-                cache.local_queues.get(key).map(|object| queue_status::local_queue(world, object).into())
-            }
+            Task::LocalQueue(key) => cache.local_queues.get(key).map(|object| queue_status::local_queue(world, object)),
+            Task::Cohort(key) => cache.cohorts.get(key).map(|object| shares::cohort(world, object).into()),
             Task::Flavor(key) => cache.flavors.get(key).map(|object| guard::flavor(cache, object).into()),
             Task::AdmissionCheck(key) => {
                 cache.admission_checks.get(key).map(|object| guard::admission_check(cache, object).into())

@@ -1,4 +1,4 @@
-//! The kinds that only integrations need. Muster is ready without them, and follows their coming and going.
+//! The kinds that a cluster may lack. Muster is ready without them, and follows their coming and going.
 
 use std::collections::HashMap;
 
@@ -9,10 +9,11 @@ use super::cache::{Cache, Store};
 use super::input::{Edit, Tracked};
 use super::operator::Operator;
 use super::provisioning::Filed;
-use crate::api::Kind;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::coscheduling::PodGroup;
 use crate::api::kueue::ProvisioningRequestConfig;
+use crate::api::queue_policy::QueuePolicy;
+use crate::api::{Body, Kind};
 use crate::cluster::watch::{Absence, Change, optional_changes};
 
 #[derive(Default)]
@@ -22,8 +23,16 @@ pub struct Stores {
     pub pod_templates: Store<PodTemplate>,
     pub filed: Filed,
     pub coscheduling_groups: Store<PodGroup>,
+    pub queue_policies: Store<QueuePolicy>,
     /// A kind has no entry until the server has answered for it. Its empty store means nothing until then.
     pub served: HashMap<&'static Kind, Result<(), Absence>>,
+}
+
+impl Stores {
+    /// Nothing is decided before this, or a restart could evict work that a policy protects.
+    pub fn knows_policies(&self) -> bool {
+        self.served.contains_key(QueuePolicy::KIND)
+    }
 }
 
 macro_rules! optional {
@@ -45,12 +54,14 @@ optional! {
     ProvisioningRequest in requests => provisioning_sees_filed,
     PodTemplate in pod_templates => provisioning_sees_filed,
     PodGroup in coscheduling_groups => coscheduling_sees,
+    QueuePolicy in queue_policies => queue_policy_changed,
 }
 
 pub(super) fn watch_all(link: &Link, coscheduling: bool) {
     watch::<ProvisioningRequestConfig>(link);
     watch::<ProvisioningRequest>(link);
     watch::<PodTemplate>(link);
+    watch::<QueuePolicy>(link);
     if coscheduling {
         watch::<PodGroup>(link);
     }

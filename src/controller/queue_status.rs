@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::guard;
-use super::step::{Step, Task};
+use super::step::{Step, Task, Verdict};
 use super::world::World;
+use super::{guard, shares};
 use crate::api::Body;
-use crate::api::kueue::{ClusterQueue, FlavorUsage, LocalQueue, QueueStatus, ResourceUsage, StopPolicy};
+use crate::api::kueue::{ClusterQueue, FairSharing, FlavorUsage, LocalQueue, QueueStatus, ResourceUsage, StopPolicy};
 use crate::api::meta::{Key, Object};
 use crate::api::quantity::Quantity;
 use crate::cluster::agenda::Urgency;
 use crate::cluster::patch::{Patch, Target};
-use crate::engine::policy::Inactive;
+use crate::engine::policy::{Inactive, Weight};
 use crate::engine::units::{FlavorName, ResourceName};
 use crate::engine::workload::Usage;
 
@@ -96,13 +96,16 @@ pub fn cluster_queue(world: &World, queue: &Object<ClusterQueue>) -> Option<Step
         };
         (reason, format!("It {why}"))
     });
-    let weighted = queue.body.spec.fair_sharing.as_ref().is_some_and(|sharing| sharing.is_weighted());
+    let share = world.engine.queue_share(&(*queue.meta.name).into());
+    let idle = idle_weight(&queue.body.spec.fair_sharing, share.is_some(), "fair sharing is off");
     let usage = [&total.reserving, &total.admitted].map(|share| usage(Some(&queue.body), &share.usage, true));
-    guard::keep(queue, || total.reserving.workloads > 0)
-        .or_else(|| write(world, queue, &queue.body.status, &total, usage, fault, weighted))
+    let old = &queue.body.status;
+    let status =
+        QueueStatus { fair_sharing: shares::status(share), ..counted(world, queue, old, &total, usage, fault, idle) };
+    guard::keep(queue, || total.reserving.workloads > 0).or_else(|| write(queue, old, &status))
 }
 
-pub fn local_queue(world: &World, queue: &Object<LocalQueue>) -> Option<Step> {
+pub fn local_queue(world: &World, queue: &Object<LocalQueue>) -> Verdict {
     let (spec, total) = (&queue.body.spec, world.totals.of(&Task::LocalQueue(queue.meta.key())));
     let fault = match world.engine.inactive(&spec.cluster_queue.as_str().into()) {
         _ if spec.stop_policy != StopPolicy::None => Some(("Stopped", format!("It {}", Inactive::Stopped))),
@@ -112,21 +115,34 @@ pub fn local_queue(world: &World, queue: &Object<LocalQueue>) -> Option<Step> {
             Some((reason, format!("ClusterQueue {} {why}", spec.cluster_queue)))
         }
     };
-    let weighted = spec.fair_sharing.as_ref().is_some_and(|sharing| sharing.is_weighted());
+    let counts = world.cache.is_usage_based(&spec.cluster_queue);
+    let idle = idle_weight(&spec.fair_sharing, counts, "its ClusterQueue has no usage-based admissionScope");
     let behind = world.cache.cluster_queues.named(&spec.cluster_queue).map(|queue| &queue.body);
     let usage = [&total.reserving, &total.admitted].map(|share| usage(behind, &share.usage, false));
-    write(world, queue, &queue.body.status, &total, usage, fault, weighted)
+    let old = &queue.body.status;
+    let status = counted(world, queue, old, &total, usage, fault, idle);
+    let (fair_sharing, again_at) = shares::local_queue(world, queue, status != *old);
+    Verdict::from(write(queue, old, &QueueStatus { fair_sharing, ..status })).or_at(again_at, world.now)
 }
 
-fn write<T: Body>(
+/// Why a weight that is set has no effect.
+fn idle_weight(sharing: &Option<FairSharing>, counts: bool, why: &'static str) -> Option<&'static str> {
+    (!counts && FairSharing::weight(sharing.as_ref()) != Weight::default()).then_some(why)
+}
+
+fn write<T: Body>(queue: &Object<T>, old: &QueueStatus, new: &QueueStatus) -> Option<Step> {
+    Patch::status(Target::of(queue), old, new).map(|patch| Step::new(Urgency::Status, patch))
+}
+
+fn counted<T: Body>(
     world: &World,
     queue: &Object<T>,
     old: &QueueStatus,
     total: &Total,
     [flavors_reservation, flavors_usage]: [Vec<FlavorUsage>; 2],
     fault: Option<(&str, String)>,
-    weighted: bool,
-) -> Option<Step> {
+    idle_weight: Option<&str>,
+) -> QueueStatus {
     let mut status = QueueStatus {
         flavors_reservation,
         flavors_usage,
@@ -135,11 +151,12 @@ fn write<T: Body>(
         admitted_workloads: Some(total.admitted.workloads),
         ..old.clone()
     };
-    let note = if weighted { "; its fairSharing.weight has no effect, because fair sharing is off" } else { "" };
+    let note =
+        idle_weight.map(|why| format!("; its fairSharing.weight has no effect, because {why}")).unwrap_or_default();
     let active = fault.is_none();
     let (reason, message) = fault.unwrap_or_else(|| ("Ready", format!("It admits work{note}")));
     status.conditions.set(world.moment(&queue.meta), ACTIVE, active, reason, &message);
-    Patch::status(Target::of(queue), old, &status).map(|patch| Step::new(Urgency::Status, patch))
+    status
 }
 
 /// Every quota of the queue in the order of its spec, then whatever running work holds beyond those.

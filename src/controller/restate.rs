@@ -7,14 +7,16 @@ use super::operator::Operator;
 use super::queue_status::Entry;
 use super::step::Task;
 use super::{pod_group, workload};
+use crate::api::meta::Key;
+use crate::engine::units::Time;
 use crate::engine::workload::{Assignment, Holder, Waiter};
 
 pub enum Standing {
     /// It is over, or is represented by something else.
     Absent,
     Held(Hold),
-    /// With the claim that the API shows for it.
-    Waits(Waiter, Option<Assignment>),
+    /// With when its wait began, and the claim that the API shows for it.
+    Waits(Waiter, Time, Option<Assignment>),
     Holds(Holder),
 }
 
@@ -44,8 +46,8 @@ impl Operator {
                 world.engine.remove(record.id);
                 record.hold = Some(hold);
             }
-            Standing::Waits(waiter, claim) => {
-                record.line = Some((waiter.queue.clone(), world.engine.submit(waiter)));
+            Standing::Waits(waiter, since, claim) => {
+                record.line = Some((waiter.queue.clone(), world.engine.submit_since(waiter, since)));
                 if let Some(claim) = claim.filter(|_| !record.known) {
                     world.engine.restore_claim(record.id, claim);
                 }
@@ -78,6 +80,12 @@ impl Operator {
         if before != after {
             self.world.totals.replace(before.as_ref(), after.as_ref());
             before.iter().chain(&after).flat_map(Entry::queues).for_each(|queue| self.agenda.touch(queue));
+            let shared = |entry: &&Entry| entry.usage.is_some() && self.world.settings.rules.fair_sharing.is_some();
+            for queue in before.iter().chain(&after).filter(shared).filter_map(|entry| entry.cluster_queue.as_ref()) {
+                for cohort in self.world.engine.cohorts_above(&(*queue.name).into()) {
+                    self.agenda.touch(Task::Cohort(Key::cluster(cohort.as_str())));
+                }
+            }
         }
     }
 }

@@ -22,6 +22,7 @@ pub enum Task {
     Batch(Key),
     ClusterQueue(Key),
     LocalQueue(Key),
+    Cohort(Key),
     Flavor(Key),
     AdmissionCheck(Key),
     /// Whether an AdmissionCheck of the built-in controller is active.

@@ -8,9 +8,11 @@ use super::input::Tracked;
 use super::operator::Operator;
 use super::step::{Action, Step, Task};
 use super::{Settings, WATCHED};
+use crate::api::Body;
 use crate::api::builtin::Namespace;
 use crate::api::kueue::{ClusterQueue, LocalQueue, ResourceFlavor, Workload};
 use crate::api::meta::Key;
+use crate::api::queue_policy::QueuePolicy;
 use crate::cluster::agenda::Urgency;
 use crate::cluster::client::Failure;
 use crate::cluster::watch::{Change, Decoded};
@@ -33,8 +35,10 @@ impl Bench {
             max_schedule_timeout: minute,
             coscheduling: false,
             retention: None,
+            rules: Default::default(),
         });
         operator.listed.extend(WATCHED);
+        operator.world.cache.optional.served.insert(QueuePolicy::KIND, Ok(()));
         operator.world.now = Time(1_000_000);
         let mut bench = Self { operator, version: 0 };
         let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": 4}]}]);
@@ -115,6 +119,14 @@ fn an_admission_that_is_refused_gives_its_room_to_the_next() {
     assert_eq!(bench.writes(Err(Failure::Refused("a policy says no".into()))).len(), 1);
     bench.operator.world.now = bench.operator.world.now + Duration::from_millis(100);
     assert!(bench.only_write("second")["admission"].is_object());
+}
+
+#[test]
+fn nothing_is_decided_before_the_server_has_answered_for_queue_policies() {
+    let mut bench = Bench::new();
+    assert!(bench.operator.has_read_everything());
+    bench.operator.world.cache.optional.served.clear();
+    assert!(!bench.operator.has_read_everything());
 }
 
 #[test]

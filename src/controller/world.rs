@@ -45,7 +45,7 @@ impl World {
             now: Time::default(),
             settings,
             cache: Cache::default(),
-            engine: Engine::default(),
+            engine: Engine::new(settings.rules),
             records: Records::default(),
             totals: Totals::default(),
         }

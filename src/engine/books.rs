@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::accounts::Accounts;
 use super::nodes::{Berth, Nodes};
 use super::preemption::Victim;
 use super::quota::{Book, NodeId, QuotaTree, Slot};
 use super::reason::Reason;
 use super::resource_quota::{Footprint, NamespaceQuota};
 use super::units::{Amount, Namespace, Priority, QueueName, Tally, Time, WorkloadId};
-use super::workload::{Assignment, Holder, Rank, Shape, Stage, Start, Usage};
+use super::workload::{Assignment, Holder, Rank, Run, Shape, Stage, Start, Usage};
 
 /// Room under every limit at once.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +44,7 @@ pub(super) struct Held {
     pub unbound: Option<(Arc<Shape>, Assignment)>,
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
+    pub run: Run,
 }
 
 /// The order in which running work is evicted: the lowest priority, then the latest to start.
@@ -57,6 +59,7 @@ impl Held {
 #[derive(Debug, Default)]
 pub(super) struct Books {
     pub ledger: Ledger,
+    pub accounts: Accounts,
     holders: HashMap<WorkloadId, Held>,
     running: HashMap<NodeId, BTreeSet<VictimOrder>>,
     victims: HashMap<WorkloadId, BTreeSet<WorkloadId>>,
@@ -78,6 +81,10 @@ pub(super) enum Sign {
 }
 
 impl Sign {
+    pub fn opposite(self) -> Self {
+        if self == Self::Add { Self::Remove } else { Self::Add }
+    }
+
     pub fn apply<K: Ord + Clone>(self, total: &mut Tally<K>, change: &Tally<K>) {
         match self {
             Self::Add => total.add(change),
@@ -96,10 +103,14 @@ impl Ledger {
         usage.iter().map(|((flavor, resource), amount)| (self.tree.slot(flavor, resource), amount)).collect()
     }
 
-    pub fn post(&mut self, book: Book, sign: Sign, charge: &Charge) {
-        for (slot, amount) in charge.usage.iter() {
-            self.tree.charge(book, charge.queue, *slot, if sign == Sign::Add { amount } else { -amount });
+    pub fn post_quota(&mut self, book: Book, sign: Sign, queue: NodeId, usage: &Tally<Slot>) {
+        for (slot, amount) in usage.iter() {
+            self.tree.charge(book, queue, *slot, if sign == Sign::Add { amount } else { -amount });
         }
+    }
+
+    pub fn post(&mut self, book: Book, sign: Sign, charge: &Charge) {
+        self.post_quota(book, sign, charge.queue, &charge.usage);
         self.post_pods(book, sign, &charge.namespace, &charge.footprint);
         self.nodes.post(book, sign, &charge.berths);
     }
@@ -146,13 +157,21 @@ impl Books {
             berths: self.get(holder.rank.id).map(|before| before.charge.berths.clone()).unwrap_or_default(),
         };
         let bound = holder.bound.iter().map(|pod| self.ledger.nodes.berth(pod)).collect();
-        let Holder { rank, reserved_at, pods, unbound, stage, evicted_for, .. } = holder;
-        Held { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for }
+        let Holder { rank, reserved_at, pods, unbound, stage, evicted_for, run, .. } = holder;
+        Held { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for, run }
+    }
+
+    fn post(&mut self, sign: Sign, held: &Held) {
+        Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, sign, &held.charge));
+        if let Some(name) = &held.run.local_queue {
+            let usage = held.charge.usage.iter().map(|(slot, amount)| (*slot, amount));
+            self.accounts.post(name, sign, &self.ledger.tree.by_resource(usage));
+        }
     }
 
     pub fn insert(&mut self, held: Held) {
         let id = held.rank.id;
-        Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, Sign::Add, &held.charge));
+        self.post(Sign::Add, &held);
         match held.stage {
             Stage::Running => {
                 self.running.entry(held.charge.queue).or_default().insert(held.victim_order());
@@ -181,7 +200,7 @@ impl Books {
             }
             Stage::Overdue => {}
         }
-        Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, Sign::Remove, &held.charge));
+        self.post(Sign::Remove, &held);
         if let Some(preemptor) = held.evicted_for
             && let Some(victims) = self.victims.get_mut(&preemptor)
             && victims.remove(&id)
@@ -217,6 +236,10 @@ impl Books {
     /// The work that was evicted for a preemptor and is still there.
     pub fn victims_of(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Held> {
         self.victims.get(&preemptor).into_iter().flatten().map(|id| &self.holders[id])
+    }
+
+    pub fn draining(&self) -> impl Iterator<Item = &Held> {
+        self.deadlines.iter().map(|(_, id)| &self.holders[id])
     }
 
     /// The draining holder that will be overdue first.

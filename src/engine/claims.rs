@@ -21,7 +21,7 @@ pub(super) struct Claim {
     pub charge: Charge,
     pub basis: Basis,
     /// What it counts for in the book of now. `None` while it is off the books.
-    held: Option<Charge>,
+    pub held: Option<Charge>,
 }
 
 #[derive(Debug)]

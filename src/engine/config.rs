@@ -20,16 +20,25 @@ impl Engine {
         if queue.spec == spec {
             return;
         }
-        tree.configure(node, spec.cohort.as_ref(), &spec.groups);
+        tree.configure(node, spec.cohort.as_ref(), &spec.groups, spec.weight);
         queue.slots.clear();
         for group in &spec.groups {
             let slots = |(flavor, _): &_| group.resources.iter().map(|resource| tree.slot(flavor, resource)).collect();
             queue.slots.push(group.flavors.iter().map(slots).collect());
         }
-        if queue.spec.strategy != spec.strategy {
+        if (queue.spec.strategy, queue.spec.tuning) != (spec.strategy, spec.tuning) {
             queue.lines.retell();
         }
+        if spec.tuning.min_runtime.is_zero() {
+            self.protective.remove(&node)
+        } else {
+            self.protective.insert(node)
+        };
         queue.spec = spec;
+        queue.clocks.clear();
+        if queue.shares_a_clock() {
+            queue.clocks.extend(queue.lines.members().map(|rank| (self.waiters[&rank.id].since, rank.id)));
+        }
         self.wakes.config = true;
     }
 
@@ -37,7 +46,7 @@ impl Engine {
     pub fn set_cohort(&mut self, name: &CohortName, spec: &CohortSpec) {
         let tree = &mut self.books.ledger.tree;
         let node = tree.cohort(name);
-        tree.configure(node, spec.parent.as_ref(), &spec.groups);
+        tree.configure(node, spec.parent.as_ref(), &spec.groups, spec.weight);
         match &spec.fault {
             Some(fault) => self.cohort_faults.insert(node, format!("in its Cohort {name}, {fault}")),
             None => self.cohort_faults.remove(&node),
@@ -135,7 +144,9 @@ impl Engine {
                 .or_else(|| tree.cycle(*node).cloned().map(Inactive::CohortCycle))
                 .or_else(|| bad_cohort.cloned().map(Inactive::Misconfigured))
                 .or(bad_flavor);
+            queue.capacities = tree.capacities(*node);
         }
+        self.backfills = self.queues.values().any(|queue| queue.spec.tuning.backfill);
         self.wake_all();
     }
 

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::books::Charge;
 use super::placement::Flavor;
 use super::plan::Planner;
-use super::policy::Fungibility;
+use super::policy::{Fungibility, Victims};
 use super::preemption::{self, Grounds, Preemptor};
 use super::quota::{Book, Slot};
 use super::reason::{Obstacle, Reason, Severity};
@@ -198,14 +198,17 @@ impl Planner<'_> {
         let reach = tree.reach(self.node, slot, need);
         let graded = |means| Grade { means, height: reach.height };
         if need <= tree.available(Book::Settled, self.node, slot) {
-            if need <= tree.available(Book::Now, self.node, slot) {
+            if !self.horizon.contains(&Book::Now) || need <= tree.available(Book::Now, self.node, slot) {
                 return graded(Means::Free);
             } else if policy.is_enabled() && self.may_evict {
                 return graded(Means::Wait);
             }
         }
-        let entitled =
-            need <= tree.quota(self.node, slot).nominal || reach.may_reclaim || policy.while_borrowing.is_some();
+        let contends = self.setting.rules.fair_sharing.is_some() && policy.reclaim != Victims::None;
+        let entitled = need <= tree.quota(self.node, slot).nominal
+            || reach.may_reclaim
+            || policy.while_borrowing.is_some()
+            || contends;
         if !entitled || need > tree.capacity(self.node, slot) {
             return Grade::WORST;
         }
@@ -213,8 +216,16 @@ impl Planner<'_> {
             return graded(Means::NoVictims);
         }
         let charge = Charge::of_quota(self.node, [(slot, need)].into_iter().collect());
-        let preemptor =
-            Preemptor { rank: self.rank, policy, start: self.shape.start, charge: &charge, short: &[slot], gang: None };
+        let preemptor = Preemptor {
+            rank: self.rank,
+            policy,
+            start: self.shape.start,
+            charge: &charge,
+            short: &[slot],
+            gang: None,
+            setting: self.setting,
+            least_loss: false,
+        };
         let victims = preemption::choose(self.books, &preemptor);
         if victims.is_empty() {
             return graded(Means::NoVictims);

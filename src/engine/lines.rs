@@ -6,8 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::heads::Heads;
+use super::quota::Score;
 use super::reason::Wait;
-use super::units::Resources;
+use super::units::{LocalQueueName, Resources};
 use super::workload::{Rank, Shape};
 
 /// How many at the front of a line are told how much is free. Otherwise each admission would rewrite the whole backlog.
@@ -36,11 +38,9 @@ impl Line {
 pub(super) struct Lines {
     lines: HashMap<LineId, Line>,
     by_shape: HashMap<Arc<Shape>, LineId>,
-    heads: BTreeMap<Rank, LineId>,
-    /// Every head from here on is to be tried.
-    cursor: Option<Rank>,
-    /// Further heads to try: those that are new since the last scan.
-    fresh: BTreeSet<Rank>,
+    heads: Heads,
+    /// Under usage-based fair sharing, the heads stand here instead, with the score of their LocalQueue.
+    turns: BTreeMap<LocalQueueName, (Score, Heads)>,
     reworded: BTreeSet<LineId>,
     next_id: u64,
 }
@@ -80,14 +80,17 @@ impl Lines {
         if before == after {
             return;
         }
-        if let Some(head) = before {
-            self.heads.remove(&head);
-            self.fresh.remove(&head);
+        match &line.shape.local_queue {
+            None => self.heads.replace(before, after),
+            Some(name) => {
+                let (_, heads) = self.turns.entry(name.clone()).or_default();
+                heads.replace(before, after);
+                if heads.is_empty() {
+                    self.turns.remove(name);
+                }
+            }
         }
-        if let Some(head) = after {
-            self.heads.insert(head, id);
-            self.fresh.insert(head);
-        } else {
+        if after.is_none() {
             self.by_shape.remove(&line.shape);
             self.lines.remove(&id);
             self.reworded.remove(&id);
@@ -96,7 +99,12 @@ impl Lines {
 
     /// Makes every line worth trying again.
     pub fn wake(&mut self) {
-        self.cursor = Some(Rank::FIRST);
+        self.heads.wake();
+        self.turns.values_mut().for_each(|(_, heads)| heads.wake());
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = Rank> {
+        self.lines.values().flat_map(|line| line.members.iter().copied())
     }
 
     /// Has every member told its reason again, even if that of its line stays the same.
@@ -107,24 +115,32 @@ impl Lines {
 
     /// Makes no line worth trying.
     pub fn rest(&mut self) {
-        self.cursor = None;
-        self.fresh.clear();
+        self.heads.rest();
+        self.turns.values_mut().for_each(|(_, heads)| heads.rest());
+    }
+
+    /// Whether the work of several LocalQueues takes turns.
+    pub fn has_rivals(&self) -> bool {
+        self.turns.len() > 1
+    }
+
+    /// Scores one LocalQueue afresh, or all.
+    pub fn rescore(&mut self, only: Option<&LocalQueueName>, score: impl Fn(&LocalQueueName) -> Score) {
+        let turns = self.turns.iter_mut().filter(|(name, _)| only.is_none_or(|only| only == *name));
+        turns.for_each(|(name, turn)| turn.0 = score(name));
     }
 
     /// The first head that is worth trying.
-    pub fn peek(&self) -> Option<(Rank, LineId)> {
-        let scanned = self.cursor.and_then(|from| self.heads.range(from..).next()).map(|(rank, _)| *rank);
-        let rank = scanned.into_iter().chain(self.fresh.first().copied()).min()?;
-        Some((rank, self.heads[&rank]))
+    pub fn peek(&self) -> Option<Rank> {
+        let turns = self.turns.values().filter_map(|(score, heads)| Some((*score, heads.peek()?)));
+        self.heads.peek().or_else(|| turns.min().map(|(_, rank)| rank))
     }
 
     /// Records why the head that `peek` gave cannot start, and moves on.
     pub fn block(&mut self, rank: Rank, id: LineId, wait: Wait) {
-        self.fresh.remove(&rank);
-        if self.cursor.is_some_and(|from| from <= rank) {
-            self.cursor = self.heads.range(rank..).nth(1).map(|(next, _)| *next);
-        }
         if let Some(line) = self.lines.get_mut(&id) {
+            let turn = line.shape.local_queue.as_ref().and_then(|name| self.turns.get_mut(name));
+            turn.map_or(&mut self.heads, |(_, heads)| heads).pass_over(rank);
             if line.announced.as_ref() != Some(&wait) {
                 self.reworded.insert(id);
             }

@@ -16,38 +16,50 @@ pub mod nodes;
 pub mod placement;
 pub mod policy;
 pub mod reason;
+pub mod replay;
 pub mod requests;
 pub mod resource_quota;
 pub mod units;
 pub mod workload;
 
+mod accounts;
+mod backfill;
+mod blocking;
 mod books;
 mod claims;
 mod config;
+mod deferral;
 mod flavors;
+mod heads;
 mod lines;
 mod pass;
 mod plan;
 mod preemption;
 mod queue;
 mod quota;
+mod report;
 mod seating;
+mod tournament;
 mod wakes;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+pub use accounts::Consumed;
 use books::{Books, Charge};
 use claims::{Basis, Claim};
 use lines::LineId;
 use placement::{Flavor, Labels};
 use plan::Planner;
+use policy::Rules;
+use preemption::Setting;
 pub use preemption::{Grounds, Victim};
 use queue::Queue;
-use quota::NodeId;
-use reason::{Reason, Wait};
+use quota::{Book, NodeId};
+use reason::Reason;
 use seating::Gang;
-use units::{FlavorName, Namespace, Resources, WorkloadId};
+use units::{FlavorName, Namespace, Resources, Time, WorkloadId};
 use wakes::Wakes;
 use workload::{Assignment, Holder, Rank, Shape, Stage, Waiter};
 
@@ -65,6 +77,9 @@ pub enum Decision {
 
 #[derive(Debug, Default)]
 pub struct Engine {
+    rules: Rules,
+    /// The time of the last `decide`.
+    now: Time,
     books: Books,
     queues: HashMap<NodeId, Queue>,
     flavors: HashMap<FlavorName, Flavor>,
@@ -74,6 +89,10 @@ pub struct Engine {
     claims: BTreeMap<WorkloadId, Claim>,
     /// The queues whose blocked head kept room from others in its last round.
     earmarking: BTreeSet<NodeId>,
+    /// The queues whose work has a minimum runtime.
+    protective: BTreeSet<NodeId>,
+    /// Whether any queue has backfill.
+    backfills: bool,
     wakes: Wakes,
     /// Workloads whose reason may have changed apart from that of their line.
     reworded: BTreeSet<WorkloadId>,
@@ -83,6 +102,8 @@ pub struct Engine {
 #[derive(Debug)]
 struct Waiting {
     rank: Rank,
+    /// When this wait began.
+    since: Time,
     queue: NodeId,
     shape: Arc<Shape>,
     place: Place,
@@ -95,16 +116,26 @@ enum Place {
 }
 
 impl Engine {
+    pub fn new(rules: Rules) -> Self {
+        Self { rules, ..Self::default() }
+    }
+
     /// States that a workload waits. It keeps its claim unless its queue, rank or shape changed.
     ///
     /// Returns the shape that its whole line shares, which saves the caller a copy.
     pub fn submit(&mut self, waiter: Waiter) -> Arc<Shape> {
+        let since = waiter.rank.since;
+        self.submit_since(waiter, since)
+    }
+
+    /// The same for work whose wait began later than its rank says. A wait that is known keeps its beginning.
+    pub fn submit_since(&mut self, waiter: Waiter, since: Time) -> Arc<Shape> {
         let Waiter { rank, queue, shape } = waiter;
         let queue = self.queue_node(queue.as_ref());
         let same = |known: &Waiting| known.rank == rank && known.queue == queue && known.shape == shape;
         if !self.waiters.get(&rank.id).is_some_and(same) {
             self.remove(rank.id);
-            self.enter(rank, queue, shape, None);
+            self.enter(rank, since, queue, shape, None);
         }
         self.waiters[&rank.id].shape.clone()
     }
@@ -140,9 +171,12 @@ impl Engine {
         if std::mem::replace(&mut held.charge.berths, berths) != held.charge.berths {
             self.wakes.nodes_freed();
         }
+        let timed = self.backfills || !self.protective.is_empty();
         let same_quota = before.as_ref().is_some_and(|before| {
+            let same_times = (before.run.started, before.run.ends_by) == (held.run.started, held.run.ends_by);
             (before.rank, before.stage, before.charge.queue) == (held.rank, Stage::Running, held.charge.queue)
                 && (held.stage, &held.charge.usage) == (Stage::Running, &before.charge.usage)
+                && (same_times || !timed)
         });
         if same_quota {
             self.wakes.namespace(&held.charge.namespace);
@@ -166,53 +200,28 @@ impl Engine {
         self.reworded.remove(&id);
     }
 
-    /// Why a workload waits, as of the last `decide`.
-    pub fn wait(&self, id: WorkloadId) -> Option<Wait> {
-        let waiter = self.waiters.get(&id)?;
-        let queue = &self.queues[&waiter.queue];
-        match (&waiter.place, self.claims.get(&id)) {
-            (Place::Line(line), _) => {
-                let line = queue.lines.get(*line);
-                let afar = |wait: &Wait| wait.reason.seen_from_afar(least_need(&waiter.shape)).into();
-                let own = if line.is_at_front(waiter.rank) { line.wait.clone() } else { line.wait.as_ref().map(afar) };
-                let held_up = queue.blocker.is_some_and(|blocker| blocker < waiter.rank);
-                if held_up { Some(self.behind(id).into()) } else { own }
-            }
-            (Place::Claim, Some(Claim { basis: Basis::Expects(wait), .. })) => Some(wait.clone()),
-            (Place::Claim, _) => {
-                let victims = self.books.victims_of(id).filter(|victim| victim.stage != Stage::Overdue).count();
-                Some(Reason::Preempting { need: least_need(&waiter.shape), victims }.into())
-            }
-        }
-    }
-
-    /// The room that is kept for a preemptor.
-    pub fn claim_of(&self, id: WorkloadId) -> Option<&Assignment> {
-        self.claims.get(&id).filter(|claim| matches!(claim.basis, Basis::Preempted)).map(|claim| &claim.assignment)
-    }
-
-    /// The waiting workloads whose reason may have changed since the last call. New arrivals are not
-    /// listed. This takes time in proportion to its result, so the caller chooses how often to pay.
-    pub fn take_reworded(&mut self) -> Vec<WorkloadId> {
-        let lines = self.queues.values_mut().flat_map(|queue| queue.lines.take_reworded());
-        lines.map(|rank| rank.id).chain(std::mem::take(&mut self.reworded)).collect()
-    }
-
-    fn behind(&self, id: WorkloadId) -> Reason {
-        let waiter = &self.waiters[&id];
-        Reason::Behind { queue: self.queues[&waiter.queue].label(), need: least_need(&waiter.shape) }
-    }
-
     fn planner(&mut self, id: WorkloadId) -> Planner<'_> {
         let waiter = &self.waiters[&id];
+        let queue = &self.queues[&waiter.queue];
+        let setting = Setting {
+            rules: &self.rules,
+            queues: &self.queues,
+            protective: &self.protective,
+            comeback: waiter.shape.comeback,
+            now: self.now,
+            at: self.now,
+        };
         Planner {
             books: &mut self.books,
             flavors: &self.flavors,
             namespaces: &self.namespaces,
             node: waiter.queue,
-            queue: &self.queues[&waiter.queue],
+            queue,
             rank: waiter.rank,
             shape: &waiter.shape,
+            setting,
+            ready_at: queue.ready_at(waiter.since),
+            horizon: &Book::BOTH,
             may_evict: true,
             without_nodes: Vec::new(),
         }
@@ -220,12 +229,12 @@ impl Engine {
 
     /// Moves a waiting workload onto a claim, which is not yet on the books, or back into its line.
     fn move_to(&mut self, id: WorkloadId, claim: Option<Claim>) {
-        if let Some(Waiting { rank, queue, shape, .. }) = self.withdraw(id) {
-            self.enter(rank, queue, shape, claim);
+        if let Some(Waiting { rank, since, queue, shape, .. }) = self.withdraw(id) {
+            self.enter(rank, since, queue, shape, claim);
         }
     }
 
-    fn enter(&mut self, rank: Rank, node: NodeId, mut shape: Arc<Shape>, claim: Option<Claim>) {
+    fn enter(&mut self, rank: Rank, since: Time, node: NodeId, mut shape: Arc<Shape>, claim: Option<Claim>) {
         let Some(queue) = self.queues.get_mut(&node) else { return };
         let place = if let Some(claim) = claim {
             queue.claimants.insert(rank);
@@ -234,10 +243,13 @@ impl Engine {
         } else {
             let line = queue.lines.insert(rank, &shape);
             shape = queue.lines.get(line).shape.clone();
+            if queue.shares_a_clock() {
+                queue.clocks.insert((since, rank.id));
+            }
             self.wakes.arrivals.insert(node);
             Place::Line(line)
         };
-        self.waiters.insert(rank.id, Waiting { rank, queue: node, shape, place });
+        self.waiters.insert(rank.id, Waiting { rank, since, queue: node, shape, place });
     }
 
     fn withdraw(&mut self, id: WorkloadId) -> Option<Waiting> {
@@ -245,6 +257,7 @@ impl Engine {
         self.claims.remove(&id);
         let waiter = self.waiters.remove(&id)?;
         let queue = self.queues.get_mut(&waiter.queue)?;
+        queue.clocks.remove(&(waiter.since, id));
         match waiter.place {
             Place::Line(line) => queue.lines.remove(line, waiter.rank),
             Place::Claim => {

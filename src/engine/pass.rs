@@ -1,16 +1,18 @@
 //! One pass: admits, in order, everything that the changes since the last one let in.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::books::{Charge, Held, Sign};
+use super::backfill::Reservation;
+use super::books::{Charge, Held, Ledger, Sign};
 use super::claims::Basis;
 use super::plan::{Plan, Room};
 use super::quota::{Book, NodeId};
-use super::reason::{Reason, Wait};
-use super::units::{Tally, Time, WorkloadId};
-use super::workload::{Rank, Stage, Start};
-use super::{Decision, Engine, Place};
+use super::reason::Reason;
+use super::tournament::Tournament;
+use super::units::{LocalQueueName, Tally, Time, WorkloadId};
+use super::workload::{Rank, Run, Stage, Start};
+use super::{Decision, Engine, least_need};
 
 /// How long the numbers in a reason may lag behind admissions.
 const REASON_LAG: Duration = Duration::from_secs(1);
@@ -18,22 +20,40 @@ const REASON_LAG: Duration = Duration::from_secs(1);
 /// The next workload of one queue, with its plan.
 struct Head {
     queue: NodeId,
+    rank: Rank,
     plan: Plan,
     /// The state of the books that the plan was made for.
     epoch: u64,
 }
 
 #[derive(Default)]
-struct Round {
+pub(super) struct Round {
     /// By how far up each borrows, then by rank.
     heads: BTreeMap<(u32, Rank), Head>,
-    epoch: u64,
-    earmarks: Vec<Charge>,
+    /// Under fair sharing, the heads that want room in a cohort stand here instead, and go after those.
+    contenders: HashMap<NodeId, Head>,
+    tournament: Tournament,
+    pub epoch: u64,
+    pub earmarks: Vec<Charge>,
+    /// By root, until when room is kept for a deferred preemption.
+    pub kept_until: BTreeMap<NodeId, Time>,
+    /// By root.
+    pub reservations: BTreeMap<NodeId, Vec<Reservation>>,
+}
+
+impl Round {
+    fn next_head(&mut self, ledger: &mut Ledger) -> Option<Head> {
+        let first = self.heads.pop_first().map(|(_, head)| head);
+        first.or_else(|| self.contenders.remove(&self.tournament.pop(ledger)?))
+    }
 }
 
 impl Engine {
     /// Decides all that can be decided at `now`. The books already reflect what is returned.
     pub fn decide(&mut self, now: Time) -> Vec<Decision> {
+        self.now = now;
+        self.books.accounts.settle(now, &self.rules);
+        self.wakes.ring(now);
         while let Some((_, id)) = self.books.next_overdue().filter(|(at, _)| *at <= now) {
             if let Some(held) = self.books.remove(id) {
                 self.wakes.freed(&held.charge);
@@ -53,13 +73,19 @@ impl Engine {
         if !self.wakes.outdated.is_empty() {
             self.wakes.refresh_at.get_or_insert(now + REASON_LAG);
         }
+        self.books.accounts.settle(now, &self.rules);
         std::mem::take(&mut self.decisions)
     }
 
     /// When `decide` has something to do even if nothing else happens.
     pub fn next_deadline(&self) -> Option<Time> {
-        let overdue = self.books.next_overdue().map(|(at, _)| at).filter(|at| *at != Time::NEVER);
-        overdue.into_iter().chain(self.wakes.refresh_at).min()
+        self.next_decision().into_iter().chain(self.wakes.refresh_at).min()
+    }
+
+    /// The same for a caller that reads no reasons.
+    pub(super) fn next_decision(&self) -> Option<Time> {
+        let overdue = self.books.next_overdue().map(|(at, _)| at);
+        overdue.into_iter().chain(self.wakes.next_alarm()).min().filter(|at| *at != Time::NEVER)
     }
 
     fn wake_queues(&mut self, now: Time) -> BTreeSet<NodeId> {
@@ -90,34 +116,65 @@ impl Engine {
                 queue.lines.wake();
             }
             self.reworded.extend(queue.blocker.take().map(|rank| rank.id));
+            self.reworded.extend(queue.reserved.take().map(|(id, _)| id));
+            self.rescore(id, None);
             self.offer_head(&mut round, id);
         }
-        while let Some(((_, rank), head)) = round.heads.pop_first() {
+        while let Some(head) = round.next_head(&mut self.books.ledger) {
             if head.epoch == round.epoch {
-                self.act(&mut round, head.queue, rank, head.plan, now);
+                self.act(&mut round, head.queue, head.rank, head.plan, now);
             }
+            round.tournament.replay(&mut self.books.ledger, head.queue);
             self.offer_head(&mut round, head.queue);
         }
         round.earmarks.iter().for_each(|earmark| self.books.ledger.post(Book::Now, Sign::Remove, earmark));
         self.wakes.arrivals.clear();
     }
 
-    fn offer_head(&mut self, round: &mut Round, queue: NodeId) {
-        if let Some((rank, _)) = self.queues[&queue].lines.peek() {
-            let plan = self.planner(rank.id).plan();
-            round.heads.insert((plan.height(), rank), Head { queue, plan, epoch: round.epoch });
+    fn rescore(&mut self, id: NodeId, only: Option<&LocalQueueName>) {
+        if let Some(queue) = self.queues.get_mut(&id) {
+            queue.lines.rescore(only, |name| self.books.accounts.score(name, &queue.capacities, self.now, &self.rules));
         }
     }
 
-    fn act(&mut self, round: &mut Round, queue: NodeId, rank: Rank, plan: Plan, now: Time) {
-        let id = rank.id;
+    fn offer_head(&mut self, round: &mut Round, queue: NodeId) {
+        let Some(rank) = self.queues[&queue].lines.peek() else { return };
+        let head = Head { queue, rank, plan: self.planner(rank.id).plan(), epoch: round.epoch };
+        match head.plan.room() {
+            Some(room) if self.rules.fair_sharing.is_some() && self.books.ledger.tree.parent(queue).is_some() => {
+                round.tournament.enter(&mut self.books.ledger, queue, rank, room.charge.usage.clone());
+                round.contenders.insert(queue, head);
+            }
+            room => {
+                round.heads.insert((room.map_or(0, |room| room.height), rank), head);
+            }
+        }
+    }
+
+    fn act(&mut self, round: &mut Round, queue: NodeId, rank: Rank, mut plan: Plan, now: Time) {
+        let (id, root) = (rank.id, self.books.ledger.tree.root(queue));
+        if let Some(reservations) = round.reservations.get_mut(&root) {
+            plan = self.give_way(reservations, id, plan);
+        }
+        // To a plan, room that is kept looks like room that drains.
+        if let Some(until) = round.kept_until.get(&root)
+            && let Plan::Await(_, wait) | Plan::Blocked(wait, _) = &mut plan
+            && wait.reason.counts_on_draining()
+        {
+            wait.reason = Reason::Kept { need: least_need(&self.waiters[&id].shape), until: *until };
+        }
         match plan {
             Plan::Admit(room) if self.queues[&queue].has_claimant_before(rank) => {
                 let wait = self.behind(id).into();
                 self.claim(id, room, Basis::Expects(wait));
             }
             Plan::Admit(room) => self.admit(id, room, now),
-            Plan::Preempt(room, victims) => self.preempt(id, room, victims),
+            Plan::Preempt(room, victims) => {
+                let losers = victims.iter().filter_map(|victim| self.books.get(victim.id));
+                let losers: BTreeSet<NodeId> = losers.map(|held| held.charge.queue).collect();
+                self.preempt(id, room, victims);
+                losers.into_iter().for_each(|loser| round.tournament.replay(&mut self.books.ledger, loser));
+            }
             Plan::Await(room, wait) => {
                 self.wakes.listen(&self.books.ledger, &self.waiters[&id].shape, queue);
                 self.claim(id, room, Basis::Expects(wait));
@@ -128,47 +185,13 @@ impl Engine {
         round.epoch += 1;
     }
 
-    fn block(&mut self, round: &mut Round, node: NodeId, rank: Rank, wait: Wait, room: Option<Room>) {
-        let waiter = &self.waiters[&rank.id];
-        self.wakes.listen(&self.books.ledger, &waiter.shape, node);
-        let (Some(queue), Place::Line(line)) = (self.queues.get_mut(&node), &waiter.place) else { return };
-        let holds_up = queue.is_strict() && queue.inactive.is_none() && !wait.reason.steps_aside();
-        queue.lines.block(rank, *line, wait);
-        if holds_up {
-            queue.lines.rest();
-            queue.blocker = Some(rank);
-            self.reworded.insert(rank.id);
-            if let Some(room) = room {
-                self.earmark(round, room);
-            }
-        }
-    }
-
-    /// Keeps what a blocked StrictFIFO head has a right to from work that ranks below it, for this
-    /// round. Otherwise borrowers that it cannot evict could take turns with its quota for ever.
-    fn earmark(&mut self, round: &mut Round, room: Room) {
-        let (tree, queue) = (&self.books.ledger.tree, room.charge.queue);
-        if tree.parent(queue).is_none() {
-            return;
-        }
-        let usage = room.charge.usage.map(|slot, need| {
-            let allowance =
-                if room.height == 0 { Some(Default::default()) } else { tree.quota(queue, *slot).borrowing_limit };
-            allowance.map_or(need, |allowance| need.min(tree.unused(queue, *slot) + allowance).or_zero())
-        });
-        let earmark = Charge::of_quota(queue, usage);
-        self.books.ledger.post(Book::Now, Sign::Add, &earmark);
-        self.earmarking.insert(queue);
-        round.earmarks.push(earmark);
-        round.epoch += 1;
-    }
-
     pub(super) fn admit(&mut self, id: WorkloadId, room: Room, now: Time) {
         let Some(waiter) = self.withdraw(id) else { return };
         let limits =
             self.books.ledger.namespaces.get(&waiter.shape.namespace).filter(|_| waiter.shape.start == Start::Waves);
         let in_waves: Option<Reason> = limits.and_then(|limits| limits.could_never_hold(&room.charge.footprint));
         self.wakes.taken(&room.charge);
+        let (run, account) = (Run::beginning(&waiter.shape, now), waiter.shape.local_queue.clone());
         self.books.insert(Held {
             rank: waiter.rank,
             reserved_at: now,
@@ -178,7 +201,11 @@ impl Engine {
             unbound: Some((waiter.shape, room.assignment.clone())),
             stage: Stage::Running,
             evicted_for: None,
+            run,
         });
+        if account.is_some() {
+            self.rescore(waiter.queue, account.as_ref());
+        }
         self.decisions.push(Decision::Admit { id, assignment: room.assignment, in_waves });
     }
 }

@@ -8,12 +8,12 @@ use super::books::{Books, Charge, Ledger};
 use super::flavors::{Means, Offsets, Scan};
 use super::placement::{Flavor, Labels};
 use super::policy::Victims;
-use super::preemption::{self, Preemptor, Victim};
+use super::preemption::{self, Preemptor, Setting, Victim};
 use super::queue::Queue;
 use super::quota::{Book, NodeId};
 use super::reason::{PartialFit, Reason, Wait};
 use super::seating::Gang;
-use super::units::{FlavorName, Namespace};
+use super::units::{FlavorName, Namespace, Time};
 use super::workload::{Assignment, Rank, Shape, Start};
 
 /// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
@@ -27,6 +27,11 @@ pub(super) struct Planner<'a> {
     pub queue: &'a Queue,
     pub rank: Rank,
     pub shape: &'a Shape,
+    pub setting: Setting<'a>,
+    /// From when it may evict.
+    pub ready_at: Time,
+    /// The books in which room must be free.
+    pub horizon: &'static [Book],
     /// Off while asking only what is free.
     pub may_evict: bool,
     /// Pod sets and the flavors in which they found no nodes.
@@ -51,13 +56,10 @@ pub(super) enum Plan {
 }
 
 impl Plan {
-    /// Between queues, the plan that borrows least goes first.
-    pub fn height(&self) -> u32 {
+    pub fn room(&self) -> Option<&Room> {
         match self {
-            Self::Admit(room) | Self::Preempt(room, _) | Self::Await(room, _) | Self::Blocked(_, Some(room)) => {
-                room.height
-            }
-            Self::Blocked(_, None) => 0,
+            Self::Admit(room) | Self::Preempt(room, _) | Self::Await(room, _) => Some(room),
+            Self::Blocked(_, room) => room.as_ref(),
         }
     }
 }
@@ -68,11 +70,25 @@ impl Planner<'_> {
             return Plan::Blocked(reason.into(), None);
         }
         let least = self.shape.min_counts();
-        match self.plan_for(&least) {
+        match self.plan_in_time(&least) {
             Plan::Admit(room) => Plan::Admit(self.grow(room, least)),
             Plan::Await(room, wait) => Plan::Await(room, self.count_what_fits(wait, &least)),
             Plan::Blocked(wait, room) => Plan::Blocked(self.count_what_fits(wait, &least), room),
             preempt @ Plan::Preempt(..) => preempt,
+        }
+    }
+
+    pub fn plan_without_evicting(&mut self) -> Plan {
+        self.may_evict = false;
+        self.plan()
+    }
+
+    /// The least that it can start with, if the settled book has that free.
+    pub fn settled_room(&mut self) -> Option<Room> {
+        (self.may_evict, self.horizon) = (false, &[Book::Settled]);
+        match self.plan_for(&self.shape.min_counts()) {
+            Plan::Admit(room) => Some(room),
+            _ => None,
         }
     }
 
@@ -99,7 +115,7 @@ impl Planner<'_> {
     }
 
     /// A pod set that finds no nodes in its flavor tries the next one.
-    fn plan_for(&mut self, counts: &[u32]) -> Plan {
+    pub fn plan_for(&mut self, counts: &[u32]) -> Plan {
         self.without_nodes.clear();
         let first = self.plan_on_quota(counts);
         let mut next = self.flavor_to_pass_over(&first);
@@ -163,10 +179,18 @@ impl Planner<'_> {
         let (victims, seated) = match (means, &reason) {
             (Means::None, Some(reason)) => return Plan::Blocked(reason.clone().into(), None),
             (Means::Wait, _) => (Vec::new(), seat(&self.books.ledger, &[Book::Settled])),
-            (_, None) => (Vec::new(), seat(&self.books.ledger, &Book::BOTH)),
+            (_, None) => (Vec::new(), seat(&self.books.ledger, self.horizon)),
             (_, Some(reason)) => {
-                let preemptor =
-                    Preemptor { rank: self.rank, policy, start, charge: &charge, short: &short, gang: Some(&gang) };
+                let preemptor = Preemptor {
+                    rank: self.rank,
+                    policy,
+                    start,
+                    charge: &charge,
+                    short: &short,
+                    gang: Some(&gang),
+                    setting: self.setting,
+                    least_loss: self.queue.spec.tuning.least_work_lost,
+                };
                 let quota_only = Charge::of_quota(self.node, charge.usage.clone());
                 let mut choose = |preemptor: &Preemptor| {
                     Some(preemption::choose(self.books, preemptor)).filter(|victims| !victims.is_empty())

@@ -1,7 +1,69 @@
 //! What administrators configure: queues, cohorts and their quota.
 
+use std::time::Duration;
+
 use super::placement::Selector;
 use super::units::{Amount, CohortName, FlavorName, Priority, ResourceName};
+
+/// What holds for all queues.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rules {
+    pub fair_sharing: Option<FairStrategies>,
+    pub usage_half_life: Duration,
+    /// The longest that a minimum runtime keeps borrowed quota from other queues.
+    pub max_borrowed_protection: Duration,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            fair_sharing: None,
+            usage_half_life: Duration::from_secs(3600),
+            max_borrowed_protection: Duration::from_secs(900),
+        }
+    }
+}
+
+impl Rules {
+    /// How long decayed usage takes to change enough to be worth another look.
+    pub fn usage_refresh(&self) -> Duration {
+        (self.usage_half_life / 12).clamp(Duration::from_secs(1), Duration::from_secs(300))
+    }
+}
+
+/// When a borrower may evict another, by its own share with the new workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FairStrategies {
+    /// If that is at most the other's share after the eviction.
+    FinalShare,
+    /// If that is below the other's share before the eviction.
+    InitialShare,
+    /// The first, and the second where that is not enough.
+    Both,
+}
+
+/// What a share is divided by. It is finite and not negative.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Weight(pub f64);
+
+impl Default for Weight {
+    fn default() -> Self {
+        Self(1.0)
+    }
+}
+
+/// A queue's QueuePolicy. The default changes no decision.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tuning {
+    /// How long its work waits before it evicts.
+    pub wait: Duration,
+    pub least_work_lost: bool,
+    /// How long its work is safe after its start.
+    pub min_runtime: Duration,
+    /// Whether its work ends when it is preempted.
+    pub terminate: bool,
+    pub backfill: bool,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct QueueSpec {
@@ -12,6 +74,8 @@ pub struct QueueSpec {
     pub namespaces: Option<Selector>,
     pub fungibility: Fungibility,
     pub preemption: Preemption,
+    pub weight: Weight,
+    pub tuning: Tuning,
     /// The flavors on which an admission check finds nodes, so that gangs need not fit those that exist.
     pub provisioned: Vec<FlavorName>,
     /// Why the queue admits nothing, where that does not follow from flavors and cohorts.
@@ -22,6 +86,7 @@ pub struct QueueSpec {
 pub struct CohortSpec {
     pub parent: Option<CohortName>,
     pub groups: Vec<ResourceGroup>,
+    pub weight: Weight,
     /// What is wrong with it. The queues below it admit nothing, since its limits are unknown.
     pub fault: Option<String>,
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::lines::Lines;
 use super::policy::{Inactive, QueueSpec, Strategy};
 use super::quota::Slot;
-use super::units::QueueName;
+use super::units::{QueueName, Resources, Time, WorkloadId};
 use super::workload::Rank;
 
 #[derive(Debug)]
@@ -20,6 +20,12 @@ pub(super) struct Queue {
     pub claimants: BTreeSet<Rank>,
     /// Under StrictFIFO, the workload that holds up those behind it.
     pub blocker: Option<Rank>,
+    /// Under backfill, the workload with the reservation, and its time if there is one.
+    pub reserved: Option<(WorkloadId, Option<Time>)>,
+    /// Since when those in its lines wait. It is kept only if `shares_a_clock`.
+    pub clocks: BTreeSet<(Time, WorkloadId)>,
+    /// What its LocalQueues' usage is measured against.
+    pub capacities: Resources,
 }
 
 impl Queue {
@@ -34,11 +40,28 @@ impl Queue {
             lines: Lines::default(),
             claimants: BTreeSet::new(),
             blocker: None,
+            reserved: None,
+            clocks: BTreeSet::new(),
+            capacities: Resources::default(),
         }
     }
 
+    /// Backfill has its own rule for who may pass.
     pub fn is_strict(&self) -> bool {
-        self.spec.strategy == Strategy::Strict
+        self.spec.strategy == Strategy::Strict && !self.spec.tuning.backfill
+    }
+
+    /// Under StrictFIFO a new head would otherwise start the wait afresh for all behind it.
+    pub fn shares_a_clock(&self) -> bool {
+        self.spec.strategy == Strategy::Strict && !self.spec.tuning.wait.is_zero()
+    }
+
+    /// From when work that has waited since then may evict.
+    pub fn ready_at(&self, since: Time) -> Time {
+        if self.spec.tuning.wait.is_zero() {
+            return Time(i64::MIN);
+        }
+        self.clocks.first().map_or(since, |(longest, _)| since.min(*longest)) + self.spec.tuning.wait
     }
 
     /// Whether StrictFIFO makes this workload wait for an earlier one that is about to start.

@@ -1,11 +1,11 @@
-//! Why a workload waits, and the one place where that is put into words.
+//! Why a workload waits. `wording` puts that into words.
 
-use std::fmt;
+use std::time::Duration;
 
 use super::placement::Taint;
 use super::policy::Inactive;
 use super::resource_quota::Meter;
-use super::units::{Amount, FlavorName, Namespace, QueueName, ResourceName, Resources};
+use super::units::{Amount, FlavorName, Namespace, QueueName, ResourceName, Resources, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -56,6 +56,24 @@ pub enum Reason {
     Preempting {
         need: Resources,
         victims: usize,
+    },
+    /// It will evict at this time, once it has waited or else once its victims are no longer `protected`.
+    Deferred {
+        need: Resources,
+        victims: usize,
+        at: Time,
+        protected: bool,
+    },
+    /// The room that it would take is kept for a preemption that is deferred.
+    Kept {
+        need: Resources,
+        until: Time,
+    },
+    /// It fits, but could delay the start that backfill has reserved for earlier work.
+    Yields {
+        need: Resources,
+        limit: Option<Duration>,
+        until: Option<Time>,
     },
     /// Earlier work in a StrictFIFO queue has not started.
     Behind {
@@ -130,13 +148,31 @@ impl Reason {
         matches!(self, Self::NamespaceNotSelected { .. } | Self::Unstated { .. } | Self::ExceedsResourceQuota { .. })
     }
 
+    /// Whether the end of other work can cure it. A tenant's own ResourceQuota must not hold up others.
+    pub(super) fn may_reserve(&self) -> bool {
+        self.severity() == Severity::Short
+            || matches!(
+                self,
+                Self::Nodes { .. } | Self::MinResources { .. } | Self::Deferred { .. } | Self::Kept { .. }
+            )
+    }
+
+    pub(super) fn counts_on_draining(&self) -> bool {
+        let Self::Quota { flavors, .. } = self else { return false };
+        flavors.iter().any(|(_, why)| matches!(why, Obstacle::Short { draining, .. } if *draining > Amount::ZERO))
+    }
+
     /// The same reason without the figures that change with every admission.
     pub(super) fn seen_from_afar(&self, need: Resources) -> Self {
         match self {
             Self::Quota { .. } if self.severity() != Severity::Short => self.clone(),
-            Self::Quota { .. } | Self::ResourceQuota { .. } | Self::Nodes { .. } | Self::MinResources { .. } => {
-                Self::FarBack { code: self.code(), need }
-            }
+            Self::Quota { .. }
+            | Self::ResourceQuota { .. }
+            | Self::Nodes { .. }
+            | Self::MinResources { .. }
+            | Self::Deferred { .. }
+            | Self::Kept { .. }
+            | Self::Yields { .. } => Self::FarBack { code: self.code(), need },
             _ => self.clone(),
         }
     }
@@ -154,93 +190,11 @@ impl Reason {
             }
             Self::Nodes { .. } | Self::MinResources { .. } => "WaitingForNodes",
             Self::Preempting { .. } => "WaitingForPreemptedWorkloads",
+            Self::Deferred { .. } | Self::Kept { .. } | Self::Yields { .. } => "WaitingForQuota",
             Self::FarBack { code, .. } => code,
             Self::Behind { .. } => "PendingEvaluation",
             Self::QueueInactive { why: Inactive::Stopped | Inactive::Terminating, .. } => "Suspended",
             Self::QueueInactive { .. } | Self::NamespaceNotSelected { .. } => "Misconfigured",
-        }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Quota { queue, pod_set, flavors } => {
-                let each: Vec<String> =
-                    flavors.iter().map(|(flavor, why)| format!("in flavor {flavor} {why}")).collect();
-                write!(f, "ClusterQueue {queue} has no room for pod set {pod_set}: {}", each.join("; "))
-            }
-            Self::Uncovered { queue, resource, need } => {
-                write!(
-                    f,
-                    "It needs {} {resource}, and ClusterQueue {queue} has no quota for {resource}",
-                    need.spell(resource)
-                )
-            }
-            Self::ResourceQuota { quota, meter, need, free, hard } => {
-                let [need, free, hard] = [need, free, hard].map(|amount| meter.spell(*amount));
-                write!(f, "It needs {need} {meter}, and ResourceQuota {quota} has {free} of {hard} free")
-            }
-            Self::ExceedsResourceQuota { quota, meter, need, hard } => {
-                let [need, hard] = [need, hard].map(|amount| meter.spell(*amount));
-                write!(f, "It needs {need} {meter} at once, and ResourceQuota {quota} allows {hard} in all")
-            }
-            Self::Unstated { quota, meter, container } => write!(
-                f,
-                "ResourceQuota {quota} limits {meter}, and container {container} states none; \
-                 set it there or in a LimitRange"
-            ),
-            Self::Nodes { pod_set, count, each, flavors, .. } => {
-                let of: String = flavors.iter().map(|flavor| format!(" of flavor {flavor}")).collect();
-                let size = if each.is_empty() { String::new() } else { format!(", with {each} each") };
-                write!(f, "The nodes{of} that pod set {pod_set} may use have no room for all of its {count} pods{size}")
-            }
-            Self::MinResources { resource, need, free } => {
-                write!(
-                    f,
-                    "Its minResources has {} {resource}, and all nodes together have {} free",
-                    need.spell(resource),
-                    free.spell(resource)
-                )
-            }
-            Self::Preempting { need, victims } => {
-                write!(f, "Quota for {need} is held for it until {victims} preempted workload(s) have stopped")
-            }
-            Self::Behind { queue, need } => {
-                write!(f, "It needs {need}, and waits behind earlier work in the StrictFIFO ClusterQueue {queue}")
-            }
-            Self::FarBack { need, .. } => {
-                write!(f, "It needs {need}, and waits far behind earlier work of the same size that lacks room too")
-            }
-            Self::NamespaceNotSelected { queue, namespace } => {
-                write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")
-            }
-            Self::QueueInactive { queue, why } => write!(f, "ClusterQueue {queue} {why}"),
-        }
-    }
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Short { resource, need, free, draining } => {
-                let [need, free, short] = [*need, *free, *need - *free].map(|amount| amount.spell(resource));
-                write!(f, "it needs {need} {resource} and {free} is free, {short} short")?;
-                if *draining > Amount::ZERO {
-                    write!(f, " ({} more once stopping pods are gone)", draining.spell(resource))?;
-                }
-                Ok(())
-            }
-            Self::TooBig { resource, need, most } => {
-                write!(
-                    f,
-                    "it needs {} {resource} and the queue can never have more than {}",
-                    need.spell(resource),
-                    most.spell(resource)
-                )
-            }
-            Self::Taint(taint) => write!(f, "it does not tolerate the taint {taint}"),
-            Self::Labels => f.write_str("the node labels conflict with its node selector, affinity or other flavors"),
         }
     }
 }
@@ -250,6 +204,8 @@ impl fmt::Display for Obstacle {
 pub struct Wait {
     pub reason: Reason,
     pub partial: Option<PartialFit>,
+    /// Set if backfill keeps room for it, with the time unless work without a limit is in its way.
+    pub reserved: Option<Option<Time>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -260,15 +216,6 @@ pub struct PartialFit {
 
 impl From<Reason> for Wait {
     fn from(reason: Reason) -> Self {
-        Self { reason, partial: None }
-    }
-}
-
-impl fmt::Display for Wait {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(PartialFit { fits, needed }) = &self.partial {
-            write!(f, "{} of {needed} pods fit. ", fits.iter().copied().map(u64::from).sum::<u64>())?;
-        }
-        self.reason.fmt(f)
+        Self { reason, partial: None, reserved: None }
     }
 }

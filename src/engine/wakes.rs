@@ -18,6 +18,9 @@ pub(super) struct Wakes {
     /// Queues in whose tree room was taken, which outdates the numbers in reasons, and when to redo those.
     pub outdated: BTreeSet<NodeId>,
     pub refresh_at: Option<Time>,
+    /// When a queue's waiting work may do more than now, although nothing has happened. Each has one at most.
+    alarms: BTreeSet<(Time, NodeId)>,
+    alarm_of: HashMap<NodeId, Time>,
     /// The queues with work that waits under a namespace's ResourceQuotas.
     listeners: HashMap<Namespace, BTreeSet<NodeId>>,
     /// The queues with gangs that wait.
@@ -55,6 +58,27 @@ impl Wakes {
         }
         if ledger.namespaces.get(namespace).is_some_and(|limits| !limits.quotas.is_empty()) {
             self.listeners.entry(namespace.clone()).or_default().insert(queue);
+        }
+    }
+
+    /// The earlier alarm stands. The round that it causes sets the later one again.
+    pub fn set_alarm(&mut self, queue: NodeId, at: Time) {
+        let known = self.alarm_of.entry(queue).or_insert(at);
+        self.alarms.remove(&(*known, queue));
+        *known = at.min(*known);
+        self.alarms.insert((*known, queue));
+    }
+
+    pub fn next_alarm(&self) -> Option<Time> {
+        self.alarms.first().map(|(at, _)| *at)
+    }
+
+    pub fn ring(&mut self, now: Time) {
+        while self.next_alarm().is_some_and(|at| at <= now)
+            && let Some((_, queue)) = self.alarms.pop_first()
+        {
+            self.alarm_of.remove(&queue);
+            self.trees.insert(queue);
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::nodes::{Bound, Occupant};
 use super::placement::Placement;
 use super::resource_quota::{Footprint, PodUsage};
 use super::units::{
-    Amount, FlavorName, Namespace, Priority, QueueName, ResourceName, Resources, Tally, Time, WorkloadId,
+    Amount, FlavorName, LocalQueueName, Namespace, Priority, QueueName, ResourceName, Resources, Tally, Time,
+    WorkloadId,
 };
 
 /// All that decides whether a workload fits. Waiting workloads of one shape are tried as one.
@@ -18,6 +20,35 @@ pub struct Shape {
     pub start: Start,
     /// What a gang needs all nodes together to have free, whatever its pods request.
     pub min_resources: Resources,
+    /// The rest splits lines, so each is set only where it has an effect. This one under fair sharing.
+    pub comeback: Comeback,
+    /// Under backfill, the longest that it holds room after its admission.
+    pub limit: Option<Duration>,
+    /// Under usage-based fair sharing, whose turn it takes.
+    pub local_queue: Option<LocalQueueName>,
+}
+
+/// How often work has been preempted, which under fair sharing limits whom it may evict in other queues.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Comeback {
+    #[default]
+    Fresh,
+    /// It evicts only where that cannot be answered on the same grounds.
+    Returning,
+    /// It also evicts only work that ranks below it.
+    Worn,
+}
+
+impl Comeback {
+    pub const WORN_AFTER: u32 = 10;
+
+    pub fn after(preemptions: u32) -> Self {
+        match preemptions {
+            0 => Self::Fresh,
+            1..Self::WORN_AFTER => Self::Returning,
+            _ => Self::Worn,
+        }
+    }
 }
 
 /// How a workload's pods come to be, which decides the limits that apply beside its queue's.
@@ -127,6 +158,28 @@ pub struct Holder {
     pub unbound: Option<(Arc<Shape>, Assignment)>,
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
+    pub run: Run,
+}
+
+/// What policies ask about running work.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Run {
+    /// `None` while it waits for admission checks.
+    pub started: Option<Time>,
+    /// When its declared limit has it gone at the latest.
+    pub ends_by: Option<Time>,
+    /// As its owner states it. Only a time between the start and now is believed.
+    pub checkpoint: Option<Time>,
+    pub nearly_done: bool,
+    /// Whose usage it counts for.
+    pub local_queue: Option<LocalQueueName>,
+}
+
+impl Run {
+    pub fn beginning(shape: &Shape, now: Time) -> Self {
+        let ends_by = shape.limit.map(|limit| now + limit);
+        Self { started: Some(now), ends_by, local_queue: shape.local_queue.clone(), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,10 @@
 //! The engine, driven as the operator drives it, in virtual time.
 
+mod backfill;
 mod borrowing;
+mod considerate;
 mod draining;
+mod fair_sharing;
 mod flavors;
 mod gangs;
 mod inactive;

@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use muster::api::kueue::{ClusterQueueSpec, CohortSpec};
 use muster::api::quantity::{self, ResourceList};
-use muster::engine::Decision;
+use muster::engine::policy::{FairStrategies, Rules};
 use muster::engine::units::{Priority, Time, WorkloadId};
 use muster::engine::workload::{PodSet, Rank, Shape, Waiter};
+use muster::engine::{Decision, Engine};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Case {
     id: String,
+    #[serde(default)]
+    fair_sharing: bool,
     cohorts: BTreeMap<String, CohortSpec>,
     cluster_queues: BTreeMap<String, ClusterQueueSpec>,
     steps: Vec<Step>,
@@ -49,7 +52,8 @@ const NEEDLESS: [(&str, &str, &str); 2] = [("classic-46", "w11", "w9"), ("classi
 
 /// How many steps gave the recorded answer, and the first that did not.
 fn replay(case: &Case) -> (usize, Option<String>) {
-    let mut engine = muster::engine::Engine::default();
+    let mut engine =
+        Engine::new(Rules { fair_sharing: case.fair_sharing.then_some(FairStrategies::Both), ..Rules::default() });
     engine.set_namespace(&Default::default(), Some(Default::default()));
     for (name, cohort) in &case.cohorts {
         engine.set_cohort(&name.as_str().into(), &cohort.to_engine());
@@ -113,11 +117,21 @@ fn replay(case: &Case) -> (usize, Option<String>) {
     (case.steps.len(), None)
 }
 
-#[test]
-fn gives_every_recorded_answer_but_the_needless_evictions() {
-    let cases = include_str!("../data/classic.jsonl").lines().map(|line| serde_json::from_str(line).unwrap());
+#[track_caller]
+fn assert_agrees(recorded: &str, steps: usize) {
+    let cases = recorded.lines().map(|line| serde_json::from_str(line).unwrap());
     let (agreed, differences): (Vec<_>, Vec<_>) = cases.map(|case| replay(&case)).unzip();
     let differences: Vec<_> = differences.into_iter().flatten().collect();
     assert!(differences.is_empty(), "{}", differences.join("\n"));
-    assert_eq!(agreed.iter().sum::<usize>(), 2982);
+    assert_eq!(agreed.iter().sum::<usize>(), steps);
+}
+
+#[test]
+fn gives_every_recorded_answer_but_the_needless_evictions() {
+    assert_agrees(include_str!("../data/classic.jsonl"), 2982);
+}
+
+#[test]
+fn gives_every_recorded_answer_under_fair_sharing() {
+    assert_agrees(include_str!("../data/fair.jsonl"), 1757);
 }

@@ -152,3 +152,20 @@ fn the_samples_apply_in_one_go() {
         story.object(CLUSTER_QUEUE, name).until("admits work", |queue| queue.number("/status/admittedWorkloads") > 0);
     }
 }
+
+#[test]
+fn a_queue_policy_may_be_empty_and_is_refused_by_field() {
+    let story = Story::begin();
+    let policy = |spec| manifest(crate::queue_policy::QUEUE_POLICY, "main").spec(spec);
+    let stored = story.all(crate::queue_policy::QUEUE_POLICY).dry_run(policy(json!({})).body).unwrap();
+    assert_eq!(stored["spec"], json!({"backfill": "None", "gangs": "Annotated"}));
+    let cases = [
+        (json!({"asPreemptor": {"waitSeconds": -1}}), "waitSeconds"),
+        (json!({"asPreemptor": {"victimOrder": "Oldest"}}), "victimOrder"),
+        (json!({"asVictim": {"minRuntimeSeconds": 1_u64 << 31}}), "minRuntimeSeconds"),
+        (json!({"asVictim": {"onPreempt": "Pause"}}), "onPreempt"),
+        (json!({"backfill": true}), "backfill"),
+        (json!({"gangs": "Some"}), "gangs"),
+    ];
+    cases.into_iter().for_each(|(spec, field)| assert_refused(&story, policy(spec), field));
+}

@@ -23,6 +23,7 @@ pub struct JobSpec {
     parallelism: Option<u32>,
     completions: Option<u32>,
     completion_mode: Option<String>,
+    pub active_deadline_seconds: Option<u64>,
     pub template: Template,
 }
 
@@ -45,6 +46,12 @@ struct JobCondition {
     message: String,
 }
 
+impl JobStatus {
+    pub fn has_conditions(&self) -> bool {
+        !self.conditions.is_empty()
+    }
+}
+
 impl Job {
     /// The most pods that it ever runs at once.
     pub fn pod_count(&self) -> u32 {
@@ -62,6 +69,16 @@ impl Job {
             _ => self.status.succeeded,
         };
         self.pod_count().min(completions.saturating_sub(done))
+    }
+
+    /// Whether nine in ten of its completions have succeeded.
+    pub fn is_nearly_done(&self) -> bool {
+        self.spec.completions.is_some_and(|all| u64::from(self.status.succeeded) * 10 >= u64::from(all) * 9)
+    }
+
+    /// Whether its outcome is settled, although its pods may still be stopping.
+    pub fn is_ending(&self) -> bool {
+        ["FailureTarget", "SuccessCriteriaMet"].into_iter().any(|kind| self.message_of(kind).is_some())
     }
 
     /// Whether it succeeded, and the Job controller's words, once it has ended.

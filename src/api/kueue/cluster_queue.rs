@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::quota::{self, FairSharing, QueueStatus, ResourceGroup, StopPolicy};
+use super::FairSharing;
+use super::quota::{self, QueueStatus, ResourceGroup, StopPolicy};
 use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN, Unsupported};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
@@ -163,13 +164,9 @@ impl CheckRule {
     }
 }
 
-/// Only NoAdmissionFairSharing is accepted.
+/// Under UsageBasedAdmissionFairSharing, the LocalQueue that has used least of late goes first.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-rules" = [[
-    "self.admissionMode == 'NoAdmissionFairSharing'",
-    "admissionScope: Muster does not support usage-based fair sharing",
-]]))]
 pub struct AdmissionScope {
     pub admission_mode: AdmissionMode,
 }
@@ -225,6 +222,8 @@ impl ClusterQueueSpec {
                 while_borrowing: (borrowing.policy != PreemptionPolicy::Never)
                     .then(|| Priority(borrowing.max_priority_threshold.unwrap_or(i32::MAX))),
             },
+            weight: FairSharing::weight(self.fair_sharing.as_ref()),
+            tuning: Default::default(),
             provisioned: Vec::new(),
             closed: (self.stop_policy != StopPolicy::None)
                 .then_some(Inactive::Stopped)
@@ -232,14 +231,16 @@ impl ClusterQueueSpec {
         }
     }
 
-    /// Our schema refuses these fields, but the cluster may have another's.
+    /// Our schema refuses this field, but the cluster may have another's.
     fn unsupported(&self) -> Option<String> {
-        let usage_based = |scope: &AdmissionScope| scope.admission_mode != AdmissionMode::NoAdmissionFairSharing;
-        let fields = [
-            ("concurrentAdmissionPolicy", self.concurrent_admission_policy.is_some()),
-            ("admissionScope", self.admission_scope.as_ref().is_some_and(usage_based)),
-        ];
-        fields.iter().find(|(_, set)| *set).map(|(field, _)| format!("Muster does not support spec.{field}"))
+        let policy = self.concurrent_admission_policy.as_ref();
+        policy.map(|_| "Muster does not support spec.concurrentAdmissionPolicy".into())
+    }
+
+    pub fn is_usage_based(&self) -> bool {
+        self.admission_scope
+            .as_ref()
+            .is_some_and(|it| it.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Cohort: an inner node of the quota tree.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::quota::{self, FairSharing, FairSharingStatus, ResourceGroup};
+use super::quota::{self, ResourceGroup};
+use super::{FairSharing, FairSharingStatus};
 use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
@@ -40,7 +41,7 @@ pub struct CohortSpec {
     pub fair_sharing: Option<FairSharing>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CohortStatus {
     pub fair_sharing: Option<FairSharingStatus>,
@@ -51,6 +52,7 @@ impl CohortSpec {
         let groups = quota::convert(&self.resource_groups, self.parent_name.is_some());
         policy::CohortSpec {
             parent: self.parent_name.as_deref().map(Into::into),
+            weight: FairSharing::weight(self.fair_sharing.as_ref()),
             fault: groups.as_ref().err().cloned(),
             groups: groups.unwrap_or_default(),
         }

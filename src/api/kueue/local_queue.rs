@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::quota::{FairSharing, QueueStatus, StopPolicy};
+use super::FairSharing;
+use super::quota::{QueueStatus, StopPolicy};
 use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;

@@ -3,6 +3,7 @@
 mod admission_check;
 mod cluster_queue;
 mod cohort;
+mod fair_sharing;
 mod local_queue;
 mod priority_class;
 mod provisioning_config;
@@ -13,7 +14,8 @@ mod workload_status;
 
 pub use admission_check::AdmissionCheck;
 pub use cluster_queue::{ClusterQueue, ClusterQueueSpec};
-pub use cohort::{Cohort, CohortSpec};
+pub use cohort::{Cohort, CohortSpec, CohortStatus};
+pub use fair_sharing::{DecayedUsage, FairSharing, FairSharingStatus};
 pub use local_queue::LocalQueue;
 pub use priority_class::WorkloadPriorityClass;
 pub use provisioning_config::{ProvisioningConfigSpec, ProvisioningRequestConfig, RetryStrategy};

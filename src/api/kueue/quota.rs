@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::FairSharingStatus;
 use crate::api::condition::Conditions;
 use crate::api::crd::DNS_SUBDOMAIN;
 use crate::api::quantity::Quantity;
 use crate::engine::policy;
-use crate::engine::units::Amount;
 
 /// Resources that a pod set takes from one and the same flavor.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -111,27 +111,6 @@ impl StopPolicy {
     pub fn drains(self) -> bool {
         self == Self::HoldAndDrain
     }
-}
-
-/// Has no effect, because Muster does not do fair sharing.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct FairSharing {
-    #[schemars(extend("x-default" = 1))]
-    pub weight: Option<Quantity>,
-}
-
-impl FairSharing {
-    pub fn is_weighted(&self) -> bool {
-        self.weight.as_ref().is_some_and(|weight| weight.limit() != Ok(Amount::units(1)))
-    }
-}
-
-/// Not written by Muster.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-pub struct FairSharingStatus {
-    pub weighted_share: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -56,6 +56,10 @@ pub struct Owner<'a> {
     pub backoff: Option<(Time, &'a str)>,
     /// Set unless it watches over its own start.
     pub progress: Option<Progress>,
+    /// How long it lets itself run after each start.
+    pub deadline_seconds: Option<u32>,
+    /// Whether so little is left to do that it is the last to be evicted.
+    pub nearly_done: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -118,6 +122,8 @@ impl<'a> Owner<'a> {
             rests_at: Time::NEVER,
             backoff: None,
             progress: None,
+            deadline_seconds: None,
+            nearly_done: false,
         }
     }
 

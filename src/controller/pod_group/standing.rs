@@ -170,6 +170,7 @@ pub fn standing(world: &mut World, group: &Object<PodGroup>) -> Standing {
         unbound: None,
         stage: Stage::Running,
         evicted_for: None,
+        run: Default::default(),
     };
     if let Some(admit) = &record.admit {
         holder.promised = admit.shape.footprint(admit.assignment.counts());
@@ -202,6 +203,6 @@ pub fn standing(world: &mut World, group: &Object<PodGroup>) -> Standing {
         .or(record.refusal_hold(world.now).map(|(_, hold)| hold));
     match (hold, shape) {
         (Some(hold), _) | (None, Err(hold)) => Standing::Held(hold),
-        (None, Ok(shape)) => Standing::Waits(Waiter { rank, queue: None, shape: shape.into() }, None),
+        (None, Ok(shape)) => Standing::Waits(Waiter { rank, queue: None, shape: shape.into() }, rank.since, None),
     }
 }

@@ -13,6 +13,7 @@ use super::{checks, claim, readiness, retention};
 use crate::api::kueue::conditions::{DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
 use crate::api::kueue::{self, Workload};
 use crate::api::meta::Object;
+use crate::api::queue_policy::START_RESERVED;
 use crate::cluster::agenda::{Agenda, Urgency};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
@@ -20,7 +21,7 @@ use crate::controller::hold::Hold;
 use crate::controller::records::{Admit, Record, Refusal};
 use crate::controller::step::{Action, Step, Task, Verdict};
 use crate::controller::world::World;
-use crate::controller::{guard, owner};
+use crate::controller::{guard, owner, terminate};
 
 struct Case<'a> {
     world: &'a World,
@@ -78,6 +79,9 @@ impl Case<'_> {
         if self.observed.is_ours() && !meta.is_guarded() {
             return Some(Step::urgent(guard::set(self.object(), true)));
         }
+        if terminate::why(self.object()).is_some() && self.object().body.spec.is_active() {
+            return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"active": false}}))));
+        }
         if let Some(priority) = self.record.new_priority {
             return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"priority": priority}}))));
         }
@@ -118,6 +122,7 @@ impl Case<'_> {
     fn admit(&self, admit: &Admit) -> Option<Step> {
         let patch = self.edit(|edit| {
             edit.reserve(admit);
+            edit.pin_admitted_limit(&self.object().body, &admit.shape);
             edit.follow_checks(&self.world.cache);
             edit.report_readiness(&self.observed);
             edit.reclaim(&self.observed);
@@ -151,6 +156,7 @@ impl Case<'_> {
             in_step && sets.any(|(index, set)| self.observed.most(index, set) < reserved_count(workload, set));
         let patch = self.edit(|edit| {
             edit.follow_checks(&self.world.cache);
+            edit.pin_running_limit(self.world, &self.observed);
             if in_step {
                 edit.shrink(workload);
             }
@@ -213,6 +219,7 @@ impl Case<'_> {
             cache.workloads.get(key).filter(|preemptor| preemptor.body.status.conditions.holds(QUOTA_CLAIMED))?;
         Some(Eviction::Preempted {
             grounds: evict.grounds,
+            terminal: cache.policy(&status.reservation()?.cluster_queue).to_engine().terminate,
             message: claim::describe_preemptor(&preemptor.meta, evict.grounds),
         })
     }
@@ -246,6 +253,10 @@ impl Case<'_> {
             match &claim {
                 Some(claim) => edit.set(QUOTA_CLAIMED, true, "Preempting", claim),
                 None => edit.status.conditions.remove(QUOTA_CLAIMED),
+            }
+            match self.world.engine.reserved_start(self.record.id) {
+                Some(at) => edit.set(START_RESERVED, true, "Backfill", &at.to_string()),
+                None => edit.status.conditions.remove(START_RESERVED),
             }
             if let Some((Some(queue), shape)) = line {
                 edit.list_requests(shape);

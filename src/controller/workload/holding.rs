@@ -2,6 +2,7 @@
 
 use super::observed::{Observed, reserved_count};
 use super::standing::shape;
+use super::terms;
 use crate::api::kueue::conditions::{EVICTED, QUOTA_RESERVED};
 use crate::api::quantity::checked;
 use crate::controller::pods::count;
@@ -9,7 +10,7 @@ use crate::controller::records::{Drain, Record};
 use crate::controller::world::World;
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::{Resources, Time};
-use crate::engine::workload::{Assignment, Grant, Holder, Rank, Stage, Start, Usage};
+use crate::engine::workload::{Assignment, Grant, Holder, Rank, Run, Stage, Start, Usage};
 
 pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Holder {
     let (meta, workload) = (&observed.object.meta, &observed.object.body);
@@ -32,9 +33,11 @@ pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: 
         unbound: None,
         stage: record.drain.map_or(Stage::Running, |drain| stage(world, observed, drain)),
         evicted_for: None,
+        run: terms::run(world, observed),
     };
     if let Some(admit) = &record.admit {
         (holder.queue, holder.reserved_at) = (admit.queue.clone(), admit.at);
+        holder.run = Run::beginning(&admit.shape, admit.at);
         holder.usage = admit.assignment.usage(&admit.shape);
         holder.promised = admit.shape.footprint(admit.assignment.counts());
         holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
@@ -121,8 +124,7 @@ fn stage(world: &World, observed: &Observed, drain: Drain) -> Stage {
         return Stage::Overdue;
     }
     let (object, settings) = (observed.object, world.settings);
-    let graces = object.body.spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.needs.grace));
-    let by_template = drain.since + graces.max().unwrap_or_default();
+    let by_template = drain.since + terms::grace(&object.body);
     let ends = observed.live.iter().map(|pod| pod.meta.deletion_timestamp.map_or(by_template, |end| end.time()));
     let expected: Time = ends.max().unwrap_or(by_template).max(drain.progress);
     let began = object

@@ -11,6 +11,7 @@ mod observed;
 mod readiness;
 mod retention;
 mod standing;
+mod terms;
 mod transitions;
 
 pub use checks::apply_to_queue as apply_checks_to_queue;

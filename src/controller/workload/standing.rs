@@ -1,18 +1,18 @@
 //! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
 
-use super::claim;
 use super::holding::holder;
 use super::observed::Observed;
+use super::{claim, terms};
 use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, EVICTED, PREEMPTED, QUOTA_CLAIMED};
 use crate::api::kueue::{StopPolicy, Workload};
 use crate::api::meta::{Key, Object};
 use crate::controller::demand::{self, Pods};
 use crate::controller::hold::Hold;
-use crate::controller::owner;
 use crate::controller::queue_status::Entry;
 use crate::controller::records::{Drain, Record, Refusal};
 use crate::controller::restate::Standing;
 use crate::controller::world::World;
+use crate::controller::{owner, terminate};
 use crate::engine::units::{Priority, WorkloadId};
 use crate::engine::workload::{Rank, Shape, Waiter};
 
@@ -120,6 +120,7 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Re
     let (object, cache) = (observed.object, &world.cache);
     let Workload { spec, status } = &object.body;
     let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
+    refuse(terminate::why(object).map(|why| Hold::Terminated(why.into())))?;
     refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
     let not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
     if let Some(owner) = &observed.owner {
@@ -129,7 +130,7 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Re
         refuse(owner.fault(cache, spec.priority_class_ref.as_ref()).map(Hold::Invalid))?;
     }
     refuse(spec.unsupported().map(|field| Hold::Invalid(format!("Muster does not support {field}"))))?;
-    let shape = shape(world, observed)?;
+    let mut shape = shape(world, observed)?;
     refuse(spec.queue_name.is_empty().then_some(Hold::NoQueue))?;
     let door = cache.local_queues.get(&object.meta.key().sibling(&spec.queue_name));
     let door = &door.ok_or_else(|| Hold::LocalQueueMissing(spec.queue_name.clone()))?.body.spec;
@@ -138,11 +139,12 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Re
     refuse((!observed.live.is_empty()).then_some(Hold::OldPods(observed.live.len())))?;
     refuse(record.refusal_hold(world.now).map(|(_, hold)| hold))?;
 
+    terms::complete(world, observed, &door.cluster_queue, &mut shape);
     let queue = door.cluster_queue.as_str().into();
     let claimed = status
         .conditions
         .holding(QUOTA_CLAIMED)
         .filter(|claim| claim.observed_generation == Some(object.meta.generation));
     let claim = claimed.and_then(|claimed| claim::parse(&claimed.message, &queue, &shape));
-    Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, claim))
+    Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, terms::waiting_since(object), claim))
 }

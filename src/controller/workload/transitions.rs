@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::observed::Observed;
+use super::terms;
 use crate::api::condition::{Moment, Truth};
 use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
@@ -12,6 +13,7 @@ use crate::api::kueue::{
     Admission, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, Workload, WorkloadStatus,
 };
 use crate::api::quantity::{self, Quantity};
+use crate::api::queue_policy::{START_RESERVED, TERMINATED, TIME_LIMIT};
 use crate::controller::records::Admit;
 use crate::engine::Grounds;
 use crate::engine::units::Time;
@@ -24,6 +26,8 @@ pub enum Eviction {
     Preempted {
         grounds: Grounds,
         message: String,
+        /// Whether it must not come back.
+        terminal: bool,
     },
     Deactivated,
     OutOfTime,
@@ -77,7 +81,8 @@ impl Eviction {
 pub fn out_of_time_at(workload: &Workload) -> Option<Time> {
     let since = workload.status.conditions.holding(ADMITTED)?.last_transition_time.time();
     let used = workload.status.accumulated_past_execution_time_seconds.unwrap_or(0);
-    Some(since + Duration::from_secs(u64::from(workload.spec.maximum_execution_time_seconds?.saturating_sub(used)) + 1))
+    let left = workload.spec.maximum_execution_time_seconds.map(|most| most.saturating_sub(used));
+    Some(since + Duration::from_secs(u64::from(left.into_iter().chain(terms::pinned_limit(workload)).min()?) + 1))
 }
 
 pub struct Edit {
@@ -115,6 +120,7 @@ impl Edit {
             self.status.conditions.retract(self.at, kind, QUOTA_RESERVED, "It holds quota again");
         }
         self.status.conditions.remove(QUOTA_CLAIMED);
+        self.status.conditions.remove(START_RESERVED);
     }
 
     pub fn evict(&mut self, eviction: &Eviction) {
@@ -126,7 +132,14 @@ impl Edit {
             None => counts.push(EvictionCount { reason: reason.into(), underlying_cause: cause.into(), count: 1 }),
         }
         match eviction {
-            Eviction::Preempted { grounds, message } => self.set(PREEMPTED, true, grounds.code(), message),
+            Eviction::Preempted { grounds, message, terminal } => {
+                self.set(PREEMPTED, true, grounds.code(), message);
+                if *terminal {
+                    let why =
+                        format!("{message}. It will not run again, since its QueuePolicy has onPreempt: Terminate");
+                    self.set(TERMINATED, true, PREEMPTED, &why);
+                }
+            }
             Eviction::RolledBack { until, .. } | Eviction::Retry { until, .. } => {
                 let state = self.status.requeue_state.get_or_insert_default();
                 (state.count, state.requeue_at) =
@@ -145,7 +158,8 @@ impl Edit {
         self.unreserve();
         self.set(QUOTA_RESERVED, false, "PendingEvaluation", "Its pods are gone, and it holds no quota");
         if let Some(evicted) = self.status.conditions.holding(EVICTED).cloned() {
-            self.set(REQUEUED, evicted.reason == "Preempted", &evicted.reason, &evicted.message);
+            let returns = evicted.reason == PREEMPTED && !self.status.conditions.holds(TERMINATED);
+            self.set(REQUEUED, returns, &evicted.reason, &evicted.message);
         }
     }
 
@@ -170,6 +184,7 @@ impl Edit {
         }
         self.reset_checks();
         self.status.conditions.remove(DRAIN_OVERDUE);
+        self.status.conditions.remove(TIME_LIMIT);
         self.status.admission = None;
     }
 
@@ -193,6 +208,7 @@ impl Edit {
     pub fn finish(&mut self, reason: &str, message: &str) {
         self.set(FINISHED, true, reason, message);
         self.status.conditions.remove(QUOTA_CLAIMED);
+        self.status.conditions.remove(START_RESERVED);
     }
 
     /// Lists as reclaimable the pods that its owner has no more use for.

@@ -1,16 +1,19 @@
 //! Who may be evicted for a preemptor, on what grounds and in which order.
 
+use std::cmp::Reverse;
+
 use super::Preemptor;
 use crate::engine::books::{Books, Held, VictimOrder};
 use crate::engine::policy::Victims;
-use crate::engine::quota::{NodeId, QuotaTree};
-use crate::engine::units::{Amount, WorkloadId};
+use crate::engine::quota::{NodeId, QuotaTree, Score};
+use crate::engine::units::{Amount, Priority, WorkloadId};
 
 /// The reason of a victim's `Preempted` condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grounds {
     InClusterQueue,
     InCohortReclamation,
+    InCohortFairSharing,
     InCohortReclaimWhileBorrowing,
 }
 
@@ -19,6 +22,7 @@ impl Grounds {
         match self {
             Self::InClusterQueue => "InClusterQueue",
             Self::InCohortReclamation => "InCohortReclamation",
+            Self::InCohortFairSharing => "InCohortFairSharing",
             Self::InCohortReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
         }
     }
@@ -29,6 +33,7 @@ impl std::fmt::Display for Grounds {
         f.write_str(match self {
             Self::InClusterQueue => "which goes before it in its ClusterQueue",
             Self::InCohortReclamation => "which takes back quota that was lent",
+            Self::InCohortFairSharing => "whose queue has less than its fair share",
             Self::InCohortReclaimWhileBorrowing => "which borrows with a higher priority",
         })
     }
@@ -48,13 +53,42 @@ pub(super) struct Candidate {
     pub id: WorkloadId,
     pub right: Right,
     pub grounds: Grounds,
+    /// Under usage-based fair sharing, the score of its LocalQueue.
+    usage: Score,
     order: VictimOrder,
-    queue: NodeId,
+    pub queue: NodeId,
     /// Where its branch of the tree meets the preemptor's.
-    junction: NodeId,
+    pub junction: NodeId,
 }
 
+/// Candidates that differ only in when they started.
+pub(super) type Tier = (Right, Reverse<Score>, Priority);
+
 impl Candidate {
+    pub fn new(books: &Books, held: &Held, junction: NodeId, right: Right, preemptor: &Preemptor) -> Self {
+        let (setting, queue) = (&preemptor.setting, held.charge.queue);
+        let account = held.run.local_queue.as_ref().filter(|_| right == Right::SameQueue);
+        let score = |name| books.accounts.score(name, &setting.queues[&queue].capacities, setting.now, setting.rules);
+        Self {
+            id: held.rank.id,
+            right,
+            grounds: grounds(right, held, preemptor),
+            usage: account.map(score).unwrap_or_default(),
+            order: held.victim_order(),
+            queue,
+            junction,
+        }
+    }
+
+    pub fn tier(&self) -> Tier {
+        (self.right, Reverse(self.usage), self.order.0)
+    }
+
+    /// The lowest is evicted first.
+    pub fn key(&self) -> (Right, Reverse<Score>, VictimOrder) {
+        (self.right, Reverse(self.usage), self.order)
+    }
+
     /// Whether it may be evicted, given the evictions so far and whether the preemptor will borrow.
     pub fn is_fair_game(&self, tree: &QuotaTree, preemptor: &Preemptor, borrowing: bool) -> bool {
         let mut branch =
@@ -71,14 +105,8 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
     let mut candidates = Vec::new();
     let mut take_from = |queue: NodeId, junction: NodeId, right: Right, policy: Victims| {
-        candidates.extend(eligible(books, queue, preemptor, policy).map(|held| Candidate {
-            id: held.rank.id,
-            right,
-            grounds: grounds(right, held, preemptor),
-            order: held.victim_order(),
-            queue,
-            junction,
-        }));
+        let exposed = eligible(books, queue, preemptor, policy);
+        candidates.extend(exposed.map(|held| Candidate::new(books, held, junction, right, preemptor)));
     };
     take_from(home, home, Right::SameQueue, preemptor.policy.within_queue);
     if preemptor.policy.reclaim != Victims::None {
@@ -95,16 +123,16 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
             side = junction;
         }
     }
-    candidates.sort_unstable_by_key(|candidate| (candidate.right, candidate.order));
+    candidates.sort_unstable_by_key(Candidate::key);
     candidates
 }
 
-fn borrows(tree: &QuotaTree, id: NodeId, preemptor: &Preemptor) -> bool {
+pub(super) fn borrows(tree: &QuotaTree, id: NodeId, preemptor: &Preemptor) -> bool {
     preemptor.short.iter().any(|slot| tree.unused(id, *slot) < Amount::ZERO)
 }
 
 /// A queue's running work that the policy exposes and that holds something the preemptor lacks.
-fn eligible<'a>(
+pub(super) fn eligible<'a>(
     books: &'a Books,
     queue: NodeId,
     preemptor: &'a Preemptor,
@@ -123,6 +151,7 @@ fn eligible<'a>(
             policy == Victims::Any || held.rank.priority() < own.priority() || held.rank.since > own.since
         })
         .filter(|held| preemptor.short.iter().any(|slot| held.charge.usage.stated(slot).is_some()))
+        .filter(|held| preemptor.setting.safe_until(held, preemptor.charge.queue) <= Some(preemptor.setting.at))
 }
 
 fn grounds(right: Right, held: &Held, preemptor: &Preemptor) -> Grounds {

@@ -1,7 +1,7 @@
 //! Picks victims: take candidates in order until the preemptor fits, then spare all that can be spared.
 
-use super::Preemptor;
 use super::candidates::{self, Candidate, Grounds, Right};
+use super::{Preemptor, fair, least_loss};
 use crate::engine::books::{Books, Sign};
 use crate::engine::quota::Book;
 use crate::engine::units::{Amount, WorkloadId};
@@ -14,8 +14,21 @@ pub struct Victim {
 
 /// The victims that make the preemptor fit, or none if no set does. The books end as they began.
 pub(in crate::engine) fn choose(books: &mut Books, preemptor: &Preemptor) -> Vec<Victim> {
-    let candidates = candidates::collect(books, preemptor);
-    let Some(strongest) = candidates.first().map(|candidate| candidate.right) else { return Vec::new() };
+    let candidates = match preemptor.setting.rules.fair_sharing {
+        Some(_) => fair::collect(books, preemptor),
+        None => candidates::collect(books, preemptor),
+    };
+    match search(books, preemptor, &candidates) {
+        Some(victims) if preemptor.least_loss => least_loss::improve(books, preemptor, candidates, victims),
+        victims => victims.unwrap_or_default(),
+    }
+}
+
+pub(super) fn search(books: &mut Books, preemptor: &Preemptor, candidates: &[Candidate]) -> Option<Vec<Victim>> {
+    let strongest = candidates.first()?.right;
+    if let Some(strategies) = preemptor.setting.rules.fair_sharing {
+        return fair::attempt(books, preemptor, candidates, strategies);
+    }
     let has_own_room =
         preemptor.short.iter().all(|slot| books.ledger.tree.unused(preemptor.charge.queue, *slot) > Amount::ZERO);
     // Whether the preemptor may end up borrowing, in the order to try. One that may not evict rivals
@@ -26,15 +39,16 @@ pub(in crate::engine) fn choose(books: &mut Books, preemptor: &Preemptor) -> Vec
         (Right::Rival, None) => &[false, true],
         _ => &[true, false],
     };
-    attempts.iter().find_map(|borrowing| attempt(books, preemptor, &candidates, *borrowing)).unwrap_or_default()
+    attempts.iter().find_map(|borrowing| attempt(books, preemptor, candidates, *borrowing))
+}
+
+pub(super) fn fits(books: &Books, preemptor: &Preemptor) -> bool {
+    books.ledger.fits(Book::Settled, preemptor.charge, preemptor.start)
+        && preemptor.gang.is_none_or(|gang| gang.seat(&books.ledger.nodes, &[Book::Settled], &[]).is_ok())
 }
 
 fn attempt(books: &mut Books, preemptor: &Preemptor, candidates: &[Candidate], borrowing: bool) -> Option<Vec<Victim>> {
-    let fits = |books: &Books| {
-        (borrowing || !books.ledger.would_borrow(preemptor.charge))
-            && books.ledger.fits(Book::Settled, preemptor.charge, preemptor.start)
-            && preemptor.gang.is_none_or(|gang| gang.seat(&books.ledger.nodes, &[Book::Settled], &[]).is_ok())
-    };
+    let fits = |books: &Books| (borrowing || !books.ledger.would_borrow(preemptor.charge)) && fits(books, preemptor);
     let mut victims = Vec::new();
     let mut enough = false;
     for candidate in candidates {
@@ -44,6 +58,16 @@ fn attempt(books: &mut Books, preemptor: &Preemptor, candidates: &[Candidate], b
             enough = fits(books);
         }
     }
+    conclude(books, victims, enough, fits)
+}
+
+/// Spares all that can be spared of victims that are off the settled book, and puts the others back too.
+pub(super) fn conclude(
+    books: &mut Books,
+    mut victims: Vec<Victim>,
+    enough: bool,
+    fits: impl Fn(&Books) -> bool,
+) -> Option<Vec<Victim>> {
     if enough {
         // The last one is needed for certain. The others are spared in the order of how much they matter.
         for index in (0..victims.len() - 1).rev() {

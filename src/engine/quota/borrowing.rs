@@ -24,7 +24,7 @@ pub(in crate::engine) struct Reach {
 }
 
 impl QuotaTree {
-    fn cell(&self, id: NodeId, slot: Slot) -> &Cell {
+    pub(super) fn cell(&self, id: NodeId, slot: Slot) -> &Cell {
         self.node(id).cells.get(&slot).unwrap_or(&UNTOUCHED)
     }
 
@@ -46,7 +46,12 @@ impl QuotaTree {
 
     /// What a queue can take without evicting anything, borrowing included.
     pub fn available(&self, book: Book, queue: NodeId, slot: Slot) -> Amount {
-        self.room(queue, slot, &|cell| cell.used(book)).or_zero()
+        self.balance(book, queue, slot).or_zero()
+    }
+
+    /// The same, but negative where the queue is in debt.
+    pub fn balance(&self, book: Book, queue: NodeId, slot: Slot) -> Amount {
+        self.room(queue, slot, &|cell| cell.used(book))
     }
 
     /// The most that a queue could hold if nothing else ran.

@@ -1,8 +1,10 @@
-//! Quota over a tree of cohorts: `tree` keeps its structure, and `borrowing` does the arithmetic.
+//! Quota over a tree of cohorts: `tree` keeps its structure, and `borrowing` and `shares` do the arithmetic.
 
 mod borrowing;
+mod shares;
 mod tree;
 
+pub(super) use shares::{Score, Share};
 pub(super) use tree::{NodeId, QuotaTree, Slot};
 
 /// The engine keeps two books of the same limits, and a workload starts only if it fits both.

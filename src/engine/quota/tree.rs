@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Book;
-use crate::engine::policy::{Quota, ResourceGroup};
-use crate::engine::units::{Amount, CohortName, FlavorName, QueueName, ResourceName};
+use crate::engine::policy::{Quota, ResourceGroup, Weight};
+use crate::engine::units::{Amount, CohortName, FlavorName, QueueName, ResourceName, Resources};
 
 /// A queue or a cohort. It stays valid for good, since work can outlive its queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,6 +49,9 @@ pub(super) struct Node {
     children: Vec<NodeId>,
     pub height: u32,
     pub cells: BTreeMap<Slot, Cell>,
+    pub weight: Weight,
+    /// For a cohort, what the shares of its children are parts of.
+    pub lendable: Resources,
 }
 
 #[derive(Debug, Default)]
@@ -57,6 +60,8 @@ pub(in crate::engine) struct QuotaTree {
     queues: HashMap<QueueName, NodeId>,
     cohorts: HashMap<CohortName, NodeId>,
     slots: HashMap<(FlavorName, ResourceName), Slot>,
+    /// By slot.
+    resources: Vec<ResourceName>,
 }
 
 impl QuotaTree {
@@ -73,12 +78,27 @@ impl QuotaTree {
     }
 
     pub fn slot(&mut self, flavor: &FlavorName, resource: &ResourceName) -> Slot {
-        let next = Slot(self.slots.len());
-        *self.slots.entry((flavor.clone(), resource.clone())).or_insert(next)
+        *self.slots.entry((flavor.clone(), resource.clone())).or_insert_with(|| {
+            self.resources.push(resource.clone());
+            Slot(self.resources.len() - 1)
+        })
+    }
+
+    pub fn resource(&self, slot: Slot) -> &ResourceName {
+        &self.resources[slot.0]
+    }
+
+    pub fn find_cohort(&self, name: &CohortName) -> Option<NodeId> {
+        self.cohorts.get(name).copied()
+    }
+
+    pub fn cohort_name(&self, id: NodeId) -> Option<&CohortName> {
+        self.nodes[id.0].cohort.as_ref()
     }
 
     /// Replaces a node's parent and quota. Sums are wrong from here until `relink`.
-    pub fn configure(&mut self, id: NodeId, parent: Option<&CohortName>, groups: &[ResourceGroup]) {
+    pub fn configure(&mut self, id: NodeId, parent: Option<&CohortName>, groups: &[ResourceGroup], weight: Weight) {
+        self.nodes[id.0].weight = weight;
         self.nodes[id.0].named_parent = parent.map(|name| self.cohort(name));
         self.nodes[id.0].cells.values_mut().for_each(|cell| cell.quota = Quota::default());
         for group in groups {
@@ -118,6 +138,9 @@ impl QuotaTree {
                 cell.pool = cell.pool + below.pool - below.kept();
                 cell.usage = Book::BOTH.map(|book| cell.used(book) + below.used_in_parent(book));
             }
+        }
+        for id in self.cohorts.values() {
+            self.nodes[id.0].lendable = self.capacities(*id);
         }
     }
 

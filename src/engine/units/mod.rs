@@ -6,6 +6,8 @@ mod tally;
 mod time;
 
 pub use amount::{Amount, QuantityError};
-pub use names::{CohortName, FlavorName, Namespace, NodeName, Priority, QueueName, ResourceName, WorkloadId};
+pub use names::{
+    CohortName, FlavorName, LocalQueueName, Namespace, NodeName, Priority, QueueName, ResourceName, WorkloadId,
+};
 pub use tally::{Resources, Tally};
 pub use time::Time;

@@ -32,6 +32,8 @@ macro_rules! names {
 names! {
     /// The name of a ClusterQueue.
     QueueName;
+    /// A LocalQueue, as `namespace/name`.
+    LocalQueueName;
     /// The name of a cohort, which need not have a Cohort object.
     CohortName;
     /// The name of a ResourceFlavor.

@@ -1,5 +1,6 @@
 //! Instants as the caller reports them. The engine reads no clock.
 
+use std::fmt;
 use std::ops::Add;
 use std::time::Duration;
 
@@ -26,5 +27,13 @@ impl Add<Duration> for Time {
 
     fn add(self, span: Duration) -> Self {
         Self(self.0.saturating_add(i64::try_from(span.as_millis()).unwrap_or(i64::MAX)))
+    }
+}
+
+/// In RFC 3339, and never earlier than it is.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use k8s_openapi::jiff::Timestamp;
+        Timestamp::from_millisecond(self.ceil_second().0).unwrap_or(Timestamp::MAX).fmt(f)
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use muster::engine::placement::Test;
 use muster::engine::policy::{Quota, Strategy};
+use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Meter, ResourceQuota, Scope};
 use muster::engine::units::WorkloadId;
 use muster::engine::workload::{Assignment, Grant, PodSet, Stage, Start};
@@ -203,6 +204,19 @@ pub fn victims_are_needed(world: &World, decision: &Decision, claim: Option<&Ass
     true
 }
 
+/// Returns how many victims had a minimum runtime.
+pub fn protection_is_kept(world: &World, decision: &Decision) -> usize {
+    let Decision::Preempt { id, victims } = decision else { return 0 };
+    let protected = victims.iter().map(|victim| &world.work[&victim.id]).filter(|Work { job, holding, .. }| {
+        let least = world.queues[job.queue.as_ref().unwrap()].tuning.min_runtime;
+        let cap = if job.queue == world.work[id].job.queue { least } else { world.rules.max_borrowed_protection };
+        let ran = world.now.since(holding.as_ref().unwrap().reserved_at);
+        assert!(ran >= least.min(cap), "{} is evicted after {ran:?}", job.name);
+        !least.is_zero()
+    });
+    protected.count()
+}
+
 /// An admission leaves room for every claim that had room before it, and that outlives the step.
 pub fn claims_are_respected(world: &World, decision: &Decision, kept: &BTreeMap<WorkloadId, Assignment>) {
     let Decision::Admit { id, assignment, .. } = decision else { return };
@@ -241,7 +255,15 @@ pub fn waiting_has_a_reason(world: &World, engine: &Engine) -> usize {
                 && root(world, other) == root(world, work)
                 && (other.job.queue != job.queue || other.rank < work.rank)
         });
-        if held_up || is_in_flux(world, work) || spec.is_some_and(|spec| spec.closed.is_some()) {
+        // So does work with a reservation, or whose victims are still protected.
+        let kept_from =
+            waiters().filter(|other| other.rank != work.rank && root(world, other) == root(world, work)).any(|other| {
+                let keeps = |wait: Wait| {
+                    wait.reserved.is_some() || matches!(wait.reason, Reason::Deferred { protected: true, .. })
+                };
+                engine.wait(other.rank.id).is_some_and(keeps)
+            });
+        if held_up || kept_from || is_in_flux(world, work) || spec.is_some_and(|spec| spec.closed.is_some()) {
             continue;
         }
         let taken: Vec<_> = holders(world, |_, _| true).into_iter().chain(claims_but(world, id)).collect();

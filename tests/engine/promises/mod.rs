@@ -1,27 +1,46 @@
-//! The six promises, checked after every step of seeded random stories.
+//! The six promises, checked after every step of seeded random stories, without and with each policy.
 //!
 //! A failure prints the seeds and the shortest story. `MUSTER_SEEDS=100..5000` plays other seeds.
 
 mod checker;
+mod policies;
+mod settling;
 mod story;
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use muster::engine::Decision;
+use policies::Policy;
 use story::Story;
 
 use crate::support::*;
 
 const STEPS: usize = 50;
 
-/// `check` returns how many cases it could judge, so that a promise cannot pass for want of them.
-fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64) -> Check) {
-    let seeds = std::env::var("MUSTER_SEEDS").unwrap_or_else(|_| "0..25".into());
+fn seeds(usually: u64) -> Range<u64> {
+    let Ok(seeds) = std::env::var("MUSTER_SEEDS") else { return 0..usually };
     let (from, to) = seeds.split_once("..").expect("MUSTER_SEEDS is a range, such as 0..100");
-    let (seeds, mut judged) = (from.parse::<u64>().unwrap()..to.parse().unwrap(), 0);
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+/// `check` returns how many cases it could judge, so that a promise cannot pass for want of them.
+fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64, &'static [Policy]) -> Check) {
+    in_stories(seeds(25), &[], &checker_for);
+    for on in policies::CHOICES {
+        in_stories(seeds(10), on, &checker_for);
+    }
+}
+
+fn in_stories<Check: FnMut(&mut Story) -> usize>(
+    seeds: Range<u64>,
+    on: &'static [Policy],
+    checker_for: &impl Fn(u64, &'static [Policy]) -> Check,
+) {
+    let mut judged = 0;
     let mut failures = Vec::new();
     for seed in seeds.clone() {
-        let (mut story, mut check) = (Story::new(seed), checker_for(seed));
+        let (mut story, mut check) = (Story::new(seed, on), checker_for(seed, on));
         let play = || {
             for _ in 0..STEPS {
                 story.cluster.history = Some(Vec::new());
@@ -35,16 +54,9 @@ fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64) -
     }
     if let Some((seed, log)) = failures.iter().min_by_key(|(_, log)| log.len()) {
         let all: Vec<_> = failures.iter().map(|(seed, _)| seed).collect();
-        panic!(
-            "seeds {all:?} fail. The shortest story is that of {seed}:
-{}",
-            log.join(
-                "
-"
-            )
-        );
+        panic!("seeds {all:?} fail under {on:?}. The shortest story is that of {seed}:\n{}", log.join("\n"));
     }
-    assert!(judged >= seeds.count() / 2, "only {judged} cases were judged");
+    assert!(judged >= seeds.count() / 2, "only {judged} cases were judged under {on:?}");
 }
 
 fn decisions(story: &Story) -> &[(World, Decision)] {
@@ -52,7 +64,7 @@ fn decisions(story: &Story) -> &[(World, Decision)] {
 }
 
 fn in_every_decision(check: fn(&World, &Decision) -> bool) {
-    in_every_story(|_| |story| decisions(story).iter().filter(|(world, decision)| check(world, decision)).count());
+    in_every_story(|_, _| |story| decisions(story).iter().filter(|(world, decision)| check(world, decision)).count());
 }
 
 #[test]
@@ -67,7 +79,7 @@ fn gangs_are_whole() {
 
 #[test]
 fn no_eviction_is_wasted() {
-    in_every_story(|_| {
+    in_every_story(|_, _| {
         |story| {
             let (history, last) = (decisions(story), &story.cluster.world);
             let afterwards = history.iter().skip(1).map(|(world, _)| world).chain([last]);
@@ -84,7 +96,7 @@ fn no_eviction_is_wasted() {
 
 #[test]
 fn a_claim_falls_only_to_an_edit_an_overdue_victim_or_a_job_in_waves() {
-    in_every_story(|_| {
+    in_every_story(|_, _| {
         let mut seen = 0;
         move |story| {
             let events = &story.log[std::mem::replace(&mut seen, story.log.len())..];
@@ -105,8 +117,15 @@ fn a_claim_falls_only_to_an_edit_an_overdue_victim_or_a_job_in_waves() {
 }
 
 #[test]
+fn no_victim_is_evicted_before_its_minimum_runtime() {
+    in_stories(seeds(40), &[Policy::FairSharing, Policy::MinRuntime], &|_, _| {
+        |story: &mut Story| decisions(story).iter().map(|(world, it)| checker::protection_is_kept(world, it)).sum()
+    });
+}
+
+#[test]
 fn the_api_is_the_only_state() {
-    in_every_story(|_| {
+    in_every_story(|_, _| {
         |story| {
             let Cluster { world, now, .. } = &story.cluster;
             let mut successor = world.load();
@@ -121,13 +140,13 @@ fn the_api_is_the_only_state() {
 
 #[test]
 fn waiting_has_a_reason() {
-    in_every_story(|_| |story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine));
+    in_every_story(|_, _| |story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine));
 }
 
 #[test]
 fn damage_stays_local() {
-    in_every_story(|seed| {
-        let (mut damaged, mut steps) = (Story::new(seed), 0);
+    in_every_story(|seed, on| {
+        let (mut damaged, mut steps) = (Story::new(seed, on), 0);
         damaged.cluster.history = None;
         move |healthy| {
             damaged.step();

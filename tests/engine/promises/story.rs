@@ -8,6 +8,7 @@ use muster::engine::resource_quota::{PodClass, ResourceQuota, Scope};
 use muster::engine::units::{Amount, Priority, Time};
 use muster::engine::workload::{Stage, Start};
 
+use super::policies::{Policies, Policy};
 use crate::support::*;
 
 const QUEUES: [&str; 4] = ["a", "b", "c", "d"];
@@ -19,13 +20,20 @@ pub struct Story {
     /// Events and decisions, in order.
     pub log: Vec<String>,
     rng: Rng,
+    policies: Policies,
     jobs: Vec<String>,
 }
 
 impl Story {
-    pub fn new(seed: u64) -> Self {
-        let mut story =
-            Self { cluster: Cluster::new([]), log: Vec::new(), rng: Rng::with_seed(seed), jobs: Vec::new() };
+    pub fn new(seed: u64, on: &'static [Policy]) -> Self {
+        let mut policies = Policies::new(seed, on);
+        let mut story = Self {
+            cluster: policies.cluster(),
+            policies,
+            log: Vec::new(),
+            rng: Rng::with_seed(seed),
+            jobs: Vec::new(),
+        };
         story.cluster.history = Some(Vec::new());
         story.cluster.slow_pods = story.rng.bool();
         (0..COHORTS.len()).for_each(|index| story.edit_cohort(index));
@@ -118,8 +126,9 @@ impl Story {
             job = if index == 0 { job } else { job.and(1) };
             job = job.pods(count).at_least(least).made_of(&pod([container("main", Role::App, &requests, "")]), class);
         }
+        let job = self.policies.dress(job);
         let Job { queue, priority, shape, stops_in, .. } = &job;
-        let (namespace, start) = (&shape.namespace, shape.start);
+        let (namespace, start) = (&shape.namespace, (shape.start, shape.limit));
         self.log.push(format!("{name}: {queue:?} {namespace} {priority:?} {start:?} {sets:?} stops in {stops_in:?}"));
         self.jobs.push(name);
         self.cluster.arrive(job);
@@ -147,7 +156,7 @@ impl Story {
         let parent = (index > 0 && !self.one_in(5)).then(|| COHORTS[self.rng.usize(..index)]);
         let (groups, text) = self.quotas(1, parent.is_some());
         self.log.push(format!("cohort {} under {parent:?}{text}", COHORTS[index]));
-        let spec = CohortSpec { parent: parent.map(Into::into), groups, ..Default::default() };
+        let spec = CohortSpec { parent: parent.map(Into::into), groups, weight: self.policies.weight(), fault: None };
         self.cluster.set_cohort(COHORTS[index], spec);
     }
 
@@ -166,9 +175,10 @@ impl Story {
                 self.pick([Victims::None, Victims::LowerPriority, Victims::LowerOrNewerEqualPriority]);
             policy.reclaim = self.pick([Victims::None, Victims::LowerPriority, Victims::Any]);
             policy.while_borrowing = (policy.reclaim != Victims::None && self.one_in(3)).then_some(Priority(1));
+            self.policies.tune(spec);
         });
         let spec = &queue.spec;
-        let policy = (spec.strategy, &spec.closed, spec.fungibility, spec.preemption);
+        let policy = (spec.strategy, &spec.closed, spec.fungibility, spec.preemption, spec.weight, spec.tuning);
         self.log.push(format!("queue {name} under {cohort:?}{text} {policy:?}"));
         self.cluster.set_queue(queue);
     }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use muster::engine::policy::{CohortSpec, QueueSpec};
+use muster::engine::policy::{CohortSpec, QueueSpec, Rules, Weight};
 use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Footprint, ResourceQuota};
 use muster::engine::units::{Time, WorkloadId};
-use muster::engine::workload::{Assignment, Holder, Rank, Stage, Waiter};
-use muster::engine::{Decision, Engine};
+use muster::engine::workload::{Assignment, Comeback, Holder, Rank, Run, Shape, Stage, Waiter};
+use muster::engine::{Consumed, Decision, Engine};
 
 use super::{Job, Queue, labels};
 
@@ -19,6 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(150);
 /// All that the API would hold.
 #[derive(Clone, Default)]
 pub struct World {
+    pub rules: Rules,
+    /// The time of the last decision.
+    pub now: Time,
+    /// The weights of LocalQueues, and their usage as last stored.
+    pub accounts: BTreeMap<String, (Weight, Option<(Consumed, Time)>)>,
     pub queues: BTreeMap<String, Arc<QueueSpec>>,
     pub cohorts: BTreeMap<String, Arc<CohortSpec>>,
     pub resource_quotas: BTreeMap<String, Vec<ResourceQuota>>,
@@ -31,6 +36,8 @@ pub struct Work {
     pub job: Arc<Job>,
     pub rank: Rank,
     pub holding: Option<Holding>,
+    pub waiting_since: Time,
+    pub preemptions: u32,
 }
 
 #[derive(Clone)]
@@ -41,6 +48,7 @@ pub struct Holding {
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
     pub in_waves: Option<Reason>,
+    pub run: Run,
     gone_at: Option<Time>,
     deleted: bool,
 }
@@ -54,7 +62,8 @@ impl Work {
     fn state_to(&self, engine: &mut Engine) {
         let (rank, queue, shape) = (self.rank, self.job.queue.as_deref().map(Into::into), &self.job.shape);
         let Some(holding) = &self.holding else {
-            engine.submit(Waiter { rank, queue, shape: shape.clone().into() });
+            let shape = Shape { comeback: Comeback::after(self.preemptions), ..shape.clone() };
+            engine.submit_since(Waiter { rank, queue, shape: shape.into() }, self.waiting_since);
             return;
         };
         let may_create = !holding.has_pods && holding.stage == Stage::Running;
@@ -70,6 +79,7 @@ impl Work {
             promised: if may_create { shape.footprint(holding.assignment.counts()) } else { Footprint::default() },
             stage: holding.stage,
             evicted_for: holding.evicted_for,
+            run: holding.run.clone(),
         });
     }
 }
@@ -77,7 +87,10 @@ impl Work {
 impl World {
     /// What a new process would build. The namespaces and flavors are the same in every world.
     pub fn load(&self) -> Engine {
-        let mut engine = Engine::default();
+        let mut engine = Engine::new(self.rules);
+        for (name, (weight, stored)) in &self.accounts {
+            engine.open_account(&name.as_str().into(), *weight, stored.clone());
+        }
         for name in ["team", "other"] {
             engine.set_namespace(&name.into(), Some(labels(&format!("name={name}"))));
         }
@@ -112,7 +125,11 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(queues: impl IntoIterator<Item = Queue>) -> Self {
-        let mut cluster = Self::default();
+        Self::under(Rules::default(), queues)
+    }
+
+    pub fn under(rules: Rules, queues: impl IntoIterator<Item = Queue>) -> Self {
+        let mut cluster = Self { world: World { rules, ..World::default() }, ..Self::default() };
         cluster.restart();
         queues.into_iter().for_each(|queue| cluster.set_queue(queue));
         cluster
@@ -132,6 +149,16 @@ impl Cluster {
         self.world.cohorts.insert(name.into(), spec.into());
     }
 
+    pub fn open_account(&mut self, name: &str, weight: f64) {
+        self.engine.open_account(&name.into(), Weight(weight), None);
+        self.world.accounts.insert(name.into(), (Weight(weight), None));
+    }
+
+    /// Changes what running work says of itself.
+    pub fn report(&mut self, name: &str, change: impl FnOnce(&mut Run)) {
+        self.edit(self.id(name), |holding| change(&mut holding.run));
+    }
+
     pub fn limit(&mut self, namespace: &str, quotas: impl Into<Vec<ResourceQuota>>) {
         let quotas = quotas.into();
         self.engine.set_resource_quotas(&namespace.into(), quotas.clone());
@@ -143,7 +170,7 @@ impl Cluster {
         self.arrivals += 1;
         let id = WorkloadId(self.arrivals);
         let rank = Rank::new(job.priority, Time(self.arrivals as i64), id);
-        let work = Work { job: job.into(), rank, holding: None };
+        let work = Work { job: job.into(), rank, holding: None, waiting_since: self.now, preemptions: 0 };
         work.state_to(&mut self.engine);
         self.world.work.insert(id, work);
     }
@@ -207,6 +234,9 @@ impl Cluster {
             self.world.claims = claims.collect();
             assert!(lines.len() < 1000, "the engine does not come to rest");
             if done {
+                for (name, (_, stored)) in &mut self.world.accounts {
+                    *stored = self.engine.consumed(&name.as_str().into(), self.now).map(|used| (used, self.now));
+                }
                 return lines;
             }
         }
@@ -233,13 +263,16 @@ impl Cluster {
     }
 
     fn carry_out(&mut self, decision: Decision) -> String {
+        self.world.now = self.now;
         if let Some(history) = &mut self.history {
             history.push((self.world.clone(), decision.clone()));
         }
         match decision {
             Decision::Admit { id, assignment, in_waves } => {
                 self.world.claims.remove(&id);
+                let run = Run::beginning(&self.world.work[&id].job.shape, self.now);
                 self.world.work.get_mut(&id).unwrap().holding = Some(Holding {
+                    run,
                     assignment,
                     reserved_at: self.now,
                     has_pods: false,
@@ -293,7 +326,8 @@ impl Cluster {
         self.world.claims.remove(&id);
         self.engine.replace_pods(&work.job.shape.namespace, &work.live_pods(), &Footprint::default());
         if requeue {
-            work.holding = None;
+            (work.holding, work.waiting_since) = (None, self.now);
+            work.preemptions += u32::from(self.world.rules.fair_sharing.is_some());
             work.state_to(&mut self.engine);
             self.world.work.insert(id, work);
         } else {

@@ -1,7 +1,9 @@
 //! Short ways to write queues, cohorts, jobs and ResourceQuotas. A bare number is CPU.
 
+use std::time::Duration;
+
 use muster::engine::placement::{Labels, Placement};
-use muster::engine::policy::{CohortSpec, QueueSpec, Quota, ResourceGroup, Strategy, Victims};
+use muster::engine::policy::{CohortSpec, QueueSpec, Quota, ResourceGroup, Strategy, Victims, Weight};
 use muster::engine::requests::{Container, PodResources, Requirements, Role};
 use muster::engine::resource_quota::{Meter, PodClass, PodUsage, ResourceQuota};
 use muster::engine::units::{Amount, Priority, Resources};
@@ -66,6 +68,10 @@ impl Queue {
 
     pub fn strict(self) -> Self {
         self.with(|spec| spec.strategy = Strategy::Strict)
+    }
+
+    pub fn weighing(self, weight: f64) -> Self {
+        self.with(|spec| spec.weight = Weight(weight))
     }
 
     pub fn borrows_at_most(self, cpu: i64) -> Self {
@@ -169,6 +175,18 @@ impl Job {
 
     pub fn stops_in(self, seconds: u64) -> Self {
         Self { stops_in: Some(seconds), ..self }
+    }
+
+    /// It declares that it holds its room for at most so many seconds.
+    pub fn within(mut self, seconds: u64) -> Self {
+        self.shape.limit = Some(Duration::from_secs(seconds));
+        self
+    }
+
+    /// It takes the turn of this LocalQueue.
+    pub fn through(mut self, local_queue: &str) -> Self {
+        self.shape.local_queue = Some(local_queue.into());
+        self
     }
 
     pub fn never_stops(self) -> Self {

@@ -1,0 +1,95 @@
+//! The two workloads of the study: a trace from a file, and a seeded mix with large gangs. Only GPUs count.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use muster::engine::replay::Job;
+use muster::engine::units::{Amount, Priority, Time};
+use muster::engine::workload::{PodSet, Shape, Start};
+
+pub const GPU: &str = "nvidia.com/gpu";
+pub const QUEUE: &str = "all";
+const GRACE: Duration = Duration::from_secs(30);
+const HOUR: f64 = 3600.0;
+
+/// In the mix, how many in a thousand jobs have so many GPUs. Those above 8 are gangs of 8-GPU pods.
+const SIZES: [(u32, u32); 7] = [(550, 1), (150, 2), (120, 4), (100, 8), (40, 16), (25, 32), (15, 64)];
+const MIX_JOBS: usize = 4000;
+/// How many GPUs the mix keeps busy on average.
+const MIX_LOAD: f64 = 120.0;
+
+fn job(submit: f64, duration: Duration, priority: i32, count: u32, each: Amount) -> Job {
+    let requests = [(GPU.into(), each)].into_iter().collect();
+    let pods = PodSet { name: "main".into(), count, min_count: count, requests, ..PodSet::default() };
+    Job {
+        queue: QUEUE.into(),
+        priority: Priority(priority),
+        submit: Time((submit * 1000.0) as i64),
+        duration,
+        limit: None,
+        grace: GRACE,
+        shape: Shape { pod_sets: vec![pods], start: Start::Gang, ..Shape::default() }.into(),
+    }
+}
+
+pub fn gpus(job: &Job) -> f64 {
+    let pods = &job.shape.pod_sets[0];
+    (pods.requests.get(&GPU.into()) * pods.count).millis() as f64 / 1000.0
+}
+
+/// Poisson arrivals, run times spread evenly in their logarithm from 10 minutes to 24 hours, and three priorities.
+pub fn mix(seed: u64) -> Vec<Job> {
+    let mut rng = Rng::with_seed(seed);
+    let sizes: Vec<u32> = SIZES.iter().flat_map(|(times, size)| std::iter::repeat_n(*size, *times as usize)).collect();
+    let (shortest, spread) = (HOUR / 6.0, 144.0_f64);
+    let mean_work = f64::from(sizes.iter().sum::<u32>()) / 1000.0 * shortest * (spread - 1.0) / spread.ln();
+    let mut now = 0.0;
+    let arrive = |_| {
+        now -= (1.0 - rng.f64()).ln() * mean_work / MIX_LOAD;
+        let (size, seconds) = (sizes[rng.usize(..sizes.len())], shortest * spread.powf(rng.f64()));
+        let priority = [0, 0, 0, 0, 0, 50, 50, 50, 100, 100][rng.usize(..10)];
+        job(now, Duration::from_secs(seconds as u64), priority, size.div_ceil(8), Amount::units(size.min(8).into()))
+    };
+    (0..MIX_JOBS).map(arrive).collect()
+}
+
+/// Reads CSV with a header and no quoting. Rows without GPUs are left out.
+pub fn trace(text: &str) -> Result<Vec<Job>, String> {
+    let mut rows = text.lines().map(|line| line.split(',').map(str::trim).collect::<Vec<_>>());
+    let header = rows.next().unwrap_or_default();
+    let mut jobs = Vec::new();
+    for (row, line) in rows.zip(2..).filter(|(row, _)| *row != [""]) {
+        if row.len() != header.len() {
+            return Err(format!("line {line} has {} fields, and the header {}", row.len(), header.len()));
+        }
+        let cell = |name: &str| header.iter().position(|it| *it == name).map(|at| row[at]).filter(|it| !it.is_empty());
+        let bad = |name: &str| format!("line {line} has no valid {name}");
+        let seconds = |name: &str| {
+            let number = cell(name).and_then(|text| text.parse().ok());
+            number.and_then(|number| Duration::try_from_secs_f64(number).ok()).ok_or_else(|| bad(name))
+        };
+        let each: Amount = cell(GPU).unwrap_or("0").parse().map_err(|_| bad(GPU))?;
+        let pods = cell("pods").unwrap_or("1").parse().map_err(|_| bad("pods"))?;
+        let priority = cell("priority").unwrap_or("0").parse().map_err(|_| bad("priority"))?;
+        let limit = cell("limit").map(|_| seconds("limit")).transpose()?;
+        let job = Job { limit, ..job(seconds("submit")?.as_secs_f64(), seconds("duration")?, priority, pods, each) };
+        jobs.extend((gpus(&job) > 0.0).then_some(job));
+    }
+    if jobs.is_empty() { Err(format!("no row asks for {GPU}")) } else { Ok(jobs) }
+}
+
+/// Gives a limit to each job that has none, as a cautious user would: its run time, times a
+/// random factor from 1 to 2, rounded up to 15 minutes times a power of two.
+pub fn with_guessed_limits(jobs: &[Job], seed: u64) -> Vec<Job> {
+    let mut rng = Rng::with_seed(!seed);
+    let guess = |job: &Job| {
+        let quarters = (job.duration.as_secs_f64() * (1.0 + rng.f64()) / 900.0).max(1.0);
+        let limit = Duration::try_from_secs_f64(quarters.log2().ceil().exp2() * 900.0).ok();
+        Job { limit: job.limit.or(limit), ..job.clone() }
+    };
+    jobs.iter().map(guess).collect()
+}
+
+pub fn with_exact_limits(jobs: &[Job]) -> Vec<Job> {
+    jobs.iter().map(|job| Job { limit: job.limit.or(Some(job.duration)), ..job.clone() }).collect()
+}

@@ -1,0 +1,46 @@
+//! `status.fairSharing`: the shares of ClusterQueues and Cohorts, and the decayed usage of LocalQueues.
+
+use super::policies::account_name;
+use super::step::Step;
+use super::world::World;
+use crate::api::kueue::{Cohort, CohortStatus, DecayedUsage, FairSharingStatus, LocalQueue};
+use crate::api::meta::Object;
+use crate::cluster::agenda::Urgency;
+use crate::cluster::patch::{Patch, Target};
+use crate::engine::units::Time;
+
+/// An infinite share becomes the largest number that the field can hold.
+pub fn status(share: Option<f64>) -> Option<FairSharingStatus> {
+    share.map(|share| FairSharingStatus { weighted_share: share.ceil() as i64, usage: None })
+}
+
+pub fn cohort(world: &World, cohort: &Object<Cohort>) -> Option<Step> {
+    let new = CohortStatus { fair_sharing: status(world.engine.cohort_share(&(*cohort.meta.name).into())) };
+    Patch::status(Target::of(cohort), &cohort.body.status, &new).map(|patch| Step::new(Urgency::Status, patch))
+}
+
+/// What a LocalQueue's status should say, and when to look again.
+///
+/// A new process carries the stored figure forward by what the LocalQueue holds. So it is stored afresh
+/// whenever the rest of the status changes, and otherwise only now and then, for people to read.
+pub fn local_queue(
+    world: &World,
+    queue: &Object<LocalQueue>,
+    is_written_anyway: bool,
+) -> (Option<FairSharingStatus>, Option<Time>) {
+    let old = &queue.body.status.fair_sharing;
+    let Some(consumed) = world.engine.consumed(&account_name(&queue.meta.key()), world.now) else {
+        let is_orphan = world.cache.cluster_queues.named(&queue.body.spec.cluster_queue).is_none();
+        return (old.clone().filter(|_| is_orphan), None);
+    };
+    let (usage, refresh) = (DecayedUsage::new(&consumed, world.now), world.settings.rules.usage_refresh());
+    match old.as_ref().and_then(|old| old.usage.as_ref()).filter(|_| !is_written_anyway) {
+        Some(stored) if world.now < stored.last_update.time() + refresh => {
+            (old.clone(), Some(stored.last_update.time() + refresh))
+        }
+        Some(stored) if stored.consumed_resources == usage.consumed_resources => {
+            (old.clone(), Some(world.now + refresh))
+        }
+        _ => (Some(FairSharingStatus { weighted_share: 0, usage: Some(usage) }), None),
+    }
+}

@@ -1,0 +1,180 @@
+//! Victims under fair sharing: always from the side of the tree with the highest share, while a strategy allows it.
+//!
+//! Shares alone would let two workloads evict each other for ever, so work that was preempted before has
+//! fewer rights, and in the end may evict only what ranks below it. That bounds the evictions. Each workload
+//! starts only so often with more rights than that. Every other start or preemption replaces the running set by
+//! one that is better at the first rank where the two differ, and there are only so many sets.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
+
+use super::Preemptor;
+use super::candidates::{self, Candidate, Grounds, Right};
+use super::victims::{self, Victim};
+use crate::engine::books::{Books, Held, Sign};
+use crate::engine::policy::{FairStrategies, Victims};
+use crate::engine::quota::{Book, NodeId, QuotaTree, Share};
+use crate::engine::units::Amount;
+use crate::engine::workload::Comeback;
+
+/// In the order in which each queue gives them up.
+pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
+    let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
+    let mut found = Vec::new();
+    let own = candidates::eligible(books, home, preemptor, preemptor.policy.within_queue);
+    found.extend(own.map(|held| Candidate::new(books, held, home, Right::SameQueue, preemptor)));
+    let mut side = home;
+    for junction in tree.ancestors(home).filter(|_| preemptor.policy.reclaim != Victims::None) {
+        let others = tree.children(junction).iter().filter(|child| **child != side);
+        let queues = others.flat_map(|other| tree.queues_under(*other, |_| true));
+        for queue in queues.filter(|queue| candidates::borrows(tree, *queue, preemptor)) {
+            let exposed = candidates::eligible(books, queue, preemptor, preemptor.policy.reclaim)
+                .filter(|held| may_face(tree, preemptor, held));
+            found.extend(exposed.map(|held| Candidate::new(books, held, junction, Right::Rival, preemptor)));
+        }
+        side = junction;
+    }
+    found.sort_unstable_by_key(Candidate::key);
+    found
+}
+
+/// Whether the preemptor's past lets it evict this work of another queue.
+fn may_face(tree: &QuotaTree, preemptor: &Preemptor, held: &Held) -> bool {
+    // Work that holds some of the contested quota by right would take it straight back.
+    let only_borrows = || {
+        let mut contested = preemptor.short.iter().filter(|slot| held.charge.usage.get(slot) > Amount::ZERO);
+        contested.all(|slot| tree.unused(held.charge.queue, *slot) < Amount::ZERO)
+    };
+    match preemptor.setting.comeback {
+        Comeback::Fresh => true,
+        Comeback::Worn if held.rank < preemptor.rank => false,
+        Comeback::Returning | Comeback::Worn => is_within_nominal(tree, preemptor) || only_borrows(),
+    }
+}
+
+fn is_within_nominal(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
+    let charge = preemptor.charge;
+    preemptor.short.iter().all(|slot| charge.usage.get(slot) <= tree.unused(charge.queue, *slot))
+}
+
+/// The candidates that are left, by queue, with their places in the whole list.
+type Left<'a> = BTreeMap<NodeId, VecDeque<(usize, &'a Candidate)>>;
+
+struct Search<'a> {
+    books: &'a mut Books,
+    preemptor: &'a Preemptor<'a>,
+    victims: Vec<Victim>,
+    enough: bool,
+}
+
+pub(super) fn attempt(
+    books: &mut Books,
+    preemptor: &Preemptor,
+    candidates: &[Candidate],
+    strategies: FairStrategies,
+) -> Option<Vec<Victim>> {
+    let mut left = Left::new();
+    candidates.iter().enumerate().for_each(|entry| left.entry(entry.1.queue).or_default().push_back(entry));
+    let reclaims = is_within_nominal(&books.ledger.tree, preemptor);
+    let mut search = Search { books, preemptor, victims: Vec::new(), enough: false };
+    search.count_preemptor(Sign::Add);
+    let passed_over = search.first_round(left, reclaims, strategies == FairStrategies::InitialShare);
+    if strategies == FairStrategies::Both {
+        search.second_round(passed_over);
+    }
+    search.count_preemptor(Sign::Remove);
+    let Search { victims, enough, .. } = search;
+    victims::conclude(books, victims, enough, |books| victims::fits(books, preemptor))
+}
+
+impl Search<'_> {
+    /// Shares are compared as they would be with the preemptor running.
+    fn count_preemptor(&mut self, sign: Sign) {
+        let charge = self.preemptor.charge;
+        self.books.ledger.post_quota(Book::Settled, sign, charge.queue, &charge.usage);
+    }
+
+    fn evict(&mut self, candidate: &Candidate, grounds: Grounds) {
+        self.books.simulate(Sign::Remove, candidate.id);
+        self.victims.push(Victim { id: candidate.id, grounds });
+        self.count_preemptor(Sign::Remove);
+        self.enough = victims::fits(self.books, self.preemptor);
+        self.count_preemptor(Sign::Add);
+    }
+
+    /// The shares of the preemptor's and the candidate's sides, just below where they meet.
+    fn shares(&self, candidate: &Candidate) -> [Share; 2] {
+        let tree = &self.books.ledger.tree;
+        [self.preemptor.charge.queue, candidate.queue].map(|queue| tree.share(side(tree, queue, candidate.junction)))
+    }
+
+    /// Returns the candidates that the strategy did not allow.
+    fn first_round<'c>(&mut self, mut left: Left<'c>, reclaims: bool, by_initial_share: bool) -> Left<'c> {
+        let mut passed_over = Left::new();
+        while let Some(queue) = self.next_queue(&mut left) {
+            while let Some(entry @ (_, candidate)) = left.get_mut(&queue).and_then(VecDeque::pop_front) {
+                let grounds = match candidate.right {
+                    Right::SameQueue => Grounds::InClusterQueue,
+                    _ if reclaims => Grounds::InCohortReclamation,
+                    _ if self.is_fair(candidate, by_initial_share) => Grounds::InCohortFairSharing,
+                    _ => {
+                        passed_over.entry(queue).or_default().push_back(entry);
+                        continue;
+                    }
+                };
+                self.evict(candidate, grounds);
+                break;
+            }
+        }
+        passed_over
+    }
+
+    /// Takes at most one more from each queue, by its share before the eviction.
+    fn second_round(&mut self, mut left: Left) {
+        while let Some(queue) = self.next_queue(&mut left) {
+            let first = left.remove(&queue).and_then(|mut candidates| candidates.pop_front());
+            if let Some((_, candidate)) = first.filter(|(_, candidate)| self.is_fair(candidate, true)) {
+                self.evict(candidate, Grounds::InCohortFairSharing);
+            }
+        }
+    }
+
+    fn is_fair(&mut self, candidate: &Candidate, by_initial_share: bool) -> bool {
+        let [own, before] = self.shares(candidate);
+        // An exchange between equal shares could be made back on the same grounds.
+        if by_initial_share || (own >= before && self.preemptor.setting.comeback != Comeback::Fresh) {
+            return own < before;
+        }
+        self.books.simulate(Sign::Remove, candidate.id);
+        let [_, after] = self.shares(candidate);
+        self.books.simulate(Sign::Add, candidate.id);
+        own <= after
+    }
+
+    /// Goes down from the root, always to the highest share. Ties go to a cohort, and then to the first candidate.
+    fn next_queue(&self, left: &mut Left) -> Option<NodeId> {
+        let (tree, home) = (&self.books.ledger.tree, self.preemptor.charge.queue);
+        left.retain(|queue, candidates| {
+            let mut branch = std::iter::once(*queue).chain(tree.ancestors(*queue));
+            candidates.front().is_some_and(|(_, first)| {
+                !self.enough
+                    && branch.by_ref().take_while(|id| *id != first.junction).all(|id| tree.borrows_anything(id))
+            })
+        });
+        let (mut node, mut below): (NodeId, Vec<NodeId>) = (tree.root(home), left.keys().copied().collect());
+        while below.len() > 1 {
+            let mut sides: BTreeMap<NodeId, Vec<NodeId>> = BTreeMap::new();
+            below.iter().for_each(|queue| sides.entry(side(tree, *queue, node)).or_default().push(*queue));
+            (node, below) = sides.into_iter().max_by_key(|(child, queues)| {
+                let first = queues.iter().map(|queue| left[queue][0].0).min();
+                (tree.share(*child), !left.contains_key(child), Reverse(first))
+            })?;
+        }
+        below.pop()
+    }
+}
+
+/// The child of `cohort` that a queue is, or is under.
+fn side(tree: &QuotaTree, queue: NodeId, cohort: NodeId) -> NodeId {
+    tree.ancestors(queue).take_while(|id| *id != cohort).last().unwrap_or(queue)
+}

@@ -1,0 +1,129 @@
+//! Plays a list of jobs through the engine in virtual time, as the operator and the kubelets would.
+//!
+//! A job runs from its admission, and one that is preempted stops after its grace and starts over.
+//! The time taken grows with the number of jobs, times the number of shapes that wait at once.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::units::{Priority, QueueName, Time, WorkloadId};
+use super::workload::{Comeback, Rank, Shape, Waiter};
+use super::{Decision, Engine};
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub queue: QueueName,
+    pub priority: Priority,
+    pub submit: Time,
+    /// How long it must run without a break.
+    pub duration: Duration,
+    /// The longest that it may run after each start.
+    pub limit: Option<Duration>,
+    /// How long it takes to stop when it is made to.
+    pub grace: Duration,
+    pub shape: Arc<Shape>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    /// It still waited when nothing more could happen. The engine has the reason.
+    #[default]
+    Waiting,
+    Finished,
+    OutOfTime,
+    /// It was preempted in a queue that does not requeue.
+    Terminated,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    pub fate: Fate,
+    /// From when to when it held room, each time.
+    pub runs: Vec<(Time, Time)>,
+    pub preemptions: u32,
+    /// The running time that preemptions threw away.
+    pub lost: Duration,
+}
+
+struct Replay<'a> {
+    engine: &'a mut Engine,
+    jobs: &'a [Job],
+    outcomes: Vec<Outcome>,
+    /// When each job that holds room lets go of it.
+    ends: BTreeSet<(Time, usize)>,
+}
+
+/// The engine has its queues and no work. Each job has its index as its id, and as the index of its outcome.
+pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
+    let mut arrivals: BTreeSet<(Time, usize)> = jobs.iter().map(|job| job.submit).zip(0..).collect();
+    // Takes in the configuration, before any shape is made to suit it.
+    engine.decide(arrivals.first().map_or(Time::default(), |(at, _)| *at));
+    let mut play = Replay { engine, jobs, outcomes: vec![Outcome::default(); jobs.len()], ends: BTreeSet::new() };
+    let mut last_event = Time::default();
+    loop {
+        let event = arrivals.first().into_iter().chain(play.ends.first()).map(|(at, _)| *at).min();
+        // With nothing running or to come, only decay sets alarms, and it would do so for ever.
+        let rest = last_event + play.engine.rules.usage_half_life.saturating_mul(64);
+        let alarm = play.engine.next_decision().filter(|at| event.is_some() || *at <= rest);
+        let Some(now) = event.into_iter().chain(alarm).min() else { return play.outcomes };
+        last_event = if event.is_some() { now } else { last_event };
+        while let Some(index) = pop_due(&mut play.ends, now) {
+            match play.outcomes[index].fate {
+                Fate::Waiting => play.submit(index, now),
+                _ => play.engine.remove(WorkloadId(index as u64)),
+            }
+        }
+        while let Some(index) = pop_due(&mut arrivals, now) {
+            play.submit(index, now);
+        }
+        for decision in play.engine.decide(now) {
+            match decision {
+                Decision::Admit { id, .. } => play.start(id.0 as usize, now),
+                Decision::Preempt { victims, .. } => victims.iter().for_each(|it| play.evict(it.id.0 as usize, now)),
+                Decision::Unclaim { .. } | Decision::Overdue { .. } => {}
+            }
+        }
+    }
+}
+
+fn pop_due(events: &mut BTreeSet<(Time, usize)>, now: Time) -> Option<usize> {
+    events.first().filter(|(at, _)| *at <= now)?;
+    events.pop_first().map(|(_, index)| index)
+}
+
+impl Replay<'_> {
+    fn submit(&mut self, index: usize, now: Time) {
+        let (job, engine) = (&self.jobs[index], &mut *self.engine);
+        let shape = Shape {
+            comeback: Comeback::after(engine.rules.fair_sharing.map_or(0, |_| self.outcomes[index].preemptions)),
+            limit: job.limit.filter(|_| engine.backfills).map(|limit| limit.saturating_add(job.grace)),
+            ..Shape::clone(&job.shape)
+        };
+        let rank = Rank::new(job.priority, job.submit, WorkloadId(index as u64));
+        engine.submit_since(Waiter { rank, queue: Some(job.queue.clone()), shape: shape.into() }, now);
+    }
+
+    fn start(&mut self, index: usize, now: Time) {
+        let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
+        let (fate, end) = match job.limit.filter(|limit| *limit < job.duration) {
+            Some(limit) => (Fate::OutOfTime, now + limit + job.grace),
+            None => (Fate::Finished, now + job.duration),
+        };
+        outcome.fate = fate;
+        outcome.runs.push((now, end));
+        self.ends.insert((end, index));
+    }
+
+    fn evict(&mut self, index: usize, now: Time) {
+        let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
+        let Some((start, end)) = outcome.runs.last_mut() else { return };
+        self.ends.remove(&(*end, index));
+        *end = (now + job.grace).min(*end);
+        self.ends.insert((*end, index));
+        outcome.lost += now.since(*start);
+        outcome.preemptions += 1;
+        let queue = self.engine.books.ledger.tree.find_queue(&job.queue).and_then(|id| self.engine.queues.get(&id));
+        outcome.fate = if queue.is_some_and(|it| it.spec.tuning.terminate) { Fate::Terminated } else { Fate::Waiting };
+    }
+}
