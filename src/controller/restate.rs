@@ -8,15 +8,14 @@ use super::queue_status::Entry;
 use super::step::Task;
 use super::{pod_group, workload};
 use crate::api::meta::Key;
-use crate::engine::units::Time;
-use crate::engine::workload::{Assignment, Holder, Waiter};
+use crate::engine::workload::{Assignment, Holder, Past, Waiter};
 
 pub enum Standing {
     /// It is over, or is represented by something else.
     Absent,
     Held(Hold),
-    /// With when its wait began, and the claim that the API shows for it.
-    Waits(Waiter, Time, Option<Assignment>),
+    /// With the claim that the API shows for it.
+    Waits(Waiter, Past, Option<Assignment>),
     Holds(Holder),
 }
 
@@ -46,8 +45,8 @@ impl Operator {
                 world.engine.remove(record.id);
                 record.hold = Some(hold);
             }
-            Standing::Waits(waiter, since, claim) => {
-                record.line = Some((waiter.queue.clone(), world.engine.submit_since(waiter, since)));
+            Standing::Waits(waiter, past, claim) => {
+                record.line = Some((waiter.queue.clone(), world.engine.submit_with(waiter, past)));
                 if let Some(claim) = claim.filter(|_| !record.known) {
                     world.engine.restore_claim(record.id, claim);
                 }

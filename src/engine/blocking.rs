@@ -23,7 +23,7 @@ impl Engine {
             self.earmarking.insert(node);
             self.reworded.insert(rank.id);
         }
-        let ready_at = self.queues[&node].ready_at(self.waiters[&rank.id].since);
+        let ready_at = self.queues[&node].ready_at(self.waiters[&rank.id].past.since);
         if ready_at > self.now {
             self.wakes.set_alarm(node, ready_at);
         }

@@ -37,7 +37,7 @@ impl Engine {
         queue.spec = spec;
         queue.clocks.clear();
         if queue.shares_a_clock() {
-            queue.clocks.extend(queue.lines.members().map(|rank| (self.waiters[&rank.id].since, rank.id)));
+            queue.clocks.extend(queue.lines.members().map(|rank| (self.waiters[&rank.id].past.since, rank.id)));
         }
         self.wakes.config = true;
     }
@@ -131,6 +131,9 @@ impl Engine {
         }
         let tree = &mut self.books.ledger.tree;
         tree.relink();
+        if self.rules.fair_sharing.is_some() {
+            tree.count_lendable(|flavor| self.flavors.contains_key(flavor));
+        }
         for (node, queue) in &mut self.queues {
             let mut named = queue.spec.groups.iter().flat_map(|group| &group.flavors).map(|(name, _)| name);
             let bad_flavor = named.find_map(|name| match self.flavors.get(name) {

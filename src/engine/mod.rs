@@ -61,7 +61,7 @@ use reason::Reason;
 use seating::Gang;
 use units::{FlavorName, Namespace, Resources, Time, WorkloadId};
 use wakes::Wakes;
-use workload::{Assignment, Holder, Rank, Shape, Stage, Waiter};
+use workload::{Assignment, Holder, Past, Rank, Shape, Stage, Waiter};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
@@ -102,8 +102,7 @@ pub struct Engine {
 #[derive(Debug)]
 struct Waiting {
     rank: Rank,
-    /// When this wait began.
-    since: Time,
+    past: Past,
     queue: NodeId,
     shape: Arc<Shape>,
     place: Place,
@@ -124,18 +123,18 @@ impl Engine {
     ///
     /// Returns the shape that its whole line shares, which saves the caller a copy.
     pub fn submit(&mut self, waiter: Waiter) -> Arc<Shape> {
-        let since = waiter.rank.since;
-        self.submit_since(waiter, since)
+        let past = Past { since: waiter.rank.since, evicted_for: None };
+        self.submit_with(waiter, past)
     }
 
-    /// The same for work whose wait began later than its rank says. A wait that is known keeps its beginning.
-    pub fn submit_since(&mut self, waiter: Waiter, since: Time) -> Arc<Shape> {
+    /// The same for work that may have run before. A wait that is known keeps its past.
+    pub fn submit_with(&mut self, waiter: Waiter, past: Past) -> Arc<Shape> {
         let Waiter { rank, queue, shape } = waiter;
         let queue = self.queue_node(queue.as_ref());
         let same = |known: &Waiting| known.rank == rank && known.queue == queue && known.shape == shape;
         if !self.waiters.get(&rank.id).is_some_and(same) {
             self.remove(rank.id);
-            self.enter(rank, since, queue, shape, None);
+            self.enter(rank, past, queue, shape, None);
         }
         self.waiters[&rank.id].shape.clone()
     }
@@ -208,6 +207,7 @@ impl Engine {
             queues: &self.queues,
             protective: &self.protective,
             comeback: waiter.shape.comeback,
+            evicted_for: waiter.past.evicted_for,
             now: self.now,
             at: self.now,
         };
@@ -220,7 +220,7 @@ impl Engine {
             rank: waiter.rank,
             shape: &waiter.shape,
             setting,
-            ready_at: queue.ready_at(waiter.since),
+            ready_at: queue.ready_at(waiter.past.since),
             horizon: &Book::BOTH,
             may_evict: true,
             without_nodes: Vec::new(),
@@ -229,12 +229,12 @@ impl Engine {
 
     /// Moves a waiting workload onto a claim, which is not yet on the books, or back into its line.
     fn move_to(&mut self, id: WorkloadId, claim: Option<Claim>) {
-        if let Some(Waiting { rank, since, queue, shape, .. }) = self.withdraw(id) {
-            self.enter(rank, since, queue, shape, claim);
+        if let Some(Waiting { rank, past, queue, shape, .. }) = self.withdraw(id) {
+            self.enter(rank, past, queue, shape, claim);
         }
     }
 
-    fn enter(&mut self, rank: Rank, since: Time, node: NodeId, mut shape: Arc<Shape>, claim: Option<Claim>) {
+    fn enter(&mut self, rank: Rank, past: Past, node: NodeId, mut shape: Arc<Shape>, claim: Option<Claim>) {
         let Some(queue) = self.queues.get_mut(&node) else { return };
         let place = if let Some(claim) = claim {
             queue.claimants.insert(rank);
@@ -244,12 +244,12 @@ impl Engine {
             let line = queue.lines.insert(rank, &shape);
             shape = queue.lines.get(line).shape.clone();
             if queue.shares_a_clock() {
-                queue.clocks.insert((since, rank.id));
+                queue.clocks.insert((past.since, rank.id));
             }
             self.wakes.arrivals.insert(node);
             Place::Line(line)
         };
-        self.waiters.insert(rank.id, Waiting { rank, since, queue: node, shape, place });
+        self.waiters.insert(rank.id, Waiting { rank, past, queue: node, shape, place });
     }
 
     fn withdraw(&mut self, id: WorkloadId) -> Option<Waiting> {
@@ -257,7 +257,7 @@ impl Engine {
         self.claims.remove(&id);
         let waiter = self.waiters.remove(&id)?;
         let queue = self.queues.get_mut(&waiter.queue)?;
-        queue.clocks.remove(&(waiter.since, id));
+        queue.clocks.remove(&(waiter.past.since, id));
         match waiter.place {
             Place::Line(line) => queue.lines.remove(line, waiter.rank),
             Place::Claim => {

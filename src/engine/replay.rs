@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::units::{Priority, QueueName, Time, WorkloadId};
-use super::workload::{Comeback, Rank, Shape, Waiter};
+use super::workload::{Comeback, Past, Rank, Shape, Waiter};
 use super::{Decision, Engine};
 
 #[derive(Clone, Debug)]
@@ -41,7 +41,8 @@ pub struct Outcome {
     pub fate: Fate,
     /// From when to when it held room, each time.
     pub runs: Vec<(Time, Time)>,
-    pub preemptions: u32,
+    /// The index of each job that it was preempted for.
+    pub preempted_for: Vec<usize>,
     /// The running time that preemptions threw away.
     pub lost: Duration,
 }
@@ -80,7 +81,9 @@ pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
         for decision in play.engine.decide(now) {
             match decision {
                 Decision::Admit { id, .. } => play.start(id.0 as usize, now),
-                Decision::Preempt { victims, .. } => victims.iter().for_each(|it| play.evict(it.id.0 as usize, now)),
+                Decision::Preempt { id, victims } => {
+                    victims.iter().for_each(|it| play.evict(it.id.0 as usize, id.0 as usize, now))
+                }
                 Decision::Unclaim { .. } | Decision::Overdue { .. } => {}
             }
         }
@@ -96,12 +99,18 @@ impl Replay<'_> {
     fn submit(&mut self, index: usize, now: Time) {
         let (job, engine) = (&self.jobs[index], &mut *self.engine);
         let shape = Shape {
-            comeback: Comeback::after(engine.rules.fair_sharing.map_or(0, |_| self.outcomes[index].preemptions)),
+            comeback: Comeback::after(
+                engine.rules.fair_sharing.map_or(0, |_| self.outcomes[index].preempted_for.len() as u32),
+            ),
             limit: job.limit.filter(|_| engine.backfills).map(|limit| limit.saturating_add(job.grace)),
             ..Shape::clone(&job.shape)
         };
         let rank = Rank::new(job.priority, job.submit, WorkloadId(index as u64));
-        engine.submit_since(Waiter { rank, queue: Some(job.queue.clone()), shape: shape.into() }, now);
+        let past = Past {
+            since: now,
+            evicted_for: self.outcomes[index].preempted_for.last().map(|other| WorkloadId(*other as u64)),
+        };
+        engine.submit_with(Waiter { rank, queue: Some(job.queue.clone()), shape: shape.into() }, past);
     }
 
     fn start(&mut self, index: usize, now: Time) {
@@ -115,14 +124,14 @@ impl Replay<'_> {
         self.ends.insert((end, index));
     }
 
-    fn evict(&mut self, index: usize, now: Time) {
+    fn evict(&mut self, index: usize, preemptor: usize, now: Time) {
         let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
         let Some((start, end)) = outcome.runs.last_mut() else { return };
         self.ends.remove(&(*end, index));
         *end = (now + job.grace).min(*end);
         self.ends.insert((*end, index));
         outcome.lost += now.since(*start);
-        outcome.preemptions += 1;
+        outcome.preempted_for.push(preemptor);
         let queue = self.engine.books.ledger.tree.find_queue(&job.queue).and_then(|id| self.engine.queues.get(&id));
         outcome.fate = if queue.is_some_and(|it| it.spec.tuning.terminate) { Fate::Terminated } else { Fate::Waiting };
     }

@@ -22,9 +22,9 @@ impl Engine {
                     wait.reserved = queue.reserved.filter(|(holder, _)| *holder == id).map(|(_, at)| at);
                     // The time is that of the head of its line, which may have waited longer.
                     if let Reason::Deferred { at, protected, .. } = &mut wait.reason
-                        && *at < queue.ready_at(waiter.since)
+                        && *at < queue.ready_at(waiter.past.since)
                     {
-                        (*at, *protected) = (queue.ready_at(waiter.since), false);
+                        (*at, *protected) = (queue.ready_at(waiter.past.since), false);
                     }
                 }
                 // Where LocalQueues take turns, the first need not have the best rank.

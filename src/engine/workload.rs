@@ -33,14 +33,14 @@ pub struct Shape {
 pub enum Comeback {
     #[default]
     Fresh,
-    /// It evicts only where that cannot be answered on the same grounds.
+    /// It does not evict back, nor between equal shares.
     Returning,
     /// It also evicts only work that ranks below it.
     Worn,
 }
 
 impl Comeback {
-    pub const WORN_AFTER: u32 = 10;
+    pub const WORN_AFTER: u32 = 5;
 
     pub fn after(preemptions: u32) -> Self {
         match preemptions {
@@ -134,6 +134,15 @@ pub struct Waiter {
     /// `None` for a gang that only its namespace limits.
     pub queue: Option<QueueName>,
     pub shape: Arc<Shape>,
+}
+
+/// How a workload came to wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Past {
+    /// When this wait began.
+    pub since: Time,
+    /// Whom it was last preempted for.
+    pub evicted_for: Option<WorkloadId>,
 }
 
 /// Quota, by flavor and resource.

@@ -87,8 +87,8 @@ fn work_that_took_its_own_quota_back_is_not_evicted_by_its_victim() {
     cluster.run([job("borrows", "b", 0).asking("cpu=4 memory=2")]);
     assert_eq!(cluster.submit(job("owns", "a", 0).asking("cpu=4 memory=8")), ["owns evicts borrows"]);
     // With this, the victim lacks memory too, which the owner borrows far more of.
-    cluster.arrive(job("ballast", "b", 0).asking("memory=1").priority(1));
-    assert_eq!(cluster.pass(3600), ["10s: start owns", "10s: start ballast"]);
+    cluster.run([job("ballast", "b", 0).asking("memory=1")]);
+    assert_eq!(cluster.pass(3600), ["10s: start owns"]);
 }
 
 #[test]
@@ -102,6 +102,16 @@ fn preempted_work_evicts_for_its_share_until_it_is_worn() {
         cluster.restart();
         assert_eq!(cluster.decide(), Vec::from_iter(evicts.then_some("back evicts older")));
     }
+}
+
+#[test]
+fn a_victim_does_not_evict_back_even_when_the_shares_have_turned() {
+    let mut cluster = sharing(FairStrategies::Both, "cpu=4", [borrower("a"), borrower("b").weighing(2.0)]);
+    cluster.run([job("first", "a", 4)]);
+    assert_eq!(cluster.submit(job("second", "b", 4)), ["second evicts first"]);
+    cluster.pass(10);
+    cluster.set_queue(borrower("a").weighing(4.0));
+    assert_eq!(cluster.decide(), NOTHING);
 }
 
 fn by_usage(queue: Queue, weights: [f64; 2]) -> Cluster {

@@ -20,7 +20,7 @@ use crate::controller::restate::Standing;
 use crate::controller::step::Task;
 use crate::controller::world::World;
 use crate::engine::units::{Priority, Time};
-use crate::engine::workload::{Assignment, Grant, Holder, Rank, Stage, Start, Waiter};
+use crate::engine::workload::{Assignment, Grant, Holder, Past, Rank, Stage, Start, Waiter};
 
 /// The subset that a pod set stands for. A subset that gathers pods of several sorts has several.
 pub(super) fn subset_of(spec: &PodGroupSpec, name: &str, template: &Template) -> Option<usize> {
@@ -203,6 +203,6 @@ pub fn standing(world: &mut World, group: &Object<PodGroup>) -> Standing {
         .or(record.refusal_hold(world.now).map(|(_, hold)| hold));
     match (hold, shape) {
         (Some(hold), _) | (None, Err(hold)) => Standing::Held(hold),
-        (None, Ok(shape)) => Standing::Waits(Waiter { rank, queue: None, shape: shape.into() }, rank.since, None),
+        (None, Ok(shape)) => Standing::Waits(Waiter { rank, queue: None, shape: shape.into() }, Past::default(), None),
     }
 }

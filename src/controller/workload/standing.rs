@@ -14,7 +14,7 @@ use crate::controller::restate::Standing;
 use crate::controller::world::World;
 use crate::controller::{owner, terminate};
 use crate::engine::units::{Priority, WorkloadId};
-use crate::engine::workload::{Rank, Shape, Waiter};
+use crate::engine::workload::{Past, Rank, Shape, Waiter};
 
 pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Option<Entry>) {
     let preemptor = preemptor(world, object);
@@ -34,7 +34,8 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
     let local_queue = object.meta.key().sibling(&spec.queue_name);
     if record.admit.is_some() || observed.is_charged(world) {
         let mut holder = holder(world, &observed, record, rank);
-        holder.evicted_for = record.evict.as_ref().map(|evict| evict.preemptor).or(preemptor);
+        holder.evicted_for =
+            record.evict.as_ref().map(|evict| evict.preemptor).or(preemptor.filter(|_| record.admit.is_none()));
         let cluster_queue = holder.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
         let entry = Entry {
             local_queue,
@@ -50,7 +51,8 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
     let cluster_queue =
         world.cache.local_queues.get(&local_queue).map(|queue| Key::cluster(&queue.body.spec.cluster_queue));
     let entry = spec.is_active().then_some(Entry { local_queue, cluster_queue, usage: None, admitted: false });
-    (waiter(world, &observed, record, rank).unwrap_or_else(Standing::Held), entry)
+    let past = Past { since: terms::waiting_since(object), evicted_for: preemptor };
+    (waiter(world, &observed, record, rank, past).unwrap_or_else(Standing::Held), entry)
 }
 
 fn open<'a>(world: &'a mut World, object: &Object<Workload>) -> &'a mut Record {
@@ -64,9 +66,8 @@ fn open<'a>(world: &'a mut World, object: &Object<Workload>) -> &'a mut Record {
 /// Whom the API says it was evicted for.
 fn preemptor(world: &mut World, object: &Object<Workload>) -> Option<WorkloadId> {
     let status = &object.body.status;
-    let (key, uid) = claim::parse_preemptor(
-        &status.conditions.holding(PREEMPTED).filter(|_| status.reservation().is_some())?.message,
-    )?;
+    let matters = status.reservation().is_some() || world.settings.rules.fair_sharing.is_some();
+    let (key, uid) = claim::parse_preemptor(&status.conditions.holding(PREEMPTED).filter(|_| matters)?.message)?;
     let preemptor = world.cache.workloads.get(&key).filter(|preemptor| *preemptor.meta.uid == *uid)?.clone();
     Some(open(world, &preemptor).id)
 }
@@ -116,7 +117,7 @@ pub(super) fn shape(world: &World, observed: &Observed) -> Result<Shape, Hold> {
     demand::shape(&world.cache, &observed.object.meta.namespace, owner, sets)
 }
 
-fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Result<Standing, Hold> {
+fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank, past: Past) -> Result<Standing, Hold> {
     let (object, cache) = (observed.object, &world.cache);
     let Workload { spec, status } = &object.body;
     let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
@@ -146,5 +147,5 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Re
         .holding(QUOTA_CLAIMED)
         .filter(|claim| claim.observed_generation == Some(object.meta.generation));
     let claim = claimed.and_then(|claimed| claim::parse(&claimed.message, &queue, &shape));
-    Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, terms::waiting_since(object), claim))
+    Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, past, claim))
 }

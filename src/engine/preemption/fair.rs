@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 use super::Preemptor;
 use super::candidates::{self, Candidate, Grounds, Right};
 use super::victims::{self, Victim};
-use crate::engine::books::{Books, Held, Sign};
+use crate::engine::books::{Books, Held, Ledger, Sign};
 use crate::engine::policy::{FairStrategies, Victims};
 use crate::engine::quota::{Book, NodeId, QuotaTree, Share};
 use crate::engine::units::Amount;
@@ -29,7 +29,7 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
         let queues = others.flat_map(|other| tree.queues_under(*other, |_| true));
         for queue in queues.filter(|queue| candidates::borrows(tree, *queue, preemptor)) {
             let exposed = candidates::eligible(books, queue, preemptor, preemptor.policy.reclaim)
-                .filter(|held| may_face(tree, preemptor, held));
+                .filter(|held| may_face(&books.ledger, preemptor, held));
             found.extend(exposed.map(|held| Candidate::new(books, held, junction, Right::Rival, preemptor)));
         }
         side = junction;
@@ -39,7 +39,8 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
 }
 
 /// Whether the preemptor's past lets it evict this work of another queue.
-fn may_face(tree: &QuotaTree, preemptor: &Preemptor, held: &Held) -> bool {
+fn may_face(ledger: &Ledger, preemptor: &Preemptor, held: &Held) -> bool {
+    let tree = &ledger.tree;
     // Work that holds some of the contested quota by right would take it straight back.
     let only_borrows = || {
         let mut contested = preemptor.short.iter().filter(|slot| held.charge.usage.get(slot) > Amount::ZERO);
@@ -48,7 +49,9 @@ fn may_face(tree: &QuotaTree, preemptor: &Preemptor, held: &Held) -> bool {
     match preemptor.setting.comeback {
         Comeback::Fresh => true,
         Comeback::Worn if held.rank < preemptor.rank => false,
-        Comeback::Returning | Comeback::Worn => is_within_nominal(tree, preemptor) || only_borrows(),
+        _ if !ledger.would_borrow(preemptor.charge) => true,
+        _ if preemptor.setting.evicted_for == Some(held.rank.id) => false,
+        _ => is_within_nominal(tree, preemptor) || only_borrows(),
     }
 }
 

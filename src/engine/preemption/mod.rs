@@ -19,7 +19,7 @@ use super::policy::{Preemption, Rules};
 use super::queue::Queue;
 use super::quota::{NodeId, Slot};
 use super::seating::Gang;
-use super::units::Time;
+use super::units::{Time, WorkloadId};
 use super::workload::{Comeback, Rank, Start};
 
 /// What bears on a preemption beside the books.
@@ -30,6 +30,8 @@ pub(super) struct Setting<'a> {
     /// The queues whose work has a minimum runtime.
     pub protective: &'a BTreeSet<NodeId>,
     pub comeback: Comeback,
+    /// Whom the preemptor itself was last preempted for.
+    pub evicted_for: Option<WorkloadId>,
     pub now: Time,
     /// When the eviction would be.
     pub at: Time,

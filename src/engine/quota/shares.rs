@@ -92,11 +92,9 @@ impl QuotaTree {
         amounts.map(|(slot, amount)| (self.resource(slot).clone(), amount)).collect()
     }
 
-    /// The most of each resource that a queue or cohort could hold if nothing else ran.
-    pub fn capacities(&self, id: NodeId) -> Resources {
-        // A cohort can lend what it borrows from above, while a queue holds only what it names.
-        let offering = if self.children(id).is_empty() { id } else { self.root(id) };
-        self.by_resource(self.node(offering).cells.keys().map(|slot| (*slot, self.capacity(id, *slot))))
+    /// The most of each resource that a queue could hold if nothing else ran.
+    pub fn capacities(&self, queue: NodeId) -> Resources {
+        self.by_resource(self.node(queue).cells.keys().map(|slot| (*slot, self.capacity(queue, *slot))))
     }
 
     /// The largest part that some usage is of any pool of its whole tree.

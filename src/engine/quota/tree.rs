@@ -61,7 +61,7 @@ pub(in crate::engine) struct QuotaTree {
     cohorts: HashMap<CohortName, NodeId>,
     slots: HashMap<(FlavorName, ResourceName), Slot>,
     /// By slot.
-    resources: Vec<ResourceName>,
+    names: Vec<(FlavorName, ResourceName)>,
 }
 
 impl QuotaTree {
@@ -79,13 +79,13 @@ impl QuotaTree {
 
     pub fn slot(&mut self, flavor: &FlavorName, resource: &ResourceName) -> Slot {
         *self.slots.entry((flavor.clone(), resource.clone())).or_insert_with(|| {
-            self.resources.push(resource.clone());
-            Slot(self.resources.len() - 1)
+            self.names.push((flavor.clone(), resource.clone()));
+            Slot(self.names.len() - 1)
         })
     }
 
     pub fn resource(&self, slot: Slot) -> &ResourceName {
-        &self.resources[slot.0]
+        &self.names[slot.0].1
     }
 
     pub fn find_cohort(&self, name: &CohortName) -> Option<NodeId> {
@@ -139,8 +139,13 @@ impl QuotaTree {
                 cell.usage = Book::BOTH.map(|book| cell.used(book) + below.used_in_parent(book));
             }
         }
+    }
+
+    /// To follow `relink`. Quota in a flavor that does not exist is lent to nobody, and must not dilute shares.
+    pub fn count_lendable(&mut self, exists: impl Fn(&FlavorName) -> bool) {
         for id in self.cohorts.values() {
-            self.nodes[id.0].lendable = self.capacities(*id);
+            let slots = self.node(self.root(*id)).cells.keys().filter(|slot| exists(&self.names[slot.0].0));
+            self.nodes[id.0].lendable = self.by_resource(slots.map(|slot| (*slot, self.capacity(*id, *slot))));
         }
     }
 

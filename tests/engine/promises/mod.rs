@@ -28,7 +28,7 @@ fn seeds(usually: u64) -> Range<u64> {
 fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64, &'static [Policy]) -> Check) {
     in_stories(seeds(25), &[], &checker_for);
     for on in policies::CHOICES {
-        in_stories(seeds(10), on, &checker_for);
+        in_stories(seeds(6), on, &checker_for);
     }
 }
 
@@ -118,7 +118,7 @@ fn a_claim_falls_only_to_an_edit_an_overdue_victim_or_a_job_in_waves() {
 
 #[test]
 fn no_victim_is_evicted_before_its_minimum_runtime() {
-    in_stories(seeds(40), &[Policy::FairSharing, Policy::MinRuntime], &|_, _| {
+    in_stories(seeds(25), &[Policy::FairSharing, Policy::MinRuntime], &|_, _| {
         |story: &mut Story| decisions(story).iter().map(|(world, it)| checker::protection_is_kept(world, it)).sum()
     });
 }

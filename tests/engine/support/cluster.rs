@@ -8,7 +8,7 @@ use muster::engine::policy::{CohortSpec, QueueSpec, Rules, Weight};
 use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Footprint, ResourceQuota};
 use muster::engine::units::{Time, WorkloadId};
-use muster::engine::workload::{Assignment, Comeback, Holder, Rank, Run, Shape, Stage, Waiter};
+use muster::engine::workload::{Assignment, Comeback, Holder, Past, Rank, Run, Shape, Stage, Waiter};
 use muster::engine::{Consumed, Decision, Engine};
 
 use super::{Job, Queue, labels};
@@ -36,7 +36,7 @@ pub struct Work {
     pub job: Arc<Job>,
     pub rank: Rank,
     pub holding: Option<Holding>,
-    pub waiting_since: Time,
+    pub past: Past,
     pub preemptions: u32,
 }
 
@@ -63,7 +63,7 @@ impl Work {
         let (rank, queue, shape) = (self.rank, self.job.queue.as_deref().map(Into::into), &self.job.shape);
         let Some(holding) = &self.holding else {
             let shape = Shape { comeback: Comeback::after(self.preemptions), ..shape.clone() };
-            engine.submit_since(Waiter { rank, queue, shape: shape.into() }, self.waiting_since);
+            engine.submit_with(Waiter { rank, queue, shape: shape.into() }, self.past);
             return;
         };
         let may_create = !holding.has_pods && holding.stage == Stage::Running;
@@ -170,7 +170,13 @@ impl Cluster {
         self.arrivals += 1;
         let id = WorkloadId(self.arrivals);
         let rank = Rank::new(job.priority, Time(self.arrivals as i64), id);
-        let work = Work { job: job.into(), rank, holding: None, waiting_since: self.now, preemptions: 0 };
+        let work = Work {
+            job: job.into(),
+            rank,
+            holding: None,
+            past: Past { since: self.now, evicted_for: None },
+            preemptions: 0,
+        };
         work.state_to(&mut self.engine);
         self.world.work.insert(id, work);
     }
@@ -326,7 +332,7 @@ impl Cluster {
         self.world.claims.remove(&id);
         self.engine.replace_pods(&work.job.shape.namespace, &work.live_pods(), &Footprint::default());
         if requeue {
-            (work.holding, work.waiting_since) = (None, self.now);
+            work.past = Past { since: self.now, evicted_for: work.holding.take().and_then(|it| it.evicted_for) };
             work.preemptions += u32::from(self.world.rules.fair_sharing.is_some());
             work.state_to(&mut self.engine);
             self.world.work.insert(id, work);
