@@ -23,10 +23,6 @@ impl Engine {
             self.earmarking.insert(node);
             self.reworded.insert(rank.id);
         }
-        let ready_at = self.queues[&node].ready_at(self.waiters[&rank.id].past.since);
-        if ready_at > self.now {
-            self.wakes.set_alarm(node, ready_at);
-        }
         if let Reason::Deferred { at, .. } = wait.reason {
             self.wakes.set_alarm(node, at);
         }
@@ -45,6 +41,10 @@ impl Engine {
         let waiter = &self.waiters[&rank.id];
         self.wakes.listen(&self.books.ledger, &waiter.shape, node);
         let (Some(queue), Place::Line(line)) = (self.queues.get_mut(&node), &waiter.place) else { return };
+        let ready_at = queue.ready_at(waiter.past.since);
+        if ready_at > self.now {
+            self.wakes.set_alarm(node, ready_at);
+        }
         queue.lines.block(rank, *line, wait);
         if holds_up {
             queue.lines.rest();

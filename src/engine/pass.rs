@@ -117,7 +117,9 @@ impl Engine {
             }
             self.reworded.extend(queue.blocker.take().map(|rank| rank.id));
             self.reworded.extend(queue.reserved.take().map(|(id, _)| id));
-            self.rescore(id, None);
+            if queue.lines.has_rivals() {
+                self.rescore(id, None);
+            }
             self.offer_head(&mut round, id);
         }
         while let Some(head) = round.next_head(&mut self.books.ledger) {
