@@ -115,6 +115,7 @@ impl Cluster {
             unbound: None,
             stage: Stage::Running,
             evicted_for: None,
+            run: Default::default(),
         });
     }
 
