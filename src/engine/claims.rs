@@ -150,6 +150,22 @@ impl Engine {
         Some(Room { assignment: assignment.clone(), charge: Charge { berths, ..charge.clone() }, height: 0 })
     }
 
+    /// Under fair sharing, whether other room looks better than it did only because its victims count as gone.
+    /// To start there would call the eviction off, and leave it borrowing what its queue chose not to.
+    fn borrows_until_victims_go(&mut self, id: WorkloadId, room: &Room) -> bool {
+        if self.rules.fair_sharing.is_none() {
+            return false;
+        }
+        let draining = self.books.victims_of(id).filter(|victim| victim.stage != Stage::Overdue);
+        let draining: Vec<WorkloadId> = draining.map(|victim| victim.rank.id).collect();
+        draining.iter().for_each(|victim| self.books.simulate(Sign::Add, *victim));
+        let (tree, charge) = (&self.books.ledger.tree, &room.charge);
+        let borrows =
+            charge.usage.iter().any(|(slot, need)| tree.reach(charge.queue, *slot, need).height > room.height);
+        draining.iter().for_each(|victim| self.books.simulate(Sign::Remove, *victim));
+        borrows && !draining.is_empty()
+    }
+
     /// Starts a claimant if its room, or any other, is free by now.
     fn redeem(&mut self, id: WorkloadId, now: Time) {
         let waiter = &self.waiters[&id];
@@ -160,7 +176,7 @@ impl Engine {
         }
         self.lift_claim(id);
         let room = match self.planner(id).plan() {
-            Plan::Admit(room) => Some(room),
+            Plan::Admit(room) if !self.borrows_until_victims_go(id, &room) => Some(room),
             _ => self.claimed_room(id, &Book::BOTH),
         };
         match room {

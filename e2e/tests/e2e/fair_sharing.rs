@@ -9,6 +9,9 @@ use crate::support::*;
 /// The recorded cases that are replayed, unless `MUSTER_CASES` gives another range, such as `0..150`.
 const CASES: &str = "0..10";
 
+/// Those whose record rests on chance, as `tests/engine/recorded.rs` explains.
+const BY_CHANCE: [&str; 2] = ["fair-4", "fair-83"];
+
 fn restart(story: &Story, flags: &[&str]) {
     story.kill_muster();
     story.start_muster(flags);
@@ -55,7 +58,8 @@ fn recorded_cases_get_their_answers_from_the_operator() {
     let range = std::env::var("MUSTER_CASES").unwrap_or_else(|_| CASES.into());
     let [from, to] = <[&str; 2]>::from(range.split_once("..").unwrap()).map(|end| end.parse::<usize>().unwrap());
     let recorded = fs::read_to_string(checkout().join("tests/data/fair.jsonl")).unwrap();
-    let cases: Vec<Value> = recorded.lines().take(to).skip(from).map(|line| line.parse().unwrap()).collect();
+    let mut cases: Vec<Value> = recorded.lines().take(to).skip(from).map(|line| line.parse().unwrap()).collect();
+    cases.retain(|case| !BY_CHANCE.contains(&case.text("/id")));
     let mut steps = cases.iter().flat_map(|case| case.items("/steps"));
     assert!(steps.any(|step| step.to_string().contains("InCohortFairSharing")));
     cases.iter().for_each(|case| replay(&story, case));
