@@ -10,7 +10,7 @@ use super::preemption::Victim;
 use super::quota::{Book, NodeId, QuotaTree, Slot};
 use super::reason::Reason;
 use super::resource_quota::{Footprint, NamespaceQuota};
-use super::units::{Amount, Namespace, Priority, QueueName, Tally, Time, WorkloadId};
+use super::units::{Amount, IdMap, Namespace, Priority, QueueName, Tally, Time, WorkloadId};
 use super::workload::{Assignment, Holder, Rank, Run, Shape, Stage, Start, Usage};
 
 /// Room under every limit at once.
@@ -60,9 +60,9 @@ impl Held {
 pub(super) struct Books {
     pub ledger: Ledger,
     pub accounts: Accounts,
-    holders: HashMap<WorkloadId, Held>,
-    running: HashMap<NodeId, BTreeSet<VictimOrder>>,
-    victims: HashMap<WorkloadId, BTreeSet<WorkloadId>>,
+    holders: IdMap<WorkloadId, Held>,
+    running: IdMap<NodeId, BTreeSet<VictimOrder>>,
+    victims: IdMap<WorkloadId, BTreeSet<WorkloadId>>,
     deadlines: BTreeSet<(Time, WorkloadId)>,
 }
 
@@ -231,6 +231,10 @@ impl Books {
     /// A queue's running work, in victim order.
     pub fn running(&self, queue: NodeId) -> impl Iterator<Item = &Held> {
         self.running.get(&queue).into_iter().flatten().map(|(_, _, Reverse(id))| &self.holders[id])
+    }
+
+    pub fn lowest_priority(&self, queue: NodeId) -> Option<Priority> {
+        self.running.get(&queue)?.first().map(|(priority, ..)| *priority)
     }
 
     /// The work that was evicted for a preemptor and is still there.

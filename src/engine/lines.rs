@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::heads::Heads;
 use super::quota::Score;
 use super::reason::Wait;
-use super::units::{LocalQueueName, Resources};
+use super::units::{IdMap, LocalQueueName, Resources};
 use super::workload::{Rank, Shape};
 
 /// How many at the front of a line are told how much is free. Otherwise each admission would rewrite the whole backlog.
@@ -36,7 +36,7 @@ impl Line {
 
 #[derive(Debug, Default)]
 pub(super) struct Lines {
-    lines: HashMap<LineId, Line>,
+    lines: IdMap<LineId, Line>,
     by_shape: HashMap<Arc<Shape>, LineId>,
     heads: Heads,
     /// Under usage-based fair sharing, the heads stand here instead, with the score of their LocalQueue.
@@ -81,10 +81,10 @@ impl Lines {
             return;
         }
         match &line.shape.local_queue {
-            None => self.heads.replace(before, after),
+            None => self.heads.replace(id, before, after),
             Some(name) => {
                 let (_, heads) = self.turns.entry(name.clone()).or_default();
-                heads.replace(before, after);
+                heads.replace(id, before, after);
                 if heads.is_empty() {
                     self.turns.remove(name);
                 }
@@ -131,16 +131,21 @@ impl Lines {
     }
 
     /// The first head that is worth trying.
-    pub fn peek(&self) -> Option<Rank> {
+    pub fn peek(&self) -> Option<(Rank, LineId)> {
         let turns = self.turns.values().filter_map(|(score, heads)| Some((*score, heads.peek()?)));
-        self.heads.peek().or_else(|| turns.min().map(|(_, rank)| rank))
+        self.heads.peek().or_else(|| turns.min().map(|(_, head)| head))
     }
 
-    /// Records why the head that `peek` gave cannot start, and moves on.
+    /// Moves on from the head that `peek` gave.
+    pub fn pass_over(&mut self, rank: Rank, id: LineId) {
+        let turn = self.lines[&id].shape.local_queue.as_ref().and_then(|name| self.turns.get_mut(name));
+        turn.map_or(&mut self.heads, |(_, heads)| heads).pass_over(rank);
+    }
+
+    /// Records why that head cannot start, and moves on.
     pub fn block(&mut self, rank: Rank, id: LineId, wait: Wait) {
+        self.pass_over(rank, id);
         if let Some(line) = self.lines.get_mut(&id) {
-            let turn = line.shape.local_queue.as_ref().and_then(|name| self.turns.get_mut(name));
-            turn.map_or(&mut self.heads, |(_, heads)| heads).pass_over(rank);
             if line.announced.as_ref() != Some(&wait) {
                 self.reworded.insert(id);
             }

@@ -39,6 +39,7 @@ mod queue;
 mod quota;
 mod report;
 mod seating;
+mod sieve;
 mod tournament;
 mod wakes;
 mod wording;
@@ -59,7 +60,7 @@ use queue::Queue;
 use quota::{Book, NodeId};
 use reason::Reason;
 use seating::Gang;
-use units::{FlavorName, Namespace, Resources, Time, WorkloadId};
+use units::{FlavorName, IdMap, Namespace, Resources, Time, WorkloadId};
 use wakes::Wakes;
 use workload::{Assignment, Holder, Past, Rank, Shape, Stage, Waiter};
 
@@ -81,11 +82,11 @@ pub struct Engine {
     /// The time of the last `decide`.
     now: Time,
     books: Books,
-    queues: HashMap<NodeId, Queue>,
+    queues: IdMap<NodeId, Queue>,
     flavors: HashMap<FlavorName, Flavor>,
-    cohort_faults: HashMap<NodeId, String>,
+    cohort_faults: IdMap<NodeId, String>,
     namespaces: HashMap<Namespace, Labels>,
-    waiters: HashMap<WorkloadId, Waiting>,
+    waiters: IdMap<WorkloadId, Waiting>,
     claims: BTreeMap<WorkloadId, Claim>,
     /// The queues whose blocked head kept room from others in its last round.
     earmarking: BTreeSet<NodeId>,

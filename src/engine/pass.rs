@@ -1,6 +1,6 @@
 //! One pass: admits, in order, everything that the changes since the last one let in.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::backfill::Reservation;
@@ -9,30 +9,34 @@ use super::claims::Basis;
 use super::plan::{Plan, Room};
 use super::quota::{Book, NodeId};
 use super::reason::Reason;
+use super::sieve::Sieve;
 use super::tournament::Tournament;
-use super::units::{LocalQueueName, Tally, Time, WorkloadId};
+use super::units::{IdMap, LocalQueueName, Tally, Time, WorkloadId};
 use super::workload::{Rank, Run, Stage, Start};
 use super::{Decision, Engine, least_need};
 
 /// How long the numbers in a reason may lag behind admissions.
 const REASON_LAG: Duration = Duration::from_secs(1);
 
-/// The next workload of one queue, with its plan.
+/// The next workload of one queue.
 struct Head {
     queue: NodeId,
     rank: Rank,
-    plan: Plan,
-    /// The state of the books that the plan was made for.
+    /// Each admission outdates all plans, so none is made until its turn could have come.
+    plan: Option<Box<Plan>>,
+    /// The state of the books that it was chosen and planned for.
     epoch: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Round {
-    /// By how far up each borrows, then by rank.
+    /// By how far up each borrows, as far as that is known, then by rank.
     heads: BTreeMap<(u32, Rank), Head>,
     /// Under fair sharing, the heads that want room in a cohort stand here instead, and go after those.
-    contenders: HashMap<NodeId, Head>,
+    contenders: IdMap<NodeId, Head>,
     tournament: Tournament,
+    /// Absent when reasons are to be brought up to date.
+    sieve: Option<Sieve>,
     pub epoch: u64,
     pub earmarks: Vec<Charge>,
     /// By root, until when room is kept for a deferred preemption.
@@ -61,14 +65,16 @@ impl Engine {
                 self.decisions.push(Decision::Overdue { id });
             }
         }
-        if self.wakes.refresh_at.take_if(|at| *at <= now).is_some() {
+        let is_refresh = self.wakes.refresh_at.take_if(|at| *at <= now).is_some();
+        let is_thorough = is_refresh || self.wakes.config;
+        if is_refresh {
             self.wakes.trees.append(&mut self.wakes.outdated);
         }
         // An eviction can free more than its preemptor needs, which calls for a further round.
         while self.wakes.any() {
             self.apply_config();
             let queues = self.wake_queues(now);
-            self.round(queues, now);
+            self.round(queues, (!is_thorough).then(Sieve::default), now);
         }
         if !self.wakes.outdated.is_empty() {
             self.wakes.refresh_at.get_or_insert(now + REASON_LAG);
@@ -108,8 +114,8 @@ impl Engine {
         queues
     }
 
-    fn round(&mut self, queues: BTreeSet<NodeId>, now: Time) {
-        let mut round = Round::default();
+    fn round(&mut self, queues: BTreeSet<NodeId>, sieve: Option<Sieve>, now: Time) {
+        let mut round = Round { sieve, ..Round::default() };
         for id in queues {
             let Some(queue) = self.queues.get_mut(&id) else { continue };
             if queue.is_strict() {
@@ -123,8 +129,14 @@ impl Engine {
             self.offer_head(&mut round, id);
         }
         while let Some(head) = round.next_head(&mut self.books.ledger) {
-            if head.epoch == round.epoch {
-                self.act(&mut round, head.queue, head.rank, head.plan, now);
+            let is_current = head.epoch == round.epoch;
+            match head.plan {
+                Some(plan) if is_current => self.act(&mut round, head.queue, head.rank, *plan, now),
+                None if is_current || self.sift(&mut round, head.queue) == Some(head.rank) => {
+                    self.plan_head(&mut round, head.queue, head.rank);
+                    continue;
+                }
+                _ => {}
             }
             round.tournament.replay(&mut self.books.ledger, head.queue);
             self.offer_head(&mut round, head.queue);
@@ -139,10 +151,32 @@ impl Engine {
         }
     }
 
+    /// The first head of a queue that is worth a plan.
+    fn sift(&mut self, round: &mut Round, node: NodeId) -> Option<Rank> {
+        let mut is_outdated = false;
+        loop {
+            let queue = &self.queues[&node];
+            let (rank, line) = queue.lines.peek()?;
+            let sieve = round.sieve.as_mut().filter(|_| Sieve::applies_to(queue));
+            if !sieve.is_some_and(|sieve| sieve.stops(self, node, queue, queue.lines.get(line), rank.priority())) {
+                return Some(rank);
+            }
+            self.queues.get_mut(&node)?.lines.pass_over(rank, line);
+            if !std::mem::replace(&mut is_outdated, true) {
+                self.wakes.outdated.insert(self.books.ledger.tree.root(node));
+            }
+        }
+    }
+
     fn offer_head(&mut self, round: &mut Round, queue: NodeId) {
-        let Some(rank) = self.queues[&queue].lines.peek() else { return };
-        let head = Head { queue, rank, plan: self.planner(rank.id).plan(), epoch: round.epoch };
-        match head.plan.room() {
+        if let Some(rank) = self.sift(round, queue) {
+            round.heads.insert((0, rank), Head { queue, rank, plan: None, epoch: round.epoch });
+        }
+    }
+
+    fn plan_head(&mut self, round: &mut Round, queue: NodeId, rank: Rank) {
+        let head = Head { queue, rank, plan: Some(Box::new(self.planner(rank.id).plan())), epoch: round.epoch };
+        match head.plan.as_deref().and_then(Plan::room) {
             Some(room) if self.rules.fair_sharing.is_some() && self.books.ledger.tree.parent(queue).is_some() => {
                 round.tournament.enter(&mut self.books.ledger, queue, rank, room.charge.usage.clone());
                 round.contenders.insert(queue, head);

@@ -12,21 +12,21 @@ pub use candidates::Grounds;
 pub use victims::Victim;
 pub(super) use victims::choose;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::books::Charge;
 use super::policy::{Preemption, Rules};
 use super::queue::Queue;
 use super::quota::{NodeId, Slot};
 use super::seating::Gang;
-use super::units::{Time, WorkloadId};
+use super::units::{IdMap, Time, WorkloadId};
 use super::workload::{Comeback, Rank, Start};
 
 /// What bears on a preemption beside the books.
 #[derive(Clone, Copy)]
 pub(super) struct Setting<'a> {
     pub rules: &'a Rules,
-    pub queues: &'a HashMap<NodeId, Queue>,
+    pub queues: &'a IdMap<NodeId, Queue>,
     /// The queues whose work has a minimum runtime.
     pub protective: &'a BTreeSet<NodeId>,
     pub comeback: Comeback,

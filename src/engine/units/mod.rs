@@ -11,3 +11,6 @@ pub use names::{
 };
 pub use tally::{Resources, Tally};
 pub use time::Time;
+
+/// A map whose keys the engine or its caller numbered, so that they need no costly hash.
+pub(super) type IdMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Add;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 /// Milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(pub i64);
@@ -33,7 +35,6 @@ impl Add<Duration> for Time {
 /// In RFC 3339, and never earlier than it is.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use k8s_openapi::jiff::Timestamp;
         Timestamp::from_millisecond(self.ceil_second().0).unwrap_or(Timestamp::MAX).fmt(f)
     }
 }
