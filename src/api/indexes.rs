@@ -2,10 +2,16 @@
 
 use std::ops::RangeInclusive;
 
+/// Leaves out a range that does not come after the one before, so that no text yields an index twice.
 pub fn ranges(text: &str) -> impl Iterator<Item = RangeInclusive<u32>> {
-    text.split(',').filter_map(|part| {
+    let mut reached = None;
+    text.split(',').filter_map(move |part| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        Some(first.parse().ok()?..=last.parse().ok()?)
+        let (first, last) = (first.parse().ok()?, last.parse().ok()?);
+        (Some(first) > reached && first <= last).then(|| {
+            reached = Some(last);
+            first..=last
+        })
     })
 }
 
@@ -22,4 +28,16 @@ pub fn format(indexes: impl IntoIterator<Item = u32>) -> String {
         _ => run[0].to_string(),
     });
     runs.collect::<Vec<_>>().join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_list_counts_an_index_twice() {
+        assert_eq!(count_below("0,3-5,9-4294967295", 12), 7);
+        assert_eq!(count_below(&"0-2147483646,".repeat(100_000), u32::MAX), 2_147_483_647);
+        assert_eq!(ranges("5,2-3,9-7,x,,6").collect::<Vec<_>>(), [5..=5, 6..=6]);
+    }
 }

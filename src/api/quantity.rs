@@ -15,6 +15,9 @@ pub struct Quantity(String);
 
 pub type ResourceList = BTreeMap<String, Quantity>;
 
+/// How many different resources one request may name.
+pub const MOST_RESOURCES: usize = 256;
+
 impl From<Value> for Quantity {
     fn from(value: Value) -> Self {
         match value {
@@ -45,6 +48,9 @@ impl Quantity {
 
 /// Reads what a tenant asks for. An error names the resource.
 pub fn requests(list: &ResourceList) -> Result<Resources, String> {
+    if list.len() > MOST_RESOURCES {
+        return Err(format!("it names more than {MOST_RESOURCES} resources"));
+    }
     let read = |(name, quantity): (&String, &Quantity)| {
         quantity.request().map(|amount| (name.as_str().into(), amount)).map_err(|error| format!("{name}: {error}"))
     };

@@ -10,8 +10,11 @@ use crate::api::{keys, kind};
 use crate::engine::nodes::{Bound, Occupant};
 use crate::engine::resource_quota::{Footprint, PodUsage};
 
+/// Kueue puts this beside the admission gate of every pod, and lifts both at once unless the pod asks for a topology.
+const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "WirePod")]
+#[serde(from = "WirePod")]
 pub struct Pod {
     pub phase: PodPhase,
     pub node: Option<Arc<str>>,
@@ -63,6 +66,20 @@ struct PodStatus {
     phase: PodPhase,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
+    conditions: Vec<PodCondition>,
+}
+
+#[derive(Deserialize)]
+struct PodCondition {
+    reason: Option<Reason>,
+}
+
+#[derive(PartialEq, Deserialize)]
+enum Reason {
+    /// The kubelet will never carry out the resize that the spec asks for.
+    Infeasible,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Deserialize)]
@@ -71,26 +88,29 @@ struct ContainerStatus {
     resources: Option<WireRequirements>,
 }
 
-impl TryFrom<WirePod> for Pod {
-    type Error = String;
-
-    fn try_from(WirePod { mut metadata, mut spec, status }: WirePod) -> Result<Self, String> {
+/// No pod that the API server stores is unreadable, since it would then run without being counted.
+impl From<WirePod> for Pod {
+    fn from(WirePod { mut metadata, mut spec, status }: WirePod) -> Self {
         let gates = spec.scheduling_gates.take().into_iter().flatten().map(|gate| gate.name);
+        let gates = gates.filter(|name| name != TOPOLOGY_GATE);
         let (ours, others): (Vec<String>, Vec<String>) = gates.partition(|name| name == keys::GATE);
         let gated = (!ours.is_empty()).then(|| others.into());
         let namespace = metadata.namespace.take().unwrap_or_default();
-        let read = spec.read(metadata)?;
+        let (read, fault) = spec.read(metadata);
         let node = read.needs.node_name.clone();
         let managed = gated.is_some() || read.labels.contains_key(keys::MANAGED);
-        let template = (managed && node.is_none()).then(|| Template(Ok(Arc::new(read.clone()))));
+        let template =
+            (managed && node.is_none()).then(|| Template(fault.map_or_else(|| Ok(Arc::new(read.clone())), Err)));
         let mut needs = read.needs;
+        let refused = status.conditions.iter().any(|condition| condition.reason == Some(Reason::Infeasible));
         // A container that is being resized downwards holds its old size until the kubelet has acted.
         for actual in status.container_statuses.iter().chain(&status.init_container_statuses) {
             let container = needs.resources.containers.iter_mut().find(|container| container.name == actual.name);
             if let Some((container, held)) =
                 container.zip(actual.resources.as_ref().and_then(|held| held.requests.as_ref()))
             {
-                container.resources.requests.raise_to(&checked(held));
+                let requests = &mut container.resources.requests;
+                if refused { *requests = checked(held) } else { requests.raise_to(&checked(held)) }
             }
         }
         let usage = PodUsage::new(&needs.resources, needs.class(&needs.resources));
@@ -99,6 +119,6 @@ impl TryFrom<WirePod> for Pod {
         if pod.is_live() {
             pod.footprint = usage.footprint;
         }
-        Ok(pod)
+        pod
     }
 }

@@ -26,6 +26,8 @@ use crate::cluster::patch::{Patch, Target};
 
 /// Pods are created, released and deleted in batches, so that an eviction or a timeout gets its turn in between.
 pub const BATCH: usize = 250;
+/// Each pod is compared with every sort, so sorting stops at the first one that no Workload has room for.
+const MOST_SORTS: usize = 19;
 
 pub fn template_of(pod: &Object<Pod>) -> Option<&PodTemplate> {
     pod.body.template.as_ref()?.0.as_deref().ok()
@@ -44,7 +46,7 @@ pub fn is_alike(a: &Template, b: &Template) -> bool {
     let same = |(a, b): (&PodTemplate, &PodTemplate)| {
         a.needs == b.needs && a.steering == b.steering && a.labels.get(keys::SUBSET) == b.labels.get(keys::SUBSET)
     };
-    a.0.as_deref().ok().zip(b.0.as_deref().ok()).is_some_and(same)
+    a.0.as_deref().ok().zip(b.0.as_deref().ok()).map_or_else(|| a == b, same)
 }
 
 /// The pod set of a pod that exists. Its template is read from the pod when the Workload is written.
@@ -60,6 +62,9 @@ pub fn sets_of<'a>(name: &'a str, pods: &[&'a PodRef]) -> Vec<OwnedSet<'a>> {
         match sorts.iter_mut().find(|(_, known, _)| is_alike(known, template)) {
             Some((.., count)) => *count += 1,
             None => sorts.push((pod, template, 1)),
+        }
+        if sorts.len() == MOST_SORTS {
+            break;
         }
     }
     let named = |index: usize| match index {

@@ -18,6 +18,8 @@ use crate::controller::world::World;
 
 /// Pods normally arrive a moment before the rest of their group, which is not worth a write.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A cause can quote an annotation, and all of a pod's annotations share one limit.
+const LONGEST_CAUSE: usize = 1024;
 
 pub(super) fn decide(world: &World, pod: &PodRef) -> Verdict {
     let due = pod.meta.creation_timestamp.time() + PATIENCE;
@@ -27,7 +29,7 @@ pub(super) fn decide(world: &World, pod: &PodRef) -> Verdict {
     if due > world.now {
         return Verdict::default().or_at(Link::group_of(pod).map(|_| due), world.now);
     }
-    let why = cause(world, pod);
+    let why = cause(world, pod).map(|why| why[..why.floor_char_boundary(LONGEST_CAUSE)].to_owned());
     if why.as_deref() == pod.meta.annotations.get(keys::WAITING) {
         return Verdict::default();
     }

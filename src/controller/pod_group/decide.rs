@@ -12,6 +12,7 @@ use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::controller::gathered::delete;
+use crate::controller::hold::Hold;
 use crate::controller::owner::{self, Marks, Owner};
 use crate::controller::pods::{PodRef, count, is_gathered};
 use crate::controller::records::{Record, Refusal};
@@ -33,8 +34,12 @@ pub fn decide(world: &World, group: &Object<PodGroup>) -> Verdict {
     else {
         return Verdict::default();
     };
-    let owner = owner(world, group);
+    let mut owner = owner(world, group);
     let workload = owner::workload_of(&world.cache, &owner);
+    // Its templates cannot be mended, and a bad one may be past copying, so it gets no Workload.
+    if workload.is_none() {
+        owner.lacks = bad_template(group).or(owner.lacks);
+    }
     let case = Case { world, group, owner, workload, record, members: Members::of(&world.cache, group) };
     let status = &group.body.status;
     let (step, timeouts) = match status.phase() {
@@ -48,6 +53,13 @@ pub fn decide(world: &World, group: &Object<PodGroup>) -> Verdict {
         record.refusal_hold(world.now).map(|(until, _)| until),
     ];
     timeouts.into_iter().chain(retries).fold(step.into(), |verdict: Verdict, at| verdict.or_at(at, world.now))
+}
+
+fn bad_template(group: &Object<PodGroup>) -> Option<Hold> {
+    group.body.spec.subsets.iter().find_map(|subset| {
+        let fault = subset.template.as_ref()?.0.as_ref().err()?;
+        Some(Hold::Invalid(format!("In the template of {}: {fault}", subset.name)))
+    })
 }
 
 /// A gathered pod that has ended is its owner's to count and to delete.

@@ -21,9 +21,13 @@ pub enum QuantityError {
     Negative,
     #[error("is larger than 2^63 - 1")]
     TooLarge,
+    #[error("has more than {LONGEST_QUANTITY} characters, or an exponent beyond {LARGEST_EXPONENT}")]
+    Unwieldy,
 }
 
+/// Muster passes requests on to the API server, whose arithmetic takes time by their length and their exponent.
 const LONGEST_QUANTITY: usize = 128;
+const LARGEST_EXPONENT: i64 = 999;
 const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 
@@ -40,12 +44,9 @@ impl Amount {
         self.0
     }
 
-    /// Parses a limit. Kubernetes caps a quantity that is too large, which is safe for a limit only.
+    /// Parses a limit, or what the API server has accepted. Capping is safe for those only.
     pub fn parse_capped(text: &str) -> Result<Self, QuantityError> {
-        match text.parse() {
-            Err(QuantityError::TooLarge) => Ok(Self::MAX),
-            other => other,
-        }
+        parse(text).map(|(amount, _)| amount.min(Self::MAX))
     }
 
     pub fn ceil_to_unit(self) -> Self {
@@ -92,42 +93,55 @@ impl fmt::Display for Amount {
 impl FromStr for Amount {
     type Err = QuantityError;
 
-    /// Reads a quantity without going through a float, and rounds up to a thousandth.
     fn from_str(text: &str) -> Result<Self, QuantityError> {
-        let text = text.trim();
-        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let number_end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.');
-        let (number, suffix) = unsigned.split_at(number_end.unwrap_or(unsigned.len()));
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        if text.len() > LONGEST_QUANTITY || whole.len() + fraction.len() == 0 || fraction.contains('.') {
-            return Err(QuantityError::Malformed);
+        if text.len() > LONGEST_QUANTITY {
+            return Err(QuantityError::Unwieldy);
         }
-        let (factor, exponent) = scale_of(suffix).ok_or(QuantityError::Malformed)?;
+        match parse(text)? {
+            (amount, _) if amount > Self::MAX => Err(QuantityError::TooLarge),
+            (_, exponent) if !(-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&exponent) => {
+                Err(QuantityError::Unwieldy)
+            }
+            (amount, _) => Ok(amount),
+        }
+    }
+}
 
-        // Long multiplication, lowest digit first, so that no digit of a long fraction is lost.
-        let mut digits = whole.bytes().chain(fraction.bytes()).rev();
-        let mut place = exponent + 3 - fraction.len() as i64;
-        let (mut millis, mut carry, mut inexact) = (0_i128, 0_i128, false);
-        loop {
-            match digits.next() {
-                Some(digit) => carry += i128::from(digit - b'0') * factor,
-                None if carry == 0 => break,
-                None => {}
-            }
-            match (carry % 10, u32::try_from(place.min(30))) {
-                (0, _) => {}
-                (digit, Ok(place)) => millis += digit * 10_i128.pow(place),
-                (_, Err(_)) => inexact = true,
-            }
-            carry /= 10;
-            place += 1;
+/// Reads a quantity in one pass without going through a float, and rounds up to a thousandth. Also returns its exponent.
+fn parse(text: &str) -> Result<(Amount, i64), QuantityError> {
+    // Kubernetes trims before it unescapes, so it does not trim what JSON has to escape.
+    let text = text.trim_matches(|c: char| c.is_whitespace() && !c.is_ascii_control());
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let number_end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.');
+    let (number, suffix) = unsigned.split_at(number_end.unwrap_or(unsigned.len()));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if whole.len() + fraction.len() == 0 || fraction.contains('.') {
+        return Err(QuantityError::Malformed);
+    }
+    let (factor, exponent) = scale_of(suffix).ok_or(QuantityError::Malformed)?;
+
+    // Long multiplication, lowest digit first, so that no digit of a long fraction is lost.
+    let mut digits = whole.bytes().chain(fraction.bytes()).rev();
+    // Kubernetes keeps the low 32 bits of an exponent, and a pod runs with what that comes to.
+    let mut place = i64::from(exponent as i32) + 3 - fraction.len() as i64;
+    let (mut millis, mut carry, mut inexact) = (0_i128, 0_i128, false);
+    loop {
+        match digits.next() {
+            Some(digit) => carry += i128::from(digit - b'0') * factor,
+            None if carry == 0 => break,
+            None => {}
         }
-        match Self(millis + i128::from(inexact)) {
-            Self::ZERO => Ok(Self::ZERO),
-            _ if text.starts_with('-') => Err(QuantityError::Negative),
-            amount if amount > Self::MAX => Err(QuantityError::TooLarge),
-            amount => Ok(amount),
+        match (carry % 10, u32::try_from(place.min(30))) {
+            (0, _) => {}
+            (digit, Ok(place)) => millis = millis.saturating_add(digit * 10_i128.pow(place)),
+            (_, Err(_)) => inexact = true,
         }
+        carry /= 10;
+        place += 1;
+    }
+    match Amount(millis.saturating_add(inexact.into())) {
+        amount if amount != Amount::ZERO && text.starts_with('-') => Err(QuantityError::Negative),
+        amount => Ok((amount, exponent)),
     }
 }
 
@@ -139,8 +153,7 @@ fn scale_of(suffix: &str) -> Option<(i128, i64)> {
     if let Some(index) = DECIMAL.iter().position(|known| *known == suffix) {
         return Some((1, 3 * index as i64 - 9));
     }
-    let exponent: i32 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
-    Some((1, exponent.into()))
+    Some((1, suffix.strip_prefix(['e', 'E'])?.parse().ok()?))
 }
 
 impl Add for Amount {

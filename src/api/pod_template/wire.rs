@@ -1,0 +1,190 @@
+//! A pod spec as the API spells it, and its reduction to a `PodTemplate`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::limits::{self, Limits, MOST_HOST_PORTS};
+use super::{Needs, PodTemplate, Steering, Template};
+use crate::api::affinity::Affinity;
+use crate::api::keys;
+use crate::api::meta::Marks;
+use crate::api::quantity::ResourceList;
+use crate::api::scheduling::Toleration;
+use crate::engine::nodes::HostPort;
+use crate::engine::placement::Labels;
+use crate::engine::requests::{Container, PodResources, Requirements, Role};
+
+#[derive(Deserialize)]
+struct WireTemplate {
+    metadata: Option<WireMeta>,
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::api) struct WireMeta {
+    pub namespace: Option<String>,
+    annotations: Marks,
+    labels: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::api) struct PodSpec {
+    containers: Vec<WireContainer>,
+    init_containers: Option<Vec<WireContainer>>,
+    resources: Option<WireRequirements>,
+    overhead: Option<ResourceList>,
+    node_selector: Option<Labels>,
+    tolerations: Option<Vec<Toleration>>,
+    affinity: Option<Affinity>,
+    priority_class_name: Option<Arc<str>>,
+    runtime_class_name: Option<String>,
+    active_deadline_seconds: Option<i64>,
+    termination_grace_period_seconds: Option<i64>,
+    resource_claims: Option<Vec<IgnoredAny>>,
+    node_name: Option<Arc<str>>,
+    host_network: Option<bool>,
+    topology_spread_constraints: Option<Vec<IgnoredAny>>,
+    volumes: Option<Vec<Volume>>,
+    pub scheduling_gates: Option<Vec<Gate>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    persistent_volume_claim: Option<IgnoredAny>,
+    ephemeral: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub(in crate::api) struct Gate {
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WirePort {
+    container_port: Option<u16>,
+    host_port: Option<u16>,
+    #[serde(rename = "hostIP")]
+    host_ip: Option<String>,
+    protocol: Option<String>,
+}
+
+impl WirePort {
+    /// On the host's network, every port of a container is one of the node.
+    fn read(&self, host_network: bool) -> Option<HostPort> {
+        Some(HostPort {
+            port: self.host_port.filter(|port| *port > 0).or(self.container_port.filter(|_| host_network))?,
+            protocol: self.protocol.clone().unwrap_or_else(|| "TCP".into()),
+            address: self.host_ip.clone().filter(|address| !matches!(address.as_str(), "" | "0.0.0.0")),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireContainer {
+    ports: Option<Vec<WirePort>>,
+    name: Option<String>,
+    resources: Option<WireRequirements>,
+    restart_policy: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+pub(in crate::api) struct WireRequirements {
+    pub requests: Option<ResourceList>,
+    limits: Option<ResourceList>,
+}
+
+impl WireRequirements {
+    fn read(&self, limits: &mut Limits, place: impl Fn() -> String) -> Requirements {
+        Requirements {
+            requests: limits.resources(self.requests.as_ref(), || format!("{}.requests", place())),
+            limits: limits.resources(self.limits.as_ref(), || format!("{}.limits", place())),
+        }
+    }
+}
+
+impl PodSpec {
+    /// As much as can be read, and the first fault.
+    pub(in crate::api) fn read(self, meta: WireMeta) -> (PodTemplate, Option<String>) {
+        let (labels, mut ports, mut limits) = (meta.labels.unwrap_or_default(), Vec::new(), Limits::default());
+        let inits = self.init_containers.into_iter().flatten().map(|container| {
+            let role = if container.restart_policy.as_deref() == Some("Always") { Role::Sidecar } else { Role::Init };
+            (container, role)
+        });
+        let containers = inits.chain(self.containers.into_iter().map(|container| (container, Role::App))).map(
+            |(container, role)| {
+                let open = container.ports.iter().flatten().filter(|_| role != Role::Init);
+                ports.extend(open.filter_map(|port| port.read(self.host_network == Some(true))));
+                let name = container.name.unwrap_or_default();
+                let resources = container
+                    .resources
+                    .unwrap_or_default()
+                    .read(&mut limits, || format!("container {name}: resources"));
+                Container { name, role, resources }
+            },
+        );
+        let resources = PodResources {
+            containers: containers.collect(),
+            pod_level: self.resources.unwrap_or_default().read(&mut limits, || "resources".into()),
+            overhead: limits.resources(self.overhead.as_ref(), || "overhead".into()),
+        };
+        limits.containers(resources.containers.len());
+        let many_ports = ports.len() > MOST_HOST_PORTS;
+        ports.truncate(MOST_HOST_PORTS);
+        let affinity = self.affinity.unwrap_or_default();
+        let claims_devices = self.resource_claims.is_some_and(|claims| !claims.is_empty());
+        let needs = Needs {
+            resources,
+            affinity: limits.or_default(affinity.node_terms()),
+            ports,
+            shuns: limits.or_default(affinity.shuns(&labels)),
+            unmodelled: many_ports
+                || affinity.is_unmodelled()
+                || self.topology_spread_constraints.is_some_and(|rules| !rules.is_empty())
+                || self
+                    .volumes
+                    .iter()
+                    .flatten()
+                    .any(|volume| volume.persistent_volume_claim.or(volume.ephemeral).is_some()),
+            node_name: self.node_name.filter(|name| !name.is_empty()),
+            priority_class: self.priority_class_name.filter(|name| !name.is_empty()),
+            runtime_class: self.runtime_class_name.filter(|name| !name.is_empty()),
+            has_deadline: self.active_deadline_seconds.is_some(),
+            cross_namespace_affinity: affinity.crosses_namespaces(),
+            grace: Duration::from_secs(self.termination_grace_period_seconds.unwrap_or(30).try_into().unwrap_or(0)),
+            unsupported: claims_devices
+                .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into())
+                .or_else(|| keys::unsupported(|key| meta.annotations.get(key))),
+        };
+        let steering = Steering {
+            node_selector: self.node_selector.unwrap_or_default(),
+            tolerations: self.tolerations.unwrap_or_default(),
+        };
+        let selectors = needs.affinity.iter().chain(needs.shuns.iter().map(|shun| &shun.selector));
+        limits.terms(steering.node_selector.len() + steering.tolerations.len(), selectors);
+        let workload = meta.annotations.get(keys::WORKLOAD).map(Arc::from);
+        let placed = workload.is_some() || labels.contains_key(keys::POD_SET);
+        (PodTemplate { needs, steering, labels, placed, workload }, limits.fault)
+    }
+}
+
+impl Template {
+    pub(super) fn read(json: &str) -> Result<PodTemplate, String> {
+        limits::check_depth(json)?;
+        let wire: WireTemplate = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+            .map_err(|error| {
+                // The position is that in the server's copy, which nobody sees.
+                let text = error.to_string();
+                limits::shorten(text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause))
+            })?;
+        let (template, fault) = wire.spec.read(wire.metadata.unwrap_or_default());
+        fault.map_or(Ok(template), Err)
+    }
+}
