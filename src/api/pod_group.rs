@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::Conditions;
 use super::crd::{Column, CustomResource, DNS_LABEL};
-use super::keys::MUSTER_GROUP;
+use super::keys::{MUSTER_GROUP, QUEUE_NAME};
 use super::kind;
 use super::meta::Stamp;
 use super::pod_template::Template;
@@ -213,6 +213,15 @@ impl PodGroupSpec {
             .iter()
             .find(|(_, subset)| label == Some(&subset.name) || (gathering.len() == 1 && any(subset)))
             .map(|(index, _)| *index)
+    }
+
+    /// The first queue that a template names. A Job's pods would be held for it, so these must be too.
+    pub fn template_queue(&self) -> Option<&str> {
+        let templates = self.subsets.iter().filter_map(|subset| subset.template.as_ref()?.0.as_ref().ok());
+        templates
+            .filter_map(|template| template.labels.get(QUEUE_NAME))
+            .map(String::as_str)
+            .find(|name| !name.is_empty())
     }
 
     /// Whether so many pods of each subset meet every minimum.

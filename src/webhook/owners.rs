@@ -20,7 +20,7 @@ const DAEMON_SET: &Kind = &Kind { group: "apps", version: "v1", name: "DaemonSet
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ancestry {
-    /// A queued Job or a PodGroup that Muster has let start.
+    /// A queued Job or PodGroup that Muster has let start.
     StartedWork,
     /// The object is a DaemonSet's own pod.
     DaemonSet,
@@ -64,7 +64,7 @@ fn judge(child: &Value, reference: &OwnerRef, owner: &Value) -> Option<Ancestry>
     } else if reference.is(Job::KIND) && QUEUE.of(owner).is_some() {
         let runs = Job::deserialize(owner).is_ok_and(|job| !job.spec.suspend && job.outcome().is_none());
         when(runs && keeps(owner, child), Ancestry::StartedWork)
-    } else if reference.is(PodGroup::KIND) {
+    } else if reference.is(PodGroup::KIND) && QUEUE.of(owner).is_some() {
         when(matches!(owner["status"]["phase"].as_str(), Some("Scheduling" | "Running")), Ancestry::StartedWork)
     } else if reference.is(DAEMON_SET) {
         when(child["kind"] == "Pod" && keeps(owner, child), Ancestry::DaemonSet)
@@ -122,6 +122,7 @@ mod tests {
         let phase = |phase| json!({"status": {"phase": phase}});
         assert_eq!(judged(&ours, phase("Running")), Some(Ancestry::StartedWork));
         assert_eq!(judged(&ours, phase("Pending")), Some(Ancestry::Other));
+        assert_eq!(judged(&ours, json!({"metadata": {"labels": null}, "status": {"phase": "Running"}})), None);
         assert_eq!(judged(&pod_of("scheduling.x-k8s.io/v1alpha1", "PodGroup", "train"), phase("Running")), None);
     }
 

@@ -9,6 +9,7 @@ use super::refusal::Refusal;
 use crate::api::keys;
 
 const MANAGED: Mark = Label(keys::MANAGED);
+const ROLE: Mark = Annotation(keys::ROLE);
 
 /// What Muster writes on a pod to record its admission. A tenant's copy would pass for the real thing.
 const RECORDS: [Mark; 5] = [
@@ -56,18 +57,32 @@ pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Refusal> {
     check_group(pod)?;
     RECORDS.iter().for_each(|mark| mark.remove(pod));
     MANAGED.set(pod, "true");
+    if group_name(pod).is_some() && ROLE.of(pod).is_none() {
+        let role = role(&pod["spec"]);
+        ROLE.set(pod, &role);
+    }
     if !is_gated(pod) {
         pod["spec"]["schedulingGates"] = [gates(pod), &[json!({"name": keys::GATE})]].concat().into();
     }
     Ok(())
 }
 
+fn group_name(pod: &Value) -> Option<&str> {
+    Annotation(keys::POD_GROUP_NAME).of(pod).or(Label(keys::POD_GROUP_NAME).of(pod))
+}
+
+/// Equal for pods that one pod set can stand for. Kueue needs that fixed before a release changes the spec.
+fn role(spec: &Value) -> String {
+    let containers = ["initContainers", "containers"].iter().filter_map(|list| spec[list].as_array()).flatten();
+    let own = ["resources", "nodeSelector", "affinity", "tolerations", "runtimeClassName", "topologySpreadConstraints"];
+    let parts = containers.flat_map(|one| [&one["resources"], &one["ports"]]).chain(own.map(|field| &spec[field]));
+    sha1_smol::Sha1::from(json!(Vec::from_iter(parts)).to_string()).digest().to_string()[..8].into()
+}
+
 fn check_group(pod: &Value) -> Result<(), Refusal> {
-    let Some(name) = Annotation(keys::POD_GROUP_NAME).of(pod).or(Label(keys::POD_GROUP_NAME).of(pod)) else {
-        return Ok(());
-    };
+    let Some(name) = group_name(pod) else { return Ok(()) };
     if !is_object_name(name) {
-        return Err(Refusal::GroupName(name.into()));
+        return Err(Refusal::GroupName(name.chars().take(256).collect()));
     }
     // It becomes the count of a pod set, which is an int32.
     match Annotation(keys::POD_GROUP_TOTAL).of(pod).map(str::parse::<i32>) {

@@ -68,7 +68,7 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
     let mut gating = vec![("queued-pods", keys::QUEUE_NAME), ("gathered-pods", keys::POD_GROUP)];
     gating.extend(coscheduling.then_some(("coscheduled-pods", keys::COSCHEDULING_GROUP)));
 
-    let is_member = any(gating.iter().map(|(_, key)| format!("{} != ''", Mark::Label(key).in_cel("object"))));
+    let [before, after] = ["oldObject", "object"].map(|object| QUEUE.in_cel(object));
     let template_lags = any(templates::INHERITED
         .map(|mark| format!("!({} in ['', {}])", mark.in_cel("object"), mark.in_cel("object.spec.template"))));
     let mut entries = vec![
@@ -76,16 +76,21 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
         Entry {
             name: "unlabelled",
             hook: Hook::DefaultQueue,
-            rules: [Job::KIND, Pod::KIND, PodGroup::KIND].map(|kind| rule(kind, &["CREATE"])).into(),
+            // The pods of a Job that drops its label come here by themselves. Those of a PodGroup are Muster's own.
+            rules: vec![
+                rule(Job::KIND, &["CREATE"]),
+                rule(Pod::KIND, &["CREATE"]),
+                rule(PodGroup::KIND, &["CREATE", "UPDATE"]),
+            ],
             scope: Scope::OptedInNamespaces,
-            condition: Some(format!("request.kind.kind == 'Pod' ? !({is_member}) : {} == ''", QUEUE.in_cel("object"))),
+            condition: Some(format!("{after} == '' && (request.operation == 'CREATE' || {before} != '')")),
         },
         Entry {
             name: "jobs",
             hook: Hook::SuspendJob,
             rules: vec![rule(Job::KIND, &["CREATE", "UPDATE"])],
             scope: Scope::Labelled(keys::QUEUE_NAME),
-            condition: Some(format!("request.operation == 'CREATE' || {} == ''", QUEUE.in_cel("oldObject"))),
+            condition: Some(format!("request.operation == 'CREATE' || {before} == ''")),
         },
         Entry {
             name: "templates",

@@ -37,7 +37,7 @@ impl Review {
     pub fn is_well_formed(&self) -> bool {
         let is_map =
             |pointer: &str| self.request.object.pointer(pointer).is_none_or(|map| map.is_object() || map.is_null());
-        let written = ["", "/metadata", "/metadata/labels", "/spec"];
+        let written = ["", "/metadata", "/metadata/labels", "/metadata/annotations", "/spec"];
         let in_template = written.map(|pointer| format!("/spec/template{pointer}"));
         is_object_name(&self.request.namespace)
             && written.into_iter().all(is_map)
@@ -84,7 +84,9 @@ impl Reviewer {
             Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
             Hook::DefaultQueue => {
                 if unlabelled::needs_queue(&object, user_info, ancestry().await?) {
-                    self.find_default_queue(namespace).await?;
+                    if !unlabelled::is_member(&object) {
+                        self.find_default_queue(namespace).await?;
+                    }
                     QUEUE.set(&mut object, DEFAULT_QUEUE);
                 }
             }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::fields::Mark;
 use super::owners::Ancestry;
+use crate::api::keys;
 
 /// The namespace label that opts in.
 pub const OPT_IN: &str = "muster.dev/manage-unlabelled";
@@ -12,11 +13,17 @@ pub const DEFAULT_QUEUE: &str = "default";
 
 const MIRROR: Mark = Mark::Annotation("kubernetes.io/config.mirror");
 
-/// Whether an object that names no queue or group must go to the default queue.
+/// Whether an object that names no queue must go to the default queue.
 pub fn needs_queue(object: &Value, creator: &UserInfo, ancestry: Ancestry) -> bool {
     // Anyone can write the annotation, but only a kubelet's is true.
     let is_mirror = MIRROR.of(object).is_some() && creator.groups.iter().flatten().any(|group| group == "system:nodes");
     !is_mirror && ancestry == Ancestry::Other
+}
+
+/// A member's queue counts only if its group names none, so the default queue need not exist for it.
+pub fn is_member(object: &Value) -> bool {
+    let names = |key| Mark::Label(key).of(object).is_some();
+    object["kind"] == "Pod" && (names(keys::POD_GROUP) || names(keys::COSCHEDULING_GROUP))
 }
 
 #[cfg(test)]

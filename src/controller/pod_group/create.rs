@@ -12,6 +12,9 @@ use crate::cluster::patch::{Patch, Target};
 use crate::controller::act;
 use crate::controller::owner::Marks;
 
+/// The webhook trusts what Muster creates, so a template must not bring these along.
+const RECORDS: [&str; 5] = [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD];
+
 #[derive(Debug)]
 pub struct PodOrder {
     pub group: Target,
@@ -52,12 +55,17 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Fail
     let is_missing = |pod: &&OrderedPod| {
         !filled.contains(&(order.attempt, subset(pod)["name"].as_str().unwrap_or_default(), pod.index))
     };
-    let pods: Vec<Value> =
-        order.pods.iter().filter(is_missing).map(|ordered| pod(order, subset(ordered), ordered)).collect();
+    let pods: Vec<&OrderedPod> = order.pods.iter().filter(is_missing).collect();
+    // A template can be large, so each pod is spelled out only when its turn comes.
+    let create = |ordered| create_pod(client, order, subset(ordered), ordered);
     // The first goes alone, so that a template which the server refuses costs one request.
     let Some((first, rest)) = pods.split_first() else { return Err(Failure::Stale("the pods exist already".into())) };
-    let echo = client.create(Pod::KIND, namespace, first).await?;
-    Ok(act::all(rest.iter().map(|pod| client.create(Pod::KIND, namespace, pod)).collect()).await?.max(echo))
+    let echo = create(*first).await?;
+    Ok(act::all(rest.iter().copied().map(create).collect()).await?.max(echo))
+}
+
+async fn create_pod(client: &Client, order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Result<Echo, Failure> {
+    client.create(Pod::KIND, &order.group.key.namespace, &pod(order, subset, ordered)).await
 }
 
 /// Of the template's metadata only labels and annotations are taken, so it cannot name a pod or give it owners.
@@ -73,7 +81,7 @@ fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
     for (field, added) in [("labels", &marks.labels), ("annotations", &marks.annotations)] {
         let mut all =
             template.pointer(&format!("/metadata/{field}")).and_then(Value::as_object).cloned().unwrap_or_default();
-        all.remove(keys::MANAGED);
+        all.retain(|key, _| !RECORDS.contains(&key.as_str()));
         all.extend(added.iter().map(|(key, value)| (key.clone(), json!(value))));
         pod["metadata"][field] = all.into();
     }
