@@ -4,15 +4,21 @@ use serde_json::json;
 
 use super::cache::Cache;
 use super::step::Step;
+use crate::api::builtin::Pod;
 use crate::api::kueue::{AdmissionCheck, ResourceFlavor};
 use crate::api::meta::Object;
 use crate::api::{Body, keys};
+use crate::cluster::agenda::Urgency;
 use crate::cluster::patch::{Patch, Target};
 
 /// Puts the finalizer on or takes it off, and leaves those of others alone.
 pub fn set<T: Body>(object: &Object<T>, guarded: bool) -> Patch {
-    let others = object.meta.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != keys::IN_USE);
-    let finalizers: Vec<&str> = others.chain(guarded.then_some(keys::IN_USE)).collect();
+    set_named(object, keys::IN_USE, guarded)
+}
+
+fn set_named<T: Body>(object: &Object<T>, name: &str, present: bool) -> Patch {
+    let others = object.meta.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != name);
+    let finalizers: Vec<&str> = others.chain(present.then_some(name)).collect();
     Patch::merge(Target::of(object), json!({"metadata": {"finalizers": finalizers}}))
 }
 
@@ -20,6 +26,12 @@ pub fn set<T: Body>(object: &Object<T>, guarded: bool) -> Patch {
 pub fn keep<T: Body>(object: &Object<T>, in_use: impl FnOnce() -> bool) -> Option<Step> {
     let wanted = !object.meta.is_deleting() || (object.meta.is_guarded() && in_use());
     (wanted != object.meta.is_guarded()).then(|| Step::urgent(set(object, wanted)))
+}
+
+/// Kueue guards pods with a finalizer named like its label. Muster has no use for it, and nobody else would take it off.
+pub fn pod(pod: &Object<Pod>) -> Option<Step> {
+    let guarded = pod.meta.finalizers.iter().any(|finalizer| finalizer == keys::MANAGED);
+    guarded.then(|| Step::new(Urgency::Status, set_named(pod, keys::MANAGED, false)))
 }
 
 pub fn flavor(cache: &Cache, flavor: &Object<ResourceFlavor>) -> Option<Step> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::api::builtin::{Pod, PodPhase};
-use crate::api::keys;
 use crate::api::meta::{Key, Object};
+use crate::api::{Body, keys};
 
 pub type PodRef = Arc<Object<Pod>>;
 
@@ -23,6 +23,18 @@ pub enum Link {
 /// Whether someone else made the pod and Muster decides when it runs.
 pub fn is_gathered(pod: &Object<Pod>) -> bool {
     pod.body.gated.is_some() || pod.meta.labels.get(keys::MANAGED).is_some()
+}
+
+/// The name of the Workload that released a pod. Kueue does not always note it, but leaves the pod's role.
+pub fn admitted_by(pod: &Object<Pod>) -> Option<Arc<str>> {
+    let annotations = &pod.meta.annotations;
+    let implied = || match Link::group_of(pod) {
+        _ if !is_gathered(pod) || annotations.get(keys::ROLE).is_none() => None,
+        None => Some(super::owner::workload_key(Pod::KIND, &pod.meta).name),
+        Some(Link::Batch(key)) => Some(key.name),
+        Some(_) => None,
+    };
+    pod.body.gated.is_none().then(|| annotations.get(keys::WORKLOAD).map(Arc::from).or_else(implied))?
 }
 
 impl Link {
@@ -44,8 +56,9 @@ impl Link {
     /// A pod's controller always counts, so that no label takes it off its Job's books. An orphan goes by its labels.
     pub fn all_of(pod: &Object<Pod>) -> Vec<Self> {
         let meta = &pod.meta;
-        let admitted_by = meta.labels.get(keys::POD_GROUP_UID).filter(|_| meta.labels.get(keys::INDEX).is_some());
-        let admitted_by = admitted_by.or(meta.annotations.get(keys::WORKLOAD)).filter(|_| pod.body.gated.is_none());
+        let workload = admitted_by(pod);
+        let group = meta.labels.get(keys::POD_GROUP_UID).filter(|_| meta.labels.get(keys::INDEX).is_some());
+        let admitted_by = group.filter(|_| pod.body.gated.is_none()).or(workload.as_deref());
         let owner = meta.controller.as_ref().map(|owner| &*owner.uid).or(meta.labels.get(keys::JOB_UID));
         let work = owner
             .into_iter()

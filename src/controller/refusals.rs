@@ -37,7 +37,10 @@ impl Operator {
         };
         if let Some(patch) = patches.iter().find(|patch| [Job::KIND, Pod::KIND].contains(&patch.target.kind)) {
             warn(&patch.target, "FailedUpdate");
-            if let Some(workload) = self.world.workload_of(task) {
+            // Work that runs is not stopped over a note or a finalizer.
+            if let Some(workload) =
+                self.world.workload_of(task).filter(|_| patch.status || !patch.body["spec"].is_null())
+            {
                 self.remember(&Task::Workload(workload), Refusal::Start { why });
             }
             return false;

@@ -1,5 +1,6 @@
 //! A pod group in Kueue's way: pods that name it and its size, with no object but their Workload.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{BATCH, Pins, Vacancies, admitted_set, delete, release, release_all, sets_of, template_of, waiting};
@@ -8,7 +9,7 @@ use crate::api::keys;
 use crate::api::meta::Key;
 use crate::cluster::patch::Target;
 use crate::controller::hold::Hold;
-use crate::controller::owner::{self, Owner, Progress};
+use crate::controller::owner::{self, OwnedSet, Owner, Progress};
 use crate::controller::pods::{Link, PodRef, count, has_succeeded, is_alive};
 use crate::controller::step::{Action, Step, Task};
 use crate::controller::world::World;
@@ -37,6 +38,22 @@ fn size(pods: &[&PodRef]) -> Result<u32, Hold> {
         .ok_or_else(|| Hold::Invalid(format!("{} is {text:?}, and must be a number above 0", keys::POD_GROUP_TOTAL)))
 }
 
+/// Names and orders pod sets as Kueue would, if their pods' roles allow it, so that either can take over from the other.
+fn named_by_role<'a>(mut sets: Vec<OwnedSet<'a>>, pods: &[&'a PodRef]) -> Vec<OwnedSet<'a>> {
+    let is_name =
+        |role: &&str| (1..=63).contains(&role.len()) && role.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9'));
+    let role = |set: &OwnedSet| {
+        let pod: &'a PodRef = pods.iter().find(|pod| set.source["pod"] == *pod.meta.name)?;
+        pod.meta.annotations.get(keys::ROLE).filter(is_name)
+    };
+    let roles: Vec<&str> = sets.iter().filter_map(role).collect();
+    if BTreeSet::from_iter(&roles).len() == sets.len() {
+        sets.iter_mut().zip(roles).for_each(|(set, role)| set.pods.name = role.into());
+        sets.sort_by(|a, b| a.pods.name.cmp(&b.pods.name));
+    }
+    sets
+}
+
 /// The oldest pod speaks for the group. `None` once it has no pods.
 pub fn owner<'a>(world: &'a World, key: &Key) -> Option<Owner<'a>> {
     let pods = pods(world, key);
@@ -63,7 +80,7 @@ pub fn owner<'a>(world: &'a World, key: &Key) -> Option<Owner<'a>> {
             }));
         }
         None => {
-            owner.sets = sets_of(owner::MAIN, &waiting);
+            owner.sets = named_by_role(sets_of(owner::MAIN, &waiting), &waiting);
             let have = count(&waiting) + done;
             owner.lacks = size.err().or((have < total).then_some(Hold::Members { have, need: total }));
         }
@@ -97,7 +114,8 @@ pub fn decide(world: &World, key: &Key) -> Option<Step> {
     };
     let workload = owner::workload_of(&world.cache, &owner);
     let admitted: Vec<&PodRef> = world.cache.pod_index.get(&Link::Work(key.clone())).collect();
-    if owner.outcome.is_some() {
+    // Pods that someone else's Workload admitted, such as a prebuilt one, are not Muster's to stop.
+    if owner.outcome.is_some() || (workload.is_none() && world.cache.workloads.get(key).is_some()) {
         return None;
     }
     let unwelcome = admitted.iter().copied().filter(|pod| pod.body.is_live() && !workload.is_some_and(World::may_run));
@@ -119,7 +137,10 @@ pub fn decide(world: &World, key: &Key) -> Option<Step> {
     }
     let patches = waiting.into_iter().filter_map(|pod| {
         let set = vacancies.take(pod)?;
-        release(pod, pins.apply(set, owner::placement(&world.cache, workload, set, &template_of(pod)?.steering)?))
+        let mut marks = owner::placement(&world.cache, workload, set, &template_of(pod)?.steering)?;
+        // Kueue finds a pod's pod set by this, and would stop a group in which it found none.
+        marks.annotations.insert(keys::ROLE.into(), set.into());
+        release(pod, pins.apply(set, marks))
     });
     release_all(patches.take(BATCH).collect())
 }

@@ -2,17 +2,16 @@
 
 use super::{delete, release, set_of, template_of, unexplained};
 use crate::api::builtin::PodPhase;
-use crate::api::keys;
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::Target;
 use crate::controller::hold::Hold;
 use crate::controller::owner::{self, Marks, Owner};
-use crate::controller::pod_group;
-use crate::controller::pods::{Link, PodRef};
+use crate::controller::pods::{Link, PodRef, admitted_by};
 use crate::controller::step::{Step, Verdict};
 use crate::controller::world::World;
+use crate::controller::{guard, pod_group};
 use crate::engine::units::Time;
 
 /// The PodGroup that a pod names, if that exists.
@@ -45,11 +44,11 @@ pub fn owner<'a>(world: &'a World, pod: &'a PodRef) -> Owner<'a> {
 }
 
 fn was_admitted_alone(owner: &Owner, pod: &PodRef) -> bool {
-    pod.body.gated.is_none() && pod.meta.annotations.get(keys::WORKLOAD) == Some(&owner.workload.name)
+    admitted_by(pod).is_some_and(|name| name == owner.workload.name)
 }
 
 pub fn decide(world: &World, pod: &PodRef) -> Verdict {
-    match step(world, pod) {
+    match step(world, pod).or_else(|| guard::pod(pod)) {
         Some(step) => step.into(),
         None => unexplained::decide(world, pod),
     }

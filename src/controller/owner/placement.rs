@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::api::keys;
-use crate::api::kueue::{PodSetUpdate, Workload};
+use crate::api::kueue::{PodSet, PodSetUpdate, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_template::Steering;
 use crate::api::scheduling::Toleration;
@@ -69,6 +69,12 @@ impl Marks {
 
 fn updates(workload: &Workload) -> impl Iterator<Item = &PodSetUpdate> {
     workload.status.admission_checks.iter().flat_map(|check| &check.pod_set_updates)
+}
+
+/// Whether this is the steering of a pod set once its admission is added. An old Kueue left no other sign of a start.
+pub fn is_steered(cache: &Cache, workload: &Object<Workload>, set: &PodSet, steering: &Steering) -> bool {
+    let marks = set.template.0.as_ref().ok().and_then(|own| placement(cache, workload, &set.name, &own.steering));
+    marks.is_some_and(|marks| marks.steering == *steering)
 }
 
 /// `None` if the pod set has no admission.

@@ -5,9 +5,10 @@
 
 use serde_json::{Value, json};
 
-use super::{OwnedSet, Owner};
+use super::{OwnedSet, Owner, is_steered};
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
+use crate::api::pod_template::PodTemplate;
 use crate::api::{Body, keys};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
@@ -73,7 +74,8 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
         _ => {}
     }
     let pairs = || owner.sets.iter().zip(&spec.pod_sets);
-    let same_pods = owner.sets.len() == spec.pod_sets.len() && pairs().all(|(owned, set)| same_pods(owned, set));
+    let same_pods =
+        owner.sets.len() == spec.pod_sets.len() && pairs().all(|(owned, set)| same_pods(cache, workload, owned, set));
     let (class, value) = owner.priority(cache);
     let new_class = value.is_some() && class != spec.priority_class_ref;
     if status.reservation().is_none() {
@@ -108,9 +110,10 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
 }
 
 /// The node selector and tolerations of a started owner differ by design.
-fn same_pods(owned: &OwnedSet, set: &PodSet) -> bool {
+fn same_pods(cache: &Cache, workload: &Object<Workload>, owned: &OwnedSet, set: &PodSet) -> bool {
+    let started = |owned: &PodTemplate| owned.placed || is_steered(cache, workload, set, &owned.steering);
     let same_template = match (&owned.pods.template.0, &set.template.0) {
-        (Ok(owned), Ok(stored)) => owned.needs == stored.needs && (owned.placed || owned.steering == stored.steering),
+        (Ok(owned), Ok(stored)) => owned.needs == stored.needs && (owned.steering == stored.steering || started(owned)),
         (owned, stored) => owned == stored,
     };
     same_template && owned.pods.name == set.name.as_str()

@@ -1,0 +1,148 @@
+//! Puts the objects of a file in `e2e/fixtures` into a story's namespace, while Muster is down.
+//!
+//! The API server chooses UIDs, so each is replaced wherever it stands, as are the Workload names
+//! that follow from one. A Job's pods are made by the Job controller, and all times become the present.
+
+use std::{fs, thread, time::Duration};
+
+use k8s_openapi::jiff::Timestamp;
+use muster_e2e::{checkout, wait};
+
+use crate::support::*;
+
+/// In the order in which they refer to each other.
+const KINDS: [Kind; 8] =
+    [RESOURCE_FLAVOR, WORKLOAD_PRIORITY_CLASS, CLUSTER_QUEUE, LOCAL_QUEUE, POD_GROUP, JOB, POD, WORKLOAD];
+
+/// The namespace and the start of all cluster-scoped names are `fixture` in the file.
+pub fn load(story: &Story, file: &str) -> Vec<Value> {
+    let text = fs::read_to_string(checkout().join("e2e/fixtures").join(file)).unwrap();
+    let text =
+        text.replace("fixture", &story.namespace).replace("\"node-1\"", "\"steady\"").replace("\"node-2\"", "\"spot\"");
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+struct Replay<'s> {
+    story: &'s Story,
+    stored: &'s [Value],
+    renamed: Vec<(String, String)>,
+}
+
+pub fn replay(story: &Story, stored: &[Value]) {
+    let mut replay = Replay { story, stored, renamed: Vec::new() };
+    let of_job = |object: &Value| object["kind"] == "Pod" && object.text("/metadata/ownerReferences/0/kind") == "Job";
+    let objects = KINDS.into_iter().flat_map(|kind| {
+        stored
+            .iter()
+            .filter(move |object| object["kind"] == kind.name && !of_job(object))
+            .map(move |object| (kind, object))
+    });
+    let mut last_waiter = "";
+    for (kind, object) in objects.clone() {
+        // Waiting work stands in line by whole seconds.
+        if kind == WORKLOAD && !object.has_admission() && object.at("/spec/active") != false {
+            if !["", object.text("/metadata/creationTimestamp")].contains(&last_waiter) {
+                thread::sleep(Duration::from_nanos(
+                    1_050_000_000 - Timestamp::now().subsec_nanosecond().unsigned_abs() as u64,
+                ));
+            }
+            last_waiter = object.text("/metadata/creationTimestamp");
+        }
+        replay.create(kind, object);
+    }
+    objects.clone().for_each(|(kind, object)| replay.complete(kind, &replay.translate(object)));
+    objects.for_each(|(kind, object)| replay.settle(kind, object));
+}
+
+fn to_present(value: &mut Value) {
+    match value {
+        Value::String(text) if text.parse::<Timestamp>().is_ok() => *text = format!("{:.0}", Timestamp::now()),
+        Value::Array(items) => items.iter_mut().for_each(to_present),
+        Value::Object(fields) => fields.values_mut().for_each(to_present),
+        _ => {}
+    }
+}
+
+impl Replay<'_> {
+    fn translate(&self, object: &Value) -> Value {
+        let text = self.renamed.iter().fold(object.to_string(), |text, (old, new)| text.replace(old, new));
+        let mut object = serde_json::from_str(&text).unwrap();
+        to_present(&mut object);
+        object
+    }
+
+    fn create(&mut self, kind: Kind, stored: &Value) {
+        let mut object = self.translate(stored);
+        let mut owners = object.items("/metadata/ownerReferences").to_vec();
+        owners.retain(|owner| self.renamed.iter().any(|(_, new)| owner["uid"] == *new));
+        let unset = json!({"uid": null, "resourceVersion": null, "deletionTimestamp": null, "deletionGracePeriodSeconds": null});
+        json_patch::merge(&mut object, &json!({"metadata": unset, "status": null}));
+        object["metadata"]["ownerReferences"] = owners.into();
+        if kind == JOB {
+            let labels = json!({"controller-uid": null, "batch.kubernetes.io/controller-uid": null});
+            let spec = json!({"suspend": true, "selector": null, "template": {"metadata": {"labels": labels}}});
+            json_patch::merge(&mut object, &json!({"metadata": {"labels": labels}, "spec": spec}));
+        }
+        let created = self.story.all(kind).create(object).unwrap();
+        let group = kind.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        let [old, new] = [stored, &created].map(|owner| {
+            let digest = sha1_smol::Sha1::from([kind.name, group, owner.name(), owner.uid()].join("\n")).digest();
+            format!("{}-{}-{}", kind.name.to_lowercase(), owner.name(), &digest.to_string()[..5])
+        });
+        self.renamed.extend([(stored.uid().into(), created.uid().into()), (old, new)]);
+    }
+
+    fn pods_of(&self, job: &Value) -> usize {
+        self.stored.iter().filter(|pod| pod["kind"] == "Pod" && pod.made_for() == job.name()).count()
+    }
+
+    /// Writes what refers to objects that came later, or to the object's own UID.
+    fn complete(&self, kind: Kind, object: &Value) {
+        let all = self.story.all(kind);
+        if kind == JOB && self.pods_of(object) > 0 {
+            let template = json!({"metadata": object.at("/spec/template/metadata")});
+            all.patch(object.name(), &json!({"spec": {"suspend": false, "template": template}})).unwrap();
+        } else if kind == POD {
+            all.patch(object.name(), &json!({"metadata": {"annotations": object.at("/metadata/annotations")}}))
+                .unwrap();
+        } else if kind != JOB && object["status"].is_object() {
+            all.patch_status(object.name(), object["status"].clone()).unwrap();
+        }
+    }
+
+    /// Waits until it is where it was, and stops it if it was stopping.
+    fn settle(&self, kind: Kind, stored: &Value) {
+        let object = self.story.object(kind, stored.name());
+        if kind == POD {
+            object.reaches_phase(stored.phase());
+            if stored.is_terminating() {
+                object.delete(&DeleteParams::default());
+            }
+        } else if kind == JOB && stored.shows("Complete=True") {
+            object.reaches("Complete=True");
+        } else if kind == JOB && self.pods_of(stored) > 0 {
+            let job = Work::new(object);
+            job.runs(self.pods_of(stored));
+            if stored.at("/spec/suspend") == true {
+                job.edit(json!({"suspend": true}));
+                job.drains(self.pods_of(stored));
+            }
+        }
+    }
+}
+
+/// Deletes all that the story has but its Workloads, which must follow, and waits until everything is gone.
+pub fn remove_all(story: &Story) {
+    let ours = |kind: Kind| {
+        let mut objects = story.all(kind).list("").unwrap();
+        objects.retain(|object| kind.namespaced || object.name().starts_with(&story.global("")));
+        objects
+    };
+    for kind in KINDS.into_iter().filter(|kind| *kind != WORKLOAD) {
+        // A pod may be gone with its owner already. Any other failure shows below.
+        ours(kind).iter().for_each(|object| drop(story.all(kind).delete(object.name(), &DeleteParams::background())));
+    }
+    for kind in KINDS {
+        wait::until(&format!("no {} is left", kind.name), || Ok(ours(kind).is_empty().then_some(()))).unwrap();
+    }
+}
