@@ -154,7 +154,7 @@ fn muster_takes_over_from_its_first_release() {
     take_over(&story, &["main", "pods", "contested", "other"]);
     let (job, group) = (|name| work(&story, JOB, name), |name| work(&story, POD_GROUP, name));
 
-    // The claim holds against work that has waited for longer, and nobody else is evicted.
+    // The claim is still there, and its victim is evicted once.
     job("urgent").workload().reaches("muster.dev/QuotaClaimed=True");
     job("victim").let_exit();
     job("urgent").runs_after(1, &job("victim"));

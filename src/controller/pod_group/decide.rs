@@ -2,7 +2,7 @@
 
 use super::Rollback;
 use super::members::{Members, attempt_labels};
-use super::standing::{owner, rolled_back};
+use super::standing::{owner_with, rolled_back};
 use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::{Object, Stamp};
@@ -34,13 +34,14 @@ pub fn decide(world: &World, group: &Object<PodGroup>) -> Verdict {
     else {
         return Verdict::default();
     };
-    let mut owner = owner(world, group);
+    let members = Members::of(&world.cache, group);
+    let mut owner = owner_with(world, group, &members);
     let workload = owner::workload_of(&world.cache, &owner);
     // Its templates cannot be mended, and a bad one may be past copying, so it gets no Workload.
     if workload.is_none() {
         owner.lacks = bad_template(group).or(owner.lacks);
     }
-    let case = Case { world, group, owner, workload, record, members: Members::of(&world.cache, group) };
+    let case = Case { world, group, owner, workload, record, members };
     let status = &group.body.status;
     let (step, timeouts) = match status.phase() {
         Phase::Pending => (case.pending(), [case.queue_deadline(), case.gather_deadline()]),

@@ -166,9 +166,8 @@ impl Case<'_> {
 
 /// The ResourceQuota that has no room for one more member of a half-gathered group.
 fn starved(world: &World, group: &Object<PodGroup>) -> Option<String> {
-    let gathering = group.body.status.phase() == Phase::Pending
-        && matches!(standing::owner(world, group).lacks, Some(Hold::Members { .. }));
-    let members = Some(Members::of(&world.cache, group)).filter(|_| gathering)?;
-    let mut waiting = members.waiting();
+    let members = (group.body.status.phase() == Phase::Pending).then(|| Members::of(&world.cache, group))?;
+    let gathering = matches!(standing::owner_with(world, group, &members).lacks, Some(Hold::Members { .. }));
+    let mut waiting = members.waiting().filter(|_| gathering);
     waiting.find_map(|pod| world.engine.full_quota(&(*group.meta.namespace).into(), &pod.body.footprint))
 }
