@@ -18,6 +18,7 @@ pub const MANAGED: &str = "kueue.x-k8s.io/managed";
 pub const GATE: &str = "kueue.x-k8s.io/admission";
 pub const POD_GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub const POD_GROUP_TOTAL: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub const ROLE: &str = "kueue.x-k8s.io/role-hash";
 pub const COSCHEDULING_GROUP: &str = "scheduling.x-k8s.io/pod-group";
 pub const IS_GROUP_WORKLOAD: &str = "kueue.x-k8s.io/is-group-workload";
 pub const RETRIABLE_IN_GROUP: &str = "kueue.x-k8s.io/retriable-in-group";

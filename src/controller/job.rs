@@ -42,7 +42,8 @@ impl Suspension {
 
 pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
     let (spec, count, needed) = (&job.body.spec, job.body.pod_count(), job.body.pods_needed());
-    let placed = spec.template.0.as_ref().is_ok_and(|template| template.placed);
+    let plain = Owner::new(job);
+    let placed = placed(world, job, world.cache.workloads.get(&plain.workload).map(|workload| &**workload)).is_some();
     let rests_at = match world.cache.suspensions.get(&job.meta.uid) {
         _ if !spec.suspend || placed => Time::NEVER,
         Some(suspension) if suspension.report_is_old || !job.body.reports_suspended() => suspension.settled_at,
@@ -66,8 +67,32 @@ pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
             of: count,
             bind_within: gang.then(|| Duration::from_secs(timeout.into())),
         }),
-        ..Owner::new(job)
+        ..plain
     }
+}
+
+/// Its template, if that carries an admission.
+fn placed<'a>(world: &World, job: &'a Object<Job>, workload: Option<&Object<Workload>>) -> Option<&'a PodTemplate> {
+    let template = job.body.spec.template.0.as_deref().ok()?;
+    let unmarked = |workload: &Object<Workload>| {
+        workload.body.spec.pod_sets.first().is_some_and(|set| {
+            let differs = || set.template.0.as_ref().is_ok_and(|own| own.steering != template.steering);
+            (!job.body.spec.suspend || differs()) && owner::is_steered(&world.cache, workload, set, &template.steering)
+        })
+    };
+    (template.placed || workload.is_some_and(unmarked)).then_some(template)
+}
+
+/// Whether it runs on a Workload that Muster does not run, such as that of its JobSet or a prebuilt one.
+fn runs_for_another(world: &World, job: &Object<Job>) -> bool {
+    let name = job.body.spec.template.0.as_ref().ok().and_then(|template| template.workload.as_ref());
+    let workload = name.and_then(|name| world.cache.workloads.get(&job.meta.key().sibling(name)));
+    workload.filter(|_| !job.body.spec.suspend).is_some_and(|workload| {
+        let mut kin = job.meta.controller.iter().map(|parent| &parent.uid).chain([&job.meta.uid]);
+        workload.meta.controller.as_ref().is_some_and(|runner| kin.any(|uid| *uid == runner.uid))
+            && owner::origin(workload).is_none()
+            && World::may_run(workload)
+    })
 }
 
 fn min_parallelism(job: &Object<Job>) -> Option<u32> {
@@ -88,14 +113,14 @@ pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
     let owner = owner(world, job);
     let workload = owner::workload_of(&world.cache, &owner);
     let sync = || owner::sync(&world.cache, &owner, workload);
-    if job.meta.is_deleting() || owner.outcome.is_some() {
+    if job.meta.is_deleting() || owner.outcome.is_some() || (workload.is_none() && runs_for_another(world, job)) {
         return None;
     }
     if owner.queue.is_none() && workload.is_none_or(|workload| workload.body.status.reservation().is_none()) {
         return sync();
     }
     let template = job.body.spec.template.0.as_deref().ok();
-    let placed = template.filter(|template| template.placed);
+    let placed = placed(world, job, workload);
     if !job.body.spec.suspend {
         return if placed.is_some() && workload.is_some_and(World::may_run) {
             sync()

@@ -10,7 +10,7 @@ const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 const CHECK: Kind = Kind { api_version: KUEUE, name: "AdmissionCheck", namespaced: false };
 const CONFIG: Kind = Kind { api_version: KUEUE, name: "ProvisioningRequestConfig", namespaced: false };
 const REQUEST: Kind = Kind { api_version: "autoscaling.x-k8s.io/v1", name: "ProvisioningRequest", namespaced: true };
-const POD_TEMPLATE: Kind = Kind { api_version: "v1", name: "PodTemplate", namespaced: true };
+pub const POD_TEMPLATE: Kind = Kind { api_version: "v1", name: "PodTemplate", namespaced: true };
 const CLASS: &str = "best-effort-atomic-scale-up.autoscaling.x-k8s.io";
 
 fn install_requests() {
@@ -36,7 +36,7 @@ fn check(story: &Story) -> Manifest {
 }
 
 /// Opens the queue `main` under the check, with a flavor that selects the steady nodes.
-fn open<'s>(story: &'s Story, config_spec: Value) -> Object<'s> {
+pub fn open<'s>(story: &'s Story, config_spec: Value) -> Object<'s> {
     install_requests();
     story.create(config(story).spec(config_spec));
     let check = story.create(check(story));

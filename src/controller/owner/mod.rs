@@ -8,7 +8,7 @@ mod placement;
 mod sync;
 
 pub use naming::{is_batch, origin, task_of, workload_key, workload_of};
-pub use placement::{Marks, placement};
+pub use placement::{Marks, is_steered, placement};
 pub use sync::{is_out_of_step, sync};
 
 use std::collections::BTreeSet;
@@ -147,10 +147,8 @@ impl<'a> Owner<'a> {
 
     /// Why it cannot have a Workload yet.
     pub fn unready(&self) -> Option<Hold> {
-        let sorts = self.sets.len();
-        let too_many =
-            || Hold::Invalid(format!("Its pods are of {sorts} different sorts, and the limit is {MOST_POD_SETS}"));
-        self.lacks.clone().or_else(|| (sorts > MOST_POD_SETS).then(too_many))
+        let too_many = || Hold::Invalid(format!("Its pods are of more than {MOST_POD_SETS} different sorts"));
+        self.lacks.clone().or_else(|| (self.sets.len() > MOST_POD_SETS).then(too_many))
     }
 
     /// What is wrong with it. A class that its Workload read before the class was deleted still counts.

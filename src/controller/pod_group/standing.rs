@@ -72,21 +72,25 @@ fn started<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> Vec<OwnedSet<'a
 }
 
 pub fn owner<'a>(world: &'a World, group: &'a Object<PodGroup>) -> Owner<'a> {
+    owner_with(world, group, &Members::of(&world.cache, group))
+}
+
+pub(super) fn owner_with<'a>(world: &'a World, group: &'a Object<PodGroup>, members: &Members<'a>) -> Owner<'a> {
     let PodGroup { spec, status } = &group.body;
-    let (mut owner, members) = (Owner::new(group), Members::of(&world.cache, group));
+    let mut owner = Owner::new(group);
     owner.start = Start::Gang;
     // Members that name a queue must not get round it by joining a group that names none.
     if status.is_released() {
         owner.queue = queue_of(world, group);
     } else if owner.queue.is_none() {
-        owner.queue = members.waiting().find_map(|pod| owner::queue_label(&pod.meta));
+        owner.queue = members.waiting().find_map(|pod| owner::queue_label(&pod.meta)).or(spec.template_queue());
     }
     match owner::workload_of(&world.cache, &owner) {
         _ if !status.is_released() => {
-            (owner.sets, owner.lacks) = wanted(spec, &members);
+            (owner.sets, owner.lacks) = wanted(spec, members);
             owner.rests_at = Time::default();
         }
-        None => owner.sets = started(spec, &members),
+        None => owner.sets = started(spec, members),
         Some(workload) => owner.sets.extend(workload.body.spec.pod_sets.iter().map(|set| {
             let subset =
                 subset_of(spec, &set.name, &set.template).map(|index| (&spec.subsets[index], &members.subsets[index]));
@@ -150,7 +154,8 @@ pub fn standing(world: &mut World, group: &Object<PodGroup>) -> Standing {
     world.records.open(&task, group.arrival, &[]).admit.take_if(|_| absent || lacks || status.is_released());
     let Some(record) = world.records.get(&task).filter(|_| !absent) else { return Standing::Absent };
 
-    let (owner, members) = (owner(world, group), Members::of(&world.cache, group));
+    let members = Members::of(&world.cache, group);
+    let owner = owner_with(world, group, &members);
     let rank = Rank::new(
         Priority(owner.priority(&world.cache).1.unwrap_or(0)),
         group.meta.creation_timestamp.time(),
