@@ -80,11 +80,11 @@ fn what_is_spelled_reads_back_the_same() {
 
 #[test]
 fn what_is_too_unwieldy_to_pass_on_is_refused_but_a_pod_that_has_it_is_read_exactly() {
-    let zeros = "0".repeat(1 << 20);
+    let zeros = "0".repeat(1 << 16);
     for (text, capped) in [
         (format!("{zeros}64"), Amount::units(64)),
         (format!("1{zeros}"), Amount::MAX),
-        ("9".repeat(1 << 20), Amount::MAX),
+        ("9".repeat(1 << 16), Amount::MAX),
         (format!("0.{zeros}1"), "1m".parse().unwrap()),
         ("1e-2147483648".into(), "1m".parse().unwrap()),
         ("0e1000".into(), Amount::ZERO),

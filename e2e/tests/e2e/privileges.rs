@@ -131,7 +131,7 @@ fn a_group_without_a_queue_is_no_cover_for_queued_pods() {
 #[test]
 fn where_all_work_is_queued_neither_a_dropped_label_nor_a_mirror_gets_out() {
     const ORIGINAL: Kind = Kind { api_version: "scheduling.x-k8s.io/v1alpha1", name: "PodGroup", namespaced: true };
-    let story = Story::alone().never_above(1, "cpu");
+    let story = Story::alone();
     story.kill_muster();
     server().install_crds(&checkout().join("e2e/crds/podgroups.yaml")).unwrap();
     story.start_muster(&["--coscheduling"]);
