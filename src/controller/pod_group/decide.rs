@@ -2,7 +2,7 @@
 
 use super::Rollback;
 use super::members::{Members, attempt_labels};
-use super::standing::{owner, rolled_back};
+use super::standing::{owner_with, rolled_back};
 use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::{Object, Stamp};
@@ -12,6 +12,7 @@ use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::controller::gathered::delete;
+use crate::controller::hold::Hold;
 use crate::controller::owner::{self, Marks, Owner};
 use crate::controller::pods::{PodRef, count, is_gathered};
 use crate::controller::records::{Record, Refusal};
@@ -33,9 +34,14 @@ pub fn decide(world: &World, group: &Object<PodGroup>) -> Verdict {
     else {
         return Verdict::default();
     };
-    let owner = owner(world, group);
+    let members = Members::of(&world.cache, group);
+    let mut owner = owner_with(world, group, &members);
     let workload = owner::workload_of(&world.cache, &owner);
-    let case = Case { world, group, owner, workload, record, members: Members::of(&world.cache, group) };
+    // Its templates cannot be mended, and a bad one may be past copying, so it gets no Workload.
+    if workload.is_none() {
+        owner.lacks = bad_template(group).or(owner.lacks);
+    }
+    let case = Case { world, group, owner, workload, record, members };
     let status = &group.body.status;
     let (step, timeouts) = match status.phase() {
         Phase::Pending => (case.pending(), [case.queue_deadline(), case.gather_deadline()]),
@@ -48,6 +54,13 @@ pub fn decide(world: &World, group: &Object<PodGroup>) -> Verdict {
         record.refusal_hold(world.now).map(|(until, _)| until),
     ];
     timeouts.into_iter().chain(retries).fold(step.into(), |verdict: Verdict, at| verdict.or_at(at, world.now))
+}
+
+fn bad_template(group: &Object<PodGroup>) -> Option<Hold> {
+    group.body.spec.subsets.iter().find_map(|subset| {
+        let fault = subset.template.as_ref()?.0.as_ref().err()?;
+        Some(Hold::Invalid(format!("In the template of {}: {fault}", subset.name)))
+    })
 }
 
 /// A gathered pod that has ended is its owner's to count and to delete.
