@@ -3,7 +3,7 @@
 use std::{
     ffi::OsStr,
     fs,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -15,7 +15,7 @@ use tokio::net::TcpSocket;
 
 use crate::{
     Client, View,
-    process::{Process, free_ports},
+    process::{Process, free_ports, reserve_port},
     programs::Programs,
     scratch::Scratch,
 };
@@ -32,7 +32,9 @@ pub struct ApiServer {
     processes: [Process; 2],
     /// Where Muster serves its webhook. A registration names it, so it outlasts each Muster.
     pub(crate) webhook_address: SocketAddr,
-    _webhook_port: Option<TcpSocket>,
+    pub(crate) etcd_port: u16,
+    /// The webhook's port and its own, which must still be free after a restart.
+    _reserved: [Option<TcpSocket>; 2],
     pub(crate) programs: Programs,
     pub(crate) scratch: Arc<Scratch>,
 }
@@ -48,13 +50,19 @@ pub struct AuditedWrite {
 
 impl ApiServer {
     pub fn start() -> Result<Self> {
-        let programs = Programs::find()?;
-        let scratch = Arc::new(Scratch::new()?);
-        Self::start_in(programs, Arc::clone(&scratch)).with_context(|| scratch.keep_logs())
+        Self::start_with(&[])
     }
 
-    fn start_in(programs: Programs, scratch: Arc<Scratch>) -> Result<Self> {
-        let [etcd_port, peer_port, port] = free_ports()?;
+    /// Gives kube-apiserver further flags.
+    pub(crate) fn start_with(flags: &[&str]) -> Result<Self> {
+        let programs = Programs::find()?;
+        let scratch = Arc::new(Scratch::new()?);
+        Self::start_in(programs, Arc::clone(&scratch), flags).with_context(|| scratch.keep_logs())
+    }
+
+    fn start_in(programs: Programs, scratch: Arc<Scratch>, flags: &[&str]) -> Result<Self> {
+        let (address, own_port) = reserve_port()?;
+        let (port, [etcd_port, peer_port]) = (address.port(), free_ports()?);
         let etcd = start_etcd(&programs, &scratch, etcd_port, peer_port)?;
         write_credentials(&scratch, port)?;
         fs::write(scratch.state("audit.json"), audit_policy().to_string())?;
@@ -79,13 +87,21 @@ impl ApiServer {
             &file("audit-policy-file", "audit.json"),
             &format!("--audit-log-path={}", scratch.log("audit").display()),
         ]);
-        let server = Process::spawn("kube-apiserver", &command, &scratch)?;
+        let server = Process::spawn("kube-apiserver", command.args(flags), &scratch)?;
 
         // A client cannot be built until the server has written its certificate.
         let connect = || Client::from_kubeconfig(&kubeconfig_of(&scratch, ADMIN));
         server.wait_until_ready(|| connect().is_ok_and(|client| client.answers("/readyz")))?;
-        let (webhook_address, _webhook_port) = reserve_port()?;
-        Ok(Self { client: connect()?, processes: [server, etcd], webhook_address, _webhook_port, programs, scratch })
+        let (webhook_address, webhook_port) = reserve_port()?;
+        let (processes, _reserved) = ([server, etcd], [webhook_port, own_port]);
+        Ok(Self { client: connect()?, processes, webhook_address, etcd_port, _reserved, programs, scratch })
+    }
+
+    /// Kills kube-apiserver, starts it again on the same etcd, and waits until it is ready.
+    pub fn restart(&self) -> Result<()> {
+        let [server, _etcd] = &self.processes;
+        server.restart()?;
+        server.wait_until_ready(|| self.client.answers("/readyz"))
     }
 
     pub fn client(&self) -> &Client {
@@ -198,15 +214,6 @@ fn start_etcd(programs: &Programs, scratch: &Arc<Scratch>, port: u16, peer_port:
     let client = Client::plain(port)?;
     etcd.wait_until_ready(|| client.answers("/health"))?;
     Ok(etcd)
-}
-
-/// A socket that is bound but does not listen keeps the kernel from handing its port to anyone else.
-/// Only Linux lets a server listen beside it, so elsewhere the port is merely one that was free.
-fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
-    let socket = TcpSocket::new_v4()?;
-    socket.set_reuseaddr(true)?;
-    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-    Ok((socket.local_addr()?, cfg!(target_os = "linux").then_some(socket)))
 }
 
 fn kubeconfig_of(scratch: &Scratch, user: &str) -> PathBuf {

@@ -6,12 +6,13 @@ use anyhow::{Context, Result};
 use kube::{
     Config, Resource,
     api::{DeleteParams, DynamicObject, GetParams, ListParams, Patch, PatchParams, PostParams},
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{AuthInfo, KubeConfigOptions, Kubeconfig},
     core::Request,
 };
 use serde_json::{Value, json};
 
 use crate::{
+    View,
     kinds::{self, Kind},
     runtime, wait,
 };
@@ -21,9 +22,14 @@ pub struct Client(kube::Client);
 
 impl Client {
     pub(crate) fn from_kubeconfig(path: &Path) -> Result<Self> {
-        let kubeconfig = Kubeconfig::read_from(path)?;
-        let options = KubeConfigOptions::default();
-        Self::new(runtime().block_on(Config::from_custom_kubeconfig(kubeconfig, &options))?)
+        Self::new(config_in(path)?)
+    }
+
+    /// One that trusts the server of a kubeconfig, and has no credentials of its own.
+    pub(crate) fn anonymous(path: &Path) -> Result<Self> {
+        let mut config = config_in(path)?;
+        config.auth_info = AuthInfo::default();
+        Self::new(config)
     }
 
     /// For a health endpoint that is served without TLS.
@@ -112,14 +118,23 @@ impl Collection {
 
     /// Applies a JSON merge patch to a status.
     pub fn patch_status(&self, name: &str, status: Value) -> Result<Value> {
-        let patch = Patch::Merge(json!({"status": status}));
-        let params = PatchParams::default();
-        Ok(self.send(self.request.patch_subresource("status", name, &params, &patch)?)?)
+        self.merge_status(name, json!({"status": status}))
+    }
+
+    /// The same, but only to this very version of an object.
+    pub fn patch_status_of(&self, object: &impl View, status: Value) -> Result<Value> {
+        let metadata = json!({"resourceVersion": object.at("/metadata/resourceVersion")});
+        self.merge_status(object.name(), json!({"metadata": metadata, "status": status}))
     }
 
     pub fn delete(&self, name: &str, params: &DeleteParams) -> Result<()> {
         self.send(self.request.delete(name, params)?)?;
         Ok(())
+    }
+
+    fn merge_status(&self, name: &str, patch: Value) -> Result<Value> {
+        let params = PatchParams::default();
+        Ok(self.send(self.request.patch_subresource("status", name, &params, &Patch::Merge(patch))?)?)
     }
 
     fn post(&self, object: Value, params: &PostParams) -> Result<Value> {
@@ -136,6 +151,11 @@ impl Collection {
     fn send(&self, request: http::Request<Vec<u8>>) -> kube::Result<Value> {
         runtime().block_on(self.client.request(request))
     }
+}
+
+fn config_in(kubeconfig: &Path) -> Result<Config> {
+    let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
+    Ok(runtime().block_on(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()))?)
 }
 
 fn unless_missing(answer: kube::Result<Value>) -> Result<Option<Value>> {

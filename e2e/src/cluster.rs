@@ -21,7 +21,12 @@ pub struct Cluster {
 impl Cluster {
     /// Starts a cluster with the CRDs of a directory, and returns once its nodes take pods.
     pub fn start(crds: Option<&Path>, nodes: &[Node]) -> Result<Self> {
-        let server = ApiServer::start()?;
+        Self::start_with(&[], crds, nodes)
+    }
+
+    /// Gives kube-apiserver further flags.
+    pub fn start_with(flags: &[&str], crds: Option<&Path>, nodes: &[Node]) -> Result<Self> {
+        let server = ApiServer::start_with(flags)?;
         let populate = || -> Result<_> {
             // The garbage collector looks for new kinds only every 30 s, so these come first.
             if let Some(crds) = crds {

@@ -37,6 +37,34 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn new(kind: Kind, object: Value) -> Self {
+        Self { kind, removed: false, object: Arc::new(object) }
+    }
+
+    /// The state of the object in a line, for telling its story.
+    pub fn summary(&self) -> String {
+        let mut state = String::from(self.phase());
+        for (holds, word) in [
+            (self.at("/spec/suspend") == true, " suspended"),
+            (self.is_gated(), " gated"),
+            (self.has_admission(), " charged"),
+            (self.is_terminating(), " terminating"),
+            (self.removed, " removed"),
+        ] {
+            state += if holds { word } else { "" };
+        }
+        for condition in self.items("/status/conditions").iter().filter(|_| self.kind != kinds::POD) {
+            let [kind, status, reason] = ["/type", "/status", "/reason"].map(|field| condition.text(field));
+            state += &format!(" {kind}={status}/{reason}");
+        }
+        state.trim().into()
+    }
+
+    /// Whether this is a pod that the scheduler may not look at yet.
+    pub fn is_gated(&self) -> bool {
+        !self.items("/spec/schedulingGates").is_empty()
+    }
+
     /// Whether this is a pod that may still use its resources. A terminating one does.
     pub fn is_live_pod(&self) -> bool {
         self.kind == kinds::POD && !self.removed && !matches!(self.phase(), "Succeeded" | "Failed")
@@ -56,7 +84,8 @@ struct Record {
     listed: Vec<Kind>,
 }
 
-/// Watches one namespace until it is dropped.
+/// Watches one namespace until it is dropped. A restart of the API server breaks it, and it then
+/// says so: use a [`Tape`](crate::Tape) for that.
 pub struct Journal {
     client: Client,
     namespace: String,

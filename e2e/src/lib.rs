@@ -5,6 +5,9 @@
 //! it. A [`Journal`] records every change that the API server reports, so that claims about order
 //! and about quota are checked without asking Muster.
 //!
+//! For faults, [`Replicas`] are two of Muster that elect a leader, each behind a [`proxy`] of its own,
+//! and a [`Tape`] is a record of the whole cluster that outlasts the API server.
+//!
 //! Calls block, so that tests read from top to bottom. Watches, kubelets and webhooks run on one
 //! shared [`runtime`]. Nothing here links to the `muster` crate.
 
@@ -17,8 +20,12 @@ pub mod kubelet;
 mod operator;
 mod process;
 pub mod programs;
+pub mod proxy;
 pub mod quantity;
+mod replicas;
 mod scratch;
+mod service;
+mod tape;
 mod view;
 pub mod wait;
 pub mod webhook;
@@ -31,13 +38,22 @@ pub use cluster::Cluster;
 pub use journal::{Change, History, Journal};
 pub use operator::Operator;
 pub use process::{Process, free_ports};
-use tokio::runtime::Runtime;
+pub use replicas::{Replica, Replicas};
+pub use tape::Tape;
+use tokio::{runtime::Runtime, task::JoinSet};
 pub use view::View;
 
 /// The runtime behind every blocking call and background task of this crate.
 pub fn runtime() -> &'static Runtime {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("cannot start a tokio runtime"));
     &RUNTIME
+}
+
+/// Runs a task until the result is dropped.
+fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinSet<T> {
+    let mut set = JoinSet::new();
+    set.spawn_on(task, runtime().handle());
+    set
 }
 
 /// The top of the checkout, which holds `crds/` and `config/`.

@@ -1,6 +1,11 @@
 //! The `muster` binary, run against a local API server as a user would run it.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{
+    env, fs,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -13,7 +18,7 @@ use crate::{
 
 /// A running `muster run`. Dropping it is `kill -9`.
 pub struct Operator {
-    process: Process,
+    pub(crate) process: Process,
     http: Client,
 }
 
@@ -37,19 +42,29 @@ impl Operator {
 
     /// Starts Muster with extra `flags`, and waits until it reports ready.
     pub fn start(server: &ApiServer, flags: &[&str]) -> Result<Self> {
+        let flags = [&["--leader-elect=false"], flags].concat();
+        Self::launch(server, "muster", &server.operator_kubeconfig(), server.webhook_address, &flags)
+    }
+
+    pub(crate) fn launch(
+        server: &ApiServer,
+        log: &'static str,
+        kubeconfig: &Path,
+        webhook: SocketAddr,
+        flags: &[&str],
+    ) -> Result<Self> {
         let [port] = free_ports()?;
         let (certificate, key) = server.tls_identity();
         fs::copy(certificate, server.scratch.state("tls.crt"))?;
         fs::copy(key, server.scratch.state("tls.key"))?;
         let mut command = Command::new(Self::binary()?);
         command
-            .env("KUBECONFIG", server.operator_kubeconfig())
-            .args(["run", "--leader-elect=false", &format!("--http-address=127.0.0.1:{port}")])
-            .arg(format!("--webhook-address={}", server.webhook_address))
+            .env("KUBECONFIG", kubeconfig)
+            .args(["run", &format!("--http-address=127.0.0.1:{port}")])
+            .arg(format!("--webhook-address={webhook}"))
             .arg(format!("--webhook-cert-dir={}", server.scratch.state("").display()))
             .args(flags);
-        let operator =
-            Self { process: Process::spawn("muster", &command, &server.scratch)?, http: Client::plain(port)? };
+        let operator = Self { process: Process::spawn(log, &command, &server.scratch)?, http: Client::plain(port)? };
         operator.process.wait_until_ready(|| operator.answers("/readyz")).with_context(|| server.keep_logs())?;
         Ok(operator)
     }

@@ -2,13 +2,14 @@
 
 use std::{
     fs::{self, File},
-    net::{Ipv4Addr, TcpListener},
+    net::{Ipv4Addr, SocketAddr, TcpListener},
     os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, Mutex},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use tokio::net::TcpSocket;
 
 use crate::{scratch::Scratch, wait};
 
@@ -23,6 +24,8 @@ exec "$@" 3<&-"#;
 pub struct Process {
     name: &'static str,
     child: Mutex<Child>,
+    /// It has a hold on the scratch directory, so it must be dropped first.
+    tethered: Mutex<Command>,
     scratch: Arc<Scratch>,
 }
 
@@ -30,7 +33,8 @@ impl Process {
     /// Runs the program, arguments and variables of `command`, appending to the log `name`.
     pub(crate) fn spawn(name: &'static str, command: &Command, scratch: &Arc<Scratch>) -> Result<Self> {
         let log = File::options().create(true).append(true).open(scratch.log(name))?;
-        let child = Command::new("sh")
+        let mut tethered = Command::new("sh");
+        tethered
             .args(["-c", TETHER, name])
             .arg(command.get_program())
             .args(command.get_args())
@@ -39,10 +43,31 @@ impl Process {
             .stdout(scratch.hold()?)
             .stderr(log)
             // The tether kills its whole group, so the group must hold nothing else.
-            .process_group(0)
-            .spawn()
-            .with_context(|| format!("cannot start {name}"))?;
-        Ok(Self { name, child: Mutex::new(child), scratch: Arc::clone(scratch) })
+            .process_group(0);
+        let child = tethered.spawn().with_context(|| format!("cannot start {name}"))?;
+        Ok(Self { name, child: Mutex::new(child), tethered: Mutex::new(tethered), scratch: Arc::clone(scratch) })
+    }
+
+    /// `kill -9`, and the same command again.
+    pub(crate) fn restart(&self) -> Result<()> {
+        let mut child = self.child.lock().unwrap();
+        child.kill()?;
+        child.wait()?;
+        *child = self.tethered.lock().unwrap().spawn().with_context(|| format!("cannot restart {}", self.name))?;
+        Ok(())
+    }
+
+    /// Sends a signal such as `TERM` or `STOP`.
+    pub fn signal(&self, signal: &str) -> Result<()> {
+        // Once it has been waited for, its id may be someone else's.
+        self.check()?;
+        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, signal, &self.id().to_string()]).status()?;
+        ensure!(sent.success(), "cannot send SIG{signal} to {}", self.name);
+        Ok(())
+    }
+
+    pub fn wait_for_exit(&self) -> Result<ExitStatus> {
+        wait::until(&format!("{} has exited", self.name), || Ok(self.child.lock().unwrap().try_wait()?))
     }
 
     pub fn id(&self) -> u32 {
@@ -86,4 +111,13 @@ pub fn free_ports<const N: usize>() -> Result<[u16; N]> {
         held.push(listener);
     }
     Ok(ports)
+}
+
+/// A socket that is bound but does not listen keeps the kernel from handing its port to anyone else.
+/// Only Linux lets a server listen beside it, so elsewhere the port is merely one that was free.
+pub(crate) fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    Ok((socket.local_addr()?, cfg!(target_os = "linux").then_some(socket)))
 }

@@ -15,7 +15,7 @@ use kube::api::DeleteParams;
 pub use nodes::Node;
 use tokio::task::JoinSet;
 
-use crate::{Client, Collection, View, kinds, runtime};
+use crate::{Client, Collection, View, kinds, spawn};
 
 /// The pod ends by itself after running for this many seconds.
 pub const RUN_SECONDS: &str = "sim.muster.dev/run-seconds";
@@ -73,8 +73,7 @@ impl Kubelets {
     }
 }
 
-fn spawn(task: impl Future<Output = ()> + Send + 'static) -> JoinSet<()> {
-    let mut set = JoinSet::new();
-    set.spawn_on(task, runtime().handle());
-    set
+/// Whether the API server is away or still starting. A kubelet tries again, and says nothing of that.
+fn is_outage(error: &kube::Error) -> bool {
+    !matches!(error, kube::Error::Api(status) if status.code < 429)
 }

@@ -87,7 +87,9 @@ fn ready() -> Value {
 /// Beats for ever. Without it the node controller taints the node and evicts its pods.
 pub(super) async fn heartbeat(client: kube::Client, node: String) {
     loop {
-        if let Err(error) = beat(&client, &node).await {
+        if let Err(error) = beat(&client, &node).await
+            && !super::is_outage(&error)
+        {
             eprintln!("the kubelet of {node} missed a heartbeat: {error}");
         }
         tokio::time::sleep(HEARTBEAT).await;

@@ -49,7 +49,8 @@ pub(super) async fn run(client: kube::Client) {
                 workers.insert(uid, worker);
             }
             Ok(Event::Delete(pod)) => drop(workers.remove(&pod.uid())),
-            Err(error) => eprintln!("the kubelets lost their watch: {error}"),
+            // The watcher resumes, or lists again.
+            Err(_) => {}
         }
     }
 }
@@ -88,6 +89,7 @@ async fn take(api: &Api<Pod>, pod: &Pod, step: Step) {
         match written {
             Ok(()) => return,
             Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => return,
+            Err(error) if super::is_outage(&error) => {}
             Err(error) => eprintln!("a kubelet failed at {step:?} of {}: {error}", pod.name_any()),
         }
         sleep(RETRY).await;

@@ -1,1 +1,91 @@
-//! faults
+//! Writes whose outcome Muster cannot know, and a short seeded run through every kind of fault.
+
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use muster_e2e::proxy::{Call, Fault};
+
+use crate::support::*;
+
+fn is_admission(call: &Call) -> bool {
+    call.resource == "workloads" && call.body.contains("podSetAssignments")
+}
+
+#[test]
+fn a_short_chaos_run_breaks_no_promise() {
+    let arguments = ["--workloads=120", "--faults=16", "--seed=1"];
+    let run = Command::new(env!("CARGO_BIN_EXE_muster-chaos")).args(arguments).output().unwrap();
+    let [printed, complaint] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(run.status.success(), "{printed}{complaint}");
+    assert_mentions(&printed, "\n120 workloads ended");
+    assert_mentions(&printed, "\n16 faults struck");
+}
+
+#[test]
+fn an_admission_whose_reply_is_lost_keeps_its_room() {
+    let story = Story::alone();
+    let replicas = story.replicas(STEADY_LEASE);
+    let [leader, _] = replicas.roles().unwrap();
+    let main = story.open(queue("main", 0));
+    let [first, second] = ["first", "second"].map(|name| story.create(workload(name, 1, pod(1))));
+    first.waits_for("ExceedsMaxQuota");
+    second.waits_for("ExceedsMaxQuota");
+
+    // Neither the reply nor the watch tells it that the admission has landed, while other work wants the room.
+    let began = Instant::now();
+    leader.proxy.stall_watches("workloads", Duration::from_secs(2));
+    leader.proxy.inject(Fault::LostReply, 1, is_admission);
+    main.edit(queue("main", 1).manifests(&story)[0].body["spec"].clone());
+    first.reaches("Admitted=True");
+    main.until("counts both", |main| {
+        main.number("/status/admittedWorkloads") == 1 && main.number("/status/pendingWorkloads") == 1
+    });
+    assert_eq!(leader.calls("admits", began, is_admission).unwrap().fault, Some(Fault::LostReply));
+    assert!(leader.proxy.last(|call| is_admission(call) && call.name == "second").is_none());
+
+    first.delete(&DeleteParams::background());
+    second.reaches("Admitted=True");
+}
+
+#[test]
+fn a_create_whose_reply_is_lost_or_early_makes_one_object() {
+    let story = Story::alone().never_above(6, "cpu");
+    let replicas = story.replicas(STEADY_LEASE);
+    let [leader, _] = replicas.roles().unwrap();
+    story.open(queue("main", 6));
+
+    for (name, fault) in [("lost", Fault::LostReply), ("late", Fault::Late(Duration::from_millis(500)))] {
+        let began = Instant::now();
+        leader.proxy.inject(fault, 1, |call| call.creates("workloads"));
+        leader.proxy.inject(fault, 2, |call| call.creates("pods"));
+        let group = story.run(gang(name, 3, pod(1)), 3);
+        group.reaches_phase("Running");
+        story.pause();
+        assert_eq!(leader.proxy.calls_since(began).iter().filter(|call| call.fault.is_some()).count(), 3);
+        assert_eq!(group.pods_made(), 3, "{name}");
+        assert_eq!(group.workload().times("QuotaReserved=True"), 1, "{name}");
+    }
+    assert_eq!(story.workloads_made().len(), 2);
+}
+
+#[test]
+fn a_gated_pod_gets_its_workload_though_creating_it_times_out_and_the_leader_changes() {
+    let story = Story::alone();
+    let replicas = story.replicas(STEADY_LEASE);
+    let [leader, standby] = replicas.roles().unwrap();
+    story.open(queue("main", 1));
+    leader.proxy.inject(Fault::Status(504), usize::MAX, |call| call.creates("workloads"));
+    standby.proxy.inject(Fault::Status(504), 2, |call| call.creates("workloads"));
+
+    let began = Instant::now();
+    let lone = story.create(bare("lone", pod(1)).queue("main"));
+    let first = leader.calls("tries", began, |call| call.creates("workloads")).unwrap();
+    leader.calls("tries again", began, |call| call.creates("workloads") && call.at > first.at).unwrap();
+    story.has_pods(0, 1);
+    leader.terminate().unwrap();
+
+    lone.is_released();
+    assert_eq!(story.workloads_made().len(), 1);
+}

@@ -5,6 +5,7 @@ mod nodes;
 mod object;
 mod pods;
 mod queue;
+mod replicas;
 mod stall;
 mod story;
 mod work;
@@ -17,6 +18,7 @@ pub use manifests::{
 pub use muster_e2e::{View, kinds::*, quantity::millis};
 pub use object::Object;
 pub use queue::queue;
+pub use replicas::{SHORT_LEASE, STEADY_LEASE};
 pub use serde_json::{Value, json};
 pub use story::Story;
 pub use work::Work;

@@ -196,21 +196,9 @@ impl Story {
         let Ok(history) = self.journal.so_far() else { return };
         let mut last = std::collections::HashMap::new();
         for change in history.changes() {
-            let mut state = String::from(change.phase());
-            for (holds, word) in [
-                (change.at("/spec/suspend") == true, " suspended"),
-                (change.has_admission(), " charged"),
-                (change.is_terminating(), " terminating"),
-                (change.removed, " removed"),
-            ] {
-                state += if holds { word } else { "" };
-            }
-            for condition in change.items("/status/conditions").iter().filter(|_| change.kind != POD) {
-                let [kind, status, reason] = ["/type", "/status", "/reason"].map(|field| condition.text(field));
-                state += &format!(" {kind}={status}/{reason}");
-            }
+            let state = change.summary();
             if last.insert(change.uid(), state.clone()).as_ref() != Some(&state) {
-                eprintln!("{} {} {}: {}", change.revision(), change.kind.name, change.name(), state.trim());
+                eprintln!("{} {} {}: {state}", change.revision(), change.kind.name, change.name());
             }
         }
     }

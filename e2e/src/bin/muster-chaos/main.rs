@@ -1,0 +1,48 @@
+//! `make chaos`: runs seeded work through two replicas of Muster while things go wrong, and holds them to the promises.
+//!
+//! The [`stage`] has the queues. Each [`piece`] of work is seen through by a [`tenant`], while the [`faults`] strike.
+//! The [`observer`] judges from the stored history alone, and [`run`] ties them together.
+
+mod faults;
+mod observer;
+mod piece;
+mod report;
+mod run;
+mod stage;
+mod tenant;
+
+use std::process::ExitCode;
+
+use clap::{Parser, value_parser};
+
+/// Runs work through two replicas of Muster under faults, while an observer checks the promises.
+#[derive(Parser)]
+pub struct Options {
+    /// How many Jobs, gangs, pods and plain Workloads to run
+    #[arg(long, default_value_t = 5000, value_parser = value_parser!(u32).range(1..))]
+    workloads: u32,
+    /// How many faults to spread over them. The first 16 are one of each kind
+    #[arg(long, default_value_t = 200)]
+    faults: u32,
+    /// Fixes the work and the faults, though not their timing
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// The length of the leader's lease
+    #[arg(long, default_value_t = 4, value_parser = value_parser!(u64).range(2..=60))]
+    lease_seconds: u64,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    match run::run(&options) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let Options { workloads, faults, seed, lease_seconds } = options;
+            eprintln!("error: {error:#}");
+            eprintln!(
+                "FAILED: --workloads {workloads} --faults {faults} --seed {seed} --lease-seconds {lease_seconds}"
+            );
+            ExitCode::FAILURE
+        }
+    }
+}

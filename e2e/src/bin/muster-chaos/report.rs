@@ -1,0 +1,97 @@
+//! What a run has done, and the two checks that are made from the proxies' logs and not from the history.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use muster_e2e::{Replicas, proxy};
+
+use crate::{
+    faults::Struck,
+    observer::Seen,
+    piece::{BYSTANDER, Sort},
+    tenant::End,
+};
+
+/// A process can be frozen between its look at the clock and its write, which then leaves as it thaws.
+const THAW: Duration = Duration::from_secs(1);
+
+pub struct Report {
+    pub began: Instant,
+    pub struck: Vec<Struck>,
+    ends: BTreeMap<Sort, BTreeMap<End, usize>>,
+}
+
+impl Report {
+    pub fn new() -> Self {
+        Self { began: Instant::now(), struck: Vec::new(), ends: BTreeMap::new() }
+    }
+
+    pub fn ended(&mut self, sort: Sort, end: End) {
+        *self.ends.entry(sort).or_default().entry(end).or_default() += 1;
+    }
+
+    /// How many pieces have ended, and how many faults have struck.
+    pub fn progress(&self) -> (usize, usize) {
+        (self.ends.values().flat_map(BTreeMap::values).sum(), self.struck.len())
+    }
+
+    pub fn print(&self, replicas: &Replicas, seen: &Seen) {
+        let (ended, struck) = self.progress();
+        println!("\n{ended} workloads ended in {} s:", self.began.elapsed().as_secs());
+        self.ends.iter().for_each(|(sort, ends)| println!("  {:14}{ends:?}", format!("{sort:?}")));
+
+        println!("{struck} faults struck:");
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        self.struck.iter().for_each(|struck| kinds.entry(struck.fault).or_default().push(struck.hand_over));
+        for (fault, strikes) in kinds {
+            let mut times: Vec<_> = strikes.iter().flatten().map(Duration::as_secs_f64).collect();
+            times.sort_by(f64::total_cmp);
+            let hand_over = times.last().map(|longest| {
+                format!(
+                    "  the standby had the Lease after {:.2} s (median), {longest:.2} s at most",
+                    times[times.len() / 2]
+                )
+            });
+            println!("  {:14}{:3}{}", format!("{fault:?}"), strikes.len(), hand_over.unwrap_or_default());
+        }
+
+        let calls: Vec<_> = replicas.both.iter().flat_map(|replica| replica.proxy.calls_since(self.began)).collect();
+        let mut hits = BTreeMap::<_, usize>::new();
+        for fault in calls.iter().filter_map(|call| call.fault) {
+            let name = match fault {
+                proxy::Fault::Status(code) => code.to_string(),
+                proxy::Fault::LostReply => "reply lost".into(),
+                proxy::Fault::Late(_) => "late".into(),
+                proxy::Fault::Slow(_) => "slow".into(),
+                proxy::Fault::Expired => "410".into(),
+            };
+            *hits.entry(name).or_default() += 1;
+        }
+        println!("Muster sent {} requests. The proxies spoilt these: {hits:?}", calls.len());
+        let unleased = replicas.both.iter().flat_map(|replica| replica.writes_without_lease());
+        println!("{} writes left a process as it thawed.", unleased.filter(|call| self.is_thawing(call.at)).count());
+        println!("The observer checked: {seen:?}");
+    }
+
+    pub fn check_requests(&self, replicas: &Replicas) -> Result<()> {
+        for replica in &replicas.both {
+            if let Some(call) = replica.writes_without_lease().iter().find(|call| !self.is_thawing(call.at)) {
+                bail!("{} wrote without the Lease, {:?} into the run: {call:?}", replica.name, call.at - self.began);
+            }
+            if let Some(call) = replica
+                .proxy
+                .last(|call| call.is_act() && [&call.name, &call.body].iter().any(|text| text.contains(BYSTANDER)))
+            {
+                bail!("promise 6 is broken: {} wrote about work without a queue: {call:?}", replica.name);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_thawing(&self, moment: Instant) -> bool {
+        self.struck.iter().filter_map(|struck| struck.thawed).any(|thawed| (thawed..thawed + THAW).contains(&moment))
+    }
+}

@@ -1,0 +1,196 @@
+//! The course of a run: work and faults in step with each other, then a look at the cluster at rest, and once empty.
+
+use std::{
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    thread::{self, sleep},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use fastrand::Rng;
+use kube::api::PropagationPolicy;
+use muster_e2e::{Cluster, Replicas, Tape, wait};
+
+use crate::{
+    Options,
+    faults::{self, Fault, Saboteur},
+    observer::{self, Observer},
+    piece::Piece,
+    report::Report,
+    stage,
+    tenant::Tenant,
+};
+
+/// How many pieces are under way at once: about twice what the queues can run.
+const TENANTS: usize = 48;
+const TICK: Duration = Duration::from_millis(50);
+const PROGRESS_GAP: Duration = Duration::from_secs(10);
+
+struct Run<'a> {
+    cluster: &'a Cluster,
+    replicas: &'a Replicas<'a>,
+    tenant: Tenant<'a>,
+    pieces: Vec<Piece>,
+    faults: Vec<Fault>,
+    taken: AtomicUsize,
+    submitted: AtomicUsize,
+    faults_begun: AtomicUsize,
+    report: Mutex<Report>,
+    failure: Mutex<Option<Error>>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    println!("{} workloads through {} faults, from seed {}", options.workloads, options.faults, options.seed);
+    let cluster = stage::build()?;
+    run_on(&cluster, options).map_err(|error| anyhow!("{error:#}\n{}", cluster.server().keep_logs()))
+}
+
+fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
+    let tape = Tape::start(cluster.server(), observer::KINDS)?;
+    let replicas = Replicas::start(cluster.server(), "default", options.lease_seconds)?;
+    let (observer, stopped, mut rng) = (Mutex::default(), AtomicBool::new(false), Rng::with_seed(options.seed));
+    let run = Run {
+        cluster,
+        replicas: &replicas,
+        tenant: Tenant { client: cluster.client(), observer: &observer, stopped: &stopped },
+        pieces: (0..options.workloads).map(|number| Piece::draw(&mut rng, number, options.workloads)).collect(),
+        faults: faults::plan(&mut rng, options.faults),
+        taken: AtomicUsize::new(0),
+        submitted: AtomicUsize::new(0),
+        faults_begun: AtomicUsize::new(0),
+        report: Mutex::new(Report::new()),
+        failure: Mutex::default(),
+    };
+    let lease = Duration::from_secs(options.lease_seconds);
+    let saboteur = Saboteur { server: cluster.server(), replicas: &replicas, tenant: &run.tenant, lease, rng };
+    thread::scope(|scope| {
+        scope.spawn(|| run.attempt(run.observe(tape)));
+        run.attempt(run.play(saboteur));
+        stopped.store(true, Relaxed);
+    });
+    let report = run.report.into_inner()?;
+    report.print(&replicas, &observer.lock().unwrap().seen);
+    // A program that died explains more than what went wrong because of it.
+    replicas.check().and(cluster.check()).and(run.failure.into_inner()?.map_or(Ok(()), Err))?;
+    report.check_requests(&replicas)?;
+    println!("No promise was broken, and nothing was lost or stuck.");
+    Ok(())
+}
+
+impl Run<'_> {
+    /// The first failure stops the run. The others follow from it.
+    fn attempt(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.failure.lock().unwrap().get_or_insert(error);
+            self.tenant.stopped.store(true, Relaxed);
+        }
+    }
+
+    fn until(&self, holds: impl Fn() -> bool) -> Result<()> {
+        while !holds() {
+            ensure!(!self.tenant.stopped.load(Relaxed), "the run has stopped");
+            sleep(TICK);
+        }
+        Ok(())
+    }
+
+    fn observe(&self, tape: Tape) -> Result<()> {
+        while !self.tenant.stopped.load(Relaxed) {
+            if let Some(change) = tape.next(TICK)? {
+                self.tenant.observer.lock().unwrap().see(&change)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn play(&self, saboteur: Saboteur) -> Result<()> {
+        let residents = stage::residents();
+        for (piece, manifest) in &residents {
+            self.tenant.submit(piece, manifest)?;
+            self.settle("the residents have settled", |observer| observer.unrest_of(&piece.name))?;
+        }
+        thread::scope(|scope| {
+            let mut busy: Vec<_> = (0..TENANTS).map(|_| scope.spawn(|| self.attempt(self.submit_all()))).collect();
+            busy.push(scope.spawn(|| self.attempt(self.strike_all(saboteur))));
+            self.attempt(self.supervise(|| busy.iter().all(|thread| thread.is_finished())));
+        });
+        let names: Vec<_> = residents.iter().map(|(piece, _)| piece.name.as_str()).collect();
+        self.settle("only the residents are left, and the queues say so", |observer| observer.unrest(&names))?;
+        for (piece, _) in residents.iter().rev() {
+            self.tenant.delete(piece, piece.kind(), &piece.name, PropagationPolicy::Background)?;
+        }
+        self.settle("nothing is left, and the queues say so", |observer| observer.unrest(&[]))
+    }
+
+    /// How many pieces may have been submitted before a fault begins. Each fault thus meets fresh work.
+    fn allowance(&self, fault: usize) -> usize {
+        (fault + 1) * self.pieces.len() / (self.faults.len() + 1)
+    }
+
+    fn submit_all(&self) -> Result<()> {
+        loop {
+            let number = self.taken.fetch_add(1, Relaxed);
+            let Some(piece) = self.pieces.get(number) else { return Ok(()) };
+            self.until(|| number < self.allowance(self.faults_begun.load(Relaxed)))?;
+            self.submitted.fetch_add(1, Relaxed);
+            let story = || self.tenant.observer.lock().unwrap().story(&piece.name);
+            let end =
+                self.tenant.see_through(piece).map_err(|error| anyhow!("{}: {error:#}{}", piece.name, story()))?;
+            self.report.lock().unwrap().ended(piece.sort, end);
+        }
+    }
+
+    fn strike_all(&self, mut saboteur: Saboteur) -> Result<()> {
+        for (number, &fault) in self.faults.iter().enumerate() {
+            self.until(|| self.submitted.load(Relaxed) >= self.allowance(number))?;
+            self.faults_begun.fetch_add(1, Relaxed);
+            // Long enough for the work that this lets in to be half way through.
+            sleep(Duration::from_millis(saboteur.rng.u64(..500)));
+            self.tenant.observer.lock().unwrap().note(format!("fault {number}: {fault:?}"));
+            let struck = saboteur.strike(fault, number).with_context(|| format!("fault {number} ({fault:?})"))?;
+            self.report.lock().unwrap().struck.push(struck);
+        }
+        Ok(())
+    }
+
+    /// Prints progress, and fails when nothing has ended for too long.
+    fn supervise(&self, is_over: impl Fn() -> bool) -> Result<()> {
+        let (mut last, mut moved, mut printed) = ((0, 0), Instant::now(), Instant::now());
+        while !is_over() {
+            sleep(TICK);
+            self.replicas.check().and(self.cluster.check())?;
+            let report = self.report.lock().unwrap();
+            let progress @ (ended, struck) = report.progress();
+            if std::mem::replace(&mut last, progress) != progress {
+                moved = Instant::now();
+            }
+            if printed.elapsed() > PROGRESS_GAP {
+                printed = Instant::now();
+                println!(
+                    "{:4} s: {ended} workloads have ended, after {struck} faults",
+                    report.began.elapsed().as_secs()
+                );
+            }
+            if moved.elapsed() > wait::PATIENCE {
+                let residents = stage::residents();
+                let names: Vec<_> = residents.iter().map(|(piece, _)| piece.name.as_str()).collect();
+                let unrest = self.tenant.observer.lock().unwrap().unrest(&names).unwrap_or_default();
+                return Err(anyhow!("nothing has ended for {:?}: {unrest}", wait::PATIENCE));
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&self, what: &str, unrest: impl Fn(&Observer) -> Option<String>) -> Result<()> {
+        let mut last = None;
+        let settled = wait::until(what, || {
+            ensure!(!self.tenant.stopped.load(Relaxed), "the run has stopped");
+            last = unrest(&self.tenant.observer.lock().unwrap());
+            Ok(last.is_none().then_some(()))
+        });
+        settled.map_err(|error| anyhow!("{error:#}: {}", last.unwrap_or_default()))
+    }
+}
