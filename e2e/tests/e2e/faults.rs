@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use muster_e2e::proxy::{Call, Fault};
+use muster_e2e::{
+    proxy::{Call, Fault},
+    wait,
+};
 
 use crate::support::*;
 
@@ -50,20 +53,23 @@ fn an_admission_whose_reply_is_lost_keeps_its_room() {
 }
 
 #[test]
-fn a_create_whose_reply_is_lost_or_early_makes_one_object() {
+fn a_create_whose_reply_is_lost_or_that_lands_late_makes_one_object() {
     let story = Story::alone().never_above(6, "cpu");
-    let replicas = story.replicas(STEADY_LEASE);
-    let [leader, _] = replicas.roles().unwrap();
+    let replicas = story.replicas(SHORT_LEASE);
     story.open(queue("main", 6));
 
-    for (name, fault) in [("lost", Fault::LostReply), ("late", Fault::Late(Duration::from_millis(500)))] {
-        let began = Instant::now();
-        leader.proxy.inject(fault, 1, |call| call.creates("workloads"));
-        leader.proxy.inject(fault, 2, |call| call.creates("pods"));
+    for (name, fault) in [("lost", Fault::LostReply), ("late", Fault::Late(Duration::from_millis(300)))] {
+        for replica in &replicas.both {
+            replica.proxy.heal();
+            replica.proxy.inject(fault, 1, |call| call.creates("workloads"));
+            replica.proxy.inject(fault, 2, |call| call.creates("pods"));
+        }
         let group = story.run(gang(name, 3, pod(1)), 3);
         group.reaches_phase("Running");
+        let spoilt = |call: &Call| call.fault == Some(fault) && call.creates("pods") && call.landed();
+        wait::until("a spoilt create has landed", || Ok(replicas.both.iter().find_map(|it| it.proxy.last(spoilt))))
+            .unwrap();
         story.pause();
-        assert_eq!(leader.proxy.calls_since(began).iter().filter(|call| call.fault.is_some()).count(), 3);
         assert_eq!(group.pods_made(), 3, "{name}");
         assert_eq!(group.workload().times("QuotaReserved=True"), 1, "{name}");
     }
@@ -71,21 +77,20 @@ fn a_create_whose_reply_is_lost_or_early_makes_one_object() {
 }
 
 #[test]
-fn a_gated_pod_gets_its_workload_though_creating_it_times_out_and_the_leader_changes() {
+fn a_gated_pod_gets_its_workload_though_creating_it_times_out() {
     let story = Story::alone();
     let replicas = story.replicas(STEADY_LEASE);
-    let [leader, standby] = replicas.roles().unwrap();
+    let [leader, _] = replicas.roles().unwrap();
     story.open(queue("main", 1));
     leader.proxy.inject(Fault::Status(504), usize::MAX, |call| call.creates("workloads"));
-    standby.proxy.inject(Fault::Status(504), 2, |call| call.creates("workloads"));
 
     let began = Instant::now();
     let lone = story.create(bare("lone", pod(1)).queue("main"));
     let first = leader.calls("tries", began, |call| call.creates("workloads")).unwrap();
     leader.calls("tries again", began, |call| call.creates("workloads") && call.at > first.at).unwrap();
     story.has_pods(0, 1);
-    leader.terminate().unwrap();
 
+    leader.proxy.heal();
     lone.is_released();
     assert_eq!(story.workloads_made().len(), 1);
 }

@@ -80,8 +80,6 @@ fn a_frozen_leader_writes_nothing_when_thawed_and_can_lead_again() {
     let story = Story::alone().never_above(1, "cpu");
     let replicas = story.replicas(SHORT_LEASE);
     story.open(queue("main", 1));
-    // A write that is past its last look at the clock cannot be held back, so none may be under way.
-    story.pause();
     let [leader, standby] = replicas.roles().unwrap();
 
     let frozen = Instant::now();

@@ -71,7 +71,6 @@ pub struct Struck {
     pub fault: Fault,
     /// How long after it the standby had the Lease.
     pub hand_over: Option<Duration>,
-    pub thawed: Option<Instant>,
 }
 
 pub struct Saboteur<'a> {
@@ -98,7 +97,7 @@ impl Saboteur<'_> {
         let requests = move |call: &Call| aim.is_empty() || call.resource == aim;
         let times = if aim.is_empty() { times } else { times / 3 };
 
-        let mut struck = Struck { fault, hand_over: None, thawed: None };
+        let mut struck = Struck { fault, hand_over: None };
         let began = Instant::now();
         let taken_over = || standby.leads_after(began).map(|at| Some(at - began));
         match fault {
@@ -121,7 +120,6 @@ impl Saboteur<'_> {
                 leader.set_frozen(true)?;
                 struck.hand_over = taken_over()?;
                 sleep(delay);
-                struck.thawed = Some(Instant::now());
                 leader.set_frozen(false)?;
             }
             Fault::Kill | Fault::Terminate => {

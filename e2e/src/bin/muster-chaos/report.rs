@@ -15,9 +15,6 @@ use crate::{
     tenant::End,
 };
 
-/// A process can be frozen between its look at the clock and its write, which then leaves as it thaws.
-const THAW: Duration = Duration::from_secs(1);
-
 pub struct Report {
     pub began: Instant,
     pub struck: Vec<Struck>,
@@ -71,14 +68,12 @@ impl Report {
             *hits.entry(name).or_default() += 1;
         }
         println!("Muster sent {} requests. The proxies spoilt these: {hits:?}", calls.len());
-        let unleased = replicas.both.iter().flat_map(|replica| replica.writes_without_lease());
-        println!("{} writes left a process as it thawed.", unleased.filter(|call| self.is_thawing(call.at)).count());
         println!("The observer checked: {seen:?}");
     }
 
     pub fn check_requests(&self, replicas: &Replicas) -> Result<()> {
         for replica in &replicas.both {
-            if let Some(call) = replica.writes_without_lease().iter().find(|call| !self.is_thawing(call.at)) {
+            if let Some(call) = replica.writes_without_lease().first() {
                 bail!("{} wrote without the Lease, {:?} into the run: {call:?}", replica.name, call.at - self.began);
             }
             if let Some(call) = replica
@@ -89,9 +84,5 @@ impl Report {
             }
         }
         Ok(())
-    }
-
-    fn is_thawing(&self, moment: Instant) -> bool {
-        self.struck.iter().filter_map(|struck| struck.thawed).any(|thawed| (thawed..thawed + THAW).contains(&moment))
     }
 }
