@@ -89,6 +89,13 @@ pub trait View {
 
 impl View for Value {
     fn at(&self, pointer: &str) -> &Value {
-        self.pointer(pointer).unwrap_or(&Value::Null)
+        // `Value::pointer` copies each step twice to unescape it, which is most of what an observer would do.
+        if pointer.contains('~') {
+            return self.pointer(pointer).unwrap_or(&Value::Null);
+        }
+        pointer.split('/').skip(1).fold(self, |value, step| match value {
+            Value::Array(_) => &value[step.parse().unwrap_or(usize::MAX)],
+            _ => &value[step],
+        })
     }
 }

@@ -22,7 +22,9 @@ use crate::{
     piece::{Piece, Sort},
 };
 
-const GLANCE: Duration = Duration::from_millis(50);
+const GLANCE: Duration = Duration::from_millis(60);
+/// Work that has not changed is thought about only at every so many glances, for what has come due.
+const IDLE_GLANCES: u64 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum End {
@@ -75,9 +77,14 @@ impl Tenant<'_> {
 
     /// Waits without a limit, since work may queue for long. The run notices when nothing moves.
     pub fn watch<T>(&self, piece: &Piece, mut probe: impl FnMut(&Work) -> Result<Option<T>>) -> Result<T> {
+        let (mut known, mut glances) = (0, 0);
         loop {
             ensure!(!self.stopped.load(Ordering::Relaxed), "the run has stopped");
-            let work = self.observer.lock().unwrap().work(&piece.name).cloned();
+            glances += 1;
+            let is_due = |work: &&Work| {
+                std::mem::replace(&mut known, work.revision) != work.revision || glances % IDLE_GLANCES == 0
+            };
+            let work = self.observer.lock().unwrap().work(&piece.name).filter(is_due).cloned();
             if let Some(found) = work.as_ref().map(&mut probe).transpose()?.flatten() {
                 return Ok(found);
             }

@@ -18,6 +18,8 @@ pub struct Work {
     /// How often it was admitted or evicted.
     pub turns: u32,
     pub was_preempted: bool,
+    /// That of its last change.
+    pub revision: u64,
     /// The ClusterQueue that last admitted it.
     pub(super) queue: String,
     pub(super) namespace: String,
@@ -96,7 +98,8 @@ impl Work {
     }
 
     pub(super) fn after(&self, change: &Change) -> Self {
-        let mut work = Self { namespace: change.text("/metadata/namespace").into(), ..self.clone() };
+        let mut work =
+            Self { namespace: change.text("/metadata/namespace").into(), revision: change.revision(), ..self.clone() };
         let present = Some(change.clone()).filter(|_| !change.removed);
         match change.kind {
             WORKLOAD => {
