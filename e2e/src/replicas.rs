@@ -80,9 +80,8 @@ impl<'s> Replicas<'s> {
 }
 
 impl Replica<'_> {
-    /// Starts a new process with a sound line to the API server, and waits until it is ready.
+    /// Starts a new process, and waits until it is ready.
     pub fn start(&self) -> Result<()> {
-        self.proxy.heal();
         let flags = [format!("--namespace={}", self.namespace), format!("--lease-seconds={}", self.lease.as_secs())];
         let (started, flags) = (Instant::now(), flags.each_ref().map(String::as_str));
         let muster = Operator::launch(self.server, self.name, self.proxy.kubeconfig(), self.webhook, &flags)?;

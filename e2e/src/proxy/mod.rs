@@ -112,15 +112,14 @@ impl Proxy {
         self.break_watches(resource);
     }
 
-    /// Until [`Self::heal`], requests vanish without an answer and watches fall silent.
-    pub fn cut_off(&self) {
-        self.shared.line.send_modify(|line| line.cut_off = true);
+    /// While it is cut off, requests vanish without an answer and watches are silent.
+    pub fn set_cut_off(&self, cut_off: bool) {
+        self.shared.line.send_modify(|line| line.cut_off = cut_off);
     }
 
-    /// Ends a cut-off, and drops the faults that are still to be given.
+    /// Drops the faults that are still to be given.
     pub fn heal(&self) {
         self.shared.rules.lock().unwrap().clear();
-        self.shared.line.send_modify(|line| line.cut_off = false);
     }
 
     /// The requests that have arrived since a moment, oldest first.

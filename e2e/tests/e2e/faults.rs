@@ -19,7 +19,7 @@ fn is_admission(call: &Call) -> bool {
 #[test]
 fn a_short_chaos_run_breaks_no_promise() {
     // The other tests load the machine, and a leader must be able to renew its lease in spite of that.
-    let arguments = ["--workloads=80", "--faults=16", "--seed=1", "--lease-seconds=6"];
+    let arguments = ["--workloads=80", "--plain-percent=40", "--faults=16", "--seed=1", "--lease-seconds=6"];
     let run = Command::new(env!("CARGO_BIN_EXE_muster-chaos")).args(arguments).output().unwrap();
     let [printed, complaint] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(run.status.success(), "{printed}{complaint}");

@@ -82,7 +82,8 @@ pub struct Saboteur<'a> {
 }
 
 impl Saboteur<'_> {
-    /// Returns once both replicas run again. Faults of requests and watches go on, and overlap the next ones.
+    /// Returns once both replicas run again. Faults of requests and watches go on, and overlap the next ones,
+    /// or lie in wait until that replica leads again.
     pub fn strike(&mut self, fault: Fault, number: usize) -> Result<Struck> {
         let [leader, standby] = self.replicas.roles()?;
         let (proxy, rng) = (&leader.proxy, &mut self.rng);
@@ -94,7 +95,7 @@ impl Saboteur<'_> {
         // Most writes are to Workloads, so a fault that took the next few would seldom meet another.
         let aim = weighted(rng, &[("", 4), ("pods", 2), ("jobs", 1), ("podgroups", 1)]);
         let writes = move |call: &Call| call.is_write() && (aim.is_empty() || call.resource == aim);
-        let requests = move |call: &Call| aim.is_empty() || call.resource == aim;
+        let requests = move |call: &Call| !is_startup_check(call) && (aim.is_empty() || call.resource == aim);
         let times = if aim.is_empty() { times } else { times / 3 };
 
         let mut struck = Struck { fault, hand_over: None };
@@ -112,9 +113,9 @@ impl Saboteur<'_> {
             Fault::BrokenWatch => proxy.break_watches(watch),
             Fault::ExpiredWatch => proxy.expire_watches(watch),
             Fault::CutOff => {
-                proxy.cut_off();
+                proxy.set_cut_off(true);
                 struck.hand_over = taken_over()?;
-                proxy.heal();
+                proxy.set_cut_off(false);
             }
             Fault::Freeze => {
                 leader.set_frozen(true)?;
@@ -141,4 +142,9 @@ impl Saboteur<'_> {
 /// Refusing this one leaves a start half done.
 fn is_second_pod(call: &Call) -> bool {
     call.creates("pods") && call.body.contains(r#""muster.dev/index":"1""#)
+}
+
+/// A process that cannot reach the API server as it starts exits by design, and is left to its kubelet.
+fn is_startup_check(call: &Call) -> bool {
+    call.query.split('&').any(|parameter| parameter == "limit=1") || call.resource == "selfsubjectreviews"
 }

@@ -11,7 +11,7 @@ mod run;
 mod stage;
 mod tenant;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use clap::{Parser, value_parser};
 
@@ -21,6 +21,9 @@ pub struct Options {
     /// How many Jobs, gangs, pods and plain Workloads to run
     #[arg(long, default_value_t = 5000, value_parser = value_parser!(u32).range(1..))]
     workloads: u32,
+    /// The share of plain Workloads. Work with pods costs the control plane several times as much
+    #[arg(long, default_value_t = 88, value_parser = value_parser!(u32).range(0..=100))]
+    plain_percent: u32,
     /// How many faults to spread over them. The first 16 are one of each kind
     #[arg(long, default_value_t = 200)]
     faults: u32,
@@ -37,11 +40,8 @@ fn main() -> ExitCode {
     match run::run(&options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let Options { workloads, faults, seed, lease_seconds } = options;
             eprintln!("error: {error:#}");
-            eprintln!(
-                "FAILED: --workloads {workloads} --faults {faults} --seed {seed} --lease-seconds {lease_seconds}"
-            );
+            eprintln!("FAILED with seed {}: {}", options.seed, env::args().collect::<Vec<_>>().join(" "));
             ExitCode::FAILURE
         }
     }

@@ -61,11 +61,9 @@ impl Piece {
         Self::new(&format!("{BYSTANDER}-{name}"), Sort::Bystander, "default")
     }
 
-    /// Work with pods costs the control plane several times as much, so a long run has less of it.
-    pub fn draw(rng: &mut Rng, number: u32, of: u32) -> Self {
-        let plain = if of > 1000 { 75 } else { 20 };
-        let sorts = [(Sort::Plain, plain), (Sort::Job, 10), (Sort::Gang, 10), (Sort::Pod, 4), (Sort::Bystander, 1)];
-        let sort = weighted(rng, &sorts);
+    pub fn draw(rng: &mut Rng, number: u32, plain_percent: u32) -> Self {
+        let with_pods = weighted(rng, &[(Sort::Job, 10), (Sort::Gang, 10), (Sort::Pod, 4), (Sort::Bystander, 1)]);
+        let sort = if rng.u32(..100) < plain_percent { Sort::Plain } else { with_pods };
         if sort == Sort::Bystander {
             return Self::bystander(&number.to_string());
         }

@@ -56,7 +56,7 @@ fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
         cluster,
         replicas: &replicas,
         tenant: Tenant { client: cluster.client(), observer: &observer, stopped: &stopped },
-        pieces: (0..options.workloads).map(|number| Piece::draw(&mut rng, number, options.workloads)).collect(),
+        pieces: (0..options.workloads).map(|number| Piece::draw(&mut rng, number, options.plain_percent)).collect(),
         faults: faults::plan(&mut rng, options.faults),
         taken: AtomicUsize::new(0),
         submitted: AtomicUsize::new(0),
