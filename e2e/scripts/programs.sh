@@ -1,17 +1,19 @@
 #!/usr/bin/env bash
 # Prints NAME=PATH for each program of the local control plane, installing what is missing.
+# `programs.sh helm` does so for Helm instead.
 #
 # Each comes from KUBEBUILDER_ASSETS, else PATH, else a cache. The cache is filled from
 # conda-forge if micromamba or conda is there, else from the official releases.
-# MUSTER_KUBERNETES_URL and MUSTER_ETCD_URL name mirrors of those releases.
+# MUSTER_KUBERNETES_URL, MUSTER_ETCD_URL and MUSTER_HELM_URL name mirrors of those releases.
 set -euo pipefail
 
 readonly kubernetes_version=1.34.3
 readonly etcd_release=v3.6.5
+readonly helm_version=4.2.0
 readonly kubernetes_url=${MUSTER_KUBERNETES_URL:-https://dl.k8s.io/release}
 readonly etcd_url=${MUSTER_ETCD_URL:-https://github.com/etcd-io/etcd/releases/download}
+readonly helm_url=${MUSTER_HELM_URL:-https://get.helm.sh}
 readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/muster
-readonly cached=$cache/kubernetes-$kubernetes_version
 readonly kubernetes_programs=(kube-apiserver kube-controller-manager kube-scheduler kubectl)
 
 die() {
@@ -22,8 +24,7 @@ die() {
 from_conda_forge() {
   local prefix=$1 installer
   installer=$(command -v micromamba || command -v conda) || return
-  "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-    "kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" etcd
+  "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
 }
 
 fetch() {
@@ -39,14 +40,27 @@ fetch_verified() {
 }
 
 from_releases() {
-  local bin=$1/bin arch name url sum
+  local bin=$1/bin arch
   case $(uname -sm) in
     "Linux x86_64") arch=amd64 ;;
     "Linux aarch64") arch=arm64 ;;
-    *) die "no official control plane for $(uname -sm); put the programs in KUBEBUILDER_ASSETS" ;;
+    *) die "no official release for $(uname -sm); put the programs in KUBEBUILDER_ASSETS" ;;
   esac
   mkdir -p "$bin"
+  "download_$suite" "$bin" "$arch"
+}
 
+download_helm() {
+  local bin=$1 arch=$2 url sum
+  url=$helm_url/helm-v$helm_version-linux-$arch.tar.gz
+  sum=$(fetch "$url.sha256sum")
+  fetch_verified "$url" "$bin/helm.tar.gz" "${sum%% *}"
+  tar -xzf "$bin/helm.tar.gz" -C "$bin" --strip-components=1 --no-same-owner "linux-$arch/helm"
+  rm "$bin/helm.tar.gz"
+}
+
+download_kubernetes() {
+  local bin=$1 arch=$2 name url sum
   for name in "${kubernetes_programs[@]}"; do
     url=$kubernetes_url/v$kubernetes_version/bin/linux/$arch/$name
     sum=$(fetch "$url.sha256")
@@ -63,7 +77,7 @@ from_releases() {
 
 # The link appears last, so an interrupted or concurrent run never sees half an install.
 fill_cache() {
-  echo "Installing Kubernetes $kubernetes_version and etcd into $cache" >&2
+  echo "Installing ${programs[*]} into $cached" >&2
   mkdir -p "$cache"
   staging=$(mktemp -d "$cache/install.XXXXXX")
   trap 'rm -rf "$staging"' EXIT
@@ -85,14 +99,25 @@ find_program() {
     found=$dir/$name
     if [[ -n $dir && -x $found ]]; then return; fi
   done
-  if found=$(command -v "$name"); then return; fi
+  # The tests use flags that Helm 3 lacks.
+  if found=$(command -v "$name") && [[ $name != helm || $(helm version --short) == v4.* ]]; then return; fi
   [[ -d $cached ]] || fill_cache
   found=$cached/$name
   [[ -x $found ]] || die "$found is missing; remove $cache and try again"
 }
 
+suite=${1:-kubernetes}
+case $suite in
+  kubernetes)
+    cached=$cache/kubernetes-$kubernetes_version programs=(etcd "${kubernetes_programs[@]}")
+    packages=("kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" etcd)
+    ;;
+  helm) cached=$cache/helm-$helm_version programs=(helm) packages=("kubernetes-helm=$helm_version") ;;
+  *) die "usage: programs.sh [helm]" ;;
+esac
+
 server_dir=
-for program in etcd "${kubernetes_programs[@]}"; do
+for program in "${programs[@]}"; do
   # Kubernetes supports little version skew, so the API server's siblings beat those on PATH.
   find_program "$program" "${KUBEBUILDER_ASSETS:-}" "$server_dir"
   if [[ $program == kube-apiserver ]]; then server_dir=${found%/*}; fi

@@ -28,6 +28,12 @@ for arch in amd64 arm64; do
   echo etcd >"$name/etcd"
   chmod +x "$name/etcd"
   tar -czf "$name.tar.gz" "$name"
+  name=helm-v4.2.0-linux-$arch.tar.gz
+  mkdir "linux-$arch"
+  echo helm >"linux-$arch/helm"
+  chmod +x "linux-$arch/helm"
+  tar -czf "$name" "linux-$arch"
+  sha256sum "$name" >"$name.sha256sum"
 done
 sha256sum *.tar.gz >SHA256SUMS
 "#;
@@ -75,15 +81,21 @@ impl Machine {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// The contents of each program that the script names, or else its complaint.
     fn look_up(&self) -> Result<Vec<String>, String> {
+        self.look_up_with(&[])
+    }
+
+    /// The contents of each program that the script names, or else its complaint.
+    fn look_up_with(&self, arguments: &[&str]) -> Result<Vec<String>, String> {
         let output = Command::new(programs::script())
+            .args(arguments)
             .env_clear()
             .env("PATH", self.path("path"))
             .env("KUBEBUILDER_ASSETS", self.path("assets"))
             .env("XDG_CACHE_HOME", self.path("cache"))
             .env("MUSTER_KUBERNETES_URL", &self.mirror)
             .env("MUSTER_ETCD_URL", &self.mirror)
+            .env("MUSTER_HELM_URL", &self.mirror)
             .output()
             .unwrap();
         if !output.status.success() {
@@ -134,4 +146,15 @@ fn kubectl_matches_the_api_server_where_it_can() {
     let machine = Machine::new();
     machine.put_program("path/kubectl");
     assert_eq!(machine.look_up().unwrap().last().unwrap(), "kubectl");
+}
+
+#[test]
+fn helm_is_installed_unless_the_path_has_version_4() {
+    let machine = Machine::new();
+    machine.put_program("path/helm");
+    for (version, installed) in [("v3.19.0", true), ("v4.1.0", false)] {
+        let own = format!("#!/bin/sh\necho {version}");
+        fs::write(machine.path("path/helm"), &own).unwrap();
+        assert_eq!(machine.look_up_with(&["helm"]).unwrap(), [if installed { "helm" } else { &own }]);
+    }
 }

@@ -1,0 +1,67 @@
+groups:
+  - name: muster
+    rules:
+      - alert: MusterHasNoLeader
+        expr: absent(muster_leader == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of Muster leads, so no queued work starts.
+          description: Look at the pods of the Deployment muster, and at the Lease of that name.
+      - alert: MusterHasSeveralLeaders
+        expr: sum(muster_leader) > 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Several processes of Muster lead, and hand out the same quota.
+          description: Stop the one that runs with --leader-elect=false or with another --namespace.
+      - alert: MusterWritesFail
+        # A stale write lost an ordinary race, and a refused one is usually a tenant's mistake.
+        expr: |
+          sum(rate(muster_api_writes_total{result=~"throttled|unknown"}[5m]))
+            / sum(rate(muster_api_writes_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of Muster's writes are throttled or fail."
+          description: Look at the load and the health of the API server.
+      - alert: MusterWatchKeepsBreaking
+        expr: sum by (resource) (increase(muster_watch_errors_total[5m])) > 3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Muster cannot follow {{ $labels.resource }}, and decides from an old view of them."
+          description: Its log has the error.
+      - alert: MusterCertificateExpires
+        expr: min(muster_webhook_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: The webhook's certificate expires within a week, and then no queued work can be created.
+          description: Muster's log says why it cannot renew the Secret muster-webhook.
+      - alert: MusterClusterQueueInactive
+        expr: |
+          max by (cluster_queue) (kueue_cluster_queue_status{status="pending"}) == 1
+            and sum by (cluster_queue) (kueue_pending_workloads) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "ClusterQueue {{ $labels.cluster_queue }} is inactive, and work waits in it."
+          description: Its condition Active has the cause.
+      - alert: MusterDrainOverdue
+        expr: sum by (cluster_queue) (muster_overdue_workloads) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods that should have stopped hold quota of ClusterQueue {{ $labels.cluster_queue }}."
+          description: The condition muster.dev/DrainOverdue of their Workload names one. Look at its node.
+      - alert: MusterGangsRollBack
+        expr: |
+          sum(increase(muster_gang_attempts_total{result="rolled_back"}[30m])) > 5
+            and sum(increase(muster_gang_attempts_total{result="rolled_back"}[30m]))
+              > 0.5 * sum(increase(muster_gang_attempts_total{result="released"}[30m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most starts of gangs are rolled back.
+          description: The Warning Events of their PodGroups and Workloads have the cause.

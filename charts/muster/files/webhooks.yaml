@@ -1,0 +1,292 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: muster
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /default-queue
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "request.kind.kind == 'Pod' ? !(object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' || object.?metadata.?labels[?'muster.dev/pod-group'].orValue('') != '') : object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == ''"
+    name: concerns-muster
+  name: unlabelled.muster.dev
+  namespaceSelector:
+    matchLabels:
+      muster.dev/manage-unlabelled: "true"
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - jobs
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  - apiGroups:
+    - muster.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    resources:
+    - podgroups
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /suspend-job
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      request.operation == 'CREATE' ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == ''
+    name: concerns-muster
+  name: jobs.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /label-template
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "!(object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') in ['', object.spec.template.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')]) || !(object.?metadata.?labels[?'kueue.x-k8s.io/priority-class'].orValue('') in ['', object.spec.template.?metadata.?labels[?'kueue.x-k8s.io/priority-class'].orValue('')])"
+    name: concerns-muster
+  name: templates.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments
+    - statefulsets
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-pod
+  failurePolicy: Fail
+  name: queued-pods.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-pod
+  failurePolicy: Fail
+  name: gathered-pods.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: muster.dev/pod-group
+      operator: Exists
+    - key: muster.dev/pod-group
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: muster
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /guard-job
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "oldObject.spec.?suspend.orValue(false) ? !object.spec.?suspend.orValue(false) : oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')"
+    name: concerns-muster
+  name: job-guard.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - jobs
+    - jobs/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /guard-group
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+    name: concerns-muster
+  name: group-guard.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - muster.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - UPDATE
+    resources:
+    - podgroups
+    - podgroups/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /guard-pod
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/managed'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/managed'].orValue('') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') ||
+      oldObject.?metadata.?labels[?'muster.dev/pod-group'].orValue('') !=
+      object.?metadata.?labels[?'muster.dev/pod-group'].orValue('') || oldObject.?metadata.?labels[?'muster.dev/subset'].orValue('') !=
+      object.?metadata.?labels[?'muster.dev/subset'].orValue('') ||
+      oldObject.?metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') !=
+      object.?metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/pod-group-name'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/pod-group-name'].orValue('') ||
+      oldObject.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-name'].orValue('') !=
+      object.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-name'].orValue('') ||
+      oldObject.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-total-count'].orValue('') !=
+      object.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-total-count'].orValue('') ||
+      oldObject.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('') !=
+      object.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('') ||
+      oldObject.?metadata.?labels[?'muster.dev/index'].orValue('') != object.?metadata.?labels[?'muster.dev/index'].orValue('') ||
+      oldObject.?metadata.?labels[?'muster.dev/attempt'].orValue('') !=
+      object.?metadata.?labels[?'muster.dev/attempt'].orValue('') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') || oldObject.?metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('')
+      != object.?metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('') ||
+      (oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
+      'kueue.x-k8s.io/admission') && !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name
+      == 'kueue.x-k8s.io/admission'))
+    name: concerns-muster
+  name: pod-guard.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/managed
+      operator: Exists
+    - key: kueue.x-k8s.io/managed
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
+    - pods/status
+  sideEffects: None

@@ -1,0 +1,111 @@
+{{- $names := dict "name" "muster" "namespace" .Release.Namespace -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "muster.metadata" $names | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "muster.selector" . | nindent 6 }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    metadata:
+      labels: {{- merge (include "muster.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: muster
+      {{- include "muster.pod" . | nindent 6 }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "muster.selector" . | nindent 20 }}
+        {{- end }}
+      containers:
+        - name: muster
+          {{- include "muster.container" . | nindent 10 }}
+          args:
+            - run
+            - --namespace={{ .Release.Namespace }}
+            - --http-address={{ .Values.bindAddress }}:8081
+            - --webhook-address={{ .Values.bindAddress }}:9443
+            {{- if .Values.certManager.enabled }}
+            - --webhook-cert-dir=/etc/muster/tls
+            {{- else }}
+            - --webhook-cert-secret=muster-webhook
+            {{- end }}
+            {{- range $name, $value := .Values }}
+            {{- if and (hasSuffix "Seconds" $name) (not (kindIs "invalid" $value)) }}
+            - --{{ kebabcase $name }}={{ int64 $value }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.coscheduling }}
+            - --coscheduling
+            {{- end }}
+            {{- if .Values.fairSharing }}
+            - --fair-sharing
+            {{- end }}
+            {{- with .Values.fairSharingStrategies }}
+            - --fair-sharing-strategies={{ join "," . }}
+            {{- end }}
+            {{- with .Values.logFormat }}
+            - --log-format={{ . }}
+            {{- end }}
+          env:
+            - {name: RUST_LOG, value: {{ quote .Values.logLevel }}}
+          ports:
+            - {name: http, containerPort: 8081}
+            - {name: webhook, containerPort: 9443}
+          # It serves nothing until it has reached the API server.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 180
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          lifecycle:
+            # The Service goes on sending reviews to a deleted pod for a moment.
+            preStop:
+              sleep: {seconds: 3}
+      {{- if .Values.certManager.enabled }}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: muster-webhook-issued}
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "muster.metadata" $names | nindent 2 }}
+spec:
+  selector: {{- include "muster.selector" . | nindent 4 }}
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: http, port: 8081, targetPort: http}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "muster.metadata" $names | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "muster.selector" . | nindent 6 }}
+{{- end }}

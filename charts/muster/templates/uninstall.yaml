@@ -1,0 +1,50 @@
+{{- if .Values.uninstall.release }}
+{{- /* It runs after all else is deleted, so it brings its own permissions. A failed run is left for its log. */}}
+{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $names := dict "name" "muster-release" "account" "muster-release" "namespace" .Release.Namespace "annotations" $hook }}
+{{- $last := merge (dict "helm.sh/hook-weight" "1" "helm.sh/hook-output-log-policy" "hook-succeeded,hook-failed") $hook -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "muster.metadata" $names | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "muster.metadata" (omit $names "namespace") | nindent 2 }}
+rules:
+  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors], verbs: [list, patch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, patch, delete]}
+  - {apiGroups: [muster.dev], resources: [podgroups], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, patch]}
+  - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [muster], verbs: [get]}
+---
+{{ include "muster.binding" (merge (dict "kind" "ClusterRole") $names) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "muster.metadata" $names | nindent 2 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+---
+{{ include "muster.binding" (merge (dict "kind" "Role") $names) }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {{- include "muster.metadata" (merge (dict "annotations" $last) (omit $names "annotations")) | nindent 2 }}
+spec:
+  backoffLimit: 3
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: muster
+        app.kubernetes.io/component: release
+    spec:
+      serviceAccountName: muster-release
+      restartPolicy: Never
+      {{- include "muster.pod" . | nindent 6 }}
+      containers:
+        - name: release
+          {{- include "muster.container" . | nindent 10 }}
+          args: [release, --namespace={{ .Release.Namespace }}]
+{{- end }}

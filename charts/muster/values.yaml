@@ -1,0 +1,91 @@
+# docs/install.md describes these values, and docs/running.md the flags that they set.
+
+image:
+  # No image is published: build one from the Dockerfile, push it, and name it here.
+  repository: muster
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, and all serve the webhook.
+replicas: 2
+
+# Each of these sets the flag of the same name. Null leaves the flag out.
+leaseSeconds: 15
+drainMarginSeconds: 20
+maxDrainSeconds: 600
+podsReadyTimeoutSeconds: 1800
+requeueBackoffSeconds: 60
+maxScheduleTimeoutSeconds: 1800
+finishedWorkloadRetentionSeconds: null
+coscheduling: false
+fairSharing: false
+fairSharingStrategies: []
+usageHalfLifeSeconds: null
+maxBorrowedProtectionSeconds: null
+logFormat: json
+
+# RUST_LOG, such as "muster=debug".
+logLevel: info
+# Use "[::]" where pods have only IPv6 addresses.
+bindAddress: 0.0.0.0
+
+crds:
+  install: true
+  # Also manage CRDs that something else installed. Needs helm's --take-ownership.
+  adopt: false
+
+certManager:
+  # Without it, Muster makes and renews the webhook's certificate itself.
+  enabled: false
+  # Empty means an authority that the chart sets up.
+  issuerRef: {}
+
+rbac:
+  # Add Muster's kinds to the roles view, edit and admin.
+  aggregate: true
+  # Further kinds that stand between queued work and its pods, as {apiGroups, resources}. Muster may get them.
+  ownerKinds: []
+
+uninstall:
+  # Run `muster release` after `helm uninstall`, which lets all waiting work start.
+  release: true
+
+monitoring:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+podDisruptionBudget:
+  enabled: true
+
+# Memory grows with the number of pods in the cluster, so there is no limit by default.
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+
+# Where the platform assigns user ids, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+# Empty means that replicas prefer different nodes.
+affinity: {}

@@ -1,0 +1,88 @@
+# Generated from charts/muster by `make manifests`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: muster
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster
+  labels:
+    app.kubernetes.io/name: muster
+rules:
+  # What decisions depend on.
+  - {apiGroups: [""], resources: [limitranges, namespaces, nodes, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [list, watch]}
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [cohorts, provisioningrequestconfigs, workloadpriorityclasses]
+    verbs: [list, watch]
+  # Queues. The patch is for the finalizer, and the get for a namespace's default queue.
+  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors], verbs: [list, watch, patch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], resourceNames: [default], verbs: [get]}
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks/status, clusterqueues/status, cohorts/status, localqueues/status, workloads/status]
+    verbs: [patch]
+  # Work.
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
+  - {apiGroups: [muster.dev], resources: [podgroups], verbs: [get, list, watch]}
+  - {apiGroups: [muster.dev], resources: [podgroups/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # Asking an autoscaler for nodes.
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [podtemplates], verbs: [get, list, watch, create, delete]}
+  # Owner references that block deletion, where the API server checks who sets them.
+  - {apiGroups: [batch], resources: [jobs/finalizers], verbs: [update]}
+  - {apiGroups: [muster.dev], resources: [podgroups/finalizers], verbs: [update]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads/finalizers], verbs: [update]}
+  # The webhook follows a pod's owners.
+  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get]}
+  # Publishing the webhook's authority.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [muster]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster
+  labels:
+    app.kubernetes.io/name: muster
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster}
+subjects:
+  - {kind: ServiceAccount, name: muster, namespace: "muster-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: muster
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+rules:
+  # A create cannot be limited by name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [muster-webhook], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: muster
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster}
+subjects:
+  - {kind: ServiceAccount, name: muster, namespace: "muster-system"}

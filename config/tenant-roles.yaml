@@ -1,0 +1,42 @@
+# Generated from charts/muster by `make manifests`.
+---
+# Whoever can write a Workload, a queue or a PodGroup's status can grant themselves quota.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-view
+  labels:
+    app.kubernetes.io/name: muster
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [kueue.x-k8s.io], resources: [localqueues, workloads], verbs: [get, list, watch]}
+  - {apiGroups: [muster.dev], resources: [podgroups], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-edit
+  labels:
+    app.kubernetes.io/name: muster
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [muster.dev], resources: [podgroups], verbs: [create, update, patch, delete, deletecollection]}
+---
+# These kinds have no namespace, so only a ClusterRoleBinding grants them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-view-quota
+  labels:
+    app.kubernetes.io/name: muster
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, workloadpriorityclasses]
+    verbs: [get, list, watch]
+  - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [get, list, watch]}

@@ -1,0 +1,157 @@
+//! What the chart renders, with no cluster: generated files must not drift, and values must reach the flags.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+const MUSTER: &str = env!("CARGO_BIN_EXE_muster");
+const TOP: &str = env!("CARGO_MANIFEST_DIR");
+
+/// What it printed, or else its complaint.
+fn run(program: &str, arguments: &[&str]) -> Result<String, String> {
+    let output = Command::new(Path::new(TOP).join(program)).current_dir(TOP).args(arguments).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn render(values: Value) -> Result<Vec<Value>, String> {
+    let helm = run("e2e/scripts/programs.sh", &["helm"]).unwrap();
+    let values = format!("--set-json={values}");
+    let arguments = ["template", "any", "charts/muster", "--namespace=batch", "--kube-version=1.34.0", &values];
+    Ok(serde_saphyr::from_multiple(&run(helm.trim().strip_prefix("helm=").unwrap(), &arguments)?).unwrap())
+}
+
+fn of_kind<'a>(all: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    all.iter().filter(move |object| object["kind"].as_str().is_some_and(|own| own.ends_with(kind)))
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap()
+}
+
+fn flags(values: Value) -> Vec<String> {
+    let all = render(values).unwrap();
+    let arguments = &of_kind(&all, "Deployment").next().unwrap()["spec"]["template"]["spec"]["containers"][0]["args"];
+    items(arguments)[1..].iter().map(|flag| flag.as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn the_committed_files_are_what_the_binary_and_the_chart_generate() {
+    let out = format!("{}/manifests-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    run("e2e/scripts/manifests.sh", &[MUSTER, &out]).unwrap();
+    let same = ["charts/muster/files", "config"].map(|directory| {
+        let mut diff = Command::new("diff");
+        diff.current_dir(TOP).args(["-ru", "-x", "samples", "-x", "alerts.yaml", "-x", "dashboard.json", directory]);
+        diff.arg(format!("{out}/{directory}")).status().unwrap().success()
+    });
+    std::fs::remove_dir_all(out).unwrap();
+    assert_eq!(same, [true; 2], "the chart's files or config/ are out of date: run `make manifests`");
+}
+
+#[test]
+fn the_chart_has_the_version_of_the_crate() {
+    let chart: Value = serde_saphyr::from_str(include_str!("../charts/muster/Chart.yaml")).unwrap();
+    assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
+}
+
+#[test]
+fn every_flag_has_a_value() {
+    let mut all = flags(json!({"certManager": {"enabled": true}}));
+    all.extend(flags(json!({
+        "coscheduling": true,
+        "fairSharing": true,
+        "fairSharingStrategies": ["LessThanInitialShare", "LessThanOrEqualToFinalShare"],
+        "usageHalfLifeSeconds": 6_048_000,
+        "maxBorrowedProtectionSeconds": 1,
+        "finishedWorkloadRetentionSeconds": 0,
+    })));
+    for flag in [
+        "--fair-sharing-strategies=LessThanInitialShare,LessThanOrEqualToFinalShare",
+        "--usage-half-life-seconds=6048000",
+        "--finished-workload-retention-seconds=0",
+    ] {
+        assert!(all.iter().any(|set| set == flag), "{flag} is not among {all:?}");
+    }
+    let set: BTreeSet<_> = all.iter().filter_map(|flag| flag.split('=').next()).collect();
+    let help = run(MUSTER, &["run", "--help"]).unwrap();
+    let offered = help.lines().filter_map(|line| line.trim().split([' ', '[']).next());
+    // The chart always elects, since a rolling update runs two replicas.
+    let offered: BTreeSet<_> = offered.filter(|word| word.starts_with("--") && *word != "--leader-elect").collect();
+    assert!(offered.len() > 10 && offered.is_subset(&set), "{offered:?} against {set:?}");
+}
+
+#[test]
+fn a_wrong_value_is_refused_by_name() {
+    for (values, named) in [
+        (json!({"replicaCount": 1}), "replicaCount"),
+        (json!({"image": {"name": "a"}}), "name"),
+        (json!({"leaseSeconds": 1}), "leaseSeconds"),
+        (json!({"maxDrainSeconds": "10m"}), "maxDrainSeconds"),
+        (json!({"coscheduling": "false"}), "coscheduling"),
+        (json!({"fairSharingStrategies": ["Fair"]}), "fairSharingStrategies"),
+    ] {
+        let complaint = render(values).unwrap_err();
+        assert!(complaint.contains("schema") && complaint.contains(named), "{complaint}");
+    }
+}
+
+#[test]
+fn the_webhooks_are_the_binarys_less_musters_own_namespace() {
+    for coscheduling in [false, true] {
+        let arguments = ["webhooks", "--service=batch/muster", "--coscheduling"];
+        let printed = run(MUSTER, &arguments[..2 + usize::from(coscheduling)]).unwrap();
+        let mut printed: Vec<Value> = serde_saphyr::from_multiple(&printed).unwrap();
+        for webhook in printed.iter_mut().flat_map(|one| one["webhooks"].as_array_mut().unwrap()) {
+            assert!(webhook["clientConfig"].get("caBundle").is_none(), "an upgrade would wipe the live one");
+            webhook["namespaceSelector"]["matchExpressions"] =
+                json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch"]}]);
+        }
+        let all = render(json!({"coscheduling": coscheduling})).unwrap();
+        let rendered: Vec<_> = of_kind(&all, "WebhookConfiguration").map(|one| &one["webhooks"]).collect();
+        assert_eq!(rendered, [&printed[0]["webhooks"], &printed[1]["webhooks"]]);
+    }
+}
+
+#[test]
+fn with_cert_manager_the_pods_mount_the_certificate_whose_authority_is_injected() {
+    for (issuer, issuers) in [(json!({}), 2), (json!({"name": "ours", "kind": "ClusterIssuer"}), 0)] {
+        let all = render(json!({"certManager": {"enabled": true, "issuerRef": issuer}})).unwrap();
+        let serving = of_kind(&all, "Certificate").find(|one| one["metadata"]["name"] == "muster-webhook").unwrap();
+        assert_eq!(serving["spec"]["dnsNames"], json!(["muster.batch.svc"]));
+        let pod = &of_kind(&all, "Deployment").next().unwrap()["spec"]["template"]["spec"];
+        assert_eq!(pod["volumes"][0]["secret"]["secretName"], serving["spec"]["secretName"]);
+        let injected = of_kind(&all, "WebhookConfiguration")
+            .map(|one| &one["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]);
+        assert_eq!(injected.collect::<Vec<_>>(), ["batch/muster-webhook"; 2]);
+        assert_eq!((of_kind(&all, "Issuer").count(), of_kind(&all, "Secret").count()), (issuers, 0));
+        let roles = Value::from_iter(of_kind(&all, "Role").cloned()).to_string();
+        assert!(!roles.contains("secrets") && !roles.contains("mutatingwebhookconfigurations"));
+    }
+}
+
+#[test]
+fn the_monitoring_objects_carry_the_files_and_scrape_a_port_of_the_service() {
+    let on = json!({"enabled": true, "labels": {"release": "prometheus"}});
+    let all = render(json!({"monitoring": {"serviceMonitor": on, "prometheusRule": on, "dashboard": on}})).unwrap();
+    let labelled: Vec<_> = all.iter().filter(|one| one["metadata"]["labels"]["release"] == "prometheus").collect();
+    let [dashboard, rule, monitor] = labelled[..] else { panic!("{labelled:?}") };
+    let dashboard: Value = serde_json::from_str(dashboard["data"]["muster.json"].as_str().unwrap()).unwrap();
+    assert_eq!(dashboard["uid"], "muster");
+    assert_eq!(rule["spec"]["groups"][0]["rules"][0]["alert"], "MusterHasNoLeader");
+    let service = of_kind(&all, "Service").next().unwrap();
+    assert_eq!(monitor["spec"]["selector"]["matchLabels"], service["metadata"]["labels"]);
+    assert!(
+        items(&service["spec"]["ports"]).iter().any(|port| port["name"] == monitor["spec"]["endpoints"][0]["port"])
+    );
+}
+
+#[test]
+fn only_the_uninstall_uses_hooks_and_a_value_turns_it_off() {
+    for (release, wanted) in [(true, vec!["post-delete"]), (false, vec![])] {
+        let all = render(json!({"uninstall": {"release": release}})).unwrap();
+        let hooks = all.iter().filter_map(|one| one["metadata"]["annotations"]["helm.sh/hook"].as_str());
+        assert_eq!(hooks.collect::<BTreeSet<_>>(), BTreeSet::from_iter(wanted));
+    }
+}
