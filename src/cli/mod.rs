@@ -3,6 +3,7 @@
 mod crds;
 mod health;
 mod lead;
+mod release;
 mod run;
 mod webhooks;
 
@@ -20,6 +21,8 @@ enum Command {
     Crds(crds::Options),
     /// Prints the configurations that register the admission webhook, ready for `kubectl apply -f -`.
     Webhooks(webhooks::Options),
+    /// Lets all waiting work start and removes the finalizers, once Muster has been stopped for good.
+    Release(release::Options),
 }
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
@@ -28,6 +31,7 @@ pub fn main() -> ExitCode {
         Command::Run(options) => run::run(options).map_err(|error| error.to_string()),
         Command::Crds(options) => crds::run(options).map_err(|error| error.to_string()),
         Command::Webhooks(options) => webhooks::run(options).map_err(|error| error.to_string()),
+        Command::Release(options) => release::run(options).map_err(|error| error.to_string()),
     };
     outcome.map_or_else(
         |error| {

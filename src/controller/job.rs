@@ -122,7 +122,7 @@ fn suspend(job: &Object<Job>, workload: Option<&Object<Workload>>) -> Step {
 }
 
 /// The Workload has the template as it was before the start.
-fn restore(job: &Object<Job>, template: &PodTemplate, workload: Option<&Object<Workload>>) -> Step {
+pub(super) fn restore(job: &Object<Job>, template: &PodTemplate, workload: Option<&Object<Workload>>) -> Step {
     let set = workload.and_then(|workload| workload.body.spec.pod_sets.first());
     let original = set.and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
     let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));

@@ -27,6 +27,7 @@ mod provisioning;
 mod queue_status;
 mod records;
 mod refusals;
+pub mod release;
 mod report;
 mod restate;
 mod step;

@@ -1,0 +1,39 @@
+//! `muster release`: the last step of an uninstall.
+
+use std::io::{self, Write};
+
+use crate::cluster::client::{Client, ConnectError};
+use crate::controller::release;
+use crate::webhook::registration;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only says what it would do. This works while Muster runs.
+    #[arg(long)]
+    dry_run: bool,
+    /// Where to look for the Lease of a Muster that still runs. The default is every namespace.
+    #[arg(long)]
+    namespace: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error(transparent)]
+    Release(#[from] release::Error),
+    #[error("{0}")]
+    Io(#[from] io::Error),
+}
+
+pub fn run(options: Options) -> Result<(), Error> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let client = Client::connect(release::NEEDED).await?;
+        if !options.dry_run {
+            let (namespace, [_, guards]) = (options.namespace.unwrap_or_default(), registration::KINDS);
+            release::ensure_absent(&client, &namespace, guards, registration::NAME).await?;
+        }
+        // A reader that has gone away is no reason to stop halfway.
+        Ok(release::run(&client, options.dry_run, |line| drop(writeln!(io::stdout(), "{line}"))).await?)
+    })
+}

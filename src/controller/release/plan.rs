@@ -1,0 +1,141 @@
+//! The next write to each object that Muster holds.
+//!
+//! Work that is let go here has no admission, so a later Muster would stop it. It therefore loses
+//! its Workload and the label that makes it Muster's. Running work keeps both, and is charged again.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::builtin::{Job, Pod};
+use crate::api::kueue::Workload;
+use crate::api::meta::{Key, Meta, Object};
+use crate::api::pod_group::{Phase, PodGroup};
+use crate::api::{Body, Kind, keys};
+use crate::cluster::patch::{Patch, Target};
+use crate::controller::step::Action;
+use crate::controller::{job, owner};
+
+/// Takes the place of a Job's queue label, and keeps its value.
+const RELEASED_FROM: &str = "muster.dev/released-from";
+
+/// A pod's gates and no more, so that no other field can make it unreadable.
+#[derive(Clone, Deserialize)]
+pub struct Gated {
+    spec: Gates,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Gates {
+    #[serde(default)]
+    scheduling_gates: Vec<Value>,
+}
+
+impl Body for Gated {
+    const KIND: &'static Kind = Pod::KIND;
+}
+
+pub struct Snapshot {
+    /// All that has the finalizer.
+    pub guarded: Vec<(Target, Meta)>,
+    pub workloads: BTreeMap<Key, Object<Workload>>,
+    pub groups: BTreeMap<Key, Object<PodGroup>>,
+    pub jobs: Vec<Object<Job>>,
+    pub pods: Vec<Object<Gated>>,
+    pub unreadable: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub moves: Vec<Move>,
+    /// What goes on waiting, and why.
+    pub left: Vec<String>,
+}
+
+pub struct Move {
+    pub subject: String,
+    /// What its last move achieves.
+    pub effect: &'static str,
+    pub action: Action,
+    pub is_last: bool,
+}
+
+impl Plan {
+    fn push(&mut self, target: &Target, effect: &'static str, preparation: Option<Action>, last: Value) {
+        let (subject, is_last) = (format!("{} {}", target.kind.name, target.key), preparation.is_none());
+        let action = preparation.unwrap_or_else(|| Patch::merge(target.clone(), last).into());
+        self.moves.push(Move { subject, effect, action, is_last });
+    }
+}
+
+fn delete(workload: &Object<Workload>) -> Action {
+    Action::Delete(vec![Target::of(workload)])
+}
+
+impl Snapshot {
+    pub fn plan(&self) -> Plan {
+        let mut plan = Plan { left: self.unreadable.clone(), ..Plan::default() };
+        for (target, meta) in &self.guarded {
+            let others: Vec<_> = meta.finalizers.iter().filter(|finalizer| *finalizer != keys::IN_USE).collect();
+            plan.push(target, "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
+        }
+        self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));
+        self.pods.iter().for_each(|pod| self.ungate(pod, &mut plan));
+        for (key, Object { body: group, .. }) in &self.groups {
+            if group.status.phase() == Phase::Pending && group.spec.subsets.iter().any(|set| set.template.is_some()) {
+                plan.left.push(format!("PodGroup {key}: left pending, because only Muster creates its pods"));
+            }
+        }
+        plan
+    }
+
+    fn workload(&self, key: &Key) -> Option<&Object<Workload>> {
+        self.workloads.get(key).filter(|workload| owner::origin(workload).is_some() && !workload.meta.is_deleting())
+    }
+
+    fn unsuspend(&self, job: &Object<Job>, plan: &mut Plan) {
+        let waits = job.body.spec.suspend && !job.meta.is_deleting() && job.body.outcome().is_none();
+        let Some(queue) = owner::queue_label(&job.meta).filter(|_| waits) else { return };
+        let workload = self.workload(&owner::workload_key(Job::KIND, &job.meta));
+        if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
+            return plan.left.push(format!("Job {}: left suspended, because it is deactivated", job.meta.key()));
+        }
+        // An eviction is finished first, or the Job would keep the nodes and the size of an admission that is over.
+        let preparation = match job.body.spec.template.0.as_deref().ok().filter(|template| template.placed) {
+            Some(_) if job.body.status.start_time.is_some() => {
+                Some(Patch::merge(Target::of(job), json!({"status": {"startTime": null}})).into())
+            }
+            Some(template) => Some(job::restore(job, template, workload).action),
+            None => workload.map(delete),
+        };
+        let labels = json!({keys::QUEUE_NAME: null, RELEASED_FROM: queue});
+        let last = json!({"metadata": {"labels": labels}, "spec": {"suspend": false}});
+        plan.push(&Target::of(job), "unsuspended", preparation, last);
+    }
+
+    fn ungate(&self, pod: &Object<Gated>, plan: &mut Plan) {
+        let (meta, gates) = (&pod.meta, &pod.body.spec.scheduling_gates);
+        let others: Vec<_> = gates.iter().filter(|gate| gate["name"] != keys::GATE).collect();
+        if others.len() == gates.len() {
+            return;
+        }
+        let named = |name: &str| meta.key().sibling(name);
+        let own = self.workload(&owner::workload_key(Pod::KIND, meta));
+        let batch = meta.annotations.get(keys::POD_GROUP_NAME).or(meta.labels.get(keys::POD_GROUP_NAME));
+        let batch = batch.and_then(|name| self.workload(&named(name))).filter(|workload| owner::is_batch(workload));
+        let group = meta.labels.get(keys::POD_GROUP).or(meta.labels.get(keys::COSCHEDULING_GROUP));
+        let group = group.and_then(|name| self.groups.get(&named(name)));
+        let group = group.and_then(|group| self.workload(&owner::workload_key(PodGroup::KIND, &group.meta)));
+        if [own, batch, group].into_iter().flatten().any(|workload| !workload.body.spec.is_active()) {
+            return plan.left.push(format!("Pod {}: left gated, because it is deactivated", meta.key()));
+        }
+        // A batch that holds quota has other pods, which run.
+        let unneeded = own.or(batch.filter(|workload| workload.body.status.reservation().is_none()));
+        // Its queue label stays, since a selector may name it.
+        let metadata = json!({"labels": {keys::MANAGED: null}, "annotations": {keys::WAITING: null}});
+        let last = json!({"metadata": metadata, "spec": {"schedulingGates": others}});
+        plan.push(&Target::of(pod), "gate lifted", unneeded.map(delete), last);
+    }
+}
