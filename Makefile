@@ -5,14 +5,17 @@ RUST_TEST_THREADS ?= 6
 MUSTER ?= yes
 CLUSTERS ?= 200
 SEED ?= 1
+# Only the command line can name a cluster to test on. A variable in the environment does not.
+CONTEXT =
+IMAGE =
 
 DEBUG := $(CARGO_TARGET_DIR)/debug
-SCRIPTS := .ci/run $(wildcard e2e/scripts/*.sh)
+SCRIPTS := .ci/run $(wildcard e2e/scripts/*.sh e2e/node/*.sh)
 
-.PHONY: help build demo cluster test placement crds lint debug-build programs
+.PHONY: help build demo cluster test test-node test-alerts test-package chaos bench placement crds manifests lint debug-build programs helm
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build target/release/muster
 	$(CARGO) build --release --locked
@@ -23,14 +26,33 @@ demo: debug-build programs ## Watch Muster admit, borrow, preempt and hold gangs
 cluster: debug-build programs ## Keep that cluster up until Ctrl-C; MUSTER=no leaves Muster out
 	@$(DEBUG)/muster-e2e cluster $(if $(filter no,$(MUSTER)),--no-muster)
 
-test: debug-build programs ## Run all tests, or with TEST=word those that have it in their name
+test: debug-build programs helm ## Run all tests, or with TEST=word those that have it in their name
 	RUST_TEST_THREADS=$(RUST_TEST_THREADS) $(CARGO) test --workspace --locked $(TEST)
+
+test-node: $(if $(CONTEXT),,debug-build) ## Install the image and the chart on a real kubelet; CONTEXT=kind-NAME uses that cluster
+	e2e/node/run.sh '$(CONTEXT)' '$(IMAGE)'
+
+test-alerts: ## Check and test the alert rules with promtool
+	promtool check rules charts/muster/files/alerts.yaml
+	promtool test rules charts/alerts.test.yaml
+
+test-package: debug-build ## Check that the crate holds all that its build reads
+	e2e/scripts/package.sh $(DEBUG)/muster.d
+
+chaos: debug-build programs ## Run 5,000 workloads through 200 faults, chosen by SEED
+	@$(DEBUG)/muster-chaos --workloads 5000 --faults 200 --seed $(SEED)
+
+bench: build debug-build programs ## Measure the release build on a local cluster; BENCH= passes arguments
+	@MUSTER_BIN=$(abspath $(CARGO_TARGET_DIR))/release/muster $(DEBUG)/muster-bench $(BENCH)
 
 placement: debug-build programs ## Compare Muster with kube-scheduler on CLUSTERS random clusters, from SEED on
 	@$(DEBUG)/muster-placement --clusters $(CLUSTERS) --seed $(SEED)
 
-crds: debug-build ## Regenerate crds/ from the API types
+crds: manifests ## Regenerate crds/ from the API types, and the manifests too
 	$(DEBUG)/muster crds --output-dir crds
+
+manifests: debug-build ## Regenerate the chart's CRDs and webhook rules, and config/ from the chart
+	e2e/scripts/manifests.sh $(DEBUG)/muster .
 
 lint: ## Check formatting, and run clippy and shellcheck
 	$(CARGO) fmt --all --check
@@ -42,3 +64,6 @@ debug-build:
 
 programs:
 	@e2e/scripts/programs.sh >/dev/null
+
+helm:
+	@e2e/scripts/programs.sh helm >/dev/null
