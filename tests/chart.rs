@@ -62,13 +62,13 @@ fn every_flag_has_a_value() {
     all.extend(flags(json!({
         "coscheduling": true,
         "fairSharing": true,
-        "fairSharingStrategies": ["LessThanInitialShare", "LessThanOrEqualToFinalShare"],
+        "fairSharingStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"],
         "usageHalfLifeSeconds": 6_048_000,
         "maxBorrowedProtectionSeconds": 1,
         "finishedWorkloadRetentionSeconds": 0,
     })));
     for flag in [
-        "--fair-sharing-strategies=LessThanInitialShare,LessThanOrEqualToFinalShare",
+        "--fair-sharing-strategies=LessThanOrEqualToFinalShare,LessThanInitialShare",
         "--usage-half-life-seconds=6048000",
         "--finished-workload-retention-seconds=0",
     ] {

@@ -73,6 +73,14 @@ let_exit urgent
 await "Running Running Running" phases train
 await 60m reserved
 
+chapter "The leader serves the metrics that the dashboard and the alerts use"
+old=$(leader)
+metrics=$(kubectl get --raw "/api/v1/namespaces/$system/pods/${old%_*}:8081/proxy/metrics")
+# These two need fair sharing and a broken watch.
+absent=$(grep -ohE '(kueue|muster)_[a-z_]+' charts/muster/files/{alerts.yaml,dashboard.json} | sort -u |
+  grep -vE 'weighted_share|watch_errors' | grep -vxFf <(grep -oE '^[a-z_]+' <<<"$metrics") || true)
+[[ -z $absent ]] || fail "no such metrics: $absent"
+
 chapter "The leader hands over"
 was_refused_nothing
 before=$(running_pods) old=$(leader)
