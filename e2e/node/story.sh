@@ -127,8 +127,10 @@ expect "" field '{.items[*].metadata.name}' clusterroles,clusterrolebindings -l 
 expect "$team" field '{.metadata.name}' clusterqueue "$team"
 
 chapter "Nothing blocks the removal of the rest"
+# A Job's pods would be deleted with their whole grace period.
+for name in small waiting; do let_exit "$name"; done
 kubectl delete jobs --all
-kubectl delete pods --all --grace-period 1
+kubectl delete pods --all --grace-period 1 --timeout 2m
 kubectl delete -f crds/ --timeout 2m
 kubectl delete namespace "$system" "$team" --wait=false
 chapter "Passed"
