@@ -2,15 +2,40 @@
 
 use serde::Deserialize;
 
-use crate::api::meta::Stamp;
+use crate::api::meta::{Marks, Stamp};
 use crate::api::pod_template::Template;
-use crate::api::{indexes, kind};
+use crate::api::{indexes, keys, kind};
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(from = "WireJob")]
 pub struct Job {
     pub spec: JobSpec,
-    #[serde(default)]
     pub status: JobStatus,
+}
+
+#[derive(Deserialize)]
+struct WireJob {
+    #[serde(default)]
+    metadata: WireMeta,
+    spec: JobSpec,
+    #[serde(default)]
+    status: JobStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireMeta {
+    labels: Marks,
+}
+
+/// Most Jobs of a cluster may have nothing to do with Muster, and no decision needs their templates.
+impl From<WireJob> for Job {
+    fn from(WireJob { metadata, mut spec, status }: WireJob) -> Self {
+        if metadata.labels.get(keys::QUEUE_NAME).is_none() && !spec.template.0.as_ref().is_ok_and(|own| own.placed) {
+            spec.template = Template(Err("the Job names no queue".into()));
+        }
+        Self { spec, status }
+    }
 }
 
 kind!(Job, "batch", "v1", "jobs");

@@ -86,17 +86,27 @@ pub fn register(world: &World, to: &mut Registries) {
     let lending = kueue("cluster_queue_lending_limit", "The most that a ClusterQueue lends");
     let reserved = kueue("cluster_queue_resource_reservation", "Quota that is held, draining included");
     let used = kueue("cluster_queue_resource_usage", "Quota that is held by admitted Workloads");
+    let share = kueue("cluster_queue_weighted_share", "Under fair sharing, a ClusterQueue's share in thousandths");
+    let cohort_share = kueue("cohort_weighted_share", "Under fair sharing, a Cohort's share in thousandths");
     let mut muster = |name: &str, help: &str| Gauges::new(to.muster(), name, help);
     let draining = muster("cluster_queue_resource_draining", "Quota that is held by work that is stopping");
     let claimed = muster("cluster_queue_resource_claimed", "Quota that is promised to preemptors");
     let overdue = muster("overdue_workloads", "Workloads whose pods should have stopped and have not");
 
+    for name in world.cache.cohorts.all().map(|cohort| &*cohort.meta.name) {
+        if let Some(value) = world.engine.cohort_share(&name.into()) {
+            cohort_share.set(&labels([("cohort", name)]), value);
+        }
+    }
     let mut levels = measure(world);
     for queue in world.cache.cluster_queues.all() {
         let (name, spec) = (&*queue.meta.name, &queue.body.spec);
         let (level, cohort) =
             (levels.remove(name).unwrap_or_default(), spec.cohort_name.as_deref().unwrap_or_default());
         info.set(&labels([(QUEUE, name), ("parent_cohort", cohort), ("root_cohort", root(world, cohort))]), 1);
+        if let Some(value) = world.engine.queue_share(&name.into()) {
+            share.set(&labels([(QUEUE, name), ("cohort", cohort)]), value);
+        }
         let state = match world.engine.inactive(&name.into()) {
             None => "active",
             Some(Inactive::Terminating) => "terminating",
