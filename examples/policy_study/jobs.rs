@@ -28,6 +28,7 @@ fn job(submit: f64, duration: Duration, priority: i32, count: u32, each: Amount)
         duration,
         limit: None,
         grace: GRACE,
+        checkpoint_every: Duration::ZERO,
         shape: Shape { pod_sets: vec![pods], start: Start::Gang, ..Shape::default() }.into(),
     }
 }
@@ -92,4 +93,10 @@ pub fn with_guessed_limits(jobs: &[Job], seed: u64) -> Vec<Job> {
 
 pub fn with_exact_limits(jobs: &[Job]) -> Vec<Job> {
     jobs.iter().map(|job| Job { limit: job.limit.or(Some(job.duration)), ..job.clone() }).collect()
+}
+
+/// Every other job saves its work once an hour.
+pub fn with_checkpoints(jobs: &[Job]) -> Vec<Job> {
+    let every = [Duration::ZERO, Duration::from_secs(3600)].into_iter().cycle();
+    jobs.iter().zip(every).map(|(job, checkpoint_every)| Job { checkpoint_every, ..job.clone() }).collect()
 }

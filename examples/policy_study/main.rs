@@ -48,7 +48,7 @@ fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 fn spread(values: &[f64]) -> String {
     let [least, most] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or_default());
     let range = if values.len() > 1 { format!(" ({least:.0} to {most:.0})") } else { String::new() };
-    format!("{:.0}%{range}", mean(values.iter().copied()))
+    format!("{}%{range}", mean(values.iter().copied()).round() as i64)
 }
 
 fn met(each: impl Iterator<Item = bool>) -> String {
@@ -56,9 +56,10 @@ fn met(each: impl Iterator<Item = bool>) -> String {
     format!("{} of {}", each.iter().filter(|met| **met).count(), each.len())
 }
 
-fn victim_order(case: &Case) {
+fn victim_order(case: &Case, checkpoints: bool) {
     let lost = |jobs: &Vec<Job>, least_work_lost| {
-        let outcomes = play(case.quota, jobs, |spec| {
+        let jobs = if checkpoints { jobs::with_checkpoints(jobs) } else { jobs.clone() };
+        let outcomes = play(case.quota, &jobs, |spec| {
             (spec.preemption.within_queue, spec.tuning.least_work_lost) = (Victims::LowerPriority, least_work_lost);
         });
         jobs.iter().zip(outcomes).map(|(job, outcome)| gpus(job) * outcome.lost.as_secs_f64() / 3600.0).sum::<f64>()
@@ -125,9 +126,12 @@ fn main() -> ExitCode {
     }
     cases.extend(MIX_QUOTAS.map(|quota| Case { name: "Mix", quota, samples: (0..SEEDS).map(jobs::mix).collect() }));
 
-    println!("| Jobs | GPUs | GPU-hours lost, `Newest` | `LeastWorkLost` | Saved | Runs that save 30% |");
-    println!("|---|---|---|---|---|---|");
-    cases.iter().for_each(victim_order);
+    for (title, checkpoints) in [("No job has", false), ("Every other job has", true)] {
+        println!("\n{title} checkpoints.\n");
+        println!("| Jobs | GPUs | GPU-hours lost, `Newest` | `LeastWorkLost` | Saved | Runs that save 30% |");
+        println!("|---|---|---|---|---|---|");
+        cases.iter().for_each(|case| victim_order(case, checkpoints));
+    }
     for (title, exact) in [("Guessed", false), ("Exact", true)] {
         println!("\n{title} limits. Triples are BestEffortFIFO / StrictFIFO / backfill.\n");
         println!(

@@ -215,6 +215,11 @@ impl Books {
         self.holders.get(&id)
     }
 
+    /// No sum or index depends on a checkpoint, which is all that may be changed this way.
+    pub fn run_mut(&mut self, id: WorkloadId) -> Option<&mut Run> {
+        self.holders.get_mut(&id).map(|held| &mut held.run)
+    }
+
     /// Tries a holder's departure on the settled book, or takes that back.
     pub fn simulate(&mut self, sign: Sign, id: WorkloadId) {
         self.ledger.settle(sign, &self.holders[&id]);

@@ -1,6 +1,7 @@
 //! Plays a list of jobs through the engine in virtual time, as the operator and the kubelets would.
 //!
-//! A job runs from its admission, and one that is preempted stops after its grace and starts over.
+//! A job runs from its admission, and one that is preempted stops after its grace and starts over,
+//! or from its last checkpoint.
 //! The time taken grows with the number of jobs, times the number of shapes that wait at once.
 
 use std::collections::BTreeSet;
@@ -16,13 +17,22 @@ pub struct Job {
     pub queue: QueueName,
     pub priority: Priority,
     pub submit: Time,
-    /// How long it must run without a break.
+    /// How long it must run.
     pub duration: Duration,
     /// The longest that it may run after each start.
     pub limit: Option<Duration>,
     /// How long it takes to stop when it is made to.
     pub grace: Duration,
+    /// If it saves its work and says so, how often. Zero is never.
+    pub checkpoint_every: Duration,
     pub shape: Arc<Shape>,
+}
+
+impl Job {
+    fn saved_after(&self, ran: Duration) -> Duration {
+        let unsaved = ran.as_millis().checked_rem(self.checkpoint_every.as_millis());
+        unsaved.map_or(Duration::ZERO, |millis| ran - Duration::from_millis(millis as u64))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,6 +55,8 @@ pub struct Outcome {
     pub preempted_for: Vec<usize>,
     /// The running time that preemptions threw away.
     pub lost: Duration,
+    /// The running time that checkpoints kept from being thrown away.
+    pub saved: Duration,
 }
 
 struct Replay<'a> {
@@ -53,6 +65,8 @@ struct Replay<'a> {
     outcomes: Vec<Outcome>,
     /// When each job that holds room lets go of it.
     ends: BTreeSet<(Time, usize)>,
+    /// When to look at each job's checkpoint again.
+    checkpoints: BTreeSet<(Time, usize)>,
 }
 
 /// The engine has its queues and no work. Each job has its index as its id, and as the index of its outcome.
@@ -60,7 +74,13 @@ pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
     let mut arrivals: BTreeSet<(Time, usize)> = jobs.iter().map(|job| job.submit).zip(0..).collect();
     // Takes in the configuration, before any shape is made to suit it.
     engine.decide(arrivals.first().map_or(Time::default(), |(at, _)| *at));
-    let mut play = Replay { engine, jobs, outcomes: vec![Outcome::default(); jobs.len()], ends: BTreeSet::new() };
+    let mut play = Replay {
+        engine,
+        jobs,
+        outcomes: vec![Outcome::default(); jobs.len()],
+        ends: BTreeSet::new(),
+        checkpoints: BTreeSet::new(),
+    };
     let mut last_event = Time::default();
     loop {
         let event = arrivals.first().into_iter().chain(play.ends.first()).map(|(at, _)| *at).min();
@@ -77,6 +97,9 @@ pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
         }
         while let Some(index) = pop_due(&mut arrivals, now) {
             play.submit(index, now);
+        }
+        while let Some(index) = pop_due(&mut play.checkpoints, now) {
+            play.checkpoint(index, now);
         }
         for decision in play.engine.decide(now) {
             match decision {
@@ -115,13 +138,26 @@ impl Replay<'_> {
 
     fn start(&mut self, index: usize, now: Time) {
         let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
-        let (fate, end) = match job.limit.filter(|limit| *limit < job.duration) {
+        let left = job.duration.saturating_sub(outcome.saved);
+        let (fate, end) = match job.limit.filter(|limit| *limit < left) {
             Some(limit) => (Fate::OutOfTime, now + limit + job.grace),
-            None => (Fate::Finished, now + job.duration),
+            None => (Fate::Finished, now + left),
         };
         outcome.fate = fate;
         outcome.runs.push((now, end));
         self.ends.insert((end, index));
+        self.checkpoint(index, now);
+    }
+
+    fn checkpoint(&mut self, index: usize, now: Time) {
+        let job = Some(&self.jobs[index]).filter(|job| job.checkpoint_every.as_millis() > 0);
+        if let Some((job, run)) = job.zip(self.engine.books.run_mut(WorkloadId(index as u64)))
+            && let Some(start) = run.started
+        {
+            let last = start + job.saved_after(now.since(start));
+            run.checkpoint = Some(last);
+            self.checkpoints.insert((last + job.checkpoint_every, index));
+        }
     }
 
     fn evict(&mut self, index: usize, preemptor: usize, now: Time) {
@@ -130,7 +166,9 @@ impl Replay<'_> {
         self.ends.remove(&(*end, index));
         *end = (now + job.grace).min(*end);
         self.ends.insert((*end, index));
-        outcome.lost += now.since(*start);
+        let saved = job.saved_after(now.since(*start));
+        outcome.saved += saved;
+        outcome.lost += now.since(*start) - saved;
         outcome.preempted_for.push(preemptor);
         let queue = self.engine.books.ledger.tree.find_queue(&job.queue).and_then(|id| self.engine.queues.get(&id));
         outcome.fate = if queue.is_some_and(|it| it.spec.tuning.terminate) { Fate::Terminated } else { Fate::Waiting };

@@ -104,7 +104,16 @@ fn traced(submit: i64, seconds: u64, job: Job) -> replay::Job {
     let Job { priority, shape, .. } = job;
     let (duration, grace) = (Duration::from_secs(seconds), Duration::from_secs(5));
     let submit = Time(submit * 1000);
-    replay::Job { queue: "main".into(), priority, submit, duration, limit: shape.limit, grace, shape: shape.into() }
+    replay::Job {
+        queue: "main".into(),
+        priority,
+        submit,
+        duration,
+        limit: shape.limit,
+        grace,
+        checkpoint_every: Duration::ZERO,
+        shape: shape.into(),
+    }
 }
 
 fn played(main: Queue, jobs: &[replay::Job]) -> Vec<(Fate, Vec<(i64, i64)>, u64)> {
@@ -130,6 +139,14 @@ fn a_replay_starts_preempts_and_ends_jobs_at_their_times() {
         ]
     );
     assert_eq!(played(main.with(|spec| spec.tuning.terminate = true), &jobs)[0], (Fate::Terminated, vec![(0, 45)], 40));
+}
+
+#[test]
+fn a_replayed_job_reports_its_checkpoints_and_resumes_from_the_last() {
+    let saving = replay::Job { checkpoint_every: Duration::from_secs(20), ..traced(0, 100, job("saving", "", 1)) };
+    let jobs = [saving, traced(30, 100, job("newer", "", 1)), traced(45, 10, job("high", "", 1).priority(1))];
+    let main = queue("main", 2).preempting().with(|spec| spec.tuning.least_work_lost = true);
+    assert_eq!(played(main, &jobs)[0], (Fate::Finished, vec![(0, 50), (60, 120)], 5));
 }
 
 #[test]

@@ -133,10 +133,11 @@ fn a_deadline_that_is_raised_after_admission_is_enforced_as_it_was() {
     let story = Story::begin();
     tune(&story, "main", json!({"backfill": "Reserve"}));
     story.open(queue("main", 1));
-    let sly = story.run(job("sly", 1, pod(1)).spec(json!({"activeDeadlineSeconds": 20})), 1);
+    let sly = story.submit(job("sly", 1, pod(1)).spec(json!({"activeDeadlineSeconds": 10})));
+    let admitted = since(&sly.workload().once_showed("Admitted=True"), "Admitted");
     sly.edit(json!({"activeDeadlineSeconds": 9000}));
     let ended = sly.workload().reaches("Evicted=True/DeactivatedDueToMaximumExecutionTimeExceeded");
-    assert!(since(&ended, "Evicted") >= since(&sly.workload().once_showed("Admitted=True"), "Admitted") + 20);
+    assert!(since(&ended, "Evicted") >= admitted + 10);
     sly.runs(0);
 }
 
@@ -147,7 +148,7 @@ fn all_jobs_can_be_made_gangs_until_the_policy_goes() {
     story.open(queue("main", 4));
     story.resource_quota(2, "cpu");
     let wide = story.submit(job("wide", 3, pod(1)).annotated("muster.dev/gang", "false"));
-    assert_mentions(&wide.is_held("WaitingForResourceQuota"), "2 of 3 pods fit");
+    assert_mentions(&wide.is_held("WaitingForResourceQuota"), "It needs 3 requests.cpu at once");
     policy.delete(&DeleteParams::default());
     wide.runs(2);
 }
