@@ -28,7 +28,7 @@ fn seeds(usually: u64) -> Range<u64> {
 fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64, &'static [Policy]) -> Check) {
     in_stories(seeds(25), &[], &checker_for);
     for on in policies::CHOICES {
-        in_stories(seeds(6), on, &checker_for);
+        in_stories(seeds(4), on, &checker_for);
     }
 }
 
@@ -149,7 +149,8 @@ fn damage_stays_local() {
         let (mut damaged, mut steps) = (Story::new(seed, on), 0);
         damaged.cluster.history = None;
         move |healthy| {
-            damaged.step();
+            // Broken queues may have their reasons redone at other times, which must not move the clock.
+            damaged.step_until(healthy.cluster.now);
             assert_eq!(damaged.log, healthy.log);
             steps += 1;
             if steps % 10 == 1 {

@@ -42,12 +42,20 @@ impl Story {
         story
     }
 
-    /// Plays one event, and then waits until the engine has no deadline within a second.
-    pub fn step(&mut self) {
+    /// Plays one event, and then waits until this time.
+    pub fn step_until(&mut self, end: Time) {
         let lines = self.event();
         self.log.extend(lines);
         let lines = self.cluster.decide();
         self.log.extend(lines);
+        while self.cluster.now < end {
+            self.log.extend(self.cluster.pass(1));
+        }
+    }
+
+    /// Plays one event, and then waits until the engine has no deadline within a second.
+    pub fn step(&mut self) {
+        self.step_until(self.cluster.now);
         for _ in 0..200 {
             if self.cluster.engine.next_deadline().is_none_or(|at| at > Time(self.cluster.now.0 + 1000)) {
                 return;
