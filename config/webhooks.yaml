@@ -16,10 +16,9 @@ webhooks:
       path: /default-queue
   failurePolicy: Fail
   matchConditions:
-  - expression: 'request.kind.kind == ''Pod'' ? !(object.?metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''')
-      != '''' || object.?metadata.?labels[?''muster.dev/pod-group''].orValue('''')
-      != '''') : object.?metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''')
-      == '''''
+  - expression: object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      == '' && (request.operation == 'CREATE' || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      != '')
     name: concerns-muster
   name: unlabelled.muster.dev
   namespaceSelector:
@@ -53,6 +52,7 @@ webhooks:
     - v1alpha1
     operations:
     - CREATE
+    - UPDATE
     resources:
     - podgroups
   sideEffects: None

@@ -84,7 +84,9 @@ spec:
                 - admissionChecks
                 type: object
               admissionScope:
-                description: Only NoAdmissionFairSharing is accepted.
+                description: >-
+                  Under UsageBasedAdmissionFairSharing, the LocalQueue that has used least of
+                  late goes first.
                 properties:
                   admissionMode:
                     enum:
@@ -94,9 +96,6 @@ spec:
                 required:
                 - admissionMode
                 type: object
-                x-kubernetes-validations:
-                - message: "admissionScope: Muster does not support usage-based fair sharing"
-                  rule: self.admissionMode == 'NoAdmissionFairSharing'
               cohortName:
                 description: The cohort with whose other members this queue shares unused quota.
                 maxLength: 253
@@ -107,10 +106,15 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               fairSharing:
-                description: Has no effect, because Muster does not do fair sharing.
+                description: >-
+                  It counts between queues and cohorts under --fair-sharing, and between
+                  LocalQueues under admissionScope.
                 properties:
                   weight:
                     default: 1
+                    description: >-
+                      Twice the weight may use twice as much. With 0 it gets only what nobody else
+                      wants.
                     maxLength: 64
                     minimum: 0
                     pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
@@ -376,9 +380,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fairSharing:
-                description: Not written by Muster.
                 properties:
                   weightedShare:
+                    description: >-
+                      The largest part that it borrows of any resource that its cohort can lend, in
+                      thousandths, over its weight.
                     format: int64
                     type: integer
                 required:

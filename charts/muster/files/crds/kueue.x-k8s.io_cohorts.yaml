@@ -40,10 +40,15 @@ spec:
           spec:
             properties:
               fairSharing:
-                description: Has no effect, because Muster does not do fair sharing.
+                description: >-
+                  It counts between queues and cohorts under --fair-sharing, and between
+                  LocalQueues under admissionScope.
                 properties:
                   weight:
                     default: 1
+                    description: >-
+                      Twice the weight may use twice as much. With 0 it gets only what nobody else
+                      wants.
                     maxLength: 64
                     minimum: 0
                     pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
@@ -145,9 +150,11 @@ spec:
           status:
             properties:
               fairSharing:
-                description: Not written by Muster.
                 properties:
                   weightedShare:
+                    description: >-
+                      The largest part that it borrows of any resource that its cohort can lend, in
+                      thousandths, over its weight.
                     format: int64
                     type: integer
                 required:
