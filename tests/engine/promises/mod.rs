@@ -28,7 +28,7 @@ fn seeds(usually: u64) -> Range<u64> {
 fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64, &'static [Policy]) -> Check) {
     in_stories(seeds(25), &[], &checker_for);
     for on in policies::CHOICES {
-        in_stories(seeds(4), on, &checker_for);
+        in_stories(seeds(3 + on.len() as u64), on, &checker_for);
     }
 }
 
