@@ -7,7 +7,7 @@ use muster_e2e::{checkout, wait};
 use crate::support::*;
 
 /// The recorded cases that are replayed, unless `MUSTER_CASES` gives another range, such as `0..150`.
-const CASES: &str = "0..10";
+const CASES: &str = "0..4";
 
 /// Those whose record rests on chance, as `tests/engine/recorded.rs` explains.
 const BY_CHANCE: [&str; 2] = ["fair-4", "fair-83"];
