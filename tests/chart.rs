@@ -79,7 +79,7 @@ fn every_flag_has_a_value() {
     let offered = help.lines().filter_map(|line| line.trim().split([' ', '[']).next());
     // The chart always elects, since a rolling update runs two replicas.
     let offered: BTreeSet<_> = offered.filter(|word| word.starts_with("--") && *word != "--leader-elect").collect();
-    assert!(offered.len() > 10 && offered.is_subset(&set), "{offered:?} against {set:?}");
+    assert!(offered == set, "{offered:?} against {set:?}");
 }
 
 #[test]
