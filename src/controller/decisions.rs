@@ -1,16 +1,23 @@
 //! Notes the engine's decisions on the records, from where the reconcilers write them out.
 
+use std::collections::HashMap;
+
 use super::operator::Operator;
 use super::records::{Admit, Drain, Evict, Record};
 use super::step::Task;
 use crate::engine::units::WorkloadId;
 use crate::engine::{Decision, Victim};
 
+/// The admissions of this turn, which cannot have been sent yet, and whether each may still be taken back.
+/// That happens once at most, so that two workloads cannot displace each other without end.
+pub(super) type Fresh = HashMap<WorkloadId, bool>;
+
 impl Operator {
-    pub(super) fn note(&mut self, decision: Decision) {
+    pub(super) fn note(&mut self, decision: Decision, fresh: &mut Fresh) {
         let at = self.world.now;
         match decision {
             Decision::Admit { id, assignment, in_waves } => {
+                fresh.entry(id).or_insert(true);
                 self.amend(id, |record| {
                     let admit = |(queue, shape)| Admit {
                         queue,
@@ -25,6 +32,10 @@ impl Operator {
             }
             Decision::Preempt { id, victims } => {
                 let mark = |victim: Victim| {
+                    if fresh.get_mut(&victim.id).is_some_and(std::mem::take) {
+                        self.amend(victim.id, |record| record.admit = None);
+                        return None;
+                    }
                     self.amend(victim.id, |record| {
                         record.evict = Some(Box::new(Evict { preemptor: id, grounds: victim.grounds }))
                     })

@@ -118,11 +118,13 @@ pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
     let owner = owner(world, job);
     let workload = owner::workload_of(&world.cache, &owner);
     let sync = || owner::sync(&world.cache, &owner, workload);
-    if job.meta.is_deleting() || owner.outcome.is_some() || (workload.is_none() && runs_for_another(world, job)) {
+    // A Job that is ending stops its pods by itself, and could not finish if it lost its start time.
+    let is_over = job.meta.is_deleting() || owner.outcome.is_some() || job.body.is_ending();
+    if is_over || (workload.is_none() && runs_for_another(world, job)) {
         return None;
     }
     if let Some(why) = workload.and_then(terminate::why) {
-        return terminate::job(world, job, why);
+        return Some(terminate::job(world, job, why));
     }
     if owner.queue.is_none() && workload.is_none_or(|workload| workload.body.status.reservation().is_none()) {
         return sync();

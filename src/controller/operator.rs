@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
+use super::decisions::Fresh;
 use super::report::Tallies;
 use super::step::{Step, Task, Verdict};
 use super::world::World;
@@ -87,6 +88,7 @@ impl Operator {
         for task in self.agenda.ring(now) {
             self.stir_with_workload(task);
         }
+        let mut fresh = Fresh::new();
         loop {
             while let Some(task) = self.stirred.pop_first() {
                 self.restate(task);
@@ -95,7 +97,7 @@ impl Operator {
             if decisions.is_empty() {
                 break;
             }
-            decisions.into_iter().for_each(|decision| self.note(decision));
+            decisions.into_iter().for_each(|decision| self.note(decision, &mut fresh));
         }
         self.reword_owed = now < self.reword_at;
         if !self.reword_owed {

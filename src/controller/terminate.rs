@@ -21,7 +21,7 @@ pub fn why(workload: &Object<Workload>) -> Option<&str> {
 }
 
 /// On seeing `FailureTarget`, the Job controller deletes the pods and fails the Job in the same words.
-pub fn job(world: &World, job: &Object<Job>, why: &str) -> Option<Step> {
+pub fn job(world: &World, job: &Object<Job>, why: &str) -> Step {
     let now = Stamp::from(world.now);
     let condition =
         json!({"type": "FailureTarget", "status": "True", "reason": REASON, "message": why, "lastTransitionTime": now});
@@ -32,7 +32,7 @@ pub fn job(world: &World, job: &Object<Job>, why: &str) -> Option<Step> {
     // The API server refuses to finish a Job that has no start time.
     let started = job.body.status.start_time.is_none().then(|| ("/status/startTime".to_owned(), json!(now)));
     let patch = Patch { status: true, ..Patch::replace(Target::of(job), started.into_iter().chain([added])) };
-    (!job.body.is_ending()).then(|| Step::urgent(patch).noting(Notice::warning(Target::of(job), REASON, why)))
+    Step::urgent(patch).noting(Notice::warning(Target::of(job), REASON, why))
 }
 
 /// A failed group's pods are deleted by its own reconciler.

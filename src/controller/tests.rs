@@ -66,8 +66,12 @@ impl Bench {
     }
 
     fn workload(&mut self, name: &str, priority: i32, status: Value) {
+        self.workload_in("main", name, priority, status);
+    }
+
+    fn workload_in(&mut self, queue: &str, name: &str, priority: i32, status: Value) {
         let template = json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 4}}}]}});
-        let spec = json!({"queueName": "main", "priority": priority, "podSets": [{"name": "main", "count": 1, "template": template}]});
+        let spec = json!({"queueName": queue, "priority": priority, "podSets": [{"name": "main", "count": 1, "template": template}]});
         self.see::<Workload>("team", name, json!({"spec": spec, "status": status}));
     }
 
@@ -153,4 +157,26 @@ fn an_eviction_is_called_off_if_a_new_list_lacks_its_preemptor() {
     bench.workload("next", 0, json!({}));
     assert_eq!(bench.writes(Ok(())), []);
     assert!(bench.operator.world.cache.workloads.get(&Key::new("team", "high")).is_none());
+}
+
+#[test]
+fn an_admission_that_is_displaced_in_the_same_turn_is_never_written() {
+    let mut bench = Bench::new();
+    let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": 4}]}]);
+    let spec = json!({
+        "namespaceSelector": {},
+        "admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"},
+        "preemption": {"withinClusterQueue": "LowerPriority"},
+        "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quota}],
+    });
+    bench.see::<ClusterQueue>("", "turns", json!({"spec": spec}));
+    for (name, weight, priority) in [("first", 1, 0), ("last", 0, 1)] {
+        bench.see::<LocalQueue>(
+            "team",
+            name,
+            json!({"spec": {"clusterQueue": "turns", "fairSharing": {"weight": weight}}}),
+        );
+        bench.workload_in(name, name, priority, json!({}));
+    }
+    assert!(bench.only_write("last")["admission"].is_object());
 }

@@ -31,14 +31,15 @@ fn end(held: &Held) -> Time {
     let declared = held.run.ends_by.unwrap_or(Time::NEVER);
     match held.stage {
         Stage::Draining { overdue_at } => declared.min(overdue_at),
-        _ => declared,
+        Stage::Overdue => Time::NEVER,
+        Stage::Running => declared,
     }
 }
 
 impl Books {
     fn changes_by(&self, leaving: &[WorkloadId], at: Time) -> Vec<(Sign, WorkloadId)> {
         let change = |held: &Held| match (held.stage, end(held) <= at) {
-            (Stage::Running, true) => Some((Sign::Remove, held.rank.id)),
+            (Stage::Running | Stage::Overdue, true) => Some((Sign::Remove, held.rank.id)),
             (Stage::Draining { .. }, false) => Some((Sign::Add, held.rank.id)),
             _ => None,
         };
@@ -59,9 +60,13 @@ impl Engine {
         let (tree, queue) = (&self.books.ledger.tree, self.waiters[&id].queue);
         let root = tree.root(queue);
         let running = tree.queues_under(root, |_| true).into_iter().flat_map(|queue| self.books.running(queue));
-        let draining = self.books.draining().filter(|held| tree.root(held.charge.queue) == root);
+        let stopping = self.books.stopping().filter(|held| tree.root(held.charge.queue) == root);
         let (leaving, mut ends): (Vec<WorkloadId>, Vec<Time>) =
-            running.chain(draining).map(|held| (held.rank.id, end(held))).unzip();
+            running.chain(stopping).map(|held| (held.rank.id, end(held))).unzip();
+        // Nobody knows when a claimant will start, and so when it will end.
+        let booked = self.claims.values().filter(|claim| claim.held.is_some() && tree.root(claim.charge.queue) == root);
+        let claims: Vec<Charge> = booked.map(|claim| claim.charge.clone()).collect();
+        ends.extend(claims.first().map(|_| Time::NEVER));
         ends.sort_unstable();
         ends.dedup();
 
@@ -69,7 +74,11 @@ impl Engine {
         while low < high {
             let next = low.midpoint(high);
             let changes = self.books.changes_by(&leaving, ends[next]);
-            match self.foresee(&changes, |engine| engine.planner(id).settled_room()) {
+            let ended = if ends[next] == Time::NEVER { claims.as_slice() } else { &[] };
+            ended.iter().for_each(|claim| self.books.ledger.post(Book::Settled, Sign::Remove, claim));
+            let room = self.foresee(&changes, |engine| engine.planner(id).settled_room());
+            ended.iter().for_each(|claim| self.books.ledger.post(Book::Settled, Sign::Add, claim));
+            match room {
                 Some(room) => (high, found) = (next, Some((ends[next], room, changes))),
                 None => low = next + 1,
             }

@@ -30,7 +30,9 @@ impl Engine {
             // Whatever started in that room would be protected afresh, and could put the eviction off for ever.
             (Some(Room { charge, .. }), Reason::Deferred { at, protected: true, .. }) => {
                 let tree = &self.books.ledger.tree;
-                let free = charge.usage.map(|slot, need| need.min(tree.available(Book::Now, node, *slot)));
+                // Only its own quota is kept, since a queue's own policy could otherwise idle a lender's for days.
+                let own = |slot| tree.available(Book::Now, node, slot).min(tree.unused(node, slot)).or_zero();
+                let free = charge.usage.map(|slot, need| need.min(own(*slot)));
                 round.kept_until.entry(tree.root(node)).or_insert(*at);
                 self.earmark(round, Charge::of_quota(node, free));
             }

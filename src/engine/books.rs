@@ -64,6 +64,7 @@ pub(super) struct Books {
     running: IdMap<NodeId, BTreeSet<VictimOrder>>,
     victims: IdMap<WorkloadId, BTreeSet<WorkloadId>>,
     deadlines: BTreeSet<(Time, WorkloadId)>,
+    overdue: BTreeSet<WorkloadId>,
 }
 
 /// The sums. They stand apart from the holders so that an eviction can be tried out on them alone.
@@ -180,7 +181,9 @@ impl Books {
                 self.ledger.settle(Sign::Remove, &held);
                 self.deadlines.insert((overdue_at, id));
             }
-            Stage::Overdue => {}
+            Stage::Overdue => {
+                self.overdue.insert(id);
+            }
         }
         if let Some(preemptor) = held.evicted_for {
             self.victims.entry(preemptor).or_default().insert(id);
@@ -198,7 +201,9 @@ impl Books {
                 self.ledger.settle(Sign::Add, &held);
                 self.deadlines.remove(&(overdue_at, id));
             }
-            Stage::Overdue => {}
+            Stage::Overdue => {
+                self.overdue.remove(&id);
+            }
         }
         self.post(Sign::Remove, &held);
         if let Some(preemptor) = held.evicted_for
@@ -247,8 +252,9 @@ impl Books {
         self.victims.get(&preemptor).into_iter().flatten().map(|id| &self.holders[id])
     }
 
-    pub fn draining(&self) -> impl Iterator<Item = &Held> {
-        self.deadlines.iter().map(|(_, id)| &self.holders[id])
+    /// Draining or overdue.
+    pub fn stopping(&self) -> impl Iterator<Item = &Held> {
+        self.deadlines.iter().map(|(_, id)| id).chain(&self.overdue).map(|id| &self.holders[id])
     }
 
     /// The draining holder that will be overdue first.

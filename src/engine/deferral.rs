@@ -39,13 +39,18 @@ impl Planner<'_> {
             let next = if found.is_some() { low.midpoint(high) } else { high - 1 };
             self.setting.at = instants[next];
             match self.plan_for(counts) {
-                Plan::Preempt(room, victims) => (high, found) = (next, Some((instants[next], room, victims.len()))),
+                Plan::Preempt(room, victims) => (high, found) = (next, Some((instants[next], room, victims))),
                 _ => low = next + 1,
             }
         }
         self.setting.at = now;
-        let Some((at, room, victims)) = found else { return plan };
-        let reason = Reason::Deferred { need: least_need(self.shape), victims, at, protected: at > ready_at };
+        let Some((at, mut room, victims)) = found else { return plan };
+        let protected = at > ready_at;
+        // What its victims will free need not be kept for it meanwhile.
+        for held in victims.iter().filter(|_| protected).filter_map(|victim| self.books.get(victim.id)) {
+            room.charge.usage = room.charge.usage.map(|slot, need| (need - held.charge.usage.get(slot)).or_zero());
+        }
+        let reason = Reason::Deferred { need: least_need(self.shape), victims: victims.len(), at, protected };
         Plan::Blocked(reason.into(), Some(room))
     }
 

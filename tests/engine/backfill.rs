@@ -8,6 +8,8 @@ use muster::engine::units::Time;
 
 use crate::support::*;
 
+type Spans = Vec<(i64, i64)>;
+
 fn backfilling(queue: Queue) -> Queue {
     queue.with(|spec| spec.tuning.backfill = true)
 }
@@ -116,7 +118,7 @@ fn traced(submit: i64, seconds: u64, job: Job) -> replay::Job {
     }
 }
 
-fn played(main: Queue, jobs: &[replay::Job]) -> Vec<(Fate, Vec<(i64, i64)>, u64)> {
+fn played(main: Queue, jobs: &[replay::Job]) -> Vec<(Fate, Spans, u64)> {
     let outcomes = replay(&mut Cluster::new([main]).engine, jobs).into_iter();
     let seconds = |(start, end): &(Time, Time)| (start.0 / 1000, end.0 / 1000);
     outcomes.map(|it| (it.fate, it.runs.iter().map(seconds).collect(), it.lost.as_secs())).collect()
@@ -155,4 +157,17 @@ fn backfill_starts_a_big_job_that_a_stream_of_small_ones_would_starve() {
     jobs.push(traced(31, 10, job("big", "", 4)));
     let start = |main| played(main, &jobs)[100].1[0].0;
     assert_eq!([start(queue("main", 4)), start(backfilling(queue("main", 4)))], [1015, 55]);
+}
+
+#[test]
+fn a_reservation_outlasts_a_claim_and_an_overdue_victim() {
+    let mut cluster = Cluster::new([backfilling(queue("main", 8).preempting())]);
+    cluster
+        .run([job("running", "main", 4).priority(1).within(1000), job("victim", "main", 3).within(1000).never_stops()]);
+    cluster.submit(job("big", "main", 8));
+    assert_eq!(cluster.submit(job("endless", "main", 1)), NOTHING);
+    assert_eq!(cluster.submit(job("high", "main", 3).priority(1).within(20)), ["high evicts victim"]);
+    let later = cluster.pass(500);
+    assert!(later.iter().any(|line| line.ends_with("overdue victim")), "{later:?}");
+    assert!(later.iter().all(|line| !line.contains("start")), "{later:?}");
 }

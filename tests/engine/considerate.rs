@@ -156,3 +156,19 @@ fn least_work_lost_matches_an_exhaustive_search() {
         assert_eq!(Some(victims.map(|name| loss(name.parse().unwrap())).sum()), least, "seed {seed}");
     }
 }
+
+#[test]
+fn a_deferred_preemptor_keeps_neither_what_its_victims_will_free_nor_another_queues_quota() {
+    for need in [4, 6, 8] {
+        let own = protective(queue("own", 4).under("all").preempting(), 86_400);
+        let mut cluster = Cluster::new([own, queue("other", 4).under("all")]);
+        cluster.run([job("low", "own", 4)]);
+        assert_eq!(cluster.submit(job("high", "own", need).priority(1)), NOTHING);
+        assert_eq!(cluster.submit(job("theirs", "other", 4)), ["start theirs"]);
+    }
+    let mut cluster = Cluster::new([protective(queue("main", 7).preempting(), 86_400)]);
+    cluster.run([job("low", "main", 4)]);
+    assert_eq!(cluster.submit(job("high", "main", 5).priority(1)), NOTHING);
+    assert_eq!(cluster.submit(job("too-much", "main", 3)), NOTHING);
+    assert_eq!(cluster.submit(job("beside", "main", 2)), ["start beside"]);
+}

@@ -163,3 +163,27 @@ fn muster_becomes_ready_on_a_cluster_without_the_kind() {
     server.install_crds(older.path()).unwrap();
     assert!(Operator::start(&server, &[]).unwrap().answers("/readyz"));
 }
+
+#[test]
+fn a_job_that_reaches_its_deadline_fails_however_long_its_pods_take_to_stop() {
+    let story = Story::begin();
+    tune(&story, "main", json!({"backfill": "Reserve"}));
+    story.open(queue("main", 1));
+    let slow = story.submit(job("slow", 1, pod(1).lingering()).spec(json!({"activeDeadlineSeconds": 6})));
+    slow.workload().reaches("Evicted=True/DeactivatedDueToMaximumExecutionTimeExceeded");
+    story.pause();
+    slow.let_exit();
+    slow.reaches("Failed=True/DeadlineExceeded");
+    slow.workload().reaches("Finished=True/Failed");
+}
+
+#[test]
+fn a_pinned_limit_goes_with_the_policy() {
+    let story = Story::begin();
+    let policy = tune(&story, "main", json!({"backfill": "Reserve"}));
+    story.open(queue("main", 1));
+    let work = story.submit(job("work", 1, pod(1)).spec(json!({"activeDeadlineSeconds": 900})));
+    work.workload().until("has a limit", |workload| workload.condition("muster.dev/TimeLimit").is_object());
+    policy.delete(&DeleteParams::default());
+    work.workload().until("has no limit", |workload| workload.condition("muster.dev/TimeLimit").is_null());
+}

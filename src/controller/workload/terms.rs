@@ -57,11 +57,13 @@ impl Edit {
         self.pin_limit(shape.limit.map(|limit| limit.saturating_sub(grace(workload) + STARTING).as_secs()));
     }
 
-    /// For work that was admitted before its queue had backfill, or through admission checks.
+    /// For work that was admitted before its queue had backfill, or through admission checks. It goes with the backfill.
     pub fn pin_running_limit(&mut self, world: &World, observed: &Observed) {
         let queue = observed.object.body.status.reservation().map(|admission| &admission.cluster_queue);
         if queue.is_some_and(|queue| world.cache.policy(queue).backfill == Backfill::Reserve) {
             self.pin_limit(declared(observed).map(u64::from));
+        } else {
+            self.status.conditions.remove(TIME_LIMIT);
         }
     }
 }
