@@ -119,7 +119,8 @@ pub enum Error {
 pub fn run(options: Options) -> Result<(), Error> {
     // The client logs each failed request by itself, without saying what it was for.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
-    let filter = filter.add_directive("kube_client=off".parse().unwrap_or_default());
+    let filter =
+        ["kube_client=off", "kube_runtime=off"].into_iter().flat_map(str::parse).fold(filter, EnvFilter::add_directive);
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     match options.log_format {
         LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),

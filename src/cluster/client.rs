@@ -12,7 +12,9 @@ use kube::discovery::{self, Scope};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
+use super::pace::MOST_WRITES;
 use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::transport::{self, CONNECT_TIMEOUT};
@@ -33,6 +35,8 @@ pub struct Client {
     pub(super) kube: kube::Client,
     config: Arc<kube::Config>,
     permit: Permit,
+    /// One step of the operator can be many writes.
+    slots: Arc<Semaphore>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -143,7 +147,12 @@ impl Client {
 
     fn new(config: Arc<kube::Config>, permit: Permit) -> Result<Self, ConnectError> {
         let kube = transport::client(&config, permit.clone());
-        Ok(Self { kube: kube.map_err(|error| ConnectError::Config(root_cause(&error)))?, config, permit })
+        Ok(Self {
+            kube: kube.map_err(|error| ConnectError::Config(root_cause(&error)))?,
+            config,
+            permit,
+            slots: Semaphore::new(MOST_WRITES).into(),
+        })
     }
 
     /// A client with connections of its own, on the current runtime, that writes only while it has the permit.
@@ -242,6 +251,7 @@ impl Client {
         format: &str,
         body: &Value,
     ) -> Result<Echo, Failure> {
+        let slot = self.slots.acquire().await;
         let ticket = self.permit.begin().ok_or_else(|| Failure::Stale("this replica no longer leads".into()))?;
         let verb = match method {
             Method::POST => "create",
@@ -257,12 +267,16 @@ impl Client {
             .body(body.to_string().into_bytes());
         let started = Instant::now();
         let answer = self.exchange(request.map_err(kube::core::request::Error::BuildRequest)).await;
+        let took = started.elapsed();
+        drop(slot);
         // A server that has timed out may still be at work.
         if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
             ticket.answered();
         } else if kind == Pod::KIND && verb == "create" {
             // Nothing stops a second pod of a generated name, so nobody may look for this one while it can still land.
-            tokio::time::sleep_until((started + ticket.timeout).into()).await;
+            let lands_within = ticket.timeout;
+            drop(ticket);
+            tokio::time::sleep(lands_within).await;
         }
         let written = answer.and_then(|answer| decode::<Written>(&answer));
         let result = match &written {
@@ -272,7 +286,7 @@ impl Client {
             Err(Failure::Busy(_)) => "throttled",
             Err(Failure::Unknown(_)) => "unknown",
         };
-        PROCESS.write_seconds.observe(started.elapsed().as_secs_f64());
+        PROCESS.write_seconds.observe(took.as_secs_f64());
         PROCESS.writes.get_or_create(&[("resource", kind.plural), ("verb", verb), ("result", result)]).inc();
         Ok(written?.metadata.resource_version.map(|version| (kind, version)))
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::agenda::Urgency;
 use crate::engine::units::Time;
 
-const MOST_WRITES: usize = 32;
+pub const MOST_WRITES: usize = 32;
 /// Few, so that an urgent write which comes up meanwhile finds the server nearly idle.
 const MOST_WRITES_IN_A_LULL: usize = 2;
 const LULL: Duration = Duration::from_millis(50);

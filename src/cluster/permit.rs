@@ -39,7 +39,7 @@ pub struct Ticket<'a> {
     permit: &'a Permit,
     /// How long the server may take.
     pub timeout: Duration,
-    lands_by: Option<Instant>,
+    is_answered: bool,
 }
 
 impl Permit {
@@ -60,7 +60,7 @@ impl Permit {
         if self.has_lapsed() {
             return None;
         }
-        let (now, mut timeout) = (Instant::now(), None);
+        let mut timeout = None;
         self.0.send_modify(|state| {
             // The request may stand in a queue of ours until `send_until`, and the server counts from its arrival.
             let margin = state.validity.map_or(LONGEST_WRITE, |validity| validity.expires - validity.send_until);
@@ -69,7 +69,7 @@ impl Permit {
         });
         let timeout = timeout?;
         PROCESS.writes_in_flight.inc();
-        Some(Ticket { permit: self, timeout, lands_by: Some(now + timeout) })
+        Some(Ticket { permit: self, timeout, is_answered: false })
     }
 
     /// Returns once every write that was begun has been answered, or can no longer land.
@@ -84,7 +84,7 @@ impl Permit {
 
 impl Ticket<'_> {
     pub fn answered(mut self) {
-        self.lands_by = None;
+        self.is_answered = true;
     }
 }
 
@@ -93,7 +93,8 @@ impl Drop for Ticket<'_> {
         PROCESS.writes_in_flight.dec();
         self.permit.0.send_modify(|state| {
             state.in_flight -= 1;
-            state.in_doubt_until = state.in_doubt_until.max(self.lands_by);
+            // It may have reached the server only just before it failed.
+            state.in_doubt_until = state.in_doubt_until.max((!self.is_answered).then(|| Instant::now() + self.timeout));
         });
     }
 }

@@ -39,9 +39,10 @@ mod tests;
 mod workload;
 mod world;
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::jiff::Timestamp;
 use prometheus_client::registry::Registry;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -96,7 +97,7 @@ struct Link {
 impl Link {
     fn watch<T: Tracked>(&self) {
         let (inbox, mut changes) = (self.inbox.clone(), changes::<T>(&self.client).boxed());
-        tokio::spawn(async move {
+        background(async move {
             while let Some(change) = changes.next().await {
                 if inbox.send(Box::new(|operator| operator.observe(change))).await.is_err() {
                     break;
@@ -111,8 +112,17 @@ impl Link {
         F: Future<Output: FnOnce(&mut Operator) + Send> + Send + 'static,
     {
         let (inbox, request) = (self.inbox.clone(), request(self.client.clone()));
-        tokio::spawn(async move { inbox.send(Box::new(request.await)).await.is_ok() });
+        background(async move { inbox.send(Box::new(request.await)).await.is_ok() });
     }
+}
+
+/// A task that panicked would leave a frozen cache or a write that never ends, so the process makes way for another.
+fn background(task: impl Future + Send + 'static) {
+    tokio::spawn(async {
+        if AssertUnwindSafe(task).catch_unwind().await.is_err() {
+            std::process::abort();
+        }
+    });
 }
 
 fn now() -> Time {

@@ -69,7 +69,7 @@ pub(super) fn watch_all(link: &Link, coscheduling: bool) {
 
 fn watch<T: Tracked>(link: &Link) {
     let (inbox, mut changes) = (link.inbox.clone(), optional_changes::<T>(&link.client).boxed());
-    tokio::spawn(async move {
+    super::background(async move {
         while let Some(change) = changes.next().await
             && inbox.send(Box::new(|operator| operator.observe_optional(change))).await.is_ok()
         {}
@@ -80,7 +80,12 @@ impl Operator {
     fn observe_optional<T: Tracked>(&mut self, change: Result<Change<T>, Absence>) {
         let state = change.as_ref().map(drop).map_err(|absence| *absence);
         let before = self.world.cache.optional.served.insert(T::KIND, state);
-        self.observe(change.unwrap_or(Change::List(Vec::new())));
+        match change {
+            Ok(change) => self.observe(change),
+            Err(Absence::NotInstalled) => self.observe(Change::<T>::List(Vec::new())),
+            // The objects are still there, so what was last seen of them holds.
+            Err(Absence::Forbidden) => {}
+        }
         // Readiness counts the kinds that are listed, and these have no part in it.
         self.listed.remove(T::KIND);
         if before == Some(state) {

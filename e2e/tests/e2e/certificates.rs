@@ -50,9 +50,7 @@ fn replicas_agree_on_a_certificate_and_renew_it_without_a_failed_call() {
     wait::until("both replicas serve", || Ok((served() == [1, 1]).then_some(()))).unwrap();
     let original = certificate();
 
-    secrets
-        .patch("webhook", &json!({"metadata": {"annotations": {"muster.dev/expires": "2020-01-01T00:00:00Z"}}}))
-        .unwrap();
+    secrets.patch("webhook", &json!({"data": null})).unwrap();
     wait::until("both replicas serve the next certificate", || {
         assert!(is_trusted(&server), "a call failed during the renewal");
         Ok((served() == [2, 2]).then_some(()))

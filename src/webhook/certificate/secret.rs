@@ -9,6 +9,7 @@ use axum_server::tls_rustls::RustlsConfig;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::issue::Issued;
@@ -32,10 +33,13 @@ pub async fn sync(client: &Client, key: &Key) -> Result<(Issued, RustlsConfig), 
         let missing = || Failure::Stale(format!("the {} {NAME} does not exist; see `muster webhooks`", kind.name));
         configurations.push((kind, found.ok_or_else(missing)?));
     }
-    let webhooks =
-        configurations.iter().filter_map(|(_, configuration)| configuration["webhooks"].as_array()).flatten();
-    let hosts = Vec::from_iter(webhooks.filter_map(host).collect::<BTreeSet<String>>()).join(",");
-    let (issued, tls) = renewed(client, key, &hosts).await?;
+    let webhooks: Vec<&Value> =
+        configurations.iter().filter_map(|(_, configuration)| configuration["webhooks"].as_array()).flatten().collect();
+    let hosts = Vec::from_iter(webhooks.iter().copied().filter_map(host).collect::<BTreeSet<String>>()).join(",");
+    let trusted =
+        webhooks.first().and_then(|webhook| ByteString::deserialize(&webhook["clientConfig"]["caBundle"]).ok());
+    let trusted = String::from_utf8(trusted.unwrap_or_default().0).unwrap_or_default();
+    let (issued, tls) = renewed(client, key, &hosts, &trusted).await?;
 
     let bundle = json!(ByteString(issued.authorities.clone().into()));
     for (kind, found) in configurations {
@@ -59,7 +63,8 @@ fn host(webhook: &Value) -> Option<String> {
     }
 }
 
-async fn renewed(client: &Client, key: &Key, hosts: &str) -> Result<(Issued, RustlsConfig), Failure> {
+/// What is `trusted` now is what replicas serve, even if the Secret has been emptied.
+async fn renewed(client: &Client, key: &Key, hosts: &str, trusted: &str) -> Result<(Issued, RustlsConfig), Failure> {
     let (mut secret, now): (Secret, _) = (client.get(&SECRET, key).await?.unwrap_or_default(), Timestamp::now());
     let load = |issued: &Issued| RustlsConfig::from_pem(issued.certificate.clone().into(), issued.key.clone().into());
     if let Some(stored) = read(&secret).filter(|stored| stored.will_do(hosts, now))
@@ -67,7 +72,7 @@ async fn renewed(client: &Client, key: &Key, hosts: &str) -> Result<(Issued, Rus
     {
         return Ok((stored, tls));
     }
-    let issued = Issued::new(hosts, &text(&secret, AUTHORITIES).unwrap_or_default(), now);
+    let issued = Issued::new(hosts, trusted, now);
     let issued = issued.map_err(|error| Failure::Refused(format!("cannot certify {hosts:?}: {error}")))?;
     let files = [(CERTIFICATE, &issued.certificate), (KEY, &issued.key), (AUTHORITIES, &issued.authorities)];
     secret.data.get_or_insert_default().extend(files.map(|(name, pem)| (name.into(), ByteString(pem.clone().into()))));

@@ -117,7 +117,7 @@ fn runs_undisturbed(step: &Step) -> Verdict {
     let suspended = |work: &Work| work.owner.iter().any(|job| job.at("/spec/suspend") == true);
     let stopped = match change.kind {
         WORKLOAD if step.evicts() => !change.shows("Evicted=True/Preempted"),
-        WORKLOAD => !after.has_admission() && !before.is_deleted() && !(change.removed && before.owner.is_none()),
+        WORKLOAD => !(after.has_admission() || before.is_deleted() || (change.removed && before.owner.is_none())),
         JOB => suspended(after) && !suspended(before),
         // A bare pod's own tenant may delete it.
         POD if change.name() != step.piece => {
