@@ -22,6 +22,9 @@ fn one_of_two_replicas_leads_and_each_serves_the_webhook() {
     for (serving, resting) in [(leader, standby), (standby, leader)] {
         serving.serve_webhook(true);
         resting.serve_webhook(false);
+        // The API server may still try the connection that was just cut.
+        let probe = || Ok(story.all(JOB).dry_run(job("probe", 1, pod(1)).body).ok());
+        muster_e2e::wait::until("the webhook answers", probe).unwrap();
         let job = story.run(job(serving.name, 1, pod(1)).spec(json!({"suspend": false})), 1);
         assert_eq!(job.versions()[0].at("/spec/suspend"), true);
     }

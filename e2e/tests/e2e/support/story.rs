@@ -4,7 +4,6 @@
 //! in the logs. When the story ends, its quotas are checked against every pod event that it saw.
 
 use std::{
-    any::Any,
     panic::Location,
     path::Path,
     sync::atomic::{AtomicUsize, Ordering},
@@ -17,14 +16,17 @@ use muster_e2e::{
     webhook::{PodWebhook, Verdict},
 };
 
-use super::{queue::Queue, world::world, *};
+use super::{
+    queue::Queue,
+    world::{Seclusion, world},
+    *,
+};
 
 pub struct Story {
     pub namespace: String,
     pub(super) journal: Journal,
     limits: Vec<(&'static str, u32)>,
-    alone: bool,
-    _turn: Box<dyn Any>,
+    alone: Option<Seclusion>,
 }
 
 impl Story {
@@ -47,12 +49,12 @@ impl Story {
         let file = Path::new(caller.file()).file_stem().unwrap().to_string_lossy().replace('_', "-");
         let namespace = format!("{file}-{}-n{}", caller.line(), SERIAL.fetch_add(1, Ordering::Relaxed));
 
-        let _turn = world().take_turn(alone);
+        let alone = alone.then(Seclusion::wait);
         world().start_muster(&[]).unwrap();
         let client = server().client();
         client.create_namespace(&namespace).unwrap();
         let journal = Journal::start(client, &namespace, &[POD, JOB, POD_GROUP, WORKLOAD]).unwrap();
-        Self { namespace, journal, limits: Vec::new(), alone, _turn }
+        Self { namespace, journal, limits: Vec::new(), alone }
     }
 
     /// Live pods, terminating ones included, must never request more than this.
@@ -175,7 +177,7 @@ impl Story {
     /// `kill -9`.
     #[track_caller]
     pub fn kill_muster(&self) {
-        assert!(self.alone, "other stories are using Muster: begin with Story::alone");
+        assert!(self.alone.is_some(), "other stories are using Muster: begin with Story::alone");
         world().check().unwrap();
         world().kill_muster();
     }
@@ -207,7 +209,7 @@ impl Story {
 impl Drop for Story {
     fn drop(&mut self) {
         let verdict = self.verdict();
-        if self.alone {
+        if self.alone.is_some() {
             // It may have flags that the next story does not expect.
             world().kill_muster();
         }

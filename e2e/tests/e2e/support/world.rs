@@ -1,10 +1,10 @@
-//! The cluster and the Muster that all stories share, and whose turn it is to use them.
+//! The cluster and the Muster that stories share, and those that they take turns to have to themselves.
 //!
-//! It is never dropped. Its servers and files go when this process does.
+//! None is ever dropped. Their servers and files go when this process does.
 
 use std::{
-    any::Any,
-    sync::{LazyLock, Mutex, MutexGuard, PoisonError, RwLock},
+    cell::Cell,
+    sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
 use anyhow::Result;
@@ -19,15 +19,41 @@ const DRAIN_MARGIN: &str = "--drain-margin-seconds=8";
 pub struct World {
     pub cluster: Cluster,
     operator: Mutex<Option<Operator>>,
-    turns: RwLock<()>,
+}
+
+const SHARED: usize = 0;
+static WORLDS: [LazyLock<Result<World>>; 3] = [const { LazyLock::new(World::start) }; 3];
+static TAKEN: Mutex<[bool; 3]> = Mutex::new([true, false, false]);
+static FREED: Condvar = Condvar::new();
+
+thread_local! {
+    static CURRENT: Cell<usize> = const { Cell::new(SHARED) };
+}
+
+/// While it lasts, this thread has a world to itself.
+pub struct Seclusion;
+
+impl Seclusion {
+    pub fn wait() -> Self {
+        let mut taken = FREED.wait_while(TAKEN.lock().unwrap(), |taken| !taken.contains(&false)).unwrap();
+        CURRENT.set(taken.iter().position(|taken| !taken).unwrap());
+        taken[CURRENT.get()] = true;
+        Self
+    }
+}
+
+impl Drop for Seclusion {
+    fn drop(&mut self) {
+        TAKEN.lock().unwrap()[CURRENT.replace(SHARED)] = false;
+        FREED.notify_one();
+    }
 }
 
 pub fn world() -> &'static World {
-    static WORLD: LazyLock<Result<World>> = LazyLock::new(World::start);
-    WORLD.as_ref().unwrap_or_else(|error| panic!("the cluster did not start: {error:#}"))
+    WORLDS[CURRENT.get()].as_ref().unwrap_or_else(|error| panic!("the cluster did not start: {error:#}"))
 }
 
-/// The shared API server, for tests that do not need Muster to be running.
+/// This test's API server, for tests that do not need Muster to be running.
 pub fn server() -> &'static ApiServer {
     world().cluster.server()
 }
@@ -45,16 +71,7 @@ impl World {
         for (name, value) in [("low", 10), ("medium", 50), ("high", 100)] {
             create(kinds::WORKLOAD_PRIORITY_CLASS, json!({"metadata": {"name": name}, "value": value}))?;
         }
-        Ok(Self { cluster, operator: Mutex::default(), turns: RwLock::default() })
-    }
-
-    /// Waits for a turn, which lasts until the result is dropped.
-    pub fn take_turn(&'static self, alone: bool) -> Box<dyn Any> {
-        if alone {
-            Box::new(self.turns.write().unwrap_or_else(PoisonError::into_inner))
-        } else {
-            Box::new(self.turns.read().unwrap_or_else(PoisonError::into_inner))
-        }
+        Ok(Self { cluster, operator: Mutex::default() })
     }
 
     /// Starts Muster unless it is running.
