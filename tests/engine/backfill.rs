@@ -167,6 +167,7 @@ fn a_reservation_outlasts_a_claim_and_an_overdue_victim() {
     cluster.submit(job("big", "main", 8));
     assert_eq!(cluster.submit(job("endless", "main", 1)), NOTHING);
     assert_eq!(cluster.submit(job("high", "main", 3).priority(1).within(20)), ["high evicts victim"]);
+    assert_eq!(cluster.finish("high"), NOTHING);
     let later = cluster.pass(500);
     assert!(later.iter().any(|line| line.ends_with("overdue victim")), "{later:?}");
     assert!(later.iter().all(|line| !line.contains("start")), "{later:?}");

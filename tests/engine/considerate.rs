@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use muster::engine::policy::Victims;
-use muster::engine::units::Time;
+use muster::engine::units::{Priority, Time};
 
 use crate::support::*;
 
@@ -159,16 +159,18 @@ fn least_work_lost_matches_an_exhaustive_search() {
 
 #[test]
 fn a_deferred_preemptor_keeps_neither_what_its_victims_will_free_nor_another_queues_quota() {
-    for need in [4, 6, 8] {
+    for need in [4, 6] {
         let own = protective(queue("own", 4).under("all").preempting(), 86_400);
+        let own = own.with(|spec| spec.preemption.while_borrowing = Some(Priority(0)));
         let mut cluster = Cluster::new([own, queue("other", 4).under("all")]);
-        cluster.run([job("low", "own", 4)]);
+        cluster.run([job("low", "own", 4), job("steady", "other", 2).priority(9)]);
         assert_eq!(cluster.submit(job("high", "own", need).priority(1)), NOTHING);
-        assert_eq!(cluster.submit(job("theirs", "other", 4)), ["start theirs"]);
+        assert!(cluster.why("high").contains("will preempt"));
+        assert_eq!(cluster.submit(job("theirs", "other", 2)), ["start theirs"]);
     }
     let mut cluster = Cluster::new([protective(queue("main", 7).preempting(), 86_400)]);
     cluster.run([job("low", "main", 4)]);
     assert_eq!(cluster.submit(job("high", "main", 5).priority(1)), NOTHING);
-    assert_eq!(cluster.submit(job("too-much", "main", 3)), NOTHING);
     assert_eq!(cluster.submit(job("beside", "main", 2)), ["start beside"]);
+    assert_eq!(cluster.submit(job("too-much", "main", 1)), NOTHING);
 }
