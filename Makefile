@@ -1,7 +1,7 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 # The end-to-end tests mostly wait, so more of them than there are cores can run at once.
-RUST_TEST_THREADS ?= 8
+RUST_TEST_THREADS ?= 6
 MUSTER ?= yes
 CLUSTERS ?= 200
 SEED ?= 1

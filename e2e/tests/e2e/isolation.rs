@@ -51,14 +51,15 @@ fn jobs_without_the_label_are_never_touched() {
 
 #[test]
 fn nothing_is_written_at_rest() {
-    let story = Story::begin();
+    // The admissions of other stories would put off its Events and statuses.
+    let story = Story::alone();
     let main = story.open(queue("main", 3));
     story.run(job("running", 1, pod(1)), 1);
     story.run(gang("gang", 2, pod(1)), 2).reaches_phase("Running");
     story.submit(gang("waiting-gang", 2, pod(1)).never_retrying()).workload().waits_for("WaitingForQuota");
     story.submit(job("waiting", 1, pod(1))).is_held("WaitingForQuota");
     main.until("has settled", |queue| queue.number("/status/pendingWorkloads") == 2);
-    story.pause();
+    (0..3).for_each(|_| story.pause());
 
     let settled = story.musters_writes().len();
     assert!(settled > 0, "the audit log is not recording");

@@ -140,6 +140,8 @@ impl Story {
     pub fn resource_quota_of(&self, spec: Value) -> Object<'_> {
         let quota = self.create(manifest(RESOURCE_QUOTA, "quota").spec(spec));
         quota.until("is in force", |quota| quota.at("/status/used").is_object());
+        // Muster's watches run apart, and nothing shows when this one has caught up.
+        self.pause();
         quota
     }
 
