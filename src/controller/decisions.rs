@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use super::operator::Operator;
 use super::records::{Admit, Drain, Evict, Record};
 use super::step::Task;
+use crate::api::kueue::conditions::QUOTA_CLAIMED;
 use crate::engine::units::WorkloadId;
 use crate::engine::{Decision, Victim};
 
 /// The admissions of this turn, which cannot have been sent yet, and whether each may still be taken back.
-/// That happens once at most, so that two workloads cannot displace each other without end.
+/// That happens once at most, so that two workloads cannot displace each other without end, and never to a
+/// preemptor, which is owed what its victims gave up.
 pub(super) type Fresh = HashMap<WorkloadId, bool>;
 
 impl Operator {
@@ -17,7 +19,7 @@ impl Operator {
         let at = self.world.now;
         match decision {
             Decision::Admit { id, assignment, in_waves } => {
-                fresh.entry(id).or_insert(true);
+                fresh.entry(id).or_insert(!self.has_claimed(id));
                 self.amend(id, |record| {
                     let admit = |(queue, shape)| Admit {
                         queue,
@@ -50,6 +52,12 @@ impl Operator {
                 self.amend(id, |record| record.drain = record.drain.map(|drain| Drain { overdue: true, ..drain }));
             }
         }
+    }
+
+    fn has_claimed(&self, id: WorkloadId) -> bool {
+        let Some(Task::Workload(key)) = self.world.records.task(id) else { return false };
+        let stored = self.world.cache.workloads.get(key);
+        stored.is_some_and(|workload| workload.body.status.conditions.holds(QUOTA_CLAIMED))
     }
 
     fn amend(&mut self, id: WorkloadId, change: impl FnOnce(&mut Record)) -> Option<Task> {

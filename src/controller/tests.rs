@@ -180,3 +180,18 @@ fn an_admission_that_is_displaced_in_the_same_turn_is_never_written() {
     }
     assert!(bench.only_write("last")["admission"].is_object());
 }
+
+#[test]
+fn a_preemptor_is_admitted_even_if_better_work_arrived_while_its_victim_drained() {
+    let mut bench = Bench::new();
+    bench.admit("low");
+    bench.workload("high", 1, json!({}));
+    let claim = bench.only_write("high");
+    bench.workload("high", 1, claim);
+    bench.only_write("low");
+    bench.workload("top", 2, json!({}));
+    // Its runner gives up the quota, and lets it rest.
+    bench.see::<Workload>("team", "low", json!({"spec": {"active": false, "podSets": []}}));
+    let writes = bench.writes(Ok(()));
+    assert!(writes.iter().any(|(name, status)| name == "high" && status["admission"].is_object()), "{writes:?}");
+}
