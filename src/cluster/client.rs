@@ -19,8 +19,9 @@ use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::transport::{self, CONNECT_TIMEOUT};
 use super::watch::Decoded;
-use crate::api::builtin::Pod;
+use crate::api::builtin::{Job, Pod};
 use crate::api::meta::{Key, Object, OwnerRef, Version};
+use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind};
 use crate::metrics::PROCESS;
 
@@ -272,8 +273,9 @@ impl Client {
         // A server that has timed out may still be at work.
         if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
             ticket.answered();
-        } else if kind == Pod::KIND && verb == "create" {
-            // Nothing stops a second pod of a generated name, so nobody may look for this one while it can still land.
+        } else if [Pod::KIND, Job::KIND, PodGroup::KIND].contains(&kind) {
+            // It may start work, so its step must not end while it can still land: its quota would be given up, or a
+            // second pod of a generated name be made.
             let lands_within = ticket.timeout;
             drop(ticket);
             tokio::time::sleep(lands_within).await;
