@@ -118,11 +118,17 @@ impl Work {
         work
     }
 
+    /// The Job controller repeats a create whose answer was lost, and so can exceed the Job's own size for a moment.
+    fn has_pod_too_many(&self) -> bool {
+        let staying = self.pods.values().filter(|pod| pod.is_live_pod() && !pod.is_terminating()).count() as i64;
+        self.may_run() && self.owner.iter().any(|job| staying > job.number("/spec/parallelism"))
+    }
+
     fn follow_pod(&mut self, pod: &Change) {
         let uid = pod.uid().to_owned();
         if self.pods.insert(uid.clone(), pod.clone()).is_none() {
             self.made += 1;
-            if self.had_job && self.owner.iter().all(View::is_terminating) {
+            if self.had_job && (self.owner.iter().all(View::is_terminating) || self.has_pod_too_many()) {
                 self.stragglers.insert(uid.clone());
             }
         }

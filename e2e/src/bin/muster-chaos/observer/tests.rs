@@ -130,6 +130,17 @@ fn quota_is_overdrawn() {
 }
 
 #[test]
+fn a_pod_beyond_a_jobs_own_size_is_not_musters_doing() {
+    let running = |parallelism: u32| {
+        let job = json!({"metadata": {"namespace": "a", "name": "j"}, "spec": {"parallelism": parallelism}});
+        let script = Script::new().put(JOB, &job).admit(&owned(JOB, workload("a", "j", 1, 0)));
+        script.put(POD, &pod("j", 0, "Running")).put(POD, &pod("j", 1, "Pending"))
+    };
+    assert_eq!(running(1).failure, None);
+    running(2).breaks(1, "request 2000m");
+}
+
+#[test]
 fn the_pods_of_finished_work_count_until_they_end() {
     let (script, gang) = Script::with_gang();
     let finished = showing(&admitted(&gang), condition("Finished", "True", "Failed", ""));
