@@ -96,6 +96,11 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         }
     }
 
+    /// Whether a task is in line for a write, which is worked out afresh when its turn comes.
+    pub fn is_in_line(&self, task: &T) -> bool {
+        matches!(self.state(task), State::Ready(..))
+    }
+
     /// The tasks to look at, in the order in which they were touched. Each must be given to `file`.
     pub fn take_touched(&mut self) -> Vec<T> {
         std::mem::take(&mut self.touched)

@@ -1,6 +1,6 @@
 //! Notes the engine's decisions on the records, from where the reconcilers write them out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::operator::Operator;
 use super::records::{Admit, Drain, Evict, Record};
@@ -33,16 +33,19 @@ impl Operator {
                 });
             }
             Decision::Preempt { id, victims } => {
+                let held_back = self.world.engine.counts_on_other_evictions(id);
                 let mark = |victim: Victim| {
                     if fresh.get_mut(&victim.id).is_some_and(std::mem::take) {
                         self.amend(victim.id, |record| record.admit = None);
                         return None;
                     }
                     self.amend(victim.id, |record| {
-                        record.evict = Some(Box::new(Evict { preemptor: id, grounds: victim.grounds }))
+                        record.evict = Some(Box::new(Evict { preemptor: id, grounds: victim.grounds, held_back }))
                     })
                 };
                 let victims: Vec<Task> = victims.into_iter().filter_map(mark).collect();
+                self.evicting.retain(|earlier| !victims.contains(earlier));
+                self.evicting.extend(victims.iter().cloned());
                 self.amend(id, |record| record.victims.extend(victims));
             }
             Decision::Unclaim { id } => {
@@ -52,6 +55,22 @@ impl Operator {
                 self.amend(id, |record| record.drain = record.drain.map(|drain| Drain { overdue: true, ..drain }));
             }
         }
+    }
+
+    /// Lets evictions be written once those that were decided before them, for others, are stored or called off.
+    /// One that cannot be written holds up the rest only until it is overdue.
+    pub(super) fn free_evictions(&mut self) {
+        let (records, mut earlier) = (&mut self.world.records, HashSet::new());
+        self.evicting.retain(|victim| {
+            let Some(Record { evict: Some(evict), drain, .. }) = records.get_mut(victim) else { return false };
+            if earlier.iter().all(|other| *other == evict.preemptor) && std::mem::take(&mut evict.held_back) {
+                self.agenda.touch(victim.clone());
+            }
+            if drain.is_none_or(|drain| !drain.overdue) {
+                earlier.insert(evict.preemptor);
+            }
+            true
+        });
     }
 
     fn has_claimed(&self, id: WorkloadId) -> bool {

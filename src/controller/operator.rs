@@ -31,6 +31,8 @@ pub struct Operator {
     pub queues_outdated: bool,
     /// The work that the engine must be told about again.
     pub(super) stirred: BTreeSet<Task>,
+    /// The victims whose eviction the API does not show yet, in the order of their choice.
+    pub(super) evicting: Vec<Task>,
     reword_at: Time,
     reword_owed: bool,
 }
@@ -47,6 +49,7 @@ impl Operator {
             arrivals: 0,
             queues_outdated: false,
             stirred: BTreeSet::new(),
+            evicting: Vec::new(),
             reword_at: Time::default(),
             reword_owed: false,
         }
@@ -99,11 +102,14 @@ impl Operator {
             }
             decisions.into_iter().for_each(|decision| self.note(decision, &mut fresh));
         }
+        self.free_evictions();
         self.reword_owed = now < self.reword_at;
         if !self.reword_owed {
             self.reword_at = now + REWORD_GAP;
             for id in self.world.engine.take_reworded() {
-                if let Some(task) = self.world.records.task(id) {
+                // On a busy server a reason waits for minutes, and its numbers change all the while.
+                let is_news = |task: &&Task| !self.agenda.is_in_line(task) || self.world.engine.claim_of(id).is_some();
+                if let Some(task) = self.world.records.task(id).filter(is_news) {
                     self.touch_with_owner(task.clone());
                 }
             }

@@ -54,6 +54,8 @@ pub struct Admit {
 pub struct Evict {
     pub preemptor: WorkloadId,
     pub grounds: Grounds,
+    /// Set while earlier evictions that the preemptor counts on could still be called off.
+    pub held_back: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

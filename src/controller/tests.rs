@@ -70,7 +70,11 @@ impl Bench {
     }
 
     fn workload_in(&mut self, queue: &str, name: &str, priority: i32, status: Value) {
-        let template = json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 4}}}]}});
+        self.sized(queue, (name, priority, 4), status);
+    }
+
+    fn sized(&mut self, queue: &str, (name, priority, cpu): (&str, i32, u32), status: Value) {
+        let template = json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": cpu}}}]}});
         let spec = json!({"queueName": queue, "priority": priority, "podSets": [{"name": "main", "count": 1, "template": template}]});
         self.see::<Workload>("team", name, json!({"spec": spec, "status": status}));
     }
@@ -194,4 +198,28 @@ fn a_preemptor_is_admitted_even_if_better_work_arrived_while_its_victim_drained(
     bench.see::<Workload>("team", "low", json!({"spec": {"active": false, "podSets": []}}));
     let writes = bench.writes(Ok(()));
     assert!(writes.iter().any(|(name, status)| name == "high" && status["admission"].is_object()), "{writes:?}");
+}
+
+#[test]
+fn a_preemptor_that_counts_on_anothers_victim_evicts_only_once_that_eviction_is_stored() {
+    let mut bench = Bench::new();
+    // `top` evicts `big`. `mid` may not, but can use the CPU that is left over if it evicts `small`.
+    let [big, small, top, mid] = [("big", 5, 3), ("small", 1, 1), ("top", 9, 2), ("mid", 3, 2)];
+    let [.., top_claim, mid_claim] = [big, small, top, mid].map(|work| {
+        bench.sized("main", work, json!({}));
+        let mut writes = bench.writes(Ok(())).into_iter();
+        let (_, status) = writes.find(|(name, _)| name == work.0).unwrap();
+        if status["admission"].is_object() {
+            bench.sized("main", work, status.clone());
+        }
+        status
+    });
+    bench.sized("main", mid, mid_claim);
+    bench.only_write("top");
+    bench.sized("main", top, top_claim);
+    let mut evicted = bench.only_write("big");
+    let stored = &bench.operator.world.cache.workloads.get(&Key::new("team", "big")).unwrap().body.status;
+    evicted["admission"] = json!(stored.admission);
+    bench.sized("main", big, evicted);
+    assert!(bench.only_write("small").to_string().contains("Preempted for Workload team/mid"));
 }

@@ -4,6 +4,7 @@
 //! victims do not still hold, so that whatever they give up passes straight to the claim.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::books::{Charge, Sign};
 use super::plan::{Plan, Room};
@@ -11,9 +12,13 @@ use super::preemption::Victim;
 use super::quota::{Book, NodeId};
 use super::reason::Wait;
 use super::seating::Gang;
-use super::units::{Tally, Time, WorkloadId};
+use super::units::{Amount, Tally, Time, WorkloadId};
 use super::workload::{Assignment, Stage};
 use super::{Decision, Engine, Place};
+
+/// How long a claim outlasts other people's pods in its room. Such pods often end soon, and a watch that catches up
+/// shows pods that have ended already.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(super) struct Claim {
@@ -22,6 +27,10 @@ pub(super) struct Claim {
     pub basis: Basis,
     /// What it counts for in the book of now. `None` while it is off the books.
     pub held: Option<Charge>,
+    /// Whether its victims were chosen in the belief that other work drains too.
+    pub leans: bool,
+    /// Since when a ResourceQuota or the nodes lack its room.
+    crowded_since: Option<Time>,
 }
 
 #[derive(Debug)]
@@ -35,7 +44,7 @@ pub(super) enum Basis {
 
 impl Claim {
     pub fn new(assignment: Assignment, charge: Charge, basis: Basis) -> Self {
-        Self { assignment, charge, basis, held: None }
+        Self { assignment, charge, basis, held: None, leans: false, crowded_since: None }
     }
 }
 
@@ -55,7 +64,18 @@ impl Engine {
             }
         }
         self.claim(id, room, Basis::Preempted);
+        let leans = self.overdraws_now(id);
+        self.claims.entry(id).and_modify(|claim| claim.leans = leans);
         self.decisions.push(Decision::Preempt { id, victims });
+    }
+
+    /// Whether a booked claim needs more than is free now or held by its own victims. Under a ResourceQuota or on nodes,
+    /// that is assumed.
+    fn overdraws_now(&self, id: WorkloadId) -> bool {
+        let (charge, ledger) = (&self.claims[&id].charge, &self.books.ledger);
+        !charge.berths.is_empty()
+            || ledger.namespaces.get(&charge.namespace).is_some_and(|limits| !limits.quotas.is_empty())
+            || charge.usage.iter().any(|(slot, _)| ledger.tree.balance(Book::Now, charge.queue, *slot) < Amount::ZERO)
     }
 
     fn book_claim(&mut self, id: WorkloadId) {
@@ -105,7 +125,7 @@ impl Engine {
         // Where the claims no longer all fit, the one that was let down must be the one to choose again.
         firm.sort_by_cached_key(|id| {
             let let_down = self.books.victims_of(*id).any(|victim| victim.stage == Stage::Overdue);
-            (let_down, self.books.victims_of(*id).next().is_none(), self.waiters[id].rank)
+            (let_down, self.books.victims_of(*id).next().is_none(), self.claims[id].leans, self.waiters[id].rank)
         });
         firm.iter().for_each(|id| self.lift_claim(*id));
         let broken: Vec<WorkloadId> = firm.iter().copied().filter(|id| !self.rebook_if_sound(*id)).collect();
@@ -113,6 +133,7 @@ impl Engine {
             match self.planner(id).plan() {
                 Plan::Preempt(room, victims) => self.preempt(id, room, victims),
                 Plan::Admit(room) | Plan::Await(room, _) => self.claim(id, room, Basis::Preempted),
+                Plan::Blocked(..) if self.outwaits_crowding(id, now) => self.book_claim(id),
                 Plan::Blocked(..) => {
                     self.move_to(id, None);
                     self.decisions.push(Decision::Unclaim { id });
@@ -126,16 +147,31 @@ impl Engine {
         firm.into_iter().for_each(|id| self.redeem(id, now));
     }
 
+    /// Whether its queue would still give a claimant the flavors that it claims.
+    fn is_on_offer(&mut self, id: WorkloadId) -> bool {
+        let slots = &self.queues[&self.waiters[&id].queue].slots;
+        let is_known = |slot| slots.iter().flatten().flatten().any(|known| known == slot);
+        self.claims[&id].charge.usage.iter().all(|(slot, _)| is_known(slot)) && self.planner(id).barred().is_none()
+    }
+
     fn rebook_if_sound(&mut self, id: WorkloadId) -> bool {
-        let allowed = self.planner(id).barred().is_none();
-        let (claim, waiter) = (&self.claims[&id], &self.waiters[&id]);
-        let slots = &self.queues[&waiter.queue].slots;
-        let offered =
-            claim.charge.usage.iter().all(|(slot, _)| slots.iter().flatten().flatten().any(|known| known == slot));
-        let Some(room) = self.claimed_room(id, &[Book::Settled]).filter(|_| allowed && offered) else { return false };
-        self.claims.entry(id).and_modify(|claim| claim.charge = room.charge);
+        let Some(room) = self.claimed_room(id, &[Book::Settled]).filter(|_| self.is_on_offer(id)) else { return false };
+        self.claims.entry(id).and_modify(|claim| (claim.charge, claim.crowded_since) = (room.charge, None));
         self.book_claim(id);
         true
+    }
+
+    /// Whether a lifted claim that has its quota is kept a while longer, although pods have taken its room.
+    fn outwaits_crowding(&mut self, id: WorkloadId, now: Time) -> bool {
+        let has_quota = self.is_on_offer(id)
+            && self.books.ledger.fits_queue(Book::Settled, &self.claims[&id].charge)
+            && self.books.victims_of(id).all(|victim| victim.stage != Stage::Overdue);
+        let Some(claim) = self.claims.get_mut(&id).filter(|_| has_quota) else { return false };
+        let until = *claim.crowded_since.get_or_insert(now) + PATIENCE;
+        if until > now {
+            self.wakes.set_alarm(claim.charge.queue, until);
+        }
+        until > now
     }
 
     /// The room of a lifted claim, if it is free in these books. A gang keeps its berths as far as it can.

@@ -51,6 +51,11 @@ impl Engine {
         self.claims.get(&id).filter(|claim| matches!(claim.basis, Basis::Preempted)).map(|claim| &claim.assignment)
     }
 
+    /// Whether a preemptor's victims may be too few if another eviction is called off.
+    pub fn counts_on_other_evictions(&self, id: WorkloadId) -> bool {
+        self.claims.get(&id).is_some_and(|claim| claim.leans)
+    }
+
     /// The waiting workloads whose reason may have changed since the last call. New arrivals are not
     /// listed. This takes time in proportion to its result, so the caller chooses how often to pay.
     pub fn take_reworded(&mut self) -> Vec<WorkloadId> {

@@ -35,6 +35,22 @@ fn other_peoples_pods_count_until_they_are_gone() {
 }
 
 #[test]
+fn a_claim_outlasts_other_peoples_pods_for_a_while() {
+    for (seconds, keeps) in [(9, true), (10, false)] {
+        let mut cluster = limited(4, "cpu=4");
+        cluster.run([job("low", "q", 4)]);
+        cluster.submit(job("high", "q", 4).priority(1));
+        let (foreign, none) = (gang("foreign", 1).shape.footprint([1]), Footprint::default());
+        cluster.engine.replace_pods(&"team".into(), &none, &foreign);
+        assert_eq!(cluster.finish("low"), NOTHING);
+        assert_eq!(cluster.pass(seconds).is_empty(), keeps);
+        assert_eq!(cluster.world.claims.len(), usize::from(keeps));
+        cluster.engine.replace_pods(&"team".into(), &foreign, &none);
+        assert_eq!(cluster.decide(), ["start high"]);
+    }
+}
+
+#[test]
 fn a_lagging_used_delays_a_start_but_evicts_nobody() {
     let mut cluster = limited(100, "cpu=4");
     cluster.run([job("low", "q", 2)]);

@@ -213,7 +213,7 @@ impl Case<'_> {
         if let Some(message) = failure {
             return Some(readiness::give_up(self.world, &self.observed, message));
         }
-        let evict = self.record.evict.as_ref()?;
+        let evict = self.record.evict.as_ref().filter(|evict| !evict.held_back)?;
         let Task::Workload(key) = self.world.records.task(evict.preemptor)? else { return None };
         let preemptor =
             cache.workloads.get(key).filter(|preemptor| preemptor.body.status.conditions.holds(QUOTA_CLAIMED))?;
