@@ -61,6 +61,7 @@ fn every_flag_has_a_value() {
     let mut all = flags(json!({"certManager": {"enabled": true}}));
     all.extend(flags(json!({
         "coscheduling": true,
+        "kinds": {"TaskRun": true},
         "fairSharing": true,
         "fairSharingStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"],
         "usageHalfLifeSeconds": 6_048_000,
@@ -89,6 +90,7 @@ fn a_wrong_value_is_refused_by_name() {
         (json!({"image": {"name": "a"}}), "name"),
         (json!({"leaseSeconds": 1}), "leaseSeconds"),
         (json!({"maxDrainSeconds": "10m"}), "maxDrainSeconds"),
+        (json!({"kinds": {"Widget": {"apiVersion": "example.com/v1", "resource": "*", "hold": {}}}}), "resource"),
         (json!({"coscheduling": "false"}), "coscheduling"),
         (json!({"fairSharingStrategies": ["Fair"]}), "fairSharingStrategies"),
     ] {
@@ -97,18 +99,48 @@ fn a_wrong_value_is_refused_by_name() {
     }
 }
 
+fn own_kinds() -> Value {
+    let widget = json!({
+        "apiVersion": "example.com/v1",
+        "resource": "widgets",
+        "hold": {"field": "/spec/paused", "held": true},
+        "podSets": [{"name": "main", "template": "/spec/template", "count": [{"field": "/spec/size", "default": 2}]}],
+    });
+    json!({"Widget": widget, "PipelineRun": true, "RayJob": false})
+}
+
+#[test]
+fn the_roles_and_the_flag_follow_the_kinds() {
+    let all = render(json!({"kinds": own_kinds()})).unwrap();
+    let verbs = |role: &str, resource: &str| {
+        let role = of_kind(&all, "ClusterRole").find(|one| one["metadata"]["name"] == role).unwrap();
+        let rules = items(&role["rules"]).iter().filter(|rule| items(&rule["resources"]).contains(&json!(resource)));
+        Value::from_iter(rules.flat_map(|rule| items(&rule["verbs"]).to_vec()))
+    };
+    assert_eq!(verbs("muster", "widgets"), json!(["get", "list", "watch", "patch"]));
+    assert_eq!(verbs("muster-release", "widgets"), json!(["get", "list", "patch"]));
+    assert_eq!([verbs("muster", "tasks"), verbs("muster", "taskruns")], [json!(["list", "watch"]), json!(["get"])]);
+    assert_eq!(verbs("muster", "rayjobs"), json!([]));
+    let flag = flags(json!({"kinds": own_kinds()}))
+        .into_iter()
+        .find_map(|flag| Some(flag.strip_prefix("--kinds=")?.to_owned()));
+    assert_eq!(serde_json::from_str::<Value>(&flag.unwrap()).unwrap(), own_kinds());
+    assert!(render(json!({"kinds": {"Gadget": true}})).unwrap_err().contains("kinds.Gadget needs a description"));
+}
+
 #[test]
 fn the_webhooks_are_the_binarys_less_musters_own_namespace() {
-    for coscheduling in [false, true] {
-        let arguments = ["webhooks", "--service=batch/muster", "--coscheduling"];
-        let printed = run(MUSTER, &arguments[..2 + usize::from(coscheduling)]).unwrap();
+    let none = json!({"JobSet": false, "RayJob": false, "RayCluster": false, "PyTorchJob": false, "MPIJob": false});
+    for (coscheduling, kinds) in [(false, json!({})), (true, own_kinds()), (false, none)] {
+        let arguments = ["webhooks", "--service=batch/muster", &format!("--kinds={kinds}"), "--coscheduling"];
+        let printed = run(MUSTER, &arguments[..3 + usize::from(coscheduling)]).unwrap();
         let mut printed: Vec<Value> = serde_saphyr::from_multiple(&printed).unwrap();
         for webhook in printed.iter_mut().flat_map(|one| one["webhooks"].as_array_mut().unwrap()) {
             assert!(webhook["clientConfig"].get("caBundle").is_none(), "an upgrade would wipe the live one");
             webhook["namespaceSelector"]["matchExpressions"] =
                 json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch"]}]);
         }
-        let all = render(json!({"coscheduling": coscheduling})).unwrap();
+        let all = render(json!({"coscheduling": coscheduling, "kinds": kinds})).unwrap();
         let rendered: Vec<_> = of_kind(&all, "WebhookConfiguration").map(|one| &one["webhooks"]).collect();
         assert_eq!(rendered, [&printed[0]["webhooks"], &printed[1]["webhooks"]]);
     }

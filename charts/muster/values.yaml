@@ -26,6 +26,10 @@ usageHalfLifeSeconds: null
 maxBorrowedProtectionSeconds: null
 logFormat: json
 
+# Turns kinds on or off, or describes your own (docs/kinds.md). JobSet, RayJob, RayCluster, PyTorchJob and MPIJob are on.
+# For Tekton: {TaskRun: true, PipelineRun: true}
+kinds: {}
+
 # RUST_LOG, such as "muster=debug".
 logLevel: info
 # Use "[::]" where pods have only IPv6 addresses.

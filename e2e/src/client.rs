@@ -109,6 +109,11 @@ impl Collection {
         unless_missing(self.send(request))
     }
 
+    /// Applies an object on the server's side, as a controller named `manager` would.
+    pub fn apply(&self, manager: &str, object: &Value) -> Result<Value> {
+        Ok(self.send(self.request.patch(object.name(), &PatchParams::apply(manager), &Patch::Apply(object))?)?)
+    }
+
     /// Applies part of a status on the server's side, as a controller named `manager` would.
     pub fn apply_status(&self, name: &str, manager: &str, status: Value) -> Result<Value> {
         let patch = Patch::Apply(self.typed(json!({"status": status})));

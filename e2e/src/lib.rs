@@ -41,7 +41,7 @@ pub use process::{Process, free_ports};
 pub use replicas::{Replica, Replicas};
 pub use tape::Tape;
 use tokio::{runtime::Runtime, task::JoinSet};
-pub use view::View;
+pub use view::{View, WORK};
 
 /// The runtime behind every blocking call and background task of this crate.
 pub fn runtime() -> &'static Runtime {

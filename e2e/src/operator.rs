@@ -70,10 +70,11 @@ impl Operator {
     }
 
     /// Applies what `muster webhooks` prints, and waits until it is in force. Muster need not be running.
-    pub fn register_webhook(server: &ApiServer) -> Result<()> {
+    pub fn register_webhook(server: &ApiServer, flags: &[&str]) -> Result<()> {
         let printed = Command::new(Self::binary()?)
             .args(["webhooks", "--coscheduling", &format!("--url=https://{}", server.webhook_address), "--ca-file"])
             .arg(server.tls_identity().0)
+            .args(flags)
             .output()?;
         ensure!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
         let mut configurations: Vec<Value> = serde_saphyr::from_multiple(str::from_utf8(&printed.stdout)?)?;

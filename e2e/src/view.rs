@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use crate::quantity::millis;
 
+/// The label by which a test names the work of pods whose kind has no label for that.
+pub const WORK: &str = "e2e.muster.dev/work";
+
 pub trait View {
     /// The value at a JSON pointer, or null.
     fn at(&self, pointer: &str) -> &Value;
@@ -72,12 +75,10 @@ pub trait View {
         !self.at("/status/admission").is_null()
     }
 
-    /// The name of the Job or PodGroup that a pod was made for. It survives orphaning.
+    /// The name of the work that a pod was made for. It survives orphaning.
     fn made_for(&self) -> &str {
-        match self.label("muster.dev/pod-group") {
-            "" => self.label("batch.kubernetes.io/job-name"),
-            group => group,
-        }
+        let names = [WORK, "muster.dev/pod-group", "batch.kubernetes.io/job-name"].map(|key| self.label(key));
+        names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
     }
 
     /// The thousandths of a resource that a pod's app containers request.

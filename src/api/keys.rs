@@ -33,6 +33,13 @@ pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
 pub const LAST_CHECKPOINT: &str = "muster.dev/last-checkpoint";
 pub const MIN_RESOURCES: &str = "muster.dev/min-resources";
 
+/// On the pods of an adapted object, its UID.
+pub const WORK_UID: &str = "muster.dev/work-uid";
+pub const HELD: &str = "muster.dev/held";
+pub const PLACEMENT: &str = "muster.dev/placement";
+pub const STOPPED: &str = "muster.dev/stopped";
+pub const REQUESTS: &str = "muster.dev/requests";
+
 pub const GANG: &str = "muster.dev/gang";
 pub const POD_GROUP: &str = "muster.dev/pod-group";
 pub const POD_GROUP_UID: &str = "muster.dev/pod-group-uid";

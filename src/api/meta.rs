@@ -101,7 +101,11 @@ pub struct OwnerRef {
 
 impl OwnerRef {
     pub fn is(&self, kind: &Kind) -> bool {
-        *self.kind == *kind.name && self.api_version.rsplit_once('/').map_or("", |(group, _)| group) == kind.group
+        *self.kind == *kind.name && self.group() == kind.group
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each type holds only the fields that Muster uses. Writes are merge patches, so the rest survives.
 //! Doc comments on the fields of custom resources become the descriptions in their CRDs.
 
+pub mod adapter;
 mod affinity;
 pub mod autoscaling;
 pub mod builtin;
@@ -19,6 +20,7 @@ pub mod quantity;
 pub mod queue_policy;
 pub mod scheduling;
 mod shared;
+pub mod tekton;
 
 use serde::de::DeserializeOwned;
 
@@ -47,6 +49,17 @@ impl Kind {
 /// What Muster keeps of an object, apart from its metadata.
 pub trait Body: DeserializeOwned + Send + 'static {
     const KIND: &'static Kind;
+}
+
+/// An object that knows its kind, which for a `Body` follows from its type.
+pub trait Typed {
+    fn kind(&self) -> &'static Kind;
+}
+
+impl<T: Body> Typed for T {
+    fn kind(&self) -> &'static Kind {
+        T::KIND
+    }
 }
 
 macro_rules! kind {

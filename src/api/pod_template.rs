@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::scheduling::Toleration;
@@ -90,9 +91,19 @@ impl Needs {
     }
 }
 
+impl Template {
+    pub fn of(template: &Value) -> Self {
+        Self::shared(&template.to_string())
+    }
+
+    fn shared(json: &str) -> Self {
+        Self(super::shared::share(json, || Self::read(json)))
+    }
+}
+
 impl<'de> Deserialize<'de> for Template {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Box::<RawValue>::deserialize(from).map(|raw| Self(super::shared::share(raw.get(), || Self::read(raw.get()))))
+        Box::<RawValue>::deserialize(from).map(|raw| Self::shared(raw.get()))
     }
 }
 

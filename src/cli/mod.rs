@@ -2,6 +2,7 @@
 
 mod crds;
 mod health;
+mod kinds;
 mod lead;
 mod release;
 mod rules;

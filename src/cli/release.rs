@@ -14,10 +14,14 @@ pub struct Options {
     /// Where to look for the Lease of a Muster that still runs. The default is every namespace.
     #[arg(long)]
     namespace: Option<String>,
+    #[command(flatten)]
+    kinds: super::kinds::Options,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(transparent)]
+    Kinds(#[from] super::kinds::Error),
     #[error(transparent)]
     Connect(#[from] ConnectError),
     #[error(transparent)]
@@ -27,6 +31,7 @@ pub enum Error {
 }
 
 pub fn run(options: Options) -> Result<(), Error> {
+    options.kinds.install()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let client = Client::connect(release::NEEDED).await?;
         if !options.dry_run {

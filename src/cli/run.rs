@@ -77,6 +77,8 @@ pub struct Options {
     finished_workload_retention_seconds: Option<u32>,
     #[command(flatten)]
     rules: super::rules::Options,
+    #[command(flatten)]
+    kinds: super::kinds::Options,
 }
 
 fn object_name(text: &str) -> Result<String, &'static str> {
@@ -104,6 +106,8 @@ impl Options {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(transparent)]
+    Kinds(#[from] super::kinds::Error),
     #[error("cannot listen on {0}: {1}; choose another --http-address")]
     Listen(SocketAddr, io::Error),
     #[error(transparent)]
@@ -117,6 +121,7 @@ pub enum Error {
 }
 
 pub fn run(options: Options) -> Result<(), Error> {
+    options.kinds.install()?;
     // The client logs each failed request by itself, without saying what it was for.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
     let filter =

@@ -20,10 +20,14 @@ pub struct Options {
     /// Also gates pods that are labelled scheduling.x-k8s.io/pod-group.
     #[arg(long)]
     coscheduling: bool,
+    #[command(flatten)]
+    kinds: super::kinds::Options,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(transparent)]
+    Kinds(#[from] super::kinds::Error),
     #[error("cannot read {0}: {1}")]
     Read(PathBuf, io::Error),
     #[error("{0} must hold PEM certificates and no private key, since all of it is published in the cluster")]
@@ -61,6 +65,7 @@ fn read_authority(file: PathBuf) -> Result<String, Error> {
 }
 
 pub fn run(options: Options) -> Result<(), Error> {
+    options.kinds.install()?;
     let endpoint = options.url.or(options.service).expect("clap requires one of the two");
     let authority = options.ca_file.map(read_authority).transpose()?;
     let configurations = registration::configurations(&endpoint, authority.as_deref(), options.coscheduling);

@@ -22,7 +22,7 @@ use super::watch::Decoded;
 use crate::api::builtin::{Job, Pod};
 use crate::api::meta::{Key, Object, OwnerRef, Version};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, adapter};
 use crate::metrics::PROCESS;
 
 /// The server gives up on a write before we do, so one that timed out here cannot land later.
@@ -178,6 +178,9 @@ impl Client {
     ///
     /// The reference becomes part of a URL, so the caller must have checked what a tenant wrote in it.
     pub async fn get_owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<Value>, Failure> {
+        if let Some(adapter) = adapter::of_owner(owner) {
+            return self.get(&adapter.kind, &Key::new(namespace, &owner.name)).await;
+        }
         let Ok(group) = owner.api_version.parse::<GroupVersion>() else { return Ok(None) };
         let read = async {
             let served = timed(discovery::pinned_group(&self.kube, &group)).await?;
@@ -273,7 +276,7 @@ impl Client {
         // A server that has timed out may still be at work.
         if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
             ticket.answered();
-        } else if [Pod::KIND, Job::KIND, PodGroup::KIND].contains(&kind) {
+        } else if [Pod::KIND, Job::KIND, PodGroup::KIND].contains(&kind) || adapter::of(kind).is_some() {
             // It may start work, so its step must not end while it can still land: its quota would be given up, or a
             // second pod of a generated name be made.
             let lands_within = ticket.timeout;

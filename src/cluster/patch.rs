@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::builtin::Pod;
 use crate::api::meta::{Key, Object, Uid, Version};
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, Typed};
 
 /// One version of one object.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,9 +20,9 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn of<T: Body>(object: &Object<T>) -> Self {
+    pub fn of<T: Typed>(object: &Object<T>) -> Self {
         Self {
-            kind: T::KIND,
+            kind: object.body.kind(),
             key: object.meta.key(),
             uid: object.meta.uid.clone(),
             version: object.meta.resource_version,
@@ -67,6 +67,13 @@ impl Patch {
         let all = [("/metadata/resourceVersion".to_owned(), json!(target.version))].into_iter().chain(values);
         let body = all.map(|(path, value)| json!({"op": "add", "path": path, "value": value})).collect();
         Self { target, status: false, body }
+    }
+
+    /// The changes from `old` to `new`, which may be anywhere.
+    pub fn between(target: Target, old: &Value, new: &Value) -> Self {
+        let version = json!({"op": "add", "path": "/metadata/resourceVersion", "value": target.version});
+        let changes = json_patch::diff(old, new).0.into_iter().map(|change| json!(change));
+        Self { target, status: false, body: [version].into_iter().chain(changes).collect() }
     }
 
     /// Writes the fields of a status that differ, if any do.

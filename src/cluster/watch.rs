@@ -11,12 +11,13 @@ use kube::core::DynamicResourceScope;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::client::Client;
-use crate::api::Body;
 use crate::api::meta::{Meta, Object};
+use crate::api::{Body, Kind};
 use crate::metrics::PROCESS;
 
 /// How often a kind that is absent is asked for again.
@@ -57,9 +58,15 @@ pub struct Decoded<T> {
 
 impl<T: Body> Decoded<T> {
     pub fn into_object(self) -> Result<Object<T>, String> {
+        self.into_object_of(T::KIND)
+    }
+}
+
+impl<T> Decoded<T> {
+    pub fn into_object_of(self, kind: &Kind) -> Result<Object<T>, String> {
         match self.body {
             Ok(body) => Ok(Object { meta: self.meta, body, arrival: 0 }),
-            Err(error) => Err(format!("cannot read {} {}: {error}", T::KIND.name, self.meta.key())),
+            Err(error) => Err(format!("cannot read {} {}: {error}", kind.name, self.meta.key())),
         }
     }
 }
@@ -69,7 +76,7 @@ pub struct Envelope {
     pub metadata: Meta,
 }
 
-impl<'de, T: Body> Deserialize<'de> for Decoded<T> {
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Decoded<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let raw = Box::<RawValue>::deserialize(from)?;
         let Envelope { metadata: meta } = serde_json::from_str(raw.get()).map_err(serde::de::Error::custom)?;
@@ -82,30 +89,30 @@ impl<'de, T: Body> Deserialize<'de> for Decoded<T> {
     }
 }
 
-impl<T: Body> fmt::Debug for Decoded<T> {
+impl<T> fmt::Debug for Decoded<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", T::KIND.name, self.meta.key())
+        write!(f, "{}", self.meta.key())
     }
 }
 
-impl<T: Body> Resource for Decoded<T> {
-    type DynamicType = ();
+impl<T> Resource for Decoded<T> {
+    type DynamicType = &'static Kind;
     type Scope = DynamicResourceScope;
 
-    fn kind((): &()) -> Cow<'_, str> {
-        T::KIND.name.into()
+    fn kind(kind: &Self::DynamicType) -> Cow<'_, str> {
+        kind.name.into()
     }
 
-    fn group((): &()) -> Cow<'_, str> {
-        T::KIND.group.into()
+    fn group(kind: &Self::DynamicType) -> Cow<'_, str> {
+        kind.group.into()
     }
 
-    fn version((): &()) -> Cow<'_, str> {
-        T::KIND.version.into()
+    fn version(kind: &Self::DynamicType) -> Cow<'_, str> {
+        kind.version.into()
     }
 
-    fn plural((): &()) -> Cow<'_, str> {
-        T::KIND.plural.into()
+    fn plural(kind: &Self::DynamicType) -> Cow<'_, str> {
+        kind.plural.into()
     }
 
     fn meta(&self) -> &ObjectMeta {
@@ -117,17 +124,24 @@ impl<T: Body> Resource for Decoded<T> {
     }
 }
 
+/// What an object of a watched kind is decoded into.
+pub trait Watchable: DeserializeOwned + Clone + Send + 'static {}
+
+impl<T: DeserializeOwned + Clone + Send + 'static> Watchable for T {}
+
 /// Every change to a kind in all namespaces, starting with a list. It recovers from errors by itself.
 pub fn changes<T: Body + Clone>(client: &Client) -> impl Stream<Item = Change<T>> + Send + use<T> {
-    attempts(client).filter_map(|attempt| std::future::ready(attempt.inspect_err(complain::<T>).ok()))
+    attempts(client, T::KIND)
+        .filter_map(|attempt| std::future::ready(attempt.inspect_err(|error| complain(T::KIND, error)).ok()))
 }
 
 /// Like `changes`, for a kind that may come and go. It starts over with a list after each absence.
-pub fn optional_changes<T: Body + Clone>(
+pub fn optional_changes<T: Watchable>(
     client: &Client,
+    kind: &'static Kind,
 ) -> impl Stream<Item = Result<Change<T>, Absence>> + Send + use<T> {
-    let start = (client.clone(), attempts::<T>(client).boxed());
-    stream::unfold(start, async |(client, mut watch)| {
+    let start = (client.clone(), attempts::<T>(client, kind).boxed());
+    stream::unfold(start, move |(client, mut watch)| async move {
         loop {
             let error = match watch.next().await? {
                 Ok(change) => return Some((Ok(change), (client, watch))),
@@ -136,13 +150,13 @@ pub fn optional_changes<T: Body + Clone>(
             match Absence::behind(&error) {
                 // A new watcher, since the old one would back off for ever longer and resume without a list.
                 Some(absence) => {
-                    let fresh = attempts::<T>(&client);
+                    let fresh = attempts::<T>(&client, kind);
                     let later = stream::once(tokio::time::sleep(PROBE_GAP)).filter_map(async |()| None).chain(fresh);
                     return Some((Err(absence), (client, later.boxed())));
                 }
                 // A server answers so while it warms the cache of a CRD that was just installed.
                 None if http_code(&error) == Some(429) => {}
-                None => complain::<T>(&error),
+                None => complain(kind, &error),
             }
         }
     })
@@ -159,15 +173,18 @@ fn http_code(error: &watcher::Error) -> Option<u16> {
     }
 }
 
-fn complain<T: Body>(error: &watcher::Error) {
-    PROCESS.watch_errors.get_or_create(&[("resource", T::KIND.plural)]).inc();
-    tracing::warn!(kind = T::KIND.name, %error, "the watch broke, and will be resumed");
+fn complain(kind: &Kind, error: &watcher::Error) {
+    PROCESS.watch_errors.get_or_create(&[("resource", kind.plural)]).inc();
+    tracing::warn!(kind = kind.name, %error, "the watch broke, and will be resumed");
 }
 
-fn attempts<T: Body + Clone>(client: &Client) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<T> {
+fn attempts<T: Watchable>(
+    client: &Client,
+    kind: &'static Kind,
+) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<T> {
     let mut listed: Vec<Decoded<T>> = Vec::new();
-    let events =
-        watcher::watcher(Api::<Decoded<T>>::all(client.kube.clone()), watcher::Config::default()).default_backoff();
+    let events = watcher::watcher(Api::<Decoded<T>>::all_with(client.kube.clone(), &kind), watcher::Config::default())
+        .default_backoff();
     events.filter_map(move |event| {
         let mut change = None;
         match event {

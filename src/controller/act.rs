@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::pod_group;
 use super::pods::is_gathered;
 use super::step::{Action, Fence, WorkloadOrder};
-use crate::api::Body;
 use crate::api::builtin::Pod;
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Object};
+use crate::api::{Body, keys};
 use crate::cluster::client::{Client, Echo, Failure};
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::watch::Envelope;
@@ -21,6 +21,7 @@ pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> 
     match action {
         Action::Patch(patch) => change(client, patch).await,
         Action::PatchAll(patches) => all(patches.iter().map(|patch| change(client, patch)).collect()).await,
+        Action::Amend(target, merges) => amend(client, target, merges).await,
         Action::Fenced(fence, patch) => {
             confirm(client, fence).await?;
             client.patch(patch).await
@@ -42,6 +43,17 @@ async fn change(client: &Client, patch: &Patch) -> Result<Echo, Failure> {
         }
         echo => Ok(echo),
     }
+}
+
+async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> Result<Echo, Failure> {
+    let stale = || Failure::Stale(format!("{} has changed", target.key));
+    let old: Option<Value> = client.get(target.kind, &target.key).await?;
+    let old = old.filter(|old| old["metadata"]["resourceVersion"] == json!(target.version)).ok_or_else(stale)?;
+    let mut new = old.clone();
+    for (pointer, merge) in merges {
+        json_patch::merge(new.pointer_mut(pointer).ok_or_else(stale)?, merge);
+    }
+    change(client, &Patch::between(target.clone(), &old, &new)).await
 }
 
 /// Sends writes side by side, and starts no more once one is refused. Every write that was sent is waited for.
@@ -86,7 +98,9 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
     let Some(selector) = &fence.pod_selector else { return Ok(()) };
     let pods = client.list::<Pod>(&fence.namespace, selector).await?;
     let owned = |pod: &&Object<Pod>| {
-        is_gathered(pod) || pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid)
+        is_gathered(pod)
+            || pod.meta.labels.get(keys::WORK_UID) == Some(&fence.uid)
+            || pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid)
     };
     match pods.iter().filter(owned).find(|pod| pod.body.is_live()) {
         Some(pod) => Err(Failure::Stale(format!("pod {} is still there", pod.meta.key()))),
@@ -101,7 +115,7 @@ async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Fa
         let source = set["template"].take();
         set["template"] = match source["pod"].as_str() {
             Some(name) => pod_template(client, &order.owner.key.sibling(name)).await?,
-            None => source["pointer"].as_str().and_then(|pointer| owner.pointer(pointer)).cloned().unwrap_or_default(),
+            None => own_template(&owner, &source),
         };
     }
     match &order.existing {
@@ -115,6 +129,19 @@ async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Fa
         }
         None => client.create(Workload::KIND, &order.owner.key.namespace, &workload).await,
     }
+}
+
+/// The template that the `source` of an `OwnedSet` points to in its owner, or brings along.
+pub fn own_template(owner: &Value, source: &Value) -> Value {
+    let pointed = || owner.pointer(source["pointer"].as_str()?);
+    let mut template =
+        source.get("whole").filter(|whole| !whole.is_null()).or_else(pointed).cloned().unwrap_or_default();
+    if let (Some(Value::Array(containers)), Some(added)) =
+        (template.pointer_mut("/spec/containers"), source["added"].as_array())
+    {
+        containers.extend(added.clone());
+    }
+    template
 }
 
 async fn pod_template(client: &Client, pod: &Key) -> Result<Value, Failure> {

@@ -33,10 +33,12 @@ pub struct Cache {
     pub pods: Store<Pod>,
     pub pod_index: PodIndex,
     pub optional: super::optional::Stores,
-    /// The Jobs that were seen going from running to suspended.
+    pub adapted: super::adapted::Stores,
+    /// The Jobs and adapted objects that were seen going from running to held.
     pub suspensions: HashMap<Uid, Suspension>,
 }
 
+#[derive(Clone)]
 pub struct Store<T>(BTreeMap<Key, Arc<Object<T>>>);
 
 impl<T> Default for Store<T> {

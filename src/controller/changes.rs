@@ -118,6 +118,7 @@ impl Operator {
     /// Something that templates are read against, in one namespace or in all.
     pub(super) fn pod_defaults_changed<T>(&mut self, edit: Edit<T>) {
         let namespace = &edit.key.namespace;
+        self.run_defaults_changed(&edit);
         self.reconsider(|cache| workloads(cache, namespace, |workload| !workload.status.is_finished()));
         self.reconsider(|cache| {
             cache.pod_groups.within(namespace).map(|group| Task::PodGroup(group.meta.key())).collect()
@@ -185,8 +186,9 @@ impl Operator {
         } else if let Some(running) = edit.old.as_ref().filter(|old| !old.body.spec.suspend) {
             cache.suspensions.insert(job.meta.uid.clone(), Suspension::after(&running.body, self.world.now));
         }
+        self.relative_changed(&Task::Job(edit.key.clone()), &edit);
         let workload = owner::workload_key(Job::KIND, &job.meta);
-        if job.meta.labels.get(keys::QUEUE_NAME).is_some() || cache.workloads.get(&workload).is_some() {
+        if job.meta.labels.get(keys::QUEUE_NAME).is_some() || self.world.cache.workloads.get(&workload).is_some() {
             self.stir(Task::Job(edit.key));
             self.stir(Task::Workload(workload));
         }
@@ -212,6 +214,7 @@ impl Operator {
                 concerned
                     .extend([Task::Pod(edit.key.clone()), Task::Workload(owner::workload_key(Pod::KIND, &pod.meta))]);
             }
+            self.stir_ancestors(&pod.meta);
             for task in concerned {
                 self.stir_with_workload(task);
             }

@@ -1,6 +1,7 @@
 //! Works out what pods made from a template would cost in a given namespace, as the cluster is now.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::cache::Cache;
 use super::hold::Hold;
@@ -10,7 +11,7 @@ use crate::api::pod_template::Template;
 use crate::api::quantity::{self, checked};
 use crate::api::{Body, keys};
 use crate::engine::placement::Labels;
-use crate::engine::requests::LimitRange;
+use crate::engine::requests::{LimitRange, PodResources};
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::workload::{PodSet, Shape, Start};
 
@@ -33,11 +34,10 @@ pub fn shape<'a>(
     sets: impl Iterator<Item = Pods<'a>>,
 ) -> Result<Shape, Hold> {
     let start = owner.map_or(Start::Elsewhere, |owner| owner.start);
-    let ranges: Vec<LimitRange> =
-        cache.limit_ranges.within(namespace).map(|range| range.body.to_engine(&range.meta.name)).collect();
+    let (ranges, is_pooled) = (limit_ranges(cache, namespace), owner.is_some_and(|owner| owner.is_pooled));
     let read = |pods: Pods| {
-        let ranges = if pods.exist { &[] } else { ranges.as_slice() };
-        let labels = owner.filter(|_| start == Start::Gang).map(|owner| labels(owner, &pods));
+        let ranges = if pods.exist || is_pooled { &[] } else { ranges.as_slice() };
+        let labels = owner.filter(|owner| start == Start::Gang && owner.is_seated).map(|owner| labels(owner, &pods));
         pod_set(cache, namespace, ranges, start, &pods, labels)
             .map_err(|fault| Hold::Invalid(format!("In the template of {}: {fault}", pods.name)))
     };
@@ -46,14 +46,34 @@ pub fn shape<'a>(
         list.and_then(|list| quantity::requests(&list))
             .map_err(|fault| Hold::Invalid(format!("In {}: {fault}", keys::MIN_RESOURCES)))
     });
-    let min_resources = floor.transpose()?.unwrap_or_default();
-    Ok(Shape {
-        namespace: namespace.into(),
-        pod_sets: sets.map(read).collect::<Result<_, _>>()?,
-        start,
-        min_resources,
-        ..Shape::default()
-    })
+    let mut min_resources = floor.transpose()?.unwrap_or_default();
+    let mut pod_sets: Vec<PodSet> = sets.map(read).collect::<Result<_, _>>()?;
+    // No one node need have a pool free, but all of them together must.
+    if let Some(PodSet { requests, occupant: Some(occupant), .. }) = pod_sets.first_mut().filter(|_| is_pooled) {
+        min_resources.raise_to(requests);
+        Arc::make_mut(occupant).requests = occupant.requests.filter(|name| name.as_str() == "pods");
+    }
+    Ok(Shape { namespace: namespace.into(), pod_sets, start, min_resources, ..Shape::default() })
+}
+
+pub fn limit_ranges(cache: &Cache, namespace: &str) -> Vec<LimitRange> {
+    cache.limit_ranges.within(namespace).map(|range| range.body.to_engine(&range.meta.name)).collect()
+}
+
+/// The resources of a pod as the API server would store it, or why it would not.
+pub fn defaulted(cache: &Cache, ranges: &[LimitRange], template: &Template) -> Result<PodResources, String> {
+    let needs = &template.0.as_ref().map_err(String::clone)?.needs;
+    if let Some(feature) = &needs.unsupported {
+        return Err(feature.clone());
+    }
+    let mut resources = needs.resources.clone();
+    resources.apply_defaults(ranges);
+    resources.check(ranges)?;
+    if let Some(name) = &needs.runtime_class {
+        let class = cache.runtime_classes.named(name).ok_or_else(|| format!("RuntimeClass {name} does not exist"))?;
+        resources.overhead.fill_from(&checked(&class.body.overhead.pod_fixed));
+    }
+    Ok(resources)
 }
 
 fn pod_set(
@@ -65,17 +85,7 @@ fn pod_set(
     labels: Option<Labels>,
 ) -> Result<PodSet, String> {
     let template = pods.template.0.as_ref().map_err(String::clone)?;
-    let needs = &template.needs;
-    if let Some(feature) = &needs.unsupported {
-        return Err(feature.clone());
-    }
-    let mut resources = needs.resources.clone();
-    resources.apply_defaults(ranges);
-    resources.check(ranges)?;
-    if let Some(name) = &needs.runtime_class {
-        let class = cache.runtime_classes.named(name).ok_or_else(|| format!("RuntimeClass {name} does not exist"))?;
-        resources.overhead.fill_from(&checked(&class.body.overhead.pod_fixed));
-    }
+    let (needs, resources) = (&template.needs, defaulted(cache, ranges, pods.template)?);
     let mut usage = PodUsage::default();
     if start != Start::Elsewhere && !pods.exist {
         let mut class = needs.class(&resources);

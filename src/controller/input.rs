@@ -39,6 +39,22 @@ pub trait Tracked: Body + Clone + Sync {
     fn changed(operator: &mut Operator, edit: Edit<Self>);
 }
 
+/// The same for a type that may stand for several kinds.
+pub trait Kept: Sized {
+    fn store_of<'a>(cache: &'a mut Cache, kind: &'static Kind) -> &'a mut Store<Self>;
+    fn edited(operator: &mut Operator, edit: Edit<Self>);
+}
+
+impl<T: Tracked> Kept for T {
+    fn store_of<'a>(cache: &'a mut Cache, _: &'static Kind) -> &'a mut Store<Self> {
+        T::store(cache)
+    }
+
+    fn edited(operator: &mut Operator, edit: Edit<Self>) {
+        T::changed(operator, edit);
+    }
+}
+
 macro_rules! tracked {
     ($($kind:ident in $store:ident => $handler:ident,)*) => {
         $(impl Tracked for $kind {
@@ -80,55 +96,62 @@ tracked! {
 
 impl Operator {
     pub fn observe<T: Tracked>(&mut self, change: Change<T>) {
+        let listed = matches!(change, Change::List(_)).then_some(T::KIND);
+        self.take_in(T::KIND, change);
+        self.listed.extend(listed);
+    }
+
+    pub(super) fn take_in<T: Kept>(&mut self, kind: &'static Kind, change: Change<T>) {
         let version = match change {
             Change::Apply(object) => {
                 let version = object.meta.resource_version;
-                self.apply(object);
+                self.apply(kind, object);
                 Some(version)
             }
             Change::Delete(meta) => {
-                self.delete::<T>(meta.key());
+                self.delete::<T>(kind, meta.key());
                 Some(meta.resource_version)
             }
             Change::List(mut objects) => {
                 let listed: HashSet<Key> = objects.iter().map(|object| object.meta.key()).collect();
-                let known = T::store(&mut self.world.cache).all().map(|object| object.meta.key());
+                let known = T::store_of(&mut self.world.cache, kind).all().map(|object| object.meta.key());
                 for key in known.filter(|key| !listed.contains(key)).collect::<Vec<_>>() {
-                    self.delete::<T>(key);
+                    self.delete::<T>(kind, key);
                 }
                 objects.sort_by_key(|object| (object.meta.creation_timestamp, object.meta.resource_version));
                 let version = objects.iter().map(|object| object.meta.resource_version).max();
-                objects.into_iter().for_each(|object| self.apply(object));
-                self.listed.insert(T::KIND);
+                objects.into_iter().for_each(|object| self.apply(kind, object));
                 version
             }
         };
         if let Some(version) = version {
-            self.agenda.saw(T::KIND, version);
+            self.agenda.saw(kind, version);
         }
     }
 
     /// An unreadable version is passed over, so that the last readable one stays charged.
-    fn apply<T: Tracked>(&mut self, decoded: Decoded<T>) {
-        let Ok(mut object) = decoded.into_object().inspect_err(|error| tracing::error!("{error}")) else { return };
+    fn apply<T: Kept>(&mut self, kind: &'static Kind, decoded: Decoded<T>) {
+        let Ok(mut object) = decoded.into_object_of(kind).inspect_err(|error| tracing::error!("{error}")) else {
+            return;
+        };
         let key = object.meta.key();
-        match T::store(&mut self.world.cache).get(&key).filter(|old| old.meta.uid == object.meta.uid) {
+        match T::store_of(&mut self.world.cache, kind).get(&key).filter(|old| old.meta.uid == object.meta.uid) {
             Some(old) if old.meta.resource_version == object.meta.resource_version => return,
             Some(old) => object.arrival = old.arrival,
             None => {
-                self.delete::<T>(key.clone());
+                self.delete::<T>(kind, key.clone());
                 self.arrivals += 1;
                 object.arrival = self.arrivals;
             }
         }
         let new = Arc::new(object);
-        let old = T::store(&mut self.world.cache).insert(new.clone());
-        T::changed(self, Edit { key, old, new: Some(new) });
+        let old = T::store_of(&mut self.world.cache, kind).insert(new.clone());
+        T::edited(self, Edit { key, old, new: Some(new) });
     }
 
-    fn delete<T: Tracked>(&mut self, key: Key) {
-        if let Some(old) = T::store(&mut self.world.cache).remove(&key) {
-            T::changed(self, Edit { key, old: Some(old), new: None });
+    fn delete<T: Kept>(&mut self, kind: &'static Kind, key: Key) {
+        if let Some(old) = T::store_of(&mut self.world.cache, kind).remove(&key) {
+            T::edited(self, Edit { key, old: Some(old), new: None });
         }
     }
 }

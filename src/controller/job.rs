@@ -1,26 +1,26 @@
 //! Runs a Job while its Workload is admitted, and keeps it suspended otherwise.
 //!
 //! Stopping takes three writes, because a template is immutable until the Job is suspended and has
-//! no start time: suspend, clear, restore. Each is decided from the Job alone, so any can be resumed.
+//! no start time: suspend, clear, restore.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::adapted::family;
+use super::cache::Cache;
 use super::demand::Pods;
-use super::owner::{self, MAIN, Marks, OwnedSet, Owner, Progress};
-use super::pods::Link;
-use super::step::Step;
+use super::owner::{self, Holdable, MAIN, Marks, OwnedSet, Owner, Progress};
+use super::step::{Action, Step};
 use super::terminate;
 use super::workload::reserved_count;
 use super::world::World;
 use crate::api::builtin::Job;
 use crate::api::keys;
 use crate::api::kueue::Workload;
-use crate::api::meta::Object;
+use crate::api::meta::{Meta, Object};
 use crate::api::pod_template::PodTemplate;
 use crate::api::queue_policy::Gangs;
-use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
@@ -31,7 +31,7 @@ const SETTLING: Duration = Duration::from_secs(2);
 /// The Job controller may still be creating pods when a Job is suspended, until it reports the suspension.
 #[derive(Clone, Copy, Debug)]
 pub struct Suspension {
-    settled_at: Time,
+    pub settled_at: Time,
     /// Whether its report was left over from before the start, and so says nothing.
     report_is_old: bool,
 }
@@ -40,25 +40,27 @@ impl Suspension {
     pub fn after(running: &Job, now: Time) -> Self {
         Self { settled_at: now + SETTLING, report_is_old: running.reports_suspended() }
     }
+
+    /// For a kind whose controller makes no report that Muster reads.
+    pub fn unreported(now: Time) -> Self {
+        Self { settled_at: now + SETTLING, report_is_old: true }
+    }
 }
 
 pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
     let (spec, count, needed) = (&job.body.spec, job.body.pod_count(), job.body.pods_needed());
     let plain = Owner::new(job);
-    let placed = placed(world, job, world.cache.workloads.get(&plain.workload).map(|workload| &**workload)).is_some();
+    let workload = world.cache.workloads.get(&plain.workload).map(|workload| &**workload);
+    let placed = Writes { cache: &world.cache, job, workload }.is_placed();
     let rests_at = match world.cache.suspensions.get(&job.meta.uid) {
         _ if !spec.suspend || placed => Time::NEVER,
         Some(suspension) if suspension.report_is_old || !job.body.reports_suspended() => suspension.settled_at,
         _ => Time::default(),
     };
-    let annotations = &job.meta.annotations;
     let min_count = min_parallelism(job).map_or(count, |min| min.min(count));
     let pods = Pods { name: MAIN.into(), template: &spec.template, count, min_count, exist: false };
     let least = if placed { needed } else { min_count.min(needed) };
-    let gang = annotations.get(keys::GANG).and_then(keys::truth) == Some(true)
-        || world.cache.policy_behind(&job.meta.namespace, owner::queue_label(&job.meta)).gangs == Gangs::AllJobs;
-    let timeout =
-        owner::number(annotations, keys::SCHEDULE_TIMEOUT).unwrap_or_default().unwrap_or(owner::SCHEDULE_TIMEOUT);
+    let gang = is_gang(&world.cache, &job.meta);
     let ready = job.body.status.ready.saturating_add(job.body.status.succeeded);
     Owner {
         start: if gang { Start::Gang } else { Start::Waves },
@@ -68,7 +70,7 @@ pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
         progress: Some(Progress {
             ready: if job.body.status.ready >= needed { count } else { ready },
             of: count,
-            bind_within: gang.then(|| Duration::from_secs(timeout.into())),
+            bind_within: gang.then(|| schedule_timeout(&job.meta)),
         }),
         deadline_seconds: spec.active_deadline_seconds.and_then(|seconds| seconds.try_into().ok()),
         nearly_done: job.body.is_nearly_done(),
@@ -76,19 +78,18 @@ pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
     }
 }
 
-/// Its template, if that carries an admission.
-fn placed<'a>(world: &World, job: &'a Object<Job>, workload: Option<&Object<Workload>>) -> Option<&'a PodTemplate> {
-    let template = job.body.spec.template.0.as_deref().ok()?;
-    let unmarked = |workload: &Object<Workload>| {
-        workload.body.spec.pod_sets.first().is_some_and(|set| {
-            let differs = || set.template.0.as_ref().is_ok_and(|own| own.steering != template.steering);
-            (!job.body.spec.suspend || differs()) && owner::is_steered(&world.cache, workload, set, &template.steering)
-        })
-    };
-    (template.placed || workload.is_some_and(unmarked)).then_some(template)
+/// Whether a Job or an adapted object asks to start whole, or its queue has all do so.
+pub fn is_gang(cache: &Cache, meta: &Meta) -> bool {
+    meta.annotations.get(keys::GANG).and_then(keys::truth) == Some(true)
+        || cache.policy_behind(&meta.namespace, owner::queue_label(meta)).gangs == Gangs::AllJobs
 }
 
-/// Whether it runs on a Workload that Muster does not run, such as that of its JobSet or a prebuilt one.
+pub fn schedule_timeout(meta: &Meta) -> Duration {
+    let stated = owner::number(&meta.annotations, keys::SCHEDULE_TIMEOUT).unwrap_or_default();
+    Duration::from_secs(stated.unwrap_or(owner::SCHEDULE_TIMEOUT).into())
+}
+
+/// Whether it runs on a Workload that Muster does not run, such as a prebuilt one or its parent's.
 fn runs_for_another(world: &World, job: &Object<Job>) -> bool {
     let name = job.body.spec.template.0.as_ref().ok().and_then(|template| template.workload.as_ref());
     let workload = name.and_then(|name| world.cache.workloads.get(&job.meta.key().sibling(name)));
@@ -117,73 +118,72 @@ fn resize(job: &Object<Job>, spec: &mut Value, count: u32) {
 pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
     let owner = owner(world, job);
     let workload = owner::workload_of(&world.cache, &owner);
-    let sync = || owner::sync(&world.cache, &owner, workload);
+    let is_anothers = || runs_for_another(world, job) || family::is_part_of_another(&world.cache, &job.meta);
     // A Job that is ending stops its pods by itself, and could not finish if it lost its start time.
     let is_over = job.meta.is_deleting() || owner.outcome.is_some() || job.body.is_ending();
-    if is_over || (workload.is_none() && runs_for_another(world, job)) {
+    if is_over || (workload.is_none() && is_anothers()) {
         return None;
     }
-    if let Some(why) = workload.and_then(terminate::why) {
-        return Some(terminate::job(world, job, why));
-    }
-    if owner.queue.is_none() && workload.is_none_or(|workload| workload.body.status.reservation().is_none()) {
-        return sync();
-    }
-    let template = job.body.spec.template.0.as_deref().ok();
-    let placed = placed(world, job, workload);
-    if !job.body.spec.suspend {
-        return if placed.is_some() && workload.is_some_and(World::may_run) {
-            sync()
-        } else {
-            Some(suspend(job, workload))
-        };
-    }
-    if job.body.status.start_time.is_some() {
-        return Some(Step::urgent(Patch::merge(Target::of(job), json!({"status": {"startTime": null}}))));
-    }
-    match placed {
-        Some(template) => Some(restore(job, template, workload)),
-        None => sync().or_else(|| start(world, job, template?, workload?)),
+    match workload.and_then(terminate::why) {
+        Some(why) => Some(terminate::job(world, job, why)),
+        None => owner::cycle(world, &owner, workload, &Writes { cache: &world.cache, job, workload }),
     }
 }
 
-fn suspend(job: &Object<Job>, workload: Option<&Object<Workload>>) -> Step {
-    let why = owner::why_stopped(workload);
-    Step::urgent(Patch::merge(Target::of(job), json!({"spec": {"suspend": true}}))).noting(Notice::normal(
-        Target::of(job),
-        "Stopped",
-        why,
-    ))
+pub struct Writes<'a> {
+    pub cache: &'a Cache,
+    pub job: &'a Object<Job>,
+    pub workload: Option<&'a Object<Workload>>,
 }
 
-/// The Workload has the template as it was before the start.
-pub(super) fn restore(job: &Object<Job>, template: &PodTemplate, workload: Option<&Object<Workload>>) -> Step {
-    let set = workload.and_then(|workload| workload.body.spec.pod_sets.first());
-    let original = set.and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
-    let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));
-    let mut spec = json!({"template": started.change_to(&Marks::only(original.steering.clone()))});
-    // A size other than the admitted one is its user's edit.
-    let admitted = workload.and_then(|workload| workload.body.status.admission.as_ref()?.pod_set(MAIN)?.count);
-    if let Some(set) = set.filter(|_| admitted == Some(job.body.pod_count())) {
-        resize(job, &mut spec, set.count);
+impl Writes<'_> {
+    fn merge(&self, patch: Value) -> Action {
+        Patch::merge(Target::of(self.job), patch).into()
     }
-    Step::urgent(Patch::merge(Target::of(job), json!({"spec": spec})))
+
+    fn template(&self) -> Option<&PodTemplate> {
+        self.job.body.spec.template.0.as_deref().ok()
+    }
 }
 
-fn start(world: &World, job: &Object<Job>, template: &PodTemplate, workload: &Object<Workload>) -> Option<Step> {
-    let mut old_pods = world.cache.pod_index.get(&Link::Work(job.meta.key().sibling(&job.meta.uid)));
-    if !world.may_start(workload) || old_pods.any(|pod| pod.body.is_live()) {
-        return None;
+impl Holdable for Writes<'_> {
+    fn is_held(&self) -> bool {
+        self.job.body.spec.suspend
     }
-    let marks = owner::placement(&world.cache, workload, MAIN, &template.steering)?;
-    let change = Marks::only(template.steering.clone()).change_to(&marks);
-    // Under any other policy the Job replaces a pod that is still terminating, and exceeds its reservation.
-    let mut spec = json!({"suspend": false, "podReplacementPolicy": "Failed", "template": change});
-    let reserved = reserved_count(&workload.body, workload.body.spec.pod_sets.first()?);
-    if reserved < job.body.pods_needed() {
-        resize(job, &mut spec, reserved);
+
+    fn is_placed(&self) -> bool {
+        self.template().is_some_and(|own| owner::is_placed(self.cache, self.workload, MAIN, own, self.is_held()))
     }
-    let queue = &workload.body.status.reservation()?.cluster_queue;
-    let notice = Notice::normal(Target::of(job), "Started", format!("Admitted by ClusterQueue {queue}"));
-    Some(Step::urgent(Patch::merge(Target::of(job), json!({"spec": spec}))).noting(notice))
+
+    fn stop(&self, _: &str) -> Action {
+        self.merge(json!({"spec": {"suspend": true}}))
+    }
+
+    fn restore(&self) -> Option<Action> {
+        let Self { job, workload, .. } = *self;
+        if job.body.status.start_time.is_some() {
+            return Some(self.merge(json!({"status": {"startTime": null}})));
+        }
+        let mut spec =
+            json!({"template": owner::unplace(workload, MAIN, self.template().filter(|_| self.is_placed())?)});
+        // A size other than the admitted one is its user's edit.
+        let admitted = workload.and_then(|workload| workload.body.status.admission.as_ref()?.pod_set(MAIN)?.count);
+        let set = workload.and_then(|workload| workload.body.spec.pod_sets.first());
+        if let Some(set) = set.filter(|_| admitted == Some(job.body.pod_count())) {
+            resize(job, &mut spec, set.count);
+        }
+        Some(self.merge(json!({"spec": spec})))
+    }
+
+    fn start(&self, workload: &Object<Workload>) -> Option<Action> {
+        let own = &self.template()?.steering;
+        let change = Marks::only(own.clone()).change_to(&owner::placement(self.cache, workload, MAIN, own)?);
+        // Under any other policy the Job replaces a pod that is still terminating, and exceeds its reservation.
+        let mut spec = json!({"suspend": false, "podReplacementPolicy": "Failed", "template": change});
+        let reserved = reserved_count(&workload.body, workload.body.spec.pod_sets.first()?);
+        if reserved < self.job.body.pods_needed() {
+            resize(self.job, &mut spec, reserved);
+        }
+        Some(self.merge(json!({"spec": spec})))
+    }
 }

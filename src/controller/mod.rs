@@ -8,6 +8,7 @@
 //! memory alone is decisions that are not written yet, and those are simply taken again after a restart.
 
 mod act;
+mod adapted;
 mod cache;
 mod changes;
 mod coscheduling;
@@ -42,7 +43,7 @@ mod world;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
 use k8s_openapi::jiff::Timestamp;
 use prometheus_client::registry::Registry;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -96,13 +97,20 @@ struct Link {
 
 impl Link {
     fn watch<T: Tracked>(&self) {
-        let (inbox, mut changes) = (self.inbox.clone(), changes::<T>(&self.client).boxed());
+        self.forward(changes::<T>(&self.client), Operator::observe);
+    }
+
+    /// Hands each item of a stream to the operator.
+    fn forward<T: Send + 'static>(
+        &self,
+        items: impl Stream<Item = T> + Send + 'static,
+        take: impl Fn(&mut Operator, T) + Copy + Send + 'static,
+    ) {
+        let (inbox, mut items) = (self.inbox.clone(), items.boxed());
         background(async move {
-            while let Some(change) = changes.next().await {
-                if inbox.send(Box::new(|operator| operator.observe(change))).await.is_err() {
-                    break;
-                }
-            }
+            while let Some(item) = items.next().await
+                && inbox.send(Box::new(move |operator| take(operator, item))).await.is_ok()
+            {}
         });
     }
 

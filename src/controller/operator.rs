@@ -7,7 +7,9 @@ use super::decisions::Fresh;
 use super::report::Tallies;
 use super::step::{Step, Task, Verdict};
 use super::world::World;
-use super::{Settings, WATCHED, gathered, guard, job, owner, pod_group, queue_status, shares, terminate, workload};
+use super::{
+    Settings, WATCHED, adapted, gathered, guard, job, owner, pod_group, queue_status, shares, terminate, workload,
+};
 use crate::api::Kind;
 use crate::cluster::agenda::Agenda;
 use crate::cluster::client::{Echo, Failure};
@@ -56,7 +58,7 @@ impl Operator {
     }
 
     pub fn has_read_everything(&self) -> bool {
-        self.listed.len() == WATCHED.len() && self.world.cache.optional.knows_policies()
+        self.listed.len() == WATCHED.len() && self.world.cache.optional.is_read()
     }
 
     /// Has an object restated to the engine and looked at by its reconciler.
@@ -149,6 +151,9 @@ impl Operator {
         let verdict = match task {
             Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(world, &self.agenda, object)),
             Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(world, object).into()),
+            Task::Adapted(kind, key) => {
+                adapted::find(cache, kind, key).map(|object| adapted::decide(world, object).into())
+            }
             Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| {
                 terminate::pod_group(world, object).map_or_else(|| pod_group::decide(world, object), Verdict::from)
             }),

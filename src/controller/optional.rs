@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 
-use futures::StreamExt;
-
 use super::Link;
 use super::cache::{Cache, Store};
-use super::input::{Edit, Tracked};
+use super::input::{Edit, Kept, Tracked};
 use super::operator::Operator;
 use super::provisioning::Filed;
+use crate::api::adapter::{self, Adapted};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::coscheduling::PodGroup;
 use crate::api::kueue::ProvisioningRequestConfig;
 use crate::api::queue_policy::QueuePolicy;
+use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind};
-use crate::cluster::watch::{Absence, Change, optional_changes};
+use crate::cluster::watch::{Absence, Change, Watchable, optional_changes};
 
 #[derive(Default)]
 pub struct Stores {
@@ -24,14 +24,18 @@ pub struct Stores {
     pub filed: Filed,
     pub coscheduling_groups: Store<PodGroup>,
     pub queue_policies: Store<QueuePolicy>,
+    pub tasks: Store<Task>,
+    pub pipelines: Store<Pipeline>,
     /// A kind has no entry until the server has answered for it. Its empty store means nothing until then.
     pub served: HashMap<&'static Kind, Result<(), Absence>>,
 }
 
 impl Stores {
-    /// Nothing is decided before this, or a restart could evict work that a policy protects.
-    pub fn knows_policies(&self) -> bool {
-        self.served.contains_key(QueuePolicy::KIND)
+    /// Nothing is decided before this, or a restart could evict work that a policy protects, or take work for deleted.
+    pub fn is_read(&self) -> bool {
+        let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton());
+        let adapted = adapter::all().iter().map(|adapter| &adapter.kind);
+        definitions.chain(adapted).chain([QueuePolicy::KIND]).all(|kind| self.served.contains_key(kind))
     }
 }
 
@@ -55,43 +59,49 @@ optional! {
     PodTemplate in pod_templates => provisioning_sees_filed,
     PodGroup in coscheduling_groups => coscheduling_sees,
     QueuePolicy in queue_policies => queue_policy_changed,
+    Task in tasks => run_defaults_changed,
+    Pipeline in pipelines => run_defaults_changed,
 }
 
 pub(super) fn watch_all(link: &Link, coscheduling: bool) {
-    watch::<ProvisioningRequestConfig>(link);
-    watch::<ProvisioningRequest>(link);
-    watch::<PodTemplate>(link);
-    watch::<QueuePolicy>(link);
+    watch::<ProvisioningRequestConfig>(link, ProvisioningRequestConfig::KIND);
+    watch::<ProvisioningRequest>(link, ProvisioningRequest::KIND);
+    watch::<PodTemplate>(link, PodTemplate::KIND);
+    watch::<QueuePolicy>(link, QueuePolicy::KIND);
     if coscheduling {
-        watch::<PodGroup>(link);
+        watch::<PodGroup>(link, PodGroup::KIND);
     }
+    if reads_tekton() {
+        watch::<Task>(link, Task::KIND);
+        watch::<Pipeline>(link, Pipeline::KIND);
+    }
+    adapter::all().iter().for_each(|adapter| watch::<Adapted>(link, &adapter.kind));
 }
 
-fn watch<T: Tracked>(link: &Link) {
-    let (inbox, mut changes) = (link.inbox.clone(), optional_changes::<T>(&link.client).boxed());
-    super::background(async move {
-        while let Some(change) = changes.next().await
-            && inbox.send(Box::new(|operator| operator.observe_optional(change))).await.is_ok()
-        {}
+fn reads_tekton() -> bool {
+    adapter::all().iter().any(|adapter| adapter.rules.pods_like.is_some())
+}
+
+fn watch<T: Kept + Watchable>(link: &Link, kind: &'static Kind) {
+    link.forward(optional_changes::<T>(&link.client, kind), move |operator, change| {
+        operator.observe_optional(kind, change);
     });
 }
 
 impl Operator {
-    fn observe_optional<T: Tracked>(&mut self, change: Result<Change<T>, Absence>) {
+    pub(super) fn observe_optional<T: Kept>(&mut self, kind: &'static Kind, change: Result<Change<T>, Absence>) {
         let state = change.as_ref().map(drop).map_err(|absence| *absence);
-        let before = self.world.cache.optional.served.insert(T::KIND, state);
+        let before = self.world.cache.optional.served.insert(kind, state);
         match change {
-            Ok(change) => self.observe(change),
-            Err(Absence::NotInstalled) => self.observe(Change::<T>::List(Vec::new())),
+            Ok(change) => self.take_in(kind, change),
+            Err(Absence::NotInstalled) => self.take_in(kind, Change::<T>::List(Vec::new())),
             // The objects are still there, so what was last seen of them holds.
             Err(Absence::Forbidden) => {}
         }
-        // Readiness counts the kinds that are listed, and these have no part in it.
-        self.listed.remove(T::KIND);
         if before == Some(state) {
             return;
         }
-        let (kind, group) = (T::KIND.name, T::KIND.group);
+        let (kind, group) = (kind.name, kind.group);
         match (before, state) {
             (_, Err(Absence::Forbidden)) => tracing::warn!(kind, group, "no permission to watch an optional kind"),
             (Some(_), Err(Absence::NotInstalled)) => tracing::info!(kind, group, "an optional kind is gone"),

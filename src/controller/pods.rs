@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::cache::Cache;
 use crate::api::builtin::{Pod, PodPhase};
-use crate::api::meta::{Key, Object};
+use crate::api::meta::{Key, Meta, Object};
 use crate::api::{Body, keys};
 
 pub type PodRef = Arc<Object<Pod>>;
@@ -12,7 +13,7 @@ pub type PodRef = Arc<Object<Pod>>;
 /// Every key carries the pod's own namespace, so no label lets a pod count for work in another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
-    /// The UID of its owner or its PodGroup, or the name of the Workload that admitted it.
+    /// The UID of its owner, its PodGroup or the adapted object above it, or the name of the Workload that admitted it.
     Work(Key),
     /// The PodGroup that it asks to join.
     Group(Key),
@@ -63,6 +64,7 @@ impl Link {
         let work = owner
             .into_iter()
             .chain(admitted_by.filter(|name| owner.is_none() || (is_gathered(pod) && owner != Some(name))));
+        let work = work.chain(meta.labels.get(keys::WORK_UID));
         work.map(|name| Self::Work(meta.key().sibling(name))).chain(Self::group_of(pod)).collect()
     }
 }
@@ -89,6 +91,20 @@ impl PodIndex {
     pub fn get(&self, link: &Link) -> impl Iterator<Item = &PodRef> + use<'_> {
         self.0.get(link).into_iter().flat_map(BTreeMap::values)
     }
+}
+
+/// The pods of the owner whose UID `owner` has for a name, and of whatever is part of it, each once.
+pub fn below<'a>(cache: &'a Cache, owner: &Key) -> Vec<&'a PodRef> {
+    let mut pods = Vec::from_iter(cache.pod_index.get(&Link::Work(owner.clone())));
+    for (uid, _) in cache.adapted.children.below(owner) {
+        let of_child = cache.pod_index.get(&Link::Work(owner.sibling(uid)));
+        pods.extend(of_child.filter(|pod| pod.meta.labels.get(keys::WORK_UID) != Some(&owner.name)));
+    }
+    pods
+}
+
+pub fn owned_by<'a>(cache: &'a Cache, owner: &Meta) -> Vec<&'a PodRef> {
+    below(cache, &owner.key().sibling(&owner.uid))
 }
 
 pub fn is_alive(pod: &PodRef) -> bool {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::operator::Operator;
 use super::records::Refusal;
 use super::step::{Action, Task};
-use crate::api::Body;
 use crate::api::builtin::{Job, Pod};
+use crate::api::{Body, Kind, adapter};
 use crate::cluster::events::Notice;
+use crate::cluster::patch::Patch;
 
 /// How long work stays out of line after the API server refused to record it or its admission.
 const PAUSE: Duration = Duration::from_secs(30);
@@ -18,7 +19,13 @@ impl Operator {
         let (now, why) = (self.world.now, why.to_owned());
         let pause = Refusal::Admission { until: now + PAUSE, why: why.clone() };
         let mut warn = |about, reason| self.events.push(Notice::warning(Clone::clone(about), reason, &why), now);
-        let patches = match action {
+        let is_work = |kind: &Kind| [Job::KIND, Pod::KIND].contains(&kind) || adapter::of(kind).is_some();
+        // Work that runs is not stopped over a note or a finalizer.
+        let on_work = |patches: &[Patch]| {
+            let patch = patches.iter().find(|patch| is_work(patch.target.kind))?;
+            Some((patch.target.clone(), patch.status || !patch.body["spec"].is_null()))
+        };
+        let work = match action {
             Action::CreatePods(order) => {
                 warn(&order.group, "FailedCreate");
                 return self.remember(task, Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, why });
@@ -31,16 +38,14 @@ impl Operator {
                 warn(&order.owner, "FailedWorkload");
                 return order.existing.is_none() && self.remember(task, pause);
             }
-            Action::Patch(patch) => std::slice::from_ref(patch),
-            Action::PatchAll(patches) => patches,
+            Action::Patch(patch) => on_work(std::slice::from_ref(patch)),
+            Action::PatchAll(patches) => on_work(patches),
+            Action::Amend(target, _) => Some((target.clone(), true)),
             _ => return false,
         };
-        if let Some(patch) = patches.iter().find(|patch| [Job::KIND, Pod::KIND].contains(&patch.target.kind)) {
-            warn(&patch.target, "FailedUpdate");
-            // Work that runs is not stopped over a note or a finalizer.
-            if let Some(workload) =
-                self.world.workload_of(task).filter(|_| patch.status || !patch.body["spec"].is_null())
-            {
+        if let Some((target, matters)) = work {
+            warn(&target, "FailedUpdate");
+            if let Some(workload) = self.world.workload_of(task).filter(|_| matters) {
                 self.remember(&Task::Workload(workload), Refusal::Start { why });
             }
             return false;

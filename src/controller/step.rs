@@ -15,6 +15,8 @@ use crate::engine::units::Time;
 pub enum Task {
     Workload(Key),
     Job(Key),
+    /// An object of a kind that has a description.
+    Adapted(&'static Kind, Key),
     PodGroup(Key),
     /// A gated pod, as far as it is admitted by itself.
     Pod(Key),
@@ -88,6 +90,8 @@ pub enum Action {
     /// A patch that gives up quota, and so is sent only if the server confirms the fence.
     Fenced(Fence, Patch),
     PatchAll(Vec<Patch>),
+    /// Merge patches for the parts of an object at some JSON pointers, which may be inside lists.
+    Amend(Target, Vec<(String, Value)>),
     Delete(Vec<Target>),
     PutWorkload(WorkloadOrder),
     CreatePods(PodOrder),

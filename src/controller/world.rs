@@ -1,5 +1,6 @@
 //! All that reconcilers may read.
 
+use super::adapted;
 use super::cache::Cache;
 use super::hold::Hold;
 use super::queue_status::Totals;
@@ -63,6 +64,9 @@ impl World {
                 self.cache.pod_groups.get(key).map(|group| owner::workload_key(PodGroup::KIND, &group.meta))
             }
             Task::Pod(key) => self.cache.pods.get(key).map(|pod| owner::workload_key(Pod::KIND, &pod.meta)),
+            Task::Adapted(kind, key) => {
+                adapted::find(&self.cache, kind, key).map(|object| owner::workload_key(kind, &object.meta))
+            }
             Task::Batch(key) => Some(key.clone()),
             _ => None,
         }

@@ -13,6 +13,7 @@
 //! A decision takes effect in the books at once, before anything is written anywhere.
 
 pub mod nodes;
+pub mod peak;
 pub mod placement;
 pub mod policy;
 pub mod reason;

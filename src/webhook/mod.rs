@@ -1,11 +1,12 @@
 //! The admission webhook: it holds work as it is created, and keeps tenants from releasing it.
 //!
 //! `registration` says which requests the API server sends, and to which [`Hook`]. `review` reads
-//! what a hook needs to know, and hands it to a pure rule in `jobs`, `groups`, `pods`, `templates` or
-//! `unlabelled`. Nothing is remembered between requests, so any replica can answer any of them.
+//! what a hook needs to know, and hands it to a pure rule in `jobs`, `adapted`, `groups`, `pods`,
+//! `templates` or `unlabelled`. Nothing is remembered between requests, so any replica can answer any of them.
 //!
 //! Objects stay plain JSON, so that a patch never touches a field that this version does not know.
 
+mod adapted;
 mod certificate;
 mod fields;
 mod groups;
@@ -28,19 +29,23 @@ pub use server::{Server, StartError};
 enum Hook {
     DefaultQueue,
     SuspendJob,
+    HoldAdapted,
     GatePod,
     LabelTemplate,
     GuardJob,
+    GuardAdapted,
     GuardPod,
     GuardGroup,
 }
 
 impl Hook {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 9] = [
         Self::DefaultQueue,
         Self::SuspendJob,
         Self::GatePod,
         Self::LabelTemplate,
+        Self::HoldAdapted,
+        Self::GuardAdapted,
         Self::GuardJob,
         Self::GuardPod,
         Self::GuardGroup,
@@ -52,6 +57,8 @@ impl Hook {
             Self::SuspendJob => "/suspend-job",
             Self::GatePod => "/gate-pod",
             Self::LabelTemplate => "/label-template",
+            Self::HoldAdapted => "/hold-kind",
+            Self::GuardAdapted => "/guard-kind",
             Self::GuardJob => "/guard-job",
             Self::GuardPod => "/guard-pod",
             Self::GuardGroup => "/guard-group",

@@ -6,22 +6,29 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fields::{QUEUE, is_object_name};
+use super::fields::{Mark, QUEUE, is_object_name};
 use super::refusal::Refusal;
+use crate::api::adapter::{self, State};
 use crate::api::builtin::Job;
-use crate::api::meta::{Meta, OwnerRef};
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::ADMITTED;
+use crate::api::meta::{Key, Meta, Object, OwnerRef};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, keys};
 use crate::cluster::client::{Client, Failure};
+use crate::cluster::watch::Decoded;
 
 /// Owner references can form a cycle.
 const LONGEST_CHAIN: usize = 8;
+const WORK_UID: Mark = Mark::Label(keys::WORK_UID);
 const DAEMON_SET: &Kind = &Kind { group: "apps", version: "v1", name: "DaemonSet", plural: "daemonsets" };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Ancestry {
-    /// A queued Job or PodGroup that Muster has let start.
+    /// A queued Job or PodGroup that Muster has let start, or work that another controller runs on an admitted Workload.
     StartedWork,
+    /// An adapted object that Muster has let start, with its annotation for pods that inherit their admission.
+    Adapted(Option<String>),
     /// The object is a DaemonSet's own pod.
     DaemonSet,
     Other,
@@ -43,10 +50,33 @@ pub async fn trace(client: &Client, namespace: &str, object: &Value) -> Result<A
         match judge(&child, &reference, &owner) {
             Some(Ancestry::DaemonSet) if child != *object => break,
             Some(ancestry) => return Ok(ancestry),
+            None if is_admitted(client, namespace, &reference, &owner).await? => return Ok(Ancestry::StartedWork),
             None => child = owner,
         }
     }
     Ok(Ancestry::Other)
+}
+
+/// Whether an owner that Muster does not queue has a Workload of its controller's making, and that is admitted.
+async fn is_admitted(client: &Client, namespace: &str, reference: &OwnerRef, owner: &Value) -> Result<bool, Refusal> {
+    if QUEUE.of(owner).is_none() || reference.group() == DAEMON_SET.group || WORK_UID.of(owner).is_some() {
+        return Ok(false);
+    }
+    let key =
+        Workload::key_for(reference.group(), &reference.kind, &Key::new(namespace, &reference.name), &reference.uid);
+    let found = client.get::<Decoded<Workload>>(Workload::KIND, &key).await;
+    let found =
+        found.map_err(|failure| Refusal::Unreadable(format!("the Workload {}", key.name), failure.to_string()))?;
+    Ok(found.and_then(|found| found.into_object().ok()).is_some_and(
+        |Object { meta, body: Workload { status, .. }, .. }| {
+            let is_its_own = meta.controller.is_some_and(|runner| runner.uid == reference.uid);
+            is_its_own && status.conditions.holds(ADMITTED) && !status.is_finished()
+        },
+    ))
+}
+
+pub fn has_adapted_owner(object: &Value) -> bool {
+    controller_of(object).is_some_and(|owner| adapter::of_owner(&owner).is_some())
 }
 
 /// Only a reference that is safe to put into a URL. The API server validates it after this webhook, if at all.
@@ -66,6 +96,10 @@ fn judge(child: &Value, reference: &OwnerRef, owner: &Value) -> Option<Ancestry>
         when(runs && keeps(owner, child), Ancestry::StartedWork)
     } else if reference.is(PodGroup::KIND) && QUEUE.of(owner).is_some() {
         when(matches!(owner["status"]["phase"].as_str(), Some("Scheduling" | "Running")), Ancestry::StartedWork)
+    } else if let Some(adapter) = adapter::of_owner(reference).filter(|adapter| adapter.is_queued(owner)) {
+        let runs =
+            matches!(adapter.state(owner), State::Released | State::Stopping) && adapter.outcome(owner).is_none();
+        when(runs, Ancestry::Adapted(Mark::Annotation(keys::PLACEMENT).of(owner).map(str::to_owned)))
     } else if reference.is(DAEMON_SET) {
         when(child["kind"] == "Pod" && keeps(owner, child), Ancestry::DaemonSet)
     } else {
@@ -84,7 +118,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::keys;
 
     fn pod_of(api_version: &str, kind: &str, name: &str) -> Value {
         let owner = json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": "u", "controller": true});

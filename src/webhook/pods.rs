@@ -12,7 +12,8 @@ const MANAGED: Mark = Label(keys::MANAGED);
 const ROLE: Mark = Annotation(keys::ROLE);
 
 /// What Muster writes on a pod to record its admission. A tenant's copy would pass for the real thing.
-const RECORDS: [Mark; 5] = [
+const RECORDS: [Mark; 6] = [
+    Label(keys::WORK_UID),
     Label(keys::POD_GROUP_UID),
     Label(keys::INDEX),
     Label(keys::ATTEMPT),
@@ -46,7 +47,10 @@ fn is_gated(pod: &Value) -> bool {
 
 /// Holds a new pod. The registration decides which labels bring one here, and one with several comes several times.
 pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Refusal> {
-    if ancestry == Ancestry::StartedWork {
+    if let Ancestry::Adapted(Some(placement)) = &ancestry {
+        super::adapted::steer(pod, placement);
+    }
+    if matches!(ancestry, Ancestry::StartedWork | Ancestry::Adapted(_)) {
         // A label copied from its owner must not make the controller admit it a second time.
         MANAGED.remove(pod);
         return Ok(());

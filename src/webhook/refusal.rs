@@ -7,11 +7,17 @@ use crate::api::keys::{GATE, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME};
 pub enum Refusal {
     #[error("only Muster may unsuspend a Job that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]
     Unsuspended,
+    #[error("only Muster may release a {0} that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]
+    Released(&'static str),
+    #[error("this {0} cannot be queued: {1}")]
+    Unsupported(&'static str, &'static str),
+    #[error("the pod sets and node selectors of work that has started cannot be changed; suspend it first")]
+    Resteered,
     #[error("the label {QUEUE_NAME} of work that has started cannot be changed or removed")]
     Requeued,
     #[error("only Muster may remove the scheduling gate {GATE}; it does so when the pod is admitted")]
     Ungated,
-    #[error("{0} cannot be changed on a pod that Muster manages")]
+    #[error("{0} cannot be changed on a pod or a run that Muster manages")]
     Remarked(Mark),
     #[error("a pod that waits for Muster cannot set spec.nodeName; choose its node with spec.nodeSelector")]
     Bound,
@@ -24,6 +30,8 @@ pub enum Refusal {
          set the label {QUEUE_NAME}, or ask an administrator for that queue"
     )]
     NoDefaultQueue(String),
+    #[error("Muster has no description of this kind; give `muster run` the same --kinds as `muster webhooks`")]
+    Undescribed,
     #[error("Muster cannot read {0}: {1}; try again")]
     Unreadable(String, String),
 }

@@ -8,10 +8,10 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::fields::{Mark, QUEUE};
-use super::{Hook, pods, templates, unlabelled};
+use super::{Hook, adapted, pods, templates, unlabelled};
 use crate::api::builtin::{Job, Pod};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Kind, adapter, keys};
 
 pub const NAME: &str = "muster";
 pub const KINDS: [&Kind; 2] = [
@@ -29,6 +29,8 @@ pub const KINDS: [&Kind; 2] = [
     },
 ];
 const GROUP: &str = "admissionregistration.k8s.io";
+/// Every described kind is held by a field of its spec, so one condition serves them all.
+const NEW_SPEC: &str = "object.?spec != oldObject.?spec";
 
 #[derive(Clone)]
 pub enum Endpoint {
@@ -53,7 +55,11 @@ enum Scope {
 
 pub fn configurations(endpoint: &Endpoint, authority: Option<&str>, coscheduling: bool) -> [Value; 2] {
     [(KINDS[0], mutating(coscheduling)), (KINDS[1], validating())].map(|(kind, entries)| {
-        let webhooks: Vec<_> = entries.iter().map(|entry| entry.manifest(endpoint, authority)).collect();
+        let webhooks: Vec<_> = entries
+            .iter()
+            .filter(|entry| !entry.rules.is_empty())
+            .map(|entry| entry.manifest(endpoint, authority))
+            .collect();
         json!({
             "apiVersion": kind.api_version(),
             "kind": kind.name,
@@ -84,6 +90,20 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
             ],
             scope: Scope::OptedInNamespaces,
             condition: Some(format!("{after} == '' && (request.operation == 'CREATE' || {before} != '')")),
+        },
+        Entry {
+            name: "kinds-unlabelled",
+            hook: Hook::DefaultQueue,
+            rules: adapted_rules(&["CREATE"]),
+            scope: Scope::OptedInNamespaces,
+            condition: Some(format!("{after} == ''")),
+        },
+        Entry {
+            name: "kinds",
+            hook: Hook::HoldAdapted,
+            rules: adapted_rules(&["CREATE", "UPDATE"]),
+            scope: Scope::Labelled(keys::QUEUE_NAME),
+            condition: Some(format!("request.operation == 'CREATE' || {before} == '' || {NEW_SPEC}")),
         },
         Entry {
             name: "jobs",
@@ -136,6 +156,13 @@ fn validating() -> Vec<Entry> {
             condition: Some(format!("{} ? !{} : {}", suspended("oldObject"), suspended("object"), changed(QUEUE))),
         },
         Entry {
+            name: "kinds-guard",
+            hook: Hook::GuardAdapted,
+            rules: adapted_rules(&["UPDATE"]),
+            scope: Scope::Labelled(keys::QUEUE_NAME),
+            condition: Some(any(adapted::guarded_marks().chain([QUEUE]).map(changed).chain([NEW_SPEC.into()]))),
+        },
+        Entry {
             name: "group-guard",
             hook: Hook::GuardGroup,
             rules: updates(PodGroup::KIND),
@@ -154,6 +181,11 @@ fn validating() -> Vec<Entry> {
 
 fn rule(kind: &Kind, operations: &[&str]) -> Value {
     json!({"apiGroups": [kind.group], "apiVersions": [kind.version], "resources": [kind.plural], "operations": operations})
+}
+
+/// The chart writes these rules anew for its own kinds, in each entry whose name begins with `kinds`.
+fn adapted_rules(operations: &[&str]) -> Vec<Value> {
+    adapter::all().iter().map(|adapter| rule(&adapter.kind, operations)).collect()
 }
 
 fn any(conditions: impl IntoIterator<Item = String>) -> String {

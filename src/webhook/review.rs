@@ -7,12 +7,13 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::fields::{QUEUE, is_object_name};
+use super::owners::Ancestry;
 use super::refusal::Refusal;
 use super::unlabelled::DEFAULT_QUEUE;
-use super::{Hook, jobs, owners, pods, templates, unlabelled};
-use crate::api::Body;
+use super::{Hook, adapted, jobs, owners, pods, templates, unlabelled};
 use crate::api::kueue::LocalQueue;
 use crate::api::meta::Key;
+use crate::api::{Body, adapter};
 use crate::cluster::client::Client;
 
 #[derive(Deserialize)]
@@ -74,10 +75,20 @@ impl Reviewer {
         let Request { namespace, user_info, old_object: old, .. } = request;
         let mut object = request.object.clone();
         let ancestry = || owners::trace(&self.client, namespace, &request.object);
+        let is_muster = user_info.username.as_ref() == Some(&self.muster);
+        let adapter = || adapter::of_object(&request.object).ok_or(Refusal::Undescribed);
         match hook {
+            // Its controller suspends and resumes a Job that is part of an adapted object.
+            Hook::SuspendJob | Hook::GuardJob
+                if !is_muster
+                    && owners::has_adapted_owner(&object)
+                    && matches!(ancestry().await?, Ancestry::Adapted(_)) => {}
             Hook::SuspendJob => jobs::suspend(old, &mut object),
             Hook::LabelTemplate => templates::label(&mut object),
-            _ if user_info.username.as_ref() == Some(&self.muster) => {}
+            _ if is_muster => {}
+            Hook::HoldAdapted | Hook::GuardAdapted if !matches!(ancestry().await?, Ancestry::Other) => {}
+            Hook::HoldAdapted => adapted::hold(adapter()?, old, &mut object)?,
+            Hook::GuardAdapted => adapted::guard(adapter()?, old, &object)?,
             Hook::GuardJob => jobs::guard(old, &object)?,
             Hook::GuardGroup => super::groups::guard(old, &object)?,
             Hook::GuardPod => pods::guard(old, &object)?,

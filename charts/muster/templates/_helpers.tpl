@@ -46,3 +46,23 @@ securityContext:
   capabilities: {drop: [ALL]}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}
+
+{{/* The descriptions in force, by kind: the shipped ones as `kinds` changes them. */}}
+{{- define "muster.kinds" -}}
+{{- $shipped := .Files.Get "files/kinds.yaml" | fromYaml }}
+{{- $chosen := deepCopy $shipped.standard }}
+{{- range $name, $wish := .Values.kinds }}
+  {{- $known := get $shipped.standard $name | default (get $shipped.optional $name) }}
+  {{- if kindIs "map" $wish }}{{ $_ := set $chosen $name $wish }}
+  {{- else if not $known }}{{ fail (printf "kinds.%s needs a description, since none is shipped" $name) }}
+  {{- else if $wish }}{{ $_ := set $chosen $name $known }}
+  {{- else }}{{ $_ := unset $chosen $name }}
+  {{- end }}
+{{- end }}
+{{- toYaml $chosen }}
+{{- end }}
+
+{{/* The flag for them, as an item of args. Kubernetes reads "$$" there as "$". */}}
+{{- define "muster.kindsFlag" -}}
+{{- with .Values.kinds }}- {{ print "--kinds=" (toJson .) | replace "$" "$$" | quote }}{{ end }}
+{{- end }}

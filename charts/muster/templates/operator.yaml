@@ -56,6 +56,7 @@ spec:
             {{- with .Values.fairSharingStrategies }}
             - --fair-sharing-strategies={{ join "," . }}
             {{- end }}
+            {{- include "muster.kindsFlag" . | nindent 12 }}
             {{- with .Values.logFormat }}
             - --log-format={{ . }}
             {{- end }}

@@ -30,6 +30,15 @@ rules:
   - {apiGroups: [muster.dev], resources: [podgroups/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # The kinds that are queued by a description.
+  {{- range include "muster.kinds" . | fromYaml }}
+  - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, patch]}
+  - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ print .resource "/finalizers" | quote }}], verbs: [update]}
+  {{- if .podsLike }}
+  - {apiGroups: [tekton.dev], resources: [pipelines, tasks], verbs: [list, watch]}
+  - {apiGroups: [tekton.dev], resources: [taskruns], verbs: [get]}
+  {{- end }}
+  {{- end }}
   # Asking an autoscaler for nodes.
   - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [podtemplates], verbs: [get, list, watch, create, delete]}

@@ -17,6 +17,9 @@ rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [list, patch]}
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  {{- range include "muster.kinds" . | fromYaml }}
+  - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ quote .resource }}], verbs: [get, list, patch]}
+  {{- end }}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [muster], verbs: [get]}
 ---
 {{ include "muster.binding" (merge (dict "kind" "ClusterRole") $names) }}
@@ -46,5 +49,8 @@ spec:
       containers:
         - name: release
           {{- include "muster.container" . | nindent 10 }}
-          args: [release, --namespace={{ .Release.Namespace }}]
+          args:
+            - release
+            - --namespace={{ .Release.Namespace }}
+            {{- include "muster.kindsFlag" . | nindent 12 }}
 {{- end }}

@@ -9,13 +9,25 @@
 {{- range splitList "\n---\n" $printed }}
   {{- $configuration := fromYaml . }}
   {{- $_ := set $configuration "metadata" (include "muster.metadata" $names | fromYaml) }}
+  {{- $webhooks := list }}
   {{- range $configuration.webhooks }}
+    {{- if hasPrefix "kinds" .name }}
+      {{- $operations := (first .rules).operations }}
+      {{- $rules := list }}
+      {{- range include "muster.kinds" $ | fromYaml }}
+        {{- $rule := dict "apiGroups" (list (dir .apiVersion)) "apiVersions" (list (base .apiVersion)) }}
+        {{- $rules = append $rules (merge $rule (dict "resources" (list .resource) "operations" $operations)) }}
+      {{- end }}
+      {{- $_ := set . "rules" $rules }}
+    {{- end }}
+    {{- if .rules }}{{ $webhooks = append $webhooks . }}{{ end }}
     {{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
     {{- /* Muster's own pods must start while it is down, whatever labels they or their namespace get. */}}
     {{- $selector := .namespaceSelector | default dict }}
     {{- $_ := set $selector "matchExpressions" (append ($selector.matchExpressions | default list) $notOurs) }}
     {{- $_ := set . "namespaceSelector" $selector }}
   {{- end }}
+  {{- $_ := set $configuration "webhooks" $webhooks }}
 ---
 {{ toYaml $configuration }}
 {{- end }}

@@ -5,6 +5,7 @@
 
 mod support;
 
+mod adapted;
 mod admission;
 mod admission_checks;
 mod bad_input;
@@ -46,5 +47,6 @@ mod restarts;
 mod retention;
 mod schemas;
 mod stopping;
+mod tekton;
 mod uninstall;
 mod webhook;

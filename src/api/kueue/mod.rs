@@ -21,7 +21,7 @@ pub use priority_class::WorkloadPriorityClass;
 pub use provisioning_config::{ProvisioningConfigSpec, ProvisioningRequestConfig, RetryStrategy};
 pub use quota::{FlavorUsage, QueueStatus, ResourceUsage, StopPolicy};
 pub use resource_flavor::ResourceFlavor;
-pub use workload::{PodSet, PriorityClassRef, Workload, WorkloadSpec};
+pub use workload::{MOST_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec};
 pub use workload_status::{
     Admission, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, PodSetUpdate, RequeueState,
     Verdict, WorkloadStatus, conditions,

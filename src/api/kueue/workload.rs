@@ -7,7 +7,11 @@ use super::workload_status::WorkloadStatus;
 use crate::api::crd::{Column, CustomResource, DNS_LABEL, Unsupported};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
+use crate::api::meta::Key;
 use crate::api::pod_template::Template;
+
+pub const MOST_POD_SETS: usize = 18;
+const LONGEST_PREFIX: usize = 247;
 
 /// A request to run some pods together. Muster makes one for each queued Job and PodGroup.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -18,6 +22,15 @@ pub struct Workload {
 }
 
 kind!(Workload, KUEUE_GROUP, "v1beta2", "workloads");
+
+impl Workload {
+    /// The name that Kueue would choose for an owner's Workload, so that either can adopt what the other admitted.
+    pub fn key_for(group: &str, kind: &str, owner: &Key, uid: &str) -> Key {
+        let prefix = format!("{}-{}", kind.to_lowercase(), owner.name);
+        let digest = sha1_smol::Sha1::from([kind, group, &owner.name, uid].join("\n")).digest().to_string();
+        owner.sibling(&format!("{}-{}", &prefix[..prefix.floor_char_boundary(LONGEST_PREFIX)], &digest[..5]))
+    }
+}
 
 impl CustomResource for Workload {
     const NAMESPACED: bool = true;

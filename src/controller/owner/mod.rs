@@ -1,14 +1,17 @@
-//! What Jobs, PodGroups and gated pods have in common: each is admitted through a Workload of its own.
+//! What Jobs, adapted objects, PodGroups and gated pods have in common: each is admitted through a Workload of its own.
 //!
 //! `Owner` is the one view of them that Workloads get. `naming` says which Workload is whose, `sync`
-//! keeps it in step with its owner, and `placement` is what an admission adds to the pods.
+//! keeps it in step with its owner, and `placement` is what an admission adds to the pods. `cycle`
+//! starts and stops the owners that are held by a field of their own.
 
+mod cycle;
 mod naming;
 mod placement;
 mod sync;
 
+pub use cycle::{Holdable, cycle};
 pub use naming::{is_batch, origin, task_of, workload_key, workload_of};
-pub use placement::{Marks, is_steered, placement};
+pub use placement::{Marks, is_placed, is_steered, placement, unplace};
 pub use sync::{is_out_of_step, sync};
 
 use std::collections::BTreeSet;
@@ -20,9 +23,9 @@ use super::cache::Cache;
 use super::demand::Pods;
 use super::hold::Hold;
 use crate::api::kueue::conditions::EVICTED;
-use crate::api::kueue::{PriorityClassRef, Workload};
+use crate::api::kueue::{MOST_POD_SETS, PriorityClassRef, Workload};
 use crate::api::meta::{self, Key, Meta, Object};
-use crate::api::{Body, keys};
+use crate::api::{Typed, keys};
 use crate::cluster::patch::Target;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
@@ -31,7 +34,6 @@ use crate::engine::workload::Start;
 pub const MAIN: &str = "main";
 /// In seconds, for a gang that states none.
 pub const SCHEDULE_TIMEOUT: u32 = 300;
-const MOST_POD_SETS: usize = 18;
 
 pub struct Owner<'a> {
     pub target: Target,
@@ -45,7 +47,13 @@ pub struct Owner<'a> {
     /// Whether it is a group of pods without an object, for which one of them stands.
     pub is_batch: bool,
     pub start: Start,
+    /// Whether, as a gang, its pods must also find room on nodes.
+    pub is_seated: bool,
     pub sets: Vec<OwnedSet<'a>>,
+    /// Whether its first pod set holds the sum for all its pods, which differ and come and go.
+    pub is_pooled: bool,
+    /// What is wrong with it, beyond what `fault` finds by itself.
+    pub flaw: Option<&'a str>,
     /// Why `sets` cannot be admitted as they are, such as members that have not arrived.
     pub lacks: Option<Hold>,
     /// Whether it succeeded, and in what words, once it has ended.
@@ -78,7 +86,8 @@ pub struct OwnedSet<'a> {
     pub least: u32,
     /// The most pods that it can still use.
     pub most: u32,
-    /// Where the whole template is: `{"pointer": ...}` into the owner, or `{"pod": ...}`.
+    /// Where the whole template is: `{"pointer": ...}` into the owner, `{"pod": ...}`, or `{"whole": ...}` with the
+    /// template itself. `added` lists further containers.
     pub source: Value,
 }
 
@@ -106,17 +115,20 @@ pub fn number(marks: &meta::Marks, key: &str) -> Result<Option<u32>, String> {
 
 impl<'a> Owner<'a> {
     /// One that has no pod sets yet, and may be making pods.
-    pub fn new<T: Body>(object: &'a Object<T>) -> Self {
+    pub fn new<T: Typed>(object: &'a Object<T>) -> Self {
         Self {
             target: Target::of(object),
             meta: &object.meta,
             queue: queue_label(&object.meta),
             labels: &object.meta.labels,
             arrival: object.arrival,
-            workload: workload_key(T::KIND, &object.meta),
+            workload: workload_key(object.body.kind(), &object.meta),
             is_batch: false,
             start: Start::Waves,
+            is_seated: true,
             sets: Vec::new(),
+            is_pooled: false,
+            flaw: None,
             lacks: None,
             outcome: None,
             rests_at: Time::NEVER,
@@ -168,7 +180,7 @@ impl<'a> Owner<'a> {
         // The scheduler would otherwise preempt the lesser members and leave the rest.
         let classes: Vec<&str> =
             self.pod_priority_classes(cache).into_iter().map(|name| name.unwrap_or("none")).collect();
-        let mismatch = (classes.len() > 1)
+        let mismatch = (self.is_seated && classes.len() > 1)
             .then(|| format!("Its pods must share one priority class, and have: {}", classes.join(", ")));
         let annotations = &self.meta.annotations;
         let unclear = [keys::GANG, keys::COMPLETIONS_FOLLOW].into_iter().find_map(|key| {
@@ -179,7 +191,14 @@ impl<'a> Owner<'a> {
         });
         let numbers =
             [keys::MIN_PARALLELISM, keys::SCHEDULE_TIMEOUT].into_iter().find_map(|key| number(annotations, key).err());
-        (missing_class.or(mismatch).or(unclear).or(numbers).or(self.max_execution_seconds().err()))
-            .or_else(|| keys::unsupported(|key| self.meta.label_or_annotation(key)))
+        (self
+            .flaw
+            .map(str::to_owned)
+            .or(missing_class)
+            .or(mismatch)
+            .or(unclear)
+            .or(numbers)
+            .or(self.max_execution_seconds().err()))
+        .or_else(|| keys::unsupported(|key| self.meta.label_or_annotation(key)))
     }
 }

@@ -5,25 +5,16 @@ use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Kind, adapter, keys};
 use crate::controller::cache::Cache;
 use crate::controller::step::Task;
-
-const LONGEST_PREFIX: usize = 247;
 
 type Reconciler = fn(Key) -> Task;
 const OWNERS: [(&Kind, Reconciler); 3] =
     [(Job::KIND, Task::Job), (PodGroup::KIND, Task::PodGroup), (Pod::KIND, Task::Pod)];
 
-/// Its name is the one that Kueue would choose, so that either can adopt what the other admitted.
 pub fn workload_key(kind: &Kind, owner: &Meta) -> Key {
-    name_workload(kind, &owner.key(), &owner.uid)
-}
-
-fn name_workload(kind: &Kind, owner: &Key, uid: &str) -> Key {
-    let prefix = format!("{}-{}", kind.name.to_lowercase(), owner.name);
-    let digest = sha1_smol::Sha1::from([kind.name, kind.group, &owner.name, uid].join("\n")).digest().to_string();
-    owner.sibling(&format!("{}-{}", &prefix[..prefix.floor_char_boundary(LONGEST_PREFIX)], &digest[..5]))
+    Workload::key_for(kind.group, kind.name, &owner.key(), &owner.uid)
 }
 
 /// Whether it is the Workload of a group of pods that has no object of its own, and has that group's name.
@@ -41,9 +32,9 @@ pub fn origin(workload: &Object<Workload>) -> Option<(&'static Kind, &str)> {
         Some(owner) => (&*owner.name, &*owner.uid),
         None => (meta.name.rsplit_once('-')?.0.split_once('-')?.1, meta.labels.get(keys::OWNER_UID)?),
     };
-    let mut kinds =
-        OWNERS.iter().map(|(kind, _)| *kind).filter(|kind| meta.controller.as_ref().is_none_or(|owner| owner.is(kind)));
-    kinds.find(|kind| name_workload(kind, &key.sibling(name), uid) == key).map(|kind| (kind, uid))
+    let kinds = OWNERS.iter().map(|(kind, _)| *kind).chain(adapter::all().iter().map(|adapter| &adapter.kind));
+    let mut kinds = kinds.filter(|kind| meta.controller.as_ref().is_none_or(|owner| owner.is(kind)));
+    kinds.find(|kind| Workload::key_for(kind.group, kind.name, &key.sibling(name), uid) == key).map(|kind| (kind, uid))
 }
 
 /// The reconciler of what a Workload names as its owner.
@@ -52,7 +43,9 @@ pub fn task_of(workload: &Object<Workload>) -> Option<Task> {
         return Some(Task::Batch(workload.meta.key()));
     }
     let owner = workload.meta.controller.as_ref()?;
-    OWNERS.iter().find(|(kind, _)| owner.is(kind)).map(|(_, task)| task(workload.meta.key().sibling(&owner.name)))
+    let key = || workload.meta.key().sibling(&owner.name);
+    let own = OWNERS.iter().find(|(kind, _)| owner.is(kind)).map(|(_, task)| task(key()));
+    own.or_else(|| Some(Task::Adapted(&adapter::of_owner(owner)?.kind, key())))
 }
 
 /// The Workload of an owner. One that has its name but not its UID is nobody's to touch.

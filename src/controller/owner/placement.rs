@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::api::keys;
 use crate::api::kueue::{PodSet, PodSetUpdate, Workload};
 use crate::api::meta::Object;
-use crate::api::pod_template::Steering;
+use crate::api::pod_template::{PodTemplate, Steering};
 use crate::api::scheduling::Toleration;
 use crate::cluster::patch::difference;
 use crate::controller::cache::Cache;
@@ -25,10 +25,10 @@ pub struct Marks {
 
 impl Marks {
     /// The keys that a started template may carry, so that a patch can take them off.
-    pub fn on_started(steering: Steering, workload: Option<&Workload>) -> Self {
+    fn on_started(steering: Steering, workload: Option<&Workload>) -> Self {
         let blank = |keys: &[&str]| keys.iter().map(|key| ((*key).to_owned(), String::new())).collect();
         let (labels, annotations) =
-            (blank(&[keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE]), blank(&[keys::WORKLOAD]));
+            (blank(&[keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORK_UID]), blank(&[keys::WORKLOAD]));
         let mut marks = Self { labels, annotations, ..Self::default() };
         workload.into_iter().flat_map(updates).for_each(|update| marks.add(update));
         Self { steering, ..marks }
@@ -75,6 +75,32 @@ fn updates(workload: &Workload) -> impl Iterator<Item = &PodSetUpdate> {
 pub fn is_steered(cache: &Cache, workload: &Object<Workload>, set: &PodSet, steering: &Steering) -> bool {
     let marks = set.template.0.as_ref().ok().and_then(|own| placement(cache, workload, &set.name, &own.steering));
     marks.is_some_and(|marks| marks.steering == *steering)
+}
+
+fn stored<'a>(workload: Option<&'a Object<Workload>>, pod_set: &str) -> Option<&'a PodSet> {
+    workload?.body.spec.pod_sets.iter().find(|set| set.name == pod_set)
+}
+
+/// Whether an owner's template carries an admission.
+pub fn is_placed(
+    cache: &Cache,
+    workload: Option<&Object<Workload>>,
+    pod_set: &str,
+    template: &PodTemplate,
+    is_held: bool,
+) -> bool {
+    let is_unmarked = |(workload, set): (&Object<Workload>, &PodSet)| {
+        let differs = || set.template.0.as_ref().is_ok_and(|own| own.steering != template.steering);
+        (!is_held || differs()) && is_steered(cache, workload, set, &template.steering)
+    };
+    template.placed || workload.zip(stored(workload, pod_set)).is_some_and(is_unmarked)
+}
+
+/// The merge patch that takes an admission off a template. The Workload has that as it was before the start.
+pub fn unplace(workload: Option<&Object<Workload>>, pod_set: &str, template: &PodTemplate) -> Value {
+    let original = stored(workload, pod_set).and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
+    let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));
+    started.change_to(&Marks::only(original.steering.clone()))
 }
 
 /// `None` if the pod set has no admission.

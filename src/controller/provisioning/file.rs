@@ -12,7 +12,7 @@ use crate::api::builtin::Job;
 use crate::api::kueue::{ProvisioningConfigSpec, Verdict, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, quantity};
+use crate::api::{Body, Kind, adapter, quantity};
 use crate::cluster::client::{Client, Echo, Failure};
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::watch::Envelope;
@@ -72,12 +72,11 @@ async fn create_all(client: &Client, order: &Order) -> Result<Echo, Failure> {
     ensure(client, order, ProvisioningRequest::KIND, &plan.request, json!({"spec": spec})).await
 }
 
-/// The Job or PodGroup that a Workload was made for, or null.
+/// The Job, PodGroup or adapted object that a Workload was made for, or null.
 async fn read_owner(client: &Client, workload: &Object<Workload>) -> Result<Value, Failure> {
     let Some(owner) = &workload.meta.controller else { return Ok(Value::Null) };
-    let Some(kind) = [Job::KIND, PodGroup::KIND].into_iter().find(|kind| owner.is(kind)) else {
-        return Ok(Value::Null);
-    };
+    let own = [Job::KIND, PodGroup::KIND].into_iter().find(|kind| owner.is(kind));
+    let Some(kind) = own.or_else(|| Some(&adapter::of_owner(owner)?.kind)) else { return Ok(Value::Null) };
     let found: Option<Value> = client.get(kind, &workload.meta.key().sibling(&owner.name)).await?;
     Ok(found.filter(|found| found["metadata"]["uid"] == *owner.uid).unwrap_or_default())
 }

@@ -13,13 +13,14 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 
 use super::act;
+use crate::api::adapter::{self, Adapter};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor, Workload};
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::{Body, Kind};
 use crate::cluster::client::{Client, Failure};
 use crate::cluster::patch::Target;
-use crate::cluster::watch::{Absence, Change, Decoded, optional_changes};
+use crate::cluster::watch::{Absence, Change, Decoded, Watchable, optional_changes};
 pub use absence::ensure_absent;
 use plan::Snapshot;
 
@@ -94,8 +95,13 @@ async fn read(client: &Client) -> Result<Snapshot, Error> {
         guarded(&list::<ResourceFlavor>(client).await?),
         guarded(&list::<AdmissionCheck>(client).await?),
     ];
-    let mut unreadable = Vec::new();
+    let (mut unreadable, mut adapted) = (Vec::new(), Vec::new());
+    for Adapter { kind, .. } in adapter::all() {
+        let listed = list_of(client, kind).await?.into_iter();
+        adapted.extend(listed.filter_map(|one| one.into_object_of(kind).map_err(|why| unreadable.push(why)).ok()));
+    }
     Ok(Snapshot {
+        adapted,
         guarded: guarded.into_iter().flatten().collect(),
         workloads: readable(workloads, &mut unreadable).into_iter().map(|one| (one.meta.key(), one)).collect(),
         groups: readable(list(client).await?, &mut unreadable).into_iter().map(|one| (one.meta.key(), one)).collect(),
@@ -105,13 +111,17 @@ async fn read(client: &Client) -> Result<Snapshot, Error> {
     })
 }
 
-/// The list that a watch starts with, which comes in pages. A kind that is not installed has no objects.
 async fn list<T: Body + Clone>(client: &Client) -> Result<Vec<Decoded<T>>, Error> {
-    match tokio::time::timeout(LIST_TIMEOUT, pin!(optional_changes::<T>(client)).next()).await {
+    list_of(client, T::KIND).await
+}
+
+/// The list that a watch starts with, which comes in pages. A kind that is not installed has no objects.
+async fn list_of<T: Watchable>(client: &Client, kind: &'static Kind) -> Result<Vec<Decoded<T>>, Error> {
+    match tokio::time::timeout(LIST_TIMEOUT, pin!(optional_changes::<T>(client, kind)).next()).await {
         Ok(Some(Ok(Change::List(all)))) => Ok(all),
         Ok(Some(Err(Absence::NotInstalled))) => Ok(Vec::new()),
-        Ok(Some(Err(Absence::Forbidden))) => Err(Error::Read(T::KIND, "no permission to list them".into())),
-        _ => Err(Error::Read(T::KIND, format!("no list in {LIST_TIMEOUT:?}"))),
+        Ok(Some(Err(Absence::Forbidden))) => Err(Error::Read(kind, "no permission to list them".into())),
+        _ => Err(Error::Read(kind, format!("no list in {LIST_TIMEOUT:?}"))),
     }
 }
 

@@ -8,14 +8,17 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::api::adapter::{Adapted, State};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::{Phase, PodGroup};
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Kind, Typed, keys};
 use crate::cluster::patch::{Patch, Target};
+use crate::controller::cache::Cache;
+use crate::controller::owner::{self, Holdable};
 use crate::controller::step::Action;
-use crate::controller::{job, owner};
+use crate::controller::{adapted, job};
 
 /// Takes the place of a Job's queue label, and keeps its value.
 const RELEASED_FROM: &str = "muster.dev/released-from";
@@ -43,6 +46,7 @@ pub struct Snapshot {
     pub workloads: BTreeMap<Key, Object<Workload>>,
     pub groups: BTreeMap<Key, Object<PodGroup>>,
     pub jobs: Vec<Object<Job>>,
+    pub adapted: Vec<Object<Adapted>>,
     pub pods: Vec<Object<Gated>>,
     pub unreadable: Vec<String>,
 }
@@ -70,6 +74,10 @@ impl Plan {
     }
 }
 
+fn unqueued(queue: &str) -> Value {
+    json!({keys::QUEUE_NAME: null, RELEASED_FROM: queue})
+}
+
 fn delete(workload: &Object<Workload>) -> Action {
     Action::Delete(vec![Target::of(workload)])
 }
@@ -82,6 +90,7 @@ impl Snapshot {
             plan.push(target, "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
         }
         self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));
+        self.adapted.iter().for_each(|object| self.let_go(object, &mut plan));
         self.pods.iter().for_each(|pod| self.ungate(pod, &mut plan));
         for (key, Object { body: group, .. }) in &self.groups {
             if group.status.phase() == Phase::Pending && group.spec.subsets.iter().any(|set| set.template.is_some()) {
@@ -103,16 +112,29 @@ impl Snapshot {
             return plan.left.push(format!("Job {}: left suspended, because it is deactivated", job.meta.key()));
         }
         // An eviction is finished first, or the Job would keep the nodes and the size of an admission that is over.
-        let preparation = match job.body.spec.template.0.as_deref().ok().filter(|template| template.placed) {
-            Some(_) if job.body.status.start_time.is_some() => {
-                Some(Patch::merge(Target::of(job), json!({"status": {"startTime": null}})).into())
-            }
-            Some(template) => Some(job::restore(job, template, workload).action),
-            None => workload.map(delete),
-        };
-        let labels = json!({keys::QUEUE_NAME: null, RELEASED_FROM: queue});
-        let last = json!({"metadata": {"labels": labels}, "spec": {"suspend": false}});
+        let writes = job::Writes { cache: &Cache::default(), job, workload };
+        let preparation = writes.restore().filter(|_| writes.is_placed()).or(workload.map(delete));
+        let last = json!({"metadata": {"labels": unqueued(queue)}, "spec": {"suspend": false}});
         plan.push(&Target::of(job), "unsuspended", preparation, last);
+    }
+
+    fn let_go(&self, object: &Object<Adapted>, plan: &mut Plan) {
+        let Object { meta, body, .. } = object;
+        let waits = body.is_queued && body.state == State::Held && !meta.is_deleting() && body.outcome.is_none();
+        let Some(queue) = owner::queue_label(meta).filter(|_| waits) else { return };
+        let workload = self.workload(&owner::workload_key(body.kind(), meta));
+        if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
+            return plan.left.push(format!(
+                "{} {}: left held, because it is deactivated",
+                body.kind().name,
+                meta.key()
+            ));
+        }
+        let cache = Cache::default();
+        let writes = adapted::Writes::new(&cache, object, workload);
+        let marks = json!({"metadata": {"labels": unqueued(queue), "annotations": {keys::HELD: null}}});
+        let last = writes.set_hold(&body.adapter.rules.hold.released, [marks]);
+        plan.push(&Target::of(object), "released", writes.restore().or(workload.map(delete)), last);
     }
 
     fn ungate(&self, pod: &Object<Gated>, plan: &mut Plan) {

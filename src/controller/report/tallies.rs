@@ -15,7 +15,7 @@ use crate::api::pod_group::PodGroup;
 use crate::controller::input::Edit;
 use crate::controller::step::Task;
 use crate::controller::world::World;
-use crate::controller::{job, owner, workload};
+use crate::controller::{adapted, job, owner, workload};
 use crate::engine::workload::Start;
 
 /// Whoever runs a Workload can write any reason on it. All but these count as `Other`.
@@ -194,6 +194,9 @@ fn is_gang_without_a_group(world: &World, workload: &Object<Workload>) -> bool {
     match owner::task_of(workload) {
         Some(Task::Job(key)) => {
             world.cache.jobs.get(&key).is_some_and(|job| job::owner(world, job).start == Start::Gang)
+        }
+        Some(Task::Adapted(kind, key)) => {
+            adapted::find(&world.cache, kind, &key).is_some_and(|object| job::is_gang(&world.cache, &object.meta))
         }
         task => matches!(task, Some(Task::Batch(_))),
     }

@@ -8,8 +8,8 @@ use crate::api::quantity::checked;
 use crate::controller::pods::count;
 use crate::controller::records::{Drain, Record};
 use crate::controller::world::World;
-use crate::engine::resource_quota::Footprint;
-use crate::engine::units::{Resources, Time};
+use crate::engine::resource_quota::{Footprint, Meter, PodClass};
+use crate::engine::units::{Amount, Resources, Tally, Time};
 use crate::engine::workload::{Assignment, Grant, Holder, Rank, Run, Stage, Start, Usage};
 
 pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: Rank) -> Holder {
@@ -54,8 +54,12 @@ pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: 
                 .enumerate()
                 .map(|(index, set)| (index, set, reserved_count(workload, set).min(observed.most(index, set))))
         };
-        holder.promised =
-            shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index)))));
+        holder.promised = match observed.owner.as_ref().is_some_and(|owner| owner.is_pooled) {
+            true => unused(&shape.footprint(sets().map(|(_, _, room)| room)), &holder.pods),
+            false => {
+                shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index)))))
+            }
+        };
         let unbound = sets().map(|(index, set, room)| {
             let flavors = workload
                 .status
@@ -71,6 +75,18 @@ pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: 
         holder.unbound = (shape.start == Start::Gang).then(|| (shape.into(), Assignment(unbound.collect())));
     }
     holder
+}
+
+/// What is left of a pooled reservation beside its pods, whichever class they are of.
+fn unused(reserved: &Footprint, pods: &Footprint) -> Footprint {
+    let mut taken = Tally::default();
+    pods.iter().for_each(|((_, meter), amount)| taken.add_to(meter, amount));
+    let rest = |(key, amount): (&(PodClass, Meter), Amount)| {
+        let used = amount.min(taken.get(&key.1));
+        taken.add_to(&key.1, -used);
+        (key.clone(), amount - used)
+    };
+    reserved.iter().map(rest).collect()
 }
 
 /// For each pod set and resource, the larger of what is reserved and what its live pods request.

@@ -4,12 +4,12 @@ use crate::api::builtin::Job;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Kind, adapter, keys};
 use crate::controller::owner::{self, Owner};
-use crate::controller::pods::{Link, PodRef};
+use crate::controller::pods::{self, Link, PodRef};
 use crate::controller::step::{Fence, Task};
 use crate::controller::world::World;
-use crate::controller::{gathered, job, pod_group};
+use crate::controller::{adapted, gathered, job, pod_group};
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,
@@ -27,20 +27,23 @@ impl<'a> Observed<'a> {
             let owner = match owner::task_of(object)? {
                 Task::Job(key) => job::owner(world, cache.jobs.get(&key)?),
                 Task::PodGroup(key) => pod_group::owner(world, cache.pod_groups.get(&key)?),
+                Task::Adapted(kind, key) => adapted::owner(world, adapted::find(cache, kind, &key)?),
                 Task::Pod(key) => gathered::single::owner(world, cache.pods.get(&key)?),
                 Task::Batch(key) => return gathered::batch::owner(world, &key),
                 _ => return None,
             };
             Some(owner).filter(|owner| *owner.meta.uid == *uid && !owner.meta.is_deleting())
         });
-        let mut observed = Self { object, origin, owner, live: Vec::new() };
-        observed.live = observed
-            .links()
-            .iter()
-            .flat_map(|link| cache.pod_index.get(link))
-            .filter(|pod| pod.body.is_live())
-            .collect();
-        observed
+        let mut live = Vec::new();
+        if let Some((_, uid)) = origin {
+            let key = object.meta.key();
+            live = pods::below(cache, &key.sibling(uid));
+            live.extend(cache.pod_index.get(&Link::Work(key)));
+            live.retain(|pod| pod.body.is_live());
+            live.sort_by_key(|pod| &pod.meta.name);
+            live.dedup_by_key(|pod| &pod.meta.name);
+        }
+        Self { object, origin, owner, live }
     }
 
     pub fn task(&self) -> Task {
@@ -91,6 +94,7 @@ impl<'a> Observed<'a> {
             namespace: key.namespace.to_string(),
             pod_selector: match kind {
                 _ if kind == Job::KIND => Some(format!("{}={uid}", keys::JOB_UID)),
+                _ if adapter::of(kind).is_some() => Some(format!("{}={uid}", keys::WORK_UID)),
                 _ => (kind == PodGroup::KIND).then(|| format!("{}={uid},{}", keys::POD_GROUP_UID, keys::INDEX)),
             },
         })

@@ -53,6 +53,15 @@ impl Amount {
         Self(self.0.saturating_add(999).div_euclid(1000) * 1000)
     }
 
+    pub fn floor_to_unit(self) -> Self {
+        Self(self.0.div_euclid(1000) * 1000)
+    }
+
+    /// One of so many equal parts, rounded down.
+    pub fn split(self, parts: u32) -> Self {
+        Self(self.0 / i128::from(parts.max(1)))
+    }
+
     pub fn or_zero(self) -> Self {
         self.max(Self::ZERO)
     }

@@ -30,7 +30,7 @@ pub const PRIORITIES: [(&str, i32); 3] = [("low", 10), ("medium", 50), ("high", 
 pub fn build() -> Result<Cluster> {
     let nodes = ["one", "two"].map(Node::new);
     let cluster = Cluster::start_with(&[Tape::STORE_JSON], Some(&checkout().join("crds")), &nodes)?;
-    Operator::register_webhook(cluster.server())?;
+    Operator::register_webhook(cluster.server(), &[])?;
     let client = cluster.client();
     client.of(RESOURCE_FLAVOR, "").create(json!({"metadata": {"name": "default"}, "spec": {}}))?;
     for (name, value) in PRIORITIES {

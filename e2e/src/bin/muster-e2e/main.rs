@@ -42,7 +42,7 @@ fn run(command: &Command) -> Result<()> {
         None
     } else {
         println!("$ muster webhooks --url=... --ca-file=... --coscheduling | kubectl apply -f -");
-        Operator::register_webhook(cluster.server())?;
+        Operator::register_webhook(cluster.server(), &[])?;
         println!("$ muster run --leader-elect=false --coscheduling --webhook-address=... --webhook-cert-dir=...");
         Some(Operator::start(cluster.server(), &["--coscheduling"])?)
     };

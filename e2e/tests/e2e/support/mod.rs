@@ -1,5 +1,6 @@
 //! The words that tests are written in. Unlike the library, these panic, at the test's own line.
 
+pub mod frameworks;
 mod manifests;
 mod nodes;
 mod object;
@@ -22,7 +23,7 @@ pub use replicas::{SHORT_LEASE, STEADY_LEASE};
 pub use serde_json::{Value, json};
 pub use story::Story;
 pub use work::Work;
-pub use world::server;
+pub use world::{KINDS, server};
 
 #[track_caller]
 pub fn assert_mentions(text: &str, part: &str) {

@@ -16,6 +16,17 @@ use super::GPU;
 /// Short, so that a test can wait it out. Pods that are meant to linger have a long grace period.
 const DRAIN_MARGIN: &str = "--drain-margin-seconds=8";
 
+pub const KINDS: &str = "--kinds=
+TaskRun: true
+PipelineRun: true
+Widget:
+  apiVersion: example.com/v1
+  resource: widgets
+  hold: {field: /spec/mode, held: Wait, released: Go}
+  podSets: [{name: main, template: /spec/template, count: [{field: /spec/size}]}]
+  succeeded: [{field: /status/phase, in: [Done]}]
+";
+
 pub struct World {
     pub cluster: Cluster,
     operator: Mutex<Option<Operator>>,
@@ -65,7 +76,7 @@ impl World {
             Node::new("spot").labelled("pool", "spot").tainted("spot", "true"),
         ];
         let cluster = Cluster::start(Some(&checkout().join("crds")), &nodes)?;
-        Operator::register_webhook(cluster.server())?;
+        Operator::register_webhook(cluster.server(), &[KINDS])?;
         let create = |kind, object| cluster.client().of(kind, "").create(object);
         create(kinds::RESOURCE_FLAVOR, json!({"metadata": {"name": "default"}, "spec": {}}))?;
         for (name, value) in [("low", 10), ("medium", 50), ("high", 100)] {
@@ -78,7 +89,7 @@ impl World {
     pub fn start_muster(&self, flags: &[&str]) -> Result<()> {
         let mut operator = self.operator();
         if operator.is_none() {
-            *operator = Some(Operator::start(self.cluster.server(), &[&[DRAIN_MARGIN], flags].concat())?);
+            *operator = Some(Operator::start(self.cluster.server(), &[&[DRAIN_MARGIN, KINDS], flags].concat())?);
         }
         Ok(())
     }

@@ -1,0 +1,190 @@
+//! Stand-ins for the controllers of the adapted kinds. Each makes the same children as the real one, and no more.
+
+use std::{
+    sync::{Once, mpsc},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use anyhow::Result;
+use muster_e2e::{Client, checkout, wait};
+
+use super::*;
+
+const fn kind(api_version: &'static str, name: &'static str) -> Kind {
+    Kind { api_version, name, namespaced: true }
+}
+
+pub const JOB_SET: Kind = kind("jobset.x-k8s.io/v1alpha2", "JobSet");
+pub const RAY_JOB: Kind = kind("ray.io/v1", "RayJob");
+pub const RAY_CLUSTER: Kind = kind("ray.io/v1", "RayCluster");
+pub const PY_TORCH_JOB: Kind = kind("kubeflow.org/v1", "PyTorchJob");
+pub const MPI_JOB: Kind = kind("kubeflow.org/v2beta1", "MPIJob");
+pub const TASK: Kind = kind("tekton.dev/v1", "Task");
+pub const TASK_RUN: Kind = kind("tekton.dev/v1", "TaskRun");
+pub const PIPELINE: Kind = kind("tekton.dev/v1", "Pipeline");
+pub const PIPELINE_RUN: Kind = kind("tekton.dev/v1", "PipelineRun");
+pub const WIDGET: Kind = kind("example.com/v1", "Widget");
+pub const GADGET: Kind = kind("example.com/v1", "Gadget");
+
+/// It runs until it is dropped.
+pub struct StandIn(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Story {
+    /// Runs the controllers of these kinds in the story's namespace.
+    #[track_caller]
+    pub fn stand_in_for(&self, kinds: &[Kind]) -> StandIn {
+        static INSTALLED: Once = Once::new();
+        if !kinds.contains(&WIDGET) {
+            INSTALLED.call_once(|| server().install_crds(&checkout().join("e2e/crds/frameworks.yaml")).unwrap());
+        }
+        wait::until("the kinds are served", || {
+            Ok(kinds.iter().try_for_each(|kind| self.all(*kind).list("").map(drop)).ok())
+        })
+        .unwrap();
+        let (client, namespace, kinds) = (server().client().clone(), self.namespace.clone(), kinds.to_vec());
+        let (stop, stopped) = mpsc::channel::<()>();
+        let thread = thread::spawn(move || {
+            while stopped.recv_timeout(Duration::from_millis(200)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                // A write that fails is tried again, as a real controller would.
+                let _ = reconcile(&client, &namespace, &kinds);
+            }
+        });
+        StandIn(Some((stop, thread)))
+    }
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        let (stop, thread) = self.0.take().unwrap();
+        drop(stop);
+        assert!(thread.join().is_ok() || thread::panicking());
+    }
+}
+
+type Child = (Kind, Value);
+
+fn reconcile(client: &Client, namespace: &str, kinds: &[Kind]) -> Result<()> {
+    let mut all: Vec<Child> = Vec::new();
+    for kind in kinds.iter().chain(&[JOB, POD]) {
+        all.extend(client.of(*kind, namespace).list("")?.into_iter().map(|object| (*kind, object)));
+    }
+    for (kind, object) in all.iter().filter(|(kind, object)| kinds.contains(kind) && !object.is_terminating()) {
+        let is_child = |(_, child): &&Child| child.text("/metadata/ownerReferences/0/uid") == object.uid();
+        let children: Vec<&Child> = all.iter().filter(is_child).collect();
+        let (wanted, status) = plan(*kind, object, &children);
+        for (kind, child) in &children {
+            match wanted.iter().find(|(_, wanted)| wanted.name() == child.name()) {
+                None if !child.is_terminating() => {
+                    client.of(*kind, namespace).delete(child.name(), &DeleteParams::background())?
+                }
+                Some((JOB, job)) if job.at("/spec/suspend") != child.at("/spec/suspend") => {
+                    let mut spec = json!({"suspend": job.at("/spec/suspend")});
+                    if spec["suspend"] == false {
+                        client.of(JOB, namespace).patch_status(job.name(), json!({"startTime": null}))?;
+                        spec["template"]["metadata"] = job.at("/spec/template/metadata").clone();
+                    }
+                    client.of(JOB, namespace).patch(job.name(), &json!({"spec": spec}))?;
+                }
+                _ => {}
+            }
+        }
+        let owner = json!({"apiVersion": kind.api_version, "kind": kind.name, "name": object.name(), "uid": object.uid(), "controller": true});
+        for (kind, mut child) in
+            wanted.into_iter().filter(|(_, new)| children.iter().all(|(_, old)| old.name() != new.name()))
+        {
+            child["metadata"]["ownerReferences"] = json!([owner]);
+            client.of(kind, namespace).create(child)?;
+        }
+        if let Some(status) = status.filter(|status| status != &object["status"]) {
+            client.of(*kind, namespace).patch_status(object.name(), status)?;
+        }
+    }
+    Ok(())
+}
+
+/// The children that an object should have, and its status once it has ended.
+fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<Value>) {
+    let name = |suffix: &str| format!("{}-{suffix}", object.name());
+    let named = |suffix: &str, mut child: Value| {
+        child["metadata"]["name"] = name(suffix).into();
+        child
+    };
+    let heir = |suffix: &str, spec: &Value| {
+        let metadata =
+            json!({"labels": object.at("/metadata/labels"), "annotations": object.at("/metadata/annotations")});
+        named(suffix, json!({"metadata": metadata, "spec": spec}))
+    };
+    let pods = |role: &str, group: &Value| {
+        let count = if group.is_null() { 0 } else { group["replicas"].as_i64().unwrap_or(1) };
+        Vec::from_iter((0..count).map(|n| (POD, named(&format!("{role}-{n}"), group["template"].clone()))))
+    };
+    let job =
+        |role: &str, template: &Value| (JOB, named(role, json!({"spec": {"suspend": false, "template": template}})));
+    let is_done = |child: &Value| {
+        !child.is_terminating()
+            && (child.phase() == "Succeeded" || child.shows("Complete=True") || child.shows("Succeeded=True"))
+    };
+    let done = |suffix: &str| children.iter().any(|(_, child)| child.name() == name(suffix) && is_done(child));
+    let condition =
+        |kind: &str, status: &str| json!({"conditions": [{"type": kind, "status": status, "message": "Over"}]});
+    let spec = &object["spec"];
+    let is_suspended = spec["suspend"] == true || spec["runPolicy"]["suspend"] == true || spec["mode"] == "Wait";
+
+    let (wanted, end) = match (kind, spec.text("/status")) {
+        _ if !object["status"].is_null() => return (Vec::new(), None),
+        (JOB_SET, _) => {
+            let replicas = spec.items("/replicatedJobs").iter().map(|replica| {
+                let mut job = named(replica.text("/name"), replica["template"].clone());
+                job["spec"]["suspend"] = is_suspended.into();
+                (JOB, job)
+            });
+            let is_over = spec.items("/replicatedJobs").iter().all(|replica| done(replica.text("/name")));
+            return (replicas.collect(), is_over.then(|| condition("Completed", "True")));
+        }
+        (RAY_JOB, _) => (
+            vec![
+                (RAY_CLUSTER, heir("cluster", &spec["rayClusterSpec"])),
+                job("submitter", &spec["submitterPodTemplate"]),
+            ],
+            done("submitter").then(|| json!({"jobDeploymentStatus": "Complete"})),
+        ),
+        (RAY_CLUSTER, _) => {
+            ([pods("head", &spec["headGroupSpec"]), pods("worker", &spec["workerGroupSpecs"][0])].concat(), None)
+        }
+        (PY_TORCH_JOB, _) => (
+            ["Master", "Worker"].map(|role| pods(&role.to_lowercase(), &spec["pytorchReplicaSpecs"][role])).concat(),
+            done("master-0").then(|| condition("Succeeded", "True")),
+        ),
+        (MPI_JOB, _) => (
+            [
+                vec![job("launcher", spec.at("/mpiReplicaSpecs/Launcher/template"))],
+                pods("worker", spec.at("/mpiReplicaSpecs/Worker")),
+            ]
+            .concat(),
+            done("launcher").then(|| condition("Succeeded", "True")),
+        ),
+        (WIDGET, _) => (
+            pods("pod", &json!({"replicas": spec["size"], "template": spec["template"]})),
+            done("pod-0").then(|| json!({"phase": "Done"})),
+        ),
+        (_, "TaskRunPending" | "PipelineRunPending") => (Vec::new(), None),
+        (TASK_RUN | GADGET, "") => {
+            let steps = spec.items("/taskSpec/steps").iter();
+            let steps =
+                Vec::from_iter(steps.map(|step| container(step.text("/name"), step["computeResources"].clone())));
+            let pod = json!({"restartPolicy": "Never", "terminationGracePeriodSeconds": 2, "containers": steps});
+            (vec![(POD, heir("pod", &pod))], done("pod").then(|| condition("Succeeded", "True")))
+        }
+        (PIPELINE_RUN, "") => {
+            let tasks = spec.items("/pipelineSpec/tasks");
+            let due =
+                tasks.iter().filter(|task| task.items("/runAfter").iter().all(|other| done(other.as_str().unwrap())));
+            let runs = due.map(|task| (TASK_RUN, heir(task.text("/name"), &json!({"taskSpec": task["taskSpec"]}))));
+            let is_over = !tasks.is_empty() && tasks.iter().all(|task| done(task.text("/name")));
+            (runs.collect(), is_over.then(|| condition("Succeeded", "True")))
+        }
+        _ => (Vec::new(), Some(condition("Succeeded", "False"))),
+    };
+    if is_suspended { (Vec::new(), None) } else { (wanted, end) }
+}

@@ -1,0 +1,167 @@
+//! What an administrator writes about a kind, and the checks on it.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::path::{Pointer, Test};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Description {
+    pub api_version: String,
+    /// The plural name.
+    pub resource: String,
+    pub hold: HoldRule,
+    /// Set if it cannot be held again once it has started.
+    pub stop: Option<StopRule>,
+    #[serde(default)]
+    pub pod_sets: Vec<SetRule>,
+    pub pods_like: Option<Builder>,
+    #[serde(default)]
+    pub pod_marks: PodMarks,
+    #[serde(default)]
+    pub succeeded: Vec<Test>,
+    #[serde(default)]
+    pub failed: Vec<Test>,
+    /// Objects that pass one of these are not queued.
+    #[serde(default)]
+    pub skip: Vec<Test>,
+    #[serde(default)]
+    pub unsupported: Vec<Unsupported>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HoldRule {
+    pub field: Pointer,
+    pub held: Value,
+    /// Null removes the field.
+    #[serde(default)]
+    pub released: Value,
+    /// A value under which it makes no pods, which a tenant may therefore set at any time.
+    pub cancelled: Option<Value>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct StopRule {
+    /// For the field of the hold.
+    pub value: Value,
+    pub message_field: Option<Pointer>,
+}
+
+/// The controllers that build their pods from something other than a pod template.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum Builder {
+    TektonTaskRun,
+    TektonPipelineRun,
+}
+
+/// How an admission reaches the pods, which is also how they are found again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum PodMarks {
+    /// It is written into each pod template.
+    #[default]
+    Templates,
+    /// The pods get the object's labels. That brings them to the webhook, which adds the rest.
+    Inherited,
+}
+
+/// One pod set, or one for each item of a list. `at` and `each` are what the other pointers start from.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SetRule {
+    pub at: Option<Pointer>,
+    pub each: Option<Pointer>,
+    pub when: Option<Test>,
+    pub name: Option<String>,
+    pub name_from: Option<Pointer>,
+    pub template: Pointer,
+    /// Multiplied together.
+    #[serde(default)]
+    pub count: Vec<Factor>,
+    /// Whether its pods are made only after the others run.
+    #[serde(default)]
+    pub late: bool,
+    pub default_template: Option<Value>,
+    pub default_image_from: Option<Pointer>,
+    #[serde(default)]
+    pub added_containers: Vec<AddedContainer>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Factor {
+    pub field: Pointer,
+    pub default: Option<u32>,
+    pub at_least: Option<Pointer>,
+    pub at_most: Option<Pointer>,
+}
+
+/// A container that the kind's controller adds to the template.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AddedContainer {
+    pub when: Option<Test>,
+    pub container: Value,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unsupported {
+    pub when: Test,
+    pub because: String,
+}
+
+/// A field, and what is wrong with it.
+type Fault = (String, &'static str);
+
+fn require(holds: bool, field: &str, fault: &'static str) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err((field.into(), fault)) }
+}
+
+/// Whether it is safe in a URL, a role and a label.
+pub fn is_label(text: &str) -> bool {
+    let is_plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    (1..=63).contains(&text.len()) && is_plain && text.trim_matches('-') == text
+}
+
+impl Description {
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        let (group, version) = self.api_version.split_once('/').unwrap_or_default();
+        let is_custom = group.contains('.') && group.split('.').all(is_label) && is_label(version);
+        require(is_custom, "apiVersion", "must be the group and version of a CRD, such as example.com/v1")?;
+        require(is_label(&self.resource), "resource", "must be the kind's plural in lower case")?;
+        let HoldRule { field, held, released, cancelled } = &self.hold;
+        require(field.as_str().starts_with("/spec/"), "hold.field", "must begin with /spec/")?;
+        require(held.is_string() || held.is_boolean(), "hold.held", "must be a string, true or false")?;
+        require(released != held, "hold.released", "must differ from hold.held")?;
+        let is_own = |value: &Value| value != held && value != released;
+        require(cancelled.iter().all(is_own), "hold.cancelled", "must differ from hold.held and hold.released")?;
+        let stops = self.stop.iter().all(|stop| is_own(&stop.value));
+        require(stops, "stop.value", "must differ from hold.held and hold.released")?;
+        require(self.pod_sets.is_empty() == self.pods_like.is_some(), "podSets", "or podsLike must be set, not both")?;
+        let is_single = self.pod_sets.len() <= 1 && self.pod_sets.iter().all(|rule| rule.each.is_none());
+        match self.pod_marks {
+            PodMarks::Templates => require(self.pods_like.is_none(), "podMarks", "must be Inherited with podsLike")?,
+            PodMarks::Inherited => require(is_single, "podMarks", "can be Inherited only with a single pod set")?,
+        }
+        self.pod_sets.iter().enumerate().try_for_each(|(index, rule)| {
+            rule.check().map_err(|(field, fault)| (format!("podSets[{index}].{field}"), fault))
+        })
+    }
+}
+
+impl SetRule {
+    fn check(&self) -> Result<(), Fault> {
+        require(self.at.is_none() || self.each.is_none(), "each", "cannot be set beside at")?;
+        require(self.name.is_some() != self.name_from.is_some(), "name", "or nameFrom must be set, not both")?;
+        require(self.name.as_deref().is_none_or(is_label), "name", "must be up to 63 of a-z, 0-9 and '-'")?;
+        require(self.each.is_none() || self.name.is_none(), "nameFrom", "must be set with each")?;
+        let Some(template) = &self.default_template else {
+            return require(self.default_image_from.is_none(), "defaultImageFrom", "needs defaultTemplate");
+        };
+        require(self.each.is_none(), "defaultTemplate", "cannot be set beside each")?;
+        require(template["spec"]["containers"][0].is_object(), "defaultTemplate", "must have spec.containers")
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds an object's pod sets by the rules of its description.
+
+use serde_json::Value;
+
+use super::Adapter;
+use super::description::{Factor, SetRule, is_label};
+use super::path::{Pointer, Test};
+use crate::api::kueue::MOST_POD_SETS;
+use crate::api::pod_template::Template;
+
+#[derive(Clone, Debug)]
+pub struct Set {
+    pub name: String,
+    pub count: u32,
+    /// Whether its pods are made only after the others run.
+    pub late: bool,
+    pub template: Template,
+    /// Where its template is or belongs in the object.
+    pub pointer: String,
+    /// The whole template, if the object has none.
+    pub made: Option<Value>,
+    /// The containers that its pods get beyond the template's.
+    pub added: Vec<Value>,
+}
+
+impl Set {
+    /// One whose template is worked out, and stands nowhere in the object.
+    pub fn made(name: &str, count: u32, template: Value) -> Self {
+        let (name, pointer, added) = (name.into(), String::new(), Vec::new());
+        Self { name, count, late: false, template: Template::of(&template), pointer, made: Some(template), added }
+    }
+}
+
+impl Adapter {
+    /// The error says what to change in the object.
+    pub fn sets(&self, object: &Value) -> Result<Vec<Set>, String> {
+        let mut sets: Vec<Set> = Vec::new();
+        for rule in self.rules.pod_sets.iter().filter(|rule| passes(rule.when.as_ref(), object)) {
+            for (base, part) in rule.parts(object) {
+                if sets.len() == MOST_POD_SETS {
+                    return Err(format!("It has more than {MOST_POD_SETS} pod sets, which is the most for a Workload"));
+                }
+                let set = rule.read(object, &base, part)?;
+                if sets.iter().any(|earlier| earlier.name == set.name) {
+                    return Err(format!("Two of its pod sets are named {}", set.name));
+                }
+                sets.push(set);
+            }
+        }
+        if sets.is_empty() { Err("It describes no pods".into()) } else { Ok(sets) }
+    }
+}
+
+fn passes(test: Option<&Test>, object: &Value) -> bool {
+    test.is_none_or(|test| test.passes(object))
+}
+
+impl SetRule {
+    /// The parts of the object that each make a pod set, and where they are.
+    fn parts<'a>(&self, object: &'a Value) -> Vec<(String, &'a Value)> {
+        match (&self.at, &self.each) {
+            (Some(at), _) => Vec::from_iter(Some((at.to_string(), at.of(object))).filter(|(_, part)| !part.is_null())),
+            (_, Some(each)) => {
+                let items = each.of(object).as_array().into_iter().flatten().take(MOST_POD_SETS + 1);
+                items.enumerate().map(|(index, item)| (format!("{each}/{index}"), item)).collect()
+            }
+            (None, None) => vec![(String::new(), object)],
+        }
+    }
+
+    fn read(&self, object: &Value, base: &str, part: &Value) -> Result<Set, String> {
+        let named = |from: &Pointer| {
+            let name = from.of(part).as_str().map(str::to_lowercase).filter(|name| is_label(name));
+            name.ok_or_else(|| format!("{base}{from} names a pod set, so it must be up to 63 letters, digits and '-'"))
+        };
+        let name = self.name_from.as_ref().map(named).transpose()?.or(self.name.clone()).unwrap_or_default();
+        let count = self.count.iter().try_fold(1_u32, |count, factor| {
+            let product = count.checked_mul(factor.read(base, part)?).filter(|all| i32::try_from(*all).is_ok());
+            product.ok_or_else(|| format!("Its pod set {name} has more than {} pods", i32::MAX))
+        })?;
+
+        let (pointer, own) = (format!("{base}{}", self.template), self.template.of(part));
+        let made = self.default_template.clone().filter(|_| own.is_null()).map(|mut template| {
+            if let Some(image) = &self.default_image_from {
+                template["spec"]["containers"][0]["image"] = image.of(object).clone();
+            }
+            template
+        });
+        let mut whole = made.as_ref().unwrap_or(own).clone();
+        let containers = whole.pointer_mut("/spec/containers").and_then(Value::as_array_mut);
+        let containers = containers.ok_or_else(|| format!("{pointer} must be a pod template with containers"))?;
+        let added = self.added_containers.iter().filter(|added| passes(added.when.as_ref(), object));
+        let added: Vec<Value> = added.map(|added| added.container.clone()).collect();
+        containers.extend(added.clone());
+        Ok(Set { name, count, late: self.late, template: Template::of(&whole), pointer, made, added })
+    }
+}
+
+impl Factor {
+    /// Where the bounds cross, the lower one wins.
+    fn read(&self, base: &str, part: &Value) -> Result<u32, String> {
+        let number = |field: Option<&Pointer>| match field.map(|field| (field, field.of(part))) {
+            None | Some((_, Value::Null)) => Ok(None),
+            Some((field, value)) => (value.as_u64().and_then(|number| u32::try_from(number).ok()).map(Some))
+                .ok_or_else(|| format!("{base}{field} is {:.40}, and must be a count", value.to_string())),
+        };
+        let stated = number(Some(&self.field))?.or(self.default).unwrap_or(1);
+        let (least, most) = (number(self.at_least.as_ref())?, number(self.at_most.as_ref())?);
+        Ok(stated.min(most.unwrap_or(u32::MAX)).max(least.unwrap_or(0)))
+    }
+}

@@ -1,0 +1,106 @@
+use serde_json::{Value, json};
+
+use super::choose;
+
+fn widget(change: Value) -> Result<&'static [super::Adapter], String> {
+    let mut description = json!({
+        "apiVersion": "example.com/v1",
+        "resource": "widgets",
+        "hold": {"field": "/spec/paused", "held": true},
+        "podSets": [{"name": "main", "template": "/spec/template"}],
+    });
+    json_patch::merge(&mut description, &change);
+    choose(&json!({"Widget": description}).to_string())
+}
+
+fn sets(kind: &str, spec: Value) -> Result<Vec<(String, u32)>, String> {
+    let adapter = choose("").unwrap().iter().find(|adapter| adapter.kind.name == kind).unwrap();
+    Ok(adapter.sets(&json!({"spec": spec}))?.into_iter().map(|set| (set.name, set.count)).collect())
+}
+
+fn template() -> Value {
+    json!({"spec": {"containers": [{"name": "main", "image": "own"}]}})
+}
+
+#[test]
+fn shipped_kinds_are_turned_on_and_off_by_name() {
+    let names = |yaml| Vec::from_iter(choose(yaml).unwrap().iter().map(|adapter| adapter.kind.name)).join(" ");
+    assert_eq!(names(""), "JobSet MPIJob PyTorchJob RayCluster RayJob");
+    assert_eq!(
+        names("{TaskRun: true, PipelineRun: true, RayJob: false, MPIJob: false}"),
+        "JobSet PipelineRun PyTorchJob RayCluster TaskRun"
+    );
+    assert!(choose("taskrun: true").unwrap_err().contains("taskrun: needs a description, since it is none of JobSet"));
+}
+
+#[test]
+fn a_bad_description_is_refused_with_its_field_named() {
+    let set = |rule: Value| json!({"podSets": [rule]});
+    for (change, complaint) in [
+        (json!({"resource": null}), "Widget: missing field `resource`"),
+        (json!({"resource": "widgets/status"}), "Widget.resource must be"),
+        (json!({"apiVersion": "batch/v1"}), "Widget.apiVersion must be"),
+        (json!({"apiVersion": "muster.dev/v1alpha1"}), "Widget.apiVersion is that of Muster's own"),
+        (json!({"hold": {"field": "spec.paused"}}), "Widget.hold.field: \"spec.paused\" is not a JSON pointer"),
+        (json!({"hold": {"field": "/status/paused"}}), "Widget.hold.field must begin with /spec/"),
+        (json!({"hold": {"released": true}}), "Widget.hold.released must differ"),
+        (json!({"stop": {"value": true}}), "Widget.stop.value must differ"),
+        (json!({"podsets": []}), "unknown field `podsets`"),
+        (json!({"podSets": []}), "Widget.podSets or podsLike"),
+        (json!({"podMarks": "Labels"}), "Widget.podMarks: unknown variant"),
+        (json!({"failed": [{"field": "/status/phase"}]}), "Widget.failed[0]: expected `condition`"),
+        (set(json!({"template": "/t"})), "Widget.podSets[0].name or nameFrom"),
+        (set(json!({"name": "a", "each": "/l", "template": "/t"})), "Widget.podSets[0].nameFrom must be set"),
+        (set(json!({"name": "a", "template": "/t", "count": [{"field": "/n", "default": -1}]})), "count[0].default"),
+        (set(json!({"name": "a", "template": "/t", "defaultTemplate": 1})), "podSets[0].defaultTemplate must have"),
+    ] {
+        let refusal = widget(change).unwrap_err();
+        assert!(refusal.contains(complaint), "{refusal}");
+    }
+    assert!(widget(json!({})).is_ok());
+}
+
+#[test]
+fn counts_follow_each_frameworks_own_rule() {
+    let job = |name: &str, replicas: Value, mut spec: Value| {
+        spec["template"] = template();
+        json!({"name": name, "replicas": replicas, "template": {"spec": spec}})
+    };
+    let jobs = [
+        job("plain", Value::Null, json!({})),
+        job("wide", json!(3), json!({"parallelism": 4})),
+        job("short", json!(2), json!({"parallelism": 4, "completions": 3})),
+    ];
+    let expected = |all: &[(&str, u32)]| Ok(all.iter().map(|(name, count)| (name.to_string(), *count)).collect());
+    assert_eq!(sets("JobSet", json!({"replicatedJobs": jobs})), expected(&[("plain", 1), ("wide", 12), ("short", 6)]));
+
+    let cluster = json!({"headGroupSpec": {"template": template()}, "workerGroupSpecs": [
+        {"groupName": "Raised", "minReplicas": 2, "numOfHosts": 4, "template": template()},
+        {"groupName": "capped", "replicas": 9, "maxReplicas": 5, "template": template()},
+    ]});
+    let ray = [("head", 1), ("raised", 8), ("capped", 5), ("submitter", 1)];
+    assert_eq!(sets("RayJob", json!({"rayClusterSpec": cluster})), expected(&ray));
+    assert_eq!(sets("RayJob", json!({"rayClusterSpec": cluster, "submissionMode": "HTTPMode"})), expected(&ray[..3]));
+    assert_eq!(sets("RayCluster", cluster), expected(&ray[..3]));
+
+    let replicas = json!({"Worker": {"template": template()}});
+    assert_eq!(sets("PyTorchJob", json!({"pytorchReplicaSpecs": replicas})), expected(&[("worker", 1)]));
+    assert_eq!(sets("MPIJob", json!({"mpiReplicaSpecs": replicas})), expected(&[("worker", 0)]));
+}
+
+#[test]
+fn an_object_that_cannot_be_counted_is_told_what_to_change() {
+    let job = |name: &str, replicas: Value| json!({"name": name, "replicas": replicas, "template": {"spec": {"parallelism": 65536, "template": template()}}});
+    for (jobs, complaint) in [
+        (vec![], "It describes no pods"),
+        (vec![job("a", json!(1)), job("A", json!(1))], "Two of its pod sets are named a"),
+        (vec![job("a_b", json!(1))], "/spec/replicatedJobs/0/name names a pod set"),
+        (vec![job("a", json!(-1))], "/spec/replicatedJobs/0/replicas is -1, and must be a count"),
+        (vec![job("a", json!(65536))], "more than 2147483647 pods"),
+        (vec![json!({"name": "a"})], "/spec/replicatedJobs/0/template/spec/template must be a pod template"),
+        ((0..19).map(|n| job(&format!("j{n}"), json!(1))).collect(), "more than 18 pod sets"),
+    ] {
+        let refusal = sets("JobSet", json!({"replicatedJobs": jobs})).unwrap_err();
+        assert!(refusal.contains(complaint), "{refusal}");
+    }
+}

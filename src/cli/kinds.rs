@@ -1,0 +1,30 @@
+//! The flag that chooses the kinds that are queued by a description.
+
+use crate::api::adapter;
+
+#[derive(clap::Args)]
+#[group(id = "described-kinds")]
+pub struct Options {
+    /// Turns kinds on or off, or describes new ones, as in '{TaskRun: true, RayJob: false}'
+    /// [default: JobSet, RayJob, RayCluster, PyTorchJob and MPIJob are on]
+    #[arg(
+        long,
+        env = "MUSTER_KINDS",
+        value_name = "YAML",
+        default_value = "",
+        hide_default_value = true,
+        hide_env_values = true
+    )]
+    kinds: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("in --kinds, {0}")]
+pub struct Error(String);
+
+impl Options {
+    /// Makes them the kinds of this process.
+    pub fn install(&self) -> Result<(), Error> {
+        adapter::choose(&self.kinds).map(adapter::install).map_err(Error)
+    }
+}

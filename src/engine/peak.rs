@@ -1,0 +1,88 @@
+//! The most that the tasks of a graph can hold at one time.
+//!
+//! Tasks can run together exactly if none comes after another, so this is the heaviest antichain. By Dilworth's theorem
+//! it is the total less the most that tasks can hand on to later ones, which is a maximum flow.
+
+use std::collections::VecDeque;
+
+use super::units::Amount;
+
+struct Edge {
+    to: usize,
+    room: Amount,
+}
+
+/// An edge and its reverse stand side by side.
+struct Network {
+    edges: Vec<Edge>,
+    out: Vec<Vec<usize>>,
+}
+
+/// Each pair of `order` has a task and one that starts only after it has ended. They must form no cycle.
+pub fn peak(needs: &[Amount], order: &[(usize, usize)]) -> Amount {
+    let total: Amount = needs.iter().copied().sum();
+    let (start, end) = (|task: usize| 2 * task, |task: usize| 2 * task + 1);
+    let (source, sink) = (start(needs.len()), end(needs.len()));
+    let mut network = Network { edges: Vec::new(), out: vec![Vec::new(); sink + 1] };
+    for (task, need) in needs.iter().enumerate() {
+        network.join(source, end(task), *need);
+        network.join(start(task), sink, *need);
+        // What a task does not need passes through it to those after it.
+        network.join(start(task), end(task), total);
+    }
+    order.iter().for_each(|(earlier, later)| network.join(end(*earlier), start(*later), total));
+    total - std::iter::from_fn(|| network.augment(source, sink)).sum()
+}
+
+impl Network {
+    fn join(&mut self, from: usize, to: usize, room: Amount) {
+        for (from, to, room) in [(from, to, room), (to, from, Amount::ZERO)] {
+            self.out[from].push(self.edges.len());
+            self.edges.push(Edge { to, room });
+        }
+    }
+
+    /// Sends what it can along a shortest path that has room.
+    fn augment(&mut self, source: usize, sink: usize) -> Option<Amount> {
+        let mut reached_by: Vec<Option<usize>> = vec![None; self.out.len()];
+        let mut frontier = VecDeque::from([source]);
+        while reached_by[sink].is_none() {
+            for edge in &self.out[frontier.pop_front()?] {
+                let Edge { to, room } = self.edges[*edge];
+                if room > Amount::ZERO && to != source && reached_by[to].is_none() {
+                    reached_by[to] = Some(*edge);
+                    frontier.push_back(to);
+                }
+            }
+        }
+        let path = Vec::from_iter(std::iter::successors(reached_by[sink], |edge| reached_by[self.edges[edge ^ 1].to]));
+        let sent = path.iter().map(|edge| self.edges[*edge].room).min()?;
+        for edge in path {
+            self.edges[edge].room = self.edges[edge].room - sent;
+            self.edges[edge ^ 1].room = self.edges[edge ^ 1].room + sent;
+        }
+        Some(sent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_the_heaviest_set_of_tasks_in_which_none_follows_another() {
+        let mut rng = fastrand::Rng::with_seed(7);
+        for _ in 0..300 {
+            let needs = Vec::from_iter((0..rng.usize(..9)).map(|_| Amount::units(rng.i64(0..6))));
+            let tasks = || 0..needs.len();
+            let pairs = tasks().flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
+            let order = Vec::from_iter(pairs.filter(|_| rng.u8(..3) == 0));
+            let mut before = vec![0_u32; needs.len()];
+            order.iter().for_each(|(earlier, later)| before[*later] |= before[*earlier] | 1 << earlier);
+            let members = |set: u32| tasks().filter(move |task| set & 1 << task != 0);
+            let free = (0..1 << needs.len()).filter(|set| members(*set).all(|task| before[task] & set == 0));
+            let heaviest = free.map(|set| members(set).map(|task| needs[task]).sum::<Amount>()).max();
+            assert_eq!(Some(peak(&needs, &order)), heaviest, "{needs:?} in the order {order:?}");
+        }
+    }
+}
