@@ -12,7 +12,7 @@ IMAGE =
 DEBUG := $(CARGO_TARGET_DIR)/debug
 SCRIPTS := .ci/run $(wildcard e2e/scripts/*.sh e2e/node/*.sh)
 
-.PHONY: help build demo cluster test test-node test-alerts test-package chaos bench placement crds manifests lint debug-build programs helm
+.PHONY: help build demo cluster test test-browser test-node test-alerts test-package chaos bench placement crds manifests lint debug-build programs helm
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,6 +28,9 @@ cluster: debug-build programs ## Keep that cluster up until Ctrl-C; MUSTER=no le
 
 test: debug-build programs helm ## Run all tests, or with TEST=word those that have it in their name
 	RUST_TEST_THREADS=$(RUST_TEST_THREADS) $(CARGO) test --workspace --locked $(TEST)
+
+test-browser: debug-build programs ## Test the pages in Chromium, which must be installed
+	$(CARGO) test --workspace --locked --test e2e -- --ignored $(TEST)
 
 test-node: $(if $(CONTEXT),,debug-build) ## Install the image and the chart on a real kubelet; CONTEXT=kind-NAME uses that cluster
 	e2e/node/run.sh '$(CONTEXT)' '$(IMAGE)'

@@ -22,6 +22,7 @@ jobs:
       - run: make lint test-alerts
       - run: cargo check --locked
       - run: make test test-package demo
+      - run: make test-browser CHROMIUM=google-chrome
 
   # The release image, from the Dockerfile's own builder, on kind.
   node:
