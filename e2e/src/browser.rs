@@ -135,8 +135,9 @@ impl Browser {
 
     /// Uncaught exceptions, failed loads and breaches of the page's content policy, up to the last call.
     pub fn errors(&self) -> Vec<&Value> {
-        let is_error =
-            |event: &&Value| event["method"] == "Runtime.exceptionThrown" || event["params"]["entry"]["level"] == "error";
+        let is_error = |event: &&Value| {
+            event["method"] == "Runtime.exceptionThrown" || event["params"]["entry"]["level"] == "error"
+        };
         self.events.iter().filter(is_error).map(|event| &event["params"]).collect()
     }
 }

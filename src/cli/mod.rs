@@ -1,22 +1,39 @@
 //! The command line.
 
+mod completion;
 mod crds;
+mod explain;
+mod files;
 mod health;
+mod inspect;
 mod kinds;
+mod kubectl;
 mod lead;
 mod release;
 mod rules;
 mod run;
+mod status;
+mod terminal;
+mod ui;
 mod webhooks;
 
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// Decides when batch work may start on a shared Kubernetes cluster.
 #[derive(Parser)]
 #[command(name = "muster", version)]
 enum Command {
+    /// Says why work waits, what would let it in and when it may start, or what would become of a manifest.
+    Explain(explain::Options),
+    /// Draws the tree of cohorts and queues with their usage, and lists the work that waits.
+    Status(status::Options),
+    /// Serves a read-only live page of the queues on this machine.
+    Ui(ui::Options),
+    /// Prints a script that completes the commands and flags in a shell.
+    Completion(completion::Options),
     /// Runs the operator against the cluster that KUBECONFIG names, or the one it runs in.
     Run(run::Options),
     /// Prints the CustomResourceDefinitions, ready for `kubectl apply -f -`.
@@ -29,7 +46,22 @@ enum Command {
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
 pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let mut words = std::env::args_os();
+    let (program, mut command) = (words.next().unwrap_or_default(), Command::command());
+    match Path::new(&program).file_name().and_then(|name| name.to_str()) {
+        Some("kubectl-muster") => command = command.bin_name("kubectl muster"),
+        Some(completion::FOR_KUBECTL) => {
+            let words: Vec<String> = words.map(|word| word.to_string_lossy().into_owned()).collect();
+            return kubectl::print(completion::for_kubectl(command, &words))
+                .map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS);
+        }
+        _ => {}
+    }
+    let outcome = match Command::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()) {
+        Command::Explain(options) => explain::run(options).map_err(|error| error.to_string()),
+        Command::Status(options) => status::run(options).map_err(|error| error.to_string()),
+        Command::Ui(options) => ui::run(options).map_err(|error| error.to_string()),
+        Command::Completion(options) => completion::run(options, Command::command()).map_err(|error| error.to_string()),
         Command::Run(options) => run::run(options).map_err(|error| error.to_string()),
         Command::Crds(options) => crds::run(options).map_err(|error| error.to_string()),
         Command::Webhooks(options) => webhooks::run(options).map_err(|error| error.to_string()),
@@ -37,7 +69,7 @@ pub fn main() -> ExitCode {
     };
     outcome.map_or_else(
         |error| {
-            eprintln!("muster: {}", error.replace('\n', " "));
+            eprintln!("muster: {}", kubectl::inert(&error.replace('\n', " ")));
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,

@@ -36,8 +36,13 @@ fn strategies(list: &str) -> Result<FairStrategies, String> {
 
 impl Options {
     pub fn to_engine(&self) -> Rules {
+        self.with_fair_sharing(None)
+    }
+
+    /// `on` overrides `--fair-sharing`.
+    pub fn with_fair_sharing(&self, on: Option<bool>) -> Rules {
         Rules {
-            fair_sharing: self.fair_sharing.then_some(self.fair_sharing_strategies),
+            fair_sharing: on.unwrap_or(self.fair_sharing).then_some(self.fair_sharing_strategies),
             usage_half_life: Duration::from_secs(self.usage_half_life_seconds),
             max_borrowed_protection: Duration::from_secs(self.max_borrowed_protection_seconds),
         }

@@ -98,7 +98,7 @@ impl From<kube::Error> for Failure {
     }
 }
 
-fn root_cause(error: &dyn std::error::Error) -> String {
+pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
@@ -154,6 +154,16 @@ impl Client {
             permit,
             slots: Semaphore::new(MOST_WRITES).into(),
         })
+    }
+
+    /// One that reads through a connection that is open already.
+    pub fn over(kube: kube::Client, config: kube::Config) -> Self {
+        Self { kube, config: config.into(), permit: Permit::default(), slots: Semaphore::new(MOST_WRITES).into() }
+    }
+
+    /// Fails unless the server answers, and accepts the credentials.
+    pub async fn ping(&self) -> Result<(), Failure> {
+        timed(self.kube.apiserver_version()).await.map(drop)
     }
 
     /// A client with connections of its own, on the current runtime, that writes only while it has the permit.

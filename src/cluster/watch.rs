@@ -131,7 +131,7 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Watchable for T {}
 
 /// Every change to a kind in all namespaces, starting with a list. It recovers from errors by itself.
 pub fn changes<T: Body + Clone>(client: &Client) -> impl Stream<Item = Change<T>> + Send + use<T> {
-    attempts(client, T::KIND)
+    attempts(client, T::KIND, None)
         .filter_map(|attempt| std::future::ready(attempt.inspect_err(|error| complain(T::KIND, error)).ok()))
 }
 
@@ -140,7 +140,7 @@ pub fn optional_changes<T: Watchable>(
     client: &Client,
     kind: &'static Kind,
 ) -> impl Stream<Item = Result<Change<T>, Absence>> + Send + use<T> {
-    let start = (client.clone(), attempts::<T>(client, kind).boxed());
+    let start = (client.clone(), attempts::<T>(client, kind, None).boxed());
     stream::unfold(start, move |(client, mut watch)| async move {
         loop {
             let error = match watch.next().await? {
@@ -150,7 +150,7 @@ pub fn optional_changes<T: Watchable>(
             match Absence::behind(&error) {
                 // A new watcher, since the old one would back off for ever longer and resume without a list.
                 Some(absence) => {
-                    let fresh = attempts::<T>(&client, kind);
+                    let fresh = attempts::<T>(&client, kind, None);
                     let later = stream::once(tokio::time::sleep(PROBE_GAP)).filter_map(async |()| None).chain(fresh);
                     return Some((Err(absence), (client, later.boxed())));
                 }
@@ -162,7 +162,7 @@ pub fn optional_changes<T: Watchable>(
     })
 }
 
-fn http_code(error: &watcher::Error) -> Option<u16> {
+pub fn http_code(error: &watcher::Error) -> Option<u16> {
     use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
     match error {
         InitialListFailed(kube::Error::Api(status))
@@ -178,13 +178,18 @@ fn complain(kind: &Kind, error: &watcher::Error) {
     tracing::warn!(kind = kind.name, %error, "the watch broke, and will be resumed");
 }
 
-fn attempts<T: Watchable>(
+/// The changes in one namespace or in all, with each error that the watch will try to recover from.
+pub fn attempts<T: Watchable>(
     client: &Client,
     kind: &'static Kind,
+    namespace: Option<&str>,
 ) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<T> {
     let mut listed: Vec<Decoded<T>> = Vec::new();
-    let events = watcher::watcher(Api::<Decoded<T>>::all_with(client.kube.clone(), &kind), watcher::Config::default())
-        .default_backoff();
+    let api: Api<Decoded<T>> = match namespace {
+        Some(namespace) => Api::namespaced_with(client.kube.clone(), namespace, &kind),
+        None => Api::all_with(client.kube.clone(), &kind),
+    };
+    let events = watcher::watcher(api, watcher::Config::default()).default_backoff();
     events.filter_map(move |event| {
         let mut change = None;
         match event {

@@ -145,10 +145,10 @@ pub fn own_template(owner: &Value, source: &Value) -> Value {
 }
 
 async fn pod_template(client: &Client, pod: &Key) -> Result<Value, Failure> {
-    let mut pod: Value =
-        client.get(Pod::KIND, pod).await?.ok_or_else(|| Failure::Stale(format!("pod {pod} is gone")))?;
+    client.get(Pod::KIND, pod).await?.map(template_of).ok_or_else(|| Failure::Stale(format!("pod {pod} is gone")))
+}
+
+pub fn template_of(mut pod: Value) -> Value {
     pod["spec"].as_object_mut().and_then(|spec| spec.remove("schedulingGates"));
-    Ok(
-        json!({"metadata": {"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]}),
-    )
+    json!({"metadata": {"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]})
 }

@@ -12,7 +12,7 @@ use crate::api::kueue::{
 use crate::api::meta::{Key, Object, Uid};
 use crate::api::pod_group::PodGroup;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cache {
     pub flavors: Store<ResourceFlavor>,
     pub cohorts: Store<Cohort>,

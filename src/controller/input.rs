@@ -72,6 +72,10 @@ macro_rules! tracked {
         pub(super) fn watch_all(link: &Link) {
             $(link.watch::<$kind>();)*
         }
+
+        pub(super) fn each_kind(visitor: &mut impl super::inspect::EachKind) {
+            $(visitor.visit::<$kind>();)*
+        }
     };
 }
 

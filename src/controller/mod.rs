@@ -18,6 +18,7 @@ mod gathered;
 mod guard;
 mod hold;
 mod input;
+pub mod inspect;
 mod job;
 mod operator;
 mod optional;

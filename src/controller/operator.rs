@@ -87,23 +87,32 @@ impl Operator {
         self.agenda.touch(task);
     }
 
+    pub(super) fn restate_stirred(&mut self) {
+        while let Some(task) = self.stirred.pop_first() {
+            self.restate(task);
+        }
+    }
+
+    /// Notes the engine's decisions until it has no more.
+    pub(super) fn deliberate(&mut self) {
+        let mut fresh = Fresh::new();
+        loop {
+            self.restate_stirred();
+            let decisions = self.world.engine.decide(self.world.now);
+            if decisions.is_empty() {
+                break;
+            }
+            decisions.into_iter().for_each(|decision| self.note(decision, &mut fresh));
+        }
+    }
+
     /// Brings the engine up to date, lets it decide, and files what there is to write.
     pub fn think(&mut self) {
         let now = self.world.now;
         for task in self.agenda.ring(now) {
             self.stir_with_workload(task);
         }
-        let mut fresh = Fresh::new();
-        loop {
-            while let Some(task) = self.stirred.pop_first() {
-                self.restate(task);
-            }
-            let decisions = self.world.engine.decide(now);
-            if decisions.is_empty() {
-                break;
-            }
-            decisions.into_iter().for_each(|decision| self.note(decision, &mut fresh));
-        }
+        self.deliberate();
         self.free_evictions();
         self.reword_owed = now < self.reword_at;
         if !self.reword_owed {
@@ -146,7 +155,7 @@ impl Operator {
         }
     }
 
-    fn decide(&self, task: &Task) -> Verdict {
+    pub(super) fn decide(&self, task: &Task) -> Verdict {
         let (world, cache) = (&self.world, &self.world.cache);
         let verdict = match task {
             Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(world, &self.agenda, object)),

@@ -16,7 +16,7 @@ use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind};
 use crate::cluster::watch::{Absence, Change, Watchable, optional_changes};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stores {
     pub provisioning_configs: Store<ProvisioningRequestConfig>,
     pub requests: Store<ProvisioningRequest>,

@@ -69,7 +69,7 @@ impl Link {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PodIndex(HashMap<Link, BTreeMap<Arc<str>, PodRef>>);
 
 impl PodIndex {

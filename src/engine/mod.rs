@@ -12,6 +12,7 @@
 //!
 //! A decision takes effect in the books at once, before anything is written anywhere.
 
+pub mod explain;
 pub mod nodes;
 pub mod peak;
 pub mod placement;

@@ -6,7 +6,7 @@
 
 pub mod batch;
 pub mod single;
-mod unexplained;
+pub mod unexplained;
 
 use std::borrow::Cow;
 

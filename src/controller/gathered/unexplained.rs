@@ -37,7 +37,7 @@ pub(super) fn decide(world: &World, pod: &PodRef) -> Verdict {
     Step::new(Urgency::Reason, patch).noting(why.map(|why| Notice::warning(Target::of(pod), "Waiting", why))).into()
 }
 
-fn cause(world: &World, pod: &PodRef) -> Option<String> {
+pub fn cause(world: &World, pod: &PodRef) -> Option<String> {
     if let Some(gate) = pod.body.gated.as_ref()?.first().filter(|_| Link::group_of(pod).is_some()) {
         return Some(format!("It joins its group once its scheduling gate {gate} is lifted"));
     }

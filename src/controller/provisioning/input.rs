@@ -12,7 +12,7 @@ use crate::controller::operator::Operator;
 use crate::controller::step::Task;
 
 /// The requests and templates that were made for each Workload.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Filed(HashMap<Key, Vec<(Target, Meta)>>);
 
 impl Filed {

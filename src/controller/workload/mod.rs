@@ -6,6 +6,7 @@
 mod checks;
 mod claim;
 mod decide;
+mod facts;
 mod holding;
 mod observed;
 mod readiness;
@@ -17,5 +18,6 @@ mod transitions;
 pub use checks::apply_to_queue as apply_checks_to_queue;
 pub use claim::parse_preemptor;
 pub use decide::decide;
+pub use facts::{demand, facts};
 pub use observed::reserved_count;
 pub use standing::standing;

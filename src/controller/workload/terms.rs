@@ -32,7 +32,7 @@ pub fn grace(workload: &Workload) -> Duration {
 }
 
 /// The seconds that it may run from its next or present admission, by what it declares now.
-fn declared(observed: &Observed) -> Option<u32> {
+pub fn declared(observed: &Observed) -> Option<u32> {
     let Workload { spec, status } = &observed.object.body;
     let used = status.accumulated_past_execution_time_seconds.unwrap_or(0);
     let deadline = observed.owner.as_ref().and_then(|owner| owner.deadline_seconds);

@@ -84,6 +84,10 @@ impl QuotaTree {
         })
     }
 
+    pub fn flavor(&self, slot: Slot) -> &FlavorName {
+        &self.names[slot.0].0
+    }
+
     pub fn resource(&self, slot: Slot) -> &ResourceName {
         &self.names[slot.0].1
     }

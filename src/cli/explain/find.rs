@@ -1,0 +1,173 @@
+//! Finds the object that `TYPE/NAME` names, of any kind that the server has, together with its controllers.
+
+use kube::api::{Api, ApiResource, DynamicObject};
+use kube::core::GroupVersionKind;
+use serde_json::{Value, json};
+
+use crate::api::meta::Key;
+use crate::cli::inspect::Failure;
+use crate::cli::kubectl::Session;
+use crate::cluster::client::root_cause;
+use crate::controller::inspect::Subject;
+
+/// Owner references are their writer's to choose, and may form a loop.
+const MOST_OWNERS: usize = 8;
+
+#[derive(Debug, PartialEq)]
+pub struct Asked {
+    kind: Option<String>,
+    name: String,
+}
+
+/// It becomes part of a URL.
+pub fn is_name(name: &str) -> bool {
+    let allowed = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || "-.".contains(letter);
+    name.len() <= 253 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.chars().all(allowed)
+}
+
+pub fn parse(words: &[String]) -> Result<Vec<Asked>, String> {
+    let pairs: Vec<(Option<&str>, &str)> = match words {
+        [name] if !name.contains('/') => vec![(None, name)],
+        [kind, names @ ..] if words.iter().all(|word| !word.contains('/')) => {
+            names.iter().map(|name| (Some(&**kind), &**name)).collect()
+        }
+        _ => {
+            let pairs = words.iter().map(|word| word.split_once('/').map(|(kind, name)| (Some(kind), name)));
+            pairs.collect::<Option<_>>().ok_or("write either TYPE/NAME for each, or one TYPE and then names")?
+        }
+    };
+    let checked = pairs.into_iter().map(|(kind, name)| match is_name(name) {
+        true => Ok(Asked { kind: kind.map(str::to_lowercase), name: name.into() }),
+        false => Err(format!("{name:?} is not a name: expected lower-case letters, digits, dots and dashes")),
+    });
+    checked.collect()
+}
+
+struct Served {
+    resource: ApiResource,
+    /// In lower case, all that kubectl takes for it.
+    names: Vec<String>,
+    is_namespaced: bool,
+}
+
+/// The server's kinds, in its order of preference.
+pub struct Catalogue<'a> {
+    session: &'a Session,
+    kinds: Vec<Served>,
+}
+
+pub fn words(error: &kube::Error) -> String {
+    if let kube::Error::Api(status) = error { status.message.clone() } else { root_cause(error) }
+}
+
+impl<'a> Catalogue<'a> {
+    pub async fn read(session: &'a Session) -> Result<Self, Failure> {
+        let client = &session.client;
+        let lists = tokio::try_join!(client.list_core_api_versions_aggregated(), client.list_api_groups_aggregated());
+        let (core, named) = lists.map_err(|error| format!("cannot read the server's kinds: {}", words(&error)))?;
+        let mut kinds = Vec::new();
+        for group in core.items.into_iter().chain(named.items) {
+            let name = group.metadata.and_then(|meta| meta.name).unwrap_or_default();
+            for (version, found) in
+                group.versions.iter().flat_map(|it| it.resources.iter().map(|found| (&it.version, found)))
+            {
+                let kind = found.response_kind.as_ref().and_then(|kind| kind.kind.as_ref());
+                let (Some(version), Some(kind), Some(plural)) = (version, kind, &found.resource) else { continue };
+                let names = [kind, plural].into_iter().chain(&found.singular_resource).chain(&found.short_names);
+                kinds.push(Served {
+                    resource: ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(&name, version, kind), plural),
+                    names: names.map(|name| name.to_lowercase()).collect(),
+                    is_namespaced: found.scope.as_deref() == Some("Namespaced"),
+                });
+            }
+        }
+        Ok(Self { session, kinds })
+    }
+
+    /// Where objects with this one's `apiVersion` and `kind` are.
+    pub fn api(&self, object: &Value, namespace: &str) -> Option<Api<DynamicObject>> {
+        let is_it =
+            |it: &&Served| object["apiVersion"] == it.resource.api_version && object["kind"] == it.resource.kind;
+        let served = self.kinds.iter().find(is_it).filter(|served| served.is_namespaced)?;
+        Some(Api::namespaced_with(self.session.client.clone(), namespace, &served.resource))
+    }
+
+    pub async fn find(&self, Asked { kind, name }: &Asked) -> Result<Subject, Failure> {
+        let namespace = &self.session.namespace;
+        let Some(kind) = kind else { return Ok(Subject::Named(Key::new(namespace, name))) };
+        let (word, place) = kind.split_once('.').unwrap_or((kind, ""));
+        let mut matching: Vec<&Served> = Vec::new();
+        for served in self.kinds.iter().filter(|served| served.names.iter().any(|name| name == word)) {
+            let ApiResource { group, version, .. } = &served.resource;
+            let is_there = group.starts_with(place) || place == format!("{version}.{group}");
+            if is_there && matching.iter().all(|known| known.resource.group != *group) {
+                matching.push(served);
+            }
+        }
+        let first = matching.first().ok_or_else(|| format!("the server has no resource type {kind:?}"))?;
+        if !matching.iter().any(|served| served.is_namespaced) {
+            return Err(format!("a {} is not work; `muster status` shows queues", first.resource.kind).into());
+        }
+        // Several projects have a PodGroup or a Workload, so each is tried.
+        let mut unreadable = None;
+        for Served { resource, .. } in matching {
+            let reference = json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": name});
+            match self.lineage(reference, namespace).await? {
+                Some(lineage) if lineage[0]["metadata"]["uid"].is_string() => return Ok(Subject::Stored(lineage)),
+                other => unreadable = unreadable.or(other),
+            }
+        }
+        Ok(Subject::Stored(
+            unreadable.ok_or_else(|| format!("{kind}/{name} is not found in the namespace {namespace}"))?,
+        ))
+    }
+
+    /// The object that a reference names and its controllers, as far as they can be read. `None` if it does not exist.
+    pub async fn lineage(&self, mut reference: Value, namespace: &str) -> Result<Option<Vec<Value>>, Failure> {
+        let mut lineage: Vec<Value> = Vec::new();
+        while let Some(name) = reference["name"].as_str().filter(|name| is_name(name) && lineage.len() < MOST_OWNERS)
+            && let Some(api) = self.api(&reference, namespace)
+        {
+            let mut object = match api.get_opt(name).await {
+                Ok(Some(found)) => serde_json::to_value(found)?,
+                Ok(None) => break,
+                Err(kube::Error::Api(status)) if status.code == 403 => {
+                    json!({"metadata": {"namespace": namespace, "name": name, "uid": reference["uid"]}})
+                }
+                Err(error) => return Err(format!("cannot read {name}: {}", words(&error)).into()),
+            };
+            if reference["uid"].is_string() && reference["uid"] != object["metadata"]["uid"] {
+                break;
+            }
+            (object["apiVersion"], object["kind"]) = (reference["apiVersion"].take(), reference["kind"].take());
+            let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+            reference = owners.find(|owner| owner["controller"] == true).cloned().unwrap_or_default();
+            lineage.push(object);
+        }
+        Ok(Some(lineage).filter(|lineage| !lineage.is_empty()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(line: &str) -> Result<String, String> {
+        let asked = parse(&line.split_whitespace().map(String::from).collect::<Vec<_>>())?;
+        Ok(asked.iter().map(|it| format!("{}:{} ", it.kind.as_deref().unwrap_or("*"), it.name)).collect())
+    }
+
+    #[test]
+    fn work_is_named_in_each_of_kubectls_ways_and_never_by_a_path() {
+        let good = [
+            ("", ""),
+            ("a", "*:a "),
+            ("Job/a pod/b", "job:a pod:b "),
+            ("jobs.batch a b", "jobs.batch:a jobs.batch:b "),
+        ];
+        good.into_iter().for_each(|(line, asked)| assert_eq!(parsed(line).as_deref(), Ok(asked)));
+        for bad in ["job/", "job/a b", "job/../secrets/a", "job/a?watch=1", "job/..", "job/Train"] {
+            assert!(parsed(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! `muster explain`: why work waits, or what would become of a manifest.
+
+mod find;
+mod manifest;
+mod text;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::inspect::{self, Failure, Printer, Source};
+use crate::controller::inspect::answers::Explanation;
+use find::Catalogue;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// TYPE/NAME, TYPE NAME or NAME, such as job/train [default: all that waits in the namespace]
+    #[arg(value_name = "WORK", conflicts_with_all = ["filename", "all_namespaces"])]
+    work: Vec<String>,
+    /// A manifest to ask about without submitting it, or - for standard input.
+    #[arg(short, long, value_name = "FILE", conflicts_with = "all_namespaces")]
+    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    printer: Printer,
+    #[command(flatten)]
+    source: Source,
+}
+
+/// As with kubectl, one object by name gives one answer, and all else a list.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Answer<'a> {
+    One(&'a Explanation),
+    List { items: &'a [Explanation] },
+}
+
+pub fn run(Options { work, filename, mut printer, source }: Options) -> Result<(), Failure> {
+    let (asked, files) = (find::parse(&work)?, manifest::read(&filename)?);
+    inspect::block_on(async {
+        let mut session = source.connection.connect().await?;
+        let manifests = manifest::place(files.work, source.connection.namespace.as_deref(), &mut session.namespace)?;
+        let catalogue = Catalogue::read(&session).await?;
+        let (mut inspector, is_for_all) = (None, asked.is_empty() && manifests.is_empty());
+        loop {
+            // These come before the cluster is read, which then has all that they have.
+            let (mut subjects, mut notes) = (Vec::new(), files.notes.clone());
+            for asked in &asked {
+                subjects.push(catalogue.find(asked).await?);
+            }
+            for manifest in &manifests {
+                subjects.push(manifest::try_out(&catalogue, manifest, &mut notes).await?);
+            }
+            let inspector = match &mut inspector {
+                Some(inspector) => inspector,
+                None => inspector.insert(source.read(&session).await?),
+            };
+            let (began, snapshot) = (Instant::now(), inspector.snapshot());
+            let mut all = match is_for_all {
+                true => snapshot.explain_waiting(source.scope(&session)),
+                false => snapshot.explain(&subjects)?,
+            };
+            notes.dedup();
+            all.iter_mut().take(1).for_each(|first| first.notes.append(&mut notes));
+            let answer = match &all[..] {
+                [one] if subjects.len() == 1 => Answer::One(one),
+                items => Answer::List { items },
+            };
+            if !printer.print(&answer, |page| text::draw(page, &all))? {
+                return Ok(());
+            }
+            inspector.follow(inspect::pause_after(began)).await;
+        }
+    })
+}

@@ -1,0 +1,113 @@
+//! An explanation in a few plain lines.
+
+use crate::cli::terminal::{Cell, Page, Tint};
+use crate::controller::inspect::answers::{Explanation, Other, State, Work};
+
+/// How many holders or victims are listed, unless the output is wide.
+const OTHERS: usize = 5;
+
+pub fn draw(page: &mut Page, all: &[Explanation]) {
+    if all.is_empty() {
+        page.line("Nothing waits.");
+    }
+    for (at, answer) in all.iter().enumerate() {
+        if at > 0 {
+            page.line("");
+        }
+        page.line(headline(page, answer));
+        page.table(sections(page, answer));
+    }
+}
+
+fn headline(page: &Page, answer: &Explanation) -> Cell {
+    let (work, age) = (&answer.work, page.span(answer.work.since));
+    let (tint, verdict) = match (work.state, answer.submitted) {
+        (State::Waiting, true) => (Tint::Yellow, format!("has been waiting for {age}")),
+        (State::Waiting, false) => (Tint::Yellow, "would wait".into()),
+        (State::Preempting, true) => (Tint::Magenta, "starts once the work that it preempts has stopped".into()),
+        (State::Preempting, false) => {
+            (Tint::Magenta, format!("would preempt {} workload(s), and then start", answer.victims.len()))
+        }
+        (State::Starting, true) => (Tint::Green, "fits, and is about to be admitted".into()),
+        (State::Starting, false) => (Tint::Green, "would be admitted now".into()),
+        (State::Checking, _) => (Tint::Yellow, format!("holds quota, and has been waiting {age} for admission checks")),
+        (State::Running, _) => (Tint::Green, format!("was admitted {age} ago")),
+        (State::Stopping, _) => (Tint::Red, "is stopping".into()),
+        (State::Finished, _) => (Tint::Plain, "has ended".into()),
+        (State::Unknown, _) => (Tint::Yellow, "cannot be judged with your permissions".into()),
+    };
+    Tint::Bold
+        .on(&work.name)
+        .and(Tint::Plain, format!(" in {} ", work.namespace))
+        .and(tint, verdict)
+        .and(Tint::Plain, ".")
+}
+
+fn queue(answer: &Explanation) -> Option<String> {
+    let Work { local_queue, cluster_queue, priority, place, .. } = &answer.work;
+    let queue = match (cluster_queue, local_queue) {
+        (Some(queue), _) => format!("ClusterQueue {queue}"),
+        (None, door) => format!("LocalQueue {}", door.as_ref()?),
+    };
+    let seen = if answer.unseen.contains(&"workloads") { " that you can see" } else { "" };
+    let place = place.map(|place| format!(", number {} of {}{seen} in line", place.position, place.of));
+    Some(format!("{queue}, priority {priority}{}", place.unwrap_or_default()))
+}
+
+fn sections(page: &Page, answer: &Explanation) -> Vec<Vec<Cell>> {
+    let (work, mut rows) = (&answer.work, Vec::new());
+    let mut section = |label: &str, lines: Vec<Vec<Cell>>| {
+        let labels = std::iter::once(Tint::Faint.on(format!("  {label}"))).chain(std::iter::repeat(Cell::from(" ")));
+        rows.extend(labels.zip(lines).map(|(label, line)| [vec![label], line].concat()));
+    };
+    fn each(lines: impl IntoIterator<Item = impl Into<Cell>>) -> Vec<Vec<Cell>> {
+        lines.into_iter().map(|line| vec![line.into()]).collect()
+    }
+    let is_told = work.state == State::Running
+        || (work.state == State::Stopping && answer.eviction.is_some() && work.reason != "DrainOverdue");
+    section("Why", each(Some(&work.message).filter(|it| !it.is_empty() && !is_told && !answer.is_itemised)));
+    let is_for_one_set = work.pods <= 1 || !page.is_wide;
+    let lacks = answer.shortfalls.iter().map(|row| {
+        let set = if is_for_one_set { String::new() } else { format!(", for pod set {}", row.pod_set) };
+        Tint::Bold.on(&row.flavor).and(Tint::Plain, format!("{set}: {}", row.message))
+    });
+    section("Flavors", each(lacks));
+    let checks = answer.checks.iter().map(|check| {
+        Tint::Bold
+            .on(&check.name)
+            .and(Tint::Plain, format!(" is {}: {}", check.state, check.message).trim_end_matches([':', ' ']))
+    });
+    section("Checks", each(checks));
+    let size = if work.needs.is_empty() { String::new() } else { format!("{} for ", work.needs) };
+    let has_room = matches!(work.state, State::Checking | State::Running | State::Stopping);
+    let size = Some(format!("{size}{} pod(s)", work.pods)).filter(|_| work.pods > 0 && work.state != State::Finished);
+    section(if has_room { "Holds" } else { "Needs" }, each(size));
+    section("Queue", each(queue(answer)));
+    section("Evicted", each(answer.eviction.iter().map(|it| format!("{} ago: {}", page.span(it.time), it.message))));
+    section("Held by", others(page, &answer.holders, &work.namespace));
+    section("Evicts", others(page, &answer.victims, &work.namespace));
+    let remedies = answer.remedies.iter().enumerate();
+    section("Fix", each(remedies.map(|(at, remedy)| format!("{}{remedy}", if at > 0 { "Or: " } else { "" }))));
+    let when = work.estimated_start.map(|at| format!("{} ({at}), ", page.until(at))).unwrap_or_default();
+    section("Start", each(answer.start_note.iter().map(|note| Tint::Bold.on(&when).and(Tint::Plain, note))));
+    section("Workload", each(work.workload.iter().filter(|_| page.is_wide)));
+    section("Note", each(&answer.notes));
+    rows
+}
+
+fn others(page: &Page, all: &[Other], home: &str) -> Vec<Vec<Cell>> {
+    let shown = if page.is_wide { all.len() } else { all.len().min(OTHERS) };
+    let row = |other: &Other| {
+        let place = if other.namespace == home { String::new() } else { format!(" in {}", other.namespace) };
+        vec![
+            format!("{}{place}", other.name).into(),
+            (&other.holds).into(),
+            format!("priority {}", other.priority).into(),
+            other.ends_by.map_or("no known end".into(), |at| format!("ends {}", page.until(at))).into(),
+            (&other.message).into(),
+        ]
+    };
+    let more =
+        (shown < all.len()).then(|| vec![Tint::Faint.on(format!("and {} more: -o wide lists all", all.len() - shown))]);
+    all[..shown].iter().map(row).chain(more).collect()
+}

@@ -1,0 +1,195 @@
+//! `muster status`: the cohort tree with bars for its quota, and the work that waits.
+
+use std::time::{Duration, Instant};
+
+use super::inspect::{self, Failure, Printer, Source};
+use super::terminal::{Cell, Page, Tint};
+use crate::controller::inspect::answers::{Node, Overview, Quota, Work};
+use crate::engine::units::ResourceName;
+
+const BAR: usize = 24;
+/// How many waiting workloads are listed, unless the output is wide.
+const ROWS: usize = 20;
+const FORECAST: Duration = Duration::from_secs(1);
+const PARTS: [(&str, char, Tint); 6] = [
+    ("used", '█', Tint::Green),
+    ("borrowed", '▓', Tint::Yellow),
+    ("draining", '▒', Tint::Red),
+    ("claimed", '◆', Tint::Magenta),
+    ("lent", '░', Tint::Cyan),
+    ("free", '·', Tint::Faint),
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    printer: Printer,
+    #[command(flatten)]
+    source: Source,
+}
+
+pub fn run(Options { mut printer, source }: Options) -> Result<(), Failure> {
+    inspect::block_on(async {
+        let session = source.connection.connect().await?;
+        let (mut inspector, scope) = (source.read(&session).await?, source.scope(&session));
+        loop {
+            let began = Instant::now();
+            let overview = inspector.snapshot().look(FORECAST).overview(scope);
+            if !printer.print(&overview, |page| draw(page, &overview, scope))? {
+                return Ok(());
+            }
+            inspector.follow(inspect::pause_after(began)).await;
+        }
+    })
+}
+
+fn heading(names: &[&str]) -> Vec<Cell> {
+    names.iter().map(|name| Tint::Bold.on(name)).collect()
+}
+
+fn draw(page: &mut Page, overview: &Overview, scope: &str) {
+    let names = ["QUEUE", "RUNNING", "WAITING", "FLAVOR", "RESOURCE", "USAGE", "USED", "QUOTA", ""];
+    let mut rows = vec![heading(&names)];
+    overview.tree.iter().for_each(|root| branch(&mut rows, root, "", ""));
+    if overview.tree.is_empty() {
+        page.line("There are no queues to show.");
+    } else if overview.tree[0].kind == "LocalQueue" {
+        // Without quota there is nothing for a bar to be a part of.
+        rows.iter_mut().filter(|row| row.len() > 6).for_each(|row| *row = [&row[..5], &row[6..7]].concat());
+        page.table(rows);
+    } else {
+        page.table(rows);
+        let key = |key: Cell, (name, mark, tint): &(&str, char, Tint)| {
+            key.and(*tint, mark).and(Tint::Faint, format!(" {name}  "))
+        };
+        page.line(PARTS.iter().fold(Cell::default(), key));
+    }
+    page.line("");
+    waiting(page, &overview.waiting, scope);
+    if !scope.is_empty()
+        && overview.tree.iter().map(|root| root.waiting as usize).sum::<usize>() > overview.waiting.len()
+    {
+        page.line(Tint::Faint.on("More waits in other namespaces: -A lists all that you may see."));
+    }
+    overview.notes.iter().for_each(|note| page.line(Tint::Yellow.on(format!("{note}."))));
+}
+
+/// `lead` goes before its name, and `trunk` before all that is below that.
+fn branch(rows: &mut Vec<Vec<Cell>>, node: &Node, lead: &str, trunk: &str) {
+    let tint = if node.kind == "Cohort" { Tint::Blue } else { Tint::Plain };
+    let name = Tint::Faint
+        .on(lead)
+        .and(tint, &node.name)
+        .and(Tint::Faint, if node.kind == "Cohort" { " (cohort)" } else { "" });
+    let mut first = Some(vec![name, node.running.into(), node.waiting.into()]);
+    let below = Tint::Faint.on(format!("{trunk}{}", if node.children.is_empty() { "" } else { "│" }));
+    for quota in &node.quotas {
+        let mut row = first.take().unwrap_or_else(|| vec![below.clone(), "".into(), "".into()]);
+        let spell = |units: f64| figure(units, &quota.resource);
+        let extras = [quota.borrowed, quota.draining, quota.claimed, quota.lent].into_iter().zip(&PARTS[1..]);
+        let extras =
+            extras.filter_map(|(units, (name, ..))| Some(format!("{} {name}", spell(units.filter(|it| *it > 0.0)?))));
+        row.extend([(&quota.flavor).into(), (&quota.resource).into(), bar(quota), spell(quota.used).into()]);
+        row.extend([quota.nominal.map(spell).unwrap_or_default().into(), extras.collect::<Vec<_>>().join(", ").into()]);
+        rows.push(row);
+    }
+    rows.extend(first);
+    rows.extend(node.inactive.iter().map(|why| vec![below.clone().and(Tint::Red, format!("  admits nothing: {why}"))]));
+    for (at, child) in node.children.iter().enumerate() {
+        let (lead, rest) = if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        branch(rows, child, &format!("{trunk}{lead}"), &format!("{trunk}{rest}"));
+    }
+}
+
+/// The units of each of `PARTS`. What drains is the top of what is used, and a claim shows where it goes beyond that.
+fn parts(quota: &Quota) -> [f64; 6] {
+    let [nominal, borrowed, draining, claimed, lent] =
+        [quota.nominal, quota.borrowed, quota.draining, quota.claimed, quota.lent].map(Option::unwrap_or_default);
+    let (borrowed, claimed) = ((borrowed - draining).max(0.0), (claimed - draining).max(0.0));
+    let lent = lent.min(nominal - quota.used - claimed).max(0.0);
+    [quota.used - draining - borrowed, borrowed, draining, claimed, lent, nominal - quota.used - claimed - lent]
+        .map(|units| units.max(0.0))
+}
+
+/// No part that is there is rounded away.
+fn bar(quota: &Quota) -> Cell {
+    let parts = parts(quota);
+    let whole: f64 = parts.iter().sum();
+    let mut cells =
+        parts.map(|units| if units > 1e-6 { ((units / whole * BAR as f64).round() as usize).max(1) } else { 0 });
+    let sum: usize = cells.iter().sum();
+    if let Some(widest) = cells.iter_mut().max().filter(|widest| **widest > 0) {
+        *widest = *widest + BAR - sum;
+    }
+    cells
+        .iter()
+        .zip(PARTS)
+        .fold(Cell::default(), |bar, (cells, (_, mark, tint))| bar.and(tint, mark.to_string().repeat(*cells)))
+}
+
+fn figure(units: f64, resource: &str) -> String {
+    let suffixes = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    let is_bytes = ResourceName::from(resource).counts_bytes();
+    let power = (0..suffixes.len()).rfind(|power| is_bytes && units >= 1024_f64.powi(*power as i32)).unwrap_or(0);
+    let precision = if power > 0 { 10.0 } else { 1000.0 };
+    format!("{}{}", (units / 1024_f64.powi(power as i32) * precision).round() / precision, suffixes[power])
+}
+
+fn waiting(page: &mut Page, all: &[Work], scope: &str) {
+    if all.is_empty() {
+        return page.line(if scope.is_empty() {
+            "Nothing waits.".into()
+        } else {
+            format!("Nothing waits in the namespace {scope}.")
+        });
+    }
+    let names = ["NAMESPACE", "WAITING", "QUEUE", "PLACE", "PRIORITY", "NEEDS", "FOR", "START", "REASON", "MESSAGE"];
+    let mut rows = vec![heading(&names)];
+    let shown = if page.is_wide { all.len() } else { all.len().min(ROWS) };
+    rows.extend(all[..shown].iter().map(|work| {
+        vec![
+            (&work.namespace).into(),
+            (&work.name).into(),
+            work.cluster_queue.as_deref().unwrap_or("-").into(),
+            work.place.map_or("-".into(), |place| place.position.into()),
+            work.priority.into(),
+            if work.needs.is_empty() { "-".into() } else { (&work.needs).into() },
+            page.span(work.since).into(),
+            work.estimated_start.map_or(Tint::Faint.on("unknown"), |at| page.until(at).into()),
+            (&work.reason).into(),
+            (&work.message).into(),
+        ]
+    }));
+    let columns = usize::from(!scope.is_empty())..names.len() - usize::from(!page.is_wide);
+    page.table(rows.into_iter().map(|row| row[columns.clone()].to_vec()).collect());
+    if shown < all.len() {
+        page.line(Tint::Faint.on(format!("{} more wait: -o wide lists all.", all.len() - shown)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::units::Time;
+
+    fn drawn([nominal, used, borrowed, draining, claimed, lent]: [f64; 6]) -> String {
+        let [nominal, borrowed, draining, claimed, lent] = [nominal, borrowed, draining, claimed, lent].map(Some);
+        let mut page = Page::new(false, false, Time(0));
+        page.line(bar(&Quota { nominal, used, borrowed, draining, claimed, lent, ..Quota::default() }));
+        page.finish().trim_end().into()
+    }
+
+    #[test]
+    fn a_bar_keeps_its_length_and_its_smallest_parts() {
+        assert_eq!(drawn([4.0, 6.0, 2.0, 1.0, 0.0, 0.0]), "████████████████▓▓▓▓▒▒▒▒");
+        assert_eq!(drawn([8.0, 2.0, 0.0, 0.0, 2.0, 2.0]), "██████◆◆◆◆◆◆░░░░░░······");
+        assert_eq!(drawn([1e18, 0.001, 0.0, 0.0, 0.0, 1.0]), "█░······················");
+        assert_eq!(drawn([0.0; 6]), "");
+    }
+
+    #[test]
+    fn bytes_get_a_binary_suffix_and_nothing_else_does() {
+        let figures = [(1610612736.0, "memory"), (0.0, "memory"), (2048.0, "cpu"), (0.25, "cpu")];
+        assert_eq!(figures.map(|(units, resource)| figure(units, resource)), ["1.5Gi", "0", "2048", "0.25"]);
+    }
+}

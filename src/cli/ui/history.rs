@@ -1,0 +1,76 @@
+//! The usage of each queue and cohort since the page was started, as the moments at which it changed.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::controller::inspect::answers::Node;
+use crate::engine::units::Time;
+
+/// In milliseconds: how far back it goes, and how close two points may be. Together they bound its size.
+const SPAN: i64 = 3 * 3600 * 1000;
+const GRAIN: i64 = 5000;
+
+/// The kind and name of a node, a flavor and a resource.
+type Track = [String; 4];
+/// Milliseconds since the epoch, and units.
+pub type Points = VecDeque<(i64, f64)>;
+
+#[derive(Default)]
+pub struct History(HashMap<Track, Points>);
+
+fn track(node: &Node, flavor: &str, resource: &str) -> Track {
+    [node.kind, &node.name, flavor, resource].map(String::from)
+}
+
+impl History {
+    /// What is no longer in the tree is forgotten.
+    pub fn record(&mut self, tree: &[Node], Time(now): Time) {
+        let (mut before, mut open) = (std::mem::take(&mut self.0), Vec::from_iter(tree));
+        while let Some(node) = open.pop() {
+            open.extend(&node.children);
+            for quota in &node.quotas {
+                let track = track(node, &quota.flavor, &quota.resource);
+                let mut points = before.remove(&track).unwrap_or_default();
+                match points.back_mut() {
+                    Some((_, used)) if *used == quota.used => {}
+                    Some((at, used)) if at.div_euclid(GRAIN) == now.div_euclid(GRAIN) => *used = quota.used,
+                    _ => points.push_back((now, quota.used)),
+                }
+                while points.get(1).is_some_and(|(at, _)| *at <= now - SPAN) {
+                    points.pop_front();
+                }
+                points.iter_mut().take(1).for_each(|(at, _)| *at = (now - SPAN).max(*at));
+                self.0.insert(track, points);
+            }
+        }
+    }
+
+    pub fn of(&self, node: &Node, flavor: &str, resource: &str) -> Option<&Points> {
+        self.0.get(&track(node, flavor, resource))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controller::inspect::answers::Quota;
+
+    #[test]
+    fn it_keeps_changes_only_and_no_more_than_its_span() {
+        let node = |used: f64| Node {
+            kind: "ClusterQueue",
+            name: "main".into(),
+            inactive: None,
+            running: 0,
+            waiting: 0,
+            quotas: vec![Quota { used, ..Quota::default() }],
+            children: Vec::new(),
+        };
+        let mut history = History::default();
+        for (at, used) in [(0, 1.0), (1000, 2.0), (6000, 2.0), (11_000, 3.0)] {
+            history.record(&[node(used)], Time(at));
+        }
+        assert_eq!(history.of(&node(0.0), "", "").unwrap(), &[(0, 2.0), (11_000, 3.0)]);
+        history.record(&[node(4.0)], Time(SPAN + 20_000));
+        assert_eq!(history.of(&node(0.0), "", "").unwrap(), &[(20_000, 3.0), (SPAN + 20_000, 4.0)]);
+    }
+}

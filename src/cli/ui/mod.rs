@@ -1,0 +1,93 @@
+//! `muster ui`: a read-only live page on loopback.
+//!
+//! One task follows the cluster and takes a look whenever it has changed. Requests only read the last look, so no
+//! number of them costs the API server anything.
+
+mod history;
+mod routes;
+
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::inspect::{self, Failure, Source};
+use super::kubectl;
+use crate::controller::inspect::answers::Overview;
+use crate::controller::inspect::{Inspector, Look, Snapshot};
+use history::History;
+
+const FORECAST: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The port on 127.0.0.1. With 0, any that is free.
+    #[arg(short, long, default_value_t = 8090)]
+    port: u16,
+    #[command(flatten)]
+    source: Source,
+}
+
+/// All that the page is told.
+struct Board {
+    look: Look,
+    overview: Overview,
+    history: History,
+    server: String,
+    /// The namespace whose work is listed, or the empty one for all.
+    scope: String,
+}
+
+type Shared = Arc<Mutex<Board>>;
+
+pub fn run(Options { port, source }: Options) -> Result<(), Failure> {
+    inspect::block_on(async {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+        let listener =
+            listener.map_err(|error| format!("cannot listen on port {port}: {error}; choose another --port"))?;
+        let session = source.connection.connect().await?;
+        let inspector = source.read(&session).await?;
+        // A page has room for all that can be seen, so only the flag narrows it, and not the context.
+        let scope = if source.connection.namespace.is_some() { source.scope(&session) } else { "" }.to_owned();
+        let (look, overview) = survey(inspector.snapshot(), &scope);
+        let mut history = History::default();
+        history.record(&overview.tree, look.now());
+        let server = session.config.cluster_url.authority().map(|at| at.as_str().rsplit('@').take(1).collect());
+        let board = Arc::new(Mutex::new(Board { look, overview, history, server: server.unwrap_or_default(), scope }));
+
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        kubectl::print(format!("Muster's page is at http://{}/ until you press Ctrl-C.\n", listener.local_addr()?))?;
+        tokio::select! {
+            served = axum::serve(listener, routes::all(board.clone())) => Ok(served?),
+            followed = follow(inspector, board) => followed,
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+        }
+    })
+}
+
+fn survey(snapshot: Snapshot, scope: &str) -> (Look, Overview) {
+    let look = snapshot.look(FORECAST);
+    let overview = look.overview(scope);
+    (look, overview)
+}
+
+async fn follow(mut inspector: Inspector, board: Shared) -> Result<(), Failure> {
+    let (scope, mut began) = (board.lock().unwrap().scope.clone(), Instant::now());
+    loop {
+        inspector.follow(inspect::pause_after(began)).await;
+        began = Instant::now();
+        let (snapshot, board, scope) = (inspector.snapshot(), board.clone(), scope.clone());
+        let update = move || {
+            let (mut look, mut overview) = survey(snapshot, &scope);
+            let board = &mut *board.lock().unwrap();
+            board.history.record(&overview.tree, look.now());
+            // Swapped, so that the old ones are dropped after the lock is given up.
+            std::mem::swap(&mut board.look, &mut look);
+            std::mem::swap(&mut board.overview, &mut overview);
+        };
+        tokio::task::spawn_blocking(update).await?;
+    }
+}

@@ -1,0 +1,151 @@
+//! What the page is served: its own files, and data in pieces of bounded size.
+
+use std::collections::HashMap;
+
+use axum::extract::{Request, State};
+use axum::http::header::{CONTENT_TYPE, HOST};
+use axum::http::uri::Authority;
+use axum::http::{HeaderValue, StatusCode, Uri};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::{Board, Shared};
+use crate::cli::inspect;
+use crate::controller::inspect::answers::{Node, Work};
+
+const PAGE: usize = 25;
+const MOST_OTHERS: usize = 12;
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 8] = [
+    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
+    ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
+    ("/main.js", SCRIPT, include_str!("page/main.js")),
+    ("/dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("/tree.js", SCRIPT, include_str!("page/tree.js")),
+    ("/chart.js", SCRIPT, include_str!("page/chart.js")),
+    ("/work.js", SCRIPT, include_str!("page/work.js")),
+];
+/// With trusted types required and none allowed, no string can become markup even by a mistake in the page.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+const HEADERS: [(&str, &str); 5] = [
+    ("content-security-policy", POLICY),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+];
+
+pub(super) fn all(board: Shared) -> Router {
+    let data = Router::new().route("/data/board", get(overview)).route("/data/explanation", get(explanation));
+    let serve = |router: Router<Shared>, (path, format, text): (&str, &'static str, &'static str)| {
+        router.route(path, get(move || async move { ([(CONTENT_TYPE, format)], text) }))
+    };
+    FILES.into_iter().fold(data, serve).layer(middleware::from_fn(guard)).with_state(board)
+}
+
+/// Any site can point a name of its own at 127.0.0.1, and only the Host header gives that away.
+/// The port is not compared, since a tunnel may change it.
+async fn guard(request: Request, next: Next) -> Response {
+    let hosts: Vec<&HeaderValue> = request.headers().get_all(HOST).iter().collect();
+    let is_local = |host: &HeaderValue| {
+        let host = Authority::try_from(host.as_bytes()).ok().filter(|host| !host.as_str().contains('@'));
+        host.is_some_and(|host| {
+            ["127.0.0.1", "localhost", "[::1]"].iter().any(|it| host.host().eq_ignore_ascii_case(it))
+        })
+    };
+    let mut response = match hosts[..] {
+        [host] if is_local(host) => next.run(request).await,
+        _ => (StatusCode::FORBIDDEN, "This page answers only to 127.0.0.1 and localhost.\n").into_response(),
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+struct Query(HashMap<String, String>);
+
+impl Query {
+    fn of(uri: &Uri) -> Self {
+        Self(form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
+    }
+
+    fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+}
+
+fn flatten(tree: &[Node]) -> Vec<&Node> {
+    tree.iter().flat_map(|node| std::iter::once(node).chain(flatten(&node.children))).collect()
+}
+
+async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
+    let (Board { overview, history, server, scope, .. }, query) = (&*board.lock().unwrap(), Query::of(&uri));
+    let chosen = flatten(&overview.tree).into_iter().find(|it| format!("{}/{}", it.kind, it.name) == query.get("node"));
+    let below = chosen.map(|node| flatten(std::slice::from_ref(node)));
+    let words: Vec<String> = query.get("filter").split_whitespace().take(16).map(str::to_lowercase).collect();
+    let is_wanted = |work: &&Work| {
+        let is_in = |node: &&Node| match node.kind {
+            "ClusterQueue" => work.cluster_queue.as_ref() == Some(&node.name),
+            "LocalQueue" => {
+                node.name.split_once('/') == Some((&work.namespace, work.local_queue.as_deref().unwrap_or("")))
+            }
+            _ => false,
+        };
+        let fields = [&work.namespace, &work.name, work.cluster_queue.as_deref().unwrap_or(""), &work.reason];
+        let mentions = |word: &String| fields.iter().any(|field: &&str| field.to_lowercase().contains(word));
+        below.as_ref().is_none_or(|below| below.iter().any(is_in)) && words.iter().all(mentions)
+    };
+    let waiting: Vec<&Work> = overview.waiting.iter().filter(is_wanted).collect();
+    let gangs: Vec<&Work> = overview.gangs.iter().filter(is_wanted).collect();
+    let page = query.get("page").parse().unwrap_or(0).min(waiting.len().saturating_sub(1) / PAGE);
+
+    let charted = chosen.or(overview.tree.first());
+    let quota = charted.and_then(|node| {
+        let asked = node.quotas.iter().find(|it| format!("{}/{}", it.flavor, it.resource) == query.get("quota"));
+        let fullness = |used: f64, nominal: Option<f64>| used / nominal.unwrap_or(used).max(0.001);
+        asked.or(node
+            .quotas
+            .iter()
+            .rev()
+            .max_by(|a, b| fullness(a.used, a.nominal).total_cmp(&fullness(b.used, b.nominal))))
+    });
+    let chart = charted.zip(quota).map(|(node, quota)| {
+        let parts = if node.children.is_empty() { std::slice::from_ref(node) } else { &node.children };
+        let series = parts.iter().filter_map(|part| {
+            Some(json!({"name": part.name, "points": history.of(part, &quota.flavor, &quota.resource)?}))
+        });
+        json!({"name": node.name, "quotas": node.quotas, "quota": quota, "series": series.collect::<Value>()})
+    });
+    Json(json!({
+        "now": inspect::now().0,
+        "server": server,
+        "scope": scope,
+        "notes": overview.notes,
+        "tree": overview.tree,
+        "chart": chart,
+        "waiting": {"total": waiting.len(), "page": page, "size": PAGE, "rows": waiting.chunks(PAGE).nth(page).unwrap_or(&[])},
+        "gangs": {"total": gangs.len(), "rows": &gangs[..gangs.len().min(MOST_OTHERS)]},
+        "preemptions": &overview.preemptions[..overview.preemptions.len().min(MOST_OTHERS)],
+    }))
+}
+
+async fn explanation(State(board): State<Shared>, uri: Uri) -> Response {
+    let (board, query) = (&mut *board.lock().unwrap(), Query::of(&uri));
+    let (namespace, workload) = (query.get("namespace"), Some(query.get("workload")).filter(|name| !name.is_empty()));
+    let is_in_scope = board.scope.is_empty() || board.scope == namespace;
+    let answer = is_in_scope.then(|| board.look.explain_row(namespace, workload, query.get("name"))).flatten();
+    // Work that has gone is no error.
+    Json(answer.map(|mut answer| {
+        let totals = [answer.holders.len(), answer.victims.len()];
+        answer.holders.truncate(MOST_OTHERS);
+        answer.victims.truncate(MOST_OTHERS);
+        json!({"explanation": answer, "holders": totals[0], "victims": totals[1]})
+    }))
+    .into_response()
+}

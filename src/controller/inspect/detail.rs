@@ -1,0 +1,207 @@
+//! One piece of work in depth: what it lacks, who is in its way, what would help and when it may start.
+
+use super::Look;
+use super::answers::{self, Check, Explanation, Other, State};
+use super::work::UNJUDGED;
+use crate::api::kueue::conditions::QUOTA_RESERVED;
+use crate::api::kueue::{Verdict, Workload};
+use crate::api::meta::{Key, Object};
+use crate::api::pod_group::SCHEDULED;
+use crate::controller::hold::Hold;
+use crate::controller::step::Task;
+use crate::controller::workload;
+use crate::engine::explain::{Cap, Lack, Pool, Remedy, Shortfall};
+use crate::engine::reason::{Obstacle, Reason};
+use crate::engine::units::WorkloadId;
+
+impl Look {
+    /// For a row of an overview.
+    pub fn explain_row(&mut self, namespace: &str, workload: Option<&str>, name: &str) -> Option<Explanation> {
+        let task = match workload {
+            Some(workload) => Task::Workload(Key::new(namespace, workload)),
+            None => Task::PodGroup(Key::new(namespace, name.strip_prefix("podgroup/")?)),
+        };
+        self.explain(&task, true)
+    }
+
+    pub(super) fn explain(&mut self, task: &Task, submitted: bool) -> Option<Explanation> {
+        let (work, unseen) = (self.work(task)?, self.sight.unseen());
+        let mut answer = Explanation { work, submitted, unseen, ..Explanation::default() };
+        let object = if let Task::Workload(key) = task { self.world.cache.workloads.get(key).cloned() } else { None };
+        object.as_ref().inspect(|object| self.add_status(object, &mut answer));
+        match (self.world.records.get(task).map(|record| record.id), object) {
+            (Some(id), _) => self.add_verdict(task, id, &mut answer),
+            (None, Some(object)) => self.add_what_is_visible(&object, &mut answer),
+            (None, None) if !submitted && answer.work.message == UNJUDGED => self.withhold_verdict(&mut answer),
+            (None, None) => {}
+        }
+        answer.start_note = answer.work.state.is_pending().then(|| self.start_note(task, &answer));
+        answer.notes.extend(self.sight.caveats());
+        if !submitted {
+            answer.work.workload = None;
+        }
+        Some(answer)
+    }
+
+    fn add_status(&self, object: &Object<Workload>, answer: &mut Explanation) {
+        let status = &object.body.status;
+        answer.eviction = self.eviction(object);
+        let open = status.admission_checks.iter().filter(|check| check.state != Verdict::Ready);
+        answer.checks.extend(open.filter(|_| answer.work.state == State::Checking).map(|check| Check {
+            name: check.name.clone(),
+            state: format!("{:?}", check.state),
+            message: check.message.clone(),
+        }));
+        let counts = status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+        let times = counts.map(|count| count.count).fold(0, u32::saturating_add);
+        if times > u32::from(answer.eviction.is_some()) {
+            answer.notes.push(format!("It has been evicted {times} time(s) in all"));
+        }
+    }
+
+    fn add_verdict(&mut self, task: &Task, id: WorkloadId, answer: &mut Explanation) {
+        let engine = &mut self.world.engine;
+        let reason = engine.wait_in_full(id).map(|wait| wait.reason);
+        let is_barred = matches!(reason, Some(Reason::QueueInactive { .. } | Reason::NamespaceNotSelected { .. }));
+        let shortfalls = if is_barred { Vec::new() } else { engine.shortfalls(id) };
+        let (obstructors, remedies) = (engine.obstructors(id, &shortfalls), engine.remedies(id, &shortfalls));
+        let victims = engine.victims_of(id);
+        answer.is_itemised = !shortfalls.is_empty()
+            && matches!(reason, Some(Reason::Quota { .. }))
+            && engine.reserved_start(id).is_none()
+            && answer.work.gang.is_none();
+        answer.shortfalls = shortfalls.iter().map(shortfall).collect();
+        answer.remedies = remedies.iter().map(|remedy| self.word(remedy)).collect();
+        let holders = obstructors.into_iter().filter(|_| victims.is_empty()).filter_map(|it| {
+            Some(Other { holds: it.holds, ..self.other(self.world.records.task(it.id)?, it.shield.to_string())? })
+        });
+        answer.holders = holders.collect();
+        answer.victims = victims.into_iter().filter_map(|victim| self.victim(victim)).collect();
+
+        let gains = remedies.iter().any(|it| matches!(it, Remedy::Quota { .. } | Remedy::BorrowingLimit { .. }));
+        if gains && answer.work.place.is_some_and(|place| place.position > 1) {
+            answer.notes.push("Quota that is added goes first to the work ahead of it in line".into());
+        }
+        let record = self.world.records.get(task);
+        let preemptor = record.and_then(|record| self.work(self.world.records.task(record.evict.as_ref()?.preemptor)?));
+        answer
+            .notes
+            .extend(preemptor.map(|it| format!("It is about to be preempted by {} in {}", it.name, it.namespace)));
+        if answer.submitted {
+            answer.notes.extend(self.disagreement(task, answer));
+        }
+    }
+
+    /// The operator may lag, be down or have other flags, so its own word is given where it differs.
+    fn disagreement(&self, task: &Task, answer: &Explanation) -> Option<String> {
+        let written = match task {
+            Task::Workload(key) => self.world.cache.workloads.get(key)?.body.status.conditions.get(QUOTA_RESERVED),
+            Task::PodGroup(key) => self.world.cache.pod_groups.get(key)?.body.status.conditions.get(SCHEDULED),
+            _ => None,
+        };
+        let is_due = answer.work.state == State::Starting;
+        let differs = is_due || matches!(answer.work.state, State::Waiting | State::Preempting);
+        let quote = written
+            .filter(|it| differs && it.reason != answer.work.reason)
+            .map(|it| format!("Muster last wrote: {}", it.message));
+        let hint = is_due.then(|| "If it does not start within seconds, check that Muster runs".to_owned());
+        quote.into_iter().chain(hint).reduce(|quote, hint| format!("{quote}. {hint}"))
+    }
+
+    pub(super) fn other(&self, task: &Task, message: String) -> Option<Other> {
+        let (work, Task::Workload(key)) = (self.work(task)?, task) else { return None };
+        let ends_by = workload::facts(&self.world, self.world.cache.workloads.get(key)?).term.ends_by;
+        let answers::Work { namespace, name, cluster_queue, priority, needs: holds, .. } = work;
+        let ends_by = ends_by.map(|at| at.ceil_second().into());
+        Some(Other { namespace, name, cluster_queue, priority, holds, ends_by, message })
+    }
+
+    fn victim(&self, id: WorkloadId) -> Option<Other> {
+        let task = self.world.records.task(id)?;
+        let (record, Task::Workload(key)) = (self.world.records.get(task)?, task) else { return None };
+        let live = workload::facts(&self.world, self.world.cache.workloads.get(key)?).live_pods;
+        let mut other = self.other(task, format!("{live} pod(s) still terminating"))?;
+        if let Some(evict) = &record.evict {
+            let policy = self.world.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
+            let fate = if policy.to_engine().terminate { "ends for good" } else { "queues again" };
+            other.message = format!("{}; it {fate}", evict.grounds.code());
+        } else if record.drain.is_some_and(|drain| drain.overdue) {
+            other.message = format!("{live} pod(s) should have stopped and have not");
+        }
+        Some(other)
+    }
+
+    /// People give priority by a class, so the lowest that will do is named.
+    fn word(&self, remedy: &Remedy) -> String {
+        let Remedy::Priority { least, .. } = remedy else { return remedy.to_string() };
+        let classes = self.world.cache.workload_priorities.all().filter(|class| class.body.value >= least.0);
+        match classes.min_by_key(|class| class.body.value) {
+            Some(class) => format!("{remedy}: WorkloadPriorityClass {} has {}", class.meta.name, class.body.value),
+            None => format!("{remedy}: no WorkloadPriorityClass is that high"),
+        }
+    }
+
+    fn start_note(&self, task: &Task, answer: &Explanation) -> String {
+        let (work, record) = (&answer.work, self.world.records.get(task));
+        let queue = work.cluster_queue.as_ref().and_then(|name| self.world.cache.cluster_queues.named(name));
+        let checks: Vec<&str> =
+            queue.iter().flat_map(|queue| queue.body.spec.checks()).map(|rule| &*rule.name).collect();
+        let then = match checks.is_empty() {
+            true => String::new(),
+            false => {
+                format!(", and then once those of the admission checks {} that apply have passed", checks.join(", "))
+            }
+        };
+        let engine = &self.world.engine;
+        let is_hopeless = record.and_then(|record| engine.wait(record.id)).is_some_and(|wait| {
+            matches!(wait.reason, Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. })
+                || matches!(wait.reason.code(), "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended")
+        });
+        match (work.state, work.estimated_start, record.and_then(|record| record.hold.as_ref())) {
+            (State::Starting, ..) => format!("now{then}"),
+            (State::Checking, ..) => "unknown: it depends on its admission checks".into(),
+            (State::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
+            (_, Some(_), _) => format!("if work runs to its declared limits and nothing new goes ahead{then}"),
+            (.., Some(Hold::Backoff(until))) => format!("unknown, but not before {until}"),
+            (.., Some(_)) => "unknown: it is not in line".into(),
+            _ if !self.sight.is_whole() => "unknown: it depends on work that you cannot see".into(),
+            _ if record.is_none_or(|record| record.line.is_none()) => "unknown: it is not in line".into(),
+            _ if is_hopeless => "unknown: waiting alone will not let it in".into(),
+            _ if self.forecast.is_cut_short => "unknown: it is too far back in line to work out".into(),
+            _ => "unknown: no declared time limit ends what is in its way".into(),
+        }
+    }
+}
+
+pub(super) fn shortfall(row: &Shortfall) -> answers::Shortfall {
+    let (limit, message) = match &row.lack {
+        Ok(lack) => describe(lack),
+        Err(taint @ Obstacle::Taint(_)) => ("Taint", taint.to_string()),
+        Err(other) => ("NodeLabels", other.to_string()),
+    };
+    let lack = row.lack.as_ref().ok();
+    answers::Shortfall {
+        pod_set: row.pod_set.clone(),
+        flavor: row.flavor.to_string(),
+        limit,
+        resource: lack.map(|lack| lack.resource.to_string()),
+        short: lack.map(|lack| (lack.need - lack.free).spell(&lack.resource)),
+        message,
+    }
+}
+
+fn describe(lack: &Lack) -> (&'static str, String) {
+    let resource = &lack.resource;
+    let [need, free, short, most] =
+        [lack.need, lack.free, lack.need - lack.free, lack.most].map(|it| it.spell(resource));
+    let (limit, cause) = match lack.caps.first() {
+        None => ("Draining", "until stopping pods are gone".into()),
+        Some(Cap { pool, borrowing_limit: Some(limit), .. }) => {
+            ("BorrowingLimit", format!("under the borrowingLimit of {} on {pool}", limit.spell(resource)))
+        }
+        Some(Cap { pool: pool @ Pool::Queue(_), .. }) => ("QueueQuota", format!("in the quota of {pool}")),
+        Some(Cap { pool, .. }) => ("CohortQuota", format!("in what {pool} can lend")),
+    };
+    let never = if lack.need > lack.most { format!("; it can never have more than {most}") } else { String::new() };
+    (limit, format!("{short} {resource} short {cause} (needs {need}, {free} free{never})"))
+}

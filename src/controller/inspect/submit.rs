@@ -1,0 +1,101 @@
+//! Turns a manifest into work in a snapshot, by the reconciler of its kind.
+
+use serde_json::{Value, json};
+
+use super::Snapshot;
+use crate::api::builtin::{Job, Pod};
+use crate::api::kueue::Workload;
+use crate::api::meta::Stamp;
+use crate::api::pod_group::PodGroup;
+use crate::api::{Body, Kind, keys};
+use crate::cluster::watch::{Change, Decoded};
+use crate::controller::act;
+use crate::controller::input::Tracked;
+use crate::controller::operator::Operator;
+use crate::controller::step::{Action, WorkloadOrder};
+
+/// Shows an object to the operator as it is once the webhook has held it back.
+type Show = fn(&mut Operator, Value) -> Result<(), String>;
+
+/// The kinds that can be asked about before they are submitted. The reconciler of each makes its Workload.
+const KINDS: &[(&Kind, Show)] = &[
+    (Job::KIND, |operator, mut job| {
+        job["spec"]["suspend"] = true.into();
+        show::<Job>(operator, job)
+    }),
+    (Pod::KIND, |operator, mut pod| {
+        let labels = &pod["metadata"]["labels"];
+        let is_held = [keys::QUEUE_NAME, keys::POD_GROUP].iter().any(|key| labels[key].is_string());
+        if is_held && pod["spec"]["schedulingGates"].is_null() {
+            pod["spec"]["schedulingGates"] = json!([{"name": keys::GATE}]);
+        }
+        show::<Pod>(operator, pod)
+    }),
+    (PodGroup::KIND, show::<PodGroup>),
+    (Workload::KIND, show::<Workload>),
+];
+
+fn show<T: Tracked>(operator: &mut Operator, object: Value) -> Result<(), String> {
+    let decoded: Decoded<T> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;
+    decoded.clone().into_object()?;
+    operator.observe(Change::Apply(decoded));
+    Ok(())
+}
+
+fn entry(object: &Value) -> Option<Show> {
+    let is_it = |kind: &Kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version();
+    KINDS.iter().find(|(kind, _)| is_it(kind)).map(|(_, show)| *show)
+}
+
+/// Whether Muster queues objects of this kind.
+pub fn queues(object: &Value) -> bool {
+    entry(object).is_some()
+}
+
+impl Snapshot {
+    /// Adds objects that have a namespace, a name and a UID, with the Workloads that the operator would make for them.
+    pub(super) fn submit(&mut self, objects: &[&Value]) -> Result<(), String> {
+        let cache = std::mem::take(&mut self.cache);
+        let (mut operator, now) = (self.operator(cache), json!(Stamp::from(self.now)));
+        for (object, show) in objects.iter().filter_map(|object| Some((*object, entry(object)?))) {
+            if !object["spec"].is_object() {
+                return Err(format!("{} {} has no spec", object["kind"], object["metadata"]["name"]).replace('"', ""));
+            }
+            let mut object = object.clone();
+            object["metadata"]["resourceVersion"] = "0".into();
+            if object["metadata"]["creationTimestamp"].is_null() {
+                object["metadata"]["creationTimestamp"] = now.clone();
+            }
+            show(&mut operator, object)?;
+        }
+        operator.restate_stirred();
+        for task in operator.agenda.take_touched() {
+            if let Some(Action::PutWorkload(order)) = operator.decide(&task).step.map(|step| step.action)
+                && let Some(mut workload) = fill(order, objects)
+            {
+                workload["metadata"]["creationTimestamp"] = now.clone();
+                show::<Workload>(&mut operator, workload)?;
+            }
+        }
+        (self.cache, self.arrivals) = (operator.world.cache, operator.arrivals);
+        Ok(())
+    }
+}
+
+/// Reads a new Workload's templates from these objects, as `act` reads them from the server.
+fn fill(order: WorkloadOrder, objects: &[&Value]) -> Option<Value> {
+    let WorkloadOrder { owner, mut workload, existing: None, .. } = order else { return None };
+    let find = |kind: &Kind, name: &str| {
+        let is_named = |meta: &Value| meta["name"] == name && meta["namespace"] == *owner.key.namespace;
+        objects.iter().find(|object| object["kind"] == kind.name && is_named(&object["metadata"]))
+    };
+    for set in workload["spec"]["podSets"].as_array_mut()? {
+        set["template"] = match set["template"]["pod"].as_str() {
+            Some(name) => act::template_of((*find(Pod::KIND, name)?).clone()),
+            None => find(owner.kind, &owner.key.name)?.pointer(set["template"]["pointer"].as_str()?)?.clone(),
+        };
+    }
+    let meta = &mut workload["metadata"];
+    (meta["namespace"], meta["uid"]) = (json!(owner.key.namespace), json!(format!("for-{}", owner.uid)));
+    Some(workload)
+}

@@ -1,0 +1,58 @@
+//! What `inspect` tells of a Workload beyond its status, read as the reconciler reads it.
+
+use std::time::Duration;
+
+use super::observed::Observed;
+use super::{standing, terms};
+use crate::api::builtin::PodPhase;
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::ADMITTED;
+use crate::api::meta::Object;
+use crate::controller::hold::Hold;
+use crate::controller::pods::count;
+use crate::controller::world::World;
+use crate::engine::explain::Term;
+use crate::engine::workload::{Shape, Start};
+
+pub struct Facts {
+    pub is_gang: bool,
+    pub live_pods: u32,
+    pub running_pods: u32,
+    pub term: Term,
+}
+
+pub fn facts(world: &World, object: &Object<Workload>) -> Facts {
+    let (observed, status) = (Observed::new(world, object), &object.body.status);
+    let (record, grace) = (world.records.get(&observed.task()), terms::grace(&object.body));
+    let limit = terms::declared(&observed).map(|seconds| Duration::from_secs(seconds.into()) + grace);
+    let queue = record.and_then(|record| record.entry.as_ref()?.cluster_queue.as_ref());
+    // Admission checks take as long as they like before a limit begins to count.
+    let is_checked =
+        queue.and_then(|key| world.cache.cluster_queues.get(key)).is_some_and(|it| it.body.spec.checks().count() > 0);
+    let lasts = limit.filter(|_| !is_checked);
+    let ends_by = match (record.and_then(|record| record.drain), status.conditions.holding(ADMITTED)) {
+        (Some(drain), _) if drain.overdue => None,
+        (Some(_), _) => {
+            let ends =
+                observed.live.iter().map(|pod| pod.meta.deletion_timestamp.map_or(world.now + grace, |end| end.time()));
+            ends.max().or(Some(world.now + grace))
+        }
+        _ if record.is_some_and(|record| record.admit.is_some()) => lasts.map(|lasts| world.now + lasts),
+        (None, Some(admitted)) if status.reservation().is_some() => {
+            let declared = limit.map(|limit| admitted.last_transition_time.time() + limit);
+            declared.into_iter().chain(terms::run(world, &observed).ends_by).min()
+        }
+        (None, _) => None,
+    };
+    Facts {
+        is_gang: observed.owner.as_ref().is_some_and(|owner| owner.start == Start::Gang),
+        live_pods: count(&observed.live),
+        running_pods: count(observed.live.iter().filter(|pod| pod.body.phase == PodPhase::Running)),
+        term: Term { ends_by, lasts, grace },
+    }
+}
+
+/// What it would ask of the engine.
+pub fn demand(world: &World, object: &Object<Workload>) -> Result<Shape, Hold> {
+    standing::shape(world, &Observed::new(world, object))
+}

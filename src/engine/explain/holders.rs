@@ -1,0 +1,136 @@
+//! Who holds the quota that a waiting workload lacks, and what keeps each of them from being preempted for it.
+
+use super::Shortfall;
+use crate::engine::Engine;
+use crate::engine::books::Held;
+use crate::engine::plan::Planner;
+use crate::engine::policy::Victims;
+use crate::engine::quota::{Book, NodeId, Slot};
+use crate::engine::reason::Reason;
+use crate::engine::units::{Amount, Resources, Time, WorkloadId};
+use crate::engine::workload::Stage;
+
+pub struct Obstructor {
+    pub id: WorkloadId,
+    /// Of what is lacking.
+    pub holds: Resources,
+    pub shield: Shield,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shield {
+    Stopping,
+    Overdue,
+    /// Its minimum runtime lasts until then.
+    Protected(Time),
+    /// It will be preempted once the waiting workload has waited long enough.
+    NotYet,
+    /// It could be preempted, but all who could would not make room.
+    NotEnough,
+    /// The same, or the shares of the two sides do not allow it.
+    Shares,
+    NeverWithinQueue,
+    NeverReclaims,
+    Priority,
+    /// It has the same priority, and came first.
+    Older,
+    /// The waiting workload would borrow too, and may not preempt while it does.
+    BothBorrow,
+    WithinQuota,
+}
+
+impl Engine {
+    /// Those in its own queue first, and those most nearly preemptible before the others.
+    pub fn obstructors(&mut self, id: WorkloadId, shortfalls: &[Shortfall]) -> Vec<Obstructor> {
+        let Some(home) = self.waiters.get(&id).map(|waiter| waiter.queue) else { return Vec::new() };
+        let reason = self.wait(id).map(|wait| wait.reason);
+        let tree = &self.books.ledger.tree;
+        let lacks = shortfalls.iter().filter_map(|row| row.lack.as_ref().ok()).filter(|lack| lack.need <= lack.most);
+        // Only work under the limit that binds can make room.
+        let mut scopes: Vec<(Slot, NodeId, Amount)> = lacks
+            .map(|lack| (lack.slot, lack.caps.last().map_or(tree.root(home), |cap| cap.node), lack.need))
+            .collect();
+        // A claimant waits for stopping work alone.
+        let claim = self.claims.get(&id).map(|claim| &claim.charge.usage);
+        let awaited = claim.into_iter().flat_map(|usage| usage.iter());
+        let awaited = awaited.filter(|(slot, need)| *need > tree.available(Book::Now, home, **slot));
+        scopes.extend(awaited.map(|(slot, need)| (*slot, tree.root(home), need)));
+        let is_claimant = claim.is_some();
+
+        let planner = self.planner(id);
+        let (books, tree) = (&*planner.books, &planner.books.ledger.tree);
+        let queues = tree.queues_under(tree.root(home), |_| !is_claimant && !scopes.is_empty());
+        let running = queues.into_iter().flat_map(|queue| books.running(queue));
+        let mut found = Vec::new();
+        for held in running.chain(books.stopping()) {
+            let queue = held.charge.queue;
+            let is_under = |top: NodeId| queue == top || tree.ancestors(queue).any(|node| node == top);
+            let contested =
+                scopes.iter().filter(|(slot, top, _)| is_under(*top) && held.charge.usage.get(slot) > Amount::ZERO);
+            let contested: Vec<(Slot, Amount)> = contested.map(|(slot, _, need)| (*slot, *need)).collect();
+            if !contested.is_empty() {
+                let holds = tree.by_resource(contested.iter().map(|(slot, _)| (*slot, held.charge.usage.get(slot))));
+                let shield = planner.shield(held, &contested, reason.as_ref());
+                found.push((
+                    (queue != home, shield, held.victim_order()),
+                    Obstructor { id: held.rank.id, holds, shield },
+                ));
+            }
+        }
+        found.sort_by_key(|(order, _)| *order);
+        found.into_iter().map(|(_, obstructor)| obstructor).collect()
+    }
+}
+
+impl Planner<'_> {
+    /// The first rule of `preemption::candidates` that spares it.
+    fn shield(&self, held: &Held, contested: &[(Slot, Amount)], reason: Option<&Reason>) -> Shield {
+        let (tree, policy, queue) = (&self.books.ledger.tree, self.queue.spec.preemption, held.charge.queue);
+        let (at_home, is_fair) = (queue == self.node, self.setting.rules.fair_sharing.is_some());
+        let (own, other) = (self.rank.priority(), held.rank.priority());
+        let is_shared = |node: NodeId| tree.ancestors(self.node).any(|above| above == node);
+        let mut branch = std::iter::once(queue).chain(tree.ancestors(queue)).take_while(|node| !is_shared(*node));
+        let borrows = |node: NodeId| contested.iter().any(|(slot, _)| tree.unused(node, *slot) < Amount::ZERO);
+        let is_lender = contested.iter().all(|(slot, need)| tree.reach(self.node, *slot, *need).may_reclaim);
+        let outranks = other < own && policy.while_borrowing.is_some_and(|most| other <= most);
+        let safe_until = self.setting.safe_until(held, self.node).filter(|until| *until > self.setting.now);
+        match (held.stage, if at_home { policy.within_queue } else { policy.reclaim }) {
+            (Stage::Draining { .. }, _) => Shield::Stopping,
+            (Stage::Overdue, _) => Shield::Overdue,
+            _ if !at_home && !branch.all(borrows) => Shield::WithinQuota,
+            (_, Victims::None) if at_home => Shield::NeverWithinQueue,
+            (_, Victims::None) => Shield::NeverReclaims,
+            (_, Victims::LowerPriority) if other >= own => Shield::Priority,
+            (_, Victims::LowerOrNewerEqualPriority) if other > own => Shield::Priority,
+            (_, Victims::LowerOrNewerEqualPriority) if other == own && held.rank.since <= self.rank.since => {
+                Shield::Older
+            }
+            _ if !at_home && !is_fair && !is_lender && !outranks => Shield::BothBorrow,
+            _ => match (safe_until, reason) {
+                (Some(until), _) => Shield::Protected(until),
+                (None, Some(Reason::Deferred { .. })) => Shield::NotYet,
+                _ if is_fair && !at_home => Shield::Shares,
+                _ => Shield::NotEnough,
+            },
+        }
+    }
+}
+
+impl std::fmt::Display for Shield {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Stopping => "it is stopping already",
+            Self::Overdue => "it should have stopped and has not",
+            Self::Protected(until) => return write!(f, "its minRuntimeSeconds protects it until {until}"),
+            Self::NotYet => "it may be preempted, but not yet",
+            Self::NotEnough => "preempting it would not let this start",
+            Self::Shares => "fair shares spare it, or preempting it would not let this start",
+            Self::NeverWithinQueue => "withinClusterQueue is Never",
+            Self::NeverReclaims => "it borrows, but reclaimWithinCohort is Never",
+            Self::Priority => "its priority is not lower",
+            Self::Older => "it has the same priority, and is not newer",
+            Self::BothBorrow => "this would borrow too, and borrowWithinCohort does not cover it",
+            Self::WithinQuota => "it is within its own queue's or cohort's quota",
+        })
+    }
+}
