@@ -9,6 +9,7 @@
 //! - `controller`: one task that turns watched objects into engine input, and decisions into writes.
 //! - `webhook`: holds work as it is created, and keeps tenants from releasing it.
 //! - `cluster`: the client, watches, the order of writes, Events and the lease.
+//! - `simulate`: traces, and their replay under a configuration in YAML.
 //! - `metrics`: the counters of the process.
 //! - `api`: the objects, and their conversion to the engine's types.
 //! - `engine`: quota, queues, flavors and preemption, with no cluster, runtime or clock.
@@ -24,5 +25,7 @@ mod webhook;
 pub mod api;
 #[doc(hidden)]
 pub mod engine;
+#[doc(hidden)]
+pub mod simulate;
 
 pub use cli::main;

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use muster::engine::replay::Job;
 use muster::engine::units::{Amount, Priority, Time};
 use muster::engine::workload::{PodSet, Shape, Start};
+use muster::simulate::trace::{self, Trace};
 
 pub const GPU: &str = "nvidia.com/gpu";
 pub const QUEUE: &str = "all";
@@ -54,28 +55,14 @@ pub fn mix(seed: u64) -> Vec<Job> {
     (0..MIX_JOBS).map(arrive).collect()
 }
 
-/// Reads CSV with a header and no quoting. Rows without GPUs are left out.
+/// Rows without GPUs are left out.
 pub fn trace(text: &str) -> Result<Vec<Job>, String> {
-    let mut rows = text.lines().map(|line| line.split(',').map(str::trim).collect::<Vec<_>>());
-    let header = rows.next().unwrap_or_default();
-    let mut jobs = Vec::new();
-    for (row, line) in rows.zip(2..).filter(|(row, _)| *row != [""]) {
-        if row.len() != header.len() {
-            return Err(format!("line {line} has {} fields, and the header {}", row.len(), header.len()));
-        }
-        let cell = |name: &str| header.iter().position(|it| *it == name).map(|at| row[at]).filter(|it| !it.is_empty());
-        let bad = |name: &str| format!("line {line} has no valid {name}");
-        let seconds = |name: &str| {
-            let number = cell(name).and_then(|text| text.parse().ok());
-            number.and_then(|number| Duration::try_from_secs_f64(number).ok()).ok_or_else(|| bad(name))
-        };
-        let each: Amount = cell(GPU).unwrap_or("0").parse().map_err(|_| bad(GPU))?;
-        let pods = cell("pods").unwrap_or("1").parse().map_err(|_| bad("pods"))?;
-        let priority = cell("priority").unwrap_or("0").parse().map_err(|_| bad("priority"))?;
-        let limit = cell("limit").map(|_| seconds("limit")).transpose()?;
-        let job = Job { limit, ..job(seconds("submit")?.as_secs_f64(), seconds("duration")?, priority, pods, each) };
-        jobs.extend((gpus(&job) > 0.0).then_some(job));
-    }
+    let Trace { rows, demands, .. } = trace::read(text)?;
+    let all = rows.iter().map(|row| {
+        let (pods, each) = (demands[row.demand].pods, demands[row.demand].requests.get(&GPU.into()));
+        Job { submit: row.submit, limit: row.limit, ..job(0.0, row.duration, row.priority.0, pods, each) }
+    });
+    let jobs: Vec<Job> = all.filter(|job| gpus(job) > 0.0).collect();
     if jobs.is_empty() { Err(format!("no row asks for {GPU}")) } else { Ok(jobs) }
 }
 

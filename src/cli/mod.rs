@@ -3,6 +3,7 @@
 mod completion;
 mod crds;
 mod explain;
+mod export;
 mod files;
 mod health;
 mod inspect;
@@ -12,6 +13,7 @@ mod lead;
 mod release;
 mod rules;
 mod run;
+mod simulate;
 mod status;
 mod terminal;
 mod ui;
@@ -42,6 +44,10 @@ enum Command {
     Webhooks(webhooks::Options),
     /// Lets all waiting work start and removes the finalizers, once Muster has been stopped for good.
     Release(release::Options),
+    /// Plays a trace of jobs through the engine in virtual time, with no cluster, and says how each queue fares.
+    Simulate(simulate::Options),
+    /// Saves a cluster's queues and the history of its Workloads as the two files that `simulate` reads.
+    Export(export::Options),
 }
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
@@ -66,6 +72,8 @@ pub fn main() -> ExitCode {
         Command::Crds(options) => crds::run(options).map_err(|error| error.to_string()),
         Command::Webhooks(options) => webhooks::run(options).map_err(|error| error.to_string()),
         Command::Release(options) => release::run(options).map_err(|error| error.to_string()),
+        Command::Simulate(options) => simulate::run(options),
+        Command::Export(options) => export::run(options),
     };
     outcome.map_or_else(
         |error| {

@@ -220,7 +220,7 @@ impl Books {
         self.holders.get(&id)
     }
 
-    /// No sum or index depends on a checkpoint, which is all that may be changed this way.
+    /// No sum or index depends on a checkpoint or a declared end, which are all that may be changed this way.
     pub fn run_mut(&mut self, id: WorkloadId) -> Option<&mut Run> {
         self.holders.get_mut(&id).map(|held| &mut held.run)
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::policy::Tuning;
 use super::units::{Priority, QueueName, Time, WorkloadId};
 use super::workload::{Comeback, Past, Rank, Shape, Waiter};
 use super::{Decision, Engine};
@@ -29,6 +30,10 @@ pub struct Job {
 }
 
 impl Job {
+    fn longest_hold(&self) -> Option<Duration> {
+        self.limit.map(|limit| limit.saturating_add(self.grace))
+    }
+
     fn saved_after(&self, ran: Duration) -> Duration {
         let unsaved = ran.as_millis().checked_rem(self.checkpoint_every.as_millis());
         unsaved.map_or(Duration::ZERO, |millis| ran - Duration::from_millis(millis as u64))
@@ -71,6 +76,11 @@ struct Replay<'a> {
 
 /// The engine has its queues and no work. Each job has its index as its id, and as the index of its outcome.
 pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
+    replay_with(engine, jobs, |_| {})
+}
+
+/// The same, and tells `progress` how many jobs are gone for good.
+pub fn replay_with(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(usize)) -> Vec<Outcome> {
     let mut arrivals: BTreeSet<(Time, usize)> = jobs.iter().map(|job| job.submit).zip(0..).collect();
     // Takes in the configuration, before any shape is made to suit it.
     engine.decide(arrivals.first().map_or(Time::default(), |(at, _)| *at));
@@ -81,18 +91,22 @@ pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
         ends: BTreeSet::new(),
         checkpoints: BTreeSet::new(),
     };
-    let mut last_event = Time::default();
+    let (mut last_event, mut gone) = (Time::default(), 0);
     loop {
         let event = arrivals.first().into_iter().chain(play.ends.first()).map(|(at, _)| *at).min();
         // With nothing running or to come, only decay sets alarms, and it would do so for ever.
         let rest = last_event + play.engine.rules.usage_half_life.saturating_mul(64);
         let alarm = play.engine.next_decision().filter(|at| event.is_some() || *at <= rest);
-        let Some(now) = event.into_iter().chain(alarm).min() else { return play.outcomes };
+        let Some(now) = event.into_iter().chain(alarm).min() else { break };
         last_event = if event.is_some() { now } else { last_event };
         while let Some(index) = pop_due(&mut play.ends, now) {
             match play.outcomes[index].fate {
                 Fate::Waiting => play.submit(index, now),
-                _ => play.engine.remove(WorkloadId(index as u64)),
+                _ => {
+                    play.engine.remove(WorkloadId(index as u64));
+                    gone += 1;
+                    progress(gone);
+                }
             }
         }
         while let Some(index) = pop_due(&mut arrivals, now) {
@@ -111,6 +125,10 @@ pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
             }
         }
     }
+    // No pass so far has had to bring the reasons of those that are left up to date.
+    play.engine.wakes.config = true;
+    play.engine.decide(play.engine.now);
+    play.outcomes
 }
 
 fn pop_due(events: &mut BTreeSet<(Time, usize)>, now: Time) -> Option<usize> {
@@ -120,20 +138,25 @@ fn pop_due(events: &mut BTreeSet<(Time, usize)>, now: Time) -> Option<usize> {
 
 impl Replay<'_> {
     fn submit(&mut self, index: usize, now: Time) {
-        let (job, engine) = (&self.jobs[index], &mut *self.engine);
-        let shape = Shape {
-            comeback: Comeback::after(
-                engine.rules.fair_sharing.map_or(0, |_| self.outcomes[index].preempted_for.len() as u32),
-            ),
-            limit: job.limit.filter(|_| engine.backfills).map(|limit| limit.saturating_add(job.grace)),
-            ..Shape::clone(&job.shape)
+        let job = &self.jobs[index];
+        let preemptions = self.engine.rules.fair_sharing.map_or(0, |_| self.outcomes[index].preempted_for.len());
+        let comeback = Comeback::after(preemptions as u32);
+        let limit = job.longest_hold().filter(|_| self.engine.backfills && self.tuning(job).backfill);
+        let shape = match &job.shape {
+            shape if (shape.comeback, shape.limit) == (comeback, limit) => shape.clone(),
+            shape => Shape { comeback, limit, ..Shape::clone(shape) }.into(),
         };
         let rank = Rank::new(job.priority, job.submit, WorkloadId(index as u64));
         let past = Past {
             since: now,
             evicted_for: self.outcomes[index].preempted_for.last().map(|other| WorkloadId(*other as u64)),
         };
-        engine.submit_with(Waiter { rank, queue: Some(job.queue.clone()), shape: shape.into() }, past);
+        self.engine.submit_with(Waiter { rank, queue: Some(job.queue.clone()), shape }, past);
+    }
+
+    fn tuning(&self, job: &Job) -> Tuning {
+        let queue = self.engine.books.ledger.tree.find_queue(&job.queue).and_then(|id| self.engine.queues.get(&id));
+        queue.map(|queue| queue.spec.tuning).unwrap_or_default()
     }
 
     fn start(&mut self, index: usize, now: Time) {
@@ -146,6 +169,10 @@ impl Replay<'_> {
         outcome.fate = fate;
         outcome.runs.push((now, end));
         self.ends.insert((end, index));
+        // Backfill in one queue counts on the limits of all running work in its tree.
+        if let Some(run) = self.engine.books.run_mut(WorkloadId(index as u64)).filter(|_| self.engine.backfills) {
+            run.ends_by = job.longest_hold().map(|hold| now + hold);
+        }
         self.checkpoint(index, now);
     }
 
@@ -170,7 +197,6 @@ impl Replay<'_> {
         outcome.saved += saved;
         outcome.lost += now.since(*start) - saved;
         outcome.preempted_for.push(preemptor);
-        let queue = self.engine.books.ledger.tree.find_queue(&job.queue).and_then(|id| self.engine.queues.get(&id));
-        outcome.fate = if queue.is_some_and(|it| it.spec.tuning.terminate) { Fate::Terminated } else { Fate::Waiting };
+        self.outcomes[index].fate = if self.tuning(job).terminate { Fate::Terminated } else { Fate::Waiting };
     }
 }

@@ -46,6 +46,7 @@ mod queue_status;
 mod restarts;
 mod retention;
 mod schemas;
+mod simulation;
 mod stopping;
 mod tekton;
 mod uninstall;

@@ -1,0 +1,124 @@
+//! `muster export`: saves a cluster's queues and the history of its Workloads for `muster simulate`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::api::ListParams;
+use kube::core::{ListMeta, Request};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::files;
+use super::kubectl::Connection;
+use crate::api::builtin::Node;
+use crate::api::kueue::Workload;
+use crate::api::queue_policy::QueuePolicy;
+use crate::api::{Body, Kind};
+use crate::cluster::client::ConnectError;
+use crate::cluster::watch::Decoded;
+use crate::engine::units::Time;
+use crate::simulate::export::{Export, KINDS, Objects, is_namespaced};
+use crate::simulate::trace;
+
+const PAGE: u32 = 500;
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+#[command(mut_arg("namespace", |arg| arg.help("Only this namespace, and the queues that it can reach [default: all]")))]
+pub struct Options {
+    /// Where to write the queues.
+    #[arg(long, value_name = "FILE", default_value = "queues.yaml")]
+    cluster: PathBuf,
+    /// Where to write the Workloads, as a trace.
+    #[arg(long, value_name = "FILE", default_value = "jobs.csv")]
+    trace: PathBuf,
+    /// Writes the Nodes too, so that simulated jobs must find room on them.
+    #[arg(long)]
+    nodes: bool,
+    /// Replaces files that exist.
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    metadata: ListMeta,
+    items: Vec<T>,
+}
+
+pub fn run(options: Options) -> Result<(), String> {
+    if files::are_same(&options.cluster, &options.trace) {
+        return Err("--cluster and --trace name the same file".into());
+    }
+    for path in [&options.cluster, &options.trace] {
+        files::check_place(path)?;
+        if !options.force && path.metadata().is_ok_and(|file| file.len() > 0) {
+            return Err(format!("{} exists; name another file, or pass --force to replace it", path.display()));
+        }
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let mut export = runtime.map_err(|error| error.to_string())?.block_on(gather(&options))?;
+    export.entries.sort_by_key(|entry| entry.submit);
+    let (yaml, csv) = (export.yaml()?, trace::write(&export.entries).map_err(|error| error.to_string())?);
+    files::write(&options.cluster, yaml)?;
+    files::write(&options.trace, csv)?;
+
+    // Either file may be standard output.
+    let (cluster, trace) = (options.cluster.display(), options.trace.display());
+    let (queues, jobs) = (export.cluster_queues(), export.entries.len());
+    let remarks: String =
+        export.remarks.iter().map(|(remark, count)| format!("{count} Workload(s) {remark}.\n")).collect();
+    _ = write!(io::stderr(), "Wrote {queues} ClusterQueue(s) to {cluster} and {jobs} job(s) to {trace}.\n{remarks}");
+    Ok(())
+}
+
+async fn gather(Options { connection, nodes, .. }: &Options) -> Result<Export, String> {
+    let client = connection.connect().await.map_err(|error| error.to_string())?.client;
+    let namespace = connection.namespace.as_deref().filter(|_| !connection.all_namespaces).unwrap_or_default();
+    let mut objects = Objects::new();
+    for kind in KINDS.iter().copied().filter(|kind| *nodes || *kind != Node::KIND) {
+        let scope = if is_namespaced(kind) { namespace } else { "" };
+        list(&client, kind, scope, |object: Value| objects.entry(kind).or_default().push(object)).await?;
+    }
+    let (mut export, now) = (Export::new(objects, !namespace.is_empty()), Time(Timestamp::now().as_millisecond()));
+    let add = |workload: Decoded<Workload>| match workload.into_object() {
+        Ok(object) => export.add(&object, now),
+        Err(_) => export.remark("are left out, as they cannot be read"),
+    };
+    list(&client, Workload::KIND, namespace, add).await?;
+    Ok(export)
+}
+
+/// In pages, so that neither side holds a long history at once.
+async fn list<T: DeserializeOwned>(
+    client: &kube::Client,
+    kind: &'static Kind,
+    namespace: &str,
+    mut take: impl FnMut(T),
+) -> Result<(), String> {
+    let failed = |why: &dyn std::fmt::Display| format!("cannot list {}: {why}", kind.plural);
+    let mut params = ListParams::default().limit(PAGE);
+    loop {
+        let request = Request::new(kind.path(namespace)).list(&params).map_err(|error| failed(&error))?;
+        let answer = tokio::time::timeout(PAGE_TIMEOUT, client.request::<Page<T>>(request)).await;
+        let page = match answer.map_err(|_| failed(&format!("no answer in {PAGE_TIMEOUT:?}")))? {
+            Ok(page) => page,
+            Err(kube::Error::Api(status)) if status.code == 404 && kind == QueuePolicy::KIND => return Ok(()),
+            Err(kube::Error::Api(status)) if status.code == 404 => {
+                return Err(ConnectError::MissingCrd(kind).to_string());
+            }
+            Err(kube::Error::Api(status)) => return Err(failed(&status.message)),
+            Err(error) => return Err(failed(&error)),
+        };
+        page.items.into_iter().for_each(&mut take);
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Makes the two inputs of a simulation from the objects of a live cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value, json};
+
+pub use super::manifests::{KINDS, is_namespaced};
+use super::trace::Entry;
+use crate::api::builtin::{Namespace, Node, ResourceQuota};
+use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED};
+use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload};
+use crate::api::meta::{Key, Object};
+use crate::api::quantity::checked;
+use crate::api::queue_policy::QueuePolicy;
+use crate::api::{Body, Kind, keys};
+use crate::engine::units::{Resources, Time};
+
+/// The objects of each of `KINDS`, as the API server lists them.
+pub type Objects = BTreeMap<&'static Kind, Vec<Value>>;
+
+#[derive(Default)]
+pub struct Export {
+    objects: Objects,
+    queues: BTreeSet<Key>,
+    pub entries: Vec<Entry>,
+    /// How many Workloads each remark is true of.
+    pub remarks: BTreeMap<&'static str, usize>,
+}
+
+fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
+    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn name(object: &Value) -> &str {
+    text(object, "/metadata/name")
+}
+
+fn all<T: Body>(objects: &Objects) -> impl Iterator<Item = &Value> {
+    objects.get(T::KIND).into_iter().flatten()
+}
+
+fn keep<T: Body>(objects: &mut Objects, pointer: &str, wanted: &BTreeSet<String>) {
+    objects.entry(T::KIND).or_default().retain(|object| wanted.contains(text(object, pointer)));
+}
+
+/// Drops the queues, cohorts and flavors of the trees that no LocalQueue leads into.
+fn keep_reachable(objects: &mut Objects) {
+    let parents: BTreeMap<&str, &str> =
+        all::<Cohort>(objects).map(|it| (name(it), text(it, "/spec/parentName"))).collect();
+    let root = |cohort: &str| {
+        let line = std::iter::successors(Some(cohort), |it| parents.get(it).copied().filter(|up| !up.is_empty()));
+        line.take(parents.len() + 1).last().filter(|root| !root.is_empty()).map(str::to_owned)
+    };
+    let mut queues: BTreeSet<String> =
+        all::<LocalQueue>(objects).map(|it| text(it, "/spec/clusterQueue").into()).collect();
+    let tree_of = |queue: &Value| root(text(queue, "/spec/cohortName"));
+    let roots: BTreeSet<String> =
+        all::<ClusterQueue>(objects).filter(|it| queues.contains(name(it))).filter_map(tree_of).collect();
+    let is_near = |root: Option<String>| root.is_some_and(|root| roots.contains(&root));
+    queues.extend(all::<ClusterQueue>(objects).filter(|it| is_near(tree_of(it))).map(|it| name(it).into()));
+    let cohorts = parents.keys().filter(|it| is_near(root(it))).map(|it| it.to_string()).collect();
+    keep::<ClusterQueue>(objects, "/metadata/name", &queues);
+    keep::<QueuePolicy>(objects, "/metadata/name", &queues);
+    keep::<Cohort>(objects, "/metadata/name", &cohorts);
+    let owners = all::<ClusterQueue>(objects).chain(all::<Cohort>(objects));
+    let groups = owners.filter_map(|it| it["spec"]["resourceGroups"].as_array()).flatten();
+    let flavors = groups.filter_map(|group| group["flavors"].as_array()).flatten().map(|it| text(it, "/name").into());
+    let flavors = flavors.collect();
+    keep::<ResourceFlavor>(objects, "/metadata/name", &flavors);
+}
+
+impl Export {
+    /// If the objects are those of `one_namespace`, only what its work can reach is kept.
+    pub fn new(mut objects: Objects, one_namespace: bool) -> Self {
+        if one_namespace {
+            keep_reachable(&mut objects);
+        }
+        let namespaces = all::<LocalQueue>(&objects).map(|door| text(door, "/metadata/namespace").into()).collect();
+        keep::<Namespace>(&mut objects, "/metadata/name", &namespaces);
+        keep::<ResourceQuota>(&mut objects, "/metadata/namespace", &namespaces);
+        let queues = all::<LocalQueue>(&objects).chain(all::<ClusterQueue>(&objects));
+        let queues = queues.map(|it| Key::new(text(it, "/metadata/namespace"), name(it))).collect();
+        Self { objects, queues, ..Self::default() }
+    }
+
+    pub fn cluster_queues(&self) -> usize {
+        all::<ClusterQueue>(&self.objects).count()
+    }
+
+    pub fn yaml(&self) -> Result<String, String> {
+        let each =
+            KINDS.iter().flat_map(|kind| self.objects.get(kind).into_iter().flatten().map(|it| written(kind, it)));
+        each.map(|manifest| Ok(format!("---\n{}", serde_saphyr::to_string(&manifest).map_err(|it| it.to_string())?)))
+            .collect()
+    }
+
+    pub fn remark(&mut self, remark: &'static str) {
+        *self.remarks.entry(remark).or_default() += 1;
+    }
+
+    pub fn add(&mut self, object: &Object<Workload>, now: Time) {
+        let Workload { spec, status } = &object.body;
+        let admitted_in = status.admission.as_ref().map(|admission| Key::cluster(&admission.cluster_queue));
+        let named = [object.meta.key().sibling(&spec.queue_name)].into_iter().chain(admitted_in);
+        let Some(duration) = run_time(&object.body, now) else {
+            return self.remark("are left out, as they have never run and so have no duration");
+        };
+        let Some(queue) = named.into_iter().find(|queue| self.queues.contains(queue)) else {
+            return self.remark("are left out, as their queue is gone");
+        };
+        let sets = pod_sets(&object.body);
+        let (pods, requests) = match sets.as_slice() {
+            [] => return self.remark("are left out, as they have no pods"),
+            [(_, each), rest @ ..] if rest.iter().all(|(_, other)| other == each) => {
+                (sets.iter().map(|(count, _)| *count).fold(0, u32::saturating_add).min(i32::MAX as u32), each.clone())
+            }
+            _ => {
+                self.remark("have pods of several sizes, and are written as one pod that asks for their sum");
+                let mut sum = Resources::default();
+                sets.iter().for_each(|(count, each)| sum.add(&each.times(*count)));
+                (1, sum)
+            }
+        };
+        if !status.is_finished() {
+            self.remark("have not finished, and are written with the time that they have run so far");
+        }
+        self.entries.push(Entry {
+            name: object.meta.key().to_string(),
+            queue: queue.to_string(),
+            submit: object.meta.creation_timestamp,
+            priority: spec.priority.unwrap_or(0),
+            limit: spec.maximum_execution_time_seconds,
+            duration,
+            pods,
+            requests,
+        });
+    }
+}
+
+/// The seconds of its last admission. Once it has been evicted, only the sum of all is known.
+fn run_time(Workload { spec, status }: &Workload, now: Time) -> Option<u64> {
+    let conditions = &status.conditions;
+    if let Some(admitted) = conditions.holding(ADMITTED) {
+        let end = conditions.holding(FINISHED).map_or(now, |finished| finished.last_transition_time.time());
+        return Some(end.since(admitted.last_transition_time.time()).as_secs());
+    }
+    let timed_out = conditions.holding(EVICTED).is_some_and(|it| it.reason.ends_with("MaximumExecutionTimeExceeded"));
+    let beyond_limit = spec.maximum_execution_time_seconds.filter(|_| timed_out).map(|limit| u64::from(limit) + 1);
+    beyond_limit.or(status.accumulated_past_execution_time_seconds.map(u64::from))
+}
+
+/// The count of each pod set that has pods, and the requests of one. An admission has the namespace's defaults in it.
+fn pod_sets(Workload { spec, status }: &Workload) -> Vec<(u32, Resources)> {
+    let each = spec.pod_sets.iter().filter_map(|set| {
+        let Some(admitted) = status.admission.as_ref().and_then(|admission| admission.pod_set(&set.name)) else {
+            let mut pod = set.template.0.as_ref().ok()?.needs.resources.clone();
+            pod.apply_defaults(&[]);
+            return Some((set.count, pod.requests()));
+        };
+        let (count, all) = (admitted.count.unwrap_or(set.count), checked(&admitted.resource_usage));
+        let each = all.filter(|name| name.as_str() != "pods").map(|name, all| match all.share(1, count) {
+            each if name.as_str() == "cpu" => each,
+            each => each.ceil_to_unit(),
+        });
+        Some((count, each))
+    });
+    each.filter(|(count, _)| *count > 0).collect()
+}
+
+/// An object as someone would write it, without what the server and controllers have added.
+fn written(kind: &Kind, object: &Value) -> Value {
+    let pick = |from: &Value, wanted: &dyn Fn(&str) -> bool| -> Map<String, Value> {
+        let fields = from.as_object().into_iter().flatten();
+        fields.filter(|(key, _)| wanted(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+    };
+    let mut metadata = pick(&object["metadata"], &|key| matches!(key, "name" | "namespace" | "labels"));
+    let annotations = pick(&object["metadata"]["annotations"], &keys::is_relevant);
+    metadata.extend((!annotations.is_empty()).then(|| ("annotations".into(), annotations.into())));
+    let mut manifest = json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": metadata});
+    if kind == Node::KIND {
+        let ready = object["status"]["conditions"].as_array().into_iter().flatten().filter(|it| it["type"] == "Ready");
+        let conditions: Vec<Value> = ready.map(|it| json!({"type": "Ready", "status": it["status"]})).collect();
+        let allocatable = pick(&object["status"]["allocatable"], &|_| true);
+        manifest["spec"] = pick(&object["spec"], &|key| matches!(key, "taints" | "unschedulable")).into();
+        manifest["status"] = json!({"allocatable": allocatable, "conditions": conditions});
+    } else if let Some(spec) = object.get("spec").filter(|_| kind != Namespace::KIND) {
+        manifest["spec"] = spec.clone();
+    }
+    manifest
+}

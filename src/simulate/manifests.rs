@@ -1,0 +1,152 @@
+//! Reads the YAML that one would apply into the operator's own types.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{schema, spelling};
+use crate::api::builtin::{Namespace, Node, ResourceQuota};
+use crate::api::keys::{KUEUE_GROUP, MUSTER_GROUP};
+use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
+use crate::api::meta::{Key, Meta, Object};
+use crate::api::queue_policy::QueuePolicy;
+use crate::api::{Body, Kind};
+
+/// The kubelet's default.
+const PODS_PER_NODE: u32 = 110;
+
+pub type Store<T> = BTreeMap<Key, Object<T>>;
+
+macro_rules! manifests {
+    ($($store:ident: $kind:ident,)*) => {
+        #[derive(Default)]
+        pub struct Manifests {
+            $(pub $store: Store<$kind>,)*
+            /// How many objects of each other kind there were.
+            pub ignored: BTreeMap<String, usize>,
+        }
+
+        /// What a simulation reads, in an order in which it can be applied.
+        pub const KINDS: &[&Kind] = &[$($kind::KIND),*];
+
+        impl Manifests {
+            fn store(&mut self, kind: &Kind, manifest: &Value) -> Result<(), String> {
+                $(if kind == $kind::KIND {
+                    insert(&mut self.$store, manifest)?;
+                })*
+                Ok(())
+            }
+        }
+    };
+}
+
+manifests! {
+    namespaces: Namespace,
+    flavors: ResourceFlavor,
+    checks: AdmissionCheck,
+    cohorts: Cohort,
+    cluster_queues: ClusterQueue,
+    policies: QueuePolicy,
+    local_queues: LocalQueue,
+    resource_quotas: ResourceQuota,
+    nodes: Node,
+}
+
+pub fn is_namespaced(kind: &Kind) -> bool {
+    [LocalQueue::KIND, ResourceQuota::KIND].contains(&kind)
+}
+
+impl Manifests {
+    /// An error names the object and its field.
+    pub fn read(yaml: &str) -> Result<Self, String> {
+        // The parser's own limits would refuse the nodes of a large cluster.
+        let options = serde_saphyr::options! {
+            with_snippet: false,
+            budget: serde_saphyr::budget! {
+                max_documents: 1_000_000,
+                max_events: 40_000_000,
+                max_nodes: 20_000_000,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        let documents: Vec<Value> =
+            serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| error.to_string())?;
+        let mut manifests = Self::default();
+        for (number, mut document) in (1..).zip(documents).filter(|(_, document)| !document.is_null()) {
+            drop_nulls(&mut document);
+            manifests.add(document, &format!("document {number}"))?;
+        }
+        Ok(manifests)
+    }
+
+    fn add(&mut self, mut manifest: Value, place: &str) -> Result<(), String> {
+        let text = |pointer: &str| manifest.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+        let name = text("/kind").ok_or_else(|| format!("{place} is not a Kubernetes object, as it has no kind"))?;
+        let (version, object_name) = (text("/apiVersion").unwrap_or_default(), text("/metadata/name"));
+        if name.ends_with("List")
+            && let Some(Value::Array(items)) = manifest.get_mut("items").map(Value::take)
+        {
+            return (1..).zip(items).try_for_each(|(number, item)| self.add(item, &format!("{place}, item {number}")));
+        }
+        let group = version.split_once('/').map_or("", |(group, _)| group);
+        let Some(kind) = KINDS.iter().copied().find(|kind| kind.name == name) else {
+            let hint = spelling::hint(&name, KINDS.iter().map(|kind| kind.name));
+            if !hint.is_empty() || ([KUEUE_GROUP, MUSTER_GROUP].contains(&group) && !schema::is_ours(&name)) {
+                return Err(format!("{place}: Muster has no kind {name}{hint}"));
+            }
+            *self.ignored.entry(name).or_default() += 1;
+            return Ok(());
+        };
+        let object_name = object_name.filter(|name| !name.is_empty());
+        let object_name = object_name.ok_or_else(|| format!("{place}: the {name} has no text in metadata.name"))?;
+        let stored = if version == kind.api_version() {
+            prepare(kind, &mut manifest).and_then(|()| self.store(kind, &manifest))
+        } else {
+            Err(format!("its apiVersion is {version:?}, and must be {}", kind.api_version()))
+        };
+        stored.map_err(|fault| format!("{name} {object_name}: {fault}"))
+    }
+}
+
+/// To the API server, a field without a value is absent.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// Checks an object, and makes it what it would be in an idle cluster.
+fn prepare(kind: &'static Kind, manifest: &mut Value) -> Result<(), String> {
+    if kind != Node::KIND {
+        manifest.as_object_mut().and_then(|fields| fields.remove("status"));
+    }
+    schema::check(kind, manifest)?;
+    let namespace = manifest["metadata"].get("namespace").cloned().unwrap_or("default".into());
+    manifest["metadata"]["namespace"] = if is_namespaced(kind) { namespace } else { "".into() };
+    if kind == Node::KIND {
+        // A node that someone wrote by hand lacks what its kubelet would report.
+        let status = &manifest["status"];
+        let mut offered = status.get("allocatable").or(status.get("capacity")).cloned().unwrap_or_default();
+        let amounts = offered.as_object_mut().ok_or("it offers nothing; give it status.allocatable")?;
+        amounts.entry("pods").or_insert(PODS_PER_NODE.into());
+        let conditions = status.get("conditions").cloned().unwrap_or(json!([{"type": "Ready", "status": "True"}]));
+        manifest["status"] = json!({"allocatable": offered, "conditions": conditions});
+    }
+    Ok(())
+}
+
+fn insert<T: Body>(store: &mut Store<T>, manifest: &Value) -> Result<(), String> {
+    let meta: Meta = decode(&manifest["metadata"]).map_err(|fault| format!("metadata.{fault}"))?;
+    let object = Object { body: decode(manifest)?, meta, arrival: 0 };
+    store.insert(object.meta.key(), object).map_or(Ok(()), |_| Err("it is defined twice".into()))
+}
+
+fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+}

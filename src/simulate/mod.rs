@@ -1,0 +1,51 @@
+//! Plays a trace through the engine with no cluster, and says how each queue fared.
+//!
+//! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` joins the two.
+//! - Out: `summary` and `curve` do the sums, `tables` words them, and `report` draws them.
+//! - `export` makes both inputs from the objects of a live cluster.
+
+mod curve;
+pub mod export;
+mod manifests;
+pub mod report;
+mod schema;
+mod setup;
+mod spelling;
+mod summary;
+pub mod tables;
+pub mod trace;
+
+use std::time::Duration;
+
+use crate::engine::policy::Rules;
+use crate::engine::replay::replay_with;
+use setup::Route;
+pub use setup::Setup;
+pub use summary::Summary;
+use trace::Trace;
+
+/// A trace under one configuration, ready to run.
+pub struct Simulation<'a> {
+    name: String,
+    setup: Setup,
+    trace: &'a Trace,
+    /// By demand.
+    routes: Vec<Route>,
+}
+
+impl<'a> Simulation<'a> {
+    /// An error is about a line of the trace.
+    pub fn new(name: String, setup: Setup, trace: &'a Trace) -> Result<Self, String> {
+        let routes = trace.demands.iter().map(|demand| {
+            setup.route(demand).map_err(|fault| format!("line {}, column queue: in {name} {fault}", demand.line))
+        });
+        Ok(Self { routes: routes.collect::<Result<_, _>>()?, name, setup, trace })
+    }
+
+    /// `grace` is how long a job takes to stop when it is made to. `progress` hears how many jobs have ended.
+    pub fn run(&self, rules: Rules, grace: Duration, progress: impl FnMut(usize)) -> Summary {
+        let mut engine = self.setup.engine(rules);
+        let outcomes = replay_with(&mut engine, &setup::jobs(self.trace, &self.routes, grace), progress);
+        Summary::new(self, &outcomes, &engine)
+    }
+}

@@ -1,0 +1,166 @@
+//! One HTML page with the tables and charts of a simulation. It runs no script and loads nothing.
+
+mod charts;
+mod waits;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::curve::{Curve, PERIODS};
+use super::summary::{Figures, Summary};
+use super::tables::{ALL, Table, amounts_of, decimal, percent, resources, span, tables};
+use charts::{Layer, Stack};
+
+/// How many queues get a colour of their own. The style sheet has one more, for the others together.
+const COLOURS: usize = 8;
+
+/// Text as text, in an element or a quoted attribute.
+struct Text<'a>(&'a str);
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|letter| match letter {
+            '<' | '>' | '&' | '"' | '\'' => write!(f, "&#{};", u32::from(letter)),
+            _ => write!(f, "{letter}"),
+        })
+    }
+}
+
+struct Report<'a> {
+    runs: &'a [Summary],
+    /// Those with the most jobs first.
+    queues: Vec<&'a str>,
+}
+
+pub fn page(trace: &str, runs: &[Summary]) -> String {
+    let mut jobs: BTreeMap<&str, usize> = BTreeMap::new();
+    runs.iter().flat_map(|run| &run.queues).for_each(|(name, it)| *jobs.entry(name).or_default() += it.workloads);
+    let mut queues: Vec<&str> = jobs.keys().copied().collect();
+    queues.sort_by_key(|name| std::cmp::Reverse(jobs[name]));
+    let report = Report { runs, queues };
+    let mut resources = Vec::from_iter(resources(runs));
+    // Devices are what is scarce.
+    resources.sort_by_key(|name| !name.contains('/'));
+    let usage = resources.iter().map(|name| {
+        let quota = |run: &Summary| run.all.quota.get(*name).map(|quota| quota.0);
+        report.over_time(&format!("{name} in use"), amounts_of(name), |it| it.usage.get(*name), quota)
+    });
+    let (style, trace) = (include_str!("style.css"), Text(trace));
+    let overview = report.panels(|run| overview(run, resources.first().copied()));
+    let longest = runs.iter().filter_map(|run| run.all.wait_seconds).map(|it| it.longest.0).fold(0.0, f64::max);
+    let shown = &report.queues[..report.queues.len().min(3 * COLOURS)];
+    let waits = report.panels(|run| waits::chart(run, shown, longest, runs.len() == 1));
+    let waiting = report.over_time("Jobs waiting", decimal, |it| Some(&it.waiting), |_| None);
+    let (usage, tables): (String, String) = (usage.collect(), tables(runs).iter().map(table).collect());
+    format!(
+        r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Simulation of {trace}</title>
+<style>{style}</style>
+<main>
+<h1>Simulation of {trace}</h1>
+{overview}
+<section><h2>Waits</h2>
+<p class="legend"><span><i class="median"></i>median</span><span><i class="p95"></i>95th percentile</span><span><i class="longest"></i>longest</span></p>
+{waits}</section>
+{waiting}
+{usage}
+<section><h2>Figures</h2>{tables}</section>
+<footer>Time counts from the first submission. Each step of a chart is the mean of one of {PERIODS} equal periods, so brief
+peaks show only in the figures. Utilisation is mean usage over nominal quota, and is above 100% for a queue that borrows much.</footer>
+</main>
+</html>
+"#
+    )
+}
+
+impl Report<'_> {
+    /// One panel for each run, side by side.
+    fn panels(&self, draw: impl Fn(&Summary) -> String) -> String {
+        let each = self.runs.iter().map(|run| format!("<div><h3>{}</h3>{}</div>", Text(&run.cluster), draw(run)));
+        format!(r#"<div class="panels of-{}">{}</div>"#, self.runs.len(), each.collect::<String>())
+    }
+
+    fn over_time(
+        &self,
+        title: &str,
+        spell: fn(f64) -> String,
+        pick: impl Fn(&Figures) -> Option<&Curve>,
+        quota: impl Fn(&Summary) -> Option<f64>,
+    ) -> String {
+        let (named, others) = self.queues.split_at(self.queues.len().min(COLOURS));
+        let groups = named.chunks(1).map(|one| (one[0].to_owned(), one));
+        let groups: Vec<(String, &[&str])> =
+            groups.chain((!others.is_empty()).then(|| (format!("{} other queues", others.len()), others))).collect();
+        let means = self.runs.iter().filter_map(|run| pick(&run.all)).flat_map(|curve| curve.means.iter().copied());
+        let highest = means.fold(0.0, f64::max);
+        // A quota that is far out of reach would flatten the chart.
+        let quota = |run: &Summary| quota(run).filter(|quota| *quota > 0.0 && *quota <= 3.0 * highest);
+        let most = self.runs.iter().filter_map(quota).fold(highest, f64::max);
+        let seconds = self.runs.iter().map(|run| run.makespan_seconds.0).fold(0.0, f64::max);
+        if highest == 0.0 {
+            return format!(r#"<section><h2>{}</h2><p class="none">None at any time.</p></section>"#, Text(title));
+        }
+        let panels = self.panels(|run| {
+            let layers = groups.iter().map(|(name, queues)| {
+                let mut means = vec![0.0; PERIODS];
+                for curve in queues.iter().filter_map(|queue| pick(run.queues.get(*queue)?)) {
+                    means.iter_mut().zip(&curve.means).for_each(|(sum, mean)| *sum += mean);
+                }
+                Layer { name, means }
+            });
+            let (layers, ends, wide) = (layers.collect(), run.makespan_seconds.0, self.runs.len() == 1);
+            Stack { title, layers, quota: quota(run), most, spell, ends, seconds, wide }.draw()
+        });
+        let keys = (0..)
+            .zip(&groups)
+            .map(|(at, it): (u32, _)| format!(r#"<span><i class="q{at}"></i>{}</span>"#, Text(&it.0)));
+        let has_quota = self.runs.iter().any(|run| quota(run).is_some());
+        let line = if has_quota { r#"<span><i class="dashes"></i>nominal quota</span>"# } else { "" };
+        let keys: String = keys.collect();
+        format!(r#"<section><h2>{}</h2><p class="legend">{keys}{line}</p>{panels}</section>"#, Text(title))
+    }
+}
+
+fn overview(run: &Summary, resource: Option<&str>) -> String {
+    let all = &run.all;
+    let used = resource.and_then(|name| Some((percent(all.utilisation.get(name)?.0), format!("of {name} quota used"))));
+    let facts = [
+        (all.finished.to_string(), format!("of {} jobs finished", all.workloads)),
+        (span(run.makespan_seconds.0), "until the last ended".into()),
+        (all.wait_seconds.map_or("-".into(), |waits| span(waits.p95.0)), "p95 wait".into()),
+        (all.evictions.to_string(), "evictions".into()),
+        (span(all.work_lost_seconds.0), "of work lost".into()),
+    ];
+    let facts =
+        facts.into_iter().chain(used).map(|(figure, words)| format!("<li><b>{figure}</b>{}</li>", Text(&words)));
+    let stuck = run.stuck().map(|(lead, reasons)| {
+        let reasons: String = reasons.iter().map(|reason| format!("<li>{}</li>", Text(reason))).collect();
+        format!(r#"<aside><b>{lead}.</b><ul>{reasons}</ul></aside>"#)
+    });
+    format!(r#"<ul class="facts">{}</ul>{}"#, facts.collect::<String>(), stuck.unwrap_or_default())
+}
+
+fn table(Table { labels, rows }: &Table) -> String {
+    let each = rows.iter().enumerate().map(|(index, row)| {
+        let repeats = index > 1 && rows[index - 1][0] == row[0];
+        let cells = row.iter().enumerate().map(|(column, cell)| {
+            let tag = if index == 0 || column == 0 { "th" } else { "td" };
+            let class = if column == 0 && repeats {
+                "again"
+            } else if column < *labels {
+                "label"
+            } else {
+                "figure"
+            };
+            format!(r#"<{tag} class="{class}">{}</{tag}>"#, Text(cell))
+        });
+        let classes = [(!repeats, "first "), (row[0] == ALL, "all")];
+        let class: String = classes.into_iter().filter_map(|(holds, class)| holds.then_some(class)).collect();
+        format!("<tr class=\"{class}\">{}</tr>\n", cells.collect::<String>())
+    });
+    format!(r#"<div class="table"><table>{}</table></div>"#, each.collect::<String>())
+}

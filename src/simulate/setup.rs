@@ -1,0 +1,223 @@
+//! A cluster's configuration as the engine takes it, and the jobs that the rows of a trace make there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::manifests::Manifests;
+use super::spelling::hint;
+use super::trace::{Demand, Trace};
+use crate::api::keys;
+use crate::api::kueue::{ClusterQueueSpec, FairSharing, StopPolicy};
+use crate::api::meta::Key;
+use crate::api::pod_template::Needs;
+use crate::engine::Engine;
+use crate::engine::placement::{Labels, Placement, Toleration};
+use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Rules, Victims};
+use crate::engine::reason::Reason;
+use crate::engine::replay::Job;
+use crate::engine::requests::{Container, PodResources, Requirements, Role};
+use crate::engine::resource_quota::PodUsage;
+use crate::engine::units::{QueueName, ResourceName, Resources};
+use crate::engine::workload::{PodSet, Shape, Start};
+
+/// No object can have this name, so work in this queue waits for ever and disturbs nothing.
+const NOWHERE: &str = "<held>";
+
+pub struct Setup {
+    manifests: Manifests,
+    queues: BTreeMap<QueueName, QueueSpec>,
+    /// The resources that have quota, by their names in lower case.
+    pub resources: BTreeMap<String, ResourceName>,
+    /// Where the simulation departs from what the file says.
+    pub notes: Vec<String>,
+}
+
+/// Where one demand of a trace leads.
+pub struct Route {
+    pub queue: QueueName,
+    pub shape: Arc<Shape>,
+    /// What keeps it from ever reaching that queue: the reason of its condition, and the message.
+    pub barred: Option<(&'static str, String)>,
+}
+
+/// The nominal quota of each resource, over all flavors.
+fn nominal(groups: &[ResourceGroup]) -> Resources {
+    let offers = groups.iter().flat_map(|group| group.flavors.iter().map(|(_, it)| group.resources.iter().zip(it)));
+    offers.flatten().map(|(name, quota)| (name.clone(), quota.nominal)).collect()
+}
+
+/// The rules of the CRD that the conversion takes for granted.
+fn fault(written: &ClusterQueueSpec) -> Option<String> {
+    let spec = ClusterQueueSpec { stop_policy: StopPolicy::None, ..written.clone() }.to_engine();
+    let uncovered = written.resource_groups.iter().enumerate().find_map(|(index, group)| {
+        let mut offered = group.flavors.iter().flat_map(|flavor| &flavor.resources);
+        let name = &offered.find(|quota| !group.covered_resources.contains(&quota.name))?.name;
+        Some(format!("spec.resourceGroups[{index}] has quota for {name}, which is not among its coveredResources"))
+    });
+    let stops = spec.fungibility.stop_at_borrowing || spec.fungibility.stop_at_preempting;
+    match spec.closed {
+        Some(Inactive::Misconfigured(fault)) => Some(fault),
+        _ if spec.preemption.while_borrowing.is_some() && spec.preemption.reclaim == Victims::None => {
+            Some("spec.preemption.borrowWithinCohort needs a reclaimWithinCohort other than Never".into())
+        }
+        _ if stops && written.flavor_fungibility.preference.is_some() => {
+            Some("spec.flavorFungibility.preference needs whenCanBorrow and whenCanPreempt to be TryNextFlavor".into())
+        }
+        _ => uncovered,
+    }
+}
+
+impl Setup {
+    pub fn read(yaml: &str) -> Result<Self, String> {
+        let all = Manifests::read(yaml)?;
+        let faults = (all.cluster_queues.iter().map(|(key, it)| ("ClusterQueue", key, fault(&it.body.spec))))
+            .chain(all.cohorts.iter().map(|(key, it)| ("Cohort", key, it.body.spec.to_engine().fault)))
+            .chain(all.flavors.iter().map(|(key, it)| ("ResourceFlavor", key, it.body.spec.to_engine(&it.meta).fault)));
+        if let Some(fault) = faults.into_iter().find_map(|(kind, key, it)| Some(format!("{kind} {key}: {}", it?))) {
+            return Err(fault);
+        }
+        let ignored = all.ignored.iter().map(|(kind, count)| format!("{count} object(s) of kind {kind} are ignored"));
+        let mut notes: Vec<String> = ignored.collect();
+        let idle = all.policies.keys().filter(|key| !all.cluster_queues.contains_key(key));
+        notes.extend(idle.map(|key| format!("QueuePolicy {key} has no effect, as no ClusterQueue has its name")));
+        let mut queues = BTreeMap::new();
+        for (key, queue) in &all.cluster_queues {
+            let mut spec = queue.body.spec.to_engine();
+            spec.tuning = all.policies.get(key).map(|policy| policy.body.spec.to_engine()).unwrap_or_default();
+            for rule in queue.body.spec.checks() {
+                notes.push(format!("the admission check {} of ClusterQueue {key} is taken to pass at once", rule.name));
+                let check = all.checks.get(&Key::cluster(&rule.name)).and_then(|check| check.body.spec.as_ref());
+                if check.is_some_and(|check| check.controller_name == keys::PROVISIONING_CONTROLLER) {
+                    spec.provisioned
+                        .extend(all.flavors.keys().filter(|it| rule.covers(&it.name)).map(|it| (*it.name).into()));
+                }
+            }
+            if spec.namespaces.is_none() {
+                notes.push(format!("ClusterQueue {key} has no namespaceSelector, so in a cluster it admits nothing"));
+            }
+            queues.insert((*key.name).into(), spec);
+        }
+        let covered = queues.values().flat_map(|spec: &QueueSpec| &spec.groups).flat_map(|group| &group.resources);
+        let resources = covered.map(|name| (name.as_str().to_lowercase(), name.clone())).collect();
+        Ok(Self { manifests: all, queues, resources, notes })
+    }
+
+    /// The nominal quota of one queue, or of all queues and cohorts.
+    pub fn quota(&self, only: Option<&QueueName>) -> Resources {
+        if let Some(name) = only {
+            return self.queues.get(name).map(|spec| nominal(&spec.groups)).unwrap_or_default();
+        }
+        let mut all = Resources::default();
+        self.queues.values().for_each(|spec| all.add(&nominal(&spec.groups)));
+        self.manifests.cohorts.values().for_each(|it| all.add(&nominal(&it.body.spec.to_engine().groups)));
+        all
+    }
+
+    pub fn engine(&self, rules: Rules) -> Engine {
+        let (all, mut engine) = (&self.manifests, Engine::new(rules));
+        for (key, flavor) in &all.flavors {
+            engine.set_flavor(&(*key.name).into(), Some(flavor.body.spec.to_engine(&flavor.meta)));
+        }
+        all.cohorts.iter().for_each(|(key, it)| engine.set_cohort(&(*key.name).into(), &it.body.spec.to_engine()));
+        all.nodes.iter().for_each(|(key, node)| engine.set_node(&(*key.name).into(), Some(node.body.0.clone())));
+        // `route` asks the selectors, because a row that names a ClusterQueue has no namespace to be judged by.
+        for (name, spec) in &self.queues {
+            engine.set_queue(name, Some(QueueSpec { namespaces: Some(Default::default()), ..spec.clone() }));
+        }
+        for namespace in all.local_queues.keys().map(|key| &*key.namespace).chain([""]).collect::<BTreeSet<_>>() {
+            engine.set_namespace(&namespace.into(), Some(Labels::new()));
+            engine.set_resource_quotas(&namespace.into(), self.resource_quotas(namespace).collect());
+        }
+        for (key, door) in all.local_queues.iter().filter(|(_, it)| self.is_usage_based(&it.body.spec.cluster_queue)) {
+            let weight = FairSharing::weight(door.body.spec.fair_sharing.as_ref());
+            engine.open_account(&key.to_string().as_str().into(), weight, None);
+        }
+        engine
+    }
+
+    fn resource_quotas(&self, namespace: &str) -> impl Iterator<Item = crate::engine::resource_quota::ResourceQuota> {
+        let onward = self.manifests.resource_quotas.range(Key::new(namespace, "")..);
+        onward.take_while(move |(key, _)| *key.namespace == *namespace).map(|(key, it)| it.body.to_engine(&key.name))
+    }
+
+    fn is_usage_based(&self, queue: &str) -> bool {
+        self.manifests.cluster_queues.get(&Key::cluster(queue)).is_some_and(|it| it.body.spec.is_usage_based())
+    }
+
+    /// Fails if there is no such queue, which is more likely a slip than a job that is meant to wait for ever.
+    pub fn route(&self, demand: &Demand) -> Result<Route, String> {
+        let all = &self.manifests;
+        let key =
+            demand.queue.split_once('/').map_or(Key::cluster(&demand.queue), |(space, name)| Key::new(space, name));
+        let door = all.local_queues.get(&key).map(|door| &door.body.spec);
+        if door.is_none() && !all.cluster_queues.contains_key(&key) {
+            let known: Vec<String> =
+                all.cluster_queues.keys().chain(all.local_queues.keys()).map(Key::to_string).collect();
+            let unqualified = all.local_queues.keys().find(|door| door.name == key.name).map(Key::to_string);
+            let hint = hint(unqualified.as_ref().unwrap_or(&demand.queue), known.iter().map(String::as_str));
+            let kind = if key.namespace.is_empty() { "ClusterQueue" } else { "LocalQueue" };
+            return Err(format!("there is no {kind} {}{hint}", demand.queue));
+        }
+        let queue: QueueName = door.map_or(&*key.name, |door| &door.cluster_queue).into();
+        let barred = match door {
+            Some(door) if door.stop_policy != StopPolicy::None => {
+                Some(("Suspended", format!("LocalQueue {key} is stopped by its stopPolicy")))
+            }
+            Some(_) => self.unselected(&queue, &key.namespace).map(|reason| (reason.code(), reason.to_string())),
+            None => None,
+        };
+        let local_queue = self.is_usage_based(queue.as_str()).then(|| demand.queue.as_str().into());
+        Ok(Route { shape: Shape { local_queue, ..self.shape(demand, &key.namespace) }.into(), queue, barred })
+    }
+
+    fn unselected(&self, queue: &QueueName, namespace: &str) -> Option<Reason> {
+        let stated = self.manifests.namespaces.get(&Key::cluster(namespace));
+        let mut labels = stated.map(|it| it.body.metadata.labels.clone()).unwrap_or_default();
+        labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
+        let selected = self.queues.get(queue)?.namespaces.as_ref().is_some_and(|selector| selector.matches(&labels));
+        (!selected).then(|| Reason::NamespaceNotSelected { queue: queue.clone(), namespace: namespace.into() })
+    }
+
+    /// The pods of a row start and end together, so it is a gang wherever nodes or a ResourceQuota have a say.
+    fn shape(&self, demand: &Demand, namespace: &str) -> Shape {
+        let spelled = |name: &ResourceName| self.resources.get(name.as_str()).unwrap_or(name).clone();
+        let requests: Resources = demand.requests.iter().map(|(name, amount)| (spelled(name), amount)).collect();
+        let resources = Requirements { limits: requests.clone(), requests };
+        let containers = vec![Container { name: "main".into(), role: Role::App, resources }];
+        let (pod, needs) = (PodResources { containers, ..PodResources::default() }, Needs::default());
+        let (requests, has_nodes) = (pod.requests(), !self.manifests.nodes.is_empty());
+        let has_quota = self.resource_quotas(namespace).next().is_some();
+        // Nodes with a device are mostly tainted with its name, and work that asks for it tolerates that.
+        let devices = requests.iter().map(|(name, _)| name.to_string()).filter(|name| name.contains('/'));
+        let tolerations = devices.map(|key| Toleration { key, value: None, effect: String::new() }).collect();
+        let pods = PodSet {
+            name: "main".into(),
+            count: demand.pods,
+            min_count: demand.pods,
+            usage: if has_quota { PodUsage::new(&pod, needs.class(&pod)) } else { PodUsage::default() },
+            placement: Placement { tolerations, ..Placement::default() },
+            occupant: has_nodes.then(|| needs.occupant(namespace, Labels::new(), requests.clone()).into()),
+            requests,
+        };
+        let start = if has_nodes || has_quota { Start::Gang } else { Start::Elsewhere };
+        Shape { namespace: namespace.into(), pod_sets: vec![pods], start, ..Shape::default() }
+    }
+}
+
+/// A job for each row. `routes` has an entry for each demand.
+pub fn jobs(trace: &Trace, routes: &[Route], grace: Duration) -> Vec<Job> {
+    let nowhere = QueueName::from(NOWHERE);
+    let rows = trace.rows.iter().map(|row| (row, &routes[row.demand]));
+    rows.map(|(row, route)| Job {
+        queue: if route.barred.is_some() { &nowhere } else { &route.queue }.clone(),
+        priority: row.priority,
+        submit: row.submit,
+        duration: row.duration,
+        limit: row.limit,
+        grace,
+        checkpoint_every: Duration::ZERO,
+        shape: route.shape.clone(),
+    })
+    .collect()
+}

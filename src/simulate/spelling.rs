@@ -1,0 +1,14 @@
+//! Guesses what a mistyped name was meant to be.
+
+/// The known word that differs from this one by its case or a slip or two.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word[..word.floor_char_boundary(256)].to_lowercase();
+    let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&word, &other.to_lowercase());
+    let scored = known.into_iter().map(|other| (likeness(other), other)).filter(|(likeness, _)| *likeness >= 0.75);
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
+}
+
+/// The end of an error about an unknown word.
+pub fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map(|meant| format!("; did you mean {meant}?")).unwrap_or_default()
+}

@@ -1,0 +1,198 @@
+//! The figures of one run, for each ClusterQueue and for all together. They are also the JSON output.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+use super::Simulation;
+use super::curve::{Curve, units};
+use crate::engine::Engine;
+use crate::engine::replay::{Fate, Outcome};
+use crate::engine::units::{Amount, QueueName, ResourceName, Resources, Time, WorkloadId};
+use crate::engine::workload::Rank;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    /// The configuration's file.
+    pub cluster: String,
+    /// From the first submission until the last job is gone.
+    pub makespan_seconds: Number,
+    #[serde(flatten)]
+    pub all: Figures,
+    /// The ClusterQueues that got jobs.
+    pub queues: BTreeMap<String, Figures>,
+    pub stuck_reasons: Vec<Stuck>,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Figures {
+    pub workloads: usize,
+    pub finished: usize,
+    pub timed_out: usize,
+    pub terminated: usize,
+    /// They still waited when nothing more could happen.
+    pub stuck: usize,
+    pub evictions: usize,
+    /// Of the jobs that are not stuck, if there are any.
+    pub wait_seconds: Option<Waits>,
+    pub work_lost_seconds: Number,
+    pub quota: ByResource,
+    pub peak_usage: ByResource,
+    pub mean_usage: ByResource,
+    /// The mean usage over the quota, where there is quota.
+    pub utilisation: ByResource,
+    pub lost_resource_seconds: ByResource,
+    #[serde(skip)]
+    pub usage: BTreeMap<String, Curve>,
+    #[serde(skip)]
+    pub waiting: Curve,
+}
+
+pub type ByResource = BTreeMap<String, Number>;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Waits {
+    pub median: Number,
+    pub p95: Number,
+    pub longest: Number,
+}
+
+/// The stuck jobs of one queue that have one reason, and the first in line of them.
+#[derive(Debug, Serialize)]
+pub struct Stuck {
+    pub queue: String,
+    pub reason: &'static str,
+    pub workloads: usize,
+    pub first: String,
+    pub line: u64,
+    pub message: String,
+}
+
+/// In JSON it has a fraction only if it needs one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Number(pub f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if self.0 == self.0 as i64 as f64 { to.serialize_i64(self.0 as i64) } else { to.serialize_f64(self.0) }
+    }
+}
+
+impl Summary {
+    pub(super) fn new(simulation: &Simulation, outcomes: &[Outcome], engine: &Engine) -> Self {
+        let Simulation { name, setup, trace, routes } = simulation;
+        let asked = routes.iter().flat_map(|route| route.shape.pod_sets[0].requests.iter().map(|(name, _)| name));
+        let resources: BTreeSet<&ResourceName> = asked.chain(setup.resources.get("pods")).collect();
+        let needs = routes.iter().map(|route| {
+            let pods = &route.shape.pod_sets[0];
+            (0..).zip(&resources).filter_map(|(at, name)| Some((at, pods.need(name, pods.count)?))).collect()
+        });
+        let end = outcomes.iter().filter_map(|outcome| Some(outcome.runs.last()?.1)).max().unwrap_or_default();
+        let run = Run { simulation, outcomes, needs: needs.collect(), resources: Vec::from_iter(resources), end };
+        let mut by_queue: BTreeMap<&QueueName, Vec<usize>> = BTreeMap::new();
+        (0..).zip(&trace.rows).for_each(|(at, row)| by_queue.entry(&routes[row.demand].queue).or_default().push(at));
+        let each =
+            by_queue.iter().map(|(queue, jobs)| (queue.to_string(), run.figures(jobs, &setup.quota(Some(queue)))));
+        Self {
+            cluster: name.clone(),
+            makespan_seconds: Number(end.since(Time(0)).as_secs_f64()),
+            all: run.figures(&Vec::from_iter(0..outcomes.len()), &setup.quota(None)),
+            queues: each.collect(),
+            stuck_reasons: run.stuck(engine),
+        }
+    }
+}
+
+struct Run<'a> {
+    simulation: &'a Simulation<'a>,
+    outcomes: &'a [Outcome],
+    resources: Vec<&'a ResourceName>,
+    /// By demand, what all its pods take of each resource, which goes by its index.
+    needs: Vec<Vec<(usize, Amount)>>,
+    end: Time,
+}
+
+impl Run<'_> {
+    fn figures(&self, jobs: &[usize], quota: &Resources) -> Figures {
+        let mut figures = Figures { workloads: jobs.len(), waiting: Curve::until(self.end), ..Figures::default() };
+        let (mut waits, mut lost) = (Vec::new(), vec![0.0; self.resources.len()]);
+        let (mut holds, mut queueing) = (Vec::new(), Vec::new());
+        for (row, outcome) in jobs.iter().map(|job| (&self.simulation.trace.rows[*job], &self.outcomes[*job])) {
+            *match outcome.fate {
+                Fate::Finished => &mut figures.finished,
+                Fate::OutOfTime => &mut figures.timed_out,
+                Fate::Terminated => &mut figures.terminated,
+                Fate::Waiting => &mut figures.stuck,
+            } += 1;
+            figures.evictions += outcome.preempted_for.len();
+            figures.work_lost_seconds.0 += outcome.lost.as_secs_f64();
+            self.needs[row.demand].iter().for_each(|(at, need)| lost[*at] += units(*need) * outcome.lost.as_secs_f64());
+            holds.extend(outcome.runs.iter().flat_map(|run| [(run.0, true, row.demand), (run.1, false, row.demand)]));
+            if outcome.fate != Fate::Waiting {
+                let queued = std::iter::once(row.submit).chain(outcome.runs.iter().map(|run| run.1));
+                let spells = queued.zip(outcome.runs.iter().map(|run| run.0)).filter(|(from, to)| from < to);
+                waits.push(spells.clone().map(|(from, to)| to.since(from)).sum::<Duration>());
+                queueing.extend(spells.flat_map(|(from, to)| [(from, 1), (to, -1)]));
+            }
+        }
+        queueing.sort_unstable();
+        queueing.into_iter().for_each(|(at, change)| figures.waiting.shift(at, Amount::units(change)));
+        holds.sort_unstable();
+        let mut curves = vec![Curve::until(self.end); self.resources.len()];
+        for (at, begins, demand) in holds {
+            self.needs[demand].iter().for_each(|(it, need)| curves[*it].shift(at, if begins { *need } else { -*need }));
+        }
+        for ((name, curve), lost) in self.resources.iter().zip(curves).zip(lost) {
+            let quota = units(quota.get(name));
+            let mean = if curve.area > 0.0 { curve.area / self.end.since(Time(0)).as_secs_f64() } else { 0.0 };
+            figures.quota.insert(name.to_string(), Number(quota));
+            figures.peak_usage.insert(name.to_string(), Number(units(curve.peak)));
+            figures.mean_usage.insert(name.to_string(), Number(mean));
+            figures.utilisation.extend((quota > 0.0).then(|| (name.to_string(), Number(mean / quota))));
+            figures.lost_resource_seconds.insert(name.to_string(), Number(lost));
+            figures.usage.insert(name.to_string(), curve);
+        }
+        waits.sort_unstable();
+        let percentile = |part: usize| Number(waits[(waits.len() * part).div_ceil(100) - 1].as_secs_f64());
+        figures.wait_seconds = (!waits.is_empty()).then(|| Waits {
+            median: percentile(50),
+            p95: percentile(95),
+            longest: percentile(100),
+        });
+        figures
+    }
+
+    fn stuck(&self, engine: &Engine) -> Vec<Stuck> {
+        let Simulation { trace, routes, .. } = self.simulation;
+        let jobs = (0..).zip(&trace.rows).zip(self.outcomes).filter(|(_, outcome)| outcome.fate == Fate::Waiting);
+        let mut ranks: Vec<Rank> =
+            jobs.map(|((id, row), _)| Rank::new(row.priority, row.submit, WorkloadId(id))).collect();
+        // Only those at the front of a line are told their reason in full.
+        ranks.sort_unstable();
+        let mut found: Vec<Stuck> = Vec::new();
+        let mut places = BTreeMap::new();
+        for rank in ranks {
+            let row = &trace.rows[rank.id.0 as usize];
+            let (route, wait) = (&routes[row.demand], engine.wait(rank.id));
+            let reason = route.barred.as_ref().map(|(code, _)| *code).or(wait.as_ref().map(|it| it.reason.code()));
+            let place = *places.entry((&route.queue, reason)).or_insert_with(|| {
+                let message = route.barred.clone().map(|(_, text)| text).or(wait.map(|it| it.reason.to_string()));
+                found.push(Stuck {
+                    queue: route.queue.to_string(),
+                    reason: reason.unwrap_or("PendingEvaluation"),
+                    workloads: 0,
+                    first: row.name.to_string(),
+                    line: row.line,
+                    message: message.unwrap_or_else(|| "It waits behind earlier work".into()),
+                });
+                found.len() - 1
+            });
+            found[place].workloads += 1;
+        }
+        found.sort_by(|a, b| a.queue.cmp(&b.queue));
+        found
+    }
+}

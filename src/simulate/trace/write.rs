@@ -1,0 +1,43 @@
+//! Writes a trace that a spreadsheet can open without running any of it.
+
+use std::collections::BTreeSet;
+
+use crate::api::meta::Stamp;
+use crate::engine::units::{ResourceName, Resources};
+
+pub(super) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// One job. Lengths of time are in seconds.
+#[derive(Debug, Default, PartialEq)]
+pub struct Entry {
+    pub name: String,
+    pub queue: String,
+    pub submit: Stamp,
+    pub duration: u64,
+    pub pods: u32,
+    pub priority: i32,
+    pub limit: Option<u32>,
+    pub requests: Resources,
+}
+
+/// Another separator could begin a new cell, in a spreadsheet that is set up for it.
+fn inert(text: &str) -> String {
+    let guard = if text.trim_start_matches([' ', '"']).starts_with(FORMULA_STARTS) { "'" } else { "" };
+    format!("{guard}{}", text.replace(|c: char| c == ';' || c.is_control(), "_"))
+}
+
+pub fn write(entries: &[Entry]) -> Result<Vec<u8>, csv::Error> {
+    let resources: BTreeSet<&ResourceName> =
+        entries.iter().flat_map(|entry| entry.requests.iter().map(|(name, _)| name)).collect();
+    let mut out = csv::Writer::from_writer(Vec::new());
+    let fields = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];
+    out.write_record(fields.into_iter().chain(resources.iter().map(|name| name.as_str())).map(inert))?;
+    for Entry { name, queue, submit, duration, pods, priority, limit, requests } in entries {
+        let limit = limit.map(|seconds| seconds.to_string()).unwrap_or_default();
+        let times = [submit.to_string(), duration.to_string()];
+        let cells = [inert(name), inert(queue)].into_iter().chain(times);
+        let amounts = resources.iter().map(|name| requests.get(name).spell(name));
+        out.write_record(cells.chain([pods.to_string(), priority.to_string(), limit]).chain(amounts))?;
+    }
+    out.into_inner().map_err(|error| error.into_error().into())
+}
