@@ -62,6 +62,143 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /default-queue
+  failurePolicy: Fail
+  matchConditions:
+  - expression: object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      == ''
+    name: concerns-muster
+  name: kinds-unlabelled.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+    matchLabels:
+      muster.dev/manage-unlabelled: "true"
+  rules:
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - CREATE
+    resources:
+    - jobsets
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v2beta1
+    operations:
+    - CREATE
+    resources:
+    - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pytorchjobs
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - rayclusters
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - rayjobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /hold-kind
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.operation == 'CREATE' || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      == '' || object.?spec != oldObject.?spec
+    name: concerns-muster
+  name: kinds.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobsets
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v2beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - pytorchjobs
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rayclusters
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rayjobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /suspend-job
   failurePolicy: Fail
   matchConditions:
@@ -287,6 +424,79 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /guard-kind
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject.?metadata.?labels[?'muster.dev/work-uid'].orValue('') !=
+      object.?metadata.?labels[?'muster.dev/work-uid'].orValue('') || oldObject.?metadata.?annotations[?'muster.dev/placement'].orValue('')
+      != object.?metadata.?annotations[?'muster.dev/placement'].orValue('') || oldObject.?metadata.?annotations[?'muster.dev/held'].orValue('')
+      != object.?metadata.?annotations[?'muster.dev/held'].orValue('') || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      != object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') || object.?spec
+      != oldObject.?spec
+    name: concerns-muster
+  name: kinds-guard.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - UPDATE
+    resources:
+    - jobsets
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v2beta1
+    operations:
+    - UPDATE
+    resources:
+    - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pytorchjobs
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayjobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /guard-group
   failurePolicy: Fail
   matchConditions:
@@ -339,6 +549,7 @@ webhooks:
       != object.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-name'].orValue('')
       || oldObject.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-total-count'].orValue('')
       != object.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-total-count'].orValue('')
+      || oldObject.?metadata.?labels[?'muster.dev/work-uid'].orValue('') != object.?metadata.?labels[?'muster.dev/work-uid'].orValue('')
       || oldObject.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('') != object.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('')
       || oldObject.?metadata.?labels[?'muster.dev/index'].orValue('') != object.?metadata.?labels[?'muster.dev/index'].orValue('')
       || oldObject.?metadata.?labels[?'muster.dev/attempt'].orValue('') != object.?metadata.?labels[?'muster.dev/attempt'].orValue('')

@@ -12,7 +12,7 @@
 //! shared [`runtime`]. Nothing here links to the `muster` crate.
 
 mod api_server;
-pub mod browser;
+mod browser;
 mod client;
 mod cluster;
 mod journal;
@@ -34,6 +34,7 @@ pub mod webhook;
 use std::{path::Path, sync::LazyLock};
 
 pub use api_server::{ApiServer, AuditedWrite};
+pub use browser::Browser;
 pub use client::{Client, Collection};
 pub use cluster::Cluster;
 pub use journal::{Change, History, Journal};

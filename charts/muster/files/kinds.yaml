@@ -1,0 +1,114 @@
+# The descriptions that come with Muster. docs/kinds.md explains their fields.
+
+# These are queued unless `kinds` turns them off.
+standard:
+  JobSet:
+    apiVersion: jobset.x-k8s.io/v1alpha2
+    resource: jobsets
+    hold: {field: /spec/suspend, held: true, released: false}
+    podSets:
+      - each: /spec/replicatedJobs
+        nameFrom: /name
+        template: /template/spec/template
+        count:
+          - {field: /replicas}
+          - {field: /template/spec/parallelism, atMost: /template/spec/completions}
+    succeeded: [{condition: Completed}]
+    failed: [{condition: Failed}]
+
+  RayJob:
+    apiVersion: ray.io/v1
+    resource: rayjobs
+    hold: {field: /spec/suspend, held: true, released: false}
+    podSets:
+      - name: head
+        template: /spec/rayClusterSpec/headGroupSpec/template
+        addedContainers:
+          - when: {field: /spec/submissionMode, in: [SidecarMode]}
+            container:
+              name: ray-job-submitter
+              resources: {requests: {cpu: 500m, memory: 200Mi}, limits: {cpu: "1", memory: 1Gi}}
+      - each: /spec/rayClusterSpec/workerGroupSpecs
+        nameFrom: /groupName
+        template: /template
+        count:
+          - {field: /replicas, default: 0, atLeast: /minReplicas, atMost: /maxReplicas}
+          - {field: /numOfHosts}
+      - name: submitter
+        when: {field: /spec/submissionMode, in: [K8sJobMode, null]}
+        late: true
+        template: /spec/submitterPodTemplate
+        defaultTemplate:
+          spec:
+            restartPolicy: Never
+            containers:
+              - name: ray-job-submitter
+                resources: {requests: {cpu: 500m, memory: 200Mi}, limits: {cpu: "1", memory: 1Gi}}
+        defaultImageFrom: /spec/rayClusterSpec/headGroupSpec/template/spec/containers/0/image
+    succeeded: [{field: /status/jobDeploymentStatus, in: [Complete]}]
+    failed: [{field: /status/jobDeploymentStatus, in: [Failed, ValidationFailed]}]
+    skip: [{field: /spec/rayClusterSpec, in: [null]}]
+    unsupported:
+      - when: {field: /spec/shutdownAfterJobFinishes, in: [false, null]}
+        because: KubeRay can suspend a RayJob only if spec.shutdownAfterJobFinishes is true
+      - when: {field: /spec/rayClusterSpec/enableInTreeAutoscaling, in: [true]}
+        because: enableInTreeAutoscaling asks for elastic jobs, which Muster does not support
+
+  RayCluster:
+    apiVersion: ray.io/v1
+    resource: rayclusters
+    hold: {field: /spec/suspend, held: true, released: false}
+    podSets:
+      - name: head
+        template: /spec/headGroupSpec/template
+      - each: /spec/workerGroupSpecs
+        nameFrom: /groupName
+        template: /template
+        count:
+          - {field: /replicas, default: 0, atLeast: /minReplicas, atMost: /maxReplicas}
+          - {field: /numOfHosts}
+    unsupported:
+      - when: {field: /spec/enableInTreeAutoscaling, in: [true]}
+        because: enableInTreeAutoscaling asks for elastic jobs, which Muster does not support
+
+  PyTorchJob:
+    apiVersion: kubeflow.org/v1
+    resource: pytorchjobs
+    hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    podSets:
+      - {at: /spec/pytorchReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/pytorchReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Failed}]
+
+  MPIJob:
+    apiVersion: kubeflow.org/v2beta1
+    resource: mpijobs
+    hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    podSets:
+      - {at: /spec/mpiReplicaSpecs/Launcher, name: launcher, template: /template, late: true}
+      - {at: /spec/mpiReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas, default: 0}]}
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Failed}]
+
+# These are queued only if `kinds` turns them on, since other controllers and Muster's gates on pods also queue them.
+optional:
+  TaskRun:
+    apiVersion: tekton.dev/v1
+    resource: taskruns
+    hold: {field: /spec/status, held: TaskRunPending, cancelled: TaskRunCancelled}
+    stop: {value: TaskRunCancelled, messageField: /spec/statusMessage}
+    podsLike: TektonTaskRun
+    podMarks: Inherited
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Succeeded, status: "False"}]
+
+  PipelineRun:
+    apiVersion: tekton.dev/v1
+    resource: pipelineruns
+    hold: {field: /spec/status, held: PipelineRunPending, cancelled: Cancelled}
+    stop: {value: CancelledRunFinally}
+    podsLike: TektonPipelineRun
+    podMarks: Inherited
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Succeeded, status: "False"}]
