@@ -33,7 +33,8 @@ fn goes_through_the_cycle(kinds: &[Kind], own_submitter: bool) {
     story.open(queue("main", 4).preempting());
     let (mut manifest, mut pods) = (three_pods(kinds[0], "train", pod(1).lingering()).priority("low"), 3);
     if own_submitter {
-        (manifest, pods) = (manifest.spec(json!({"submitterPodTemplate": pod(1).labelled(WORK, "train").0})), 4);
+        let submitter = pod(1).lingering().labelled(WORK, "train").0;
+        (manifest, pods) = (manifest.spec(json!({"submitterPodTemplate": submitter})), 4);
     }
     let train = story.run(manifest, pods);
     assert_eq!(train.workload().charge("cpu"), pods as i128 * 1000);
@@ -114,7 +115,7 @@ fn a_resource_quota_holds_it_whole_and_a_gang_needs_nodes_too() {
     let nowhere = pod(1).spec(json!({"nodeSelector": {"pool": "absent"}}));
     let gang = story.submit(three_pods(PY_TORCH_JOB, "gang", nowhere).whole());
     let train = story.submit(three_pods(PY_TORCH_JOB, "train", pod(1)));
-    assert_mentions(&train.is_held("ExceedsResourceQuota"), "3 requests.cpu");
+    assert_mentions(&train.is_held("WaitingForResourceQuota"), "3 requests.cpu");
     let refusal = train.try_edit(json!({"runPolicy": {"suspend": false}})).unwrap_err();
     assert_mentions(&refusal.to_string(), "only Muster may release a PyTorchJob");
 
