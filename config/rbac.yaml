@@ -39,16 +39,24 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # The kinds that are queued by a description.
+  - {apiGroups: ["kubeflow.org"], resources: ["jaxjobs"], verbs: [get, list, watch, patch]}
+  - {apiGroups: ["kubeflow.org"], resources: ["jaxjobs/finalizers"], verbs: [update]}
   - {apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets/finalizers"], verbs: [update]}
   - {apiGroups: ["kubeflow.org"], resources: ["mpijobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["kubeflow.org"], resources: ["mpijobs/finalizers"], verbs: [update]}
+  - {apiGroups: ["kubeflow.org"], resources: ["paddlejobs"], verbs: [get, list, watch, patch]}
+  - {apiGroups: ["kubeflow.org"], resources: ["paddlejobs/finalizers"], verbs: [update]}
   - {apiGroups: ["kubeflow.org"], resources: ["pytorchjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["kubeflow.org"], resources: ["pytorchjobs/finalizers"], verbs: [update]}
   - {apiGroups: ["ray.io"], resources: ["rayclusters"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["ray.io"], resources: ["rayclusters/finalizers"], verbs: [update]}
   - {apiGroups: ["ray.io"], resources: ["rayjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["ray.io"], resources: ["rayjobs/finalizers"], verbs: [update]}
+  - {apiGroups: ["kubeflow.org"], resources: ["tfjobs"], verbs: [get, list, watch, patch]}
+  - {apiGroups: ["kubeflow.org"], resources: ["tfjobs/finalizers"], verbs: [update]}
+  - {apiGroups: ["kubeflow.org"], resources: ["xgboostjobs"], verbs: [get, list, watch, patch]}
+  - {apiGroups: ["kubeflow.org"], resources: ["xgboostjobs/finalizers"], verbs: [update]}
   # Asking an autoscaler for nodes.
   - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [podtemplates], verbs: [get, list, watch, create, delete]}

@@ -26,7 +26,7 @@ usageHalfLifeSeconds: null
 maxBorrowedProtectionSeconds: null
 logFormat: json
 
-# Turns kinds on or off, or describes your own (docs/kinds.md). JobSet, RayJob, RayCluster, PyTorchJob and MPIJob are on.
+# Turns kinds on or off, or describes your own (docs/kinds.md). JobSet and the kinds of Ray and Kubeflow are on.
 # For Tekton: {TaskRun: true, PipelineRun: true}
 kinds: {}
 

@@ -79,6 +79,14 @@ webhooks:
       muster.dev/manage-unlabelled: "true"
   rules:
   - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - jaxjobs
+  - apiGroups:
     - jobset.x-k8s.io
     apiVersions:
     - v1alpha2
@@ -94,6 +102,14 @@ webhooks:
     - CREATE
     resources:
     - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - paddlejobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -118,6 +134,22 @@ webhooks:
     - CREATE
     resources:
     - rayjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - tfjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - xgboostjobs
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -148,6 +180,15 @@ webhooks:
       - ""
   rules:
   - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jaxjobs
+  - apiGroups:
     - jobset.x-k8s.io
     apiVersions:
     - v1alpha2
@@ -165,6 +206,15 @@ webhooks:
     - UPDATE
     resources:
     - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - paddlejobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -192,6 +242,24 @@ webhooks:
     - UPDATE
     resources:
     - rayjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - tfjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - xgboostjobs
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -451,6 +519,14 @@ webhooks:
       - ""
   rules:
   - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - jaxjobs
+  - apiGroups:
     - jobset.x-k8s.io
     apiVersions:
     - v1alpha2
@@ -466,6 +542,14 @@ webhooks:
     - UPDATE
     resources:
     - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - paddlejobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -490,6 +574,22 @@ webhooks:
     - UPDATE
     resources:
     - rayjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - tfjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - xgboostjobs
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -584,4 +684,61 @@ webhooks:
     resources:
     - pods
     - pods/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /warn-kind
+  failurePolicy: Ignore
+  name: strangers.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - workload.codeflare.dev
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - appwrappers
+  - apiGroups:
+    - leaderworkerset.x-k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - leaderworkersets
+  - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - sparkapplications
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    resources:
+    - trainjobs
   sideEffects: None

@@ -6,7 +6,7 @@ use crate::api::adapter;
 #[group(id = "described-kinds")]
 pub struct Options {
     /// Turns kinds on or off, or describes new ones, as in '{TaskRun: true, RayJob: false}'
-    /// [default: JobSet, RayJob, RayCluster, PyTorchJob and MPIJob are on]
+    /// [default: JobSet and the kinds of Ray and Kubeflow are on]
     #[arg(
         long,
         env = "MUSTER_KINDS",

@@ -2,7 +2,7 @@
 //!
 //! `registration` says which requests the API server sends, and to which [`Hook`]. `review` reads
 //! what a hook needs to know, and hands it to a pure rule in `jobs`, `adapted`, `groups`, `pods`,
-//! `templates` or `unlabelled`. Nothing is remembered between requests, so any replica can answer any of them.
+//! `strangers`, `templates` or `unlabelled`. Nothing is remembered between requests, so any replica can answer any.
 //!
 //! Objects stay plain JSON, so that a patch never touches a field that this version does not know.
 
@@ -17,6 +17,7 @@ mod refusal;
 pub mod registration;
 mod review;
 mod server;
+mod strangers;
 mod templates;
 mod unlabelled;
 
@@ -36,10 +37,11 @@ enum Hook {
     GuardAdapted,
     GuardPod,
     GuardGroup,
+    WarnStranger,
 }
 
 impl Hook {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::DefaultQueue,
         Self::SuspendJob,
         Self::GatePod,
@@ -49,6 +51,7 @@ impl Hook {
         Self::GuardJob,
         Self::GuardPod,
         Self::GuardGroup,
+        Self::WarnStranger,
     ];
 
     fn path(self) -> &'static str {
@@ -62,6 +65,7 @@ impl Hook {
             Self::GuardJob => "/guard-job",
             Self::GuardPod => "/guard-pod",
             Self::GuardGroup => "/guard-group",
+            Self::WarnStranger => "/warn-kind",
         }
     }
 }

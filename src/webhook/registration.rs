@@ -1,6 +1,6 @@
 //! The configurations that tell the API server which requests to send to which hook.
 //!
-//! Every request that is sent fails while Muster is down, so selectors and conditions send only
+//! A request that is sent for more than a warning fails while Muster is down, so selectors and conditions send only
 //! those that a rule could change or refuse. An object selector matches the old object or the new,
 //! so an update that removes a label is seen.
 
@@ -8,7 +8,7 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::fields::{Mark, QUEUE};
-use super::{Hook, adapted, pods, templates, unlabelled};
+use super::{Hook, adapted, pods, strangers, templates, unlabelled};
 use crate::api::builtin::{Job, Pod};
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, adapter, keys};
@@ -176,6 +176,13 @@ fn validating() -> Vec<Entry> {
             scope: Scope::Labelled(keys::MANAGED),
             condition: Some(any(pods::guarded_marks().map(changed).chain([ungated]))),
         },
+        Entry {
+            name: "strangers",
+            hook: Hook::WarnStranger,
+            rules: strangers::KINDS.iter().map(|kind| rule(kind, &["CREATE"])).collect(),
+            scope: Scope::Labelled(keys::QUEUE_NAME),
+            condition: None,
+        },
     ]
 }
 
@@ -199,7 +206,7 @@ impl Entry {
             "name": format!("{}.{}", self.name, keys::MUSTER_GROUP),
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
-            "failurePolicy": "Fail",
+            "failurePolicy": if matches!(self.hook, Hook::WarnStranger) { "Ignore" } else { "Fail" },
             "rules": self.rules,
             "clientConfig": match endpoint {
                 Endpoint::Url(url) => json!({"url": format!("{url}{path}")}),

@@ -10,7 +10,7 @@ use super::fields::{QUEUE, is_object_name};
 use super::owners::Ancestry;
 use super::refusal::Refusal;
 use super::unlabelled::DEFAULT_QUEUE;
-use super::{Hook, adapted, jobs, owners, pods, templates, unlabelled};
+use super::{Hook, adapted, jobs, owners, pods, strangers, templates, unlabelled};
 use crate::api::kueue::LocalQueue;
 use crate::api::meta::Key;
 use crate::api::{Body, adapter};
@@ -66,6 +66,9 @@ impl Reviewer {
                 json!({"allowed": false, "status": {"code": code, "reason": reason, "message": refusal.to_string()}})
             }
         };
+        if matches!(hook, Hook::WarnStranger) {
+            response["warnings"] = Value::from_iter(strangers::warning(&request.object));
+        }
         response["uid"] = request.uid.into();
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
     }
@@ -85,6 +88,7 @@ impl Reviewer {
                     && matches!(ancestry().await?, Ancestry::Adapted(_)) => {}
             Hook::SuspendJob => jobs::suspend(old, &mut object),
             Hook::LabelTemplate => templates::label(&mut object),
+            Hook::WarnStranger => {}
             _ if is_muster => {}
             Hook::HoldAdapted | Hook::GuardAdapted if !matches!(ancestry().await?, Ancestry::Other) => {}
             Hook::HoldAdapted => adapted::hold(adapter()?, old, &mut object)?,

@@ -81,6 +81,48 @@ standard:
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
+  TFJob:
+    apiVersion: kubeflow.org/v1
+    resource: tfjobs
+    hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    podSets:
+      - {at: /spec/tfReplicaSpecs/Chief, name: chief, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/tfReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/tfReplicaSpecs/PS, name: ps, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/tfReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/tfReplicaSpecs/Evaluator, name: evaluator, template: /template, count: [{field: /replicas}]}
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Failed}]
+
+  XGBoostJob:
+    apiVersion: kubeflow.org/v1
+    resource: xgboostjobs
+    hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    podSets:
+      - {at: /spec/xgbReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/xgbReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Failed}]
+
+  PaddleJob:
+    apiVersion: kubeflow.org/v1
+    resource: paddlejobs
+    hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    podSets:
+      - {at: /spec/paddleReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/paddleReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Failed}]
+
+  JAXJob:
+    apiVersion: kubeflow.org/v1
+    resource: jaxjobs
+    hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    podSets:
+      - {at: /spec/jaxReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+    succeeded: [{condition: Succeeded}]
+    failed: [{condition: Failed}]
+
   MPIJob:
     apiVersion: kubeflow.org/v2beta1
     resource: mpijobs

@@ -65,6 +65,14 @@ webhooks:
       muster.dev/manage-unlabelled: "true"
   rules:
   - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - jaxjobs
+  - apiGroups:
     - jobset.x-k8s.io
     apiVersions:
     - v1alpha2
@@ -80,6 +88,14 @@ webhooks:
     - CREATE
     resources:
     - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - paddlejobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -104,6 +120,22 @@ webhooks:
     - CREATE
     resources:
     - rayjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - tfjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - xgboostjobs
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -129,6 +161,15 @@ webhooks:
       - ""
   rules:
   - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jaxjobs
+  - apiGroups:
     - jobset.x-k8s.io
     apiVersions:
     - v1alpha2
@@ -146,6 +187,15 @@ webhooks:
     - UPDATE
     resources:
     - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - paddlejobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -173,6 +223,24 @@ webhooks:
     - UPDATE
     resources:
     - rayjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - tfjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - xgboostjobs
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -360,6 +428,14 @@ webhooks:
       - ""
   rules:
   - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - jaxjobs
+  - apiGroups:
     - jobset.x-k8s.io
     apiVersions:
     - v1alpha2
@@ -375,6 +451,14 @@ webhooks:
     - UPDATE
     resources:
     - mpijobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - paddlejobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -399,6 +483,22 @@ webhooks:
     - UPDATE
     resources:
     - rayjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - tfjobs
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - xgboostjobs
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -490,4 +590,55 @@ webhooks:
     resources:
     - pods
     - pods/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /warn-kind
+  failurePolicy: Ignore
+  name: strangers.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - workload.codeflare.dev
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - appwrappers
+  - apiGroups:
+    - leaderworkerset.x-k8s.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - leaderworkersets
+  - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - sparkapplications
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - "*"
+    operations:
+    - CREATE
+    resources:
+    - trainjobs
   sideEffects: None

@@ -19,6 +19,10 @@ fn three_pods(kind: Kind, name: &str, template: Template) -> Manifest {
         RAY_JOB => json!({"shutdownAfterJobFinishes": true, "rayClusterSpec": cluster}),
         RAY_CLUSTER => cluster,
         PY_TORCH_JOB => json!({"pytorchReplicaSpecs": {"Master": group(1), "Worker": group(2)}}),
+        TF_JOB => json!({"tfReplicaSpecs": {"Chief": group(1), "PS": group(1), "Worker": group(1)}}),
+        XG_BOOST_JOB => json!({"xgbReplicaSpecs": {"Master": group(1), "Worker": group(2)}}),
+        PADDLE_JOB => json!({"paddleReplicaSpecs": {"Master": group(1), "Worker": group(2)}}),
+        JAX_JOB => json!({"jaxReplicaSpecs": {"Worker": group(3)}}),
         MPI_JOB => json!({"mpiReplicaSpecs": {"Launcher": group(1), "Worker": group(2)}}),
         _ => json!({"size": 3, "template": template}),
     };
@@ -80,6 +84,34 @@ fn a_ray_cluster() {
 #[test]
 fn a_py_torch_job() {
     goes_through_the_cycle(&[PY_TORCH_JOB], false);
+}
+
+#[test]
+fn the_other_jobs_of_the_training_operator_take_turns() {
+    let kinds = [TF_JOB, XG_BOOST_JOB, PADDLE_JOB, JAX_JOB];
+    let story = Story::begin().never_above(3, "cpu");
+    let _controllers = story.stand_in_for(&kinds);
+    story.open(queue("main", 3));
+    for kind in kinds {
+        let train = story.run(three_pods(kind, &kind.name.to_lowercase(), pod(1)), 3);
+        assert_eq!(train.workload().charge("cpu"), 3000);
+        train.finish();
+        train.workload().reaches("Finished=True/Succeeded");
+    }
+}
+
+#[test]
+fn a_kind_that_no_description_fits_gets_a_warning_with_its_name() {
+    let story = Story::begin();
+    let _controller = story.stand_in_for(&[LEADER_WORKER_SET]);
+    let typed = json!({"apiVersion": LEADER_WORKER_SET.api_version, "kind": LEADER_WORKER_SET.name});
+    let set = manifest(LEADER_WORKER_SET, "serve").queue("main").with(typed).body;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, set.to_string()).unwrap();
+    let path = file.path().to_str().unwrap();
+    let complaint = server().kubectl(&["create", "-n", &story.namespace, "--warnings-as-errors", "-f", path]);
+    assert_mentions(&complaint.unwrap_err().to_string(), "Muster does not support queueing a LeaderWorkerSet");
+    assert!(story.all(LEADER_WORKER_SET).get("serve").unwrap().is_some());
 }
 
 #[test]

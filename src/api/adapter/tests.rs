@@ -25,12 +25,12 @@ fn template() -> Value {
 #[test]
 fn shipped_kinds_are_turned_on_and_off_by_name() {
     let names = |yaml| Vec::from_iter(choose(yaml).unwrap().iter().map(|adapter| adapter.kind.name)).join(" ");
-    assert_eq!(names(""), "JobSet MPIJob PyTorchJob RayCluster RayJob");
+    assert_eq!(names(""), "JAXJob JobSet MPIJob PaddleJob PyTorchJob RayCluster RayJob TFJob XGBoostJob");
     assert_eq!(
         names("{TaskRun: true, PipelineRun: true, RayJob: false, MPIJob: false}"),
-        "JobSet PipelineRun PyTorchJob RayCluster TaskRun"
+        "JAXJob JobSet PaddleJob PipelineRun PyTorchJob RayCluster TFJob TaskRun XGBoostJob"
     );
-    assert!(choose("taskrun: true").unwrap_err().contains("taskrun: needs a description, since it is none of JobSet"));
+    assert!(choose("taskrun: true").unwrap_err().contains("taskrun: needs a description, since it is none of JAXJob"));
 }
 
 #[test]

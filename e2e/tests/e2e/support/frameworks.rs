@@ -19,6 +19,11 @@ pub const JOB_SET: Kind = kind("jobset.x-k8s.io/v1alpha2", "JobSet");
 pub const RAY_JOB: Kind = kind("ray.io/v1", "RayJob");
 pub const RAY_CLUSTER: Kind = kind("ray.io/v1", "RayCluster");
 pub const PY_TORCH_JOB: Kind = kind("kubeflow.org/v1", "PyTorchJob");
+pub const TF_JOB: Kind = kind("kubeflow.org/v1", "TFJob");
+pub const XG_BOOST_JOB: Kind = kind("kubeflow.org/v1", "XGBoostJob");
+pub const PADDLE_JOB: Kind = kind("kubeflow.org/v1", "PaddleJob");
+pub const JAX_JOB: Kind = kind("kubeflow.org/v1", "JAXJob");
+pub const LEADER_WORKER_SET: Kind = kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet");
 pub const MPI_JOB: Kind = kind("kubeflow.org/v2beta1", "MPIJob");
 pub const TASK: Kind = kind("tekton.dev/v1", "Task");
 pub const TASK_RUN: Kind = kind("tekton.dev/v1", "TaskRun");
@@ -152,10 +157,11 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
         (RAY_CLUSTER, _) => {
             ([pods("head", &spec["headGroupSpec"]), pods("worker", &spec["workerGroupSpecs"][0])].concat(), None)
         }
-        (PY_TORCH_JOB, _) => (
-            ["Master", "Worker"].map(|role| pods(&role.to_lowercase(), &spec["pytorchReplicaSpecs"][role])).concat(),
-            done("master-0").then(|| condition("Succeeded", "True")),
-        ),
+        (PY_TORCH_JOB | TF_JOB | XG_BOOST_JOB | PADDLE_JOB | JAX_JOB, _) => {
+            let (_, roles) = spec.as_object().unwrap().iter().find(|(key, _)| key.ends_with("ReplicaSpecs")).unwrap();
+            let pods = roles.as_object().unwrap().iter().flat_map(|(role, group)| pods(&role.to_lowercase(), group));
+            (pods.collect(), done("worker-0").then(|| condition("Succeeded", "True")))
+        }
         (MPI_JOB, _) => (
             [
                 vec![job("launcher", spec.at("/mpiReplicaSpecs/Launcher/template"))],
