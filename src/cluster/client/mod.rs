@@ -1,23 +1,27 @@
-//! Single requests to the API server, with their failures sorted by what may be assumed afterwards.
+//! Single requests to the API server.
+
+mod connect;
+mod failure;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
-use http::{HeaderValue, Method, StatusCode};
+pub use connect::ConnectError;
+use failure::decode;
+pub use failure::{Failure, root_cause};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, StatusCode};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{Api, DynamicObject, GetParams, ListParams, PostParams};
-use kube::core::{GroupVersion, Request, Resource, Status};
+use kube::core::{GroupVersion, Request, Resource};
 use kube::discovery::{self, Scope};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::pace::MOST_WRITES;
 use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
-use super::transport::{self, CONNECT_TIMEOUT};
 use super::watch::Decoded;
 use crate::api::builtin::{Job, Pod};
 use crate::api::meta::{Key, Object, OwnerRef, Version};
@@ -27,7 +31,6 @@ use crate::metrics::PROCESS;
 
 /// The server gives up on a write before we do, so one that timed out here cannot land later.
 const TIMEOUT: Duration = LONGEST_WRITE.saturating_add(Duration::from_secs(5));
-const LONGEST_RETRY_AFTER: u64 = 30;
 const JSON: &str = "application/json";
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
@@ -40,67 +43,8 @@ pub struct Client {
     slots: Arc<Semaphore>,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Failure {
-    /// Nothing was written, because the cluster is no longer as it was seen.
-    #[error("{0}")]
-    Stale(String),
-    /// Nothing was written, and the same request would fare no better.
-    #[error("{0}")]
-    Refused(String),
-    /// Nothing was written, and the server asks to be left alone for so long.
-    #[error("the API server has too many requests")]
-    Busy(Duration),
-    /// The write may or may not have happened.
-    #[error("{0}")]
-    Unknown(String),
-}
-
 /// The watch event that a write will cause. Until it has been seen, the cache is behind.
 pub type Echo = Option<(&'static Kind, Version)>;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    #[error("cannot load a cluster configuration: {0}; set KUBECONFIG to a kubeconfig file, or run inside a cluster")]
-    Config(String),
-    #[error("cannot reach the API server at {0}: {1}; check that it is running and that KUBECONFIG names it")]
-    Unreachable(String, String),
-    #[error("the CRD {}.{} ({}) is not installed; run `muster crds | kubectl apply -f -`", .0.plural, .0.group, .0.version)]
-    MissingCrd(&'static Kind),
-    #[error("the API server refuses to list {}: {}; check the credentials in KUBECONFIG and their permissions", .0.plural, .1)]
-    Denied(&'static Kind, String),
-}
-
-impl Failure {
-    fn of(code: u16, message: String) -> Self {
-        match code {
-            404 | 409 | 410 => Self::Stale(message),
-            400 | 403 | 405 | 413 | 422 => Self::Refused(message),
-            // The API server passes on these refusals of etcd's as internal errors.
-            500 if message.contains("request is too large") || message.contains("message larger than max") => {
-                Self::Refused(message)
-            }
-            _ => Self::Unknown(message),
-        }
-    }
-
-    pub fn retry_after(&self) -> Option<Duration> {
-        if let Self::Busy(pause) = self { Some(*pause) } else { None }
-    }
-}
-
-impl From<kube::Error> for Failure {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::of(status.code, status.message),
-            other => Self::Unknown(root_cause(&other)),
-        }
-    }
-}
-
-pub fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
 
 #[derive(Deserialize)]
 struct Written {
@@ -119,56 +63,9 @@ struct List<T> {
 }
 
 impl Client {
-    /// Connects, and makes sure that each of `kinds` can be listed.
-    pub async fn connect(kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
-        let mut config = kube::Config::infer().await.map_err(|error| ConnectError::Config(root_cause(&error)))?;
-        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("muster/", env!("CARGO_PKG_VERSION")))));
-        let url = config.cluster_url.to_string();
-        if config.proxy_url.is_some() {
-            return Err(ConnectError::Config("proxies are not supported, so list the API server in NO_PROXY".into()));
-        }
-        let client = Self::new(config.into(), Permit::default())?;
-        for kind in kinds {
-            let request = Request::new(kind.path("")).list_metadata(&ListParams::default().limit(1));
-            let listed = async { client.kube.request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?).await };
-            match tokio::time::timeout(CONNECT_TIMEOUT, listed).await {
-                Ok(Ok(_)) => {}
-                Ok(Err(kube::Error::Api(status))) if status.code == 404 => return Err(ConnectError::MissingCrd(kind)),
-                Ok(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
-                    return Err(ConnectError::Denied(kind, status.message));
-                }
-                // A busy server, or one that is still warming the cache of a new CRD. The watches retry.
-                Ok(Err(kube::Error::Api(status))) if status.code == 429 => {}
-                Ok(Err(error)) => return Err(ConnectError::Unreachable(url, root_cause(&error))),
-                Err(_) => return Err(ConnectError::Unreachable(url, format!("no answer in {CONNECT_TIMEOUT:?}"))),
-            }
-        }
-        Ok(client)
-    }
-
-    fn new(config: Arc<kube::Config>, permit: Permit) -> Result<Self, ConnectError> {
-        let kube = transport::client(&config, permit.clone());
-        Ok(Self {
-            kube: kube.map_err(|error| ConnectError::Config(root_cause(&error)))?,
-            config,
-            permit,
-            slots: Semaphore::new(MOST_WRITES).into(),
-        })
-    }
-
-    /// One that reads through a connection that is open already.
-    pub fn over(kube: kube::Client, config: kube::Config) -> Self {
-        Self { kube, config: config.into(), permit: Permit::default(), slots: Semaphore::new(MOST_WRITES).into() }
-    }
-
     /// Fails unless the server answers, and accepts the credentials.
     pub async fn ping(&self) -> Result<(), Failure> {
         timed(self.kube.apiserver_version()).await.map(drop)
-    }
-
-    /// A client with connections of its own, on the current runtime, that writes only while it has the permit.
-    pub fn under(&self, permit: Permit) -> Result<Self, ConnectError> {
-        Self::new(self.config.clone(), permit)
     }
 
     /// That of the kubeconfig's context, or of the pod.
@@ -321,21 +218,6 @@ impl Client {
 }
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
-
-fn decode<T: DeserializeOwned>(answer: &http::Response<Vec<u8>>) -> Result<T, Failure> {
-    match answer.status() {
-        code if code.is_success() => serde_json::from_slice(answer.body())
-            .map_err(|error| Failure::Unknown(format!("unreadable answer: {error}"))),
-        StatusCode::TOO_MANY_REQUESTS => {
-            let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            Err(Failure::Busy(Duration::from_secs(seconds.unwrap_or(1).min(LONGEST_RETRY_AFTER))))
-        }
-        code => {
-            let status = serde_json::from_slice::<Status>(answer.body());
-            Err(Failure::of(code.as_u16(), status.map_or_else(|_| code.to_string(), |status| status.message)))
-        }
-    }
-}
 
 async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
     let answer = tokio::time::timeout(TIMEOUT, request).await;

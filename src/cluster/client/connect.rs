@@ -1,0 +1,77 @@
+//! Opens a client, or says what stands in the way and what to do about it.
+
+use std::sync::Arc;
+
+use http::HeaderValue;
+use http::header::USER_AGENT;
+use kube::api::ListParams;
+use kube::core::Request;
+use serde::de::IgnoredAny;
+use tokio::sync::Semaphore;
+
+use super::{Client, root_cause};
+use crate::api::Kind;
+use crate::cluster::pace::MOST_WRITES;
+use crate::cluster::permit::Permit;
+use crate::cluster::transport::{self, CONNECT_TIMEOUT};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot load a cluster configuration: {0}; set KUBECONFIG to a kubeconfig file, or run inside a cluster")]
+    Config(String),
+    #[error("cannot reach the API server at {0}: {1}; check that it is running and that KUBECONFIG names it")]
+    Unreachable(String, String),
+    #[error("the CRD {}.{} ({}) is not installed; run `muster crds | kubectl apply -f -`", .0.plural, .0.group, .0.version)]
+    MissingCrd(&'static Kind),
+    #[error("the API server refuses to list {}: {}; check the credentials in KUBECONFIG and their permissions", .0.plural, .1)]
+    Denied(&'static Kind, String),
+}
+
+impl Client {
+    /// Connects, and makes sure that each of `kinds` can be listed.
+    pub async fn connect(kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
+        let mut config = kube::Config::infer().await.map_err(|error| ConnectError::Config(root_cause(&error)))?;
+        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("muster/", env!("CARGO_PKG_VERSION")))));
+        let url = config.cluster_url.to_string();
+        if config.proxy_url.is_some() {
+            return Err(ConnectError::Config("proxies are not supported, so list the API server in NO_PROXY".into()));
+        }
+        let client = Self::new(config.into(), Permit::default())?;
+        for kind in kinds {
+            let request = Request::new(kind.path("")).list_metadata(&ListParams::default().limit(1));
+            let listed = async { client.kube.request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?).await };
+            match tokio::time::timeout(CONNECT_TIMEOUT, listed).await {
+                Ok(Ok(_)) => {}
+                Ok(Err(kube::Error::Api(status))) if status.code == 404 => return Err(ConnectError::MissingCrd(kind)),
+                Ok(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
+                    return Err(ConnectError::Denied(kind, status.message));
+                }
+                // A busy server, or one that is still warming the cache of a new CRD. The watches retry.
+                Ok(Err(kube::Error::Api(status))) if status.code == 429 => {}
+                Ok(Err(error)) => return Err(ConnectError::Unreachable(url, root_cause(&error))),
+                Err(_) => return Err(ConnectError::Unreachable(url, format!("no answer in {CONNECT_TIMEOUT:?}"))),
+            }
+        }
+        Ok(client)
+    }
+
+    fn new(config: Arc<kube::Config>, permit: Permit) -> Result<Self, ConnectError> {
+        let kube = transport::client(&config, permit.clone());
+        Ok(Self {
+            kube: kube.map_err(|error| ConnectError::Config(root_cause(&error)))?,
+            config,
+            permit,
+            slots: Semaphore::new(MOST_WRITES).into(),
+        })
+    }
+
+    /// One that reads through a connection that is open already.
+    pub fn over(kube: kube::Client, config: kube::Config) -> Self {
+        Self { kube, config: config.into(), permit: Permit::default(), slots: Semaphore::new(MOST_WRITES).into() }
+    }
+
+    /// A client with connections of its own, on the current runtime, that writes only while it has the permit.
+    pub fn under(&self, permit: Permit) -> Result<Self, ConnectError> {
+        Self::new(self.config.clone(), permit)
+    }
+}
