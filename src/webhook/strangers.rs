@@ -15,7 +15,7 @@ pub const KINDS: [Kind; 4] = [
 pub fn warning(object: &Value) -> Option<String> {
     let kind = object["kind"].as_str().filter(|_| adapter::of_object(object).is_none())?;
     Some(format!(
-        "Muster does not support queueing a {kind} whole, and does not hold this one; \
+        "Muster does not support queueing {kind}s whole, and does not hold this one; \
          put the label {} in its pod templates to queue its pods one by one",
         keys::QUEUE_NAME
     ))

@@ -110,7 +110,7 @@ fn a_kind_that_no_description_fits_gets_a_warning_with_its_name() {
     std::fs::write(&file, set.to_string()).unwrap();
     let path = file.path().to_str().unwrap();
     let complaint = server().kubectl(&["create", "-n", &story.namespace, "--warnings-as-errors", "-f", path]);
-    assert_mentions(&complaint.unwrap_err().to_string(), "Muster does not support queueing a LeaderWorkerSet");
+    assert_mentions(&complaint.unwrap_err().to_string(), "Muster does not support queueing LeaderWorkerSets");
     assert!(story.all(LEADER_WORKER_SET).get("serve").unwrap().is_some());
 }
 

@@ -97,7 +97,7 @@ fn a_run_that_its_author_left_pending_stays_pending_and_queues_when_let_go() {
     assert_eq!((later.now().text("/spec/status"), story.workloads_made().len()), ("PipelineRunPending", 1));
 
     later.edit(json!({"status": null}));
-    later.workload().waits_for("WaitingForQuota");
+    assert!(later.workload().waits_for("WaitingForQuota").starts_with("ClusterQueue"), "it counts no pods");
     let refusal = later.try_edit(json!({"status": "StoppedRunFinally"})).unwrap_err();
     assert_mentions(&refusal.to_string(), "only Muster may release a PipelineRun");
     now.edit(json!({"status": "Cancelled"}));
