@@ -134,12 +134,13 @@ fn limit_exceeded(world: &World, before: &[Entry], new: Entry, forgive_old_debt:
     }
     for quota in world.resource_quotas.get(job.shape.namespace.as_str()).into_iter().flatten() {
         let too_big = quota.hard.iter().any(|(meter, hard)| new.metered(quota, meter) > hard.millis());
-        if too_big && job.shape.start == Start::Waves {
-            continue;
-        }
+        // Work that can only ever run in waves needs room for one pod of its mean size.
+        let in_waves = too_big && job.shape.start == Start::Waves;
+        let waves = if in_waves { new.metered(quota, &Meter::Pods) / 1000 } else { 1 };
         for (meter, hard) in quota.hard.iter().filter(|(meter, _)| new.metered(quota, meter) > 0) {
-            let neighbours = after.iter().filter(|entry| entry.work.job.shape.namespace == job.shape.namespace);
-            if neighbours.map(|entry| entry.metered(quota, meter)).sum::<i128>() > hard.millis() {
+            let neighbours = before.iter().filter(|entry| entry.work.job.shape.namespace == job.shape.namespace);
+            let free = hard.millis() - neighbours.map(|entry| entry.metered(quota, meter)).sum::<i128>();
+            if new.metered(quota, meter) > free * waves {
                 return Some(format!("{meter} of the ResourceQuota in {}", job.shape.namespace));
             }
         }

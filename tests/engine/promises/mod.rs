@@ -140,7 +140,10 @@ fn the_api_is_the_only_state() {
 
 #[test]
 fn waiting_has_a_reason() {
-    in_every_story(|_, _| |story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine));
+    let check = |_, _| |story: &mut Story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine);
+    in_every_story(check);
+    // In these a Job that can only run in waves has quota, but no room for a single pod.
+    [36, 75].into_iter().for_each(|seed| in_stories(seed..seed + 1, &[], &check));
 }
 
 #[test]
