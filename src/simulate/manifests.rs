@@ -100,6 +100,9 @@ impl Manifests {
         };
         let object_name = object_name.filter(|name| !name.is_empty());
         let object_name = object_name.ok_or_else(|| format!("{place}: the {name} has no text in metadata.name"))?;
+        if !object_name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.')) {
+            return Err(format!("{place}: the {name}'s name {object_name:?} may have only a to z, digits, - and ."));
+        }
         let stored = if version == kind.api_version() {
             prepare(kind, &mut manifest).and_then(|()| self.store(kind, &manifest))
         } else {

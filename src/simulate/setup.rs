@@ -77,6 +77,9 @@ impl Setup {
         if let Some(fault) = faults.into_iter().find_map(|(kind, key, it)| Some(format!("{kind} {key}: {}", it?))) {
             return Err(fault);
         }
+        if all.cluster_queues.is_empty() {
+            return Err("it defines no ClusterQueue".into());
+        }
         let ignored = all.ignored.iter().map(|(kind, count)| format!("{count} object(s) of kind {kind} are ignored"));
         let mut notes: Vec<String> = ignored.collect();
         let idle = all.policies.keys().filter(|key| !all.cluster_queues.contains_key(key));

@@ -64,6 +64,8 @@ fn a_slip_or_an_unsupported_field_is_named() {
         ),
         (node(json!({"status": {"alocatable": {"cpu": 1}}})), "Node n: unknown field status.alocatable"),
         (node(json!({})), "Node n: it offers nothing"),
+        (good.replace("name: a", "name: Team"), "document 2: the ClusterQueue's name \"Team\" may have only a to z"),
+        (String::new(), "it defines no ClusterQueue"),
         ("a: [1\nb: 2\n".into(), "line 2"),
         ("name,queue\n".into(), "document 1 is not a Kubernetes object"),
     ];

@@ -2,7 +2,7 @@
 
 use crate::*;
 
-const CPUS: u64 = 8;
+const CPUS: u64 = 40;
 
 struct Job {
     submit: u64,

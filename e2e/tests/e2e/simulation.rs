@@ -57,6 +57,7 @@ fn what_export_writes_plays_as_it_ran() {
 }
 
 #[test]
+#[ignore = "needs Chromium: make test-browser"]
 fn the_report_draws_its_charts_and_loads_nothing() {
     let (desk, examples) = (tempfile::tempdir().unwrap(), checkout().join("examples/simulation"));
     let (jobs, report) = (desk.path().join("jobs.csv"), desk.path().join("report.html"));

@@ -116,7 +116,8 @@ impl Header {
             return Ok(false);
         }
         if record.len() < self.titles.len() || last >= self.titles.len() {
-            return Err(format!("has {} cells, and the header has {}", record.len(), self.titles.len()));
+            let cells = if record.len() == 1 { "cell" } else { "cells" };
+            return Err(format!("has {} {cells}, and the header has {}", record.len(), self.titles.len()));
         }
         Ok(true)
     }
