@@ -36,14 +36,24 @@ fn end(held: &Held) -> Time {
     }
 }
 
+/// Running or stopping work: when it is gone at the latest, and whether it is off the settled book already.
+struct Leaver {
+    end: Time,
+    id: WorkloadId,
+    drains: bool,
+}
+
+/// What takes the settled book to the time when the first `gone` have left.
+fn changes(leaving: &[Leaver], gone: usize) -> Vec<(Sign, WorkloadId)> {
+    let ended = leaving[..gone].iter().filter(|it| !it.drains).map(|it| (Sign::Remove, it.id));
+    ended.chain(leaving[gone..].iter().filter(|it| it.drains).map(|it| (Sign::Add, it.id))).collect()
+}
+
 impl Books {
-    fn changes_by(&self, leaving: &[WorkloadId], at: Time) -> Vec<(Sign, WorkloadId)> {
-        let change = |held: &Held| match (held.stage, end(held) <= at) {
-            (Stage::Running | Stage::Overdue, true) => Some((Sign::Remove, held.rank.id)),
-            (Stage::Draining { .. }, false) => Some((Sign::Add, held.rank.id)),
-            _ => None,
-        };
-        leaving.iter().filter_map(|id| change(self.get(*id)?)).collect()
+    /// Takes the settled book from the time when the first `from` have left to that when the first `to` have.
+    fn travel(&mut self, leaving: &[Leaver], from: usize, to: usize) {
+        let sign = if from < to { Sign::Remove } else { Sign::Add };
+        leaving[from.min(to)..from.max(to)].iter().for_each(|it| self.simulate(sign, it.id));
     }
 }
 
@@ -61,32 +71,42 @@ impl Engine {
         let root = tree.root(queue);
         let running = tree.queues_under(root, |_| true).into_iter().flat_map(|queue| self.books.running(queue));
         let stopping = self.books.stopping().filter(|held| tree.root(held.charge.queue) == root);
-        let (leaving, mut ends): (Vec<WorkloadId>, Vec<Time>) =
-            running.chain(stopping).map(|held| (held.rank.id, end(held))).unzip();
+        let leaver = |held: &Held| Leaver {
+            end: end(held),
+            id: held.rank.id,
+            drains: matches!(held.stage, Stage::Draining { .. }),
+        };
+        let mut leaving: Vec<Leaver> = running.chain(stopping).map(leaver).collect();
+        leaving.sort_unstable_by_key(|it| it.end);
+        let mut ends: Vec<Time> = leaving.iter().map(|it| it.end).collect();
         // Nobody knows when a claimant will start, and so when it will end.
         let booked = self.claims.values().filter(|claim| claim.held.is_some() && tree.root(claim.charge.queue) == root);
         let claims: Vec<Charge> = booked.map(|claim| claim.charge.clone()).collect();
         ends.extend(claims.first().map(|_| Time::NEVER));
-        ends.sort_unstable();
         ends.dedup();
 
-        let (mut low, mut high, mut found) = (0, ends.len(), None);
-        while low < high {
-            let next = low.midpoint(high);
-            let changes = self.books.changes_by(&leaving, ends[next]);
-            let ended = if ends[next] == Time::NEVER { claims.as_slice() } else { &[] };
-            ended.iter().for_each(|claim| self.books.ledger.post(Book::Settled, Sign::Remove, claim));
-            let room = self.foresee(&changes, |engine| engine.planner(id).settled_room());
-            ended.iter().for_each(|claim| self.books.ledger.post(Book::Settled, Sign::Add, claim));
-            match room {
-                Some(room) => (high, found) = (next, Some((ends[next], room, changes))),
-                None => low = next + 1,
+        let found = self.foresee(&changes(&leaving, 0), |engine| {
+            let (mut low, mut high, mut gone, mut found) = (0, ends.len(), 0, None);
+            while low < high {
+                let next = low.midpoint(high);
+                let before = std::mem::replace(&mut gone, leaving.partition_point(|it| it.end <= ends[next]));
+                engine.books.travel(&leaving, before, gone);
+                let ended = if ends[next] == Time::NEVER { claims.as_slice() } else { &[] };
+                ended.iter().for_each(|claim| engine.books.ledger.post(Book::Settled, Sign::Remove, claim));
+                let room = engine.planner(id).settled_room();
+                ended.iter().for_each(|claim| engine.books.ledger.post(Book::Settled, Sign::Add, claim));
+                match room {
+                    Some(room) => (high, found) = (next, Some((ends[next], room, gone))),
+                    None => low = next + 1,
+                }
             }
-        }
-        let (at, room, mut changes) = found?;
+            engine.books.travel(&leaving, gone, 0);
+            found
+        });
+        let (at, room, gone) = found?;
         // Without a time, any running work may be the last to go, so only what is over already is spare.
         let at = Some(at).filter(|at| *at != Time::NEVER);
-        changes.retain(|_| at.is_some());
+        let changes = if at.is_some() { changes(&leaving, gone) } else { Vec::new() };
         let spare = self.foresee(&changes, |engine| {
             let tree = &engine.books.ledger.tree;
             room.charge.usage.map(|slot, need| (tree.available(Book::Settled, queue, *slot) - need).or_zero())

@@ -1,7 +1,7 @@
 //! Who holds what: the quota tree, the namespaces' ResourceQuotas and the nodes, kept in step with the holders.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::accounts::Accounts;
@@ -71,7 +71,7 @@ pub(super) struct Books {
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     pub tree: QuotaTree,
-    pub namespaces: HashMap<Namespace, NamespaceQuota>,
+    pub namespaces: IdMap<Namespace, NamespaceQuota>,
     pub nodes: Nodes,
 }
 

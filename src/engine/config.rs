@@ -35,6 +35,7 @@ impl Engine {
             self.protective.insert(node)
         };
         queue.spec = spec;
+        queue.lines.forget_gates();
         queue.clocks.clear();
         if queue.shares_a_clock() {
             queue.clocks.extend(queue.lines.members().map(|rank| (self.waiters[&rank.id].past.since, rank.id)));

@@ -1,13 +1,16 @@
 //! The heads of some lines in order, and how far a pass has got through them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::gates::{Gate, Gates};
 use super::lines::LineId;
+use super::quota::Slot;
+use super::units::{Priority, Tally};
 use super::workload::Rank;
 
 #[derive(Debug, Default)]
 pub(super) struct Heads {
-    heads: BTreeMap<Rank, LineId>,
+    heads: Gates,
     /// Every head from here on is to be tried.
     cursor: Option<Rank>,
     /// Further heads to try: those that are new since the last scan.
@@ -20,14 +23,11 @@ impl Heads {
     }
 
     pub fn replace(&mut self, line: LineId, before: Option<Rank>, after: Option<Rank>) {
+        self.heads.replace(line, before, after);
         if let Some(head) = before {
-            self.heads.remove(&head);
             self.fresh.remove(&head);
         }
-        if let Some(head) = after {
-            self.heads.insert(head, line);
-            self.fresh.insert(head);
-        }
+        self.fresh.extend(after);
     }
 
     pub fn wake(&mut self) {
@@ -41,13 +41,29 @@ impl Heads {
 
     pub fn peek(&self) -> Option<(Rank, LineId)> {
         let from = self.cursor.into_iter().chain(self.fresh.first().copied()).min()?;
-        self.heads.range(from..).next().map(|(rank, line)| (*rank, *line))
+        self.heads.first(|rank| rank >= from)
     }
 
     pub fn pass_over(&mut self, rank: Rank) {
         self.fresh.remove(&rank);
         if self.cursor.is_some_and(|from| from <= rank) {
-            self.cursor = self.heads.range(rank..).nth(1).map(|(next, _)| *next);
+            self.cursor = self.heads.first(|next| next > rank).map(|(next, _)| next);
         }
+    }
+
+    pub fn set_gate(&mut self, rank: Rank, gate: Gate) {
+        self.heads.set(rank, gate);
+    }
+
+    /// Passes over all the next heads whose gates are shut. Returns whether there were any.
+    pub fn skip(&mut self, is_shut: impl FnMut(&Tally<Slot>, Priority) -> bool) -> bool {
+        let Some(from) = self.cursor.filter(|from| self.fresh.first().is_none_or(|fresh| from <= fresh)) else {
+            return false;
+        };
+        self.cursor = self.heads.first_open(from, is_shut);
+        while self.fresh.first().is_some_and(|fresh| self.cursor.is_none_or(|next| *fresh < next)) {
+            self.fresh.pop_first();
+        }
+        self.heads.first(|rank| rank >= from).map(|(first, _)| first) != self.cursor
     }
 }

@@ -1,15 +1,16 @@
 //! One queue's waiting workloads, in lines of one shape, and which of them are worth trying.
 //!
 //! Only the head of a line is ever tried: if it cannot start, neither can those behind it. So the
-//! cost of an event grows with the number of shapes, and not with the backlog.
+//! cost of an event grows with the number of shapes at most, and not with the backlog.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::gates::Gate;
 use super::heads::Heads;
-use super::quota::Score;
+use super::quota::{Score, Slot};
 use super::reason::Wait;
-use super::units::{IdMap, LocalQueueName, Resources};
+use super::units::{IdMap, LocalQueueName, Priority, Resources, Tally};
 use super::workload::{Rank, Shape};
 
 /// How many at the front of a line are told how much is free. Otherwise each admission would rewrite the whole backlog.
@@ -136,15 +137,35 @@ impl Lines {
         self.heads.peek().or_else(|| turns.min().map(|(_, head)| head))
     }
 
-    /// Moves on from the head that `peek` gave.
-    pub fn pass_over(&mut self, rank: Rank, id: LineId) {
+    /// Moves on from the head that `peek` gave, and notes what stops it.
+    pub fn pass_over(&mut self, rank: Rank, id: LineId, gate: Gate) {
+        self.heads.set_gate(rank, gate);
+        self.heads_of(id).pass_over(rank);
+    }
+
+    /// Moves on from all the next heads that are still stopped by the same. Returns whether there were any.
+    ///
+    /// Where LocalQueues take turns, the next head may be another's, so none is skipped.
+    pub fn skip(&mut self, is_shut: impl FnMut(&Tally<Slot>, Priority) -> bool) -> bool {
+        self.heads.skip(is_shut)
+    }
+
+    /// Gates hold only under the resource groups that they were found in.
+    pub fn forget_gates(&mut self) {
+        self.lines.values().filter_map(|line| line.members.first()).for_each(|head| self.heads.set_gate(*head, None));
+    }
+
+    fn heads_of(&mut self, id: LineId) -> &mut Heads {
         let turn = self.lines[&id].shape.local_queue.as_ref().and_then(|name| self.turns.get_mut(name));
-        turn.map_or(&mut self.heads, |(_, heads)| heads).pass_over(rank);
+        turn.map_or(&mut self.heads, |(_, heads)| heads)
     }
 
     /// Records why that head cannot start, and moves on.
     pub fn block(&mut self, rank: Rank, id: LineId, wait: Wait) {
-        self.pass_over(rank, id);
+        if !wait.reason.is_short_of_quota() {
+            self.heads.set_gate(rank, None);
+        }
+        self.heads_of(id).pass_over(rank);
         if let Some(line) = self.lines.get_mut(&id) {
             if line.announced.as_ref() != Some(&wait) {
                 self.reworded.insert(id);

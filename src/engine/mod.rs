@@ -32,6 +32,7 @@ mod claims;
 mod config;
 mod deferral;
 mod flavors;
+mod gates;
 mod heads;
 mod lines;
 mod pass;
@@ -46,7 +47,7 @@ mod tournament;
 mod wakes;
 mod wording;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use accounts::Consumed;
@@ -85,9 +86,9 @@ pub struct Engine {
     now: Time,
     books: Books,
     queues: IdMap<NodeId, Queue>,
-    flavors: HashMap<FlavorName, Flavor>,
+    flavors: IdMap<FlavorName, Flavor>,
     cohort_faults: IdMap<NodeId, String>,
-    namespaces: HashMap<Namespace, Labels>,
+    namespaces: IdMap<Namespace, Labels>,
     waiters: IdMap<WorkloadId, Waiting>,
     claims: BTreeMap<WorkloadId, Claim>,
     /// The queues whose blocked head kept room from others in its last round.

@@ -9,7 +9,7 @@ use super::claims::Basis;
 use super::plan::{Plan, Room};
 use super::quota::{Book, NodeId};
 use super::reason::Reason;
-use super::sieve::Sieve;
+use super::sieve::{Lowest, Sieve};
 use super::tournament::Tournament;
 use super::units::{IdMap, LocalQueueName, Tally, Time, WorkloadId};
 use super::workload::{Rank, Run, Stage, Start};
@@ -36,7 +36,7 @@ pub(super) struct Round {
     contenders: IdMap<NodeId, Head>,
     tournament: Tournament,
     /// Absent when reasons are to be brought up to date.
-    sieve: Option<Sieve>,
+    sieve: Option<Lowest>,
     pub epoch: u64,
     pub earmarks: Vec<Charge>,
     /// By root, until when room is kept for a deferred preemption.
@@ -66,7 +66,7 @@ impl Engine {
             }
         }
         let is_refresh = self.wakes.refresh_at.take_if(|at| *at <= now).is_some();
-        let is_thorough = is_refresh || self.wakes.config;
+        let is_thorough = (is_refresh && !self.wakes.unread) || self.wakes.config;
         if is_refresh {
             self.wakes.trees.append(&mut self.wakes.outdated);
         }
@@ -74,7 +74,7 @@ impl Engine {
         while self.wakes.any() {
             self.apply_config();
             let queues = self.wake_queues(now);
-            self.round(queues, (!is_thorough).then(Sieve::default), now);
+            self.round(queues, (!is_thorough).then(Lowest::default), now);
         }
         if !self.wakes.outdated.is_empty() {
             self.wakes.refresh_at.get_or_insert(now + REASON_LAG);
@@ -114,7 +114,7 @@ impl Engine {
         queues
     }
 
-    fn round(&mut self, queues: BTreeSet<NodeId>, sieve: Option<Sieve>, now: Time) {
+    fn round(&mut self, queues: BTreeSet<NodeId>, sieve: Option<Lowest>, now: Time) {
         let mut round = Round { sieve, ..Round::default() };
         for id in queues {
             let Some(queue) = self.queues.get_mut(&id) else { continue };
@@ -153,19 +153,23 @@ impl Engine {
 
     /// The first head of a queue that is worth a plan.
     fn sift(&mut self, round: &mut Round, node: NodeId) -> Option<Rank> {
+        let queue = self.queues.get_mut(&node)?;
+        let sieve = round.sieve.as_mut().and_then(|lowest| Sieve::new(&self.books, &self.rules, node, queue, lowest));
+        let Some(mut sieve) = sieve else { return queue.lines.peek().map(|(rank, _)| rank) };
         let mut is_outdated = false;
-        loop {
-            let queue = &self.queues[&node];
-            let (rank, line) = queue.lines.peek()?;
-            let sieve = round.sieve.as_mut().filter(|_| Sieve::applies_to(queue));
-            if !sieve.is_some_and(|sieve| sieve.stops(self, node, queue, queue.lines.get(line), rank.priority())) {
-                return Some(rank);
+        let first = loop {
+            is_outdated |= queue.lines.skip(|gate, priority| sieve.is_shut(gate, priority));
+            let Some((rank, line)) = queue.lines.peek() else { break None };
+            match sieve.stops(queue, queue.lines.get(line), rank.priority()) {
+                None => break Some(rank),
+                gate => queue.lines.pass_over(rank, line, gate),
             }
-            self.queues.get_mut(&node)?.lines.pass_over(rank, line);
-            if !std::mem::replace(&mut is_outdated, true) {
-                self.wakes.outdated.insert(self.books.ledger.tree.root(node));
-            }
+            is_outdated = true;
+        };
+        if is_outdated && !self.wakes.unread {
+            self.wakes.outdated.insert(self.books.ledger.tree.root(node));
         }
+        first
     }
 
     fn offer_head(&mut self, round: &mut Round, queue: NodeId) {

@@ -2,8 +2,6 @@
 //!
 //! Planning changes nothing. `pass` and `claims` act on the plan.
 
-use std::collections::HashMap;
-
 use super::books::{Books, Charge, Ledger};
 use super::flavors::{Means, Offsets, Scan};
 use super::placement::{Flavor, Labels};
@@ -13,7 +11,7 @@ use super::queue::Queue;
 use super::quota::{Book, NodeId};
 use super::reason::{PartialFit, Reason, Wait};
 use super::seating::Gang;
-use super::units::{FlavorName, Namespace, Time};
+use super::units::{FlavorName, IdMap, Namespace, Time};
 use super::workload::{Assignment, Rank, Shape, Start};
 
 /// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
@@ -21,8 +19,8 @@ const MOST_SCANS: usize = 64;
 
 pub(super) struct Planner<'a> {
     pub books: &'a mut Books,
-    pub flavors: &'a HashMap<FlavorName, Flavor>,
-    pub namespaces: &'a HashMap<Namespace, Labels>,
+    pub flavors: &'a IdMap<FlavorName, Flavor>,
+    pub namespaces: &'a IdMap<Namespace, Labels>,
     pub node: NodeId,
     pub queue: &'a Queue,
     pub rank: Rank,

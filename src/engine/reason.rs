@@ -143,6 +143,10 @@ impl Reason {
         }
     }
 
+    pub(super) fn is_short_of_quota(&self) -> bool {
+        matches!(self, Self::Quota { .. }) && self.severity() == Severity::Short
+    }
+
     /// Whether the fault lies in the workload's own namespace, so that it must not hold up a StrictFIFO queue.
     pub(super) fn steps_aside(&self) -> bool {
         matches!(self, Self::NamespaceNotSelected { .. } | Self::Unstated { .. } | Self::ExceedsResourceQuota { .. })

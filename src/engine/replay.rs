@@ -2,7 +2,7 @@
 //!
 //! A job runs from its admission, and one that is preempted stops after its grace and starts over,
 //! or from its last checkpoint.
-//! The time taken grows with the number of jobs, times the number of shapes that wait at once.
+//! The time taken grows with the number of jobs, times the number of waiting shapes that the sieve lets through.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -84,6 +84,7 @@ pub fn replay_with(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(u
     let mut arrivals: BTreeSet<(Time, usize)> = jobs.iter().map(|job| job.submit).zip(0..).collect();
     // Takes in the configuration, before any shape is made to suit it.
     engine.decide(arrivals.first().map_or(Time::default(), |(at, _)| *at));
+    engine.wakes.unread = true;
     let mut play = Replay {
         engine,
         jobs,
@@ -126,7 +127,7 @@ pub fn replay_with(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(u
         }
     }
     // No pass so far has had to bring the reasons of those that are left up to date.
-    play.engine.wakes.config = true;
+    (play.engine.wakes.config, play.engine.wakes.unread) = (true, false);
     play.engine.decide(play.engine.now);
     play.outcomes
 }

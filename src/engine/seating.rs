@@ -1,7 +1,5 @@
 //! Joins gangs to nodes: which pods need a berth, and where released pods are expected.
 
-use std::collections::HashMap;
-
 use super::Engine;
 use super::books::Sign;
 use super::nodes::{Berth, Bound, NodeSpec, Nodes, Party};
@@ -9,7 +7,7 @@ use super::placement::Flavor;
 use super::policy::QueueSpec;
 use super::quota::Book;
 use super::reason::Reason;
-use super::units::{FlavorName, NodeName, WorkloadId};
+use super::units::{FlavorName, IdMap, NodeName, WorkloadId};
 use super::workload::{Assignment, Shape};
 
 /// The pods of a gang that must find room on today's nodes.
@@ -22,18 +20,18 @@ pub(super) struct Gang<'a> {
 impl<'a> Gang<'a> {
     /// Pods on a flavor that an autoscaler answers for are left out.
     pub fn new(
-        flavors: &'a HashMap<FlavorName, Flavor>,
+        flavors: &'a IdMap<FlavorName, Flavor>,
         queue: Option<&QueueSpec>,
         shape: &'a Shape,
         assignment: &'a Assignment,
     ) -> Self {
         let parties = shape.pod_sets.iter().zip(&assignment.0).enumerate().filter_map(|(index, (set, grant))| {
+            let occupant = set.occupant.as_ref()?;
             let named = || grant.flavors.iter().map(|(_, name)| name);
             let flavors: Vec<&Flavor> = named().filter_map(|name| flavors.get(name)).collect();
             let provisioned = queue.is_some_and(|queue| named().any(|name| queue.provisioned.contains(name)));
             let checked = grant.count > 0 && !provisioned && !flavors.iter().any(|flavor| flavor.autoscaled);
-            let occupant = set.occupant.as_ref().filter(|_| checked)?;
-            Some(Party { set: index, count: grant.count, occupant, placement: &set.placement, flavors })
+            checked.then_some(Party { set: index, count: grant.count, occupant, placement: &set.placement, flavors })
         });
         Self { shape, assignment, parties: parties.take(u64::BITS as usize).collect() }
     }

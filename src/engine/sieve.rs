@@ -3,73 +3,115 @@
 //! Freed quota wakes every line in its tree, and nearly all of them still lack room. This passes over those for
 //! which that is plain. It may let any line through, but must never stop one that could start, wait on draining
 //! work or evict. The numbers in their reasons are redone later, in a round without the sieve.
+//!
+//! A blocked head with a right to room that it must borrow holds up its queue until borrowers have their turn, and
+//! one that is passed over does not. So to stop more such heads would change the order of admissions.
 
-use super::Engine;
+use super::books::Books;
+use super::gates::Gate;
 use super::lines::Line;
-use super::policy::Victims;
+use super::policy::{Preemption, Rules, Victims};
 use super::queue::Queue;
-use super::quota::{Book, NodeId, Slot};
-use super::reason::{Reason, Severity};
-use super::units::{Amount, IdMap, Priority};
+use super::quota::{Book, NodeId, Share, Slot};
+use super::units::{Amount, IdMap, Priority, Tally};
 
-#[derive(Default)]
-pub(super) struct Sieve {
-    /// By root, the lowest priority that ran in that tree when the round first asked.
-    lowest: IdMap<NodeId, Option<Priority>>,
+/// By root, the lowest priority that ran in that tree when the round first asked.
+pub(super) type Lowest = IdMap<NodeId, Option<Priority>>;
+
+/// For one queue, while the books stay as they are.
+pub(super) struct Sieve<'a> {
+    books: &'a Books,
+    rules: &'a Rules,
+    node: NodeId,
+    policy: Preemption,
+    lowest: &'a mut Lowest,
+    own_lowest: Option<Option<Priority>>,
+    /// For each cohort above it, the highest share of the other children. Empty until it is asked for.
+    rivals: Vec<Option<Share>>,
 }
 
-impl Sieve {
-    /// A line that keeps something from those behind it has to take its turn.
-    pub fn applies_to(queue: &Queue) -> bool {
-        !queue.is_strict() && !queue.spec.tuning.backfill && queue.spec.tuning.wait.is_zero()
+impl<'a> Sieve<'a> {
+    /// A line that keeps something from those behind it has to take its turn, so such a queue has no sieve.
+    pub fn new(
+        books: &'a Books,
+        rules: &'a Rules,
+        node: NodeId,
+        queue: &Queue,
+        lowest: &'a mut Lowest,
+    ) -> Option<Self> {
+        let (policy, tuning) = (queue.spec.preemption, queue.spec.tuning);
+        let keeps_order = || policy.reclaim == Victims::Any || books.ledger.tree.parent(node).is_none();
+        let backfills = tuning.backfill && !(queue.reserved.is_some() && keeps_order());
+        let applies = !queue.is_strict() && !backfills && tuning.wait.is_zero();
+        applies.then_some(Self { books, rules, node, policy, lowest, own_lowest: None, rivals: Vec::new() })
     }
 
-    pub fn stops(&mut self, engine: &Engine, node: NodeId, queue: &Queue, line: &Line, priority: Priority) -> bool {
-        let was_short =
-            |reason: &Reason| matches!(reason, Reason::Quota { .. }) && reason.severity() == Severity::Short;
-        let own = || engine.books.lowest_priority(node);
-        let policy = queue.spec.preemption.within_queue;
-        if !line.wait.as_ref().is_some_and(|wait| was_short(&wait.reason)) || exposes(policy, priority, own) {
-            return false;
+    /// The quota that stops a line, if any does: in each flavor of some group, an amount that it cannot have.
+    pub fn stops(&mut self, queue: &Queue, line: &Line, priority: Priority) -> Gate {
+        if !line.wait.as_ref().is_some_and(|wait| wait.reason.is_short_of_quota()) || self.may_evict_own(priority) {
+            return None;
         }
-        line.shape.pod_sets.iter().any(|set| {
-            queue.spec.groups.iter().zip(&queue.slots).any(|(group, flavors)| {
-                flavors.iter().all(|slots| {
-                    let mut needs = group.resources.iter().zip(slots);
-                    needs.any(|(resource, slot)| {
-                        let need = set.need(resource, set.min_count).unwrap_or_default();
-                        need > engine.books.ledger.tree.available(Book::Settled, node, *slot)
-                            && !self.may_evict_others(engine, node, queue, (*slot, need), priority)
-                    })
-                })
+        line.shape.pod_sets.iter().find_map(|set| {
+            queue.spec.groups.iter().zip(&queue.slots).find_map(|(group, flavors)| {
+                let each = flavors.iter().map(|slots| {
+                    let needs = group.resources.iter().zip(slots);
+                    let mut needs =
+                        needs.map(|(name, slot)| (*slot, set.need(name, set.min_count).unwrap_or_default()));
+                    needs.find(|(slot, need)| self.cannot_have(*slot, *need, priority))
+                });
+                each.collect()
             })
         })
     }
 
-    fn may_evict_others(
-        &mut self,
-        engine: &Engine,
-        node: NodeId,
-        queue: &Queue,
-        (slot, need): (Slot, Amount),
-        priority: Priority,
-    ) -> bool {
-        let (tree, policy) = (&engine.books.ledger.tree, queue.spec.preemption);
+    /// Whether what once stopped a line does so now.
+    pub fn is_shut(&mut self, gate: &Tally<Slot>, priority: Priority) -> bool {
+        !self.may_evict_own(priority) && gate.iter().all(|(slot, need)| self.cannot_have(*slot, need, priority))
+    }
+
+    fn cannot_have(&mut self, slot: Slot, need: Amount, priority: Priority) -> bool {
+        need > self.books.ledger.tree.available(Book::Settled, self.node, slot)
+            && !self.may_evict_others(slot, need, priority)
+    }
+
+    fn may_evict_own(&mut self, priority: Priority) -> bool {
+        let lowest = || *self.own_lowest.get_or_insert_with(|| self.books.lowest_priority(self.node));
+        exposes(self.policy.within_queue, priority, lowest)
+    }
+
+    fn may_evict_others(&mut self, slot: Slot, need: Amount, priority: Priority) -> bool {
+        let (books, tree) = (self.books, &self.books.ledger.tree);
+        if self.rules.fair_sharing.is_some() && self.policy.reclaim == Victims::Any {
+            return need <= tree.unused(self.node, slot) || !self.would_lead(slot, need);
+        }
         let has_grounds = || {
-            engine.rules.fair_sharing.is_some()
-                || policy.while_borrowing.is_some()
-                || tree.reach(node, slot, need).may_reclaim
+            self.rules.fair_sharing.is_some()
+                || self.policy.while_borrowing.is_some()
+                || tree.reach(self.node, slot, need).may_reclaim
         };
         let lowest = || {
-            let root = tree.root(node);
+            let root = tree.root(self.node);
             *self.lowest.entry(root).or_insert_with(|| {
-                tree.queues_under(root, |_| true)
-                    .into_iter()
-                    .filter_map(|queue| engine.books.lowest_priority(queue))
-                    .min()
+                tree.queues_under(root, |_| true).into_iter().filter_map(|queue| books.lowest_priority(queue)).min()
             })
         };
-        policy.reclaim != Victims::None && has_grounds() && exposes(policy.reclaim, priority, lowest)
+        self.policy.reclaim != Victims::None && has_grounds() && exposes(self.policy.reclaim, priority, lowest)
+    }
+
+    /// Whether with so much more its side would have the highest share in each cohort, so that no eviction is fair.
+    fn would_lead(&mut self, slot: Slot, mut need: Amount) -> bool {
+        let (tree, home) = (&self.books.ledger.tree, self.node);
+        let sides = || std::iter::once(home).chain(tree.ancestors(home));
+        if self.rivals.is_empty() {
+            self.rivals.extend(sides().zip(tree.ancestors(home)).map(|(side, cohort)| {
+                tree.children(cohort).iter().filter(|other| **other != side).map(|other| tree.share(*other)).max()
+            }));
+        }
+        sides().zip(&self.rivals).all(|(side, rival)| {
+            let own = tree.share_with(side, slot, need);
+            need = tree.overflow(side, slot, need);
+            Some(own) > *rival
+        })
     }
 }
 

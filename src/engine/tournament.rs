@@ -2,11 +2,11 @@
 //!
 //! A change in one queue alters the shares on its way to the root only, so only those matches are played again.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::books::{Ledger, Sign};
 use super::quota::{Book, NodeId, Share, Slot};
-use super::units::{Amount, Tally};
+use super::units::{Amount, IdMap, Tally};
 use super::workload::Rank;
 
 /// Whether it borrows what the workload asks for, its share with the workload, and the workload.
@@ -14,11 +14,11 @@ type Standing = (bool, Share, Rank);
 
 #[derive(Default)]
 pub(super) struct Tournament {
-    heads: HashMap<NodeId, (Rank, Tally<Slot>)>,
+    heads: IdMap<NodeId, (Rank, Tally<Slot>)>,
     /// By cohort, the queue that each of its children sends up.
-    matches: HashMap<NodeId, BTreeMap<Standing, NodeId>>,
+    matches: IdMap<NodeId, BTreeMap<Standing, NodeId>>,
     /// Where each queue or cohort stands in its parent's match.
-    standings: HashMap<NodeId, Standing>,
+    standings: IdMap<NodeId, Standing>,
     roots: BTreeSet<NodeId>,
 }
 

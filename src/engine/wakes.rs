@@ -1,10 +1,10 @@
 //! What has changed since the last pass, and so which queues are worth another look.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::books::{Charge, Ledger};
 use super::quota::NodeId;
-use super::units::{Namespace, Time};
+use super::units::{IdMap, Namespace, Time};
 use super::workload::Shape;
 
 #[derive(Debug, Default)]
@@ -18,11 +18,13 @@ pub(super) struct Wakes {
     /// Queues in whose tree room was taken, which outdates the numbers in reasons, and when to redo those.
     pub outdated: BTreeSet<NodeId>,
     pub refresh_at: Option<Time>,
+    /// Nobody reads reasons until the configuration is next taken in, so no round is spent on them.
+    pub unread: bool,
     /// When a queue's waiting work may do more than now, although nothing has happened. Each has one at most.
     alarms: BTreeSet<(Time, NodeId)>,
-    alarm_of: HashMap<NodeId, Time>,
+    alarm_of: IdMap<NodeId, Time>,
     /// The queues with work that waits under a namespace's ResourceQuotas.
-    listeners: HashMap<Namespace, BTreeSet<NodeId>>,
+    listeners: IdMap<Namespace, BTreeSet<NodeId>>,
     /// The queues with gangs that wait.
     node_listeners: BTreeSet<NodeId>,
 }

@@ -104,20 +104,25 @@ impl Candidate {
 pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
     let mut candidates = Vec::new();
-    let mut take_from = |queue: NodeId, junction: NodeId, right: Right, policy: Victims| {
-        let exposed = eligible(books, queue, preemptor, policy);
-        candidates.extend(exposed.map(|held| Candidate::new(books, held, junction, right, preemptor)));
-    };
-    take_from(home, home, Right::SameQueue, preemptor.policy.within_queue);
+    let take_from =
+        |candidates: &mut Vec<Candidate>, queue: NodeId, junction: NodeId, right: Right, policy: Victims| {
+            let exposed = eligible(books, queue, preemptor, policy);
+            candidates.extend(exposed.map(|held| Candidate::new(books, held, junction, right, preemptor)));
+        };
+    take_from(&mut candidates, home, home, Right::SameQueue, preemptor.policy.within_queue);
+    // Only evictions at home can keep it from borrowing, and as a borrower it needs a policy to evict rivals.
+    let faces_rivals = preemptor.policy.while_borrowing.is_some()
+        || preemptor.least_loss
+        || (!candidates.is_empty() && has_own_room(tree, preemptor));
     if preemptor.policy.reclaim != Victims::None {
         let (mut side, mut need, mut lender) = (home, preemptor.charge.usage.clone(), false);
         for junction in tree.ancestors(home) {
             lender |= need.iter().all(|(slot, amount)| amount == Amount::ZERO || amount <= tree.unused(side, *slot));
             need = need.map(|slot, amount| tree.overflow(side, *slot, amount));
             let right = if lender { Right::Lender } else { Right::Rival };
-            for other in tree.children(junction).iter().filter(|child| **child != side) {
+            for other in tree.children(junction).iter().filter(|child| **child != side && (lender || faces_rivals)) {
                 for queue in tree.queues_under(*other, |id| borrows(tree, id, preemptor)) {
-                    take_from(queue, junction, right, preemptor.policy.reclaim);
+                    take_from(&mut candidates, queue, junction, right, preemptor.policy.reclaim);
                 }
             }
             side = junction;
@@ -125,6 +130,10 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     }
     candidates.sort_unstable_by_key(Candidate::key);
     candidates
+}
+
+pub(super) fn has_own_room(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
+    preemptor.short.iter().all(|slot| tree.unused(preemptor.charge.queue, *slot) > Amount::ZERO)
 }
 
 pub(super) fn borrows(tree: &QuotaTree, id: NodeId, preemptor: &Preemptor) -> bool {

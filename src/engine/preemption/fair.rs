@@ -115,11 +115,13 @@ impl Search<'_> {
     fn first_round<'c>(&mut self, mut left: Left<'c>, reclaims: bool, by_initial_share: bool) -> Left<'c> {
         let mut passed_over = Left::new();
         while let Some(queue) = self.next_queue(&mut left) {
+            // They are the same for all of a queue's candidates, up to the next eviction.
+            let mut shares = None;
             while let Some(entry @ (_, candidate)) = left.get_mut(&queue).and_then(VecDeque::pop_front) {
                 let grounds = match candidate.right {
                     Right::SameQueue => Grounds::InClusterQueue,
                     _ if reclaims => Grounds::InCohortReclamation,
-                    _ if self.is_fair(candidate, by_initial_share) => Grounds::InCohortFairSharing,
+                    _ if self.is_fair(candidate, &mut shares, by_initial_share) => Grounds::InCohortFairSharing,
                     _ => {
                         passed_over.entry(queue).or_default().push_back(entry);
                         continue;
@@ -136,16 +138,16 @@ impl Search<'_> {
     fn second_round(&mut self, mut left: Left) {
         while let Some(queue) = self.next_queue(&mut left) {
             let first = left.remove(&queue).and_then(|mut candidates| candidates.pop_front());
-            if let Some((_, candidate)) = first.filter(|(_, candidate)| self.is_fair(candidate, true)) {
+            if let Some((_, candidate)) = first.filter(|(_, candidate)| self.is_fair(candidate, &mut None, true)) {
                 self.evict(candidate, Grounds::InCohortFairSharing);
             }
         }
     }
 
-    fn is_fair(&mut self, candidate: &Candidate, by_initial_share: bool) -> bool {
-        let [own, before] = self.shares(candidate);
+    fn is_fair(&mut self, candidate: &Candidate, shares: &mut Option<[Share; 2]>, by_initial_share: bool) -> bool {
+        let [own, before] = *shares.get_or_insert_with(|| self.shares(candidate));
         // An exchange between equal shares could be made back on the same grounds.
-        if by_initial_share || (own >= before && self.preemptor.setting.comeback != Comeback::Fresh) {
+        if by_initial_share || own > before || (own == before && self.preemptor.setting.comeback != Comeback::Fresh) {
             return own < before;
         }
         self.books.simulate(Sign::Remove, candidate.id);

@@ -4,7 +4,7 @@ use super::candidates::{self, Candidate, Grounds, Right};
 use super::{Preemptor, fair, least_loss};
 use crate::engine::books::{Books, Sign};
 use crate::engine::quota::Book;
-use crate::engine::units::{Amount, WorkloadId};
+use crate::engine::units::WorkloadId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Victim {
@@ -29,13 +29,11 @@ pub(super) fn search(books: &mut Books, preemptor: &Preemptor, candidates: &[Can
     if let Some(strategies) = preemptor.setting.rules.fair_sharing {
         return fair::attempt(books, preemptor, candidates, strategies);
     }
-    let has_own_room =
-        preemptor.short.iter().all(|slot| books.ledger.tree.unused(preemptor.charge.queue, *slot) > Amount::ZERO);
     // Whether the preemptor may end up borrowing, in the order to try. One that may not evict rivals
     // while it borrows tries them first, so that its own queue's work is the last to go.
     let attempts: &[bool] = match (strongest, preemptor.policy.while_borrowing) {
         (Right::SameQueue, _) => &[true],
-        (_, None) if !has_own_room => &[true],
+        (_, None) if !candidates::has_own_room(&books.ledger.tree, preemptor) => &[true],
         (Right::Rival, None) => &[false, true],
         _ => &[true, false],
     };

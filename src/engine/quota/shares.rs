@@ -53,6 +53,12 @@ impl QuotaTree {
         self.share_of(id, self.node(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled))))
     }
 
+    /// The same with some more of one slot.
+    pub fn share_with(&self, id: NodeId, slot: Slot, more: Amount) -> Share {
+        let usage = self.node(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled)));
+        self.share_of(id, usage.map(|(at, used)| (at, if at == slot { used + more } else { used })))
+    }
+
     /// The share of what is held at this instant. `claimed` is what a queue has in that book without holding it.
     pub fn held_share(&self, id: NodeId, claimed: &impl Fn(NodeId) -> Tally<Slot>) -> Share {
         self.share_of(id, self.held(id, claimed).iter().map(|(slot, amount)| (*slot, amount)))

@@ -1,10 +1,10 @@
 //! The forest of cohorts and queues, with each node's quota and usage.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::Book;
 use crate::engine::policy::{Quota, ResourceGroup, Weight};
-use crate::engine::units::{Amount, CohortName, FlavorName, QueueName, ResourceName, Resources};
+use crate::engine::units::{Amount, CohortName, FlavorName, IdMap, QueueName, ResourceName, Resources};
 
 /// A queue or a cohort. It stays valid for good, since work can outlive its queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,9 +57,9 @@ pub(super) struct Node {
 #[derive(Debug, Default)]
 pub(in crate::engine) struct QuotaTree {
     nodes: Vec<Node>,
-    queues: HashMap<QueueName, NodeId>,
-    cohorts: HashMap<CohortName, NodeId>,
-    slots: HashMap<(FlavorName, ResourceName), Slot>,
+    queues: IdMap<QueueName, NodeId>,
+    cohorts: IdMap<CohortName, NodeId>,
+    slots: IdMap<(FlavorName, ResourceName), Slot>,
     /// By slot.
     names: Vec<(FlavorName, ResourceName)>,
 }

@@ -12,5 +12,5 @@ pub use names::{
 pub use tally::{Resources, Tally};
 pub use time::Time;
 
-/// A map whose keys the engine or its caller numbered, so that they need no costly hash.
+/// A map whose keys are numbers of the engine or its caller, or names of objects, so that they need no costly hash.
 pub(super) type IdMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Amount, ResourceName};
 
 /// A missing key reads as zero. A stated zero is kept, because Kubernetes tells the two apart.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tally<K>(Vec<(K, Amount)>);
 
 pub type Resources = Tally<ResourceName>;
@@ -13,6 +13,17 @@ pub type Resources = Tally<ResourceName>;
 impl<K> Default for Tally<K> {
     fn default() -> Self {
         Self(Vec::new())
+    }
+}
+
+/// The derived `clone_from` would not use the memory that is there.
+impl<K: Clone> Clone for Tally<K> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    fn clone_from(&mut self, other: &Self) {
+        self.0.clone_from(&other.0);
     }
 }
 
@@ -57,6 +68,16 @@ impl<K: Ord + Clone> Tally<K> {
         for (key, amount) in other.iter() {
             let entry = self.entry(key);
             *entry = amount.max(*entry);
+        }
+    }
+
+    /// Takes the smaller of the two for a key that both state, and else the one there is.
+    pub fn lower_to(&mut self, other: &Self) {
+        for (key, amount) in other.iter() {
+            match self.find(key) {
+                Ok(at) => self.0[at].1 = amount.min(self.0[at].1),
+                Err(at) => self.0.insert(at, (key.clone(), amount)),
+            }
         }
     }
 
