@@ -29,6 +29,14 @@ YAML
   done
 }
 
+# Together they have as much as the quota.
+nodes() {
+  local room='{cpu: 128, memory: 1Ti, nvidia.com/gpu: 8}' node
+  for node in n{0..63}; do
+    printf '%s\n' --- "{apiVersion: v1, kind: Node, metadata: {name: $node}, status: {capacity: $room}}"
+  done
+}
+
 # The arguments are the number of jobs, their demand as a part of the quota, and how many memory requests there are.
 # Jobs have 1 to 8 GPUs, 2.3 on average, and run for up to two hours. Half go to the first two queues.
 trace() {
@@ -52,11 +60,11 @@ preempts='preemption: {withinClusterQueue: LowerPriority, reclaimWithinCohort: A
 TIMEFORMAT='%U %S'
 echo "| Case |$(printf ' %s jobs |' "${sizes[@]}")"
 echo "|---|$(printf -- '---|%.0s' "${sizes[@]}")"
-for name in ${CASES:-steady backlog preemption strict fair backfill shapes}; do
+for name in ${CASES:-steady backlog preemption strict fair backfill shapes nodes}; do
   spec='' policy='' load=2 kinds=4 flags=()
   case $name in
     steady) load=0.9 ;;
-    backlog) ;;
+    backlog | nodes) ;;
     preemption) spec=$preempts ;;
     strict) spec="$preempts queueingStrategy: StrictFIFO," ;;
     fair) spec=$preempts flags=(--fair-sharing) ;;
@@ -65,6 +73,7 @@ for name in ${CASES:-steady backlog preemption strict fair backfill shapes}; do
     *) echo "there is no case $name" >&2 && exit 2 ;;
   esac
   cluster "$spec" "$policy" >"$desk/$name.yaml"
+  [[ $name != nodes ]] || nodes >>"$desk/$name.yaml"
   printf '| %s |' "$name"
   for jobs in "${sizes[@]}"; do
     trace "$jobs" "$load" "$kinds" >"$desk/$name.csv"
