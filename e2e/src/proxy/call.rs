@@ -69,6 +69,10 @@ impl Call {
         self.answer.get().is_some_and(StatusCode::is_success)
     }
 
+    pub fn is_answered(&self) -> bool {
+        self.answer.get().is_some()
+    }
+
     /// Whom a write that has landed made the holder of a Lease. A release names nobody.
     pub fn holder(&self) -> Option<String> {
         let lease: Value = (self.resource == "leases" && self.is_write() && self.landed())

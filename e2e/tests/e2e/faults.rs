@@ -55,11 +55,13 @@ fn an_admission_whose_reply_is_lost_keeps_its_room() {
 
 #[test]
 fn a_create_whose_reply_is_lost_or_that_lands_late_makes_one_object() {
-    let story = Story::alone().never_above(6, "cpu");
+    let story = Story::alone().never_above(9, "cpu");
     let replicas = story.replicas(SHORT_LEASE);
-    story.open(queue("main", 6));
+    story.open(queue("main", 9));
 
-    for (name, fault) in [("lost", Fault::LostReply), ("late", Fault::Late(Duration::from_millis(300)))] {
+    // The last is later than Muster waits for.
+    let [late, later] = [300, 2000].map(|millis| Fault::Late(Duration::from_millis(millis)));
+    for (name, fault) in [("lost", Fault::LostReply), ("late", late), ("later", later)] {
         for replica in &replicas.both {
             replica.proxy.heal();
             replica.proxy.inject(fault, 1, |call| call.creates("workloads"));
@@ -67,14 +69,14 @@ fn a_create_whose_reply_is_lost_or_that_lands_late_makes_one_object() {
         }
         let group = story.run(gang(name, 3, pod(1)), 3);
         group.reaches_phase("Running");
-        let spoilt = |call: &Call| call.fault == Some(fault) && call.creates("pods") && call.landed();
-        wait::until("a spoilt create has landed", || Ok(replicas.both.iter().find_map(|it| it.proxy.last(spoilt))))
-            .unwrap();
+        let spoilt = |call: &Call| call.fault == Some(fault) && call.creates("pods");
+        let last = || replicas.both.iter().find_map(|it| it.proxy.last(spoilt));
+        wait::until("the spoilt creates have arrived", || Ok(last().filter(|call| call.is_answered()))).unwrap();
         story.pause();
         assert_eq!(group.pods_made(), 3, "{name}");
         assert_eq!(group.workload().times("QuotaReserved=True"), 1, "{name}");
     }
-    assert_eq!(story.workloads_made().len(), 2);
+    assert_eq!(story.workloads_made().len(), 3);
 }
 
 #[test]

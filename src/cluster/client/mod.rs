@@ -184,8 +184,7 @@ impl Client {
         if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
             ticket.answered();
         } else if [Pod::KIND, Job::KIND, PodGroup::KIND].contains(&kind) || adapter::of(kind).is_some() {
-            // It may start work, so its step must not end while it can still land: its quota would be given up, or a
-            // second pod of a generated name be made.
+            // It may start work, so its step must not end while it can still land: its quota could be given up.
             let lands_within = ticket.timeout;
             drop(ticket);
             tokio::time::sleep(lands_within).await;

@@ -14,6 +14,8 @@ use crate::controller::owner::Marks;
 
 /// The webhook trusts what Muster creates, so a template must not bring these along.
 const RECORDS: [&str; 5] = [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD];
+/// With the digest, a pod's name is a valid host name of 63 characters at most.
+const LONGEST_STEM: usize = 55;
 
 #[derive(Debug)]
 pub struct PodOrder {
@@ -21,6 +23,7 @@ pub struct PodOrder {
     pub generation: i64,
     pub attempt: u32,
     pub rollbacks: u32,
+    pub replacements: u32,
     pub pods: Vec<OrderedPod>,
     /// If set, the pods are only tried in a dry run, and this is written if they pass.
     pub after_dry_run: Option<Patch>,
@@ -40,7 +43,9 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Fail
     let subset = |pod: &OrderedPod| &group["spec"]["subsets"][pod.subset];
     if let Some(patch) = &order.after_dry_run {
         for ordered in &order.pods {
-            match client.dry_run(Pod::KIND, namespace, &pod(order, subset(ordered), ordered)).await {
+            let mut pod = pod(order, subset(ordered), ordered);
+            pod["metadata"]["generateName"] = stem(order, subset(ordered), ordered).into();
+            match client.dry_run(Pod::KIND, namespace, &pod).await {
                 // Whether there is room in a ResourceQuota is for the engine to say.
                 Err(Failure::Refused(why)) if why.contains("exceeded quota") => {}
                 outcome => outcome?,
@@ -57,25 +62,47 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Fail
     };
     let pods: Vec<&OrderedPod> = order.pods.iter().filter(is_missing).collect();
     // A template can be large, so each pod is spelled out only when its turn comes.
-    let create = |ordered| create_pod(client, order, subset(ordered), ordered);
+    let taken: HashSet<&str> = existing.iter().map(|pod| &*pod.meta.name).collect();
+    let create = |ordered| create_pod(client, order, subset(ordered), ordered, &taken);
     // The first goes alone, so that a template which the server refuses costs one request.
     let Some((first, rest)) = pods.split_first() else { return Err(Failure::Stale("the pods exist already".into())) };
     let echo = create(*first).await?;
     Ok(act::all(rest.iter().copied().map(create).collect()).await?.max(echo))
 }
 
-async fn create_pod(client: &Client, order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Result<Echo, Failure> {
-    client.create(Pod::KIND, &order.group.key.namespace, &pod(order, subset, ordered)).await
+async fn create_pod(
+    client: &Client,
+    order: &PodOrder,
+    subset: &Value,
+    ordered: &OrderedPod,
+    taken: &HashSet<&str>,
+) -> Result<Echo, Failure> {
+    let mut pod = pod(order, subset, ordered);
+    pod["metadata"]["name"] = name(order, subset, ordered, taken).into();
+    client.create(Pod::KIND, &order.group.key.namespace, &pod).await
+}
+
+fn stem(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> String {
+    format!("{}-{}-{}-", order.group.key.name, subset["name"].as_str().unwrap_or_default(), ordered.index)
+}
+
+/// Every try to fill a place uses the same name, so that only one lands, however late the others reach the server.
+fn name(order: &PodOrder, subset: &Value, ordered: &OrderedPod, taken: &HashSet<&str>) -> Option<String> {
+    let stem = stem(order, subset, ordered);
+    let nth = |n: usize| {
+        let place = format!("{}\n{}\n{}\n{stem}\n{n}", order.group.uid, order.attempt, order.replacements);
+        format!("{stem:.LONGEST_STEM$}{:.8}", sha1_smol::Sha1::from(place).digest().to_string())
+    };
+    (0..).map(nth).find(|name| !taken.contains(name.as_str()))
 }
 
 /// Of the template's metadata only labels and annotations are taken, so it cannot name a pod or give it owners.
 fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
     let (group, template, marks) = (&order.group, &subset["template"], &ordered.marks);
-    let name = format!("{}-{}-{}-", group.key.name, subset["name"].as_str().unwrap_or_default(), ordered.index);
     let mut pod = json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"generateName": name, "ownerReferences": [group.owner_reference()]},
+        "metadata": {"ownerReferences": [group.owner_reference()]},
         "spec": template["spec"],
     });
     for (field, added) in [("labels", &marks.labels), ("annotations", &marks.annotations)] {

@@ -116,6 +116,7 @@ impl Case<'_> {
             generation,
             attempt,
             rollbacks: self.status().rollbacks,
+            replacements: self.status().replacements,
             pods,
             after_dry_run,
         }))
