@@ -9,17 +9,21 @@ use crate::api::kueue::conditions::QUOTA_CLAIMED;
 use crate::engine::units::WorkloadId;
 use crate::engine::{Decision, Victim};
 
-/// The admissions of this turn, which cannot have been sent yet, and whether each may still be taken back.
-/// That happens once at most, so that two workloads cannot displace each other without end, and never to a
-/// preemptor, which is owed what its victims gave up.
-pub(super) type Fresh = HashMap<WorkloadId, bool>;
+/// The decisions of this turn, which cannot have been sent yet. Each is taken back once at most, so that the turn ends.
+#[derive(Default)]
+pub(super) struct Turn {
+    /// Whether each may still be taken back. That of a preemptor may not, since it is owed what its victims gave up.
+    admissions: HashMap<WorkloadId, bool>,
+    /// Those whose evictions were held back.
+    preemptors: HashSet<WorkloadId>,
+}
 
 impl Operator {
-    pub(super) fn note(&mut self, decision: Decision, fresh: &mut Fresh) {
+    pub(super) fn note(&mut self, decision: Decision, turn: &mut Turn) {
         let at = self.world.now;
         match decision {
             Decision::Admit { id, assignment, in_waves } => {
-                fresh.entry(id).or_insert(!self.has_claimed(id));
+                turn.admissions.entry(id).or_insert(!self.has_claimed(id));
                 self.amend(id, |record| {
                     let admit = |(queue, shape)| Admit {
                         queue,
@@ -34,8 +38,9 @@ impl Operator {
             }
             Decision::Preempt { id, victims } => {
                 let held_back = self.world.engine.counts_on_other_evictions(id);
+                self.world.engine.set_tentative(id, held_back && turn.preemptors.insert(id));
                 let mark = |victim: Victim| {
-                    if fresh.get_mut(&victim.id).is_some_and(std::mem::take) {
+                    if turn.admissions.get_mut(&victim.id).is_some_and(std::mem::take) {
                         self.amend(victim.id, |record| record.admit = None);
                         return None;
                     }
@@ -49,7 +54,15 @@ impl Operator {
                 self.amend(id, |record| record.victims.extend(victims));
             }
             Decision::Unclaim { id } => {
-                self.amend(id, |_| {});
+                // At once, since it may make a new claim in this very pass, which is no reason to keep these.
+                let mut victims = Vec::new();
+                self.amend(id, |record| victims = std::mem::take(&mut record.victims));
+                for victim in victims {
+                    if let Some(record) = self.world.records.get_mut(&victim) {
+                        record.evict.take_if(|evict| evict.preemptor == id);
+                    }
+                    self.stir(victim);
+                }
             }
             Decision::Overdue { id } => {
                 self.amend(id, |record| record.drain = record.drain.map(|drain| Drain { overdue: true, ..drain }));
@@ -64,6 +77,7 @@ impl Operator {
         self.evicting.retain(|victim| {
             let Some(Record { evict: Some(evict), drain, .. }) = records.get_mut(victim) else { return false };
             if earlier.iter().all(|other| *other == evict.preemptor) && std::mem::take(&mut evict.held_back) {
+                self.world.engine.set_tentative(evict.preemptor, false);
                 self.agenda.touch(victim.clone());
             }
             if drain.is_none_or(|drain| !drain.overdue) {

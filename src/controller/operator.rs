@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use super::decisions::Fresh;
+use super::decisions::Turn;
 use super::report::Tallies;
 use super::step::{Step, Task, Verdict};
 use super::world::World;
@@ -95,14 +95,14 @@ impl Operator {
 
     /// Notes the engine's decisions until it has no more.
     pub(super) fn deliberate(&mut self) {
-        let mut fresh = Fresh::new();
+        let mut turn = Turn::default();
         loop {
             self.restate_stirred();
             let decisions = self.world.engine.decide(self.world.now);
             if decisions.is_empty() {
                 break;
             }
-            decisions.into_iter().for_each(|decision| self.note(decision, &mut fresh));
+            decisions.into_iter().for_each(|decision| self.note(decision, &mut turn));
         }
     }
 

@@ -223,3 +223,33 @@ fn a_preemptor_that_counts_on_anothers_victim_evicts_only_once_that_eviction_is_
     bench.sized("main", big, evicted);
     assert!(bench.only_write("small").to_string().contains("Preempted for Workload team/mid"));
 }
+
+#[test]
+fn a_preemptor_that_counted_on_an_eviction_that_is_called_off_chooses_its_victims_afresh() {
+    let mut bench = Bench::new();
+    let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": 7}]}]);
+    let spec = json!({
+        "namespaceSelector": {},
+        "preemption": {"withinClusterQueue": "LowerPriority"},
+        "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quota}],
+    });
+    bench.see::<ClusterQueue>("", "wide", json!({"spec": spec}));
+    bench.see::<LocalQueue>("team", "wide", json!({"spec": {"clusterQueue": "wide"}}));
+    for work in [("pair", 2, 2), ("small", 1, 1), ("big", 0, 4)] {
+        bench.sized("wide", work, json!({}));
+        let status = bench.only_write(work.0);
+        bench.sized("wide", work, status);
+    }
+    // `top` evicts `big`, which leaves one CPU over. With that and the one of `small`, `mid` fits.
+    bench.sized("wide", ("top", 9, 3), json!({}));
+    let top_claim = bench.writes(Ok(())).into_iter().find(|(name, _)| name == "top").unwrap().1;
+    bench.sized("wide", ("mid", 3, 2), json!({}));
+    let mid_claim = bench.writes(Ok(())).into_iter().find(|(name, _)| name == "mid").unwrap().1;
+    assert!([&top_claim, &mid_claim].iter().all(|claim| claim.to_string().contains("QuotaClaimed")));
+    bench.sized("wide", ("mid", 3, 2), mid_claim);
+
+    // Without `top`, `mid` needs `big` gone, and then `small` can stay.
+    bench.see::<Workload>("team", "top", json!({"spec": {"active": false, "podSets": []}}));
+    let evicted = bench.writes(Ok(())).into_iter().filter(|(_, status)| status.to_string().contains("Preempted for"));
+    assert_eq!(Vec::from_iter(evicted.map(|(name, _)| name)), ["big"]);
+}

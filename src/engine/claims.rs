@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::books::{Charge, Sign};
+use super::books::{Charge, Held, Sign};
 use super::plan::{Plan, Room};
 use super::preemption::Victim;
 use super::quota::{Book, NodeId};
@@ -29,6 +29,10 @@ pub(super) struct Claim {
     pub held: Option<Charge>,
     /// Whether its victims were chosen in the belief that other work drains too.
     pub leans: bool,
+    /// Whether its victims are the first that were chosen for it.
+    is_first: bool,
+    /// Whether none of its victims has been told yet, so that all can still be spared.
+    is_tentative: bool,
     /// Since when a ResourceQuota or the nodes lack its room.
     crowded_since: Option<Time>,
 }
@@ -44,7 +48,16 @@ pub(super) enum Basis {
 
 impl Claim {
     pub fn new(assignment: Assignment, charge: Charge, basis: Basis) -> Self {
-        Self { assignment, charge, basis, held: None, leans: false, crowded_since: None }
+        Self {
+            assignment,
+            charge,
+            basis,
+            held: None,
+            leans: false,
+            is_first: false,
+            is_tentative: false,
+            crowded_since: None,
+        }
     }
 }
 
@@ -63,10 +76,28 @@ impl Engine {
                 self.books.insert(held);
             }
         }
+        let is_first = self.claim_of(id).is_none();
         self.claim(id, room, Basis::Preempted);
         let leans = self.overdraws_now(id);
-        self.claims.entry(id).and_modify(|claim| claim.leans = leans);
+        self.claims.entry(id).and_modify(|claim| (claim.leans, claim.is_first) = (leans, is_first));
         self.decisions.push(Decision::Preempt { id, victims });
+    }
+
+    /// Says whether the caller still holds back all evictions for a claim. If such a claim loses its room, it is
+    /// dropped with its evictions, since its first victims might be needless beside those that it would have to add.
+    pub fn set_tentative(&mut self, id: WorkloadId, is_tentative: bool) {
+        self.claims.entry(id).and_modify(|claim| claim.is_tentative = is_tentative && claim.is_first);
+    }
+
+    /// Drops a claim, and lets its victims run on.
+    fn take_back(&mut self, id: WorkloadId) {
+        self.move_to(id, None);
+        for victim in Vec::from_iter(self.books.victims_of(id).map(|victim| victim.rank.id)) {
+            if let Some(held) = self.books.remove(victim) {
+                self.books.insert(Held { stage: Stage::Running, evicted_for: None, ..held });
+            }
+        }
+        self.decisions.push(Decision::Unclaim { id });
     }
 
     /// Whether a booked claim needs more than is free now or held by its own victims. Under a ResourceQuota or on nodes,
@@ -125,10 +156,17 @@ impl Engine {
         // Where the claims no longer all fit, the one that was let down must be the one to choose again.
         firm.sort_by_cached_key(|id| {
             let let_down = self.books.victims_of(*id).any(|victim| victim.stage == Stage::Overdue);
-            (let_down, self.books.victims_of(*id).next().is_none(), self.claims[id].leans, self.waiters[id].rank)
+            let Claim { is_tentative, leans, .. } = self.claims[id];
+            (let_down, is_tentative, self.books.victims_of(*id).next().is_none(), leans, self.waiters[id].rank)
         });
         firm.iter().for_each(|id| self.lift_claim(*id));
         let broken: Vec<WorkloadId> = firm.iter().copied().filter(|id| !self.rebook_if_sound(*id)).collect();
+        if broken.iter().any(|id| self.claims[id].is_tentative) {
+            // Each of them may count on the victims of the others.
+            firm.retain(|id| self.claims[id].is_tentative);
+            firm.into_iter().for_each(|id| self.take_back(id));
+            return self.review_claims(roots, now);
+        }
         for id in broken {
             match self.planner(id).plan() {
                 Plan::Preempt(room, victims) => self.preempt(id, room, victims),
