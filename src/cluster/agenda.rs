@@ -96,6 +96,17 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         }
     }
 
+    /// Like `touch`, for a change that is not urgent. A task that will be looked at anyway is left until then.
+    pub fn nudge(&mut self, task: T) {
+        let is_due = |lane: &Lane| match lane.state {
+            State::Idle => lane.timer.is_some_and(|at| at <= lane.cool_at),
+            state => matches!(state, State::Ready(..)),
+        };
+        if !self.lanes.get(&task).is_some_and(is_due) {
+            self.touch(task);
+        }
+    }
+
     /// Whether a task is in line for a write, which is worked out afresh when its turn comes.
     pub fn is_in_line(&self, task: &T) -> bool {
         matches!(self.state(task), State::Ready(..))

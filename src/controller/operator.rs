@@ -18,6 +18,9 @@ use crate::engine::units::Time;
 
 /// How often the backlog is searched for reasons that have changed, and all queues for their activity.
 const REWORD_GAP: Duration = Duration::from_millis(250);
+/// Each Workload that is looked at for new wording adds to the gap, since far fewer than that can be written.
+const REWORD_COST: Duration = Duration::from_millis(1);
+const LONGEST_REWORD_GAP: Duration = Duration::from_secs(2);
 const EVENTS_AT_ONCE: usize = 2;
 
 pub struct Operator {
@@ -116,8 +119,10 @@ impl Operator {
         self.free_evictions();
         self.reword_owed = now < self.reword_at;
         if !self.reword_owed {
-            self.reword_at = now + REWORD_GAP;
-            for id in self.world.engine.take_reworded() {
+            let reworded = self.world.engine.take_reworded();
+            let cost = REWORD_COST.saturating_mul(reworded.len().try_into().unwrap_or(u32::MAX));
+            self.reword_at = now + cost.clamp(REWORD_GAP, LONGEST_REWORD_GAP);
+            for id in reworded {
                 // On a busy server a reason waits for minutes, and its numbers change all the while.
                 let is_news = |task: &&Task| !self.agenda.is_in_line(task) || self.world.engine.claim_of(id).is_some();
                 if let Some(task) = self.world.records.task(id).filter(is_news) {

@@ -78,7 +78,7 @@ impl Operator {
     fn recount(&mut self, before: Option<Entry>, after: Option<Entry>) {
         if before != after {
             self.world.totals.replace(before.as_ref(), after.as_ref());
-            before.iter().chain(&after).flat_map(Entry::queues).for_each(|queue| self.agenda.touch(queue));
+            before.iter().chain(&after).flat_map(Entry::queues).for_each(|queue| self.agenda.nudge(queue));
             let shared = |entry: &&Entry| entry.usage.is_some() && self.world.settings.rules.fair_sharing.is_some();
             for queue in before.iter().chain(&after).filter(shared).filter_map(|entry| entry.cluster_queue.as_ref()) {
                 for cohort in self.world.engine.cohorts_above(&(*queue.name).into()) {
