@@ -18,14 +18,23 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 #[group(id = "source")]
 // Whether fair sharing is on shows in the status of ClusterQueues.
 #[command(mut_arg("fair_sharing", |flag| flag.hide(true)))]
+#[command(mut_arg("kinds", |flag| flag.help("Describes further kinds, or turns some off [default: all that Muster ships are on]")))]
 pub struct Source {
     #[command(flatten)]
     pub connection: Connection,
     #[command(flatten, next_help_heading = "Flags of the operator, if it has others than these defaults")]
     rules: super::rules::Options,
+    #[command(flatten)]
+    kinds: super::kinds::Options,
 }
 
 impl Source {
+    /// This comes before any object is read.
+    pub async fn connect(&self) -> Result<Session, Failure> {
+        self.kinds.install_with_optional()?;
+        Ok(self.connection.connect().await?)
+    }
+
     pub async fn read(&self, session: &Session) -> Result<Inspector, Failure> {
         let client = Client::over(session.client.clone(), session.config.clone());
         Ok(Inspector::start(client, &session.namespace, self.rules.with_fair_sharing(Some(true))).await?)

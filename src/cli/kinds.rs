@@ -27,4 +27,9 @@ impl Options {
     pub fn install(&self) -> Result<(), Error> {
         adapter::choose(&self.kinds).map(adapter::install).map_err(Error)
     }
+
+    /// For commands that only look, to which a kind that the operator leaves alone does no harm.
+    pub fn install_with_optional(&self) -> Result<(), Error> {
+        adapter::choose_from_all(&self.kinds).map(adapter::install).map_err(Error)
+    }
 }

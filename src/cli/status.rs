@@ -30,7 +30,7 @@ pub struct Options {
 
 pub fn run(Options { mut printer, source }: Options) -> Result<(), Failure> {
     inspect::block_on(async {
-        let session = source.connection.connect().await?;
+        let session = source.connect().await?;
         let (mut inspector, scope) = (source.read(&session).await?, source.scope(&session));
         loop {
             let began = Instant::now();
@@ -60,7 +60,7 @@ fn draw(page: &mut Page, overview: &Overview, scope: &str) {
     } else {
         page.table(rows);
         let key = |key: Cell, (name, mark, tint): &(&str, char, Tint)| {
-            key.and(*tint, mark).and(Tint::Faint, format!(" {name}  "))
+            key.and(Tint::Plain, "  ").and(*tint, mark).and(Tint::Faint, format!(" {name}"))
         };
         page.line(PARTS.iter().fold(Cell::default(), key));
     }
@@ -152,7 +152,7 @@ fn waiting(page: &mut Page, all: &[Work], scope: &str) {
             (&work.name).into(),
             work.cluster_queue.as_deref().unwrap_or("-").into(),
             work.place.map_or("-".into(), |place| place.position.into()),
-            work.priority.into(),
+            work.priority.map_or("-".into(), Cell::from),
             if work.needs.is_empty() { "-".into() } else { (&work.needs).into() },
             page.span(work.since).into(),
             work.estimated_start.map_or(Tint::Faint.on("unknown"), |at| page.until(at).into()),

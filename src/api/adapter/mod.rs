@@ -40,9 +40,21 @@ struct Shipped {
 
 /// The standard kinds, changed by a YAML map from a kind to `true`, `false` or a description.
 pub fn choose(yaml: &str) -> Result<&'static [Adapter], String> {
+    amend(yaml, false)
+}
+
+/// The same, beginning with the optional kinds on too.
+pub fn choose_from_all(yaml: &str) -> Result<&'static [Adapter], String> {
+    amend(yaml, true)
+}
+
+fn amend(yaml: &str, from_all: bool) -> Result<&'static [Adapter], String> {
     let Shipped { standard: mut chosen, optional } =
         serde_saphyr::from_str(include_str!("shipped.yaml")).map_err(|error| error.to_string())?;
     let shipped: BTreeMap<String, Value> = optional.into_iter().chain(chosen.clone()).collect();
+    if from_all {
+        chosen = shipped.clone();
+    }
     let wishes: Option<BTreeMap<String, Value>> = serde_saphyr::from_str(yaml).map_err(|error| error.to_string())?;
     for (name, wish) in wishes.unwrap_or_default() {
         match (wish, shipped.get(&name)) {

@@ -26,8 +26,8 @@ fn title(object: &Value) -> String {
     format!("{}/{name}", object["kind"].as_str().unwrap_or_default().to_lowercase())
 }
 
-pub fn read(paths: &[PathBuf]) -> Result<Files, String> {
-    let (mut work, mut others): (Vec<Value>, Vec<String>) = Default::default();
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
+    let mut all = Vec::new();
     for path in paths {
         let text = files::read(if path == "-" { Path::new("/dev/stdin") } else { path }, MOST_MIB)?;
         let fault = |what: String| format!("{}: {what}", path.display());
@@ -43,15 +43,21 @@ pub fn read(paths: &[PathBuf]) -> Result<Files, String> {
             if !object["apiVersion"].is_string() || !object["kind"].is_string() || !is_named {
                 return Err(fault(format!("object {} needs an apiVersion, a kind and a metadata.name", at + 1)));
             }
-            if queues(&object) { work.push(object) } else { others.push(title(&object)) }
+            all.push(object);
         }
     }
-    let others = others.join(", ");
+    if all.is_empty() && !paths.is_empty() { Err("the manifest holds no object".into()) } else { Ok(all) }
+}
+
+/// Tells work from all else.
+pub fn sort(objects: Vec<Value>) -> Result<Files, String> {
+    let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(queues);
+    let others = Vec::from_iter(others.iter().map(title)).join(", ");
     match work.len() {
-        0 if !paths.is_empty() && others.is_empty() => Err("the manifest holds no object".into()),
-        0 if !paths.is_empty() => {
-            Err(format!("the manifest holds no kind and version that Muster queues, only {others}"))
-        }
+        0 if !others.is_empty() => Err(format!(
+            "the manifest holds no kind and version that Muster queues, only {others}; \
+             if the operator has a description of one, pass its --kinds"
+        )),
         count if count > MOST_OBJECTS => {
             Err(format!("the manifest holds {count} pieces of work, and the most is {MOST_OBJECTS}"))
         }

@@ -13,9 +13,12 @@ use super::inspect::{self, Failure, Printer, Source};
 use crate::controller::inspect::answers::Explanation;
 use find::Catalogue;
 
+/// Each answer may list all running work, so a whole backlog is left to `status`.
+const MOST_UNASKED: usize = 20;
+
 #[derive(clap::Args)]
 pub struct Options {
-    /// TYPE/NAME, TYPE NAME or NAME, such as job/train [default: all that waits in the namespace]
+    /// TYPE/NAME, TYPE NAME or NAME, such as job/train [default: the first 20 that wait in the namespace]
     #[arg(value_name = "WORK", conflicts_with_all = ["filename", "all_namespaces"])]
     work: Vec<String>,
     /// A manifest to ask about without submitting it, or - for standard input.
@@ -32,13 +35,18 @@ pub struct Options {
 #[serde(untagged)]
 enum Answer<'a> {
     One(&'a Explanation),
-    List { items: &'a [Explanation] },
+    #[serde(rename_all = "camelCase")]
+    List {
+        items: &'a [Explanation],
+        remaining_item_count: usize,
+    },
 }
 
 pub fn run(Options { work, filename, mut printer, source }: Options) -> Result<(), Failure> {
-    let (asked, files) = (find::parse(&work)?, manifest::read(&filename)?);
+    let (asked, objects) = (find::parse(&work)?, manifest::read(&filename)?);
     inspect::block_on(async {
-        let mut session = source.connection.connect().await?;
+        let mut session = source.connect().await?;
+        let files = manifest::sort(objects)?;
         let manifests = manifest::place(files.work, source.connection.namespace.as_deref(), &mut session.namespace)?;
         let catalogue = Catalogue::read(&session).await?;
         let (mut inspector, is_for_all) = (None, asked.is_empty() && manifests.is_empty());
@@ -56,17 +64,17 @@ pub fn run(Options { work, filename, mut printer, source }: Options) -> Result<(
                 None => inspector.insert(source.read(&session).await?),
             };
             let (began, snapshot) = (Instant::now(), inspector.snapshot());
-            let mut all = match is_for_all {
-                true => snapshot.explain_waiting(source.scope(&session)),
-                false => snapshot.explain(&subjects)?,
+            let (mut all, left_out) = match is_for_all {
+                true => snapshot.explain_waiting(source.scope(&session), MOST_UNASKED),
+                false => (snapshot.explain(&subjects)?, 0),
             };
             notes.dedup();
             all.iter_mut().take(1).for_each(|first| first.notes.append(&mut notes));
             let answer = match &all[..] {
                 [one] if subjects.len() == 1 => Answer::One(one),
-                items => Answer::List { items },
+                items => Answer::List { items, remaining_item_count: left_out },
             };
-            if !printer.print(&answer, |page| text::draw(page, &all))? {
+            if !printer.print(&answer, |page| text::draw(page, &all, left_out))? {
                 return Ok(());
             }
             inspector.follow(inspect::pause_after(began)).await;

@@ -2,11 +2,12 @@
 
 use crate::cli::terminal::{Cell, Page, Tint};
 use crate::controller::inspect::answers::{Explanation, Other, State, Work};
+use crate::engine::explain::counted;
 
 /// How many holders or victims are listed, unless the output is wide.
 const OTHERS: usize = 5;
 
-pub fn draw(page: &mut Page, all: &[Explanation]) {
+pub fn draw(page: &mut Page, all: &[Explanation], left_out: usize) {
     if all.is_empty() {
         page.line("Nothing waits.");
     }
@@ -15,7 +16,13 @@ pub fn draw(page: &mut Page, all: &[Explanation]) {
             page.line("");
         }
         page.line(headline(page, answer));
-        page.table(sections(page, answer));
+        page.table(sections(page, answer, all[..at].first().map_or(&[], |first| &first.notes)));
+    }
+    if left_out > 0 {
+        page.line("");
+        page.line(
+            Tint::Faint.on(format!("{left_out} more wait: name one, or list them with `muster status -o wide`.")),
+        );
     }
 }
 
@@ -26,7 +33,7 @@ fn headline(page: &Page, answer: &Explanation) -> Cell {
         (State::Waiting, false) => (Tint::Yellow, "would wait".into()),
         (State::Preempting, true) => (Tint::Magenta, "starts once the work that it preempts has stopped".into()),
         (State::Preempting, false) => {
-            (Tint::Magenta, format!("would preempt {} workload(s), and then start", answer.victims.len()))
+            (Tint::Magenta, format!("would preempt {}, and then start", counted(answer.victims.len(), "workload")))
         }
         (State::Starting, true) => (Tint::Green, "fits, and is about to be admitted".into()),
         (State::Starting, false) => (Tint::Green, "would be admitted now".into()),
@@ -50,11 +57,13 @@ fn queue(answer: &Explanation) -> Option<String> {
         (None, door) => format!("LocalQueue {}", door.as_ref()?),
     };
     let seen = if answer.unseen.contains(&"workloads") { " that you can see" } else { "" };
-    let place = place.map(|place| format!(", number {} of {}{seen} in line", place.position, place.of));
-    Some(format!("{queue}, priority {priority}{}", place.unwrap_or_default()))
+    let place = place.map(|place| format!("number {} in a line of {}{seen}", place.position, place.of));
+    let parts = [Some(queue), priority.map(|priority| format!("priority {priority}")), place];
+    Some(Vec::from_iter(parts.into_iter().flatten()).join(", "))
 }
 
-fn sections(page: &Page, answer: &Explanation) -> Vec<Vec<Cell>> {
+/// The notes in `said` are not repeated.
+fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>> {
     let (work, mut rows) = (&answer.work, Vec::new());
     let mut section = |label: &str, lines: Vec<Vec<Cell>>| {
         let labels = std::iter::once(Tint::Faint.on(format!("  {label}"))).chain(std::iter::repeat(Cell::from(" ")));
@@ -64,14 +73,16 @@ fn sections(page: &Page, answer: &Explanation) -> Vec<Vec<Cell>> {
         lines.into_iter().map(|line| vec![line.into()]).collect()
     }
     let is_told = work.state == State::Running
+        || (work.state == State::Preempting && !answer.victims.is_empty())
+        || !answer.checks.is_empty()
         || (work.state == State::Stopping && answer.eviction.is_some() && work.reason != "DrainOverdue");
     section("Why", each(Some(&work.message).filter(|it| !it.is_empty() && !is_told && !answer.is_itemised)));
     let is_for_one_set = work.pods <= 1 || !page.is_wide;
     let lacks = answer.shortfalls.iter().map(|row| {
         let set = if is_for_one_set { String::new() } else { format!(", for pod set {}", row.pod_set) };
-        Tint::Bold.on(&row.flavor).and(Tint::Plain, format!("{set}: {}", row.message))
+        Cell::from("flavor ").and(Tint::Bold, &row.flavor).and(Tint::Plain, format!("{set}: {}", row.message))
     });
-    section("Flavors", each(lacks));
+    section(if answer.is_itemised { "Why" } else { "Quota" }, each(lacks));
     let checks = answer.checks.iter().map(|check| {
         Tint::Bold
             .on(&check.name)
@@ -80,7 +91,9 @@ fn sections(page: &Page, answer: &Explanation) -> Vec<Vec<Cell>> {
     section("Checks", each(checks));
     let size = if work.needs.is_empty() { String::new() } else { format!("{} for ", work.needs) };
     let has_room = matches!(work.state, State::Checking | State::Running | State::Stopping);
-    let size = Some(format!("{size}{} pod(s)", work.pods)).filter(|_| work.pods > 0 && work.state != State::Finished);
+    let fit = work.gang.and_then(|gang| gang.fit).map(|fit| format!(" at once, and there is room for {fit}"));
+    let size = format!("{size}{}{}", counted(work.pods as usize, "pod"), fit.unwrap_or_default());
+    let size = Some(size).filter(|_| work.pods > 0 && work.state != State::Finished);
     section(if has_room { "Holds" } else { "Needs" }, each(size));
     section("Queue", each(queue(answer)));
     section("Evicted", each(answer.eviction.iter().map(|it| format!("{} ago: {}", page.span(it.time), it.message))));
@@ -91,7 +104,8 @@ fn sections(page: &Page, answer: &Explanation) -> Vec<Vec<Cell>> {
     let when = work.estimated_start.map(|at| format!("{} ({at}), ", page.until(at))).unwrap_or_default();
     section("Start", each(answer.start_note.iter().map(|note| Tint::Bold.on(&when).and(Tint::Plain, note))));
     section("Workload", each(work.workload.iter().filter(|_| page.is_wide)));
-    section("Note", each(&answer.notes));
+    section("Unseen", each(Some(answer.unseen.join(", ")).filter(|kinds| page.is_wide && !kinds.is_empty())));
+    section("Note", each(answer.notes.iter().filter(|note| !said.contains(note))));
     rows
 }
 
@@ -102,7 +116,7 @@ fn others(page: &Page, all: &[Other], home: &str) -> Vec<Vec<Cell>> {
         vec![
             format!("{}{place}", other.name).into(),
             (&other.holds).into(),
-            format!("priority {}", other.priority).into(),
+            other.priority.map(|priority| format!("priority {priority}")).unwrap_or_default().into(),
             other.ends_by.map_or("no known end".into(), |at| format!("ends {}", page.until(at))).into(),
             (&other.message).into(),
         ]

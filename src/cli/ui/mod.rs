@@ -47,7 +47,7 @@ pub fn run(Options { port, source }: Options) -> Result<(), Failure> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener =
             listener.map_err(|error| format!("cannot listen on port {port}: {error}; choose another --port"))?;
-        let session = source.connection.connect().await?;
+        let session = source.connect().await?;
         let inspector = source.read(&session).await?;
         // A page has room for all that can be seen, so only the flag narrows it, and not the context.
         let scope = if source.connection.namespace.is_some() { source.scope(&session) } else { "" }.to_owned();

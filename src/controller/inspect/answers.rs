@@ -42,7 +42,8 @@ pub struct Work {
     pub workload: Option<String>,
     pub local_queue: Option<String>,
     pub cluster_queue: Option<String>,
-    pub priority: i32,
+    /// `None` while its class is missing or cannot be read.
+    pub priority: Option<i32>,
     pub state: State,
     pub since: Stamp,
     pub reason: String,
@@ -116,7 +117,7 @@ pub struct Other {
     pub namespace: String,
     pub name: String,
     pub cluster_queue: Option<String>,
-    pub priority: i32,
+    pub priority: Option<i32>,
     #[serde(serialize_with = "quantities")]
     pub holds: Resources,
     pub ends_by: Option<Stamp>,

@@ -3,14 +3,16 @@
 use super::Look;
 use super::answers::{self, Check, Explanation, Other, State};
 use super::work::UNJUDGED;
+use crate::api::builtin::Pod;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
 use crate::api::kueue::{Verdict, Workload};
-use crate::api::meta::{Key, Object};
+use crate::api::meta::{Key, Object, Stamp};
 use crate::api::pod_group::SCHEDULED;
+use crate::api::{Body, adapter};
 use crate::controller::hold::Hold;
 use crate::controller::step::Task;
-use crate::controller::workload;
-use crate::engine::explain::{Cap, Lack, Pool, Remedy, Shortfall};
+use crate::controller::{owner, workload};
+use crate::engine::explain::{Cap, Lack, Pool, Remedy, Shortfall, counted};
 use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::units::WorkloadId;
 
@@ -29,14 +31,27 @@ impl Look {
         let mut answer = Explanation { work, submitted, unseen, ..Explanation::default() };
         let object = if let Task::Workload(key) = task { self.world.cache.workloads.get(key).cloned() } else { None };
         object.as_ref().inspect(|object| self.add_status(object, &mut answer));
-        match (self.world.records.get(task).map(|record| record.id), object) {
+        let record = self.world.records.get(task).filter(|_| !self.is_undescribed(task));
+        match (record.map(|record| record.id), object) {
             (Some(id), _) => self.add_verdict(task, id, &mut answer),
             (None, Some(object)) => self.add_what_is_visible(&object, &mut answer),
             (None, None) if !submitted && answer.work.message == UNJUDGED => self.withhold_verdict(&mut answer),
             (None, None) => {}
         }
+        if let (State::Stopping, Task::Workload(key)) = (answer.work.state, task) {
+            let facts = self.world.cache.workloads.get(key).map(|object| workload::facts(&self.world, object));
+            let facts = facts.filter(|facts| facts.live_pods > 0);
+            answer.notes.extend(facts.map(|facts| {
+                let by = facts.term.ends_by.map(|at| format!(", which should be by {}", Stamp::from(at.ceil_second())));
+                format!(
+                    "It is charged until its {} gone{}",
+                    if facts.live_pods > 1 { "pods are" } else { "pod is" },
+                    by.unwrap_or_default()
+                )
+            }));
+        }
         answer.start_note = answer.work.state.is_pending().then(|| self.start_note(task, &answer));
-        answer.notes.extend(self.sight.caveats());
+        answer.notes.extend(self.caveats.clone());
         if !submitted {
             answer.work.workload = None;
         }
@@ -55,7 +70,7 @@ impl Look {
         let counts = status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
         let times = counts.map(|count| count.count).fold(0, u32::saturating_add);
         if times > u32::from(answer.eviction.is_some()) {
-            answer.notes.push(format!("It has been evicted {times} time(s) in all"));
+            answer.notes.push(format!("It has been evicted {} in all", counted(times as usize, "time")));
         }
     }
 
@@ -68,8 +83,7 @@ impl Look {
         let victims = engine.victims_of(id);
         answer.is_itemised = !shortfalls.is_empty()
             && matches!(reason, Some(Reason::Quota { .. }))
-            && engine.reserved_start(id).is_none()
-            && answer.work.gang.is_none();
+            && engine.reserved_start(id).is_none();
         answer.shortfalls = shortfalls.iter().map(shortfall).collect();
         answer.remedies = remedies.iter().map(|remedy| self.word(remedy)).collect();
         let holders = obstructors.into_iter().filter(|_| victims.is_empty()).filter_map(|it| {
@@ -120,15 +134,22 @@ impl Look {
         let task = self.world.records.task(id)?;
         let (record, Task::Workload(key)) = (self.world.records.get(task)?, task) else { return None };
         let live = workload::facts(&self.world, self.world.cache.workloads.get(key)?).live_pods;
-        let mut other = self.other(task, format!("{live} pod(s) still terminating"))?;
-        if let Some(evict) = &record.evict {
+        let live = counted(live as usize, "pod");
+        let mut other = self.other(task, format!("{live} still terminating"))?;
+        if record.evict.is_some() {
             let policy = self.world.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
-            let fate = if policy.to_engine().terminate { "ends for good" } else { "queues again" };
-            other.message = format!("{}; it {fate}", evict.grounds.code());
+            let is_final = policy.to_engine().terminate || self.cannot_come_back(key);
+            other.message = if is_final { "it ends for good" } else { "it queues again" }.into();
         } else if record.drain.is_some_and(|drain| drain.overdue) {
-            other.message = format!("{live} pod(s) should have stopped and have not");
+            other.message = format!("{live} should have stopped by now");
         }
         Some(other)
+    }
+
+    /// Pods that others made are deleted, and a run can only be cancelled.
+    fn cannot_come_back(&self, workload: &Key) -> bool {
+        let origin = self.world.cache.workloads.get(workload).and_then(|object| owner::origin(object));
+        origin.is_some_and(|(kind, _)| kind == Pod::KIND || adapter::of(kind).is_some_and(|it| it.rules.stop.is_some()))
     }
 
     /// People give priority by a class, so the lowest that will do is named.
@@ -136,8 +157,8 @@ impl Look {
         let Remedy::Priority { least, .. } = remedy else { return remedy.to_string() };
         let classes = self.world.cache.workload_priorities.all().filter(|class| class.body.value >= least.0);
         match classes.min_by_key(|class| class.body.value) {
-            Some(class) => format!("{remedy}: WorkloadPriorityClass {} has {}", class.meta.name, class.body.value),
-            None => format!("{remedy}: no WorkloadPriorityClass is that high"),
+            Some(class) => format!("{remedy} (priority class {} has {})", class.meta.name, class.body.value),
+            None => format!("{remedy} (no WorkloadPriorityClass is that high)"),
         }
     }
 
@@ -153,20 +174,20 @@ impl Look {
             }
         };
         let engine = &self.world.engine;
-        let is_hopeless = record.and_then(|record| engine.wait(record.id)).is_some_and(|wait| {
-            matches!(wait.reason, Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. })
-                || matches!(wait.reason.code(), "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended")
-        });
+        let reason = record.and_then(|record| engine.wait(record.id)).map(|wait| wait.reason);
+        let is_hopeless = matches!(reason, Some(Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. }))
+            || matches!(&*work.reason, "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended");
         match (work.state, work.estimated_start, record.and_then(|record| record.hold.as_ref())) {
             (State::Starting, ..) => format!("now{then}"),
             (State::Checking, ..) => "unknown: it depends on its admission checks".into(),
             (State::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
             (_, Some(_), _) => format!("if work runs to its declared limits and nothing new goes ahead{then}"),
             (.., Some(Hold::Backoff(until))) => format!("unknown, but not before {until}"),
+            _ if is_hopeless => "unknown: waiting alone will not let it in".into(),
             (.., Some(_)) => "unknown: it is not in line".into(),
+            _ if self.is_undescribed(task) => "unknown: it takes the description of its kind to work out".into(),
             _ if !self.sight.is_whole() => "unknown: it depends on work that you cannot see".into(),
             _ if record.is_none_or(|record| record.line.is_none()) => "unknown: it is not in line".into(),
-            _ if is_hopeless => "unknown: waiting alone will not let it in".into(),
             _ if self.forecast.is_cut_short => "unknown: it is too far back in line to work out".into(),
             _ => "unknown: no declared time limit ends what is in its way".into(),
         }
@@ -194,14 +215,19 @@ fn describe(lack: &Lack) -> (&'static str, String) {
     let resource = &lack.resource;
     let [need, free, short, most] =
         [lack.need, lack.free, lack.need - lack.free, lack.most].map(|it| it.spell(resource));
-    let (limit, cause) = match lack.caps.first() {
-        None => ("Draining", "until stopping pods are gone".into()),
-        Some(Cap { pool, borrowing_limit: Some(limit), .. }) => {
-            ("BorrowingLimit", format!("under the borrowingLimit of {} on {pool}", limit.spell(resource)))
-        }
-        Some(Cap { pool: pool @ Pool::Queue(_), .. }) => ("QueueQuota", format!("in the quota of {pool}")),
-        Some(Cap { pool, .. }) => ("CohortQuota", format!("in what {pool} can lend")),
+    let cause = |cap: &Cap| match (cap.borrowing_limit, &cap.pool) {
+        (Some(limit), pool) => ("BorrowingLimit", format!("the borrowingLimit of {} on {pool}", limit.spell(resource))),
+        (None, pool @ Pool::Queue(_)) => ("QueueQuota", format!("the quota of {pool}")),
+        (None, pool) => ("CohortQuota", format!("the quota of {pool}")),
     };
-    let never = if lack.need > lack.most { format!("; it can never have more than {most}") } else { String::new() };
-    (limit, format!("{short} {resource} short {cause} (needs {need}, {free} free{never})"))
+    let (limits, causes): (Vec<&str>, Vec<String>) = lack.caps.iter().map(cause).unzip();
+    let causes = causes.join(" and ");
+    let message = match limits.is_empty() {
+        true => format!("needs {need} {resource}, {short} short until stopping pods are gone"),
+        false if lack.need > lack.most => {
+            format!("needs {need} {resource}, and can never have more than {most} under {causes}")
+        }
+        false => format!("needs {need} {resource}, {free} free, {short} short under {causes}"),
+    };
+    (limits.first().unwrap_or(&"Draining"), message)
 }

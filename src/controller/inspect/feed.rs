@@ -8,7 +8,9 @@ use futures::StreamExt;
 use kube::runtime::watcher;
 use tokio::sync::mpsc;
 
+use crate::api::kueue::Workload;
 use crate::api::queue_policy::QueuePolicy;
+use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind};
 use crate::cluster::client::root_cause;
 use crate::cluster::watch::{Absence, Change, attempts, http_code};
@@ -148,7 +150,12 @@ impl Sight {
         let mut limited = news.reach.clone();
         limited.retain(|_, reach| *reach != Reach::Everywhere);
         // The server refuses a kind whether or not it exists, so a kind of work counts only if there is such work.
-        let owns = |kind: &Kind| cache.workloads.all().flat_map(|it| &it.meta.controller).any(|owner| owner.is(kind));
+        // So do the Tasks and Pipelines that such work may refer to.
+        let owners = || cache.workloads.all().flat_map(|it| &it.meta.controller);
+        let owns = |kind: &Kind| {
+            let is_definition = kind == Task::KIND || kind == Pipeline::KIND;
+            owners().any(|owner| owner.is(kind) || (is_definition && owner.group() == kind.group))
+        };
         let refused = cache.optional.served.iter().filter(|(_, state)| **state == Err(Absence::Forbidden));
         let missed = refused.map(|(kind, _)| *kind).filter(|kind| *kind == QueuePolicy::KIND || owns(kind));
         limited.extend(missed.map(|kind| (kind, Reach::Nowhere)));
@@ -173,17 +180,12 @@ impl Sight {
 
     /// What every answer must say about how far it can be trusted.
     pub fn caveats(&self) -> Vec<String> {
-        let names = |reach: Reach| {
-            let kinds = self.limited.iter().filter(|(_, known)| **known == reach);
-            let mut names: Vec<&str> = kinds.map(|(kind, _)| kind.plural).collect();
-            names.sort_unstable();
-            Some(names.join(", ")).filter(|names| !names.is_empty())
+        let unseen = match self.limited.contains_key(Workload::KIND) {
+            true => "the work of other namespaces".into(),
+            false => self.unseen().join(", "),
         };
-        let here = names(Reach::Namespace).map(|names| format!("{names} outside the namespace {}", self.namespace));
-        let unseen: Vec<String> = here.into_iter().chain(names(Reach::Nowhere)).collect();
-        let partial = (!unseen.is_empty()).then(|| {
-            format!("This is a partial view, from what Muster last wrote. You may not list {}", unseen.join(", or "))
-        });
+        let partial =
+            (!self.is_whole()).then(|| format!("This is what Muster last wrote, since you may not list {unseen}"));
         let lost = self.lost.iter().map(|why| format!("This may be out of date, since the API server fails: {why}"));
         lost.chain(partial).collect()
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::feed::{EachKind, Sight};
-use super::stored;
+use super::{stored, strangers};
 use crate::controller::cache::Cache;
 use crate::controller::input::{self, Edit, Tracked};
 use crate::controller::operator::Operator;
@@ -29,6 +29,8 @@ pub struct Look {
     pub(super) branches: Vec<Branch>,
     pub(super) places: HashMap<Task, (usize, usize)>,
     pub(super) forecast: Forecast,
+    /// What every answer must say about how far it can be trusted.
+    pub(super) caveats: Vec<String>,
 }
 
 /// Tells an operator of all that is in its cache already.
@@ -52,6 +54,9 @@ impl Snapshot {
     fn restart(&self) -> (World, Vec<Branch>) {
         let mut operator = self.operator(self.cache.clone());
         input::each_kind(&mut Replay(&mut operator));
+        for object in self.cache.workloads.all().filter(|object| strangers::undescribed(object).is_some()) {
+            operator.stirred.remove(&Task::Workload(object.meta.key()));
+        }
         match self.sight.is_whole() {
             true => operator.restate_stirred(),
             false => stored::charge_queues(&mut operator.world),
@@ -95,7 +100,9 @@ impl Snapshot {
             }
             false => stored::places(&world.cache),
         };
-        Look { world, sight: self.sight, branches, places, forecast }
+        let mut caveats = self.sight.caveats();
+        caveats.extend(strangers::caveat(&world.cache).filter(|_| self.sight.is_whole()));
+        Look { world, sight: self.sight, branches, places, forecast, caveats }
     }
 
     /// It spends at most `patience` on estimating starts.

@@ -5,6 +5,7 @@
 //! read from it: `work` for each row, `detail` for one in depth, and `overview` for the tree.
 //!
 //! Whoever cannot read all that the operator reads gets no verdict of the engine's, but what Muster wrote (`stored`).
+//! The same goes for some work of kinds that only the operator has a description of (`strangers`).
 
 pub mod answers;
 mod detail;
@@ -12,6 +13,7 @@ mod feed;
 mod look;
 mod overview;
 mod stored;
+mod strangers;
 mod subject;
 mod submit;
 mod work;
@@ -101,7 +103,8 @@ impl Inspector {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let (cache, mut settings) = (self.collector.world.cache.clone(), self.collector.world.settings);
+        let (mut cache, mut settings) = (self.collector.world.cache.clone(), self.collector.world.settings);
+        strangers::align(&mut cache, super::now());
         // Only with fair sharing does the operator write shares. Its other flags leave no trace.
         let has_shares = cache.cluster_queues.all().any(|queue| queue.body.status.fair_sharing.is_some());
         settings.rules.fair_sharing = settings.rules.fair_sharing.filter(|_| has_shares);

@@ -13,7 +13,7 @@ use crate::controller::owner;
 use crate::controller::step::Task;
 use crate::engine::explain::{Branch, Gauge, Pool};
 
-/// By ClusterQueue, how many hold quota and how many wait.
+/// By ClusterQueue, how many are admitted and how many wait.
 type Counts = HashMap<String, (u32, u32)>;
 
 /// Sums of binary fractions are a little off, and no quantity is finer than this.
@@ -25,13 +25,13 @@ impl Look {
     /// The empty namespace stands for all. The tree is always the whole of it.
     pub fn overview(&self, namespace: &str) -> Overview {
         let cache = &self.world.cache;
-        let mut overview = Overview { notes: self.sight.caveats(), unseen: self.sight.unseen(), ..Overview::default() };
+        let mut overview = Overview { notes: self.caveats.clone(), unseen: self.sight.unseen(), ..Overview::default() };
         let (mut counts, is_wanted) =
             (Counts::new(), |work: &Work| namespace.is_empty() || work.namespace == namespace);
         for work in self.rows("").filter_map(|task| self.work(&task)) {
             if let Some((running, waiting)) = work.cluster_queue.clone().map(|queue| counts.entry(queue).or_default()) {
-                *running += u32::from(matches!(work.state, State::Checking | State::Running | State::Stopping));
-                *waiting += u32::from(matches!(work.state, State::Waiting | State::Preempting | State::Starting));
+                *running += u32::from(matches!(work.state, State::Running | State::Stopping));
+                *waiting += u32::from(work.state.is_pending());
             }
             if is_wanted(&work) && work.gang.is_some() && work.state != State::Finished {
                 overview.gangs.push(work.clone());
@@ -96,7 +96,7 @@ impl Look {
             Pool::Queue(name) => {
                 let status = self.world.cache.cluster_queues.named(name.as_str()).map(|it| it.body.status.clone());
                 let status = status.unwrap_or_default();
-                let counts = (status.reserving_workloads.unwrap_or(0), status.pending_workloads.unwrap_or(0));
+                let counts = stored::counts(&status);
                 ("ClusterQueue", name.to_string(), stored::inactive(&status), counts)
             }
         };
@@ -106,6 +106,7 @@ impl Look {
 
 fn local_queue(door: &Object<LocalQueue>) -> Node {
     let (status, reserved) = (&door.body.status, stored::reserved(&door.body.status));
+    let (running, waiting) = stored::counts(status);
     let quotas = reserved.iter().map(|((flavor, resource), amount)| Quota {
         flavor: flavor.to_string(),
         resource: resource.to_string(),
@@ -116,8 +117,8 @@ fn local_queue(door: &Object<LocalQueue>) -> Node {
         kind: "LocalQueue",
         name: door.meta.key().to_string(),
         inactive: stored::inactive(status),
-        running: status.reserving_workloads.unwrap_or(0),
-        waiting: status.pending_workloads.unwrap_or(0),
+        running,
+        waiting,
         quotas: quotas.collect(),
         children: Vec::new(),
     }

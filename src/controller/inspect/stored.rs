@@ -29,6 +29,14 @@ pub(super) fn reserved(status: &QueueStatus) -> Usage {
     amounts.collect()
 }
 
+/// How many are admitted, and how many wait for quota or for admission checks.
+pub(super) fn counts(status: &QueueStatus) -> (u32, u32) {
+    let [admitted, reserving, pending] =
+        [status.admitted_workloads, status.reserving_workloads, status.pending_workloads]
+            .map(Option::unwrap_or_default);
+    (admitted, pending.saturating_add(reserving.saturating_sub(admitted)))
+}
+
 /// Why a queue admits nothing.
 pub(super) fn inactive(status: &QueueStatus) -> Option<String> {
     status.conditions.get("Active").filter(|_| !status.conditions.holds("Active")).map(|it| it.message.clone())
@@ -94,6 +102,7 @@ impl Look {
 
     pub(super) fn withhold_verdict(&self, answer: &mut Explanation) {
         answer.work.say(State::Unknown, "PartialView", "Whether it would start depends on what you cannot see");
+        answer.work.place = answer.work.place.filter(|_| answer.work.priority.is_some());
     }
 
     pub(super) fn add_what_is_visible(&mut self, object: &Object<Workload>, answer: &mut Explanation) {
@@ -122,21 +131,13 @@ impl Look {
                 &format!("LocalQueue {} admits nothing: {why}", door_key.name),
             );
         }
-        let counts = |status: &QueueStatus| {
-            let [holding, waiting] =
-                [status.reserving_workloads, status.pending_workloads].map(Option::unwrap_or_default);
-            format!("{holding} workload(s) hold quota and {waiting} wait")
-        };
-        let behind = self
-            .world
-            .cache
-            .cluster_queues
-            .named(queue)
-            .map(|it| format!(". In all of it, {}", counts(&it.body.status)));
-        let (name, behind) = (&door_key.name, behind.unwrap_or_default());
-        answer
-            .notes
-            .push(format!("In LocalQueue {name}, {}. It leads to ClusterQueue {queue}{behind}", counts(status)));
+        if !self.sight.is_whole() {
+            let (name, (running, waiting)) = match self.world.cache.cluster_queues.named(queue) {
+                Some(whole) => (format!("ClusterQueue {queue}"), counts(&whole.body.status)),
+                None => (format!("LocalQueue {}", door_key.name), counts(status)),
+            };
+            answer.notes.push(format!("{name} has {running} running and {waiting} waiting"));
+        }
 
         let is_about_quota = matches!(&*answer.work.reason, "WaitingForQuota" | "ExceedsMaxQuota" | "NoMatchingFlavor");
         if let Some(shape) = self.demand(object).ok().filter(|_| is_unjudged || is_about_quota) {
@@ -144,13 +145,15 @@ impl Look {
             answer.notes.extend(full.map(|quota| format!("ResourceQuota {quota} has no room for all its pods now")));
             if self.sees_the_tree() {
                 let (engine, id) = (&mut self.world.engine, WorkloadId(0));
-                let rank = Rank::new(Priority(answer.work.priority), self.world.now, id);
+                let rank = Rank::new(Priority(answer.work.priority.unwrap_or(0)), self.world.now, id);
                 engine.submit(Waiter { rank, queue: Some(queue.as_str().into()), shape: shape.into() });
                 answer.shortfalls = engine.shortfalls(id).iter().map(detail::shortfall).collect();
                 engine.remove(id);
+                answer.is_itemised = is_about_quota && !answer.shortfalls.is_empty();
             }
         }
-        let is_clear = is_unjudged && self.sees_the_tree() && answer.shortfalls.is_empty();
+        let is_clear =
+            is_unjudged && !answer.work.needs.is_empty() && self.sees_the_tree() && answer.shortfalls.is_empty();
         if is_clear && answer.work.state == State::Unknown {
             answer.notes.insert(0, "By the status of the queues, the quota that it needs is not taken".into());
         }
@@ -165,7 +168,12 @@ impl Look {
             if evicted.and_then(|it| workload::parse_preemptor(&it.message)).is_some_and(|(by, _)| by == *key) {
                 answer.victims.extend(self.other(&task, "still terminating".into()));
             } else if lacks_quota && admission.cluster_queue == queue {
-                answer.holders.extend(self.other(&task, String::new()));
+                let why = match (evicted, other.body.spec.priority > answer.work.priority) {
+                    (Some(_), _) => "it is stopping already",
+                    (None, true) if answer.work.priority.is_some() => "its priority is higher",
+                    _ => "",
+                };
+                answer.holders.extend(self.other(&task, why.into()));
             }
         }
     }

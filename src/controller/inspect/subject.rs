@@ -1,5 +1,6 @@
 //! From the object that someone names to the work that stands for it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -12,7 +13,7 @@ use crate::api::meta::Key;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, keys};
 use crate::controller::owner;
-use crate::controller::pods::Link;
+use crate::controller::pods::{Link, PodRef};
 use crate::controller::step::Task;
 
 /// How long the forecast may take.
@@ -62,11 +63,13 @@ impl Snapshot {
         Ok(found.iter().filter_map(|(task, submitted)| look.explain(task, *submitted)).collect())
     }
 
-    /// All that waits in a namespace, or in all for the empty one.
-    pub fn explain_waiting(self, namespace: &str) -> Vec<Explanation> {
+    /// The first that wait in a namespace, or in all for the empty one, and how many more do.
+    pub fn explain_waiting(self, namespace: &str, most: usize) -> (Vec<Explanation>, usize) {
         let mut look = self.look(PATIENCE);
         let rows = look.overview(namespace).waiting;
-        rows.iter().filter_map(|row| look.explain_row(&row.namespace, row.workload.as_deref(), &row.name)).collect()
+        let first = rows.iter().take(most);
+        let first = first.filter_map(|row| look.explain_row(&row.namespace, row.workload.as_deref(), &row.name));
+        (first.collect(), rows.len().saturating_sub(most))
     }
 
     fn tasks(&self, subject: &Subject) -> Vec<Task> {
@@ -105,7 +108,14 @@ impl Snapshot {
             true if is(Pod::KIND) => self.of_pod(&key).into_iter().collect(),
             // That of coscheduling is mirrored under the same name.
             true if kind == PodGroup::KIND.name => self.group(&key).into_iter().collect(),
-            _ => owned,
+            // Its pods may be queued in its place.
+            true => {
+                let pods = uid.into_iter().flat_map(|uid| self.cache.pod_index.get(&Link::Work(key.sibling(uid))));
+                let own = |pod: &PodRef| self.workload(&owner::workload_key(Pod::KIND, &pod.meta));
+                let tasks = pods.filter_map(|pod| own(pod).or_else(|| self.of_pod(&pod.meta.key())));
+                Vec::from_iter(tasks.collect::<BTreeSet<Task>>())
+            }
+            false => owned,
         }
     }
 
@@ -143,8 +153,13 @@ impl Snapshot {
             (_, false) => {
                 format!("you may not read {name}, and no Workload in the namespace {} belongs to it", key.namespace)
             }
+            (true, _) if matches!(subject, Subject::Manifest(_)) => {
+                format!(
+                    "Muster would not queue {name} as a whole: its kind is not turned on, or it is not Muster's to start"
+                )
+            }
             (true, _) => format!("{name} names a queue, but has no Workload; if it has pods, ask about one of them"),
-            (false, _) => format!("Muster does not queue {name}: it has no Workload and no label {}", keys::QUEUE_NAME),
+            (false, _) => format!("Muster does not queue {name}, which has no label {}", keys::QUEUE_NAME),
         }
     }
 }

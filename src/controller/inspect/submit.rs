@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Snapshot;
+use crate::api::adapter::{self, Adapted, State};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::meta::Stamp;
@@ -14,10 +15,13 @@ use crate::controller::input::Tracked;
 use crate::controller::operator::Operator;
 use crate::controller::step::{Action, WorkloadOrder};
 
+/// The UID of a Workload that exists only in a snapshot begins so.
+pub(super) const UNBORN: &str = "for-";
+
 /// Shows an object to the operator as it is once the webhook has held it back.
 type Show = fn(&mut Operator, Value) -> Result<(), String>;
 
-/// The kinds that can be asked about before they are submitted. The reconciler of each makes its Workload.
+/// The kinds that can be asked about before they are submitted, besides those that have a description. The reconciler of each makes its Workload.
 const KINDS: &[(&Kind, Show)] = &[
     (Job::KIND, |operator, mut job| {
         job["spec"]["suspend"] = true.into();
@@ -42,9 +46,29 @@ fn show<T: Tracked>(operator: &mut Operator, object: Value) -> Result<(), String
     Ok(())
 }
 
+fn show_adapted(operator: &mut Operator, mut object: Value) -> Result<(), String> {
+    let Some(adapter) = adapter::of_object(&object) else { return Ok(()) };
+    let (hold, is_once_only) = (&adapter.rules.hold, adapter.rules.stop.is_some());
+    // A run is queued only if the webhook holds it, and an object that has been through the server shows whether it does.
+    let is_unchecked = object["metadata"]["generation"].is_null() && adapter.state(&object) == State::Released;
+    if is_once_only && is_unchecked {
+        object["metadata"]["annotations"][keys::HELD] = "true".into();
+    }
+    if !is_once_only || is_unchecked {
+        json_patch::merge(&mut object, &hold.field.set(hold.held.clone()));
+    }
+    let decoded: Decoded<Adapted> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;
+    operator.take_in(&adapter.kind, Change::Apply(decoded));
+    Ok(())
+}
+
 fn entry(object: &Value) -> Option<Show> {
     let is_it = |kind: &Kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version();
-    KINDS.iter().find(|(kind, _)| is_it(kind)).map(|(_, show)| *show)
+    KINDS
+        .iter()
+        .find(|(kind, _)| is_it(kind))
+        .map(|(_, show)| *show)
+        .or(adapter::of_object(object).map(|_| show_adapted as Show))
 }
 
 /// Whether Muster queues objects of this kind.
@@ -92,10 +116,10 @@ fn fill(order: WorkloadOrder, objects: &[&Value]) -> Option<Value> {
     for set in workload["spec"]["podSets"].as_array_mut()? {
         set["template"] = match set["template"]["pod"].as_str() {
             Some(name) => act::template_of((*find(Pod::KIND, name)?).clone()),
-            None => find(owner.kind, &owner.key.name)?.pointer(set["template"]["pointer"].as_str()?)?.clone(),
+            None => act::own_template(find(owner.kind, &owner.key.name)?, &set["template"]),
         };
     }
     let meta = &mut workload["metadata"];
-    (meta["namespace"], meta["uid"]) = (json!(owner.key.namespace), json!(format!("for-{}", owner.uid)));
+    (meta["namespace"], meta["uid"]) = (json!(owner.key.namespace), json!(format!("{UNBORN}{}", owner.uid)));
     Some(workload)
 }

@@ -1,7 +1,7 @@
 //! Where one piece of work stands, in a row.
 
-use super::Look;
 use super::answers::{Eviction, Gang, Name, Place, State, Work};
+use super::{Look, strangers, submit};
 use crate::api::condition::Condition;
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{
@@ -77,9 +77,26 @@ impl Look {
             }
             _ => return None,
         };
-        self.judge(task, &mut work);
+        if !self.is_undescribed(task) {
+            self.judge(task, &mut work);
+        }
         work.place = self.places.get(task).map(|&(position, of)| Place { position, of });
         Some(work)
+    }
+
+    pub(super) fn is_undescribed(&self, task: &Task) -> bool {
+        let Task::Workload(key) = task else { return false };
+        self.world.cache.workloads.get(key).is_some_and(|object| strangers::undescribed(object).is_some())
+    }
+
+    /// A Workload whose class was not found has a stand-in for its value.
+    fn priority(&self, object: &Object<Workload>) -> Option<i32> {
+        let (spec, cache) = (&object.body.spec, &self.world.cache);
+        let is_found = spec.priority_class_ref.as_ref().is_none_or(|class| {
+            cache.workload_priorities.named(&class.name).is_some() || cache.pod_priorities.named(&class.name).is_some()
+        });
+        let is_stored = !object.meta.uid.starts_with(submit::UNBORN);
+        (is_found || is_stored).then(|| spec.priority.unwrap_or(0))
     }
 
     fn as_written(&self, object: &Object<Workload>) -> Work {
@@ -91,7 +108,7 @@ impl Look {
             workload: Some(object.meta.name.to_string()),
             local_queue: Some(spec.queue_name.clone()).filter(|name| !name.is_empty()),
             cluster_queue: reserved_in.or(door.map(|door| door.body.spec.cluster_queue.clone())),
-            priority: spec.priority.unwrap_or(0),
+            priority: self.priority(object),
             gang: is_gang.then_some(Gang { fit: None, running: facts.running_pods }),
             ..Work::of(&object.meta, name_of(&object.meta))
         };
@@ -144,7 +161,7 @@ impl Look {
         let sum = |part: fn(&SubsetStatus) -> u32| status.subsets.iter().map(part).sum();
         let mut work = Work {
             local_queue: owner.queue.map(String::from),
-            priority: owner.priority(&self.world.cache).1.unwrap_or(0),
+            priority: owner.priority(&self.world.cache).1,
             pods: spec.minimum(),
             gang: Some(Gang {
                 fit: (state == State::Waiting).then(|| sum(|it| it.fits)),

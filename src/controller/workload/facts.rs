@@ -6,7 +6,7 @@ use super::observed::Observed;
 use super::{standing, terms};
 use crate::api::builtin::PodPhase;
 use crate::api::kueue::Workload;
-use crate::api::kueue::conditions::ADMITTED;
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE};
 use crate::api::meta::Object;
 use crate::controller::hold::Hold;
 use crate::controller::pods::count;
@@ -30,9 +30,13 @@ pub fn facts(world: &World, object: &Object<Workload>) -> Facts {
     let is_checked =
         queue.and_then(|key| world.cache.cluster_queues.get(key)).is_some_and(|it| it.body.spec.checks().count() > 0);
     let lasts = limit.filter(|_| !is_checked);
-    let ends_by = match (record.and_then(|record| record.drain), status.conditions.holding(ADMITTED)) {
-        (Some(drain), _) if drain.overdue => None,
-        (Some(_), _) => {
+    // Whether it is overdue, if it drains. A partial view has no records.
+    let written =
+        (status.is_evicted() && status.reservation().is_some()).then(|| status.conditions.holds(DRAIN_OVERDUE));
+    let drain = record.map_or(written, |record| record.drain.map(|drain| drain.overdue));
+    let ends_by = match (drain, status.conditions.holding(ADMITTED)) {
+        (Some(true), _) => None,
+        (Some(false), _) => {
             let ends =
                 observed.live.iter().map(|pod| pod.meta.deletion_timestamp.map_or(world.now + grace, |end| end.time()));
             ends.max().or(Some(world.now + grace))

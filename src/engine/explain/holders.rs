@@ -129,7 +129,7 @@ impl std::fmt::Display for Shield {
             Self::NeverReclaims => "it borrows, but reclaimWithinCohort is Never",
             Self::Priority => "its priority is not lower",
             Self::Older => "it has the same priority, and is not newer",
-            Self::BothBorrow => "this would borrow too, and borrowWithinCohort does not cover it",
+            Self::BothBorrow => "both borrow, and borrowWithinCohort does not cover it",
             Self::WithinQuota => "it is within its own queue's or cohort's quota",
         })
     }

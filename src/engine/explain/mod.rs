@@ -39,6 +39,11 @@ impl std::fmt::Display for Pool {
     }
 }
 
+/// Such as "1 pod" or "2 pods".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 impl Engine {
     fn pool(&self, node: NodeId) -> Pool {
         match self.books.ledger.tree.cohort_name(node) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Lack, Pool, Shortfall};
+use super::{Lack, Pool, Shortfall, counted};
 use crate::engine::books::Sign;
 use crate::engine::placement::Taint;
 use crate::engine::plan::Plan;
@@ -195,17 +195,19 @@ impl std::fmt::Display for Remedy {
             }
             Self::Priority { least, victims: 0 } => write!(f, "Give it a priority of {} or more, to go first", least.0),
             Self::Priority { least, victims } => {
-                write!(f, "Give it a priority of {} or more, to preempt {victims} workload(s)", least.0)
+                write!(f, "Give it a priority of {} or more, to preempt {}", least.0, counted(*victims, "workload"))
             }
-            Self::FewerPods { most } => write!(f, "Ask for at most {most} pod(s)"),
+            Self::FewerPods { most } => write!(f, "Ask for at most {}", counted(*most as usize, "pod")),
             Self::Tolerate { flavor, taint } => {
                 write!(f, "Tolerate the taint {taint}, to be considered for flavor {flavor}")
             }
             Self::ResourceQuota { quota, meter, to } => {
                 write!(f, "Raise {meter} in ResourceQuota {quota} to at least {}", meter.spell(*to))
             }
-            Self::Nodes { pods, each } if each.is_empty() => write!(f, "Add nodes for at least {pods} more pod(s)"),
-            Self::Nodes { pods, each } => write!(f, "Add nodes for at least {pods} more pod(s) of {each} each"),
+            Self::Nodes { pods, each } => {
+                let size = if each.is_empty() { String::new() } else { format!(" of {each}") };
+                write!(f, "Add nodes for at least {}{size}", counted(*pods as usize, "more pod"))
+            }
             Self::TimeLimit { most } => {
                 write!(f, "Declare a time limit that, with its grace period, is under {} s", most.as_secs())
             }

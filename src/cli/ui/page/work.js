@@ -5,7 +5,7 @@ import { amounts, count, h, show, span, table, until } from "./dom.js";
 /**
  * @typedef {import("./dom.js").Child} Child
  * @typedef {{namespace: string, name: string}} Name
- * @typedef {Name & {workload: string | null, clusterQueue: string | null, priority: number, state: string,
+ * @typedef {Name & {workload: string | null, clusterQueue: string | null, priority: number | null, state: string,
  *   since: string, reason: string, message: string, pods: number, needs: Record<string, string>,
  *   place: {position: number, of: number} | null, estimatedStart: string | null,
  *   gang: {fit: number | null, running: number} | null}} Work
@@ -27,6 +27,12 @@ export const idOf = ({ namespace, name, workload }) => String(new URLSearchParam
 
 /** @type {(work: Name) => Child[]} */
 const named = (work) => [work.name, h("span", { class: "faint" }, ` ${work.namespace}`)];
+
+/**
+ * A row names the queue already, and has room for little.
+ * @type {(message: string) => string}
+ */
+const gist = (message) => message.replace(/ClusterQueue \S+ has no room for pod set \S+ in /, "In ");
 
 /** @type {(work: Work) => Element} */
 function badge(work) {
@@ -50,7 +56,7 @@ function explain({ explanation: it, holders, victims }, now) {
   /** @type {[string, (Child | Child[])[]][]} */
   const sections = [
     ["Why", [it.message]],
-    ["Flavors", it.shortfalls.map((row) => [h("b", {}, row.flavor), `: ${row.message}`])],
+    ["Quota", it.shortfalls.map((row) => ["flavor ", h("b", {}, row.flavor), `: ${row.message}`])],
     ["Checks", it.checks.map((check) => [h("b", {}, check.name), ` is ${check.state}. ${check.message}`])],
     ["Evicted", it.eviction ? [`${span(it.eviction.time, now)} ago: ${it.eviction.message}`] : []],
     ["Held by", othersOf(it.holders, holders, now)],
@@ -74,11 +80,11 @@ export function showWaiting({ total, page, size, rows }, open, detail, now) {
       h("td", { class: "name" }, h("button", { class: "row", "aria-expanded": String(isOpen) }, named(work))),
       h("td", {}, work.clusterQueue ?? "–"),
       h("td", { class: "tight" }, work.place ? `${count(work.place.position)} of ${count(work.place.of)}` : "–"),
-      h("td", {}, work.priority),
+      h("td", {}, work.priority ?? "–"),
       h("td", {}, amounts(work.needs) || "–"),
       h("td", {}, span(work.since, now)),
       h("td", { class: work.estimatedStart ? "tight" : "faint" }, work.estimatedStart ? until(work.estimatedStart, now) : "unknown"),
-      h("td", { class: "why" }, badge(work), ` ${work.message}`),
+      h("td", { class: "why" }, badge(work), ` ${gist(work.message)}`),
     );
     const isKnown = isOpen && detail && idOf(detail.explanation) === open;
     return isKnown ? [row, h("tr", { class: "detail" }, h("td", { colspan: columns.length }, explain(detail, now)))] : [row];
