@@ -1,15 +1,26 @@
 //! Shell completion: scripts for `muster`, and the answers that kubectl asks of a plugin.
 
-use clap::{Arg, Command};
-use kube::config::Kubeconfig;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::time::Duration;
 
-use super::kubectl;
+use clap::{Arg, Command, FromArgMatches};
+use kube::api::{Api, ApiResource, DynamicObject, ListParams, ObjectMeta};
+use kube::config::Kubeconfig;
+use kube::core::GroupVersionKind;
+
+use super::kubectl::{self, Connection, Session};
+use crate::api::builtin::Namespace;
+use crate::api::kueue::Workload;
+use crate::api::{Body, Kind};
 
 /// Under this name, the program is run by kubectl with the words that follow `kubectl muster`.
 pub const FOR_KUBECTL: &str = "kubectl_complete-muster";
 /// The last line of an answer, which says whether the shell is to offer file names.
 const FILES: &str = ":0";
 const NO_FILES: &str = ":4";
+/// Someone is waiting at the keyboard.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,6 +37,10 @@ pub fn run(options: Options, mut command: Command) -> Result<(), kubectl::Error>
 pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
     root.build();
     let (partial, before) = words.split_last().map_or(("", words), |(last, before)| (last, before));
+    let typed = kubectl::command_first(
+        ["muster"].into_iter().chain(before.iter().map(|it| &**it)).map(OsString::from).collect(),
+    );
+    let before = &Vec::from_iter(typed[1..].iter().map(|word| word.to_string_lossy().into_owned()))[..];
     let command = before.first().and_then(|name| root.find_subcommand(name)).unwrap_or(&root);
     let takes_value = |word: &str| {
         let is_it = |flag: &&Arg| {
@@ -46,15 +61,24 @@ pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
         Some(flag) if flag.get_value_names().is_some_and(|names| names[0] == "FILE" || names[0] == "DIR") => {
             return format!("{FILES}\n");
         }
-        Some(flag) => values(flag),
+        Some(flag) if flag.get_long() == Some("namespace") => {
+            let given = before.strip_suffix(&["-n".into()]).or(before.strip_suffix(&["--namespace".into()]));
+            let names = listed(&root, given.unwrap_or(before), Namespace::KIND).into_iter().flatten();
+            // A tenant may not list them, but its contexts name some.
+            tidy(names.filter_map(|meta| meta.name).chain(values(flag)))
+        }
+        Some(flag) => tidy(values(flag)),
         None if partial.starts_with('-') => {
             let shown = command.get_arguments().filter(|flag| !flag.is_hide_set());
             shown.filter_map(|flag| Some(described(&format!("--{}", flag.get_long()?), flag.get_help()))).collect()
         }
-        None if before.is_empty() => {
+        None if command.has_subcommands() => {
             root.get_subcommands().map(|it| described(it.get_name(), it.get_about())).collect()
         }
-        None => command.get_positionals().flat_map(values).collect(),
+        None if command.get_name() == "explain" => {
+            tidy(listed(&root, before, Workload::KIND).into_iter().flatten().filter_map(work_name))
+        }
+        None => tidy(command.get_positionals().flat_map(values)),
     };
     let lines = offers.iter().filter(|offer| offer.starts_with(partial)).map(String::as_str);
     lines.chain([NO_FILES]).map(|line| format!("{line}\n")).collect()
@@ -62,12 +86,40 @@ pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
 
 fn values(flag: &Arg) -> Vec<String> {
     let contexts = || Kubeconfig::read().map(|config| config.contexts).unwrap_or_default().into_iter();
-    let mut values: Vec<String> = match flag.get_long() {
+    match flag.get_long() {
         Some("context") => contexts().map(|context| context.name).collect(),
         Some("namespace") => contexts().filter_map(|context| context.context?.namespace).collect(),
         _ => flag.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),
+    }
+}
+
+fn tidy(values: impl IntoIterator<Item = String>) -> Vec<String> {
+    BTreeSet::from_iter(values).iter().map(|value| kubectl::inert(value).into_owned()).collect()
+}
+
+/// The objects of a kind in the cluster and namespace that the words so far choose. A failure only means no offers.
+fn listed(root: &Command, words: &[String], kind: &Kind) -> Option<Vec<ObjectMeta>> {
+    let matches = root.clone().no_binary_name(true).try_get_matches_from(words).ok()?;
+    let (name, flags) = matches.subcommand()?;
+    root.find_subcommand(name)?.get_arguments().find(|flag| flag.get_id() == "context")?;
+    let connection = Connection::from_arg_matches(flags).ok()?;
+    let list = async {
+        let Session { client, namespace, .. } = connection.connect().await.ok()?;
+        let resource =
+            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(kind.group, kind.version, kind.name), kind.plural);
+        let api: Api<DynamicObject> = match kind == Namespace::KIND {
+            true => Api::all_with(client, &resource),
+            false => Api::namespaced_with(client, &namespace, &resource),
+        };
+        Some(api.list_metadata(&ListParams::default()).await.ok()?.into_iter().map(|it| it.metadata).collect())
     };
-    values.sort();
-    values.dedup();
-    values.iter().map(|value| kubectl::inert(value).into_owned()).collect()
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+    runtime.block_on(async { tokio::time::timeout(PATIENCE, list).await.ok()? })
+}
+
+fn work_name(workload: ObjectMeta) -> Option<String> {
+    Some(match workload.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true)) {
+        Some(owner) => format!("{}/{}", owner.kind.to_lowercase(), owner.name),
+        None => format!("workload/{}", workload.name?),
+    })
 }

@@ -1,6 +1,7 @@
 //! kubectl's habits, for the commands that people run: its connection flags, and how it treats standard output.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -93,6 +94,21 @@ impl Connection {
     }
 }
 
+/// Moves connection flags that come before the command's name to just after it, since kubectl takes them in either place.
+pub fn command_first(mut words: Vec<OsString>) -> Vec<OsString> {
+    let mut at = 1;
+    while let Some(word) = words.get(at).and_then(|word| word.to_str()) {
+        at += match word.split('=').next() {
+            Some("-A" | "--all-namespaces") => 1,
+            Some("-n" | "--namespace" | "--context" | "--kubeconfig") => 2 - usize::from(word.contains('=')),
+            _ if word.starts_with("-n") => 1,
+            _ => break,
+        };
+    }
+    words.get_mut(1..=at).into_iter().for_each(|moved| moved.rotate_right(1));
+    words
+}
+
 /// Writes to standard output, and says whether anyone still reads it. A closed pipe is no failure.
 pub fn print(text: impl AsRef<[u8]>) -> Result<bool, Error> {
     let mut out = io::stdout().lock();
@@ -118,4 +134,23 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     }
     let spell = |letter: char| if steers(letter) { letter.escape_default().to_string() } else { letter.into() };
     text.chars().map(spell).collect::<String>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connection_flags_may_come_before_the_command() {
+        let lines = [
+            ("m -n status --context=c -A explain a -w", "m explain -n status --context=c -A a -w"),
+            ("m -nteam status", "m status -nteam"),
+            ("m explain -n a", "m explain -n a"),
+            ("m --version", "m --version"),
+            ("m -n a", "m -n a"),
+            ("m", "m"),
+        ];
+        let words = |line: &str| Vec::from_iter(line.split(' ').map(OsString::from));
+        lines.into_iter().for_each(|(typed, read)| assert_eq!(command_first(words(typed)), words(read)));
+    }
 }

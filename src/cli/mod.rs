@@ -52,18 +52,20 @@ enum Command {
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
 pub fn main() -> ExitCode {
-    let mut words = std::env::args_os();
-    let (program, mut command) = (words.next().unwrap_or_default(), Command::command());
+    let words = kubectl::command_first(std::env::args_os().collect());
+    let (program, mut command) = (words.first().cloned().unwrap_or_default(), Command::command());
     match Path::new(&program).file_name().and_then(|name| name.to_str()) {
         Some("kubectl-muster") => command = command.bin_name("kubectl muster"),
         Some(completion::FOR_KUBECTL) => {
-            let words: Vec<String> = words.map(|word| word.to_string_lossy().into_owned()).collect();
+            let words: Vec<String> =
+                std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
             return kubectl::print(completion::for_kubectl(command, &words))
                 .map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS);
         }
         _ => {}
     }
-    let outcome = match Command::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit()) {
+    let outcome = match Command::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
+    {
         Command::Explain(options) => explain::run(options).map_err(|error| error.to_string()),
         Command::Status(options) => status::run(options).map_err(|error| error.to_string()),
         Command::Ui(options) => ui::run(options).map_err(|error| error.to_string()),

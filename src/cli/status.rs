@@ -94,7 +94,7 @@ fn branch(rows: &mut Vec<Vec<Cell>>, node: &Node, lead: &str, trunk: &str) {
         rows.push(row);
     }
     rows.extend(first);
-    rows.extend(node.inactive.iter().map(|why| vec![below.clone().and(Tint::Red, format!("  admits nothing: {why}"))]));
+    rows.extend(node.inactive.iter().map(|why| vec![below.clone().and(Tint::Red, format!("  admits nothing. {why}"))]));
     for (at, child) in node.children.iter().enumerate() {
         let (lead, rest) = if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         branch(rows, child, &format!("{trunk}{lead}"), &format!("{trunk}{rest}"));
@@ -156,7 +156,11 @@ fn waiting(page: &mut Page, all: &[Work], scope: &str) {
             if work.needs.is_empty() { "-".into() } else { (&work.needs).into() },
             page.span(work.since).into(),
             work.estimated_start.map_or(Tint::Faint.on("unknown"), |at| page.until(at).into()),
-            (&work.reason).into(),
+            match &*work.reason {
+                // These codes cover causes that have little in common.
+                "PendingEvaluation" | "Misconfigured" | "Suspended" if !page.is_wide => (&work.message).into(),
+                reason => reason.into(),
+            },
             (&work.message).into(),
         ]
     }));

@@ -133,7 +133,7 @@ impl ResourceQuota {
         })
     }
 
-    fn read(&self, meter: &Meter, footprint: &Footprint) -> Amount {
+    pub(super) fn read(&self, meter: &Meter, footprint: &Footprint) -> Amount {
         let counted = footprint.iter().filter(|((class, kind), _)| kind == meter && self.covers(class));
         counted.map(|(_, amount)| amount).sum()
     }

@@ -25,6 +25,7 @@ mod gang_rollback;
 mod gang_waiting;
 mod gathered_edges;
 mod gathered_pods;
+mod inspect;
 mod isolation;
 mod job_edits;
 mod job_lifecycle;

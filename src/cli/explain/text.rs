@@ -58,7 +58,8 @@ fn queue(answer: &Explanation) -> Option<String> {
     };
     let seen = if answer.unseen.contains(&"workloads") { " that you can see" } else { "" };
     let place = place.map(|place| format!("number {} in a line of {}{seen}", place.position, place.of));
-    let parts = [Some(queue), priority.map(|priority| format!("priority {priority}")), place];
+    let behind = answer.behind.as_ref().map(|it| format!("behind {} in {}", it.name, it.namespace));
+    let parts = [Some(queue), priority.map(|priority| format!("priority {priority}")), place, behind];
     Some(Vec::from_iter(parts.into_iter().flatten()).join(", "))
 }
 
@@ -84,15 +85,18 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     });
     section(if answer.is_itemised { "Why" } else { "Quota" }, each(lacks));
     let checks = answer.checks.iter().map(|check| {
+        let by = check.controller.as_ref().map(|name| format!(" with the controller {name}")).unwrap_or_default();
         Tint::Bold
             .on(&check.name)
-            .and(Tint::Plain, format!(" is {}: {}", check.state, check.message).trim_end_matches([':', ' ']))
+            .and(Tint::Plain, format!(" is {}{by}: {}", check.state, check.message).trim_end_matches([':', ' ']))
     });
     section("Checks", each(checks));
     let size = if work.needs.is_empty() { String::new() } else { format!("{} for ", work.needs) };
     let has_room = matches!(work.state, State::Checking | State::Running | State::Stopping);
-    let fit = work.gang.and_then(|gang| gang.fit).map(|fit| format!(" at once, and there is room for {fit}"));
-    let size = format!("{size}{}{}", counted(work.pods as usize, "pod"), fit.unwrap_or_default());
+    let together = if work.gang.is_some() && work.pods > 1 && !has_room { " at once" } else { "" };
+    let fit = work.gang.and_then(|gang| gang.fit).filter(|fit| answer.is_itemised && *fit > 0);
+    let fit = fit.map(|fit| format!(", and there is room for {fit}")).unwrap_or_default();
+    let size = format!("{size}{}{together}{fit}", counted(work.pods as usize, "pod"));
     let size = Some(size).filter(|_| work.pods > 0 && work.state != State::Finished);
     section(if has_room { "Holds" } else { "Needs" }, each(size));
     section("Queue", each(queue(answer)));

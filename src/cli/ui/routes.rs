@@ -12,9 +12,10 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use super::history::{History, Points};
 use super::{Board, Shared};
 use crate::cli::inspect;
-use crate::controller::inspect::answers::{Node, Work};
+use crate::controller::inspect::answers::{Node, Quota, Work};
 
 const PAGE: usize = 25;
 const MOST_OTHERS: usize = 12;
@@ -84,6 +85,12 @@ fn flatten(tree: &[Node]) -> Vec<&Node> {
     tree.iter().flat_map(|node| std::iter::once(node).chain(flatten(&node.children))).collect()
 }
 
+/// The usage of each queue at or below a node.
+fn series<'a>(history: &'a History, node: &'a Node, quota: &Quota) -> Vec<(&'a str, &'a Points)> {
+    let queues = flatten(std::slice::from_ref(node)).into_iter().filter(|it| it.kind != "Cohort");
+    queues.filter_map(|it| Some((&*it.name, history.of(it, &quota.flavor, &quota.resource)?))).collect()
+}
+
 async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
     let (Board { overview, history, server, scope, .. }, query) = (&*board.lock().unwrap(), Query::of(&uri));
     let chosen = flatten(&overview.tree).into_iter().find(|it| format!("{}/{}", it.kind, it.name) == query.get("node"));
@@ -109,17 +116,14 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
     let quota = charted.and_then(|node| {
         let asked = node.quotas.iter().find(|it| format!("{}/{}", it.flavor, it.resource) == query.get("quota"));
         let fullness = |used: f64, nominal: Option<f64>| used / nominal.unwrap_or(used).max(0.001);
-        asked.or(node
-            .quotas
-            .iter()
-            .rev()
-            .max_by(|a, b| fullness(a.used, a.nominal).total_cmp(&fullness(b.used, b.nominal))))
+        // That which most queues share, and then the fullest.
+        let weight = |it: &Quota| (series(history, node, it).len(), fullness(it.used, it.nominal));
+        let weighed = node.quotas.iter().rev().map(|it| (weight(it), it));
+        asked.or_else(|| weighed.max_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, it)| it))
     });
     let chart = charted.zip(quota).map(|(node, quota)| {
-        let parts = if node.children.is_empty() { std::slice::from_ref(node) } else { &node.children };
-        let series = parts.iter().filter_map(|part| {
-            Some(json!({"name": part.name, "points": history.of(part, &quota.flavor, &quota.resource)?}))
-        });
+        let series =
+            series(history, node, quota).into_iter().map(|(name, points)| json!({"name": name, "points": points}));
         json!({"name": node.name, "quotas": node.quotas, "quota": quota, "series": series.collect::<Value>()})
     });
     Json(json!({
@@ -145,7 +149,7 @@ async fn explanation(State(board): State<Shared>, uri: Uri) -> Response {
         let totals = [answer.holders.len(), answer.victims.len()];
         answer.holders.truncate(MOST_OTHERS);
         answer.victims.truncate(MOST_OTHERS);
-        json!({"explanation": answer, "holders": totals[0], "victims": totals[1]})
+        json!({"explanation": answer, "isItemised": answer.is_itemised, "holders": totals[0], "victims": totals[1]})
     }))
     .into_response()
 }

@@ -80,6 +80,8 @@ pub struct Explanation {
     /// Whether `shortfalls` say all that `message` does.
     #[serde(skip)]
     pub is_itemised: bool,
+    /// The earlier work that holds it up in a StrictFIFO queue.
+    pub behind: Option<Name>,
     pub checks: Vec<Check>,
     pub holders: Vec<Other>,
     pub victims: Vec<Other>,
@@ -107,6 +109,8 @@ pub struct Shortfall {
 pub struct Check {
     pub name: String,
     pub state: String,
+    /// Who has to answer, if the caller may read AdmissionChecks.
+    pub controller: Option<String>,
     pub message: String,
 }
 

@@ -1,11 +1,11 @@
 //! One piece of work in depth: what it lacks, who is in its way, what would help and when it may start.
 
 use super::Look;
-use super::answers::{self, Check, Explanation, Other, State};
+use super::answers::{self, Check, Explanation, Name, Other, State};
 use super::work::UNJUDGED;
 use crate::api::builtin::Pod;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::kueue::{Verdict, Workload};
+use crate::api::kueue::{LocalQueue, Verdict, Workload};
 use crate::api::meta::{Key, Object, Stamp};
 use crate::api::pod_group::SCHEDULED;
 use crate::api::{Body, adapter};
@@ -15,6 +15,9 @@ use crate::controller::{owner, workload};
 use crate::engine::explain::{Cap, Lack, Pool, Remedy, Shortfall, counted};
 use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::units::WorkloadId;
+
+/// How many LocalQueues are offered in place of a missing one.
+const MOST_DOORS: usize = 10;
 
 impl Look {
     /// For a row of an overview.
@@ -50,6 +53,7 @@ impl Look {
                 )
             }));
         }
+        answer.remedies.extend(self.other_door(&answer.work));
         answer.start_note = answer.work.state.is_pending().then(|| self.start_note(task, &answer));
         answer.notes.extend(self.caveats.clone());
         if !submitted {
@@ -58,14 +62,39 @@ impl Look {
         Some(answer)
     }
 
+    /// The remedy for a LocalQueue that is missing or stopped.
+    fn other_door(&self, work: &answers::Work) -> Option<String> {
+        let (name, doors) = (work.local_queue.as_ref()?, &self.world.cache.local_queues);
+        if work.state != State::Waiting || !self.sight.sees(LocalQueue::KIND, &work.namespace) {
+            return None;
+        }
+        if doors.get(&Key::new(&work.namespace, name)).is_some() {
+            let is_stopped = work.message == Hold::LocalQueueStopped(name.clone()).to_string();
+            return is_stopped.then(|| format!("Set the stopPolicy of LocalQueue {name} to None"));
+        }
+        let others = Vec::from_iter(doors.within(&work.namespace).take(MOST_DOORS).map(|door| &*door.meta.name));
+        Some(match others.is_empty() {
+            true => format!("Have LocalQueue {name} created: the namespace has none"),
+            false => format!("Name a LocalQueue that the namespace has: {}", others.join(", ")),
+        })
+    }
+
     fn add_status(&self, object: &Object<Workload>, answer: &mut Explanation) {
         let status = &object.body.status;
         answer.eviction = self.eviction(object);
         let open = status.admission_checks.iter().filter(|check| check.state != Verdict::Ready);
-        answer.checks.extend(open.filter(|_| answer.work.state == State::Checking).map(|check| Check {
-            name: check.name.clone(),
-            state: format!("{:?}", check.state),
-            message: check.message.clone(),
+        answer.checks.extend(open.filter(|_| answer.work.state == State::Checking).map(|check| {
+            Check {
+                name: check.name.clone(),
+                state: format!("{:?}", check.state),
+                controller: self
+                    .world
+                    .cache
+                    .admission_checks
+                    .named(&check.name)
+                    .and_then(|it| Some(it.body.spec.as_ref()?.controller_name.clone())),
+                message: check.message.clone(),
+            }
         }));
         let counts = status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
         let times = counts.map(|count| count.count).fold(0, u32::saturating_add);
@@ -80,7 +109,7 @@ impl Look {
         let is_barred = matches!(reason, Some(Reason::QueueInactive { .. } | Reason::NamespaceNotSelected { .. }));
         let shortfalls = if is_barred { Vec::new() } else { engine.shortfalls(id) };
         let (obstructors, remedies) = (engine.obstructors(id, &shortfalls), engine.remedies(id, &shortfalls));
-        let victims = engine.victims_of(id);
+        let (victims, blocker) = (engine.victims_of(id), engine.blocker_of(id));
         answer.is_itemised = !shortfalls.is_empty()
             && matches!(reason, Some(Reason::Quota { .. }))
             && engine.reserved_start(id).is_none();
@@ -91,6 +120,8 @@ impl Look {
         });
         answer.holders = holders.collect();
         answer.victims = victims.into_iter().filter_map(|victim| self.victim(victim)).collect();
+        let blocker = blocker.and_then(|blocker| self.work(self.world.records.task(blocker)?));
+        answer.behind = blocker.map(|it| Name { namespace: it.namespace, name: it.name });
 
         let gains = remedies.iter().any(|it| matches!(it, Remedy::Quota { .. } | Remedy::BorrowingLimit { .. }));
         if gains && answer.work.place.is_some_and(|place| place.position > 1) {

@@ -184,8 +184,8 @@ impl Sight {
             true => "the work of other namespaces".into(),
             false => self.unseen().join(", "),
         };
-        let partial =
-            (!self.is_whole()).then(|| format!("This is what Muster last wrote, since you may not list {unseen}"));
+        let partial = (!self.is_whole())
+            .then(|| format!("This rests on the status that Muster wrote, since you may not list {unseen}"));
         let lost = self.lost.iter().map(|why| format!("This may be out of date, since the API server fails: {why}"));
         lost.chain(partial).collect()
     }

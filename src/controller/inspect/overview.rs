@@ -41,9 +41,13 @@ impl Look {
             }
         }
         // The heads of all queues come first, so that one long line does not hide the others.
-        overview
-            .waiting
-            .sort_by_key(|work| (work.place.map(|place| place.position), work.state != State::Checking, work.since));
+        // Work that has no place counts as one more line, behind those of the same depth unless it holds quota.
+        overview.waiting.sort_by_key(|work| work.since);
+        let mut placeless = 1..;
+        overview.waiting.sort_by_cached_key(|work| {
+            let depth = work.place.map(|place| place.position).or_else(|| placeless.next());
+            (depth, work.place.is_none() && work.state == State::Waiting)
+        });
         overview
             .gangs
             .sort_by_key(|work| (work.state.is_pending(), work.place.map(|place| place.position), work.since));

@@ -17,6 +17,7 @@ use crate::controller::hold::Hold;
 use crate::controller::step::Task;
 use crate::controller::workload;
 use crate::controller::world::World;
+use crate::engine::explain::Shield;
 use crate::engine::units::{Priority, Time, WorkloadId};
 use crate::engine::workload::{Holder, Rank, Shape, Stage, Usage, Waiter};
 
@@ -147,9 +148,20 @@ impl Look {
                 let (engine, id) = (&mut self.world.engine, WorkloadId(0));
                 let rank = Rank::new(Priority(answer.work.priority.unwrap_or(0)), self.world.now, id);
                 engine.submit(Waiter { rank, queue: Some(queue.as_str().into()), shape: shape.into() });
-                answer.shortfalls = engine.shortfalls(id).iter().map(detail::shortfall).collect();
+                let rows = engine.shortfalls(id);
+                answer.shortfalls = rows.iter().map(detail::shortfall).collect();
+                let is_too_big = rows.iter().all(|row| row.lack.as_ref().is_ok_and(|lack| lack.need > lack.most));
+                let must_wait = !rows.is_empty() && (is_too_big || !engine.may_preempt(id));
                 engine.remove(id);
-                answer.is_itemised = is_about_quota && !answer.shortfalls.is_empty();
+                if answer.work.state == State::Unknown && must_wait {
+                    let reason = if is_too_big { "ExceedsMaxQuota" } else { "WaitingForQuota" };
+                    answer.work.say(State::Waiting, reason, "No flavor has the quota that it needs");
+                } else if answer.work.state == State::Unknown && !rows.is_empty() {
+                    answer.work.message =
+                        "It lacks quota, and whom it could preempt depends on what you cannot see".into();
+                }
+                answer.is_itemised =
+                    answer.work.state != State::Unknown && (is_about_quota || must_wait) && !rows.is_empty();
             }
         }
         let is_clear =
@@ -165,15 +177,19 @@ impl Look {
             let Some(admission) = other.body.status.reservation() else { continue };
             let evicted = other.body.status.conditions.holding(EVICTED);
             let task = Task::Workload(other.meta.key());
+            let shares_limit =
+                answer.work.reason == "WaitingForResourceQuota" && other.meta.key().namespace == key.namespace;
             if evicted.and_then(|it| workload::parse_preemptor(&it.message)).is_some_and(|(by, _)| by == *key) {
                 answer.victims.extend(self.other(&task, "still terminating".into()));
-            } else if lacks_quota && admission.cluster_queue == queue {
-                let why = match (evicted, other.body.spec.priority > answer.work.priority) {
-                    (Some(_), _) => "it is stopping already",
-                    (None, true) if answer.work.priority.is_some() => "its priority is higher",
-                    _ => "",
-                };
-                answer.holders.extend(self.other(&task, why.into()));
+            } else if (lacks_quota && admission.cluster_queue == queue) || shares_limit {
+                let shield =
+                    match (evicted, answer.work.priority.map(|own| other.body.spec.priority.unwrap_or(0) > own)) {
+                        (Some(_), _) => Some(Shield::Stopping),
+                        _ if shares_limit => Some(Shield::ResourceQuota),
+                        (None, Some(true)) => Some(Shield::Priority),
+                        _ => None,
+                    };
+                answer.holders.extend(self.other(&task, shield.map(|it| it.to_string()).unwrap_or_default()));
             }
         }
     }

@@ -89,26 +89,18 @@ impl Look {
         self.world.cache.workloads.get(key).is_some_and(|object| strangers::undescribed(object).is_some())
     }
 
-    /// A Workload whose class was not found has a stand-in for its value.
-    fn priority(&self, object: &Object<Workload>) -> Option<i32> {
-        let (spec, cache) = (&object.body.spec, &self.world.cache);
-        let is_found = spec.priority_class_ref.as_ref().is_none_or(|class| {
-            cache.workload_priorities.named(&class.name).is_some() || cache.pod_priorities.named(&class.name).is_some()
-        });
-        let is_stored = !object.meta.uid.starts_with(submit::UNBORN);
-        (is_found || is_stored).then(|| spec.priority.unwrap_or(0))
-    }
-
     fn as_written(&self, object: &Object<Workload>) -> Work {
         let (Workload { spec, status }, facts) = (&object.body, workload::facts(&self.world, object));
         let door = self.world.cache.local_queues.get(&object.meta.key().sibling(&spec.queue_name));
         let reserved_in = status.reservation().map(|admission| admission.cluster_queue.clone());
         let is_gang = facts.is_gang || object.meta.controller.as_ref().is_some_and(|owner| owner.is(PodGroup::KIND));
+        // One that is not stored yet has a stand-in for the value of a class that was not found.
+        let is_guessed = facts.lacks_class && object.meta.uid.starts_with(submit::UNBORN);
         let mut work = Work {
             workload: Some(object.meta.name.to_string()),
             local_queue: Some(spec.queue_name.clone()).filter(|name| !name.is_empty()),
             cluster_queue: reserved_in.or(door.map(|door| door.body.spec.cluster_queue.clone())),
-            priority: self.priority(object),
+            priority: (!is_guessed).then(|| spec.priority.unwrap_or(0)),
             gang: is_gang.then_some(Gang { fit: None, running: facts.running_pods }),
             ..Work::of(&object.meta, name_of(&object.meta))
         };

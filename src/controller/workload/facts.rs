@@ -16,6 +16,8 @@ use crate::engine::workload::{Shape, Start};
 
 pub struct Facts {
     pub is_gang: bool,
+    /// Its owner names a priority class that is not in the cache.
+    pub lacks_class: bool,
     pub live_pods: u32,
     pub running_pods: u32,
     pub term: Term,
@@ -50,6 +52,7 @@ pub fn facts(world: &World, object: &Object<Workload>) -> Facts {
     };
     Facts {
         is_gang: observed.owner.as_ref().is_some_and(|owner| owner.start == Start::Gang),
+        lacks_class: observed.owner.as_ref().is_some_and(|owner| owner.priority(&world.cache).1.is_none()),
         live_pods: count(&observed.live),
         running_pods: count(observed.live.iter().filter(|pod| pod.body.phase == PodPhase::Running)),
         term: Term { ends_by, lasts, grace },

@@ -7,7 +7,8 @@ use crate::engine::plan::Planner;
 use crate::engine::policy::Victims;
 use crate::engine::quota::{Book, NodeId, Slot};
 use crate::engine::reason::Reason;
-use crate::engine::units::{Amount, Resources, Time, WorkloadId};
+use crate::engine::resource_quota::Meter;
+use crate::engine::units::{Amount, Namespace, Resources, Time, WorkloadId};
 use crate::engine::workload::Stage;
 
 pub struct Obstructor {
@@ -37,13 +38,18 @@ pub enum Shield {
     /// The waiting workload would borrow too, and may not preempt while it does.
     BothBorrow,
     WithinQuota,
+    /// It holds a ResourceQuota of the namespace, and nothing else that is lacking.
+    ResourceQuota,
 }
 
 impl Engine {
     /// Those in its own queue first, and those most nearly preemptible before the others.
     pub fn obstructors(&mut self, id: WorkloadId, shortfalls: &[Shortfall]) -> Vec<Obstructor> {
         let Some(home) = self.waiters.get(&id).map(|waiter| waiter.queue) else { return Vec::new() };
-        let reason = self.wait(id).map(|wait| wait.reason);
+        let reason = self.wait_in_full(id).map(|wait| wait.reason);
+        if let (Some(Reason::ResourceQuota { quota, meter, .. }), []) = (&reason, shortfalls) {
+            return self.holders_of(&self.waiters[&id].shape.namespace, quota, meter);
+        }
         let tree = &self.books.ledger.tree;
         let lacks = shortfalls.iter().filter_map(|row| row.lack.as_ref().ok()).filter(|lack| lack.need <= lack.most);
         // Only work under the limit that binds can make room.
@@ -79,6 +85,31 @@ impl Engine {
         }
         found.sort_by_key(|(order, _)| *order);
         found.into_iter().map(|(_, obstructor)| obstructor).collect()
+    }
+
+    /// Pods that no Workload stands for count against a ResourceQuota too, and are not listed.
+    fn holders_of(&self, namespace: &Namespace, quota: &str, meter: &Meter) -> Vec<Obstructor> {
+        let limits = self.books.ledger.namespaces.get(namespace);
+        let Some(quota) = limits.and_then(|it| it.quotas.iter().find(|it| it.name == quota)) else { return Vec::new() };
+        let resource = match meter {
+            Meter::Requests(resource) | Meter::Limits(resource) => resource.clone(),
+            Meter::Pods | Meter::PodObjects => "pods".into(),
+        };
+        let running = self.queues.keys().flat_map(|queue| self.books.running(*queue));
+        let mut all =
+            Vec::from_iter(running.chain(self.books.stopping()).filter(|it| it.charge.namespace == *namespace));
+        all.sort_by_key(|held| held.victim_order());
+        let found = all.into_iter().filter_map(|held| {
+            let amount = quota.read(meter, &held.pods) + quota.read(meter, &held.charge.footprint);
+            let shield = match held.stage {
+                Stage::Running => Shield::ResourceQuota,
+                Stage::Draining { .. } => Shield::Stopping,
+                Stage::Overdue => Shield::Overdue,
+            };
+            let holds = Resources::from_iter([(resource.clone(), amount)]);
+            (amount > Amount::ZERO).then_some(Obstructor { id: held.rank.id, holds, shield })
+        });
+        found.collect()
     }
 }
 
@@ -130,7 +161,8 @@ impl std::fmt::Display for Shield {
             Self::Priority => "its priority is not lower",
             Self::Older => "it has the same priority, and is not newer",
             Self::BothBorrow => "both borrow, and borrowWithinCohort does not cover it",
-            Self::WithinQuota => "it is within its own queue's or cohort's quota",
+            Self::ResourceQuota => "a full ResourceQuota evicts nobody",
+            Self::WithinQuota => "it is within its own quota",
         })
     }
 }

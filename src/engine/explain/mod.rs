@@ -74,6 +74,17 @@ impl Engine {
         }
     }
 
+    /// The earlier work that holds it up in a StrictFIFO queue.
+    pub fn blocker_of(&self, id: WorkloadId) -> Option<WorkloadId> {
+        let blocker = self.queues[&self.waiters.get(&id)?.queue].blocker?;
+        matches!(self.wait(id)?.reason, super::Reason::Behind { .. }).then_some(blocker.id)
+    }
+
+    /// Whether work in its queue may ever evict other work.
+    pub fn may_preempt(&self, id: WorkloadId) -> bool {
+        self.waiters.get(&id).is_some_and(|waiter| self.queues[&waiter.queue].spec.preemption.is_enabled())
+    }
+
     /// The work that was evicted for a preemptor and is still there.
     pub fn victims_of(&self, id: WorkloadId) -> Vec<WorkloadId> {
         self.books.victims_of(id).map(|held| held.rank.id).collect()

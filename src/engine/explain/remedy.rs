@@ -7,10 +7,13 @@ use super::{Lack, Pool, Shortfall, counted};
 use crate::engine::books::Sign;
 use crate::engine::placement::Taint;
 use crate::engine::plan::Plan;
+use crate::engine::policy::Inactive;
 use crate::engine::quota::{Book, Slot};
 use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::resource_quota::Meter;
-use crate::engine::units::{Amount, FlavorName, Priority, QueueName, ResourceName, Resources, Tally, WorkloadId};
+use crate::engine::units::{
+    Amount, FlavorName, Namespace, Priority, QueueName, ResourceName, Resources, Tally, WorkloadId,
+};
 use crate::engine::workload::Rank;
 use crate::engine::{Engine, Place};
 
@@ -52,6 +55,16 @@ pub enum Remedy {
         pods: u32,
         each: Resources,
     },
+    /// Quota for a resource that its queue has none of.
+    Cover {
+        queue: QueueName,
+        resource: ResourceName,
+    },
+    Resume(QueueName),
+    Select {
+        queue: QueueName,
+        namespace: Namespace,
+    },
     /// A limit, with its grace period, that ends it before the start that backfill has reserved.
     TimeLimit {
         most: Duration,
@@ -73,6 +86,9 @@ impl Engine {
                 Some(Remedy::Nodes { pods: count.saturating_sub(at_most).max(1), each })
             }
             Reason::Yields { until: Some(until), .. } => Some(Remedy::TimeLimit { most: until.since(self.now) }),
+            Reason::Uncovered { queue, resource, .. } => Some(Remedy::Cover { queue, resource }),
+            Reason::QueueInactive { queue, why: Inactive::Stopped } => Some(Remedy::Resume(queue)),
+            Reason::NamespaceNotSelected { queue, namespace } => Some(Remedy::Select { queue, namespace }),
             _ => None,
         };
         if self.planner(id).barred().is_some() {
@@ -207,6 +223,13 @@ impl std::fmt::Display for Remedy {
             Self::Nodes { pods, each } => {
                 let size = if each.is_empty() { String::new() } else { format!(" of {each}") };
                 write!(f, "Add nodes for at least {}{size}", counted(*pods as usize, "more pod"))
+            }
+            Self::Cover { queue, resource } => {
+                write!(f, "Use a queue that has {resource}, or add it to the resourceGroups of ClusterQueue {queue}")
+            }
+            Self::Resume(queue) => write!(f, "Set the stopPolicy of ClusterQueue {queue} to None"),
+            Self::Select { queue, namespace } => {
+                write!(f, "Use another queue, or have the namespaceSelector of ClusterQueue {queue} match {namespace}")
             }
             Self::TimeLimit { most } => {
                 write!(f, "Declare a time limit that, with its grace period, is under {} s", most.as_secs())

@@ -1,4 +1,4 @@
-// Usage over time of one queue, or of the members of one cohort stacked on each other.
+// Usage over time of one queue, or of the queues of one cohort stacked on each other.
 
 import { byId, figure, h, isBytes, show } from "./dom.js";
 import { swatch } from "./tree.js";
@@ -12,7 +12,7 @@ import { swatch } from "./tree.js";
 const COLOURS = 6;
 const STEPS = 240;
 const MARGIN = { left: 46, right: 10, top: 16, bottom: 22 };
-const HEIGHT = 230;
+const HEIGHT = 170;
 const SHORTEST = 60_000;
 
 /** @type {(series: Series, times: number[]) => number[]} */
@@ -53,7 +53,10 @@ export function showChart(chart, now) {
   layers.forEach((layer, below) => tops.push(layer.values.map((value, at) => value + tops[below][at])));
 
   const width = Math.max(240, byId("chart").clientWidth);
-  const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
+  // Beside the tree, it is as tall as that.
+  const isBeside = byId("chart").offsetLeft > byId("tree").offsetLeft;
+  const height = Math.max(HEIGHT, isBeside ? byId("tree").offsetHeight - 30 : 0);
+  const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
   const most = Math.max(nominal ?? 0, ...tops[layers.length]) || 1;
   const length = Math.max(SHORTEST, now - begin);
   const x = (/** @type {number} */ time) => (right - ((now - time) / length) * (right - MARGIN.left)).toFixed(1);
@@ -69,7 +72,7 @@ export function showChart(chart, now) {
   ]);
   const clock = ["start", "middle", "end"].map((anchor, at) => {
     const time = now - length + (length * at) / 2;
-    return h("text", { x: x(time), y: HEIGHT - 5, "text-anchor": anchor }, new Date(time).toLocaleTimeString("en-GB"));
+    return h("text", { x: x(time), y: height - 5, "text-anchor": anchor }, new Date(time).toLocaleTimeString("en-GB"));
   });
   const limit = nominal
     ? [
@@ -80,7 +83,7 @@ export function showChart(chart, now) {
   const label = `${resource} in ${flavor} over time, now ${figure(chart.quota.used, resource)}`;
   show(
     "chart",
-    h("svg", { width: "100%", height: HEIGHT, role: "img", "aria-label": label }, levels, areas.reverse(), limit, clock),
+    h("svg", { width: "100%", height, role: "img", "aria-label": label }, levels, areas.reverse(), limit, clock),
     h("div", { class: "key" }, layers.map((layer, at) => swatch(`series-${at}`, layer.name))),
   );
 }

@@ -42,7 +42,7 @@ function gauge(quota) {
     h("td", {}, quota.resource, h("span", { class: "faint" }, ` ${quota.flavor}`)),
     h("td", { class: "gauge" }, quota.nominal !== null && bar(quota)),
     h("td", { class: "tight" }, spell(quota.used), quota.nominal !== null && ` / ${spell(quota.nominal)}`),
-    h("td", { class: "faint" }, words.join(", ")),
+    h("td", { class: "faint" }, words.map((word) => h("div", { class: "tight" }, word))),
   ];
 }
 

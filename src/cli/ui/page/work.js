@@ -9,12 +9,12 @@ import { amounts, count, h, show, span, table, until } from "./dom.js";
  *   since: string, reason: string, message: string, pods: number, needs: Record<string, string>,
  *   place: {position: number, of: number} | null, estimatedStart: string | null,
  *   gang: {fit: number | null, running: number} | null}} Work
- * @typedef {Name & {priority: number, holds: Record<string, string>, endsBy: string | null, message: string}} Other
+ * @typedef {Name & {priority: number | null, holds: Record<string, string>, endsBy: string | null, message: string}} Other
  * @typedef {{time: string, message: string}} Eviction
  * @typedef {Work & {shortfalls: {flavor: string, message: string}[], holders: Other[], victims: Other[],
  *   checks: {name: string, state: string, message: string}[], eviction: Eviction | null, remedies: string[],
- *   startNote: string | null, notes: string[]}} Explanation
- * @typedef {{explanation: Explanation, holders: number, victims: number}} Detail
+ *   behind: Name | null, startNote: string | null, notes: string[]}} Explanation
+ * @typedef {{explanation: Explanation, isItemised: boolean, holders: number, victims: number}} Detail
  * @typedef {{total: number, page: number, size: number, rows: Work[]}} Waiting
  * @typedef {Eviction & {victim: Name, by: Name}} Preemption
  */
@@ -44,19 +44,20 @@ function badge(work) {
 function othersOf(others, total, now) {
   const rows = others.map((other) => {
     const end = other.endsBy ? `ends ${until(other.endsBy, now)}` : "no known end";
-    const cells = [named(other), amounts(other.holds), `priority ${other.priority}`, end, other.message];
+    const cells = [named(other), amounts(other.holds), `priority ${other.priority ?? "unknown"}`, end, other.message];
     return h("tr", {}, cells.map((cell) => h("td", {}, cell)));
   });
   return total ? [h("table", {}, h("tbody", {}, rows)), total > rows.length && `and ${count(total - rows.length)} more`] : [];
 }
 
 /** @type {(detail: Detail, now: number) => Element} */
-function explain({ explanation: it, holders, victims }, now) {
+function explain({ explanation: it, isItemised, holders, victims }, now) {
   const when = it.estimatedStart && h("b", {}, `${until(it.estimatedStart, now)}, `);
   /** @type {[string, (Child | Child[])[]][]} */
   const sections = [
-    ["Why", [it.message]],
-    ["Quota", it.shortfalls.map((row) => ["flavor ", h("b", {}, row.flavor), `: ${row.message}`])],
+    ["Why", isItemised ? [] : [it.message]],
+    ["Behind", it.behind ? [named(it.behind)] : []],
+    [isItemised ? "Why" : "Quota", it.shortfalls.map((row) => ["flavor ", h("b", {}, row.flavor), `: ${row.message}`])],
     ["Checks", it.checks.map((check) => [h("b", {}, check.name), ` is ${check.state}. ${check.message}`])],
     ["Evicted", it.eviction ? [`${span(it.eviction.time, now)} ago: ${it.eviction.message}`] : []],
     ["Held by", othersOf(it.holders, holders, now)],

@@ -1,0 +1,105 @@
+//! What `explain` says of a manifest is what the operator then does with it.
+
+use super::*;
+use crate::support::frameworks::JOB_SET;
+
+#[test]
+fn it_foretells_who_starts_who_waits_and_who_is_evicted() {
+    let story = Story::begin().never_above(8, "cpu");
+    for name in ["main", "other"] {
+        story.open(queue(name, 4).cohort("all").preempting().reclaiming());
+    }
+    let arrivals: [(&str, &str, &str, u32, &str, &[&str]); 9] = [
+        ("a", "main", "low", 3, "Starting", &[]),
+        ("b", "main", "medium", 3, "Starting", &[]),
+        ("c", "main", "low", 3, "Waiting", &[]),
+        ("d", "other", "low", 2, "Starting", &[]),
+        ("e", "other", "low", 2, "Preempting", &["job/a"]),
+        ("f", "main", "high", 4, "Preempting", &["job/b"]),
+        ("g", "other", "medium", 4, "Preempting", &["job/d", "job/e"]),
+        ("h", "main", "high", 9, "Waiting", &[]),
+        ("i", "other", "medium", 1, "Waiting", &[]),
+    ];
+    let (desk, mut all, mut foretold) = (Desk::of_admin(&story), Vec::<Work>::new(), Vec::new());
+    for (name, queue, priority, cpus, state, victims) in arrivals {
+        let manifest = job(name, 1, pod(cpus).grace(0)).queue(queue).priority(priority);
+        let answer = desk.data(&format!("explain -f {}", desk.save(&manifest)));
+        assert_eq!((answer.text("/state"), &each(&answer, "/victims", "/name")[..]), (state, victims), "{answer:#}");
+        foretold.extend(victims);
+
+        // Had asking stored it, this would be refused.
+        let work = story.submit(manifest);
+        match state {
+            "Waiting" => assert_eq!(work.workload().waits_for(answer.text("/reason")), answer.text("/message")),
+            _ => drop(work.runs(1)),
+        }
+        for victim in all.iter().filter(|it| victims.contains(&&*format!("job/{}", it.name))) {
+            assert_mentions(victim.workload().once_showed("Evicted=True").message("Evicted"), &work.workload().name);
+            victim.workload().waits_for("WaitingForQuota");
+        }
+        all.push(work);
+    }
+    let evicted = all.iter().flat_map(|it| vec![format!("job/{}", it.name); it.workload().times("Evicted=True")]);
+    assert_eq!(Vec::from_iter(evicted), foretold.into_iter().copied().collect::<Vec<&str>>());
+    assert_eq!(desk.data("explain job/d")["eviction"]["by"], json!({"namespace": story.namespace, "name": "job/g"}));
+}
+
+#[test]
+fn the_change_that_it_names_lets_the_work_in() {
+    let story = Story::begin();
+    story.open(queue("lender", 9).cohort("all"));
+    let main = story.open(queue("main", 2).cohort("all").limit("borrowingLimit", 1).preempting());
+    let first = story.run(job("first", 1, pod(2)).priority("medium").label("max-exec-time-seconds", "3600"), 1);
+    let train = story.submit(job("train", 3, pod(1)).priority("low"));
+    train.workload().waits_for("WaitingForQuota");
+
+    let (desk, name) = (Desk::of_admin(&story), &main.name);
+    assert_says(
+        &desk.says("explain job/train"),
+        &[
+            &format!(
+                "flavor default: needs 3 cpu, 1 free, 2 short under the borrowingLimit of 1 on ClusterQueue {name}"
+            ),
+            "number 1 in a line of 1",
+            "Held by job/first 2 cpu priority 50 ends in",
+            "its priority is not lower",
+            "Give it a priority of 51 or more, to preempt 1 workload",
+            "Ask for at most 1 pod",
+            &format!("Raise the borrowingLimit of ClusterQueue {name} to 3 cpu"),
+        ],
+    );
+    let admitted = seconds_at(first.workload().now().condition("Admitted"), "/lastTransitionTime");
+    let grace = 1;
+    assert_eq!(seconds_at(&desk.data("explain job/train"), "/estimatedStart"), admitted + 3600 + grace);
+
+    let [raised, _] = queue("main", 2).cohort("all").limit("borrowingLimit", 3).manifests(&story);
+    main.edit(raised.body["spec"].clone());
+    let pods = train.runs(3);
+    assert_says(&desk.says(&format!("explain pod/{}", pods[0].name())), &["job/train in", "was admitted"]);
+}
+
+#[test]
+fn manifests_of_several_kinds_count_as_submitted_together() {
+    let story = Story::begin();
+    let _controller = story.stand_in_for(&[JOB_SET]);
+    story.open(queue("main", 5));
+    let workers = json!({"name": "workers", "template": {"spec": {"parallelism": 2, "template": pod(1).0}}});
+    let manifests = [
+        manifest(JOB_SET, "set").spec(json!({"replicatedJobs": [workers]})).queue("main").priority("high"),
+        gang("gang", 2, pod(1)).priority("medium"),
+        bare("pod", pod(2)).queue("main").priority("low"),
+    ];
+    let desk = Desk::of_admin(&story);
+    let flags: String = manifests.iter().map(|manifest| format!(" -f {}", desk.save(manifest))).collect();
+    let answer = desk.data(&format!("explain{flags}"));
+    let states = Vec::from_iter(answer.items("/items").iter().map(|it| [it.text("/name"), it.text("/state")]));
+    assert_eq!(states, [["jobset/set", "Starting"], ["podgroup/gang", "Starting"], ["pod/pod", "Waiting"]]);
+
+    let [set, gang, last] = manifests;
+    for manifest in [set, gang] {
+        story.submit(manifest).workload().reaches("Admitted=True");
+    }
+    story.submit(last).workload().waits_for("WaitingForQuota");
+    assert_eq!(each(&desk.data("explain pod/pod"), "/holders", "/name"), ["jobset/set", "podgroup/gang"]);
+    assert_eq!(desk.data("explain jobset/set")["state"], "Running");
+}
