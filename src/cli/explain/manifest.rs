@@ -1,8 +1,9 @@
 //! Reads the manifests of `-f`, and has the server say what it would make of each without storing it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use kube::api::{DynamicObject, PostParams};
+use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
 use super::find::{self, Catalogue};
@@ -22,26 +23,47 @@ pub struct Files {
 
 fn title(object: &Value) -> String {
     let meta = &object["metadata"];
-    let name = meta["name"].as_str().or(meta["generateName"].as_str()).unwrap_or_default();
+    let name = stated(&meta["name"]).or(stated(&meta["generateName"])).unwrap_or_default();
     format!("{}/{name}", object["kind"].as_str().unwrap_or_default().to_lowercase())
+}
+
+fn stated(field: &Value) -> Option<&str> {
+    field.as_str().filter(|text| !text.is_empty())
+}
+
+/// As with kubectl, a directory stands for the manifests directly in it.
+fn files_at(path: &Path) -> Result<Vec<PathBuf>, String> {
+    if path == "-" || !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let listed = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = listed.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    files.retain(|file| file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json"));
+    files.sort();
+    Ok(files)
 }
 
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
     let mut all = Vec::new();
-    for path in paths {
+    for path in paths.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?.iter().flatten() {
         let text = files::read(if path == "-" { Path::new("/dev/stdin") } else { path }, MOST_MIB)?;
         let fault = |what: String| format!("{}: {what}", path.display());
-        let documents: Vec<Value> = serde_saphyr::from_multiple(&text)
-            .map_err(|error| fault(error.to_string().lines().next().unwrap_or_default().into()))?;
+        let documents: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(|error| {
+            fault(error.to_string().lines().take(1).map(|it| it.trim_start_matches("error: ")).collect())
+        })?;
         let objects = documents.into_iter().filter(|it| !it.is_null()).flat_map(|document| match &document["items"] {
             Value::Array(items) => items.clone(),
             _ => vec![document],
         });
         for (at, object) in objects.enumerate() {
             let meta = &object["metadata"];
-            let is_named = meta["name"].is_string() || meta["generateName"].is_string();
-            if !object["apiVersion"].is_string() || !object["kind"].is_string() || !is_named {
-                return Err(fault(format!("object {} needs an apiVersion, a kind and a metadata.name", at + 1)));
+            let needed = [
+                ("apiVersion", stated(&object["apiVersion"])),
+                ("kind", stated(&object["kind"])),
+                ("metadata.name", stated(&meta["name"]).or(stated(&meta["generateName"]))),
+            ];
+            if let Some((field, _)) = needed.iter().find(|(_, text)| text.is_none()) {
+                return Err(fault(format!("object {} has no {field}, or one that is not text", at + 1)));
             }
             all.push(object);
         }
@@ -52,10 +74,11 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
 /// Tells work from all else.
 pub fn sort(objects: Vec<Value>) -> Result<Files, String> {
     let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(queues);
-    let others = Vec::from_iter(others.iter().map(title)).join(", ");
+    let kinds = BTreeSet::from_iter(others.iter().map(|it| format!("{} of {}", it["kind"], it["apiVersion"])));
+    let (kinds, others) = (Vec::from_iter(kinds).join(", "), Vec::from_iter(others.iter().map(title)).join(", "));
     match work.len() {
         0 if !others.is_empty() => Err(format!(
-            "the manifest holds no kind and version that Muster queues, only {others}; \
+            "the manifest holds no kind and version that Muster queues, only {kinds}; \
              if the operator has a description of one, pass its --kinds"
         )),
         count if count > MOST_OBJECTS => {
@@ -71,9 +94,9 @@ pub fn place(mut work: Vec<Value>, flag: Option<&str>, home: &mut String) -> Res
     let mut seen = Vec::new();
     for (at, object) in work.iter_mut().enumerate() {
         let (title, meta) = (title(object), &mut object["metadata"]);
-        let namespace = meta["namespace"].as_str().filter(|it| !it.is_empty()).unwrap_or(home).to_owned();
+        let namespace = stated(&meta["namespace"]).unwrap_or(home).to_owned();
         let generated = || format!("{}{at:05}", meta["generateName"].as_str().unwrap_or_default());
-        let name = meta["name"].as_str().filter(|it| !it.is_empty()).map_or_else(generated, String::from);
+        let name = stated(&meta["name"]).map_or_else(generated, String::from);
         if flag.is_some_and(|flag| flag != namespace) {
             return Err(format!("{title} is in the namespace {namespace}, and --namespace names another"));
         }
@@ -109,10 +132,11 @@ pub async fn try_out(catalogue: &Catalogue<'_>, manifest: &Value, notes: &mut Ve
         notes.push(format!("{title} exists already, so the answer is about that and not about the manifest"));
         return Ok(Subject::Stored(lineage));
     }
-    let object: DynamicObject =
-        serde_json::from_value(manifest.clone()).map_err(|error| format!("in {title}: {error}"))?;
-    let mut object = match api.create(&PostParams { dry_run: true, field_manager: None }, &object).await {
-        Ok(made) => serde_json::to_value(made)?,
+    // Strict, like kubectl: a misspelt field would otherwise be dropped, and the answer be about other work.
+    let request = http::Request::post(format!("{}?dryRun=All&fieldValidation=Strict", api.resource_url()));
+    let request = request.header(CONTENT_TYPE, "application/json").body(serde_json::to_vec(manifest)?)?;
+    let mut object = match api.into_client().request::<Value>(request).await {
+        Ok(made) => made,
         Err(kube::Error::Api(status)) if status.code == 403 && status.message.contains("cannot create resource") => {
             notes.push("You may not create it, so the API server has not checked it or added its defaults".into());
             manifest.clone()

@@ -21,7 +21,7 @@ pub struct Options {
     /// TYPE/NAME, TYPE NAME or NAME, such as job/train [default: the first 20 that wait in the namespace]
     #[arg(value_name = "WORK", conflicts_with_all = ["filename", "all_namespaces"])]
     work: Vec<String>,
-    /// A manifest to ask about without submitting it, or - for standard input.
+    /// A manifest to ask about without submitting it, a directory of them, or - for standard input.
     #[arg(short, long, value_name = "FILE", conflicts_with = "all_namespaces")]
     filename: Vec<PathBuf>,
     #[command(flatten)]

@@ -32,12 +32,15 @@ pub enum Shield {
     Shares,
     NeverWithinQueue,
     NeverReclaims,
+    /// The waiting workload needs more than its queue owns, and may not preempt to borrow.
+    AboveNominal,
     Priority,
     /// It has the same priority, and came first.
     Older,
     /// The waiting workload would borrow too, and may not preempt while it does.
     BothBorrow,
     WithinQuota,
+    WithinCohort,
     /// It holds a ResourceQuota of the namespace, and nothing else that is lacking.
     ResourceQuota,
 }
@@ -123,14 +126,20 @@ impl Planner<'_> {
         let mut branch = std::iter::once(queue).chain(tree.ancestors(queue)).take_while(|node| !is_shared(*node));
         let borrows = |node: NodeId| contested.iter().any(|(slot, _)| tree.unused(node, *slot) < Amount::ZERO);
         let is_lender = contested.iter().all(|(slot, need)| tree.reach(self.node, *slot, *need).may_reclaim);
+        let is_above = contested.iter().any(|(slot, need)| {
+            *need > tree.quota(self.node, *slot).nominal && !tree.reach(self.node, *slot, *need).may_reclaim
+        });
+        let contends = is_fair && policy.reclaim != Victims::None;
         let outranks = other < own && policy.while_borrowing.is_some_and(|most| other <= most);
         let safe_until = self.setting.safe_until(held, self.node).filter(|until| *until > self.setting.now);
         match (held.stage, if at_home { policy.within_queue } else { policy.reclaim }) {
             (Stage::Draining { .. }, _) => Shield::Stopping,
             (Stage::Overdue, _) => Shield::Overdue,
-            _ if !at_home && !branch.all(borrows) => Shield::WithinQuota,
+            _ if !at_home && !borrows(queue) => Shield::WithinQuota,
+            _ if !at_home && !branch.all(borrows) => Shield::WithinCohort,
             (_, Victims::None) if at_home => Shield::NeverWithinQueue,
             (_, Victims::None) => Shield::NeverReclaims,
+            _ if is_above && !contends && policy.while_borrowing.is_none() => Shield::AboveNominal,
             (_, Victims::LowerPriority) if other >= own => Shield::Priority,
             (_, Victims::LowerOrNewerEqualPriority) if other > own => Shield::Priority,
             (_, Victims::LowerOrNewerEqualPriority) if other == own && held.rank.since <= self.rank.since => {
@@ -158,11 +167,13 @@ impl std::fmt::Display for Shield {
             Self::Shares => "fair shares spare it, or preempting it would not let this start",
             Self::NeverWithinQueue => "withinClusterQueue is Never",
             Self::NeverReclaims => "it borrows, but reclaimWithinCohort is Never",
+            Self::AboveNominal => "work larger than its queue's nominalQuota may not preempt",
             Self::Priority => "its priority is not lower",
             Self::Older => "it has the same priority, and is not newer",
             Self::BothBorrow => "both borrow, and borrowWithinCohort does not cover it",
             Self::ResourceQuota => "a full ResourceQuota evicts nobody",
             Self::WithinQuota => "it is within its own quota",
+            Self::WithinCohort => "it borrows, but only within its own cohort",
         })
     }
 }

@@ -48,3 +48,25 @@ fn a_watch_prints_each_change_and_ends_cleanly_when_its_reader_does() {
     train.finish();
     assert!(muster_e2e::wait::until("the watch has ended", || Ok(watch.try_wait()?)).unwrap().success());
 }
+
+#[test]
+fn a_manifest_reads_the_same_from_windows_and_a_faulty_one_is_refused_with_its_cause() {
+    let story = Story::begin();
+    story.open(queue("main", 4));
+    let desk = Desk::of_admin(&story);
+    let file = desk.file(&desk.save(&job("train", 3, pod(1))));
+    let clean = fs::read_to_string(&file).unwrap();
+    let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    fs::write(&file, Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    assert_says(&desk.says("explain -f ."), &["job/train in", "would be admitted now", "3 cpu for 3 pods"]);
+
+    for (right, wrong, cause) in [
+        ("parallelism", "paralelism", r#"unknown field "spec.paralelism""#),
+        ("name: train", "name: ''", "train.yaml: object 1 has no metadata.name"),
+        ("kind: Job", "kind: job", r#"only "job" of "batch/v1""#),
+        ("  parallelism", "\tparallelism", "train.yaml: line "),
+    ] {
+        fs::write(&file, clean.replace(right, wrong)).unwrap();
+        assert_mentions(&desk.refuses("explain -f train.yaml"), cause);
+    }
+}

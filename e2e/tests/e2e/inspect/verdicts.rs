@@ -48,8 +48,8 @@ fn it_foretells_who_starts_who_waits_and_who_is_evicted() {
 fn the_change_that_it_names_lets_the_work_in() {
     let story = Story::begin();
     story.open(queue("lender", 9).cohort("all"));
-    let main = story.open(queue("main", 2).cohort("all").limit("borrowingLimit", 1).preempting());
-    let first = story.run(job("first", 1, pod(2)).priority("medium").label("max-exec-time-seconds", "3600"), 1);
+    let main = story.open(queue("main", 3).cohort("all").limit("borrowingLimit", 1).preempting());
+    let first = story.run(job("first", 1, pod(3)).priority("medium").label("max-exec-time-seconds", "3600"), 1);
     let train = story.submit(job("train", 3, pod(1)).priority("low"));
     train.workload().waits_for("WaitingForQuota");
 
@@ -61,7 +61,7 @@ fn the_change_that_it_names_lets_the_work_in() {
                 "flavor default: needs 3 cpu, 1 free, 2 short under the borrowingLimit of 1 on ClusterQueue {name}"
             ),
             "number 1 in a line of 1",
-            "Held by job/first 2 cpu priority 50 ends in",
+            "Held by job/first 3 cpu priority 50 ends in",
             "its priority is not lower",
             "Give it a priority of 51 or more, to preempt 1 workload",
             "Ask for at most 1 pod",
@@ -72,7 +72,11 @@ fn the_change_that_it_names_lets_the_work_in() {
     let grace = 1;
     assert_eq!(seconds_at(&desk.data("explain job/train"), "/estimatedStart"), admitted + 3600 + grace);
 
-    let [raised, _] = queue("main", 2).cohort("all").limit("borrowingLimit", 3).manifests(&story);
+    let large = desk.data(&format!("explain -f {}", desk.save(&job("large", 1, pod(4)).priority("high"))));
+    assert_eq!(large["state"], "Waiting");
+    assert_mentions(large.text("/holders/0/message"), "larger than its queue's nominalQuota");
+
+    let [raised, _] = queue("main", 3).cohort("all").limit("borrowingLimit", 3).manifests(&story);
     main.edit(raised.body["spec"].clone());
     let pods = train.runs(3);
     assert_says(&desk.says(&format!("explain pod/{}", pods[0].name())), &["job/train in", "was admitted"]);
