@@ -33,7 +33,8 @@ fn stated(field: &Value) -> Option<&str> {
 
 /// As with kubectl, a directory stands for the manifests directly in it.
 fn files_at(path: &Path) -> Result<Vec<PathBuf>, String> {
-    if path == "-" || !path.is_dir() {
+    let path = if path == "-" { Path::new("/dev/stdin") } else { path };
+    if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
     let listed = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -46,7 +47,7 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>, String> {
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
     let mut all = Vec::new();
     for path in paths.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?.iter().flatten() {
-        let text = files::read(if path == "-" { Path::new("/dev/stdin") } else { path }, MOST_MIB)?;
+        let text = files::read(path, MOST_MIB)?;
         let fault = |what: String| format!("{}: {what}", path.display());
         let documents: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(|error| {
             fault(error.to_string().lines().take(1).map(|it| it.trim_start_matches("error: ")).collect())

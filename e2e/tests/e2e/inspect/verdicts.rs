@@ -1,7 +1,7 @@
 //! What `explain` says of a manifest is what the operator then does with it.
 
 use super::*;
-use crate::support::frameworks::JOB_SET;
+use crate::support::frameworks::{JOB_SET, TASK_RUN};
 
 #[test]
 fn it_foretells_who_starts_who_waits_and_who_is_evicted() {
@@ -9,8 +9,8 @@ fn it_foretells_who_starts_who_waits_and_who_is_evicted() {
     for name in ["main", "other"] {
         story.open(queue(name, 4).cohort("all").preempting().reclaiming());
     }
-    let arrivals: [(&str, &str, &str, u32, &str, &[&str]); 9] = [
-        ("a", "main", "low", 3, "Starting", &[]),
+    let arrivals = [
+        ("a", "main", "low", 3, "Starting", &[] as &[&str]),
         ("b", "main", "medium", 3, "Starting", &[]),
         ("c", "main", "low", 3, "Waiting", &[]),
         ("d", "other", "low", 2, "Starting", &[]),
@@ -85,10 +85,12 @@ fn the_change_that_it_names_lets_the_work_in() {
 #[test]
 fn manifests_of_several_kinds_count_as_submitted_together() {
     let story = Story::begin();
-    let _controller = story.stand_in_for(&[JOB_SET]);
-    story.open(queue("main", 5));
+    let _controllers = story.stand_in_for(&[JOB_SET, TASK_RUN]);
+    story.open(queue("main", 6));
     let workers = json!({"name": "workers", "template": {"spec": {"parallelism": 2, "template": pod(1).0}}});
+    let steps = json!([{"name": "work", "computeResources": {"requests": {"cpu": "1"}}}]);
     let manifests = [
+        manifest(TASK_RUN, "run").spec(json!({"taskSpec": {"steps": steps}})).queue("main").priority("high"),
         manifest(JOB_SET, "set").spec(json!({"replicatedJobs": [workers]})).queue("main").priority("high"),
         gang("gang", 2, pod(1)).priority("medium"),
         bare("pod", pod(2)).queue("main").priority("low"),
@@ -97,13 +99,24 @@ fn manifests_of_several_kinds_count_as_submitted_together() {
     let flags: String = manifests.iter().map(|manifest| format!(" -f {}", desk.save(manifest))).collect();
     let answer = desk.data(&format!("explain{flags}"));
     let states = Vec::from_iter(answer.items("/items").iter().map(|it| [it.text("/name"), it.text("/state")]));
-    assert_eq!(states, [["jobset/set", "Starting"], ["podgroup/gang", "Starting"], ["pod/pod", "Waiting"]]);
+    assert_eq!(
+        states,
+        [
+            ["taskrun/run", "Starting"],
+            ["jobset/set", "Starting"],
+            ["podgroup/gang", "Starting"],
+            ["pod/pod", "Waiting"]
+        ]
+    );
 
-    let [set, gang, last] = manifests;
-    for manifest in [set, gang] {
+    let [run, set, gang, last] = manifests;
+    for manifest in [run, set, gang] {
         story.submit(manifest).workload().reaches("Admitted=True");
     }
     story.submit(last).workload().waits_for("WaitingForQuota");
-    assert_eq!(each(&desk.data("explain pod/pod"), "/holders", "/name"), ["jobset/set", "podgroup/gang"]);
+    assert_eq!(
+        each(&desk.data("explain pod/pod"), "/holders", "/name"),
+        ["jobset/set", "podgroup/gang", "taskrun/run"]
+    );
     assert_eq!(desk.data("explain jobset/set")["state"], "Running");
 }
