@@ -30,7 +30,7 @@ pub struct Options {
 
 pub fn run(Options { mut printer, source }: Options) -> Result<(), Failure> {
     inspect::block_on(async {
-        let session = source.connection.connect().await?;
+        let session = source.connect().await?;
         let (mut inspector, scope) = (source.read(&session).await?, source.scope(&session));
         loop {
             let began = Instant::now();
@@ -60,7 +60,7 @@ fn draw(page: &mut Page, overview: &Overview, scope: &str) {
     } else {
         page.table(rows);
         let key = |key: Cell, (name, mark, tint): &(&str, char, Tint)| {
-            key.and(*tint, mark).and(Tint::Faint, format!(" {name}  "))
+            key.and(Tint::Plain, "  ").and(*tint, mark).and(Tint::Faint, format!(" {name}"))
         };
         page.line(PARTS.iter().fold(Cell::default(), key));
     }
@@ -94,7 +94,7 @@ fn branch(rows: &mut Vec<Vec<Cell>>, node: &Node, lead: &str, trunk: &str) {
         rows.push(row);
     }
     rows.extend(first);
-    rows.extend(node.inactive.iter().map(|why| vec![below.clone().and(Tint::Red, format!("  admits nothing: {why}"))]));
+    rows.extend(node.inactive.iter().map(|why| vec![below.clone().and(Tint::Red, format!("  admits nothing. {why}"))]));
     for (at, child) in node.children.iter().enumerate() {
         let (lead, rest) = if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         branch(rows, child, &format!("{trunk}{lead}"), &format!("{trunk}{rest}"));
@@ -152,11 +152,15 @@ fn waiting(page: &mut Page, all: &[Work], scope: &str) {
             (&work.name).into(),
             work.cluster_queue.as_deref().unwrap_or("-").into(),
             work.place.map_or("-".into(), |place| place.position.into()),
-            work.priority.into(),
+            work.priority.map_or("-".into(), Cell::from),
             if work.needs.is_empty() { "-".into() } else { (&work.needs).into() },
             page.span(work.since).into(),
             work.estimated_start.map_or(Tint::Faint.on("unknown"), |at| page.until(at).into()),
-            (&work.reason).into(),
+            match &*work.reason {
+                // These codes cover causes that have little in common.
+                "PendingEvaluation" | "Misconfigured" | "Suspended" if !page.is_wide => (&work.message).into(),
+                reason => reason.into(),
+            },
             (&work.message).into(),
         ]
     }));

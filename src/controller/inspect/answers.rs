@@ -42,7 +42,8 @@ pub struct Work {
     pub workload: Option<String>,
     pub local_queue: Option<String>,
     pub cluster_queue: Option<String>,
-    pub priority: i32,
+    /// `None` while its class is missing or cannot be read.
+    pub priority: Option<i32>,
     pub state: State,
     pub since: Stamp,
     pub reason: String,
@@ -79,6 +80,8 @@ pub struct Explanation {
     /// Whether `shortfalls` say all that `message` does.
     #[serde(skip)]
     pub is_itemised: bool,
+    /// The earlier work that holds it up in a StrictFIFO queue.
+    pub behind: Option<Name>,
     pub checks: Vec<Check>,
     pub holders: Vec<Other>,
     pub victims: Vec<Other>,
@@ -106,6 +109,8 @@ pub struct Shortfall {
 pub struct Check {
     pub name: String,
     pub state: String,
+    /// Who has to answer, if the caller may read AdmissionChecks.
+    pub controller: Option<String>,
     pub message: String,
 }
 
@@ -116,7 +121,7 @@ pub struct Other {
     pub namespace: String,
     pub name: String,
     pub cluster_queue: Option<String>,
-    pub priority: i32,
+    pub priority: Option<i32>,
     #[serde(serialize_with = "quantities")]
     pub holds: Resources,
     pub ends_by: Option<Stamp>,

@@ -17,6 +17,7 @@ use crate::controller::hold::Hold;
 use crate::controller::step::Task;
 use crate::controller::workload;
 use crate::controller::world::World;
+use crate::engine::explain::Shield;
 use crate::engine::units::{Priority, Time, WorkloadId};
 use crate::engine::workload::{Holder, Rank, Shape, Stage, Usage, Waiter};
 
@@ -27,6 +28,14 @@ pub(super) fn reserved(status: &QueueStatus) -> Usage {
         Some(((flavor.name.as_str().into(), line.name.as_str().into()), line.total.as_ref()?.limit().ok()?))
     });
     amounts.collect()
+}
+
+/// How many are admitted, and how many wait for quota or for admission checks.
+pub(super) fn counts(status: &QueueStatus) -> (u32, u32) {
+    let [admitted, reserving, pending] =
+        [status.admitted_workloads, status.reserving_workloads, status.pending_workloads]
+            .map(Option::unwrap_or_default);
+    (admitted, pending.saturating_add(reserving.saturating_sub(admitted)))
 }
 
 /// Why a queue admits nothing.
@@ -94,6 +103,7 @@ impl Look {
 
     pub(super) fn withhold_verdict(&self, answer: &mut Explanation) {
         answer.work.say(State::Unknown, "PartialView", "Whether it would start depends on what you cannot see");
+        answer.work.place = answer.work.place.filter(|_| answer.work.priority.is_some());
     }
 
     pub(super) fn add_what_is_visible(&mut self, object: &Object<Workload>, answer: &mut Explanation) {
@@ -122,21 +132,13 @@ impl Look {
                 &format!("LocalQueue {} admits nothing: {why}", door_key.name),
             );
         }
-        let counts = |status: &QueueStatus| {
-            let [holding, waiting] =
-                [status.reserving_workloads, status.pending_workloads].map(Option::unwrap_or_default);
-            format!("{holding} workload(s) hold quota and {waiting} wait")
-        };
-        let behind = self
-            .world
-            .cache
-            .cluster_queues
-            .named(queue)
-            .map(|it| format!(". In all of it, {}", counts(&it.body.status)));
-        let (name, behind) = (&door_key.name, behind.unwrap_or_default());
-        answer
-            .notes
-            .push(format!("In LocalQueue {name}, {}. It leads to ClusterQueue {queue}{behind}", counts(status)));
+        if !self.sight.is_whole() {
+            let (name, (running, waiting)) = match self.world.cache.cluster_queues.named(queue) {
+                Some(whole) => (format!("ClusterQueue {queue}"), counts(&whole.body.status)),
+                None => (format!("LocalQueue {}", door_key.name), counts(status)),
+            };
+            answer.notes.push(format!("{name} has {running} running and {waiting} waiting"));
+        }
 
         let is_about_quota = matches!(&*answer.work.reason, "WaitingForQuota" | "ExceedsMaxQuota" | "NoMatchingFlavor");
         if let Some(shape) = self.demand(object).ok().filter(|_| is_unjudged || is_about_quota) {
@@ -144,13 +146,26 @@ impl Look {
             answer.notes.extend(full.map(|quota| format!("ResourceQuota {quota} has no room for all its pods now")));
             if self.sees_the_tree() {
                 let (engine, id) = (&mut self.world.engine, WorkloadId(0));
-                let rank = Rank::new(Priority(answer.work.priority), self.world.now, id);
+                let rank = Rank::new(Priority(answer.work.priority.unwrap_or(0)), self.world.now, id);
                 engine.submit(Waiter { rank, queue: Some(queue.as_str().into()), shape: shape.into() });
-                answer.shortfalls = engine.shortfalls(id).iter().map(detail::shortfall).collect();
+                let rows = engine.shortfalls(id);
+                answer.shortfalls = rows.iter().map(detail::shortfall).collect();
+                let is_too_big = rows.iter().all(|row| row.lack.as_ref().is_ok_and(|lack| lack.need > lack.most));
+                let must_wait = !rows.is_empty() && (is_too_big || !engine.may_preempt(id));
                 engine.remove(id);
+                if answer.work.state == State::Unknown && must_wait {
+                    let reason = if is_too_big { "ExceedsMaxQuota" } else { "WaitingForQuota" };
+                    answer.work.say(State::Waiting, reason, "No flavor has the quota that it needs");
+                } else if answer.work.state == State::Unknown && !rows.is_empty() {
+                    answer.work.message =
+                        "It lacks quota, and whom it could preempt depends on what you cannot see".into();
+                }
+                answer.is_itemised =
+                    answer.work.state != State::Unknown && (is_about_quota || must_wait) && !rows.is_empty();
             }
         }
-        let is_clear = is_unjudged && self.sees_the_tree() && answer.shortfalls.is_empty();
+        let is_clear =
+            is_unjudged && !answer.work.needs.is_empty() && self.sees_the_tree() && answer.shortfalls.is_empty();
         if is_clear && answer.work.state == State::Unknown {
             answer.notes.insert(0, "By the status of the queues, the quota that it needs is not taken".into());
         }
@@ -162,10 +177,19 @@ impl Look {
             let Some(admission) = other.body.status.reservation() else { continue };
             let evicted = other.body.status.conditions.holding(EVICTED);
             let task = Task::Workload(other.meta.key());
+            let shares_limit =
+                answer.work.reason == "WaitingForResourceQuota" && other.meta.key().namespace == key.namespace;
             if evicted.and_then(|it| workload::parse_preemptor(&it.message)).is_some_and(|(by, _)| by == *key) {
                 answer.victims.extend(self.other(&task, "still terminating".into()));
-            } else if lacks_quota && admission.cluster_queue == queue {
-                answer.holders.extend(self.other(&task, String::new()));
+            } else if (lacks_quota && admission.cluster_queue == queue) || shares_limit {
+                let shield =
+                    match (evicted, answer.work.priority.map(|own| other.body.spec.priority.unwrap_or(0) > own)) {
+                        (Some(_), _) => Some(Shield::Stopping),
+                        _ if shares_limit => Some(Shield::ResourceQuota),
+                        (None, Some(true)) => Some(Shield::Priority),
+                        _ => None,
+                    };
+                answer.holders.extend(self.other(&task, shield.map(|it| it.to_string()).unwrap_or_default()));
             }
         }
     }

@@ -6,7 +6,7 @@ use super::observed::Observed;
 use super::{standing, terms};
 use crate::api::builtin::PodPhase;
 use crate::api::kueue::Workload;
-use crate::api::kueue::conditions::ADMITTED;
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE};
 use crate::api::meta::Object;
 use crate::controller::hold::Hold;
 use crate::controller::pods::count;
@@ -16,6 +16,8 @@ use crate::engine::workload::{Shape, Start};
 
 pub struct Facts {
     pub is_gang: bool,
+    /// Its owner names a priority class that is not in the cache.
+    pub lacks_class: bool,
     pub live_pods: u32,
     pub running_pods: u32,
     pub term: Term,
@@ -30,9 +32,13 @@ pub fn facts(world: &World, object: &Object<Workload>) -> Facts {
     let is_checked =
         queue.and_then(|key| world.cache.cluster_queues.get(key)).is_some_and(|it| it.body.spec.checks().count() > 0);
     let lasts = limit.filter(|_| !is_checked);
-    let ends_by = match (record.and_then(|record| record.drain), status.conditions.holding(ADMITTED)) {
-        (Some(drain), _) if drain.overdue => None,
-        (Some(_), _) => {
+    // Whether it is overdue, if it drains. A partial view has no records.
+    let written =
+        (status.is_evicted() && status.reservation().is_some()).then(|| status.conditions.holds(DRAIN_OVERDUE));
+    let drain = record.map_or(written, |record| record.drain.map(|drain| drain.overdue));
+    let ends_by = match (drain, status.conditions.holding(ADMITTED)) {
+        (Some(true), _) => None,
+        (Some(false), _) => {
             let ends =
                 observed.live.iter().map(|pod| pod.meta.deletion_timestamp.map_or(world.now + grace, |end| end.time()));
             ends.max().or(Some(world.now + grace))
@@ -46,6 +52,7 @@ pub fn facts(world: &World, object: &Object<Workload>) -> Facts {
     };
     Facts {
         is_gang: observed.owner.as_ref().is_some_and(|owner| owner.start == Start::Gang),
+        lacks_class: observed.owner.as_ref().is_some_and(|owner| owner.priority(&world.cache).1.is_none()),
         live_pods: count(&observed.live),
         running_pods: count(observed.live.iter().filter(|pod| pod.body.phase == PodPhase::Running)),
         term: Term { ends_by, lasts, grace },

@@ -39,6 +39,11 @@ impl std::fmt::Display for Pool {
     }
 }
 
+/// Such as "1 pod" or "2 pods".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 impl Engine {
     fn pool(&self, node: NodeId) -> Pool {
         match self.books.ledger.tree.cohort_name(node) {
@@ -67,6 +72,17 @@ impl Engine {
             }
             _ => Some(wait),
         }
+    }
+
+    /// The earlier work that holds it up in a StrictFIFO queue.
+    pub fn blocker_of(&self, id: WorkloadId) -> Option<WorkloadId> {
+        let blocker = self.queues[&self.waiters.get(&id)?.queue].blocker?;
+        matches!(self.wait(id)?.reason, super::Reason::Behind { .. }).then_some(blocker.id)
+    }
+
+    /// Whether work in its queue may ever evict other work.
+    pub fn may_preempt(&self, id: WorkloadId) -> bool {
+        self.waiters.get(&id).is_some_and(|waiter| self.queues[&waiter.queue].spec.preemption.is_enabled())
     }
 
     /// The work that was evicted for a preemptor and is still there.

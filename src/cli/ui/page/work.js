@@ -5,16 +5,16 @@ import { amounts, count, h, show, span, table, until } from "./dom.js";
 /**
  * @typedef {import("./dom.js").Child} Child
  * @typedef {{namespace: string, name: string}} Name
- * @typedef {Name & {workload: string | null, clusterQueue: string | null, priority: number, state: string,
+ * @typedef {Name & {workload: string | null, clusterQueue: string | null, priority: number | null, state: string,
  *   since: string, reason: string, message: string, pods: number, needs: Record<string, string>,
  *   place: {position: number, of: number} | null, estimatedStart: string | null,
  *   gang: {fit: number | null, running: number} | null}} Work
- * @typedef {Name & {priority: number, holds: Record<string, string>, endsBy: string | null, message: string}} Other
+ * @typedef {Name & {priority: number | null, holds: Record<string, string>, endsBy: string | null, message: string}} Other
  * @typedef {{time: string, message: string}} Eviction
  * @typedef {Work & {shortfalls: {flavor: string, message: string}[], holders: Other[], victims: Other[],
  *   checks: {name: string, state: string, message: string}[], eviction: Eviction | null, remedies: string[],
- *   startNote: string | null, notes: string[]}} Explanation
- * @typedef {{explanation: Explanation, holders: number, victims: number}} Detail
+ *   behind: Name | null, startNote: string | null, notes: string[]}} Explanation
+ * @typedef {{explanation: Explanation, isItemised: boolean, holders: number, victims: number}} Detail
  * @typedef {{total: number, page: number, size: number, rows: Work[]}} Waiting
  * @typedef {Eviction & {victim: Name, by: Name}} Preemption
  */
@@ -28,6 +28,12 @@ export const idOf = ({ namespace, name, workload }) => String(new URLSearchParam
 /** @type {(work: Name) => Child[]} */
 const named = (work) => [work.name, h("span", { class: "faint" }, ` ${work.namespace}`)];
 
+/**
+ * A row names the queue already, and has room for little.
+ * @type {(message: string) => string}
+ */
+const gist = (message) => message.replace(/ClusterQueue \S+ has no room for pod set \S+ in /, "In ");
+
 /** @type {(work: Work) => Element} */
 function badge(work) {
   const isStuck = /Misconfigured|ExceedsMaxQuota|NoMatchingFlavor/.test(work.reason);
@@ -38,19 +44,20 @@ function badge(work) {
 function othersOf(others, total, now) {
   const rows = others.map((other) => {
     const end = other.endsBy ? `ends ${until(other.endsBy, now)}` : "no known end";
-    const cells = [named(other), amounts(other.holds), `priority ${other.priority}`, end, other.message];
+    const cells = [named(other), amounts(other.holds), `priority ${other.priority ?? "unknown"}`, end, other.message];
     return h("tr", {}, cells.map((cell) => h("td", {}, cell)));
   });
   return total ? [h("table", {}, h("tbody", {}, rows)), total > rows.length && `and ${count(total - rows.length)} more`] : [];
 }
 
 /** @type {(detail: Detail, now: number) => Element} */
-function explain({ explanation: it, holders, victims }, now) {
+function explain({ explanation: it, isItemised, holders, victims }, now) {
   const when = it.estimatedStart && h("b", {}, `${until(it.estimatedStart, now)}, `);
   /** @type {[string, (Child | Child[])[]][]} */
   const sections = [
-    ["Why", [it.message]],
-    ["Flavors", it.shortfalls.map((row) => [h("b", {}, row.flavor), `: ${row.message}`])],
+    ["Why", isItemised ? [] : [it.message]],
+    ["Behind", it.behind ? [named(it.behind)] : []],
+    [isItemised ? "Why" : "Quota", it.shortfalls.map((row) => ["flavor ", h("b", {}, row.flavor), `: ${row.message}`])],
     ["Checks", it.checks.map((check) => [h("b", {}, check.name), ` is ${check.state}. ${check.message}`])],
     ["Evicted", it.eviction ? [`${span(it.eviction.time, now)} ago: ${it.eviction.message}`] : []],
     ["Held by", othersOf(it.holders, holders, now)],
@@ -74,11 +81,11 @@ export function showWaiting({ total, page, size, rows }, open, detail, now) {
       h("td", { class: "name" }, h("button", { class: "row", "aria-expanded": String(isOpen) }, named(work))),
       h("td", {}, work.clusterQueue ?? "–"),
       h("td", { class: "tight" }, work.place ? `${count(work.place.position)} of ${count(work.place.of)}` : "–"),
-      h("td", {}, work.priority),
+      h("td", {}, work.priority ?? "–"),
       h("td", {}, amounts(work.needs) || "–"),
       h("td", {}, span(work.since, now)),
       h("td", { class: work.estimatedStart ? "tight" : "faint" }, work.estimatedStart ? until(work.estimatedStart, now) : "unknown"),
-      h("td", { class: "why" }, badge(work), ` ${work.message}`),
+      h("td", { class: "why" }, badge(work), ` ${gist(work.message)}`),
     );
     const isKnown = isOpen && detail && idOf(detail.explanation) === open;
     return isKnown ? [row, h("tr", { class: "detail" }, h("td", { colspan: columns.length }, explain(detail, now)))] : [row];
