@@ -10,7 +10,7 @@ CONTEXT =
 IMAGE =
 
 DEBUG := $(CARGO_TARGET_DIR)/debug
-SCRIPTS := .ci/run $(wildcard e2e/scripts/*.sh e2e/node/*.sh)
+SCRIPTS := .ci/run $(wildcard benches/*.sh e2e/scripts/*.sh e2e/node/*.sh)
 
 .PHONY: help build demo cluster test test-browser test-node test-alerts test-package chaos bench placement crds manifests lint debug-build programs helm
 
