@@ -188,7 +188,7 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
     pub fn finish(&mut self, task: T, outcome: &Result<Echo, Failure>, now: Time) {
         let Some(lane) = self.lanes.get_mut(&task) else { return };
         let State::Writing(urgency) = std::mem::take(&mut lane.state) else { return };
-        self.pace.finish(urgency, outcome.as_ref().err().and_then(Failure::retry_after), now);
+        self.pace.finish(urgency, outcome, now);
         let touched = std::mem::take(&mut lane.touched);
         match outcome {
             Ok(echo) => {

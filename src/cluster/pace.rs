@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::agenda::Urgency;
+use super::client::{Echo, Failure};
 use crate::engine::units::Time;
 
 pub const MOST_WRITES: usize = 32;
@@ -23,6 +24,8 @@ pub struct Pace {
     writing: usize,
     /// By how many writes the server's 429s have narrowed `MOST_WRITES`.
     narrowed: usize,
+    /// The writes that have succeeded since that last changed.
+    successes: usize,
     paused_until: Time,
     /// When an urgent write last began or ended.
     busy_at: Time,
@@ -49,19 +52,25 @@ impl Pace {
         }
     }
 
-    /// `retry_after` is set if the server answered 429. That halves the writes under way, once for each pause.
-    pub fn finish(&mut self, urgency: Urgency, retry_after: Option<Duration>, now: Time) {
+    /// A 429 halves the writes under way, once for each pause. Each full round of successes wins one back.
+    pub fn finish(&mut self, urgency: Urgency, outcome: &Result<Echo, Failure>, now: Time) {
         self.writing -= 1;
         if urgency == Urgency::Urgent {
             self.busy_at = now;
         }
-        match retry_after {
-            _ if now < self.paused_until => {}
-            Some(pause) => {
-                self.narrowed += (MOST_WRITES - self.narrowed) / 2;
-                self.paused_until = now + pause;
+        let (is_paused, width) = (now < self.paused_until, MOST_WRITES - self.narrowed);
+        match outcome {
+            Err(Failure::Busy(pause)) => {
+                if !is_paused {
+                    (self.narrowed, self.successes) = (self.narrowed + width / 2, 0);
+                }
+                self.paused_until = self.paused_until.max(now + *pause);
             }
-            None => self.narrowed = self.narrowed.saturating_sub(1),
+            Ok(_) if !is_paused && self.narrowed > 0 => {
+                self.successes = (self.successes + 1) % width;
+                self.narrowed -= usize::from(self.successes == 0);
+            }
+            _ => {}
         }
     }
 }

@@ -66,7 +66,7 @@ fn a_429_pauses_all_writes_and_halves_those_under_way() {
     let halved = start_all(&mut agenda, after(2000));
     assert_eq!(halved.len(), 16);
     halved.into_iter().for_each(|task| agenda.finish(task, &Ok(None), after(2000)));
-    assert_eq!(start_all(&mut agenda, after(2000)).len(), 32);
+    assert_eq!(start_all(&mut agenda, after(2000)).len(), 17);
 }
 
 #[test]

@@ -37,10 +37,6 @@ impl Failure {
             _ => Self::Unknown(message),
         }
     }
-
-    pub fn retry_after(&self) -> Option<Duration> {
-        if let Self::Busy(pause) = self { Some(*pause) } else { None }
-    }
 }
 
 impl From<kube::Error> for Failure {
