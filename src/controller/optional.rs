@@ -101,11 +101,15 @@ impl Operator {
         if before == Some(state) {
             return;
         }
+        let (is_described, resource) = (adapter::of(kind).is_some(), kind.plural);
         let (kind, group) = (kind.name, kind.group);
         match (before, state) {
             (_, Err(Absence::Forbidden)) => tracing::warn!(kind, group, "no permission to watch an optional kind"),
             (Some(_), Err(Absence::NotInstalled)) => tracing::info!(kind, group, "an optional kind is gone"),
             (Some(_), Ok(())) => tracing::info!(kind, group, "an optional kind has appeared"),
+            (None, Err(Absence::NotInstalled)) if is_described => {
+                tracing::info!(kind, group, resource, "a described kind is not installed");
+            }
             (None, _) => {}
         }
         self.reconsider_provisioning();

@@ -58,7 +58,8 @@ pub fn guard(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Refusal>
         }
         (State::Held, _) if QUEUE.of(new).is_none() => Ok(()),
         (State::Released | State::Stopping, _) if QUEUE.of(new) != QUEUE.of(old) => Err(Refusal::Requeued),
-        (State::Released, State::Released) if selectors(old) != selectors(new) => Err(Refusal::Resteered),
+        // Also together with a hold, since undoing its start would then undo the edit.
+        (State::Released, _) if selectors(old) != selectors(new) => Err(Refusal::Resteered),
         _ => guarded_marks()
             .find(|mark| mark.of(old) != mark.of(new))
             .map_or(Ok(()), |mark| Err(Refusal::Remarked(mark))),

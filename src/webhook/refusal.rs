@@ -11,7 +11,10 @@ pub enum Refusal {
     Released(&'static str),
     #[error("this {0} cannot be queued: {1}")]
     Unsupported(&'static str, &'static str),
-    #[error("the pod sets and node selectors of work that has started cannot be changed; suspend it first")]
+    #[error(
+        "the pod sets and node selectors of work that has started cannot be changed; \
+         set its Workload's spec.active to false first"
+    )]
     Resteered,
     #[error("the label {QUEUE_NAME} of work that has started cannot be changed or removed")]
     Requeued,

@@ -170,6 +170,10 @@ fn what_cannot_be_queued_is_refused_or_says_why() {
     assert_eq!(ray.workload().waits_for("Misconfigured"), "Two of its pod sets are named head");
     ray.edit(cluster.body["spec"].clone());
     ray.runs(3);
+
+    let head = json!({"template": {"spec": {"nodeSelector": {"pool": "spot"}}}});
+    let refusal = ray.try_edit(json!({"suspend": true, "headGroupSpec": head})).unwrap_err();
+    assert_mentions(&refusal.to_string(), "set its Workload's spec.active to false first");
 }
 
 #[test]

@@ -105,6 +105,21 @@ fn a_run_that_its_author_left_pending_stays_pending_and_queues_when_let_go() {
 }
 
 #[test]
+fn a_run_that_is_cancelled_leaves_the_line_before_its_controller_has_ended_it() {
+    let story = Story::begin();
+    let _no_controller = story.stand_in_for(&[]);
+    story.open(queue("main", 1));
+    let first = story.run(job("first", 1, pod(1)), 1);
+    let cancelled = story.submit(task_run("cancelled", 1));
+    cancelled.workload().waits_for("WaitingForQuota");
+    cancelled.edit(json!({"status": "TaskRunCancelled"}));
+    cancelled.workload().waits_for("Suspended");
+    let next = story.submit(job("next", 1, pod(1)));
+    first.finish();
+    next.runs_after(1, &first);
+}
+
+#[test]
 fn a_reference_is_followed_until_the_run_is_admitted() {
     let story = Story::begin();
     let _controller = story.stand_in_for(&[]);

@@ -113,6 +113,8 @@ pub struct Unsupported {
     pub because: String,
 }
 
+const IN_A_LIST: &str = "must not lead into a list, since Muster writes it";
+
 /// A field, and what is wrong with it.
 type Fault = (String, &'static str);
 
@@ -134,6 +136,9 @@ impl Description {
         require(is_label(&self.resource), "resource", "must be the kind's plural in lower case")?;
         let HoldRule { field, held, released, cancelled } = &self.hold;
         require(field.as_str().starts_with("/spec/"), "hold.field", "must begin with /spec/")?;
+        require(!field.may_enter_a_list(), "hold.field", IN_A_LIST)?;
+        let message = self.stop.as_ref().and_then(|stop| stop.message_field.as_ref());
+        require(!message.is_some_and(Pointer::may_enter_a_list), "stop.messageField", IN_A_LIST)?;
         require(held.is_string() || held.is_boolean(), "hold.held", "must be a string, true or false")?;
         require(released != held, "hold.released", "must differ from hold.held")?;
         let is_own = |value: &Value| value != held && value != released;
@@ -147,7 +152,10 @@ impl Description {
             PodMarks::Inherited => require(is_single, "podMarks", "can be Inherited only with a single pod set")?,
         }
         self.pod_sets.iter().enumerate().try_for_each(|(index, rule)| {
-            rule.check().map_err(|(field, fault)| (format!("podSets[{index}].{field}"), fault))
+            let is_twin = |other: &SetRule| other.name == rule.name && other.when.is_none() && other.at.is_none();
+            let is_new = rule.name.is_none() || !self.pod_sets[..index].iter().any(is_twin);
+            let checked = require(is_new, "name", "is that of an earlier pod set").and_then(|()| rule.check());
+            checked.map_err(|(field, fault)| (format!("podSets[{index}].{field}"), fault))
         })
     }
 }
@@ -162,6 +170,8 @@ impl SetRule {
             return require(self.default_image_from.is_none(), "defaultImageFrom", "needs defaultTemplate");
         };
         require(self.each.is_none(), "defaultTemplate", "cannot be set beside each")?;
+        let is_in_a_list = self.at.iter().chain([&self.template]).any(Pointer::may_enter_a_list);
+        require(!is_in_a_list, "defaultTemplate", "cannot be written into a list")?;
         require(template["spec"]["containers"][0].is_object(), "defaultTemplate", "must have spec.containers")
     }
 }

@@ -68,7 +68,14 @@ fn amend(yaml: &str, from_all: bool) -> Result<&'static [Adapter], String> {
             }
         };
     }
-    Ok(chosen.into_iter().map(Adapter::new).collect::<Result<Vec<_>, _>>()?.leak())
+    let adapters = chosen.into_iter().map(Adapter::new).collect::<Result<Vec<_>, _>>()?;
+    let mut resources = BTreeMap::new();
+    for Adapter { kind, .. } in &adapters {
+        if let Some(other) = resources.insert((kind.group, kind.plural), kind.name) {
+            return Err(format!("{}.resource is that of {other} too", kind.name));
+        }
+    }
+    Ok(adapters.leak())
 }
 
 /// Makes these the kinds of this process. The first call counts.

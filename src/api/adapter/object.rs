@@ -54,7 +54,8 @@ impl Typed for Adapted {
 impl<'de> Deserialize<'de> for Adapted {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let object = Value::deserialize(from)?;
-        super::of_object(&object).map(|adapter| adapter.read(&object)).ok_or(D::Error::custom("it has no description"))
+        let misnamed = || D::Error::custom(format!("its kind is {}, and --kinds has another name", object["kind"]));
+        super::of_object(&object).map(|adapter| adapter.read(&object)).ok_or_else(misnamed)
     }
 }
 

@@ -37,6 +37,20 @@ impl Pointer {
         object.pointer(&self.0).unwrap_or(&Value::Null)
     }
 
+    /// What stands here or under another letter case of the last step, and where.
+    pub fn in_any_case<'a>(&self, object: &'a Value) -> impl Iterator<Item = (String, &'a Value)> {
+        let (parent, last) = self.0.rsplit_once('/').unwrap_or_default();
+        let keys = object.pointer(parent).and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
+        let others = keys.filter(move |key| *key != last && key.to_lowercase() == last.to_lowercase());
+        let pointers = [self.0.clone()].into_iter().chain(others.map(move |key| format!("{parent}/{key}")));
+        pointers.filter_map(|pointer| object.pointer(&pointer).map(|part| (pointer, part)))
+    }
+
+    /// Whether a step could be an index, so that `set` would replace a list with a map.
+    pub fn may_enter_a_list(&self) -> bool {
+        self.0.split('/').any(|step| step.parse::<usize>().is_ok())
+    }
+
     /// The merge patch that puts a value here.
     pub fn set(&self, value: Value) -> Value {
         nest(&self.0, value)

@@ -59,7 +59,8 @@ impl SetRule {
     /// The parts of the object that each make a pod set, and where they are.
     fn parts<'a>(&self, object: &'a Value) -> Vec<(String, &'a Value)> {
         match (&self.at, &self.each) {
-            (Some(at), _) => Vec::from_iter(Some((at.to_string(), at.of(object))).filter(|(_, part)| !part.is_null())),
+            // Kubeflow takes the names of its roles in any letter case.
+            (Some(at), _) => at.in_any_case(object).filter(|(_, part)| !part.is_null()).collect(),
             (_, Some(each)) => {
                 let items = each.of(object).as_array().into_iter().flatten().take(MOST_POD_SETS + 1);
                 items.enumerate().map(|(index, item)| (format!("{each}/{index}"), item)).collect()

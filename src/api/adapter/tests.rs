@@ -43,6 +43,10 @@ fn a_bad_description_is_refused_with_its_field_named() {
         (json!({"apiVersion": "muster.dev/v1alpha1"}), "Widget.apiVersion is that of Muster's own"),
         (json!({"hold": {"field": "spec.paused"}}), "Widget.hold.field: \"spec.paused\" is not a JSON pointer"),
         (json!({"hold": {"field": "/status/paused"}}), "Widget.hold.field must begin with /spec/"),
+        (json!({"hold": {"field": "/spec/roles/0/paused"}}), "Widget.hold.field must not lead into a list"),
+        (json!({"stop": {"value": "End", "messageField": "/spec/notes/0"}}), "Widget.stop.messageField must not"),
+        (json!({"apiVersion": "ray.io/v1", "resource": "rayjobs"}), "Widget.resource is that of RayJob too"),
+        (json!({"podSets": vec![json!({"name": "a", "template": "/t"}); 2]}), "podSets[1].name is that of an earlier"),
         (json!({"hold": {"released": true}}), "Widget.hold.released must differ"),
         (json!({"stop": {"value": true}}), "Widget.stop.value must differ"),
         (json!({"podsets": []}), "unknown field `podsets`"),
@@ -86,6 +90,11 @@ fn counts_follow_each_frameworks_own_rule() {
     let replicas = json!({"Worker": {"template": template()}});
     assert_eq!(sets("PyTorchJob", json!({"pytorchReplicaSpecs": replicas})), expected(&[("worker", 1)]));
     assert_eq!(sets("MPIJob", json!({"mpiReplicaSpecs": replicas})), expected(&[("worker", 0)]));
+
+    let role = json!({"replicas": 8, "template": template()});
+    assert_eq!(sets("TFJob", json!({"tfReplicaSpecs": {"ps": role}})), expected(&[("ps", 8)]));
+    let twice = sets("TFJob", json!({"tfReplicaSpecs": {"Worker": role, "WORKER": role}}));
+    assert_eq!(twice, Err("Two of its pod sets are named worker".into()));
 }
 
 #[test]

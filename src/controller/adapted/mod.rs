@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::cache::{Cache, Store};
 use super::demand::Pods;
+use super::hold::Hold;
 use super::owner::{self, Holdable, MAIN, OwnedSet, Owner, Progress};
 use super::pods::{count, has_succeeded, owned_by};
 use super::step::Step;
@@ -75,6 +76,7 @@ pub fn owner<'a>(world: &'a World, object: &'a Object<Adapted>) -> Owner<'a> {
     }
     owner.queue = owner.queue.filter(|_| object.body.is_queued);
     owner.flaw = object.body.unsupported.or(sets.err());
+    owner.lacks = is_ending(object).then(|| Hold::Terminated("It was told to stop for good".into()));
     owner.outcome = object.body.outcome.as_ref().map(|(succeeded, words)| (*succeeded, words.as_str()));
     owner.is_pooled = is_built && owner.sets.first().is_some_and(|set| set.pods.name == tekton::POOL);
     // Few frameworks can run in waves, so a ResourceQuota must hold all pods even if it is no gang.
@@ -86,6 +88,10 @@ pub fn owner<'a>(world: &'a World, object: &'a Object<Adapted>) -> Owner<'a> {
     // A start that cannot be repeated is never rolled back.
     owner.progress = sets.ok().filter(|_| adapter.rules.stop.is_none()).map(|sets| progress(cache, &owner, sets));
     owner
+}
+
+fn is_ending(object: &Object<Adapted>) -> bool {
+    matches!(object.body.state, State::Stopping | State::Cancelled)
 }
 
 /// A gang must have all its pods. Other work may make them in stages, so only those that exist must run.
@@ -105,8 +111,7 @@ fn progress(cache: &Cache, owner: &Owner, sets: &[Set]) -> Progress {
 pub fn decide(world: &World, object: &Object<Adapted>) -> Option<Step> {
     let (cache, owner) = (&world.cache, owner(world, object));
     let workload = owner::workload_of(cache, &owner);
-    let is_ending = matches!(object.body.state, State::Stopping | State::Cancelled);
-    if is_ending || (workload.is_none() && family::is_part_of_another(cache, &object.meta)) {
+    if is_ending(object) || (workload.is_none() && family::is_part_of_another(cache, &object.meta)) {
         return None;
     }
     owner::cycle(world, &owner, workload, &Writes::new(cache, object, workload))

@@ -93,9 +93,11 @@ impl<'a> Run<'a> {
             }
             (Gap::Invalid(why), _) => return Err(why),
         };
-        let list = serde_saphyr::from_str::<ResourceList>(text).ok().filter(|list| !list.is_empty());
-        let figures =
-            list.ok_or("expected a map, as in {cpu: 4}".to_owned()).and_then(|list| quantity::requests(&list));
+        let list =
+            serde_saphyr::from_str::<ResourceList>(text).ok().filter(|list| list.keys().any(|name| name != PODS));
+        let figures = list
+            .ok_or("expected a map with a resource, as in {cpu: 4}".to_owned())
+            .and_then(|list| quantity::requests(&list));
         let mut load = Load::default();
         for (name, amount) in figures.map_err(|fault| format!("In {}: {fault}", keys::REQUESTS))?.iter() {
             match name.as_str().strip_prefix("limits.") {

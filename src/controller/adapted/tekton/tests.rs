@@ -140,7 +140,7 @@ fn what_is_hidden_needs_the_annotation() {
         for text in ["{cpu: 1.5, pods: 3}", r#"{"requests.cpu": "1500m", "pods": "3"}"#, "cpu: 1500m\npods: 3\n"] {
             assert_eq!(pipeline_run(json!({"muster.dev/requests": text}), run.clone()), Ok(("1500m".into(), 3)));
         }
-        for text in ["cpu=4", "{cpu: banana}", "{cpu: -1}", ""] {
+        for text in ["cpu=4", "{cpu: banana}", "{cpu: -1}", "{pods: 5}", ""] {
             let refusal = pipeline_run(json!({"muster.dev/requests": text}), run.clone()).unwrap_err();
             assert!(refusal.starts_with("In muster.dev/requests"), "{refusal}");
         }
