@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::files;
 use super::kubectl::Connection;
-use crate::api::builtin::Node;
+use crate::api::builtin::{Job, Node};
 use crate::api::kueue::Workload;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Kind};
@@ -86,6 +86,8 @@ async fn gather(Options { connection, nodes, .. }: &Options) -> Result<Export, S
         list(&client, kind, scope, |object: Value| objects.entry(kind).or_default().push(object)).await?;
     }
     let (mut export, now) = (Export::new(objects, !namespace.is_empty()), Time(Timestamp::now().as_millisecond()));
+    let add_job = |job: Decoded<Job>| job.into_object().iter().for_each(|job| export.add_job(job));
+    list(&client, Job::KIND, namespace, add_job).await?;
     let add = |workload: Decoded<Workload>| match workload.into_object() {
         Ok(object) => export.add(&object, now),
         Err(_) => export.remark("are left out, as they cannot be read"),

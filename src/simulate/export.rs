@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 
 pub use super::manifests::{KINDS, is_namespaced};
 use super::trace::Entry;
-use crate::api::builtin::{Namespace, Node, ResourceQuota};
+use crate::api::builtin::{Job, Namespace, Node, ResourceQuota};
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED};
 use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload};
-use crate::api::meta::{Key, Object};
+use crate::api::meta::{Key, Object, Uid};
 use crate::api::quantity::checked;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Kind, keys};
@@ -22,6 +22,8 @@ pub type Objects = BTreeMap<&'static Kind, Vec<Value>>;
 pub struct Export {
     objects: Objects,
     queues: BTreeSet<Key>,
+    /// The `activeDeadlineSeconds` of Jobs.
+    deadlines: BTreeMap<Uid, u32>,
     pub entries: Vec<Entry>,
     /// How many Workloads each remark is true of.
     pub remarks: BTreeMap<&'static str, usize>,
@@ -98,6 +100,12 @@ impl Export {
         *self.remarks.entry(remark).or_default() += 1;
     }
 
+    /// Before its Workload is added.
+    pub fn add_job(&mut self, job: &Object<Job>) {
+        let seconds = job.body.spec.active_deadline_seconds.and_then(|seconds| seconds.try_into().ok());
+        self.deadlines.extend(seconds.map(|seconds| (job.meta.uid.clone(), seconds)));
+    }
+
     pub fn add(&mut self, object: &Object<Workload>, now: Time) {
         let Workload { spec, status } = &object.body;
         let admitted_in = status.admission.as_ref().map(|admission| Key::cluster(&admission.cluster_queue));
@@ -124,12 +132,13 @@ impl Export {
         if !status.is_finished() {
             self.remark("have not finished, and are written with the time that they have run so far");
         }
+        let deadline = object.meta.controller.as_ref().and_then(|owner| self.deadlines.get(&owner.uid).copied());
         self.entries.push(Entry {
             name: object.meta.key().to_string(),
             queue: queue.to_string(),
             submit: object.meta.creation_timestamp,
             priority: spec.priority.unwrap_or(0),
-            limit: spec.maximum_execution_time_seconds,
+            limit: spec.maximum_execution_time_seconds.into_iter().chain(deadline).min(),
             duration,
             pods,
             requests,

@@ -125,3 +125,20 @@ fn written_names_are_no_formulas_and_read_back_as_they_were() {
     assert_eq!(text, expected);
     assert_eq!(rows(&text), ["=SUM(1,2) +q_=1 (0, 0) 1x -1 2 @x/y"]);
 }
+
+#[test]
+fn dates_that_are_written_as_numbers_are_not_taken_for_seconds() {
+    for cells in [["20260301", "20260302"], ["46082,375", "46083"]] {
+        mentions(&submits(&cells).unwrap_err(), "line 2, column 3 (submit)");
+    }
+    assert_eq!(submits(&["20260301s", "20260302s"]), Ok(vec![0, 1]));
+    assert_eq!(submits(&["46082.5", "82.5"]), Ok(vec![46_000, 0]));
+    assert_eq!(submits(&["46082", "46092"]), Ok(vec![0, 10]));
+}
+
+#[test]
+fn memory_that_seems_to_lack_its_unit_gets_a_note() {
+    let notes = |memory: &str| read(&format!("name,queue,submit,duration,memory\nj,q,0,1,{memory}")).unwrap().notes;
+    mentions(&notes("128")[0], "line 2, column 5 (memory): it counts bytes");
+    assert!(notes("128Mi").is_empty() && notes("0").is_empty());
+}

@@ -20,7 +20,8 @@ fn what_export_writes_plays_as_it_ran() {
     let lender = story.open(queue("lender", 2).cohort("all"));
     story.all(LOCAL_QUEUE).delete("lender", &DeleteParams::default()).unwrap();
     story.resource_quota(9, "cpu");
-    let first = story.submit(job("first", 2, pod(2).running_for(2)).label("max-exec-time-seconds", "900"));
+    let first = job("first", 2, pod(2).running_for(2)).label("max-exec-time-seconds", "1000");
+    let first = story.submit(first.spec(json!({"activeDeadlineSeconds": 900})));
     first.workload().reaches("Admitted=True");
     let second = story.submit(job("second", 1, pod(3).running_for(2)).priority("high"));
     story.submit(job("huge", 1, pod(5))).workload().waits_for("ExceedsMaxQuota");

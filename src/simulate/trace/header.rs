@@ -84,7 +84,9 @@ impl Header {
                     return Err(format!("{place} is column {} too", first + 1));
                 }
             } else if let Some(meant) = mistaken_for(title, &titles) {
-                return Err(format!("{place} is not a column of a trace; call it {meant}, or remove it"));
+                return Err(format!(
+                    "{place} is not a column of a trace; call it {meant} and put any unit in its cells, or remove it"
+                ));
             } else {
                 notes.push(format!("the column {} is ignored", quoted(title)));
             }

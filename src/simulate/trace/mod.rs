@@ -12,11 +12,13 @@ use std::time::Duration;
 
 use csv::StringRecord;
 
-use crate::engine::units::{Priority, Resources, Time};
+use crate::engine::units::{Amount, Priority, Resources, Time};
 use header::Header;
 use numbers::Numbers;
 use times::Submissions;
 pub use write::{Entry, write};
+
+const FEWEST_BYTES: Amount = Amount::units(1 << 20);
 
 #[derive(Debug, Default)]
 pub struct Trace {
@@ -80,6 +82,11 @@ pub fn read(text: &str) -> Result<Trace, String> {
     let Reader { mut trace, submissions, .. } = reader;
     let times = submissions.resolve().map_err(|(line, fault)| header.blame(line, header.submit, &fault))?;
     trace.rows.iter_mut().zip(times).for_each(|(row, at)| row.submit = at);
+    trace.notes.extend(header.resources.iter().filter_map(|(column, resource)| {
+        let is_tiny = |it: &&Demand| (Amount::units(1)..FEWEST_BYTES).contains(&it.requests.get(resource));
+        let tiny = trace.demands.iter().find(is_tiny).filter(|_| resource.counts_bytes())?;
+        Some(header.blame(tiny.line, *column, "it counts bytes, and is under 1Mi; a unit such as Gi may be missing"))
+    }));
     Ok(trace)
 }
 

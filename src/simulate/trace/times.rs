@@ -12,6 +12,8 @@ use crate::engine::units::Time;
 
 /// Seconds since 1970 stay below this for two more centuries, and milliseconds have been above it since then.
 const MOST_SECONDS: f64 = 1e10;
+/// From 2010 to 2050.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 40_179.0..54_789.0;
 const DATES: [&str; 8] =
     ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y"];
 const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
@@ -67,6 +69,10 @@ pub struct Submissions {
     ruled_out: [Option<u64>; 2],
     /// The first cell that they disagree on.
     doubt: Option<(u64, String)>,
+    /// The first number that looks more like a date than like seconds.
+    datelike: Option<(u64, String)>,
+    /// Whether some cell cannot be a date that is written as a number.
+    has_seconds: bool,
 }
 
 impl Submissions {
@@ -85,6 +91,13 @@ impl Submissions {
         if let [Some(a), Some(b)] = self.ruled_out {
             return Err(format!("has its day and month in another order than line {}", a.min(b)));
         }
+        if !self.has_seconds {
+            match numbers.plain(text).ok().and_then(|plain| may_be_a_date(&plain)) {
+                Some(true) => _ = self.datelike.get_or_insert_with(|| (line, quoted(text))),
+                Some(false) => {}
+                None => self.has_seconds = true,
+            }
+        }
         if readings[0] != readings[1] {
             self.doubt.get_or_insert_with(|| (line, quoted(text)));
         }
@@ -96,10 +109,20 @@ impl Submissions {
         if let (Some((line, text)), [None, None]) = (self.doubt, self.ruled_out) {
             return Err((line, format!("{text} may begin with the day or the month; write dates as 2026-03-01")));
         }
+        if let Some((line, text)) = self.datelike.filter(|_| !self.has_seconds) {
+            return Err((line, format!("{text} may be seconds or a date; add the unit s, or write 2026-03-01 09:00")));
+        }
         let millis = &self.readings[usize::from(self.ruled_out[0].is_some())];
         let origin = millis.iter().copied().min().unwrap_or(0);
         Ok(millis.iter().map(|at| Time(at - origin)).collect())
     }
+}
+
+/// For a number that could be a date such as 20260301, or a spreadsheet's count of days, whether that is likely.
+fn may_be_a_date(plain: &str) -> Option<bool> {
+    let number = plain.parse::<f64>().ok()?;
+    let is_compact = plain.len() == 8 && plain.starts_with("20") && Date::strptime("%Y%m%d", plain).is_ok();
+    is_compact.then_some(true).or(SPREADSHEET_DAYS.contains(&number).then(|| number.fract() != 0.0))
 }
 
 fn read(text: &str, numbers: Numbers) -> Result<(Form, [Option<i64>; 2]), String> {
