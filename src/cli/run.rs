@@ -55,10 +55,10 @@ pub struct Options {
     #[arg(long, value_name = "NAME", group = "certificate", value_parser = object_name)]
     webhook_cert_secret: Option<String>,
     /// How long a stopping pod may outlive its grace period before preemptors stop counting on its room.
-    #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = Settings::DRAIN_MARGIN_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
     drain_margin_seconds: u32,
     /// The longest that a preemptor waits for a victim, whatever its grace period.
-    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = Settings::MAX_DRAIN_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
     max_drain_seconds: u32,
     /// How long an admitted Job may take to have all its pods ready before it is evicted.
     #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]

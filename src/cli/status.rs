@@ -135,13 +135,16 @@ fn figure(units: f64, resource: &str) -> String {
     format!("{}{}", (units / 1024_f64.powi(power as i32) * precision).round() / precision, suffixes[power])
 }
 
+pub(super) fn nothing_waits(scope: &str) -> String {
+    match scope {
+        "" => "Nothing waits.".into(),
+        _ => format!("Nothing waits in the namespace {scope}. Pass -A to look in all."),
+    }
+}
+
 fn waiting(page: &mut Page, all: &[Work], scope: &str) {
     if all.is_empty() {
-        return page.line(if scope.is_empty() {
-            "Nothing waits.".into()
-        } else {
-            format!("Nothing waits in the namespace {scope}.")
-        });
+        return page.line(nothing_waits(scope));
     }
     let names = ["NAMESPACE", "WAITING", "QUEUE", "PLACE", "PRIORITY", "NEEDS", "FOR", "START", "REASON", "MESSAGE"];
     let mut rows = vec![heading(&names)];

@@ -72,6 +72,11 @@ pub struct Settings {
     pub rules: crate::engine::policy::Rules,
 }
 
+impl Settings {
+    pub const DRAIN_MARGIN_SECONDS: u32 = 20;
+    pub const MAX_DRAIN_SECONDS: u32 = 600;
+}
+
 /// Something that happened, as the change that it makes to the operator.
 type Input = Box<dyn FnOnce(&mut Operator) + Send>;
 

@@ -74,7 +74,7 @@ pub fn run(Options { work, filename, mut printer, source }: Options) -> Result<(
                 [one] if subjects.len() == 1 => Answer::One(one),
                 items => Answer::List { items, remaining_item_count: left_out },
             };
-            if !printer.print(&answer, |page| text::draw(page, &all, left_out))? {
+            if !printer.print(&answer, |page| text::draw(page, &all, left_out, source.scope(&session)))? {
                 return Ok(());
             }
             inspector.follow(inspect::pause_after(began)).await;

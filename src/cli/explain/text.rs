@@ -1,5 +1,6 @@
 //! An explanation in a few plain lines.
 
+use crate::cli::status::nothing_waits;
 use crate::cli::terminal::{Cell, Page, Tint};
 use crate::controller::inspect::answers::{Explanation, Other, State, Work};
 use crate::engine::explain::counted;
@@ -7,9 +8,9 @@ use crate::engine::explain::counted;
 /// How many holders or victims are listed, unless the output is wide.
 const OTHERS: usize = 5;
 
-pub fn draw(page: &mut Page, all: &[Explanation], left_out: usize) {
+pub fn draw(page: &mut Page, all: &[Explanation], left_out: usize, scope: &str) {
     if all.is_empty() {
-        page.line("Nothing waits.");
+        page.line(nothing_waits(scope));
     }
     for (at, answer) in all.iter().enumerate() {
         if at > 0 {

@@ -220,7 +220,10 @@ impl Look {
             _ if !self.sight.is_whole() => "unknown: it depends on work that you cannot see".into(),
             _ if record.is_none_or(|record| record.line.is_none()) => "unknown: it is not in line".into(),
             _ if self.forecast.is_cut_short => "unknown: it is too far back in line to work out".into(),
-            _ => "unknown: no declared time limit ends what is in its way".into(),
+            _ if matches!(reason, Some(Reason::Nodes { .. } | Reason::MinResources { .. })) => {
+                "unknown: it takes more nodes that match it, or the end of pods without a time limit".into()
+            }
+            _ => "unknown: work that declares no time limit runs in its way, or starts before it".into(),
         }
     }
 }

@@ -116,8 +116,8 @@ impl Inspector {
 fn settings(rules: Rules) -> Settings {
     let day = Duration::from_secs(86_400);
     Settings {
-        drain_margin: Duration::from_secs(20),
-        max_drain: Duration::from_secs(600),
+        drain_margin: Duration::from_secs(Settings::DRAIN_MARGIN_SECONDS.into()),
+        max_drain: Duration::from_secs(Settings::MAX_DRAIN_SECONDS.into()),
         pods_ready_timeout: day,
         requeue_backoff: day,
         max_schedule_timeout: day,

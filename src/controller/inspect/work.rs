@@ -174,7 +174,8 @@ impl Look {
 
     /// Puts this look's verdict in the place of the written one. A partial view has no records, and so no verdict.
     fn judge(&self, task: &Task, work: &mut Work) {
-        let (engine, Some(record)) = (&self.world.engine, self.world.records.get(task)) else { return };
+        let record = self.world.records.get(task).filter(|_| work.state != State::Finished);
+        let (engine, Some(record)) = (&self.world.engine, record) else { return };
         if let Some(admit) = &record.admit {
             work.size(&admit.shape, admit.assignment.counts());
             let mut flavors: Vec<&str> =

@@ -120,3 +120,15 @@ fn manifests_of_several_kinds_count_as_submitted_together() {
     );
     assert_eq!(desk.data("explain jobset/set")["state"], "Running");
 }
+
+#[test]
+fn work_that_has_ended_is_neither_stopping_nor_waiting() {
+    let story = Story::begin();
+    story.open(queue("main", 1));
+    let done = story.run(job("done", 1, pod(1)), 1);
+    done.finish();
+    done.workload().reaches("Finished=True/Succeeded");
+    let desk = Desk::of_admin(&story);
+    assert_eq!(desk.data("explain job/done").text("/state"), "Finished");
+    assert_says(&desk.says("explain"), &[&format!("Nothing waits in the namespace {}.", story.namespace)]);
+}
