@@ -53,7 +53,7 @@ pub fn shape<'a>(
         min_resources.raise_to(requests);
         Arc::make_mut(occupant).requests = occupant.requests.filter(|name| name.as_str() == "pods");
     }
-    Ok(Shape { namespace: namespace.into(), pod_sets, start, min_resources, ..Shape::default() })
+    Ok(Shape { namespace: namespace.into(), pod_sets, start, min_resources, is_pooled, ..Shape::default() })
 }
 
 pub fn limit_ranges(cache: &Cache, namespace: &str) -> Vec<LimitRange> {

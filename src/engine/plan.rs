@@ -272,7 +272,7 @@ impl Planner<'_> {
     }
 
     fn count_what_fits(&mut self, mut wait: Wait, least: &[u32]) -> Wait {
-        if self.shape.start == Start::Gang {
+        if self.shape.start == Start::Gang && !self.shape.is_pooled {
             let mut fits = vec![0; least.len()];
             self.fill(&mut fits, least);
             wait.partial = Some(PartialFit { fits, needed: least.iter().copied().map(u64::from).sum() });

@@ -20,6 +20,8 @@ pub struct Shape {
     pub start: Start,
     /// What a gang needs all nodes together to have free, whatever its pods request.
     pub min_resources: Resources,
+    /// Whether its pods only stand for a sum, so that it means nothing how many of them fit.
+    pub is_pooled: bool,
     /// The rest splits lines, so each is set only where it has an effect. This one under fair sharing.
     pub comeback: Comeback,
     /// Under backfill, the longest that it holds room after its admission.

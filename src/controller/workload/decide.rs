@@ -22,7 +22,6 @@ use crate::controller::records::{Admit, Record, Refusal};
 use crate::controller::step::{Action, Step, Task, Verdict};
 use crate::controller::world::World;
 use crate::controller::{guard, owner, terminate};
-use crate::engine::reason::Wait;
 
 struct Case<'a> {
     world: &'a World,
@@ -243,11 +242,7 @@ impl Case<'_> {
     }
 
     fn wait(&self) -> Option<Step> {
-        let mut why = self.world.explain(&self.observed.task())?;
-        // The pods of a pool only stand for a sum, so it means nothing how many of them fit.
-        if why.fits.is_some() && self.observed.owner.as_ref().is_some_and(|owner| owner.is_pooled) {
-            why.message = Wait { partial: None, ..self.world.engine.wait(self.record.id)? }.to_string();
-        }
+        let why = self.world.explain(&self.observed.task())?;
         let line = self.record.line.as_ref();
         let claim = line.zip(self.world.engine.claim_of(self.record.id));
         let claim =
