@@ -23,6 +23,15 @@ struct Bench {
     version: u32,
 }
 
+fn preempting(cpu: u32) -> Value {
+    let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": cpu}]}]);
+    json!({"spec": {
+        "namespaceSelector": {},
+        "preemption": {"withinClusterQueue": "LowerPriority"},
+        "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quota}],
+    }})
+}
+
 impl Bench {
     /// A queue of 4 CPU in which higher priority preempts lower.
     fn new() -> Self {
@@ -41,17 +50,16 @@ impl Bench {
         operator.world.cache.optional.served.insert(QueuePolicy::KIND, Ok(()));
         operator.world.now = Time(1_000_000);
         let mut bench = Self { operator, version: 0 };
-        let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": 4}]}]);
-        let spec = json!({
-            "namespaceSelector": {},
-            "preemption": {"withinClusterQueue": "LowerPriority"},
-            "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quota}],
-        });
         bench.see::<Namespace>("", "team", json!({}));
         bench.see::<ResourceFlavor>("", "default", json!({}));
-        bench.see::<ClusterQueue>("", "main", json!({"spec": spec}));
-        bench.see::<LocalQueue>("team", "main", json!({"spec": {"clusterQueue": "main"}}));
+        bench.open("main", 4);
         bench
+    }
+
+    /// A ClusterQueue, and a LocalQueue of the same name.
+    fn open(&mut self, name: &str, cpu: u32) {
+        self.see::<ClusterQueue>("", name, preempting(cpu));
+        self.see::<LocalQueue>("team", name, json!({"spec": {"clusterQueue": name}}));
     }
 
     fn decode<T: Tracked>(&mut self, namespace: &str, name: &str, mut object: Value) -> Decoded<T> {
@@ -166,14 +174,9 @@ fn an_eviction_is_called_off_if_a_new_list_lacks_its_preemptor() {
 #[test]
 fn an_admission_that_is_displaced_in_the_same_turn_is_never_written() {
     let mut bench = Bench::new();
-    let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": 4}]}]);
-    let spec = json!({
-        "namespaceSelector": {},
-        "admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"},
-        "preemption": {"withinClusterQueue": "LowerPriority"},
-        "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quota}],
-    });
-    bench.see::<ClusterQueue>("", "turns", json!({"spec": spec}));
+    let mut queue = preempting(4);
+    queue["spec"]["admissionScope"] = json!({"admissionMode": "UsageBasedAdmissionFairSharing"});
+    bench.see::<ClusterQueue>("", "turns", queue);
     for (name, weight, priority) in [("first", 1, 0), ("last", 0, 1)] {
         bench.see::<LocalQueue>(
             "team",
@@ -227,14 +230,7 @@ fn a_preemptor_that_counts_on_anothers_victim_evicts_only_once_that_eviction_is_
 #[test]
 fn a_preemptor_that_counted_on_an_eviction_that_is_called_off_chooses_its_victims_afresh() {
     let mut bench = Bench::new();
-    let quota = json!([{"name": "default", "resources": [{"name": "cpu", "nominalQuota": 7}]}]);
-    let spec = json!({
-        "namespaceSelector": {},
-        "preemption": {"withinClusterQueue": "LowerPriority"},
-        "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quota}],
-    });
-    bench.see::<ClusterQueue>("", "wide", json!({"spec": spec}));
-    bench.see::<LocalQueue>("team", "wide", json!({"spec": {"clusterQueue": "wide"}}));
+    bench.open("wide", 7);
     for work in [("pair", 2, 2), ("small", 1, 1), ("big", 0, 4)] {
         bench.sized("wide", work, json!({}));
         let status = bench.only_write(work.0);

@@ -5,6 +5,7 @@ use csv::StringRecord;
 use super::quoted;
 use super::write::FORMULA_STARTS;
 use crate::api::quantity::MOST_RESOURCES;
+use crate::engine::explain::counted;
 use crate::engine::units::ResourceName;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -118,8 +119,7 @@ impl Header {
             return Ok(false);
         }
         if record.len() < self.titles.len() || last >= self.titles.len() {
-            let cells = if record.len() == 1 { "cell" } else { "cells" };
-            return Err(format!("has {} {cells}, and the header has {}", record.len(), self.titles.len()));
+            return Err(format!("has {}, and the header has {}", counted(record.len(), "cell"), self.titles.len()));
         }
         Ok(true)
     }
