@@ -236,6 +236,11 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         matches!(self.state(task), State::Writing(_) | State::Echoing)
     }
 
+    /// Whether the task's last write failed.
+    pub fn has_failed(&self, task: &T) -> bool {
+        self.lanes.get(task).is_some_and(|lane| lane.failures > 0)
+    }
+
     /// Touches the tasks whose time has come, and returns them.
     pub fn ring(&mut self, now: Time) -> Vec<T> {
         let due: Vec<T> = self.timers.iter().take_while(|(at, _)| *at <= now).map(|(_, task)| task.clone()).collect();

@@ -27,6 +27,8 @@ pub enum Hold {
     Refused(String),
     #[error("Its owner has changed")]
     Syncing,
+    #[error("The Workload of earlier work is being created")]
+    Early,
 }
 
 impl Hold {
@@ -42,7 +44,7 @@ impl Hold {
             Self::LocalQueueStopped(_) | Self::Deactivated | Self::Terminated(_) => Some("Suspended"),
             Self::Backoff(_) | Self::OldPods(_) => Some("PendingEvaluation"),
             Self::Members { .. } => Some("WaitingForMembers"),
-            Self::Syncing => None,
+            Self::Syncing | Self::Early => None,
         }
     }
 }

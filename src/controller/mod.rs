@@ -19,6 +19,7 @@ mod guard;
 mod hold;
 mod input;
 pub mod inspect;
+mod intake;
 mod job;
 mod operator;
 mod optional;

@@ -115,6 +115,9 @@ impl Operator {
         for task in self.agenda.ring(now) {
             self.stir_with_workload(task);
         }
+        for workload in self.world.intake.release(&self.world.cache, now) {
+            self.stir(Task::Workload(workload));
+        }
         self.deliberate();
         self.free_evictions();
         self.reword_owed = now < self.reword_at;
@@ -139,9 +142,22 @@ impl Operator {
             let cohorts = cache.cohorts.all().map(|cohort| Task::Cohort(cohort.meta.key()));
             queues.chain(cohorts).chain(doors).chain(flavors).chain(checks).for_each(|task| self.agenda.touch(task));
         }
+        self.file_touched();
+    }
+
+    /// Owners that need a Workload get it in the order of their age, whatever order they were touched in.
+    fn file_touched(&mut self) {
+        let (now, mut owners) = (self.world.now, BTreeSet::new());
         for task in self.agenda.take_touched() {
             let Verdict { step, wake_at } = self.decide(&task);
-            self.agenda.file(task, step.map(|step| step.urgency), wake_at, now);
+            let urgency = step.as_ref().map(|step| step.urgency);
+            match step.as_ref().and_then(Step::creates) {
+                Some(order) => _ = owners.insert((order.seniority, task, urgency, wake_at)),
+                None => self.agenda.file(task, urgency, wake_at, now),
+            }
+        }
+        for (_, task, urgency, wake_at) in owners {
+            self.agenda.file(task, urgency, wake_at, now);
         }
     }
 
@@ -152,6 +168,12 @@ impl Operator {
             let task = self.agenda.next(now)?;
             match self.decide(&task) {
                 Verdict { step: Some(step), .. } => {
+                    // On its first try only, or a create that keeps failing would hold up its queue for good.
+                    if let Some(order) = step.creates().filter(|_| !self.agenda.has_failed(&task))
+                        && let Some(queue) = &order.cluster_queue
+                    {
+                        self.world.intake.expect(order.key.clone(), queue.clone(), now);
+                    }
                     self.agenda.start(&task, now);
                     return Some((task, step));
                 }
@@ -191,6 +213,10 @@ impl Operator {
 
     pub fn finish(&mut self, task: Task, step: Step, mut outcome: Result<Echo, Failure>) {
         let now = self.world.now;
+        if let (Some(order), Err(Failure::Stale(_) | Failure::Refused(_))) = (step.creates(), &outcome) {
+            self.world.intake.give_up(&order.key);
+            self.stir(Task::Workload(order.key.clone()));
+        }
         match &outcome {
             Ok(_) => step.notices.into_iter().for_each(|notice| self.announce(notice)),
             Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
@@ -225,6 +251,7 @@ impl Operator {
             self.agenda.next_deadline(),
             self.event_at(),
             self.world.engine.next_deadline(),
+            self.world.intake.next_deadline(),
             self.reword_owed.then_some(self.reword_at),
         ];
         deadlines.into_iter().flatten().min().filter(|_| self.has_read_everything())

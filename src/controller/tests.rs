@@ -1,5 +1,7 @@
 //! The operator without a server, for the orders of events that a real one cannot be made to produce.
 
+mod order;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -64,7 +66,8 @@ impl Bench {
 
     fn decode<T: Tracked>(&mut self, namespace: &str, name: &str, mut object: Value) -> Decoded<T> {
         self.version += 1;
-        object["metadata"] = json!({"namespace": namespace, "name": name, "uid": name, "generation": 1, "resourceVersion": self.version.to_string()});
+        let metadata = json!({"namespace": namespace, "name": name, "uid": name, "generation": 1, "resourceVersion": self.version.to_string()});
+        json_patch::merge(&mut object["metadata"], &metadata);
         serde_json::from_str(&object.to_string()).unwrap()
     }
 

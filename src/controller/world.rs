@@ -3,6 +3,7 @@
 use super::adapted;
 use super::cache::Cache;
 use super::hold::Hold;
+use super::intake::Intake;
 use super::queue_status::Totals;
 use super::records::Records;
 use super::step::Task;
@@ -22,6 +23,7 @@ pub struct World {
     pub settings: Settings,
     pub cache: Cache,
     pub engine: Engine,
+    pub intake: Intake,
     pub records: Records,
     pub totals: Totals,
 }
@@ -47,6 +49,7 @@ impl World {
             settings,
             cache: Cache::default(),
             engine: Engine::new(settings.rules),
+            intake: Intake::default(),
             records: Records::default(),
             totals: Totals::default(),
         }

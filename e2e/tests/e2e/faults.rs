@@ -97,3 +97,21 @@ fn a_gated_pod_gets_its_workload_though_creating_it_times_out() {
     lone.is_released();
     assert_eq!(story.workloads_made().len(), 1);
 }
+
+#[test]
+fn work_keeps_its_order_though_later_work_gets_its_workload_first() {
+    let story = Story::alone().never_above(1, "cpu");
+    let replicas = story.replicas(STEADY_LEASE);
+    let [leader, _] = replicas.roles().unwrap();
+    story.open(queue("main", 1));
+    // Over a second, so that the Workloads' creation times are out of order too.
+    let slow = Fault::Slow(Duration::from_millis(1500));
+    leader.proxy.inject(slow, 2, |call| call.creates("workloads") && !call.body.contains("third"));
+
+    let [first, second, third] = ["first", "second", "third"].map(|name| story.submit(job(name, 1, pod(1))));
+    first.runs(1);
+    first.finish();
+    second.runs_after(1, &first);
+    second.finish();
+    third.runs_after(1, &second);
+}

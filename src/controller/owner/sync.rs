@@ -142,11 +142,14 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
             (json!({keys::OWNER_UID: owner.meta.uid}), json!([owner.target.owner_reference()]));
     }
     let workload = json!({"apiVersion": Workload::KIND.api_version(), "kind": Workload::KIND.name, "metadata": metadata, "spec": spec});
-    let existing = existing.map(Target::of);
+    let door = owner.queue.and_then(|queue| cache.local_queues.get(&owner.workload.sibling(queue)));
     Step::urgent(Action::PutWorkload(WorkloadOrder {
         owner: owner.target.clone(),
         generation: owner.meta.generation,
-        existing,
+        seniority: (owner.meta.creation_timestamp, owner.arrival),
+        key: owner.workload.clone(),
+        cluster_queue: door.map(|door| door.body.spec.cluster_queue.clone()),
+        existing: existing.map(Target::of),
         workload,
     }))
 }

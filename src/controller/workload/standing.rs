@@ -3,7 +3,7 @@
 use super::holding::holder;
 use super::observed::Observed;
 use super::{claim, terms};
-use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, EVICTED, PREEMPTED, QUOTA_CLAIMED};
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, PREEMPTED, QUOTA_CLAIMED};
 use crate::api::kueue::{StopPolicy, Workload};
 use crate::api::meta::{Key, Object};
 use crate::controller::demand::{self, Pods};
@@ -22,15 +22,7 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
     let observed = Observed::new(world, object);
     let Some(record) = world.records.get(&observed.task()) else { return (Standing::Absent, None) };
     let spec = &object.body.spec;
-    // Work whose start failed goes to the back of the line.
-    let failed = object
-        .body
-        .status
-        .conditions
-        .holding(EVICTED)
-        .filter(|evicted| matches!(&*evicted.reason, "PodsReadyTimeout" | "AdmissionCheck"));
-    let since = failed.map_or(object.meta.creation_timestamp, |evicted| evicted.last_transition_time);
-    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), since.time(), record.id);
+    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), observed.queued_at(), record.id);
     let local_queue = object.meta.key().sibling(&spec.queue_name);
     if record.admit.is_some() || observed.is_charged(world) {
         let mut holder = holder(world, &observed, record, rank);
@@ -57,9 +49,7 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
 
 fn open<'a>(world: &'a mut World, object: &Object<Workload>) -> &'a mut Record {
     let observed = Observed::new(world, object);
-    // Workloads are created side by side, so their owners' order is the truer one.
-    let (task, arrival, links) =
-        (observed.task(), observed.owner.as_ref().map_or(object.arrival, |owner| owner.arrival), observed.links());
+    let (task, arrival, links) = (observed.task(), observed.arrival(), observed.links());
     world.records.open(&task, arrival, &links)
 }
 
@@ -139,6 +129,7 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank, past:
     refuse(not_before.filter(|at| *at > world.now).map(|at| Hold::Backoff(at.into())))?;
     refuse((!observed.live.is_empty()).then_some(Hold::OldPods(observed.live.len())))?;
     refuse(record.refusal_hold(world.now).map(|(_, hold)| hold))?;
+    refuse(world.intake.holds(&object.meta.key()).then_some(Hold::Early))?;
 
     terms::complete(world, observed, &door.cluster_queue, &mut shape);
     let queue = door.cluster_queue.as_str().into();
