@@ -153,6 +153,7 @@ impl Operator {
         self.tallies.see_workload(&self.world, &edit);
         let task = Task::Workload(edit.key.clone());
         if edit.new.is_none() {
+            self.world.intake.forget(&edit.key);
             self.forget(&task);
         }
         for owner in edit.both().filter_map(|workload| owner::task_of(workload)) {

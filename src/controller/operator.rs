@@ -151,8 +151,8 @@ impl Operator {
         for task in self.agenda.take_touched() {
             let Verdict { step, wake_at } = self.decide(&task);
             let urgency = step.as_ref().map(|step| step.urgency);
-            match step.as_ref().and_then(Step::creates) {
-                Some(order) => _ = owners.insert((order.seniority, task, urgency, wake_at)),
+            match step.as_ref().and_then(Step::newcomer) {
+                Some(newcomer) => _ = owners.insert((newcomer.seniority, task, urgency, wake_at)),
                 None => self.agenda.file(task, urgency, wake_at, now),
             }
         }
@@ -168,11 +168,9 @@ impl Operator {
             let task = self.agenda.next(now)?;
             match self.decide(&task) {
                 Verdict { step: Some(step), .. } => {
-                    // On its first try only, or a create that keeps failing would hold up its queue for good.
-                    if let Some(order) = step.creates().filter(|_| !self.agenda.has_failed(&task))
-                        && let Some(queue) = &order.cluster_queue
-                    {
-                        self.world.intake.expect(order.key.clone(), queue.clone(), now);
+                    // On its first try only, or a create that keeps hanging would hold up its queue again and again.
+                    if let Some(newcomer) = step.newcomer().filter(|_| !self.agenda.has_failed(&task)) {
+                        self.world.intake.expect(newcomer.clone(), now);
                     }
                     self.agenda.start(&task, now);
                     return Some((task, step));
@@ -213,9 +211,9 @@ impl Operator {
 
     pub fn finish(&mut self, task: Task, step: Step, mut outcome: Result<Echo, Failure>) {
         let now = self.world.now;
-        if let (Some(order), Err(Failure::Stale(_) | Failure::Refused(_))) = (step.creates(), &outcome) {
-            self.world.intake.give_up(&order.key);
-            self.stir(Task::Workload(order.key.clone()));
+        if let Some(newcomer) = step.newcomer().filter(|_| !matches!(outcome, Ok(_) | Err(Failure::Busy(_)))) {
+            self.world.intake.forget(&newcomer.workload);
+            self.stir(Task::Workload(newcomer.workload.clone()));
         }
         match &outcome {
             Ok(_) => step.notices.into_iter().for_each(|notice| self.announce(notice)),

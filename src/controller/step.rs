@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::intake::Newcomer;
 use super::pod_group::PodOrder;
 use crate::api::Kind;
-use crate::api::meta::{Key, Stamp, Uid, Version};
+use crate::api::meta::{Key, Uid, Version};
 use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
@@ -78,10 +79,9 @@ impl Step {
         Self::new(Urgency::Urgent, action)
     }
 
-    /// The Workload that it creates.
-    pub fn creates(&self) -> Option<&WorkloadOrder> {
+    pub fn newcomer(&self) -> Option<&Newcomer> {
         match &self.action {
-            Action::PutWorkload(order) if order.existing.is_none() => Some(order),
+            Action::PutWorkload(order) => order.newcomer.as_ref(),
             _ => None,
         }
     }
@@ -132,11 +132,8 @@ pub struct Fence {
 pub struct WorkloadOrder {
     pub owner: Target,
     pub generation: i64,
-    /// When the owner was created, and what breaks ties within a second.
-    pub seniority: (Stamp, u64),
-    pub key: Key,
-    /// `None` if its LocalQueue does not exist.
-    pub cluster_queue: Option<String>,
+    /// Set if it is new, and its LocalQueue exists.
+    pub newcomer: Option<Newcomer>,
     pub existing: Option<Target>,
     /// Each pod set's `template` says where it is to be read from.
     pub workload: Value,

@@ -98,7 +98,7 @@ impl Snapshot {
                 let places = world.engine.places().into_iter();
                 places.filter_map(|(id, place)| Some((world.records.task(id)?.clone(), place))).collect()
             }
-            false => stored::places(&world),
+            false => stored::places(&world.cache),
         };
         let mut caveats = self.sight.caveats();
         caveats.extend(strangers::caveat(&world.cache).filter(|_| self.sight.is_whole()));

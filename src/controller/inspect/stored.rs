@@ -11,6 +11,7 @@ use crate::api::kueue::conditions::EVICTED;
 use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, QueueStatus, ResourceFlavor, Workload};
 use crate::api::meta::{Key, Object, Stamp};
 use crate::api::queue_policy::START_RESERVED;
+use crate::controller::cache::Cache;
 use crate::controller::demand::{self, Pods};
 use crate::controller::hold::Hold;
 use crate::controller::step::Task;
@@ -63,8 +64,7 @@ pub(super) fn charge_queues(world: &mut World) {
 }
 
 /// Places among the work that can be seen.
-pub(super) fn places(world: &World) -> HashMap<Task, (usize, usize)> {
-    let cache = &world.cache;
+pub(super) fn places(cache: &Cache) -> HashMap<Task, (usize, usize)> {
     let mut lines: HashMap<&str, Vec<&Object<Workload>>> = HashMap::new();
     for object in cache.workloads.all() {
         let Workload { spec, status } = &object.body;
@@ -76,7 +76,7 @@ pub(super) fn places(world: &World) -> HashMap<Task, (usize, usize)> {
     }
     let mut places = HashMap::new();
     for mut line in lines.into_values() {
-        line.sort_by_cached_key(|it| (Reverse(it.body.spec.priority.unwrap_or(0)), workload::seniority(world, it)));
+        line.sort_by_key(|it| (Reverse(it.body.spec.priority.unwrap_or(0)), it.meta.creation_timestamp, it.arrival));
         places.extend(line.iter().enumerate().map(|(at, it)| (Task::Workload(it.meta.key()), (at + 1, line.len()))));
     }
     places

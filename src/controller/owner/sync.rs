@@ -14,8 +14,10 @@ use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::controller::cache::Cache;
 use crate::controller::hold::Hold;
+use crate::controller::intake::Newcomer;
 use crate::controller::step::{Action, Step, WorkloadOrder};
 use crate::controller::workload::reserved_count;
+use crate::engine::units::Priority;
 
 #[derive(Debug, PartialEq)]
 enum Drift {
@@ -131,7 +133,8 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
     let limit = owner.max_execution_seconds().unwrap_or_default();
     let mut spec =
         json!({"podSets": pod_sets.collect::<Value>(), "queueName": owner.queue, "maximumExecutionTimeSeconds": limit});
-    if let (None, (class, Some(value))) = (existing, owner.priority(cache)) {
+    let (class, priority) = owner.priority(cache);
+    if let (None, Some(value)) = (existing, priority) {
         (spec["priorityClassRef"], spec["priority"]) = (json!(class), json!(value));
     }
     let mut metadata = json!({"name": owner.workload.name, "finalizers": [keys::IN_USE]});
@@ -143,12 +146,16 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
     }
     let workload = json!({"apiVersion": Workload::KIND.api_version(), "kind": Workload::KIND.name, "metadata": metadata, "spec": spec});
     let door = owner.queue.and_then(|queue| cache.local_queues.get(&owner.workload.sibling(queue)));
+    let newcomer = door.filter(|_| existing.is_none()).map(|door| Newcomer {
+        workload: owner.workload.clone(),
+        queue: door.body.spec.cluster_queue.as_str().into(),
+        priority: Priority(priority.unwrap_or(0)),
+        seniority: (owner.meta.creation_timestamp, owner.arrival),
+    });
     Step::urgent(Action::PutWorkload(WorkloadOrder {
         owner: owner.target.clone(),
         generation: owner.meta.generation,
-        seniority: (owner.meta.creation_timestamp, owner.arrival),
-        key: owner.workload.clone(),
-        cluster_queue: door.map(|door| door.body.spec.cluster_queue.clone()),
+        newcomer,
         existing: existing.map(Target::of),
         workload,
     }))

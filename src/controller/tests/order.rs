@@ -3,19 +3,24 @@
 use super::*;
 use crate::api::builtin::Job;
 use crate::api::keys;
+use crate::api::kueue::WorkloadPriorityClass;
 use crate::api::meta::Stamp;
 
 fn template() -> Value {
     json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 4}}}]}})
 }
 
-fn ago(bench: &Bench, seconds: u64) -> Stamp {
-    (bench.operator.world.now - Duration::from_secs(seconds)).into()
+fn ago(bench: &Bench, seconds: i64) -> Stamp {
+    Time(bench.operator.world.now.0 - seconds * 1000).into()
 }
 
 impl Bench {
-    fn job(&mut self, queue: &str, name: &str, age: u64) {
-        let metadata = json!({"labels": {keys::QUEUE_NAME: queue}, "creationTimestamp": ago(self, age)});
+    fn job(&mut self, queue: &str, name: &str, age: i64) {
+        self.labelled_job(name, age, json!({keys::QUEUE_NAME: queue}));
+    }
+
+    fn labelled_job(&mut self, name: &str, age: i64, labels: Value) {
+        let metadata = json!({"labels": labels, "creationTimestamp": ago(self, age)});
         self.see::<Job>("team", name, json!({"metadata": metadata, "spec": {"suspend": true, "template": template()}}));
     }
 
@@ -23,13 +28,13 @@ impl Bench {
     fn creates<const N: usize>(&mut self) -> [(Task, Step); N] {
         self.operator.think();
         let steps = std::iter::from_fn(|| self.operator.next_step());
-        Vec::from_iter(steps.filter(|(_, step)| step.creates().is_some())).try_into().unwrap()
+        Vec::from_iter(steps.filter(|(_, step)| step.newcomer().is_some())).try_into().unwrap()
     }
 
     /// Shows the Workload of a create, and returns its name.
-    fn store(&mut self, (task, step): (Task, Step), age: u64) -> String {
-        let order = step.creates().unwrap();
-        let (name, mut workload) = (order.key.name.to_string(), order.workload.clone());
+    fn store(&mut self, (task, step): (Task, Step), age: i64) -> String {
+        let Action::PutWorkload(order) = &step.action else { panic!("{step:?} creates nothing") };
+        let (name, mut workload) = (step.newcomer().unwrap().workload.name.to_string(), order.workload.clone());
         workload["spec"]["podSets"][0]["template"] = template();
         workload["metadata"]["creationTimestamp"] = json!(ago(self, age));
         self.see::<Workload>("team", &name, workload);
@@ -73,28 +78,38 @@ fn a_create_holds_up_no_other_queue() {
 }
 
 #[test]
-fn a_create_that_is_refused_or_too_late_holds_up_nothing() {
-    for failure in [Failure::Refused("a policy says no".into()), Failure::Stale("its Job is gone".into())] {
+fn a_create_holds_up_no_work_of_higher_priority() {
+    let mut bench = Bench::new();
+    bench.see::<WorkloadPriorityClass>("", "high", json!({"value": 1}));
+    bench.job("main", "low", 2);
+    bench.labelled_job("high", 2, json!({keys::QUEUE_NAME: "main", "kueue.x-k8s.io/priority-class": "high"}));
+    let [_, high] = bench.creates();
+    let high = bench.store(high, 1);
+    bench.admits(&high);
+}
+
+#[test]
+fn a_create_that_fails_holds_up_nothing() {
+    for failure in [Failure::Refused, Failure::Stale, Failure::Unknown] {
         let (mut bench, (task, step), second) = overtaken("main");
         assert_eq!(bench.writes(Ok(())), []);
-        bench.operator.finish(task, step, Err(failure));
+        bench.operator.finish(task, step, Err(failure("no".into())));
         bench.admits(&second);
     }
 }
 
 #[test]
-fn a_create_that_keeps_failing_holds_up_its_queue_once_for_five_seconds() {
+fn a_create_that_hangs_holds_up_its_queue_for_five_seconds_and_only_once() {
     let (mut bench, (task, step), second) = overtaken("main");
-    let failure = Failure::Unknown("a webhook is down".into());
-    let began = bench.operator.world.now;
-    bench.operator.finish(task, step, Err(failure.clone()));
-    for _ in 0..5 {
-        assert_eq!(bench.writes(Err(failure.clone())), []);
-        assert_eq!(bench.operator.world.intake.next_deadline(), Some(began + Duration::from_secs(5)));
-        bench.wait(1);
-    }
-    let writes = bench.writes(Err(failure));
-    assert_eq!(Vec::from_iter(writes.into_iter().map(|(name, _)| name)), [second]);
+    bench.wait(4);
+    assert_eq!(bench.writes(Ok(())), []);
+    bench.wait(1);
+    assert_eq!(bench.operator.world.intake.next_deadline(), Some(bench.operator.world.now));
+    bench.admits(&second);
+
+    bench.operator.finish(task, step, Err(Failure::Unknown("timed out".into())));
+    bench.wait(1);
+    let [_retry] = bench.creates();
     assert_eq!(bench.operator.world.intake.next_deadline(), None);
 }
 
@@ -108,17 +123,15 @@ fn workloads_are_created_for_the_oldest_owners_first() {
 }
 
 #[test]
-fn a_job_gains_a_minute_at_most_by_being_older_than_its_workload() {
-    for (waited, is_passed) in [(59, true), (61, false)] {
-        let mut bench = Bench::new();
-        bench.job("later", "waiting", waited);
+fn an_old_job_that_joins_the_queue_now_passes_nobody() {
+    let mut bench = Bench::new();
+    bench.see::<LocalQueue>("team", "later", json!({"spec": {"clusterQueue": "later"}}));
+    let [waiting, _] = [("waiting", 5, 5), ("kept", 30, 0)].map(|(name, age, queued_for)| {
+        bench.job("later", name, age);
         let [create] = bench.creates();
-        let waiting = bench.store(create, waited);
-        bench.job("later", "kept", 900);
-        let [create] = bench.creates();
-        let kept = bench.store(create, 0);
-        bench.operator.think();
-        bench.open("later", 4);
-        bench.admits(if is_passed { &kept } else { &waiting });
-    }
+        bench.store(create, queued_for)
+    });
+    bench.operator.think();
+    bench.open("later", 4);
+    bench.admits(&waiting);
 }

@@ -12,7 +12,6 @@ use crate::controller::hold::Hold;
 use crate::controller::pods::count;
 use crate::controller::world::World;
 use crate::engine::explain::Term;
-use crate::engine::units::Time;
 use crate::engine::workload::{Shape, Start};
 
 pub struct Facts {
@@ -22,12 +21,6 @@ pub struct Facts {
     pub live_pods: u32,
     pub running_pods: u32,
     pub term: Term,
-}
-
-/// What orders work of equal priority.
-pub fn seniority(world: &World, object: &Object<Workload>) -> (Time, u64) {
-    let observed = Observed::new(world, object);
-    (observed.queued_at(), observed.arrival())
 }
 
 pub fn facts(world: &World, object: &Object<Workload>) -> Facts {

@@ -18,6 +18,6 @@ mod transitions;
 pub use checks::apply_to_queue as apply_checks_to_queue;
 pub use claim::parse_preemptor;
 pub use decide::decide;
-pub use facts::{demand, facts, seniority};
+pub use facts::{demand, facts};
 pub use observed::reserved_count;
 pub use standing::standing;

@@ -1,9 +1,6 @@
 //! A Workload together with who runs it and its live pods.
 
-use std::time::Duration;
-
 use crate::api::builtin::Job;
-use crate::api::kueue::conditions::EVICTED;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
@@ -13,10 +10,6 @@ use crate::controller::pods::{self, Link, PodRef};
 use crate::controller::step::{Fence, Task};
 use crate::controller::world::World;
 use crate::controller::{adapted, gathered, job, pod_group};
-use crate::engine::units::Time;
-
-/// The most that work gains from being older than its Workload, so that nobody keeps an object in store to jump the line with.
-const HEAD_START: Duration = Duration::from_secs(60);
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,
@@ -55,22 +48,6 @@ impl<'a> Observed<'a> {
 
     pub fn task(&self) -> Task {
         Task::Workload(self.object.meta.key())
-    }
-
-    /// Its age in line. Workloads are created side by side, so their owners' order is the truer one.
-    pub fn queued_at(&self) -> Time {
-        let evicted = self.object.body.status.conditions.holding(EVICTED);
-        // Work whose start failed goes to the back of the line.
-        if let Some(failed) = evicted.filter(|it| matches!(&*it.reason, "PodsReadyTimeout" | "AdmissionCheck")) {
-            return failed.last_transition_time.time();
-        }
-        let made = self.object.meta.creation_timestamp.time();
-        self.owner.as_ref().map_or(made, |owner| owner.meta.creation_timestamp.time().clamp(made - HEAD_START, made))
-    }
-
-    /// What breaks ties within a second.
-    pub fn arrival(&self) -> u64 {
-        self.owner.as_ref().map_or(self.object.arrival, |owner| owner.arrival)
     }
 
     /// Where its pods are in the `PodIndex`.

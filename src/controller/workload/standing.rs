@@ -3,7 +3,7 @@
 use super::holding::holder;
 use super::observed::Observed;
 use super::{claim, terms};
-use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, PREEMPTED, QUOTA_CLAIMED};
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, EVICTED, PREEMPTED, QUOTA_CLAIMED};
 use crate::api::kueue::{StopPolicy, Workload};
 use crate::api::meta::{Key, Object};
 use crate::controller::demand::{self, Pods};
@@ -22,7 +22,15 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
     let observed = Observed::new(world, object);
     let Some(record) = world.records.get(&observed.task()) else { return (Standing::Absent, None) };
     let spec = &object.body.spec;
-    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), observed.queued_at(), record.id);
+    // Work whose start failed goes to the back of the line.
+    let failed = object
+        .body
+        .status
+        .conditions
+        .holding(EVICTED)
+        .filter(|evicted| matches!(&*evicted.reason, "PodsReadyTimeout" | "AdmissionCheck"));
+    let since = failed.map_or(world.intake.entered_at(&object.meta), |evicted| evicted.last_transition_time);
+    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), since.time(), record.id);
     let local_queue = object.meta.key().sibling(&spec.queue_name);
     if record.admit.is_some() || observed.is_charged(world) {
         let mut holder = holder(world, &observed, record, rank);
@@ -49,7 +57,9 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
 
 fn open<'a>(world: &'a mut World, object: &Object<Workload>) -> &'a mut Record {
     let observed = Observed::new(world, object);
-    let (task, arrival, links) = (observed.task(), observed.arrival(), observed.links());
+    // Workloads are created side by side, so their owners' order is the truer one.
+    let (task, arrival, links) =
+        (observed.task(), observed.owner.as_ref().map_or(object.arrival, |owner| owner.arrival), observed.links());
     world.records.open(&task, arrival, &links)
 }
 
