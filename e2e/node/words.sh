@@ -51,8 +51,10 @@ running_pods() {
 
 # A log goes with its pod, so this comes before each step that removes one.
 was_refused_nothing() {
-  local logs
-  logs=$(kubectl --namespace "$system" logs -l app.kubernetes.io/name=muster --tail -1)
+  local logs muster=(--namespace "$system" -l app.kubernetes.io/name=muster)
+  # A pod that is starting or on its way out may have no log to give.
+  await '+(Running;)' field '{range .items[*]}{.status.phase}{.metadata.deletionTimestamp};{end}' pods "${muster[@]}"
+  logs=$(kubectl logs "${muster[@]}" --tail -1)
   [[ $logs == '{'* ]] || fail "the log is not JSON: $logs"
   if grep -iE 'forbidden|no permission' <<<"$logs"; then fail "the chart's roles lack something"; fi
 }

@@ -14,10 +14,11 @@ use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
 use crate::{
-    Client, View,
-    process::{Process, free_ports, reserve_port},
+    Client, View, kinds,
+    process::{Process, reserve_port},
     programs::Programs,
     scratch::Scratch,
+    wait,
 };
 
 const ADMIN: &str = "admin";
@@ -62,7 +63,8 @@ impl ApiServer {
 
     fn start_in(programs: Programs, scratch: Arc<Scratch>, flags: &[&str]) -> Result<Self> {
         let (address, own_port) = reserve_port()?;
-        let (port, [etcd_port, peer_port]) = (address.port(), free_ports()?);
+        let etcd_ports = [reserve_port()?, reserve_port()?];
+        let (port, [etcd_port, peer_port]) = (address.port(), etcd_ports.each_ref().map(|(at, _)| at.port()));
         let etcd = start_etcd(&programs, &scratch, etcd_port, peer_port)?;
         write_credentials(&scratch, port)?;
         fs::write(scratch.state("audit.json"), audit_policy().to_string())?;
@@ -143,7 +145,10 @@ impl ApiServer {
     /// Applies a directory of CRDs and waits until they are served.
     pub fn install_crds(&self, directory: &Path) -> Result<()> {
         self.kubectl(&["apply".as_ref(), "-f".as_ref(), directory.as_os_str()])?;
-        self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).map(drop)
+        let crds = self.client.of(kinds::CRD, "");
+        wait::until("the CRDs are served", || {
+            Ok(crds.list("")?.iter().all(|crd| crd.shows("Established=True")).then_some(()))
+        })
     }
 
     /// Runs a program beside the server. Its standard error goes to the log `name`.

@@ -35,6 +35,7 @@ pub const WORKLOAD: Kind = Kind::namespaced(KUEUE, "Workload");
 pub const WORKLOAD_PRIORITY_CLASS: Kind = Kind::global(KUEUE, "WorkloadPriorityClass");
 pub const POD_GROUP: Kind = Kind::namespaced("muster.dev/v1alpha1", "PodGroup");
 
+pub const CRD: Kind = Kind::global("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const CRON_JOB: Kind = Kind::namespaced("batch/v1", "CronJob");
 pub const DEPLOYMENT: Kind = Kind::namespaced("apps/v1", "Deployment");
 pub const EVENT: Kind = Kind::namespaced("v1", "Event");

@@ -39,7 +39,7 @@ pub use client::{Client, Collection};
 pub use cluster::Cluster;
 pub use journal::{Change, History, Journal};
 pub use operator::Operator;
-pub use process::{Process, free_ports};
+pub use process::{Process, free_ports, reserve_port};
 pub use replicas::{Replica, Replicas};
 pub use tape::Tape;
 use tokio::{runtime::Runtime, task::JoinSet};

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     ApiServer, Client, View, kinds,
-    process::{Process, free_ports},
+    process::{Process, reserve_port},
     wait,
 };
 
@@ -53,18 +53,19 @@ impl Operator {
         webhook: SocketAddr,
         flags: &[&str],
     ) -> Result<Self> {
-        let [port] = free_ports()?;
+        let (address, _reserved) = reserve_port()?;
         let (certificate, key) = server.tls_identity();
         fs::copy(certificate, server.scratch.state("tls.crt"))?;
         fs::copy(key, server.scratch.state("tls.key"))?;
         let mut command = Command::new(Self::binary()?);
         command
             .env("KUBECONFIG", kubeconfig)
-            .args(["run", &format!("--http-address=127.0.0.1:{port}")])
+            .args(["run", &format!("--http-address={address}")])
             .arg(format!("--webhook-address={webhook}"))
             .arg(format!("--webhook-cert-dir={}", server.scratch.state("").display()))
             .args(flags);
-        let operator = Self { process: Process::spawn(log, &command, &server.scratch)?, http: Client::plain(port)? };
+        let operator =
+            Self { process: Process::spawn(log, &command, &server.scratch)?, http: Client::plain(address.port())? };
         operator.process.wait_until_ready(|| operator.answers("/readyz")).with_context(|| server.keep_logs())?;
         Ok(operator)
     }

@@ -115,7 +115,7 @@ pub fn free_ports<const N: usize>() -> Result<[u16; N]> {
 
 /// A socket that is bound but does not listen keeps the kernel from handing its port to anyone else.
 /// Only Linux lets a server listen beside it, so elsewhere the port is merely one that was free.
-pub(crate) fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
+pub fn reserve_port() -> Result<(SocketAddr, Option<TcpSocket>)> {
     let socket = TcpSocket::new_v4()?;
     socket.set_reuseaddr(true)?;
     socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;

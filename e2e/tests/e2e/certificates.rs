@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use muster_e2e::{ApiServer, Operator, Process, checkout, free_ports, wait};
+use muster_e2e::{ApiServer, Operator, Process, checkout, reserve_port, wait};
 
 use crate::support::*;
 
@@ -39,7 +39,8 @@ fn is_trusted(server: &ApiServer) -> bool {
 fn replicas_agree_on_a_certificate_and_renew_it_without_a_failed_call() {
     let server = ApiServer::start().unwrap();
     server.install_crds(&checkout().join("crds")).unwrap();
-    let [first, second] = free_ports().unwrap();
+    let reserved = [reserve_port().unwrap(), reserve_port().unwrap()];
+    let [first, second] = reserved.each_ref().map(|(address, _)| address.port());
     let replicas = [replica(&server, "first", first), replica(&server, "second", second)];
     let secrets = server.client().of(SECRET, "default");
     let certificate = || secrets.get("webhook").unwrap().unwrap()["data"]["tls.crt"].clone();

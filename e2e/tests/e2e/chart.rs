@@ -7,7 +7,6 @@ use muster_e2e::{ApiServer, checkout, programs};
 use crate::support::*;
 
 const WORKLOADS: &str = "workloads.kueue.x-k8s.io";
-const CRD: Kind = Kind { api_version: "apiextensions.k8s.io/v1", name: "CustomResourceDefinition", namespaced: false };
 const ADOPT: &str = "--set crds.adopt=true --take-ownership --force-conflicts";
 
 /// What Helm printed, or else its complaint.

@@ -43,7 +43,7 @@ fn shares_decide_are_shown_and_come_to_rest_across_a_restart() {
     restart(&story, &["--fair-sharing"]);
     story.pause();
     assert_eq!([&kept, &lost].map(|work| work.workload().times("Evicted=True")), [0, 1]);
-    assert_eq!(story.object(LOCAL_QUEUE, "other").now().number("/status/admittedWorkloads"), 1);
+    story.object(LOCAL_QUEUE, "other").until("counts one", |it| it.number("/status/admittedWorkloads") == 1);
 
     restart(&story, &[]);
     for object in [&main, &team] {

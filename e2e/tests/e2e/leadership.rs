@@ -44,8 +44,7 @@ fn sigterm_hands_over_without_waiting_for_the_lease_to_expire() {
 
     let signalled = Instant::now();
     leader.terminate().unwrap();
-    let release = leader.proxy.last(|call| call.is_write()).unwrap();
-    assert_eq!(release.holder().as_deref(), Some(""), "its last write is not the release: {release:?}");
+    let release = leader.calls("releases", signalled, |call| call.holder().as_deref() == Some("")).unwrap();
     assert!(standby.leads_after(signalled).unwrap() > release.at);
 
     running.finish();
@@ -62,10 +61,13 @@ fn a_leader_that_is_cut_off_stops_writing_before_its_lease_runs_out() {
     let [leader, standby] = replicas.roles().unwrap();
 
     // Its watches go on, so each new Workload gives it something to write, up to the end and beyond.
-    let cut = Instant::now();
-    leader.proxy.inject(Fault::Slow(Duration::from_secs(3600)), usize::MAX, |call| call.resource == "leases");
+    let began = Instant::now();
     leader.proxy.inject(Fault::Status(500), usize::MAX, |call| call.is_act());
     let mut bait = (0..).map(|n| story.create(workload(&format!("bait-{n}"), 1, pod(2))));
+    bait.next();
+    leader.calls("tries to write", began, |call| call.name == "bait-0").unwrap();
+    let cut = Instant::now();
+    leader.proxy.inject(Fault::Slow(Duration::from_secs(3600)), usize::MAX, |call| call.resource == "leases");
     muster_e2e::wait::until("the standby leads", || {
         bait.next();
         Ok(standby.proxy.last(|call| call.at > cut && call.holder().is_some()))

@@ -131,6 +131,7 @@ fn the_running_job_of_a_kind_that_muster_does_not_run_is_left_alone() {
         json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "set", "uid": parent.uid(), "controller": true});
     let owned = |manifest: Manifest| manifest.with(json!({"metadata": {"ownerReferences": [owner]}}));
     story.create(owned(workload("jobset-set", 2, pod(1)))).reaches("Admitted=True");
+    main.until("counts it as admitted", |it| it.number("/status/admittedWorkloads") == 1);
     main.reserves(2);
 
     let started =

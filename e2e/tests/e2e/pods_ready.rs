@@ -27,12 +27,13 @@ fn pods_ready_follows_a_job_through_its_start_and_a_recovery() {
 #[test]
 fn the_timeout_requeues_with_a_doubling_backoff_and_spares_what_is_ready_or_run_by_others() {
     let story = Story::alone().never_above(2, "cpu");
-    story.kill_muster();
-    story.start_muster(&["--pods-ready-timeout-seconds=4", "--requeue-backoff-seconds=3"]);
     story.open(queue("main", 3));
     let foreign = story.create(workload("foreign", 1, pod(1)));
     foreign.reaches("Admitted=True");
     let healthy = story.run(job("healthy", 1, pod(1)), 1);
+    healthy.workload().reaches("PodsReady=True");
+    story.kill_muster();
+    story.start_muster(&["--pods-ready-timeout-seconds=4", "--requeue-backoff-seconds=3"]);
     let stuck = story.submit(job("stuck", 1, pod(1).never_scheduled())).workload();
 
     let [first_retry, _] = [(1, 3), (2, 6)].map(|(count, backoff)| {

@@ -47,7 +47,10 @@ fn what_admission_refuses_a_job_it_refuses_a_pod_group() {
     assert_both_refused(&story, "class", pod(1).spec(json!({"priorityClassName": "absent"})), "absent");
 
     story.create(manifest(LIMIT_RANGE, "range").spec(json!({"limits": [{"type": "Container", "max": {"cpu": 4}}]})));
-    assert_both_refused(&story, "range", pod(5).resources(json!({"limits": {"cpu": 5}})), "LimitRange range");
+    let large = pod(5).resources(json!({"limits": {"cpu": 5}}));
+    let probe = story.create(workload("probe", 1, large.clone()));
+    probe.until("shows that Muster knows the range", |it| it.message("QuotaReserved").contains("LimitRange range"));
+    assert_both_refused(&story, "range", large, "LimitRange range");
 
     story.resource_quota(2, "cpu");
     assert_both_refused(&story, "quota", pod(3), "ResourceQuota quota");

@@ -132,7 +132,10 @@ fn waiting_work_starts_and_a_reinstall_stops_nothing() {
     pod_of("later");
     until(CLUSTER_QUEUE, "two are admitted", &|queue| queue.number("/status/admittedWorkloads") == 2);
     assert_eq!(running(), before);
-    assert_eq!(workload_of("running").items("/metadata/finalizers").len(), 1);
+    let running = workload_of("running");
+    until(WORKLOAD, "it is guarded again", &|it| {
+        it.uid() == running.uid() && it.items("/metadata/finalizers").len() == 1
+    });
 }
 
 #[test]

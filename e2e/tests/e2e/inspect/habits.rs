@@ -44,6 +44,7 @@ fn a_watch_prints_each_change_and_ends_cleanly_when_its_reader_does() {
     first.finish();
     assert!(lines.any(|line| line.contains("was admitted")));
 
+    train.runs(1);
     drop(lines);
     train.finish();
     assert!(muster_e2e::wait::until("the watch has ended", || Ok(watch.try_wait()?)).unwrap().success());

@@ -1,13 +1,13 @@
 //! Stand-ins for the controllers of the adapted kinds. Each makes the same children as the real one, and no more.
 
 use std::{
-    sync::{Once, mpsc},
+    sync::mpsc,
     thread::{self, JoinHandle},
     time::Duration,
 };
 
 use anyhow::Result;
-use muster_e2e::{Client, checkout, wait};
+use muster_e2e::{Client, wait};
 
 use super::*;
 
@@ -39,10 +39,6 @@ impl Story {
     /// Runs the controllers of these kinds in the story's namespace.
     #[track_caller]
     pub fn stand_in_for(&self, kinds: &[Kind]) -> StandIn {
-        static INSTALLED: Once = Once::new();
-        if !kinds.contains(&WIDGET) {
-            INSTALLED.call_once(|| server().install_crds(&checkout().join("e2e/crds/frameworks.yaml")).unwrap());
-        }
         wait::until("the kinds are served", || {
             Ok(kinds.iter().try_for_each(|kind| self.all(*kind).list("").map(drop)).ok())
         })

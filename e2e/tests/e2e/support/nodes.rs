@@ -38,6 +38,8 @@ impl Story {
     pub fn occupy(&self, node: &str, template: Template) -> Object<'_> {
         let filler = self.create(bare(&format!("on-{node}"), template.spec(json!({"nodeName": self.global(node)}))));
         filler.reaches_phase("Running");
+        // Muster reports this only once its own watch of pods has passed the filler.
+        self.create(gang(&format!("after-{node}"), 1, pod(0)).unlabelled()).reaches_phase("Running");
         filler
     }
 }

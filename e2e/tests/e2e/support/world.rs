@@ -76,6 +76,10 @@ impl World {
             Node::new("spot").labelled("pool", "spot").tainted("spot", "true"),
         ];
         let cluster = Cluster::start(Some(&checkout().join("crds")), &nodes)?;
+        if CURRENT.get() == SHARED {
+            // Before Muster starts, since it takes up to 2 s to notice a new kind.
+            cluster.server().install_crds(&checkout().join("e2e/crds/frameworks.yaml"))?;
+        }
         Operator::register_webhook(cluster.server(), &[KINDS])?;
         let create = |kind, object| cluster.client().of(kind, "").create(object);
         create(kinds::RESOURCE_FLAVOR, json!({"metadata": {"name": "default"}, "spec": {}}))?;
