@@ -92,8 +92,8 @@ fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
     click(&mut browser, &format!("[data-node='ClusterQueue/{}']", main.name));
     shows(&mut browser, "charted", &main.name);
     browser.until("document.querySelector('#chart path').getBBox().height > 50").unwrap();
-    let bar = "document.querySelector('#tree .chosen rect.used').getAttribute('width')";
-    assert_eq!(browser.eval(bar).unwrap(), "75%");
+    let bar = "document.querySelector('#tree .chosen rect.used')?.getAttribute('width')";
+    assert_eq!(browser.until(bar).unwrap(), "75%");
     shows(&mut browser, "gangs", "0 of 2 fit");
     shows(&mut browser, "preemptions", "Preempted by job/high");
     click(&mut browser, "[data-work*='low']");
