@@ -73,9 +73,13 @@ let_exit urgent
 await "Running Running Running" phases train
 await 60m reserved
 
-chapter "The leader serves the metrics that the dashboard and the alerts use"
-old=$(leader)
-metrics=$(kubectl get --raw "/api/v1/namespaces/$system/pods/${old%_*}:8081/proxy/metrics")
+chapter "The replicas serve the metrics that the dashboard and the alerts use"
+# The API server may send all its reviews to either one.
+metrics=$(
+  for name in $(field '{.items[*].metadata.name}' --namespace "$system" pods -l app.kubernetes.io/name=muster); do
+    kubectl get --raw "/api/v1/namespaces/$system/pods/$name:8081/proxy/metrics"
+  done
+)
 # These two need fair sharing and a broken watch.
 absent=$(grep -ohE '(kueue|muster)_[a-z_]+' charts/muster/files/{alerts.yaml,dashboard.json} | sort -u |
   grep -vE 'weighted_share|watch_errors' | grep -vxFf <(grep -oE '^[a-z_]+' <<<"$metrics") || true)
