@@ -27,6 +27,7 @@ use crate::api::kueue::{MOST_POD_SETS, PriorityClassRef, Workload};
 use crate::api::meta::{self, Key, Meta, Object};
 use crate::api::{Typed, keys};
 use crate::cluster::patch::Target;
+use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 
@@ -52,6 +53,12 @@ pub struct Owner<'a> {
     pub sets: Vec<OwnedSet<'a>>,
     /// Whether its first pod set holds the sum for all its pods, which differ and come and go.
     pub is_pooled: bool,
+    /// The pod sets, by index, whose pods are made only after the others run.
+    pub late: Vec<usize>,
+    /// What the volume claims that it has yet to make will count for in ResourceQuotas.
+    pub volume_claims: Footprint,
+    /// The PriorityClass that it names for itself as a whole.
+    pub priority_class: Option<&'a str>,
     /// What is wrong with it, beyond what `fault` finds by itself.
     pub flaw: Option<&'a str>,
     /// Why `sets` cannot be admitted as they are, such as members that have not arrived.
@@ -128,6 +135,9 @@ impl<'a> Owner<'a> {
             is_seated: true,
             sets: Vec::new(),
             is_pooled: false,
+            late: Vec::new(),
+            volume_claims: Footprint::default(),
+            priority_class: None,
             flaw: None,
             lacks: None,
             outcome: None,
@@ -139,10 +149,18 @@ impl<'a> Owner<'a> {
         }
     }
 
+    /// The class that each readable pod set names, with the set's index.
+    fn named_classes(&self) -> impl Iterator<Item = (usize, Option<&str>)> {
+        let sets = self.sets.iter().enumerate();
+        sets.filter_map(|(index, set)| {
+            Some((index, set.pods.template.0.as_ref().ok()?.needs.priority_class.as_deref()))
+        })
+    }
+
+    /// The classes of the pods that start together.
     fn pod_priority_classes<'b>(&'b self, cache: &'b Cache) -> BTreeSet<Option<&'b str>> {
         let default = cache.default_pod_priority().map(|class| &*class.meta.name);
-        let templates = self.sets.iter().filter_map(|set| set.pods.template.0.as_ref().ok());
-        templates.map(|template| template.needs.priority_class.as_deref().or(default)).collect()
+        self.named_classes().filter(|(index, _)| !self.late.contains(index)).map(|(_, name)| name.or(default)).collect()
     }
 
     /// The class that its priority comes from, and the value if that class exists.
@@ -153,7 +171,9 @@ impl<'a> Owner<'a> {
                 cache.workload_priorities.named(name).map(|class| class.body.value),
             );
         }
-        let Some(name) = self.pod_priority_classes(cache).pop_last().flatten() else { return (None, Some(0)) };
+        let named = self.priority_class.or_else(|| self.named_classes().find_map(|(_, name)| name));
+        let name = named.or_else(|| cache.default_pod_priority().map(|class| &*class.meta.name));
+        let Some(name) = name else { return (None, Some(0)) };
         let class =
             PriorityClassRef { group: "scheduling.k8s.io".into(), kind: "PriorityClass".into(), name: name.into() };
         (Some(class), cache.pod_priorities.named(name).map(|class| class.body.value))
