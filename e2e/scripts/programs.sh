@@ -5,9 +5,10 @@
 # Each comes from KUBEBUILDER_ASSETS, else PATH, else a cache. The cache is filled from
 # conda-forge if micromamba or conda is there, else from the official releases.
 # MUSTER_KUBERNETES_URL, MUSTER_ETCD_URL and MUSTER_HELM_URL name mirrors of those releases.
+# MUSTER_KUBERNETES_VERSION names the release that the cache is filled with.
 set -euo pipefail
 
-readonly kubernetes_version=1.34.3
+readonly kubernetes_version=${MUSTER_KUBERNETES_VERSION:-1.34.3}
 readonly etcd_release=v3.6.5
 readonly helm_version=4.2.0
 readonly kubernetes_url=${MUSTER_KUBERNETES_URL:-https://dl.k8s.io/release}

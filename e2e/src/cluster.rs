@@ -57,9 +57,15 @@ impl Cluster {
         wait::until("the new nodes are ready", || Ok(self.kubelets.take_pods(nodes).then_some(())))
     }
 
-    /// Starts the kubelet of a node that was added [switched off](Node::switched_off).
+    /// Starts the kubelet of a node that was added [switched off](Node::switched_off), or has been since.
     pub fn switch_on(&self, node: &str) {
         self.kubelets.switch_on(node);
+    }
+
+    /// Kills a node's kubelet. The node is unreachable and its pods are not ready. Those that are deleted stay
+    /// Terminating. Kubernetes deletes them itself after five minutes, unless they tolerate that for less.
+    pub fn switch_off(&self, node: &str) -> Result<()> {
+        self.kubelets.switch_off(node)
     }
 
     /// Stops a node's kubelet and deletes the Node.

@@ -1,21 +1,21 @@
 //! What a kubelet does next to one pod, and when. Pure: the caller brings the time.
 
-use std::time::Duration;
+use std::{str::FromStr, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use super::{EXIT_SECONDS, OUTCOME, RUN_SECONDS};
+use super::{
+    EXIT_CODE, EXIT_SECONDS, OUTCOME, RESTARTS, RUN_SECONDS, STATE, STOP_CODE,
+    status::{Report, State},
+};
 
 const KILLED: i32 = 137;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Step {
-    Start,
-    Exit {
-        code: i32,
-    },
+    Report(Report),
     /// Confirms a deletion. As with a real kubelet, the pod has reached a terminal phase first.
     Remove,
 }
@@ -26,39 +26,64 @@ pub(super) enum Step {
 pub(super) struct Lifecycle {
     started: Option<Instant>,
     deleted: Option<Instant>,
+    /// Only a change from this is reported, so a status that a test has written stands.
+    reported: Report,
+    was_away: bool,
 }
 
 impl Lifecycle {
     pub fn next(&mut self, pod: &Pod, now: Instant) -> Option<(Instant, Step)> {
         let grace = pod.metadata.deletion_grace_period_seconds;
-        match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
+        let wanted = Report { state: annotation(pod, STATE).unwrap_or_default(), restarts: restarts(pod) };
+        let is_news = self.was_away || wanted != self.reported;
+        let exit = match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
             // With no grace left, only a finalizer keeps the pod, and that is not ours to lift.
-            Some("Succeeded" | "Failed") => (grace? > 0).then_some((now, Step::Remove)),
-            Some("Running") => {
-                let exits = [self.own_exit(pod, now), self.forced_exit(pod, now)];
-                exits.into_iter().flatten().min_by_key(|(at, _)| *at)
-            }
-            _ if grace.is_some() => Some((now, Step::Exit { code: KILLED })),
-            _ => Some((now, Step::Start)),
+            Some("Succeeded" | "Failed") => return (grace? > 0).then_some((now, Step::Remove)),
+            Some("Running") if is_news && !wanted.state.is_pending() => return Some((now, Step::Report(wanted))),
+            Some("Running") => [self.own_exit(pod, now), self.forced_exit(pod, now)].into_iter().flatten().min()?,
+            _ if grace.is_some() && self.reported.state == State::Initializing => self.forced_exit(pod, now)?,
+            _ if grace.is_some() => (now, KILLED),
+            _ => return (is_news || !wanted.state.is_pending()).then_some((now, Step::Report(wanted))),
+        };
+        Some((exit.0, Step::Report(Report { state: State::Exited(exit.1), ..wanted })))
+    }
+
+    pub fn took(&mut self, step: Step) {
+        if let Step::Report(report) = step {
+            self.reported = report;
+            self.was_away = false;
         }
     }
 
-    fn own_exit(&mut self, pod: &Pod, now: Instant) -> Option<(Instant, Step)> {
+    /// Others have written the pod's status while its kubelet was dead.
+    pub fn resume(&mut self) {
+        self.was_away = true;
+    }
+
+    fn own_exit(&mut self, pod: &Pod, now: Instant) -> Option<(Instant, i32)> {
         let started = *self.started.get_or_insert(now);
         let runs_for = seconds(pod.annotations().get(RUN_SECONDS)?)?;
         let fails = pod.annotations().get(OUTCOME).is_some_and(|outcome| outcome == "Failed");
-        Some((started.checked_add(runs_for)?, Step::Exit { code: fails.into() }))
+        Some((started.checked_add(runs_for)?, annotation(pod, EXIT_CODE).unwrap_or(fails.into())))
     }
 
-    fn forced_exit(&mut self, pod: &Pod, now: Instant) -> Option<(Instant, Step)> {
+    fn forced_exit(&mut self, pod: &Pod, now: Instant) -> Option<(Instant, i32)> {
         let grace = pod.metadata.deletion_grace_period_seconds?;
         let deleted = *self.deleted.get_or_insert(now);
         let lingers = match pod.annotations().get(EXIT_SECONDS) {
             Some(text) => seconds(text)?,
             None => Duration::from_secs(grace.unsigned_abs()),
         };
-        Some((deleted.checked_add(lingers)?, Step::Exit { code: KILLED }))
+        Some((deleted.checked_add(lingers)?, annotation(pod, STOP_CODE).unwrap_or(KILLED)))
     }
+}
+
+fn restarts(pod: &Pod) -> u32 {
+    annotation(pod, RESTARTS).unwrap_or_default()
+}
+
+fn annotation<T: FromStr>(pod: &Pod, key: &str) -> Option<T> {
+    pod.annotations().get(key)?.parse().ok()
 }
 
 /// Anything that is not a duration, such as `never`, does not come to pass.

@@ -7,15 +7,19 @@
 mod lifecycle;
 mod nodes;
 mod pods;
+mod status;
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Mutex,
+};
 
 use anyhow::Result;
 use kube::api::DeleteParams;
 pub use nodes::Node;
-use tokio::task::JoinSet;
+use tokio::{sync::watch, task::JoinSet};
 
-use crate::{Client, Collection, View, kinds, spawn};
+use crate::{Client, Collection, View, kinds, runtime, spawn};
 
 /// The pod ends by itself after running for this many seconds.
 pub const RUN_SECONDS: &str = "sim.muster.dev/run-seconds";
@@ -23,6 +27,15 @@ pub const RUN_SECONDS: &str = "sim.muster.dev/run-seconds";
 pub const OUTCOME: &str = "sim.muster.dev/outcome";
 /// The pod exits this many seconds after its deletion, whatever its grace period, or `never`.
 pub const EXIT_SECONDS: &str = "sim.muster.dev/exit-seconds";
+/// The code with which a pod ends by itself, whatever [`OUTCOME`] says.
+pub const EXIT_CODE: &str = "sim.muster.dev/exit-code";
+/// The code with which a deleted pod exits, in place of 137. With 0 it succeeds.
+pub const STOP_CODE: &str = "sim.muster.dev/stop-code";
+/// What the pod does in place of being ready. It stays Pending as `ImagePullBackOff`, or as `Initializing`
+/// with its first init container running. It runs as `NotReady`, `CrashLoopBackOff` or `FirstContainerDone`.
+pub const STATE: &str = "sim.muster.dev/state";
+/// How often the pod's first container has been restarted in place.
+pub const RESTARTS: &str = "sim.muster.dev/restarts";
 
 /// The kubelets of a cluster. Dropping them stops them.
 pub(crate) struct Kubelets {
@@ -30,16 +43,19 @@ pub(crate) struct Kubelets {
     nodes: Collection,
     /// By node. Dropping a set ends its one task.
     heartbeats: Mutex<HashMap<String, JoinSet<()>>>,
+    dead: watch::Sender<HashSet<String>>,
     _pods: JoinSet<()>,
 }
 
 impl Kubelets {
     pub fn start(client: &Client) -> Self {
+        let dead = watch::Sender::default();
         Self {
             client: client.clone(),
             nodes: client.of(kinds::NODE, ""),
             heartbeats: Mutex::default(),
-            _pods: spawn(pods::run(client.kube())),
+            _pods: spawn(pods::run(client.kube(), dead.subscribe())),
+            dead,
         }
     }
 
@@ -56,6 +72,16 @@ impl Kubelets {
     pub fn switch_on(&self, node: &str) {
         let heartbeat = spawn(nodes::heartbeat(self.client.kube(), node.into()));
         self.heartbeats.lock().unwrap().insert(node.into(), heartbeat);
+        self.dead.send_if_modified(|dead| dead.remove(node));
+    }
+
+    pub fn switch_off(&self, node: &str) -> Result<()> {
+        self.dead.send_if_modified(|dead| dead.insert(node.into()));
+        let heartbeat = self.heartbeats.lock().unwrap().remove(node);
+        runtime().block_on(async {
+            heartbeat.unwrap_or_default().shutdown().await;
+            Ok(nodes::give_up_on(&self.client.kube(), node).await?)
+        })
     }
 
     pub fn remove(&self, node: &str) -> Result<()> {

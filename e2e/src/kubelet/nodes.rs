@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::{
     api::{coordination::v1::Lease, core},
-    apimachinery::pkg::apis::meta::v1::MicroTime,
+    apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
     jiff::Timestamp,
 };
 use kube::{
-    Api,
-    api::{Patch, PatchParams},
+    Api, ResourceExt,
+    api::{ListParams, Patch, PatchParams},
 };
 use serde_json::{Value, json};
 
@@ -114,4 +114,26 @@ async fn beat(client: &kube::Client, node: &str) -> kube::Result<()> {
     let status = Patch::Strategic(json!({"status": {"conditions": [ready()]}}));
     let nodes = Api::<core::v1::Node>::all(client.clone());
     nodes.patch_status(node, &PatchParams::default(), &status).await.map(drop)
+}
+
+/// Writes at once what the node controller would after most of a minute without a heartbeat.
+pub(super) async fn give_up_on(client: &kube::Client, node: &str) -> kube::Result<()> {
+    let ready = |status: &str, reason: &str| {
+        let condition =
+            json!({"type": "Ready", "status": status, "reason": reason, "lastTransitionTime": Time(Timestamp::now())});
+        Patch::Strategic(json!({"status": {"conditions": [condition]}}))
+    };
+    let params = PatchParams::default();
+    let nodes = Api::<core::v1::Node>::all(client.clone());
+    nodes.patch_status(node, &params, &ready("Unknown", "NodeStatusUnknown")).await?;
+
+    let running_there = ListParams::default().fields(&format!("spec.nodeName={node},status.phase=Running"));
+    for pod in Api::<core::v1::Pod>::all(client.clone()).list(&running_there).await? {
+        let pods = Api::<core::v1::Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+        match pods.patch_status(&pod.name_any(), &params, &ready("False", "")).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => {}
+            written => drop(written?),
+        }
+    }
+    Ok(())
 }

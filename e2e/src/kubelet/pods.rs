@@ -1,9 +1,15 @@
 //! Watches bound pods, and carries out each one's [`Lifecycle`] in a task of its own.
 
-use std::{collections::HashMap, mem, pin::pin, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    future::pending,
+    mem,
+    pin::pin,
+    time::Duration,
+};
 
-use futures::StreamExt;
-use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use futures::{FutureExt, StreamExt};
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, Patch, PatchParams, Preconditions},
@@ -12,17 +18,20 @@ use kube::{
         watcher::{self, Event},
     },
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, timeout_at},
+    time::{Instant, sleep, sleep_until},
 };
 
 use super::lifecycle::{Lifecycle, Step};
 
 const RETRY: Duration = Duration::from_millis(500);
 
-pub(super) async fn run(client: kube::Client) {
+/// The nodes whose kubelets do nothing.
+type Dead = watch::Receiver<HashSet<String>>;
+
+pub(super) async fn run(client: kube::Client, dead: Dead) {
     let bound = watcher::Config::default().fields("spec.nodeName!=");
     let mut events = pin!(watcher::watcher(Api::<Pod>::all(client.clone()), bound).default_backoff());
     // A pod's task ends when its sender is dropped.
@@ -42,7 +51,7 @@ pub(super) async fn run(client: kube::Client) {
                     None => {
                         let api = Api::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
                         let (worker, updates) = watch::channel(pod);
-                        tokio::spawn(tend(api, updates));
+                        tokio::spawn(tend(api, updates, dead.clone()));
                         worker
                     }
                 };
@@ -55,18 +64,36 @@ pub(super) async fn run(client: kube::Client) {
     }
 }
 
-async fn tend(api: Api<Pod>, mut updates: watch::Receiver<Pod>) {
+async fn tend(api: Api<Pod>, mut updates: watch::Receiver<Pod>, mut dead: Dead) {
     let mut lifecycle = Lifecycle::default();
+    let node = updates.borrow().spec.as_ref().and_then(|spec| spec.node_name.clone()).unwrap_or_default();
     loop {
-        let pod = updates.borrow_and_update().clone();
-        if let Some((at, step)) = lifecycle.next(&pod, Instant::now()) {
-            match timeout_at(at, updates.changed()).await {
-                Ok(Ok(())) => continue,
-                Ok(Err(_gone)) => return,
-                // An update must not cancel this. A delete is two writes, and hanging up on news
-                // of the first leaves the pod in place for good.
-                Err(_due) => take(&api, &pod, step).await,
+        if dead.borrow().contains(&node) {
+            tokio::select! {
+                () = dead.wait_for(|dead| !dead.contains(&node)).map(drop) => lifecycle.resume(),
+                () = async { while updates.changed().await.is_ok() {} } => return,
             }
+        }
+        let pod = updates.borrow_and_update().clone();
+        let next = lifecycle.next(&pod, Instant::now());
+        let due = async {
+            match next {
+                Some((at, step)) => sleep_until(at).map(|()| step).await,
+                None => pending().await,
+            }
+        };
+        let step = tokio::select! {
+            biased;
+            died = dead.wait_for(|dead| dead.contains(&node)).map(|waited| waited.is_ok()) => {
+                if died { continue } else { return }
+            }
+            changed = updates.changed() => if changed.is_ok() { continue } else { return },
+            step = due => step,
+        };
+        // An update must not cancel this. A delete is two writes, and hanging up on news
+        // of the first leaves the pod in place for good.
+        if take(&api, &pod, step).await {
+            lifecycle.took(step);
         }
         if updates.changed().await.is_err() {
             return;
@@ -75,11 +102,14 @@ async fn tend(api: Api<Pod>, mut updates: watch::Receiver<Pod>) {
 }
 
 /// Tries a step until it is done, or until the pod is no longer the one that it was planned for.
-async fn take(api: &Api<Pod>, pod: &Pod, step: Step) {
+async fn take(api: &Api<Pod>, pod: &Pod, step: Step) -> bool {
     loop {
         let written = match step {
-            Step::Start => report(api, pod, None).await,
-            Step::Exit { code } => report(api, pod, Some(code)).await,
+            Step::Report(report) => {
+                let version = json!({"resourceVersion": pod.resource_version()});
+                let patch = Patch::Strategic(json!({"metadata": version, "status": report.status(pod)}));
+                api.patch_status(&pod.name_any(), &PatchParams::default(), &patch).await.map(drop)
+            }
             Step::Remove => {
                 let same_pod = Preconditions { uid: pod.uid(), resource_version: None };
                 let params = DeleteParams::default().grace_period(0).preconditions(same_pod);
@@ -87,47 +117,11 @@ async fn take(api: &Api<Pod>, pod: &Pod, step: Step) {
             }
         };
         match written {
-            Ok(()) => return,
-            Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => return,
+            Ok(()) => return true,
+            Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => return false,
             Err(error) if super::is_outage(&error) => {}
             Err(error) => eprintln!("a kubelet failed at {step:?} of {}: {error}", pod.name_any()),
         }
         sleep(RETRY).await;
     }
-}
-
-/// Reports that the pod's containers run, or that they have exited with a code.
-async fn report(api: &Api<Pod>, pod: &Pod, exit_code: Option<i32>) -> kube::Result<()> {
-    let now = Time(Timestamp::now());
-    let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref()).unwrap_or(&now);
-    let running = exit_code.is_none();
-    let (phase, state) = match exit_code {
-        None => ("Running", json!({"running": {"startedAt": started}})),
-        Some(code) => (
-            if code == 0 { "Succeeded" } else { "Failed" },
-            json!({"terminated": {"exitCode": code, "startedAt": started, "finishedAt": now}}),
-        ),
-    };
-    let conditions = [("Initialized", true), ("ContainersReady", running), ("Ready", running)].map(|(kind, holds)| {
-        let status = if holds { "True" } else { "False" };
-        json!({"type": kind, "status": status, "lastTransitionTime": now})
-    });
-    let containers: Vec<Value> = (pod.spec.iter().flat_map(|spec| &spec.containers))
-        .map(|container| {
-            json!({
-                "name": container.name, "image": container.image, "imageID": "",
-                "ready": running, "started": running, "restartCount": 0, "state": state,
-            })
-        })
-        .collect();
-    let patch = Patch::Strategic(json!({
-        "metadata": {"resourceVersion": pod.resource_version()},
-        "status": {
-            "phase": phase,
-            "startTime": started,
-            "conditions": conditions,
-            "containerStatuses": containers,
-        },
-    }));
-    api.patch_status(&pod.name_any(), &PatchParams::default(), &patch).await.map(drop)
 }
