@@ -22,6 +22,7 @@ pub struct Process {
     pub writes: Family<Labels<3>, Counter>,
     pub write_seconds: Histogram,
     pub writes_in_flight: Gauge,
+    pub throttled: Counter,
     pub watch_errors: Family<Labels<1>, Counter>,
     pub reviews: Family<Labels<2>, Counter>,
     /// A family, so that it has no value until a certificate is served.
@@ -51,6 +52,7 @@ impl Process {
                 Histogram::new(exponential_buckets(0.005, 2.0, 13)),
             ),
             writes_in_flight: add(to, "api_writes_in_flight", "Writes that await their answer", Gauge::default()),
+            throttled: add(to, "api_throttled_requests", "Requests of the leader that got a 429", Counter::default()),
             watch_errors: add(to, "watch_errors", "Lists and watches that broke", Family::default()),
             reviews: add(to, "webhook_reviews", "Admission reviews answered", Family::default()),
             certificate_expiry: add(

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use clap::{Arg, Command, FromArgMatches};
 use kube::api::{Api, ApiResource, DynamicObject, ListParams, ObjectMeta};
-use kube::config::Kubeconfig;
 use kube::core::GroupVersionKind;
 
 use super::kubectl::{self, Connection, Session};
 use crate::api::builtin::Namespace;
 use crate::api::kueue::Workload;
 use crate::api::{Body, Kind};
+use crate::cluster::config;
 
 /// Under this name, the program is run by kubectl with the words that follow `kubectl muster`.
 pub const FOR_KUBECTL: &str = "kubectl_complete-muster";
@@ -85,7 +85,7 @@ pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
 }
 
 fn values(flag: &Arg) -> Vec<String> {
-    let contexts = || Kubeconfig::read().map(|config| config.contexts).unwrap_or_default().into_iter();
+    let contexts = || config::kubeconfig().map(|config| config.contexts).unwrap_or_default().into_iter();
     match flag.get_long() {
         Some("context") => contexts().map(|context| context.name).collect(),
         Some("namespace") => contexts().filter_map(|context| context.context?.namespace).collect(),

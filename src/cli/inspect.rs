@@ -92,7 +92,7 @@ impl Printer {
             return Ok(true);
         }
         let text = match self.output {
-            Some(Format::Json) => format!("{json}\n"),
+            Some(Format::Json) => format!("{}\n", kubectl::inert_json(&json)),
             Some(Format::Yaml) => {
                 format!("{}{}", if self.watch { "---\n" } else { "" }, serde_saphyr::to_string(answer)?)
             }

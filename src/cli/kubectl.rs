@@ -4,13 +4,10 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
-use http::HeaderValue;
-use http::header::USER_AGENT;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::cluster::client::root_cause;
+use crate::cluster::config::Config;
+use crate::cluster::transport::{self, CONNECT_TIMEOUT};
 
 #[derive(clap::Args)]
 #[group(id = "connection")]
@@ -33,7 +30,7 @@ pub struct Connection {
 #[derive(Clone)]
 pub struct Session {
     pub client: kube::Client,
-    pub config: kube::Config,
+    pub config: Config,
     /// From `--namespace`, or else from the context. `--all-namespaces` does not change it.
     pub namespace: String,
 }
@@ -57,34 +54,13 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     is_label.then(|| text.into()).ok_or("expected up to 63 lower-case letters, digits and dashes")
 }
 
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
 impl Connection {
-    async fn config(&self) -> Result<kube::Config, String> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        match (&self.kubeconfig, &self.context) {
-            (None, None) => return kube::Config::infer().await.map_err(|error| root_cause(&error)),
-            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await,
-            (Some(file), _) => {
-                let read = Kubeconfig::read_from(file).map_err(|error| error.to_string())?;
-                kube::Config::from_custom_kubeconfig(read, &options).await
-            }
-        }
-        .map_err(|error| error.to_string())
-    }
-
     /// Fails within seconds if the server is not there, where a watch would try for ever.
     pub async fn connect(&self) -> Result<Session, Error> {
-        let mut config = self.config().await.map_err(Error::Config)?;
-        if config.proxy_url.is_some() {
-            return Err(Error::Config("proxies are not supported, so list the API server in NO_PROXY".into()));
-        }
-        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("muster/", env!("CARGO_PKG_VERSION")))));
-        let server = config.cluster_url.to_string();
-        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let client = kube::Client::try_from(config.clone()).map_err(|error| Error::Config(root_cause(&error)))?;
+        let config = Config::load(self.kubeconfig.as_deref(), self.context.as_deref()).await.map_err(Error::Config)?;
+        let server = config.route();
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.kube.default_namespace.clone());
+        let client = transport::patient_client(&config).map_err(|error| Error::Config(root_cause(&error)))?;
         match tokio::time::timeout(CONNECT_TIMEOUT, client.apiserver_version()).await {
             Ok(Err(kube::Error::Api(status))) if status.code == 401 => Err(Error::Unauthorized(server)),
             Ok(Ok(_) | Err(kube::Error::Api(_))) => Ok(Session { client, config, namespace }),
@@ -127,13 +103,23 @@ pub fn has_colour() -> bool {
 
 /// Text that someone else wrote, spelt so that it can neither steer a terminal nor begin a line of its own.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    let steers =
-        |letter: char| letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
+    respell(text, steers, |letter| letter.escape_default().to_string())
+}
+
+/// The same for JSON, with the same meaning. Its writer has escaped all that lies below the space, and no more.
+pub fn inert_json(json: &str) -> Cow<'_, str> {
+    respell(json, |letter| letter > ' ' && steers(letter), |letter| format!("\\u{:04x}", u32::from(letter)))
+}
+
+fn steers(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn respell(text: &str, must: fn(char) -> bool, spell: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(must) {
         return text.into();
     }
-    let spell = |letter: char| if steers(letter) { letter.escape_default().to_string() } else { letter.into() };
-    text.chars().map(spell).collect::<String>().into()
+    text.chars().map(|letter| if must(letter) { spell(letter) } else { letter.into() }).collect::<String>().into()
 }
 
 #[cfg(test)]

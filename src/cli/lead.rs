@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::health::Health;
+use super::watchdog::Watchdog;
 use crate::api::meta::Key;
 use crate::cluster::client::{Client, ConnectError, Failure};
 use crate::cluster::lease::{Candidate, Turn};
@@ -30,12 +31,18 @@ pub enum Error {
     Connect(#[from] ConnectError),
     #[error("the operator stopped: {0}")]
     Operator(#[from] io::Error),
+    #[error(
+        "the operator has been stuck for {0:?}, so this process makes way; if it was only busy, raise --lease-seconds"
+    )]
+    Stuck(Duration),
 }
 
 pub struct Replica {
     pub client: Client,
     pub settings: Settings,
     pub health: Health,
+    /// How long one turn of the operator may take.
+    pub longest_turn: Duration,
 }
 
 struct Term {
@@ -61,16 +68,20 @@ impl Replica {
                 _ = &mut stop => if is_first { break } else { return Ok(()) },
             };
             is_first = false;
-            let mut term = self.begin(permit.clone());
+            let watchdog = Watchdog::new(self.longest_turn);
+            let mut term = self.begin(permit.clone(), watchdog.clone());
             let wind_down = async {
                 (&mut stop).await;
                 permit.close();
                 tokio::time::timeout(WIND_DOWN, permit.settled()).await
             };
+            let outranked = OptionFuture::from(candidate.as_ref().map(Candidate::outranked));
             let lost = OptionFuture::from(candidate.as_mut().map(|candidate| candidate.keep(&permit)));
             tokio::select! {
                 ended = &mut term.thread => return ended.map_err(io::Error::other)?,
                 Some(why) = lost => tracing::warn!(why, "no longer leading"),
+                Some(rival) = outranked => tracing::warn!(why = %rival, "no longer leading"),
+                () = watchdog.starved() => return Err(Error::Stuck(self.longest_turn)),
                 settled = wind_down => match settled {
                     Ok(()) => break,
                     Err(_) => tracing::warn!("a write may still land, so the Lease is left to expire"),
@@ -97,6 +108,13 @@ impl Replica {
                     is_first = false;
                     format!("the Lease is held by {holder}")
                 }
+                Ok(Turn::Missing) => "there is no Lease, so a leader that had one is waited out".into(),
+                Ok(Turn::Rival(rival)) => {
+                    if rival.is_alive {
+                        self.health.stand_by();
+                    }
+                    rival.to_string()
+                }
                 Err(failure @ Failure::Refused(_)) if is_first => {
                     return Err(Error::Lease(candidate.key().clone(), failure));
                 }
@@ -109,7 +127,7 @@ impl Replica {
         }
     }
 
-    fn begin(&self, permit: Permit) -> Term {
+    fn begin(&self, permit: Permit, watchdog: Watchdog) -> Term {
         tracing::info!("leading");
         PROCESS.leader.set(1);
         let (_running, ended) = oneshot::channel();
@@ -119,6 +137,7 @@ impl Replica {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
                 tokio::select! {
                     () = controller::run(client.under(own)?, settings, window) => {}
+                    () = watchdog.feed() => {}
                     _ = ended => {}
                 }
                 Ok(())

@@ -10,6 +10,7 @@ mod inspect;
 mod kinds;
 mod kubectl;
 mod lead;
+mod logs;
 mod release;
 mod rules;
 mod run;
@@ -17,12 +18,15 @@ mod simulate;
 mod status;
 mod terminal;
 mod ui;
+mod watchdog;
 mod webhooks;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::controller::release::Goal;
 
 /// Decides when batch work may start on a shared Kubernetes cluster.
 #[derive(Parser)]
@@ -42,7 +46,9 @@ enum Command {
     Crds(crds::Options),
     /// Prints the configurations that register the admission webhook, ready for `kubectl apply -f -`.
     Webhooks(webhooks::Options),
-    /// Lets all waiting work start and removes the finalizers, once Muster has been stopped for good.
+    /// Removes the finalizers once Muster has been stopped, so that all can be deleted. Waiting work goes on waiting.
+    CleanUp(release::Options),
+    /// Cleans up, and lets all waiting work start at once, whatever the quota.
     Release(release::Options),
     /// Plays a trace of jobs through the engine in virtual time, with no cluster, and says how each queue fares.
     Simulate(simulate::Options),
@@ -73,7 +79,8 @@ pub fn main() -> ExitCode {
         Command::Run(options) => run::run(options).map_err(|error| error.to_string()),
         Command::Crds(options) => crds::run(options).map_err(|error| error.to_string()),
         Command::Webhooks(options) => webhooks::run(options).map_err(|error| error.to_string()),
-        Command::Release(options) => release::run(options).map_err(|error| error.to_string()),
+        Command::CleanUp(options) => release::run(options, Goal::CleanUp).map_err(|error| error.to_string()),
+        Command::Release(options) => release::run(options, Goal::Release).map_err(|error| error.to_string()),
         Command::Simulate(options) => simulate::run(options),
         Command::Export(options) => export::run(options),
     };

@@ -1,9 +1,11 @@
-//! `muster release`: the last step of an uninstall.
+//! `muster clean-up` and `muster release`: the last step of an uninstall.
 
 use std::io::{self, Write};
 
+use super::kubectl::inert;
 use crate::cluster::client::{Client, ConnectError};
-use crate::controller::release;
+use crate::cluster::permit::Permit;
+use crate::controller::release::{self, Goal};
 use crate::webhook::registration;
 
 #[derive(clap::Args)]
@@ -30,15 +32,22 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-pub fn run(options: Options) -> Result<(), Error> {
+pub fn run(options: Options, mut goal: Goal) -> Result<(), Error> {
     options.kinds.install()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let client = Client::connect(release::NEEDED).await?;
+        // A reader that has gone away is no reason to stop halfway.
+        let say = |line: String| drop(writeln!(io::stdout(), "{}", inert(&line)));
         if !options.dry_run {
             let (namespace, [_, guards]) = (options.namespace.unwrap_or_default(), registration::KINDS);
-            release::ensure_absent(&client, &namespace, guards, registration::NAME).await?;
+            match release::ensure_absent(&client, &namespace, guards, registration::NAME).await {
+                Err(release::Error::Kueue(sign)) if goal == Goal::CleanUp => {
+                    say(format!("{sign}, so the finalizers are left to it"));
+                    goal = Goal::LeaveToKueue;
+                }
+                absent => absent?,
+            }
         }
-        // A reader that has gone away is no reason to stop halfway.
-        Ok(release::run(&client, options.dry_run, |line| drop(writeln!(io::stdout(), "{line}"))).await?)
+        Ok(release::run(&client.under(Permit::default())?, goal, options.dry_run, say).await?)
     })
 }

@@ -1,6 +1,6 @@
 //! `muster run`: starts the health server, the webhook and the election, and stops them on a signal.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::pin::pin;
@@ -10,21 +10,18 @@ use futures::FutureExt;
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use super::health::Health;
 use super::lead::{self, Replica};
+use super::logs;
 use crate::api::meta::Key;
 use crate::cluster::client::{Client, ConnectError};
 use crate::cluster::lease::Candidate;
 use crate::controller::{self, Settings};
 use crate::webhook::{self, Source};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
+/// One turn of the operator may take so many leases.
+const LEASES_PER_TURN: u32 = 8;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("certificate").requires("webhook_address"))]
@@ -41,7 +38,7 @@ pub struct Options {
     lease_seconds: u32,
     /// How to write logs, to standard error.
     #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: LogFormat,
+    log_format: logs::Format,
     /// Where to serve /healthz, /readyz and /metrics.
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8081")]
     http_address: SocketAddr,
@@ -122,16 +119,12 @@ pub enum Error {
 
 pub fn run(options: Options) -> Result<(), Error> {
     options.kinds.install()?;
-    // The client logs each failed request by itself, without saying what it was for.
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
-    let filter =
-        ["kube_client=off", "kube_runtime=off"].into_iter().flat_map(str::parse).fold(filter, EnvFilter::add_directive);
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
-    match options.log_format {
-        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
-        LogFormat::Json => logs.json().flatten_event(true).init(),
-    }
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(options))
+    logs::start(options.log_format);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(serve(options));
+    // The operator's thread may be stuck.
+    runtime.shutdown_background();
+    outcome
 }
 
 async fn serve(options: Options) -> Result<(), Error> {
@@ -165,7 +158,8 @@ async fn serve(options: Options) -> Result<(), Error> {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "muster".into());
     let candidate =
         options.leader_elect.then(|| Candidate::new(client.clone(), &namespace, &host, seconds(options.lease_seconds)));
-    let replica = Replica { client, settings: options.settings(), health };
+    let longest_turn = seconds(options.lease_seconds) * LEASES_PER_TURN;
+    let replica = Replica { client, settings: options.settings(), health, longest_turn };
     tokio::select! {
         led = replica.serve(candidate, stop) => led?,
         served = probes => served.map_err(io::Error::other)??,

@@ -105,7 +105,10 @@ fn simulate(options: &Options) -> Result<(), String> {
     let output = Output { first: &runs[0], compared: runs.get(1) };
     let text = match options.output {
         Format::Table => text(&runs).map_err(|error| error.to_string())?,
-        Format::Json => serde_json::to_string_pretty(&output).map_err(|error| error.to_string())? + "\n",
+        Format::Json => {
+            let json = serde_json::to_string_pretty(&output).map_err(|error| error.to_string())?;
+            format!("{}\n", kubectl::inert_json(&json))
+        }
         Format::Yaml => serde_saphyr::to_string(&output).map_err(|error| error.to_string())?,
     };
     kubectl::print(text).map_err(|error| error.to_string())?;

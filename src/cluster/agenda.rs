@@ -43,7 +43,7 @@ enum State {
     /// Waits for its last write to show in the cache.
     Echoing,
     /// Serves a pause after a failure.
-    Pausing,
+    Pausing(Urgency),
 }
 
 #[derive(Debug, Default)]
@@ -207,10 +207,15 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
                 }
             }
             Err(Failure::Stale(_)) if touched => self.touch(task),
+            // The server has said when to come back, and a longer wait would count against the work.
+            Err(Failure::Busy(pause)) => {
+                (lane.state, lane.failures) = (State::Pausing(urgency), lane.failures.max(1));
+                self.set_timer(&task, Some(now + *pause));
+            }
             Err(failure) => {
                 // The change that made a write stale is on its way, and ends the pause.
                 if !matches!(failure, Failure::Stale(_)) {
-                    lane.state = State::Pausing;
+                    lane.state = State::Pausing(urgency);
                 }
                 let pause = LONGEST_RETRY.min(FIRST_RETRY * (1 << lane.failures.min(16)));
                 lane.failures = lane.failures.saturating_add(1);
@@ -236,6 +241,17 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         matches!(self.state(task), State::Writing(_) | State::Echoing)
     }
 
+    /// The tasks whose urgent write is due, under way, or to be tried again.
+    pub fn urgent(&self) -> impl Iterator<Item = &T> {
+        let is_urgent = |lane: &Lane| {
+            matches!(
+                lane.state,
+                State::Ready(Urgency::Urgent, _) | State::Writing(Urgency::Urgent) | State::Pausing(Urgency::Urgent)
+            )
+        };
+        self.lanes.iter().filter(move |(_, lane)| is_urgent(lane)).map(|(task, _)| task)
+    }
+
     /// Whether the task's last write failed.
     pub fn has_failed(&self, task: &T) -> bool {
         self.lanes.get(task).is_some_and(|lane| lane.failures > 0)
@@ -259,7 +275,7 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
     fn release(&mut self, task: T) {
         self.set_timer(&task, None);
         if let Some(lane) =
-            self.lanes.get_mut(&task).filter(|lane| matches!(lane.state, State::Echoing | State::Pausing))
+            self.lanes.get_mut(&task).filter(|lane| matches!(lane.state, State::Echoing | State::Pausing(_)))
         {
             (lane.state, lane.touched) = (State::Idle, false);
         }

@@ -2,6 +2,7 @@
 //!
 //! No two clocks are ever compared. A standby takes over when it has itself seen the Lease unchanged for its
 //! duration, and the holder counts that duration from before it sent its renewal, so the holder's ends first.
+//! A Lease that does not exist is waited out too, since it may have been deleted under its holder.
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::client::{Client, Failure};
 use super::permit::{Permit, Validity};
+use super::rivals::{Rival, Rivals};
 use crate::api::Kind;
 use crate::api::meta::Key;
 
@@ -20,6 +22,11 @@ pub const LEASE: Kind = Kind { group: "coordination.k8s.io", version: "v1", name
 pub const NAME: &str = "muster";
 /// How often a standby reads the Lease, and a leader tries a failed renewal again.
 const POLL_GAP: Duration = Duration::from_millis(400);
+/// The longest wait for a holder that was never seen to be alive. It is the default duration, so that a longer one
+/// does not hold up a first start.
+const LONGEST_DOUBT: Duration = Duration::from_secs(15);
+/// Whatever the duration, so that a holder shows itself well within that wait.
+const LONGEST_RENEWAL_GAP: Duration = Duration::from_secs(3);
 
 pub struct Candidate {
     client: Client,
@@ -28,20 +35,25 @@ pub struct Candidate {
     duration: Duration,
     /// The Lease as last read or written, if it exists.
     seen: Option<Lease>,
-    /// When its holder's time is up, unless it changes first.
-    vacant_at: Instant,
+    /// When its holder's time is up, unless it changes first. `None` until it has been read.
+    vacant_at: Option<Instant>,
+    /// `None` if it may not look for them.
+    rivals: Option<Rivals>,
 }
 
 /// What came of one try at the Lease.
 pub enum Turn {
     Won(Permit),
     HeldBy(String),
+    Missing,
+    Rival(Rival),
 }
 
 impl Candidate {
     pub fn new(client: Client, namespace: &str, host: &str, duration: Duration) -> Self {
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
-        Self { client, key: Key::new(namespace, NAME), identity, duration, seen: None, vacant_at: Instant::now() }
+        let rivals = Some(Rivals::new(client.clone(), LONGEST_DOUBT));
+        Self { client, key: Key::new(namespace, NAME), identity, duration, seen: None, vacant_at: None, rivals }
     }
 
     pub fn key(&self) -> &Key {
@@ -52,8 +64,15 @@ impl Candidate {
     pub async fn stand(&mut self) -> Result<Turn, Failure> {
         let attempt = async {
             self.read().await?;
-            if Instant::now() < self.vacant_at {
-                return Ok(Turn::HeldBy(self.holder().unwrap_or_default().into()));
+            let is_vacant = self.vacant_at <= Some(Instant::now());
+            // The first look is early, so that a dead rival's Lease has been waited out before this one falls vacant.
+            if (is_vacant || self.rivals.as_ref().is_some_and(|rivals| !rivals.has_looked()))
+                && let Some(rival) = self.rival().await?
+            {
+                return Ok(Turn::Rival(rival));
+            }
+            if !is_vacant {
+                return Ok(self.holder().map_or(Turn::Missing, |holder| Turn::HeldBy(holder.into())));
             }
             let permit = Permit::default();
             permit.extend(self.write(true).await?);
@@ -66,10 +85,37 @@ impl Candidate {
         turn
     }
 
+    async fn rival(&mut self) -> Result<Option<Rival>, Failure> {
+        let Some(rivals) = &mut self.rivals else { return Ok(None) };
+        match rivals.look("").await {
+            Err(Failure::Refused(why)) => {
+                tracing::warn!(why, "cannot tell whether Kueue or a Muster in another namespace runs");
+                self.rivals = None;
+                Ok(None)
+            }
+            found => Ok(found?.into_iter().find(|rival| rival.lease != self.key)),
+        }
+    }
+
+    /// Returns a rival that has begun to lead and that this one must make way for. Of two Musters, only one does.
+    pub fn outranked(&self) -> impl Future<Output = Rival> + use<> {
+        let (rivals, own) = (self.rivals.clone(), self.key.clone());
+        async move {
+            let Some(mut rivals) = rivals else { return std::future::pending().await };
+            loop {
+                sleep(LONGEST_RENEWAL_GAP).await;
+                let mut found = rivals.look("").await.unwrap_or_default().into_iter();
+                if let Some(rival) = found.find(|rival| rival.is_alive && (rival.is_kueue() || rival.lease < own)) {
+                    return rival;
+                }
+            }
+        }
+    }
+
     /// Keeps the permit valid, and returns why it no longer can.
     pub async fn keep(&mut self, permit: &Permit) -> String {
-        let gap = self.duration / 5;
-        let mut valid = self.validity(self.vacant_at - self.duration);
+        let gap = LONGEST_RENEWAL_GAP.min(self.duration / 5);
+        let mut valid = self.validity(self.vacant_at.expect("the Lease was won") - self.duration);
         let (mut next, mut in_doubt) = (valid.expires - self.duration + gap, false);
         let mut why = String::from("this process was held up");
         loop {
@@ -134,11 +180,11 @@ impl Candidate {
     async fn read(&mut self) -> Result<(), Failure> {
         let lease: Option<Lease> = self.client.get(&LEASE, &self.key).await?;
         let version = |lease: &Option<Lease>| lease.as_ref().and_then(|lease| lease.metadata.resource_version.clone());
-        if version(&lease) != version(&self.seen) {
+        if self.vacant_at.is_none() || version(&lease) != version(&self.seen) {
             // Deleting the Lease does not stop its holder, so what was known of it still counts.
-            let before = self.holders_time();
+            let before = self.holders_time().max(self.duration.min(LONGEST_DOUBT));
             self.seen = lease;
-            self.vacant_at = Instant::now() + if self.seen.is_some() { self.holders_time() } else { before };
+            self.vacant_at = Some(Instant::now() + if self.seen.is_some() { self.holders_time() } else { before });
         }
         Ok(())
     }
@@ -163,7 +209,7 @@ impl Candidate {
         let mut lease = Lease { metadata, spec: Some(spec) };
         let echo = self.client.store(&LEASE, &self.key, &json!(lease)).await?;
         lease.metadata.resource_version = echo.map(|(_, version)| version.into());
-        (self.seen, self.vacant_at) = (Some(lease), started + self.duration);
+        (self.seen, self.vacant_at) = (Some(lease), Some(started + self.duration));
         Ok(self.validity(started))
     }
 }

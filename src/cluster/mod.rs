@@ -2,10 +2,12 @@
 
 pub mod agenda;
 pub mod client;
+pub mod config;
 pub mod events;
 pub mod lease;
 mod pace;
 pub mod patch;
 pub mod permit;
-mod transport;
+pub mod rivals;
+pub mod transport;
 pub mod watch;

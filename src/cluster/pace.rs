@@ -9,7 +9,7 @@ use super::agenda::Urgency;
 use super::client::{Echo, Failure};
 use crate::engine::units::Time;
 
-pub const MOST_WRITES: usize = 32;
+const MOST_WRITES: usize = 32;
 /// Few, so that an urgent write which comes up meanwhile finds the server nearly idle.
 const MOST_WRITES_IN_A_LULL: usize = 2;
 const LULL: Duration = Duration::from_millis(50);
@@ -22,10 +22,6 @@ pub const TRICKLE: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub struct Pace {
     writing: usize,
-    /// By how many writes the server's 429s have narrowed `MOST_WRITES`.
-    narrowed: usize,
-    /// The writes that have succeeded since that last changed.
-    successes: usize,
     paused_until: Time,
     /// When an urgent write last began or ended.
     busy_at: Time,
@@ -40,7 +36,7 @@ impl Pace {
             Urgency::Status | Urgency::Reason => (MOST_WRITES_IN_A_LULL, self.busy_at + LULL),
             Urgency::Refresh => (MOST_WRITES_IN_A_LULL, self.refresh_at.max(self.busy_at + LULL_FOR_REFRESHES)),
         };
-        (self.writing < most.min(MOST_WRITES - self.narrowed)).then_some(at.max(self.paused_until))
+        (self.writing < most).then_some(at.max(self.paused_until))
     }
 
     pub fn start(&mut self, urgency: Urgency, now: Time) {
@@ -52,25 +48,14 @@ impl Pace {
         }
     }
 
-    /// A 429 halves the writes under way, once for each pause. Each full round of successes wins one back.
+    /// After a 429 nothing begins for as long as the server asks. The client narrows what is under way.
     pub fn finish(&mut self, urgency: Urgency, outcome: &Result<Echo, Failure>, now: Time) {
         self.writing -= 1;
         if urgency == Urgency::Urgent {
             self.busy_at = now;
         }
-        let (is_paused, width) = (now < self.paused_until, MOST_WRITES - self.narrowed);
-        match outcome {
-            Err(Failure::Busy(pause)) => {
-                if !is_paused {
-                    (self.narrowed, self.successes) = (self.narrowed + width / 2, 0);
-                }
-                self.paused_until = self.paused_until.max(now + *pause);
-            }
-            Ok(_) if !is_paused && self.narrowed > 0 => {
-                self.successes = (self.successes + 1) % width;
-                self.narrowed -= usize::from(self.successes == 0);
-            }
-            _ => {}
+        if let Err(Failure::Busy(pause)) = outcome {
+            self.paused_until = self.paused_until.max(now + *pause);
         }
     }
 }

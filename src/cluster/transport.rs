@@ -8,21 +8,38 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connect, Connected, Connection, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use kube::client::ConfigExt;
+use kube::client::retry::RetryPolicy;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tower::retry::RetryLayer;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
+use super::config::Config;
 use super::permit::Permit;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A watch sends nothing, so only these probes notice that its server has vanished.
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
+/// For a command that only reads, and may as well wait while the server is busy.
+pub fn patient_client(config: &Config) -> kube::Result<kube::Client> {
+    open(config, Permit::default(), Some(RetryPolicy::server_retry()))
+}
+
 /// It retries nothing: a write that is sent again minutes later would act on a decision that no longer holds.
-pub fn client(config: &kube::Config, permit: Permit) -> kube::Result<kube::Client> {
+pub fn client(config: &Config, permit: Permit) -> kube::Result<kube::Client> {
+    open(config, permit, None)
+}
+
+fn open(
+    Config { kube: config, proxy }: &Config,
+    permit: Permit,
+    retry: Option<RetryPolicy>,
+) -> kube::Result<kube::Client> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -32,11 +49,33 @@ pub fn client(config: &kube::Config, permit: Permit) -> kube::Result<kube::Clien
     tcp.set_keepalive_retries(Some(2));
     let guarded = tcp
         .map_response(move |stream: TokioIo<TcpStream>| TokioIo::new(Guarded { stream: stream.into_inner(), permit }));
-    let http = Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(guarded)?);
+    let Some(proxy) = proxy else { return over(config.rustls_https_connector_with_connector(guarded)?, config, retry) };
+    if matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h")) {
+        let mut socks = SocksV5::new(proxy.uri().clone(), guarded);
+        if let Some((user, password)) = proxy.raw_auth() {
+            socks = socks.with_auth(user.into(), password.into());
+        }
+        return over(config.rustls_https_connector_with_connector(socks)?, config, retry);
+    }
+    // An https proxy is trusted by the kubeconfig's authorities, but has a name of its own.
+    let mut to_proxy = config.clone();
+    to_proxy.tls_server_name = None;
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy.rustls_https_connector_with_connector(guarded)?);
+    if let Some(credentials) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(credentials.clone());
+    }
+    over(config.rustls_https_connector_with_connector(tunnel)?, config, retry)
+}
+
+fn over(
+    connector: impl Connect + Clone + Send + Sync + 'static,
+    config: &kube::Config,
+    retry: Option<RetryPolicy>,
+) -> kube::Result<kube::Client> {
+    let http = Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
+        .option_layer(retry.map(RetryLayer::new))
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)

@@ -56,21 +56,32 @@ async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> 
     change(client, &Patch::between(target.clone(), &old, &new)).await
 }
 
-/// Sends writes side by side, and starts no more once one is refused. Every write that was sent is waited for.
+/// Sends writes side by side, and starts no more once one is refused or in doubt. Every write that was sent is waited
+/// for. After a 429 the rest go on, since the client then sends fewer at once, or fails them unsent.
 pub async fn all(writes: Vec<impl Future<Output = Result<Echo, Failure>>>) -> Result<Echo, Failure> {
     let mut waiting = writes.into_iter();
     let mut running: stream::FuturesUnordered<_> = waiting.by_ref().take(FAN_OUT).collect();
     let mut outcome = Ok(None);
     while let Some(result) = running.next().await {
         outcome = match (outcome, result) {
-            (Err(refusal @ Failure::Refused(_)), _) | (_, Err(refusal)) | (Err(refusal), _) => Err(refusal),
+            (Err(before), Err(failure)) => Err(std::cmp::max_by_key(before, failure, gravity)),
+            (Err(failure), Ok(_)) | (Ok(_), Err(failure)) => Err(failure),
             (Ok(before), Ok(echo)) => Ok(echo.max(before)),
         };
-        if matches!(outcome, Ok(_) | Err(Failure::Stale(_))) {
+        if matches!(outcome, Ok(_) | Err(Failure::Stale(_) | Failure::Busy(_))) {
             running.extend(waiting.next());
         }
     }
     outcome
+}
+
+fn gravity(failure: &Failure) -> u8 {
+    match failure {
+        Failure::Stale(_) => 0,
+        Failure::Busy(_) => 1,
+        Failure::Unknown(_) => 2,
+        Failure::Refused(_) => 3,
+    }
 }
 
 /// The whole of an object, provided that its spec is still the one that was decided on.
@@ -111,6 +122,10 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
 async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Failure> {
     let owner = read_spec(client, &order.owner, order.generation).await?;
     let mut workload = order.workload.clone();
+    let annotations = owner["metadata"]["annotations"].as_object().into_iter().flatten();
+    for (key, value) in annotations.filter(|(key, _)| key.starts_with("provreq.kueue.x-k8s.io/")) {
+        workload["metadata"]["annotations"][key] = value.clone();
+    }
     for set in workload["spec"]["podSets"].as_array_mut().into_iter().flatten() {
         let source = set["template"].take();
         set["template"] = match source["pod"].as_str() {

@@ -54,13 +54,15 @@ pub fn run(Options { port, source }: Options) -> Result<(), Failure> {
         let (look, overview) = survey(inspector.snapshot(), &scope);
         let mut history = History::default();
         history.record(&overview.tree, look.now());
-        let server = session.config.cluster_url.authority().map(|at| at.as_str().rsplit('@').take(1).collect());
+        let server = session.config.kube.cluster_url.authority().map(|at| at.as_str().rsplit('@').take(1).collect());
         let board = Arc::new(Mutex::new(Board { look, overview, history, server: server.unwrap_or_default(), scope }));
 
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        kubectl::print(format!("Muster's page is at http://{}/ until you press Ctrl-C.\n", listener.local_addr()?))?;
+        let (address, token) =
+            (listener.local_addr()?, format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?));
+        kubectl::print(format!("Muster's page is at http://{address}/{token}/ until you press Ctrl-C.\n"))?;
         tokio::select! {
-            served = axum::serve(listener, routes::all(board.clone())) => Ok(served?),
+            served = axum::serve(listener, routes::all(board.clone(), token)) => Ok(served?),
             followed = follow(inspector, board) => followed,
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),

@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
 
 use super::history::{History, Points};
 use super::{Board, Shared};
@@ -41,17 +42,23 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-pub(super) fn all(board: Shared) -> Router {
-    let data = Router::new().route("/data/board", get(overview)).route("/data/explanation", get(explanation));
+/// All is below `/<token>/`, which the page's own addresses are relative to.
+pub(super) fn all(board: Shared, token: String) -> Router {
+    let data =
+        Router::new().route("/{token}/data/board", get(overview)).route("/{token}/data/explanation", get(explanation));
     let serve = |router: Router<Shared>, (path, format, text): (&str, &'static str, &'static str)| {
-        router.route(path, get(move || async move { ([(CONTENT_TYPE, format)], text) }))
+        router.route(&format!("/{{token}}{path}"), get(move || async move { ([(CONTENT_TYPE, format)], text) }))
     };
-    FILES.into_iter().fold(data, serve).layer(middleware::from_fn(guard)).with_state(board)
+    FILES.into_iter().fold(data, serve).layer(middleware::from_fn_with_state(token, guard)).with_state(board)
 }
 
+/// Every user of this machine can reach the port, and only the one who started it knows the token.
+///
 /// Any site can point a name of its own at 127.0.0.1, and only the Host header gives that away.
 /// The port is not compared, since a tunnel may change it.
-async fn guard(request: Request, next: Next) -> Response {
+async fn guard(State(token): State<String>, request: Request, next: Next) -> Response {
+    let given = request.uri().path().trim_start_matches('/').split_once('/');
+    let has_token = given.is_some_and(|(given, _)| given.as_bytes().ct_eq(token.as_bytes()).into());
     let hosts: Vec<&HeaderValue> = request.headers().get_all(HOST).iter().collect();
     let is_local = |host: &HeaderValue| {
         let host = Authority::try_from(host.as_bytes()).ok().filter(|host| !host.as_str().contains('@'));
@@ -60,7 +67,10 @@ async fn guard(request: Request, next: Next) -> Response {
         })
     };
     let mut response = match hosts[..] {
-        [host] if is_local(host) => next.run(request).await,
+        [host] if is_local(host) && has_token => next.run(request).await,
+        [host] if is_local(host) => {
+            (StatusCode::FORBIDDEN, "Open the whole address that muster ui printed.\n").into_response()
+        }
         _ => (StatusCode::FORBIDDEN, "This page answers only to 127.0.0.1 and localhost.\n").into_response(),
     };
     for (name, value) in HEADERS {

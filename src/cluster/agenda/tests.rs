@@ -57,16 +57,13 @@ fn without_any_lull_statuses_and_reasons_trickle_out_in_turn() {
 }
 
 #[test]
-fn a_429_pauses_all_writes_and_halves_those_under_way() {
+fn a_429_pauses_all_writes() {
     let mut agenda = Agenda::default();
     (0..100).for_each(|task| agenda.file(task, Some(Urgency::Urgent), None, NOW));
     let busy = Err(Failure::Busy(Duration::from_secs(2)));
     start_all(&mut agenda, NOW).into_iter().for_each(|task| agenda.finish(task, &busy, NOW));
     assert_eq!(agenda.next(after(1999)), None);
-    let halved = start_all(&mut agenda, after(2000));
-    assert_eq!(halved.len(), 16);
-    halved.into_iter().for_each(|task| agenda.finish(task, &Ok(None), after(2000)));
-    assert_eq!(start_all(&mut agenda, after(2000)).len(), 17);
+    assert_eq!(start_all(&mut agenda, after(2000)), Vec::from_iter(32..64));
 }
 
 #[test]

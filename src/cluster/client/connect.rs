@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use http::HeaderValue;
-use http::header::USER_AGENT;
 use kube::api::ListParams;
 use kube::core::Request;
 use serde::de::IgnoredAny;
-use tokio::sync::Semaphore;
 
 use super::{Client, root_cause};
 use crate::api::Kind;
-use crate::cluster::pace::MOST_WRITES;
+use crate::cluster::config::Config;
 use crate::cluster::permit::Permit;
 use crate::cluster::transport::{self, CONNECT_TIMEOUT};
 
@@ -30,12 +27,8 @@ pub enum ConnectError {
 impl Client {
     /// Connects, and makes sure that each of `kinds` can be listed.
     pub async fn connect(kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
-        let mut config = kube::Config::infer().await.map_err(|error| ConnectError::Config(root_cause(&error)))?;
-        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("muster/", env!("CARGO_PKG_VERSION")))));
-        let url = config.cluster_url.to_string();
-        if config.proxy_url.is_some() {
-            return Err(ConnectError::Config("proxies are not supported, so list the API server in NO_PROXY".into()));
-        }
+        let config = Config::load(None, None).await.map_err(ConnectError::Config)?;
+        let url = config.route();
         let client = Self::new(config.into(), Permit::default())?;
         for kind in kinds {
             let request = Request::new(kind.path("")).list_metadata(&ListParams::default().limit(1));
@@ -55,23 +48,20 @@ impl Client {
         Ok(client)
     }
 
-    fn new(config: Arc<kube::Config>, permit: Permit) -> Result<Self, ConnectError> {
+    fn new(config: Arc<Config>, permit: Permit) -> Result<Self, ConnectError> {
         let kube = transport::client(&config, permit.clone());
-        Ok(Self {
-            kube: kube.map_err(|error| ConnectError::Config(root_cause(&error)))?,
-            config,
-            permit,
-            slots: Semaphore::new(MOST_WRITES).into(),
-        })
+        let kube = kube.map_err(|error| ConnectError::Config(root_cause(&error)))?;
+        Ok(Self { kube, config, permit, throttle: None })
     }
 
     /// One that reads through a connection that is open already.
-    pub fn over(kube: kube::Client, config: kube::Config) -> Self {
-        Self { kube, config: config.into(), permit: Permit::default(), slots: Semaphore::new(MOST_WRITES).into() }
+    pub fn over(kube: kube::Client, config: Config) -> Self {
+        Self { kube, config: config.into(), permit: Permit::default(), throttle: None }
     }
 
     /// A client with connections of its own, on the current runtime, that writes only while it has the permit.
+    /// It alone is throttled, so that neither the Lease nor the webhook waits behind it.
     pub fn under(&self, permit: Permit) -> Result<Self, ConnectError> {
-        Self::new(self.config.clone(), permit)
+        Ok(Self { throttle: Some(Arc::default()), ..Self::new(self.config.clone(), permit)? })
     }
 }

@@ -52,14 +52,21 @@ pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
+/// The pause that a 429 asks for.
+pub(super) fn retry_after(answer: &http::Response<Vec<u8>>) -> Option<Duration> {
+    (answer.status() == StatusCode::TOO_MANY_REQUESTS).then(|| {
+        let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Duration::from_secs(seconds.unwrap_or(1).clamp(1, LONGEST_RETRY_AFTER))
+    })
+}
+
 pub(super) fn decode<T: DeserializeOwned>(answer: &http::Response<Vec<u8>>) -> Result<T, Failure> {
+    if let Some(pause) = retry_after(answer) {
+        return Err(Failure::Busy(pause));
+    }
     match answer.status() {
         code if code.is_success() => serde_json::from_slice(answer.body())
             .map_err(|error| Failure::Unknown(format!("unreadable answer: {error}"))),
-        StatusCode::TOO_MANY_REQUESTS => {
-            let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            Err(Failure::Busy(Duration::from_secs(seconds.unwrap_or(1).min(LONGEST_RETRY_AFTER))))
-        }
         code => {
             let status = serde_json::from_slice::<Status>(answer.body());
             Err(Failure::of(code.as_u16(), status.map_or_else(|_| code.to_string(), |status| status.message)))

@@ -2,13 +2,15 @@
 
 mod connect;
 mod failure;
+mod throttle;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use connect::ConnectError;
-use failure::decode;
 pub use failure::{Failure, root_cause};
+use failure::{decode, retry_after};
+use futures::future::OptionFuture;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, StatusCode};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
@@ -18,8 +20,9 @@ use kube::discovery::{self, Scope};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use throttle::{Seat, Throttle};
 
+use super::config::Config;
 use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::watch::Decoded;
@@ -29,18 +32,20 @@ use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, adapter};
 use crate::metrics::PROCESS;
 
+pub const FIELD_MANAGER: &str = "muster";
 /// The server gives up on a write before we do, so one that timed out here cannot land later.
 const TIMEOUT: Duration = LONGEST_WRITE.saturating_add(Duration::from_secs(5));
 const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
+const STRICT: &str = "fieldValidation=Strict";
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone)]
 pub struct Client {
     pub(super) kube: kube::Client,
-    config: Arc<kube::Config>,
+    config: Arc<Config>,
     permit: Permit,
-    /// One step of the operator can be many writes.
-    slots: Arc<Semaphore>,
+    throttle: Option<Arc<Throttle>>,
 }
 
 /// The watch event that a write will cause. Until it has been seen, the cache is behind.
@@ -70,7 +75,7 @@ impl Client {
 
     /// That of the kubeconfig's context, or of the pod.
     pub fn namespace(&self) -> &str {
-        &self.config.default_namespace
+        &self.config.kube.default_namespace
     }
 
     /// Reads an object from the server, and not from any cache.
@@ -120,8 +125,24 @@ impl Client {
         list.items.into_iter().map(|item| item.into_object().map_err(Failure::Unknown)).collect()
     }
 
+    /// The objects of one name, in a namespace or in all. A role can grant this for that name alone.
+    pub async fn list_named<T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Vec<T>, Failure> {
+        let named = ListParams::default().fields(&format!("metadata.name={name}"));
+        Ok(self.send::<List<T>>(Request::new(kind.path(namespace)).list(&named)).await?.items)
+    }
+
     pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Echo, Failure> {
         self.write(kind, Method::POST, kind.path(namespace), JSON, object).await
+    }
+
+    /// As `create`, but the server refuses a field that it does not know, where it would drop it.
+    pub async fn create_strictly(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Echo, Failure> {
+        self.write(kind, Method::POST, format!("{}?{STRICT}", kind.path(namespace)), JSON, object).await
     }
 
     /// Replaces the version that `object` names, or creates it if it names none.
@@ -134,12 +155,18 @@ impl Client {
         }
     }
 
-    /// Has the server judge a create without making the object.
+    /// Makes an object unless it exists. Unlike a create, a role can grant this for one name alone.
+    pub async fn ensure(&self, kind: &'static Kind, key: &Key, metadata: Value) -> Result<Echo, Failure> {
+        let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": metadata});
+        object["metadata"]["name"] = json!(key.name);
+        self.write(kind, Method::PATCH, format!("{}/{}", kind.path(&key.namespace), key.name), APPLY, &object).await
+    }
+
+    /// Has the server judge a strict create without making the object.
     pub async fn dry_run(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<(), Failure> {
-        let options = kube::api::PostParams { dry_run: true, field_manager: None };
-        self.send::<IgnoredAny>(Request::new(kind.path(namespace)).create(&options, object.to_string().into_bytes()))
-            .await
-            .map(drop)
+        let request = http::Request::post(format!("{}?dryRun=All&{STRICT}", kind.path(namespace)));
+        let request = request.header(CONTENT_TYPE, JSON).body(object.to_string().into_bytes());
+        self.send::<IgnoredAny>(request.map_err(kube::core::request::Error::BuildRequest)).await.map(drop)
     }
 
     pub async fn patch(&self, patch: &Patch) -> Result<Echo, Failure> {
@@ -162,7 +189,7 @@ impl Client {
         format: &str,
         body: &Value,
     ) -> Result<Echo, Failure> {
-        let slot = self.slots.acquire().await;
+        let seat = self.seat().await?;
         let ticket = self.permit.begin().ok_or_else(|| Failure::Stale("this replica no longer leads".into()))?;
         let verb = match method {
             Method::POST => "create",
@@ -170,16 +197,16 @@ impl Client {
             Method::PATCH => "patch",
             _ => "delete",
         };
+        let joint = if path.contains('?') { '&' } else { '?' };
         let request = http::Request::builder()
             .method(method)
-            .uri(format!("{path}?timeout={}ms", ticket.timeout.as_millis()))
+            .uri(format!("{path}{joint}fieldManager={FIELD_MANAGER}&timeout={}ms", ticket.timeout.as_millis()))
             .header(CONTENT_TYPE, format)
             .header(ACCEPT, ONLY_METADATA)
             .body(body.to_string().into_bytes());
         let started = Instant::now();
-        let answer = self.exchange(request.map_err(kube::core::request::Error::BuildRequest)).await;
+        let answer = self.exchange(request.map_err(kube::core::request::Error::BuildRequest), seat).await;
         let took = started.elapsed();
-        drop(slot);
         // A server that has timed out may still be at work.
         if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
             ticket.answered();
@@ -203,16 +230,24 @@ impl Client {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: Built) -> Result<T, Failure> {
-        decode(&self.exchange(request).await?)
+        decode(&self.exchange(request, self.seat().await?).await?)
     }
 
-    async fn exchange(&self, request: Built) -> Result<http::Response<Vec<u8>>, Failure> {
+    async fn seat(&self) -> Result<Option<Seat<'_>>, Failure> {
+        OptionFuture::from(self.throttle.as_deref().map(Throttle::enter)).await.transpose()
+    }
+
+    async fn exchange(&self, request: Built, seat: Option<Seat<'_>>) -> Result<http::Response<Vec<u8>>, Failure> {
         let request = request.map_err(|error| Failure::Refused(error.to_string()))?;
-        timed(async {
+        let answer = timed(async {
             let (head, body) = self.kube.send(request.map(Into::into)).await?.into_parts();
             Ok(http::Response::from_parts(head, body.collect_bytes().await?.into()))
         })
-        .await
+        .await?;
+        if let Some((seat, pause)) = seat.zip(retry_after(&answer)) {
+            seat.was_refused(pause);
+        }
+        Ok(answer)
     }
 }
 

@@ -1,63 +1,56 @@
-//! Makes sure that no Muster is at work.
+//! Makes sure that neither Muster nor Kueue is at work.
 
 use std::time::Duration;
 
-use k8s_openapi::api::coordination::v1::LeaseSpec;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use tokio::time::Instant;
 
 use super::Error;
-use crate::api::meta::{Key, Object};
-use crate::api::{Body, Kind};
+use crate::api::Kind;
 use crate::cluster::client::Client;
-use crate::cluster::lease;
+use crate::cluster::lease::LEASE;
+use crate::cluster::rivals::Rivals;
 
-/// No Muster takes a longer one, so it is not waited out.
+/// No Muster takes a longer one.
 const LONGEST_LEASE: Duration = Duration::from_secs(3600);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Kueue's configuration is named after its release, and its Lease can be renamed, but this entry is always there.
+const KUEUES_WEBHOOK: &str = "vworkload.kb.io";
 
-#[derive(Deserialize)]
-struct Lease {
+#[derive(Clone, Deserialize)]
+struct Configuration {
     #[serde(default)]
-    spec: LeaseSpec,
+    webhooks: Vec<Named>,
 }
 
-impl Body for Lease {
-    const KIND: &'static Kind = &lease::LEASE;
+#[derive(Clone, Deserialize)]
+struct Named {
+    name: String,
 }
 
 /// An empty namespace stands for all. `guards` and `name` are those of the webhook's validating configuration.
+///
+/// It names Kueue only once it is sure that no Muster runs.
 pub async fn ensure_absent(client: &Client, namespace: &str, guards: &'static Kind, name: &str) -> Result<(), Error> {
-    // A leader whose permissions went first cannot give its lease up. No clock but this one is
-    // trusted, so a held lease is watched for its whole duration.
-    let (first, since) = (held_leases(client, namespace).await?, Instant::now());
-    loop {
-        let mut may_lead = false;
-        for Object { meta, body: Lease { spec }, .. } in held_leases(client, namespace).await? {
-            let duration = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
-            let renewed = first.iter().all(|old| old.meta.resource_version != meta.resource_version);
-            if renewed || duration > LONGEST_LEASE {
-                return Err(Error::Leader(spec.holder_identity.unwrap_or_default(), meta.key()));
-            }
-            may_lead |= since.elapsed() < duration + LOOK_EVERY;
+    // A leader whose permissions went first cannot give its lease up, so that is waited out.
+    let mut rivals = Rivals::new(client.clone(), LONGEST_LEASE);
+    let mut kueue = loop {
+        let found = rivals.look(namespace).await.map_err(|failure| Error::Read(&LEASE, failure.to_string()))?;
+        if let Some(muster) = found.iter().find(|rival| rival.is_alive && !rival.is_kueue()) {
+            return Err(Error::Leader(muster.to_string()));
         }
-        if !may_lead {
-            break;
+        if found.iter().all(|rival| rival.is_alive) {
+            break found.first().map(ToString::to_string);
         }
         tokio::time::sleep(LOOK_EVERY).await;
+    };
+    for listed in super::list_of::<Configuration>(client, guards).await? {
+        let found = listed.into_object_of(guards).map_err(|why| Error::Read(guards, why))?;
+        if *found.meta.name == *name {
+            return Err(Error::Webhook);
+        }
+        if found.body.webhooks.iter().any(|webhook| webhook.name == KUEUES_WEBHOOK) {
+            kueue.get_or_insert(format!("Kueue is still registered, by the {} {}", guards.name, found.meta.name));
+        }
     }
-    match client.get::<IgnoredAny>(guards, &Key::cluster(name)).await {
-        Ok(None) => Ok(()),
-        Ok(Some(_)) => Err(Error::Webhook),
-        Err(failure) => Err(Error::Read(guards, failure.to_string())),
-    }
-}
-
-async fn held_leases(client: &Client, namespace: &str) -> Result<Vec<Object<Lease>>, Error> {
-    let listed = client.list::<Lease>(namespace, "").await;
-    let mut leases = listed.map_err(|failure| Error::Read(Lease::KIND, failure.to_string()))?;
-    let is_held = |lease: &Lease| lease.spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
-    leases.retain(|lease| *lease.meta.name == *lease::NAME && is_held(&lease.body));
-    Ok(leases)
+    kueue.map(Error::Kueue).map_or(Ok(()), Err)
 }

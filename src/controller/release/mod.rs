@@ -1,9 +1,10 @@
-//! Lets go of everything that Muster holds, so that a cluster can do without it.
+//! Undoes what only Muster would undo, so that a cluster can do without it, and on request lets waiting work start.
 //!
 //! Like the controller, it decides each object's next write from the API alone (`plan`), so it can
-//! be interrupted and repeated. `absence` first makes sure that no Muster would undo its work.
+//! be interrupted and repeated. `absence` first makes sure that neither Muster nor Kueue would undo its work.
 
 mod absence;
+mod managers;
 mod plan;
 
 use std::collections::BTreeMap;
@@ -15,13 +16,14 @@ use futures::{StreamExt, stream};
 use super::act;
 use crate::api::adapter::{self, Adapter};
 use crate::api::builtin::{Job, Pod};
-use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor, Workload};
-use crate::api::meta::{Key, Meta, Object};
+use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
+use crate::api::meta::{Meta, Object};
 use crate::api::{Body, Kind};
-use crate::cluster::client::{Client, Failure};
+use crate::cluster::client::{Client, Echo, Failure};
 use crate::cluster::patch::Target;
 use crate::cluster::watch::{Absence, Change, Decoded, Watchable, optional_changes};
 pub use absence::ensure_absent;
+use managers::Managed;
 use plan::Snapshot;
 
 /// The kinds that every cluster has. The CRDs may be gone already.
@@ -33,12 +35,24 @@ const MOST_PASSES: usize = 20;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
 const LIST_TIMEOUT: Duration = Duration::from_secs(120);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// Lifts the gates of running work, and hands the status of Workloads over.
+    LeaveToKueue,
+    /// Also removes the finalizers.
+    CleanUp,
+    /// Also starts all waiting work.
+    Release,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read {}: {}", .0.plural, .1)]
     Read(&'static Kind, String),
-    #[error("{0} still leads, by the Lease {1}; stop Muster first")]
-    Leader(String, Key),
+    #[error("{0}; stop Muster first")]
+    Leader(String),
+    #[error("{0}, and the waiting work is its to start")]
+    Kueue(String),
     #[error(
         "the webhook is still registered; run `kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration muster`"
     )]
@@ -48,15 +62,16 @@ pub enum Error {
 }
 
 /// Says a line for each change, and for each object that is left waiting.
-pub async fn run(client: &Client, dry_run: bool, mut say: impl FnMut(String)) -> Result<(), Error> {
+pub async fn run(client: &Client, goal: Goal, dry_run: bool, mut say: impl FnMut(String)) -> Result<(), Error> {
     let (mut changes, mut refused) = (0, BTreeMap::new());
-    let mut plan = read(client).await?.plan();
-    for _ in 0..MOST_PASSES {
-        if dry_run || plan.moves.is_empty() {
-            break;
-        }
+    let mut plan = read(client, goal).await?.plan(goal);
+    let mut passes = 0;
+    while !dry_run && !plan.moves.is_empty() && passes < MOST_PASSES {
         let writes = plan.moves.iter().map(async |next| (next, act::perform(client, &next.action).await));
         let outcomes: Vec<_> = stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
+        // A throttled pass that got anywhere does not count, however many it takes.
+        let any = |is: fn(&Result<Echo, Failure>) -> bool| outcomes.iter().any(|(_, outcome)| is(outcome));
+        passes += usize::from(!(any(Result::is_ok) && any(|outcome| matches!(outcome, Err(Failure::Busy(_))))));
         let mut pause = Duration::ZERO;
         for (next, outcome) in outcomes {
             match outcome {
@@ -66,11 +81,12 @@ pub async fn run(client: &Client, dry_run: bool, mut say: impl FnMut(String)) ->
                 }
                 Ok(_) => {}
                 Err(Failure::Refused(why)) => drop(refused.insert(next.subject.clone(), why)),
-                Err(_) => pause = PAUSE_AFTER_FAILURE,
+                Err(Failure::Busy(asked)) => pause = pause.max(asked),
+                Err(_) => pause = pause.max(PAUSE_AFTER_FAILURE),
             }
         }
         tokio::time::sleep(pause).await;
-        plan = read(client).await?.plan();
+        plan = read(client, goal).await?.plan(goal);
         plan.moves.retain(|next| !refused.contains_key(&next.subject));
     }
     for next in plan.moves {
@@ -83,32 +99,38 @@ pub async fn run(client: &Client, dry_run: bool, mut say: impl FnMut(String)) ->
     }
     plan.left.into_iter().for_each(&mut say);
     refused.iter().for_each(|(subject, why)| say(format!("{subject}: failed: {why}")));
-    say(format!("Objects {}: {changes}", if dry_run { "to release" } else { "released" }));
+    let [to_do, done] = if goal == Goal::Release { ["to release", "released"] } else { ["to clean up", "cleaned up"] };
+    say(format!("Objects {}: {changes}", if dry_run { to_do } else { done }));
     if refused.is_empty() { Ok(()) } else { Err(Error::Incomplete(refused.len())) }
 }
 
-async fn read(client: &Client) -> Result<Snapshot, Error> {
-    let workloads = list::<Workload>(client).await?;
+async fn read(client: &Client, goal: Goal) -> Result<Snapshot, Error> {
     let guarded = [
-        guarded(&workloads),
         guarded(&list::<ClusterQueue>(client).await?),
         guarded(&list::<ResourceFlavor>(client).await?),
         guarded(&list::<AdmissionCheck>(client).await?),
     ];
-    let (mut unreadable, mut adapted) = (Vec::new(), Vec::new());
-    for Adapter { kind, .. } in adapter::all() {
-        let listed = list_of(client, kind).await?.into_iter();
-        adapted.extend(listed.filter_map(|one| one.into_object_of(kind).map_err(|why| unreadable.push(why)).ok()));
-    }
-    Ok(Snapshot {
-        adapted,
+    let mut unreadable = Vec::new();
+    let mut snapshot = Snapshot {
         guarded: guarded.into_iter().flatten().collect(),
-        workloads: readable(workloads, &mut unreadable).into_iter().map(|one| (one.meta.key(), one)).collect(),
-        groups: readable(list(client).await?, &mut unreadable).into_iter().map(|one| (one.meta.key(), one)).collect(),
-        jobs: readable(list(client).await?, &mut unreadable),
+        managed: readable(list::<Managed>(client).await?, &mut unreadable),
         pods: readable(list(client).await?, &mut unreadable),
-        unreadable,
-    })
+        ..Snapshot::default()
+    };
+    if goal == Goal::Release {
+        for Adapter { kind, .. } in adapter::all() {
+            let listed = list_of(client, kind).await?.into_iter();
+            snapshot
+                .adapted
+                .extend(listed.filter_map(|one| one.into_object_of(kind).map_err(|why| unreadable.push(why)).ok()));
+        }
+        snapshot.workloads =
+            readable(list(client).await?, &mut unreadable).into_iter().map(|one| (one.meta.key(), one)).collect();
+        snapshot.groups =
+            readable(list(client).await?, &mut unreadable).into_iter().map(|one| (one.meta.key(), one)).collect();
+        snapshot.jobs = readable(list(client).await?, &mut unreadable);
+    }
+    Ok(Snapshot { unreadable, ..snapshot })
 }
 
 async fn list<T: Body + Clone>(client: &Client) -> Result<Vec<Decoded<T>>, Error> {

@@ -1,13 +1,15 @@
 //! The next write to each object that Muster holds.
 //!
-//! Work that is let go here has no admission, so a later Muster would stop it. It therefore loses
-//! its Workload and the label that makes it Muster's. Running work keeps both, and is charged again.
+//! Work that is let go loses its Workload, whose lack of an admission would have a later Muster stop it. It keeps
+//! its queue label, so that it is adopted and charged instead.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Goal;
+use super::managers::Managed;
 use crate::api::adapter::{Adapted, State};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
@@ -20,8 +22,11 @@ use crate::controller::owner::{self, Holdable};
 use crate::controller::step::Action;
 use crate::controller::{adapted, job};
 
-/// Takes the place of a Job's queue label, and keeps its value.
+/// Marks work that was started without quota, with the name of its queue.
 const RELEASED_FROM: &str = "muster.dev/released-from";
+const REPLACEMENT_GATE: &str = "muster.dev/replacement";
+/// Kueue puts this beside the admission gate, and Muster lifts both at once.
+const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 /// A pod's gates and no more, so that no other field can make it unreadable.
 #[derive(Clone, Deserialize)]
@@ -40,9 +45,11 @@ impl Body for Gated {
     const KIND: &'static Kind = Pod::KIND;
 }
 
+#[derive(Default)]
 pub struct Snapshot {
-    /// All that has the finalizer.
+    /// The queues, flavors and checks that have the finalizer.
     pub guarded: Vec<(Target, Meta)>,
+    pub managed: Vec<Object<Managed>>,
     pub workloads: BTreeMap<Key, Object<Workload>>,
     pub groups: BTreeMap<Key, Object<PodGroup>>,
     pub jobs: Vec<Object<Job>>,
@@ -74,8 +81,17 @@ impl Plan {
     }
 }
 
-fn unqueued(queue: &str) -> Value {
-    json!({keys::QUEUE_NAME: null, RELEASED_FROM: queue})
+fn finalizers_but<'a>(meta: &'a Meta, name: &str) -> Option<Vec<&'a String>> {
+    let others: Vec<_> = meta.finalizers.iter().filter(|finalizer| *finalizer != name).collect();
+    (others.len() < meta.finalizers.len()).then_some(others)
+}
+
+fn gates_but<'a>(pod: &'a Object<Gated>, names: &[&str]) -> Vec<&'a Value> {
+    pod.body.spec.scheduling_gates.iter().filter(|gate| names.iter().all(|name| gate["name"] != *name)).collect()
+}
+
+fn has_gate(pod: &Object<Gated>, name: &str) -> bool {
+    pod.body.spec.scheduling_gates.iter().any(|gate| gate["name"] == name)
 }
 
 fn delete(workload: &Object<Workload>) -> Action {
@@ -83,15 +99,36 @@ fn delete(workload: &Object<Workload>) -> Action {
 }
 
 impl Snapshot {
-    pub fn plan(&self) -> Plan {
+    pub fn plan(&self, goal: Goal) -> Plan {
         let mut plan = Plan { left: self.unreadable.clone(), ..Plan::default() };
+        let unguarded = |meta, name| finalizers_but(meta, name).filter(|_| goal != Goal::LeaveToKueue);
         for (target, meta) in &self.guarded {
-            let others: Vec<_> = meta.finalizers.iter().filter(|finalizer| *finalizer != keys::IN_USE).collect();
-            plan.push(target, "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
+            if let Some(others) = unguarded(meta, keys::IN_USE) {
+                plan.push(target, "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
+            }
+        }
+        for workload in &self.managed {
+            let (others, managers) = (unguarded(&workload.meta, keys::IN_USE), workload.body.handed_over());
+            let effect = if others.is_some() { "finalizer removed" } else { "status handed over" };
+            let changes = [others.map(|it| ("finalizers", json!(it))), managers.map(|it| ("managedFields", json!(it)))];
+            if changes.iter().any(Option::is_some) {
+                let metadata = Value::from_iter(changes.into_iter().flatten());
+                plan.push(&Target::of(workload), effect, None, json!({"metadata": metadata}));
+            }
+        }
+        for pod in &self.pods {
+            // Kueue's finalizer on pods, which Muster would have taken off.
+            if let Some(others) = unguarded(&pod.meta, keys::MANAGED) {
+                plan.push(&Target::of(pod), "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
+            } else if has_gate(pod, REPLACEMENT_GATE) {
+                let last = json!({"spec": {"schedulingGates": gates_but(pod, &[REPLACEMENT_GATE])}});
+                plan.push(&Target::of(pod), "let through, since its work runs", None, last);
+            } else if goal == Goal::Release && has_gate(pod, keys::GATE) {
+                self.ungate(pod, &mut plan);
+            }
         }
         self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));
         self.adapted.iter().for_each(|object| self.let_go(object, &mut plan));
-        self.pods.iter().for_each(|pod| self.ungate(pod, &mut plan));
         for (key, Object { body: group, .. }) in &self.groups {
             if group.status.phase() == Phase::Pending && group.spec.subsets.iter().any(|set| set.template.is_some()) {
                 plan.left.push(format!("PodGroup {key}: left pending, because only Muster creates its pods"));
@@ -114,7 +151,7 @@ impl Snapshot {
         // An eviction is finished first, or the Job would keep the nodes and the size of an admission that is over.
         let writes = job::Writes { cache: &Cache::default(), job, workload };
         let preparation = writes.restore().filter(|_| writes.is_placed()).or(workload.map(delete));
-        let last = json!({"metadata": {"labels": unqueued(queue)}, "spec": {"suspend": false}});
+        let last = json!({"metadata": {"labels": {RELEASED_FROM: queue}}, "spec": {"suspend": false}});
         plan.push(&Target::of(job), "unsuspended", preparation, last);
     }
 
@@ -132,17 +169,13 @@ impl Snapshot {
         }
         let cache = Cache::default();
         let writes = adapted::Writes::new(&cache, object, workload);
-        let marks = json!({"metadata": {"labels": unqueued(queue), "annotations": {keys::HELD: null}}});
+        let marks = json!({"metadata": {"labels": {RELEASED_FROM: queue}, "annotations": {keys::HELD: null}}});
         let last = writes.set_hold(&body.adapter.rules.hold.released, [marks]);
         plan.push(&Target::of(object), "released", writes.restore().or(workload.map(delete)), last);
     }
 
     fn ungate(&self, pod: &Object<Gated>, plan: &mut Plan) {
-        let (meta, gates) = (&pod.meta, &pod.body.spec.scheduling_gates);
-        let others: Vec<_> = gates.iter().filter(|gate| gate["name"] != keys::GATE).collect();
-        if others.len() == gates.len() {
-            return;
-        }
+        let (meta, others) = (&pod.meta, gates_but(pod, &[keys::GATE, TOPOLOGY_GATE]));
         let named = |name: &str| meta.key().sibling(name);
         let own = self.workload(&owner::workload_key(Pod::KIND, meta));
         let batch = meta.annotations.get(keys::POD_GROUP_NAME).or(meta.labels.get(keys::POD_GROUP_NAME));
@@ -155,8 +188,7 @@ impl Snapshot {
         }
         // A batch that holds quota has other pods, which run.
         let unneeded = own.or(batch.filter(|workload| workload.body.status.reservation().is_none()));
-        // Its queue label stays, since a selector may name it.
-        let metadata = json!({"labels": {keys::MANAGED: null}, "annotations": {keys::WAITING: null}});
+        let metadata = json!({"annotations": {keys::WAITING: null}});
         let last = json!({"metadata": metadata, "spec": {"schedulingGates": others}});
         plan.push(&Target::of(pod), "gate lifted", unneeded.map(delete), last);
     }

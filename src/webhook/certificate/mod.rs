@@ -31,9 +31,7 @@ pub enum Source {
 pub enum Error {
     #[error("cannot load {CERTIFICATE} and {KEY} from {0}: {1}; check --webhook-cert-dir")]
     Files(PathBuf, io::Error),
-    #[error(
-        "cannot keep a certificate in the Secret {0}: {1}; check Muster's permissions, and create it empty if it is missing"
-    )]
+    #[error("cannot keep a certificate in the Secret {0}: {1}; check the right to get, create, patch and update it")]
     Secret(Key, Failure),
 }
 

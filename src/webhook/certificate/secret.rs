@@ -39,7 +39,7 @@ pub async fn sync(client: &Client, key: &Key) -> Result<(Issued, RustlsConfig), 
     let trusted =
         webhooks.first().and_then(|webhook| ByteString::deserialize(&webhook["clientConfig"]["caBundle"]).ok());
     let trusted = String::from_utf8(trusted.unwrap_or_default().0).unwrap_or_default();
-    let (issued, tls) = renewed(client, key, &hosts, &trusted).await?;
+    let (issued, tls) = renewed(client, key, &hosts, &trusted, &configurations[0].1).await?;
 
     let bundle = json!(ByteString(issued.authorities.clone().into()));
     for (kind, found) in configurations {
@@ -63,9 +63,27 @@ fn host(webhook: &Value) -> Option<String> {
     }
 }
 
-/// What is `trusted` now is what replicas serve, even if the Secret has been emptied.
-async fn renewed(client: &Client, key: &Key, hosts: &str, trusted: &str) -> Result<(Issued, RustlsConfig), Failure> {
-    let (mut secret, now): (Secret, _) = (client.get(&SECRET, key).await?.unwrap_or_default(), Timestamp::now());
+/// A Secret that is missing is made as a part of the same release as `sibling`, so that Helm still upgrades and removes it.
+async fn fetch(client: &Client, key: &Key, sibling: &Value) -> Result<Secret, Failure> {
+    if let Some(secret) = client.get(&SECRET, key).await? {
+        return Ok(secret);
+    }
+    let mut notes = sibling["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    notes.retain(|name, _| name.starts_with("meta.helm.sh/"));
+    let labels = sibling["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+    client.ensure(&SECRET, key, json!({"labels": labels, "annotations": notes})).await?;
+    client.get(&SECRET, key).await?.ok_or_else(|| Failure::Stale(format!("the Secret {key} was deleted again")))
+}
+
+/// What is `trusted` now is what replicas serve, even if the Secret has been emptied or deleted.
+async fn renewed(
+    client: &Client,
+    key: &Key,
+    hosts: &str,
+    trusted: &str,
+    sibling: &Value,
+) -> Result<(Issued, RustlsConfig), Failure> {
+    let (mut secret, now) = (fetch(client, key, sibling).await?, Timestamp::now());
     let load = |issued: &Issued| RustlsConfig::from_pem(issued.certificate.clone().into(), issued.key.clone().into());
     if let Some(stored) = read(&secret).filter(|stored| stored.will_do(hosts, now))
         && let Ok(tls) = load(&stored).await
@@ -78,7 +96,6 @@ async fn renewed(client: &Client, key: &Key, hosts: &str, trusted: &str) -> Resu
     secret.data.get_or_insert_default().extend(files.map(|(name, pem)| (name.into(), ByteString(pem.clone().into()))));
     let notes = [(HOSTS.into(), issued.hosts.clone()), (EXPIRES.into(), issued.expires.to_string())];
     secret.metadata.annotations.get_or_insert_default().extend(notes);
-    secret.metadata.name = Some(key.name.to_string());
     client.store(&SECRET, key, &json!(secret)).await?;
     let tls = load(&issued).await.map_err(|error| Failure::Refused(error.to_string()))?;
     Ok((issued, tls))

@@ -14,14 +14,16 @@ use super::*;
 struct Page {
     child: Child,
     address: String,
+    token: String,
 }
 
 impl Page {
     fn serve(story: &Story, desk: &Desk) -> Self {
         let child = desk.muster(&format!("ui --port 0 -n {}", story.namespace)).stdout(Stdio::piped()).spawn().unwrap();
-        let mut page = Self { child, address: String::new() };
+        let mut page = Self { child, address: String::new(), token: String::new() };
         let greeting = BufReader::new(page.child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         page.address = greeting.split('/').nth(2).unwrap().into();
+        page.token = greeting.split('/').nth(3).unwrap().into();
         page
     }
 
@@ -44,22 +46,28 @@ impl Drop for Page {
 }
 
 #[test]
-fn it_only_reads_and_answers_only_to_local_names() {
+fn it_only_reads_and_answers_only_to_local_names_and_its_token() {
     let story = Story::begin();
     story.submit(job("train", 1, pod(1))).workload().waits_for("Misconfigured");
     let desk = Desk::of_admin(&story);
     let page = Page::serve(&story, &desk);
     assert!(page.address.starts_with("127.0.0.1:"), "{}", page.address);
+    let (index, board) = (format!("GET /{}/", page.token), format!("GET /{}/data/board", page.token));
     for host in [&page.address, "localhost:9000"] {
-        assert_says(&page.ask("GET /data/board", host), &["200 OK", "default-src 'none'", r#""name":"job/train""#]);
+        assert_says(&page.ask(&board, host), &["200 OK", "default-src 'none'", r#""name":"job/train""#]);
     }
     for host in ["example.com", "localhost.example.com", "127.0.0.1.example.com:8090", "example.com@localhost", ""] {
-        for request in ["GET /", "GET /data/board"] {
+        for request in [&index, &board] {
             let reply = page.ask(request, host);
             assert!(reply.starts_with("HTTP/1.1 403") && !reply.contains("train"), "{host:?} got {reply}");
         }
     }
-    assert!(page.ask("POST /data/board", &page.address).starts_with("HTTP/1.1 405"));
+    let anothers = Page::serve(&story, &desk).token.clone();
+    for path in ["/".into(), "/data/board".into(), "//data/board".into(), format!("/{anothers}/data/board")] {
+        let reply = page.ask(&format!("GET {path}"), &page.address);
+        assert!(reply.starts_with("HTTP/1.1 403") && !reply.contains("train"), "{path} got {reply}");
+    }
+    assert!(page.ask(&board.replace("GET", "POST"), &page.address).starts_with("HTTP/1.1 405"));
 }
 
 #[test]
@@ -77,7 +85,7 @@ fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
 
     let desk = Desk::of_admin(&story);
     let (page, mut browser) = (Page::serve(&story, &desk), Browser::start(1280, 900).unwrap());
-    let origin = format!("http://{}/", page.address);
+    let origin = format!("http://{}/{}/", page.address, page.token);
     browser.open(&origin).unwrap();
     let shows = |browser: &mut Browser, id: &str, text: &str| {
         browser.until(&format!("document.getElementById('{id}').textContent.includes({})", json!(text))).unwrap();

@@ -13,6 +13,12 @@ impl Story {
     #[track_caller]
     pub fn replicas(&self, lease_seconds: u64) -> Replicas<'static> {
         self.kill_muster();
+        // Each of these would be waited out: the Lease of an earlier story's leader, and one that is missing.
+        let leases = |namespace: &str| server().client().of(LEASE, namespace);
+        for old in leases("").list("").unwrap().iter().filter(|lease| lease.name() == "muster") {
+            leases(old.text("/metadata/namespace")).delete("muster", &DeleteParams::default()).unwrap();
+        }
+        self.create(manifest(LEASE, "muster"));
         Replicas::start(server(), &self.namespace, lease_seconds).unwrap()
     }
 }
