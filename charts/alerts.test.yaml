@@ -22,6 +22,7 @@ tests:
       - {series: 'muster_api_writes_total{result="stale"}', values: 0+50x90}
       - {series: 'muster_api_writes_total{result="refused"}', values: 0+50x90}
       - {series: 'muster_api_writes_total{result="unknown"}', values: 0+5x90}
+      - {series: muster_api_throttled_requests_total, values: 0+0x80 30+0x9}
       - {series: 'muster_watch_errors_total{resource="pods"}', values: 0+0x75 8+0x14}
       - {series: muster_webhook_certificate_expiry_timestamp_seconds, values: 2592000+0x90}
       - {series: 'kueue_cluster_queue_status{cluster_queue="unused", status="pending"}', values: 1+0x90}
@@ -41,6 +42,7 @@ tests:
       - {series: 'muster_leader{pod="b"}', values: 1+0x90}
       - {series: 'muster_api_writes_total{result="ok"}', values: 0+75x90}
       - {series: 'muster_api_writes_total{result="throttled"}', values: 0+25x90}
+      - {series: muster_api_throttled_requests_total, values: 0+10x90}
       - {series: 'muster_watch_errors_total{resource="pods"}', values: 0+2x90}
       - {series: muster_webhook_certificate_expiry_timestamp_seconds, values: 86400+0x90}
       - {series: 'kueue_cluster_queue_status{cluster_queue="a", status="pending"}', values: 1+0x90}
@@ -54,6 +56,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="MusterHasSeveralLeaders"}', value: 1}
           - {labels: '{alertname="MusterWritesFail"}', value: 1}
+          - {labels: '{alertname="MusterIsThrottled"}', value: 1}
           - {labels: '{alertname="MusterWatchKeepsBreaking"}', value: 1}
           - {labels: '{alertname="MusterCertificateExpires"}', value: 1}
           - {labels: '{alertname="MusterClusterQueueInactive"}', value: 1}

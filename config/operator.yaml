@@ -1,5 +1,19 @@
 # Generated from charts/muster by `make manifests`.
 ---
+# GKE admits pods of this class only where a ResourceQuota covers it. The number is not meant to bind.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: muster
+  namespace: "muster-system"
+  labels:
+    app.kubernetes.io/name: muster
+spec:
+  hard: {pods: 1k}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -52,6 +66,7 @@ spec:
         app.kubernetes.io/name: muster
     spec:
       serviceAccountName: muster
+      priorityClassName: "system-cluster-critical"
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true

@@ -19,6 +19,8 @@ rules:
   - {apiGroups: [""], resources: [limitranges, namespaces, nodes, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
   - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [list, watch]}
   - apiGroups: [kueue.x-k8s.io]
     resources: [cohorts, provisioningrequestconfigs, workloadpriorityclasses]
@@ -37,6 +39,7 @@ rules:
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [get, list, watch]}
   - {apiGroups: [muster.dev], resources: [podgroups/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # The kinds that are queued by a description.
   - {apiGroups: ["kubeflow.org"], resources: ["jaxjobs"], verbs: [get, list, watch, patch]}
@@ -64,8 +67,11 @@ rules:
   - {apiGroups: [batch], resources: [jobs/finalizers], verbs: [update]}
   - {apiGroups: [muster.dev], resources: [podgroups/finalizers], verbs: [update]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads/finalizers], verbs: [update]}
-  # The webhook follows a pod's owners.
+  # The webhook follows the owners of pods and Jobs.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get]}
+  # Standing by while Kueue, or a Muster in another namespace, leads.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster, c1f6bfd2.kueue.x-k8s.io], verbs: [list]}
   # Publishing the webhook's authority.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -90,10 +96,10 @@ metadata:
   labels:
     app.kubernetes.io/name: muster
 rules:
-  # A create cannot be limited by name.
+  # A POST cannot be limited by name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster], verbs: [get, update]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [muster-webhook], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [muster-webhook], verbs: [get, create, patch, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

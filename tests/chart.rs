@@ -17,9 +17,13 @@ fn run(program: &str, arguments: &[&str]) -> Result<String, String> {
 }
 
 fn render(values: Value) -> Result<Vec<Value>, String> {
+    render_chart("charts/muster", values)
+}
+
+fn render_chart(chart: &str, values: Value) -> Result<Vec<Value>, String> {
     let helm = run("e2e/scripts/programs.sh", &["helm"]).unwrap();
     let values = format!("--set-json={values}");
-    let arguments = ["template", "any", "charts/muster", "--namespace=batch", "--kube-version=1.34.0", &values];
+    let arguments = ["template", "any", chart, "--namespace=batch", "--kube-version=1.34.0", &values];
     Ok(serde_saphyr::from_multiple(&run(helm.trim().strip_prefix("helm=").unwrap(), &arguments)?).unwrap())
 }
 
@@ -31,9 +35,13 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().unwrap()
 }
 
+fn pod<'a>(all: &'a [Value], kind: &'a str) -> &'a Value {
+    &of_kind(all, kind).next().unwrap()["spec"]["template"]["spec"]
+}
+
 fn flags(values: Value) -> Vec<String> {
     let all = render(values).unwrap();
-    let arguments = &of_kind(&all, "Deployment").next().unwrap()["spec"]["template"]["spec"]["containers"][0]["args"];
+    let arguments = &pod(&all, "Deployment")["containers"][0]["args"];
     items(arguments)[1..].iter().map(|flag| flag.as_str().unwrap().into()).collect()
 }
 
@@ -91,6 +99,8 @@ fn a_wrong_value_is_refused_by_name() {
         (json!({"leaseSeconds": 1}), "leaseSeconds"),
         (json!({"maxDrainSeconds": "10m"}), "maxDrainSeconds"),
         (json!({"kinds": {"Widget": {"apiVersion": "example.com/v1", "resource": "*", "hold": {}}}}), "resource"),
+        (json!({"webhookPort": 443}), "webhookPort"),
+        (json!({"podLabels": {"kueue.x-k8s.io/queue-name": "main"}}), "queue-name"),
         (json!({"coscheduling": "false"}), "coscheduling"),
         (json!({"fairSharingStrategies": ["Fair"]}), "fairSharingStrategies"),
     ] {
@@ -111,7 +121,7 @@ fn own_kinds() -> Value {
 
 #[test]
 fn the_roles_and_the_flag_follow_the_kinds() {
-    let all = render(json!({"kinds": own_kinds()})).unwrap();
+    let all = render(json!({"kinds": own_kinds(), "uninstall": {"release": true}})).unwrap();
     let verbs = |role: &str, resource: &str| {
         let role = of_kind(&all, "ClusterRole").find(|one| one["metadata"]["name"] == role).unwrap();
         let rules = items(&role["rules"]).iter().filter(|rule| items(&rule["resources"]).contains(&json!(resource)));
@@ -129,7 +139,7 @@ fn the_roles_and_the_flag_follow_the_kinds() {
 }
 
 #[test]
-fn the_webhooks_are_the_binarys_less_musters_own_namespace() {
+fn the_webhooks_are_the_binarys_less_unlabelled_objects_in_musters_own_namespace() {
     let shipped: Value = serde_saphyr::from_str(include_str!("../src/api/adapter/shipped.yaml")).unwrap();
     let none = Value::from_iter(shipped["standard"].as_object().unwrap().keys().map(|kind| (kind.clone(), false)));
     for (coscheduling, kinds) in [(false, json!({})), (true, own_kinds()), (false, none)] {
@@ -138,10 +148,15 @@ fn the_webhooks_are_the_binarys_less_musters_own_namespace() {
         let mut printed: Vec<Value> = serde_saphyr::from_multiple(&printed).unwrap();
         for webhook in printed.iter_mut().flat_map(|one| one["webhooks"].as_array_mut().unwrap()) {
             assert!(webhook["clientConfig"].get("caBundle").is_none(), "an upgrade would wipe the live one");
-            webhook["namespaceSelector"]["matchExpressions"] =
-                json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch"]}]);
+            if webhook.get("objectSelector").is_none() {
+                webhook["namespaceSelector"]["matchExpressions"] =
+                    json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch"]}]);
+            }
         }
         let all = render(json!({"coscheduling": coscheduling, "kinds": kinds})).unwrap();
+        for configuration in of_kind(&all, "WebhookConfiguration") {
+            assert_eq!(configuration["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
+        }
         let rendered: Vec<_> = of_kind(&all, "WebhookConfiguration").map(|one| &one["webhooks"]).collect();
         assert_eq!(rendered, [&printed[0]["webhooks"], &printed[1]["webhooks"]]);
     }
@@ -153,7 +168,7 @@ fn with_cert_manager_the_pods_mount_the_certificate_whose_authority_is_injected(
         let all = render(json!({"certManager": {"enabled": true, "issuerRef": issuer}})).unwrap();
         let serving = of_kind(&all, "Certificate").find(|one| one["metadata"]["name"] == "muster-webhook").unwrap();
         assert_eq!(serving["spec"]["dnsNames"], json!(["muster.batch.svc"]));
-        let pod = &of_kind(&all, "Deployment").next().unwrap()["spec"]["template"]["spec"];
+        let pod = pod(&all, "Deployment");
         assert_eq!(pod["volumes"][0]["secret"]["secretName"], serving["spec"]["secretName"]);
         let injected = of_kind(&all, "WebhookConfiguration")
             .map(|one| &one["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]);
@@ -181,10 +196,54 @@ fn the_monitoring_objects_carry_the_files_and_scrape_a_port_of_the_service() {
 }
 
 #[test]
-fn only_the_uninstall_uses_hooks_and_a_value_turns_it_off() {
-    for (release, wanted) in [(true, vec!["post-delete"]), (false, vec![])] {
-        let all = render(json!({"uninstall": {"release": release}})).unwrap();
+fn only_the_uninstall_uses_hooks_and_it_starts_work_only_on_request() {
+    for (values, command) in [(json!({}), "clean-up"), (json!({"uninstall": {"release": true}}), "release")] {
+        let all = render(values).unwrap();
         let hooks = all.iter().filter_map(|one| one["metadata"]["annotations"]["helm.sh/hook"].as_str());
-        assert_eq!(hooks.collect::<BTreeSet<_>>(), BTreeSet::from_iter(wanted));
+        assert_eq!(hooks.collect::<BTreeSet<_>>(), BTreeSet::from(["post-delete"]));
+        assert_eq!(pod(&all, "Job")["containers"][0]["args"], json!([command]));
+        assert_eq!(pod(&all, "Job").get("priorityClassName"), None);
+    }
+}
+
+#[test]
+fn the_replicas_outrank_batch_pods_under_a_quota_for_their_class() {
+    let all = render(json!({})).unwrap();
+    assert_eq!(pod(&all, "Deployment")["priorityClassName"], "system-cluster-critical");
+    let scope = &of_kind(&all, "ResourceQuota").next().unwrap()["spec"]["scopeSelector"]["matchExpressions"];
+    assert_eq!(
+        *scope,
+        json!([{"scopeName": "PriorityClass", "operator": "In", "values": ["system-cluster-critical"]}])
+    );
+    for class in ["", "ours"] {
+        let all = render(json!({"priorityClassName": class})).unwrap();
+        assert_eq!(pod(&all, "Deployment")["priorityClassName"].as_str().unwrap_or_default(), class);
+        assert_eq!(of_kind(&all, "ResourceQuota").count(), 0);
+    }
+}
+
+#[test]
+fn it_can_be_a_subchart_with_ports_of_its_own() {
+    let parent = tempfile::tempdir().unwrap();
+    let dependency = json!({"name": "muster", "version": env!("CARGO_PKG_VERSION"), "condition": "muster.enabled"});
+    let chart = json!({"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [dependency]});
+    std::fs::write(parent.path().join("Chart.yaml"), chart.to_string()).unwrap();
+    std::fs::create_dir(parent.path().join("charts")).unwrap();
+    assert!(
+        Command::new("cp")
+            .current_dir(TOP)
+            .args(["-r", "charts/muster"])
+            .arg(parent.path().join("charts"))
+            .status()
+            .unwrap()
+            .success()
+    );
+
+    let values = json!({"muster": {"enabled": true, "webhookPort": 10250, "httpPort": 8088}});
+    let all = render_chart(parent.path().to_str().unwrap(), values).unwrap();
+    let container = &pod(&all, "Deployment")["containers"][0];
+    for (port, name, number) in [(0, "http", 8088), (1, "webhook", 10250)] {
+        assert_eq!(container["ports"][port], json!({"name": name, "containerPort": number}));
+        assert!(items(&container["args"]).contains(&json!(format!("--{name}-address=0.0.0.0:{number}"))));
     }
 }

@@ -34,6 +34,9 @@ kinds: {}
 logLevel: info
 # Use "[::]" where pods have only IPv6 addresses.
 bindAddress: 0.0.0.0
+# The pods' ports. The Service's stay 443 and 8081.
+webhookPort: 9443
+httpPort: 8081
 
 crds:
   install: true
@@ -53,8 +56,8 @@ rbac:
   ownerKinds: []
 
 uninstall:
-  # Run `muster release` after `helm uninstall`, which lets all waiting work start.
-  release: true
+  # End `helm uninstall` with `muster release`, which starts all waiting work, and not with `muster clean-up`.
+  release: false
 
 monitoring:
   serviceMonitor:
@@ -86,7 +89,8 @@ podSecurityContext:
   seccompProfile:
     type: RuntimeDefault
 
-priorityClassName: ""
+# While no replica runs, no queued work can be created, so batch pods must not preempt them.
+priorityClassName: system-cluster-critical
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}

@@ -25,6 +25,14 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of Muster's writes are throttled or fail."
           description: Look at the load and the health of the API server.
+      - alert: MusterIsThrottled
+        # It narrows its requests until few are refused, so their share says little.
+        expr: sum(increase(muster_api_throttled_requests_total[5m])) > 5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server keeps throttling Muster, so work starts more slowly.
+          description: Give the priority level that its ServiceAccount falls under more seats.
       - alert: MusterWatchKeepsBreaking
         expr: sum by (resource) (increase(muster_watch_errors_total[5m])) > 3
         for: 10m

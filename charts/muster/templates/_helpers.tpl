@@ -25,9 +25,14 @@ subjects:
   - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .namespace | quote }}}
 {{- end }}
 
+{{/* The rule that shows whether Muster or Kueue leads anywhere. */}}
+{{- define "muster.leases" -}}
+{apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster, c1f6bfd2.kueue.x-k8s.io], verbs: [list]}
+{{- end }}
+
 {{/* What the operator's pods and the uninstall's pod share. */}}
 {{- define "muster.pod" -}}
-{{- $settings := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" -}}
+{{- $settings := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" -}}
 securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 {{- range $field, $value := $settings }}
 {{- if $value }}
@@ -54,6 +59,7 @@ resources: {{- toYaml .Values.resources | nindent 2 }}
 {{- range $name, $wish := .Values.kinds }}
   {{- $known := get $shipped.standard $name | default (get $shipped.optional $name) }}
   {{- if kindIs "map" $wish }}{{ $_ := set $chosen $name $wish }}
+  {{- else if and (not $wish) (hasKey ($shipped.refused | default dict) $name) }}{{ $_ := unset $chosen $name }}
   {{- else if not $known }}{{ fail (printf "kinds.%s needs a description, since none is shipped" $name) }}
   {{- else if $wish }}{{ $_ := set $chosen $name $known }}
   {{- else }}{{ $_ := unset $chosen $name }}

@@ -1,4 +1,6 @@
-{{- $names := dict "name" "muster" "namespace" .Release.Namespace -}}
+{{- $names := dict "name" "muster" "namespace" .Release.Namespace }}
+{{- $httpPort := .Values.httpPort | default 8081 }}
+{{- $webhookPort := .Values.webhookPort | default 9443 -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "muster.metadata" $names | nindent 2 }}
@@ -16,6 +18,9 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: muster
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       {{- include "muster.pod" . | nindent 6 }}
       affinity:
         {{- with .Values.affinity }}
@@ -35,8 +40,8 @@ spec:
           args:
             - run
             - --namespace={{ .Release.Namespace }}
-            - --http-address={{ .Values.bindAddress }}:8081
-            - --webhook-address={{ .Values.bindAddress }}:9443
+            - --http-address={{ .Values.bindAddress }}:{{ $httpPort }}
+            - --webhook-address={{ .Values.bindAddress }}:{{ $webhookPort }}
             {{- if .Values.certManager.enabled }}
             - --webhook-cert-dir=/etc/muster/tls
             {{- else }}
@@ -63,8 +68,8 @@ spec:
           env:
             - {name: RUST_LOG, value: {{ quote .Values.logLevel }}}
           ports:
-            - {name: http, containerPort: 8081}
-            - {name: webhook, containerPort: 9443}
+            - {name: http, containerPort: {{ $httpPort }}}
+            - {name: webhook, containerPort: {{ $webhookPort }}}
           # It serves nothing until it has reached the API server.
           startupProbe:
             httpGet: {path: /healthz, port: http}
@@ -99,6 +104,18 @@ spec:
   ports:
     - {name: webhook, port: 443, targetPort: webhook}
     - {name: http, port: 8081, targetPort: http}
+{{- if and (hasPrefix "system-" (.Values.priorityClassName | default "")) (ne .Release.Namespace "kube-system") }}
+---
+# GKE admits pods of this class only where a ResourceQuota covers it. The number is not meant to bind.
+apiVersion: v1
+kind: ResourceQuota
+metadata: {{- include "muster.metadata" $names | nindent 2 }}
+spec:
+  hard: {pods: 1k}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ quote .Values.priorityClassName }}]}
+{{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1

@@ -11,6 +11,8 @@ rules:
   - {apiGroups: [""], resources: [limitranges, namespaces, nodes, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
   - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [list, watch]}
   - apiGroups: [kueue.x-k8s.io]
     resources: [cohorts, provisioningrequestconfigs, workloadpriorityclasses]
@@ -29,11 +31,15 @@ rules:
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [get, list, watch]}
   - {apiGroups: [muster.dev], resources: [podgroups/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # The kinds that are queued by a description.
   {{- range include "muster.kinds" . | fromYaml }}
   - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, patch]}
   - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ print .resource "/finalizers" | quote }}], verbs: [update]}
+  {{- if .hold.force }}
+  - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ print .resource "/status" | quote }}], verbs: [patch]}
+  {{- end }}
   {{- if .podsLike }}
   - {apiGroups: [tekton.dev], resources: [pipelines, tasks], verbs: [list, watch]}
   - {apiGroups: [tekton.dev], resources: [taskruns], verbs: [get]}
@@ -46,11 +52,14 @@ rules:
   - {apiGroups: [batch], resources: [jobs/finalizers], verbs: [update]}
   - {apiGroups: [muster.dev], resources: [podgroups/finalizers], verbs: [update]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads/finalizers], verbs: [update]}
-  # The webhook follows a pod's owners.
+  # The webhook follows the owners of pods and Jobs.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get]}
   {{- range .Values.rbac.ownerKinds }}
   - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [get]}
   {{- end }}
+  # Standing by while Kueue, or a Muster in another namespace, leads.
+  - {{ include "muster.leases" . }}
   {{- if not .Values.certManager.enabled }}
   # Publishing the webhook's authority.
   - apiGroups: [admissionregistration.k8s.io]
@@ -65,11 +74,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "muster.metadata" $names | nindent 2 }}
 rules:
-  # A create cannot be limited by name.
+  # A POST cannot be limited by name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster], verbs: [get, update]}
   {{- if not .Values.certManager.enabled }}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [muster-webhook], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [muster-webhook], verbs: [get, create, patch, update]}
   {{- end }}
 ---
 {{ include "muster.binding" (merge (dict "kind" "Role") $names) }}

@@ -1,4 +1,3 @@
-{{- if .Values.uninstall.release }}
 {{- /* It runs after all else is deleted, so it brings its own permissions. A failed run is left for its log. */}}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $names := dict "name" "muster-release" "account" "muster-release" "namespace" .Release.Namespace "annotations" $hook }}
@@ -11,26 +10,22 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "muster.metadata" (omit $names "namespace") | nindent 2 }}
 rules:
-  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors], verbs: [list, patch]}
-  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, patch, delete]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors, workloads], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  # Whether Muster or Kueue still runs.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}
+  - {{ include "muster.leases" . }}
+  {{- if .Values.uninstall.release }}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [delete]}
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, patch]}
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
   {{- range include "muster.kinds" . | fromYaml }}
   - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ quote .resource }}], verbs: [get, list, patch]}
   {{- end }}
-  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [muster], verbs: [get]}
+  {{- end }}
 ---
 {{ include "muster.binding" (merge (dict "kind" "ClusterRole") $names) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {{- include "muster.metadata" $names | nindent 2 }}
-rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
----
-{{ include "muster.binding" (merge (dict "kind" "Role") $names) }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -45,12 +40,11 @@ spec:
     spec:
       serviceAccountName: muster-release
       restartPolicy: Never
+      {{- /* It has no priority class, so that it preempts nothing. */}}
       {{- include "muster.pod" . | nindent 6 }}
       containers:
         - name: release
           {{- include "muster.container" . | nindent 10 }}
           args:
-            - release
-            - --namespace={{ .Release.Namespace }}
+            - {{ ternary "release" "clean-up" .Values.uninstall.release }}
             {{- include "muster.kindsFlag" . | nindent 12 }}
-{{- end }}

@@ -2,9 +2,20 @@
 {{- $printed := .Files.Get "files/webhooks.yaml" }}
 {{- if .Values.coscheduling }}{{ $printed = .Files.Get "files/webhooks-coscheduling.yaml" }}{{ end }}
 {{- $notOurs := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list .Release.Namespace) }}
-{{- $names := dict "name" "muster" }}
+{{- /* Without this, AKS edits each namespaceSelector, and the next upgrade conflicts with it. */}}
+{{- $names := dict "name" "muster" "annotations" (dict "admissions.enforcer/disabled" "true") }}
 {{- if .Values.certManager.enabled }}
-  {{- $_ := set $names "annotations" (dict "cert-manager.io/inject-ca-from" (print .Release.Namespace "/muster-webhook")) }}
+  {{- $_ := set $names.annotations "cert-manager.io/inject-ca-from" (print .Release.Namespace "/muster-webhook") }}
+{{- end }}
+{{- /* Beside Kueue, Muster would only stand by, while its webhook refused all that Kueue starts. */}}
+{{- if .Release.IsInstall }}
+  {{- range $found := (lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" "").items }}
+    {{- range $found.webhooks }}
+      {{- if eq .name "vworkload.kb.io" }}
+        {{- fail (printf "Kueue is still registered, by the ValidatingWebhookConfiguration %s. Stop it first, as docs/migration.md says." $found.metadata.name) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
 {{- end }}
 {{- range splitList "\n---\n" $printed }}
   {{- $configuration := fromYaml . }}
@@ -22,10 +33,12 @@
     {{- end }}
     {{- if .rules }}{{ $webhooks = append $webhooks . }}{{ end }}
     {{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
-    {{- /* Muster's own pods must start while it is down, whatever labels they or their namespace get. */}}
-    {{- $selector := .namespaceSelector | default dict }}
-    {{- $_ := set $selector "matchExpressions" (append ($selector.matchExpressions | default list) $notOurs) }}
-    {{- $_ := set . "namespaceSelector" $selector }}
+    {{- /* Muster's own pods must start while it is down. They have no label that an entry selects. */}}
+    {{- if not .objectSelector }}
+      {{- $selector := .namespaceSelector | default dict }}
+      {{- $_ := set $selector "matchExpressions" (append ($selector.matchExpressions | default list) $notOurs) }}
+      {{- $_ := set . "namespaceSelector" $selector }}
+    {{- end }}
   {{- end }}
   {{- $_ := set $configuration "webhooks" $webhooks }}
 ---
