@@ -18,15 +18,12 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.controllerName
       name: Controller
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=='Active')].status
       name: Active
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1beta2
     schema:

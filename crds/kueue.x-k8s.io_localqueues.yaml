@@ -20,23 +20,18 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.clusterQueue
       name: ClusterQueue
-      priority: 0
       type: string
     - jsonPath: .status.pendingWorkloads
       name: Pending Workloads
-      priority: 0
       type: integer
     - jsonPath: .status.admittedWorkloads
       name: Admitted Workloads
-      priority: 0
       type: integer
     - jsonPath: .status.conditions[?(@.type=='Active')].reason
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1beta2
     schema:

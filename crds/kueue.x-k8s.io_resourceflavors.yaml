@@ -20,7 +20,6 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1beta2
     schema:

@@ -18,11 +18,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .value
       name: Value
-      priority: 0
       type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1beta2
     schema:
@@ -44,6 +42,8 @@ spec:
           value:
             description: Higher goes first.
             format: int32
+            maximum: 2147483647
+            minimum: -2147483648
             type: integer
         required:
         - value

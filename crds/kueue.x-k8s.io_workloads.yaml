@@ -18,23 +18,18 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.queueName
       name: Queue
-      priority: 0
       type: string
     - jsonPath: .status.admission.clusterQueue
       name: Reserved in
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=='Admitted')].status
       name: Admitted
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=='Finished')].status
       name: Finished
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=='QuotaReserved')].reason
       name: Reason
-      priority: 0
       type: string
     - jsonPath: .spec.priority
       name: Priority
@@ -46,7 +41,6 @@ spec:
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1beta2
     schema:
@@ -112,6 +106,8 @@ spec:
                           type: string
                         podSetSliceSize:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         podsetSliceRequiredTopologyConstraints:
                           items:
@@ -124,6 +120,8 @@ spec:
                           type: string
                         subGroupCount:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         subGroupIndexLabel:
                           type: string
@@ -154,6 +152,8 @@ spec:
               priority:
                 description: Higher goes first, and may preempt lower. Absent means 0.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               priorityClassRef:
                 description: Where the priority came from.

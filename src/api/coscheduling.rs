@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::crd::{clamped, clamped_count};
 use super::kind;
 use super::meta::Stamp;
 use super::quantity::ResourceList;
@@ -19,8 +20,10 @@ kind!(PodGroup, "scheduling.x-k8s.io", "v1alpha1", "podgroups");
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Spec {
+    #[serde(deserialize_with = "clamped")]
     pub min_member: i32,
     pub min_resources: ResourceList,
+    #[serde(deserialize_with = "clamped")]
     pub schedule_timeout_seconds: i32,
 }
 
@@ -28,8 +31,11 @@ pub struct Spec {
 #[serde(rename_all = "camelCase", default)]
 pub struct Status {
     pub phase: Phase,
+    #[serde(deserialize_with = "clamped_count")]
     pub running: u32,
+    #[serde(deserialize_with = "clamped_count")]
     pub succeeded: u32,
+    #[serde(deserialize_with = "clamped_count")]
     pub failed: u32,
     pub schedule_start_time: Option<Stamp>,
 }

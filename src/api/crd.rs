@@ -7,6 +7,7 @@
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload, WorkloadPriorityClass};
@@ -78,7 +79,12 @@ fn define<T: CustomResource>() -> Definition {
     }
     let age = Column { kind: "date", ..Column::text("Age", ".metadata.creationTimestamp") };
     let columns = T::COLUMNS.iter().chain([&age]).map(|Column { name, kind, path, wide }| {
-        json!({"name": name, "type": kind, "jsonPath": path, "priority": u8::from(*wide)})
+        let mut column = json!({"name": name, "type": kind, "jsonPath": path});
+        // The server drops a priority of 0, and a tool that compares would see drift.
+        if *wide {
+            column["priority"] = json!(1);
+        }
+        column
     });
     let kind = T::KIND;
     let mut version = json!({
@@ -132,6 +138,10 @@ fn make_structural(schema: &mut Schema) {
     }
     if node.get("format").is_some_and(|format| format == "uint32") {
         node["format"] = json!("int32");
+    }
+    // Not every version of the server holds a number to its format.
+    if node.get("format").is_some_and(|format| format == "int32") {
+        node.entry("minimum").or_insert(json!(i32::MIN));
         node.entry("maximum").or_insert(json!(i32::MAX));
     }
     if let Some(Value::String(text)) = node.get_mut("description") {
@@ -151,7 +161,19 @@ fn make_structural(schema: &mut Schema) {
     }
 }
 
+/// Reads an `int32` that a schema without bounds let pass, as the nearest number that fits.
+pub fn clamped<'de, D: Deserializer<'de>, T: From<i32> + Default>(from: D) -> Result<T, D::Error> {
+    let narrow = |wide: i64| T::from(wide.clamp(i32::MIN.into(), i32::MAX.into()) as i32);
+    Ok(Option::deserialize(from)?.map(narrow).unwrap_or_default())
+}
+
+/// [`clamped`], for a count.
+pub fn clamped_count<'de, D: Deserializer<'de>, T: From<u32> + Default>(from: D) -> Result<T, D::Error> {
+    let count: Option<i32> = clamped(from)?;
+    Ok(count.map(|count| T::from(count.max(0).unsigned_abs())).unwrap_or_default())
+}
+
 /// A field of a feature that Muster lacks. It is in the schema so that it is refused, and not silently pruned.
-#[derive(Clone, Debug, serde::Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(description = "", extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct Unsupported {}

@@ -1,17 +1,17 @@
-//! The part of an object's metadata that Muster keeps, and the API's timestamps.
+//! The part of an object's metadata that Muster keeps.
 
-use std::borrow::Cow;
+pub mod names;
+mod stamp;
+
+pub use stamp::Stamp;
+
 use std::fmt;
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1 as metav1;
-use k8s_openapi::jiff::Timestamp;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Kind, keys, shared};
 use crate::engine::placement::Labels;
-use crate::engine::units::Time;
 
 pub type Uid = Arc<str>;
 
@@ -151,53 +151,5 @@ impl TryFrom<String> for Version {
 impl From<Version> for String {
     fn from(version: Version) -> Self {
         version.0.to_string()
-    }
-}
-
-/// A time as the API stores it, in whole seconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stamp(i64);
-
-impl Stamp {
-    pub fn time(self) -> Time {
-        Time(self.0 * 1000)
-    }
-
-    fn timestamp(self) -> Timestamp {
-        Timestamp::from_second(self.0).unwrap_or(Timestamp::MAX)
-    }
-}
-
-impl From<Time> for Stamp {
-    fn from(time: Time) -> Self {
-        Self(time.0.div_euclid(1000))
-    }
-}
-
-impl fmt::Display for Stamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.timestamp().fmt(f)
-    }
-}
-
-impl Serialize for Stamp {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Stamp {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        metav1::Time::deserialize(from).map(|time| Self(time.0.as_second()))
-    }
-}
-
-impl JsonSchema for Stamp {
-    fn schema_name() -> Cow<'static, str> {
-        "Stamp".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "format": "date-time"})
     }
 }

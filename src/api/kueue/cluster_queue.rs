@@ -5,10 +5,11 @@ use serde::Deserialize;
 
 use super::FairSharing;
 use super::quota::{self, QueueStatus, ResourceGroup, StopPolicy};
-use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN, Unsupported};
+use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN, Unsupported, clamped};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
 use crate::api::scheduling::LabelSelector;
+use crate::engine::placement::Selector;
 use crate::engine::policy::{self, Fungibility, Inactive, QueueSpec, Strategy, Victims};
 use crate::engine::units::Priority;
 
@@ -126,6 +127,7 @@ pub struct BorrowWithinCohort {
     #[schemars(extend("x-default" = "Never", "enum" = ["Never", "LowerPriority"]))]
     pub policy: PreemptionPolicy,
     /// Work with a priority above this is safe.
+    #[serde(deserialize_with = "clamped")]
     pub max_priority_threshold: Option<i32>,
 }
 
@@ -195,22 +197,16 @@ impl ClusterQueueSpec {
 
     /// A queue with a fault is closed. It keeps what can be read of it, so that its work stays counted in its cohort.
     pub fn to_engine(&self) -> QueueSpec {
-        let groups = quota::convert(&self.resource_groups, self.cohort_name.is_some());
-        let namespaces = self.namespace_selector.as_ref().map(LabelSelector::to_selector).transpose();
-        let namespaces = namespaces.map_err(|error| format!("spec.namespaceSelector: {error}"));
-        let fault = (groups.as_ref().err().or(namespaces.as_ref().err()).cloned())
-            .or_else(|| groups.as_deref().ok().and_then(lends_more_than_it_has))
-            .or_else(|| self.unsupported());
         let FlavorFungibility { when_can_borrow, when_can_preempt, preference } = self.flavor_fungibility;
         let borrowing = &self.preemption.borrow_within_cohort;
         QueueSpec {
             cohort: self.cohort_name.as_deref().map(Into::into),
-            groups: groups.unwrap_or_default(),
+            groups: self.groups().unwrap_or_default(),
             strategy: match self.queueing_strategy {
                 QueueingStrategy::StrictFIFO => Strategy::Strict,
                 QueueingStrategy::BestEffortFIFO => Strategy::BestEffort,
             },
-            namespaces: namespaces.unwrap_or_default(),
+            namespaces: self.namespaces().unwrap_or_default(),
             fungibility: Fungibility {
                 stop_at_borrowing: when_can_borrow != Some(Search::TryNextFlavor),
                 stop_at_preempting: when_can_preempt == Some(Search::MayStopSearch),
@@ -227,8 +223,23 @@ impl ClusterQueueSpec {
             provisioned: Vec::new(),
             closed: (self.stop_policy != StopPolicy::None)
                 .then_some(Inactive::Stopped)
-                .or(fault.map(Inactive::Misconfigured)),
+                .or_else(|| self.fault().map(Inactive::Misconfigured)),
         }
+    }
+
+    /// What keeps it from admitting anything.
+    pub fn fault(&self) -> Option<String> {
+        let in_quota = self.groups().map_or_else(Some, |groups| lends_more_than_it_has(&groups));
+        in_quota.or_else(|| self.namespaces().err()).or_else(|| self.unsupported())
+    }
+
+    fn groups(&self) -> Result<Vec<policy::ResourceGroup>, String> {
+        quota::convert(&self.resource_groups, self.cohort_name.is_some())
+    }
+
+    fn namespaces(&self) -> Result<Option<Selector>, String> {
+        let selector = self.namespace_selector.as_ref().map(LabelSelector::to_selector).transpose();
+        selector.map_err(|error| format!("spec.namespaceSelector: {error}"))
     }
 
     /// Our schema refuses this field, but the cluster may have another's.

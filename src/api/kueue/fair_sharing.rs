@@ -1,7 +1,7 @@
 //! The fair-sharing fields of queues and cohorts: a weight, a share, and a LocalQueue's decayed usage.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::meta::Stamp;
@@ -38,8 +38,14 @@ pub struct FairSharingStatus {
     pub weighted_share: i64,
     // Only a LocalQueue has it, so the schema that all three kinds share leaves it to the unknown fields.
     #[serde(rename = "admissionFairSharingStatus", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "if_readable")]
     #[schemars(skip)]
     pub usage: Option<DecayedUsage>,
+}
+
+/// No schema has checked it, and the rest of its queue must stay readable.
+fn if_readable<'de, D: Deserializer<'de>>(from: D) -> Result<Option<DecayedUsage>, D::Error> {
+    Value::deserialize(from).map(|usage| DecayedUsage::deserialize(usage).ok())
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

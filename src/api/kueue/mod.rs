@@ -19,7 +19,7 @@ pub use fair_sharing::{DecayedUsage, FairSharing, FairSharingStatus};
 pub use local_queue::LocalQueue;
 pub use priority_class::WorkloadPriorityClass;
 pub use provisioning_config::{ProvisioningConfigSpec, ProvisioningRequestConfig, RetryStrategy};
-pub use quota::{FlavorUsage, QueueStatus, ResourceUsage, StopPolicy};
+pub use quota::{FlavorUsage, QueueStatus, ResourceGroup, ResourceUsage, StopPolicy};
 pub use resource_flavor::ResourceFlavor;
 pub use workload::{MOST_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec};
 pub use workload_status::{

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::api::crd::{Column, CustomResource};
+use crate::api::crd::{Column, CustomResource, clamped};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
 
@@ -11,6 +11,7 @@ use crate::api::kind;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct WorkloadPriorityClass {
     /// Higher goes first.
+    #[serde(deserialize_with = "clamped")]
     pub value: i32,
     /// When to use this class.
     #[schemars(length(max = 2048))]

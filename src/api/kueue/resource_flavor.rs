@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::api::crd::CustomResource;
 use crate::api::keys::{self, KUEUE_GROUP};
 use crate::api::kind;
-use crate::api::meta::Meta;
+use crate::api::meta::{Meta, names};
 use crate::api::scheduling::{Taint, Toleration};
 use crate::engine::placement::{Flavor, Labels};
 
@@ -51,24 +51,7 @@ impl ResourceFlavorSpec {
                 .topology_name
                 .as_ref()
                 .map(|_| "Muster does not support spec.topologyName".into())
-                .or_else(|| self.bad_label()),
+                .or_else(|| names::labels("spec.nodeLabels", &self.node_labels).err()),
         }
-    }
-
-    /// No pod could be given such a node selector.
-    fn bad_label(&self) -> Option<String> {
-        let is_word = |text: &str, most: usize| {
-            let ends = |c: char| c.is_ascii_alphanumeric();
-            text.len() <= most
-                && text.starts_with(ends)
-                && text.ends_with(ends)
-                && text.chars().all(|c| ends(c) || "-_.".contains(c))
-        };
-        let is_key = |key: &str| {
-            key.split_once('/').map_or(is_word(key, 63), |(prefix, name)| is_word(prefix, 253) && is_word(name, 63))
-        };
-        let (key, value) =
-            self.node_labels.iter().find(|(key, value)| !is_key(key) || !(value.is_empty() || is_word(value, 63)))?;
-        Some(format!("spec.nodeLabels has {key:?}: {value:?}, which is not a valid label"))
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::workload_status::WorkloadStatus;
-use crate::api::crd::{Column, CustomResource, DNS_LABEL, Unsupported};
+use crate::api::crd::{Column, CustomResource, DNS_LABEL, Unsupported, clamped};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
 use crate::api::meta::Key;
@@ -28,7 +28,9 @@ impl Workload {
     pub fn key_for(group: &str, kind: &str, owner: &Key, uid: &str) -> Key {
         let prefix = format!("{}-{}", kind.to_lowercase(), owner.name);
         let digest = sha1_smol::Sha1::from([kind, group, &owner.name, uid].join("\n")).digest().to_string();
-        owner.sibling(&format!("{}-{}", &prefix[..prefix.floor_char_boundary(LONGEST_PREFIX)], &digest[..5]))
+        // A dot may not come before a dash.
+        let prefix = prefix[..prefix.floor_char_boundary(LONGEST_PREFIX)].trim_end_matches('.');
+        owner.sibling(&format!("{prefix}-{}", &digest[..5]))
     }
 }
 
@@ -63,6 +65,7 @@ pub struct WorkloadSpec {
     #[schemars(length(max = 253))]
     pub queue_name: String,
     /// Higher goes first, and may preempt lower. Absent means 0.
+    #[serde(default, deserialize_with = "clamped")]
     pub priority: Option<i32>,
     /// Where the priority came from.
     pub priority_class_ref: Option<PriorityClassRef>,
@@ -109,10 +112,12 @@ pub struct TopologyRequest {
     pub unconstrained: Option<bool>,
     pub pod_set_group_name: Option<String>,
     pub pod_set_slice_required_topology: Option<String>,
+    #[serde(default, deserialize_with = "clamped")]
     pub pod_set_slice_size: Option<i32>,
     pub podset_slice_required_topology_constraints: Option<Vec<Unsupported>>,
     pub pod_index_label: Option<String>,
     pub sub_group_index_label: Option<String>,
+    #[serde(default, deserialize_with = "clamped")]
     pub sub_group_count: Option<i32>,
 }
 

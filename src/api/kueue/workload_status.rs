@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::condition::{Conditions, Truth};
+use crate::api::crd::clamped_count;
 use crate::api::meta::Stamp;
 use crate::api::quantity::ResourceList;
 use crate::api::scheduling::Toleration;
@@ -48,6 +49,7 @@ pub struct WorkloadStatus {
     #[serde(deserialize_with = "shared::field")]
     pub resource_requests: Arc<Vec<PodSetRequest>>,
     /// How long it ran in earlier admissions.
+    #[serde(deserialize_with = "clamped_count")]
     pub accumulated_past_execution_time_seconds: Option<u32>,
     pub scheduling_stats: Option<SchedulingStats>,
 }

@@ -18,7 +18,6 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.cohortName
       name: Cohort
-      priority: 0
       type: string
     - jsonPath: .spec.queueingStrategy
       name: Strategy
@@ -26,19 +25,15 @@ spec:
       type: string
     - jsonPath: .status.pendingWorkloads
       name: Pending Workloads
-      priority: 0
       type: integer
     - jsonPath: .status.admittedWorkloads
       name: Admitted Workloads
-      priority: 0
       type: integer
     - jsonPath: .status.conditions[?(@.type=='Active')].reason
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1beta2
     schema:
@@ -193,6 +188,8 @@ spec:
                       maxPriorityThreshold:
                         description: Work with a priority above this is safe.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       policy:
                         default: Never

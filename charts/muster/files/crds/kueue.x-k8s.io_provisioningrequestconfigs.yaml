@@ -18,11 +18,9 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.provisioningClassName
       name: Class
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1beta2
     schema:
