@@ -24,7 +24,7 @@ fn a_cohort_cycle_stops_only_the_queues_in_it() {
 
 #[test]
 fn a_malformed_template_stalls_only_its_own_work() {
-    let story = Story::begin();
+    let story = Story::begin().without_webhook();
     story.open(queue("main", 1).spec(json!({"queueingStrategy": "StrictFIFO"})));
     let malformed = || pod(1).spec(json!({"containers": "not a list"}));
     let broken = story.create(workload("broken", 1, malformed()));

@@ -1,5 +1,7 @@
 //! The CRDs as the API server and kubectl treat them: defaults, refusals, names and columns.
 
+mod validation;
+
 use crate::support::*;
 
 /// Asserts that the API server refuses the object in words that name `field`. The request does
