@@ -6,11 +6,12 @@ use std::sync::Arc;
 use super::cache::Cache;
 use super::hold::Hold;
 use super::owner::Owner;
+use crate::api::builtin::RuntimeClass;
 use crate::api::pod_group::PodGroup;
-use crate::api::pod_template::Template;
+use crate::api::pod_template::{Needs, PodTemplate, Template};
 use crate::api::quantity::{self, checked};
 use crate::api::{Body, keys};
-use crate::engine::placement::Labels;
+use crate::engine::placement::{Labels, Placement};
 use crate::engine::requests::{LimitRange, PodResources};
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::workload::{PodSet, Shape, Start};
@@ -48,6 +49,10 @@ pub fn shape<'a>(
     });
     let mut min_resources = floor.transpose()?.unwrap_or_default();
     let mut pod_sets: Vec<PodSet> = sets.map(read).collect::<Result<_, _>>()?;
+    // Only runs have claims, and their first pod set is a single pod.
+    if let Some((set, owner)) = pod_sets.first_mut().zip(owner) {
+        set.usage.footprint.add(&owner.volume_claims);
+    }
     // No one node need have a pool free, but all of them together must.
     if let Some(PodSet { requests, occupant: Some(occupant), .. }) = pod_sets.first_mut().filter(|_| is_pooled) {
         min_resources.raise_to(requests);
@@ -69,11 +74,34 @@ pub fn defaulted(cache: &Cache, ranges: &[LimitRange], template: &Template) -> R
     let mut resources = needs.resources.clone();
     resources.apply_defaults(ranges);
     resources.check(ranges)?;
-    if let Some(name) = &needs.runtime_class {
-        let class = cache.runtime_classes.named(name).ok_or_else(|| format!("RuntimeClass {name} does not exist"))?;
-        resources.overhead.fill_from(&checked(&class.body.overhead.pod_fixed));
+    let overhead = runtime_class(cache, needs)?.map(|class| checked(&class.overhead.pod_fixed));
+    // No pod with any other overhead would be let in, whatever its template says.
+    if let Some(overhead) = overhead.filter(|overhead| !overhead.is_empty()) {
+        resources.overhead = overhead;
     }
     Ok(resources)
+}
+
+fn runtime_class<'a>(cache: &'a Cache, needs: &Needs) -> Result<Option<&'a RuntimeClass>, String> {
+    let find = |name: &str| match cache.runtime_classes.named(name) {
+        Some(class) => Ok(&class.body),
+        None => Err(format!("RuntimeClass {name} does not exist")),
+    };
+    needs.runtime_class.as_deref().map(find).transpose()
+}
+
+/// What a pod asks of its node once the API server has added to it, or why the server would refuse it.
+fn placement(cache: &Cache, template: &PodTemplate) -> Result<Placement, String> {
+    let mut placement = template.placement();
+    if let Some(RuntimeClass { scheduling, .. }) = runtime_class(cache, &template.needs)? {
+        for (key, value) in &scheduling.node_selector {
+            if let Some(own) = placement.node_selector.insert(key.clone(), value.clone()).filter(|own| own != value) {
+                return Err(format!("nodeSelector has {key}={own}, where its RuntimeClass has {key}={value}"));
+            }
+        }
+        placement.tolerations.extend(scheduling.tolerations.iter().map(Into::into));
+    }
+    Ok(placement)
 }
 
 fn pod_set(
@@ -85,7 +113,12 @@ fn pod_set(
     labels: Option<Labels>,
 ) -> Result<PodSet, String> {
     let template = pods.template.0.as_ref().map_err(String::clone)?;
-    let (needs, resources) = (&template.needs, defaulted(cache, ranges, pods.template)?);
+    let (needs, mut resources) = (&template.needs, defaulted(cache, ranges, pods.template)?);
+    // A pod keeps what its RuntimeClass gave it, whatever has become of that since.
+    if pods.exist {
+        resources.overhead.clone_from(&needs.resources.overhead);
+    }
+    let placement = if pods.exist { template.placement() } else { placement(cache, template)? };
     let mut usage = PodUsage::default();
     if start != Start::Elsewhere && !pods.exist {
         let mut class = needs.class(&resources);
@@ -106,7 +139,7 @@ fn pod_set(
         min_count: pods.min_count.min(pods.count),
         requests: resources.requests(),
         usage,
-        placement: template.placement(),
+        placement,
     })
 }
 

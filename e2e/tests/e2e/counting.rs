@@ -1,5 +1,7 @@
 //! What a pod costs. The judge is the API server: Muster must charge what a ResourceQuota does.
 
+mod additions;
+
 use crate::support::*;
 
 fn requests(cpu: &str) -> Value {
@@ -97,7 +99,7 @@ fn quantities_mean_what_they_mean_to_kubernetes() {
 
 #[test]
 fn what_is_not_an_amount_is_refused_by_name() {
-    let story = Story::begin();
+    let story = Story::begin().without_webhook();
     let main = story.open(queue("main", 4));
     for (n, amount) in ["1GB", "banana", "-3"].into_iter().enumerate() {
         let bad = story.create(workload(&format!("bad-{n}"), 1, pod(0).requesting(json!({"cpu": amount}))));

@@ -31,6 +31,37 @@ fn pods_live_as_their_annotations_say_and_the_journal_sees_it() {
     seen("succeeds", "Succeeded");
     seen("fails", "Failed");
 
+    create("coded", pod(0).running_for(0).annotated(kubelet::EXIT_CODE, "42")).unwrap();
+    assert_eq!(seen("coded", "Failed").number("/status/containerStatuses/0/state/terminated/exitCode"), 42);
+    create("saves", pod(0).annotated(kubelet::STOP_CODE, "0")).unwrap();
+    seen("saves", "Running");
+    pods.delete("saves", &DeleteParams::default()).unwrap();
+    seen("saves", "Succeeded");
+
+    let [first, second, init] = ["first", "second", "init"].map(|name| container(name, json!({})));
+    let containers = json!({"initContainers": [init], "containers": [first, second]});
+    let states = [
+        ("ImagePullBackOff", "Pending", "/status/containerStatuses/0/state/waiting"),
+        ("Initializing", "Pending", "/status/initContainerStatuses/0/state/running"),
+        ("NotReady", "Running", "/status/containerStatuses/0/state/running"),
+        ("CrashLoopBackOff", "Running", "/status/containerStatuses/0/state/waiting"),
+        ("FirstContainerDone", "Running", "/status/containerStatuses/0/state/terminated"),
+    ];
+    for (state, phase, sign) in states {
+        let name = state.to_lowercase();
+        create(&name, pod(0).spec(containers.clone()).annotated(kubelet::STATE, state)).unwrap();
+        let shown = journal.first(state, POD, |pod| pod.name() == name && !pod.at(sign).is_null()).unwrap();
+        assert!(shown.phase() == phase && shown.shows("Ready=False"), "{state}");
+    }
+    pods.patch("initializing", &json!({"metadata": {"annotations": {kubelet::STATE: null}}})).unwrap();
+    assert!(seen("initializing", "Running").shows("Ready=True"));
+
+    cluster.add_nodes(&[Node::new("mortal").cordoned()]).unwrap();
+    create("stranded", pod(0).spec(json!({"nodeName": "mortal"})).annotated(kubelet::EXIT_SECONDS, "0")).unwrap();
+    seen("stranded", "Running");
+    cluster.switch_off("mortal").unwrap();
+    pods.delete("stranded", &DeleteParams::default()).unwrap();
+
     let deleted = [
         ("stuck", pod(1).stuck()),
         ("graceful", pod(1).grace(2)),
@@ -44,6 +75,9 @@ fn pods_live_as_their_annotations_say_and_the_journal_sees_it() {
     removed("prompt");
     assert!(seen("graceful", "Failed").revision() < removed("graceful").revision());
     assert_eq!(pods.get("stuck").unwrap().unwrap().phase(), "Running");
+    assert!(pods.get("stranded").unwrap().unwrap().shows("Ready=False"));
+    cluster.switch_on("mortal");
+    removed("stranded");
 
     // The stuck pod is terminating, and still counts.
     create("large", pod(10)).unwrap();
