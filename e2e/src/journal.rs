@@ -216,7 +216,9 @@ impl History {
         let mut live = HashMap::new();
         let mut peak = 0;
         for pod in self.of(kinds::POD) {
-            if pod.is_live_pod() {
+            let awaits_room =
+                pod.items("/spec/schedulingGates").iter().any(|gate| gate["name"] == "muster.dev/replacement");
+            if pod.is_live_pod() && !awaits_room {
                 live.insert(pod.uid(), pod);
             } else {
                 live.remove(pod.uid());

@@ -27,6 +27,15 @@ pub const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-paral
 pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
+/// The scheduling gate of a Job's pod that is made while an older one still terminates.
+pub const REPLACEMENT_GATE: &str = "muster.dev/replacement";
+/// On a Workload: its owner was running before it had one.
+pub const ADOPTED: &str = "muster.dev/adopted";
+/// On a Workload: the value of its WorkloadPriorityClass that its priority was last set from.
+pub const CLASS_VALUE: &str = "muster.dev/priority-class-value";
+pub const STRANDED_PODS: &str = "muster.dev/stranded-pods";
+pub const ADMISSION_GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
+
 pub const WAITING: &str = "muster.dev/waiting";
 pub const AUTOSCALED: &str = "muster.dev/autoscaled";
 pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
@@ -49,10 +58,13 @@ pub const ATTEMPT: &str = "muster.dev/attempt";
 
 /// Set on pods by the Job controller. It outlasts the owner reference when a Job orphans them.
 pub const JOB_UID: &str = "batch.kubernetes.io/controller-uid";
+/// The Job controller takes this finalizer off a pod once it has counted the pod's end.
+pub const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
 /// Keys that ask for something that Muster does not do. Work that carries one waits, and says so.
-const UNSUPPORTED: [(&str, &str); 10] = [
-    ("kueue.x-k8s.io/admission-gated-by", "admission gates"),
+const UNSUPPORTED: [(&str, &str); 11] = [
+    (ADMISSION_GATED_BY, "admission gates"),
+    ("kueue.x-k8s.io/priority-boost", "a priority boost"),
     ("kueue.x-k8s.io/elastic-job", "elastic jobs"),
     ("kueue.x-k8s.io/pod-group-fast-admission", "admitting a pod group before all its pods exist"),
     ("kueue.x-k8s.io/prebuilt-workload-name", "prebuilt Workloads"),

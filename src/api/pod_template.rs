@@ -23,6 +23,10 @@ use crate::engine::resource_quota::PodClass;
 use crate::engine::units::{Amount, Resources};
 pub(super) use wire::{PodSpec, WireMeta, WireRequirements};
 
+/// The most that a Job, or the templates of a Workload together, may take as JSON. etcd stores 1.5 MiB, and without
+/// room for a status, work could start and then not be evicted.
+pub const MOST_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template(pub Result<Arc<PodTemplate>, String>);
 
@@ -31,6 +35,9 @@ pub struct PodTemplate {
     pub needs: Needs,
     pub steering: Steering,
     pub labels: Labels,
+    pub annotations: Labels,
+    /// Of its JSON. 0 if it was read from a pod.
+    pub bytes: usize,
     /// Whether it carries the marks of an admission.
     pub placed: bool,
     /// The Workload that those marks name. Kueue leaves that out unless its topology-aware scheduling is on.

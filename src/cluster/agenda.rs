@@ -112,6 +112,10 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         matches!(self.state(task), State::Ready(..))
     }
 
+    pub fn touched(&self) -> &[T] {
+        &self.touched
+    }
+
     /// The tasks to look at, in the order in which they were touched. Each must be given to `file`.
     pub fn take_touched(&mut self) -> Vec<T> {
         std::mem::take(&mut self.touched)

@@ -113,7 +113,7 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
             || pod.meta.labels.get(keys::WORK_UID) == Some(&fence.uid)
             || pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid)
     };
-    match pods.iter().filter(owned).find(|pod| pod.body.is_live()) {
+    match pods.iter().filter(owned).find(|pod| pod.body.is_live() && !fence.stranded.contains(&pod.meta.uid)) {
         Some(pod) => Err(Failure::Stale(format!("pod {} is still there", pod.meta.key()))),
         None => Ok(()),
     }

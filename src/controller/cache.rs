@@ -21,6 +21,8 @@ pub struct Cache {
     pub admission_checks: Store<AdmissionCheck>,
     pub workload_priorities: Store<WorkloadPriorityClass>,
     pub workloads: Store<Workload>,
+    /// A victim names its preemptor by UID alone.
+    pub workloads_by_uid: HashMap<Uid, Key>,
     pub pod_groups: Store<PodGroup>,
     pub namespaces: Store<Namespace>,
     pub limit_ranges: Store<LimitRange>,
@@ -81,6 +83,10 @@ impl<T> Store<T> {
 }
 
 impl Cache {
+    pub fn workload_with(&self, uid: &str) -> Option<&Arc<Object<Workload>>> {
+        self.workloads.get(self.workloads_by_uid.get(uid)?)
+    }
+
     /// The class that the API server gives to a pod that names none: the lowest of the defaults.
     pub fn default_pod_priority(&self) -> Option<&Arc<Object<PriorityClass>>> {
         self.pod_priorities.all().filter(|class| class.body.global_default).min_by_key(|class| class.body.value)

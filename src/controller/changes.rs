@@ -40,7 +40,8 @@ impl Operator {
         if was != is {
             self.restate_accounts(&edit.key.name);
         }
-        if was != is || self.world.cache.policy(&edit.key.name).to_engine().backfill {
+        // Work that is being adopted waits for its queue to exist, and waiting work lists its queue's checks.
+        if was != is || checked || edit.old.is_none() || self.world.cache.policy(&edit.key.name).to_engine().backfill {
             self.reconsider_work_in(&edit.key.name);
         }
         if checked || edit.new.iter().any(|queue| queue.body.spec.stop_policy.drains()) {
@@ -100,10 +101,10 @@ impl Operator {
         self.agenda.touch(Task::AdmissionCheck(edit.key));
     }
 
-    /// A Workload's priority may be edited by hand, so its class overrides it only at the moment that the class changes.
+    /// A Workload's priority may be edited by hand, so its class overrides it only when that is made or changed.
     pub(super) fn workload_priority_changed(&mut self, edit: Edit<WorkloadPriorityClass>) {
-        if let (Some(old), Some(new)) = (&edit.old, &edit.new)
-            && old.body.value != new.body.value
+        if let Some(new) = edit.new.as_ref().filter(|_| self.has_read_everything())
+            && edit.old.as_ref().is_none_or(|old| old.body.value != new.body.value)
         {
             let class = Some(owner::workload_priority_class(&edit.key.name));
             for task in workloads(&self.world.cache, "", |workload| workload.spec.priority_class_ref == class) {
@@ -149,6 +150,11 @@ impl Operator {
     }
 
     pub(super) fn workload_changed(&mut self, edit: Edit<Workload>) {
+        match (&edit.old, &edit.new) {
+            (None, Some(new)) => _ = self.world.cache.workloads_by_uid.insert(new.meta.uid.clone(), edit.key.clone()),
+            (Some(old), None) => _ = self.world.cache.workloads_by_uid.remove(&old.meta.uid),
+            _ => {}
+        }
         self.provisioning_sees_workload(&edit);
         self.tallies.see_workload(&self.world, &edit);
         let task = Task::Workload(edit.key.clone());
@@ -215,6 +221,7 @@ impl Operator {
                 concerned
                     .extend([Task::Pod(edit.key.clone()), Task::Workload(owner::workload_key(Pod::KIND, &pod.meta))]);
             }
+            concerned.extend(pod.body.awaits_room.as_ref().map(|_| Task::Pod(edit.key.clone())));
             self.stir_ancestors(&pod.meta);
             for task in concerned {
                 self.stir_with_workload(task);

@@ -19,6 +19,9 @@ pub enum Hold {
     Backoff(Stamp),
     #[error("{0}")]
     Invalid(String),
+    /// By an annotation that asks to hold it, in these words.
+    #[error("{0}")]
+    Gated(String),
     #[error("{0} of its earlier pods are still stopping")]
     OldPods(usize),
     #[error("{have} of the {need} members that it needs exist")]
@@ -41,7 +44,9 @@ impl Hold {
     pub fn code(&self) -> Option<&'static str> {
         match self {
             Self::NoQueue | Self::LocalQueueMissing(_) | Self::Invalid(_) | Self::Refused(_) => Some("Misconfigured"),
-            Self::LocalQueueStopped(_) | Self::Deactivated | Self::Terminated(_) => Some("Suspended"),
+            Self::LocalQueueStopped(_) | Self::Terminated(_) => Some("Suspended"),
+            Self::Deactivated => Some("Deactivated"),
+            Self::Gated(_) => Some("AdmissionGated"),
             Self::Backoff(_) | Self::OldPods(_) => Some("PendingEvaluation"),
             Self::Members { .. } => Some("WaitingForMembers"),
             Self::Syncing | Self::Early => None,

@@ -10,17 +10,18 @@ use serde_json::{Value, json};
 use super::adapted::family;
 use super::cache::Cache;
 use super::demand::Pods;
-use super::owner::{self, Holdable, MAIN, Marks, OwnedSet, Owner, Progress};
+use super::owner::{self, Ending, Holdable, MAIN, Marks, OwnedSet, Owner, Progress};
+use super::pods::{self, PodRef};
 use super::step::{Action, Step};
 use super::terminate;
 use super::workload::reserved_count;
 use super::world::World;
 use crate::api::builtin::Job;
-use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::{Meta, Object};
 use crate::api::pod_template::PodTemplate;
 use crate::api::queue_policy::Gangs;
+use crate::api::{Body, keys};
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
@@ -53,29 +54,47 @@ pub fn owner<'a>(world: &World, job: &'a Object<Job>) -> Owner<'a> {
     let workload = world.cache.workloads.get(&plain.workload).map(|workload| &**workload);
     let placed = Writes { cache: &world.cache, job, workload }.is_placed();
     let rests_at = match world.cache.suspensions.get(&job.meta.uid) {
-        _ if !spec.suspend || placed => Time::NEVER,
+        _ if !spec.suspend || placed || job.body.status.active > 0 => Time::NEVER,
         Some(suspension) if suspension.report_is_old || !job.body.reports_suspended() => suspension.settled_at,
         _ => Time::default(),
     };
     let min_count = min_parallelism(job).map_or(count, |min| min.min(count));
     let pods = Pods { name: MAIN.into(), template: &spec.template, count, min_count, exist: false };
-    let least = if placed { needed } else { min_count.min(needed) };
+    let admitted = workload.filter(|workload| workload.body.status.reservation().is_some());
+    let was_raised = admitted.and_then(|it| it.body.spec.pod_sets.first()).is_some_and(|set| count > set.count);
+    let least = if !spec.suspend || placed || was_raised { needed } else { min_count.min(needed) };
     let gang = is_gang(&world.cache, &job.meta);
-    let ready = job.body.status.ready.saturating_add(job.body.status.succeeded);
+    let ready = job.body.status.ready.saturating_add(job.body.status.successes());
+    let own = pods::owned_by(&world.cache, &job.meta);
+    let live = pods::count(own.iter().filter(|pod| pod.body.is_live()));
     Owner {
         start: if gang { Start::Gang } else { Start::Waves },
         sets: vec![OwnedSet { pods, least, most: needed, source: json!({"pointer": "/spec/template"}) }],
         outcome: job.body.outcome(),
+        ending: ending(&job.body, &own, live),
+        outruns_old_pods: true,
         rests_at,
         progress: Some(Progress {
             ready: if job.body.status.ready >= needed { count } else { ready },
             of: count,
+            absent: needed.saturating_sub(live),
             bind_within: gang.then(|| schedule_timeout(&job.meta)),
         }),
         deadline_seconds: spec.active_deadline_seconds.and_then(|seconds| seconds.try_into().ok()),
         nearly_done: job.body.is_nearly_done(),
         ..plain
     }
+}
+
+/// The Job controller takes a second or more to report the success of the last pods.
+fn ending(job: &Job, pods: &[&PodRef], live: u32) -> Option<Ending> {
+    let is_uncounted =
+        |pod: &&&PodRef| pods::has_succeeded(pod) && pod.meta.finalizers.iter().any(|name| name == keys::JOB_TRACKING);
+    let is_done = || {
+        let uncounted = pods::count(pods.iter().filter(is_uncounted));
+        live == 0 && job.is_done_with(uncounted.max(job.status.successes() - job.status.succeeded))
+    };
+    job.ending_since().map(|_| Ending::Settled).or_else(|| is_done().then_some(Ending::Expected))
 }
 
 /// Whether a Job or an adapted object asks to start whole, or its queue has all do so.
@@ -109,7 +128,8 @@ fn min_parallelism(job: &Object<Job>) -> Option<u32> {
 fn resize(job: &Object<Job>, spec: &mut Value, count: u32) {
     if min_parallelism(job).is_some() && count != job.body.pod_count() {
         spec["parallelism"] = json!(count);
-        if job.meta.annotations.get(keys::COMPLETIONS_FOLLOW).and_then(keys::truth) == Some(true) {
+        let follows = job.meta.annotations.get(keys::COMPLETIONS_FOLLOW).and_then(keys::truth) == Some(true);
+        if follows && job.body.can_resize_completions(count) {
             spec["completions"] = json!(count);
         }
     }
@@ -119,15 +139,26 @@ pub fn decide(world: &World, job: &Object<Job>) -> Option<Step> {
     let owner = owner(world, job);
     let workload = owner::workload_of(&world.cache, &owner);
     let is_anothers = || runs_for_another(world, job) || family::is_part_of_another(&world.cache, &job.meta);
-    // A Job that is ending stops its pods by itself, and could not finish if it lost its start time.
-    let is_over = job.meta.is_deleting() || owner.outcome.is_some() || job.body.is_ending();
-    if is_over || (workload.is_none() && is_anothers()) {
+    if job.meta.is_deleting() || owner.outcome.is_some() || (workload.is_none() && is_anothers()) {
         return None;
+    }
+    // It stops its pods by itself. But the API server lets no Job finish without a start time, which an eviction clears.
+    if let Some(since) = job.body.ending_since() {
+        let is_stuck = job.body.spec.suspend && job.body.status.start_time.is_none();
+        return is_stuck.then(|| Step::urgent(Patch::merge(Target::of(job), json!({"status": {"startTime": since}}))));
     }
     match workload.and_then(terminate::why) {
         Some(why) => Some(terminate::job(world, job, why)),
         None => owner::cycle(world, &owner, workload, &Writes { cache: &world.cache, job, workload }),
     }
+}
+
+/// Whether the API server may refuse a change to a Job's template only for now. From 1.36 on, it takes none until the
+/// Job controller has acted on the suspension.
+pub fn is_settling(cache: &Cache, patched: &Target) -> bool {
+    cache.jobs.get(&patched.key).filter(|_| patched.kind == Job::KIND).is_some_and(|job| {
+        job.meta.resource_version != patched.version || !job.body.reports_suspended() || job.body.status.active > 0
+    })
 }
 
 pub struct Writes<'a> {
@@ -178,8 +209,7 @@ impl Holdable for Writes<'_> {
     fn start(&self, workload: &Object<Workload>) -> Option<Action> {
         let own = &self.template()?.steering;
         let change = Marks::only(own.clone()).change_to(&owner::placement(self.cache, workload, MAIN, own)?);
-        // Under any other policy the Job replaces a pod that is still terminating, and exceeds its reservation.
-        let mut spec = json!({"suspend": false, "podReplacementPolicy": "Failed", "template": change});
+        let mut spec = json!({"suspend": false, "template": change});
         let reserved = reserved_count(&workload.body, workload.body.spec.pod_sets.first()?);
         if reserved < self.job.body.pods_needed() {
             resize(self.job, &mut spec, reserved);

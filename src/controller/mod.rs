@@ -32,6 +32,7 @@ mod queue_status;
 mod records;
 mod refusals;
 pub mod release;
+mod replacements;
 mod report;
 mod restate;
 mod shares;

@@ -4,11 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use super::decisions::Turn;
+use super::owner::Adoptions;
 use super::report::Tallies;
 use super::step::{Step, Task, Verdict};
 use super::world::World;
 use super::{
-    Settings, WATCHED, adapted, gathered, guard, job, owner, pod_group, queue_status, shares, terminate, workload,
+    Settings, WATCHED, adapted, gathered, guard, job, owner, pod_group, queue_status, replacements, shares, terminate,
+    workload,
 };
 use crate::api::Kind;
 use crate::cluster::agenda::Agenda;
@@ -38,6 +40,10 @@ pub struct Operator {
     pub(super) stirred: BTreeSet<Task>,
     /// The victims whose eviction the API does not show yet, in the order of their choice.
     pub(super) evicting: Vec<Task>,
+    /// The Workloads with replacement pods that wait for room.
+    pub(super) replacing: BTreeSet<Task>,
+    /// `None` before the first turn.
+    adoptions: Option<Adoptions>,
     reword_at: Time,
     reword_owed: bool,
 }
@@ -55,6 +61,8 @@ impl Operator {
             queues_outdated: false,
             stirred: BTreeSet::new(),
             evicting: Vec::new(),
+            replacing: BTreeSet::new(),
+            adoptions: None,
             reword_at: Time::default(),
             reword_owed: false,
         }
@@ -101,8 +109,10 @@ impl Operator {
         let mut turn = Turn::default();
         loop {
             self.restate_stirred();
+            // Running work goes before waiting work. The engine knows of new limits only once it has decided.
+            self.grant_replacements();
             let decisions = self.world.engine.decide(self.world.now);
-            if decisions.is_empty() {
+            if decisions.is_empty() && !self.grant_replacements() {
                 break;
             }
             decisions.into_iter().for_each(|decision| self.note(decision, &mut turn));
@@ -117,6 +127,9 @@ impl Operator {
         }
         for workload in self.world.intake.release(&self.world.cache, now) {
             self.stir(Task::Workload(workload));
+        }
+        if !self.has_charged_all_that_runs() {
+            return self.file_touched();
         }
         self.deliberate();
         self.free_evictions();
@@ -143,6 +156,17 @@ impl Operator {
             queues.chain(cohorts).chain(doors).chain(flavors).chain(checks).for_each(|task| self.agenda.touch(task));
         }
         self.file_touched();
+    }
+
+    fn has_charged_all_that_runs(&mut self) -> bool {
+        let now = self.world.now;
+        self.restate_stirred();
+        if self.adoptions.is_none() {
+            self.world.began = now.into();
+            let owners = self.agenda.touched().iter().filter(|task| self.world.workload_of(task).is_some());
+            self.adoptions = Some(Adoptions::among(owners.filter_map(|task| self.decide(task).step), now));
+        }
+        self.adoptions.as_mut().is_some_and(|adoptions| adoptions.are_done(&self.world.cache, now))
     }
 
     /// Owners that need a Workload get it in the order of their age, whatever order they were touched in.
@@ -191,7 +215,9 @@ impl Operator {
             Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| {
                 terminate::pod_group(world, object).map_or_else(|| pod_group::decide(world, object), Verdict::from)
             }),
-            Task::Pod(key) => cache.pods.get(key).map(|object| gathered::single::decide(world, object)),
+            Task::Pod(key) => cache.pods.get(key).map(|object| {
+                replacements::decide(world, object).unwrap_or_else(|| gathered::single::decide(world, object))
+            }),
             Task::Batch(key) => Some(gathered::batch::decide(world, key).into()),
             Task::ClusterQueue(key) => {
                 cache.cluster_queues.get(key).map(|object| queue_status::cluster_queue(world, object).into())
@@ -214,6 +240,9 @@ impl Operator {
         if let Some(newcomer) = step.newcomer().filter(|_| !matches!(outcome, Ok(_) | Err(Failure::Busy(_)))) {
             self.world.intake.forget(&newcomer.workload);
             self.stir(Task::Workload(newcomer.workload.clone()));
+        }
+        if matches!(outcome, Err(Failure::Refused(_))) {
+            self.adoptions.iter_mut().for_each(|adoptions| adoptions.give_up(&step));
         }
         match &outcome {
             Ok(_) => step.notices.into_iter().for_each(|notice| self.announce(notice)),
@@ -248,7 +277,7 @@ impl Operator {
         let deadlines = [
             self.agenda.next_deadline(),
             self.event_at(),
-            self.world.engine.next_deadline(),
+            self.adoptions.as_ref().and_then(Adoptions::deadline).or_else(|| self.world.engine.next_deadline()),
             self.world.intake.next_deadline(),
             self.reword_owed.then_some(self.reword_at),
         ];

@@ -1,16 +1,20 @@
 //! What is remembered about each Workload and PodGroup beyond what the API says.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::hold::Hold;
 use super::pods::Link;
 use super::queue_status::Entry;
 use super::step::Task;
+use crate::api::meta::{Key, Uid};
 use crate::engine::Grounds;
 use crate::engine::reason::Reason;
 use crate::engine::units::{QueueName, Time, WorkloadId};
-use crate::engine::workload::{Assignment, Shape};
+use crate::engine::workload::{Assignment, Shape, Usage};
+
+/// Set in the id under which the engine holds the stranded pods of a Workload.
+const STRANDED: u64 = 1 << 62;
 
 #[derive(Debug)]
 pub struct Record {
@@ -28,11 +32,27 @@ pub struct Record {
     pub victims: Vec<Task>,
     pub drain: Option<Drain>,
     pub refusal: Option<Refusal>,
+    /// Until when the API server's throttling has held up Muster's writes for it. Its timeouts count from no earlier.
+    pub held_up_until: Time,
     /// The value that its WorkloadPriorityClass was changed to.
     pub new_priority: Option<i32>,
     /// What it adds to the status of its queues.
     pub entry: Option<Entry>,
+    /// The same for its stranded pods.
+    pub stranded: Option<Box<Entry>>,
+    /// Since when it has had pods that should exist and have not started.
+    pub short_since: Option<Time>,
+    pub replacements: Option<Box<Replacements>>,
     links: Vec<Link>,
+}
+
+/// Its gated pods that are to replace others.
+#[derive(Debug, Default)]
+pub struct Replacements {
+    /// Those that have been given room. They are charged from then on.
+    pub granted: HashSet<Uid>,
+    /// The oldest of the others, and what it would add to the charge.
+    pub next: Option<(Key, Uid, Usage)>,
 }
 
 /// An admission that the API does not show yet. Its room is reserved all the same.
@@ -106,7 +126,7 @@ impl Records {
     }
 
     pub fn task(&self, id: WorkloadId) -> Option<&Task> {
-        self.tasks.get(&id)
+        self.tasks.get(&WorkloadId(id.0 & !STRANDED))
     }
 
     /// The Workload that pods with this link in the `PodIndex` are charged to.
@@ -132,8 +152,12 @@ impl Records {
                 victims: Vec::new(),
                 drain: None,
                 refusal: None,
+                held_up_until: Time::default(),
                 new_priority: None,
                 entry: None,
+                stranded: None,
+                short_since: None,
+                replacements: None,
                 links: links.to_vec(),
             })
         })
@@ -150,6 +174,15 @@ impl Records {
 }
 
 impl Record {
+    /// Whether a replacement pod has been given room.
+    pub fn has_granted(&self, pod: &Uid) -> bool {
+        self.replacements.as_ref().is_some_and(|replacements| replacements.granted.contains(pod))
+    }
+
+    pub fn stranded_id(&self) -> WorkloadId {
+        WorkloadId(self.id.0 | STRANDED)
+    }
+
     /// The hold that a refused admission puts on it, and until when.
     pub fn refusal_hold(&self, now: Time) -> Option<(Time, Hold)> {
         match &self.refusal {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::job;
 use super::operator::Operator;
 use super::records::Refusal;
 use super::step::{Action, Task};
@@ -37,6 +38,9 @@ impl Operator {
             Action::PutWorkload(order) => {
                 warn(&order.owner, "FailedWorkload");
                 return order.existing.is_none() && self.remember(task, pause);
+            }
+            Action::Patch(patch) if why.contains("immutable") && job::is_settling(&self.world.cache, &patch.target) => {
+                return false;
             }
             Action::Patch(patch) => on_work(std::slice::from_ref(patch)),
             Action::PatchAll(patches) => on_work(patches),

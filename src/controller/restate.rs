@@ -39,6 +39,9 @@ impl Operator {
             return;
         };
         (record.line, record.hold, record.generation) = (None, None, generation);
+        if record.replacements.as_ref().is_some_and(|replacements| replacements.next.is_some()) {
+            self.replacing.insert(task.clone());
+        }
         match standing {
             Standing::Absent => world.engine.remove(record.id),
             Standing::Held(hold) => {
@@ -57,6 +60,7 @@ impl Operator {
         let (before, mut victims) =
             (std::mem::replace(&mut record.entry, entry.clone()), std::mem::take(&mut record.victims));
         self.recount(before, entry);
+        self.restate_stranded(&task);
 
         // An eviction that is not written yet waits for this work's claim, and is called off without one.
         victims.retain(|victim| self.world.records.get(victim).is_some_and(|victim| victim.evict.is_some()));
@@ -67,10 +71,27 @@ impl Operator {
         self.touch_with_owner(task);
     }
 
+    fn restate_stranded(&mut self, task: &Task) {
+        let stated = workload::stranded_standing(&self.world, task);
+        let Some(record) = self.world.records.get_mut(task).filter(|it| stated.is_some() || it.stranded.is_some())
+        else {
+            return;
+        };
+        let (holder, entry) = stated.unzip();
+        match holder {
+            Some(holder) => self.world.engine.hold(holder),
+            None => self.world.engine.remove(record.stranded_id()),
+        }
+        let before = std::mem::replace(&mut record.stranded, entry.clone().map(Box::new));
+        self.recount(before.map(|entry| *entry), entry);
+    }
+
     pub(super) fn forget(&mut self, task: &Task) {
         if let Some(record) = self.world.records.close(task) {
             self.world.engine.remove(record.id);
+            self.world.engine.remove(record.stranded_id());
             self.recount(record.entry, None);
+            self.recount(record.stranded.map(|entry| *entry), None);
             record.victims.into_iter().for_each(|victim| self.stir(victim));
         }
     }

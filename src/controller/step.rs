@@ -125,6 +125,8 @@ pub struct Fence {
     pub namespace: String,
     /// `None` for pods that were in the cache before they were admitted.
     pub pod_selector: Option<String>,
+    /// The pods that may stay, since they are charged apart.
+    pub stranded: Vec<Uid>,
 }
 
 /// A Workload to create or rewrite. Its templates are read from the owner, since the cache keeps none whole.

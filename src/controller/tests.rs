@@ -1,5 +1,6 @@
 //! The operator without a server, for the orders of events that a real one cannot be made to produce.
 
+mod jobs;
 mod order;
 
 use std::time::Duration;
@@ -156,7 +157,8 @@ fn a_victim_is_evicted_only_once_the_claim_is_stored() {
     let claim = bench.only_write("high");
     assert!(claim.to_string().contains("ClusterQueue main; main: 1 pods, cpu=default"), "{claim}");
     bench.workload("high", 1, claim);
-    assert!(bench.only_write("low").to_string().contains("Preempted for Workload team/high"));
+    let evicted = bench.only_write("low").to_string();
+    assert!(evicted.contains("Preempted for a Workload of ClusterQueue main (UID: high)") && !evicted.contains("team"));
 }
 
 #[test]
@@ -227,7 +229,7 @@ fn a_preemptor_that_counts_on_anothers_victim_evicts_only_once_that_eviction_is_
     let stored = &bench.operator.world.cache.workloads.get(&Key::new("team", "big")).unwrap().body.status;
     evicted["admission"] = json!(stored.admission);
     bench.sized("main", big, evicted);
-    assert!(bench.only_write("small").to_string().contains("Preempted for Workload team/mid"));
+    assert!(bench.only_write("small").to_string().contains("(UID: mid)"));
 }
 
 #[test]

@@ -13,13 +13,15 @@ use crate::api::builtin::{Job, Pod};
 use crate::api::condition::Moment;
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
-use crate::api::meta::{Key, Meta, Object};
+use crate::api::meta::{Key, Meta, Object, Stamp};
 use crate::api::pod_group::PodGroup;
 use crate::engine::Engine;
 use crate::engine::units::Time;
 
 pub struct World {
     pub now: Time,
+    /// When this process first decided anything.
+    pub began: Stamp,
     pub settings: Settings,
     pub cache: Cache,
     pub engine: Engine,
@@ -46,6 +48,7 @@ impl World {
     pub fn new(settings: Settings) -> Self {
         Self {
             now: Time::default(),
+            began: Stamp::default(),
             settings,
             cache: Cache::default(),
             engine: Engine::new(settings.rules),
@@ -79,7 +82,8 @@ impl World {
     pub fn may_run(workload: &Object<Workload>) -> bool {
         let status = &workload.body.status;
         let stopping = status.is_evicted() || status.is_finished() || workload.meta.is_deleting();
-        status.reservation().is_some() && status.conditions.holds(ADMITTED) && !stopping
+        (status.reservation().is_some() && status.conditions.holds(ADMITTED) && !stopping)
+            || owner::is_adopting(workload)
     }
 
     /// Whether it may run and is not about to be evicted.

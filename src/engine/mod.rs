@@ -31,6 +31,7 @@ mod books;
 mod claims;
 mod config;
 mod deferral;
+mod extra;
 mod flavors;
 mod gates;
 mod heads;

@@ -197,8 +197,8 @@ impl Reason {
             Self::Deferred { .. } | Self::Kept { .. } | Self::Yields { .. } => "WaitingForQuota",
             Self::FarBack { code, .. } => code,
             Self::Behind { .. } => "PendingEvaluation",
-            Self::QueueInactive { why: Inactive::Stopped | Inactive::Terminating, .. } => "Suspended",
-            Self::QueueInactive { .. } | Self::NamespaceNotSelected { .. } => "Misconfigured",
+            Self::QueueInactive { why: Inactive::Missing, .. } | Self::NamespaceNotSelected { .. } => "Misconfigured",
+            Self::QueueInactive { .. } => "Suspended",
         }
     }
 }

@@ -1,19 +1,81 @@
 //! The rules for Jobs that name a queue.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::fields::QUEUE;
+use super::reapply;
 use super::refusal::Refusal;
+use crate::api::builtin::Job;
+use crate::api::kueue::Workload;
+use crate::api::meta::Object;
+use crate::api::pod_template::MOST_BYTES;
 
 fn is_suspended(job: &Value) -> bool {
     job["spec"]["suspend"] == true
 }
 
 /// Suspends a Job as it joins a queue. `old` is null for a new one.
-pub fn suspend(old: &Value, job: &mut Value) {
+pub fn suspend(old: &Value, job: &mut Value) -> Result<(), Refusal> {
     if QUEUE.of(old).is_none() && QUEUE.of(job).is_some() {
+        // The API server drops the managed fields of an object that would be too large with them.
+        let bytes = job.to_string().len() - job["metadata"]["managedFields"].to_string().len();
+        if bytes > MOST_BYTES {
+            return Err(Refusal::TooLarge(bytes));
+        }
         job["spec"]["suspend"] = true.into();
     }
+    Ok(())
+}
+
+/// A Job's Workload, decoded and as it is stored.
+pub struct Admission<'a> {
+    pub workload: &'a Object<Workload>,
+    pub stored: &'a Value,
+}
+
+/// Keeps Muster's edits in a tenant's update of a Job that stays in its queue, and returns what the tenant should know.
+pub fn keep_edits(old: &Value, new: &mut Value, admission: Option<Admission>) -> Option<String> {
+    let was_held = is_suspended(old);
+    let is_released = was_held && !is_suspended(new);
+    if is_released {
+        new["spec"]["suspend"] = true.into();
+    }
+    if let Some(Admission { workload, stored }) = admission {
+        let set = &stored["spec"]["podSets"][0];
+        reapply::put_back(&set["template"], &old["spec"]["template"], &mut new["spec"]["template"]);
+        let count = |job: &Value| Job::deserialize(job).ok().map(|job| job.pod_count());
+        let admitted = workload.body.status.reservation().and_then(|it| it.pod_set_assignments.first()?.count);
+        let asked = workload.body.spec.pod_sets.first().map(|set| set.count);
+        if admitted < asked && admitted == count(old) && asked == count(new) {
+            for field in ["parallelism", "completions"] {
+                new["spec"][field] = old["spec"][field].clone();
+            }
+        }
+        let Workload { spec, status } = &workload.body;
+        let may_run = spec.is_active() && !status.is_evicted() && !status.is_finished() && !workload.meta.is_deleting();
+        if may_run && !was_held && is_suspended(new) && !grows(old, new) {
+            new["spec"]["suspend"] = false.into();
+            return Some(format!(
+                "this Job is admitted, so spec.suspend stays false. To hold it: \
+                 kubectl patch workload {} --namespace {} --type merge --patch '{{\"spec\":{{\"active\":false}}}}'",
+                workload.meta.name, workload.meta.namespace
+            ));
+        }
+    }
+    if !was_held && grows(old, new) {
+        new["spec"]["suspend"] = true.into();
+        return Some("this Job needs more pods than it was admitted with, so it is stopped and queues again".into());
+    }
+    is_released.then(|| "this Job is not admitted, so spec.suspend stays true until Muster starts it".into())
+}
+
+fn grows(old: &Value, new: &Value) -> bool {
+    let needed = |spec: &Value| {
+        let job = Job::deserialize(serde_json::json!({"spec": spec, "status": old["status"]})).ok()?;
+        (job.outcome().is_none() && job.ending_since().is_none()).then(|| job.pods_needed())
+    };
+    needed(&new["spec"]) > needed(&old["spec"])
 }
 
 pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
@@ -45,7 +107,7 @@ mod tests {
         ];
         for (old, queue, suspended) in cases {
             let mut new = job(queue, false);
-            suspend(&old, &mut new);
+            suspend(&old, &mut new).unwrap();
             assert_eq!(new, job(queue, suspended), "after {old}");
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! `registration` says which requests the API server sends, and to which [`Hook`]. `review` reads
 //! what a hook needs to know, and hands it to a pure rule in `jobs`, `adapted`, `groups`, `pods`,
-//! `strangers`, `templates` or `unlabelled`. Nothing is remembered between requests, so any replica can answer any.
+//! `strangers`, `templates` or `unlabelled`. No request leaves a trace, so any replica can answer any.
 //!
 //! Objects stay plain JSON, so that a patch never touches a field that this version does not know.
 
@@ -13,8 +13,10 @@ mod groups;
 mod jobs;
 mod owners;
 mod pods;
+mod reapply;
 mod refusal;
 pub mod registration;
+mod replacements;
 mod review;
 mod server;
 mod strangers;
@@ -37,11 +39,13 @@ enum Hook {
     GuardAdapted,
     GuardPod,
     GuardGroup,
+    GateReplacement,
+    GuardReplacement,
     WarnStranger,
 }
 
 impl Hook {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 12] = [
         Self::DefaultQueue,
         Self::SuspendJob,
         Self::GatePod,
@@ -51,6 +55,8 @@ impl Hook {
         Self::GuardJob,
         Self::GuardPod,
         Self::GuardGroup,
+        Self::GateReplacement,
+        Self::GuardReplacement,
         Self::WarnStranger,
     ];
 
@@ -65,6 +71,8 @@ impl Hook {
             Self::GuardJob => "/guard-job",
             Self::GuardPod => "/guard-pod",
             Self::GuardGroup => "/guard-group",
+            Self::GateReplacement => "/gate-replacement",
+            Self::GuardReplacement => "/guard-replacement",
             Self::WarnStranger => "/warn-kind",
         }
     }

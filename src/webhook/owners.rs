@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::fields::{Mark, QUEUE, is_object_name};
 use super::refusal::Refusal;
 use crate::api::adapter::{self, State};
-use crate::api::builtin::Job;
+use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::meta::{Key, Meta, Object, OwnerRef};
@@ -35,7 +35,7 @@ pub enum Ancestry {
 }
 
 pub async fn trace(client: &Client, namespace: &str, object: &Value) -> Result<Ancestry, Refusal> {
-    let mut child = object.clone();
+    let (mut child, mut is_below_a_pod) = (object.clone(), false);
     for _ in 0..LONGEST_CHAIN {
         let Some(reference) = controller_of(&child) else { break };
         let owner = match client.get_owner(namespace, &reference).await {
@@ -48,10 +48,12 @@ pub async fn trace(client: &Client, namespace: &str, object: &Value) -> Result<A
             }
         };
         match judge(&child, &reference, &owner) {
-            Some(Ancestry::DaemonSet) if child != *object => break,
+            // These count their own pods and no more, and no pod set counts what a pod makes.
+            Some(Ancestry::DaemonSet | Ancestry::StartedWork) if child != *object || child["kind"] != "Pod" => break,
+            Some(_) if is_below_a_pod => break,
             Some(ancestry) => return Ok(ancestry),
             None if is_admitted(client, namespace, &reference, &owner).await? => return Ok(Ancestry::StartedWork),
-            None => child = owner,
+            None => (is_below_a_pod, child) = (is_below_a_pod || reference.is(Pod::KIND), owner),
         }
     }
     Ok(Ancestry::Other)
@@ -59,7 +61,8 @@ pub async fn trace(client: &Client, namespace: &str, object: &Value) -> Result<A
 
 /// Whether an owner that Muster does not queue has a Workload of its controller's making, and that is admitted.
 async fn is_admitted(client: &Client, namespace: &str, reference: &OwnerRef, owner: &Value) -> Result<bool, Refusal> {
-    if QUEUE.of(owner).is_none() || reference.group() == DAEMON_SET.group || WORK_UID.of(owner).is_some() {
+    let is_musters = [DAEMON_SET.group, Pod::KIND.group].contains(&reference.group()) || WORK_UID.of(owner).is_some();
+    if QUEUE.of(owner).is_none() || is_musters {
         return Ok(false);
     }
     let key =

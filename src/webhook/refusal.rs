@@ -1,7 +1,8 @@
 //! Why a request is refused, in the words that its sender reads.
 
 use super::fields::Mark;
-use crate::api::keys::{GATE, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME};
+use crate::api::keys::{GATE, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME, REPLACEMENT_GATE};
+use crate::api::pod_template::MOST_BYTES;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
@@ -20,6 +21,16 @@ pub enum Refusal {
     Requeued,
     #[error("only Muster may remove the scheduling gate {GATE}; it does so when the pod is admitted")]
     Ungated,
+    #[error(
+        "only Muster may remove the scheduling gate {REPLACEMENT_GATE}; it does so when the pod that this one replaces \
+         is gone, or its queue has room for both"
+    )]
+    Replaced,
+    #[error(
+        "a queued Job may take {MOST_BYTES} bytes as JSON, and this one takes {0}; \
+         move its data into a ConfigMap or a volume"
+    )]
+    TooLarge(usize),
     #[error("{0} cannot be changed on a pod or a run that Muster manages")]
     Remarked(Mark),
     #[error("a pod that waits for Muster cannot set spec.nodeName; choose its node with spec.nodeSelector")]

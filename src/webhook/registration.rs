@@ -1,14 +1,14 @@
 //! The configurations that tell the API server which requests to send to which hook.
 //!
-//! A request that is sent for more than a warning fails while Muster is down, so selectors and conditions send only
-//! those that a rule could change or refuse. An object selector matches the old object or the new,
+//! Most requests that are sent fail while Muster is down, so selectors and conditions send only
+//! those that a rule could change or refuse. The pods of started Jobs are let through then. An object selector matches the old object or the new,
 //! so an update that removes a label is seen.
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::fields::{Mark, QUEUE};
-use super::{Hook, adapted, pods, strangers, templates, unlabelled};
+use super::{Hook, adapted, pods, replacements, strangers, templates, unlabelled};
 use crate::api::builtin::{Job, Pod};
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, adapter, keys};
@@ -32,12 +32,16 @@ const GROUP: &str = "admissionregistration.k8s.io";
 /// Every described kind is held by a field of its spec, so one condition serves them all.
 const NEW_SPEC: &str = "object.?spec != oldObject.?spec";
 
+const HAS_A_JOB: &str =
+    "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job')";
+
 #[derive(Clone)]
 pub enum Endpoint {
     Url(String),
     Service { namespace: String, name: String },
 }
 
+#[derive(Clone)]
 struct Entry {
     name: &'static str,
     hook: Hook,
@@ -47,6 +51,7 @@ struct Entry {
     condition: Option<String>,
 }
 
+#[derive(Clone)]
 enum Scope {
     /// Objects on which this label is not empty.
     Labelled(&'static str),
@@ -58,7 +63,7 @@ pub fn configurations(endpoint: &Endpoint, authority: Option<&str>, coscheduling
         let webhooks: Vec<_> = entries
             .iter()
             .filter(|entry| !entry.rules.is_empty())
-            .map(|entry| entry.manifest(endpoint, authority))
+            .flat_map(|entry| entry.manifests(endpoint, authority))
             .collect();
         json!({
             "apiVersion": kind.api_version(),
@@ -110,7 +115,7 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
             hook: Hook::SuspendJob,
             rules: vec![rule(Job::KIND, &["CREATE", "UPDATE"])],
             scope: Scope::Labelled(keys::QUEUE_NAME),
-            condition: Some(format!("request.operation == 'CREATE' || {before} == ''")),
+            condition: Some(format!("request.operation == 'CREATE' || {before} == '' || {}", job_is_edited())),
         },
         Entry {
             name: "templates",
@@ -132,14 +137,44 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
         scope: Scope::Labelled(key),
         condition: None,
     }));
+    // Last, so that it sees which pods are queued by themselves.
+    entries.push(Entry {
+        name: "replacements",
+        hook: Hook::GateReplacement,
+        rules: vec![rule(Pod::KIND, &["CREATE"])],
+        scope: Scope::Labelled(keys::POD_SET),
+        condition: Some(HAS_A_JOB.into()),
+    });
     entries
+}
+
+/// Whether an update could start or stop a Job, add pods to a started one, or take an admission off its template.
+fn job_is_edited() -> String {
+    let [old, new] =
+        ["oldObject", "object"].map(|job| move |field: &str, or: &str| format!("{job}.spec.?{field}.orValue({or})"));
+    let grown = any(["parallelism", "completions"].map(|field| format!("{} > {}", new(field, "0"), old(field, "0"))));
+    let is_placed = format!("{} != ''", replacements::POD_SET.in_cel("oldObject.spec.template"));
+    let (was_held, is_held) = (old("suspend", "false"), new("suspend", "false"));
+    format!(
+        "{was_held} != {is_held} || (!{was_held} || {is_placed}) && ({grown} || object.spec.template != oldObject.spec.template)"
+    )
+}
+
+/// Whether the request is for a pod of a started Job, from a Job controller. No role of a tenant may write a Job's status.
+fn is_started_jobs_pod() -> String {
+    let may =
+        "authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update')";
+    let is_placed = format!("{} != ''", replacements::POD_SET.in_cel("object"));
+    format!("request.kind.kind == 'Pod' && {is_placed} && {HAS_A_JOB} && {may}.allowed()")
 }
 
 /// Guards validate, so that they see an object after every other webhook has changed it.
 fn validating() -> Vec<Entry> {
     let changed = |mark: Mark| format!("{} != {}", mark.in_cel("oldObject"), mark.in_cel("object"));
     let suspended = |job| format!("{job}.spec.?suspend.orValue(false)");
-    let gated = |pod| format!("{pod}.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{}')", keys::GATE);
+    let has = |pod, gate| format!("{pod}.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{gate}')");
+    let gated = |pod| has(pod, keys::GATE);
+    let [waited, waits] = ["oldObject", "object"].map(|pod| has(pod, keys::REPLACEMENT_GATE));
     // An update of the status can change labels too.
     let updates = |kind: &Kind| {
         let mut rule = rule(kind, &["UPDATE"]);
@@ -177,6 +212,13 @@ fn validating() -> Vec<Entry> {
             condition: Some(any(pods::guarded_marks().map(changed).chain([ungated]))),
         },
         Entry {
+            name: "replacement-guard",
+            hook: Hook::GuardReplacement,
+            rules: updates(Pod::KIND),
+            scope: Scope::Labelled(keys::POD_SET),
+            condition: Some(format!("{waited} && (!{waits} || {})", changed(replacements::POD_SET))),
+        },
+        Entry {
             name: "strangers",
             hook: Hook::WarnStranger,
             rules: strangers::KINDS.iter().map(|kind| rule(kind, &["CREATE"])).collect(),
@@ -200,13 +242,34 @@ fn any(conditions: impl IntoIterator<Item = String>) -> String {
 }
 
 impl Entry {
+    /// An entry for new pods becomes two, so that an outage of Muster stops no running Job.
+    fn manifests(&self, endpoint: &Endpoint, authority: Option<&str>) -> Vec<Value> {
+        let mut others = self.manifest(endpoint, authority);
+        if !matches!(self.hook, Hook::GatePod | Hook::DefaultQueue)
+            || !self.rules.contains(&rule(Pod::KIND, &["CREATE"]))
+        {
+            return vec![others];
+        }
+        let mut of_jobs =
+            Self { rules: vec![rule(Pod::KIND, &["CREATE"])], ..self.clone() }.manifest(endpoint, authority);
+        of_jobs["name"] = format!("{}-of-jobs.{}", self.name, keys::MUSTER_GROUP).into();
+        of_jobs["failurePolicy"] = "Ignore".into();
+        for (webhook, not) in [(&mut others, "!"), (&mut of_jobs, "")] {
+            let mut conditions = webhook["matchConditions"].as_array().cloned().unwrap_or_default();
+            conditions.push(json!({"name": "by-its-maker", "expression": format!("{not}({})", is_started_jobs_pod())}));
+            webhook["matchConditions"] = conditions.into();
+        }
+        vec![others, of_jobs]
+    }
+
     fn manifest(&self, endpoint: &Endpoint, authority: Option<&str>) -> Value {
         let path = self.hook.path();
+        let fails_open = matches!(self.hook, Hook::WarnStranger | Hook::GateReplacement | Hook::GuardReplacement);
         let mut webhook = json!({
             "name": format!("{}.{}", self.name, keys::MUSTER_GROUP),
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
-            "failurePolicy": if matches!(self.hook, Hook::WarnStranger) { "Ignore" } else { "Fail" },
+            "failurePolicy": if fails_open { "Ignore" } else { "Fail" },
             "rules": self.rules,
             "clientConfig": match endpoint {
                 Endpoint::Url(url) => json!({"url": format!("{url}{path}")}),

@@ -9,12 +9,15 @@ use serde_json::{Value, json};
 use super::fields::{QUEUE, is_object_name};
 use super::owners::Ancestry;
 use super::refusal::Refusal;
+use super::replacements::{self, Terminating};
 use super::unlabelled::DEFAULT_QUEUE;
-use super::{Hook, adapted, jobs, owners, pods, strangers, templates, unlabelled};
-use crate::api::kueue::LocalQueue;
-use crate::api::meta::Key;
-use crate::api::{Body, adapter};
+use super::{Hook, adapted, jobs, owners, pods, reapply, strangers, templates, unlabelled};
+use crate::api::builtin::Job;
+use crate::api::kueue::{LocalQueue, Workload};
+use crate::api::meta::{Key, Object};
+use crate::api::{Body, Kind, adapter};
 use crate::cluster::client::Client;
+use crate::cluster::watch::Decoded;
 
 #[derive(Deserialize)]
 pub struct Review {
@@ -50,11 +53,13 @@ pub struct Reviewer {
     pub client: Client,
     /// The one user who may start work.
     pub muster: String,
+    pub terminating: Terminating,
 }
 
 impl Reviewer {
     pub async fn answer(&self, hook: Hook, Review { request }: Review) -> Value {
-        let mut response = match self.apply(hook, &request).await {
+        let mut warnings = Vec::new();
+        let mut response = match self.apply(hook, &request, &mut warnings).await {
             Ok(object) if object == request.object => json!({"allowed": true}),
             Ok(object) => {
                 let patch = json_patch::diff(&request.object, &object).to_string();
@@ -66,15 +71,13 @@ impl Reviewer {
                 json!({"allowed": false, "status": {"code": code, "reason": reason, "message": refusal.to_string()}})
             }
         };
-        if matches!(hook, Hook::WarnStranger) {
-            response["warnings"] = Value::from_iter(strangers::warning(&request.object));
-        }
+        response["warnings"] = warnings.into();
         response["uid"] = request.uid.into();
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
     }
 
     /// The object as it should be stored.
-    async fn apply(&self, hook: Hook, request: &Request) -> Result<Value, Refusal> {
+    async fn apply(&self, hook: Hook, request: &Request, warnings: &mut Vec<String>) -> Result<Value, Refusal> {
         let Request { namespace, user_info, old_object: old, .. } = request;
         let mut object = request.object.clone();
         let ancestry = || owners::trace(&self.client, namespace, &request.object);
@@ -86,15 +89,25 @@ impl Reviewer {
                 if !is_muster
                     && owners::has_adapted_owner(&object)
                     && matches!(ancestry().await?, Ancestry::Adapted(_)) => {}
-            Hook::SuspendJob => jobs::suspend(old, &mut object),
+            Hook::SuspendJob if QUEUE.of(old).is_none() || QUEUE.of(&object).is_none() => {
+                jobs::suspend(old, &mut object)?
+            }
+            Hook::SuspendJob if is_muster => reapply::keep_managers(old, &mut object),
+            Hook::SuspendJob => {
+                let found = self.find_workload(Job::KIND, namespace, old).await?;
+                let admission = found.as_ref().map(|(workload, stored)| jobs::Admission { workload, stored });
+                warnings.extend(jobs::keep_edits(old, &mut object, admission));
+            }
             Hook::LabelTemplate => templates::label(&mut object),
-            Hook::WarnStranger => {}
+            Hook::WarnStranger => warnings.extend(strangers::warning(&object)),
             _ if is_muster => {}
             Hook::HoldAdapted | Hook::GuardAdapted if !matches!(ancestry().await?, Ancestry::Other) => {}
             Hook::HoldAdapted => adapted::hold(adapter()?, old, &mut object)?,
             Hook::GuardAdapted => adapted::guard(adapter()?, old, &object)?,
             Hook::GuardJob => jobs::guard(old, &object)?,
             Hook::GuardGroup => super::groups::guard(old, &object)?,
+            Hook::GateReplacement => self.terminating.gate(&mut object),
+            Hook::GuardReplacement => replacements::guard(old, &object)?,
             Hook::GuardPod => pods::guard(old, &object)?,
             Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
             Hook::DefaultQueue => {
@@ -107,6 +120,27 @@ impl Reviewer {
             }
         }
         Ok(object)
+    }
+
+    /// The Workload of a stored owner, decoded and whole.
+    async fn find_workload(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        owner: &Value,
+    ) -> Result<Option<(Object<Workload>, Value)>, Refusal> {
+        let [name, uid] = ["name", "uid"].map(|field| owner["metadata"][field].as_str().unwrap_or_default());
+        if !is_object_name(name) {
+            return Ok(None);
+        }
+        let key = Workload::key_for(kind.group, kind.name, &Key::new(namespace, name), uid);
+        let found = self.client.get::<Value>(Workload::KIND, &key).await;
+        let found =
+            found.map_err(|failure| Refusal::Unreadable(format!("the Workload {}", key.name), failure.to_string()))?;
+        Ok(found.and_then(|stored| {
+            let decoded: Decoded<Workload> = serde_json::from_str(&stored.to_string()).ok()?;
+            Some((decoded.into_object().ok()?, stored))
+        }))
     }
 
     async fn find_default_queue(&self, namespace: &str) -> Result<IgnoredAny, Refusal> {

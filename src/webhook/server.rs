@@ -44,20 +44,22 @@ impl Server {
         let muster = client.user_name().await.map_err(StartError::User)?;
         let listener = TcpListener::bind(address).await.map_err(|error| StartError::Listen(address, error))?;
         tracing::info!(%address, exempt = muster, "serving the webhook");
-        Ok(Self { listener, certificate, reviewer: Reviewer { client, muster } })
+        Ok(Self { listener, certificate, reviewer: Reviewer { client, muster, terminating: Default::default() } })
     }
 
     pub async fn serve(self) -> io::Result<()> {
         let acceptor = RustlsAcceptor::new(self.certificate.tls.clone()).acceptor(NoDelayAcceptor::new());
         let server = axum_server::from_tcp(self.listener.into_std()?)?.acceptor(acceptor);
+        let reviewer = Arc::new(self.reviewer);
         tokio::select! {
-            served = server.serve(routes(self.reviewer).into_make_service()) => served,
+            served = server.serve(routes(reviewer.clone()).into_make_service()) => served,
+            () = reviewer.terminating.follow(&reviewer.client) => Ok(()),
             () = self.certificate.follow_renewals() => Ok(()),
         }
     }
 }
 
-fn routes(reviewer: Reviewer) -> Router {
+fn routes(reviewer: Arc<Reviewer>) -> Router {
     let routes = Hook::ALL.into_iter().fold(Router::new(), |routes, hook| {
         let answer = async move |State(reviewer): State<Arc<Reviewer>>, Json(review): Json<Review>| {
             if !review.is_well_formed() {
@@ -70,5 +72,5 @@ fn routes(reviewer: Reviewer) -> Router {
         };
         routes.route(hook.path(), post(answer))
     });
-    routes.layer(DefaultBodyLimit::max(LARGEST_REVIEW)).with_state(Arc::new(reviewer))
+    routes.layer(DefaultBodyLimit::max(LARGEST_REVIEW)).with_state(reviewer)
 }

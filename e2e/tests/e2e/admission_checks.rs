@@ -168,3 +168,57 @@ fn a_check_on_one_flavor_leaves_the_others_alone() {
     check.answer(&checked.workload(), json!({"state": "Ready"}));
     checked.runs(1);
 }
+
+#[test]
+fn a_reservation_is_cancelled_when_its_queue_is_held_or_its_pods_come_to_cost_more() {
+    let story = Story::begin().never_above(4, "cpu");
+    let check = Check::active(&story, "check");
+    let main = story.open(queue("main", 4).spec(requiring(&[&check])));
+    let overhead = |cpus: &str| json!({"handler": "kata", "overhead": {"podFixed": {"cpu": cpus}}});
+    let class = story.create(manifest(RUNTIME_CLASS, &story.global("class")).with(overhead("1")));
+    let sandboxed = pod(1).spec(json!({"runtimeClassName": class.name}));
+    let jobs = ["first", "second"].map(|name| story.submit(job(name, 1, sandboxed.clone())));
+    main.reserves(4);
+
+    for stopped in [&main, &story.object(LOCAL_QUEUE, "main")] {
+        stopped.edit(json!({"stopPolicy": "Hold"}));
+        jobs.iter().for_each(|job| assert!(!job.workload().reaches("QuotaReserved=False/Suspended").has_admission()));
+        stopped.edit(json!({"stopPolicy": "None"}));
+        jobs.iter().for_each(|job| drop(job.workload().reaches("QuotaReserved=True")));
+    }
+
+    story.all(RUNTIME_CLASS).patch(&class.name, &overhead("3")).unwrap();
+    let mut found = None;
+    main.until("has one that waits", |queue| queue.number("/status/pendingWorkloads") == 1);
+    muster_e2e::wait::until("one holds all the quota", || {
+        found = jobs
+            .iter()
+            .find(|job| job.workload().now().text("/status/admission/podSetAssignments/0/resourceUsage/cpu") == "4");
+        Ok(found.map(drop))
+    })
+    .unwrap();
+    check.answer(&found.unwrap().workload(), json!({"state": "Ready"}));
+    found.unwrap().runs(1);
+    assert!(jobs.iter().all(|job| job.workload().times("Evicted=True") == 0));
+}
+
+#[test]
+fn pod_set_updates_never_overwrite_or_remove_what_the_template_has() {
+    let story = Story::begin();
+    let check = Check::active(&story, "check");
+    story.open(queue("main", 2).spec(requiring(&[&check])));
+    let [contradicted, repeated] = [("contradicted", "b"), ("repeated", "a")].map(|(name, team)| {
+        let work = story.submit(job(name, 1, pod(1).labelled("team", "a")));
+        let update = json!({"name": "main", "labels": {"team": team}});
+        check.answer(&work.workload(), json!({"state": "Ready", "podSetUpdates": [update]}));
+        work
+    });
+    assert_mentions(contradicted.workload().reaches("Finished=True/FailedToStart").message("Finished"), "label team");
+
+    repeated.runs(1);
+    repeated.workload().edit(json!({"active": false}));
+    repeated.workload().waits_for("Deactivated");
+    assert_eq!(repeated.now().at("/spec/template").label("team"), "a");
+    assert!(contradicted.workload().now().shows("Finished=True/FailedToStart"));
+    assert_eq!(contradicted.pods_made(), 0);
+}

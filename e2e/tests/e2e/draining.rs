@@ -100,7 +100,7 @@ fn a_stuck_victim_is_reported_and_another_is_chosen() {
 
     story.submit(job("high", 1, pod(4)).priority("high")).runs_after(1, &other);
     stuck.workload().is_warned("DrainOverdue");
-    assert!(stuck.workload().reaches("muster.dev/DrainOverdue=True").has_admission());
+    assert!(stuck.workload().once_showed("muster.dev/DrainOverdue=True").has_admission());
     other.workload().waits_for("WaitingForQuota");
 
     stuck.let_exit();

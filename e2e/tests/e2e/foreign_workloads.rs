@@ -73,3 +73,20 @@ fn resource_quotas_do_not_hold_it() {
     story.open(queue("main", 4));
     assert_eq!(story.create(workload("foreign", 1, pod(4))).charge("cpu"), 4000);
 }
+
+#[test]
+fn a_mark_that_asks_for_a_missing_feature_holds_it_and_is_named() {
+    let story = Story::begin();
+    story.open(queue("main", 3));
+    for (key, value, reason) in [
+        ("admission-gated-by", "example.com/gate", "AdmissionGated"),
+        ("elastic-job", "true", "Misconfigured"),
+        ("priority-boost", "5", "Misconfigured"),
+    ] {
+        let annotation = format!("kueue.x-k8s.io/{key}");
+        let marked = story.create(workload(key, 1, pod(1)).annotated(&annotation, value));
+        assert_mentions(&marked.waits_for(reason), key);
+        story.all(WORKLOAD).patch(key, &json!({"metadata": {"annotations": {annotation: null}}})).unwrap();
+        marked.reaches("Admitted=True");
+    }
+}

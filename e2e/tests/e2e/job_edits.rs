@@ -22,21 +22,56 @@ fn lowering_parallelism_shrinks_the_workload_in_place_once_the_pods_are_gone() {
 }
 
 #[test]
-fn raising_parallelism_stops_the_job_and_queues_it_again() {
-    // Whatever Muster does, the Job controller acts on the edit first, so the queue has room for
-    // the larger size here and the order of events is what is checked.
+fn raising_parallelism_stops_the_job_in_that_write_and_queues_it_again() {
     let story = Story::begin().never_above(4, "cpu");
     story.open(queue("main", 4));
-    let growing = story.run(job("growing", 4, pod(1)).spec(json!({"parallelism": 2})), 2);
+    let growing = story.run(job("growing", 20, pod(2)).spec(json!({"parallelism": 2})), 2);
     let workload = growing.workload();
-    let old = workload.now();
 
-    growing.edit(json!({"parallelism": 4}));
-    let new = workload.once("is made anew", |workload| workload.uid() != old.uid());
-    assert_eq!(new.number("/spec/podSets/0/count"), 4);
-    growing.had_no_pods_at(&new);
-    assert_eq!(workload.charge("cpu"), 4000);
-    growing.runs(4);
+    let raised = story.all(JOB).patch(&growing.name, &json!({"spec": {"parallelism": 20}})).unwrap().unwrap();
+    assert_eq!(raised.at("/spec/suspend"), true);
+    workload.once_showed("Evicted=True/OutOfSync");
+    workload.waits_for("ExceedsMaxQuota");
+    assert_eq!((workload.now().number("/spec/podSets/0/count"), growing.pods_made()), (20, 2));
+
+    growing.edit(json!({"parallelism": 1}));
+    growing.runs(1);
+}
+
+#[test]
+fn an_unchanged_file_changes_nothing_however_it_is_applied() {
+    let story = Story::begin().never_above(6, "cpu");
+    let toleration = |key| json!([{"key": key, "operator": "Exists"}]);
+    let adds = json!({"nodeLabels": {"pool": "spot"}, "tolerations": toleration("spot")});
+    let spot = story.create(manifest(RESOURCE_FLAVOR, &story.global("spot")).spec(adds)).name;
+    story.open(queue("main", 0).flavors(&[&spot], &[("cpu", "5")]));
+    let template = pod(1).spec(json!({"tolerations": toleration("own")}));
+    let narrowed = job("narrowed", 4, template.clone()).annotated("kueue.x-k8s.io/job-min-parallelism", "1");
+    let cases = [
+        (job("client", 2, template.clone()), "--server-side=false", 2),
+        (job("server", 2, template.clone()), "--server-side", 2),
+        (narrowed, "--server-side", 1),
+        (job("waiting", 1, template).spec(json!({"suspend": false})), "--server-side", 0),
+    ];
+    for (manifest, how, pods) in cases {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let manifest = manifest.with(json!({"apiVersion": "batch/v1", "kind": "Job"}));
+        std::fs::write(&file, manifest.body.to_string()).unwrap();
+        let apply = || server().kubectl(&["apply", how, "-n", &story.namespace, "-f", file.path().to_str().unwrap()]);
+        apply().unwrap();
+        let work = Work::new(story.object(JOB, manifest.body.name()));
+        work.runs(pods);
+        let before = work.now();
+        apply().unwrap();
+        assert_eq!(work.now()["metadata"]["generation"], before["metadata"]["generation"], "{}", work.name);
+    }
+
+    let hold =
+        ["patch", "job/client", "-n", &story.namespace, r#"-p={"spec":{"suspend":true}}"#, "--warnings-as-errors"];
+    let warning = server().kubectl(&hold).unwrap_err().to_string();
+    let command = warning.split_once("To hold it: kubectl ").unwrap().1.lines().next().unwrap();
+    server().kubectl(&Vec::from_iter(command.split(' ').map(|word| word.trim_matches('\'')))).unwrap();
+    Work::new(story.object(JOB, "client")).runs(0);
 }
 
 #[test]

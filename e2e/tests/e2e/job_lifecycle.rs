@@ -21,7 +21,7 @@ fn a_job_gets_the_workload_that_kueue_would_give_it() {
 
     let started = train.now();
     let template = started.at("/spec/template");
-    assert_eq!(started.text("/spec/podReplacementPolicy"), "Failed");
+    assert_eq!(started.text("/spec/podReplacementPolicy"), "TerminatingOrFailed");
     assert_eq!(template.label("kueue.x-k8s.io/podset"), "main");
     assert_eq!(template.label("kueue.x-k8s.io/local-queue-name"), "main");
     assert_eq!(template.label("kueue.x-k8s.io/cluster-queue-name"), main.name);
@@ -31,18 +31,6 @@ fn a_job_gets_the_workload_that_kueue_would_give_it() {
     workload.reaches("Finished=True/Succeeded");
     workload.until("has no finalizer", |workload| workload.items("/metadata/finalizers").is_empty());
     main.reserves(0);
-}
-
-#[test]
-fn a_deleted_pod_is_not_replaced_until_it_is_gone() {
-    let story = Story::begin().never_above(1, "cpu");
-    story.open(queue("main", 1));
-    let single = story.submit(job("single", 1, pod(1).lingering()));
-    story.object(POD, single.runs(1)[0].name()).delete(&DeleteParams::default());
-
-    single.drains(1);
-    story.pause();
-    assert_eq!(single.pods_made(), 1);
 }
 
 #[test]

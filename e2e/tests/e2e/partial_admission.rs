@@ -52,3 +52,22 @@ fn a_gang_job_is_narrowed_to_its_nodes_and_its_completions_follow_if_asked() {
     narrowed.workload().reaches("Finished=True/Succeeded");
     assert_eq!(narrowed.pods_made(), 2);
 }
+
+#[test]
+fn a_job_that_returns_narrowed_keeps_the_indexes_that_it_has_yet_to_run() {
+    let story = Story::begin().never_above(6, "cpu");
+    story.open(queue("main", 6).preempting());
+    let indexed = elastic(6, 2, pod(1)).spec(json!({"completionMode": "Indexed"})).priority("low");
+    let indexed = story.submit(indexed.annotated("kueue.x-k8s.io/job-completions-equal-parallelism", "true"));
+    indexed.runs(6).iter().take(3).for_each(|pod| indexed.end(pod, "Succeeded"));
+    indexed.until("has three successes", |job| job.number("/status/succeeded") == 3);
+
+    story.run(job("urgent", 1, pod(4)).priority("high"), 1);
+    indexed.runs(2);
+    assert_eq!(size(&indexed.now()), [2, 6]);
+    indexed.finish();
+    indexed.until("has five successes", |job| job.number("/status/succeeded") == 5);
+    indexed.runs(1);
+    indexed.finish();
+    assert_eq!(indexed.reaches("Complete=True").text("/status/completedIndexes"), "0-5");
+}

@@ -1,5 +1,7 @@
 //! A Job whose pods do not come up gives its quota back, and tries again later.
 
+use muster_e2e::kubelet;
+
 use crate::support::*;
 
 const TIMED_OUT: &str = "Evicted=True/PodsReadyTimeout";
@@ -25,16 +27,29 @@ fn pods_ready_follows_a_job_through_its_start_and_a_recovery() {
 }
 
 #[test]
-fn the_timeout_requeues_with_a_doubling_backoff_and_spares_what_is_ready_or_run_by_others() {
+fn the_timeout_requeues_with_a_doubling_backoff_and_spares_what_has_started_or_reports_nothing() {
     let story = Story::alone().never_above(2, "cpu");
-    story.open(queue("main", 3));
+    story.open(queue("main", 4));
     let foreign = story.create(workload("foreign", 1, pod(1)));
     foreign.reaches("Admitted=True");
     let healthy = story.run(job("healthy", 1, pod(1)), 1);
     healthy.workload().reaches("PodsReady=True");
+    let slow = ["Initializing", "NotReady", "FirstContainerDone"].map(|state| {
+        let containers = |names: [&str; 2]| names.map(|name| container(name, json!({})));
+        let template =
+            pod(0).spec(json!({"initContainers": containers(["i", "j"]), "containers": containers(["a", "b"])}));
+        let work = story.submit(job(&state.to_lowercase(), 1, template.annotated(kubelet::STATE, state)));
+        work.until("has a pod", |job| job.number("/status/active") == 1);
+        work
+    });
+    let reporting = story.create(workload("reporting", 1, pod(1)));
+    reporting.reaches("Admitted=True");
+    let unready = json!({"type": "PodsReady", "status": "False", "reason": "WaitForStart", "message": "", "lastTransitionTime": "2024-01-01T00:00:00Z"});
+    story.all(WORKLOAD).apply_status(&reporting.name, "runner", json!({"conditions": [unready]})).unwrap();
     story.kill_muster();
     story.start_muster(&["--pods-ready-timeout-seconds=4", "--requeue-backoff-seconds=3"]);
     let stuck = story.submit(job("stuck", 1, pod(1).never_scheduled())).workload();
+    let imageless = story.submit(job("imageless", 1, pod(0).annotated(kubelet::STATE, "ImagePullBackOff")));
 
     let [first_retry, _] = [(1, 3), (2, 6)].map(|(count, backoff)| {
         let evicted = stuck.once(&format!("has timed out {count} times"), |workload| {
@@ -48,7 +63,10 @@ fn the_timeout_requeues_with_a_doubling_backoff_and_spares_what_is_ready_or_run_
     });
     let requeued = stuck.once_showed("Requeued=True/BackoffFinished");
     assert!(seconds_at(requeued.condition("Requeued"), "/lastTransitionTime") >= first_retry);
+    imageless.workload().once_showed(TIMED_OUT);
+    reporting.once_showed(TIMED_OUT);
     assert_eq!([foreign.times("Evicted=True"), healthy.workload().times("Evicted=True")], [0, 0]);
+    assert_eq!(slow.map(|work| work.workload().times("Evicted=True")), [0; 3]);
 }
 
 #[test]

@@ -94,7 +94,10 @@ fn a_tenant_can_neither_start_a_job_nor_move_a_started_one() {
     let waiting = story.submit(job("waiting", 1, pod(1)));
     let requeue = |job: &Work, queue: &Value| story.all(JOB).patch(&job.name, &labels(json!({QUEUE: queue})));
 
-    assert_refused(waiting.try_edit(json!({"suspend": false})), "only Muster may unsuspend");
+    waiting.edit(json!({"suspend": false}));
+    assert_eq!(waiting.now().at("/spec/suspend"), true);
+    let leaving = json!({"metadata": {"labels": {QUEUE: null}}, "spec": {"suspend": false}});
+    assert_refused(story.all(JOB).patch(&waiting.name, &leaving), "only Muster may unsuspend");
     for queue in [json!("other"), json!(""), Value::Null] {
         assert_refused(requeue(&started, &queue), "cannot be changed or removed");
         requeue(&waiting, &queue).unwrap();
@@ -162,7 +165,7 @@ fn a_tenant_can_neither_ungate_a_pod_nor_change_what_it_is_part_of() {
 }
 
 #[test]
-fn the_pods_of_started_work_are_not_gated() {
+fn the_pods_of_started_work_are_not_gated_but_those_that_they_make_are() {
     let story = Story::begin();
     story.open(queue("main", 2));
     let copying = job("copying", 1, pod(1)).spec(json!({"template": labels(json!({QUEUE: "main"}))}));
@@ -171,11 +174,7 @@ fn the_pods_of_started_work_are_not_gated() {
         assert_eq!([pod.label(MANAGED), pod.label("kueue.x-k8s.io/podset")].map(str::is_empty), [true, false]);
 
         let grandchild = child_of(&story.object(POD, pod.name()).now());
-        wait::until(
-            "its child is let through",
-            || Ok((!is_gated(&dry_run(&story, grandchild.clone())?)).then_some(())),
-        )
-        .unwrap();
+        assert!(is_gated(&dry_run(&story, grandchild).unwrap()));
     }
 }
 

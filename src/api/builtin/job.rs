@@ -1,6 +1,7 @@
 //! A Job, and how many pods it still needs.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::api::meta::{Marks, Stamp};
 use crate::api::pod_template::Template;
@@ -56,8 +57,10 @@ pub struct JobSpec {
 #[serde(rename_all = "camelCase", default)]
 pub struct JobStatus {
     pub start_time: Option<Stamp>,
+    pub active: u32,
     pub ready: u32,
     pub succeeded: u32,
+    uncounted_terminated_pods: Uncounted,
     completed_indexes: String,
     failed_indexes: String,
     conditions: Vec<JobCondition>,
@@ -65,15 +68,27 @@ pub struct JobStatus {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
+struct Uncounted {
+    succeeded: Vec<IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct JobCondition {
     r#type: String,
     status: String,
     message: String,
+    last_transition_time: Option<Stamp>,
 }
 
 impl JobStatus {
     pub fn has_conditions(&self) -> bool {
         !self.conditions.is_empty()
+    }
+
+    /// The successes that the Job controller has seen, whether or not it has added them up yet.
+    pub fn successes(&self) -> u32 {
+        self.succeeded.saturating_add(self.uncounted_terminated_pods.succeeded.len().try_into().unwrap_or(u32::MAX))
     }
 }
 
@@ -83,17 +98,37 @@ impl Job {
         self.spec.parallelism.unwrap_or(1).min(self.spec.completions.unwrap_or(u32::MAX))
     }
 
-    /// The most pods that it runs at once from now on. An index that failed for good is not run again.
+    /// The most pods that it runs at once from now on. Without `completions`, it makes no more after a success.
     pub fn pods_needed(&self) -> u32 {
-        let completions = self.spec.completions.unwrap_or(self.pod_count());
-        let done = match self.spec.completion_mode.as_deref() {
-            Some("Indexed") => [&self.status.completed_indexes, &self.status.failed_indexes]
-                .map(|text| indexes::count_below(text, completions))
-                .iter()
-                .sum(),
-            _ => self.status.succeeded,
-        };
-        self.pod_count().min(completions.saturating_sub(done))
+        match self.spec.completions {
+            Some(completions) => self.pod_count().min(completions.saturating_sub(self.done())),
+            None if self.status.succeeded > 0 => self.status.active,
+            None => self.pod_count(),
+        }
+    }
+
+    /// The completions that will not run again. That includes an index that failed for good.
+    fn done(&self) -> u32 {
+        let indexes = [&self.status.completed_indexes, &self.status.failed_indexes];
+        match self.spec.completions.filter(|_| self.is_indexed()) {
+            Some(completions) => indexes.iter().map(|text| indexes::count_below(text, completions)).sum(),
+            None => self.status.succeeded,
+        }
+    }
+
+    fn is_indexed(&self) -> bool {
+        self.spec.completion_mode.as_deref() == Some("Indexed")
+    }
+
+    /// Whether it needs no further pod, given so many successes that its status does not show yet.
+    pub fn is_done_with(&self, successes: u32) -> bool {
+        self.done().saturating_add(successes) >= self.spec.completions.unwrap_or(1)
+    }
+
+    /// Whether `completions` can change with `parallelism`. Once an index has ended, a cut would drop others for good.
+    pub fn can_resize_completions(&self, to: u32) -> bool {
+        let is_untouched = self.done() == 0 && self.status.successes() == 0;
+        self.is_indexed() && self.spec.completions == self.spec.parallelism && (is_untouched || to > self.pod_count())
     }
 
     /// Whether nine in ten of its completions have succeeded.
@@ -101,9 +136,10 @@ impl Job {
         self.spec.completions.is_some_and(|all| u64::from(self.status.succeeded) * 10 >= u64::from(all) * 9)
     }
 
-    /// Whether its outcome is settled, although its pods may still be stopping.
-    pub fn is_ending(&self) -> bool {
-        ["FailureTarget", "SuccessCriteriaMet"].into_iter().any(|kind| self.message_of(kind).is_some())
+    /// Since when its outcome is settled, although its pods may still be stopping.
+    pub fn ending_since(&self) -> Option<Stamp> {
+        let settled = ["FailureTarget", "SuccessCriteriaMet"].into_iter().find_map(|kind| self.holding(kind));
+        settled.map(|condition| condition.last_transition_time.unwrap_or_default())
     }
 
     /// Whether it succeeded, and the Job controller's words, once it has ended.
@@ -118,8 +154,10 @@ impl Job {
     }
 
     fn message_of(&self, kind: &str) -> Option<&str> {
-        let holding =
-            self.status.conditions.iter().find(|condition| condition.r#type == kind && condition.status == "True");
-        holding.map(|condition| condition.message.as_str())
+        self.holding(kind).map(|condition| condition.message.as_str())
+    }
+
+    fn holding(&self, kind: &str) -> Option<&JobCondition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == kind && condition.status == "True")
     }
 }

@@ -10,7 +10,6 @@ use super::limits::{self, Limits, MOST_HOST_PORTS};
 use super::{Needs, PodTemplate, Steering, Template};
 use crate::api::affinity::Affinity;
 use crate::api::keys;
-use crate::api::meta::Marks;
 use crate::api::quantity::ResourceList;
 use crate::api::scheduling::Toleration;
 use crate::engine::nodes::HostPort;
@@ -27,7 +26,7 @@ struct WireTemplate {
 #[serde(default)]
 pub(in crate::api) struct WireMeta {
     pub namespace: Option<String>,
-    annotations: Marks,
+    annotations: Option<Labels>,
     labels: Option<Labels>,
 }
 
@@ -114,6 +113,7 @@ impl PodSpec {
     /// As much as can be read, and the first fault.
     pub(in crate::api) fn read(self, meta: WireMeta) -> (PodTemplate, Option<String>) {
         let (labels, mut ports, mut limits) = (meta.labels.unwrap_or_default(), Vec::new(), Limits::default());
+        let annotations = meta.annotations.unwrap_or_default();
         let inits = self.init_containers.into_iter().flatten().map(|container| {
             let role = if container.restart_policy.as_deref() == Some("Always") { Role::Sidecar } else { Role::Init };
             (container, role)
@@ -161,7 +161,7 @@ impl PodSpec {
             grace: Duration::from_secs(self.termination_grace_period_seconds.unwrap_or(30).try_into().unwrap_or(0)),
             unsupported: claims_devices
                 .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into())
-                .or_else(|| keys::unsupported(|key| meta.annotations.get(key))),
+                .or_else(|| keys::unsupported(|key| annotations.get(key).map(String::as_str))),
         };
         let steering = Steering {
             node_selector: self.node_selector.unwrap_or_default(),
@@ -169,9 +169,9 @@ impl PodSpec {
         };
         let selectors = needs.affinity.iter().chain(needs.shuns.iter().map(|shun| &shun.selector));
         limits.terms(steering.node_selector.len() + steering.tolerations.len(), selectors);
-        let workload = meta.annotations.get(keys::WORKLOAD).map(Arc::from);
+        let workload = annotations.get(keys::WORKLOAD).map(|name| name.as_str().into());
         let placed = workload.is_some() || labels.contains_key(keys::POD_SET);
-        (PodTemplate { needs, steering, labels, placed, workload }, limits.fault)
+        (PodTemplate { needs, steering, labels, annotations, bytes: 0, placed, workload }, limits.fault)
     }
 }
 
@@ -185,6 +185,6 @@ impl Template {
                 limits::shorten(text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause))
             })?;
         let (template, fault) = wire.spec.read(wire.metadata.unwrap_or_default());
-        fault.map_or(Ok(template), Err)
+        fault.map_or(Ok(PodTemplate { bytes: json.len(), ..template }), Err)
     }
 }

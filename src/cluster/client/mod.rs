@@ -78,6 +78,11 @@ impl Client {
         &self.config.kube.default_namespace
     }
 
+    /// For watching only the metadata of a kind, in all namespaces.
+    pub fn metadata<K: Resource<DynamicType = ()>>(&self) -> Api<kube::core::PartialObjectMeta<K>> {
+        Api::all(self.kube.clone())
+    }
+
     /// Reads an object from the server, and not from any cache.
     pub async fn get<T: DeserializeOwned>(&self, kind: &Kind, key: &Key) -> Result<Option<T>, Failure> {
         match self.send(Request::new(kind.path(&key.namespace)).get(&key.name, &GetParams::default())).await {

@@ -101,9 +101,11 @@ fn progress(cache: &Cache, owner: &Owner, sets: &[Set]) -> Progress {
     let placed = count(pods.iter().filter(|pod| pod.body.bound().is_some() || has_succeeded(pod)));
     let due = sets.iter().filter(|set| !set.late).fold(0, |due: u32, set| due.saturating_add(set.count));
     let pending = count(pods.iter().filter(|pod| pod.body.phase == PodPhase::Pending));
+    let of = (up + pending).max(if owner.is_seated { due } else { due.min(1) });
     Progress {
         ready: up,
-        of: (up + pending).max(if owner.is_seated { due } else { due.min(1) }),
+        of,
+        absent: of - up - pending,
         bind_within: (owner.is_seated && placed < due).then(|| job::schedule_timeout(owner.meta)),
     }
 }

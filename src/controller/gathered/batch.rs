@@ -97,6 +97,7 @@ pub fn owner<'a>(world: &'a World, key: &Key) -> Option<Owner<'a>> {
     owner.progress = Some(Progress {
         ready: running + done,
         of: total,
+        absent: total.saturating_sub(done + count(&released)),
         bind_within: Some(Duration::from_secs(owner::SCHEDULE_TIMEOUT.into())),
     });
     Some(owner)

@@ -179,7 +179,9 @@ impl Look {
             let task = Task::Workload(other.meta.key());
             let shares_limit =
                 answer.work.reason == "WaitingForResourceQuota" && other.meta.key().namespace == key.namespace;
-            if evicted.and_then(|it| workload::parse_preemptor(&it.message)).is_some_and(|(by, _)| by == *key) {
+            let preemptor =
+                evicted.and_then(|it| self.world.cache.workload_with(workload::parse_preemptor(&it.message)?));
+            if preemptor.is_some_and(|by| by.meta.key() == *key) {
                 answer.victims.extend(self.other(&task, "still terminating".into()));
             } else if (lacks_quota && admission.cluster_queue == queue) || shares_limit {
                 let shield =

@@ -211,12 +211,9 @@ impl Look {
         let conditions = &object.body.status.conditions;
         let past = conditions.get(REQUEUED).filter(|requeued| requeued.reason == PREEMPTED);
         let evicted = conditions.holding(EVICTED).or(past)?;
-        let by =
-            workload::parse_preemptor(&evicted.message).filter(|_| evicted.reason == PREEMPTED).map(|(key, uid)| {
-                let known = self.world.cache.workloads.get(&key).filter(|known| *known.meta.uid == *uid);
-                let name = known.map_or_else(|| format!("workload/{}", key.name), |known| name_of(&known.meta));
-                Name { namespace: key.namespace.to_string(), name }
-            });
+        let uid = workload::parse_preemptor(&evicted.message).filter(|_| evicted.reason == PREEMPTED);
+        let known = uid.and_then(|uid| self.world.cache.workload_with(uid));
+        let by = known.map(|by| Name { namespace: by.meta.namespace.to_string(), name: name_of(&by.meta) });
         // What follows the preemptor's name is the grounds.
         let message = match (&by, evicted.message.split_once("), ")) {
             (Some(by), Some((_, grounds))) => format!("Preempted by {} in {}, {grounds}", by.name, by.namespace),

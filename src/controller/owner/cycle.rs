@@ -2,12 +2,14 @@
 //!
 //! Each step is decided from the object alone, so any can be resumed.
 
-use super::{Owner, sync, why_stopped};
+use super::adoption::is_adopted;
+use super::{Owner, adopt, sync, why_stopped};
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::cluster::events::Notice;
-use crate::controller::pods::owned_by;
+use crate::controller::pods::{PodRef, owned_by};
 use crate::controller::step::{Action, Step};
+use crate::controller::workload::Stranded;
 use crate::controller::world::World;
 
 /// What differs between kinds.
@@ -33,14 +35,28 @@ pub fn cycle(world: &World, owner: &Owner, workload: Option<&Object<Workload>>, 
         return sync();
     }
     if !work.is_held() {
+        if workload.is_none() && was_started(world, owner) {
+            return adopt(&world.cache, owner);
+        }
         let why = why_stopped(workload);
-        let may_run = work.is_placed() && workload.is_some_and(World::may_run);
+        let may_run = workload.is_some_and(|it| World::may_run(it) && (work.is_placed() || is_adopted(it)));
         return if may_run { sync() } else { Some(noted(work.stop(why), "Stopped", why)) };
     }
     work.restore().map(Step::urgent).or_else(sync).or_else(|| {
-        let has_old_pods = || owned_by(&world.cache, owner.meta).iter().any(|pod| pod.body.is_live());
-        let workload = workload.filter(|workload| world.may_start(workload) && !has_old_pods())?;
+        let workload = workload.filter(|workload| world.may_start(workload))?;
+        let stranded = Stranded::of(workload);
+        let is_old = |pod: &&PodRef| pod.body.is_live() && stranded.of_pod(pod).is_none();
+        if owned_by(&world.cache, owner.meta).iter().any(is_old) {
+            return None;
+        }
         let queue = &workload.body.status.reservation()?.cluster_queue;
         Some(noted(work.start(workload)?, "Started", &format!("Admitted by ClusterQueue {queue}")))
     })
+}
+
+/// Whether a released owner was let start, by an earlier Muster or because there was none, and has not slipped past this one.
+fn was_started(world: &World, owner: &Owner) -> bool {
+    let mut templates = owner.sets.iter().filter_map(|set| set.pods.template.0.as_ref().ok());
+    owner.meta.creation_timestamp < world.began
+        || templates.any(|template| template.workload.as_ref() == Some(&owner.workload.name))
 }

@@ -4,15 +4,17 @@
 //! keeps it in step with its owner, and `placement` is what an admission adds to the pods. `cycle`
 //! starts and stops the owners that are held by a field of their own.
 
+mod adoption;
 mod cycle;
 mod naming;
 mod placement;
 mod sync;
 
+pub use adoption::{Adoptions, adopt, is_adopting};
 pub use cycle::{Holdable, cycle};
 pub use naming::{is_batch, origin, task_of, workload_key, workload_of};
-pub use placement::{Marks, is_placed, is_steered, placement, unplace};
-pub use sync::{is_out_of_step, sync};
+pub use placement::{Marks, conflict, is_placed, is_steered, placement, unplace};
+pub use sync::{FAILED_TO_START, is_out_of_step, outgrown, sync};
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -22,6 +24,7 @@ use serde_json::Value;
 use super::cache::Cache;
 use super::demand::Pods;
 use super::hold::Hold;
+use super::pods::PodRef;
 use crate::api::kueue::conditions::EVICTED;
 use crate::api::kueue::{MOST_POD_SETS, PriorityClassRef, Workload};
 use crate::api::meta::{self, Key, Meta, Object};
@@ -65,6 +68,12 @@ pub struct Owner<'a> {
     pub lacks: Option<Hold>,
     /// Whether it succeeded, and in what words, once it has ended.
     pub outcome: Option<(bool, &'a str)>,
+    /// Set if it will make no more pods and is about to end by itself, so that nothing is gained by evicting it.
+    pub ending: Option<Ending>,
+    /// Whether it can start again beside old pods that are stuck terminating.
+    pub outruns_old_pods: bool,
+    /// Pods behind the admission gate that are to take the place of terminating ones, as soon as there is room for both.
+    pub replacements: Vec<&'a PodRef>,
     /// From when it is known to start no pods until it is admitted again.
     pub rests_at: Time,
     /// Until when it backs off after a start that failed, and why.
@@ -77,11 +86,21 @@ pub struct Owner<'a> {
     pub nearly_done: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    /// Its pods have done all its work, and its controller has yet to say so.
+    Expected,
+    /// Its controller has settled the outcome.
+    Settled,
+}
+
 #[derive(Clone, Copy)]
 pub struct Progress {
     /// The pods that are ready or have succeeded.
     pub ready: u32,
     pub of: u32,
+    /// The pods that should exist and do not.
+    pub absent: u32,
     /// For a gang, how long its pods may take to be on nodes.
     pub bind_within: Option<Duration>,
 }
@@ -141,6 +160,9 @@ impl<'a> Owner<'a> {
             flaw: None,
             lacks: None,
             outcome: None,
+            ending: None,
+            outruns_old_pods: false,
+            replacements: Vec::new(),
             rests_at: Time::NEVER,
             backoff: None,
             progress: None,

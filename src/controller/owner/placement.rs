@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::api::keys;
-use crate::api::kueue::{PodSet, PodSetUpdate, Workload};
+use crate::api::kueue::{PodSet, PodSetAssignment, PodSetUpdate, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_template::{PodTemplate, Steering};
 use crate::api::scheduling::Toleration;
@@ -46,6 +46,13 @@ impl Marks {
             if !self.steering.tolerations.contains(toleration) {
                 self.steering.tolerations.push(toleration.clone());
             }
+        }
+    }
+
+    fn steer_to_flavors(&mut self, cache: &Cache, admitted: &PodSetAssignment) {
+        let flavors: BTreeSet<&String> = admitted.flavors.values().collect();
+        for flavor in flavors.into_iter().filter_map(|name| cache.flavors.named(name)) {
+            self.steer(&flavor.body.spec.node_labels, &flavor.body.spec.tolerations);
         }
     }
 
@@ -100,17 +107,42 @@ pub fn is_placed(
 pub fn unplace(workload: Option<&Object<Workload>>, pod_set: &str, template: &PodTemplate) -> Value {
     let original = stored(workload, pod_set).and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
     let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));
-    started.change_to(&Marks::only(original.steering.clone()))
+    // A check may have named a key that the template had already.
+    let kept = |all: &Labels, marks: &Labels| -> Labels {
+        let own = all.iter().filter(|(key, _)| marks.contains_key(*key) && !original.placed);
+        own.map(|(key, value)| (key.clone(), value.clone())).collect()
+    };
+    let (labels, annotations) =
+        (kept(&original.labels, &started.labels), kept(&original.annotations, &started.annotations));
+    started.change_to(&Marks { labels, annotations, steering: original.steering.clone() })
+}
+
+/// Where what its checks add to a pod set contradicts the template, the flavors or another check.
+pub fn conflict(cache: &Cache, workload: &Workload, set: &PodSet) -> Option<String> {
+    let own = set.template.0.as_ref().ok().filter(|_| updates(workload).next().is_some())?;
+    let (labels, annotations) = (own.labels.clone(), own.annotations.clone());
+    let mut marks = Marks { labels, annotations, steering: own.steering.clone() };
+    marks.steer_to_flavors(cache, workload.status.reservation()?.pod_set(&set.name)?);
+    updates(workload).filter(|update| update.name == set.name).find_map(|update| {
+        let maps = [
+            ("label", &marks.labels, &update.labels),
+            ("annotation", &marks.annotations, &update.annotations),
+            ("node selector", &marks.steering.node_selector, &update.node_selector),
+        ];
+        let found = maps.into_iter().find_map(|(what, has, wanted)| {
+            let (key, value) = wanted.iter().find(|(key, value)| has.get(*key).is_some_and(|own| own != *value))?;
+            Some(format!("An admission check sets the {what} {key} to {value:?}, and {} has {:?}", set.name, has[key]))
+        });
+        marks.add(update);
+        found
+    })
 }
 
 /// `None` if the pod set has no admission.
 pub fn placement(cache: &Cache, workload: &Object<Workload>, pod_set: &str, own: &Steering) -> Option<Marks> {
     let admission = workload.body.status.reservation()?;
     let mut marks = Marks::only(own.clone());
-    let flavors: BTreeSet<&String> = admission.pod_set(pod_set)?.flavors.values().collect();
-    for flavor in flavors.into_iter().filter_map(|name| cache.flavors.named(name)) {
-        marks.steer(&flavor.body.spec.node_labels, &flavor.body.spec.tolerations);
-    }
+    marks.steer_to_flavors(cache, admission.pod_set(pod_set)?);
     updates(&workload.body).filter(|update| update.name == pod_set).for_each(|update| marks.add(update));
     let labels = [
         (keys::POD_SET, pod_set),

@@ -1,11 +1,12 @@
 //! Keeps a Workload in step with its owner.
 //!
 //! While it waits it follows every edit. While it holds quota it may only shrink: an owner that
-//! needs more loses its Workload, which stops it, and queues again with a new one.
+//! needs more is stopped, and queues again.
 
 use serde_json::{Value, json};
 
 use super::{OwnedSet, Owner, is_steered};
+use crate::api::kueue::conditions::FINISHED;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_template::PodTemplate;
@@ -19,10 +20,15 @@ use crate::controller::step::{Action, Step, WorkloadOrder};
 use crate::controller::workload::reserved_count;
 use crate::engine::units::Priority;
 
+/// The reason of `Finished` for work that could not be started as it was admitted.
+pub const FAILED_TO_START: &str = "FailedToStart";
+
 #[derive(Debug, PartialEq)]
 enum Drift {
     /// It cannot serve its owner any more, for this reason.
     Obsolete(&'static str),
+    /// Its reservation cannot, for this reason. It is evicted, and rewritten once it waits.
+    Outgrown(&'static str),
     Rewrite,
     Shrink,
     Priority,
@@ -43,6 +49,7 @@ pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -
             "DeletedWorkload",
             why,
         )),
+        Drift::Outgrown(_) => return None,
         Drift::Rewrite => put(cache, owner, Some(workload)),
         Drift::Shrink => {
             let counts = owner.sets.iter().enumerate().flat_map(|(at, set)| {
@@ -53,7 +60,9 @@ pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -
         }
         Drift::Priority => {
             let (class, value) = owner.priority(cache);
-            Step::urgent(Patch::merge(target, json!({"spec": {"priorityClassRef": class, "priority": value}})))
+            let metadata = json!({"annotations": {keys::CLASS_VALUE: class_value(cache, owner)}});
+            let spec = json!({"priorityClassRef": class, "priority": value});
+            Step::urgent(Patch::merge(target, json!({"metadata": metadata, "spec": spec})))
         }
     })
 }
@@ -62,13 +71,26 @@ pub fn is_out_of_step(cache: &Cache, owner: &Owner, workload: &Object<Workload>)
     drift(cache, owner, workload).is_some()
 }
 
+/// Why a Workload must be evicted to go on serving its owner.
+pub fn outgrown(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<&'static str> {
+    let Drift::Outgrown(why) = drift(cache, owner, workload)? else { return None };
+    Some(why)
+}
+
+/// Tells a priority that was edited by hand from one whose class changed while Muster was down.
+fn class_value(cache: &Cache, owner: &Owner) -> Option<String> {
+    let (class, value) = owner.priority(cache);
+    value.filter(|_| class.is_some_and(|class| class.group == keys::KUEUE_GROUP)).map(|value| value.to_string())
+}
+
 fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Drift> {
     let Workload { spec, status } = &workload.body;
     if workload.meta.is_deleting() {
         return None;
     }
-    if status.is_finished() {
-        return Some(Drift::Obsolete("Its Workload was marked finished before its time"));
+    if let Some(finished) = status.conditions.holding(FINISHED) {
+        let is_early = finished.reason != FAILED_TO_START;
+        return is_early.then_some(Drift::Obsolete("Its Workload was marked finished before its time"));
     }
     match owner.unready() {
         Some(Hold::Syncing) => return Some(Drift::Obsolete("It is not admitted by itself")),
@@ -92,14 +114,16 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
             Some(_) => new_class.then_some(Drift::Priority),
         };
     }
+    // A Workload that is deleted stays until its pods are gone, and a new one cannot have its name until then.
+    let outgrown = if owner.outruns_old_pods { Drift::Outgrown } else { Drift::Obsolete };
     if status.is_evicted() || !spec.is_active() || owner.backoff.is_some() {
         None
     } else if owner.unready().is_some() {
         Some(Drift::Obsolete("It has lost members since it was admitted"))
     } else if !same_pods {
-        Some(Drift::Obsolete("Its pod template has changed since it was admitted"))
+        Some(outgrown("Its pod template has changed since it was admitted"))
     } else if pairs().any(|(owned, set)| owned.least > reserved_count(&workload.body, set)) {
-        Some(Drift::Obsolete("It needs more pods than it was admitted with"))
+        Some(outgrown("It needs more pods than it was admitted with"))
     } else if status.reclaimable_pods.is_empty()
         && pairs().any(|(owned, set)| owned.pods.count < reserved_count(&workload.body, set))
     {
@@ -143,6 +167,9 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
     } else {
         (metadata["labels"], metadata["ownerReferences"]) =
             (json!({keys::OWNER_UID: owner.meta.uid}), json!([owner.target.owner_reference()]));
+    }
+    if let Some(value) = class_value(cache, owner) {
+        metadata["annotations"][keys::CLASS_VALUE] = value.into();
     }
     let workload = json!({"apiVersion": Workload::KIND.api_version(), "kind": Workload::KIND.name, "metadata": metadata, "spec": spec});
     let door = owner.queue.and_then(|queue| cache.local_queues.get(&owner.workload.sibling(queue)));

@@ -45,11 +45,12 @@ fn units(amount: Amount) -> f64 {
 
 fn measure(world: &World) -> HashMap<&str, Level> {
     let mut levels: HashMap<&str, Level> = HashMap::new();
-    for record in world.records.all() {
-        let Some((entry, queue)) = record.entry.as_ref().and_then(|entry| Some((entry, entry.cluster_queue.as_ref()?)))
-        else {
-            continue;
-        };
+    let entries = world.records.all().flat_map(|record| {
+        let own = record.entry.iter().map(|entry| (entry, record.drain.map(|drain| drain.overdue)));
+        own.chain(record.stranded.as_deref().map(|entry| (entry, Some(true)))).map(move |entry| (record, entry))
+    });
+    for (record, (entry, drain_is_overdue)) in entries {
+        let Some(queue) = &entry.cluster_queue else { continue };
         let level = levels.entry(&queue.name).or_default();
         match (&entry.usage, record.line.as_ref().zip(world.engine.claim_of(record.id))) {
             (None, None) => level.blocked += 1,
@@ -64,8 +65,8 @@ fn measure(world: &World) -> HashMap<&str, Level> {
                     level.admitted += 1;
                     level.used.add(usage);
                 }
-                if let Some(drain) = &record.drain {
-                    level.overdue += u32::from(drain.overdue);
+                if let Some(is_overdue) = drain_is_overdue {
+                    level.overdue += u32::from(is_overdue);
                     level.draining.add(usage);
                 }
             }

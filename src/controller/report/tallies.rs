@@ -144,8 +144,8 @@ impl Tallies {
             self.evicted.get_or_create(&series).inc();
         }
         if let Some(preempted) = preempted
-            && let Some((key, _)) = workload::parse_preemptor(&preempted.message)
-            && let Some(by) = world.cache.workloads.get(&key).and_then(|preemptor| queue_of(world, preemptor))
+            && let Some(uid) = workload::parse_preemptor(&preempted.message)
+            && let Some(by) = world.cache.workload_with(uid).and_then(|preemptor| queue_of(world, preemptor))
         {
             let series =
                 self.open(by, labels([("preempting_cluster_queue", by), ("reason", fixed(&preempted.reason))]));

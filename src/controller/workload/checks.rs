@@ -38,20 +38,34 @@ pub fn describe(check: &CheckState) -> String {
 }
 
 impl Edit {
-    /// Lists the checks that its queue asks for on its flavors, and admits it once all are ready.
-    pub fn follow_checks(&mut self, cache: &Cache) {
-        let Some(admission) = self.status.admission.as_ref().filter(|_| !self.status.conditions.holds(ADMITTED)) else {
+    /// Lists the checks that waiting work will have to pass on any flavor.
+    pub fn foresee_checks(&mut self, queue: &ClusterQueueSpec) {
+        let flavors = || queue.resource_groups.iter().flat_map(|group| &group.flavors);
+        let required = queue.checks().filter(|rule| flavors().all(|flavor| rule.covers(&flavor.name)));
+        self.list_checks(required.map(|rule| rule.name.as_str()));
+        if in_state(&self.status, Verdict::Retry).is_some() {
+            self.reset_checks();
+        }
+    }
+
+    fn list_checks<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        let states = names.map(|name| {
+            let known = self.status.admission_checks.iter().find(|check| check.name == name);
+            known.cloned().unwrap_or_else(|| self.pending(name, None))
+        });
+        self.status.admission_checks = states.collect();
+    }
+
+    /// Lists the checks that its queue asks for on its flavors, and admits it once all are ready, if it may.
+    pub fn follow_checks(&mut self, cache: &Cache, may_admit: bool) {
+        let Some(admission) = self.status.admission.clone().filter(|_| !self.status.conditions.holds(ADMITTED)) else {
             return;
         };
         let flavors = || admission.pod_set_assignments.iter().flat_map(|set| set.flavors.values());
         let rules =
             cache.cluster_queues.named(&admission.cluster_queue).into_iter().flat_map(|queue| queue.body.spec.checks());
         let required = rules.filter(|rule| rule.on_flavors.is_empty() || flavors().any(|flavor| rule.covers(flavor)));
-        let states = required.map(|rule| {
-            let known = self.status.admission_checks.iter().find(|check| check.name == rule.name);
-            known.cloned().unwrap_or_else(|| self.pending(&rule.name, None))
-        });
-        self.status.admission_checks = states.collect();
+        self.list_checks(required.map(|rule| rule.name.as_str()));
         let open: Vec<&str> = self
             .status
             .admission_checks
@@ -60,6 +74,9 @@ impl Edit {
             .map(|check| &*check.name)
             .collect();
         match open.join(", ") {
+            open if open.is_empty() && !may_admit => {
+                self.set(ADMITTED, false, UNSATISFIED_CHECKS, "Its checks are ready")
+            }
             open if open.is_empty() => self.set(ADMITTED, true, ADMITTED, "Its pods may run"),
             open => self.set(ADMITTED, false, UNSATISFIED_CHECKS, &format!("It waits for the admission checks {open}")),
         }

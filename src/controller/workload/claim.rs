@@ -2,7 +2,6 @@
 //!
 //! Stored objects carry these texts, so every later version must go on reading them.
 
-use crate::api::meta::{Key, Meta};
 use crate::engine::Grounds;
 use crate::engine::units::QueueName;
 use crate::engine::workload::{Assignment, Grant, Shape};
@@ -31,12 +30,12 @@ pub fn parse(message: &str, queue: &QueueName, shape: &Shape) -> Option<Assignme
         .then_some(assignment)
 }
 
-pub fn describe_preemptor(preemptor: &Meta, grounds: Grounds) -> String {
-    format!("Preempted for Workload {} (UID: {}), {grounds}", preemptor.key(), preemptor.uid)
+/// The victim's tenant reads this, and so learns neither the preemptor's namespace nor its name.
+pub fn describe_preemptor(queue: &QueueName, uid: &str, grounds: Grounds) -> String {
+    format!("Preempted for a Workload of ClusterQueue {queue} (UID: {uid}), {grounds}")
 }
 
-pub fn parse_preemptor(message: &str) -> Option<(Key, &str)> {
-    let (key, rest) = message.strip_prefix("Preempted for Workload ")?.split_once(" (UID: ")?;
-    let (namespace, name) = key.split_once('/')?;
-    Some((Key::new(namespace, name), rest.split_once(')')?.0))
+/// The UID of the preemptor.
+pub fn parse_preemptor(message: &str) -> Option<&str> {
+    Some(message.strip_prefix("Preempted for ")?.split_once(" (UID: ")?.1.split_once(')')?.0)
 }

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::observed::{Observed, reserved_count};
 use super::transitions::{Edit, Eviction, out_of_time_at};
-use super::{checks, claim, readiness, retention};
-use crate::api::kueue::conditions::{DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
+use super::{checks, claim, readiness, reservation, retention, stranded};
+use crate::api::keys;
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
 use crate::api::kueue::{self, Workload};
 use crate::api::meta::Object;
 use crate::api::queue_policy::START_RESERVED;
@@ -80,17 +81,45 @@ impl Case<'_> {
             return Some(Step::urgent(guard::set(self.object(), true)));
         }
         if terminate::why(self.object()).is_some() && self.object().body.spec.is_active() {
-            return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"active": false}}))));
+            return Some(self.deactivate());
         }
         if let Some(priority) = self.record.new_priority {
-            return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"priority": priority}}))));
+            let mut patch = json!({"spec": {"priority": priority}});
+            if self.observed.is_ours() {
+                patch["metadata"]["annotations"][keys::CLASS_VALUE] = priority.to_string().into();
+            }
+            return Some(Step::urgent(Patch::merge(self.target(), patch)));
+        }
+        if let Some(patch) = stranded::clear(&self.observed) {
+            return Some(Step::urgent(patch));
         }
         match (status.reservation(), status.is_evicted()) {
-            (None, _) => self.wait(),
+            (None, _) => self.follow_rejection().or_else(|| self.wait()),
+            (Some(_), false) if self.observed.is_ending() => self.report_overdue(),
             (Some(_), false) => self.run(),
-            (Some(_), true) if self.observed.is_ours() && self.drained => self.fenced(self.edit(Edit::release)?),
-            (Some(_), true) => self.report_overdue(),
+            (Some(_), true) if self.observed.is_ours() && self.drained => self.fenced(self.edit(|edit| {
+                edit.release(self.object().body.spec.is_active());
+                edit.report_stranded(&[&self.observed.stranded[..], &self.observed.live].concat());
+            })?),
+            (Some(_), true) => self.report_overdue().or_else(|| {
+                self.record.drain.filter(|drain| drain.overdue)?;
+                stranded::strand(self.world, &self.observed).map(Step::urgent)
+            }),
         }
+    }
+
+    fn deactivate(&self) -> Step {
+        Step::urgent(Patch::merge(self.target(), json!({"spec": {"active": false}})))
+    }
+
+    fn follow_rejection(&self) -> Option<Step> {
+        let Workload { spec, status } = &self.object().body;
+        let check = checks::in_state(status, kueue::Verdict::Rejected).filter(|_| spec.is_active())?;
+        Some(self.deactivate().noting(Notice::warning(
+            self.target(),
+            "AdmissionCheckRejected",
+            checks::describe(check),
+        )))
     }
 
     fn wind_up(&self) -> Option<Step> {
@@ -104,6 +133,12 @@ impl Case<'_> {
         }
         if self.observed.is_charged(self.world) && !(self.observed.is_ours() && self.drained) {
             return self.report_overdue();
+        }
+        if let Some(patch) = self.edit(|edit| edit.report_stranded(&self.observed.stranded)) {
+            return Some(Step::urgent(patch));
+        }
+        if !self.observed.stranded.is_empty() {
+            return None;
         }
         if open {
             return self.fenced(
@@ -123,7 +158,12 @@ impl Case<'_> {
         let patch = self.edit(|edit| {
             edit.reserve(admit);
             edit.pin_admitted_limit(&self.object().body, &admit.shape);
-            edit.follow_checks(&self.world.cache);
+            if owner::is_adopting(self.object()) {
+                edit.status.admission_checks.clear();
+                edit.set(ADMITTED, true, ADMITTED, "Its pods were running already");
+            }
+            // What a check has said already may not fit the pods, which `run` looks into.
+            edit.follow_checks(&self.world.cache, edit.status.admission_checks.is_empty());
             edit.report_readiness(&self.observed);
             edit.reclaim(&self.observed);
         })?;
@@ -141,10 +181,21 @@ impl Case<'_> {
         let workload = &self.object().body;
         if let Some(eviction) = self.eviction() {
             let notice = Notice::normal(self.target(), eviction.reason(), eviction.message());
-            return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).noting(notice));
+            let preemptor = self.preemptor().filter(|_| matches!(eviction, Eviction::Preempted { .. }));
+            let told = preemptor.map(|(by, _)| {
+                Notice::normal(
+                    Target::of(by),
+                    "PreemptedWorkload",
+                    format!("It preempted UID {}", self.object().meta.uid),
+                )
+            });
+            return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).noting(notice).noting(told));
         }
-        if self.is_out_of_time() || checks::in_state(&workload.status, kueue::Verdict::Rejected).is_some() {
-            return Some(Step::urgent(Patch::merge(self.target(), json!({"spec": {"active": false}}))));
+        if let Some(step) = self.follow_rejection().or_else(|| self.is_out_of_time().then(|| self.deactivate())) {
+            return Some(step);
+        }
+        if let Some(step) = self.call_off_start() {
+            return Some(step);
         }
         let in_step = self
             .observed
@@ -155,7 +206,7 @@ impl Case<'_> {
         let needs_fewer =
             in_step && sets.any(|(index, set)| self.observed.most(index, set) < reserved_count(workload, set));
         let patch = self.edit(|edit| {
-            edit.follow_checks(&self.world.cache);
+            edit.follow_checks(&self.world.cache, true);
             edit.pin_running_limit(self.world, &self.observed);
             if in_step {
                 edit.shrink(workload);
@@ -164,9 +215,36 @@ impl Case<'_> {
                 edit.reclaim(&self.observed);
             }
         });
-        let report =
-            || self.edit(|edit| edit.report_readiness(&self.observed)).map(|patch| Step::new(Urgency::Status, patch));
-        patch.map(Step::urgent).or_else(report)
+        let report = |edit: &mut Edit| {
+            edit.report_readiness(&self.observed);
+            edit.report_stranded(&self.observed.stranded);
+        };
+        patch.map(Step::urgent).or_else(|| self.edit(report).map(|patch| Step::new(Urgency::Status, patch)))
+    }
+
+    /// For work that holds quota and is not admitted yet.
+    fn call_off_start(&self) -> Option<Step> {
+        let workload = Some(&self.object().body).filter(|workload| !workload.status.conditions.holds(ADMITTED))?;
+        if let Some((reason, message)) = reservation::fault(self.world, &self.observed) {
+            return Some(Step::urgent(self.edit(|edit| {
+                edit.unreserve();
+                edit.set(QUOTA_RESERVED, false, reason, &message);
+            })?));
+        }
+        let owner = self.observed.owner.as_ref()?;
+        let conflict =
+            workload.spec.pod_sets.iter().find_map(|set| owner::conflict(&self.world.cache, workload, set))?;
+        let message = format!("{conflict}. Delete this Workload to queue it again");
+        let notice = Notice::warning(owner.target.clone(), owner::FAILED_TO_START, &message);
+        Some(Step::urgent(self.edit(|edit| edit.finish(owner::FAILED_TO_START, &message))?).noting(notice))
+    }
+
+    /// Whom it is to be evicted for, once that claim is stored.
+    fn preemptor(&self) -> Option<(&Object<Workload>, &Record)> {
+        let evict = self.record.evict.as_ref().filter(|evict| !evict.held_back)?;
+        let task @ Task::Workload(key) = self.world.records.task(evict.preemptor)? else { return None };
+        let stored = self.world.cache.workloads.get(key).filter(|it| it.body.status.conditions.holds(QUOTA_CLAIMED))?;
+        Some((stored, self.world.records.get(task)?))
     }
 
     fn is_out_of_time(&self) -> bool {
@@ -204,6 +282,9 @@ impl Case<'_> {
         if let Some((_, why)) = self.observed.owner.as_ref().and_then(|owner| owner.backoff) {
             return Some(Eviction::RolledBack { until: None, message: why.into() });
         }
+        if let Some(why) = self.observed.owner.as_ref().and_then(|owner| owner::outgrown(cache, owner, self.object())) {
+            return Some(Eviction::Outgrown(why));
+        }
         let failure = match &self.record.refusal {
             Some(Refusal::Start { why }) => Some(format!("The API server refused to start it: {why}")),
             _ => readiness::timeout(self.world, &self.observed)
@@ -213,21 +294,18 @@ impl Case<'_> {
         if let Some(message) = failure {
             return Some(readiness::give_up(self.world, &self.observed, message));
         }
-        let evict = self.record.evict.as_ref().filter(|evict| !evict.held_back)?;
-        let Task::Workload(key) = self.world.records.task(evict.preemptor)? else { return None };
-        let preemptor =
-            cache.workloads.get(key).filter(|preemptor| preemptor.body.status.conditions.holds(QUOTA_CLAIMED))?;
+        let (evict, (preemptor, record)) = (self.record.evict.as_ref()?, self.preemptor()?);
+        let queue = &*record.entry.as_ref()?.cluster_queue.as_ref()?.name;
         Some(Eviction::Preempted {
             grounds: evict.grounds,
             terminal: cache.policy(&status.reservation()?.cluster_queue).to_engine().terminate,
-            message: claim::describe_preemptor(&preemptor.meta, evict.grounds),
+            message: claim::describe_preemptor(&queue.into(), &preemptor.meta.uid, evict.grounds),
         })
     }
 
     fn report_overdue(&self) -> Option<Step> {
-        self.record
-            .drain
-            .filter(|drain| drain.overdue && !self.object().body.status.conditions.holds(DRAIN_OVERDUE))?;
+        let reported = self.object().body.status.conditions.holding(DRAIN_OVERDUE);
+        self.record.drain.filter(|drain| drain.overdue && reported.is_none_or(|it| it.reason == stranded::REASON))?;
         let cause = match self.observed.live.first() {
             Some(pod) => format!(
                 "{} of its pods should have stopped and have not, such as {}",
@@ -250,6 +328,7 @@ impl Case<'_> {
         let patch = self.edit(|edit| {
             edit.unreserve();
             edit.set(QUOTA_RESERVED, false, why.code, &why.message);
+            edit.report_stranded(&self.observed.stranded);
             match &claim {
                 Some(claim) => edit.set(QUOTA_CLAIMED, true, "Preempting", claim),
                 None => edit.status.conditions.remove(QUOTA_CLAIMED),
@@ -259,15 +338,22 @@ impl Case<'_> {
                 None => edit.status.conditions.remove(START_RESERVED),
             }
             if let Some((Some(queue), shape)) = line {
+                if let Some(queue) = self.world.cache.cluster_queues.named(queue.as_str()) {
+                    edit.foresee_checks(&queue.body.spec);
+                }
                 edit.list_requests(shape);
                 edit.reclaim(&self.observed);
                 if self.world.engine.inactive(queue).is_none() {
                     edit.requeue();
                 }
             }
-            if self.record.hold == Some(Hold::Deactivated) && !edit.status.is_evicted() {
-                edit.evict(&Eviction::Deactivated);
-                edit.set(REQUEUED, false, Eviction::Deactivated.reason(), Eviction::Deactivated.message());
+            if self.record.hold == Some(Hold::Deactivated) {
+                edit.status.requeue_state = None;
+                edit.reset_checks();
+                if !edit.status.is_evicted() {
+                    edit.evict(&Eviction::Deactivated);
+                    edit.set(REQUEUED, false, Eviction::Deactivated.reason(), Eviction::Deactivated.message());
+                }
             }
         })?;
         let old = &self.object().body.status.conditions;
@@ -278,6 +364,11 @@ impl Case<'_> {
         } else {
             Urgency::Reason
         };
-        Some(Step::new(urgency, patch))
+        let is_news = old.get(QUOTA_RESERVED).is_none_or(|old| old.message != why.message);
+        let classless =
+            self.observed.owner.as_ref().filter(|owner| is_news && owner.priority(&self.world.cache).1.is_none());
+        let notice =
+            classless.map(|owner| Notice::warning(owner.target.clone(), "WorkloadPriorityClassNotFound", why.message));
+        Some(Step::new(urgency, patch).noting(notice))
     }
 }

@@ -5,7 +5,7 @@ use super::standing::shape;
 use super::terms;
 use crate::api::kueue::conditions::{EVICTED, QUOTA_RESERVED};
 use crate::api::quantity::checked;
-use crate::controller::pods::count;
+use crate::controller::pods::{PodRef, count};
 use crate::controller::records::{Drain, Record};
 use crate::controller::world::World;
 use crate::engine::resource_quota::{Footprint, Meter, PodClass};
@@ -26,7 +26,7 @@ pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: 
             .get(QUOTA_RESERVED)
             .map_or(meta.creation_timestamp, |at| at.last_transition_time)
             .time(),
-        usage: charge(world, observed),
+        usage: charge(world, observed, None),
         pods,
         promised: Footprint::default(),
         bound: observed.live.iter().filter_map(|pod| pod.body.bound()).collect(),
@@ -39,10 +39,14 @@ pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: 
         (holder.queue, holder.reserved_at) = (admit.queue.clone(), admit.at);
         holder.run = Run::beginning(&admit.shape, admit.at);
         holder.usage = admit.assignment.usage(&admit.shape);
-        holder.promised = admit.shape.footprint(admit.assignment.counts());
-        holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+        // Work that is being adopted has its pods already.
+        if observed.live.is_empty() {
+            holder.promised = admit.shape.footprint(admit.assignment.counts());
+            holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+        }
     } else if observed.is_ours()
         && !observed.is_over()
+        && !observed.is_ending()
         && !workload.status.is_evicted()
         && let Ok(shape) = shape(world, observed)
     {
@@ -89,8 +93,26 @@ fn unused(reserved: &Footprint, pods: &Footprint) -> Footprint {
     reserved.iter().map(rest).collect()
 }
 
-/// For each pod set and resource, the larger of what is reserved and what its live pods request.
-fn charge(world: &World, observed: &Observed) -> Usage {
+/// What a gated replacement would add to the charge.
+pub(super) fn extra(world: &World, observed: &Observed, pod: &PodRef) -> Usage {
+    let mut extra = charge(world, observed, Some(pod));
+    extra.subtract(&charge(world, observed, None));
+    extra
+}
+
+/// What some pods request. Anyone in the namespace can make a pod that names an owner and that no node can take,
+/// so those without a node count for twice the reservation at most.
+fn requests<'a>(pods: impl Iterator<Item = &'a PodRef>, reserved: &Resources) -> Resources {
+    let [mut unbound, mut bound] = [Resources::default(), Resources::default()];
+    for pod in pods {
+        if pod.body.node.is_some() { &mut bound } else { &mut unbound }.add(&pod.body.occupant.requests);
+    }
+    bound.add(&unbound.map(|resource, amount| amount.min(reserved.get(resource) * 2)));
+    bound
+}
+
+/// For each pod set and resource, the larger of what is reserved and what its live pods request, with one more if given.
+fn charge(world: &World, observed: &Observed, further: Option<&PodRef>) -> Usage {
     let workload = &observed.object.body;
     let queue =
         workload.status.reservation().and_then(|admission| world.cache.cluster_queues.named(&admission.cluster_queue));
@@ -106,9 +128,10 @@ fn charge(world: &World, observed: &Observed) -> Usage {
             } else {
                 all
             };
+            let kept = if observed.has_ended() { 0 } else { kept };
+            let further = further.filter(|pod| observed.set_of(pod) == index);
+            let live = requests(observed.pods_of(index).map(|pod| pod as &PodRef).chain(further), &amounts);
             amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
-            let mut live = Resources::default();
-            observed.pods_of(index).for_each(|pod| live.add(&pod.body.occupant.requests));
             amounts.raise_to(&live);
         }
         // Pods can come to request what their template did not. That goes to the flavor of its resource group.

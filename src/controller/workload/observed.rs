@@ -1,11 +1,12 @@
 //! A Workload together with who runs it and its live pods.
 
+use super::stranded::Stranded;
 use crate::api::builtin::Job;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, adapter, keys};
-use crate::controller::owner::{self, Owner};
+use crate::controller::owner::{self, Ending, Owner};
 use crate::controller::pods::{self, Link, PodRef};
 use crate::controller::step::{Fence, Task};
 use crate::controller::world::World;
@@ -17,7 +18,13 @@ pub struct Observed<'a> {
     pub origin: Option<(&'static Kind, &'a str)>,
     /// That owner, unless it is gone or being deleted.
     pub owner: Option<Owner<'a>>,
+    /// The live pods that its reservation is for.
     pub live: Vec<&'a PodRef>,
+    /// Replacements that have not been given room, and so are not charged.
+    pub gated: Vec<&'a PodRef>,
+    /// Live pods of an earlier admission, which are charged apart.
+    pub stranded: Vec<&'a PodRef>,
+    pub listed: Stranded,
 }
 
 impl<'a> Observed<'a> {
@@ -39,11 +46,20 @@ impl<'a> Observed<'a> {
             let key = object.meta.key();
             live = pods::below(cache, &key.sibling(uid));
             live.extend(cache.pod_index.get(&Link::Work(key)));
+            live.extend(owner.iter().flat_map(|owner| &owner.replacements));
             live.retain(|pod| pod.body.is_live());
             live.sort_by_key(|pod| &pod.meta.name);
             live.dedup_by_key(|pod| &pod.meta.name);
         }
-        Self { object, origin, owner, live }
+        let listed = Stranded::of(object);
+        let stranded = live.extract_if(.., |pod| listed.is_apart(pod, &object.body)).collect();
+        let record = || world.records.get(&Task::Workload(object.meta.key()));
+        let is_granted = |pod: &PodRef| record().is_some_and(|record| record.has_granted(&pod.meta.uid));
+        let offered = owner.as_ref().map_or(&[][..], |owner| &owner.replacements);
+        let replaces =
+            |pod: &PodRef| pod.body.awaits_room.is_some() || offered.iter().any(|it| it.meta.uid == pod.meta.uid);
+        let gated = live.extract_if(.., |pod| replaces(pod) && !is_granted(pod)).collect();
+        Self { object, origin, owner, live, gated, stranded, listed }
     }
 
     pub fn task(&self) -> Task {
@@ -66,9 +82,19 @@ impl<'a> Observed<'a> {
         abandoned || self.object.meta.is_deleting() || self.object.body.status.is_finished()
     }
 
-    /// Whether, as far as the cache shows, it has no pods and its owner will make none.
+    /// Whether its owner is about to end by itself.
+    pub fn is_ending(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.ending.is_some())
+    }
+
+    /// Whether its owner has said that it makes no more pods.
+    pub fn has_ended(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.outcome.is_some() || owner.ending == Some(Ending::Settled))
+    }
+
+    /// Whether, as far as the cache shows, it has no pods that need its reservation and its owner will make none.
     pub fn is_drained(&self, world: &World) -> bool {
-        self.live.is_empty()
+        self.live.iter().all(|pod| self.listed.of_pod(pod).is_some() && !self.is_over())
             && self.owner.as_ref().is_none_or(|owner| owner.outcome.is_some() || owner.rests_at <= world.now)
     }
 
@@ -92,6 +118,7 @@ impl<'a> Observed<'a> {
             uid: uid.into(),
             version: self.owner.as_ref().map(|owner| owner.target.version),
             namespace: key.namespace.to_string(),
+            stranded: self.listed.uids(),
             pod_selector: match kind {
                 _ if kind == Job::KIND => Some(format!("{}={uid}", keys::JOB_UID)),
                 _ if adapter::of(kind).is_some() => Some(format!("{}={uid}", keys::WORK_UID)),
@@ -102,10 +129,15 @@ impl<'a> Observed<'a> {
 
     /// The live pods of a pod set. Those that name none count for the first.
     pub fn pods_of(&self, index: usize) -> impl Iterator<Item = &'a PodRef> {
-        let sets = &self.object.body.spec.pod_sets;
-        let set_of =
-            |pod: &PodRef| sets.iter().position(|set| Some(set.name.as_str()) == pod.meta.labels.get(keys::POD_SET));
-        self.live.iter().copied().filter(move |pod| set_of(pod).unwrap_or(0) == index)
+        self.live.iter().copied().filter(move |pod| self.set_of(pod) == index)
+    }
+
+    pub fn set_of(&self, pod: &PodRef) -> usize {
+        let takes = |set: &PodSet| match pod.meta.labels.get(keys::POD_SET) {
+            Some(name) => set.name == name,
+            None => pod.body.template.as_ref().is_some_and(|own| gathered::is_alike(&set.template, own)),
+        };
+        self.object.body.spec.pod_sets.iter().position(takes).unwrap_or(0)
     }
 
     /// The most pods of a pod set that can still be used.

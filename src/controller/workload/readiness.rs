@@ -7,36 +7,68 @@ use super::standing::shape;
 use super::transitions::{Edit, Eviction};
 use crate::api::condition::Truth;
 use crate::api::kueue::conditions::{ADMITTED, PODS_READY};
+use crate::api::meta::Stamp;
 use crate::controller::owner::Progress;
-use crate::controller::pods::count;
+use crate::controller::pods::{PodRef, count};
 use crate::controller::world::World;
 use crate::engine::units::Time;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+pub const WAIT_FOR_START: &str = "WaitForStart";
 
 fn progress(observed: &Observed) -> Option<Progress> {
     observed.owner.as_ref()?.progress.filter(|_| observed.object.body.status.conditions.holds(ADMITTED))
 }
 
+/// The pods that exist and have not started, each with the time from which it could have.
+fn stalled<'a>(observed: &'a Observed) -> impl Iterator<Item = (&'a PodRef, Stamp)> {
+    let staying = observed.live.iter().copied().filter(|pod| !pod.meta.is_deleting());
+    staying.filter_map(|pod| Some((pod, pod.body.stalled_since?.max(pod.meta.creation_timestamp))))
+}
+
+/// Whether it has pods that should exist and have not started. A pod that runs and is not ready is its owner's affair.
+pub fn is_short(observed: &Observed) -> bool {
+    let unready = progress(observed).filter(|progress| progress.ready < progress.of);
+    unready.is_some_and(|progress| progress.absent > 0 || stalled(observed).next().is_some())
+}
+
 /// When it is given up on, and why, unless its pods come up first.
 pub fn timeout(world: &World, observed: &Observed) -> Option<(Time, String)> {
-    let Progress { ready, of, bind_within } = progress(observed).filter(|progress| progress.ready < progress.of)?;
-    let conditions = &observed.object.body.status.conditions;
-    let unready = conditions.get(PODS_READY).filter(|condition| condition.status == Truth::False)?;
-    let since = unready.last_transition_time.max(conditions.get(ADMITTED)?.last_transition_time).time();
-    let sets = observed.object.body.spec.pod_sets.iter().enumerate();
-    let needed: u32 = sets.map(|(index, set)| observed.most(index, set)).sum();
-    let bound = count(observed.live.iter().filter(|pod| pod.body.node.is_some()));
-    let patience = world.settings.pods_ready_timeout;
-    let (limit, message) = match bind_within.map(|limit| limit.min(world.settings.max_schedule_timeout)) {
-        Some(limit) if bound < needed && limit <= patience => {
-            (limit, format!("{bound} of {needed} pods were bound to nodes"))
-        }
-        // The pods of a Job that runs in waves are never all ready.
-        None if shape(world, observed).is_ok_and(|shape| world.engine.runs_in_waves(&shape)) => return None,
-        _ => (patience, format!("{ready} of {of} pods were ready")),
+    let (conditions, settings) = (&observed.object.body.status.conditions, &world.settings);
+    let admitted = conditions.holding(ADMITTED)?.last_transition_time;
+    let reported = conditions.get(PODS_READY);
+    let after = |since: Time, limit: Duration, what: String| {
+        (since + limit + Duration::from_secs(1), format!("{what} after {} s", limit.as_secs()))
     };
-    Some((since + limit + Duration::from_secs(1), format!("{message} after {} s", limit.as_secs())))
+    let patience = settings.pods_ready_timeout;
+    if !observed.is_ours() {
+        let since = reported.filter(|it| it.status == Truth::False)?.last_transition_time.max(admitted).time();
+        return Some(after(since, patience, "Whoever runs it had not reported its pods ready".into()));
+    }
+    let record = world.records.get(&observed.task())?;
+    let short_since = record.short_since?.max(record.held_up_until);
+    let Progress { absent, bind_within, .. } = progress(observed)?;
+    // The pods of a Job that runs in waves never all exist.
+    let in_waves = || shape(world, observed).is_ok_and(|shape| world.engine.runs_in_waves(&shape));
+    // While new pods keep coming, the others are not overdue.
+    let newest = observed.live.iter().map(|pod| pod.meta.creation_timestamp).max().unwrap_or_default();
+    let absent_since = (absent > 0 && !in_waves()).then_some(newest);
+    let since = |is_counted: fn(&PodRef) -> bool| {
+        let oldest = stalled(observed).filter(|(pod, _)| is_counted(pod)).map(|(_, since)| since).chain(absent_since);
+        Some(oldest.min()?.time().max(short_since))
+    };
+    let missing = absent.saturating_add(count(stalled(observed)));
+    let unstarted =
+        since(|_| true).map(|since| after(since, patience, format!("{missing} of its pods had not started")));
+    // A gang that has been whole does not hold part of a cluster against another, and has the longer time to recover.
+    let unbound = bind_within.filter(|_| reported.is_none_or(|it| it.reason == WAIT_FOR_START)).and_then(|limit| {
+        let sets = observed.object.body.spec.pod_sets.iter().enumerate();
+        let needed: u32 = sets.map(|(index, set)| observed.most(index, set)).sum();
+        let bound = count(observed.live.iter().filter(|pod| pod.body.node.is_some()));
+        let what = format!("{bound} of {needed} pods were bound to nodes");
+        Some(after(since(|pod| pod.body.node.is_none())?, limit.min(settings.max_schedule_timeout), what))
+    });
+    unbound.into_iter().chain(unstarted).min_by_key(|(at, _)| *at)
 }
 
 /// An eviction with a pause that doubles each time.
@@ -53,7 +85,7 @@ pub fn give_up(world: &World, observed: &Observed, message: String) -> Eviction 
 impl Edit {
     pub fn report_readiness(&mut self, observed: &Observed) {
         let Some(Progress { ready, of, .. }) = observed.owner.as_ref().and_then(|owner| owner.progress) else { return };
-        let has_started = self.status.conditions.get(PODS_READY).is_some_and(|before| before.reason != "WaitForStart");
+        let has_started = self.status.conditions.get(PODS_READY).is_some_and(|before| before.reason != WAIT_FOR_START);
         let has_lapsed = self.status.conditions.get(PODS_READY).is_some_and(|before| before.reason.contains("Recover"));
         match (ready >= of && progress(observed).is_some(), has_started) {
             (true, _) => self.set(
@@ -62,12 +94,19 @@ impl Edit {
                 if has_lapsed { "Recovered" } else { "Started" },
                 "All its pods are ready or have succeeded",
             ),
+            (false, _) if !observed.gated.is_empty() => {
+                let message = format!(
+                    "{} of its pods wait until those that they replace are gone, or its queue has room for both",
+                    observed.gated.len()
+                );
+                self.set(PODS_READY, false, if has_started { "WaitForRecovery" } else { WAIT_FOR_START }, &message);
+            }
             (false, true) => self.set(PODS_READY, false, "WaitForRecovery", "One of its pods is no longer ready"),
             (false, false) => self.await_start(),
         }
     }
 
     pub fn await_start(&mut self) {
-        self.set(PODS_READY, false, "WaitForStart", "Not all its pods are ready");
+        self.set(PODS_READY, false, WAIT_FOR_START, "Not all its pods are ready");
     }
 }

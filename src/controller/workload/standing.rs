@@ -1,16 +1,19 @@
 //! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
 
-use super::holding::holder;
+use super::holding::{extra, holder};
 use super::observed::Observed;
-use super::{claim, terms};
+use super::{adoption, claim, readiness, stranded, terms};
+use crate::api::keys;
 use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, EVICTED, PREEMPTED, QUOTA_CLAIMED};
 use crate::api::kueue::{StopPolicy, Workload};
 use crate::api::meta::{Key, Object};
+use crate::api::pod_template::MOST_BYTES;
 use crate::controller::demand::{self, Pods};
 use crate::controller::hold::Hold;
 use crate::controller::queue_status::Entry;
 use crate::controller::records::{Drain, Record, Refusal};
 use crate::controller::restate::Standing;
+use crate::controller::step::Task;
 use crate::controller::world::World;
 use crate::controller::{owner, terminate};
 use crate::engine::units::{Priority, WorkloadId};
@@ -19,6 +22,7 @@ use crate::engine::workload::{Past, Rank, Shape, Waiter};
 pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Option<Entry>) {
     let preemptor = preemptor(world, object);
     update_record(world, object);
+    let unadopted = adopt(world, object).err();
     let observed = Observed::new(world, object);
     let Some(record) = world.records.get(&observed.task()) else { return (Standing::Absent, None) };
     let spec = &object.body.spec;
@@ -48,9 +52,13 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
     if observed.is_over() {
         return (Standing::Absent, None);
     }
-    let cluster_queue =
-        world.cache.local_queues.get(&local_queue).map(|queue| Key::cluster(&queue.body.spec.cluster_queue));
-    let entry = spec.is_active().then_some(Entry { local_queue, cluster_queue, usage: None, admitted: false });
+    let local = world.cache.local_queues.get(&local_queue).map(|queue| &queue.body.spec);
+    let cluster_queue = local.map(|queue| Key::cluster(&queue.cluster_queue));
+    let is_pending = spec.is_active() && local.is_none_or(|queue| queue.stop_policy == StopPolicy::None);
+    let entry = is_pending.then_some(Entry { local_queue, cluster_queue, usage: None, admitted: false });
+    if let Some(hold) = unadopted {
+        return (Standing::Held(hold), entry);
+    }
     let past = Past { since: terms::waiting_since(object), evicted_for: preemptor };
     (waiter(world, &observed, record, rank, past).unwrap_or_else(Standing::Held), entry)
 }
@@ -67,9 +75,34 @@ fn open<'a>(world: &'a mut World, object: &Object<Workload>) -> &'a mut Record {
 fn preemptor(world: &mut World, object: &Object<Workload>) -> Option<WorkloadId> {
     let status = &object.body.status;
     let matters = status.reservation().is_some() || world.settings.rules.fair_sharing.is_some();
-    let (key, uid) = claim::parse_preemptor(&status.conditions.holding(PREEMPTED).filter(|_| matters)?.message)?;
-    let preemptor = world.cache.workloads.get(&key).filter(|preemptor| *preemptor.meta.uid == *uid)?.clone();
+    let uid = claim::parse_preemptor(&status.conditions.holding(PREEMPTED).filter(|_| matters)?.message)?;
+    let preemptor = world.cache.workload_with(uid)?.clone();
     Some(open(world, &preemptor).id)
+}
+
+/// Decides the admission of work that runs already.
+fn adopt(world: &mut World, object: &Object<Workload>) -> Result<(), Hold> {
+    let task = Task::Workload(object.meta.key());
+    if !owner::is_adopting(object) || world.records.get(&task).is_none_or(|record| record.admit.is_some()) {
+        return Ok(());
+    }
+    let observed = Observed::new(world, object);
+    if !observed.is_ours() || observed.is_over() {
+        return Ok(());
+    }
+    if let Some((_, hold)) = world.records.get(&task).and_then(|record| record.refusal_hold(world.now)) {
+        return Err(hold);
+    }
+    let admit = adoption::reservation(world, &observed)?;
+    world.records.get_mut(&task).into_iter().zip([admit]).for_each(|(record, admit)| record.admit = Some(admit.into()));
+    Ok(())
+}
+
+/// The value of its WorkloadPriorityClass, if that has changed since its priority was set from it.
+fn changed_class_value(world: &World, object: &Object<Workload>) -> Option<i32> {
+    let class = object.body.spec.priority_class_ref.as_ref().filter(|class| class.group == keys::KUEUE_GROUP)?;
+    let value = world.cache.workload_priorities.named(&class.name)?.body.value;
+    (object.meta.annotations.get(keys::CLASS_VALUE)?.parse() != Ok(value)).then_some(value)
 }
 
 /// Drops the decisions that are written or have lost their point, and follows the progress of a drain.
@@ -78,7 +111,13 @@ fn update_record(world: &mut World, object: &Object<Workload>) {
     let (task, over, live, now) = (observed.task(), observed.is_over(), observed.live.len(), world.now);
     let still_wanted =
         |record: &Record| record.evict.as_ref().is_some_and(|evict| world.engine.claim_of(evict.preemptor).is_some());
-    let still_wanted = world.records.get(&task).is_some_and(still_wanted);
+    let ending = observed.is_ending();
+    let still_wanted = !ending && world.records.get(&task).is_some_and(still_wanted);
+    let (is_short, class_value) = (readiness::is_short(&observed), changed_class_value(world, object));
+    let has_replacements = !observed.gated.is_empty()
+        || observed.live.iter().any(|pod| pod.body.awaits_room.is_some() || pod.body.gated.is_some());
+    let oldest = observed.gated.iter().min_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
+    let next = oldest.map(|pod| (pod.meta.key(), pod.meta.uid.clone(), extra(world, &observed, pod)));
     let record =
         if world.records.get(&task).is_some() { world.records.get_mut(&task) } else { Some(open(world, object)) };
     let Some(record) = record else { return };
@@ -92,10 +131,18 @@ fn update_record(world: &mut World, object: &Object<Workload>) {
     record.evict.take_if(|_| evicted || !still_wanted || (!reserved && record.admit.is_none()));
     record.refusal.take_if(|refusal| matches!(refusal, Refusal::Start { .. }) && (evicted || !reserved));
     record.new_priority.take_if(|value| object.body.spec.priority == Some(*value));
-    let stopping = record.evict.is_some() || evicted || (reserved && over);
+    record.new_priority = class_value.or(record.new_priority);
+    record.short_since = is_short.then(|| record.short_since.unwrap_or(now));
+    let mut replacements = has_replacements.then(|| record.replacements.take().unwrap_or_default());
+    if let Some(replacements) = &mut replacements {
+        replacements.next = next.filter(|_| World::may_run(object) && reserved && record.evict.is_none());
+    }
+    record.replacements = replacements;
+    let stopping = record.evict.is_some() || evicted || (reserved && (over || ending));
     record.drain = stopping.then(|| {
         let drain = record.drain.unwrap_or(Drain { since: now, live, progress: now, overdue: false });
-        let overdue = drain.overdue || status.conditions.holds(DRAIN_OVERDUE);
+        let reported = status.conditions.holding(DRAIN_OVERDUE).is_some_and(|it| it.reason != stranded::REASON);
+        let overdue = drain.overdue || reported;
         Drain { live, overdue, progress: if live < drain.live { now } else { drain.progress }, ..drain }
     });
 }
@@ -125,12 +172,18 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank, past:
     refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
     let not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
     if let Some(owner) = &observed.owner {
-        refuse(owner::is_out_of_step(cache, owner, object).then_some(Hold::Syncing))?;
+        refuse((owner.ending.is_some() || owner::is_out_of_step(cache, owner, object)).then_some(Hold::Syncing))?;
         refuse(owner.backoff.map(|(until, why)| Hold::rolled_back(until, why)))?;
         refuse(owner.unready())?;
         refuse(owner.fault(cache, spec.priority_class_ref.as_ref()).map(Hold::Invalid))?;
     }
     refuse(spec.unsupported().map(|field| Hold::Invalid(format!("Muster does not support {field}"))))?;
+    let is_gated = object.meta.annotations.get(keys::ADMISSION_GATED_BY).is_some();
+    let unsupported = keys::unsupported(|key| object.meta.label_or_annotation(key));
+    refuse(unsupported.map(if is_gated { Hold::Gated } else { Hold::Invalid }))?;
+    let bytes: usize = spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.bytes)).sum();
+    let too_large = || Hold::Invalid(format!("Its pod templates take {bytes} bytes, and the limit is {MOST_BYTES}"));
+    refuse((bytes > MOST_BYTES).then(too_large))?;
     let mut shape = shape(world, observed)?;
     refuse(spec.queue_name.is_empty().then_some(Hold::NoQueue))?;
     let door = cache.local_queues.get(&object.meta.key().sibling(&spec.queue_name));

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::observed::Observed;
-use super::terms;
+use super::readiness::WAIT_FOR_START;
+use super::{stranded, terms};
 use crate::api::condition::{Moment, Truth};
 use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
@@ -14,11 +15,13 @@ use crate::api::kueue::{
 };
 use crate::api::quantity::{self, Quantity};
 use crate::api::queue_policy::{START_RESERVED, TERMINATED, TIME_LIMIT};
+use crate::controller::pods::PodRef;
 use crate::controller::records::Admit;
 use crate::engine::Grounds;
 use crate::engine::units::Time;
 use crate::engine::workload::{PodSet, Shape};
 
+const OUT_OF_SYNC: &str = "OutOfSync";
 const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +45,8 @@ pub enum Eviction {
     },
     ClusterQueueStopped,
     LocalQueueStopped,
+    /// Its owner has changed past what it was admitted with, in this way.
+    Outgrown(&'static str),
     /// Its start was rolled back, and it backs off until then unless its owner sees to that.
     RolledBack {
         until: Option<Time>,
@@ -59,6 +64,7 @@ impl Eviction {
             Self::Retry { .. } => "AdmissionCheck",
             Self::ClusterQueueStopped => "ClusterQueueStopped",
             Self::LocalQueueStopped => "LocalQueueStopped",
+            Self::Outgrown(_) => OUT_OF_SYNC,
             Self::RolledBack { .. } => "PodsReadyTimeout",
         }
     }
@@ -69,6 +75,7 @@ impl Eviction {
             | Self::RolledBack { message, .. }
             | Self::Retry { message, .. }
             | Self::Rejected { message } => message,
+            Self::Outgrown(why) => why,
             Self::Deactivated => "It was deactivated",
             Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
             Self::ClusterQueueStopped => "Its ClusterQueue is being drained",
@@ -149,16 +156,22 @@ impl Edit {
                 (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
             }
             Eviction::Deactivated | Eviction::Rejected { .. } => self.status.requeue_state = None,
-            Eviction::ClusterQueueStopped | Eviction::LocalQueueStopped => {}
+            Eviction::ClusterQueueStopped | Eviction::LocalQueueStopped | Eviction::Outgrown(_) => {}
         }
     }
 
     /// Gives up the quota of an evicted Workload.
-    pub fn release(&mut self) {
+    pub fn release(&mut self, is_active: bool) {
         self.unreserve();
-        self.set(QUOTA_RESERVED, false, "PendingEvaluation", "Its pods are gone, and it holds no quota");
+        self.set(
+            QUOTA_RESERVED,
+            false,
+            if is_active { "PendingEvaluation" } else { "Deactivated" },
+            "It holds no quota",
+        );
         if let Some(evicted) = self.status.conditions.holding(EVICTED).cloned() {
-            let returns = evicted.reason == PREEMPTED && !self.status.conditions.holds(TERMINATED);
+            let returns =
+                [PREEMPTED, OUT_OF_SYNC].contains(&&*evicted.reason) && !self.status.conditions.holds(TERMINATED);
             self.set(REQUEUED, returns, &evicted.reason, &evicted.message);
         }
     }
@@ -176,16 +189,32 @@ impl Edit {
             let total = self.status.accumulated_past_execution_time_seconds.get_or_insert(0);
             *total = total.saturating_add(ran.as_secs().try_into().unwrap_or(0));
         }
-        if self.status.conditions.get(ADMITTED).is_some_and(|admitted| admitted.reason != "NoReservation") {
+        let admitted = self.status.conditions.get(ADMITTED);
+        if self.status.admission.is_some() || admitted.is_some_and(|admitted| admitted.reason != "NoReservation") {
+            self.reset_checks();
+        }
+        if self.status.conditions.get(ADMITTED).is_none_or(|admitted| admitted.reason != "NoReservation") {
             self.set(ADMITTED, false, "NoReservation", "It holds no quota");
         }
-        if self.status.conditions.get(PODS_READY).is_some_and(|ready| ready.reason != "WaitForStart") {
+        if self.status.conditions.get(PODS_READY).is_some_and(|ready| ready.reason != WAIT_FOR_START) {
             self.await_start();
         }
-        self.reset_checks();
-        self.status.conditions.remove(DRAIN_OVERDUE);
+        if self.status.conditions.get(DRAIN_OVERDUE).is_some_and(|overdue| overdue.reason != stranded::REASON) {
+            self.status.conditions.remove(DRAIN_OVERDUE);
+        }
         self.status.conditions.remove(TIME_LIMIT);
         self.status.admission = None;
+    }
+
+    /// Keeps `DrainOverdue` true for as long as there are such pods, and no longer.
+    pub fn report_stranded(&mut self, pods: &[&PodRef]) {
+        let Some(pod) = pods.first() else { return self.status.conditions.remove(DRAIN_OVERDUE) };
+        let message = format!(
+            "{} pods of an earlier admission are still terminating, such as {}. They stay charged, apart from it",
+            pods.len(),
+            pod.meta.name
+        );
+        self.set(DRAIN_OVERDUE, true, stranded::REASON, &message);
     }
 
     /// Says that whatever kept it out of its queue after an eviction is over.

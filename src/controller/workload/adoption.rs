@@ -1,0 +1,51 @@
+//! The reservation of work that was running before it had a Workload. It is what the pods use, and may be past the quota.
+
+use super::observed::Observed;
+use super::standing::shape;
+use crate::api::kueue::{ClusterQueue, ResourceFlavor};
+use crate::api::meta::Object;
+use crate::controller::hold::Hold;
+use crate::controller::records::Admit;
+use crate::controller::world::World;
+use crate::engine::placement::Labels;
+use crate::engine::workload::{Assignment, Grant, PodSet};
+
+pub fn reservation(world: &World, observed: &Observed) -> Result<Admit, Hold> {
+    let (shape, queue) = (shape(world, observed)?, cluster_queue(world, observed)?);
+    let grant = |(index, set): (usize, &PodSet)| {
+        let node = observed.pods_of(index).find_map(|pod| world.cache.nodes.named(pod.body.node.as_ref()?));
+        let labels = node.map_or(&set.placement.node_selector, |node| &node.body.0.labels);
+        let flavors = queue.body.spec.resource_groups.iter().flat_map(|group| {
+            let offered = group.flavors.iter().map(|flavor| flavor.name.as_str());
+            // Of equals, `max_by_key` takes the last.
+            let best = offered.rev().max_by_key(|name| likeness(world.cache.flavors.named(name)?, labels));
+            let covered = group.covered_resources.iter().map(|name| name.as_str().into());
+            covered.filter(|name| set.need(name, 1).is_some()).filter_map(move |name| Some((name, best?.into())))
+        });
+        Grant { count: set.count, flavors: flavors.collect() }
+    };
+    Ok(Admit {
+        queue: Some((*queue.meta.name).into()),
+        assignment: Assignment(shape.pod_sets.iter().enumerate().map(grant).collect()),
+        shape: shape.into(),
+        in_waves: None,
+        generation: observed.object.meta.generation,
+        at: world.now,
+    })
+}
+
+/// How many labels a flavor asks for, if these include them all.
+fn likeness(flavor: &Object<ResourceFlavor>, labels: &Labels) -> Option<usize> {
+    let wanted = &flavor.body.spec.node_labels;
+    wanted.iter().all(|(key, value)| labels.get(key) == Some(value)).then_some(wanted.len())
+}
+
+/// That of its LocalQueue. The labels on its pods name one too, but their tenant can write those.
+fn cluster_queue<'a>(world: &'a World, observed: &Observed) -> Result<&'a Object<ClusterQueue>, Hold> {
+    let (object, cache) = (observed.object, &world.cache);
+    let name = &object.body.spec.queue_name;
+    let local = cache.local_queues.get(&object.meta.key().sibling(name));
+    let name = &local.ok_or_else(|| Hold::LocalQueueMissing(name.clone()))?.body.spec.cluster_queue;
+    let found = cache.cluster_queues.named(name).map(|queue| &**queue);
+    found.ok_or_else(|| Hold::Invalid(format!("It runs uncharged, because ClusterQueue {name} does not exist")))
+}

@@ -1,0 +1,77 @@
+//! Gates the pods that a started Job makes while one of its others is terminating. The leader releases them.
+//!
+//! Every replica watches the metadata of such Jobs' pods, and keeps only which are terminating. To list them for each
+//! new pod would take time by the square of a Job's size.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::PartialObjectMeta;
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
+use serde_json::{Value, json};
+
+use super::fields::Mark;
+use super::refusal::Refusal;
+use crate::api::keys;
+use crate::cluster::client::Client;
+
+pub const POD_SET: Mark = Mark::Label(keys::POD_SET);
+
+/// The UID of each terminating pod, and that of its controller. `None` until they have been listed.
+#[derive(Default)]
+pub struct Terminating(Mutex<Option<HashMap<String, String>>>);
+
+impl Terminating {
+    /// Never returns.
+    pub async fn follow(&self, client: &Client) {
+        let config = watcher::Config::default().labels(keys::POD_SET);
+        let mut events = watcher::watcher(client.metadata::<Pod>(), config).default_backoff().boxed();
+        let mut listed = HashMap::new();
+        while let Some(event) = events.next().await {
+            let mut known = self.0.lock().expect("no holder panics");
+            match event {
+                Ok(Event::Init) => listed.clear(),
+                Ok(Event::InitApply(pod)) => listed.extend(entry(pod)),
+                Ok(Event::InitDone) => *known = Some(std::mem::take(&mut listed)),
+                Ok(Event::Apply(pod)) => known.get_or_insert_default().extend(entry(pod)),
+                Ok(Event::Delete(pod)) => {
+                    _ = known.get_or_insert_default().remove(&pod.metadata.uid.unwrap_or_default())
+                }
+                Err(error) => tracing::debug!(%error, "the webhook's watch of pods broke, and will be resumed"),
+            }
+        }
+    }
+
+    pub fn gate(&self, pod: &mut Value) {
+        let owners = pod["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
+        let is_sibling = |controller: &String| owners.iter().any(|owner| owner["uid"] == **controller);
+        let has_sibling =
+            self.0.lock().expect("no holder panics").as_ref().is_none_or(|all| all.values().any(is_sibling));
+        let gates = pod["spec"]["schedulingGates"].as_array().map_or(&[][..], Vec::as_slice);
+        // A pod that names its node cannot have a gate, and one that is queued by itself waits already.
+        let is_exempt = pod["spec"]["nodeName"].is_string() || gates.iter().any(|gate| gate["name"] == keys::GATE);
+        if has_sibling && !is_exempt && !is_gated(pod) {
+            pod["spec"]["schedulingGates"] = [gates, &[json!({"name": keys::REPLACEMENT_GATE})]].concat().into();
+        }
+    }
+}
+
+fn entry(PartialObjectMeta { metadata, .. }: PartialObjectMeta<Pod>) -> Option<(String, String)> {
+    let controller = metadata.owner_references?.into_iter().find(|owner| owner.controller == Some(true))?;
+    metadata.deletion_timestamp.and(metadata.uid).zip(Some(controller.uid))
+}
+
+fn is_gated(pod: &Value) -> bool {
+    pod["spec"]["schedulingGates"].as_array().into_iter().flatten().any(|gate| gate["name"] == keys::REPLACEMENT_GATE)
+}
+
+pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
+    match is_gated(old) {
+        true if !is_gated(new) => Err(Refusal::Replaced),
+        true if POD_SET.of(old) != POD_SET.of(new) => Err(Refusal::Remarked(POD_SET)),
+        _ => Ok(()),
+    }
+}
