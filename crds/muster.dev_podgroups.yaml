@@ -18,19 +18,15 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .metadata.labels.kueue\.x-k8s\.io/queue-name
       name: Queue
-      priority: 0
       type: string
     - jsonPath: .status.phase
       name: Phase
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=='PodGroupScheduled')].reason
       name: Reason
-      priority: 0
       type: string
     - jsonPath: .status.attempts
       name: Attempts
-      priority: 0
       type: integer
     - jsonPath: .status.nextAttemptTime
       name: Next attempt
@@ -42,7 +38,6 @@ spec:
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1alpha1
     schema:

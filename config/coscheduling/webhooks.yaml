@@ -3,6 +3,8 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
+  annotations:
+    admissions.enforcer/disabled: "true"
   labels:
     app.kubernetes.io/name: muster
   name: muster
@@ -20,6 +22,10 @@ webhooks:
       == '' && (request.operation == 'CREATE' || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
       != '')
     name: concerns-muster
+  - expression: '!(request.kind.kind == ''Pod'' && object.?metadata.?labels[?''kueue.x-k8s.io/podset''].orValue('''')
+      != '''' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == ''batch/v1'' && owner.kind == ''Job'') && authorizer.group(''batch'').resource(''jobs'').subresource(''status'').namespace(request.namespace).check(''update'').allowed())'
+    name: by-its-maker
   name: unlabelled.muster.dev
   namespaceSelector:
     matchExpressions:
@@ -55,6 +61,42 @@ webhooks:
     - UPDATE
     resources:
     - podgroups
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /default-queue
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      == '' && (request.operation == 'CREATE' || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      != '')
+    name: concerns-muster
+  - expression: (request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('')
+      != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: unlabelled-of-jobs.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+    matchLabels:
+      muster.dev/manage-unlabelled: "true"
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -164,12 +206,6 @@ webhooks:
       == '' || object.?spec != oldObject.?spec
     name: concerns-muster
   name: kinds.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name
@@ -271,15 +307,13 @@ webhooks:
   failurePolicy: Fail
   matchConditions:
   - expression: request.operation == 'CREATE' || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
-      == ''
+      == '' || oldObject.spec.?suspend.orValue(false) != object.spec.?suspend.orValue(false)
+      || (!oldObject.spec.?suspend.orValue(false) || oldObject.spec.template.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('')
+      != '') && (object.spec.?parallelism.orValue(0) > oldObject.spec.?parallelism.orValue(0)
+      || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0)
+      || object.spec.template != oldObject.spec.template)
     name: concerns-muster
   name: jobs.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name
@@ -305,6 +339,39 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /add-finalizer
+  failurePolicy: Ignore
+  name: in-use.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - clusterqueues
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - resourceflavors
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /label-template
   failurePolicy: Fail
   matchConditions:
@@ -314,12 +381,6 @@ webhooks:
       in ['''', object.spec.template.?metadata.?labels[?''kueue.x-k8s.io/priority-class''].orValue('''')])'
     name: concerns-muster
   name: templates.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name
@@ -348,13 +409,44 @@ webhooks:
       namespace: muster-system
       path: /gate-pod
   failurePolicy: Fail
+  matchConditions:
+  - expression: '!(request.kind.kind == ''Pod'' && object.?metadata.?labels[?''kueue.x-k8s.io/podset''].orValue('''')
+      != '''' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == ''batch/v1'' && owner.kind == ''Job'') && authorizer.group(''batch'').resource(''jobs'').subresource(''status'').namespace(request.namespace).check(''update'').allowed())'
+    name: by-its-maker
   name: queued-pods.muster.dev
-  namespaceSelector:
+  objectSelector:
     matchExpressions:
-    - key: kubernetes.io/metadata.name
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
       operator: NotIn
       values:
-      - muster-system
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: (request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('')
+      != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: queued-pods-of-jobs.muster.dev
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name
@@ -381,13 +473,44 @@ webhooks:
       namespace: muster-system
       path: /gate-pod
   failurePolicy: Fail
+  matchConditions:
+  - expression: '!(request.kind.kind == ''Pod'' && object.?metadata.?labels[?''kueue.x-k8s.io/podset''].orValue('''')
+      != '''' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == ''batch/v1'' && owner.kind == ''Job'') && authorizer.group(''batch'').resource(''jobs'').subresource(''status'').namespace(request.namespace).check(''update'').allowed())'
+    name: by-its-maker
   name: gathered-pods.muster.dev
-  namespaceSelector:
+  objectSelector:
     matchExpressions:
-    - key: kubernetes.io/metadata.name
+    - key: muster.dev/pod-group
+      operator: Exists
+    - key: muster.dev/pod-group
       operator: NotIn
       values:
-      - muster-system
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: (request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('')
+      != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: gathered-pods-of-jobs.muster.dev
   objectSelector:
     matchExpressions:
     - key: muster.dev/pod-group
@@ -414,18 +537,80 @@ webhooks:
       namespace: muster-system
       path: /gate-pod
   failurePolicy: Fail
+  matchConditions:
+  - expression: '!(request.kind.kind == ''Pod'' && object.?metadata.?labels[?''kueue.x-k8s.io/podset''].orValue('''')
+      != '''' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == ''batch/v1'' && owner.kind == ''Job'') && authorizer.group(''batch'').resource(''jobs'').subresource(''status'').namespace(request.namespace).check(''update'').allowed())'
+    name: by-its-maker
   name: coscheduled-pods.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: scheduling.x-k8s.io/pod-group
       operator: Exists
     - key: scheduling.x-k8s.io/pod-group
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: (request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('')
+      != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: coscheduled-pods-of-jobs.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: scheduling.x-k8s.io/pod-group
+      operator: Exists
+    - key: scheduling.x-k8s.io/pod-group
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-replacement
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
+      == 'batch/v1' && owner.kind == 'Job')
+    name: concerns-muster
+  name: replacements.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/podset
+      operator: Exists
+    - key: kueue.x-k8s.io/podset
       operator: NotIn
       values:
       - ""
@@ -443,6 +628,8 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
+  annotations:
+    admissions.enforcer/disabled: "true"
   labels:
     app.kubernetes.io/name: muster
   name: muster
@@ -461,12 +648,6 @@ webhooks:
       != object.?metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''')'
     name: concerns-muster
   name: job-guard.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name
@@ -503,12 +684,6 @@ webhooks:
       != oldObject.?spec
     name: concerns-muster
   name: kinds-guard.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name
@@ -597,6 +772,86 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /guard-workload
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject.?status.?admission.hasValue() && !oldObject.status.?conditions.orValue([]).exists(c,
+      c.type == 'Finished' && c.status == 'True' || c.type == 'QuotaReserved' && c.status
+      == 'False') && object.?status.?admission.hasValue() && !object.status.?conditions.orValue([]).exists(c,
+      c.type == 'Finished' && c.status == 'True' || c.type == 'QuotaReserved' && c.status
+      == 'False') && (object.metadata.generation != oldObject.metadata.generation
+      && (object.spec.?podSets != oldObject.spec.?podSets || object.spec.?queueName
+      != oldObject.spec.?queueName || object.spec.?priorityClassRef != oldObject.spec.?priorityClassRef
+      || object.spec.?maximumExecutionTimeSeconds != oldObject.spec.?maximumExecutionTimeSeconds)
+      || object.status.admission != oldObject.status.admission || oldObject.status.?reclaimablePods.orValue([]).exists(was,
+      !object.status.?reclaimablePods.orValue([]).exists(now, now.name == was.name
+      && now.count >= was.count)))
+    name: concerns-muster
+  name: workload-guard.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - workloads
+    - workloads/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /validate
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.options.?fieldManager.orValue('') != 'muster' && (request.operation
+      == 'CREATE' || object.metadata.generation != oldObject.metadata.generation ||
+      object.?status.?admission != oldObject.?status.?admission || object.?status.?admissionChecks
+      != oldObject.?status.?admissionChecks || object.?status.?reclaimablePods !=
+      oldObject.?status.?reclaimablePods || !object.?status.?admission.hasValue()
+      && object.?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved'
+      && c.status == 'True'))
+    name: concerns-muster
+  name: valid-objects.muster.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - muster-system
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - admissionchecks
+    - clusterqueues
+    - cohorts
+    - localqueues
+    - resourceflavors
+    - workloads
+    - workloads/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /guard-group
   failurePolicy: Fail
   matchConditions:
@@ -604,12 +859,6 @@ webhooks:
       != object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
     name: concerns-muster
   name: group-guard.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name
@@ -660,12 +909,6 @@ webhooks:
       && !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue.x-k8s.io/admission'))
     name: concerns-muster
   name: pod-guard.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/managed
@@ -691,15 +934,43 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /guard-replacement
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name
+      == 'muster.dev/replacement') && (!object.spec.?schedulingGates.orValue([]).exists(gate,
+      gate.name == 'muster.dev/replacement') || oldObject.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('')
+      != object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue(''))
+    name: concerns-muster
+  name: replacement-guard.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/podset
+      operator: Exists
+    - key: kueue.x-k8s.io/podset
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
+    - pods/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /warn-kind
   failurePolicy: Ignore
   name: strangers.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/queue-name

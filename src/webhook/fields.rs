@@ -5,8 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::api::keys;
-
-const LONGEST_NAME: usize = 253;
+pub use crate::api::meta::names::is_object_name;
 
 pub const QUEUE: Mark = Mark::Label(keys::QUEUE_NAME);
 
@@ -54,31 +53,6 @@ impl fmt::Display for Mark {
         match self {
             Self::Label(key) => write!(f, "the label {key}"),
             Self::Annotation(key) => write!(f, "the annotation {key}"),
-        }
-    }
-}
-
-/// Whether it is a DNS subdomain, as Kubernetes defines one.
-pub fn is_object_name(name: &str) -> bool {
-    let is_part = |part: &str| {
-        !part.is_empty()
-            && part.trim_matches('-') == part
-            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    name.len() <= LONGEST_NAME && name.split('.').all(is_part)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn object_names_are_dns_subdomains() {
-        for name in ["a", "train-1.b", &"a".repeat(253)] {
-            assert!(is_object_name(name), "{name}");
-        }
-        for name in ["", "Train", "a_b", "-a", "a-.b", "a..b", "a/b", "a?b", &"a".repeat(254)] {
-            assert!(!is_object_name(name), "{name}");
         }
     }
 }

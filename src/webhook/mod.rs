@@ -10,6 +10,7 @@ mod adapted;
 mod certificate;
 mod fields;
 mod groups;
+mod in_use;
 mod jobs;
 mod owners;
 mod pods;
@@ -22,6 +23,8 @@ mod server;
 mod strangers;
 mod templates;
 mod unlabelled;
+mod validation;
+mod workloads;
 
 pub use certificate::Source;
 pub use fields::is_object_name;
@@ -39,13 +42,19 @@ enum Hook {
     GuardAdapted,
     GuardPod,
     GuardGroup,
+    GuardWorkload,
+    Validate,
+    AddFinalizer,
     GateReplacement,
     GuardReplacement,
     WarnStranger,
 }
 
 impl Hook {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 15] = [
+        Self::GuardWorkload,
+        Self::Validate,
+        Self::AddFinalizer,
         Self::DefaultQueue,
         Self::SuspendJob,
         Self::GatePod,
@@ -71,6 +80,9 @@ impl Hook {
             Self::GuardJob => "/guard-job",
             Self::GuardPod => "/guard-pod",
             Self::GuardGroup => "/guard-group",
+            Self::GuardWorkload => "/guard-workload",
+            Self::Validate => "/validate",
+            Self::AddFinalizer => "/add-finalizer",
             Self::GateReplacement => "/gate-replacement",
             Self::GuardReplacement => "/guard-replacement",
             Self::WarnStranger => "/warn-kind",

@@ -46,6 +46,12 @@ pub enum Refusal {
     NoDefaultQueue(String),
     #[error("Muster has no description of this kind; give `muster run` the same --kinds as `muster webhooks`")]
     Undescribed,
+    #[error(
+        "only Muster may {0} while the Workload holds quota; set its spec.active to false, and wait until it has stopped"
+    )]
+    Reserved(&'static str),
+    #[error("{0}")]
+    Invalid(String),
     #[error("Muster cannot read {0}: {1}; try again")]
     Unreadable(String, String),
 }
@@ -55,6 +61,7 @@ impl Refusal {
     pub fn status(&self) -> (u16, &'static str) {
         match self {
             Self::Unreadable(..) => (500, "InternalError"),
+            Self::Invalid(_) => (422, "Invalid"),
             _ => (403, "Forbidden"),
         }
     }

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 
 use super::fields::{Mark, QUEUE};
 use super::{Hook, adapted, pods, replacements, strangers, templates, unlabelled};
+use super::{in_use, validation, workloads};
 use crate::api::builtin::{Job, Pod};
+use crate::api::kueue::Workload;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, adapter, keys};
 
@@ -56,6 +58,7 @@ enum Scope {
     /// Objects on which this label is not empty.
     Labelled(&'static str),
     OptedInNamespaces,
+    All,
 }
 
 pub fn configurations(endpoint: &Endpoint, authority: Option<&str>, coscheduling: bool) -> [Value; 2] {
@@ -116,6 +119,13 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
             rules: vec![rule(Job::KIND, &["CREATE", "UPDATE"])],
             scope: Scope::Labelled(keys::QUEUE_NAME),
             condition: Some(format!("request.operation == 'CREATE' || {before} == '' || {}", job_is_edited())),
+        },
+        Entry {
+            name: "in-use",
+            hook: Hook::AddFinalizer,
+            rules: in_use::KINDS.map(|kind| rule(kind, &["CREATE"])).into(),
+            scope: Scope::All,
+            condition: None,
         },
         Entry {
             name: "templates",
@@ -198,6 +208,25 @@ fn validating() -> Vec<Entry> {
             condition: Some(any(adapted::guarded_marks().chain([QUEUE]).map(changed).chain([NEW_SPEC.into()]))),
         },
         Entry {
+            name: "workload-guard",
+            hook: Hook::GuardWorkload,
+            rules: updates(Workload::KIND),
+            scope: Scope::All,
+            condition: Some(workloads::guarded_updates()),
+        },
+        Entry {
+            name: "valid-objects",
+            hook: Hook::Validate,
+            rules: vec![json!({
+                "apiGroups": [Workload::KIND.group],
+                "apiVersions": [Workload::KIND.version],
+                "resources": validation::RESOURCES,
+                "operations": ["CREATE", "UPDATE"],
+            })],
+            scope: Scope::All,
+            condition: Some(validation::checked_writes()),
+        },
+        Entry {
             name: "group-guard",
             hook: Hook::GuardGroup,
             rules: updates(PodGroup::KIND),
@@ -264,7 +293,10 @@ impl Entry {
 
     fn manifest(&self, endpoint: &Endpoint, authority: Option<&str>) -> Value {
         let path = self.hook.path();
-        let fails_open = matches!(self.hook, Hook::WarnStranger | Hook::GateReplacement | Hook::GuardReplacement);
+        let fails_open = matches!(
+            self.hook,
+            Hook::Validate | Hook::AddFinalizer | Hook::WarnStranger | Hook::GateReplacement | Hook::GuardReplacement
+        );
         let mut webhook = json!({
             "name": format!("{}.{}", self.name, keys::MUSTER_GROUP),
             "admissionReviewVersions": ["v1"],
@@ -282,6 +314,7 @@ impl Entry {
             webhook["clientConfig"]["caBundle"] = json!(ByteString(authority.into()));
         }
         match self.scope {
+            Scope::All => {}
             Scope::Labelled(key) => {
                 webhook["objectSelector"]["matchExpressions"] =
                     json!([{"key": key, "operator": "Exists"}, {"key": key, "operator": "NotIn", "values": [""]}]);

@@ -28,6 +28,8 @@ pub struct Review {
 #[serde(rename_all = "camelCase")]
 struct Request {
     uid: String,
+    /// Empty for an object that has none.
+    #[serde(default)]
     namespace: String,
     user_info: UserInfo,
     object: Value,
@@ -43,7 +45,7 @@ impl Review {
             |pointer: &str| self.request.object.pointer(pointer).is_none_or(|map| map.is_object() || map.is_null());
         let written = ["", "/metadata", "/metadata/labels", "/metadata/annotations", "/spec"];
         let in_template = written.map(|pointer| format!("/spec/template{pointer}"));
-        is_object_name(&self.request.namespace)
+        (self.request.namespace.is_empty() || is_object_name(&self.request.namespace))
             && written.into_iter().all(is_map)
             && in_template.iter().all(|pointer| is_map(pointer))
     }
@@ -100,7 +102,10 @@ impl Reviewer {
             }
             Hook::LabelTemplate => templates::label(&mut object),
             Hook::WarnStranger => warnings.extend(strangers::warning(&object)),
+            Hook::AddFinalizer => super::in_use::add_finalizer(&mut object),
             _ if is_muster => {}
+            Hook::GuardWorkload => super::workloads::guard(old, &object)?,
+            Hook::Validate => super::validation::check(old, &object)?,
             Hook::HoldAdapted | Hook::GuardAdapted if !matches!(ancestry().await?, Ancestry::Other) => {}
             Hook::HoldAdapted => adapted::hold(adapter()?, old, &mut object)?,
             Hook::GuardAdapted => adapted::guard(adapter()?, old, &object)?,

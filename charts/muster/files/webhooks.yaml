@@ -17,6 +17,8 @@ webhooks:
       (request.operation == 'CREATE' ||
       oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
     name: concerns-muster
+  - expression: "!(request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())"
+    name: by-its-maker
   name: unlabelled.muster.dev
   namespaceSelector:
     matchLabels:
@@ -47,6 +49,40 @@ webhooks:
     - UPDATE
     resources:
     - podgroups
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /default-queue
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: >-
+      object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == '' &&
+      (request.operation == 'CREATE' ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
+    name: concerns-muster
+  - expression: >-
+      (request.kind.kind == 'Pod' &&
+      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') &&
+      authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: unlabelled-of-jobs.muster.dev
+  namespaceSelector:
+    matchLabels:
+      muster.dev/manage-unlabelled: "true"
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -253,7 +289,12 @@ webhooks:
   matchConditions:
   - expression: >-
       request.operation == 'CREATE' ||
-      oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == ''
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == '' || oldObject.spec.?suspend.orValue(false) !=
+      object.spec.?suspend.orValue(false) || (!oldObject.spec.?suspend.orValue(false) ||
+      oldObject.spec.template.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') !=
+      '') && (object.spec.?parallelism.orValue(0) >
+      oldObject.spec.?parallelism.orValue(0) || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0)
+      || object.spec.template != oldObject.spec.template)
     name: concerns-muster
   name: jobs.muster.dev
   objectSelector:
@@ -274,6 +315,33 @@ webhooks:
     - UPDATE
     resources:
     - jobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /add-finalizer
+  failurePolicy: Ignore
+  name: in-use.muster.dev
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - clusterqueues
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - resourceflavors
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -315,6 +383,9 @@ webhooks:
       namespace: muster-system
       path: /gate-pod
   failurePolicy: Fail
+  matchConditions:
+  - expression: "!(request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())"
+    name: by-its-maker
   name: queued-pods.muster.dev
   objectSelector:
     matchExpressions:
@@ -341,13 +412,116 @@ webhooks:
       name: muster
       namespace: muster-system
       path: /gate-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: >-
+      (request.kind.kind == 'Pod' &&
+      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') &&
+      authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: queued-pods-of-jobs.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-pod
   failurePolicy: Fail
+  matchConditions:
+  - expression: "!(request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())"
+    name: by-its-maker
   name: gathered-pods.muster.dev
   objectSelector:
     matchExpressions:
     - key: muster.dev/pod-group
       operator: Exists
     - key: muster.dev/pod-group
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: >-
+      (request.kind.kind == 'Pod' &&
+      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') &&
+      authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: gathered-pods-of-jobs.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: muster.dev/pod-group
+      operator: Exists
+    - key: muster.dev/pod-group
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /gate-replacement
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: >-
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion ==
+      'batch/v1' && owner.kind == 'Job')
+    name: concerns-muster
+  name: replacements.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/podset
+      operator: Exists
+    - key: kueue.x-k8s.io/podset
       operator: NotIn
       values:
       - ""
@@ -506,6 +680,77 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /guard-workload
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      oldObject.?status.?admission.hasValue() &&
+      !oldObject.status.?conditions.orValue([]).exists(c, c.type == 'Finished' && c.status == 'True' || c.type ==
+      'QuotaReserved' && c.status == 'False') && object.?status.?admission.hasValue() &&
+      !object.status.?conditions.orValue([]).exists(c, c.type == 'Finished' && c.status ==
+      'True' || c.type == 'QuotaReserved' && c.status == 'False') &&
+      (object.metadata.generation != oldObject.metadata.generation && (object.spec.?podSets !=
+      oldObject.spec.?podSets || object.spec.?queueName != oldObject.spec.?queueName ||
+      object.spec.?priorityClassRef != oldObject.spec.?priorityClassRef ||
+      object.spec.?maximumExecutionTimeSeconds != oldObject.spec.?maximumExecutionTimeSeconds) ||
+      object.status.admission != oldObject.status.admission ||
+      oldObject.status.?reclaimablePods.orValue([]).exists(was, !object.status.?reclaimablePods.orValue([]).exists(now,
+      now.name == was.name && now.count >= was.count)))
+    name: concerns-muster
+  name: workload-guard.muster.dev
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - workloads
+    - workloads/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /validate
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: >-
+      request.options.?fieldManager.orValue('') != 'muster' && (request.operation ==
+      'CREATE' || object.metadata.generation != oldObject.metadata.generation ||
+      object.?status.?admission != oldObject.?status.?admission ||
+      object.?status.?admissionChecks != oldObject.?status.?admissionChecks || object.?status.?reclaimablePods !=
+      oldObject.?status.?reclaimablePods || !object.?status.?admission.hasValue() &&
+      object.?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' &&
+      c.status == 'True'))
+    name: concerns-muster
+  name: valid-objects.muster.dev
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - admissionchecks
+    - clusterqueues
+    - cohorts
+    - localqueues
+    - resourceflavors
+    - workloads
+    - workloads/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /guard-group
   failurePolicy: Fail
   matchConditions:
@@ -577,6 +822,42 @@ webhooks:
     - key: kueue.x-k8s.io/managed
       operator: Exists
     - key: kueue.x-k8s.io/managed
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
+    - pods/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /guard-replacement
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: >-
+      oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
+      'muster.dev/replacement') && (!object.spec.?schedulingGates.orValue([]).exists(gate,
+      gate.name == 'muster.dev/replacement') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue(''))
+    name: concerns-muster
+  name: replacement-guard.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/podset
+      operator: Exists
+    - key: kueue.x-k8s.io/podset
       operator: NotIn
       values:
       - ""

@@ -18,31 +18,24 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.asPreemptor.waitSeconds
       name: Wait
-      priority: 0
       type: integer
     - jsonPath: .spec.asPreemptor.victimOrder
       name: Victim Order
-      priority: 0
       type: string
     - jsonPath: .spec.asVictim.minRuntimeSeconds
       name: Min Runtime
-      priority: 0
       type: integer
     - jsonPath: .spec.asVictim.onPreempt
       name: On Preempt
-      priority: 0
       type: string
     - jsonPath: .spec.backfill
       name: Backfill
-      priority: 0
       type: string
     - jsonPath: .spec.gangs
       name: Gangs
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     name: v1alpha1
     schema:
