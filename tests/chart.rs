@@ -139,7 +139,7 @@ fn the_roles_and_the_flag_follow_the_kinds() {
 }
 
 #[test]
-fn the_webhooks_are_the_binarys_less_unlabelled_objects_in_musters_own_namespace() {
+fn the_webhooks_are_the_binarys_but_musters_own_namespace_cannot_opt_in() {
     let shipped: Value = serde_saphyr::from_str(include_str!("../src/api/adapter/shipped.yaml")).unwrap();
     let none = Value::from_iter(shipped["standard"].as_object().unwrap().keys().map(|kind| (kind.clone(), false)));
     for (coscheduling, kinds) in [(false, json!({})), (true, own_kinds()), (false, none)] {
@@ -148,7 +148,7 @@ fn the_webhooks_are_the_binarys_less_unlabelled_objects_in_musters_own_namespace
         let mut printed: Vec<Value> = serde_saphyr::from_multiple(&printed).unwrap();
         for webhook in printed.iter_mut().flat_map(|one| one["webhooks"].as_array_mut().unwrap()) {
             assert!(webhook["clientConfig"].get("caBundle").is_none(), "an upgrade would wipe the live one");
-            if webhook.get("objectSelector").is_none() {
+            if webhook.get("namespaceSelector").is_some() {
                 webhook["namespaceSelector"]["matchExpressions"] =
                     json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch"]}]);
             }
@@ -201,7 +201,7 @@ fn only_the_uninstall_uses_hooks_and_it_starts_work_only_on_request() {
         let all = render(values).unwrap();
         let hooks = all.iter().filter_map(|one| one["metadata"]["annotations"]["helm.sh/hook"].as_str());
         assert_eq!(hooks.collect::<BTreeSet<_>>(), BTreeSet::from(["post-delete"]));
-        assert_eq!(pod(&all, "Job")["containers"][0]["args"], json!([command]));
+        assert_eq!(pod(&all, "Job")["containers"][0]["args"], json!([command, "--namespace=batch"]));
         assert_eq!(pod(&all, "Job").get("priorityClassName"), None);
     }
 }

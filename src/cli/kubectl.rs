@@ -127,6 +127,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn inert_json_means_the_same_and_keeps_its_lines() {
+        let value = serde_json::json!(["a\n\x7f\u{9b}\u{202e}\\é"]);
+        let json = serde_json::to_string_pretty(&value).unwrap();
+        assert_eq!(inert_json(&json), "[\n  \"a\\n\\u007f\\u009b\\u202e\\\\é\"\n]");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&inert_json(&json)).unwrap(), value);
+    }
+
+    #[test]
     fn connection_flags_may_come_before_the_command() {
         let lines = [
             ("m -n status --context=c -A explain a -w", "m explain -n status --context=c -A a -w"),

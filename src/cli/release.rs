@@ -6,7 +6,6 @@ use super::kubectl::inert;
 use crate::cluster::client::{Client, ConnectError};
 use crate::cluster::permit::Permit;
 use crate::controller::release::{self, Goal};
-use crate::webhook::registration;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -39,8 +38,7 @@ pub fn run(options: Options, mut goal: Goal) -> Result<(), Error> {
         // A reader that has gone away is no reason to stop halfway.
         let say = |line: String| drop(writeln!(io::stdout(), "{}", inert(&line)));
         if !options.dry_run {
-            let (namespace, [_, guards]) = (options.namespace.unwrap_or_default(), registration::KINDS);
-            match release::ensure_absent(&client, &namespace, guards, registration::NAME).await {
+            match release::ensure_absent(&client, &options.namespace.unwrap_or_default()).await {
                 Err(release::Error::Kueue(sign)) if goal == Goal::CleanUp => {
                     say(format!("{sign}, so the finalizers are left to it"));
                     goal = Goal::LeaveToKueue;

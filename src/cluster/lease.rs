@@ -24,7 +24,7 @@ pub const NAME: &str = "muster";
 const POLL_GAP: Duration = Duration::from_millis(400);
 /// The longest wait for a holder that was never seen to be alive. It is the default duration, so that a longer one
 /// does not hold up a first start.
-const LONGEST_DOUBT: Duration = Duration::from_secs(15);
+pub(super) const LONGEST_DOUBT: Duration = Duration::from_secs(15);
 /// Whatever the duration, so that a holder shows itself well within that wait.
 const LONGEST_RENEWAL_GAP: Duration = Duration::from_secs(3);
 
@@ -87,25 +87,24 @@ impl Candidate {
 
     async fn rival(&mut self) -> Result<Option<Rival>, Failure> {
         let Some(rivals) = &mut self.rivals else { return Ok(None) };
-        match rivals.look("").await {
+        match rivals.installed(&self.key).await {
             Err(Failure::Refused(why)) => {
                 tracing::warn!(why, "cannot tell whether Kueue or a Muster in another namespace runs");
                 self.rivals = None;
                 Ok(None)
             }
-            found => Ok(found?.into_iter().find(|rival| rival.lease != self.key)),
+            found => found,
         }
     }
 
-    /// Returns a rival that has begun to lead and that this one must make way for. Of two Musters, only one does.
+    /// Returns a rival that has begun to lead. Only one Muster is registered, so two never make way for each other.
     pub fn outranked(&self) -> impl Future<Output = Rival> + use<> {
         let (rivals, own) = (self.rivals.clone(), self.key.clone());
         async move {
             let Some(mut rivals) = rivals else { return std::future::pending().await };
             loop {
                 sleep(LONGEST_RENEWAL_GAP).await;
-                let mut found = rivals.look("").await.unwrap_or_default().into_iter();
-                if let Some(rival) = found.find(|rival| rival.is_alive && (rival.is_kueue() || rival.lease < own)) {
+                if let Ok(Some(rival @ Rival { is_alive: true, .. })) = rivals.installed(&own).await {
                     return rival;
                 }
             }

@@ -6,20 +6,36 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
-use k8s_openapi::api::coordination::v1::Lease;
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::client::{Client, Failure};
-use super::lease::{LEASE, NAME};
+use super::lease::{LEASE, LONGEST_DOUBT, NAME};
+use crate::api::Kind;
 use crate::api::meta::Key;
 
-/// The name of Kueue's Lease, unless its configuration gives another.
-const KUEUES: &str = "c1f6bfd2.kueue.x-k8s.io";
+pub const REGISTRATION: Kind = Kind {
+    group: "admissionregistration.k8s.io",
+    version: "v1",
+    name: "ValidatingWebhookConfiguration",
+    plural: "validatingwebhookconfigurations",
+};
+/// Unless its configuration gives another name.
+const KUEUES_LEASE: &str = "c1f6bfd2.kueue.x-k8s.io";
+/// Kueue's registration is named after its release, but always has this entry.
+const KUEUES_WEBHOOK: &str = "vworkload.kb.io";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Product {
+    Muster,
+    Kueue,
+}
 
 #[derive(Clone)]
 pub struct Rivals {
     client: Client,
-    /// The longest that a Lease which does not change is waited out.
+    /// The longest that a Muster's Lease which does not change is waited out.
     patience: Duration,
     /// The held Leases at the last look.
     seen: Option<HashMap<Key, Rival>>,
@@ -27,24 +43,26 @@ pub struct Rivals {
 
 #[derive(Clone, Debug)]
 pub struct Rival {
-    pub lease: Key,
-    holder: String,
+    pub product: Product,
     /// Whether it was seen to take or renew the Lease, and so is not merely one that died with it.
     pub is_alive: bool,
-    version: Option<String>,
+    lease: Key,
+    holder: String,
+    version: String,
     until: Instant,
 }
 
-impl Rival {
-    pub fn is_kueue(&self) -> bool {
-        *self.lease.name == *KUEUES
-    }
+/// The webhook of Muster or Kueue.
+pub struct Registration {
+    pub product: Product,
+    pub name: String,
+    /// Those of its Services.
+    namespaces: Vec<String>,
 }
 
 impl fmt::Display for Rival {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let product = if self.is_kueue() { "Kueue" } else { "Muster" };
-        write!(f, "{product}'s {} still leads, by the Lease {}", self.holder, self.lease)
+        write!(f, "{:?}'s {} still leads, by the Lease {}", self.product, self.holder, self.lease)
     }
 }
 
@@ -59,21 +77,52 @@ impl Rivals {
 
     /// Those who may lead now. Muster's Leases are looked for in `namespace`, or in all if that is empty.
     pub async fn look(&mut self, namespace: &str) -> Result<Vec<Rival>, Failure> {
-        let musters = self.client.list_named::<Lease>(&LEASE, namespace, NAME);
-        let (musters, kueues) = tokio::try_join!(musters, self.client.list_named(&LEASE, "", KUEUES))?;
+        let named = |namespace, name| self.client.list_whole(&LEASE, namespace, Some(name));
+        let (musters, kueues) = tokio::try_join!(named(namespace, NAME), named("", KUEUES_LEASE))?;
         let (now, before) = (Instant::now(), self.seen.as_ref());
-        let rival = |Lease { metadata, spec }: Lease| {
-            let (lease, version) = (Key::new(&metadata.namespace?, &metadata.name?), metadata.resource_version);
-            let spec = spec?;
-            let holder = spec.holder_identity.filter(|holder| !holder.is_empty())?;
-            let duration = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
-            let unchanged = before.and_then(|all| all.get(&lease)).filter(|old| old.version == version);
-            let (is_alive, until) = (before.is_some(), now + duration.min(self.patience));
-            Some((lease.clone(), unchanged.cloned().unwrap_or(Rival { lease, holder, is_alive, version, until })))
+        let rival = |product, patience: Duration, found: Value| {
+            let (lease, spec) = (Key::deserialize(&found["metadata"]).ok()?, &found["spec"]);
+            let version = found["metadata"]["resourceVersion"].as_str()?.to_owned();
+            let holder = spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?.into();
+            let until = now + patience.min(Duration::from_secs(spec["leaseDurationSeconds"].as_u64()?));
+            let unchanged = before.and_then(|all| all.get(&lease)).filter(|old| old.version == version).cloned();
+            let is_alive = before.is_some();
+            Some((lease.clone(), unchanged.unwrap_or(Rival { product, is_alive, lease, holder, version, until })))
         };
-        let held: HashMap<_, _> = musters.into_iter().chain(kueues).filter_map(rival).collect();
+        let musters = musters.into_iter().filter_map(|found| rival(Product::Muster, self.patience, found));
+        let held = musters.chain(kueues.into_iter().filter_map(|found| rival(Product::Kueue, LONGEST_DOUBT, found)));
+        let held = held.collect();
         let mut rivals = Vec::from_iter(self.seen.insert(held).values().filter(|rival| now < rival.until).cloned());
         rivals.sort_by(|a, b| a.lease.cmp(&b.lease));
         Ok(rivals)
     }
+
+    /// One that may lead now, in the namespace that its webhook is served from. Any tenant can write a Lease of
+    /// any name, so only that registration, which none can write, makes it count.
+    pub async fn installed(&mut self, own: &Key) -> Result<Option<Rival>, Failure> {
+        let mut rivals = self.look("").await?;
+        rivals.retain(|rival| rival.lease != *own);
+        if rivals.is_empty() {
+            return Ok(None);
+        }
+        let registered = registrations(&self.client).await?;
+        Ok(rivals.into_iter().find(|rival| {
+            let own = registered.iter().filter(|registration| registration.product == rival.product);
+            own.flat_map(|registration| &registration.namespaces).any(|namespace| **namespace == *rival.lease.namespace)
+        }))
+    }
+}
+
+pub async fn registrations(client: &Client) -> Result<Vec<Registration>, Failure> {
+    let read = |found: Value| {
+        let (name, webhooks) =
+            (found["metadata"]["name"].as_str()?, || found["webhooks"].as_array().into_iter().flatten());
+        let product = match name {
+            NAME => Product::Muster,
+            _ => webhooks().any(|webhook| webhook["name"] == KUEUES_WEBHOOK).then_some(Product::Kueue)?,
+        };
+        let namespaces = webhooks().filter_map(|webhook| webhook["clientConfig"]["service"]["namespace"].as_str());
+        Some(Registration { product, name: name.into(), namespaces: namespaces.map(Into::into).collect() })
+    };
+    Ok(client.list_whole(&REGISTRATION, "", None).await?.into_iter().filter_map(read).collect())
 }

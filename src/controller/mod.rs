@@ -40,6 +40,7 @@ mod step;
 mod terminate;
 #[cfg(test)]
 mod tests;
+mod throttling;
 mod workload;
 mod world;
 
@@ -51,7 +52,7 @@ use k8s_openapi::jiff::Timestamp;
 use prometheus_client::registry::Registry;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::cluster::client::Client;
+use crate::cluster::client::{Client, Failure};
 use crate::cluster::watch::changes;
 use crate::engine::units::Time;
 use input::Tracked;
@@ -171,7 +172,12 @@ pub async fn run(client: Client, settings: Settings, window: watch::Sender<Optio
         while let Some((task, step)) = operator.next_step() {
             link.spawn(async |client| {
                 let outcome = act::perform(&client, &step.action).await;
-                move |operator: &mut Operator| operator.finish(task, step, outcome)
+                move |operator: &mut Operator| {
+                    if let Err(Failure::Busy(pause)) = outcome {
+                        operator.note_throttling(&task, &step, pause);
+                    }
+                    operator.finish(task, step, outcome);
+                }
             });
         }
         while operator.event_at().is_some_and(|at| at <= operator.world.now)

@@ -25,9 +25,10 @@ subjects:
   - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .namespace | quote }}}
 {{- end }}
 
-{{/* The rule that shows whether Muster or Kueue leads anywhere. */}}
-{{- define "muster.leases" -}}
-{apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster, c1f6bfd2.kueue.x-k8s.io], verbs: [list]}
+{{/* The rules that show whether Muster or Kueue runs anywhere. */}}
+{{- define "muster.rivals" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster, c1f6bfd2.kueue.x-k8s.io], verbs: [list]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}
 {{- end }}
 
 {{/* What the operator's pods and the uninstall's pod share. */}}

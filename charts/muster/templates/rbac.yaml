@@ -59,7 +59,7 @@ rules:
   - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [get]}
   {{- end }}
   # Standing by while Kueue, or a Muster in another namespace, leads.
-  - {{ include "muster.leases" . }}
+  {{- include "muster.rivals" . | nindent 2 }}
   {{- if not .Values.certManager.enabled }}
   # Publishing the webhook's authority.
   - apiGroups: [admissionregistration.k8s.io]

@@ -12,9 +12,7 @@ metadata: {{- include "muster.metadata" (omit $names "namespace") | nindent 2 }}
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors, workloads], verbs: [list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
-  # Whether Muster or Kueue still runs.
-  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}
-  - {{ include "muster.leases" . }}
+  {{- include "muster.rivals" . | nindent 2 }}
   {{- if .Values.uninstall.release }}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [delete]}
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [list]}
@@ -47,4 +45,5 @@ spec:
           {{- include "muster.container" . | nindent 10 }}
           args:
             - {{ ternary "release" "clean-up" .Values.uninstall.release }}
+            - --namespace={{ .Release.Namespace }}
             {{- include "muster.kindsFlag" . | nindent 12 }}

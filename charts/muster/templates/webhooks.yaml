@@ -33,11 +33,9 @@
     {{- end }}
     {{- if .rules }}{{ $webhooks = append $webhooks . }}{{ end }}
     {{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
-    {{- /* Muster's own pods must start while it is down. They have no label that an entry selects. */}}
-    {{- if not .objectSelector }}
-      {{- $selector := .namespaceSelector | default dict }}
-      {{- $_ := set $selector "matchExpressions" (append ($selector.matchExpressions | default list) $notOurs) }}
-      {{- $_ := set . "namespaceSelector" $selector }}
+    {{- /* Muster's own pods must start while it is down, even if their namespace opts in. They have no label that selects them. */}}
+    {{- with .namespaceSelector }}
+      {{- $_ := set . "matchExpressions" (append (.matchExpressions | default list) $notOurs) }}
     {{- end }}
   {{- end }}
   {{- $_ := set $configuration "webhooks" $webhooks }}

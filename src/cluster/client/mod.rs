@@ -130,15 +130,11 @@ impl Client {
         list.items.into_iter().map(|item| item.into_object().map_err(Failure::Unknown)).collect()
     }
 
-    /// The objects of one name, in a namespace or in all. A role can grant this for that name alone.
-    pub async fn list_named<T: DeserializeOwned>(
-        &self,
-        kind: &Kind,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Vec<T>, Failure> {
-        let named = ListParams::default().fields(&format!("metadata.name={name}"));
-        Ok(self.send::<List<T>>(Request::new(kind.path(namespace)).list(&named)).await?.items)
+    /// The objects in a namespace or in all, as they are stored. With a name, a role can grant this for that alone.
+    pub async fn list_whole(&self, kind: &Kind, namespace: &str, name: Option<&str>) -> Result<Vec<Value>, Failure> {
+        let chosen =
+            ListParams { field_selector: name.map(|name| format!("metadata.name={name}")), ..Default::default() };
+        Ok(self.send::<List<Value>>(Request::new(kind.path(namespace)).list(&chosen)).await?.items)
     }
 
     pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Echo, Failure> {

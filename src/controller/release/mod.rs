@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 
 use super::act;
 use crate::api::adapter::{self, Adapter};
-use crate::api::builtin::{Job, Pod};
+use crate::api::builtin::Pod;
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
 use crate::api::meta::{Meta, Object};
 use crate::api::{Body, Kind};
@@ -26,8 +26,8 @@ pub use absence::ensure_absent;
 use managers::Managed;
 use plan::Snapshot;
 
-/// The kinds that every cluster has. The CRDs may be gone already.
-pub const NEEDED: &[&Kind] = &[Job::KIND, Pod::KIND];
+/// The CRDs may be gone already, and a clean-up has no right to read Jobs.
+pub const NEEDED: &[&Kind] = &[Pod::KIND];
 
 const WRITES_AT_ONCE: usize = 8;
 /// A Job takes four writes at most. The rest is for races with its controller.

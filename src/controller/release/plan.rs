@@ -24,7 +24,6 @@ use crate::controller::{adapted, job};
 
 /// Marks work that was started without quota, with the name of its queue.
 const RELEASED_FROM: &str = "muster.dev/released-from";
-const REPLACEMENT_GATE: &str = "muster.dev/replacement";
 /// Kueue puts this beside the admission gate, and Muster lifts both at once.
 const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
@@ -120,8 +119,8 @@ impl Snapshot {
             // Kueue's finalizer on pods, which Muster would have taken off.
             if let Some(others) = unguarded(&pod.meta, keys::MANAGED) {
                 plan.push(&Target::of(pod), "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
-            } else if has_gate(pod, REPLACEMENT_GATE) {
-                let last = json!({"spec": {"schedulingGates": gates_but(pod, &[REPLACEMENT_GATE])}});
+            } else if has_gate(pod, keys::REPLACEMENT_GATE) {
+                let last = json!({"spec": {"schedulingGates": gates_but(pod, &[keys::REPLACEMENT_GATE])}});
                 plan.push(&Target::of(pod), "let through, since its work runs", None, last);
             } else if goal == Goal::Release && has_gate(pod, keys::GATE) {
                 self.ungate(pod, &mut plan);
