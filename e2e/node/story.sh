@@ -9,7 +9,7 @@ readonly context=$1 image=$2 busybox=$3
 # shellcheck source=e2e/node/words.sh
 source e2e/node/words.sh
 
-# The uninstall would start every queued Job of a cluster that is in use.
+# It ends by deleting the CRDs, and with them the queues of a cluster that is in use.
 in_use=$(
   kubectl get crds,namespaces -o name | { grep -E "kueue\.x-k8s\.io|muster\.dev|/($system|$team)$" || true; }
   kubectl get jobs,pods --all-namespaces -l "$queue_label" -o name
@@ -40,6 +40,8 @@ values=(--set "image.repository=${image%:*}" --set-string "image.tag=${image##*:
 helm install muster "$older" "${values[@]}" --wait --timeout 3m >/dev/null
 kubectl apply -f e2e/node/queues.yaml
 await_webhook
+
+expect "system-cluster-critical system-cluster-critical" field '{.items[*].spec.priorityClassName}' --namespace "$system" pods
 
 chapter "A tenant submits work, and only reads the rest"
 kubectl create rolebinding tenant --clusterrole edit --user tenant
@@ -85,11 +87,13 @@ absent=$(grep -ohE '(kueue|muster)_[a-z_]+' charts/muster/files/{alerts.yaml,das
   grep -vE 'weighted_share|watch_errors' | grep -vxFf <(grep -oE '^[a-z_]+' <<<"$metrics") || true)
 [[ -z $absent ]] || fail "no such metrics: $absent"
 
-chapter "The leader hands over"
+chapter "The leader hands over, and its successor starts though the certificate is gone"
 was_refused_nothing
 before=$(running_pods) old=$(leader)
+kubectl --namespace "$system" delete secret muster-webhook
 kubectl --namespace "$system" delete pod "${old%_*}"
 await "!(|$old)" leader
+kubectl --namespace "$system" rollout status deployment/muster --timeout 2m
 await_webhook
 submit job waiting 50m
 await False field '{.items[?(@.metadata.ownerReferences[0].name=="waiting")].status.conditions[?(@.type=="QuotaReserved")].status}' workloads
@@ -105,7 +109,7 @@ identity() {
 }
 before=$(running_pods) old=$(leader) certificate=$(identity)
 expect '["kwold"]' field '{.spec.names.shortNames}' crd workloads.kueue.x-k8s.io
-helm upgrade muster charts/muster "${values[@]}" --set drainMarginSeconds=30 --wait --timeout 3m >/dev/null
+helm upgrade muster charts/muster "${values[@]}" --set webhookPort=10250 --wait --timeout 3m >/dev/null
 expect '["kwl"]' field '{.spec.names.shortNames}' crd workloads.kueue.x-k8s.io
 await "!(|$old)" leader
 await_webhook
@@ -116,19 +120,31 @@ submit pod fits 20m
 await Running phases fits
 await 100m reserved
 
-chapter "helm uninstall strands nothing"
+chapter "helm uninstall starts and stops nothing"
 was_refused_nothing
 submit pod gated 20m
 expect kueue.x-k8s.io/admission field '{.spec.schedulingGates[*].name}' pod gated
 before=$(running_pods)
 helm uninstall muster --timeout 3m
+pause
+expect "$before" running_pods
+expect "" phases waiting
+expect Pending phases gated
+expect "" field '{.items[*].metadata.name}' --namespace "$system" secrets -l app.kubernetes.io/name=muster
+expect "" field '{.items[*].metadata.finalizers}' workloads,clusterqueues,resourceflavors
+expect "" field '{.items[*].metadata.name}' clusterroles,clusterrolebindings -l app.kubernetes.io/name=muster
+expect "$team" field '{.metadata.name}' clusterqueue "$team"
+
+chapter "A new install carries on, and its uninstall releases the waiting work on request"
+helm install muster charts/muster "${values[@]}" --set uninstall.release=true --wait --timeout 3m >/dev/null
+await '*resource-in-use*' field '{.metadata.finalizers}' clusterqueue "$team"
+was_refused_nothing
+expect "$before" running_pods
+helm uninstall muster --timeout 3m
 await Running phases waiting
 await Running phases gated
 after=$(running_pods)
 for word in $before; do [[ $after == *"$word"* ]] || fail "the uninstall restarted a pod"; done
-expect "" field '{.items[*].metadata.finalizers}' workloads,clusterqueues,resourceflavors
-expect "" field '{.items[*].metadata.name}' clusterroles,clusterrolebindings -l app.kubernetes.io/name=muster
-expect "$team" field '{.metadata.name}' clusterqueue "$team"
 
 chapter "Nothing blocks the removal of the rest"
 # A Job's pods would be deleted with their whole grace period.

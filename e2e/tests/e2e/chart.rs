@@ -1,8 +1,8 @@
 //! Helm and the chart's CRDs, on an API server of their own. `make test-node` runs the pods.
 
-use std::{fs, process::Command};
+use std::{fs, path::PathBuf, process::Command};
 
-use muster_e2e::{ApiServer, checkout, programs};
+use muster_e2e::{ApiServer, checkout, programs, wait};
 
 use crate::support::*;
 
@@ -18,6 +18,42 @@ pub fn helm(server: &ApiServer, line: &str) -> Result<String, String> {
     let output = helm.current_dir(checkout()).args(line.split(' ')).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+/// Applies one template's accounts and roles, and returns a kubeconfig for the account once it may do `probe`.
+pub fn grant(server: &ApiServer, template: &str, account: &str, probe: &str) -> PathBuf {
+    let rendered =
+        helm(server, &format!("template muster charts/muster --kube-version=1.34.0 -s templates/{template}"));
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(&rendered.unwrap()).unwrap();
+    objects.retain(|object| object["kind"] != "Job");
+    let file = server.kubeconfig().with_file_name("roles.json");
+    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
+    server.kubectl(&["apply".as_ref(), "-f".as_ref(), file.as_os_str()]).unwrap();
+
+    let user = format!("system:serviceaccount:default:{account}");
+    let question = Vec::from_iter(["auth", "can-i", "--as", &user].into_iter().chain(probe.split(' ')));
+    wait::until("the roles are in force", || Ok(server.kubectl(&question).ok())).unwrap();
+    let mut config: Value = serde_json::from_slice(&fs::read(server.kubeconfig()).unwrap()).unwrap();
+    config["users"][0]["user"]["as"] = user.as_str().into();
+    let kubeconfig = server.kubeconfig().with_file_name(format!("{account}.account.kubeconfig"));
+    fs::write(&kubeconfig, config.to_string()).unwrap();
+    kubeconfig
+}
+
+/// An entry of a webhook that is served from the namespace `default`. It matches no request.
+pub fn idle_webhook(name: &str) -> Value {
+    json!({
+        "name": name,
+        "clientConfig": {"service": {"namespace": "default", "name": "absent"}},
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+    })
+}
+
+pub fn register_kueue(server: &ApiServer) {
+    let configuration =
+        manifest(VALIDATING_WEBHOOK, "kueue").with(json!({"webhooks": [idle_webhook("vworkload.kb.io")]}));
+    server.client().of(VALIDATING_WEBHOOK, "").create(configuration.body).unwrap();
 }
 
 fn workloads(server: &ApiServer) -> Value {
@@ -41,6 +77,9 @@ fn as_kueues(version: &mut Value) {
 #[test]
 fn crds_outlive_a_release_and_do_not_stand_in_the_way_of_another() {
     let server = ApiServer::start().unwrap();
+    register_kueue(&server);
+    assert_mentions(&helm(&server, "install muster charts/muster").unwrap_err(), "Kueue is still registered");
+    server.client().of(VALIDATING_WEBHOOK, "").delete("kueue", &DeleteParams::default()).unwrap();
     helm(&server, "install muster charts/muster").unwrap();
     let installed = workloads(&server);
     assert_eq!(installed.label("app.kubernetes.io/managed-by"), "Helm");

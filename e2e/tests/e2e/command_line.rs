@@ -1,5 +1,7 @@
 //! The command line that scripts rely on.
 
+mod connecting;
+
 use std::{
     fs,
     path::Path,
@@ -95,4 +97,42 @@ fn crds_writes_the_files_that_are_checked_in() {
 
     let diff = Command::new("diff").arg("-r").arg(checkout().join("crds")).arg(written.path()).output().unwrap();
     assert!(diff.status.success(), "run `make crds`:\n{}", String::from_utf8_lossy(&diff.stdout));
+}
+
+#[test]
+fn a_checks_message_forges_no_log_line_and_steers_no_terminal() {
+    let story = Story::begin();
+    let (check, now) = (story.global("check"), k8s_openapi::jiff::Timestamp::now().to_string());
+    story.create(manifest(ADMISSION_CHECK, &check).spec(json!({"controllerName": "example.com/test"})));
+    let active =
+        json!({"type": "Active", "status": "True", "reason": "Active", "message": "", "lastTransitionTime": now});
+    story.all(ADMISSION_CHECK).patch_status(&check, json!({"conditions": [active]})).unwrap();
+    let main = story.open(queue("main", 1));
+    main.edit(json!({"admissionChecksStrategy": {"admissionChecks": [{"name": check}]}}));
+    story.create(workload("probe", 1, pod(2))).waits_for("ExceedsMaxQuota");
+    main.until("Muster has seen the edit", |main| main.number("/status/pendingWorkloads") == 1);
+    let workload = story.submit(job("train", 1, pod(1))).workload();
+    workload
+        .until("asks the check", |it| it.shows("QuotaReserved=True") && it.items("/status/admissionChecks").len() == 1);
+    let message = format!("no\n{check} forged\u{9b}2J");
+    let answer = |state: &str| {
+        let entry = json!({"name": check, "state": state, "message": message, "lastTransitionTime": now});
+        story.all(WORKLOAD).patch_status(&workload.name, json!({"admissionChecks": [entry]})).unwrap();
+    };
+
+    answer("Pending");
+    for format in ["wide", "yaml", "json"] {
+        let mut explain = muster(&["explain", "job/train", "-n", &story.namespace, "-o", format]);
+        let said =
+            String::from_utf8(explain.env("KUBECONFIG", server().kubeconfig()).output().unwrap().stdout).unwrap();
+        assert!(said.contains("forged") && !said.contains('\u{9b}'), "{said:?}");
+        if format == "json" {
+            assert_eq!(serde_json::from_str::<Value>(&said).unwrap()["checks"][0]["message"], message);
+        }
+    }
+
+    answer("Rejected");
+    let logged = || Ok(Some(server().log("muster")).filter(|log| log.contains(&format!("{check} forged"))));
+    let log = wait::until("the rejection is logged", logged).unwrap();
+    assert!(!log.lines().any(|line| line.starts_with(&check) || line.contains('\u{9b}')));
 }

@@ -1,10 +1,19 @@
 //! Two replicas: one leads, both serve the webhook, and the Lease changes hands without two of them writing.
 
-use std::time::{Duration, Instant};
+mod throttling;
 
-use muster_e2e::{Replica, proxy::Fault};
+use std::{
+    fs,
+    process::Command,
+    time::{Duration, Instant},
+};
 
-use crate::support::*;
+use muster_e2e::{ApiServer, Operator, Replica, checkout, proxy::Fault, wait};
+
+use crate::{
+    chart::{idle_webhook, register_kueue},
+    support::*,
+};
 
 #[track_caller]
 fn assert_wrote_only_as_leader(replica: &Replica) {
@@ -24,7 +33,7 @@ fn one_of_two_replicas_leads_and_each_serves_the_webhook() {
         resting.serve_webhook(false);
         // The API server may still try the connection that was just cut.
         let probe = || Ok(story.all(JOB).dry_run(job("probe", 1, pod(1)).body).ok());
-        muster_e2e::wait::until("the webhook answers", probe).unwrap();
+        wait::until("the webhook answers", probe).unwrap();
         let job = story.run(job(serving.name, 1, pod(1)).spec(json!({"suspend": false})), 1);
         assert_eq!(job.versions()[0].at("/spec/suspend"), true);
     }
@@ -68,7 +77,7 @@ fn a_leader_that_is_cut_off_stops_writing_before_its_lease_runs_out() {
     leader.calls("tries to write", began, |call| call.name == "bait-0").unwrap();
     let cut = Instant::now();
     leader.proxy.inject(Fault::Slow(Duration::from_secs(3600)), usize::MAX, |call| call.resource == "leases");
-    muster_e2e::wait::until("the standby leads", || {
+    wait::until("the standby leads", || {
         bait.next();
         Ok(standby.proxy.last(|call| call.at > cut && call.holder().is_some()))
     })
@@ -130,4 +139,99 @@ fn a_new_leader_reads_afresh_and_evicts_nothing_for_a_deleted_workload() {
     let mut before_acting = calls.iter().take_while(|call| !call.is_act());
     // With a version, the server may answer from a cache that lags.
     assert!(before_acting.any(|call| call.resource == "workloads" && !call.query.contains("resourceVersion")));
+}
+
+#[test]
+fn a_replica_that_finds_the_lease_deleted_does_not_lead_beside_its_holder() {
+    let story = Story::alone();
+    let replicas = story.replicas(STEADY_LEASE);
+    let [leader, other] = replicas.roles().unwrap();
+    other.kill().unwrap();
+
+    // The leader learns of the deletion only once the new replica has looked twice.
+    leader.set_frozen(true).unwrap();
+    story.all(LEASE).delete("muster", &DeleteParams::default()).unwrap();
+    let deleted = Instant::now();
+    std::thread::scope(|scope| {
+        let started = scope.spawn(|| other.start());
+        let is_look = |call: &muster_e2e::proxy::Call| call.resource == "leases" && call.name == "muster";
+        let first = other.calls("looks", deleted, is_look).unwrap();
+        other.calls("looks again", deleted, |call| is_look(call) && call.at > first.at).unwrap();
+        leader.set_frozen(false).unwrap();
+        started.join().unwrap().unwrap();
+    });
+    leader.leads_after(deleted).unwrap();
+    assert!(other.proxy.last(|call| call.is_write()).is_none());
+}
+
+#[test]
+fn it_makes_way_for_kueue_or_an_installed_muster_but_not_for_a_tenants_lease() {
+    const KUEUES: &str = "c1f6bfd2.kueue.x-k8s.io";
+    let story = Story::alone().never_above(3, "cpu");
+    let replicas = story.replicas(SHORT_LEASE);
+    story.open(queue("main", 3));
+    let (leases, configurations) = (server().client().of(LEASE, "default"), story.all(VALIDATING_WEBHOOK));
+    let spec =
+        json!({"holderIdentity": "rival", "leaseDurationSeconds": 60, "renewTime": "9999-12-31T23:59:59.000000Z"});
+    for name in [KUEUES, "muster"] {
+        leases.create(manifest(LEASE, name).spec(spec.clone()).body).unwrap();
+    }
+    let mut renewals = 0;
+    let mut renew_until = |what: &str, holds: &dyn Fn() -> bool| {
+        let renewed = || {
+            renewals += 1;
+            for name in [KUEUES, "muster"] {
+                leases.patch(name, &json!({"spec": {"leaseTransitions": renewals}}))?;
+            }
+            Ok(holds().then_some(()))
+        };
+        wait::until(what, renewed).unwrap();
+    };
+    let has_asked = |it: &Replica| it.proxy.last(|call| call.resource == "validatingwebhookconfigurations").is_some();
+    renew_until("it has asked who is registered", &|| replicas.both.iter().any(has_asked));
+    story.run(job("beside-a-tenant", 1, pod(1)), 1);
+    assert!(replicas.both.iter().all(|it| !server().log(it.name).contains("rival still leads")));
+
+    let ours = configurations.get("muster").unwrap().unwrap()["webhooks"].clone();
+    let mut stands_by_until = |product: &str, leave: &dyn Fn()| {
+        let said = format!("standing by; {product}'s rival still leads");
+        renew_until("both stand by", &|| replicas.both.iter().all(|it| server().log(it.name).contains(&said)));
+        let (quiet, job) = (Instant::now(), story.submit(job(&product.to_lowercase(), 1, pod(1))));
+        story.pause();
+        let wrote = replicas.both.iter().find_map(|it| it.proxy.last(|call| call.at > quiet && call.is_write()));
+        leave();
+        assert!(wrote.is_none(), "{wrote:?}");
+        job.runs(1);
+    };
+    register_kueue(server());
+    stands_by_until("Kueue", &|| configurations.delete("kueue", &DeleteParams::default()).unwrap());
+    let elsewhere = Value::from_iter(ours.items("").iter().cloned().chain([idle_webhook("idle.example.com")]));
+    configurations.patch("muster", &json!({"webhooks": elsewhere})).unwrap();
+    stands_by_until("Muster", &|| _ = configurations.patch("muster", &json!({"webhooks": ours})).unwrap());
+    leases.delete(KUEUES, &DeleteParams::default()).unwrap();
+}
+
+#[test]
+fn a_leader_whose_operator_is_stuck_exits() {
+    let server = ApiServer::start().unwrap();
+    server.install_crds(&checkout().join("crds")).unwrap();
+    // The operator's thread asks the credential plugin anew, which by then hangs for as long as its caller lives.
+    let mut config: Value = serde_json::from_slice(&fs::read(server.operator_kubeconfig()).unwrap()).unwrap();
+    let [log, kubeconfig] = ["stuck.log", "stuck.kubeconfig"].map(|name| server.kubeconfig().with_file_name(name));
+    let version = "client.authentication.k8s.io/v1";
+    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": config["users"][0]["user"]});
+    let plugin = r#"while grep -q leading "$0" && kill -0 $PPID; do sleep 0.2; done; echo "$1""#;
+    let exec = json!({"apiVersion": version, "command": "sh", "args": ["-c", plugin, log, credential.to_string()]});
+    config["users"][0]["user"] = json!({"exec": exec});
+    fs::write(&kubeconfig, config.to_string()).unwrap();
+
+    let mut run = Command::new(Operator::binary().unwrap());
+    run.args(["run", "--leader-elect=false", "--lease-seconds=2", "--http-address=127.0.0.1:0"]);
+    run.env("KUBECONFIG", kubeconfig).env_remove("RUST_LOG").stderr(fs::File::create(&log).unwrap());
+    let mut muster = run.spawn().unwrap();
+    if wait::until("it has exited", || Ok(muster.try_wait()?)).is_err() {
+        muster.kill().unwrap();
+    }
+    assert_eq!(muster.wait().unwrap().code(), Some(1));
+    assert_mentions(&fs::read_to_string(log).unwrap(), "the operator has been stuck for 16s");
 }

@@ -1,46 +1,39 @@
-//! `muster release`, with the permissions of the chart's hook. It acts on a whole cluster, so these have their own.
+//! `muster clean-up` and `release`, with the permissions of the chart's hook. They act on a whole cluster, so these have their own.
 
-use std::{fs, process::Command, thread, time::Duration};
+use std::{process::Command, thread, time::Duration};
 
 use muster_e2e::{ApiServer, Cluster, Operator, checkout, kubelet::Node, wait};
 
-use crate::{chart::helm, support::*};
+use crate::{
+    chart::{grant, register_kueue},
+    support::*,
+};
 
 const GATE: &str = "kueue.x-k8s.io/admission";
 
-fn grant_the_hooks_permissions(server: &ApiServer) {
-    let rendered = helm(server, "template muster charts/muster --kube-version=1.34.0 -s templates/uninstall.yaml");
-    let mut objects: Vec<Value> = serde_saphyr::from_multiple(&rendered.unwrap()).unwrap();
-    objects.retain(|object| object["kind"] != "Job");
-    let file = server.kubeconfig().with_file_name("hook.json");
-    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
-    server.kubectl(&["apply".as_ref(), "-f".as_ref(), file.as_os_str()]).unwrap();
+fn allow_clean_up(server: &ApiServer) {
+    grant(server, "uninstall.yaml", "muster-release", "list pods");
+}
 
-    let account = "system:serviceaccount:default:muster-release";
-    let mut config: Value = serde_json::from_slice(&fs::read(server.kubeconfig()).unwrap()).unwrap();
-    config["users"][0]["user"]["as"] = account.into();
-    fs::write(server.kubeconfig().with_file_name("hook.kubeconfig"), config.to_string()).unwrap();
-    for resource in ["pods", "leases"] {
-        let granted = || Ok(server.kubectl(&["auth", "can-i", "list", resource, "--as", account]).ok());
-        wait::until("the roles are in force", granted).unwrap();
-    }
+fn allow_release(server: &ApiServer) {
+    grant(server, "uninstall.yaml --set uninstall.release=true", "muster-release", "list jobs");
 }
 
 /// What it said, or else its complaint.
-fn release(server: &ApiServer, flags: &[&str]) -> Result<String, String> {
+fn muster(server: &ApiServer, line: &str) -> Result<String, String> {
     let mut command = Command::new(Operator::binary().unwrap());
-    command.env("KUBECONFIG", server.kubeconfig().with_file_name("hook.kubeconfig"));
-    let output = command.args(["release", "--namespace=default"]).args(flags).output().unwrap();
+    command.env("KUBECONFIG", server.kubeconfig().with_file_name("muster-release.account.kubeconfig"));
+    let output = command.args(line.split(' ')).output().unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     if output.status.success() { Ok(said) } else { Err(said) }
 }
 
 #[test]
-fn waiting_work_starts_and_a_reinstall_stops_nothing() {
+fn cleaning_up_starts_nothing_and_what_a_release_starts_is_charged_by_a_reinstall() {
     let node = Node::new("steady").labelled("pool", "steady");
     let cluster = Cluster::start(Some(&checkout().join("crds")), &[node]).unwrap();
     let server = cluster.server();
-    grant_the_hooks_permissions(server);
+    allow_clean_up(server);
     let all = |kind| cluster.client().of(kind, "default");
     let create = |manifest: Manifest| all(manifest.kind).create(manifest.body).unwrap();
     let now = |kind, name: &str| all(kind).get(name).unwrap().unwrap();
@@ -58,10 +51,10 @@ fn waiting_work_starts_and_a_reinstall_stops_nothing() {
         bare(name, pod(1).spec(json!({"schedulingGates": gates}))).queue("main").label("managed", "true")
     };
 
-    let muster = Operator::start(server, &[]).unwrap();
+    let operator = Operator::start(server, &[]).unwrap();
     let flavor = manifest(RESOURCE_FLAVOR, "steady").spec(json!({"nodeLabels": {"pool": "steady"}}));
     create(flavor.with(json!({"metadata": {"finalizers": ["example.com/other"]}})));
-    let flavors = json!([{"name": "steady", "resources": [{"name": "cpu", "nominalQuota": 2}]}]);
+    let flavors = json!([{"name": "steady", "resources": [{"name": "cpu", "nominalQuota": 3}]}]);
     let groups = json!([{"coveredResources": ["cpu"], "flavors": flavors}]);
     create(manifest(CLUSTER_QUEUE, "main").spec(json!({"namespaceSelector": {}, "resourceGroups": groups})));
     create(manifest(LOCAL_QUEUE, "main").spec(json!({"clusterQueue": "main"})));
@@ -70,6 +63,8 @@ fn waiting_work_starts_and_a_reinstall_stops_nothing() {
         create(job(name, 1, pod(1)));
         pod_of(name);
     }
+    create(gated("plain", json!([{"name": GATE}])));
+    pod_of("plain");
     let untouched = pod_of("running");
     for name in ["waiting", "deactivated"] {
         create(job(name, 1, pod(1)));
@@ -86,9 +81,8 @@ fn waiting_work_starts_and_a_reinstall_stops_nothing() {
     deactivate("deactivated-pod");
     until(ADMISSION_CHECK, "the check is guarded", &|check| !check.items("/metadata/finalizers").is_empty());
 
-    let foreseen = release(server, &["--dry-run"]).unwrap();
-    assert_mentions(&foreseen, "Job default/waiting: unsuspended (dry run)");
-    drop(muster);
+    assert_mentions(&muster(server, "clean-up --dry-run").unwrap(), "ClusterQueue main: finalizer removed (dry run)");
+    drop(operator);
     assert_eq!(now(JOB, "waiting")["spec"]["suspend"], true);
     // Muster stopped after the first write of an eviction, and since then a Job has come and a Workload was deleted.
     all(JOB).patch("half-evicted", &json!({"spec": {"suspend": true}})).unwrap();
@@ -97,9 +91,33 @@ fn waiting_work_starts_and_a_reinstall_stops_nothing() {
     let deleted = workload_of("gang");
     all(WORKLOAD).delete(deleted.name(), &DeleteParams::default()).unwrap();
 
-    let said = release(server, &[]).unwrap();
+    let replacing = json!({"schedulingGates": [{"name": "muster.dev/replacement"}]});
+    create(bare("replacement", pod(0).spec(replacing)));
+    create(bare("kueues", pod(0)).with(json!({"metadata": {"finalizers": ["kueue.x-k8s.io/managed"]}})));
+
+    assert_mentions(&muster(server, "clean-up").unwrap(), "ClusterQueue main: finalizer removed");
+    assert_eq!(muster(server, "clean-up").unwrap(), "Objects cleaned up: 0\n");
+    pod_of("replacement");
+    for name in ["waiting", "half-evicted", "unseen"] {
+        assert_eq!(now(JOB, name)["spec"]["suspend"], true, "{name}");
+    }
+    assert_eq!(now(POD, "gated")["spec"]["schedulingGates"], json!([{"name": GATE}]));
+    assert_eq!(now(POD, "kueues")["metadata"]["finalizers"], Value::Null);
+    for kind in [WORKLOAD, CLUSTER_QUEUE, ADMISSION_CHECK] {
+        assert!(all(kind).list("").unwrap().iter().all(|one| one.items("/metadata/finalizers").is_empty()));
+    }
+    assert_eq!(all(WORKLOAD).get(deleted.name()).unwrap(), None);
+    assert_eq!(now(RESOURCE_FLAVOR, "steady")["metadata"]["finalizers"], json!(["example.com/other"]));
+    // This is how Kueue takes an admission away.
+    let admitted = workload_of("plain");
+    let cleared = all(WORKLOAD).apply_status(admitted.name(), "kueue-admission", json!({"conditions": []})).unwrap();
+    assert!(admitted["status"]["admission"].is_object() && cleared["status"]["admission"].is_null(), "{cleared}");
+    all(WORKLOAD).delete(admitted.name(), &DeleteParams::default()).unwrap();
+
+    allow_release(server);
+    assert_mentions(&muster(server, "release --dry-run").unwrap(), "Job default/waiting: unsuspended (dry run)");
+    let said = muster(server, "release").unwrap();
     for line in [
-        "ClusterQueue main: finalizer removed",
         "Job default/half-evicted: unsuspended",
         "Job default/deactivated: left suspended",
         "Pod default/gated: gate lifted",
@@ -108,12 +126,7 @@ fn waiting_work_starts_and_a_reinstall_stops_nothing() {
     ] {
         assert_mentions(&said, line);
     }
-    assert_mentions(&release(server, &[]).unwrap(), "Objects released: 0");
-    for kind in [WORKLOAD, CLUSTER_QUEUE, ADMISSION_CHECK] {
-        assert!(all(kind).list("").unwrap().iter().all(|one| one.items("/metadata/finalizers").is_empty()));
-    }
-    assert_eq!(all(WORKLOAD).get(deleted.name()).unwrap(), None);
-    assert_eq!(now(RESOURCE_FLAVOR, "steady")["metadata"]["finalizers"], json!(["example.com/other"]));
+    assert_mentions(&muster(server, "release").unwrap(), "Objects released: 0");
     assert_eq!(now(POD, "gated-twice")["spec"]["schedulingGates"], json!([{"name": "example.com/other"}]));
     assert_eq!(now(POD, "deactivated-pod")["spec"]["schedulingGates"], json!([{"name": GATE}]));
     for name in ["deactivated", "paused-by-its-user"] {
@@ -121,47 +134,62 @@ fn waiting_work_starts_and_a_reinstall_stops_nothing() {
     }
     assert_eq!(now(JOB, "waiting").label("muster.dev/released-from"), "main");
     assert_eq!(pod_of("half-evicted")["spec"]["nodeSelector"], Value::Null);
-    let running =
-        || ["running", "waiting", "half-evicted", "unseen", "gated"].map(|name| pod_of(name).uid().to_owned());
+    let names = ["running", "waiting", "half-evicted", "unseen", "gated", "plain"];
+    let running = || names.map(|name| pod_of(name).uid().to_owned());
     let before = running();
     assert_eq!(before[0], untouched.uid());
 
-    // Only the Job that ran all along is charged again, so one CPU is free.
-    let _muster = Operator::start(server, &[]).unwrap();
+    // Six CPU run on a quota of three, and only the first has a Workload.
+    all(POD).delete("gated-twice", &DeleteParams::default()).unwrap();
+    let kept = workload_of("running");
+    let _operator = Operator::start(server, &[]).unwrap();
+    until(CLUSTER_QUEUE, "all are charged", &|queue| queue.text("/status/flavorsUsage/0/resources/0/total") == "6");
     create(job("later", 1, pod(1)));
-    pod_of("later");
-    until(CLUSTER_QUEUE, "two are admitted", &|queue| queue.number("/status/admittedWorkloads") == 2);
+    let later = workload_of("later");
+    until(WORKLOAD, "new work waits", &|it| it.uid() == later.uid() && it.shows("QuotaReserved=False"));
+    until(WORKLOAD, "it is guarded again", &|it| it.uid() == kept.uid() && it.items("/metadata/finalizers").len() == 1);
     assert_eq!(running(), before);
-    let running = workload_of("running");
-    until(WORKLOAD, "it is guarded again", &|it| {
-        it.uid() == running.uid() && it.items("/metadata/finalizers").len() == 1
-    });
 }
 
 #[test]
-fn it_waits_out_a_dead_leader_and_refuses_beside_a_live_one_or_the_webhook() {
+fn it_waits_out_a_dead_leader_and_refuses_beside_muster_or_kueue() {
     // With no CRDs, as when they were deleted first.
     let server = &ApiServer::start().unwrap();
-    grant_the_hooks_permissions(server);
+    allow_release(server);
     let [jobs, leases] = [JOB, LEASE].map(|kind| server.client().of(kind, "default"));
     jobs.create(job("waiting", 1, pod(1)).body).unwrap();
-    let lease = manifest(LEASE, "muster").spec(json!({"holderIdentity": "host_1", "leaseDurationSeconds": 60}));
-    leases.create(lease.body).unwrap();
+    let kueues = bare("kueues", pod(0)).with(json!({"metadata": {"finalizers": ["kueue.x-k8s.io/managed"]}}));
+    server.client().of(SERVICE_ACCOUNT, "default").create(manifest(SERVICE_ACCOUNT, "default").body).unwrap();
+    server.client().of(POD, "default").create(kueues.body).unwrap();
+    let beside = |name: &str| {
+        let lease = manifest(LEASE, name).spec(json!({"holderIdentity": "host_1", "leaseDurationSeconds": 60}));
+        leases.create(lease.body).unwrap();
+        let said = thread::scope(|scope| {
+            let attempt = scope.spawn(|| ["release", "clean-up"].map(|line| muster(server, line)));
+            for renewal in (1..).take_while(|_| !attempt.is_finished()) {
+                leases.patch(name, &json!({"spec": {"leaseTransitions": renewal}})).unwrap();
+                thread::sleep(Duration::from_millis(100));
+            }
+            attempt.join().unwrap()
+        });
+        leases.patch(name, &json!({"spec": {"leaseDurationSeconds": 1}})).unwrap();
+        said
+    };
+    for said in beside("muster") {
+        assert_mentions(&said.unwrap_err(), "host_1 still leads, by the Lease default/muster");
+    }
+    let [released, cleaned] = beside("c1f6bfd2.kueue.x-k8s.io");
+    assert_mentions(&released.unwrap_err(), "Kueue's host_1 still leads");
+    assert_mentions(&cleaned.unwrap(), "the finalizers are left to it\nObjects cleaned up: 0");
 
-    thread::scope(|scope| {
-        let attempt = scope.spawn(|| release(server, &[]));
-        for renewal in (1..).take_while(|_| !attempt.is_finished()) {
-            leases.patch("muster", &json!({"spec": {"leaseTransitions": renewal}})).unwrap();
-            thread::sleep(Duration::from_millis(100));
-        }
-        assert_mentions(&attempt.join().unwrap().unwrap_err(), "host_1 still leads, by the Lease default/muster");
-    });
-
-    leases.patch("muster", &json!({"spec": {"leaseDurationSeconds": 1}})).unwrap();
-    server.client().of(VALIDATING_WEBHOOK, "").create(json!({"metadata": {"name": "muster"}})).unwrap();
-    assert_mentions(&release(server, &[]).unwrap_err(), "the webhook is still registered");
+    let configurations = server.client().of(VALIDATING_WEBHOOK, "");
+    register_kueue(server);
+    configurations.create(json!({"metadata": {"name": "muster"}})).unwrap();
+    for (name, complaint) in [("muster", "the webhook is still registered"), ("kueue", "Kueue is still registered")] {
+        assert_mentions(&muster(server, "release --namespace=default").unwrap_err(), complaint);
+        configurations.delete(name, &DeleteParams::default()).unwrap();
+    }
     assert_eq!(jobs.get("waiting").unwrap().unwrap()["spec"]["suspend"], true);
-
-    server.client().of(VALIDATING_WEBHOOK, "").delete("muster", &DeleteParams::default()).unwrap();
-    assert_eq!(release(server, &[]).unwrap(), "Job default/waiting: unsuspended\nObjects released: 1\n");
+    let said = muster(server, "release").unwrap();
+    assert_eq!(said, "Pod default/kueues: finalizer removed\nJob default/waiting: unsuspended\nObjects released: 2\n");
 }
