@@ -119,9 +119,11 @@ pub struct QueueStatus {
     pub conditions: Conditions,
     /// What workloads with a reservation are charged, including those whose pods are still stopping.
     #[schemars(extend("x-list-key" = "name"))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flavors_reservation: Vec<FlavorUsage>,
     /// The part of flavorsReservation that belongs to admitted workloads.
     #[schemars(extend("x-list-key" = "name"))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flavors_usage: Vec<FlavorUsage>,
     /// How many workloads wait.
     pub pending_workloads: Option<u32>,
