@@ -29,7 +29,7 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// The scheduling gate of a Job's pod that is made while an older one still terminates.
 pub const REPLACEMENT_GATE: &str = "muster.dev/replacement";
-/// On a Workload: its owner was running before it had one.
+/// On a Workload: its owner was running before it had quota. The value is how often it had been evicted by then.
 pub const ADOPTED: &str = "muster.dev/adopted";
 /// On a Workload: the value of its WorkloadPriorityClass that its priority was last set from.
 pub const CLASS_VALUE: &str = "muster.dev/priority-class-value";

@@ -21,7 +21,7 @@ fn nested(levels: usize) -> Value {
 
 #[test]
 fn a_template_past_any_limit_is_parked_with_its_cause() {
-    let story = Story::begin().never_above(1, "cpu");
+    let story = Story::begin().without_webhook().never_above(1, "cpu");
     story.open(queue("main", 1).spec(json!({"queueingStrategy": "StrictFIFO"})));
     let cpu = |text: &str| pod(1).requesting(json!({"cpu": text}));
     let resources: Value = (0..3000).map(|n| (format!("example.com/r{n}"), "1")).collect();

@@ -170,7 +170,9 @@ fn a_job_that_reaches_its_deadline_fails_however_long_its_pods_take_to_stop() {
     tune(&story, "main", json!({"backfill": "Reserve"}));
     story.open(queue("main", 1));
     let slow = story.submit(job("slow", 1, pod(1).lingering()).spec(json!({"activeDeadlineSeconds": 6})));
-    slow.workload().reaches("Evicted=True/DeactivatedDueToMaximumExecutionTimeExceeded");
+    slow.reaches("FailureTarget=True");
+    // Until its pinned limit has passed too.
+    story.pause();
     story.pause();
     slow.let_exit();
     slow.reaches("Failed=True/DeadlineExceeded");

@@ -5,11 +5,13 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::{Owner, sync};
 use crate::api::keys;
 use crate::api::kueue::Workload;
-use crate::api::kueue::conditions::EVICTED;
 use crate::api::meta::{Key, Object};
+use crate::cluster::patch::{Patch, Target};
 use crate::controller::cache::Cache;
 use crate::controller::step::{Action, Step};
 use crate::engine::units::Time;
@@ -21,17 +23,29 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub fn adopt(cache: &Cache, owner: &Owner) -> Option<Step> {
     let mut step = sync(cache, owner, None)?;
     if let Action::PutWorkload(order) = &mut step.action {
-        order.workload["metadata"]["annotations"][keys::ADOPTED] = "true".into();
+        order.workload["metadata"]["annotations"][keys::ADOPTED] = "0".into();
         order.newcomer = None;
     }
     Some(step)
 }
 
-/// Whether its owner has run ever since before the Workload was made.
+/// Marks the waiting Workload of an owner that was released while there was no Muster.
+pub(super) fn adopt_waiting(workload: &Object<Workload>) -> Step {
+    let mark = json!({"metadata": {"annotations": {keys::ADOPTED: evictions(workload)}}});
+    Step::urgent(Patch::merge(Target::of(workload), mark))
+}
+
+/// The mark holds this number, and so lapses with the next eviction.
+fn evictions(workload: &Object<Workload>) -> String {
+    let counts = workload.body.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+    counts.map(|evictions| u64::from(evictions.count)).sum::<u64>().to_string()
+}
+
+/// Whether its owner has run ever since it was adopted.
 pub fn is_adopted(workload: &Object<Workload>) -> bool {
     let Workload { spec, status } = &workload.body;
-    let has_stopped = status.conditions.get(EVICTED).is_some() || status.is_finished() || workload.meta.is_deleting();
-    workload.meta.annotations.get(keys::ADOPTED).is_some() && !has_stopped && spec.is_active()
+    let is_marked = workload.meta.annotations.get(keys::ADOPTED).is_some_and(|mark| mark == evictions(workload));
+    is_marked && spec.is_active() && !status.is_finished() && !workload.meta.is_deleting()
 }
 
 /// The same, while its reservation has yet to be written.
@@ -57,7 +71,8 @@ impl Adoptions {
     }
 
     pub fn are_done(&mut self, cache: &Cache, now: Time) -> bool {
-        self.awaited.retain(|workload| now < self.until && cache.workloads.get(workload).is_none());
+        let is_stored = |key: &Key| cache.workloads.get(key).is_some_and(|workload| is_adopted(workload));
+        self.awaited.retain(|workload| now < self.until && !is_stored(workload));
         self.awaited.is_empty()
     }
 
@@ -67,8 +82,12 @@ impl Adoptions {
 }
 
 fn adopted_by(step: &Step) -> Option<Key> {
-    let Action::PutWorkload(order) = &step.action else { return None };
-    let metadata = &order.workload["metadata"];
-    let name = metadata["name"].as_str().filter(|_| metadata["annotations"][keys::ADOPTED].is_string())?;
-    Some(order.owner.key.sibling(name))
+    let (key, written) = match &step.action {
+        Action::PutWorkload(order) => {
+            (order.owner.key.sibling(order.workload["metadata"]["name"].as_str()?), &order.workload)
+        }
+        Action::Patch(patch) => (patch.target.key.clone(), &patch.body),
+        _ => return None,
+    };
+    written["metadata"]["annotations"][keys::ADOPTED].is_string().then_some(key)
 }

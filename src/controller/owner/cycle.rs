@@ -2,12 +2,12 @@
 //!
 //! Each step is decided from the object alone, so any can be resumed.
 
-use super::adoption::is_adopted;
+use super::adoption::{adopt_waiting, is_adopted};
 use super::{Owner, adopt, sync, why_stopped};
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::cluster::events::Notice;
-use crate::controller::pods::{PodRef, owned_by};
+use crate::controller::pods::{PodRef, is_alive, owned_by};
 use crate::controller::step::{Action, Step};
 use crate::controller::workload::Stranded;
 use crate::controller::world::World;
@@ -37,6 +37,16 @@ pub fn cycle(world: &World, owner: &Owner, workload: Option<&Object<Workload>>, 
     if !work.is_held() {
         if workload.is_none() && was_started(world, owner) {
             return adopt(&world.cache, owner);
+        }
+        let waits = |it: &&Object<Workload>| {
+            let Workload { spec, status } = &it.body;
+            status.admission.is_none() && spec.is_active() && !status.is_finished() && !it.meta.is_deleting()
+        };
+        let ran_before = |pod: &&PodRef| is_alive(pod) && pod.meta.creation_timestamp < world.began;
+        if let Some(workload) = workload.filter(waits).filter(|it| !is_adopted(it) && !work.is_placed())
+            && owned_by(&world.cache, owner.meta).iter().any(ran_before)
+        {
+            return Some(adopt_waiting(workload));
         }
         let why = why_stopped(workload);
         let may_run = workload.is_some_and(|it| World::may_run(it) && (work.is_placed() || is_adopted(it)));
