@@ -30,6 +30,9 @@ fn a_drained_pod_that_exits_with_0_is_replaced_once_it_is_gone() {
     let second = next_pod(&story, &first);
     assert_eq!(second.now().items("/spec/schedulingGates"), [json!({"name": GATE})]);
     saving.workload().until("says why", |workload| workload.message("PodsReady").contains("room for both"));
+    let mut explain = std::process::Command::new(muster_e2e::Operator::binary().unwrap());
+    explain.env("KUBECONFIG", server().kubeconfig()).args(["explain", "job/saving", "-n", &story.namespace]);
+    assert_mentions(&String::from_utf8(explain.output().unwrap().stdout).unwrap(), "1 pod waiting for a terminating");
     assert_mentions(&second.try_edit(json!({"schedulingGates": null})).unwrap_err().to_string(), "only Muster");
 
     story.object(POD, first[0].name()).exits();

@@ -82,6 +82,13 @@ impl Look {
     fn add_status(&self, object: &Object<Workload>, answer: &mut Explanation) {
         let status = &object.body.status;
         answer.eviction = self.eviction(object);
+        let facts = workload::facts(&self.world, object);
+        for (pods, words) in [
+            (facts.gated_pods, "waiting for a terminating pod to go, or for room beside it in the queue"),
+            (facts.stranded_pods, "of an earlier admission still terminating, and charged apart"),
+        ] {
+            answer.notes.extend((pods > 0).then(|| format!("It has {} {words}", counted(pods as usize, "pod"))));
+        }
         let open = status.admission_checks.iter().filter(|check| check.state != Verdict::Ready);
         answer.checks.extend(open.filter(|_| answer.work.state == State::Checking).map(|check| {
             Check {

@@ -20,6 +20,9 @@ pub struct Facts {
     pub lacks_class: bool,
     pub live_pods: u32,
     pub running_pods: u32,
+    /// Replacements that wait for room.
+    pub gated_pods: u32,
+    pub stranded_pods: u32,
     pub term: Term,
 }
 
@@ -55,6 +58,8 @@ pub fn facts(world: &World, object: &Object<Workload>) -> Facts {
         lacks_class: observed.owner.as_ref().is_some_and(|owner| owner.priority(&world.cache).1.is_none()),
         live_pods: count(&observed.live),
         running_pods: count(observed.live.iter().filter(|pod| pod.body.phase == PodPhase::Running)),
+        gated_pods: count(&observed.gated),
+        stranded_pods: count(&observed.stranded),
         term: Term { ends_by, lasts, grace },
     }
 }
