@@ -1,4 +1,4 @@
-# Stand-ins for the CRDs of the kinds that Muster ships descriptions for, or warns of. For tests only.
+# Stand-ins for the CRDs of the kinds that Muster ships descriptions for, or refuses. For tests only.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -41,7 +41,8 @@ spec:
   scope: Namespaced
   names: {kind: PyTorchJob, plural: pytorchjobs}
   versions:
-  - {name: v1, served: true, storage: true, subresources: {status: {}},
+  - {name: v1, served: true, storage: true,
+     subresources: {status: {}, scale: {specReplicasPath: .spec.pytorchReplicaSpecs.Worker.replicas, statusReplicasPath: .status.active}},
      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 ---
 apiVersion: apiextensions.k8s.io/v1

@@ -9,6 +9,8 @@ use crate::engine::placement::Labels;
 /// On a pod, the request whose nodes it may use, and that request's class.
 pub const CONSUMES: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
 pub const CLASS_NAME: &str = "autoscaling.x-k8s.io/provisioning-class-name";
+/// The class that says `Provisioned` as soon as it has asked for the nodes.
+pub const BEST_EFFORT_ATOMIC: &str = "best-effort-atomic-scale-up.autoscaling.x-k8s.io";
 
 /// The types of a request's conditions.
 pub mod conditions {

@@ -87,6 +87,7 @@ pub struct TaskRunSpec {
     pub sidecar_specs: Vec<Container>,
     pub compute_resources: Compute,
     pub pod_template: PodFields,
+    pub workspaces: Vec<Workspace>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -104,7 +105,20 @@ pub struct PipelineRunSpec {
 #[serde(rename_all = "camelCase", default)]
 pub struct Workspace {
     pub persistent_volume_claim: Option<IgnoredAny>,
-    pub volume_claim_template: Option<IgnoredAny>,
+    pub volume_claim_template: Option<ClaimTemplate>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ClaimTemplate {
+    pub spec: ClaimSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ClaimSpec {
+    pub storage_class_name: Option<String>,
+    pub resources: Compute,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use futures::{StreamExt, future};
+
 use super::Link;
 use super::cache::{Cache, Store};
 use super::input::{Edit, Kept, Tracked};
@@ -37,6 +39,11 @@ impl Stores {
         let adapted = adapter::all().iter().map(|adapter| &adapter.kind);
         definitions.chain(adapted).chain([QueuePolicy::KIND]).all(|kind| self.served.contains_key(kind))
     }
+
+    /// Whether objects of a kind may exist, or have changed, without the cache showing it.
+    pub fn is_forbidden(&self, kind: &Kind) -> bool {
+        self.served.get(kind) == Some(&Err(Absence::Forbidden))
+    }
 }
 
 macro_rules! optional {
@@ -63,11 +70,30 @@ optional! {
     Pipeline in pipelines => run_defaults_changed,
 }
 
+/// The operator waits for the right to read QueuePolicies, since without them it would evict work that they protect.
 pub(super) fn watch_all(link: &Link, coscheduling: bool) {
+    let policies = optional_changes::<QueuePolicy>(&link.client, QueuePolicy::KIND).enumerate();
+    let policies = policies.skip_while(|(tries, change)| {
+        let is_forbidden = matches!(change, Err(Absence::Forbidden));
+        if is_forbidden && *tries == 0 {
+            tracing::error!("nothing is decided until Muster may list and watch queuepolicies.muster.dev");
+        }
+        future::ready(is_forbidden)
+    });
+    link.forward(policies, |operator, (_, change)| operator.observe_optional(QueuePolicy::KIND, change));
+    watch_the_rest(link, coscheduling);
+}
+
+/// For a command that only looks, with whatever rights its user has.
+pub(super) fn watch_visible(link: &Link) {
+    watch::<QueuePolicy>(link, QueuePolicy::KIND);
+    watch_the_rest(link, false);
+}
+
+fn watch_the_rest(link: &Link, coscheduling: bool) {
     watch::<ProvisioningRequestConfig>(link, ProvisioningRequestConfig::KIND);
     watch::<ProvisioningRequest>(link, ProvisioningRequest::KIND);
     watch::<PodTemplate>(link, PodTemplate::KIND);
-    watch::<QueuePolicy>(link, QueuePolicy::KIND);
     if coscheduling {
         watch::<PodGroup>(link, PodGroup::KIND);
     }
@@ -100,6 +126,9 @@ impl Operator {
         }
         if before == Some(state) {
             return;
+        }
+        if [before, Some(state)].contains(&Some(Err(Absence::Forbidden))) {
+            self.permission_changed(kind);
         }
         let (is_described, resource) = (adapter::of(kind).is_some(), kind.plural);
         let (kind, group) = (kind.name, kind.group);

@@ -1,12 +1,15 @@
 //! The rules for objects of the kinds that have a description.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::fields::Mark::{self, Annotation, Label};
 use super::fields::QUEUE;
+use super::jobs::Admission;
+use super::reapply;
 use super::refusal::Refusal;
-use crate::api::adapter::{Adapter, State};
+use crate::api::adapter::{self, Adapter, Set, State};
 use crate::api::keys;
+use crate::api::kueue::Workload;
 
 const HELD: Mark = Annotation(keys::HELD);
 /// What Muster writes on an object whose pods inherit its admission.
@@ -44,13 +47,95 @@ pub fn hold(adapter: &'static Adapter, old: &Value, new: &mut Value) -> Result<(
     Ok(())
 }
 
+/// Keeps Muster's edits in a tenant's update of an object that stays in its queue, and returns what the tenant should know.
+pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, admission: Option<Admission>) -> Option<String> {
+    for mark in guarded_marks().chain([Annotation(keys::STOPPED)]) {
+        if let Some(value) = mark.of(old).filter(|_| mark.of(new).is_none()) {
+            mark.set(new, value);
+        }
+    }
+    put_back(adapter, old, new, admission.as_ref().map_or(&Value::Null, |admission| admission.stored));
+
+    let (kind, hold) = (adapter.kind.name, &adapter.rules.hold);
+    let (field, wish) = (hold.field.as_str()[1..].replace('/', "."), hold.field.of(new));
+    let asks_to_run = wish.is_null() || *wish == "" || *wish == hold.released;
+    let keep = |new: &mut Value| json_patch::merge(new, &hold.field.set(hold.field.of(old).clone()));
+    match (adapter.state(old), adapter.state(new)) {
+        (State::Held, State::Released) if asks_to_run => {
+            keep(new);
+            Some(format!("this {kind} is not admitted, so {field} stays {} until Muster starts it", hold.held))
+        }
+        (State::Stopping | State::Cancelled, State::Released | State::Held) if asks_to_run || *wish == hold.held => {
+            keep(new);
+            Some(format!("this {kind} was stopped for good, so {field} stays {}", hold.field.of(old)))
+        }
+        (State::Released, State::Released | State::Held)
+            if adapter.rules.stop.is_none() && outgrows(adapter, old, new) =>
+        {
+            json_patch::merge(new, &hold.field.set(hold.held.clone()));
+            Some(format!("this {kind} needs other pods than it was admitted with, so it is stopped and queues again"))
+        }
+        (State::Released, State::Held) if adapter.outcome(old).is_some() => {
+            keep(new);
+            None
+        }
+        (State::Released, State::Held) => {
+            let workload = admission?.workload;
+            let Workload { spec, status } = &workload.body;
+            if !spec.is_active() || status.is_evicted() || status.is_finished() || workload.meta.is_deleting() {
+                return None;
+            }
+            keep(new);
+            Some(format!(
+                "this {kind} is admitted, so {field} stays as it is. To stop it: \
+                 kubectl patch workload {} --namespace {} --type merge --patch '{{\"spec\":{{\"active\":false}}}}'",
+                workload.meta.name, workload.meta.namespace
+            ))
+        }
+        _ => None,
+    }
+}
+
+/// Puts the admission back into each template that had it.
+fn put_back(adapter: &Adapter, old: &Value, new: &mut Value, workload: &Value) {
+    let (before, is_held) = (adapter.sets(old).unwrap_or_default(), adapter.state(old) == State::Held);
+    for set in adapter.sets(new).unwrap_or_default() {
+        let is_started = |was: &&Set| !is_held || was.template.0.as_ref().is_ok_and(|template| template.placed);
+        let was = before.iter().find(|was| was.name == set.name).filter(is_started);
+        let Some(started) = was.and_then(|was| old.pointer(&was.pointer)) else { continue };
+        if let Some(made) = set.made {
+            json_patch::merge(new, &adapter::nest(&set.pointer, made));
+        }
+        let mut stored = workload["spec"]["podSets"].as_array().into_iter().flatten();
+        let own = stored.find(|stored| stored["name"] == set.name).map_or(&Value::Null, |stored| &stored["template"]);
+        // A CRD may take anything in a template.
+        let is_map = |part: &Value| part.is_object() || part.is_null();
+        if let Some(template) =
+            new.pointer_mut(&set.pointer).filter(|it| set.template.0.is_ok() && is_map(&it["metadata"]))
+        {
+            reapply::put_back(own, started, template);
+        }
+    }
+}
+
+/// Whether an update asks for pods that the object's reservation is not for.
+fn outgrows(adapter: &Adapter, old: &Value, new: &Value) -> bool {
+    let is_covered = |(was, is): (&Set, &Set)| {
+        let [needed, needs] = [was, is].map(|set| set.template.0.as_ref().map(|template| &template.needs));
+        was.name == is.name && was.count >= is.count && needed == needs
+    };
+    let Some(before) = adapter.sets(old).ok().filter(|_| adapter.outcome(old).is_none()) else { return false };
+    !adapter.sets(new).is_ok_and(|after| before.len() == after.len() && before.iter().zip(&after).all(is_covered))
+}
+
 pub fn guard(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Refusal> {
     if !adapter.is_queued(old) {
         return Ok(());
     }
-    let selectors = |object| {
-        let sets = adapter.sets(object).unwrap_or_default().into_iter();
-        json!(Vec::from_iter(sets.map(|set| Some((set.name, set.template.0.ok()?.steering.node_selector.clone())))))
+    let is_resteered = || {
+        let [before, after] = [old, new].map(|object| adapter.sets(object).unwrap_or_default());
+        let selector = |set: &Set| Some(set.template.0.as_ref().ok()?.steering.node_selector.clone());
+        before.iter().any(|was| after.iter().any(|is| is.name == was.name && selector(is) != selector(was)))
     };
     match (adapter.state(old), adapter.state(new)) {
         (State::Held | State::Cancelled, State::Released | State::Stopping) => {
@@ -59,11 +144,23 @@ pub fn guard(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Refusal>
         (State::Held, _) if QUEUE.of(new).is_none() => Ok(()),
         (State::Released | State::Stopping, _) if QUEUE.of(new) != QUEUE.of(old) => Err(Refusal::Requeued),
         // Also together with a hold, since undoing its start would then undo the edit.
-        (State::Released, _) if selectors(old) != selectors(new) => Err(Refusal::Resteered),
+        (State::Released, _) if is_resteered() => Err(Refusal::Resteered),
+        (State::Released, State::Released) if outgrows(adapter, old, new) => Err(Refusal::Outgrown(adapter.kind.name)),
         _ => guarded_marks()
             .find(|mark| mark.of(old) != mark.of(new))
             .map_or(Ok(()), |mark| Err(Refusal::Remarked(mark))),
     }
+}
+
+/// For an object that runs as a part of admitted work, such as a RayJob's RayCluster.
+pub fn guard_part(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Refusal> {
+    if outgrows(adapter, old, new) { Err(Refusal::Outgrown(adapter.kind.name)) } else { Ok(()) }
+}
+
+/// For a raise through the subresource `scale`, which cannot hold the object in the same write.
+pub fn guard_scale(adapter: &Adapter, object: &Value) -> Result<(), Refusal> {
+    let runs = adapter.state(object) == State::Released && adapter.outcome(object).is_none();
+    if adapter.is_queued(object) && runs { Err(Refusal::Outgrown(adapter.kind.name)) } else { Ok(()) }
 }
 
 /// Gives a pod what the admission of its run adds, which that run keeps in an annotation.
@@ -79,11 +176,18 @@ pub fn steer(pod: &mut Value, placement: &str) {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::api::adapter::choose;
 
     fn pipeline_runs() -> &'static Adapter {
-        choose("PipelineRun: true").unwrap().iter().find(|adapter| adapter.kind.name == "PipelineRun").unwrap()
+        choose("PipelineRun: true")
+            .unwrap()
+            .described
+            .iter()
+            .find(|adapter| adapter.kind.name == "PipelineRun")
+            .unwrap()
     }
 
     fn run(status: &str, held: bool) -> Value {
@@ -108,6 +212,15 @@ mod tests {
             let mut held = run(new, false);
             hold(pipeline_runs(), &old, &mut held).unwrap();
             assert_eq!(held, if is_held { ours.clone() } else { run(new, false) }, "{old} to {new:?}");
+        }
+    }
+
+    #[test]
+    fn the_file_of_a_run_that_waits_or_was_stopped_changes_nothing() {
+        for status in ["PipelineRunPending", "CancelledRunFinally", "Cancelled"] {
+            let mut file = run("", false);
+            assert!(keep_edits(pipeline_runs(), &run(status, true), &mut file, None).is_some());
+            assert_eq!(file, run(status, true));
         }
     }
 

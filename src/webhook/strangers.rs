@@ -1,22 +1,55 @@
-//! The kinds that Kueue queues and no description can, so that their queue label would be ignored in silence.
+//! The rule for kinds that Kueue queues and Muster does not, whose queue label would otherwise hold nothing.
 
 use serde_json::Value;
 
-use crate::api::{Kind, adapter, keys};
+use super::fields::QUEUE;
+use super::refusal::Refusal;
+use crate::api::adapter::Stranger;
 
-pub const KINDS: [Kind; 4] = [
-    Kind { group: "workload.codeflare.dev", version: "*", name: "AppWrapper", plural: "appwrappers" },
-    Kind { group: "leaderworkerset.x-k8s.io", version: "*", name: "LeaderWorkerSet", plural: "leaderworkersets" },
-    Kind { group: "sparkoperator.k8s.io", version: "*", name: "SparkApplication", plural: "sparkapplications" },
-    Kind { group: "trainer.kubeflow.org", version: "*", name: "TrainJob", plural: "trainjobs" },
-];
+/// For an object that has just gained the queue label.
+pub fn check(strangers: &'static [Stranger], object: &Value) -> Result<(), Refusal> {
+    let (group, _) = object["apiVersion"].as_str().unwrap_or_default().split_once('/').unwrap_or_default();
+    let stranger =
+        strangers.iter().find(|it| it.is_refused && it.kind.group == group && object["kind"] == it.kind.name);
+    let mut templates = Vec::new();
+    find_templates(&object["spec"], &mut templates);
+    let are_pods_queued = !templates.is_empty() && templates.into_iter().all(|template| QUEUE.of(template).is_some());
+    match stranger {
+        Some(Stranger { kind, .. }) if !are_pods_queued => Err(Refusal::Stranger(kind.name, kind.group)),
+        _ => Ok(()),
+    }
+}
 
-/// It is no refusal, because a controller of the kind's own may make Workloads from that label.
-pub fn warning(object: &Value) -> Option<String> {
-    let kind = object["kind"].as_str().filter(|_| adapter::of_object(object).is_none())?;
-    Some(format!(
-        "Muster does not support queueing {kind}s whole, and does not hold this one; \
-         put the label {} in its pod templates to queue its pods one by one",
-        keys::QUEUE_NAME
-    ))
+fn find_templates<'a>(part: &'a Value, found: &mut Vec<&'a Value>) {
+    match part {
+        _ if part["spec"]["containers"].is_array() => found.push(part),
+        Value::Object(fields) => fields.values().for_each(|inner| find_templates(inner, found)),
+        Value::Array(items) => items.iter().for_each(|inner| find_templates(inner, found)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::adapter::choose;
+    use crate::api::keys;
+
+    #[test]
+    fn it_is_refused_unless_all_its_pods_are_queued_or_it_is_left_to_another() {
+        let verdict = |kinds: &str, queues: &[&str]| {
+            let template =
+                |queue| json!({"metadata": {"labels": {keys::QUEUE_NAME: queue}}, "spec": {"containers": []}});
+            let spec = json!({"components": Vec::from_iter(queues.iter().map(template))});
+            let object = json!({"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper", "spec": spec});
+            check(&choose(kinds).unwrap().strangers, &object)
+        };
+        let refused = || Err(Refusal::Stranger("AppWrapper", "workload.codeflare.dev"));
+        assert_eq!(verdict("", &[]), refused());
+        assert_eq!(verdict("", &["main", ""]), refused());
+        assert_eq!(verdict("", &["main", "main"]), Ok(()));
+        assert_eq!(verdict("AppWrapper: false", &[]), Ok(()));
+    }
 }

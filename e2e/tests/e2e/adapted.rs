@@ -1,5 +1,9 @@
 //! The kinds that are queued by a description and have pod templates.
 
+mod edits;
+mod frameworks;
+mod lifetime;
+
 use muster_e2e::{Operator, WORK, checkout};
 
 use crate::support::{frameworks::*, *};
@@ -27,6 +31,16 @@ fn three_pods(kind: Kind, name: &str, template: Template) -> Manifest {
         _ => json!({"size": 3, "template": template}),
     };
     manifest(kind, name).spec(spec).queue("main")
+}
+
+/// Creates a flavor for the tainted node `spot`, and returns its name.
+fn spot_flavor(story: &Story) -> String {
+    let spec = json!({"nodeLabels": {"pool": "spot"}, "tolerations": [{"key": "spot", "operator": "Exists"}]});
+    story.create(manifest(RESOURCE_FLAVOR, &story.global("spot")).spec(spec)).name
+}
+
+fn open_on_spot(story: &Story, cpus: u32) {
+    story.open(queue("main", 0).flavors(&[&spot_flavor(story)], &[("cpu", &cpus.to_string()), ("memory", "1Gi")]));
 }
 
 /// It runs, is preempted, stays charged while its pods stop, comes back and ends, all through one Workload.
@@ -101,17 +115,18 @@ fn the_other_jobs_of_the_training_operator_take_turns() {
 }
 
 #[test]
-fn a_kind_that_no_description_fits_gets_a_warning_with_its_name() {
+fn a_kind_that_no_description_fits_is_refused_unless_its_pods_are_queued() {
     let story = Story::begin();
     let _controller = story.stand_in_for(&[LEADER_WORKER_SET]);
-    let typed = json!({"apiVersion": LEADER_WORKER_SET.api_version, "kind": LEADER_WORKER_SET.name});
-    let set = manifest(LEADER_WORKER_SET, "serve").queue("main").with(typed).body;
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, set.to_string()).unwrap();
-    let path = file.path().to_str().unwrap();
-    let complaint = server().kubectl(&["create", "-n", &story.namespace, "--warnings-as-errors", "-f", path]);
-    assert_mentions(&complaint.unwrap_err().to_string(), "Muster does not support queueing LeaderWorkerSets");
-    assert!(story.all(LEADER_WORKER_SET).get("serve").unwrap().is_some());
+    let (all, set) = (story.all(LEADER_WORKER_SET), manifest(LEADER_WORKER_SET, "serve"));
+    let with = |template: Template| set.clone().spec(json!({"leaderWorkerTemplate": {"workerTemplate": template.0}}));
+    let refusal = all.dry_run(with(pod(1)).queue("main").body).unwrap_err();
+    assert_mentions(&refusal.to_string(), "does not queue this LeaderWorkerSet");
+    all.dry_run(with(pod(1).labelled("kueue.x-k8s.io/queue-name", "main")).queue("main").body).unwrap();
+
+    all.create(with(pod(1)).body).unwrap();
+    let refusal = all.patch("serve", &set.clone().queue("main").body).unwrap_err();
+    assert_mentions(&refusal.to_string(), "does not queue this LeaderWorkerSet");
 }
 
 #[test]
@@ -123,19 +138,15 @@ fn an_mpi_job() {
 fn a_flavor_reaches_every_pod_and_a_default_submitter_too() {
     let story = Story::begin();
     let _controllers = story.stand_in_for(&[RAY_JOB, RAY_CLUSTER]);
-    let toleration = json!({"key": "spot", "operator": "Exists"});
-    let spot = story.global("spot");
-    story.create(
-        manifest(RESOURCE_FLAVOR, &spot).spec(json!({"nodeLabels": {"pool": "spot"}, "tolerations": [toleration]})),
-    );
-    story.open(queue("main", 4).flavors(&[&spot], &[("cpu", "4"), ("memory", "1Gi")]));
+    open_on_spot(&story, 4);
     let train = story.run(three_pods(RAY_JOB, "train", pod(1)), 3);
     assert_eq!(train.workload().charge("cpu"), 3500);
     story.has_pods(4, 0);
     assert!(story.all(POD).list("").unwrap().iter().all(|pod| pod.text("/spec/nodeName") == "spot"));
 
-    let unpinned = json!({"rayClusterSpec": {"headGroupSpec": {"template": {"spec": {"nodeSelector": null}}}}});
-    assert_mentions(&train.try_edit(unpinned).unwrap_err().to_string(), "node selectors of work that has started");
+    let moved =
+        json!({"rayClusterSpec": {"headGroupSpec": {"template": {"spec": {"nodeSelector": {"pool": "steady"}}}}}});
+    assert_mentions(&train.try_edit(moved).unwrap_err().to_string(), "node selectors of work that has started");
 }
 
 #[test]
@@ -148,8 +159,8 @@ fn a_resource_quota_holds_it_whole_and_a_gang_needs_nodes_too() {
     let gang = story.submit(three_pods(PY_TORCH_JOB, "gang", nowhere).whole());
     let train = story.submit(three_pods(PY_TORCH_JOB, "train", pod(1)));
     assert_mentions(&train.is_held("WaitingForResourceQuota"), "3 requests.cpu");
-    let refusal = train.try_edit(json!({"runPolicy": {"suspend": false}})).unwrap_err();
-    assert_mentions(&refusal.to_string(), "only Muster may release a PyTorchJob");
+    train.edit(json!({"runPolicy": {"suspend": false}}));
+    assert_eq!(train.now()["spec"]["runPolicy"]["suspend"], true);
 
     quota.edit(json!({"hard": {"requests.cpu": "6"}}));
     train.runs(3);

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use muster_e2e::{checkout, wait};
 
-use crate::support::*;
+use crate::support::{frameworks::*, *};
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 const CHECK: Kind = Kind { api_version: KUEUE, name: "AdmissionCheck", namespaced: false };
@@ -203,10 +203,63 @@ fn a_pending_request_follows_the_config_and_goes_with_the_reservation() {
 }
 
 #[test]
-fn a_request_that_the_server_refuses_says_why_on_the_check() {
+fn a_request_that_the_server_refuses_says_why_and_then_gives_up_the_quota() {
     let story = Story::begin();
-    open(&story, json!({}));
+    open(&story, json!({"retryStrategy": {"backoffBaseSeconds": 4}}));
     let annotated = json!({"metadata": {"annotations": {"provreq.kueue.x-k8s.io/long": "x".repeat(300)}}});
     let train = story.submit(job("train", 1, pod(1)).with(annotated));
     assert_mentions(once_checked(&train.workload(), "Pending", "cannot be filed").text("/message"), "parameters.long");
+    once_checked(&train.workload(), "Retry", "cannot be filed");
+
+    // The Workload has a copy, which does not hide an edit of the Job.
+    let key = "provreq.kueue.x-k8s.io/long";
+    assert_eq!(train.workload().now()["metadata"]["annotations"][key], "x".repeat(300));
+    story.all(JOB).patch("train", &json!({"metadata": {"annotations": {key: "short"}}})).unwrap();
+    let filed = wait::until("a request is filed", || Ok(story.all(REQUEST).list("")?.pop())).unwrap();
+    assert_eq!(filed.text("/spec/parameters/long"), "short");
+}
+
+#[test]
+fn pods_that_muster_works_out_can_be_asked_for() {
+    let story = Story::begin();
+    let _no_controller = story.stand_in_for(&[]);
+    let main = open(&story, json!({}));
+    let resources =
+        [("cpu", "8"), ("memory", "8Gi"), (GPU, "1")].map(|(name, quota)| json!({"name": name, "nominalQuota": quota}));
+    let flavor = json!({"name": story.global("steady"), "resources": resources});
+    main.edit(json!({"resourceGroups": [{"coveredResources": ["cpu", "memory", GPU], "flavors": [flavor]}]}));
+    let cluster = json!({"headGroupSpec": {"template": pod(1).0}});
+    let ray = json!({"shutdownAfterJobFinishes": true, "submissionMode": "SidecarMode", "rayClusterSpec": cluster});
+    let step = json!({"computeResources": {"requests": {"cpu": "1"}}});
+    let all = [
+        manifest(RAY_JOB, "ray").spec(ray),
+        manifest(TASK_RUN, "task").spec(json!({"taskSpec": {"steps": [step], "sidecars": [step]}})),
+        manifest(TASK_RUN, "remote")
+            .spec(json!({"taskRef": {"resolver": "git"}}))
+            .annotated("muster.dev/requests", &format!("{{{GPU}: 1}}")),
+    ];
+    for work in all {
+        request(&story, &story.submit(work.queue("main")).workload(), 1);
+    }
+}
+
+#[test]
+fn a_gang_is_given_time_for_nodes_that_were_only_ordered() {
+    let story = Story::begin();
+    open(&story, json!({}));
+    let booting = pod(1).spec(json!({"nodeSelector": {"booted": story.namespace}}));
+    let gangs = [
+        job("job", 2, booting.clone()).whole().annotated("muster.dev/schedule-timeout-seconds", "1"),
+        gang("group", 2, booting).spec(json!({"scheduleTimeoutSeconds": 1})),
+    ];
+    let gangs = gangs.map(|gang| story.submit(gang));
+    for gang in &gangs {
+        autoscaler_sets(&story, &request(&story, &gang.workload(), 1), &["Provisioned"]);
+    }
+    wait::until("the pods are made", || Ok((story.all(POD).list("")?.len() == 4).then_some(()))).unwrap();
+    story.pause();
+    story.pause();
+    for gang in &gangs {
+        assert_eq!((gang.workload().times("Evicted=True"), gang.pods_made()), (0, 2));
+    }
 }

@@ -77,9 +77,9 @@ fn preemption_stops_a_run_for_good_and_says_why() {
         victim.drains(1);
         let stopped = victim.now();
         assert_eq!(stopped.text("/spec/status"), status);
-        assert_mentions(stopped.text("/metadata/annotations/muster.dev~1stopped"), "Preempted for Workload");
+        assert_mentions(stopped.text("/metadata/annotations/muster.dev~1stopped"), "Preempted for a Workload");
     }
-    assert_mentions(victims[0].now().text("/spec/statusMessage"), "job-urgent");
+    assert_mentions(victims[0].now().text("/spec/statusMessage"), urgent.workload().now().uid());
     for victim in &victims {
         victim.let_exit();
         victim.workload().reaches("Finished=True/Failed");
@@ -140,6 +140,45 @@ fn a_reference_is_followed_until_the_run_is_admitted() {
         by_name.until("has started", |run| run.text("/spec/status").is_empty()).label("muster.dev/work-uid"),
         by_name.uid
     );
+}
+
+#[test]
+fn a_run_waits_for_room_for_its_volume_claims() {
+    let story = Story::begin();
+    let _controllers = story.stand_in_for(&[PIPELINE_RUN, TASK_RUN]);
+    story.open(queue("main", 100));
+    let claim = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
+    let quota = story.resource_quota_of(json!({"hard": {"persistentvolumeclaims": "1", "requests.storage": "5Gi"}}));
+    let claims = Kind { api_version: "v1", name: "PersistentVolumeClaim", namespaced: true };
+    story.create(manifest(claims, "taken").with(claim.clone()));
+    quota.until("is full", |quota| quota.text("/status/used/persistentvolumeclaims") == "1");
+    story.run(task_run("plain", 1), 1);
+
+    let workspaces = json!({"workspaces": [{"name": "source", "volumeClaimTemplate": claim}]});
+    let runs = [pipeline_run("pipeline"), task_run("task", 1)].map(|run| story.submit(run.spec(workspaces.clone())));
+    for run in &runs {
+        assert_mentions(&run.workload().waits_for("WaitingForResourceQuota"), "persistentvolumeclaims");
+    }
+    quota.edit(json!({"hard": {"persistentvolumeclaims": "3"}}));
+    for run in &runs {
+        run.runs(1);
+    }
+}
+
+#[test]
+fn a_pod_beyond_the_figure_that_its_run_states_waits_for_room() {
+    let story = Story::begin();
+    let _controller = story.stand_in_for(&[TASK_RUN]);
+    story.open(queue("main", 6));
+    let other = story.run(job("other", 1, pod(3)), 1);
+    let remote = run(TASK_RUN, "remote", json!({"taskRef": {"resolver": "git"}, "resolved": steps(5)}));
+    let remote = story.submit(remote.annotated("muster.dev/requests", "{cpu: 1}"));
+    let pod = story.object(POD, "remote-pod");
+    pod.until("is made", |_| true);
+    story.pause();
+    assert_eq!(pod.now().text("/spec/schedulingGates/0/name"), "muster.dev/replacement");
+    other.finish();
+    remote.runs(1);
 }
 
 /// A Gadget has no description. Its pods inherit its queue label, as Tekton's do.

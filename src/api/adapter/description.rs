@@ -1,7 +1,7 @@
 //! What an administrator writes about a kind, and the checks on it.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::path::{Pointer, Test};
 
@@ -19,6 +19,8 @@ pub struct Description {
     pub pods_like: Option<Builder>,
     #[serde(default)]
     pub pod_marks: PodMarks,
+    /// Where it names a PriorityClass for all its pods.
+    pub priority_class_from: Option<Pointer>,
     #[serde(default)]
     pub succeeded: Vec<Test>,
     #[serde(default)]
@@ -40,6 +42,16 @@ pub struct HoldRule {
     pub released: Value,
     /// A value under which it makes no pods, which a tenant may therefore set at any time.
     pub cancelled: Option<Value>,
+    pub force: Option<Force>,
+}
+
+/// For a state in which the kind's controller does not look at the hold.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Force {
+    pub when: Test,
+    /// The merge patch for the status that makes the controller remove the pods.
+    pub status: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -83,6 +95,14 @@ pub struct SetRule {
     /// Whether its pods are made only after the others run.
     #[serde(default)]
     pub late: bool,
+    /// The same, unless its part of the object passes this.
+    pub late_unless: Option<Test>,
+    /// The same for all items of `each` but the first, if the object passes this.
+    pub in_order_when: Option<Test>,
+    /// If the object passes all of these, a Job of the set that is complete never runs again.
+    pub jobs_final_when: Option<Vec<Test>>,
+    /// What ends the name of a Job that is made for the set while the object is held, and may miss later edits.
+    pub held_job: Option<String>,
     pub default_template: Option<Value>,
     pub default_image_from: Option<Pointer>,
     #[serde(default)]
@@ -134,7 +154,7 @@ impl Description {
         let is_custom = group.contains('.') && group.split('.').all(is_label) && is_label(version);
         require(is_custom, "apiVersion", "must be the group and version of a CRD, such as example.com/v1")?;
         require(is_label(&self.resource), "resource", "must be the kind's plural in lower case")?;
-        let HoldRule { field, held, released, cancelled } = &self.hold;
+        let HoldRule { field, held, released, cancelled, force } = &self.hold;
         require(field.as_str().starts_with("/spec/"), "hold.field", "must begin with /spec/")?;
         require(!field.may_enter_a_list(), "hold.field", IN_A_LIST)?;
         let message = self.stop.as_ref().and_then(|stop| stop.message_field.as_ref());
@@ -143,6 +163,7 @@ impl Description {
         require(released != held, "hold.released", "must differ from hold.held")?;
         let is_own = |value: &Value| value != held && value != released;
         require(cancelled.iter().all(is_own), "hold.cancelled", "must differ from hold.held and hold.released")?;
+        require(force.iter().all(|force| !force.status.is_empty()), "hold.force.status", "must set a field")?;
         let stops = self.stop.iter().all(|stop| is_own(&stop.value));
         require(stops, "stop.value", "must differ from hold.held and hold.released")?;
         require(self.pod_sets.is_empty() == self.pods_like.is_some(), "podSets", "or podsLike must be set, not both")?;
@@ -166,6 +187,9 @@ impl SetRule {
         require(self.name.is_some() != self.name_from.is_some(), "name", "or nameFrom must be set, not both")?;
         require(self.name.as_deref().is_none_or(is_label), "name", "must be up to 63 of a-z, 0-9 and '-'")?;
         require(self.each.is_none() || self.name.is_none(), "nameFrom", "must be set with each")?;
+        require(self.each.is_some() || self.in_order_when.is_none(), "inOrderWhen", "needs each")?;
+        require(self.each.is_none() || self.held_job.is_none(), "heldJob", "cannot be set beside each")?;
+        require(self.held_job.as_deref().is_none_or(is_label), "heldJob", "must be up to 63 of a-z, 0-9 and '-'")?;
         let Some(template) = &self.default_template else {
             return require(self.default_image_from.is_none(), "defaultImageFrom", "needs defaultTemplate");
         };

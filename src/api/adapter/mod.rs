@@ -24,7 +24,22 @@ pub use sets::Set;
 use super::meta::OwnerRef;
 use super::{Kind, keys};
 
-static CHOSEN: OnceLock<&'static [Adapter]> = OnceLock::new();
+static CHOSEN: OnceLock<&'static Kinds> = OnceLock::new();
+
+#[derive(Debug)]
+pub struct Kinds {
+    pub described: Vec<Adapter>,
+    pub strangers: Vec<Stranger>,
+}
+
+/// A kind that Kueue queues and Muster does not, so that its queue label would hold nothing.
+#[derive(Debug)]
+pub struct Stranger {
+    /// The version may be `*`.
+    pub kind: Kind,
+    /// False if it was given a description, or left to another controller.
+    pub is_refused: bool,
+}
 
 #[derive(Debug)]
 pub struct Adapter {
@@ -36,29 +51,38 @@ pub struct Adapter {
 struct Shipped {
     standard: BTreeMap<String, Value>,
     optional: BTreeMap<String, Value>,
+    refused: BTreeMap<String, Location>,
+}
+
+#[derive(Deserialize)]
+struct Location {
+    group: String,
+    version: String,
+    resource: String,
 }
 
 /// The standard kinds, changed by a YAML map from a kind to `true`, `false` or a description.
-pub fn choose(yaml: &str) -> Result<&'static [Adapter], String> {
+pub fn choose(yaml: &str) -> Result<&'static Kinds, String> {
     amend(yaml, false)
 }
 
 /// The same, beginning with the optional kinds on too.
-pub fn choose_from_all(yaml: &str) -> Result<&'static [Adapter], String> {
+pub fn choose_from_all(yaml: &str) -> Result<&'static Kinds, String> {
     amend(yaml, true)
 }
 
-fn amend(yaml: &str, from_all: bool) -> Result<&'static [Adapter], String> {
-    let Shipped { standard: mut chosen, optional } =
+fn amend(yaml: &str, from_all: bool) -> Result<&'static Kinds, String> {
+    let Shipped { standard: mut chosen, optional, refused } =
         serde_saphyr::from_str(include_str!("shipped.yaml")).map_err(|error| error.to_string())?;
     let shipped: BTreeMap<String, Value> = optional.into_iter().chain(chosen.clone()).collect();
     if from_all {
         chosen = shipped.clone();
     }
     let wishes: Option<BTreeMap<String, Value>> = serde_saphyr::from_str(yaml).map_err(|error| error.to_string())?;
-    for (name, wish) in wishes.unwrap_or_default() {
+    let wishes = wishes.unwrap_or_default();
+    for (name, wish) in wishes.clone() {
         match (wish, shipped.get(&name)) {
-            (Value::Bool(false), Some(_)) => chosen.remove(&name),
+            (Value::Bool(false), known) if known.is_some() || refused.contains_key(&name) => chosen.remove(&name),
             (Value::Bool(true), Some(description)) => chosen.insert(name, description.clone()),
             (description @ Value::Object(_), _) => chosen.insert(name, description),
             (_, Some(_)) => return Err(format!("{name}: must be true, false or a description")),
@@ -75,16 +99,29 @@ fn amend(yaml: &str, from_all: bool) -> Result<&'static [Adapter], String> {
             return Err(format!("{}.resource is that of {other} too", kind.name));
         }
     }
-    Ok(adapters.leak())
+    let strangers = refused.into_iter().map(|(name, Location { group, version, resource })| {
+        let is_it = |Adapter { kind, .. }: &Adapter| {
+            kind.group == group && kind.plural == resource && (version == "*" || kind.version == version)
+        };
+        let is_refused = wishes.get(&name) != Some(&Value::Bool(false)) && !adapters.iter().any(is_it);
+        let kind = Kind { group: group.leak(), version: version.leak(), name: name.leak(), plural: resource.leak() };
+        Stranger { kind, is_refused }
+    });
+    let strangers = strangers.collect();
+    Ok(Box::leak(Box::new(Kinds { described: adapters, strangers })))
 }
 
 /// Makes these the kinds of this process. The first call counts.
-pub fn install(adapters: &'static [Adapter]) {
-    CHOSEN.get_or_init(|| adapters);
+pub fn install(kinds: &'static Kinds) {
+    CHOSEN.get_or_init(|| kinds);
 }
 
 pub fn all() -> &'static [Adapter] {
-    CHOSEN.get().copied().unwrap_or_default()
+    CHOSEN.get().map_or(&[], |kinds| &kinds.described)
+}
+
+pub fn strangers() -> &'static [Stranger] {
+    CHOSEN.get().map_or(&[], |kinds| &kinds.strangers)
 }
 
 pub fn of(kind: &Kind) -> Option<&'static Adapter> {

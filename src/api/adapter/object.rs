@@ -23,6 +23,9 @@ pub struct Adapted {
     /// Whether it succeeded, and in what words, once it has ended.
     pub outcome: Option<(bool, String)>,
     pub unsupported: Option<&'static str>,
+    pub priority_class: Option<Box<str>>,
+    /// Whether its controller does not look at the hold for now.
+    pub ignores_hold: bool,
     pub blueprint: Arc<Blueprint>,
 }
 
@@ -71,8 +74,17 @@ impl Adapter {
             Some(Builder::TektonPipelineRun) => serde_path_to_error::deserialize(spec).map(Blueprint::PipelineRun),
         };
         let blueprint = blueprint.unwrap_or_else(|error| Blueprint::Sets(Err(format!("In its spec, {error}"))));
-        let (state, unsupported) = (self.state(object), self.unsupported(object));
-        Adapted { adapter: self, state, is_queued, outcome, unsupported, blueprint: blueprint.into() }
+        let priority_class = self.rules.priority_class_from.as_ref().and_then(|field| field.of(object).as_str());
+        Adapted {
+            adapter: self,
+            state: self.state(object),
+            is_queued,
+            outcome,
+            unsupported: self.unsupported(object),
+            priority_class: priority_class.filter(|name| !name.is_empty()).map(Box::from),
+            ignores_hold: self.rules.hold.force.as_ref().is_some_and(|force| force.when.passes(object)),
+            blueprint: blueprint.into(),
+        }
     }
 
     pub fn state(&self, object: &Value) -> State {

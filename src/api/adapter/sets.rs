@@ -14,6 +14,10 @@ pub struct Set {
     pub count: u32,
     /// Whether its pods are made only after the others run.
     pub late: bool,
+    /// Whether a Job of it that is complete never runs again.
+    pub has_final_jobs: bool,
+    /// What ends the name of its Job, if that is made while the object is held.
+    pub held_job: Option<String>,
     pub template: Template,
     /// Where its template is or belongs in the object.
     pub pointer: String,
@@ -26,8 +30,17 @@ pub struct Set {
 impl Set {
     /// One whose template is worked out, and stands nowhere in the object.
     pub fn made(name: &str, count: u32, template: Value) -> Self {
-        let (name, pointer, added) = (name.into(), String::new(), Vec::new());
-        Self { name, count, late: false, template: Template::of(&template), pointer, made: Some(template), added }
+        Self {
+            name: name.into(),
+            count,
+            late: false,
+            has_final_jobs: false,
+            held_job: None,
+            template: Template::of(&template),
+            pointer: String::new(),
+            made: Some(template),
+            added: Vec::new(),
+        }
     }
 }
 
@@ -36,11 +49,12 @@ impl Adapter {
     pub fn sets(&self, object: &Value) -> Result<Vec<Set>, String> {
         let mut sets: Vec<Set> = Vec::new();
         for rule in self.rules.pod_sets.iter().filter(|rule| passes(rule.when.as_ref(), object)) {
-            for (base, part) in rule.parts(object) {
+            for (index, (base, part)) in rule.parts(object).into_iter().enumerate() {
                 if sets.len() == MOST_POD_SETS {
                     return Err(format!("It has more than {MOST_POD_SETS} pod sets, which is the most for a Workload"));
                 }
-                let set = rule.read(object, &base, part)?;
+                let mut set = rule.read(object, &base, part)?;
+                set.late |= index > 0 && rule.in_order_when.as_ref().is_some_and(|test| test.passes(object));
                 if sets.iter().any(|earlier| earlier.name == set.name) {
                     return Err(format!("Two of its pod sets are named {}", set.name));
                 }
@@ -93,7 +107,17 @@ impl SetRule {
         let added = self.added_containers.iter().filter(|added| passes(added.when.as_ref(), object));
         let added: Vec<Value> = added.map(|added| added.container.clone()).collect();
         containers.extend(added.clone());
-        Ok(Set { name, count, late: self.late, template: Template::of(&whole), pointer, made, added })
+        Ok(Set {
+            name,
+            count,
+            late: self.late || !passes(self.late_unless.as_ref(), part),
+            has_final_jobs: self.jobs_final_when.as_ref().is_some_and(|all| all.iter().all(|it| it.passes(object))),
+            held_job: self.held_job.clone(),
+            template: Template::of(&whole),
+            pointer,
+            made,
+            added,
+        })
     }
 }
 

@@ -13,13 +13,26 @@ standard:
         count:
           - {field: /replicas}
           - {field: /template/spec/parallelism, atMost: /template/spec/completions}
+        lateUnless: {field: /dependsOn, in: [null, []]}
+        inOrderWhen: {field: /spec/startupPolicy/startupPolicyOrder, in: [InOrder]}
+        # A restart makes all Jobs again, also those that were complete.
+        jobsFinalWhen:
+          - {field: /spec/failurePolicy/maxRestarts, in: [null, 0]}
+          - {field: /spec/failurePolicy/rules, in: [null, []]}
     succeeded: [{condition: Completed}]
     failed: [{condition: Failed}]
 
   RayJob:
     apiVersion: ray.io/v1
     resource: rayjobs
-    hold: {field: /spec/suspend, held: true, released: false}
+    hold:
+      field: /spec/suspend
+      held: true
+      released: false
+      # In InteractiveMode it waits for a job, and KubeRay reads spec.suspend only once one has come.
+      force:
+        when: {field: /status/jobDeploymentStatus, in: [Waiting]}
+        status: {jobDeploymentStatus: Suspending}
     podSets:
       - name: head
         template: /spec/rayClusterSpec/headGroupSpec/template
@@ -75,6 +88,7 @@ standard:
     apiVersion: kubeflow.org/v1
     resource: pytorchjobs
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
       - {at: /spec/pytorchReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
       - {at: /spec/pytorchReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
@@ -85,6 +99,7 @@ standard:
     apiVersion: kubeflow.org/v1
     resource: tfjobs
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
       - {at: /spec/tfReplicaSpecs/Chief, name: chief, template: /template, count: [{field: /replicas}]}
       - {at: /spec/tfReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
@@ -98,6 +113,7 @@ standard:
     apiVersion: kubeflow.org/v1
     resource: xgboostjobs
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
       - {at: /spec/xgbReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
       - {at: /spec/xgbReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
@@ -108,6 +124,7 @@ standard:
     apiVersion: kubeflow.org/v1
     resource: paddlejobs
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
       - {at: /spec/paddleReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
       - {at: /spec/paddleReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
@@ -118,6 +135,7 @@ standard:
     apiVersion: kubeflow.org/v1
     resource: jaxjobs
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
       - {at: /spec/jaxReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
     succeeded: [{condition: Succeeded}]
@@ -127,8 +145,9 @@ standard:
     apiVersion: kubeflow.org/v2beta1
     resource: mpijobs
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
+    priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
-      - {at: /spec/mpiReplicaSpecs/Launcher, name: launcher, template: /template, late: true}
+      - {at: /spec/mpiReplicaSpecs/Launcher, name: launcher, template: /template, late: true, heldJob: launcher}
       - {at: /spec/mpiReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas, default: 0}]}
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
@@ -154,3 +173,11 @@ optional:
     podMarks: Inherited
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Succeeded, status: "False"}]
+
+# One of these that names a queue is refused, unless `kinds` describes it, or turns it off for another controller.
+refused:
+  AppWrapper: {group: workload.codeflare.dev, version: "*", resource: appwrappers}
+  LeaderWorkerSet: {group: leaderworkerset.x-k8s.io, version: "*", resource: leaderworkersets}
+  MPIJob: {group: kubeflow.org, version: v1, resource: mpijobs}
+  SparkApplication: {group: sparkoperator.k8s.io, version: "*", resource: sparkapplications}
+  TrainJob: {group: trainer.kubeflow.org, version: "*", resource: trainjobs}

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::choose;
 
-fn widget(change: Value) -> Result<&'static [super::Adapter], String> {
+fn widget(change: Value) -> Result<&'static super::Kinds, String> {
     let mut description = json!({
         "apiVersion": "example.com/v1",
         "resource": "widgets",
@@ -14,7 +14,7 @@ fn widget(change: Value) -> Result<&'static [super::Adapter], String> {
 }
 
 fn sets(kind: &str, spec: Value) -> Result<Vec<(String, u32)>, String> {
-    let adapter = choose("").unwrap().iter().find(|adapter| adapter.kind.name == kind).unwrap();
+    let adapter = choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == kind).unwrap();
     Ok(adapter.sets(&json!({"spec": spec}))?.into_iter().map(|set| (set.name, set.count)).collect())
 }
 
@@ -24,7 +24,8 @@ fn template() -> Value {
 
 #[test]
 fn shipped_kinds_are_turned_on_and_off_by_name() {
-    let names = |yaml| Vec::from_iter(choose(yaml).unwrap().iter().map(|adapter| adapter.kind.name)).join(" ");
+    let names =
+        |yaml| Vec::from_iter(choose(yaml).unwrap().described.iter().map(|adapter| adapter.kind.name)).join(" ");
     assert_eq!(names(""), "JAXJob JobSet MPIJob PaddleJob PyTorchJob RayCluster RayJob TFJob XGBoostJob");
     assert_eq!(
         names("{TaskRun: true, PipelineRun: true, RayJob: false, MPIJob: false}"),
@@ -53,6 +54,9 @@ fn a_bad_description_is_refused_with_its_field_named() {
         (json!({"podSets": []}), "Widget.podSets or podsLike"),
         (json!({"podMarks": "Labels"}), "Widget.podMarks: unknown variant"),
         (json!({"failed": [{"field": "/status/phase"}]}), "Widget.failed[0]: expected `condition`"),
+        (json!({"hold": {"force": {"when": {"condition": "A"}, "status": {}}}}), "Widget.hold.force.status must set"),
+        (set(json!({"name": "a", "template": "/t", "inOrderWhen": {"condition": "A"}})), "inOrderWhen needs each"),
+        (set(json!({"name": "a", "template": "/t", "heldJob": "A/b"})), "podSets[0].heldJob must be"),
         (set(json!({"template": "/t"})), "Widget.podSets[0].name or nameFrom"),
         (set(json!({"name": "a", "each": "/l", "template": "/t"})), "Widget.podSets[0].nameFrom must be set"),
         (set(json!({"name": "a", "template": "/t", "count": [{"field": "/n", "default": -1}]})), "count[0].default"),
@@ -111,5 +115,34 @@ fn an_object_that_cannot_be_counted_is_told_what_to_change() {
     ] {
         let refusal = sets("JobSet", json!({"replicatedJobs": jobs})).unwrap_err();
         assert!(refusal.contains(complaint), "{refusal}");
+    }
+}
+
+#[test]
+fn a_kind_that_is_not_queued_is_refused_unless_it_is_described_or_turned_off() {
+    let refused = |kinds: Result<&super::Kinds, String>| {
+        Vec::from_iter(kinds.unwrap().strangers.iter().filter(|it| it.is_refused).map(|it| it.kind.name)).join(" ")
+    };
+    assert_eq!(refused(choose("")), "AppWrapper LeaderWorkerSet MPIJob SparkApplication TrainJob");
+    assert_eq!(refused(choose("{AppWrapper: false, MPIJob: false}")), "LeaderWorkerSet SparkApplication TrainJob");
+    let described = widget(json!({"apiVersion": "trainer.kubeflow.org/v1alpha1", "resource": "trainjobs"}));
+    assert_eq!(refused(described), "AppWrapper LeaderWorkerSet MPIJob SparkApplication");
+    assert!(choose("TrainJob: true").unwrap_err().contains("TrainJob: needs a description"));
+}
+
+#[test]
+fn a_job_sets_later_stages_are_late_and_its_jobs_are_final_unless_it_can_restart() {
+    let read = |mut spec: Value, depends_on: Value| {
+        let job = |name: &str, after: &Value| json!({"name": name, "dependsOn": after, "template": {"spec": {"template": template()}}});
+        spec["replicatedJobs"] = json!([job("first", &Value::Null), job("second", &depends_on)]);
+        let adapter = choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == "JobSet").unwrap();
+        let sets = adapter.sets(&json!({"spec": spec})).unwrap();
+        ([sets[0].late, sets[1].late], sets[0].has_final_jobs)
+    };
+    assert_eq!(read(json!({}), json!([])), ([false, false], true));
+    assert_eq!(read(json!({}), json!([{"name": "first", "status": "Complete"}])), ([false, true], true));
+    assert_eq!(read(json!({"startupPolicy": {"startupPolicyOrder": "InOrder"}}), Value::Null), ([false, true], true));
+    for policy in [json!({"maxRestarts": 1}), json!({"rules": [{"action": "RestartJobSetAndIgnoreMaxRestarts"}]})] {
+        assert_eq!(read(json!({"failurePolicy": policy}), Value::Null), ([false, false], false));
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::family;
 use super::tekton::Run;
 use crate::api::adapter::{Adapted, Blueprint, State};
+use crate::api::kueue::Workload;
 use crate::api::meta::{Meta, Object};
-use crate::api::{Kind, Typed};
+use crate::api::{Kind, Typed, keys};
 use crate::controller::cache::{Cache, Store};
 use crate::controller::input::{Edit, Kept};
 use crate::controller::job::Suspension;
@@ -43,7 +44,8 @@ impl Operator {
             self.stir(task);
             self.stir(Task::Workload(workload));
         }
-        let [was, is] = [&edit.old, &edit.new].map(|object| object.as_ref().map(|object| object.body.is_queued));
+        let [was, is] =
+            [&edit.old, &edit.new].map(|it| it.as_ref().map(|it| (it.body.is_queued, it.meta.is_deleting())));
         if was != is {
             let below = self.world.cache.adapted.children.below(&edit.key.sibling(uid));
             for child in Vec::from_iter(below.into_iter().map(|(_, child)| child.clone())) {
@@ -60,10 +62,26 @@ impl Operator {
     }
 
     pub(in crate::controller) fn stir_ancestors(&mut self, meta: &Meta) {
+        // Once its kind is turned off, only a pod's marks lead to the Workload that waits for it to go.
+        let named = meta.labels.get(keys::WORK_UID).and(meta.annotations.get(keys::WORKLOAD));
+        if let Some(workload) = named.map(|name| meta.key().sibling(name)) {
+            self.agenda.touch(Task::Workload(workload));
+        }
         let queued = family::ancestors(&self.world.cache, meta).filter(|above| above.body.is_queued);
         for task in Vec::from_iter(queued.map(|above| Task::Adapted(above.body.kind(), above.meta.key()))) {
             self.stir_with_workload(task);
         }
+    }
+
+    /// Muster has lost or regained the right to watch a kind.
+    pub(in crate::controller) fn permission_changed(&mut self, kind: &'static Kind) {
+        self.replan("");
+        self.reconsider(|cache| {
+            let is_its = |workload: &&Arc<Object<Workload>>| owner::origin(workload).is_some_and(|(of, _)| of == kind);
+            let workloads = cache.workloads.all().filter(is_its).map(|workload| Task::Workload(workload.meta.key()));
+            let objects = cache.adapted.objects.get(kind).into_iter().flat_map(Store::all);
+            workloads.chain(objects.map(|object| Task::Adapted(kind, object.meta.key()))).collect()
+        });
     }
 
     /// Works out the pod sets of a queued Tekton run, which costs too much to do at every look.
@@ -80,8 +98,12 @@ impl Operator {
 
     /// Something that runs are read against, in one namespace or in all.
     pub(in crate::controller) fn run_defaults_changed<T>(&mut self, edit: &Edit<T>) {
+        self.replan(&edit.key.namespace);
+    }
+
+    fn replan(&mut self, namespace: &str) {
         let stores = self.world.cache.adapted.objects.values();
-        let runs = stores.flat_map(|store| store.within(&edit.key.namespace));
+        let runs = stores.flat_map(|store| store.within(namespace));
         let waiting = runs.filter(|run| run.body.is_queued && run.body.state == State::Held);
         for run in Vec::from_iter(waiting.map(Arc::clone)) {
             self.plan(&run);

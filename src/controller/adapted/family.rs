@@ -65,19 +65,33 @@ pub fn ancestors<'a>(cache: &'a Cache, child: &Meta) -> impl Iterator<Item = &'a
 
 /// Whether it is part of queued work. An owner that the watch has yet to show, or that is gone, may be such work.
 pub fn is_part_of_another(cache: &Cache, child: &Meta) -> bool {
-    let is_listed = |kind: &Kind| cache.optional.served.get(kind) == Some(&Ok(()));
+    let is_listed = |kind: &Kind| cache.optional.served.get(kind) == Some(&Ok(())) || cache.optional.is_forbidden(kind);
     let is_watched = |owner: &OwnerRef| adapter::of_owner(owner).is_some_and(|adapter| is_listed(&adapter.kind));
     if !child.controller.as_ref().is_some_and(is_watched) {
+        return false;
+    }
+    // What is made to clean up after an object, as KubeRay does for Redis, is in none of its pod sets.
+    if parent(cache, child).and_then(|it| it.meta.deletion_timestamp).is_some_and(|at| at <= child.creation_timestamp) {
         return false;
     }
     let top = ancestors(cache, child).last().map_or(child, |top| &top.meta);
     ancestors(cache, child).any(|above| above.body.is_queued) || top.controller.as_ref().is_some_and(is_watched)
 }
 
+/// The Jobs below an object.
+pub fn jobs<'a>(cache: &'a Cache, meta: &Meta) -> impl Iterator<Item = &'a Object<Job>> + use<'a> {
+    let below = cache.adapted.children.below(&meta.key().sibling(&meta.uid));
+    below.into_iter().filter_map(|(_, child)| match child {
+        Task::Job(key) => cache.jobs.get(key).map(|job| &**job),
+        _ => None,
+    })
+}
+
+pub fn is_unfinished(job: &Object<Job>) -> bool {
+    job.body.outcome().is_none() && job.body.ending_since().is_none() && !job.meta.is_deleting()
+}
+
 /// Whether a Job below it may still make pods.
 pub fn has_active_jobs(cache: &Cache, meta: &Meta) -> bool {
-    cache.adapted.children.below(&meta.key().sibling(&meta.uid)).into_iter().any(|(_, child)| {
-        let Task::Job(key) = child else { return false };
-        cache.jobs.get(key).is_some_and(|job| !job.body.spec.suspend && job.body.outcome().is_none())
-    })
+    jobs(cache, meta).any(|job| !job.body.spec.suspend && job.body.outcome().is_none())
 }

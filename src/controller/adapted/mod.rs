@@ -1,11 +1,17 @@
 //! The one reconciler for all kinds that have a description.
 //!
 //! It presents each object as an `Owner`, and goes through the same cycle as a Job; `writes` has what differs. `family`
-//! keeps the parts of such an object from being queued again, and `tekton` works out pods that have no template.
+//! keeps the parts of such an object from being queued again, `jobs` and `pins` steer them, and `progress` counts them.
+//! `tekton` works out pods that have no template, and `unseen` is for Workloads whose owner is out of sight.
 
 mod changes;
 pub mod family;
+mod jobs;
+mod pins;
+mod progress;
 mod tekton;
+mod unmarked;
+pub mod unseen;
 mod writes;
 
 use std::collections::HashMap;
@@ -16,17 +22,20 @@ use serde_json::json;
 use super::cache::{Cache, Store};
 use super::demand::Pods;
 use super::hold::Hold;
-use super::owner::{self, Holdable, MAIN, OwnedSet, Owner, Progress};
-use super::pods::{count, has_succeeded, owned_by};
-use super::step::Step;
+use super::owner::{self, Holdable, MAIN, OwnedSet, Owner};
+use super::pods::owned_by;
+use super::step::{Step, Verdict};
 use super::world::World;
 use super::{gathered, job};
-use crate::api::Kind;
 use crate::api::adapter::{Adapted, Blueprint, Set, State};
-use crate::api::builtin::PodPhase;
+use crate::api::builtin::Job;
 use crate::api::meta::{Key, Object, Uid};
+use crate::api::{Body, Kind, Typed, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
+pub use pins::awaits_pin;
+use progress::{Complete, progress};
+pub use unmarked::sort_unmarked;
 pub use writes::Writes;
 
 /// Stands in for pods that cannot be worked out, so that there is a Workload to say why.
@@ -53,17 +62,19 @@ fn sets<'a>(cache: &'a Cache, object: &'a Object<Adapted>) -> Result<&'a [Set], 
     sets.as_deref().map_err(String::as_str)
 }
 
-fn owned(set: &Set) -> OwnedSet<'_> {
+fn owned<'a>(set: &'a Set, complete: &Complete) -> OwnedSet<'a> {
     let Set { name, count, template, .. } = set;
     let pods = Pods { name: name.into(), template, count: *count, min_count: *count, exist: false };
     let source = json!({"pointer": set.pointer, "whole": set.made, "added": set.added});
-    OwnedSet { pods, least: *count, most: *count, source }
+    let needed = count.saturating_sub(if set.has_final_jobs { complete.pods_of(set) } else { 0 });
+    OwnedSet { pods, least: needed, most: needed, source }
 }
 
 pub fn owner<'a>(world: &'a World, object: &'a Object<Adapted>) -> Owner<'a> {
     let (cache, Adapted { adapter, state, .. }) = (&world.cache, &object.body);
     let mut owner = Owner::new(object);
     let (workload, sets) = (owner::workload_of(cache, &owner), sets(cache, object));
+    let (pods, complete) = (owned_by(cache, &object.meta), Complete::below(cache, &object.meta));
     let is_built = adapter.rules.pods_like.is_some();
     match workload.filter(|workload| is_built && workload.body.status.reservation().is_some()) {
         // An edit of its Task or of a LimitRange must not end a run that cannot come back.
@@ -72,9 +83,18 @@ pub fn owner<'a>(world: &'a World, object: &'a Object<Adapted>) -> Owner<'a> {
                 .sets
                 .extend(admitted.body.spec.pod_sets.iter().map(|set| gathered::admitted_set(set, set.count, false)));
         }
-        None => owner.sets.extend(sets.unwrap_or(&*UNKNOWN).iter().map(owned)),
+        None => owner.sets.extend(sets.unwrap_or(&*UNKNOWN).iter().map(|set| owned(set, &complete))),
     }
     owner.queue = owner.queue.filter(|_| object.body.is_queued);
+    owner.late.extend(sets.into_iter().flatten().enumerate().filter(|(_, set)| set.late).map(|(index, _)| index));
+    owner.priority_class = object.body.priority_class.as_deref();
+    // From its first pod on, its claims exist, and the API server counts them.
+    if pods.is_empty() {
+        owner.volume_claims = tekton::volume_claims(&object.body.blueprint);
+    }
+    // Other controllers give a pod the name of the one before it, or wait for that to go.
+    let mut live = pods.iter().filter(|pod| pod.body.is_live());
+    owner.outruns_old_pods = live.all(|pod| pod.meta.controller.as_ref().is_some_and(|maker| maker.is(Job::KIND)));
     owner.flaw = object.body.unsupported.or(sets.err());
     owner.lacks = is_ending(object).then(|| Hold::Terminated("It was told to stop for good".into()));
     owner.outcome = object.body.outcome.as_ref().map(|(succeeded, words)| (*succeeded, words.as_str()));
@@ -86,7 +106,8 @@ pub fn owner<'a>(world: &'a World, object: &'a Object<Adapted>) -> Owner<'a> {
         owner.rests_at = cache.suspensions.get(&object.meta.uid).map_or(Time::default(), |it| it.settled_at);
     }
     // A start that cannot be repeated is never rolled back.
-    owner.progress = sets.ok().filter(|_| adapter.rules.stop.is_none()).map(|sets| progress(cache, &owner, sets));
+    owner.progress =
+        sets.ok().filter(|_| adapter.rules.stop.is_none()).map(|sets| progress(&owner, sets, &complete, &pods));
     owner
 }
 
@@ -94,27 +115,28 @@ fn is_ending(object: &Object<Adapted>) -> bool {
     matches!(object.body.state, State::Stopping | State::Cancelled)
 }
 
-/// A gang must have all its pods. Other work may make them in stages, so only those that exist must run.
-fn progress(cache: &Cache, owner: &Owner, sets: &[Set]) -> Progress {
-    let pods = owned_by(cache, owner.meta);
-    let up = count(pods.iter().filter(|pod| pod.body.phase == PodPhase::Running || has_succeeded(pod)));
-    let placed = count(pods.iter().filter(|pod| pod.body.bound().is_some() || has_succeeded(pod)));
-    let due = sets.iter().filter(|set| !set.late).fold(0, |due: u32, set| due.saturating_add(set.count));
-    let pending = count(pods.iter().filter(|pod| pod.body.phase == PodPhase::Pending));
-    let of = (up + pending).max(if owner.is_seated { due } else { due.min(1) });
-    Progress {
-        ready: up,
-        of,
-        absent: of - up - pending,
-        bind_within: (owner.is_seated && placed < due).then(|| job::schedule_timeout(owner.meta)),
-    }
-}
-
-pub fn decide(world: &World, object: &Object<Adapted>) -> Option<Step> {
+pub fn decide(world: &World, object: &Object<Adapted>) -> Verdict {
     let (cache, owner) = (&world.cache, owner(world, object));
     let workload = owner::workload_of(cache, &owner);
-    if is_ending(object) || (workload.is_none() && family::is_part_of_another(cache, &object.meta)) {
-        return None;
+    let is_anothers = workload.is_none() && family::is_part_of_another(cache, &object.meta);
+    if is_ending(object) || is_anothers || cache.optional.is_forbidden(object.body.kind()) {
+        return Verdict::default();
     }
-    owner::cycle(world, &owner, workload, &Writes::new(cache, object, workload))
+    let mut writes = Writes::new(cache, object, workload);
+    let is_waiting = writes.is_held() && object.body.is_queued && owner.outcome.is_none() && !object.meta.is_deleting();
+    if is_waiting {
+        let admitted = workload.filter(|workload| world.may_start(workload));
+        // Nothing but its author's word says that the pods of such a run will fit its reservation.
+        let is_unchecked = owner.is_pooled && object.meta.annotations.get(keys::REQUESTS).is_some();
+        writes.is_pod_by_pod = is_unchecked || admitted.is_some_and(|it| !pins::of(world, &owner, it).is_empty());
+        if let Some(verdict) = writes.force().map(|it| Step::urgent(it).into()).or_else(|| jobs::restore(&writes)) {
+            return verdict;
+        }
+        let may_start = admitted.is_some_and(|it| !writes.is_placed() && !owner::is_out_of_step(cache, &owner, it));
+        if let Some(verdict) = may_start.then(|| jobs::steer(world, &writes)).flatten() {
+            return verdict;
+        }
+    }
+    let step = owner::cycle(world, &owner, workload, &writes);
+    step.or_else(|| pins::release(world, object, &owner, workload?)).or_else(|| unseen::label(workload?)).into()
 }

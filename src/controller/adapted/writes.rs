@@ -16,15 +16,17 @@ use crate::controller::step::Action;
 const LONGEST_REASON: usize = 1024;
 
 pub struct Writes<'a> {
-    cache: &'a Cache,
-    object: &'a Object<Adapted>,
-    sets: &'a [Set],
-    workload: Option<&'a Object<Workload>>,
+    pub(super) cache: &'a Cache,
+    pub(super) object: &'a Object<Adapted>,
+    pub(super) sets: &'a [Set],
+    pub(super) workload: Option<&'a Object<Workload>>,
+    /// Whether a start has each pod made behind a gate, which Muster lifts.
+    pub(super) is_pod_by_pod: bool,
 }
 
 impl<'a> Writes<'a> {
     pub fn new(cache: &'a Cache, object: &'a Object<Adapted>, workload: Option<&'a Object<Workload>>) -> Self {
-        Self { cache, object, sets: super::sets(cache, object).unwrap_or_default(), workload }
+        Self { cache, object, sets: super::sets(cache, object).unwrap_or_default(), workload, is_pod_by_pod: false }
     }
 
     fn rules(&self) -> &'static adapter::Description {
@@ -49,10 +51,24 @@ impl<'a> Writes<'a> {
             .filter(|(set, template)| owner::is_placed(self.cache, self.workload, &set.name, template, self.is_held()))
     }
 
-    fn marks(&self, workload: &Object<Workload>, pod_set: &str, own: &Steering) -> Option<Marks> {
+    pub(super) fn marks(&self, workload: &Object<Workload>, pod_set: &str, own: &Steering) -> Option<Marks> {
         let mut marks = owner::placement(self.cache, workload, pod_set, own)?;
         marks.labels.insert(keys::WORK_UID.into(), self.object.meta.uid.to_string());
+        marks.labels.extend(self.is_pod_by_pod.then(|| (keys::POD_BY_POD.into(), "true".into())));
         Some(marks)
+    }
+
+    /// The merge patch that takes the admission off a template.
+    pub(super) fn unmark(&self, pod_set: &str, template: &PodTemplate) -> Value {
+        let mut change = owner::unplace(self.workload, pod_set, template);
+        change["metadata"]["labels"][keys::POD_BY_POD] = Value::Null;
+        change
+    }
+
+    /// Makes a controller that does not look at the hold remove the pods.
+    pub(super) fn force(&self) -> Option<Action> {
+        let force = self.rules().hold.force.as_ref().filter(|_| self.object.body.ignores_hold)?;
+        Some(self.merge(json!({"status": force.status})))
     }
 }
 
@@ -88,8 +104,7 @@ impl Holdable for Writes<'_> {
 
     fn restore(&self) -> Option<Action> {
         let unmark = json!({"metadata": {"labels": {keys::WORK_UID: null}, "annotations": {keys::PLACEMENT: null}}});
-        let undo =
-            |(set, template): (&Set, _)| (set.pointer.clone(), owner::unplace(self.workload, &set.name, template));
+        let undo = |(set, template): (&Set, _)| (set.pointer.clone(), self.unmark(&set.name, template));
         self.is_placed().then(|| match self.rules().pod_marks {
             PodMarks::Templates => Action::Amend(Target::of(self.object), self.marked().map(undo).collect()),
             PodMarks::Inherited => self.merge(unmark),

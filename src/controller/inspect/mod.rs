@@ -54,7 +54,7 @@ impl Inspector {
         let (inbox, inputs) = mpsc::channel(INBOX);
         let mut feed = Feed { link: Link { client, inbox }, namespace: namespace.into(), news: Arc::default() };
         input::each_kind(&mut feed);
-        optional::watch_all(&feed.link, false);
+        optional::watch_visible(&feed.link);
         feed.watch_server();
         let collector = Operator::new(settings(rules));
         let mut inspector = Self { collector, inputs, news: feed.news, namespace: namespace.into() };

@@ -20,6 +20,14 @@ impl Answer {
         Self { state, message: message.to_string(), requeue_after: None }
     }
 
+    /// For an attempt that has failed. `say` is given the words to add if it was the last.
+    pub fn again(attempt: u32, retry: &RetryStrategy, say: impl FnOnce(&str) -> String) -> Self {
+        match retry.pause_after(attempt) {
+            Some(pause) => Self { state: Verdict::Retry, message: say(""), requeue_after: Some(pause) },
+            None => Self::new(Verdict::Rejected, say(", and no retry is left")),
+        }
+    }
+
     /// An autoscaler leaves Provisioned true when it adds a later condition, so the order matters.
     pub fn of(name: &str, status: &RequestStatus, attempt: u32, retry: &RetryStrategy, admitted: bool) -> Self {
         let conditions = &status.conditions;
@@ -27,10 +35,7 @@ impl Answer {
             Some(why) => format!("ProvisioningRequest {name} {what}: {}", why.message),
             None => format!("ProvisioningRequest {name} {what}"),
         };
-        let again = |what: &str, why| match retry.pause_after(attempt) {
-            Some(pause) => Self { state: Verdict::Retry, message: say(what, why), requeue_after: Some(pause) },
-            None => Self::new(Verdict::Rejected, say(&format!("{what}, and no retry is left"), why)),
-        };
+        let again = |what: &str, why| Self::again(attempt, retry, |end| say(&format!("{what}{end}"), why));
         if let why @ Some(_) = conditions.holding(FAILED) {
             again("failed", why)
         } else if let why @ Some(_) = conditions.holding(CAPACITY_REVOKED) {

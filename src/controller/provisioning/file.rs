@@ -1,25 +1,27 @@
 //! Creates a request and its PodTemplates.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::answer::Answer;
-use super::plan::{Plan, PlannedSet};
+use super::plan::{self, Plan, PlannedSet};
 use super::{FINGERPRINT, MANAGED};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::Job;
 use crate::api::kueue::{ProvisioningConfigSpec, Verdict, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, adapter, quantity};
-use crate::cluster::client::{Client, Echo, Failure};
+use crate::api::{Body, Kind, adapter, keys, quantity};
+use crate::cluster::client::{Client, Echo, FIELD_MANAGER, Failure};
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::watch::Envelope;
 use crate::controller::act;
-use crate::engine::units::Time;
+use crate::engine::units::{ResourceName, Time};
 
-const PARAMETER_PREFIX: &str = "provreq.kueue.x-k8s.io/";
+/// A PodTemplate must name images, although nothing pulls them.
+const NO_IMAGE: &str = "registry.k8s.io/pause";
 
 #[derive(Debug)]
 pub struct Order {
@@ -32,13 +34,20 @@ pub struct Order {
 }
 
 /// A refusal becomes the check's message, since the Workload holds quota and must say what it waits for.
+/// One that lasts as long as the first pause between attempts fails the attempt, which gives that quota up.
 pub async fn file(client: &Client, order: &Order) -> Result<Echo, Failure> {
     let outcome = create_all(client, order).await;
     if let Err(Failure::Refused(why)) = &outcome {
         let old = &order.workload.body.status;
         let mut status = old.clone();
-        let message = format!("ProvisioningRequest {} cannot be filed: {why}", order.plan.request);
-        Answer::new(Verdict::Pending, message).record(&mut status.admission_checks[order.check], order.now, Vec::new);
+        let (check, retry) = (&mut status.admission_checks[order.check], &order.config.retry_strategy);
+        let say = |end: &str| format!("ProvisioningRequest {} cannot be filed{end}: {why}", order.plan.request);
+        let patience = Duration::from_secs(retry.backoff_base_seconds.into());
+        let answer = match order.now > check.last_transition_time.time() + patience {
+            true => Answer::again(plan::attempt(check), retry, say),
+            false => Answer::new(Verdict::Pending, say("")),
+        };
+        answer.record(check, order.now, Vec::new);
         if let Some(patch) = Patch::status(Target::of(&order.workload), old, &status) {
             client.patch(&patch).await?;
         }
@@ -50,12 +59,12 @@ pub async fn file(client: &Client, order: &Order) -> Result<Echo, Failure> {
 async fn create_all(client: &Client, order: &Order) -> Result<Echo, Failure> {
     let Order { workload, plan, config, .. } = order;
     let whole = act::read_spec(client, &Target::of(workload), workload.meta.generation).await?;
-    let mut parameters = json!(config.parameters);
-    for source in [&read_owner(client, workload).await?, &whole] {
-        for (key, value) in source["metadata"]["annotations"].as_object().into_iter().flatten() {
-            if let Some(name) = key.strip_prefix(PARAMETER_PREFIX) {
-                parameters[name] = value.clone();
-            }
+    let (mut parameters, owner) = (json!(config.parameters), read_owner(client, workload).await?);
+    // What was copied from the owner must not hide a later edit of the owner.
+    let own = annotations(&whole).filter(|(key, _)| owner.is_null() || !is_copy(&whole, key));
+    for (key, value) in annotations(&owner).chain(own) {
+        if let Some(name) = key.strip_prefix(keys::PROVISIONING_PARAMETER) {
+            parameters[name] = value.clone();
         }
     }
     let templates = plan.sets.iter().map(|set| {
@@ -70,6 +79,18 @@ async fn create_all(client: &Client, order: &Order) -> Result<Echo, Failure> {
         "podSets": sets.collect::<Value>(),
     });
     ensure(client, order, ProvisioningRequest::KIND, &plan.request, json!({"spec": spec})).await
+}
+
+fn annotations(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object["metadata"]["annotations"].as_object().into_iter().flatten()
+}
+
+/// Whether Muster was the last to write an annotation.
+fn is_copy(workload: &Value, key: &str) -> bool {
+    workload["metadata"]["managedFields"].as_array().into_iter().flatten().any(|entry| {
+        entry["manager"] == FIELD_MANAGER
+            && entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{key}")].is_object()
+    })
 }
 
 /// The Job, PodGroup or adapted object that a Workload was made for, or null.
@@ -121,13 +142,28 @@ fn template(own: &Value, set: &PlannedSet) -> Value {
     let Some(spec) = template["spec"].as_object_mut() else { return template };
     spec.insert("nodeSelector".into(), json!(set.marks.steering.node_selector));
     spec.insert("tolerations".into(), json!(set.marks.steering.tolerations));
+    let volumes = own["spec"]["volumes"].as_array().map_or(&[][..], Vec::as_slice);
     let mut defaulted = set.containers.iter().map(|container| &container.resources);
     for list in ["initContainers", "containers"] {
         let containers = spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
         for (container, resources) in containers.filter_map(Value::as_object_mut).zip(&mut defaulted) {
-            let (requests, limits) = (quantity::list(&resources.requests), quantity::list(&resources.limits));
+            let mut limits = resources.limits.clone();
+            limits.fill_from(&resources.requests.filter(needs_limit));
+            let (requests, limits) = (quantity::list(&resources.requests), quantity::list(&limits));
             container.insert("resources".into(), json!({"requests": requests, "limits": limits}));
+            if container.get("image").and_then(Value::as_str).is_none_or(str::is_empty) {
+                container.insert("image".into(), NO_IMAGE.into());
+            }
+            // A framework adds some volumes only as it makes the pods.
+            if let Some(Value::Array(mounts)) = container.get_mut("volumeMounts") {
+                mounts.retain(|mount| volumes.iter().any(|volume| volume["name"] == mount["name"]));
+            }
         }
     }
     template
+}
+
+/// Whether the API server takes a request for it only beside a limit.
+fn needs_limit(resource: &ResourceName) -> bool {
+    resource.as_str().contains('/') || resource.is_huge_pages()
 }

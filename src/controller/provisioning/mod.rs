@@ -7,6 +7,7 @@
 
 mod activity;
 mod answer;
+mod boot;
 mod decide;
 mod file;
 mod input;
@@ -14,6 +15,7 @@ mod plan;
 
 use crate::api::keys;
 pub use activity::activity;
+pub use boot::nodes_due;
 pub use decide::decide;
 pub use file::{Order, file};
 pub use input::Filed;

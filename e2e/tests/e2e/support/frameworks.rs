@@ -79,11 +79,12 @@ fn reconcile(client: &Client, namespace: &str, kinds: &[Kind]) -> Result<()> {
                 None if !child.is_terminating() => {
                     client.of(*kind, namespace).delete(child.name(), &DeleteParams::background())?
                 }
-                Some((JOB, job)) if job.at("/spec/suspend") != child.at("/spec/suspend") => {
+                Some((JOB, job)) if job.at("/spec/suspend") != child.at("/spec/suspend") && !is_done(child) => {
                     let mut spec = json!({"suspend": job.at("/spec/suspend")});
-                    if spec["suspend"] == false {
+                    // The MPI operator before 0.8 changes nothing else.
+                    if spec["suspend"] == false && object["kind"] == JOB_SET.name {
                         client.of(JOB, namespace).patch_status(job.name(), json!({"startTime": null}))?;
-                        spec["template"]["metadata"] = job.at("/spec/template/metadata").clone();
+                        spec["template"] = resumed(child.at("/spec/template"), job.at("/spec/template"));
                     }
                     client.of(JOB, namespace).patch(job.name(), &json!({"spec": spec}))?;
                 }
@@ -104,6 +105,21 @@ fn reconcile(client: &Client, namespace: &str, kinds: &[Kind]) -> Result<()> {
     Ok(())
 }
 
+/// The merge patch with which JobSet resumes a Job. It adds to what the Job's template has, and removes nothing.
+fn resumed(old: &Value, new: &Value) -> Value {
+    let mut tolerations = old.items("/spec/tolerations").to_vec();
+    tolerations.extend(
+        new.items("/spec/tolerations").iter().filter(|it| !old.items("/spec/tolerations").contains(it)).cloned(),
+    );
+    let selector = new["spec"]["nodeSelector"].as_object().cloned().unwrap_or_default();
+    json!({"metadata": new["metadata"], "spec": {"nodeSelector": selector, "tolerations": tolerations}})
+}
+
+fn is_done(child: &Value) -> bool {
+    !child.is_terminating()
+        && (child.phase() == "Succeeded" || child.shows("Complete=True") || child.shows("Succeeded=True"))
+}
+
 /// The children that an object should have, and its status once it has ended.
 fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<Value>) {
     let name = |suffix: &str| format!("{}-{suffix}", object.name());
@@ -122,10 +138,6 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
     };
     let job =
         |role: &str, template: &Value| (JOB, named(role, json!({"spec": {"suspend": false, "template": template}})));
-    let is_done = |child: &Value| {
-        !child.is_terminating()
-            && (child.phase() == "Succeeded" || child.shows("Complete=True") || child.shows("Succeeded=True"))
-    };
     let done = |suffix: &str| children.iter().any(|(_, child)| child.name() == name(suffix) && is_done(child));
     let condition =
         |kind: &str, status: &str| json!({"conditions": [{"type": kind, "status": status, "message": "Over"}]});
@@ -133,9 +145,19 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
     let is_suspended = spec["suspend"] == true || spec["runPolicy"]["suspend"] == true || spec["mode"] == "Wait";
 
     let (wanted, end) = match (kind, spec.text("/status")) {
+        (RAY_JOB, _) if spec["submissionMode"] == "InteractiveMode" => {
+            let (cluster, next) =
+                (heir("cluster", &spec["rayClusterSpec"]), |it| Some(json!({"jobDeploymentStatus": it})));
+            return match object.text("/status/jobDeploymentStatus") {
+                "Suspending" => (Vec::new(), next("Suspended").filter(|_| children.is_empty())),
+                "" | "Suspended" if is_suspended => (Vec::new(), None),
+                _ => (vec![(RAY_CLUSTER, cluster)], next("Waiting")),
+            };
+        }
         _ if !object["status"].is_null() => return (Vec::new(), None),
         (JOB_SET, _) => {
-            let replicas = spec.items("/replicatedJobs").iter().map(|replica| {
+            let is_due = |replica: &&Value| replica.items("/dependsOn").iter().all(|other| done(other.text("/name")));
+            let replicas = spec.items("/replicatedJobs").iter().filter(is_due).map(|replica| {
                 let mut job = named(replica.text("/name"), replica["template"].clone());
                 job["spec"]["suspend"] = is_suspended.into();
                 (JOB, job)
@@ -158,6 +180,11 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
             let pods = roles.as_object().unwrap().iter().flat_map(|(role, group)| pods(&role.to_lowercase(), group));
             (pods.collect(), done("worker-0").then(|| condition("Succeeded", "True")))
         }
+        (MPI_JOB, _) if is_suspended => {
+            let (kind, mut launcher) = job("launcher", spec.at("/mpiReplicaSpecs/Launcher/template"));
+            launcher["spec"]["suspend"] = true.into();
+            return (vec![(kind, launcher)], None);
+        }
         (MPI_JOB, _) => (
             [
                 vec![job("launcher", spec.at("/mpiReplicaSpecs/Launcher/template"))],
@@ -172,7 +199,8 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
         ),
         (_, "TaskRunPending" | "PipelineRunPending") => (Vec::new(), None),
         (TASK_RUN | GADGET, "") => {
-            let steps = spec.items("/taskSpec/steps").iter();
+            // A test puts what a resolver would fetch in `resolved`.
+            let steps = spec.items("/taskSpec/steps").iter().chain(spec.items("/resolved/steps"));
             let steps =
                 Vec::from_iter(steps.map(|step| container(step.text("/name"), step["computeResources"].clone())));
             let pod = json!({"restartPolicy": "Never", "terminationGracePeriodSeconds": 2, "containers": steps});

@@ -3,6 +3,7 @@
 //! That peak belongs to no one pod, so it is *pooled*: one pod set holds all the resources, and a second the number of
 //! further pods. The same goes for a figure that an annotation supplies.
 
+mod claims;
 mod graph;
 mod pod;
 #[cfg(test)]
@@ -13,17 +14,20 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use crate::api::adapter::Set;
-use crate::api::keys;
 use crate::api::meta::Meta;
 use crate::api::pod_template::Template;
 use crate::api::quantity::{self, ResourceList};
-use crate::api::tekton::{PipelineRunSpec, PipelineSpec, PipelineTask, Reference, TaskRunSpec, TaskSpec};
+use crate::api::tekton::{
+    Pipeline, PipelineRunSpec, PipelineSpec, PipelineTask, Reference, Task, TaskRunSpec, TaskSpec,
+};
+use crate::api::{Body, Kind, keys};
 use crate::controller::cache::Cache;
 use crate::controller::demand;
 use crate::controller::owner::MAIN;
 use crate::engine::peak::peak;
 use crate::engine::requests::{LimitRange, Requirements};
 use crate::engine::units::{Amount, ResourceName, Resources};
+pub use claims::volume_claims;
 
 /// The pod set that holds a pooled reservation. Stored Workloads are known by it.
 pub const POOL: &str = "peak";
@@ -67,17 +71,29 @@ impl<'a> Run<'a> {
 
     pub fn pipeline_sets(&self, run: &PipelineRunSpec) -> Result<Vec<Set>, String> {
         let load = self.pipeline(run).and_then(|pipeline| self.peak(run, pipeline)).or_else(|gap| self.stated(gap))?;
-        Ok(pool(&load, &common_fields(run)))
+        Ok(pool(&load, &self.with_runtime_class(common_fields(run))))
+    }
+
+    /// Puts a RuntimeClass's scheduling rules in its place, since its overhead is part of the load already.
+    fn with_runtime_class(&self, mut fields: Map<String, Value>) -> Map<String, Value> {
+        let name = fields.remove("runtimeClassName");
+        let Some(class) = name.and_then(|name| self.cache.runtime_classes.named(name.as_str()?)) else { return fields };
+        let scheduling = &class.body.scheduling;
+        json_patch::merge(&mut fields["nodeSelector"], &json!(scheduling.node_selector));
+        if let Value::Array(own) = fields.entry("tolerations").or_insert_with(|| json!([])) {
+            own.extend(scheduling.tolerations.iter().map(|toleration| json!(toleration)));
+        }
+        fields
     }
 
     fn task(&self, reference: Option<&Reference>, inline: Option<&'a TaskSpec>) -> Result<&'a TaskSpec, Gap> {
         let stored = |name: &str| Some(&self.cache.optional.tasks.get(&self.meta.key().sibling(name))?.body.spec);
-        find("Task", reference, inline, stored)
+        find(self.cache, Task::KIND, reference, inline, stored)
     }
 
     fn pipeline(&self, run: &'a PipelineRunSpec) -> Result<&'a PipelineSpec, Gap> {
         let stored = |name: &str| Some(&self.cache.optional.pipelines.get(&self.meta.key().sibling(name))?.body.spec);
-        find("Pipeline", run.pipeline_ref.as_ref(), run.pipeline_spec.as_ref(), stored)
+        find(self.cache, Pipeline::KIND, run.pipeline_ref.as_ref(), run.pipeline_spec.as_ref(), stored)
     }
 
     /// The figure in its annotation, which stands in for what is hidden.
@@ -126,8 +142,10 @@ impl<'a> Run<'a> {
         };
         let mut most = Load { requests: highest(|load| &load.requests)?, limits: highest(|load| &load.limits)? };
         // Tekton keeps a small pod beside each volume claim for the whole run.
-        let claims =
-            run.workspaces.iter().filter(|it| it.persistent_volume_claim.or(it.volume_claim_template).is_some());
+        let claims = run
+            .workspaces
+            .iter()
+            .filter(|it| it.persistent_volume_claim.is_some() || it.volume_claim_template.is_some());
         let assistant =
             [("cpu", Amount::units(1).split(20)), ("memory", Amount::units(100 << 20)), (PODS, Amount::units(1))];
         let assistants = Resources::from_iter(assistant.map(|(name, amount)| (name.into(), amount)));
@@ -165,16 +183,19 @@ impl<'a> Run<'a> {
 }
 
 fn find<'a, T>(
-    kind: &str,
+    cache: &Cache,
+    kind: &Kind,
     reference: Option<&Reference>,
     inline: Option<&'a T>,
     stored: impl FnOnce(&str) -> Option<&'a T>,
 ) -> Result<&'a T, Gap> {
+    let (is_forbidden, plural, kind) = (cache.optional.is_forbidden(kind), kind.plural, kind.name);
     match (inline, reference) {
         (Some(inline), _) => Ok(inline),
         (None, Some(Reference { resolver, .. })) if !resolver.is_empty() => {
             Err(Gap::Hidden(format!("It takes a {kind} from the resolver {resolver:.63}, which Muster cannot read")))
         }
+        (None, Some(_)) if is_forbidden => Err(format!("Muster may not list and watch {plural}").into()),
         (None, Some(Reference { name, .. })) => {
             stored(name).ok_or_else(|| format!("{kind} {name:.253} does not exist").into())
         }
@@ -193,8 +214,6 @@ fn common_fields(run: &PipelineRunSpec) -> Map<String, Value> {
     }
     wanted.retain(|_, value| !value.is_null());
     let mut fields = run.task_run_template.pod_template.0.clone();
-    // Its overhead is part of the load.
-    fields.remove("runtimeClassName");
     fields.insert("nodeSelector".into(), wanted.into());
     fields
 }

@@ -27,12 +27,11 @@ pub fn template(task: &TaskSpec, run: &TaskRunSpec, ranges: &[LimitRange]) -> Re
                 own.requests.set(resource, default);
             }
         }
-        let name = if step.name.is_empty() { format!("unnamed-{index}") } else { step.name.clone() };
-        containers.push(container(&format!("step-{name}"), &own));
+        containers.push(container(&name("step", step, index), &own));
     }
-    for sidecar in &task.sidecars {
+    for (index, sidecar) in task.sidecars.iter().enumerate() {
         let own = merged([sidecar].into_iter().chain(change_to(sidecar, &run.sidecar_specs)))?;
-        containers.push(container(&format!("sidecar-{}", sidecar.name), &own));
+        containers.push(container(&name("sidecar", sidecar, index), &own));
     }
     let mut spec = spec(&run.pod_template.0, containers);
     // Without a LimitRange, its init containers have what Tekton's configuration gives them, which Muster does not read.
@@ -40,6 +39,13 @@ pub fn template(task: &TaskSpec, run: &TaskRunSpec, ranges: &[LimitRange]) -> Re
         spec["initContainers"] = json!([{"name": "prepare"}]);
     }
     Ok(json!({"spec": spec}))
+}
+
+fn name(role: &str, container: &Container, index: usize) -> String {
+    match container.name.as_str() {
+        "" => format!("{role}-unnamed-{index}"),
+        own => format!("{:.63}", format!("{role}-{own}")).trim_end_matches('-').into(),
+    }
 }
 
 pub fn spec(fields: &Map<String, Value>, containers: Vec<Value>) -> Value {
