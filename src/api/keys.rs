@@ -25,6 +25,8 @@ pub const RETRIABLE_IN_GROUP: &str = "kueue.x-k8s.io/retriable-in-group";
 pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 pub const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";
 pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
+/// What an annotation begins with that sets a parameter of a ProvisioningRequest.
+pub const PROVISIONING_PARAMETER: &str = "provreq.kueue.x-k8s.io/";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
 /// The scheduling gate of a Job's pod that is made while an older one still terminates.
@@ -44,6 +46,10 @@ pub const MIN_RESOURCES: &str = "muster.dev/min-resources";
 
 /// On the pods of an adapted object, its UID.
 pub const WORK_UID: &str = "muster.dev/work-uid";
+/// On the Workload of an adapted object.
+pub const DESCRIBED: &str = "muster.dev/described";
+/// On pods that are to be made behind the gate of replacements, so that Muster checks or pins each.
+pub const POD_BY_POD: &str = "muster.dev/pod-by-pod";
 pub const HELD: &str = "muster.dev/held";
 pub const PLACEMENT: &str = "muster.dev/placement";
 pub const STOPPED: &str = "muster.dev/stopped";

@@ -123,7 +123,7 @@ async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Fa
     let owner = read_spec(client, &order.owner, order.generation).await?;
     let mut workload = order.workload.clone();
     let annotations = owner["metadata"]["annotations"].as_object().into_iter().flatten();
-    for (key, value) in annotations.filter(|(key, _)| key.starts_with("provreq.kueue.x-k8s.io/")) {
+    for (key, value) in annotations.filter(|(key, _)| key.starts_with(keys::PROVISIONING_PARAMETER)) {
         workload["metadata"]["annotations"][key] = value.clone();
     }
     for set in workload["spec"]["podSets"].as_array_mut().into_iter().flatten() {

@@ -209,9 +209,7 @@ impl Operator {
         let verdict = match task {
             Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(world, &self.agenda, object)),
             Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(world, object).into()),
-            Task::Adapted(kind, key) => {
-                adapted::find(cache, kind, key).map(|object| adapted::decide(world, object).into())
-            }
+            Task::Adapted(kind, key) => adapted::find(cache, kind, key).map(|object| adapted::decide(world, object)),
             Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| {
                 terminate::pod_group(world, object).map_or_else(|| pod_group::decide(world, object), Verdict::from)
             }),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::adapted;
 use super::operator::Operator;
 use super::pods::{Link, PodRef};
 use super::step::{Step, Task, Verdict};
@@ -49,7 +50,7 @@ impl Operator {
 pub fn decide(world: &World, pod: &PodRef) -> Option<Verdict> {
     let others = pod.body.awaits_room.as_ref().filter(|_| !pod.meta.is_deleting())?;
     let record = Link::all_of(pod).iter().find_map(|link| world.records.get(world.records.of_pods(link)?));
-    if record.is_some_and(|record| !record.has_granted(&pod.meta.uid)) {
+    if record.is_some_and(|record| !record.has_granted(&pod.meta.uid)) || adapted::awaits_pin(world, pod) {
         return Some(Verdict::default().or_at(Some(world.now + LOOK_AGAIN), world.now));
     }
     let gates: Value = others.iter().map(|name| json!({"name": name})).collect();

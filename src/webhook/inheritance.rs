@@ -29,7 +29,10 @@ pub async fn inherit(client: &Client, namespace: &str, object: &mut Value) -> Re
         Ok(found) => found.unwrap_or_default(),
         Err(Failure::Refused(_)) => Value::Null,
         Err(failure) => {
-            return Err(Refusal::Unreadable(format!("the owner {} {}", kind.name, reference.name), failure.to_string()));
+            return Err(Refusal::Unreadable(
+                format!("the owner {} {}", kind.name, reference.name),
+                failure.to_string(),
+            ));
         }
     };
     if maker["metadata"]["uid"] == *reference.uid && QUEUE.of(&maker).is_some() {

@@ -2,7 +2,7 @@
 //!
 //! `registration` says which requests the API server sends, and to which [`Hook`]. `review` reads
 //! what a hook needs to know, and hands it to a pure rule in `jobs`, `adapted`, `groups`, `pods`,
-//! `strangers`, `templates` or `unlabelled`. No request leaves a trace, so any replica can answer any.
+//! `inheritance`, `strangers`, `templates` or `unlabelled`. No request leaves a trace, so any replica can answer any.
 //!
 //! Objects stay plain JSON, so that a patch never touches a field that this version does not know.
 
@@ -11,6 +11,7 @@ mod certificate;
 mod fields;
 mod groups;
 mod in_use;
+mod inheritance;
 mod jobs;
 mod owners;
 mod pods;
@@ -38,6 +39,9 @@ enum Hook {
     HoldAdapted,
     GatePod,
     LabelTemplate,
+    LabelJobTemplate,
+    InheritQueue,
+    GuardScale,
     GuardJob,
     GuardAdapted,
     GuardPod,
@@ -47,11 +51,11 @@ enum Hook {
     AddFinalizer,
     GateReplacement,
     GuardReplacement,
-    WarnStranger,
+    RefuseStranger,
 }
 
 impl Hook {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 18] = [
         Self::GuardWorkload,
         Self::Validate,
         Self::AddFinalizer,
@@ -59,6 +63,9 @@ impl Hook {
         Self::SuspendJob,
         Self::GatePod,
         Self::LabelTemplate,
+        Self::LabelJobTemplate,
+        Self::InheritQueue,
+        Self::GuardScale,
         Self::HoldAdapted,
         Self::GuardAdapted,
         Self::GuardJob,
@@ -66,7 +73,7 @@ impl Hook {
         Self::GuardGroup,
         Self::GateReplacement,
         Self::GuardReplacement,
-        Self::WarnStranger,
+        Self::RefuseStranger,
     ];
 
     fn path(self) -> &'static str {
@@ -85,7 +92,10 @@ impl Hook {
             Self::AddFinalizer => "/add-finalizer",
             Self::GateReplacement => "/gate-replacement",
             Self::GuardReplacement => "/guard-replacement",
-            Self::WarnStranger => "/warn-kind",
+            Self::RefuseStranger => "/refuse-kind",
+            Self::LabelJobTemplate => "/label-job-template",
+            Self::InheritQueue => "/inherit-queue",
+            Self::GuardScale => "/guard-scale",
         }
     }
 }

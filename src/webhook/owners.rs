@@ -83,7 +83,7 @@ pub fn has_adapted_owner(object: &Value) -> bool {
 }
 
 /// Only a reference that is safe to put into a URL. The API server validates it after this webhook, if at all.
-fn controller_of(object: &Value) -> Option<OwnerRef> {
+pub fn controller_of(object: &Value) -> Option<OwnerRef> {
     let references = serde_json::json!({"ownerReferences": object["metadata"]["ownerReferences"]});
     let owner = Meta::deserialize(references).ok()?.controller?;
     (owner.api_version.splitn(2, '/').all(is_object_name) && is_object_name(&owner.name)).then_some(owner)

@@ -13,10 +13,20 @@ pub enum Refusal {
     #[error("this {0} cannot be queued: {1}")]
     Unsupported(&'static str, &'static str),
     #[error(
-        "the pod sets and node selectors of work that has started cannot be changed; \
+        "the node selectors of work that has started cannot be changed; \
          set its Workload's spec.active to false first"
     )]
     Resteered,
+    #[error(
+        "this would give a running {0} pods that it was not admitted with; set its Workload's spec.active to false first, \
+         and make the change on the object that owns that Workload"
+    )]
+    Outgrown(&'static str),
+    #[error(
+        "Muster does not queue this {0} of {1}, so the label {QUEUE_NAME} would hold nothing. Put the label in all its pod \
+         templates, or ask an administrator to describe the kind or turn it off in Muster's `kinds`"
+    )]
+    Stranger(&'static str, &'static str),
     #[error("the label {QUEUE_NAME} of work that has started cannot be changed or removed")]
     Requeued,
     #[error("only Muster may remove the scheduling gate {GATE}; it does so when the pod is admitted")]

@@ -8,7 +8,7 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::fields::{Mark, QUEUE};
-use super::{Hook, adapted, pods, replacements, strangers, templates, unlabelled};
+use super::{Hook, adapted, inheritance, pods, replacements, templates, unlabelled};
 use super::{in_use, validation, workloads};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
@@ -85,7 +85,28 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
     let [before, after] = ["oldObject", "object"].map(|object| QUEUE.in_cel(object));
     let template_lags = any(templates::INHERITED
         .map(|mark| format!("!({} in ['', {}])", mark.in_cel("object"), mark.in_cel("object.spec.template"))));
+    let job_template_lags = any(inheritance::LABELS
+        .map(Mark::Label)
+        .map(|mark| format!("!({} in ['', {}])", mark.in_cel("object"), mark.in_cel("object.spec.jobTemplate"))));
+    let remarked = any(adapted::guarded_marks().map(changed));
     let mut entries = vec![
+        Entry {
+            name: "cron-jobs",
+            hook: Hook::LabelJobTemplate,
+            rules: vec![rule(inheritance::CRON_JOB, &["CREATE", "UPDATE"])],
+            scope: Scope::Labelled(keys::QUEUE_NAME),
+            condition: Some(job_template_lags),
+        },
+        // For CronJobs that are older than the entry above. It too comes before those that select by the label.
+        Entry {
+            name: "scheduled-jobs",
+            hook: Hook::InheritQueue,
+            rules: vec![rule(Job::KIND, &["CREATE"])],
+            scope: Scope::All,
+            condition: Some(format!(
+                "{after} == '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'CronJob')"
+            )),
+        },
         // It only adds the label, so it must come before the entries that select by that label.
         Entry {
             name: "unlabelled",
@@ -111,7 +132,7 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
             hook: Hook::HoldAdapted,
             rules: adapted_rules(&["CREATE", "UPDATE"]),
             scope: Scope::Labelled(keys::QUEUE_NAME),
-            condition: Some(format!("request.operation == 'CREATE' || {before} == '' || {NEW_SPEC}")),
+            condition: Some(format!("request.operation == 'CREATE' || {before} == '' || {NEW_SPEC} || {remarked}")),
         },
         Entry {
             name: "jobs",
@@ -131,9 +152,9 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
             name: "templates",
             hook: Hook::LabelTemplate,
             rules: vec![json!({
-                "apiGroups": ["apps"],
+                "apiGroups": ["", "apps"],
                 "apiVersions": ["v1"],
-                "resources": ["deployments", "statefulsets"],
+                "resources": ["daemonsets", "deployments", "replicasets", "replicationcontrollers", "statefulsets"],
                 "operations": ["CREATE", "UPDATE"],
             })],
             scope: Scope::Labelled(keys::QUEUE_NAME),
@@ -153,7 +174,7 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
         hook: Hook::GateReplacement,
         rules: vec![rule(Pod::KIND, &["CREATE"])],
         scope: Scope::Labelled(keys::POD_SET),
-        condition: Some(HAS_A_JOB.into()),
+        condition: Some(format!("{HAS_A_JOB} || {} != ''", replacements::POD_BY_POD.in_cel("object"))),
     });
     entries
 }
@@ -180,7 +201,6 @@ fn is_started_jobs_pod() -> String {
 
 /// Guards validate, so that they see an object after every other webhook has changed it.
 fn validating() -> Vec<Entry> {
-    let changed = |mark: Mark| format!("{} != {}", mark.in_cel("oldObject"), mark.in_cel("object"));
     let suspended = |job| format!("{job}.spec.?suspend.orValue(false)");
     let has = |pod, gate| format!("{pod}.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{gate}')");
     let gated = |pod| has(pod, keys::GATE);
@@ -206,6 +226,13 @@ fn validating() -> Vec<Entry> {
             rules: adapted_rules(&["UPDATE"]),
             scope: Scope::Labelled(keys::QUEUE_NAME),
             condition: Some(any(adapted::guarded_marks().chain([QUEUE]).map(changed).chain([NEW_SPEC.into()]))),
+        },
+        Entry {
+            name: "kinds-scale",
+            hook: Hook::GuardScale,
+            rules: adapter::all().iter().map(|adapter| scale_rule(&adapter.kind)).collect(),
+            scope: Scope::All,
+            condition: Some("object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)".into()),
         },
         Entry {
             name: "workload-guard",
@@ -249,10 +276,14 @@ fn validating() -> Vec<Entry> {
         },
         Entry {
             name: "strangers",
-            hook: Hook::WarnStranger,
-            rules: strangers::KINDS.iter().map(|kind| rule(kind, &["CREATE"])).collect(),
+            hook: Hook::RefuseStranger,
+            rules: adapter::strangers().iter().map(|it| rule(&it.kind, &["CREATE", "UPDATE"])).collect(),
             scope: Scope::Labelled(keys::QUEUE_NAME),
-            condition: None,
+            // A CRD may serve a version that is queued beside one that is not.
+            condition: Some(format!(
+                "request.requestKind.version == request.kind.version && (request.operation == 'CREATE' || {} == '')",
+                QUEUE.in_cel("oldObject")
+            )),
         },
     ]
 }
@@ -264,6 +295,16 @@ fn rule(kind: &Kind, operations: &[&str]) -> Value {
 /// The chart writes these rules anew for its own kinds, in each entry whose name begins with `kinds`.
 fn adapted_rules(operations: &[&str]) -> Vec<Value> {
     adapter::all().iter().map(|adapter| rule(&adapter.kind, operations)).collect()
+}
+
+fn scale_rule(kind: &Kind) -> Value {
+    let mut rule = rule(kind, &["UPDATE"]);
+    rule["resources"] = json!([format!("{}/scale", kind.plural)]);
+    rule
+}
+
+fn changed(mark: Mark) -> String {
+    format!("{} != {}", mark.in_cel("oldObject"), mark.in_cel("object"))
 }
 
 fn any(conditions: impl IntoIterator<Item = String>) -> String {
@@ -295,7 +336,12 @@ impl Entry {
         let path = self.hook.path();
         let fails_open = matches!(
             self.hook,
-            Hook::Validate | Hook::AddFinalizer | Hook::WarnStranger | Hook::GateReplacement | Hook::GuardReplacement
+            Hook::Validate
+                | Hook::AddFinalizer
+                | Hook::InheritQueue
+                | Hook::GuardScale
+                | Hook::GateReplacement
+                | Hook::GuardReplacement
         );
         let mut webhook = json!({
             "name": format!("{}.{}", self.name, keys::MUSTER_GROUP),

@@ -19,6 +19,7 @@ use crate::api::keys;
 use crate::cluster::client::Client;
 
 pub const POD_SET: Mark = Mark::Label(keys::POD_SET);
+pub const POD_BY_POD: Mark = Mark::Label(keys::POD_BY_POD);
 
 /// The UID of each terminating pod, and that of its controller. `None` until they have been listed.
 #[derive(Default)]
@@ -53,7 +54,7 @@ impl Terminating {
         let gates = pod["spec"]["schedulingGates"].as_array().map_or(&[][..], Vec::as_slice);
         // A pod that names its node cannot have a gate, and one that is queued by itself waits already.
         let is_exempt = pod["spec"]["nodeName"].is_string() || gates.iter().any(|gate| gate["name"] == keys::GATE);
-        if has_sibling && !is_exempt && !is_gated(pod) {
+        if (has_sibling || POD_BY_POD.of(pod).is_some()) && !is_exempt && !is_gated(pod) {
             pod["spec"]["schedulingGates"] = [gates, &[json!({"name": keys::REPLACEMENT_GATE})]].concat().into();
         }
     }

@@ -11,7 +11,7 @@ use super::owners::Ancestry;
 use super::refusal::Refusal;
 use super::replacements::{self, Terminating};
 use super::unlabelled::DEFAULT_QUEUE;
-use super::{Hook, adapted, jobs, owners, pods, reapply, strangers, templates, unlabelled};
+use super::{Hook, adapted, inheritance, jobs, owners, pods, reapply, strangers, templates, unlabelled};
 use crate::api::builtin::Job;
 use crate::api::kueue::{LocalQueue, Workload};
 use crate::api::meta::{Key, Object};
@@ -31,6 +31,8 @@ struct Request {
     /// Empty for an object that has none.
     #[serde(default)]
     namespace: String,
+    #[serde(default)]
+    resource: Value,
     user_info: UserInfo,
     object: Value,
     /// Null on a create.
@@ -101,14 +103,30 @@ impl Reviewer {
                 warnings.extend(jobs::keep_edits(old, &mut object, admission));
             }
             Hook::LabelTemplate => templates::label(&mut object),
-            Hook::WarnStranger => warnings.extend(strangers::warning(&object)),
+            Hook::LabelJobTemplate => inheritance::label_job_template(&mut object),
+            Hook::InheritQueue => inheritance::inherit(&self.client, namespace, &mut object).await?,
+            Hook::HoldAdapted if is_muster => reapply::keep_managers(old, &mut object),
             Hook::AddFinalizer => super::in_use::add_finalizer(&mut object),
             _ if is_muster => {}
             Hook::GuardWorkload => super::workloads::guard(old, &object)?,
             Hook::Validate => super::validation::check(old, &object)?,
-            Hook::HoldAdapted | Hook::GuardAdapted if !matches!(ancestry().await?, Ancestry::Other) => {}
-            Hook::HoldAdapted => adapted::hold(adapter()?, old, &mut object)?,
-            Hook::GuardAdapted => adapted::guard(adapter()?, old, &object)?,
+            Hook::HoldAdapted | Hook::RefuseStranger if ancestry().await? != Ancestry::Other => {}
+            Hook::RefuseStranger => strangers::check(adapter::strangers(), &object)?,
+            Hook::HoldAdapted => {
+                let adapter = adapter()?;
+                if adapter.is_queued(old) && QUEUE.of(&object).is_some() {
+                    let found = self.find_workload(&adapter.kind, namespace, old).await?;
+                    let admission = found.as_ref().map(|(workload, stored)| jobs::Admission { workload, stored });
+                    warnings.extend(adapted::keep_edits(adapter, old, &mut object, admission));
+                }
+                adapted::hold(adapter, old, &mut object)?
+            }
+            Hook::GuardAdapted => match ancestry().await? {
+                Ancestry::Other => adapted::guard(adapter()?, old, &object)?,
+                Ancestry::Adapted(_) => adapted::guard_part(adapter()?, old, &object)?,
+                _ => {}
+            },
+            Hook::GuardScale => self.guard_scale(request).await?,
             Hook::GuardJob => jobs::guard(old, &object)?,
             Hook::GuardGroup => super::groups::guard(old, &object)?,
             Hook::GateReplacement => self.terminating.gate(&mut object),
@@ -117,6 +135,10 @@ impl Reviewer {
             Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
             Hook::DefaultQueue => {
                 if unlabelled::needs_queue(&object, user_info, ancestry().await?) {
+                    inheritance::inherit(&self.client, namespace, &mut object).await?;
+                    if QUEUE.of(&object).is_some() {
+                        return Ok(object);
+                    }
                     if !unlabelled::is_member(&object) {
                         self.find_default_queue(namespace).await?;
                     }
@@ -125,6 +147,17 @@ impl Reviewer {
             }
         }
         Ok(object)
+    }
+
+    /// A Scale shows nothing of its object but the name.
+    async fn guard_scale(&self, Request { namespace, resource, object, .. }: &Request) -> Result<(), Refusal> {
+        let mut kinds = adapter::all().iter();
+        let adapter = kinds.find(|it| resource["group"] == it.kind.group && resource["resource"] == it.kind.plural);
+        let name = object["metadata"]["name"].as_str().filter(|name| is_object_name(name));
+        let (adapter, name) = adapter.zip(name).ok_or(Refusal::Undescribed)?;
+        let found = self.client.get::<Value>(&adapter.kind, &Key::new(namespace, name)).await;
+        let unreadable = |failure| Refusal::Unreadable(format!("the {} {name}", adapter.kind.name), failure);
+        adapted::guard_scale(adapter, &found.map_err(|failure| unreadable(failure.to_string()))?.unwrap_or_default())
     }
 
     /// The Workload of a stored owner, decoded and whole.

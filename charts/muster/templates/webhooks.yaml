@@ -24,10 +24,11 @@
   {{- range $configuration.webhooks }}
     {{- if hasPrefix "kinds" .name }}
       {{- $operations := (first .rules).operations }}
+      {{- $subresource := regexFind "/.*" (first (first .rules).resources) }}
       {{- $rules := list }}
       {{- range include "muster.kinds" $ | fromYaml }}
         {{- $rule := dict "apiGroups" (list (dir .apiVersion)) "apiVersions" (list (base .apiVersion)) }}
-        {{- $rules = append $rules (merge $rule (dict "resources" (list .resource) "operations" $operations)) }}
+        {{- $rules = append $rules (merge $rule (dict "resources" (list (print .resource $subresource)) "operations" $operations)) }}
       {{- end }}
       {{- $_ := set . "rules" $rules }}
     {{- end }}

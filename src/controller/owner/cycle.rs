@@ -3,7 +3,7 @@
 //! Each step is decided from the object alone, so any can be resumed.
 
 use super::adoption::is_adopted;
-use super::{Owner, adopt, sync, why_stopped};
+use super::{Owner, adopt, outgrown, sync, why_stopped};
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::cluster::events::Notice;
@@ -43,7 +43,7 @@ pub fn cycle(world: &World, owner: &Owner, workload: Option<&Object<Workload>>, 
         return if may_run { sync() } else { Some(noted(work.stop(why), "Stopped", why)) };
     }
     work.restore().map(Step::urgent).or_else(sync).or_else(|| {
-        let workload = workload.filter(|workload| world.may_start(workload))?;
+        let workload = workload.filter(|it| world.may_start(it) && outgrown(&world.cache, owner, it).is_none())?;
         let stranded = Stranded::of(workload);
         let is_old = |pod: &&PodRef| pod.body.is_live() && stranded.of_pod(pod).is_none();
         if owned_by(&world.cache, owner.meta).iter().any(is_old) {

@@ -33,6 +33,9 @@ struct Case<'a> {
 }
 
 pub fn decide(world: &World, agenda: &Agenda<Task>, object: &Object<Workload>) -> Verdict {
+    if let Some(step) = crate::controller::adapted::unseen::let_go(&world.cache, object) {
+        return step.into();
+    }
     let observed = Observed::new(world, object);
     let Some(record) = world.records.get(&observed.task()) else { return Verdict::default() };
     let owner_is_writing = owner::task_of(object).is_some_and(|owner| agenda.is_unsettled(&owner));

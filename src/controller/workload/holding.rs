@@ -130,7 +130,8 @@ fn charge(world: &World, observed: &Observed, further: Option<&PodRef>) -> Usage
             };
             let kept = if observed.has_ended() { 0 } else { kept };
             let further = further.filter(|pod| observed.set_of(pod) == index);
-            let live = requests(observed.pods_of(index).map(|pod| pod as &PodRef).chain(further), &amounts);
+            let mut live = requests(observed.pods_of(index), &amounts);
+            further.iter().for_each(|pod| live.add(&pod.body.occupant.requests));
             amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
             amounts.raise_to(&live);
         }

@@ -1,11 +1,14 @@
 //! A Workload together with who runs it and its live pods.
 
+use std::collections::HashMap;
+
 use super::stranded::Stranded;
 use crate::api::builtin::Job;
 use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::Object;
+use crate::api::meta::{Object, Uid};
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, adapter, keys};
+use crate::controller::hold::Hold;
 use crate::controller::owner::{self, Ending, Owner};
 use crate::controller::pods::{self, Link, PodRef};
 use crate::controller::step::{Fence, Task};
@@ -25,12 +28,17 @@ pub struct Observed<'a> {
     /// Live pods of an earlier admission, which are charged apart.
     pub stranded: Vec<&'a PodRef>,
     pub listed: Stranded,
+    /// Set if Muster may not see its owner, which may then well exist and make pods.
+    pub unseen: Option<Hold>,
+    /// The pod sets of those pods that name none.
+    sorted: HashMap<Uid, usize>,
 }
 
 impl<'a> Observed<'a> {
     pub fn new(world: &'a World, object: &'a Object<Workload>) -> Self {
         let (cache, origin) = (&world.cache, owner::origin(object));
-        let owner = origin.and_then(|(_, uid)| {
+        let unseen = origin.and_then(|_| adapted::unseen::forbidden(cache, object));
+        let owner = origin.filter(|_| unseen.is_none()).and_then(|(_, uid)| {
             let owner = match owner::task_of(object)? {
                 Task::Job(key) => job::owner(world, cache.jobs.get(&key)?),
                 Task::PodGroup(key) => pod_group::owner(world, cache.pod_groups.get(&key)?),
@@ -59,7 +67,8 @@ impl<'a> Observed<'a> {
         let replaces =
             |pod: &PodRef| pod.body.awaits_room.is_some() || offered.iter().any(|it| it.meta.uid == pod.meta.uid);
         let gated = live.extract_if(.., |pod| replaces(pod) && !is_granted(pod)).collect();
-        Self { object, origin, owner, live, gated, stranded, listed }
+        let sorted = adapted::sort_unmarked(object, &live);
+        Self { object, origin, owner, live, gated, stranded, listed, unseen, sorted }
     }
 
     pub fn task(&self) -> Task {
@@ -79,7 +88,7 @@ impl<'a> Observed<'a> {
     /// Whether it will never run again.
     pub fn is_over(&self) -> bool {
         let abandoned = self.is_ours() && self.owner.as_ref().is_none_or(|owner| owner.outcome.is_some());
-        abandoned || self.object.meta.is_deleting() || self.object.body.status.is_finished()
+        (abandoned && self.unseen.is_none()) || self.object.meta.is_deleting() || self.object.body.status.is_finished()
     }
 
     /// Whether its owner is about to end by itself.
@@ -95,6 +104,7 @@ impl<'a> Observed<'a> {
     /// Whether, as far as the cache shows, it has no pods that need its reservation and its owner will make none.
     pub fn is_drained(&self, world: &World) -> bool {
         self.live.iter().all(|pod| self.listed.of_pod(pod).is_some() && !self.is_over())
+            && (self.unseen.is_none() || self.is_over())
             && self.owner.as_ref().is_none_or(|owner| owner.outcome.is_some() || owner.rests_at <= world.now)
     }
 
@@ -137,7 +147,14 @@ impl<'a> Observed<'a> {
             Some(name) => set.name == name,
             None => pod.body.template.as_ref().is_some_and(|own| gathered::is_alike(&set.template, own)),
         };
-        self.object.body.spec.pod_sets.iter().position(takes).unwrap_or(0)
+        self.object
+            .body
+            .spec
+            .pod_sets
+            .iter()
+            .position(takes)
+            .or_else(|| self.sorted.get(&pod.meta.uid).copied())
+            .unwrap_or(0)
     }
 
     /// The most pods of a pod set that can still be used.

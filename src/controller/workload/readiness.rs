@@ -10,6 +10,7 @@ use crate::api::kueue::conditions::{ADMITTED, PODS_READY};
 use crate::api::meta::Stamp;
 use crate::controller::owner::Progress;
 use crate::controller::pods::{PodRef, count};
+use crate::controller::provisioning::nodes_due;
 use crate::controller::world::World;
 use crate::engine::units::Time;
 
@@ -52,9 +53,11 @@ pub fn timeout(world: &World, observed: &Observed) -> Option<(Time, String)> {
     let in_waves = || shape(world, observed).is_ok_and(|shape| world.engine.runs_in_waves(&shape));
     // While new pods keep coming, the others are not overdue.
     let newest = observed.live.iter().map(|pod| pod.meta.creation_timestamp).max().unwrap_or_default();
-    let absent_since = (absent > 0 && !in_waves()).then_some(newest);
+    let booted = Stamp::from(nodes_due(&world.cache, &observed.object.body, bind_within));
+    let absent_since = (absent > 0 && !in_waves()).then_some(newest.max(booted));
+    let with_boot = |(pod, since): (&PodRef, Stamp)| if pod.body.node.is_some() { since } else { since.max(booted) };
     let since = |is_counted: fn(&PodRef) -> bool| {
-        let oldest = stalled(observed).filter(|(pod, _)| is_counted(pod)).map(|(_, since)| since).chain(absent_since);
+        let oldest = stalled(observed).filter(|(pod, _)| is_counted(pod)).map(with_boot).chain(absent_since);
         Some(oldest.min()?.time().max(short_since))
     };
     let missing = absent.saturating_add(count(stalled(observed)));

@@ -170,6 +170,7 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank, past:
     let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
     refuse(terminate::why(object).map(|why| Hold::Terminated(why.into())))?;
     refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
+    refuse(observed.unseen.clone())?;
     let not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
     if let Some(owner) = &observed.owner {
         refuse((owner.ending.is_some() || owner::is_out_of_step(cache, owner, object)).then_some(Hold::Syncing))?;
