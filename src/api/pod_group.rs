@@ -1,5 +1,6 @@
 //! PodGroup: pods that start together or not at all.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -14,6 +15,10 @@ use super::meta::Stamp;
 use super::pod_template::Template;
 
 pub const SCHEDULED: &str = "PodGroupScheduled";
+/// The reason of that condition while a group that has been whole lacks members.
+pub const REPLACING: &str = "Replacing";
+/// The pod set that holds what a group's `min-resources` asks for beyond its first members.
+pub const SPARE: &str = "muster-min-resources";
 
 /// Pods that start only once enough of them fit their queue, their namespace's ResourceQuotas and the nodes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -86,6 +91,8 @@ pub struct Backoff {
     pub max_seconds: u32,
     /// It fails at the first rollback beyond this many. Attempts that find no room do not count.
     pub limit: Option<u32>,
+    /// It fails if members are lost again after so many rounds of replacing them in one start. Absent means no limit.
+    pub replacement_limit: Option<u32>,
 }
 
 /// What happens when fewer than the minimum are alive or have succeeded.
@@ -136,6 +143,9 @@ pub struct PodGroupStatus {
     pub waiting_since: Option<Stamp>,
     #[schemars(extend("x-list-key" = "name"))]
     pub subsets: Vec<SubsetStatus>,
+    /// For each pod set of its Workload whose quota it has given up in part, how many pods it keeps quota for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kept_pods: BTreeMap<String, u32>,
     pub conditions: Conditions,
 }
 
@@ -238,6 +248,15 @@ impl PodGroupStatus {
 
     pub fn is_released(&self) -> bool {
         matches!(self.phase(), Phase::Scheduling | Phase::Running)
+    }
+
+    pub fn is_replacing(&self) -> bool {
+        self.is_released() && self.conditions.get(SCHEDULED).is_some_and(|why| why.reason == REPLACING)
+    }
+
+    /// Whether its minimum has been on nodes since it was released, so that a rollback would lose work.
+    pub fn has_been_whole(&self) -> bool {
+        self.conditions.holds(SCHEDULED) || self.is_replacing()
     }
 }
 

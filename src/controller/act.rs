@@ -29,6 +29,7 @@ pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> 
         Action::Delete(targets) => all(targets.iter().map(|target| client.delete(target)).collect()).await,
         Action::PutWorkload(order) => put_workload(client, order).await,
         Action::CreatePods(order) => pod_group::create_pods(client, order).await,
+        Action::StopPods(stops) => all(stops.iter().map(|stop| super::gathered::stop(client, stop)).collect()).await,
         Action::Provision(order) => super::provisioning::file(client, order).await,
         Action::CreateMirror(of, mirror) => super::coscheduling::create(client, of, mirror).await,
     }
@@ -164,6 +165,8 @@ async fn pod_template(client: &Client, pod: &Key) -> Result<Value, Failure> {
 }
 
 pub fn template_of(mut pod: Value) -> Value {
-    pod["spec"].as_object_mut().and_then(|spec| spec.remove("schedulingGates"));
+    if let Some(spec) = pod["spec"].as_object_mut() {
+        spec.retain(|field, _| !matches!(field.as_str(), "schedulingGates" | "nodeName"));
+    }
     json!({"metadata": {"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]})
 }

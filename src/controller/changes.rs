@@ -202,6 +202,7 @@ impl Operator {
     }
 
     pub(super) fn pod_changed(&mut self, edit: Edit<Pod>) {
+        self.world.note_departure(&edit);
         self.world.cache.pod_index.replace(edit.old.as_ref(), edit.new.as_ref());
         let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().and_then(|pod| pod.body.bound()));
         self.world.engine.replace_bound(before.as_ref(), after.as_ref());

@@ -7,7 +7,7 @@ use super::cache::Cache;
 use super::hold::Hold;
 use super::owner::Owner;
 use crate::api::builtin::RuntimeClass;
-use crate::api::pod_group::PodGroup;
+use crate::api::pod_group::{PodGroup, SPARE};
 use crate::api::pod_template::{Needs, PodTemplate, Template};
 use crate::api::quantity::{self, checked};
 use crate::api::{Body, keys};
@@ -38,7 +38,10 @@ pub fn shape<'a>(
     let (ranges, is_pooled) = (limit_ranges(cache, namespace), owner.is_some_and(|owner| owner.is_pooled));
     let read = |pods: Pods| {
         let ranges = if pods.exist || is_pooled { &[] } else { ranges.as_slice() };
-        let labels = owner.filter(|owner| start == Start::Gang && owner.is_seated).map(|owner| labels(owner, &pods));
+        let is_a_sum = pods.exist && pods.name == SPARE;
+        let labels = owner
+            .filter(|owner| start == Start::Gang && owner.is_seated && !is_a_sum)
+            .map(|owner| labels(owner, &pods));
         pod_set(cache, namespace, ranges, start, &pods, labels)
             .map_err(|fault| Hold::Invalid(format!("In the template of {}: {fault}", pods.name)))
     };

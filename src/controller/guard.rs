@@ -16,7 +16,7 @@ pub fn set<T: Body>(object: &Object<T>, guarded: bool) -> Patch {
     set_named(object, keys::IN_USE, guarded)
 }
 
-fn set_named<T: Body>(object: &Object<T>, name: &str, present: bool) -> Patch {
+pub fn set_named<T: Body>(object: &Object<T>, name: &str, present: bool) -> Patch {
     let others = object.meta.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != name);
     let finalizers: Vec<&str> = others.chain(present.then_some(name)).collect();
     Patch::merge(Target::of(object), json!({"metadata": {"finalizers": finalizers}}))
@@ -36,8 +36,7 @@ pub fn pod(pod: &Object<Pod>) -> Option<Step> {
 
 pub fn flavor(cache: &Cache, flavor: &Object<ResourceFlavor>) -> Option<Step> {
     keep(flavor, || {
-        let of_queues = cache.cluster_queues.all().flat_map(|queue| &queue.body.spec.resource_groups);
-        let groups = of_queues.chain(cache.cohorts.all().flat_map(|cohort| &cohort.body.spec.resource_groups));
+        let groups = cache.cluster_queues.all().flat_map(|queue| &queue.body.spec.resource_groups);
         groups.flat_map(|group| &group.flavors).any(|named| named.name == *flavor.meta.name)
     })
 }

@@ -152,6 +152,7 @@ pub async fn run(client: Client, settings: Settings, window: watch::Sender<Optio
     let link = Link { client, inbox };
     input::watch_all(&link);
     optional::watch_all(&link, settings.coscheduling);
+    optional::watch_stateful_sets(&link);
     let mut operator = Operator::new(settings);
     let mut batch: Vec<Input> = Vec::new();
     let mut announced = false;

@@ -218,7 +218,7 @@ impl Operator {
             Task::Pod(key) => cache.pods.get(key).map(|object| {
                 replacements::decide(world, object).unwrap_or_else(|| gathered::single::decide(world, object))
             }),
-            Task::Batch(key) => Some(gathered::batch::decide(world, key).into()),
+            Task::Batch(key) => Some(gathered::batch::decide(world, key)),
             Task::ClusterQueue(key) => {
                 cache.cluster_queues.get(key).map(|object| queue_status::cluster_queue(world, object).into())
             }

@@ -9,6 +9,7 @@ use super::operator::Operator;
 use super::provisioning::Filed;
 use crate::api::adapter::{self, Adapted};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::builtin::StatefulSet;
 use crate::api::coscheduling::PodGroup;
 use crate::api::kueue::ProvisioningRequestConfig;
 use crate::api::queue_policy::QueuePolicy;
@@ -24,6 +25,7 @@ pub struct Stores {
     pub filed: Filed,
     pub coscheduling_groups: Store<PodGroup>,
     pub queue_policies: Store<QueuePolicy>,
+    pub stateful_sets: Store<StatefulSet>,
     pub tasks: Store<Task>,
     pub pipelines: Store<Pipeline>,
     /// A kind has no entry until the server has answered for it. Its empty store means nothing until then.
@@ -59,6 +61,7 @@ optional! {
     PodTemplate in pod_templates => provisioning_sees_filed,
     PodGroup in coscheduling_groups => coscheduling_sees,
     QueuePolicy in queue_policies => queue_policy_changed,
+    StatefulSet in stateful_sets => stateful_set_changed,
     Task in tasks => run_defaults_changed,
     Pipeline in pipelines => run_defaults_changed,
 }
@@ -76,6 +79,11 @@ pub(super) fn watch_all(link: &Link, coscheduling: bool) {
         watch::<Pipeline>(link, Pipeline::KIND);
     }
     adapter::all().iter().for_each(|adapter| watch::<Adapted>(link, &adapter.kind));
+}
+
+/// Only a leader has any use for these.
+pub(super) fn watch_stateful_sets(link: &Link) {
+    watch::<StatefulSet>(link, StatefulSet::KIND);
 }
 
 fn reads_tekton() -> bool {

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::cache::Cache;
+use super::world::World;
 use crate::api::builtin::{Pod, PodPhase};
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::{Body, keys};
+use crate::engine::units::Time;
 
 pub type PodRef = Arc<Object<Pod>>;
 
@@ -109,6 +111,19 @@ pub fn owned_by<'a>(cache: &'a Cache, owner: &Meta) -> Vec<&'a PodRef> {
 
 pub fn is_alive(pod: &PodRef) -> bool {
     pod.body.is_live() && !pod.meta.is_deleting()
+}
+
+/// From when a pod that was deleted and has not ended is given up on. Its node may be dead, and then it never ends.
+pub fn stuck_at(world: &World, pod: &PodRef) -> Option<Time> {
+    Some(pod.meta.deletion_timestamp.filter(|_| pod.body.is_live())?.time() + world.settings.drain_margin)
+}
+
+pub fn is_stuck(world: &World, pod: &PodRef) -> bool {
+    stuck_at(world, pod).is_some_and(|at| at <= world.now)
+}
+
+pub fn has_failed(pod: &PodRef) -> bool {
+    pod.body.phase == PodPhase::Failed && !pod.meta.is_deleting()
 }
 
 /// A pod that is told to stop may well exit with 0, but has not done its work.

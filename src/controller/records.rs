@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::gathered::Departed;
 use super::hold::Hold;
 use super::pods::Link;
 use super::queue_status::Entry;
@@ -43,6 +44,7 @@ pub struct Record {
     /// Since when it has had pods that should exist and have not started.
     pub short_since: Option<Time>,
     pub replacements: Option<Box<Replacements>>,
+    pub departed: Departed,
     links: Vec<Link>,
 }
 
@@ -97,6 +99,7 @@ pub enum Refusal {
     Pods {
         attempt: u32,
         rollbacks: u32,
+        at: Time,
         why: String,
     },
     /// The patch that would have started its owner.
@@ -158,6 +161,7 @@ impl Records {
                 stranded: None,
                 short_since: None,
                 replacements: None,
+                departed: Departed::default(),
                 links: links.to_vec(),
             })
         })

@@ -29,7 +29,10 @@ impl Operator {
         let work = match action {
             Action::CreatePods(order) => {
                 warn(&order.group, "FailedCreate");
-                return self.remember(task, Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, why });
+                return self.remember(
+                    task,
+                    Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, at: now, why },
+                );
             }
             Action::CreateMirror(original, _) => {
                 warn(original, "FailedCreate");

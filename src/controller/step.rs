@@ -103,6 +103,7 @@ pub enum Action {
     Delete(Vec<Target>),
     PutWorkload(WorkloadOrder),
     CreatePods(PodOrder),
+    StopPods(Vec<super::gathered::Stop>),
     Provision(Box<super::provisioning::Order>),
     CreateMirror(Target, Value),
 }

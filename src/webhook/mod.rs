@@ -45,13 +45,14 @@ enum Hook {
     GuardWorkload,
     Validate,
     AddFinalizer,
+    CheckTemplates,
     GateReplacement,
     GuardReplacement,
     WarnStranger,
 }
 
 impl Hook {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 16] = [
         Self::GuardWorkload,
         Self::Validate,
         Self::AddFinalizer,
@@ -64,6 +65,7 @@ impl Hook {
         Self::GuardJob,
         Self::GuardPod,
         Self::GuardGroup,
+        Self::CheckTemplates,
         Self::GateReplacement,
         Self::GuardReplacement,
         Self::WarnStranger,
@@ -83,6 +85,7 @@ impl Hook {
             Self::GuardWorkload => "/guard-workload",
             Self::Validate => "/validate",
             Self::AddFinalizer => "/add-finalizer",
+            Self::CheckTemplates => "/check-templates",
             Self::GateReplacement => "/gate-replacement",
             Self::GuardReplacement => "/guard-replacement",
             Self::WarnStranger => "/warn-kind",

@@ -103,7 +103,10 @@ pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
     if is_gated(old) && !is_gated(new) {
         return Err(Refusal::Ungated);
     }
-    guarded_marks().find(|mark| mark.of(old) != mark.of(new)).map_or(Ok(()), |mark| Err(Refusal::Remarked(mark)))
+    // Like a suspended Job, a pod that still waits may move to another queue.
+    let may_move = is_gated(old) && QUEUE.of(new).is_some();
+    let mut fixed = guarded_marks().filter(|mark| *mark != QUEUE || !may_move);
+    fixed.find(|mark| mark.of(old) != mark.of(new)).map_or(Ok(()), |mark| Err(Refusal::Remarked(mark)))
 }
 
 #[cfg(test)]

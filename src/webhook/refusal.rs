@@ -39,6 +39,8 @@ pub enum Refusal {
     GroupName(String),
     #[error("a pod with {POD_GROUP_NAME} needs the annotation {POD_GROUP_TOTAL}, set to a positive whole number")]
     GroupTotal,
+    #[error("in the template of the subset {0}: {1}")]
+    Template(String, String),
     #[error(
         "all work in the namespace {0} must be queued, and it has no LocalQueue named default; \
          set the label {QUEUE_NAME}, or ask an administrator for that queue"

@@ -234,6 +234,13 @@ fn validating() -> Vec<Entry> {
             condition: Some(changed(QUEUE)),
         },
         Entry {
+            name: "group-templates",
+            hook: Hook::CheckTemplates,
+            rules: vec![rule(PodGroup::KIND, &["CREATE"])],
+            scope: Scope::All,
+            condition: Some("object.spec.?subsets.orValue([]).exists(subset, has(subset.template))".into()),
+        },
+        Entry {
             name: "pod-guard",
             hook: Hook::GuardPod,
             rules: updates(Pod::KIND),
@@ -295,7 +302,12 @@ impl Entry {
         let path = self.hook.path();
         let fails_open = matches!(
             self.hook,
-            Hook::Validate | Hook::AddFinalizer | Hook::WarnStranger | Hook::GateReplacement | Hook::GuardReplacement
+            Hook::Validate
+                | Hook::CheckTemplates
+                | Hook::AddFinalizer
+                | Hook::WarnStranger
+                | Hook::GateReplacement
+                | Hook::GuardReplacement
         );
         let mut webhook = json!({
             "name": format!("{}.{}", self.name, keys::MUSTER_GROUP),

@@ -113,6 +113,7 @@ impl Reviewer {
             Hook::GuardGroup => super::groups::guard(old, &object)?,
             Hook::GateReplacement => self.terminating.gate(&mut object),
             Hook::GuardReplacement => replacements::guard(old, &object)?,
+            Hook::CheckTemplates => super::groups::check_templates(&self.client, namespace, &object).await?,
             Hook::GuardPod => pods::guard(old, &object)?,
             Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
             Hook::DefaultQueue => {

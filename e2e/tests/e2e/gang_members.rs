@@ -1,5 +1,7 @@
 //! A gang that has started: its size, its pods, how it ends, and what losing a member does.
 
+mod losses;
+
 use muster_e2e::Change;
 
 use crate::support::*;
@@ -111,4 +113,37 @@ fn a_member_that_succeeds_is_no_loss() {
     story.pause();
     assert_eq!(in_common(&before, &group.runs(2)), 2);
     assert_eq!(group.now().phase(), "Running");
+}
+
+#[test]
+fn a_template_with_a_misspelt_field_is_refused() {
+    let misspelt = |container: Value| gang("group", 1, pod(1).spec(json!({"containers": [container]})));
+    let cases = [
+        (misspelt(json!({"name": "main", "image": "simulated", "comand": ["train"]})), "containers[0].comand"),
+        (misspelt(container("main", json!({"request": {"cpu": "1"}}))).unlabelled(), "resources.request"),
+    ];
+    let story = Story::begin();
+    for (group, field) in cases.clone() {
+        assert_mentions(&format!("{:#}", story.all(POD_GROUP).create(group.body).unwrap_err()), field);
+    }
+
+    let (story, [_, (group, field)]) = (Story::begin().without_webhook(), cases);
+    let group = story.submit(group.never_retrying());
+    assert_mentions(group.reaches("PodGroupScheduled=False/CreateRefused").message("PodGroupScheduled"), field);
+    assert_eq!(group.pods_made(), 0);
+}
+
+#[test]
+fn a_member_that_succeeds_is_not_run_again_however_soon_it_is_deleted() {
+    let story = Story::begin();
+    let group = story.run(gang("group", 2, pod(1)).unlabelled(), 2);
+    group.reaches_phase("Running");
+    let stall = story.stall("UPDATE", "podgroups/status", "true", 1);
+    let done = story.object(POD, group.runs(2)[0].name());
+    done.ends("Succeeded");
+    done.delete(&DeleteParams::default());
+    story.pause();
+    drop(stall);
+    group.until("counts the success", |group| group.number("/status/subsets/0/succeeded") == 1);
+    assert_eq!((group.pods_made(), group.now().number("/status/replacements")), (2, 0));
 }

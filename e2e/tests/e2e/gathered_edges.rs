@@ -72,3 +72,69 @@ fn anti_affinity_may_refer_to_the_labels_that_muster_adds() {
     let affinity = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
     story.submit(gang("apart", 3, pod(1).on(&story).spec(affinity)).unlabelled()).lacks_nodes(2, 3);
 }
+
+#[test]
+fn a_rollout_leaves_a_group_charged_for_its_pods_and_no_more() {
+    let story = Story::begin();
+    let main = story.open(queue("main", 8));
+    let group = story.submit(gathering("group", 2));
+    let template = |cpus, version| pod(cpus).member_of("group").labelled("version", version);
+    let server = story.create(replicated(DEPLOYMENT, "server", 2, template(1, "first")));
+    group.reaches_phase("Running");
+
+    // Pods of the same size move into the group's own reservation, and larger ones stand in for it.
+    for (cpus, version, workloads) in [(1, "second", 1), (2, "third", 3)] {
+        server.edit(replicated(DEPLOYMENT, "server", 2, template(cpus, version)).body["spec"].clone());
+        muster_e2e::wait::until(&format!("only the {version} version is left"), || {
+            let pods = story.all(POD).list("")?;
+            let is_new = |pod: &Value| pod.label("version") == version && pod.phase() == "Running";
+            Ok((pods.len() == 2 && pods.iter().all(is_new) && story.all(WORKLOAD).list("")?.len() == workloads)
+                .then_some(()))
+        })
+        .unwrap();
+        main.reserves((2 * cpus).into());
+    }
+    let kept = group.runs(2);
+    story.object(POD, kept[0].name()).delete(&DeleteParams::default());
+    story.object(POD, kept[0].name()).disappears();
+    assert!(group.runs(2).iter().any(|pod| pod.uid() == kept[1].uid()));
+    assert_eq!(group.workload().times("Evicted=True"), 0);
+}
+
+#[test]
+fn a_larger_replacement_costs_the_other_members_nothing() {
+    let story = Story::begin();
+    let main = story.open(queue("main", 3));
+    let group = story.submit(gathering("group", 2));
+    let members = story.members("group", 0..2, &pod(1));
+    group.reaches_phase("Running");
+    members[0].ends("Failed");
+    story.members("group", 2..3, &pod(2))[0].is_released();
+    group.reaches("PodGroupScheduled=True");
+    main.reserves(3);
+    assert!(!members[1].now().is_terminating());
+}
+
+#[test]
+fn min_resources_are_reserved_for_the_members_that_a_driver_goes_on_to_create() {
+    let story = Story::begin();
+    let main = story.open(queue("main", 2).spec(json!({"queueingStrategy": "StrictFIFO"})));
+    let submit = |name| {
+        let group = story.submit(gathering(name, 1).annotated("muster.dev/min-resources", r#"{"cpu": "2"}"#));
+        (group, story.members(name, 0..1, &pod(1)))
+    };
+    let (first, _) = submit("first");
+    first.reaches_phase("Running");
+    let (second, driver) = submit("second");
+    second.reaches("PodGroupScheduled=False/WaitingForQuota");
+
+    story.members("first", 1..2, &pod(1))[0].is_released();
+    main.reserves(2);
+    story.keeps_gated(&driver);
+    first.finish();
+    second.reaches_phase("Running");
+
+    // A member that is too large for what was set aside queues by itself, and does not wait behind idle quota.
+    story.members("second", 1..2, &pod(2))[0].own_workload().waits_for("WaitingForQuota");
+    main.reserves(1);
+}

@@ -115,25 +115,28 @@ fn a_replacement_takes_the_place_of_a_lost_member_in_the_reservation() {
 }
 
 #[test]
-fn of_two_half_gathered_groups_that_fill_a_resource_quota_the_younger_gives_way() {
+fn of_two_half_gathered_groups_that_fill_a_resource_quota_the_younger_gives_up_the_pods_that_are_made_again() {
     let story = Story::begin().never_above(4, "cpu");
     story.resource_quota(4, "cpu");
-    let half_gather = |name| {
+    let half_gather = |name, members| {
         let group = gathering(name, 3).unlabelled().never_retrying().spec(json!({"gatherTimeoutSeconds": 3}));
-        (story.submit(group), story.members(name, 0..2, &pod(1)))
+        (story.submit(group), story.members(name, 0..members, &pod(1)))
     };
-    let (older, kept) = half_gather("older");
+    let (older, kept) = half_gather("older", 2);
     story.keeps_gated(&kept);
-    let (younger, given_up) = half_gather("younger");
+    let (younger, spared) = half_gather("younger", 1);
+    let maker = story.create(replicated(DEPLOYMENT, "maker", 1, pod(1).member_of("younger")));
 
     younger.once_showed("PodGroupScheduled=False/GatherTimeout");
-    given_up.iter().for_each(Object::disappears);
+    wait::until("a pod is given up", || Ok((story.history().pods("younger").len() > 2).then_some(()))).unwrap();
+    maker.edit(json!({"replicas": 0}));
     younger.until("backs off", |group| !group.at("/status/nextAttemptTime").is_null());
     let last = bare("last", pod(1).member_of("older"));
     wait::until("the ResourceQuota takes the last member", || Ok(story.all(POD).create(last.body.clone()).ok()))
         .unwrap();
     older.runs(3);
     assert_eq!(older.times("PodGroupScheduled=False/GatherTimeout"), 0);
+    assert!(!spared[0].now().is_terminating());
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! Pods with a queue label, alone and in Kueue's pod groups, and the controllers that make them.
 
+mod groups;
+mod stops;
+
 use crate::support::*;
 
 /// One of `total` pods of the pod group `group`, in the queue `main`.
@@ -132,4 +135,32 @@ fn deployments_and_stateful_sets_run_as_many_pods_as_their_queue_allows() {
         story.has_pods(0, 0);
         main.reserves(0);
     }
+}
+
+#[test]
+fn a_pod_runs_whatever_its_name_has_where_that_of_its_workload_is_cut() {
+    let story = Story::begin();
+    story.open(queue("main", 2));
+    for cut in [".", "-"] {
+        let name = format!("{}{cut}{}", "a".repeat(242), "b".repeat(10));
+        story.create(bare(&name, pod(1)).queue("main")).is_released();
+    }
+}
+
+#[test]
+fn a_gated_pod_follows_a_correction_of_its_queue() {
+    let story = Story::begin();
+    let main = story.open(queue("main", 2));
+    story.create(replicated(STATEFUL_SET, "server", 1, pod(1)).queue("mian"));
+    story.create(bare("lone", pod(1)).queue("mian"));
+    let relabel = |kind, name, queue| {
+        story.all(kind).patch(name, &json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": queue}}}))
+    };
+    for (kind, name, gated) in [(STATEFUL_SET, "server", "server-0"), (POD, "lone", "lone")] {
+        story.object(POD, gated).own_workload().waits_for("Misconfigured");
+        relabel(kind, name, "main").unwrap();
+    }
+    story.has_pods(2, 0);
+    main.reserves(2);
+    assert_mentions(&format!("{:#}", relabel(POD, "lone", "other").unwrap_err()), "cannot be changed");
 }

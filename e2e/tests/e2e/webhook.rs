@@ -152,7 +152,7 @@ fn a_tenant_can_neither_ungate_a_pod_nor_change_what_it_is_part_of() {
     for key in [QUEUE, MANAGED] {
         assert_refused(patch(labels(json!({key: null}))), key);
     }
-    for key in [QUEUE, "muster.dev/pod-group", "muster.dev/subset", "muster.dev/index"] {
+    for key in ["muster.dev/pod-group", "muster.dev/subset", "muster.dev/index"] {
         assert_refused(patch(labels(json!({key: "other"}))), key);
     }
     assert_refused(patch(json!({"metadata": {"annotations": {"kueue.x-k8s.io/workload": "rich"}}})), "workload");

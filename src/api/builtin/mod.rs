@@ -5,9 +5,11 @@ mod job;
 mod namespace;
 mod node;
 mod pod;
+mod stateful_set;
 
 pub use classes::{PriorityClass, RuntimeClass};
 pub use job::Job;
 pub use namespace::{LimitRange, Namespace, ResourceQuota};
 pub use node::Node;
 pub use pod::{Pod, PodPhase};
+pub use stateful_set::StatefulSet;

@@ -6,11 +6,12 @@ use serde::Deserialize;
 
 use crate::api::meta::Stamp;
 use crate::api::pod_template::{PodSpec, Template, WireMeta, WireRequirements};
-use crate::api::quantity::checked;
+use crate::api::quantity::{ResourceList, checked};
 use crate::api::{keys, kind, shared};
 use crate::engine::nodes::{Bound, Occupant};
 use crate::engine::requests::Role;
 use crate::engine::resource_quota::{Footprint, PodUsage};
+use crate::engine::units::Resources;
 
 /// Kueue puts this beside the admission gate of every pod, and lifts both at once unless the pod asks for a topology.
 const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
@@ -23,14 +24,16 @@ pub struct Pod {
     pub occupant: Arc<Occupant>,
     /// While it has Muster's scheduling gate, the other gates that it has.
     pub gated: Option<Box<[String]>>,
-    /// The same for the gate of a Job's replacement pod.
+    /// The same for the gate of a replacement pod.
     pub awaits_room: Option<Box<[String]>>,
     /// Set while it is pending with no init container at work: when the last of them ended, or else the epoch.
     pub stalled_since: Option<Stamp>,
-    /// Kept only for a pod that Muster gates, until it is on a node.
+    /// Kept only for a pod that Muster gates, until it has ended. It names no node.
     pub template: Option<Template>,
     /// What it counts for in ResourceQuotas, in its present phase.
     pub footprint: Footprint,
+    /// Of its first container that failed.
+    pub exit_code: Option<i32>,
 }
 
 kind!(Pod, "", "v1", "pods");
@@ -73,6 +76,8 @@ struct PodStatus {
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
     conditions: Vec<PodCondition>,
+    resources: Option<WireRequirements>,
+    allocated_resources: Option<ResourceList>,
 }
 
 #[derive(Deserialize)]
@@ -89,6 +94,7 @@ enum Reason {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct ContainerStatus {
     name: String,
     #[serde(default)]
@@ -96,6 +102,16 @@ struct ContainerStatus {
     #[serde(default, rename = "restartCount")]
     restarts: i32,
     resources: Option<WireRequirements>,
+    allocated_resources: Option<ResourceList>,
+}
+
+/// The larger of what the kubelet has applied and what it has set aside, if it reports either.
+fn held(applied: Option<&WireRequirements>, allocated: Option<&ResourceList>) -> Option<Resources> {
+    let lists = applied.and_then(|applied| applied.requests.as_ref()).into_iter().chain(allocated);
+    lists.map(checked).reduce(|mut larger, other| {
+        larger.raise_to(&other);
+        larger
+    })
 }
 
 #[derive(Default, Deserialize)]
@@ -108,6 +124,8 @@ struct Activity {
 #[serde(rename_all = "camelCase")]
 struct Ended {
     finished_at: Option<Stamp>,
+    #[serde(default)]
+    exit_code: i32,
 }
 
 impl PodStatus {
@@ -131,33 +149,75 @@ impl From<WirePod> for Pod {
             gates.iter().any(|name| name == ours).then(|| gates.iter().filter(|name| *name != ours).cloned().collect())
         });
         let namespace = metadata.namespace.take().unwrap_or_default();
-        let (read, fault) = spec.read(metadata);
-        let node = read.needs.node_name.clone();
+        let (mut read, fault) = spec.read(metadata);
+        let node = read.needs.node_name.take();
         let managed = gated.is_some() || read.labels.contains_key(keys::MANAGED);
-        let template =
-            (managed && node.is_none()).then(|| Template(fault.map_or_else(|| Ok(Arc::new(read.clone())), Err)));
+        let has_ended = matches!(status.phase, PodPhase::Succeeded | PodPhase::Failed);
+        let template = (managed && !has_ended).then(|| Template(fault.map_or_else(|| Ok(Arc::new(read.clone())), Err)));
         let mut needs = read.needs;
         let refused = status.conditions.iter().any(|condition| condition.reason == Some(Reason::Infeasible));
-        // A container that is being resized downwards holds its old size until the kubelet has acted.
+        // What is being resized downwards holds its old size until the kubelet has acted.
+        let resize = |requests: &mut Resources, held| if refused { *requests = held } else { requests.raise_to(&held) };
         for actual in status.container_statuses.iter().chain(&status.init_container_statuses) {
             let container = needs.resources.containers.iter_mut().find(|container| container.name == actual.name);
             if let Some((container, held)) =
-                container.zip(actual.resources.as_ref().and_then(|held| held.requests.as_ref()))
+                container.zip(held(actual.resources.as_ref(), actual.allocated_resources.as_ref()))
             {
-                let requests = &mut container.resources.requests;
-                if refused { *requests = checked(held) } else { requests.raise_to(&checked(held)) }
+                resize(&mut container.resources.requests, held);
             }
+        }
+        let shared = &mut needs.resources.pod_level.requests;
+        if let Some(held) = held(status.resources.as_ref(), status.allocated_resources.as_ref()) {
+            let mut stated = held.filter(|name| shared.stated(name).is_some());
+            stated.fill_from(shared);
+            resize(shared, stated);
         }
         let usage = PodUsage::new(&needs.resources, needs.class(&needs.resources));
         let occupant = shared::one(&needs.occupant(&namespace, read.labels, needs.resources.requests()));
         let containers = &needs.resources.containers;
         let stalled_since =
             status.stalled_since(|name| containers.iter().any(|it| it.name == name && it.role == Role::Sidecar));
+        let containers = status.init_container_statuses.iter().chain(&status.container_statuses);
+        let exit_code =
+            containers.filter_map(|one| Some(one.state.terminated.as_ref()?.exit_code)).find(|code| *code != 0);
         let (phase, footprint) = (status.phase, usage.after_end());
-        let mut pod = Self { phase, node, occupant, gated, awaits_room, stalled_since, template, footprint };
+        let mut pod = Self { phase, node, occupant, gated, awaits_room, stalled_since, template, footprint, exit_code };
         if pod.is_live() {
             pod.footprint = usage.footprint;
         }
         pod
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::engine::units::Amount;
+
+    fn cpus(spec: &Value, status: Value) -> Amount {
+        let pod: Pod = serde_json::from_value(json!({"spec": spec, "status": status})).unwrap();
+        pod.occupant.requests.get(&"cpu".into())
+    }
+
+    #[test]
+    fn a_pod_that_is_being_resized_costs_the_most_that_is_asked_applied_or_set_aside() {
+        let asks = json!({"requests": {"cpu": "2"}});
+        let of_container = json!({"containers": [{"name": "main", "resources": asks}]});
+        let of_pod = json!({"containers": [{"name": "main"}], "resources": asks});
+        for (applied, allocated, reason, cost) in
+            [(1, 1, "Deferred", 2), (3, 1, "", 3), (1, 4, "", 4), (1, 1, "Infeasible", 1), (1, 4, "Infeasible", 4)]
+        {
+            let conditions = json!([{"type": "PodResizePending", "reason": reason}]);
+            let held = json!({
+                "name": "main",
+                "resources": {"requests": {"cpu": applied}},
+                "allocatedResources": {"cpu": allocated},
+                "conditions": conditions,
+            });
+            let in_container = json!({"containerStatuses": [held], "conditions": conditions});
+            assert_eq!([cpus(&of_container, in_container), cpus(&of_pod, held)], [Amount::units(cost); 2]);
+        }
     }
 }

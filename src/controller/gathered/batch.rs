@@ -1,23 +1,48 @@
 //! A pod group in Kueue's way: pods that name it and its size, with no object but their Workload.
+//!
+//! This is the group as its Workload sees it. `successes` counts what is done, and `decide` takes the next step.
+
+mod decide;
+mod successes;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{BATCH, Pins, Vacancies, admitted_set, delete, release, release_all, sets_of, template_of, waiting};
+pub use decide::decide;
+use successes::Successes;
+pub(super) use successes::recorded;
+
+use super::{Vacancies, admitted_set, adopted_sets, role_of, set_name, sets_of, waiting};
 use crate::api::builtin::PodPhase;
 use crate::api::keys;
-use crate::api::meta::Key;
-use crate::cluster::patch::Target;
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::FINISHED;
+use crate::api::meta::{Key, Object};
 use crate::controller::hold::Hold;
 use crate::controller::owner::{self, OwnedSet, Owner, Progress};
-use crate::controller::pods::{Link, PodRef, count, has_succeeded, is_alive};
-use crate::controller::step::{Action, Step, Task};
+use crate::controller::pods::{Link, PodRef, admitted_by, count, has_failed, is_alive, is_stuck};
+use crate::controller::workload::Stranded;
 use crate::controller::world::World;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 
-fn pods<'a>(world: &'a World, key: &Key) -> Vec<&'a PodRef> {
-    world.cache.pod_index.get(&Link::Batch(key.clone())).filter(|pod| !pod.meta.is_deleting()).collect()
+const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
+/// The reason of that condition, unless the pods went in an eviction.
+const PODS_FAILED: &str = "PodsFailed";
+/// `"true"` on the pods of a group that never finishes, so that one which exits with 0 is replaced like any other.
+const SERVING: &str = "kueue.x-k8s.io/pod-group-serving";
+
+struct Group<'a> {
+    owner: Owner<'a>,
+    workload: Option<&'a Object<Workload>>,
+    /// Without those that are being deleted.
+    pods: Vec<&'a PodRef>,
+    waiting: Vec<&'a PodRef>,
+    successes: Successes,
+    /// How many pods it needs that are neither released nor waiting.
+    missing: u32,
+    /// Whether it runs, and has no Workload.
+    is_unaccounted: bool,
 }
 
 /// The size that all its pods agree on.
@@ -40,11 +65,9 @@ fn size(pods: &[&PodRef]) -> Result<u32, Hold> {
 
 /// Names and orders pod sets as Kueue would, if their pods' roles allow it, so that either can take over from the other.
 fn named_by_role<'a>(mut sets: Vec<OwnedSet<'a>>, pods: &[&'a PodRef]) -> Vec<OwnedSet<'a>> {
-    let is_name =
-        |role: &&str| (1..=63).contains(&role.len()) && role.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9'));
     let role = |set: &OwnedSet| {
         let pod: &'a PodRef = pods.iter().find(|pod| set.source["pod"] == *pod.meta.name)?;
-        pod.meta.annotations.get(keys::ROLE).filter(is_name)
+        role_of(pod)
     };
     let roles: Vec<&str> = sets.iter().filter_map(role).collect();
     if BTreeSet::from_iter(&roles).len() == sets.len() {
@@ -54,94 +77,164 @@ fn named_by_role<'a>(mut sets: Vec<OwnedSet<'a>>, pods: &[&'a PodRef]) -> Vec<Ow
     sets
 }
 
-/// The oldest pod speaks for the group. `None` once it has no pods.
-pub fn owner<'a>(world: &'a World, key: &Key) -> Option<Owner<'a>> {
-    let pods = pods(world, key);
-    let mut owner = Owner::new(pods.iter().min_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival))?);
-    (owner.workload, owner.is_batch, owner.start, owner.rests_at) = (key.clone(), true, Start::Gang, Time::default());
-    let (size, done) = (size(&pods), count(pods.iter().filter(|pod| has_succeeded(pod))));
-    let total = *size.as_ref().unwrap_or(&u32::MAX);
-    let released: Vec<&PodRef> = pods.iter().copied().filter(|pod| pod.body.gated.is_none() && is_alive(pod)).collect();
-    let mut waiting = waiting(pods.iter().copied());
-    waiting.truncate(total.saturating_sub(done) as usize);
-
-    let reserved =
-        owner::workload_of(&world.cache, &owner).filter(|workload| workload.body.status.reservation().is_some());
-    match reserved.filter(|_| pods.iter().any(|pod| pod.body.gated.is_none())) {
-        Some(workload) => {
-            let sets = &workload.body.spec.pod_sets;
-            // After a requeue the pod sets leave out the pods that had succeeded by then.
-            let whole = sets.iter().map(|set| u64::from(set.count)).sum::<u64>() == u64::from(total);
-            owner.sets.extend(sets.iter().map(|set| {
-                let done = pods
-                    .iter()
-                    .filter(|pod| whole && has_succeeded(pod) && pod.meta.labels.get(keys::POD_SET) == Some(&set.name));
-                admitted_set(set, set.count.saturating_sub(count(done)), true)
-            }));
-        }
-        None => {
-            owner.sets = named_by_role(sets_of(owner::MAIN, &waiting), &waiting);
-            let have = count(&waiting) + done;
-            owner.lacks = size.err().or((have < total).then_some(Hold::Members { have, need: total }));
-        }
-    }
-    let is_final = |pod: &&PodRef| {
-        !pod.body.is_live() && pod.meta.annotations.get(keys::RETRIABLE_IN_GROUP).and_then(keys::truth) == Some(false)
-    };
-    owner.outcome = match released.is_empty() {
-        true if done >= total => Some((true, "All its pods have succeeded")),
-        true if pods.iter().any(is_final) => Some((false, "A pod that is not retriable has ended, and no other runs")),
-        _ => None,
-    };
-    let running = count(released.iter().filter(|pod| pod.body.phase == PodPhase::Running));
-    owner.progress = Some(Progress {
-        ready: running + done,
-        of: total,
-        absent: total.saturating_sub(done + count(&released)),
-        bind_within: Some(Duration::from_secs(owner::SCHEDULE_TIMEOUT.into())),
-    });
-    Some(owner)
+pub fn is_name_taken(world: &World, key: &Key) -> bool {
+    world.cache.workloads.get(key).is_some_and(|workload| !owner::is_batch(workload))
 }
 
-pub fn decide(world: &World, key: &Key) -> Option<Step> {
-    let Some(owner) = owner(world, key) else {
-        // Pods come and go, so none of them owns the Workload, and the garbage collector would leave it.
-        let left = world
-            .cache
-            .workloads
-            .get(key)
-            .filter(|workload| owner::is_batch(workload) && !workload.meta.is_deleting())?;
-        return Some(Step::urgent(Action::Delete(vec![Target::of(left)])));
-    };
-    let workload = owner::workload_of(&world.cache, &owner);
-    let admitted: Vec<&PodRef> = world.cache.pod_index.get(&Link::Work(key.clone())).collect();
-    // Pods that someone else's Workload admitted, such as a prebuilt one, are not Muster's to stop.
-    if owner.outcome.is_some() || (workload.is_none() && world.cache.workloads.get(key).is_some()) {
-        return None;
+/// Whether a Workload stays without any pod. It has the group's age, backoff and deactivation, which are for those that come next.
+fn outlasts_its_pods(workload: &Object<Workload>) -> bool {
+    let Workload { spec, status } = &workload.body;
+    let was_evicted = status.conditions.holding(AWAITS_REPLACEMENTS).is_some_and(|why| why.reason != PODS_FAILED);
+    (status.is_evicted() || was_evicted || !spec.is_active()) && !status.is_finished() && !workload.meta.is_deleting()
+}
+
+/// `None` once nothing is left of the group.
+pub fn owner<'a>(world: &'a World, key: &Key) -> Option<Owner<'a>> {
+    Some(Group::of(world, key)?.owner)
+}
+
+impl<'a> Group<'a> {
+    /// The oldest pod speaks for the group, or else its Workload.
+    fn of(world: &'a World, key: &Key) -> Option<Self> {
+        let workload = world.cache.workloads.get(key).map(|found| &**found).filter(|found| owner::is_batch(found));
+        let mut pods: Vec<&PodRef> = world.cache.pod_index.get(&Link::Batch(key.clone())).collect();
+        let has_released = pods.iter().any(|pod| pod.body.gated.is_none());
+        let has_stuck = pods.iter().any(|pod| is_stuck(world, pod));
+        pods.retain(|pod| !pod.meta.is_deleting());
+        let mut owner = match pods.iter().min_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival)) {
+            Some(oldest) => Owner::new(oldest),
+            None => {
+                let left = workload.filter(|left| outlasts_its_pods(left))?;
+                Owner { queue: Some(&left.body.spec.queue_name), ..Owner::new(left) }
+            }
+        };
+        (owner.workload, owner.is_batch, owner.start, owner.rests_at) =
+            (key.clone(), true, Start::Gang, Time::default());
+        owner.outruns_old_pods = true;
+        let serves = pods.iter().any(|pod| pod.meta.annotations.get(SERVING).and_then(keys::truth) == Some(true));
+        let successes = if serves { Successes::default() } else { Successes::of(world, workload, &pods) };
+        let released: Vec<&PodRef> =
+            pods.iter().copied().filter(|pod| pod.body.gated.is_none() && is_alive(pod)).collect();
+        let is_unaccounted = world.cache.workloads.get(key).is_none()
+            && released.iter().any(|pod| admitted_by(pod).is_some_and(|name| name == key.name));
+        let waiting = waiting(pods.iter().copied());
+        let mut group = Self { owner, workload, pods, waiting, successes, missing: 0, is_unaccounted };
+
+        // A newcomer that disagrees on the size does not upset those that run.
+        let size = match workload.filter(|_| group.pods.is_empty()) {
+            Some(left) => Ok(group.successes.total_with(&left.body)),
+            None => size(if released.is_empty() { &group.pods } else { &released }),
+        };
+        let total = *size.as_ref().unwrap_or(&u32::MAX);
+        let mut need = total.saturating_sub(group.successes.total());
+        let begun = |workload: &&Object<Workload>| {
+            let status = &workload.body.status;
+            status.reservation().is_some()
+                && (has_released || !group.successes.gone.is_empty() || status.conditions.holds(AWAITS_REPLACEMENTS))
+        };
+        let begun = workload.filter(|workload| begun(workload) || owner::is_adopting(workload));
+        match begun {
+            Some(workload) => group.take_admitted_sets(workload, total),
+            None if is_unaccounted => group.take_running_sets(&released, need),
+            None => {}
+        }
+        if is_unaccounted || begun.is_some_and(|workload| !released.is_empty() || !group.has_outgrown(workload, need)) {
+            need = group.owner.sets.iter().map(|set| set.most).fold(0, u32::saturating_add);
+        } else {
+            group.take_waiting_sets(need);
+            let have = count(&group.waiting).saturating_add(total - need);
+            group.owner.lacks = size.err().or((have < total).then_some(Hold::Members { have, need: total }));
+            // What a Workload calls reclaimable counts as having succeeded, so a pod that is only missing must not be.
+            group.owner.sets.iter_mut().filter(|_| have < total).for_each(|set| set.most = u32::MAX);
+        }
+
+        let absent = need.saturating_sub(count(&released));
+        group.missing = absent.saturating_sub(count(&group.waiting));
+        group.owner.outcome = if released.is_empty() && !serves { group.outcome(need) } else { None };
+        let running = count(released.iter().filter(|pod| pod.body.phase == PodPhase::Running));
+        group.owner.progress = Some(Progress {
+            ready: running.saturating_add(total.saturating_sub(need)),
+            of: total,
+            absent,
+            bind_within: Some(Duration::from_secs(owner::SCHEDULE_TIMEOUT.into())),
+        });
+        if has_stuck {
+            group.offer_replacements(world, key);
+        }
+        Some(group)
     }
-    let unwelcome = admitted.iter().copied().filter(|pod| pod.body.is_live() && !workload.is_some_and(World::may_run));
-    if let Some(step) = delete(unwelcome).or_else(|| owner::sync(&world.cache, &owner, workload)) {
-        return Some(step);
+
+    fn take_admitted_sets(&mut self, workload: &'a Object<Workload>, total: u32) {
+        // Pod sets that add up to less leave out earlier successes, or else the pods that were gone at an adoption.
+        let is_adopted = workload.meta.annotations.get(keys::ADOPTED).is_some();
+        let mut uncounted =
+            if is_adopted { 0 } else { total.saturating_sub(self.successes.total_with(&workload.body)) };
+        for set in &workload.body.spec.pod_sets {
+            let done = self.successes.of_set(&set.name);
+            let earlier = done.min(uncounted);
+            uncounted -= earlier;
+            self.owner.sets.push(admitted_set(set, set.count.saturating_sub(done - earlier), true));
+        }
     }
-    let workload = workload.filter(|workload| world.may_start(workload) && owner.lacks.is_none())?;
-    let (mut vacancies, mut pins) =
-        (Vacancies::new(&workload.body, &admitted), Pins::of(world, &Task::Workload(key.clone()), &owner));
-    if !pins.is_empty() && admitted.iter().any(|pod| pod.body.is_live() && pod.body.node.is_none()) {
-        return None;
+
+    /// A pod that has failed keeps its place for a replacement. One that is gone may have succeeded, and is left out.
+    fn take_running_sets(&mut self, released: &[&'a PodRef], need: u32) {
+        let mut spare = need.saturating_sub(count(released));
+        self.owner.sets = adopted_sets(released.iter().copied());
+        for set in &mut self.owner.sets {
+            let lost = |pods: &[&PodRef], test: fn(&PodRef) -> bool| {
+                count(pods.iter().filter(|pod| test(pod) && set_name(pod) == set.pods.name))
+            };
+            let more = lost(&self.pods, has_failed).max(lost(&self.waiting, is_alive)).min(spare);
+            spare -= more;
+            set.most += more;
+            set.pods.count = set.most.saturating_add(self.successes.of_set(&set.pods.name));
+            set.pods.min_count = set.pods.count;
+        }
     }
-    let waiting = waiting(pods(world, key).into_iter());
-    // With no survivor, the replacements are a new start and go together.
-    if !admitted.iter().any(|pod| is_alive(pod))
-        && owner.progress.is_some_and(|progress| progress.ready + count(&waiting) < progress.of)
-    {
-        return None;
+
+    /// Beside a pod that never stops, those that take the empty places need room for both.
+    fn offer_replacements(&mut self, world: &'a World, key: &Key) {
+        let Some(workload) = self.workload.filter(|workload| World::may_run(workload)) else { return };
+        let stranded = Stranded::of(workload);
+        let admitted = world.cache.pod_index.get(&Link::Work(key.clone())).filter(|pod| stranded.of_pod(pod).is_none());
+        let (stuck, others): (Vec<&PodRef>, Vec<&PodRef>) = admitted.partition(|pod| is_stuck(world, pod));
+        if !stuck.is_empty() {
+            let mut vacancies = Vacancies::new(&workload.body, &self.owner, &others);
+            self.owner.replacements =
+                self.waiting.iter().copied().filter(|pod| vacancies.take(pod).is_some()).collect();
+        }
     }
-    let patches = waiting.into_iter().filter_map(|pod| {
-        let set = vacancies.take(pod)?;
-        let mut marks = owner::placement(&world.cache, workload, set, &template_of(pod)?.steering)?;
-        // Kueue finds a pod's pod set by this, and would stop a group in which it found none.
-        marks.annotations.insert(keys::ROLE.into(), set.into());
-        release(pod, pins.apply(set, marks))
-    });
-    release_all(patches.take(BATCH).collect())
+
+    /// Whether a whole new set of pods waits that its reservation does not cover.
+    fn has_outgrown(&self, workload: &Object<Workload>, need: u32) -> bool {
+        let mut vacancies = Vacancies::new(&workload.body, &self.owner, &[]);
+        count(&self.waiting) >= need
+            && count(self.waiting.iter().filter_map(|pod| vacancies.take(pod))) < need
+            && self.owner.sets.iter().any(|set| set.most > 0)
+    }
+
+    /// Pods that have succeeded stay in the count of their pod set, and are reclaimable.
+    fn take_waiting_sets(&mut self, need: u32) {
+        self.waiting.truncate(need as usize);
+        self.owner.sets = named_by_role(sets_of(owner::MAIN, &self.waiting), &self.waiting);
+        for OwnedSet { pods, .. } in &mut self.owner.sets {
+            pods.count = pods.count.saturating_add(self.successes.of_set(&pods.name));
+            pods.min_count = pods.count;
+        }
+    }
+
+    /// How it has ended, given that no pod runs.
+    fn outcome(&self, need: u32) -> Option<(bool, &'a str)> {
+        let ended = || self.pods.iter().filter(|pod| !pod.body.is_live());
+        let is_final =
+            |pod: &&PodRef| pod.meta.annotations.get(keys::RETRIABLE_IN_GROUP).and_then(keys::truth) == Some(false);
+        match self.workload.and_then(|workload| workload.body.status.conditions.holding(FINISHED)) {
+            Some(finished) => ended().next().map(|_| (finished.reason == "Succeeded", finished.message.as_str())),
+            None if need == 0 => Some((true, "All its pods have succeeded")),
+            None => {
+                ended().any(is_final).then_some((false, "A pod that is not retriable has ended, and no other runs"))
+            }
+        }
+    }
 }

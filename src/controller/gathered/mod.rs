@@ -5,23 +5,32 @@
 //! only way to stop such a pod is to delete it. Muster puts no finalizer on it.
 
 pub mod batch;
+mod departed;
+mod pins;
 pub mod single;
+mod stateful_set;
+mod stop;
 pub mod unexplained;
 
+pub use departed::Departed;
+pub use pins::{Pins, look_again_at, shut_out};
+pub use stop::{Stop, delete, evict, stop};
+
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::demand::Pods;
-use super::owner::{Marks, OwnedSet, Owner};
+use super::owner::{MAIN, Marks, OwnedSet, Owner};
 use super::pods::{PodRef, count, is_alive};
-use super::step::{Action, Step, Task};
-use super::world::World;
+use super::step::{Action, Step};
 use crate::api::builtin::Pod;
 use crate::api::keys;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_template::{PodTemplate, Template};
+use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 
 /// Pods are created, released and deleted in batches, so that an eviction or a timeout gets its turn in between.
@@ -81,54 +90,69 @@ pub fn admitted_set(set: &PodSet, most: u32, exist: bool) -> OwnedSet<'_> {
     OwnedSet { pods, least: 0, most, source: Value::Null }
 }
 
+/// A pod's role, if a pod set can be named after it.
+fn role_of(pod: &PodRef) -> Option<&str> {
+    let is_name =
+        |role: &&str| (1..=63).contains(&role.len()) && role.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9'));
+    pod.meta.annotations.get(keys::ROLE).filter(is_name)
+}
+
+/// The pod set that a released pod counts in. Neither Kueue nor `muster release` always labels it.
+fn set_name(pod: &PodRef) -> &str {
+    pod.meta.labels.get(keys::POD_SET).or_else(|| role_of(pod)).unwrap_or(MAIN)
+}
+
+/// The pod sets that released pods were admitted in, for a Workload that adopts them.
+pub fn adopted_sets<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Vec<OwnedSet<'a>> {
+    let mut sets = BTreeMap::new();
+    pods.for_each(|pod| sets.entry(set_name(pod)).or_insert((pod, 0)).1 += 1);
+    sets.into_iter().filter_map(|(name, (pod, count))| set_of(name.into(), pod, count)).collect()
+}
+
+/// Whether the pod set of a Workload has quota for a pod. One that was adopted shows what its admission added.
+fn covers(set: &Template, pod: &Template) -> bool {
+    let adds_to = |(set, pod): (&PodTemplate, &PodTemplate)| {
+        let (all, own) = (&set.steering, &pod.steering);
+        set.placed
+            && set.needs == pod.needs
+            && own.node_selector.iter().all(|(key, value)| all.node_selector.get(key) == Some(value))
+            && own.tolerations.iter().all(|toleration| all.tolerations.contains(toleration))
+    };
+    is_alike(set, pod) || set.0.as_deref().ok().zip(pod.0.as_deref().ok()).is_some_and(adds_to)
+}
+
 /// How many more pods each pod set of a Workload has quota for.
-pub struct Vacancies<'a>(Vec<(&'a PodSet, u32)>);
+pub struct Vacancies<'a>(pub Vec<Vacancy<'a>>);
+
+pub struct Vacancy<'a> {
+    pub set: &'a PodSet,
+    /// How many pods it has quota for in all.
+    pub room: u32,
+    pub left: u32,
+}
 
 impl<'a> Vacancies<'a> {
-    pub fn new(workload: &'a Workload, admitted: &[&PodRef]) -> Self {
-        let left = |set: &'a PodSet| {
-            let live = admitted
-                .iter()
-                .filter(|pod| pod.body.is_live() && pod.meta.labels.get(keys::POD_SET) == Some(&set.name));
-            (set, super::workload::reserved_count(workload, set).saturating_sub(count(live)))
+    /// Quota that the owner has no more use for is left out, since it may be given away at any moment.
+    pub fn new(workload: &'a Workload, owner: &Owner, admitted: &[&PodRef]) -> Self {
+        let vacancy = |(index, set): (usize, &'a PodSet)| {
+            let live = admitted.iter().filter(|pod| pod.body.is_live() && set_name(pod) == set.name);
+            let most = owner.sets.get(index).map_or(0, |owned| owned.most);
+            let room = super::workload::reserved_count(workload, set).min(most);
+            Vacancy { set, room, left: room.saturating_sub(count(live)) }
         };
-        Self(workload.spec.pod_sets.iter().map(left).collect())
+        Self(workload.spec.pod_sets.iter().enumerate().map(vacancy).collect())
     }
 
     /// The pod set that takes this pod.
     pub fn take(&mut self, pod: &Object<Pod>) -> Option<&'a str> {
         let template = pod.body.template.as_ref()?;
-        let (set, left) = self.0.iter_mut().find(|(set, left)| *left > 0 && is_alike(&set.template, template))?;
-        *left -= 1;
-        Some(&set.name)
-    }
-}
-
-/// Where the engine wants each pod of a gang that needs steering.
-#[derive(Default)]
-pub struct Pins<'a>(Vec<(&'a str, &'a str)>);
-
-impl<'a> Pins<'a> {
-    /// A gang with a rule that the engine does not model is left to the scheduler, since a pin could contradict it.
-    pub fn of(world: &'a World, task: &Task, owner: &Owner) -> Self {
-        if owner.sets.iter().any(|set| set.pods.template.0.as_ref().is_ok_and(|template| template.needs.unmodelled)) {
-            return Self::default();
-        }
-        let pins = world.records.get(task).map(|record| world.engine.pins(record.id)).unwrap_or_default();
-        let hostname = |node: &str| world.cache.nodes.named(node)?.body.0.labels.get(keys::HOSTNAME);
-        Self(pins.into_iter().filter_map(|(set, node)| Some((set, hostname(node.as_str())?.as_str()))).collect())
+        self.take_where(|set| covers(&set.template, template))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// A node selector is used because it can be added to a gated pod whatever affinity that has.
-    pub fn apply(&mut self, pod_set: &str, mut marks: Marks) -> Marks {
-        if let Some(at) = self.0.iter().rposition(|(set, _)| *set == pod_set) {
-            marks.steering.node_selector.insert(keys::HOSTNAME.into(), self.0.remove(at).1.into());
-        }
-        marks
+    pub fn take_where(&mut self, test: impl Fn(&PodSet) -> bool) -> Option<&'a str> {
+        let vacancy = self.0.iter_mut().find(|vacancy| vacancy.left > 0 && test(vacancy.set))?;
+        vacancy.left -= 1;
+        Some(&vacancy.set.name)
     }
 }
 
@@ -145,8 +169,8 @@ pub fn release_all(patches: Vec<Patch>) -> Option<Step> {
     (!patches.is_empty()).then(|| Step::urgent(Action::PatchAll(patches)))
 }
 
-pub fn delete<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Option<Step> {
-    let targets: Vec<Target> =
-        pods.filter(|pod| !pod.meta.is_deleting()).take(BATCH).map(|pod| Target::of(pod)).collect();
-    (!targets.is_empty()).then(|| Step::urgent(Action::Delete(targets)))
+/// The Event of a pod whose gate is lifted.
+fn started(pod: &Target, workload: &Workload) -> Option<Notice> {
+    let queue = &workload.status.reservation()?.cluster_queue;
+    Some(Notice::normal(pod.clone(), "Started", format!("Admitted by ClusterQueue {queue}")))
 }

@@ -11,7 +11,6 @@ use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::controller::hold::Hold;
-use crate::controller::owner;
 use crate::controller::pods::{Link, PodRef, is_alive};
 use crate::controller::step::{Step, Verdict};
 use crate::controller::world::World;
@@ -34,7 +33,9 @@ pub(super) fn decide(world: &World, pod: &PodRef) -> Verdict {
         return Verdict::default();
     }
     let patch = Patch::merge(Target::of(pod), json!({"metadata": {"annotations": {keys::WAITING: why}}}));
-    Step::new(Urgency::Reason, patch).noting(why.map(|why| Notice::warning(Target::of(pod), "Waiting", why))).into()
+    let is_taken = matches!(Link::group_of(pod), Some(Link::Batch(key)) if batch::is_name_taken(world, &key));
+    let reason = if is_taken { "WorkloadNameConflict" } else { "Waiting" };
+    Step::new(Urgency::Reason, patch).noting(why.map(|why| Notice::warning(Target::of(pod), reason, why))).into()
 }
 
 pub fn cause(world: &World, pod: &PodRef) -> Option<String> {
@@ -58,12 +59,11 @@ pub fn cause(world: &World, pod: &PodRef) -> Option<String> {
         }
         Link::Batch(key) => {
             let owner = batch::owner(world, &key)?;
-            let workload = owner::workload_of(&world.cache, &owner);
             match owner.unready() {
                 _ if owner.outcome.is_some() => {
                     Some(format!("The pod group {} has ended; delete its pods to use the name again", key.name))
                 }
-                _ if workload.is_none() && world.cache.workloads.get(&key).is_some() => {
+                _ if batch::is_name_taken(world, &key) => {
                     Some(format!("The name of its pod group is that of another Workload, {}", key.name))
                 }
                 Some(Hold::Members { need, .. }) => {

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::members::place_of;
-use crate::api::builtin::Pod;
+use super::members::{ROUND, place_of, round_of};
+use crate::api::builtin::{Pod, PodPhase};
+use crate::api::meta::{Object, Uid};
 use crate::api::{Body, keys};
 use crate::cluster::client::{Client, Echo, Failure};
 use crate::cluster::patch::{Patch, Target};
@@ -13,7 +14,8 @@ use crate::controller::act;
 use crate::controller::owner::Marks;
 
 /// The webhook trusts what Muster creates, so a template must not bring these along.
-const RECORDS: [&str; 5] = [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD];
+const RECORDS: [&str; 6] =
+    [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD, ROUND];
 /// With the digest, a pod's name is a valid host name of 63 characters at most.
 const LONGEST_STEM: usize = 55;
 
@@ -25,6 +27,8 @@ pub struct PodOrder {
     pub rollbacks: u32,
     pub replacements: u32,
     pub pods: Vec<OrderedPod>,
+    /// Live pods that have lost their places.
+    pub stuck: HashSet<Uid>,
     /// If set, the pods are only tried in a dry run, and this is written if they pass.
     pub after_dry_run: Option<Patch>,
 }
@@ -35,6 +39,8 @@ pub struct OrderedPod {
     pub subset: usize,
     pub index: u32,
     pub marks: Marks,
+    /// Whether a pod that never stops is still charged in its place, so that it waits behind a gate for room for both.
+    pub awaits_room: bool,
 }
 
 pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Failure> {
@@ -55,8 +61,12 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Fail
     }
     // An earlier create may have landed unseen, and a second would be charged to ResourceQuotas.
     let existing = client.list::<Pod>(namespace, &format!("{}={}", keys::POD_GROUP_UID, order.group.uid)).await?;
-    let standing = existing.iter().filter(|pod| pod.body.is_live() || !pod.meta.is_deleting());
-    let filled: HashSet<_> = standing.filter_map(|pod| place_of(&pod.meta)).collect();
+    let holds_its_place = |pod: &&Object<Pod>| match pod.body.phase {
+        PodPhase::Pending | PodPhase::Running => !order.stuck.contains(&pod.meta.uid),
+        PodPhase::Succeeded => !pod.meta.is_deleting(),
+        PodPhase::Failed => !pod.meta.is_deleting() && round_of(&pod.meta) >= order.replacements,
+    };
+    let filled: HashSet<_> = existing.iter().filter(holds_its_place).filter_map(|pod| place_of(&pod.meta)).collect();
     let is_missing = |pod: &&OrderedPod| {
         !filled.contains(&(order.attempt, subset(pod)["name"].as_str().unwrap_or_default(), pod.index))
     };
@@ -79,7 +89,13 @@ async fn create_pod(
 ) -> Result<Echo, Failure> {
     let mut pod = pod(order, subset, ordered);
     pod["metadata"]["name"] = name(order, subset, ordered, taken).into();
-    client.create(Pod::KIND, &order.group.key.namespace, &pod).await
+    let namespace = &order.group.key.namespace;
+    if order.replacements == 0 {
+        return client.create_strictly(Pod::KIND, namespace, &pod).await;
+    }
+    // A replacement is made as the pods that run were, whatever the server dropped from those.
+    pod["metadata"]["annotations"][ROUND] = order.replacements.to_string().into();
+    client.create(Pod::KIND, namespace, &pod).await
 }
 
 fn stem(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> String {
@@ -116,6 +132,11 @@ fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
         spec.entry("restartPolicy").or_insert(json!("Never"));
         spec.insert("nodeSelector".into(), json!(marks.steering.node_selector));
         spec.insert("tolerations".into(), json!(marks.steering.tolerations));
+        if ordered.awaits_room {
+            let mut gates = spec.get("schedulingGates").and_then(Value::as_array).cloned().unwrap_or_default();
+            gates.push(json!({"name": keys::REPLACEMENT_GATE}));
+            spec.insert("schedulingGates".into(), gates.into());
+        }
     }
     pod
 }

@@ -11,10 +11,10 @@ use crate::api::pod_template::Steering;
 use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
-use crate::controller::gathered::delete;
+use crate::controller::gathered::{delete, look_again_at};
 use crate::controller::hold::Hold;
 use crate::controller::owner::{self, Marks, Owner};
-use crate::controller::pods::{PodRef, count, is_gathered};
+use crate::controller::pods::{PodRef, count, has_succeeded, is_gathered, stuck_at};
 use crate::controller::records::{Record, Refusal};
 use crate::controller::step::{Step, Task, Verdict};
 use crate::controller::world::World;
@@ -34,7 +34,7 @@ pub fn decide(world: &World, group: &Object<PodGroup>) -> Verdict {
     else {
         return Verdict::default();
     };
-    let members = Members::of(&world.cache, group);
+    let members = Members::of(world, group);
     let mut owner = owner_with(world, group, &members);
     let workload = owner::workload_of(&world.cache, &owner);
     // Its templates cannot be mended, and a bad one may be past copying, so it gets no Workload.
@@ -45,13 +45,16 @@ pub fn decide(world: &World, group: &Object<PodGroup>) -> Verdict {
     let status = &group.body.status;
     let (step, timeouts) = match status.phase() {
         Phase::Pending => (case.pending(), [case.queue_deadline(), case.gather_deadline()]),
-        Phase::Scheduling | Phase::Running => (case.released(), [case.schedule_deadline(), None]),
+        Phase::Scheduling | Phase::Running => (case.released(), [case.schedule_deadline(), case.start_deadline()]),
         Phase::Succeeded | Phase::Failed => (case.ended(), [None, None]),
     };
     let retries = [
         status.next_attempt_time.map(Stamp::time),
         rolled_back(group).map(|(_, until)| until),
         record.refusal_hold(world.now).map(|(until, _)| until),
+        case.members.all().filter_map(|pod| stuck_at(world, pod)).min(),
+        case.retry_at(),
+        look_again_at(world, case.members.all()),
     ];
     timeouts.into_iter().chain(retries).fold(step.into(), |verdict: Verdict, at| verdict.or_at(at, world.now))
 }
@@ -137,21 +140,25 @@ impl Case<'_> {
         marks
     }
 
-    /// Rolls back if the server has refused a pod of this attempt, and it has not rolled back since.
-    pub fn after_refusal(&self) -> Option<Step> {
+    /// When and why the server last refused a pod of this attempt, unless it has rolled back since.
+    pub fn refusal(&self) -> Option<(Time, String)> {
         match &self.record.refusal {
-            Some(Refusal::Pods { attempt, rollbacks, why })
+            Some(Refusal::Pods { attempt, rollbacks, at, why })
                 if (*attempt, *rollbacks) == (self.status().attempts, self.status().rollbacks) =>
             {
-                self.roll_back(Rollback::CreateRefused, &format!("The API server refused one of its pods: {why}"))
+                Some((*at, format!("The API server refused one of its pods: {why}")))
             }
             _ => None,
         }
     }
 
+    pub fn after_refusal(&self) -> Option<Step> {
+        self.roll_back(Rollback::CreateRefused, &self.refusal()?.1)
+    }
+
     /// Goes back to waiting, which deletes its pods. If nobody would make one of those again, it fails instead.
     pub fn requeue(&self, reason: &str, message: &str, amend: impl FnOnce(&mut PodGroupStatus)) -> Option<Step> {
-        let released = || self.members.all().filter(|_| self.status().is_released());
+        let released = || self.members.all().filter(|pod| self.status().is_released() && !has_succeeded(pod));
         if let Some(pod) = released().find(|pod| is_gathered(pod) && pod.meta.controller.is_none()) {
             return self.fail(
                 "NoOwner",
@@ -167,6 +174,7 @@ impl Case<'_> {
             start_time: None,
             waiting_since: Some(self.world.now.into()),
             subsets: self.blank(&[], false),
+            kept_pods: Default::default(),
             ..self.status().clone()
         };
         amend(&mut status);

@@ -3,12 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::builtin::{Pod, PodPhase};
-use crate::api::meta::{Meta, Object};
+use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::{PodGroup, SubsetStatus};
 use crate::api::{Body, indexes, keys};
-use crate::controller::cache::Cache;
-use crate::controller::pods::{Link, PodRef, count, has_succeeded, is_alive, is_gathered};
+use crate::controller::pods::{Link, PodRef, count, has_failed, has_succeeded, is_alive, is_gathered, is_stuck};
+use crate::controller::step::Task;
+use crate::controller::world::World;
 use crate::controller::{gathered, owner};
+
+/// On a pod that replaces another, the group's count of replacements when it was made.
+pub const ROUND: &str = "muster.dev/round";
+
+pub fn round_of(pod: &Meta) -> u32 {
+    pod.annotations.get(ROUND).and_then(|round| round.parse().ok()).unwrap_or(0)
+}
+
+/// Whether a pod counts against a ResourceQuota although it has ended, and so could keep out the next.
+pub fn is_in_the_way(world: &World, pod: &PodRef) -> bool {
+    world.cache.resource_quotas.within(&pod.meta.namespace).any(|quota| {
+        let hard = quota.body.to_engine(&quota.meta.name).hard;
+        pod.body.footprint.iter().any(|((_, meter), _)| hard.stated(meter).is_some())
+    })
+}
 
 /// The attempt, subset and index that a pod was made or released for.
 pub fn place_of(pod: &Meta) -> Option<(u32, &str, u32)> {
@@ -28,7 +44,10 @@ pub struct Members<'a> {
     /// In the order of the spec.
     pub subsets: Vec<Places<'a>>,
     /// Pods that have no place: those of other attempts, and second ones for a place.
+    /// The last that failed in each place is left out, so that it stays for its logs.
     pub strays: Vec<&'a PodRef>,
+    /// The pods of this attempt that were deleted and do not end. They have lost their places, and are still charged.
+    pub stuck: Vec<&'a PodRef>,
 }
 
 #[derive(Default)]
@@ -45,8 +64,8 @@ pub struct Places<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn of(cache: &'a Cache, group: &Object<PodGroup>) -> Self {
-        let PodGroup { spec, status } = &group.body;
+    pub fn of(world: &'a World, group: &Object<PodGroup>) -> Self {
+        let (cache, PodGroup { spec, status }) = (&world.cache, &group.body);
         let subsets = spec.subsets.iter().map(|subset| {
             let recorded = status.subsets.iter().find(|recorded| recorded.name == subset.name);
             let size = recorded.map_or(0, |recorded| recorded.size.min(subset.most()));
@@ -57,24 +76,30 @@ impl<'a> Members<'a> {
                 ..Places::default()
             }
         });
-        let mut members = Self { subsets: subsets.collect(), strays: Vec::new() };
+        let mut members = Self { subsets: subsets.collect(), strays: Vec::new(), stuck: Vec::new() };
+        let sizes: Vec<u32> = members.subsets.iter().map(|places| places.size).collect();
+        let locate = |(attempt, name, index): (u32, &str, u32)| {
+            let at =
+                spec.subsets.iter().position(|subset| subset.name == name).or_else(|| spec.gatherer(Some(name)))?;
+            (attempt == status.attempts && index < sizes[at]).then_some((at, index))
+        };
+        let record = world.records.get(&Task::PodGroup(group.meta.key()));
+        let departed = record.iter().flat_map(|record| &record.departed.places);
+        for (at, index) in departed.filter_map(|(attempt, name, index)| locate((*attempt, name, *index))) {
+            members.subsets[at].succeeded.insert(index);
+        }
         for pod in cache.pod_index.get(&Link::Work(group.meta.key().sibling(&group.meta.uid))) {
-            let place =
-                place_of(&pod.meta).filter(|(attempt, ..)| *attempt == status.attempts).and_then(|(_, name, index)| {
-                    let at = spec
-                        .subsets
-                        .iter()
-                        .position(|subset| subset.name == name)
-                        .or_else(|| spec.gatherer(Some(name)))?;
-                    Some((at, index)).filter(|_| index < members.subsets[at].size)
-                });
-            match place {
+            match place_of(&pod.meta).and_then(locate) {
+                place if is_stuck(world, pod) => members.stuck.extend(place.map(|_| pod)),
                 Some((at, index)) => members.strays.extend(members.subsets[at].seat(index, pod)),
                 None => members.strays.push(pod),
             }
         }
 
-        let named: Vec<&PodRef> = cache.pod_index.get(&Link::Group(group.meta.key())).collect();
+        members.spare_last_failures(world);
+
+        let named = cache.pod_index.get(&Link::Group(group.meta.key()));
+        let named: Vec<&PodRef> = named.filter(|pod| !is_stuck(world, pod)).collect();
         let subset_of = |pod: &PodRef| spec.gatherer(pod.meta.labels.get(keys::SUBSET));
         let is_extra = |pod: &&&PodRef| {
             pod.meta.labels.get(keys::POD_GROUP_UID) == Some(&group.meta.uid) && place_of(&pod.meta).is_none()
@@ -103,9 +128,28 @@ impl<'a> Members<'a> {
         members
     }
 
-    /// All that were made or released.
+    fn spare_last_failures(&mut self, world: &World) {
+        let place = |pod: &'a PodRef| {
+            let (_, subset, index) = place_of(&pod.meta).filter(|_| has_failed(pod) && !is_gathered(pod))?;
+            Some((subset, index))
+        };
+        if !self.strays.iter().any(|pod| place(pod).is_some()) {
+            return;
+        }
+        let mut failed: Vec<&PodRef> = self.all().filter(|pod| place(pod).is_some()).collect();
+        failed.sort_by_key(|pod| (place_of(&pod.meta).map(|(attempt, ..)| attempt), round_of(&pod.meta)));
+        let last: BTreeMap<_, _> = failed.into_iter().map(|pod| (place(pod), &pod.meta.uid)).collect();
+        self.strays.retain(|pod| last.get(&place(pod)) != Some(&&pod.meta.uid) || is_in_the_way(world, pod));
+    }
+
+    /// All that were made or released, and are not stuck.
     pub fn all(&self) -> impl Iterator<Item = &'a PodRef> {
         self.subsets.iter().flat_map(Places::pods).chain(self.strays.iter().copied())
+    }
+
+    /// The living pods that were admitted by this Workload.
+    pub fn admitted_by(&self, workload: &Key) -> impl Iterator<Item = &'a PodRef> {
+        self.all().filter(|pod| is_alive(pod) && pod.meta.annotations.get(keys::WORKLOAD) == Some(&workload.name))
     }
 
     pub fn waiting(&self) -> impl Iterator<Item = &'a PodRef> {
@@ -126,8 +170,10 @@ impl<'a> Places<'a> {
         if has_succeeded(pod) {
             self.succeeded.insert(index);
         }
-        let merit =
-            |pod: &PodRef| (has_succeeded(pod), is_alive(pod), pod.body.is_live(), std::cmp::Reverse(pod.arrival));
+        let merit = |pod: &PodRef| {
+            let last_round = (!pod.body.is_live()).then(|| round_of(&pod.meta));
+            (has_succeeded(pod), is_alive(pod), pod.body.is_live(), last_round, std::cmp::Reverse(pod.arrival))
+        };
         let other = self.pods.insert(index, pod)?;
         if merit(other) > merit(pod) { self.pods.insert(index, other) } else { Some(other) }
     }
@@ -153,9 +199,11 @@ impl<'a> Places<'a> {
             .map(|(index, pod)| (index, pod.filter(|pod| !pod.meta.is_deleting())))
     }
 
-    /// The places for which a pod is yet to be made. One whose pod has failed waits until that pod is deleted.
-    pub fn unmade(&self) -> impl Iterator<Item = u32> {
-        self.empty().filter(|(_, ended)| ended.is_none()).map(|(index, _)| index)
+    /// The places for which a pod is yet to be made. One whose pod failed in this round waits for the next.
+    pub fn unmade(&self, round: u32) -> impl Iterator<Item = u32> {
+        self.empty()
+            .filter(move |(_, ended)| ended.is_none_or(|pod| round_of(&pod.meta) < round))
+            .map(|(index, _)| index)
     }
 
     pub fn remaining(&self) -> u32 {

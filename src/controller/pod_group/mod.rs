@@ -8,32 +8,39 @@
 
 mod create;
 mod decide;
+mod extras;
+mod losses;
 mod members;
 mod pending;
 mod released;
+mod spare;
 mod standing;
 
 pub use create::{PodOrder, create_pods};
 pub use decide::decide;
-pub use members::attempt_labels;
-pub use standing::{owner, queue_of, standing, takes_extra};
+pub use extras::takes_extra;
+pub use members::{attempt_labels, place_of};
+pub use standing::{owner, queue_of, standing};
 
 /// Why a start was undone. After any of these, the backoff is served in full.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Rollback {
     CreateRefused,
     ScheduleTimeout,
+    PodsReadyTimeout,
     MemberLost,
     GatherTimeout,
 }
 
 impl Rollback {
-    const ALL: [Self; 4] = [Self::CreateRefused, Self::ScheduleTimeout, Self::MemberLost, Self::GatherTimeout];
+    const ALL: [Self; 5] =
+        [Self::CreateRefused, Self::ScheduleTimeout, Self::PodsReadyTimeout, Self::MemberLost, Self::GatherTimeout];
 
     fn reason(self) -> &'static str {
         match self {
             Self::CreateRefused => "CreateRefused",
             Self::ScheduleTimeout => "ScheduleTimeout",
+            Self::PodsReadyTimeout => "PodsReadyTimeout",
             Self::MemberLost => "MemberLost",
             Self::GatherTimeout => "GatherTimeout",
         }

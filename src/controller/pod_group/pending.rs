@@ -12,11 +12,12 @@ use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED};
 use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
-use crate::controller::gathered::delete;
+use crate::controller::gathered::{delete, evict};
 use crate::controller::hold::Hold;
 use crate::controller::owner;
+use crate::controller::pods::PodRef;
 use crate::controller::step::{Action, Step};
-use crate::controller::workload::reserved_count;
+use crate::controller::workload::{Stranded, reserved_count};
 use crate::controller::world::{Explanation, World};
 use crate::engine::units::Time;
 
@@ -24,9 +25,10 @@ impl Case<'_> {
     pub(super) fn pending(&self) -> Option<Step> {
         let backoff = rolled_back(self.group).map(|(why, until)| (why, until > self.world.now));
         // Its owners make new members at once, which would take back the room that it has just given up.
-        let unwelcome = self.members.waiting().filter(|_| backoff == Some((Rollback::GatherTimeout, true)));
+        let unwelcome =
+            self.members.waiting().filter(is_replaceable).filter(|_| backoff == Some((Rollback::GatherTimeout, true)));
         let paced = || delete(unwelcome).map(|step| Step { urgency: Urgency::Status, ..step });
-        if let Some(step) = delete(self.members.all().filter(is_disposable)).or_else(paced) {
+        if let Some(step) = evict(self.world, self.members.all().filter(is_disposable), self.workload).or_else(paced) {
             return Some(step);
         }
         let refused = self.record.refusal_hold(self.world.now).filter(|_| self.workload.is_none());
@@ -65,9 +67,10 @@ impl Case<'_> {
     }
 
     /// Gated pods count against ResourceQuotas, so two half-gathered groups can block each other for good.
+    /// The youngest of those that have pods to give up does so.
     fn give_way(&self) -> Option<Step> {
         self.gather_deadline().filter(|at| *at <= self.world.now)?;
-        let quota = starved(self.world, self.group)?;
+        let (quota, _) = starved(self.world, self.group).filter(|(_, can_give_way)| *can_give_way)?;
         let age = |group: &Object<PodGroup>| (group.meta.creation_timestamp, group.arrival);
         let others = self
             .world
@@ -75,12 +78,11 @@ impl Case<'_> {
             .pod_groups
             .within(&self.group.meta.namespace)
             .filter(|other| other.meta.uid != self.group.meta.uid);
-        let rival = others.filter(|other| starved(self.world, other).is_some()).max_by_key(|other| age(other))?;
-        let message = format!(
-            "It and the older PodGroup {} could not gather their members under ResourceQuota {quota}",
-            rival.meta.name
-        );
-        self.roll_back(Rollback::GatherTimeout, &message).filter(|_| age(rival) < age(self.group))
+        let rivals = others.filter_map(|other| Some(((starved(self.world, other)?.1, age(other)), other)));
+        let (turn, rival) = rivals.max_by_key(|(turn, _)| *turn)?;
+        let message =
+            format!("It and PodGroup {} could not gather their members under ResourceQuota {quota}", rival.meta.name);
+        self.roll_back(Rollback::GatherTimeout, &message).filter(|_| turn < (true, age(self.group)))
     }
 
     fn wait(&self, why: Explanation) -> Option<Step> {
@@ -102,7 +104,7 @@ impl Case<'_> {
     fn dry_run(&self) -> Option<Step> {
         let pods = self.group.body.spec.subsets.iter().enumerate().filter_map(|(subset, spec)| {
             let own = &spec.template.as_ref()?.0.as_ref().ok()?.steering;
-            Some(OrderedPod { subset, index: 0, marks: self.marks(subset, 0, &spec.name, own) })
+            Some(OrderedPod { subset, index: 0, marks: self.marks(subset, 0, &spec.name, own), awaits_room: false })
         });
         let mut status = self.status().clone();
         self.say(&mut status, false, "PendingEvaluation", "Its backoff is over");
@@ -118,6 +120,7 @@ impl Case<'_> {
             rollbacks: self.status().rollbacks,
             replacements: self.status().replacements,
             pods,
+            stuck: self.members.stuck.iter().map(|pod| pod.meta.uid.clone()).collect(),
             after_dry_run,
         }))
     }
@@ -135,9 +138,10 @@ impl Case<'_> {
 
     /// How many pods of each subset it may start with now.
     fn granted(&self) -> Option<Vec<u32>> {
+        let stranded = self.workload.map(Stranded::of).unwrap_or_default();
         if self.owner.backoff.is_some()
             || self.owner.lacks.is_some()
-            || self.members.all().any(|pod| pod.body.is_live())
+            || self.members.all().any(|pod| pod.body.is_live() && stranded.of_pod(pod).is_none())
         {
             return None;
         }
@@ -165,10 +169,17 @@ impl Case<'_> {
     }
 }
 
-/// The ResourceQuota that has no room for one more member of a half-gathered group.
-fn starved(world: &World, group: &Object<PodGroup>) -> Option<String> {
-    let members = (group.body.status.phase() == Phase::Pending).then(|| Members::of(&world.cache, group))?;
+/// Whether a controller would make it again.
+fn is_replaceable(pod: &&PodRef) -> bool {
+    pod.meta.controller.is_some()
+}
+
+/// The ResourceQuota that has no room for one more member of a half-gathered group, and whether the group can make room.
+fn starved(world: &World, group: &Object<PodGroup>) -> Option<(String, bool)> {
+    let members = (group.body.status.phase() == Phase::Pending).then(|| Members::of(world, group))?;
     let gathering = matches!(standing::owner_with(world, group, &members).lacks, Some(Hold::Members { .. }));
     let mut waiting = members.waiting().filter(|_| gathering);
-    waiting.find_map(|pod| world.engine.full_quota(&(*group.meta.namespace).into(), &pod.body.footprint))
+    let quota =
+        waiting.find_map(|pod| world.engine.full_quota(&(*group.meta.namespace).into(), &pod.body.footprint))?;
+    Some((quota, members.waiting().any(|pod| is_replaceable(&pod))))
 }

@@ -1,28 +1,28 @@
-//! A PodGroup that holds room: filling its places, and what happens when that fails or members are lost.
+//! A PodGroup that holds room: filling its places, and what happens when that fails.
 
 use std::time::Duration;
 
 use super::Rollback;
 use super::create::OrderedPod;
 use super::decide::{Case, is_disposable};
+use super::members::{Places, is_in_the_way, round_of};
 use super::standing::is_queued;
 use crate::api::builtin::PodPhase;
-use crate::api::meta::Stamp;
+use crate::api::keys;
 use crate::api::pod_group::{OnMemberLoss, Phase, PodGroupStatus, SCHEDULED};
 use crate::cluster::agenda::Urgency;
-use crate::controller::gathered::{self, BATCH, Pins, Vacancies, delete};
+use crate::controller::gathered::{self, BATCH, Pins, Vacancies, delete, shut_out};
 use crate::controller::owner;
 use crate::controller::pods::{PodRef, count, is_alive, is_gathered};
 use crate::controller::step::Step;
 use crate::controller::world::World;
 use crate::engine::units::Time;
 
-impl Case<'_> {
+impl<'a> Case<'a> {
     pub(super) fn released(&self) -> Option<Step> {
-        let (spec, members) = (&self.group.body.spec, &self.members);
-        let starting = self.status().phase() == Phase::Scheduling;
-        let templated = spec.subsets.iter().zip(&members.subsets).filter(|(subset, _)| subset.template.is_some());
-        let unmade = starting && templated.into_iter().any(|(_, places)| places.unmade().next().is_some());
+        let (spec, members, old) = (&self.group.body.spec, &self.members, self.status());
+        let starting = old.phase() == Phase::Scheduling && old.next_attempt_time.is_none();
+        let unmade = starting && self.templated().any(|places| places.unmade(old.replacements).next().is_some());
         let busy = unmade || members.all().any(|pod| pod.body.is_live()) || members.waiting().next().is_some();
         if !busy && spec.is_met_by(members.done_or(|_| false)) {
             return self.write(
@@ -31,27 +31,34 @@ impl Case<'_> {
             );
         }
         if is_queued(self.world, &self.owner) && !self.workload.is_some_and(World::may_run) {
-            return self.requeue("Evicted", owner::why_stopped(self.workload), |_| {});
+            let runs = members.admitted_by(&self.owner.workload).next().is_some();
+            let adoption = owner::adopt(&self.world.cache, &self.owner).filter(|_| runs);
+            return adoption.or_else(|| self.requeue("Evicted", owner::why_stopped(self.workload), |_| {}));
         }
-        let bound = members.done_or(|pod| pod.body.node.is_some());
-        let scheduled = spec.is_met_by(bound.clone());
-        if !scheduled && self.has_come(self.schedule_deadline()) {
-            let (bound, seconds) = (bound.sum::<u32>(), self.schedule_timeout().as_secs());
-            return self.roll_back(
-                Rollback::ScheduleTimeout,
-                &format!("{bound} of {} pods were bound to nodes after {seconds} s", spec.minimum()),
-            );
+        if self.workload.is_some_and(owner::is_adopting) {
+            return None;
+        }
+        let whole = spec.is_met_by(members.done_or(|_| true));
+        // The loss is written before it is made good, because that starts the clock for the new pods.
+        if !whole && old.conditions.holds(SCHEDULED) {
+            return self.handle_loss();
+        }
+        if let Some(step) = self.time_out().or_else(|| self.remake_shut_out()) {
+            return Some(step);
         }
         // Gates cannot be put back, so they are lifted only once all pods that could be refused exist.
         if unmade {
-            return self.after_refusal().or_else(|| self.create());
+            return match self.retry_at() {
+                Some(at) if at > self.world.now => self.report_refusal(),
+                Some(_) => self.create(),
+                None => self.after_refusal().or_else(|| self.create()),
+            };
         }
-        let whole = spec.is_met_by(members.done_or(|_| true));
         let lost = members.subsets.iter().any(|places| places.empty().any(|(_, ended)| ended.is_some())) || !starting;
         let with_waiting =
             members.done_or(|_| true).zip(&members.subsets).map(|(sound, places)| sound + count(&places.waiting));
         let mendable = spec.is_met_by(with_waiting) && (whole || !lost || spec.on_member_loss == OnMemberLoss::Replace);
-        let filling = self.ungate().filter(|_| mendable);
+        let filling = self.ungate().filter(|_| mendable).or_else(|| self.tend_extras());
         let tidying = || {
             delete(members.strays.iter().copied().filter(is_disposable))
                 .or_else(|| owner::sync(&self.world.cache, &self.owner, self.workload))
@@ -59,13 +66,14 @@ impl Case<'_> {
         if let Some(step) = filling.or_else(tidying) {
             return Some(step);
         }
-        if !whole && mendable && self.pins().is_some() && members.all().all(|pod| is_alive(pod) || !pod.body.is_live())
-        {
+        let is_settled = || self.pins().is_some() && members.all().all(|pod| is_alive(pod) || !pod.body.is_live());
+        if !whole && mendable && !self.has_work_to_lose() && is_settled() {
             return self.requeue("Evicted", "Its new members do not match what it was admitted with", |_| {});
         }
         if !whole && (lost || members.waiting().next().is_none()) {
             return self.handle_loss();
         }
+        let scheduled = spec.is_met_by(members.done_or(|pod| pod.body.node.is_some()));
         let mut status = if scheduled { self.scheduled() } else { self.counted() };
         status.next_attempt_time = None;
         if spec.is_met_by(members.done_or(|pod| pod.body.phase == PodPhase::Running)) {
@@ -74,48 +82,75 @@ impl Case<'_> {
         self.write(Urgency::Status, &status)
     }
 
+    pub(super) fn templated(&self) -> impl Iterator<Item = &Places<'a>> {
+        let subsets = self.group.body.spec.subsets.iter().zip(&self.members.subsets);
+        subsets.filter(|(subset, _)| subset.template.is_some()).map(|(_, places)| places)
+    }
+
+    pub(super) fn has_work_to_lose(&self) -> bool {
+        self.status().has_been_whole() && self.members.all().any(is_alive)
+    }
+
     fn scheduled(&self) -> PodGroupStatus {
         let mut status = self.counted();
         self.say(&mut status, true, "Scheduled", "Its minimum of pods was bound to nodes");
         status
     }
 
+    /// Members that run are not given up as soon as a start is.
     fn schedule_timeout(&self) -> Duration {
-        Duration::from_secs(self.group.body.spec.schedule_timeout_seconds.into())
-            .min(self.world.settings.max_schedule_timeout)
+        let settings = &self.world.settings;
+        let stated = Duration::from_secs(self.group.body.spec.schedule_timeout_seconds.into());
+        let limit = stated.min(settings.max_schedule_timeout);
+        if self.status().is_replacing() { limit.max(settings.pods_ready_timeout) } else { limit }
     }
 
     pub(super) fn schedule_deadline(&self) -> Option<Time> {
         let since = self.status().start_time.filter(|_| !self.status().conditions.holds(SCHEDULED))?;
-        Some(since.time() + self.schedule_timeout() + Duration::from_secs(1))
+        Some(since.time().max(self.record.held_up_until) + self.schedule_timeout() + Duration::from_secs(1))
     }
 
-    /// Replacing is a small start of its own, after a pause: it is rolled back if it is refused or times out.
-    fn handle_loss(&self) -> Option<Step> {
-        let left: u32 = self.members.done_or(|_| true).sum();
-        let message = format!("Only {left} pods are alive or have succeeded, which does not meet its minimums");
-        let mut status = self.counted();
-        match (self.group.body.spec.on_member_loss, status.next_attempt_time.map(Stamp::time)) {
-            (OnMemberLoss::Fail, _) => return self.fail(Rollback::MemberLost.reason(), &message),
-            (OnMemberLoss::Requeue, _) => return self.roll_back(Rollback::MemberLost, &message),
-            (OnMemberLoss::Replace, None) => {
-                status.replacements = status.replacements.saturating_add(1);
-                status.next_attempt_time = self.after_pause(status.replacements);
-                status.start_time =
-                    status.next_attempt_time.filter(|_| status.conditions.holds(SCHEDULED)).or(status.start_time);
-            }
-            (OnMemberLoss::Replace, due) if self.has_come(due) => {
-                let failed =
-                    self.members.subsets.iter().flat_map(|places| places.empty()).filter_map(|(_, ended)| ended);
-                if let Some(step) = delete(failed.filter(|pod| !is_gathered(pod))) {
-                    return Some(step);
-                }
-                (status.phase, status.next_attempt_time) = (Some(Phase::Scheduling), None);
-            }
-            (OnMemberLoss::Replace, Some(_)) => {}
-        }
-        self.say(&mut status, false, "Replacing", &message);
-        self.write(Urgency::Urgent, &status)
+    /// For pods that have their nodes and cannot start there.
+    pub(super) fn start_deadline(&self) -> Option<Time> {
+        let status = self.status();
+        let since =
+            status.start_time.filter(|_| status.phase() == Phase::Scheduling && status.conditions.holds(SCHEDULED))?;
+        // The time of an init container that has ended does not count against the next container.
+        let progress = self.members.all().filter_map(|pod| pod.body.stalled_since).max().unwrap_or_default();
+        Some(since.max(progress).time() + self.world.settings.pods_ready_timeout + Duration::from_secs(1))
+    }
+
+    fn time_out(&self) -> Option<Step> {
+        let spec = &self.group.body.spec;
+        let judge = |deadline, test: fn(&PodRef) -> bool, why, state: &str, limit: Duration| {
+            let have = self.members.done_or(test);
+            let is_late = self.has_come(deadline) && !spec.is_met_by(have.clone());
+            let have = is_late.then(|| have.sum::<u32>())?;
+            self.roll_back(why, &format!("{have} of {} pods {state} after {} s", spec.minimum(), limit.as_secs()))
+        };
+        let (bound, started) =
+            (|pod: &PodRef| pod.body.node.is_some(), |pod: &PodRef| pod.body.stalled_since.is_none());
+        let patience = self.world.settings.pods_ready_timeout;
+        judge(
+            self.schedule_deadline(),
+            bound,
+            Rollback::ScheduleTimeout,
+            "were bound to nodes",
+            self.schedule_timeout(),
+        )
+        .or_else(|| judge(self.start_deadline(), started, Rollback::PodsReadyTimeout, "had started", patience))
+    }
+
+    /// Deletes the pods that are pinned to a closed node, where that does not count as a loss that ends the group.
+    fn remake_shut_out(&self) -> Option<Step> {
+        let replaces = self.group.body.spec.on_member_loss == OnMemberLoss::Replace;
+        delete(shut_out(self.world, self.members.all()).filter(|pod| replaces || !is_gathered(pod)))
+    }
+
+    pub(super) fn vacancies(&self) -> Option<Vacancies<'a>> {
+        let placed = self.members.subsets.iter().flat_map(|places| places.placed());
+        let charged: Vec<&PodRef> = placed.chain(self.members.stuck.iter().copied()).collect();
+        Some(Vacancies::new(&self.workload?.body, &self.owner, &charged))
     }
 
     /// The engine's berths cover all unbound pods, so more are pinned only once the last ones have their nodes.
@@ -128,14 +163,21 @@ impl Case<'_> {
     }
 
     fn create(&self) -> Option<Step> {
-        let mut pins = self.pins()?;
-        let mut pods = Vec::new();
+        let failed = self.templated().flat_map(|places| places.empty()).filter_map(|(_, ended)| ended);
+        let round = self.status().replacements;
+        if let Some(step) = delete(failed.filter(|pod| round_of(&pod.meta) < round && is_in_the_way(self.world, pod))) {
+            return Some(step);
+        }
+        let (mut pins, mut pods) = (self.pins()?, Vec::new());
         for (subset, (spec, places)) in self.group.body.spec.subsets.iter().zip(&self.members.subsets).enumerate() {
             let Some(Ok(template)) = spec.template.as_ref().map(|template| &template.0) else { continue };
-            for index in places.unmade().take(BATCH - pods.len()) {
+            let is_here = |pod: &&PodRef| pod.meta.labels.get(keys::POD_SET) == Some(&spec.name);
+            let awaits_room = self.members.stuck.iter().any(is_here);
+            for index in places.unmade(round).take(BATCH - pods.len()) {
                 pods.push(OrderedPod {
                     subset,
                     index,
+                    awaits_room,
                     marks: pins.apply(&spec.name, self.marks(subset, index, &spec.name, &template.steering)),
                 });
             }
@@ -146,8 +188,7 @@ impl Case<'_> {
     /// Gives each empty place of a gathering subset to the oldest waiting member that its quota covers.
     fn ungate(&self) -> Option<Step> {
         let mut pins = self.pins()?;
-        let placed: Vec<&PodRef> = self.members.subsets.iter().flat_map(|places| places.placed()).collect();
-        let mut vacancies = self.workload.map(|workload| Vacancies::new(&workload.body, &placed));
+        let mut vacancies = self.vacancies();
         let mut patches = Vec::new();
         for (subset, places) in self.members.subsets.iter().enumerate() {
             let covered = places.waiting.iter().filter_map(|pod| {

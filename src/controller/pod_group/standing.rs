@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::Rollback;
 use super::members::Members;
+use super::{Rollback, spare};
 use crate::api::keys;
 use crate::api::meta::Object;
-use crate::api::pod_group::{Phase, PodGroup, PodGroupSpec, SCHEDULED, Subset};
+use crate::api::pod_group::{Phase, PodGroup, PodGroupSpec, SCHEDULED, SPARE, Subset};
 use crate::api::pod_template::Template;
 use crate::controller::demand::{self, Pods};
 use crate::controller::gathered;
 use crate::controller::hold::Hold;
 use crate::controller::owner::{self, OwnedSet, Owner};
-use crate::controller::pods::{PodRef, count, is_alive};
+use crate::controller::pods::{PodRef, count, is_gathered};
 use crate::controller::restate::Standing;
 use crate::controller::step::Task;
 use crate::controller::world::World;
@@ -25,7 +25,8 @@ use crate::engine::workload::{Assignment, Grant, Holder, Past, Rank, Stage, Star
 /// The subset that a pod set stands for. A subset that gathers pods of several sorts has several.
 pub(super) fn subset_of(spec: &PodGroupSpec, name: &str, template: &Template) -> Option<usize> {
     let label = template.0.as_ref().ok().and_then(|template| template.labels.get(keys::SUBSET));
-    spec.subsets.iter().position(|subset| subset.name == name).or_else(|| spec.gatherer(label.map(String::as_str)))
+    let gatherer = || spec.gatherer(label.map(String::as_str)).filter(|_| name != SPARE);
+    spec.subsets.iter().position(|subset| subset.name == name).or_else(gatherer)
 }
 
 fn templated<'a>(index: usize, subset: &'a Subset, template: &'a Template, least: u32, most: u32) -> OwnedSet<'a> {
@@ -61,24 +62,31 @@ fn started<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> Vec<OwnedSet<'a
                 Some(template) => vec![templated(index, subset, template, 0, places.remaining())],
                 None => {
                     let next = places.waiting.iter().copied().take(places.empty().count());
-                    gathered::sets_of(
-                        &subset.name,
-                        &next.chain(places.placed().filter(|pod| pod.body.is_live())).collect::<Vec<_>>(),
-                    )
+                    let unbound = places.placed().filter(|pod| pod.body.is_live() && pod.body.node.is_none());
+                    gathered::sets_of(&subset.name, &next.chain(unbound).collect::<Vec<_>>())
                 }
             }
         });
     sets.collect()
 }
 
+/// What it runs, for a Workload that takes the place of one that is gone.
+fn adopted<'a>(spec: &'a PodGroupSpec, members: &Members<'a>, admitted: &[&'a PodRef]) -> Vec<OwnedSet<'a>> {
+    let made = started(spec, members).into_iter().filter(|set| !set.pods.exist);
+    let mut sets: Vec<_> =
+        made.chain(gathered::adopted_sets(admitted.iter().copied().filter(|pod| is_gathered(pod)))).collect();
+    sets.sort_by_key(|set| set.pods.name == SPARE);
+    sets
+}
+
 pub fn owner<'a>(world: &'a World, group: &'a Object<PodGroup>) -> Owner<'a> {
-    owner_with(world, group, &Members::of(&world.cache, group))
+    owner_with(world, group, &Members::of(world, group))
 }
 
 pub(super) fn owner_with<'a>(world: &'a World, group: &'a Object<PodGroup>, members: &Members<'a>) -> Owner<'a> {
     let PodGroup { spec, status } = &group.body;
     let mut owner = Owner::new(group);
-    owner.start = Start::Gang;
+    (owner.start, owner.outruns_old_pods) = (Start::Gang, true);
     // Members that name a queue must not get round it by joining a group that names none.
     if status.is_released() {
         owner.queue = queue_of(world, group);
@@ -86,16 +94,23 @@ pub(super) fn owner_with<'a>(world: &'a World, group: &'a Object<PodGroup>, memb
         owner.queue = members.waiting().find_map(|pod| owner::queue_label(&pod.meta)).or(spec.template_queue());
     }
     match owner::workload_of(&world.cache, &owner) {
-        _ if !status.is_released() => {
+        workload if !status.is_released() => {
             (owner.sets, owner.lacks) = wanted(spec, members);
+            let spare = spare::wanted(world, spec, &owner, workload);
+            owner.sets.extend(spare);
             owner.rests_at = Time::default();
         }
-        None => owner.sets = started(spec, members),
+        None => {
+            let admitted: Vec<&PodRef> = members.admitted_by(&owner.workload).collect();
+            owner.queue = admitted.iter().find_map(|pod| pod.meta.labels.get(keys::LOCAL_QUEUE)).or(owner.queue);
+            owner.sets = if admitted.is_empty() { started(spec, members) } else { adopted(spec, members, &admitted) };
+        }
         Some(workload) => owner.sets.extend(workload.body.spec.pod_sets.iter().map(|set| {
             let subset =
                 subset_of(spec, &set.name, &set.template).map(|index| (&spec.subsets[index], &members.subsets[index]));
             let most = subset.map_or(set.count, |(_, places)| places.remaining().min(set.count));
-            gathered::admitted_set(set, most, subset.is_some_and(|(subset, _)| subset.template.is_none()))
+            let most = status.kept_pods.get(&set.name).map_or(most, |kept| most.min(*kept));
+            gathered::admitted_set(set, most, subset.is_none_or(|(subset, _)| subset.template.is_none()))
         })),
     }
     let condition = status.conditions.get(SCHEDULED);
@@ -132,19 +147,6 @@ pub(super) fn is_queued(world: &World, owner: &Owner) -> bool {
     owner.queue.is_some() || owner::workload_of(&world.cache, owner).is_some()
 }
 
-/// Whether a gated pod is to be admitted by itself. That waits until the group's own pods have their nodes, and goes on after it has succeeded.
-pub fn takes_extra(world: &World, group: &Object<PodGroup>, pod: &PodRef) -> bool {
-    let PodGroup { spec, status } = &group.body;
-    let Some(index) = spec.gatherer(pod.meta.labels.get(keys::SUBSET)).filter(|_| status.conditions.holds(SCHEDULED))
-    else {
-        return false;
-    };
-    let Some(most) = spec.subsets[index].replicas else { return true };
-    let places = Members::of(&world.cache, group).subsets.swap_remove(index);
-    let room = most.saturating_sub(count(places.pods().filter(|pod| is_alive(pod))));
-    places.waiting.iter().position(|waiting| waiting.meta.uid == pod.meta.uid).is_none_or(|turn| turn < room as usize)
-}
-
 pub fn standing(world: &mut World, group: &Object<PodGroup>) -> Standing {
     let (task, status) = (Task::PodGroup(group.meta.key()), &group.body.status);
     let (absent, lacks) = {
@@ -154,7 +156,7 @@ pub fn standing(world: &mut World, group: &Object<PodGroup>) -> Standing {
     world.records.open(&task, group.arrival, &[]).admit.take_if(|_| absent || lacks || status.is_released());
     let Some(record) = world.records.get(&task).filter(|_| !absent) else { return Standing::Absent };
 
-    let members = Members::of(&world.cache, group);
+    let members = Members::of(world, group);
     let owner = owner_with(world, group, &members);
     let rank = Rank::new(
         Priority(owner.priority(&world.cache).1.unwrap_or(0)),

@@ -40,6 +40,7 @@ pub fn decide(world: &World, agenda: &Agenda<Task>, object: &Object<Workload>) -
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
     deadlines.push(readiness::timeout(world, &observed).map(|(at, _)| at));
     deadlines.push(retention::ends_at(world, &observed));
+    deadlines.push(object.body.status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time()));
     if let Some(Hold::Backoff(until)) = &record.hold {
         deadlines.push(Some(until.time()));
     }
@@ -346,6 +347,12 @@ impl Case<'_> {
                 if self.world.engine.inactive(queue).is_none() {
                     edit.requeue();
                 }
+            }
+            let backoff = edit.status.requeue_state.as_ref().and_then(|state| state.requeue_at);
+            if matches!(self.record.hold, Some(Hold::Members { .. }))
+                && backoff.is_some_and(|at| at.time() <= self.world.now)
+            {
+                edit.requeue();
             }
             if self.record.hold == Some(Hold::Deactivated) {
                 edit.status.requeue_state = None;

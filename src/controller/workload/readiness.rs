@@ -5,6 +5,8 @@ use std::time::Duration;
 use super::observed::Observed;
 use super::standing::shape;
 use super::transitions::{Edit, Eviction};
+use crate::api::Body;
+use crate::api::builtin::Pod;
 use crate::api::condition::Truth;
 use crate::api::kueue::conditions::{ADMITTED, PODS_READY};
 use crate::api::meta::Stamp;
@@ -84,7 +86,9 @@ pub fn give_up(world: &World, observed: &Observed, message: String) -> Eviction 
 
 impl Edit {
     pub fn report_readiness(&mut self, observed: &Observed) {
-        let Some(Progress { ready, of, .. }) = observed.owner.as_ref().and_then(|owner| owner.progress) else { return };
+        // A single pod tells of its own readiness, which saves a write for each.
+        let owner = observed.owner.as_ref().filter(|owner| owner.is_batch || owner.target.kind != Pod::KIND);
+        let Some(Progress { ready, of, .. }) = owner.and_then(|owner| owner.progress) else { return };
         let has_started = self.status.conditions.get(PODS_READY).is_some_and(|before| before.reason != WAIT_FOR_START);
         let has_lapsed = self.status.conditions.get(PODS_READY).is_some_and(|before| before.reason.contains("Recover"));
         match (ready >= of && progress(observed).is_some(), has_started) {
