@@ -11,6 +11,7 @@ use super::operator::Operator;
 use super::provisioning::Filed;
 use crate::api::adapter::{self, Adapted};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::builtin::StatefulSet;
 use crate::api::coscheduling::PodGroup;
 use crate::api::kueue::ProvisioningRequestConfig;
 use crate::api::queue_policy::QueuePolicy;
@@ -26,6 +27,7 @@ pub struct Stores {
     pub filed: Filed,
     pub coscheduling_groups: Store<PodGroup>,
     pub queue_policies: Store<QueuePolicy>,
+    pub stateful_sets: Store<StatefulSet>,
     pub tasks: Store<Task>,
     pub pipelines: Store<Pipeline>,
     /// A kind has no entry until the server has answered for it. Its empty store means nothing until then.
@@ -66,6 +68,7 @@ optional! {
     PodTemplate in pod_templates => provisioning_sees_filed,
     PodGroup in coscheduling_groups => coscheduling_sees,
     QueuePolicy in queue_policies => queue_policy_changed,
+    StatefulSet in stateful_sets => stateful_set_changed,
     Task in tasks => run_defaults_changed,
     Pipeline in pipelines => run_defaults_changed,
 }
@@ -102,6 +105,11 @@ fn watch_the_rest(link: &Link, coscheduling: bool) {
         watch::<Pipeline>(link, Pipeline::KIND);
     }
     adapter::all().iter().for_each(|adapter| watch::<Adapted>(link, &adapter.kind));
+}
+
+/// Only a leader has any use for these.
+pub(super) fn watch_stateful_sets(link: &Link) {
+    watch::<StatefulSet>(link, StatefulSet::KIND);
 }
 
 fn reads_tekton() -> bool {

@@ -49,13 +49,14 @@ enum Hook {
     GuardWorkload,
     Validate,
     AddFinalizer,
+    CheckTemplates,
     GateReplacement,
     GuardReplacement,
     RefuseStranger,
 }
 
 impl Hook {
-    const ALL: [Self; 18] = [
+    const ALL: [Self; 19] = [
         Self::GuardWorkload,
         Self::Validate,
         Self::AddFinalizer,
@@ -71,6 +72,7 @@ impl Hook {
         Self::GuardJob,
         Self::GuardPod,
         Self::GuardGroup,
+        Self::CheckTemplates,
         Self::GateReplacement,
         Self::GuardReplacement,
         Self::RefuseStranger,
@@ -90,6 +92,7 @@ impl Hook {
             Self::GuardWorkload => "/guard-workload",
             Self::Validate => "/validate",
             Self::AddFinalizer => "/add-finalizer",
+            Self::CheckTemplates => "/check-templates",
             Self::GateReplacement => "/gate-replacement",
             Self::GuardReplacement => "/guard-replacement",
             Self::RefuseStranger => "/refuse-kind",

@@ -261,6 +261,13 @@ fn validating() -> Vec<Entry> {
             condition: Some(changed(QUEUE)),
         },
         Entry {
+            name: "group-templates",
+            hook: Hook::CheckTemplates,
+            rules: vec![rule(PodGroup::KIND, &["CREATE"])],
+            scope: Scope::All,
+            condition: Some("object.spec.?subsets.orValue([]).exists(subset, has(subset.template))".into()),
+        },
+        Entry {
             name: "pod-guard",
             hook: Hook::GuardPod,
             rules: updates(Pod::KIND),
@@ -337,6 +344,7 @@ impl Entry {
         let fails_open = matches!(
             self.hook,
             Hook::Validate
+                | Hook::CheckTemplates
                 | Hook::AddFinalizer
                 | Hook::InheritQueue
                 | Hook::GuardScale
