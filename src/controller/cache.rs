@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::job::Suspension;
 use super::pods::PodIndex;
-use crate::api::builtin::{Job, LimitRange, Namespace, Node, Pod, PriorityClass, ResourceQuota, RuntimeClass};
+use crate::api::builtin::{
+    Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass,
+};
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload, WorkloadPriorityClass,
 };
@@ -27,6 +29,7 @@ pub struct Cache {
     pub namespaces: Store<Namespace>,
     pub limit_ranges: Store<LimitRange>,
     pub resource_quotas: Store<ResourceQuota>,
+    pub disruption_budgets: Store<PodDisruptionBudget>,
     pub pod_priorities: Store<PriorityClass>,
     pub runtime_classes: Store<RuntimeClass>,
     /// All Jobs, so that one cannot slip out of sight by dropping its label.

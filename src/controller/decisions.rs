@@ -7,7 +7,7 @@ use super::records::{Admit, Drain, Evict, Record};
 use super::step::Task;
 use crate::api::kueue::conditions::QUOTA_CLAIMED;
 use crate::engine::units::WorkloadId;
-use crate::engine::{Decision, Victim};
+use crate::engine::{Decision, Grounds, Victim};
 
 /// The decisions of this turn, which cannot have been sent yet. Each is taken back once at most, so that the turn ends.
 #[derive(Default)]
@@ -51,6 +51,19 @@ impl Operator {
                 let victims: Vec<Task> = victims.into_iter().filter_map(mark).collect();
                 self.evicting.retain(|earlier| !victims.contains(earlier));
                 self.evicting.extend(victims.iter().cloned());
+                self.amend(id, |record| record.victims.extend(victims));
+            }
+            Decision::TakeOver { id, from } => {
+                // The evictions that are not written yet go on, in the new name.
+                let mut victims = Vec::new();
+                self.amend(from, |record| victims = std::mem::take(&mut record.victims));
+                for victim in &victims {
+                    let evict = self.world.records.get_mut(victim).and_then(|record| record.evict.as_mut());
+                    if let Some(evict) = evict.filter(|evict| evict.preemptor == from) {
+                        (evict.preemptor, evict.grounds) = (id, Grounds::InCohortFairSharing);
+                    }
+                    self.stir(victim.clone());
+                }
                 self.amend(id, |record| record.victims.extend(victims));
             }
             Decision::Unclaim { id } => {

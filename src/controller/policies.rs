@@ -1,9 +1,10 @@
 //! Which policies apply to a queue, and who must hear when they change.
 
-use super::cache::Cache;
+use super::cache::{Cache, Store};
 use super::changes::workloads;
-use super::input::Edit;
+use super::input::{Edit, Tracked};
 use super::operator::Operator;
+use crate::api::builtin::PodDisruptionBudget;
 use crate::api::kueue::{FairSharing, Workload};
 use crate::api::meta::Key;
 use crate::api::queue_policy::{QueuePolicy, QueuePolicySpec};
@@ -28,6 +29,18 @@ impl Cache {
 
     pub fn is_usage_based(&self, cluster_queue: &str) -> bool {
         self.cluster_queues.named(cluster_queue).is_some_and(|queue| queue.body.spec.is_usage_based())
+    }
+}
+
+impl Tracked for PodDisruptionBudget {
+    fn store(cache: &mut Cache) -> &mut Store<Self> {
+        &mut cache.disruption_budgets
+    }
+
+    fn changed(operator: &mut Operator, edit: Edit<Self>) {
+        let (world, namespace) = (&mut operator.world, &*edit.key.namespace);
+        let budgets = world.cache.disruption_budgets.within(namespace).filter_map(|budget| budget.body.to_engine());
+        world.engine.set_disruption_budgets(&namespace.into(), budgets.collect());
     }
 }
 

@@ -29,10 +29,14 @@ pub fn local_queue(
     is_written_anyway: bool,
 ) -> (Option<FairSharingStatus>, Option<Time>) {
     let old = &queue.body.status.fair_sharing;
-    let Some(consumed) = world.engine.consumed(&account_name(&queue.meta.key()), world.now) else {
+    let Some(mut consumed) = world.engine.consumed(&account_name(&queue.meta.key()), world.now) else {
         let is_orphan = world.cache.cluster_queues.named(&queue.body.spec.cluster_queue).is_none();
         return (old.clone().filter(|_| is_orphan), None);
     };
+    let cluster_queue = world.cache.cluster_queues.named(&queue.body.spec.cluster_queue);
+    for name in cluster_queue.iter().flat_map(|it| &it.body.spec.resource_groups).flat_map(|it| &it.covered_resources) {
+        consumed.entry(name.as_str().into()).or_default();
+    }
     let (usage, refresh) = (DecayedUsage::new(&consumed, world.now), world.settings.rules.usage_refresh());
     match old.as_ref().and_then(|old| old.usage.as_ref()).filter(|_| !is_written_anyway) {
         Some(stored) if world.now < stored.last_update.time() + refresh => {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::accounts::Accounts;
 use super::nodes::{Berth, Nodes};
-use super::preemption::Victim;
+use super::policy::Victims;
+use super::preemption::{DisruptionBudget, Victim};
 use super::quota::{Book, NodeId, QuotaTree, Slot};
 use super::reason::Reason;
 use super::resource_quota::{Footprint, NamespaceQuota};
@@ -60,7 +61,10 @@ impl Held {
 pub(super) struct Books {
     pub ledger: Ledger,
     pub accounts: Accounts,
+    pub budgets: IdMap<Namespace, Vec<DisruptionBudget>>,
     holders: IdMap<WorkloadId, Held>,
+    /// The gangs with pods that are still to come to nodes.
+    arriving: BTreeSet<WorkloadId>,
     running: IdMap<NodeId, BTreeSet<VictimOrder>>,
     victims: IdMap<WorkloadId, BTreeSet<WorkloadId>>,
     deadlines: BTreeSet<(Time, WorkloadId)>,
@@ -188,11 +192,16 @@ impl Books {
         if let Some(preemptor) = held.evicted_for {
             self.victims.entry(preemptor).or_default().insert(id);
         }
+        let to_come = held.unbound.iter().flat_map(|(shape, assignment)| shape.pod_sets.iter().zip(&assignment.0));
+        if to_come.into_iter().any(|(set, grant)| set.occupant.is_some() && grant.count > 0) {
+            self.arriving.insert(id);
+        }
         self.holders.insert(id, held);
     }
 
     pub fn remove(&mut self, id: WorkloadId) -> Option<Held> {
         let held = self.holders.remove(&id)?;
+        self.arriving.remove(&id);
         match held.stage {
             Stage::Running => {
                 self.running.entry(held.charge.queue).or_default().remove(&held.victim_order());
@@ -243,6 +252,13 @@ impl Books {
         self.running.get(&queue).into_iter().flatten().map(|(_, _, Reverse(id))| &self.holders[id])
     }
 
+    /// That part of it which a policy lets a preemptor of this rank evict.
+    pub fn exposed(&self, queue: NodeId, policy: Victims, preemptor: Rank) -> impl Iterator<Item = &Held> {
+        let newest_of = |held: &Held| Rank::new(held.rank.priority(), Time::NEVER, held.rank.id);
+        let low_enough = self.running(queue).take_while(move |held| policy.exposes(newest_of(held), preemptor));
+        low_enough.filter(move |held| policy.exposes(held.rank, preemptor))
+    }
+
     pub fn lowest_priority(&self, queue: NodeId) -> Option<Priority> {
         self.running.get(&queue)?.first().map(|(priority, ..)| *priority)
     }
@@ -250,6 +266,10 @@ impl Books {
     /// The work that was evicted for a preemptor and is still there.
     pub fn victims_of(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Held> {
         self.victims.get(&preemptor).into_iter().flatten().map(|id| &self.holders[id])
+    }
+
+    pub fn arriving(&self) -> impl Iterator<Item = &Held> {
+        self.arriving.iter().map(|id| &self.holders[id])
     }
 
     /// Draining or overdue.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::books::{Charge, Held, Sign};
 use super::plan::{Plan, Room};
-use super::preemption::Victim;
+use super::preemption::{self, Victim};
 use super::quota::{Book, NodeId};
 use super::reason::Wait;
 use super::seating::Gang;
@@ -89,6 +89,19 @@ impl Engine {
         self.claims.entry(id).and_modify(|claim| claim.is_tentative = is_tentative && claim.is_first);
     }
 
+    /// Puts a claimant back in line, and gives its claim to a workload that takes this room for it.
+    pub(super) fn hand_over(&mut self, from: WorkloadId, id: WorkloadId, room: Room) {
+        let Claim { leans, is_first, is_tentative, .. } = self.claims[&from];
+        self.wakes.freed(&self.claims[&from].charge);
+        self.move_to(from, None);
+        self.claim(id, room, Basis::Preempted);
+        self.claims
+            .entry(id)
+            .and_modify(|it| (it.leans, it.is_first, it.is_tentative) = (leans, is_first, is_tentative));
+        self.reworded.extend([from, id]);
+        self.decisions.push(Decision::TakeOver { id, from });
+    }
+
     /// Drops a claim, and lets its victims run on.
     fn take_back(&mut self, id: WorkloadId) {
         self.move_to(id, None);
@@ -109,7 +122,7 @@ impl Engine {
             || charge.usage.iter().any(|(slot, _)| ledger.tree.balance(Book::Now, charge.queue, *slot) < Amount::ZERO)
     }
 
-    fn book_claim(&mut self, id: WorkloadId) {
+    pub(super) fn book_claim(&mut self, id: WorkloadId) {
         let Some(claim) = self.claims.get_mut(&id) else { return };
         let mut held = claim.charge.clone();
         if let Basis::Expects(_) = claim.basis {
@@ -240,6 +253,17 @@ impl Engine {
         borrows && !draining.is_empty()
     }
 
+    /// Whether other room would put a claimant that was preempted before behind work that it may have evicted. Two
+    /// gangs could otherwise take turns to claim their minimum, and to grow at its start.
+    fn loses_precedence(&mut self, id: WorkloadId, room: &Room) -> bool {
+        let planner = self.planner(id);
+        let (setting, claimed) = (planner.setting, &planner.setting.claims[&id].charge);
+        let mut place = |charge| preemption::Place::of(planner.books, &setting, planner.rank, charge);
+        setting.was_preempted
+            && claimed.usage != room.charge.usage
+            && !place(&room.charge).is_no_later_than(&place(claimed))
+    }
+
     /// Starts a claimant if its room, or any other, is free by now.
     fn redeem(&mut self, id: WorkloadId, now: Time) {
         let waiter = &self.waiters[&id];
@@ -250,11 +274,17 @@ impl Engine {
         }
         self.lift_claim(id);
         let room = match self.planner(id).plan() {
-            Plan::Admit(room) if !self.borrows_until_victims_go(id, &room) => Some(room),
+            Plan::Admit(room) if !self.borrows_until_victims_go(id, &room) && !self.loses_precedence(id, &room) => {
+                Some(room)
+            }
             _ => self.claimed_room(id, &Book::BOTH),
         };
-        match room {
-            Some(room) => self.admit(id, room, now),
+        match room.filter(|room| !self.planner(id).could_take_claimed_nodes(&room.assignment)) {
+            Some(room) => {
+                // Claimants before it may have waited for its nodes to be taken.
+                self.wakes.trees.extend((!self.claims[&id].charge.berths.is_empty()).then_some(queue));
+                self.admit(id, room, now);
+            }
             None => self.book_claim(id),
         }
     }

@@ -194,6 +194,9 @@ impl Planner<'_> {
     }
 
     fn grade(&mut self, slot: Slot, need: Amount) -> Grade {
+        if !self.may_borrow {
+            return Grade { means: self.means_within_nominal(slot, need), height: 0 };
+        }
         let (tree, policy) = (&self.books.ledger.tree, self.queue.spec.preemption);
         let reach = tree.reach(self.node, slot, need);
         let graded = |means| Grade { means, height: reach.height };
@@ -225,6 +228,8 @@ impl Planner<'_> {
             gang: None,
             setting: self.setting,
             least_loss: false,
+            minds_budgets: false,
+            may_borrow: true,
         };
         let victims = preemption::choose(self.books, &preemptor);
         if victims.is_empty() {

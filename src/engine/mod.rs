@@ -34,8 +34,10 @@ mod deferral;
 mod extra;
 mod flavors;
 mod gates;
+mod handover;
 mod heads;
 mod lines;
+mod nominal;
 mod pass;
 mod plan;
 mod preemption;
@@ -59,11 +61,10 @@ use placement::{Flavor, Labels};
 use plan::Planner;
 use policy::Rules;
 use preemption::Setting;
-pub use preemption::{Grounds, Victim};
+pub use preemption::{DisruptionBudget, Grounds, Victim};
 use queue::Queue;
 use quota::{Book, NodeId};
 use reason::Reason;
-use seating::Gang;
 use units::{FlavorName, IdMap, Namespace, Resources, Time, WorkloadId};
 use wakes::Wakes;
 use workload::{Assignment, Holder, Past, Rank, Shape, Stage, Waiter};
@@ -74,6 +75,8 @@ pub enum Decision {
     Admit { id: WorkloadId, assignment: Assignment, in_waves: Option<Reason> },
     /// The workload now holds a claim, and the victims count as draining.
     Preempt { id: WorkloadId, victims: Vec<Victim> },
+    /// It has the claim of `from` now, for which the same victims go on draining. `from` is back in line.
+    TakeOver { id: WorkloadId, from: WorkloadId },
     /// Its claim can no longer be met, so it is back in line.
     Unclaim { id: WorkloadId },
     /// It has been draining for too long.
@@ -92,6 +95,8 @@ pub struct Engine {
     namespaces: IdMap<Namespace, Labels>,
     waiters: IdMap<WorkloadId, Waiting>,
     claims: BTreeMap<WorkloadId, Claim>,
+    /// The workloads that have taken over another's claim.
+    takers: BTreeSet<WorkloadId>,
     /// The queues whose blocked head kept room from others in its last round.
     earmarking: BTreeSet<NodeId>,
     /// The queues whose work has a minimum runtime.
@@ -169,12 +174,7 @@ impl Engine {
             self.remove(id);
         }
         let before = self.books.remove(id);
-        let queue = self.queues.get(&held.charge.queue).map(|queue| &queue.spec);
-        let gang = held.unbound.as_ref().map(|(shape, assignment)| Gang::new(&self.flavors, queue, shape, assignment));
-        let berths = gang.map(|gang| gang.seat_some(&self.books.ledger.nodes, &held.charge.berths)).unwrap_or_default();
-        if std::mem::replace(&mut held.charge.berths, berths) != held.charge.berths {
-            self.wakes.nodes_freed();
-        }
+        self.seat(&mut held);
         let timed = self.backfills || !self.protective.is_empty();
         let same_quota = before.as_ref().is_some_and(|before| {
             let same_times = (before.run.started, before.run.ends_by) == (held.run.started, held.run.ends_by);
@@ -202,6 +202,7 @@ impl Engine {
             self.wakes.arrivals.insert(waiter.queue);
         }
         self.reworded.remove(&id);
+        self.takers.remove(&id);
     }
 
     fn planner(&mut self, id: WorkloadId) -> Planner<'_> {
@@ -211,7 +212,8 @@ impl Engine {
             rules: &self.rules,
             queues: &self.queues,
             protective: &self.protective,
-            comeback: waiter.shape.comeback,
+            claims: &self.claims,
+            was_preempted: waiter.shape.was_preempted,
             evicted_for: waiter.past.evicted_for,
             now: self.now,
             at: self.now,
@@ -228,6 +230,7 @@ impl Engine {
             ready_at: queue.ready_at(waiter.past.since),
             horizon: &Book::BOTH,
             may_evict: true,
+            may_borrow: true,
             without_nodes: Vec::new(),
         }
     }

@@ -65,6 +65,7 @@ impl Engine {
                 self.decisions.push(Decision::Overdue { id });
             }
         }
+        self.review_nodes();
         let is_refresh = self.wakes.refresh_at.take_if(|at| *at <= now).is_some();
         let is_thorough = (is_refresh && !self.wakes.unread) || self.wakes.config;
         if is_refresh {
@@ -195,6 +196,18 @@ impl Engine {
         let (id, root) = (rank.id, self.books.ledger.tree.root(queue));
         if let Some(reservations) = round.reservations.get_mut(&root) {
             plan = self.give_way(reservations, id, plan);
+        }
+        let lacks_quota = match &plan {
+            Plan::Blocked(wait, _) => wait.reason.is_short_of_quota(),
+            plan => matches!(plan, Plan::Preempt(..)),
+        };
+        if lacks_quota
+            && !round.reservations.contains_key(&root)
+            && let Some(loser) = self.take_over(id)
+        {
+            round.tournament.replay(&mut self.books.ledger, loser);
+            round.epoch += 1;
+            return;
         }
         // To a plan, room that is kept looks like room that drains.
         if let Some(until) = round.kept_until.get(&root)

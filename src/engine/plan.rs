@@ -4,6 +4,7 @@
 
 use super::books::{Books, Charge, Ledger};
 use super::flavors::{Means, Offsets, Scan};
+use super::least_need;
 use super::placement::{Flavor, Labels};
 use super::policy::Victims;
 use super::preemption::{self, Preemptor, Setting, Victim};
@@ -32,6 +33,8 @@ pub(super) struct Planner<'a> {
     pub horizon: &'static [Book],
     /// Off while asking only what is free.
     pub may_evict: bool,
+    /// Off while looking for room within its queue's nominal quota alone.
+    pub may_borrow: bool,
     /// Pod sets and the flavors in which they found no nodes.
     pub without_nodes: Vec<(String, FlavorName)>,
 }
@@ -69,7 +72,12 @@ impl Planner<'_> {
         }
         let least = self.shape.min_counts();
         match self.plan_in_time(&least) {
-            Plan::Admit(room) => Plan::Admit(self.grow(room, least)),
+            Plan::Admit(room) => match self.grow(room, least) {
+                room if self.could_take_claimed_nodes(&room.assignment) => {
+                    Plan::Await(room, Reason::NodesClaimed { need: least_need(self.shape) }.into())
+                }
+                room => Plan::Admit(room),
+            },
             Plan::Await(room, wait) => Plan::Await(room, self.count_what_fits(wait, &least)),
             Plan::Blocked(wait, room) => Plan::Blocked(self.count_what_fits(wait, &least), room),
             preempt @ Plan::Preempt(..) => preempt,
@@ -160,10 +168,15 @@ impl Planner<'_> {
                 plan => return plan,
             }
         }
-        first
+        match &first {
+            Plan::Blocked(wait, _) if wait.reason.is_short_of_quota() => {
+                self.plan_within_nominal(counts).unwrap_or(first)
+            }
+            _ => first,
+        }
     }
 
-    fn judge(&mut self, scan: Scan, counts: &[u32]) -> Plan {
+    pub fn judge(&mut self, scan: Scan, counts: &[u32]) -> Plan {
         let Scan { assignment, usage, means, height, short, reason, .. } = scan;
         let (namespace, footprint) = (self.shape.namespace.clone(), self.shape.footprint(counts.iter().copied()));
         let mut charge = Charge { namespace, footprint, ..Charge::of_quota(self.node, usage) };
@@ -188,6 +201,8 @@ impl Planner<'_> {
                     gang: Some(&gang),
                     setting: self.setting,
                     least_loss: self.queue.spec.tuning.least_work_lost,
+                    minds_budgets: true,
+                    may_borrow: self.may_borrow,
                 };
                 let quota_only = Charge::of_quota(self.node, charge.usage.clone());
                 let mut choose = |preemptor: &Preemptor| {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::placement::Selector;
 use super::units::{Amount, CohortName, FlavorName, Priority, ResourceName};
+use super::workload::Rank;
 
 /// What holds for all queues.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,6 +152,20 @@ pub enum Victims {
     LowerPriority,
     LowerOrNewerEqualPriority,
     Any,
+}
+
+impl Victims {
+    pub(super) fn exposes(self, victim: Rank, preemptor: Rank) -> bool {
+        let is_lower = victim.priority() < preemptor.priority();
+        match self {
+            Self::None => false,
+            Self::LowerPriority => is_lower,
+            Self::LowerOrNewerEqualPriority => {
+                is_lower || (victim.priority() == preemptor.priority() && victim.since > preemptor.since)
+            }
+            Self::Any => true,
+        }
+    }
 }
 
 /// Why a ClusterQueue admits nothing.

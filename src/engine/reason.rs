@@ -52,6 +52,10 @@ pub enum Reason {
         need: Amount,
         free: Amount,
     },
+    /// It was preempted, and its pods could land on nodes that are being cleared for a gang.
+    NodesClaimed {
+        need: Resources,
+    },
     /// It holds a claim, and its victims are stopping.
     Preempting {
         need: Resources,
@@ -192,7 +196,7 @@ impl Reason {
             Self::ResourceQuota { .. } | Self::ExceedsResourceQuota { .. } | Self::Unstated { .. } => {
                 "WaitingForResourceQuota"
             }
-            Self::Nodes { .. } | Self::MinResources { .. } => "WaitingForNodes",
+            Self::Nodes { .. } | Self::MinResources { .. } | Self::NodesClaimed { .. } => "WaitingForNodes",
             Self::Preempting { .. } => "WaitingForPreemptedWorkloads",
             Self::Deferred { .. } | Self::Kept { .. } | Self::Yields { .. } => "WaitingForQuota",
             Self::FarBack { code, .. } => code,

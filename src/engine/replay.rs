@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::policy::Tuning;
 use super::units::{Priority, QueueName, Time, WorkloadId};
-use super::workload::{Comeback, Past, Rank, Shape, Waiter};
+use super::workload::{Past, Rank, Shape, Waiter};
 use super::{Decision, Engine};
 
 #[derive(Clone, Debug)]
@@ -122,7 +122,7 @@ pub fn replay_with(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(u
                 Decision::Preempt { id, victims } => {
                     victims.iter().for_each(|it| play.evict(it.id.0 as usize, id.0 as usize, now))
                 }
-                Decision::Unclaim { .. } | Decision::Overdue { .. } => {}
+                Decision::TakeOver { .. } | Decision::Unclaim { .. } | Decision::Overdue { .. } => {}
             }
         }
     }
@@ -140,12 +140,11 @@ fn pop_due(events: &mut BTreeSet<(Time, usize)>, now: Time) -> Option<usize> {
 impl Replay<'_> {
     fn submit(&mut self, index: usize, now: Time) {
         let job = &self.jobs[index];
-        let preemptions = self.engine.rules.fair_sharing.map_or(0, |_| self.outcomes[index].preempted_for.len());
-        let comeback = Comeback::after(preemptions as u32);
+        let was_preempted = !self.outcomes[index].preempted_for.is_empty();
         let limit = job.longest_hold().filter(|_| self.engine.backfills && self.tuning(job).backfill);
         let shape = match &job.shape {
-            shape if (shape.comeback, shape.limit) == (comeback, limit) => shape.clone(),
-            shape => Shape { comeback, limit, ..Shape::clone(shape) }.into(),
+            shape if (shape.was_preempted, shape.limit) == (was_preempted, limit) => shape.clone(),
+            shape => Shape { was_preempted, limit, ..Shape::clone(shape) }.into(),
         };
         let rank = Rank::new(job.priority, job.submit, WorkloadId(index as u64));
         let past = Past {

@@ -9,7 +9,7 @@ use super::reason::Reason;
 use super::requests::PodResources;
 use super::units::{Amount, ResourceName, Tally};
 
-/// Something that a ResourceQuota can limit about pods.
+/// Something that a ResourceQuota can limit about pods and their volumes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Meter {
     Requests(ResourceName),
@@ -18,14 +18,21 @@ pub enum Meter {
     Pods,
     /// Pods, whether they have ended or not.
     PodObjects,
+    /// A limit on volume claims, by its key in `spec.hard`.
+    VolumeClaims(Arc<str>),
 }
 
 impl Meter {
-    /// The meter behind a key of `spec.hard`, unless the key is about something else than pods.
+    /// The meter behind a key of `spec.hard`, unless the key is about other objects.
     pub fn parse(key: &str) -> Option<Self> {
         let native = |name: &str| matches!(name, "cpu" | "memory" | "ephemeral-storage");
         let requested = |name: &str| native(name) || name.starts_with("hugepages-");
+        let of_claims = |name: &str| matches!(name, "persistentvolumeclaims" | "requests.storage");
+        let by_class = key.split_once(".storageclass.storage.k8s.io/").is_some_and(|(_, name)| of_claims(name));
         match key.split_once('.') {
+            _ if of_claims(key) || by_class || key == "count/persistentvolumeclaims" => {
+                Some(Self::VolumeClaims(key.into()))
+            }
             Some(("requests", name)) if requested(name) || name.contains('/') => Some(Self::Requests(name.into())),
             Some(("limits", name)) if native(name) => Some(Self::Limits(name.into())),
             _ if requested(key) => Some(Self::Requests(key.into())),
@@ -38,7 +45,8 @@ impl Meter {
     pub fn spell(&self, amount: Amount) -> String {
         match self {
             Self::Requests(name) | Self::Limits(name) => amount.spell(name),
-            Self::Pods | Self::PodObjects => amount.to_string(),
+            Self::VolumeClaims(key) if key.ends_with("storage") => amount.spell(&"memory".into()),
+            Self::Pods | Self::PodObjects | Self::VolumeClaims(_) => amount.to_string(),
         }
     }
 }
@@ -50,6 +58,7 @@ impl fmt::Display for Meter {
             Self::Limits(name) => write!(f, "limits.{name}"),
             Self::Pods => f.write_str("pods"),
             Self::PodObjects => f.write_str("count/pods"),
+            Self::VolumeClaims(key) => f.write_str(key),
         }
     }
 }
@@ -134,6 +143,10 @@ impl ResourceQuota {
     }
 
     pub(super) fn read(&self, meter: &Meter, footprint: &Footprint) -> Amount {
+        // A quota with a scope of pods covers no claim.
+        if matches!(meter, Meter::VolumeClaims(_)) && !self.scopes.is_empty() {
+            return Amount::ZERO;
+        }
         let counted = footprint.iter().filter(|((class, kind), _)| kind == meter && self.covers(class));
         counted.map(|(_, amount)| amount).sum()
     }
@@ -192,6 +205,8 @@ impl NamespaceQuota {
                 // The server's figure lags pods that end. It may delay a start, but must not cause an eviction.
                 let existing = match book {
                     Book::Now => counted.max(quota.used.get(meter)),
+                    // Only the server counts claims, and no eviction frees one.
+                    Book::Settled if matches!(meter, Meter::VolumeClaims(_)) => quota.used.get(meter),
                     Book::Settled => counted,
                 };
                 let free = (hard - existing - quota.read(meter, &self.promised[book as usize])).or_zero();

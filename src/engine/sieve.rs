@@ -81,7 +81,13 @@ impl<'a> Sieve<'a> {
 
     fn may_evict_others(&mut self, slot: Slot, need: Amount, priority: Priority) -> bool {
         let (books, tree) = (self.books, &self.books.ledger.tree);
-        if self.rules.fair_sharing.is_some() && self.policy.reclaim == Victims::Any {
+        // While work stops there may be a claim to take over, whatever the priorities of running work.
+        let faces_all = || match self.policy.reclaim {
+            Victims::None => false,
+            Victims::Any => true,
+            _ => books.stopping().next().is_some(),
+        };
+        if self.rules.fair_sharing.is_some() && faces_all() {
             return need <= tree.unused(self.node, slot) || !self.would_lead(slot, need);
         }
         let has_grounds = || {

@@ -11,6 +11,8 @@ use super::workload::Shape;
 pub(super) struct Wakes {
     /// Queues, cohorts or flavors were edited.
     pub config: bool,
+    /// Nodes, or the pods on them, may have changed.
+    pub nodes: bool,
     /// Queues in whose tree room may have come free.
     pub trees: BTreeSet<NodeId>,
     /// Queues with a new head of a line.
@@ -37,10 +39,12 @@ impl Wakes {
     }
 
     pub fn nodes_freed(&mut self) {
+        self.nodes = true;
         self.trees.append(&mut self.node_listeners);
     }
 
     pub fn nodes_taken(&mut self) {
+        self.nodes = true;
         self.outdated.extend(&self.node_listeners);
     }
 

@@ -41,10 +41,16 @@ impl fmt::Display for Reason {
             Self::MinResources { resource, need, free } => {
                 write!(
                     f,
-                    "Its minResources has {} {resource}, and all nodes together have {} free",
+                    "Its minResources has {} {resource}, and the working nodes of its flavor have {} free together",
                     need.spell(resource),
                     free.spell(resource)
                 )
+            }
+            Self::NodesClaimed { need } => {
+                write!(f, "It has quota for {need}, and starts once a gang has the nodes that are being cleared for it")
+            }
+            Self::Preempting { need, victims: 0 } => {
+                write!(f, "Quota for {need} is held for it until work that is stopping has gone")
             }
             Self::Preempting { need, victims } => {
                 write!(f, "Quota for {need} is held for it until {victims} preempted workload(s) have stopped")

@@ -22,35 +22,13 @@ pub struct Shape {
     pub min_resources: Resources,
     /// Whether its pods only stand for a sum, so that it means nothing how many of them fit.
     pub is_pooled: bool,
-    /// The rest splits lines, so each is set only where it has an effect. This one under fair sharing.
-    pub comeback: Comeback,
-    /// Under backfill, the longest that it holds room after its admission.
+    /// Whether it has been preempted before, which limits whom it may evict.
+    pub was_preempted: bool,
+    /// The rest splits lines, so each is set only where it has an effect. Under backfill, the longest that it holds
+    /// room after its admission.
     pub limit: Option<Duration>,
     /// Under usage-based fair sharing, whose turn it takes.
     pub local_queue: Option<LocalQueueName>,
-}
-
-/// How often work has been preempted, which under fair sharing limits whom it may evict in other queues.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Comeback {
-    #[default]
-    Fresh,
-    /// It does not evict back, nor between equal shares.
-    Returning,
-    /// It also evicts only work that ranks below it.
-    Worn,
-}
-
-impl Comeback {
-    pub const WORN_AFTER: u32 = 5;
-
-    pub fn after(preemptions: u32) -> Self {
-        match preemptions {
-            0 => Self::Fresh,
-            1..Self::WORN_AFTER => Self::Returning,
-            _ => Self::Worn,
-        }
-    }
 }
 
 /// How a workload's pods come to be, which decides the limits that apply beside its queue's.
@@ -182,6 +160,7 @@ pub struct Run {
     /// As its owner states it. Only a time between the start and now is believed.
     pub checkpoint: Option<Time>,
     pub nearly_done: bool,
+    pub was_preempted: bool,
     /// Whose usage it counts for.
     pub local_queue: Option<LocalQueueName>,
 }
@@ -189,7 +168,8 @@ pub struct Run {
 impl Run {
     pub fn beginning(shape: &Shape, now: Time) -> Self {
         let ends_by = shape.limit.map(|limit| now + limit);
-        Self { started: Some(now), ends_by, local_queue: shape.local_queue.clone(), ..Self::default() }
+        let (local_queue, was_preempted) = (shape.local_queue.clone(), shape.was_preempted);
+        Self { started: Some(now), ends_by, local_queue, was_preempted, ..Self::default() }
     }
 }
 

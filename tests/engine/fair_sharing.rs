@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use muster::engine::policy::{CohortSpec, FairStrategies, Rules, Victims};
-use muster::engine::workload::Comeback;
 
 use crate::support::*;
 
@@ -92,16 +91,71 @@ fn work_that_took_its_own_quota_back_is_not_evicted_by_its_victim() {
 }
 
 #[test]
-fn preempted_work_evicts_for_its_share_until_it_is_worn() {
-    for (preemptions, evicts) in [(1, true), (Comeback::WORN_AFTER, false)] {
-        let mut cluster = sharing(FairStrategies::Both, "cpu=4", [borrower("a"), borrower("b")]);
-        cluster.run([job("older", "a", 4)]);
-        cluster.arrive(job("back", "b", 1));
-        let id = cluster.id("back");
-        cluster.world.work.get_mut(&id).unwrap().preemptions = preemptions;
-        cluster.restart();
-        assert_eq!(cluster.decide(), Vec::from_iter(evicts.then_some("back evicts older")));
+fn work_that_was_preempted_still_gets_its_share_from_older_work_that_was_too() {
+    let mut cluster = sharing(FairStrategies::Both, "cpu=4", [borrower("a"), borrower("b")]);
+    for (prefix, share) in [("a", 4), ("b", 2)] {
+        burst(&mut cluster, 4, |it| job(it, prefix, 1), prefix);
+        (0..4).for_each(|index| cluster.was_preempted(&format!("{prefix}{index}")));
+        cluster.decide();
+        cluster.pass(3600);
+        assert_eq!(running(&cluster, prefix), share);
     }
+}
+
+fn running(cluster: &Cluster, queue: &str) -> usize {
+    cluster.world.work.values().filter(|it| it.holding.is_some() && it.job.queue.as_deref() == Some(queue)).count()
+}
+
+fn evictions(cluster: &Cluster) -> u32 {
+    cluster.world.work.values().map(|work| work.preemptions).sum()
+}
+
+#[test]
+fn weights_hold_although_the_first_to_ask_had_claimed_more_than_its_share() {
+    let member = |name| borrower(name).under("research").reclaiming(Victims::LowerPriority);
+    let queues = [member("a"), member("b"), member("c").weighing(2.0), queue("rest", 0).under("all").weighing(0.5)];
+    let mut cluster = sharing(FairStrategies::Both, "cpu=12", queues);
+    cluster.set_cohort("research", cohort(Some("all"), 0));
+    for name in ["b", "rest"] {
+        cluster.run((0..6).map(|index| job(&format!("old-{name}{index}"), name, 1)));
+    }
+    for index in 0..6 {
+        for name in ["a", "b", "c", "rest"] {
+            cluster.submit(job(&format!("{name}{index}"), name, 1).priority(1));
+        }
+    }
+    cluster.pass(3600);
+    assert_eq!(["a", "b", "c", "rest"].map(|name| running(&cluster, name)), [2, 2, 4, 4]);
+    assert_eq!(evictions(&cluster), 6);
+}
+
+#[test]
+fn no_queue_is_evicted_below_its_share_because_another_only_has_claims_yet() {
+    let mut cluster =
+        sharing(FairStrategies::Both, "cpu=8", [borrower("a"), borrower("b"), borrower("c").weighing(2.0)]);
+    for name in ["a", "b", "c"] {
+        burst(&mut cluster, 8, |it| job(it, name, 1), name);
+        cluster.decide();
+        cluster.pass(1);
+    }
+    cluster.pass(3600);
+    assert_eq!((["a", "b", "c"].map(|name| running(&cluster, name)), evictions(&cluster)), ([2, 2, 4], 6));
+}
+
+#[test]
+fn a_claim_passes_only_to_work_that_uses_all_of_it_and_whose_queue_reclaims() {
+    let queues =
+        [borrower("a").weighing(0.1), borrower("b"), borrower("c").weighing(2.0), queue("meek", 4).under("all")];
+    let mut cluster = sharing(FairStrategies::Both, "cpu=0", queues);
+    cluster.run([job("victim", "a", 4)]);
+    assert_eq!(cluster.submit(job("first", "b", 4)), ["first evicts victim"]);
+    for (name, queue, cpu) in [("small", "c", 1), ("patient", "meek", 4)] {
+        assert_eq!(cluster.submit(job(name, queue, cpu)), NOTHING);
+        cluster.finish(name);
+    }
+    cluster.set_queue(queue("meek", 4).under("all").reclaiming(Victims::Any));
+    assert_eq!(cluster.submit(job("owner", "meek", 4).priority(1)), ["owner takes over from first"]);
+    assert_eq!(cluster.pass(3600), ["10s: start owner"]);
 }
 
 #[test]
@@ -171,4 +225,15 @@ fn the_local_queue_that_has_used_most_is_evicted_from_first() {
     let mut cluster = by_usage(queue("main", 4).preempting(), [1.0, 1.0]);
     cluster.run([job("heavy", "main", 3).through("x").priority(1), job("light", "main", 1).through("y")]);
     assert_eq!(cluster.submit(job("high", "main", 1).through("y").priority(9)), ["high evicts heavy"]);
+}
+
+#[test]
+fn a_lender_too_takes_from_the_local_queue_that_has_used_most_but_compares_queues_by_priority() {
+    let mut cluster = by_usage(queue("main", 0).under("all"), [1.0, 1.0]);
+    cluster.set_queue(queue("plain", 0).under("all"));
+    cluster.set_queue(queue("owner", 7).under("all").reclaiming(Victims::Any));
+    cluster.run([job("heavy", "main", 3).through("x").priority(9), job("light", "main", 2).through("y").priority(1)]);
+    cluster.run([job("lowest", "plain", 1), job("middling", "plain", 1).priority(5)]);
+    assert_eq!(cluster.submit(job("first", "owner", 1)), ["first evicts lowest"]);
+    assert_eq!(cluster.submit(job("second", "owner", 1)), ["second evicts heavy"]);
 }

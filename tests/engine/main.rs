@@ -3,6 +3,7 @@
 mod backfill;
 mod borrowing;
 mod considerate;
+mod disruption;
 mod draining;
 mod fair_sharing;
 mod flavors;
@@ -16,4 +17,5 @@ mod quantities;
 mod recorded;
 mod requests;
 mod resource_quotas;
+mod rings;
 mod support;

@@ -7,10 +7,6 @@ use muster::engine::workload::{Holder, Stage};
 
 use crate::support::*;
 
-fn node(cpu: i64) -> NodeSpec {
-    NodeSpec { allocatable: amounts(&format!("cpu={cpu} pods=110")), ..Default::default() }
-}
-
 fn with_nodes(queues: impl IntoIterator<Item = Queue>, nodes: impl IntoIterator<Item = NodeSpec>) -> Cluster {
     let mut cluster = Cluster::new(queues);
     cluster.slow_pods = true;
@@ -141,6 +137,43 @@ fn victims_free_their_nodes_and_nobody_goes_for_a_gang_that_would_not_be_placed(
     assert_eq!(cluster.submit(seated("huge", &[(1, 5)]).queued_in("q").priority(2)), NOTHING);
     assert_eq!(cluster.wait("huge").reason.code(), "WaitingForNodes");
     assert_eq!(cluster.submit(seated("fits", &[(2, 3)]).queued_in("q").priority(1))[0], "fits evicts victim");
+}
+
+#[test]
+fn min_resources_count_only_working_nodes_of_the_flavor() {
+    let pool = |name: &str, cpu| NodeSpec { labels: labels(&format!("pool={name}")), ..node(cpu) };
+    let mut cluster = with_nodes([queue("q", 8)], [pool("ours", 2), cordoned(pool("ours", 4)), pool("theirs", 8)]);
+    cluster.set_flavor("default", Some(Flavor { node_labels: labels("pool=ours"), ..Default::default() }));
+    let mut driver = seated("driver", &[(1, 1)]).queued_in("q");
+    driver.shape.min_resources = amounts("cpu=6");
+    assert_eq!(cluster.submit(driver), NOTHING);
+    assert!(cluster.why("driver").ends_with("nodes of its flavor have 2 free together"), "{}", cluster.why("driver"));
+    cluster.engine.set_node(&"n1".into(), Some(pool("ours", 4)));
+    assert_eq!(cluster.decide(), ["start driver"]);
+}
+
+#[test]
+fn a_released_gang_that_loses_a_node_has_the_first_choice_of_the_others() {
+    for after in [None, Some(cordoned(node(4)))] {
+        let mut cluster = with_nodes([], [node(4), node(4)]);
+        cluster.run([seated("released", &[(1, 1), (1, 3)])]);
+        cluster.engine.set_node(&"n0".into(), after);
+        assert_eq!(cluster.submit(seated("later", &[(1, 4)])), NOTHING);
+        let pins = cluster.engine.pins(cluster.id("released"));
+        assert_eq!(Vec::from_iter(pins.iter().map(|(_, node)| node.as_str())), ["n1", "n1"]);
+    }
+}
+
+#[test]
+fn a_victim_that_has_quota_in_another_flavor_does_not_return_to_the_nodes_that_it_clears() {
+    let mut cluster = Cluster::new([queue_of("q", &[("default", "cpu=8"), ("spot", "cpu=4")]).preempting()]);
+    cluster.set_node("only", Some(node(8)));
+    cluster.run([job("quick", "q", 4).stops_in(1), job("slow", "q", 4).stops_in(30)]);
+    let gang = gang("gang", 8).queued_in("q").priority(1).on_nodes();
+    assert_eq!(cluster.submit(gang), ["gang evicts quick, slow"]);
+    assert_eq!(cluster.pass(29), NOTHING);
+    assert_eq!(cluster.wait("quick").reason.code(), "WaitingForNodes");
+    assert_eq!(cluster.pass(3600), ["30s: start gang", "30s: start quick"]);
 }
 
 /// Tries every node for every pod.

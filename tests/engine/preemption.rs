@@ -65,6 +65,16 @@ fn a_lender_reclaims_from_borrowers_before_it_evicts_its_own() {
 }
 
 #[test]
+fn a_lender_that_is_full_in_one_resource_evicts_at_home_for_that_and_takes_the_other_back() {
+    let owner = queue_of("owner", &[("default", "cpu=4 memory=4")]).preempting().reclaiming(Victims::Any);
+    let guest = queue_of("guest", &[("default", "cpu=0 memory=0")]);
+    let mut cluster = Cluster::new([owner, guest].map(|queue| queue.under("org")));
+    cluster.run([job("own", "owner", 4), job("borrower", "guest", 0).asking("memory=4").priority(9)]);
+    let back = job("back", "owner", 0).asking("cpu=4 memory=4").priority(1);
+    assert_eq!(cluster.submit(back), ["back evicts borrower, own"]);
+}
+
+#[test]
 fn reclaiming_can_be_limited_to_lower_priorities() {
     let owner = queue("owner", 4).reclaiming(Victims::LowerPriority);
     let mut cluster = Cluster::new([owner.under("org"), queue("guest", 0).under("org")]);

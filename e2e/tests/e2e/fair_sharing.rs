@@ -52,6 +52,35 @@ fn shares_decide_are_shown_and_come_to_rest_across_a_restart() {
 }
 
 #[test]
+fn a_claim_passes_to_a_later_queue_with_a_lower_share_and_nobody_else_is_evicted() {
+    let story = Story::alone().never_above(3, "cpu");
+    restart(&story, &["--fair-sharing"]);
+    story.open(queue("pool", 3).cohort("all"));
+    for name in ["main", "early", "late"] {
+        let weight = json!({"fairSharing": {"weight": if name == "main" { "500m" } else { "1" }}});
+        story.open(queue(name, 0).cohort("all").reclaiming().spec(weight));
+    }
+    let old = ["old0", "old1", "old2"].map(|name| story.run(job(name, 1, pod(1).lingering()), 1));
+    let early = [("early0", &old[2]), ("early1", &old[1])].map(|(name, victim)| {
+        let work = story.submit(job(name, 1, pod(1)).queue("early"));
+        victim.drains(1);
+        work
+    });
+    let late = story.submit(job("late", 1, pod(1)).queue("late"));
+    late.workload().reaches("muster.dev/QuotaClaimed=True");
+    early[1].is_held("WaitingForQuota");
+
+    restart(&story, &["--fair-sharing"]);
+    old[1..].iter().for_each(|victim| victim.let_exit());
+    for work in [&old[0], &early[0], &late] {
+        work.runs(1);
+        assert_eq!(work.workload().times("Evicted=True"), 0);
+    }
+    assert_eq!(early[1].pods_made(), 0);
+    restart(&story, &[]);
+}
+
+#[test]
 fn recorded_cases_get_their_answers_from_the_operator() {
     let story = Story::alone();
     restart(&story, &["--fair-sharing"]);

@@ -1,12 +1,14 @@
 //! Slim readings of Kubernetes' own kinds.
 
 mod classes;
+mod disruption_budget;
 mod job;
 mod namespace;
 mod node;
 mod pod;
 
 pub use classes::{PriorityClass, RuntimeClass};
+pub use disruption_budget::PodDisruptionBudget;
 pub use job::Job;
 pub use namespace::{LimitRange, Namespace, ResourceQuota};
 pub use node::Node;

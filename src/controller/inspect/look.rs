@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::feed::{EachKind, Sight};
 use super::{stored, strangers};
+use crate::api::builtin::PodDisruptionBudget;
 use crate::controller::cache::Cache;
 use crate::controller::input::{self, Edit, Tracked};
 use crate::controller::operator::Operator;
@@ -54,6 +55,7 @@ impl Snapshot {
     fn restart(&self) -> (World, Vec<Branch>) {
         let mut operator = self.operator(self.cache.clone());
         input::each_kind(&mut Replay(&mut operator));
+        Replay(&mut operator).visit::<PodDisruptionBudget>();
         for object in self.cache.workloads.all().filter(|object| strangers::undescribed(object).is_some()) {
             operator.stirred.remove(&Task::Workload(object.meta.key()));
         }

@@ -14,10 +14,12 @@ use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{ADMITTED, PREEMPTED, QUOTA_RESERVED};
 use crate::api::meta::Object;
 use crate::api::queue_policy::{Backfill, TIME_LIMIT};
+use crate::controller::owner::{Owner, task_of};
 use crate::controller::policies::account_name;
+use crate::controller::step::Task;
 use crate::controller::world::World;
 use crate::engine::units::{LocalQueueName, Time};
-use crate::engine::workload::{Comeback, Run, Shape};
+use crate::engine::workload::{Run, Shape};
 
 const ROUNDING: Duration = Duration::from_secs(1);
 /// From the decision to admit until the rounded time from which a limit counts.
@@ -73,15 +75,19 @@ fn account(world: &World, object: &Object<Workload>, cluster_queue: &str) -> Opt
     world.cache.is_usage_based(cluster_queue).then(door)
 }
 
+/// A pod that has a controller comes back from an eviction as a new pod without a past, so each counts as preempted.
+fn was_preempted(observed: &Observed) -> bool {
+    let mut evictions = observed.object.body.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+    let is_replica =
+        |owner: &Owner| owner.meta.controller.is_some() && matches!(task_of(observed.object), Some(Task::Pod(_)));
+    evictions.any(|eviction| eviction.reason == PREEMPTED) || observed.owner.as_ref().is_some_and(is_replica)
+}
+
 /// Adds to the shape of waiting work only what its queue goes by, since each part splits lines.
 pub fn complete(world: &World, observed: &Observed, cluster_queue: &str, shape: &mut Shape) {
     let (cache, workload) = (&world.cache, &observed.object.body);
     shape.local_queue = account(world, observed.object, cluster_queue);
-    if world.settings.rules.fair_sharing.is_some() {
-        let evictions = workload.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
-        let preemptions = evictions.filter(|eviction| eviction.reason == PREEMPTED).map(|eviction| eviction.count);
-        shape.comeback = Comeback::after(preemptions.fold(0, u32::saturating_add));
-    }
+    shape.was_preempted = was_preempted(observed);
     // Admission checks hold quota for as long as they like before any limit begins to count.
     let is_checked = || cache.cluster_queues.named(cluster_queue).is_some_and(|it| it.body.spec.checks().count() > 0);
     if cache.policy(cluster_queue).backfill == Backfill::Reserve && !is_checked() {
@@ -107,6 +113,7 @@ pub fn run(world: &World, observed: &Observed) -> Run {
         ends_by: out_of_time_at(&object.body).map(|at| at + grace(&object.body)),
         checkpoint: checkpoint.max().map(|at| Time(at.as_millisecond())),
         nearly_done: owner.is_some_and(|owner| owner.nearly_done),
+        was_preempted: was_preempted(observed),
         local_queue: status.reservation().and_then(|admission| account(world, object, &admission.cluster_queue)),
     }
 }

@@ -71,7 +71,7 @@ impl Engine {
                     Decision::Preempt { victims, .. } => {
                         ends.extend(victims.iter().map(|victim| (now + term(victim.id).grace, victim.id)));
                     }
-                    Decision::Unclaim { .. } | Decision::Overdue { .. } => {}
+                    Decision::TakeOver { .. } | Decision::Unclaim { .. } | Decision::Overdue { .. } => {}
                 }
             }
         }

@@ -1,10 +1,13 @@
 //! Who holds the quota that a waiting workload lacks, and what keeps each of them from being preempted for it.
 
+use std::collections::BTreeSet;
+
 use super::Shortfall;
 use crate::engine::Engine;
-use crate::engine::books::Held;
+use crate::engine::books::{Charge, Held};
 use crate::engine::plan::Planner;
 use crate::engine::policy::Victims;
+use crate::engine::preemption::Place;
 use crate::engine::quota::{Book, NodeId, Slot};
 use crate::engine::reason::Reason;
 use crate::engine::resource_quota::Meter;
@@ -30,6 +33,8 @@ pub enum Shield {
     NotEnough,
     /// The same, or the shares of the two sides do not allow it.
     Shares,
+    /// Both were preempted before, and it comes earlier in the order that ends rings of evictions.
+    Precedes,
     NeverWithinQueue,
     NeverReclaims,
     /// The waiting workload needs more than its queue owns, and may not preempt to borrow.
@@ -66,7 +71,8 @@ impl Engine {
         scopes.extend(awaited.map(|(slot, need)| (*slot, tree.root(home), need)));
         let is_claimant = claim.is_some();
 
-        let planner = self.planner(id);
+        let mut planner = self.planner(id);
+        let ahead = if is_claimant || scopes.is_empty() { BTreeSet::new() } else { planner.ahead() };
         let (books, tree) = (&*planner.books, &planner.books.ledger.tree);
         let queues = tree.queues_under(tree.root(home), |_| !is_claimant && !scopes.is_empty());
         let running = queues.into_iter().flat_map(|queue| books.running(queue));
@@ -79,7 +85,7 @@ impl Engine {
             let contested: Vec<(Slot, Amount)> = contested.map(|(slot, _, need)| (*slot, *need)).collect();
             if !contested.is_empty() {
                 let holds = tree.by_resource(contested.iter().map(|(slot, _)| (*slot, held.charge.usage.get(slot))));
-                let shield = planner.shield(held, &contested, reason.as_ref());
+                let shield = planner.shield(held, &contested, reason.as_ref(), &ahead);
                 found.push((
                     (queue != home, shield, held.victim_order()),
                     Obstructor { id: held.rank.id, holds, shield },
@@ -97,6 +103,7 @@ impl Engine {
         let resource = match meter {
             Meter::Requests(resource) | Meter::Limits(resource) => resource.clone(),
             Meter::Pods | Meter::PodObjects => "pods".into(),
+            Meter::VolumeClaims(key) => (&**key).into(),
         };
         let running = self.queues.keys().flat_map(|queue| self.books.running(*queue));
         let mut all =
@@ -117,8 +124,23 @@ impl Engine {
 }
 
 impl Planner<'_> {
+    /// The work that comes before it in the flavors that it would try, if it was preempted before.
+    fn ahead(&mut self) -> BTreeSet<WorkloadId> {
+        if !self.setting.was_preempted {
+            return BTreeSet::new();
+        }
+        let charge = Charge::of_quota(self.node, self.scan(&self.shape.min_counts(), &[]).usage);
+        Place::of(self.books, &self.setting, self.rank, &charge).ahead
+    }
+
     /// The first rule of `preemption::candidates` that spares it.
-    fn shield(&self, held: &Held, contested: &[(Slot, Amount)], reason: Option<&Reason>) -> Shield {
+    fn shield(
+        &self,
+        held: &Held,
+        contested: &[(Slot, Amount)],
+        reason: Option<&Reason>,
+        ahead: &BTreeSet<WorkloadId>,
+    ) -> Shield {
         let (tree, policy, queue) = (&self.books.ledger.tree, self.queue.spec.preemption, held.charge.queue);
         let (at_home, is_fair) = (queue == self.node, self.setting.rules.fair_sharing.is_some());
         let (own, other) = (self.rank.priority(), held.rank.priority());
@@ -146,6 +168,7 @@ impl Planner<'_> {
                 Shield::Older
             }
             _ if !at_home && !is_fair && !is_lender && !outranks => Shield::BothBorrow,
+            _ if held.run.was_preempted && ahead.contains(&held.rank.id) => Shield::Precedes,
             _ => match (safe_until, reason) {
                 (Some(until), _) => Shield::Protected(until),
                 (None, Some(Reason::Deferred { .. })) => Shield::NotYet,
@@ -165,6 +188,7 @@ impl std::fmt::Display for Shield {
             Self::NotYet => "it may be preempted, but not yet",
             Self::NotEnough => "preempting it would not let this start",
             Self::Shares => "fair shares spare it, or preempting it would not let this start",
+            Self::Precedes => "both were preempted before, and it has the better right to its quota",
             Self::NeverWithinQueue => "withinClusterQueue is Never",
             Self::NeverReclaims => "it borrows, but reclaimWithinCohort is Never",
             Self::AboveNominal => "work larger than its queue's nominalQuota may not preempt",

@@ -3,14 +3,14 @@
 mod occupant;
 mod packing;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use occupant::{HostPort, Namespaces, Occupant, Shun};
 pub(super) use packing::Party;
 
 use super::books::Sign;
-use super::placement::{Labels, Taint};
+use super::placement::{Flavor, Labels, Placement, Taint};
 use super::quota::Book;
 use super::units::{Amount, NodeName, ResourceName, Resources};
 
@@ -23,6 +23,18 @@ pub struct NodeSpec {
     /// A cordon or a lack of readiness counts as the taint that stands for it.
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
+}
+
+impl NodeSpec {
+    /// Whether such pods may come here, if there is room.
+    pub(super) fn takes(&self, placement: &Placement, flavors: &[&Flavor]) -> bool {
+        let Placement { node_selector, affinity, tolerations } = placement;
+        let mut wanted = node_selector.iter().chain(flavors.iter().flat_map(|flavor| &flavor.node_labels));
+        let tolerations = || tolerations.iter().chain(flavors.iter().flat_map(|flavor| &flavor.tolerations));
+        wanted.all(|(key, value)| self.labels.get(key) == Some(value))
+            && (affinity.is_empty() || affinity.iter().any(|term| term.matches(&self.labels)))
+            && !self.taints.iter().any(|taint| taint.repels(tolerations()))
+    }
 }
 
 /// A live pod that is bound to a node.
@@ -74,6 +86,9 @@ impl Node {
 pub(super) struct Nodes {
     nodes: Vec<Node>,
     by_name: HashMap<NodeName, usize>,
+    /// The indexes of nodes that may not exist, and of those that are forgotten and can be used again.
+    missing: BTreeSet<usize>,
+    vacant: BTreeSet<usize>,
     /// Every resource that a node has ever offered.
     columns: Vec<ResourceName>,
 }
@@ -81,13 +96,35 @@ pub(super) struct Nodes {
 impl Nodes {
     fn index(&mut self, name: &NodeName) -> usize {
         *self.by_name.entry(name.clone()).or_insert_with(|| {
-            self.nodes.push(Node { name: name.clone(), ..Node::default() });
-            self.nodes.len() - 1
+            let index = self.vacant.pop_first().unwrap_or_else(|| {
+                self.nodes.push(Node::default());
+                self.nodes.len() - 1
+            });
+            self.nodes[index].name = name.clone();
+            self.missing.insert(index);
+            index
         })
+    }
+
+    /// Forgets the nodes that do not exist and have no pods. A berth that is not booked may then name another node.
+    pub fn forget_missing(&mut self) {
+        self.missing.retain(|index| {
+            let node = &mut self.nodes[*index];
+            let is_in_use = !node.occupants.is_empty();
+            if node.spec.is_none() && !is_in_use {
+                self.by_name.remove(&std::mem::take(node).name);
+                self.vacant.insert(*index);
+            }
+            node.spec.is_none() && is_in_use
+        });
     }
 
     pub fn name(&self, berth: &Berth) -> &NodeName {
         &self.nodes[berth.node].name
+    }
+
+    pub fn spec(&self, berth: &Berth) -> Option<&NodeSpec> {
+        self.nodes[berth.node].spec.as_ref()
     }
 
     /// Returns whether anything changed.
@@ -101,6 +138,7 @@ impl Nodes {
             }
         }
         let index = self.index(name);
+        self.missing.extend(spec.is_none().then_some(index));
         let node = &mut self.nodes[index];
         let before = std::mem::replace(&mut node.spec, spec);
         node.recount(&self.columns);
@@ -134,9 +172,41 @@ impl Nodes {
         }
     }
 
-    /// What all nodes together have free.
-    pub fn total_free(&self, books: &[Book], resource: &ResourceName) -> Amount {
+    /// What the nodes that `counts` accepts have free together.
+    pub fn total_free(&self, books: &[Book], resource: &ResourceName, counts: impl Fn(&NodeSpec) -> bool) -> Amount {
         let column = self.column(resource);
-        self.nodes.iter().map(|node| node.free(books, column).or_zero()).sum()
+        let counted = self.nodes.iter().filter(|node| node.spec.as_ref().is_some_and(&counts));
+        counted.map(|node| node.free(books, column).or_zero()).sum()
+    }
+
+    /// How many of each pod there will be once draining work is gone.
+    pub fn staying(&self) -> impl Iterator<Item = (&Occupant, i64)> {
+        let all = self.nodes.iter().flat_map(|node| &node.occupants);
+        all.map(|(pod, counts)| (&**pod, counts[Book::Now as usize].min(counts[Book::Settled as usize])))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Engine;
+    use crate::engine::units::Time;
+
+    #[test]
+    fn a_deleted_node_is_forgotten_once_its_pods_are_gone() {
+        let mut engine = Engine::default();
+        for round in 0..100 {
+            let name = NodeName::from(format!("n{round}").as_str());
+            let pod = Bound { node: name.clone(), occupant: Arc::default() };
+            engine.set_node(&name, Some(NodeSpec::default()));
+            engine.replace_bound(None, Some(&pod));
+            engine.set_node(&name, None);
+            engine.decide(Time(round));
+            assert!(engine.books.ledger.nodes.by_name.contains_key(&name));
+            engine.replace_bound(Some(&pod), None);
+            engine.decide(Time(round));
+        }
+        let nodes = &engine.books.ledger.nodes;
+        assert_eq!((nodes.by_name.len(), nodes.nodes.len()), (0, 1));
     }
 }

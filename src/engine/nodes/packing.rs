@@ -25,13 +25,7 @@ pub(in crate::engine) struct Party<'a> {
 
 impl Party<'_> {
     fn may_use(&self, node: &Node) -> bool {
-        let Some(spec) = &node.spec else { return false };
-        let Placement { node_selector, affinity, tolerations } = self.placement;
-        let mut wanted = node_selector.iter().chain(self.flavors.iter().flat_map(|flavor| &flavor.node_labels));
-        let tolerations = || tolerations.iter().chain(self.flavors.iter().flat_map(|flavor| &flavor.tolerations));
-        wanted.all(|(key, value)| spec.labels.get(key) == Some(value))
-            && (affinity.is_empty() || affinity.iter().any(|term| term.matches(&spec.labels)))
-            && !spec.taints.iter().any(|taint| taint.repels(tolerations()))
+        node.spec.as_ref().is_some_and(|spec| spec.takes(self.placement, &self.flavors))
     }
 
     fn gets_on_with(&self, node: &Node, books: &[Book]) -> bool {
@@ -91,6 +85,21 @@ impl Nodes {
             .solve()
             .map(|()| search.berths(parties))
             .map_err(|party| (parties[party].set, search.total_room(party).try_into().unwrap_or(u32::MAX)))
+    }
+
+    /// Whether berths that are booked seat all pods, on nodes that still take them. The book of now would not
+    /// tell, since a claim overdraws it for as long as its victims are there.
+    pub(in crate::engine) fn still_seats(&self, parties: &[Party], berths: &[Berth]) -> bool {
+        parties.iter().all(|party| {
+            let own = || berths.iter().filter(|berth| berth.set == party.set);
+            let takes = |node: &Node| {
+                let mut asked = party.occupant.requests.iter().filter(|(_, need)| *need > Amount::ZERO);
+                party.may_use(node)
+                    && asked.all(|(name, _)| node.free(&[Book::Settled], self.column(name)) >= Amount::ZERO)
+            };
+            own().map(|berth| berth.count).sum::<u32>() == party.count
+                && own().all(|berth| takes(&self.nodes[berth.node]))
+        })
     }
 
     /// Berths for as many as there is room for. Pods that were released take what they can get.

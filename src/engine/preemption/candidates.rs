@@ -49,10 +49,14 @@ pub(super) enum Right {
     SameQueue,
 }
 
+#[derive(Clone)]
 pub(super) struct Candidate {
     pub id: WorkloadId,
     pub right: Right,
     pub grounds: Grounds,
+    pub breaks_budget: bool,
+    /// The lowest priority among itself and the work of its queue that it goes before.
+    level: Priority,
     /// Under usage-based fair sharing, the score of its LocalQueue.
     usage: Score,
     order: VictimOrder,
@@ -62,17 +66,26 @@ pub(super) struct Candidate {
 }
 
 /// Candidates that differ only in when they started.
-pub(super) type Tier = (Right, Reverse<Score>, Priority);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Tier {
+    right: Right,
+    breaks_budget: bool,
+    level: Priority,
+    usage: Reverse<Score>,
+    pub priority: Priority,
+}
 
 impl Candidate {
     pub fn new(books: &Books, held: &Held, junction: NodeId, right: Right, preemptor: &Preemptor) -> Self {
         let (setting, queue) = (&preemptor.setting, held.charge.queue);
-        let account = held.run.local_queue.as_ref().filter(|_| right == Right::SameQueue);
+        let account = held.run.local_queue.as_ref();
         let score = |name| books.accounts.score(name, &setting.queues[&queue].capacities, setting.now, setting.rules);
         Self {
             id: held.rank.id,
             right,
             grounds: grounds(right, held, preemptor),
+            breaks_budget: false,
+            level: held.rank.priority(),
             usage: account.map(score).unwrap_or_default(),
             order: held.victim_order(),
             queue,
@@ -81,12 +94,13 @@ impl Candidate {
     }
 
     pub fn tier(&self) -> Tier {
-        (self.right, Reverse(self.usage), self.order.0)
+        let Self { right, breaks_budget, level, .. } = *self;
+        Tier { right, breaks_budget, level, usage: Reverse(self.usage), priority: self.order.0 }
     }
 
     /// The lowest is evicted first.
-    pub fn key(&self) -> (Right, Reverse<Score>, VictimOrder) {
-        (self.right, Reverse(self.usage), self.order)
+    pub fn key(&self) -> (Tier, VictimOrder) {
+        (self.tier(), self.order)
     }
 
     /// Whether it may be evicted, given the evictions so far and whether the preemptor will borrow.
@@ -113,6 +127,7 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     // Only evictions at home can keep it from borrowing, and as a borrower it needs a policy to evict rivals.
     let faces_rivals = preemptor.policy.while_borrowing.is_some()
         || preemptor.least_loss
+        || !preemptor.may_borrow
         || (!candidates.is_empty() && has_own_room(tree, preemptor));
     if preemptor.policy.reclaim != Victims::None {
         let (mut side, mut need, mut lender) = (home, preemptor.charge.usage.clone(), false);
@@ -128,8 +143,21 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
             side = junction;
         }
     }
-    candidates.sort_unstable_by_key(Candidate::key);
+    sort(&mut candidates);
     candidates
+}
+
+/// Usage orders the work of one queue and says nothing between queues, which are compared by priority.
+pub(super) fn sort(candidates: &mut [Candidate]) {
+    if candidates.iter().any(|candidate| candidate.usage != Score::default()) {
+        candidates.sort_unstable_by_key(|it| (it.queue, it.usage, Reverse(it.level)));
+        for at in 1..candidates.len() {
+            if candidates[at].queue == candidates[at - 1].queue {
+                candidates[at].level = candidates[at].level.min(candidates[at - 1].level);
+            }
+        }
+    }
+    candidates.sort_unstable_by_key(Candidate::key);
 }
 
 pub(super) fn has_own_room(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
@@ -147,18 +175,8 @@ pub(super) fn eligible<'a>(
     preemptor: &'a Preemptor,
     policy: Victims,
 ) -> impl Iterator<Item = &'a Held> {
-    let own = preemptor.rank;
     books
-        .running(queue)
-        .take_while(move |held| match policy {
-            Victims::None => false,
-            Victims::LowerPriority => held.rank.priority() < own.priority(),
-            Victims::LowerOrNewerEqualPriority => held.rank.priority() <= own.priority(),
-            Victims::Any => true,
-        })
-        .filter(move |held| {
-            policy == Victims::Any || held.rank.priority() < own.priority() || held.rank.since > own.since
-        })
+        .exposed(queue, policy, preemptor.rank)
         .filter(|held| preemptor.short.iter().any(|slot| held.charge.usage.stated(slot).is_some()))
         .filter(|held| preemptor.setting.safe_until(held, preemptor.charge.queue) <= Some(preemptor.setting.at))
 }

@@ -1,9 +1,6 @@
 //! Victims under fair sharing: always from the side of the tree with the highest share, while a strategy allows it.
 //!
-//! Shares alone would let two workloads evict each other for ever, so work that was preempted before has
-//! fewer rights, and in the end may evict only what ranks below it. That bounds the evictions. Each workload
-//! starts only so often with more rights than that. Every other start or preemption replaces the running set by
-//! one that is better at the first rank where the two differ, and there are only so many sets.
+//! Work that was preempted has fewer rights here, so that it does not simply undo its eviction.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
@@ -15,7 +12,6 @@ use crate::engine::books::{Books, Held, Ledger, Sign};
 use crate::engine::policy::{FairStrategies, Victims};
 use crate::engine::quota::{Book, NodeId, QuotaTree, Share};
 use crate::engine::units::Amount;
-use crate::engine::workload::Comeback;
 
 /// In the order in which each queue gives them up.
 pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
@@ -34,7 +30,7 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
         }
         side = junction;
     }
-    found.sort_unstable_by_key(Candidate::key);
+    candidates::sort(&mut found);
     found
 }
 
@@ -46,13 +42,10 @@ fn may_face(ledger: &Ledger, preemptor: &Preemptor, held: &Held) -> bool {
         let mut contested = preemptor.short.iter().filter(|slot| held.charge.usage.get(slot) > Amount::ZERO);
         contested.all(|slot| tree.unused(held.charge.queue, *slot) < Amount::ZERO)
     };
-    match preemptor.setting.comeback {
-        Comeback::Fresh => true,
-        Comeback::Worn if held.rank < preemptor.rank => false,
-        _ if !ledger.would_borrow(preemptor.charge) => true,
-        _ if preemptor.setting.evicted_for == Some(held.rank.id) => false,
-        _ => is_within_nominal(tree, preemptor) || only_borrows(),
-    }
+    !preemptor.setting.was_preempted
+        || !ledger.would_borrow(preemptor.charge)
+        || (preemptor.setting.evicted_for != Some(held.rank.id)
+            && (is_within_nominal(tree, preemptor) || only_borrows()))
 }
 
 fn is_within_nominal(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
@@ -108,7 +101,7 @@ impl Search<'_> {
     /// The shares of the preemptor's and the candidate's sides, just below where they meet.
     fn shares(&self, candidate: &Candidate) -> [Share; 2] {
         let tree = &self.books.ledger.tree;
-        [self.preemptor.charge.queue, candidate.queue].map(|queue| tree.share(side(tree, queue, candidate.junction)))
+        [self.preemptor.charge.queue, candidate.queue].map(|queue| tree.share(tree.side(queue, candidate.junction)))
     }
 
     /// Returns the candidates that the strategy did not allow.
@@ -147,7 +140,7 @@ impl Search<'_> {
     fn is_fair(&mut self, candidate: &Candidate, shares: &mut Option<[Share; 2]>, by_initial_share: bool) -> bool {
         let [own, before] = *shares.get_or_insert_with(|| self.shares(candidate));
         // An exchange between equal shares could be made back on the same grounds.
-        if by_initial_share || own > before || (own == before && self.preemptor.setting.comeback != Comeback::Fresh) {
+        if by_initial_share || own > before || (own == before && self.preemptor.setting.was_preempted) {
             return own < before;
         }
         self.books.simulate(Sign::Remove, candidate.id);
@@ -169,7 +162,7 @@ impl Search<'_> {
         let (mut node, mut below): (NodeId, Vec<NodeId>) = (tree.root(home), left.keys().copied().collect());
         while below.len() > 1 {
             let mut sides: BTreeMap<NodeId, Vec<NodeId>> = BTreeMap::new();
-            below.iter().for_each(|queue| sides.entry(side(tree, *queue, node)).or_default().push(*queue));
+            below.iter().for_each(|queue| sides.entry(tree.side(*queue, node)).or_default().push(*queue));
             (node, below) = sides.into_iter().max_by_key(|(child, queues)| {
                 let first = queues.iter().map(|queue| left[queue][0].0).min();
                 (tree.share(*child), !left.contains_key(child), Reverse(first))
@@ -177,9 +170,4 @@ impl Search<'_> {
         }
         below.pop()
     }
-}
-
-/// The child of `cohort` that a queue is, or is under.
-fn side(tree: &QuotaTree, queue: NodeId, cohort: NodeId) -> NodeId {
-    tree.ancestors(queue).take_while(|id| *id != cohort).last().unwrap_or(queue)
 }

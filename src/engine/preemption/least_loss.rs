@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Preemptor;
 use super::candidates::Candidate;
+use super::disruption::Budgets;
 use super::victims::{self, Victim};
 use crate::engine::books::{Books, Held};
 use crate::engine::quota::{Book, Score, Slot};
@@ -27,6 +28,7 @@ fn loss(books: &Books, held: &Held, now: Time) -> f64 {
 pub(super) fn improve(
     books: &mut Books,
     preemptor: &Preemptor,
+    budgets: &Budgets,
     mut candidates: Vec<Candidate>,
     mut best: Vec<Victim>,
 ) -> Vec<Victim> {
@@ -43,8 +45,8 @@ pub(super) fn improve(
     let tier = |candidate: &Candidate| (candidate.tier(), fair.then_some(candidate.queue));
     let tiers: HashMap<WorkloadId, _> = candidates.iter().map(|candidate| (candidate.id, tier(candidate))).collect();
     let harm = |victims: &[Victim]| {
-        let highest = victims.iter().map(|victim| tiers[&victim.id].0.2).max();
-        (highest, Score(victims.iter().map(|victim| costs[&victim.id]).sum()))
+        let highest = victims.iter().map(|victim| tiers[&victim.id].0.priority).max();
+        (budgets.excess(victims), highest, Score(victims.iter().map(|victim| costs[&victim.id]).sum()))
     };
     let mut retry = |books: &mut Books, best: &mut Vec<Victim>, first: &BTreeSet<WorkloadId>| {
         candidates.sort_by_cached_key(|it| (it.tier(), !first.contains(&it.id), Score(costs[&it.id]), it.key()));

@@ -1,7 +1,8 @@
 //! Picks victims: take candidates in order until the preemptor fits, then spare all that can be spared.
 
 use super::candidates::{self, Candidate, Grounds, Right};
-use super::{Preemptor, fair, least_loss};
+use super::disruption::Budgets;
+use super::{Place, Preemptor, fair, least_loss};
 use crate::engine::books::{Books, Sign};
 use crate::engine::quota::Book;
 use crate::engine::units::WorkloadId;
@@ -14,18 +15,42 @@ pub struct Victim {
 
 /// The victims that make the preemptor fit, or none if no set does. The books end as they began.
 pub(in crate::engine) fn choose(books: &mut Books, preemptor: &Preemptor) -> Vec<Victim> {
-    let candidates = match preemptor.setting.rules.fair_sharing {
-        Some(_) => fair::collect(books, preemptor),
-        None => candidates::collect(books, preemptor),
+    let collect = |books: &Books| match preemptor.setting.rules.fair_sharing {
+        Some(_) if preemptor.may_borrow => fair::collect(books, preemptor),
+        _ => candidates::collect(books, preemptor),
     };
-    match search(books, preemptor, &candidates) {
-        Some(victims) if preemptor.least_loss => least_loss::improve(books, preemptor, candidates, victims),
-        victims => victims.unwrap_or_default(),
+    let victims = best_of(books, preemptor, collect(books));
+    let was_preempted = |books: &Books, id| books.get(id).is_some_and(|held| held.run.was_preempted);
+    // Outside a cohort the deal goes by rank alone, which every policy keeps to.
+    if !preemptor.setting.was_preempted
+        || books.ledger.tree.parent(preemptor.charge.queue).is_none()
+        || !victims.iter().any(|victim| was_preempted(books, victim.id))
+    {
+        return victims;
     }
+    let mut spared = Place::of(books, &preemptor.setting, preemptor.rank, preemptor.charge).ahead;
+    spared.retain(|id| was_preempted(books, *id));
+    if !victims.iter().any(|victim| spared.contains(&victim.id)) {
+        return victims;
+    }
+    let mut candidates = collect(books);
+    candidates.retain(|candidate| !spared.contains(&candidate.id));
+    best_of(books, preemptor, candidates)
+}
+
+fn best_of(books: &mut Books, preemptor: &Preemptor, mut candidates: Vec<Candidate>) -> Vec<Victim> {
+    let Some(victims) = search(books, preemptor, &candidates) else { return Vec::new() };
+    let has_budgets = preemptor.minds_budgets && !books.budgets.is_empty();
+    let budgets = if has_budgets { Budgets::over(books, &candidates) } else { Budgets::default() };
+    let victims = budgets.improve(books, preemptor, &mut candidates, victims);
+    if preemptor.least_loss { least_loss::improve(books, preemptor, &budgets, candidates, victims) } else { victims }
 }
 
 pub(super) fn search(books: &mut Books, preemptor: &Preemptor, candidates: &[Candidate]) -> Option<Vec<Victim>> {
     let strongest = candidates.first()?.right;
+    if !preemptor.may_borrow {
+        return attempt(books, preemptor, candidates, false);
+    }
     if let Some(strategies) = preemptor.setting.rules.fair_sharing {
         return fair::attempt(books, preemptor, candidates, strategies);
     }

@@ -53,7 +53,15 @@ impl QuotaTree {
         self.share_of(id, self.node(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled))))
     }
 
-    /// The same with some more of one slot.
+    /// The same for one that is about to borrow, so that a weight of zero counts even while it has borrowed nothing.
+    pub fn share_as_borrower(&self, id: NodeId) -> Share {
+        match self.share(id) {
+            Share::Weighted(nothing) if self.node(id).weight.0 == 0.0 => Share::Weightless(nothing),
+            share => share,
+        }
+    }
+
+    /// The share with some more of one slot.
     pub fn share_with(&self, id: NodeId, slot: Slot, more: Amount) -> Share {
         let usage = self.node(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled)));
         self.share_of(id, usage.map(|(at, used)| (at, if at == slot { used + more } else { used })))

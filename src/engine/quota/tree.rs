@@ -177,6 +177,29 @@ impl QuotaTree {
         self.ancestors(id).last().unwrap_or(id)
     }
 
+    /// The child of `cohort` that a queue is, or is under.
+    pub fn side(&self, queue: NodeId, cohort: NodeId) -> NodeId {
+        self.ancestors(queue).take_while(|id| *id != cohort).last().unwrap_or(queue)
+    }
+
+    pub fn height(&self, id: NodeId) -> u32 {
+        self.nodes[id.0].height
+    }
+
+    /// Lets `play` use the quota under `root` as if none were taken, and then puts the usage back.
+    pub fn while_empty<T>(&mut self, root: NodeId, play: impl FnOnce(&mut Self) -> T) -> T {
+        let (mut open, mut saved) = (vec![root], Vec::new());
+        while let Some(id) = open.pop() {
+            let node = &mut self.nodes[id.0];
+            open.extend(&node.children);
+            saved.push((id, node.cells.clone()));
+            node.cells.values_mut().for_each(|cell| cell.usage = Default::default());
+        }
+        let result = play(self);
+        saved.into_iter().for_each(|(id, cells)| self.nodes[id.0].cells = cells);
+        result
+    }
+
     pub fn children(&self, id: NodeId) -> &[NodeId] {
         &self.nodes[id.0].children
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use muster::engine::placement::Test;
-use muster::engine::policy::{Quota, Strategy};
+use muster::engine::policy::{QueueSpec, Quota, Strategy, Victims};
 use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Meter, ResourceQuota, Scope};
 use muster::engine::units::WorkloadId;
@@ -152,7 +152,43 @@ fn limit_exceeded(world: &World, before: &[Entry], new: Entry, forgive_old_debt:
 fn is_in_flux(world: &World, work: &Work) -> bool {
     let limited = world.resource_quotas.get(work.job.shape.namespace.as_str()).is_some_and(|all| !all.is_empty());
     let moving = |other: &Work| other.holding.as_ref().is_some_and(is_draining);
-    world.work.values().any(|other| moving(other) && (limited || root(world, other) == root(world, work)))
+    world
+        .work
+        .values()
+        .any(|other| moving(other) && (limited || needs_nodes(work) || root(world, other) == root(world, work)))
+}
+
+pub fn needs_nodes(work: &Work) -> bool {
+    work.job.shape.pod_sets.iter().any(|set| set.occupant.is_some())
+}
+
+/// The gangs that were released and whose pods are not on nodes yet.
+fn arriving(world: &World) -> impl Iterator<Item = (&Work, &Holding)> {
+    let holding = world.work.values().filter_map(|work| Some((work, work.holding.as_ref()?)));
+    holding.filter(|(work, holding)| holding.is_arriving() && needs_nodes(work))
+}
+
+/// Whether room on nodes is kept for pods to come. Only the engine's memory says on which.
+pub fn keeps_nodes(world: &World) -> bool {
+    arriving(world).next().is_some() || world.claims.keys().any(|id| needs_nodes(&world.work[id]))
+}
+
+fn is_active(world: &World, spec: &QueueSpec) -> bool {
+    let mut flavors = spec.groups.iter().flat_map(|group| &group.flavors);
+    spec.closed.is_none() && flavors.all(|(name, _)| world.flavors.contains_key(name.as_str()))
+}
+
+/// Its fewest pods, all in one flavor, for each flavor.
+fn least_assignments(work: &Work, spec: Option<&QueueSpec>) -> Vec<Assignment> {
+    let choices: Vec<Vec<_>> = spec.map_or(vec![Vec::new()], |spec| {
+        let group = &spec.groups[0];
+        let all_in = |flavor| group.resources.iter().cloned().zip(std::iter::repeat(flavor)).collect();
+        group.flavors.iter().map(|(flavor, _)| all_in(flavor.clone())).collect()
+    });
+    let grants = |flavors: Vec<_>| {
+        work.job.shape.pod_sets.iter().map(|set| Grant { count: set.min_count, flavors: flavors.clone() }).collect()
+    };
+    choices.into_iter().map(grants).map(Assignment).collect()
 }
 
 pub fn quota_is_real(world: &World, decision: &Decision) -> bool {
@@ -173,7 +209,11 @@ pub fn gang_is_whole(world: &World, decision: &Decision) -> bool {
     for (set, grant) in job.shape.pod_sets.iter().zip(&assignment.0) {
         assert!((set.min_count..=set.count).contains(&grant.count), "{} starts with {}", job.name, grant.count);
     }
-    job.shape.start == Start::Gang
+    let undisturbed = arriving(world).filter(|(_, holding)| holding.upsets == world.upsets);
+    let mut gangs: Vec<_> = undisturbed.map(|(work, holding)| (work, &holding.assignment)).collect();
+    gangs.push((&world.work[id], assignment));
+    assert!(world.can_seat(&gangs, |_| true), "{} starts without nodes for all its pods", job.name);
+    needs_nodes(&world.work[id])
 }
 
 /// Waiters may count on draining room without a claim to show for it, so victims can be proved
@@ -189,12 +229,15 @@ pub fn victims_are_needed(world: &World, decision: &Decision, claim: Option<&Ass
         let evicted = |id| victims.contains(&id) && Some(id) != spared;
         let mut left = holders(world, |work, holding| !is_draining(holding) && !evicted(work.rank.id));
         let (broken, fits) = (broken_limit(world, &left, new), plainly_fits(world, &left, new));
+        let stays = |work: &Work| !evicted(work.rank.id) && !work.holding.as_ref().is_some_and(is_draining);
+        let seated = world.can_seat(&[(new.work, claim)], stays);
+        let (broken, fits) = (broken.or((!seated).then(|| "nodes".into())), fits && seated);
         left.push(new);
         (broken, fits, new.usage().any(|(slot, _)| balance(world, &left, job.queue.as_ref().unwrap(), slot) < 0))
     };
     let (broken, _, borrows) = outcome(None);
     assert_eq!(broken, None, "the victims of {} are not enough", job.name);
-    if is_in_flux(world, new.work) || !world.claims.is_empty() {
+    if is_in_flux(world, new.work) || !world.claims.is_empty() || (needs_nodes(new.work) && keeps_nodes(world)) {
         return false;
     }
     for victim in &victims {
@@ -233,9 +276,10 @@ pub fn claims_are_respected(world: &World, decision: &Decision, kept: &BTreeMap<
     }
 }
 
-/// With nothing left to wait for, every preemptor has started.
+/// With nothing left to wait for, every preemptor has started. A gang may wait a moment for pods to leave its nodes.
 pub fn claims_are_redeemed(world: &World) {
-    if !world.work.values().any(|work| work.holding.as_ref().is_some_and(is_draining)) {
+    let has_gang = world.claims.keys().any(|id| needs_nodes(&world.work[id]));
+    if !has_gang && !world.work.values().any(|work| work.holding.as_ref().is_some_and(is_draining)) {
         let waiting: Vec<_> = world.claims.keys().map(|id| &world.work[id].job.name).collect();
         assert!(waiting.is_empty(), "{waiting:?} wait for victims that are gone");
     }
@@ -264,19 +308,55 @@ pub fn waiting_has_a_reason(world: &World, engine: &Engine) -> usize {
                 };
                 engine.wait(other.rank.id).is_some_and(keeps)
             });
-        if held_up || kept_from || is_in_flux(world, work) || spec.is_some_and(|spec| spec.closed.is_some()) {
+        let is_open = spec.is_none_or(|spec| is_active(world, spec));
+        // And work that lets a gang have its nodes first keeps its quota meanwhile.
+        let gives_way = |other: &Work| {
+            root(world, other) == root(world, work)
+                && engine.wait(other.rank.id).is_some_and(|wait| matches!(wait.reason, Reason::NodesClaimed { .. }))
+        };
+        let has_gang = world.claims.keys().any(|id| needs_nodes(&world.work[id]));
+        let kept_from = kept_from || (has_gang && (world.claims.contains_key(&id) || waiters().any(gives_way)));
+        if held_up || kept_from || is_in_flux(world, work) || !is_open || (needs_nodes(work) && keeps_nodes(world)) {
             continue;
         }
         let taken: Vec<_> = holders(world, |_, _| true).into_iter().chain(claims_but(world, id)).collect();
-        let choices: Vec<Vec<_>> = spec.map_or(vec![Vec::new()], |spec| {
-            let group = &spec.groups[0];
-            let all_in = |flavor| group.resources.iter().cloned().zip(std::iter::repeat(flavor)).collect();
-            group.flavors.iter().map(|(flavor, _)| all_in(flavor.clone())).collect()
+        for least in least_assignments(work, spec.map(|spec| &**spec)) {
+            let fits =
+                plainly_fits(world, &taken, Entry::new(work, &least)) && world.can_seat(&[(work, &least)], |_| true);
+            assert!(!fits, "{} fits {least:?}, but is told: {wait}", job.name);
+        }
+        proved += 1;
+    }
+    proved
+}
+
+/// To be asked at rest. No work waits that fits its queue's nominal quota beside the work there that it may not evict,
+/// if the queue takes back all that it lends. Returns how many waiters were proved not to fit so.
+pub fn quota_is_owned(world: &World) -> usize {
+    let holds_others_up = |spec: &QueueSpec| spec.strategy == Strategy::Strict || spec.tuning.backfill;
+    let is_stuck = |work: &Work| work.holding.as_ref().is_some_and(|holding| holding.stage != Stage::Running);
+    if world.work.values().any(is_stuck) {
+        return 0;
+    }
+    let mut proved = 0;
+    for work in world.work.values().filter(|work| work.holding.is_none() && !needs_nodes(work)) {
+        let Some((name, spec)) = work.job.queue.as_ref().map(|name| (name, &world.queues[name])) else { continue };
+        let limited = world.resource_quotas.get(work.job.shape.namespace.as_str()).is_some_and(|all| !all.is_empty());
+        if limited || spec.preemption.reclaim != Victims::Any || holds_others_up(spec) || !is_active(world, spec) {
+            continue;
+        }
+        if work.job.shape.pod_sets.len() > 1 && spec.groups[0].flavors.len() > 1 {
+            continue;
+        }
+        let staying = holders(world, |other, _| {
+            let yields = spec.preemption.within_queue != Victims::None && other.rank.priority() < work.rank.priority();
+            other.job.queue == work.job.queue && !yields
         });
-        for flavors in choices {
-            let grants = job.shape.pod_sets.iter().map(|set| Grant { count: set.min_count, flavors: flavors.clone() });
-            let fits = plainly_fits(world, &taken, Entry::new(work, &Assignment(grants.collect())));
-            assert!(!fits, "{} fits {flavors:?}, but is told: {wait}", job.name);
+        for least in least_assignments(work, Some(spec)) {
+            let new = Entry::new(work, &least);
+            let all = [&staying[..], &[new]].concat();
+            let is_owned = new.usage().all(|(slot, _)| balance(world, &all, name, slot) >= 0);
+            assert!(!is_owned, "{} waits for its own quota: {least:?}", work.job.name);
         }
         proved += 1;
     }

@@ -18,7 +18,7 @@ pub enum Policy {
 }
 
 /// Each alone, and together.
-pub const CHOICES: [&[Policy]; 7] = {
+pub const CHOICES: [&[Policy]; 8] = {
     use Policy::*;
     [
         &[FairSharing],
@@ -27,6 +27,7 @@ pub const CHOICES: [&[Policy]; 7] = {
         &[MinRuntime],
         &[LeastWorkLost],
         &[Backfill],
+        &[Usage, Wait, MinRuntime, LeastWorkLost, Backfill],
         &[FairSharing, Wait, MinRuntime, LeastWorkLost, Backfill],
     ]
 };

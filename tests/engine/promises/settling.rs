@@ -1,57 +1,124 @@
-//! Under fair sharing, evictions stop once arrivals stop.
+//! Evictions stop once arrivals stop, and leave every queue its own quota, where all queues preempt and no work ends.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use fastrand::Rng;
-use muster::engine::policy::{CohortSpec, FairStrategies, Rules, Victims, Weight};
-use muster::engine::workload::Comeback;
+use muster::engine::policy::{CohortSpec, Victims};
+use muster::engine::units::Priority;
+use muster::engine::workload::Start;
 
-use super::seeds;
+use super::policies::{CHOICES, Policies, Policy};
+use super::{check_evictions, checker, seeds};
 use crate::support::*;
 
-/// Seeds under which three or more workloads evict each other in a ring until they are worn.
-const RINGS: [u64; 6] = [122, 191, 249, 470, 525, 538];
+/// In seconds, longer than any timer of a policy and any drain.
+const LULL: u64 = 200;
 
-/// Queues that all preempt, over two resources and up to two flavors, where shares alone do go round in circles.
-fn contested(rng: &mut Rng) -> Cluster {
-    let strategies = [FairStrategies::Both, FairStrategies::FinalShare, FairStrategies::InitialShare][rng.usize(..3)];
-    let mut cluster = Cluster::under(Rules { fair_sharing: Some(strategies), ..Rules::default() }, []);
-    let weight = |rng: &mut Rng| [0.0, 0.5, 1.0, 1.0, 1.0, 3.0][rng.usize(..6)];
+/// Lets time pass until nothing happens any more. From here on, a victim that stops at all does so before it is overdue.
+pub fn come_to_rest(cluster: &mut Cluster, log: &mut Vec<String>) {
+    for work in cluster.world.work.values_mut() {
+        let job = Arc::make_mut(&mut work.job);
+        job.stops_in = job.stops_in.map(|seconds| seconds.min(60));
+    }
+    for _ in 0..30 {
+        let lines = cluster.pass(LULL);
+        if lines.is_empty() {
+            return;
+        }
+        log.extend(lines);
+    }
+    panic!("evictions do not stop");
+}
+
+/// Up to four queues in a tree, over up to two resources and two flavors. Returns the names of the queues.
+fn contest(
+    cluster: &mut Cluster,
+    policies: &mut Policies,
+    rng: &mut Rng,
+    log: &mut Vec<String>,
+) -> &'static [&'static str] {
     for name in ["left", "right"] {
-        let spec = CohortSpec { parent: Some("root".into()), weight: Weight(weight(rng)), ..Default::default() };
-        cluster.set_cohort(name, spec);
+        cluster.set_cohort(
+            name,
+            CohortSpec { parent: Some("root".into()), weight: policies.weight(), ..Default::default() },
+        );
     }
-    let flavors = rng.usize(1..=2);
-    for name in ["a", "b", "c", "d"] {
-        let [default, spot] = [(); 2].map(|()| format!("cpu={} memory={}", rng.u8(..5), rng.u8(..5)));
-        let queue = queue_of(name, &[("default", default.as_str()), ("spot", spot.as_str())][..flavors]);
-        let queue = queue.under(["root", "left", "right"][rng.usize(..3)]).weighing(weight(rng));
-        cluster.set_queue(queue.reclaiming(Victims::Any).with(|spec| {
-            spec.preemption.within_queue = [Victims::None, Victims::LowerOrNewerEqualPriority][rng.usize(..2)];
-        }));
+    cluster.set_cohort("root", CohortSpec::default());
+    let (names, flavors, depth) = (&["a", "b", "c", "d"][..rng.usize(2..=4)], rng.usize(1..=2), [1, 3][rng.usize(..2)]);
+    for name in names {
+        let quotas = [(); 2].map(|()| format!("cpu={} memory={}", rng.u8(..12), rng.u8(..8)));
+        let queue = queue_of(name, &[("default", quotas[0].as_str()), ("spot", quotas[1].as_str())][..flavors]);
+        let queue = queue.under(["root", "left", "right"][rng.usize(..depth)]).with(|spec| {
+            let policy = &mut spec.preemption;
+            policy.reclaim = [Victims::LowerPriority, Victims::Any, Victims::Any, Victims::Any][rng.usize(..4)];
+            policy.within_queue = [Victims::LowerPriority, Victims::LowerOrNewerEqualPriority][rng.usize(..2)];
+            policy.while_borrowing = (rng.u8(..4) == 0).then_some(Priority(9));
+            spec.fungibility.stop_at_preempting = rng.bool();
+            policies.tune(spec);
+        });
+        let spec = &queue.spec;
+        let policy = (&spec.cohort, spec.preemption, spec.fungibility, spec.weight, spec.tuning);
+        log.push(format!("queue {name}: {:?} {policy:?}", &quotas[..flavors]));
+        cluster.set_queue(queue);
     }
-    cluster
+    names
+}
+
+/// Returns how many evictions there were, and how many waiters were proved to have no quota of their own.
+fn play(seed: u64, on: &'static [Policy], log: &mut Vec<String>) -> [usize; 2] {
+    let (mut rng, mut policies) = (Rng::with_seed(seed), Policies::new(seed, on));
+    let mut cluster = policies.cluster();
+    let queues = contest(&mut cluster, &mut policies, &mut rng, log);
+    let (most_memory, has_nodes, has_pasts) = ([0, 4][rng.usize(..2)], rng.u8(..4) == 0, rng.bool());
+    for index in 0..if has_nodes { 4 } else { 0 } {
+        cluster.set_node(&format!("n{index}"), Some(node(rng.i64(4..12))));
+    }
+    for index in 0..rng.u8(6..18) {
+        let (name, pods) = (format!("w{index}"), [1, 1, 1, 3][rng.usize(..4)]);
+        let requests = format!("cpu={} memory={}", rng.u32(1..=7 / pods), rng.u32(..=most_memory / pods));
+        let mut job =
+            job(&name, queues[rng.usize(..queues.len())], 0).asking(&requests).pods(pods).at_least(rng.u32(1..=pods));
+        job = job.starting(Start::Gang).priority(rng.i32(0..10)).stops_in([0, 1, 1, 10, 30][rng.usize(..5)]);
+        job = policies.dress(if has_nodes && rng.bool() { job.on_nodes() } else { job });
+        let (least, past) = (job.shape.pod_sets[0].min_count, has_pasts && rng.bool());
+        log.push(format!(
+            "{name}: {:?} {:?} {least}..={pods} x {requests}, preempted: {past}",
+            job.queue, job.priority
+        ));
+        cluster.arrive(job);
+        if past {
+            cluster.was_preempted(&name);
+        }
+        cluster.history = Some(Vec::new());
+        log.extend(cluster.decide());
+        check_evictions(&cluster);
+        cluster.history = None;
+        log.extend(cluster.pass(rng.u64(..10)));
+    }
+    cluster.restart();
+    log.extend(cluster.decide());
+    come_to_rest(&mut cluster, log);
+    cluster.restart();
+    assert_eq!(cluster.decide(), NOTHING, "a restart sets it going again");
+    [log.iter().filter(|line| line.contains("evicts")).count(), checker::quota_is_owned(&cluster.world)]
 }
 
 #[test]
-fn evictions_stop_once_arrivals_stop() {
-    let (seeds, mut evictions) = (seeds(100).chain(RINGS), 0);
+fn evictions_stop_once_arrivals_stop_and_what_is_yours_you_get() {
+    let (seeds, mut totals, mut failures) = (seeds(300), [0; 2], Vec::new());
     for seed in seeds.clone() {
-        let mut rng = Rng::with_seed(seed);
-        let mut cluster = contested(&mut rng);
-        // Half the stories begin with work that has a past, so that every set of rights is played.
-        let pasts = if rng.bool() { 1 } else { Comeback::WORN_AFTER + 2 };
-        for index in 0..rng.u8(4..20) {
-            let (name, requests) = (format!("w{index}"), format!("cpu={} memory={}", rng.u8(..5), rng.u8(..5)));
-            let job = job(&name, ["a", "b", "c", "d"][rng.usize(..4)], 0).asking(&requests);
-            cluster.arrive(job.priority(rng.i32(0..3)).stops_in(rng.u64(1..20)));
-            let id = cluster.id(&name);
-            cluster.world.work.get_mut(&id).unwrap().preemptions = rng.u32(..pasts);
-            cluster.restart();
-            evictions += cluster.decide().iter().filter(|line| line.contains("evicts")).count();
-            cluster.pass(rng.u64(..10));
+        // Half of them have no policy, or fair sharing alone.
+        let on = [&[][..], &[Policy::FairSharing]].get(seed as usize % 4).copied();
+        let (on, mut log) = (on.unwrap_or(CHOICES[seed as usize / 4 % CHOICES.len()]), Vec::new());
+        match catch_unwind(AssertUnwindSafe(|| play(seed, on, &mut log))) {
+            Ok(counts) => totals = [0, 1].map(|at| totals[at] + counts[at]),
+            Err(_) => failures.push((seed, on, log)),
         }
-        cluster.pass(1000);
-        cluster.restart();
-        assert_eq!([cluster.decide(), cluster.pass(1000)].concat(), NOTHING, "seed {seed}");
     }
-    assert!(evictions >= seeds.count(), "only {evictions} evictions were played");
+    if let Some((seed, on, log)) = failures.iter().min_by_key(|(.., log)| log.len()) {
+        let all: Vec<_> = failures.iter().map(|(seed, ..)| seed).collect();
+        panic!("seeds {all:?} fail. The shortest story is that of {seed} under {on:?}:\n{}", log.join("\n"));
+    }
+    assert!(totals.iter().all(|total| *total >= seeds.clone().count() / 2), "only {totals:?} cases were judged");
 }

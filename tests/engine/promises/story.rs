@@ -1,7 +1,8 @@
 //! Random configurations and events, the same for the same seed.
 
 use fastrand::Rng;
-use muster::engine::placement::Test;
+use muster::engine::nodes::NodeSpec;
+use muster::engine::placement::{Flavor, Test};
 use muster::engine::policy::{CohortSpec, Inactive, ResourceGroup, Strategy, Victims};
 use muster::engine::requests::Role;
 use muster::engine::resource_quota::{PodClass, ResourceQuota, Scope};
@@ -13,6 +14,8 @@ use crate::support::*;
 
 const QUEUES: [&str; 4] = ["a", "b", "c", "d"];
 const COHORTS: [&str; 3] = ["root", "left", "right"];
+const NODES: [&str; 5] = ["n0", "n1", "n2", "n3", "n4"];
+const FLAVORS: [&str; 2] = ["default", "spot"];
 const NAMESPACES: [&str; 2] = ["team", "other"];
 
 pub struct Story {
@@ -21,7 +24,10 @@ pub struct Story {
     pub log: Vec<String>,
     rng: Rng,
     policies: Policies,
-    jobs: Vec<String>,
+    /// With the index of their priority class.
+    jobs: Vec<(String, usize)>,
+    classes: [i32; 4],
+    has_nodes: bool,
 }
 
 impl Story {
@@ -33,12 +39,15 @@ impl Story {
             log: Vec::new(),
             rng: Rng::with_seed(seed),
             jobs: Vec::new(),
+            classes: [0, 1, 2, 3],
+            has_nodes: seed % 3 > 0,
         };
         story.cluster.history = Some(Vec::new());
         story.cluster.slow_pods = story.rng.bool();
         (0..COHORTS.len()).for_each(|index| story.edit_cohort(index));
         QUEUES.into_iter().for_each(|name| story.edit_queue(name));
         NAMESPACES.into_iter().for_each(|name| story.edit_resource_quota(name));
+        NODES.into_iter().for_each(|name| story.edit_node(name));
         story
     }
 
@@ -66,7 +75,7 @@ impl Story {
     }
 
     fn event(&mut self) -> Vec<String> {
-        match self.rng.u8(..100) {
+        match self.rng.u8(..110) {
             0..45 => (0..self.rng.u8(1..=2)).for_each(|_| self.arrive()),
             45..70 => return self.touch_work(),
             70..88 => {
@@ -86,6 +95,12 @@ impl Story {
                 let name = self.pick(NAMESPACES);
                 self.edit_resource_quota(name);
             }
+            96..101 => {
+                let name = self.pick(NODES);
+                self.edit_node(name);
+            }
+            101..103 => self.edit_flavor(),
+            103..106 => self.edit_class(),
             _ => {
                 self.log.push("restart".into());
                 self.cluster.restart();
@@ -104,7 +119,7 @@ impl Story {
 
     fn touch_work(&mut self) -> Vec<String> {
         let Some(index) = self.rng.choice(0..self.jobs.len()) else { return Vec::new() };
-        let name = self.jobs[index].clone();
+        let name = self.jobs[index].0.clone();
         let holding = self.cluster.world.work[&self.cluster.id(&name)].holding.as_ref();
         let running = holding.filter(|holding| holding.stage == Stage::Running);
         if running.is_some_and(|holding| !holding.has_pods) && self.rng.u8(..4) > 0 {
@@ -119,14 +134,15 @@ impl Story {
 
     fn arrive(&mut self) {
         let name = format!("w{}", self.log.len());
-        let mut job = job(&name, self.pick(QUEUES), 1).priority(self.rng.i32(0..4)).namespace(self.pick(NAMESPACES));
+        let class = self.rng.usize(..self.classes.len());
+        let mut job = job(&name, self.pick(QUEUES), 1).priority(self.classes[class]).namespace(self.pick(NAMESPACES));
         job = job.starting(self.pick([Start::Gang, Start::Waves, Start::Elsewhere]));
         job.stops_in = self.pick([Some(2), Some(5), Some(5), Some(30), Some(30), Some(60), Some(170), None]);
         let is_gang = job.shape.start == Start::Gang;
         job.queue.take_if(|_| is_gang && self.one_in(6));
         let mut sets = Vec::new();
         for index in 0..self.pick([1, 1, 1, 2]) {
-            let requests = format!("cpu={} memory={}", self.rng.u8(1..=2), self.rng.u8(0..=1));
+            let requests = format!("cpu={} memory={}", self.pick([1, 1, 1, 1, 2, 2, 3, 5]), self.pick([0, 0, 1, 1, 3]));
             let class = PodClass { priority_class: self.one_in(3).then(|| "high".into()), ..Default::default() };
             let count = self.rng.u32(1..=3);
             let least = if is_gang { self.rng.u32(1..=count) } else { count };
@@ -134,11 +150,11 @@ impl Story {
             job = if index == 0 { job } else { job.and(1) };
             job = job.pods(count).at_least(least).made_of(&pod([container("main", Role::App, &requests, "")]), class);
         }
-        let job = self.policies.dress(job);
+        let job = self.policies.dress(if is_gang && self.has_nodes { job.on_nodes() } else { job });
         let Job { queue, priority, shape, stops_in, .. } = &job;
         let (namespace, start) = (&shape.namespace, (shape.start, shape.limit));
         self.log.push(format!("{name}: {queue:?} {namespace} {priority:?} {start:?} {sets:?} stops in {stops_in:?}"));
-        self.jobs.push(name);
+        self.jobs.push((name, class));
         self.cluster.arrive(job);
     }
 
@@ -168,9 +184,42 @@ impl Story {
         self.cluster.set_cohort(COHORTS[index], spec);
     }
 
+    fn edit_node(&mut self, name: &str) {
+        if self.has_nodes {
+            let (cpu, pool, state) = (self.pick([2, 4, 4, 6, 8]), self.pick(FLAVORS), self.rng.u8(..8));
+            let spec = NodeSpec { labels: labels(&format!("pool={pool}")), ..node(cpu) };
+            self.log.push(format!(
+                "node {name}: {cpu} in {pool}{}",
+                [", deleted", ", cordoned", ""][state.min(2) as usize]
+            ));
+            self.cluster.set_node(name, (state > 0).then(|| if state == 1 { cordoned(spec) } else { spec }));
+        }
+    }
+
+    fn edit_flavor(&mut self) {
+        let name = self.pick(FLAVORS);
+        let node_labels = labels(&if self.one_in(4) { String::new() } else { format!("pool={name}") });
+        let flavor =
+            Some(Flavor { node_labels, autoscaled: self.one_in(6), ..Default::default() }).filter(|_| !self.one_in(10));
+        self.log.push(format!("flavor {name}: {flavor:?}"));
+        self.cluster.set_flavor(name, flavor);
+    }
+
+    fn edit_class(&mut self) {
+        let (class, value) = (self.rng.usize(..self.classes.len()), self.rng.i32(0..4));
+        self.classes[class] = value;
+        let members: Vec<&String> = self.jobs.iter().filter(|(_, own)| *own == class).map(|(name, _)| name).collect();
+        self.log.push(format!("class of {members:?}: {value}"));
+        members.into_iter().for_each(|name| self.cluster.set_priority(name, value));
+    }
+
     fn edit_queue(&mut self, name: &str) {
+        if self.one_in(25) {
+            self.log.push(format!("queue {name} is deleted"));
+            return self.cluster.delete_queue(name);
+        }
         let cohort = (!self.one_in(6)).then(|| self.pick(COHORTS));
-        let (groups, text) = self.quotas(6, cohort.is_some());
+        let (groups, text) = self.quotas(8, cohort.is_some());
         let queue = queue(name, 0).with(|spec| {
             (spec.cohort, spec.groups) = (cohort.map(Into::into), groups);
             spec.strategy = if self.one_in(5) { Strategy::Strict } else { Strategy::BestEffort };

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use muster::engine::policy::{CohortSpec, QueueSpec, Rules, Weight};
+use muster::engine::nodes::{Bound, NodeSpec};
+use muster::engine::placement::Flavor;
+use muster::engine::policy::{CohortSpec, Inactive, QueueSpec, Rules, Weight};
 use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Footprint, ResourceQuota};
-use muster::engine::units::{Time, WorkloadId};
-use muster::engine::workload::{Assignment, Comeback, Holder, Past, Rank, Run, Shape, Stage, Waiter};
+use muster::engine::units::{Priority, Time, WorkloadId};
+use muster::engine::workload::{Assignment, Holder, Past, Rank, Run, Shape, Stage, Waiter};
 use muster::engine::{Consumed, Decision, Engine};
 
 use super::{Job, Queue, labels};
@@ -27,6 +29,10 @@ pub struct World {
     pub queues: BTreeMap<String, Arc<QueueSpec>>,
     pub cohorts: BTreeMap<String, Arc<CohortSpec>>,
     pub resource_quotas: BTreeMap<String, Vec<ResourceQuota>>,
+    pub flavors: BTreeMap<String, Arc<Flavor>>,
+    pub nodes: BTreeMap<String, Arc<NodeSpec>>,
+    /// Counts all that can leave a released gang without its nodes: edits, pods that land, and restarts.
+    pub upsets: u32,
     pub work: BTreeMap<WorkloadId, Work>,
     pub claims: BTreeMap<WorkloadId, Assignment>,
 }
@@ -45,6 +51,10 @@ pub struct Holding {
     pub assignment: Assignment,
     pub reserved_at: Time,
     pub has_pods: bool,
+    /// Its pods that are on nodes, once the scheduler has seen them.
+    pub bound: Option<Vec<Bound>>,
+    /// The world's count at its admission.
+    pub upsets: u32,
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
     pub in_waves: Option<Reason>,
@@ -53,7 +63,17 @@ pub struct Holding {
     deleted: bool,
 }
 
+impl Holding {
+    pub fn is_arriving(&self) -> bool {
+        self.bound.is_none() && self.stage == Stage::Running
+    }
+}
+
 impl Work {
+    pub fn bound(&self) -> &[Bound] {
+        self.holding.as_ref().and_then(|holding| holding.bound.as_deref()).unwrap_or_default()
+    }
+
     fn live_pods(&self) -> Footprint {
         let holding = self.holding.as_ref().filter(|holding| holding.has_pods);
         holding.map(|holding| self.job.shape.footprint(holding.assignment.counts())).unwrap_or_default()
@@ -62,14 +82,14 @@ impl Work {
     fn state_to(&self, engine: &mut Engine) {
         let (rank, queue, shape) = (self.rank, self.job.queue.as_deref().map(Into::into), &self.job.shape);
         let Some(holding) = &self.holding else {
-            let shape = Shape { comeback: Comeback::after(self.preemptions), ..shape.clone() };
+            let shape = Shape { was_preempted: self.preemptions > 0, ..shape.clone() };
             engine.submit_with(Waiter { rank, queue, shape: shape.into() }, self.past);
             return;
         };
         let may_create = !holding.has_pods && holding.stage == Stage::Running;
         engine.hold(Holder {
-            bound: Vec::new(),
-            unbound: may_create.then(|| (shape.clone().into(), holding.assignment.clone())),
+            bound: holding.bound.clone().unwrap_or_default(),
+            unbound: holding.is_arriving().then(|| (shape.clone().into(), holding.assignment.clone())),
             rank,
             queue,
             namespace: shape.namespace.clone(),
@@ -79,13 +99,13 @@ impl Work {
             promised: if may_create { shape.footprint(holding.assignment.counts()) } else { Footprint::default() },
             stage: holding.stage,
             evicted_for: holding.evicted_for,
-            run: holding.run.clone(),
+            run: Run { was_preempted: self.preemptions > 0, ..holding.run.clone() },
         });
     }
 }
 
 impl World {
-    /// What a new process would build. The namespaces and flavors are the same in every world.
+    /// What a new process would build. The namespaces are the same in every world.
     pub fn load(&self) -> Engine {
         let mut engine = Engine::new(self.rules);
         for (name, (weight, stored)) in &self.accounts {
@@ -94,14 +114,14 @@ impl World {
         for name in ["team", "other"] {
             engine.set_namespace(&name.into(), Some(labels(&format!("name={name}"))));
         }
-        for name in ["default", "spot", "reserved"] {
-            engine.set_flavor(&name.into(), Some(Default::default()));
-        }
+        self.flavors.iter().for_each(|(name, it)| engine.set_flavor(&name.as_str().into(), Some((**it).clone())));
+        self.nodes.iter().for_each(|(name, it)| engine.set_node(&name.as_str().into(), Some((**it).clone())));
         self.cohorts.iter().for_each(|(name, spec)| engine.set_cohort(&name.as_str().into(), spec));
         self.queues.iter().for_each(|(name, spec)| engine.set_queue(&name.as_str().into(), Some((**spec).clone())));
         for (namespace, quotas) in &self.resource_quotas {
             engine.set_resource_quotas(&namespace.as_str().into(), quotas.clone());
         }
+        self.work.values().flat_map(Work::bound).for_each(|pod| engine.replace_bound(None, Some(pod)));
         for work in self.work.values() {
             engine.replace_pods(&work.job.shape.namespace, &Footprint::default(), &work.live_pods());
             work.state_to(&mut engine);
@@ -130,6 +150,7 @@ impl Cluster {
 
     pub fn under(rules: Rules, queues: impl IntoIterator<Item = Queue>) -> Self {
         let mut cluster = Self { world: World { rules, ..World::default() }, ..Self::default() };
+        cluster.world.flavors = ["default", "spot", "reserved"].map(|name| (name.into(), Arc::default())).into();
         cluster.restart();
         queues.into_iter().for_each(|queue| cluster.set_queue(queue));
         cluster
@@ -137,11 +158,53 @@ impl Cluster {
 
     pub fn restart(&mut self) {
         self.engine = self.world.load();
+        self.world.upsets += 1;
     }
 
     pub fn set_queue(&mut self, Queue { name, spec }: Queue) {
         self.engine.set_queue(&name.as_str().into(), Some(spec.clone()));
         self.world.queues.insert(name, spec.into());
+    }
+
+    pub fn delete_queue(&mut self, name: &str) {
+        self.engine.set_queue(&name.into(), None);
+        self.world
+            .queues
+            .insert(name.into(), QueueSpec { closed: Some(Inactive::Missing), ..Default::default() }.into());
+    }
+
+    pub fn set_flavor(&mut self, name: &str, flavor: Option<Flavor>) {
+        self.engine.set_flavor(&name.into(), flavor.clone());
+        self.world.flavors.remove(name);
+        self.world.flavors.extend(flavor.map(|flavor| (name.into(), flavor.into())));
+        self.world.upsets += 1;
+    }
+
+    /// From the first node on, pods are bound as they are made. Those of a deleted node stay until their work is gone.
+    pub fn set_node(&mut self, name: &str, node: Option<NodeSpec>) {
+        self.engine.set_node(&name.into(), node.clone());
+        self.world.nodes.remove(name);
+        self.world.nodes.extend(node.map(|node| (name.into(), node.into())));
+        self.world.upsets += 1;
+    }
+
+    /// As an edit of its class does, whether it waits or runs.
+    pub fn set_priority(&mut self, name: &str, priority: i32) {
+        let id = self.id(name);
+        let work = self.world.work.get_mut(&id).unwrap();
+        if work.rank.priority() != Priority(priority) {
+            work.rank = Rank::new(Priority(priority), work.rank.since, id);
+            work.state_to(&mut self.engine);
+            self.world.claims.remove(&id);
+        }
+    }
+
+    /// Gives work the past of one that was preempted.
+    pub fn was_preempted(&mut self, name: &str) {
+        let id = self.id(name);
+        let work = self.world.work.get_mut(&id).unwrap();
+        work.preemptions += 1;
+        work.state_to(&mut self.engine);
     }
 
     pub fn set_cohort(&mut self, name: &str, spec: CohortSpec) {
@@ -233,6 +296,7 @@ impl Cluster {
     pub fn decide(&mut self) -> Vec<String> {
         let mut lines = Vec::new();
         loop {
+            self.bind_new_pods();
             let decisions = self.engine.decide(self.now);
             let done = decisions.is_empty();
             lines.extend(decisions.into_iter().map(|decision| self.carry_out(decision)));
@@ -245,6 +309,16 @@ impl Cluster {
                 }
                 return lines;
             }
+        }
+    }
+
+    fn bind_new_pods(&mut self) {
+        let is_new = |work: &&Work| work.holding.as_ref().is_some_and(|it| it.has_pods && it.is_arriving());
+        for id in Vec::from_iter(self.world.work.values().filter(is_new).map(|work| work.rank.id)) {
+            let pods = self.world.schedule(id, &self.engine.pins(id));
+            pods.iter().for_each(|pod| self.engine.replace_bound(None, Some(pod)));
+            self.world.upsets += u32::from(!pods.is_empty());
+            self.edit(id, |holding| holding.bound = Some(pods));
         }
     }
 
@@ -277,11 +351,14 @@ impl Cluster {
             Decision::Admit { id, assignment, in_waves } => {
                 self.world.claims.remove(&id);
                 let run = Run::beginning(&self.world.work[&id].job.shape, self.now);
+                let upsets = self.world.upsets;
                 self.world.work.get_mut(&id).unwrap().holding = Some(Holding {
                     run,
                     assignment,
                     reserved_at: self.now,
                     has_pods: false,
+                    bound: None,
+                    upsets,
                     stage: Stage::Running,
                     evicted_for: None,
                     in_waves,
@@ -298,6 +375,11 @@ impl Cluster {
                 let mut each: Vec<_> = victims.iter().map(|victim| self.name(victim.id)).collect();
                 each.sort_unstable();
                 format!("{} evicts {}", self.name(id), each.join(", "))
+            }
+            Decision::TakeOver { id, from } => {
+                self.world.claims.remove(&from);
+                self.world.claims.extend(self.engine.claim_of(id).map(|claim| (id, claim.clone())));
+                format!("{} takes over from {}", self.name(id), self.name(from))
             }
             Decision::Unclaim { id } => {
                 self.world.claims.remove(&id);
@@ -331,9 +413,10 @@ impl Cluster {
         let mut work = self.world.work.remove(&id).unwrap();
         self.world.claims.remove(&id);
         self.engine.replace_pods(&work.job.shape.namespace, &work.live_pods(), &Footprint::default());
+        work.bound().iter().for_each(|pod| self.engine.replace_bound(Some(pod), None));
         if requeue {
             work.past = Past { since: self.now, evicted_for: work.holding.take().and_then(|it| it.evicted_for) };
-            work.preemptions += u32::from(self.world.rules.fair_sharing.is_some());
+            work.preemptions += 1;
             work.state_to(&mut self.engine);
             self.world.work.insert(id, work);
         } else {

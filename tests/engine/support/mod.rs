@@ -2,6 +2,7 @@
 
 mod cluster;
 mod objects;
+mod scheduler;
 
 pub use cluster::{Cluster, Holding, Work, World};
 pub use objects::*;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use muster::engine::placement::{Labels, Placement};
+use muster::engine::nodes::{NodeSpec, Occupant};
+use muster::engine::placement::{Labels, Placement, Taint};
 use muster::engine::policy::{CohortSpec, QueueSpec, Quota, ResourceGroup, Strategy, Victims, Weight};
 use muster::engine::requests::{Container, PodResources, Requirements, Role};
 use muster::engine::resource_quota::{Meter, PodClass, PodUsage, ResourceQuota};
@@ -39,6 +40,16 @@ pub fn resource_quota(hard: &str) -> ResourceQuota {
 pub fn cohort(parent: Option<&str>, cpu: i64) -> CohortSpec {
     let groups = vec![group(&[("default", &format!("cpu={cpu}"))])];
     CohortSpec { parent: parent.map(Into::into), groups, ..Default::default() }
+}
+
+pub fn node(cpu: i64) -> NodeSpec {
+    NodeSpec { allocatable: amounts(&format!("cpu={cpu} memory=1000 pods=110")), ..Default::default() }
+}
+
+pub fn cordoned(node: NodeSpec) -> NodeSpec {
+    let taint =
+        Taint { key: "node.kubernetes.io/unschedulable".into(), value: String::new(), effect: "NoSchedule".into() };
+    NodeSpec { taints: vec![taint], ..node }
 }
 
 #[derive(Clone)]
@@ -109,12 +120,15 @@ pub struct Job {
     pub shape: Shape,
     /// How many seconds its pods take to stop. `None` is for ever.
     pub stops_in: Option<u64>,
+    /// Of its pods.
+    pub labels: Labels,
 }
 
 /// One pod in the namespace `team`, which takes 10 s to stop.
 pub fn job(name: &str, queue: &str, cpu: i64) -> Job {
     let shape = Shape { namespace: "team".into(), start: Start::Waves, ..Default::default() };
-    Job { name: name.into(), queue: Some(queue.into()), priority: Priority(0), shape, stops_in: Some(10) }.and(cpu)
+    let (name, queue) = (name.into(), Some(queue.into()));
+    Job { name, queue, priority: Priority(0), shape, stops_in: Some(10), labels: Labels::new() }.and(cpu)
 }
 
 /// So many one-CPU pods that start together, in no queue.
@@ -186,6 +200,23 @@ impl Job {
     /// It takes the turn of this LocalQueue.
     pub fn through(mut self, local_queue: &str) -> Self {
         self.shape.local_queue = Some(local_queue.into());
+        self
+    }
+
+    pub fn labelled(self, text: &str) -> Self {
+        Self { labels: labels(text), ..self }
+    }
+
+    pub fn occupant(&self, set: &PodSet) -> Occupant {
+        let (namespace, labels) = (self.shape.namespace.clone(), self.labels.clone());
+        Occupant { requests: set.requests.clone(), namespace, labels, ..Default::default() }
+    }
+
+    /// All its pods so far must find room on nodes before it starts.
+    pub fn on_nodes(mut self) -> Self {
+        for at in 0..self.shape.pod_sets.len() {
+            self.shape.pod_sets[at].occupant = Some(self.occupant(&self.shape.pod_sets[at]).into());
+        }
         self
     }
 

@@ -1,0 +1,115 @@
+//! PodDisruptionBudgets. Victims that break none go first, but a budget never keeps a preemptor from starting.
+
+use std::collections::BTreeMap;
+
+use super::Preemptor;
+use super::candidates::{Candidate, Grounds, Right};
+use super::victims::{self, Victim};
+use crate::engine::Engine;
+use crate::engine::books::Books;
+use crate::engine::placement::Selector;
+use crate::engine::units::{IdMap, Namespace, WorkloadId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DisruptionBudget {
+    pub selector: Selector,
+    /// How many more of its pods may go, as its status has it.
+    pub allowed: u32,
+    /// How many must stay.
+    pub desired: u32,
+}
+
+impl Engine {
+    /// Budgets only choose among victims, so no waiting work is worth another look for this.
+    pub fn set_disruption_budgets(&mut self, namespace: &Namespace, budgets: Vec<DisruptionBudget>) {
+        match budgets.is_empty() {
+            true => self.books.budgets.remove(namespace),
+            false => self.books.budgets.insert(namespace.clone(), budgets),
+        };
+    }
+}
+
+/// The budgets that cover some candidates.
+#[derive(Default)]
+pub(super) struct Budgets {
+    /// How many pods each can still lose.
+    left: Vec<i64>,
+    /// For each candidate, how many pods it has under which of them.
+    pods: IdMap<WorkloadId, BTreeMap<usize, i64>>,
+}
+
+impl Budgets {
+    pub fn over(books: &Books, candidates: &[Candidate]) -> Self {
+        let (mut found, mut indexes) = (Self::default(), BTreeMap::new());
+        for held in candidates.iter().filter_map(|candidate| books.get(candidate.id)) {
+            let namespace = &held.charge.namespace;
+            for (at, budget) in books.budgets.get(namespace).into_iter().flatten().enumerate() {
+                for _ in held.bound.iter().filter(|pod| budget.selector.matches(&pod.occupant.labels)) {
+                    let next = indexes.len();
+                    let index = *indexes.entry((namespace, at)).or_insert(next);
+                    *found.pods.entry(held.rank.id).or_default().entry(index).or_default() += 1;
+                }
+            }
+        }
+        if indexes.is_empty() {
+            return found;
+        }
+        // A status lags the evictions that were just decided, so the pods that stay are counted too.
+        found.left = vec![0; indexes.len()];
+        for (pod, count) in books.ledger.nodes.staying() {
+            for ((namespace, at), index) in indexes.range((&pod.namespace, 0)..=(&pod.namespace, usize::MAX)) {
+                found.left[*index] += count * i64::from(books.budgets[*namespace][*at].selector.matches(&pod.labels));
+            }
+        }
+        for ((namespace, at), index) in indexes {
+            let budget = &books.budgets[namespace][at];
+            found.left[index] = (found.left[index] - i64::from(budget.desired)).clamp(0, budget.allowed.into());
+        }
+        found
+    }
+
+    fn pods_of(&self, id: WorkloadId) -> impl Iterator<Item = (usize, i64)> {
+        self.pods.get(&id).into_iter().flatten().map(|(index, count)| (*index, *count))
+    }
+
+    /// By how many pods these victims overdraw the budgets.
+    pub fn excess(&self, victims: &[Victim]) -> i64 {
+        let mut left = self.left.clone();
+        victims.iter().flat_map(|victim| self.pods_of(victim.id)).for_each(|(index, count)| left[index] -= count);
+        left.into_iter().map(|left| (-left).max(0)).sum()
+    }
+
+    /// Puts back the candidates that find a budget used up by those before them, and chooses again if that could help.
+    pub fn improve(
+        &self,
+        books: &mut Books,
+        preemptor: &Preemptor,
+        candidates: &mut Vec<Candidate>,
+        victims: Vec<Victim>,
+    ) -> Vec<Victim> {
+        if self.left.is_empty() {
+            return victims;
+        }
+        let mut left = self.left.clone();
+        for candidate in candidates.iter_mut() {
+            candidate.breaks_budget = self.pods_of(candidate.id).any(|(index, count)| count > left[index]);
+            if !candidate.breaks_budget {
+                self.pods_of(candidate.id).for_each(|(index, count)| left[index] -= count);
+            }
+        }
+        candidates.sort_unstable_by_key(Candidate::key);
+        let excess = self.excess(&victims);
+        if excess == 0 {
+            return victims;
+        }
+        // A borrower's budget must not cost the lender its own work.
+        let at_home = victims.iter().all(|victim| victim.grounds == Grounds::InClusterQueue);
+        let is_harmless = |it: &&Candidate| !it.breaks_budget && (at_home || it.right != Right::SameQueue);
+        let harmless: Vec<Candidate> = candidates.iter().filter(is_harmless).cloned().collect();
+        if let Some(found) = victims::search(books, preemptor, &harmless) {
+            *candidates = harmless;
+            return found;
+        }
+        victims::search(books, preemptor, candidates).filter(|found| self.excess(found) < excess).unwrap_or(victims)
+    }
+}

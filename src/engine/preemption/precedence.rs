@@ -1,0 +1,91 @@
+//! The order that makes evictions stop: of two workloads that were both preempted before, only the earlier evicts the later.
+//!
+//! The quota of a tree is dealt out afresh to all that runs or has a claim there. Each turn goes to the work that
+//! reaches least far up the tree for it, under fair sharing then to the side with the lowest share so far, and then to
+//! the best rank. A turn depends only on the turns before it. So a start, or an eviction of work that comes later than
+//! its preemptor, leaves the deal the same up to some turn and makes that turn better. Deals cannot get better for
+//! ever, and every other eviction uses up the clean past of its preemptor or of its victim.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use super::Setting;
+use crate::engine::books::{Books, Charge};
+use crate::engine::claims::Basis;
+use crate::engine::quota::{Book, NodeId, QuotaTree, Share, Slot};
+use crate::engine::units::{Amount, Tally, WorkloadId};
+use crate::engine::workload::Rank;
+
+/// Where a workload comes in the deal.
+pub(in crate::engine) struct Place {
+    pub ahead: BTreeSet<WorkloadId>,
+    /// How far up it reaches, and the shares of the sides that borrow for it.
+    turn: (u32, Vec<Share>),
+}
+
+/// One queue's work, by rank.
+type Hand<'a> = (NodeId, Vec<(Rank, &'a Tally<Slot>)>);
+
+impl Place {
+    /// For a workload that is off the books, if it had this charge.
+    pub fn of(books: &mut Books, setting: &Setting, rank: Rank, charge: &Charge) -> Self {
+        let mut tree = std::mem::take(&mut books.ledger.tree);
+        let root = tree.root(charge.queue);
+        let hand = |queue: NodeId| {
+            let claims = setting.queues[&queue].claimants.iter().map(|rank| (*rank, &setting.claims[&rank.id]));
+            let claims = claims.filter(|(_, claim)| claim.held.is_some() && matches!(claim.basis, Basis::Preempted));
+            let mut work: Vec<_> = books.running(queue).map(|held| (held.rank, &held.charge.usage)).collect();
+            work.extend(claims.map(|(rank, claim)| (rank, &claim.charge.usage)));
+            work.extend((queue == charge.queue).then_some((rank, &charge.usage)));
+            work.sort_unstable_by_key(|(rank, _)| *rank);
+            (queue, work)
+        };
+        let hands: Vec<Hand> = tree.queues_under(root, |_| true).into_iter().map(hand).collect();
+        let place = tree.while_empty(root, |tree| deal(tree, &hands, rank, setting.rules.fair_sharing.is_some()));
+        books.ledger.tree = tree;
+        place
+    }
+
+    /// For two charges of one workload.
+    pub fn is_no_later_than(&self, other: &Self) -> bool {
+        (self.ahead.len(), &self.turn) <= (other.ahead.len(), &other.turn)
+    }
+}
+
+/// Deals until the turn of `last`, which comes at the height of the root at the latest.
+fn deal(tree: &mut QuotaTree, hands: &[Hand], last: Rank, by_shares: bool) -> Place {
+    let (mut ahead, mut height) = (BTreeSet::new(), 0);
+    loop {
+        // Shares only grow, so an entry need not be brought up to date until it is the first.
+        let entry =
+            |shares: Vec<Share>, hand: usize, at: usize| Some(Reverse((shares, hands[hand].1.get(at)?.0, hand, at)));
+        let mut next: BinaryHeap<_> = (0..hands.len()).filter_map(|hand| entry(Vec::new(), hand, 0)).collect();
+        while let Some(Reverse((shares, rank, hand, at))) = next.pop() {
+            let (queue, usage) = (hands[hand].0, hands[hand].1[at].1);
+            let is_in_reach =
+                |(slot, need): (&Slot, Amount)| need == Amount::ZERO || tree.reach(queue, *slot, need).height <= height;
+            if !ahead.contains(&rank.id) && usage.iter().all(is_in_reach) {
+                let current = if by_shares { shares_below(tree, queue, height) } else { Vec::new() };
+                if current != shares {
+                    next.extend(entry(current, hand, at));
+                    continue;
+                }
+                if rank == last {
+                    return Place { ahead, turn: (height, shares) };
+                }
+                usage.iter().for_each(|(slot, amount)| tree.charge(Book::Settled, queue, *slot, amount));
+                ahead.insert(rank.id);
+            }
+            next.extend(entry(shares, hand, at + 1));
+        }
+        height += 1;
+    }
+}
+
+/// From the top down.
+fn shares_below(tree: &QuotaTree, queue: NodeId, height: u32) -> Vec<Share> {
+    let sides = std::iter::once(queue).chain(tree.ancestors(queue)).take_while(|id| tree.height(*id) < height);
+    let mut shares: Vec<Share> = sides.map(|id| tree.share_as_borrower(id)).collect();
+    shares.reverse();
+    shares
+}
