@@ -1,6 +1,7 @@
 //! Slim readings of Kubernetes' own kinds.
 
 mod classes;
+mod disruption_budget;
 mod job;
 mod namespace;
 mod node;
@@ -8,6 +9,7 @@ mod pod;
 mod stateful_set;
 
 pub use classes::{PriorityClass, RuntimeClass};
+pub use disruption_budget::PodDisruptionBudget;
 pub use job::Job;
 pub use namespace::{LimitRange, Namespace, ResourceQuota};
 pub use node::Node;
