@@ -4,6 +4,7 @@ CARGO_TARGET_DIR ?= target
 RUST_TEST_THREADS ?= 6
 MUSTER ?= yes
 CLUSTERS ?= 200
+CASES ?= 500
 SEED ?= 1
 # Only the command line can name a cluster to test on. A variable in the environment does not.
 CONTEXT =
@@ -12,7 +13,7 @@ IMAGE =
 DEBUG := $(CARGO_TARGET_DIR)/debug
 SCRIPTS := .ci/run $(wildcard benches/*.sh e2e/scripts/*.sh e2e/node/*.sh)
 
-.PHONY: help build demo cluster test test-browser test-node test-alerts test-package chaos bench placement crds manifests lint debug-build programs helm
+.PHONY: help build demo cluster test test-browser test-node test-alerts test-package chaos bench placement twin crds manifests lint debug-build programs helm
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,6 +51,9 @@ bench: build debug-build programs ## Measure the release build on a local cluste
 
 placement: debug-build programs ## Compare Muster with kube-scheduler on CLUSTERS random clusters, from SEED on
 	@$(DEBUG)/muster-placement --clusters $(CLUSTERS) --seed $(SEED)
+
+twin: debug-build programs ## Compare CASES queued Jobs with their unqueued twins, from SEED on
+	@$(DEBUG)/muster-twin --cases $(CASES) --seed $(SEED)
 
 crds: manifests ## Regenerate crds/ from the API types, and the manifests too
 	$(DEBUG)/muster crds --output-dir crds
