@@ -1,6 +1,7 @@
 //! A new Muster takes over what Kueue stored, and what an earlier Muster did. See `e2e/fixtures/README.md`.
 
 mod replay;
+mod upgrade;
 
 use std::collections::BTreeMap;
 

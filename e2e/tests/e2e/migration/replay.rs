@@ -8,11 +8,25 @@ use std::{fs, thread, time::Duration};
 use k8s_openapi::jiff::Timestamp;
 use muster_e2e::{checkout, wait};
 
-use crate::support::*;
+use crate::support::{
+    frameworks::{JOB_SET, PY_TORCH_JOB},
+    *,
+};
 
 /// In the order in which they refer to each other.
-const KINDS: [Kind; 8] =
-    [RESOURCE_FLAVOR, WORKLOAD_PRIORITY_CLASS, CLUSTER_QUEUE, LOCAL_QUEUE, POD_GROUP, JOB, POD, WORKLOAD];
+const KINDS: [Kind; 11] = [
+    RESOURCE_FLAVOR,
+    WORKLOAD_PRIORITY_CLASS,
+    ADMISSION_CHECK,
+    CLUSTER_QUEUE,
+    LOCAL_QUEUE,
+    POD_GROUP,
+    JOB_SET,
+    PY_TORCH_JOB,
+    JOB,
+    POD,
+    WORKLOAD,
+];
 
 /// The namespace and the start of all cluster-scoped names are `fixture` in the file.
 pub fn load(story: &Story, file: &str) -> Vec<Value> {
@@ -30,7 +44,7 @@ struct Replay<'s> {
 
 pub fn replay(story: &Story, stored: &[Value]) {
     let mut replay = Replay { story, stored, renamed: Vec::new() };
-    let of_job = |object: &Value| object["kind"] == "Pod" && object.text("/metadata/ownerReferences/0/kind") == "Job";
+    let of_job = |object: &Value| stored.iter().any(|job| is_pod_of(job, object));
     let objects = KINDS.into_iter().flat_map(|kind| {
         stored
             .iter()
@@ -52,6 +66,10 @@ pub fn replay(story: &Story, stored: &[Value]) {
     }
     objects.clone().for_each(|(kind, object)| replay.complete(kind, &replay.translate(object)));
     objects.for_each(|(kind, object)| replay.settle(kind, object));
+}
+
+fn is_pod_of(job: &Value, pod: &Value) -> bool {
+    job["kind"] == "Job" && pod["kind"] == "Pod" && pod.text("/metadata/ownerReferences/0/uid") == job.uid()
 }
 
 fn to_present(value: &mut Value) {
@@ -93,7 +111,10 @@ impl Replay<'_> {
     }
 
     fn pods_of(&self, job: &Value) -> usize {
-        self.stored.iter().filter(|pod| pod["kind"] == "Pod" && pod.made_for() == job.name()).count()
+        self.stored
+            .iter()
+            .filter(|pod| pod["kind"] == "Pod" && pod.label("batch.kubernetes.io/job-name") == job.name())
+            .count()
     }
 
     /// Writes what refers to objects that came later, or to the object's own UID.
@@ -115,18 +136,21 @@ impl Replay<'_> {
         let object = self.story.object(kind, stored.name());
         if kind == POD {
             object.reaches_phase(stored.phase());
-            if stored.is_terminating() {
-                object.delete(&DeleteParams::default());
-            }
         } else if kind == JOB && stored.shows("Complete=True") {
             object.reaches("Complete=True");
         } else if kind == JOB && self.pods_of(stored) > 0 {
-            let job = Work::new(object);
-            job.runs(self.pods_of(stored));
+            let pods = self.pods_of(stored) as i64;
+            object.until("runs its pods", |job| job.number("/status/ready") == pods);
             if stored.at("/spec/suspend") == true {
-                job.edit(json!({"suspend": true}));
-                job.drains(self.pods_of(stored));
+                object.edit(json!({"suspend": true}));
+                object.until("stops its pods", |job| job.number("/status/terminating") == pods);
             }
+        }
+        if stored.is_terminating() {
+            object.delete(&DeleteParams::default());
+            // An owner that is gone could not be named earlier, or the garbage collector would have come too soon.
+            let owners = json!({"ownerReferences": self.translate(stored).at("/metadata/ownerReferences")});
+            self.story.all(kind).patch(stored.name(), &json!({"metadata": owners})).unwrap();
         }
     }
 }
@@ -134,7 +158,11 @@ impl Replay<'_> {
 /// Deletes all that the story has but its Workloads, which must follow, and waits until everything is gone.
 pub fn remove_all(story: &Story) {
     let ours = |kind: Kind| {
-        let mut objects = story.all(kind).list("").unwrap();
+        let mut objects = match story.all(kind).list("") {
+            // Only a story that has such work installs its kind.
+            Err(_) if [JOB_SET, PY_TORCH_JOB].contains(&kind) => Vec::new(),
+            listed => listed.unwrap(),
+        };
         objects.retain(|object| kind.namespaced || object.name().starts_with(&story.global("")));
         objects
     };
