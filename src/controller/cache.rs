@@ -34,6 +34,8 @@ pub struct Cache {
     pub nodes: Store<Node>,
     pub pods: Store<Pod>,
     pub pod_index: PodIndex,
+    /// Whether the API server gives a pod a toleration for each extended resource that it requests.
+    pub tolerates_resource_taints: bool,
     pub optional: super::optional::Stores,
     pub adapted: super::adapted::Stores,
     /// The Jobs and adapted objects that were seen going from running to held.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::cache::Cache;
 use super::hold::Hold;
 use super::owner::Owner;
+use super::resource_taints;
 use crate::api::builtin::RuntimeClass;
 use crate::api::pod_group::PodGroup;
 use crate::api::pod_template::{Needs, PodTemplate, Template};
@@ -91,7 +92,7 @@ fn runtime_class<'a>(cache: &'a Cache, needs: &Needs) -> Result<Option<&'a Runti
 }
 
 /// What a pod asks of its node once the API server has added to it, or why the server would refuse it.
-fn placement(cache: &Cache, template: &PodTemplate) -> Result<Placement, String> {
+fn placement(cache: &Cache, template: &PodTemplate, resources: &PodResources) -> Result<Placement, String> {
     let mut placement = template.placement();
     if let Some(RuntimeClass { scheduling, .. }) = runtime_class(cache, &template.needs)? {
         for (key, value) in &scheduling.node_selector {
@@ -101,6 +102,7 @@ fn placement(cache: &Cache, template: &PodTemplate) -> Result<Placement, String>
         }
         placement.tolerations.extend(scheduling.tolerations.iter().map(Into::into));
     }
+    placement.tolerations.extend(resource_taints::tolerations(cache, resources));
     Ok(placement)
 }
 
@@ -118,7 +120,7 @@ fn pod_set(
     if pods.exist {
         resources.overhead.clone_from(&needs.resources.overhead);
     }
-    let placement = if pods.exist { template.placement() } else { placement(cache, template)? };
+    let placement = if pods.exist { template.placement() } else { placement(cache, template, &resources)? };
     let mut usage = PodUsage::default();
     if start != Start::Elsewhere && !pods.exist {
         let mut class = needs.class(&resources);

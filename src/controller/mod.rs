@@ -34,6 +34,7 @@ mod refusals;
 pub mod release;
 mod replacements;
 mod report;
+mod resource_taints;
 mod restate;
 mod shares;
 mod step;
@@ -152,6 +153,7 @@ pub async fn run(client: Client, settings: Settings, window: watch::Sender<Optio
     input::watch_all(&link);
     optional::watch_all(&link, settings.coscheduling);
     let mut operator = Operator::new(settings);
+    resource_taints::follow(&link, &mut operator).await;
     let mut batch: Vec<Input> = Vec::new();
     let mut announced = false;
     loop {

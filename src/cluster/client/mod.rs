@@ -18,7 +18,7 @@ use kube::api::{Api, DynamicObject, GetParams, ListParams, PostParams};
 use kube::core::{GroupVersion, Request, Resource};
 use kube::discovery::{self, Scope};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use throttle::{Seat, Throttle};
 
@@ -169,9 +169,14 @@ impl Client {
 
     /// Has the server judge a strict create without making the object.
     pub async fn dry_run(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<(), Failure> {
+        self.preview(kind, namespace, object).await.map(drop)
+    }
+
+    /// What the server would store for a strict create.
+    pub async fn preview(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Value, Failure> {
         let request = http::Request::post(format!("{}?dryRun=All&{STRICT}", kind.path(namespace)));
         let request = request.header(CONTENT_TYPE, JSON).body(object.to_string().into_bytes());
-        self.send::<IgnoredAny>(request.map_err(kube::core::request::Error::BuildRequest)).await.map(drop)
+        self.send(request.map_err(kube::core::request::Error::BuildRequest)).await
     }
 
     pub async fn patch(&self, patch: &Patch) -> Result<Echo, Failure> {

@@ -24,7 +24,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use super::operator::Operator;
-use super::{INBOX, Input, Link, Settings, input, optional};
+use super::{INBOX, Input, Link, Settings, input, optional, resource_taints};
 use crate::api::Body;
 use crate::api::kueue::Workload;
 use crate::cluster::agenda::Agenda;
@@ -66,6 +66,9 @@ impl Inspector {
             Ok(())
         };
         tokio::time::timeout(PATIENCE, read).await.unwrap_or(Err(Error::Slow(PATIENCE)))?;
+        let cache = &mut inspector.collector.world.cache;
+        cache.tolerates_resource_taints =
+            resource_taints::exist(cache) && resource_taints::are_tolerated(&feed.link.client, namespace).await;
         match inspector.sight().sees(Workload::KIND, namespace) {
             true => Ok(inspector),
             false => Err(Error::Forbidden(namespace.into())),

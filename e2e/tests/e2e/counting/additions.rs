@@ -1,5 +1,7 @@
 //! What the API server adds to a pod decides where it can run, and Muster must foresee it.
 
+use muster_e2e::{Cluster, Operator, checkout, kubelet::Node, wait};
+
 use crate::support::*;
 
 fn runtime_class<'s>(story: &'s Story, fields: Value) -> Object<'s> {
@@ -48,4 +50,29 @@ fn a_runtime_class_steers_work_past_taints_and_to_its_own_flavor_and_nodes() {
     assert_mentions(&torn.workload().waits_for("Misconfigured"), "disk=slow, where its RuntimeClass has disk=fast");
     let train = story.run(job("train", 2, sandboxed()).whole(), 2);
     assert_eq!(train.workload().now().text("/status/admission/podSetAssignments/0/flavors/cpu"), fast);
+}
+
+fn gpu_taint() -> Value {
+    json!({"nodeTaints": [{"key": GPU, "value": "present", "effect": "NoSchedule"}]})
+}
+
+#[test]
+fn a_request_for_a_resource_tolerates_its_taint_only_where_the_api_server_says_so() {
+    let story = Story::begin();
+    let flavor = story.create(manifest(RESOURCE_FLAVOR, &story.global("gpu")).spec(gpu_taint()));
+    story.open(queue("main", 0).flavors(&[&flavor.name], &[(GPU, "2")]));
+    story.submit(job("train", 2, pod(0).gpus(1))).workload().waits_for("NoMatchingFlavor");
+
+    let nodes = ["a", "b"].map(|name| Node::new(name).offering(GPU, "1").tainted(GPU, "present"));
+    let plugin = "--enable-admission-plugins=ExtendedResourceToleration";
+    let cluster = Cluster::start_with(&[plugin], Some(&checkout().join("crds")), &nodes).unwrap();
+    let all = |kind| cluster.client().of(kind, "default");
+    wait::until("the namespace takes pods", || all(SERVICE_ACCOUNT).get("default")).unwrap();
+    let _muster = Operator::start(cluster.server(), &[]).unwrap();
+    let [cluster_queue, local_queue] = queue("main", 0).flavors(&["gpu"], &[(GPU, "2")]).manifests(&story);
+    let train = job("train", 2, pod(0).gpus(1)).whole();
+    for manifest in [manifest(RESOURCE_FLAVOR, "gpu").spec(gpu_taint()), cluster_queue, local_queue, train] {
+        all(manifest.kind).create(manifest.body).unwrap();
+    }
+    wait::until("the gang runs", || Ok(all(JOB).get("train")?.filter(|job| job.number("/status/ready") == 2))).unwrap();
 }
