@@ -54,5 +54,6 @@ mod schemas;
 mod simulation;
 mod stopping;
 mod tekton;
+mod twins;
 mod uninstall;
 mod webhook;
