@@ -30,7 +30,7 @@ pub struct Replica<'s> {
     pub proxy: Proxy,
     server: &'s ApiServer,
     service: Arc<Service>,
-    namespace: String,
+    flags: Vec<String>,
     lease: Duration,
     born: Instant,
     webhook: SocketAddr,
@@ -40,6 +40,12 @@ pub struct Replica<'s> {
 impl<'s> Replicas<'s> {
     /// Starts both, with their Lease in `namespace`. No other Muster may be running.
     pub fn start(server: &'s ApiServer, namespace: &str, lease_seconds: u64) -> Result<Self> {
+        Self::start_with(server, namespace, lease_seconds, &[])
+    }
+
+    /// Gives `muster run` further flags.
+    pub fn start_with(server: &'s ApiServer, namespace: &str, lease_seconds: u64, flags: &[String]) -> Result<Self> {
+        let flags = [&[format!("--namespace={namespace}"), format!("--lease-seconds={lease_seconds}")], flags].concat();
         let service = Arc::new(Service::start(server.webhook_address)?);
         let start = |name| -> Result<_> {
             let (webhook, _webhook_port) = reserve_port()?;
@@ -49,7 +55,7 @@ impl<'s> Replicas<'s> {
                 proxy: Proxy::start(server)?,
                 server,
                 service: Arc::clone(&service),
-                namespace: namespace.into(),
+                flags: flags.clone(),
                 lease: Duration::from_secs(lease_seconds),
                 born: Instant::now(),
                 webhook,
@@ -82,8 +88,7 @@ impl<'s> Replicas<'s> {
 impl Replica<'_> {
     /// Starts a new process, and waits until it is ready.
     pub fn start(&self) -> Result<()> {
-        let flags = [format!("--namespace={}", self.namespace), format!("--lease-seconds={}", self.lease.as_secs())];
-        let (started, flags) = (Instant::now(), flags.each_ref().map(String::as_str));
+        let (started, flags) = (Instant::now(), Vec::from_iter(self.flags.iter().map(String::as_str)));
         let muster = Operator::launch(self.server, self.name, self.proxy.kubeconfig(), self.webhook, &flags)?;
         *self.running.lock().unwrap() = Some((muster, started));
         self.serve_webhook(true);

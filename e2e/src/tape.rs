@@ -49,10 +49,11 @@ impl Tape {
     }
 }
 
-/// Only the keys of custom resources name their group.
+/// Only the keys of custom resources name their group, and Nodes are stored under their old name.
 fn prefix(kind: Kind) -> String {
     let resource = kind.resource();
     match resource.group.as_str() {
+        "" if kind.name == "Node" => "/registry/minions/".into(),
         "" | "batch" | "coordination.k8s.io" => format!("/registry/{}/", resource.plural),
         group => format!("/registry/{group}/{}/", resource.plural),
     }

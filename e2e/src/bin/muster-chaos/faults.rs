@@ -57,7 +57,16 @@ const WEIGHTS: [(Fault, u32); 16] = [
     (Fault::ApiRestart, 1),
 ];
 
-const WATCHES: [(&str, u32); 5] = [("workloads", 3), ("pods", 3), ("jobs", 2), ("podgroups", 2), ("resourcequotas", 1)];
+const WATCHES: [(&str, u32); 8] = [
+    ("workloads", 6),
+    ("pods", 6),
+    ("jobs", 4),
+    ("podgroups", 4),
+    ("resourcequotas", 2),
+    ("clusterqueues", 2),
+    ("localqueues", 1),
+    ("nodes", 1),
+];
 
 /// One of each kind first, so that a short run has them all.
 pub fn plan(rng: &mut Rng, count: u32) -> Vec<Fault> {

@@ -1,8 +1,11 @@
 //! `make chaos`: runs seeded work through two replicas of Muster while things go wrong, and holds them to the promises.
 //!
-//! The [`stage`] has the queues. Each [`piece`] of work is seen through by a [`tenant`], while the [`faults`] strike.
-//! The [`observer`] judges from the stored history alone, and [`run`] ties them together.
+//! The [`stage`] has the nodes and queues. Each [`piece`] of work is seen through by a [`tenant`], while the [`faults`]
+//! strike and an administrator makes [`edits`]. The [`observer`] judges from the stored history alone, and [`run`] ties
+//! them together.
 
+mod checks;
+mod edits;
 mod faults;
 mod observer;
 mod piece;
@@ -10,6 +13,7 @@ mod report;
 mod run;
 mod stage;
 mod tenant;
+mod user;
 
 use std::{env, process::ExitCode};
 
@@ -27,7 +31,10 @@ pub struct Options {
     /// How many faults to spread over them. The first 16 are one of each kind
     #[arg(long, default_value_t = 200)]
     faults: u32,
-    /// Fixes the work and the faults, though not their timing
+    /// How many edits of nodes, queues and other objects in use to spread over them. The first 19 are one of each kind
+    #[arg(long, default_value_t = 120)]
+    edits: u32,
+    /// Fixes the work, the faults and the edits, though not their timing
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// The length of the leader's lease

@@ -1,16 +1,17 @@
-//! One piece of work: how it is drawn from the seed, and its manifest.
+//! One piece of work: how it is drawn from the seed, and its manifests.
 
 use std::time::Duration;
 
 use fastrand::Rng;
 use kube::api::PropagationPolicy;
 use muster_e2e::{
+    WORK,
     kinds::{self, Kind},
     kubelet,
 };
 use serde_json::{Value, json};
 
-use crate::stage::{PRIORITIES, TEAMS};
+use crate::stage::{GPU, POOL, PRIORITIES, STILL, TEAMS};
 
 /// Work without a queue has this in its name, as do its pods.
 pub const BYSTANDER: &str = "bystander";
@@ -22,25 +23,51 @@ pub enum Sort {
     Job,
     /// A PodGroup whose pods Muster creates.
     Gang,
+    /// A PodGroup whose pods its tenant creates.
+    Gathered,
+    /// Pods that name their group in Kueue's way, and have no object.
+    Named,
     /// A pod that the webhook gates.
     Pod,
     /// A Job without a queue.
     Bystander,
 }
 
+/// What sets a piece apart from the others of its sort.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trait {
+    /// A Job that counts its completions without indexes.
+    Unindexed,
+    /// A Job that starts whole.
+    Whole,
+    /// A Job that may start with one pod.
+    Partial,
+    /// A gang with a further, smaller pod.
+    Launcher,
+    /// Its Workload is deactivated once while it runs, and activated again.
+    Paused,
+}
+
 #[derive(Clone, Debug)]
 pub struct Piece {
     pub name: String,
     pub sort: Sort,
+    pub special: Option<Trait>,
     pub namespace: &'static str,
+    /// How many run at once.
     pub pods: u32,
+    /// How many more a Job runs after those.
+    pub further: u32,
     /// For each pod.
     pub cpus: u32,
+    pub has_gpu: bool,
     /// An index into [`PRIORITIES`].
     pub priority: usize,
     /// Without any, it runs until it is stopped.
     pub run_seconds: Option<f64>,
     pub grace_seconds: u64,
+    /// Whether a Job's file says `suspend: true`, and is applied again at each turn of its life.
+    pub is_synced: bool,
     /// How long after its creation it is deleted, and how, if it has not ended by then.
     pub deletion: Option<(Duration, PropagationPolicy)>,
 }
@@ -51,10 +78,30 @@ pub fn weighted<T: Clone>(rng: &mut Rng, choices: &[(T, u32)]) -> T {
     rng.choice(tickets.collect::<Vec<_>>()).expect("there is a choice").clone()
 }
 
+impl Sort {
+    /// Whether its tenant creates its pods, and replaces those that are lost.
+    pub fn has_members(self) -> bool {
+        matches!(self, Self::Gathered | Self::Named)
+    }
+}
+
 impl Piece {
     pub fn new(name: &str, sort: Sort, namespace: &'static str) -> Self {
-        let (name, run_seconds) = (name.into(), Some(0.2));
-        Self { name, sort, namespace, pods: 1, cpus: 1, priority: 0, run_seconds, grace_seconds: 1, deletion: None }
+        Self {
+            name: name.into(),
+            sort,
+            special: None,
+            namespace,
+            pods: 1,
+            further: 0,
+            cpus: 1,
+            has_gpu: false,
+            priority: 0,
+            run_seconds: Some(0.2),
+            grace_seconds: 1,
+            is_synced: false,
+            deletion: None,
+        }
     }
 
     pub fn bystander(name: &str) -> Self {
@@ -62,76 +109,149 @@ impl Piece {
     }
 
     pub fn draw(rng: &mut Rng, number: u32, plain_percent: u32) -> Self {
-        let with_pods = weighted(rng, &[(Sort::Job, 10), (Sort::Gang, 10), (Sort::Pod, 4), (Sort::Bystander, 1)]);
-        let sort = if rng.u32(..100) < plain_percent { Sort::Plain } else { with_pods };
-        if sort == Sort::Bystander {
+        use Sort::*;
+        let with_pods = weighted(rng, &[(Job, 10), (Gang, 5), (Gathered, 3), (Named, 3), (Pod, 3), (Bystander, 1)]);
+        let sort = if rng.u32(..100) < plain_percent { Plain } else { with_pods };
+        if sort == Bystander {
             return Self::bystander(&number.to_string());
         }
         // A ResourceQuota would refuse a pod outright, before Muster could hold it.
-        let teams = TEAMS.iter().filter(|team| sort != Sort::Pod || team.resource_quota.is_none());
+        let teams = TEAMS.iter().filter(|team| matches!(sort, Plain | Job | Gang) || team.resource_quota.is_none());
         let team = rng.choice(teams.collect::<Vec<_>>()).expect("there is a team");
-        let orphaning = u32::from(sort == Sort::Job);
         let ways = [
             (PropagationPolicy::Background, 1),
             (PropagationPolicy::Foreground, 1),
-            (PropagationPolicy::Orphan, orphaning),
+            (PropagationPolicy::Orphan, u32::from(sort == Job)),
         ];
+        let traits: &[_] = match sort {
+            Job => &[(Trait::Unindexed, 4), (Trait::Whole, 3), (Trait::Partial, 3), (Trait::Paused, 2)],
+            Gang => &[(Trait::Launcher, 6), (Trait::Paused, 2)],
+            Plain => &[(Trait::Paused, 1)],
+            _ => &[],
+        };
+        let mut traits: Vec<_> = traits.iter().map(|(special, weight)| (Some(*special), *weight)).collect();
+        traits.push((None, if sort == Plain { 50 } else { 10 }));
+        let pods = match sort {
+            Gang | Gathered | Named => rng.u32(2..=3),
+            Pod => 1,
+            _ => rng.u32(1..=2),
+        };
         Self {
-            pods: match sort {
-                Sort::Gang => rng.u32(2..=3),
-                Sort::Pod => 1,
-                _ => rng.u32(1..=2),
-            },
+            special: weighted(rng, &traits),
+            pods,
+            further: weighted(rng, &[(0, 2), (1, 1)]),
             cpus: rng.u32(1..=2),
+            // The smallest cohort has two in each flavor.
+            has_gpu: pods <= 2 && rng.u32(..100) < 15,
             priority: weighted(rng, &[(0, 7), (1, 2), (2, 1)]),
             run_seconds: Some(f64::from(rng.u32(2..=15)) / 10.0),
             grace_seconds: weighted(rng, &[(0, 3), (1, 6), (3, 1)]),
+            is_synced: sort == Job && rng.bool(),
             deletion: (rng.u32(..100) < 12).then(|| (Duration::from_millis(rng.u64(..3000)), weighted(rng, &ways))),
             ..Self::new(&format!("{sort:?}-{number}").to_lowercase(), sort, team.name)
         }
     }
 
+    /// That of its [manifest](Self::manifest).
     pub fn kind(&self) -> Kind {
         match self.sort {
             Sort::Plain => kinds::WORKLOAD,
             Sort::Job | Sort::Bystander => kinds::JOB,
-            Sort::Gang => kinds::POD_GROUP,
-            Sort::Pod => kinds::POD,
+            Sort::Gang | Sort::Gathered => kinds::POD_GROUP,
+            Sort::Pod | Sort::Named => kinds::POD,
         }
     }
 
+    /// For a named group, what all its members have in common.
     pub fn manifest(&self) -> Value {
-        let requests = json!({"cpu": self.cpus.to_string()});
-        let mut template = json!({"spec": {
-            "restartPolicy": "Never",
-            "terminationGracePeriodSeconds": self.grace_seconds,
-            "containers": [{"name": "main", "image": "simulated", "resources": {"requests": requests}}],
-        }});
-        if let Some(seconds) = self.run_seconds {
-            template["metadata"]["annotations"][kubelet::RUN_SECONDS] = seconds.to_string().into();
-        }
+        let template = self.template(self.cpus, self.has_gpu);
         let (class, priority) = PRIORITIES[self.priority];
+        let backoff = json!({"initialSeconds": 1, "maxSeconds": 30});
         let mut manifest = match self.sort {
             Sort::Plain => json!({"spec": {
                 "queueName": "main",
                 "priority": priority,
                 "podSets": [{"name": "main", "count": self.pods, "template": template}],
             }}),
-            // The webhook suspends it.
-            Sort::Job | Sort::Bystander => {
-                json!({"spec": {"parallelism": self.pods, "completions": self.pods, "template": template}})
+            Sort::Job | Sort::Bystander => self.job(template),
+            Sort::Gang => {
+                let mut subsets = vec![json!({"name": "worker", "replicas": self.pods, "template": template})];
+                if self.special == Some(Trait::Launcher) {
+                    subsets.push(json!({"name": "launcher", "replicas": 1, "template": self.template(1, false)}));
+                }
+                json!({"spec": {"backoff": backoff, "subsets": subsets}})
             }
-            Sort::Gang => json!({"spec": {
-                "backoff": {"initialSeconds": 1, "maxSeconds": 30},
-                "subsets": [{"name": "worker", "replicas": self.pods, "template": template}],
-            }}),
-            Sort::Pod => template,
+            Sort::Gathered => json!({"spec": {"backoff": backoff, "minMember": self.pods}}),
+            Sort::Pod | Sort::Named => template,
         };
-        manifest["metadata"]["name"] = self.name.as_str().into();
+        let metadata = &mut manifest["metadata"];
+        metadata["name"] = self.name.as_str().into();
         if !matches!(self.sort, Sort::Plain | Sort::Bystander) {
-            manifest["metadata"]["labels"] =
-                json!({"kueue.x-k8s.io/queue-name": "main", "kueue.x-k8s.io/priority-class": class});
+            metadata["labels"] = json!({"kueue.x-k8s.io/queue-name": "main", "kueue.x-k8s.io/priority-class": class});
+        }
+        if self.sort == Sort::Named {
+            metadata["labels"]["kueue.x-k8s.io/pod-group-name"] = self.name.as_str().into();
+            metadata["annotations"]["kueue.x-k8s.io/pod-group-total-count"] = self.pods.to_string().into();
         }
         manifest
+    }
+
+    /// A pod that its tenant creates. `controller` is an owner reference, without which a PodGroup could not be requeued.
+    pub fn member(&self, number: usize, controller: &Value) -> Value {
+        let mut pod = self.manifest();
+        if self.sort == Sort::Gathered {
+            pod = self.template(self.cpus, self.has_gpu);
+            pod["metadata"]["labels"]["muster.dev/pod-group"] = self.name.as_str().into();
+            pod["metadata"]["ownerReferences"] = json!([controller]);
+        }
+        pod["metadata"]["name"] = self.member_name(number).into();
+        pod["metadata"]["labels"][WORK] = self.name.as_str().into();
+        pod
+    }
+
+    pub fn member_name(&self, number: usize) -> String {
+        format!("{}-{number}", self.name)
+    }
+
+    /// The webhook suspends one that does not say so itself.
+    fn job(&self, template: Value) -> Value {
+        let mode = if self.special == Some(Trait::Unindexed) { "NonIndexed" } else { "Indexed" };
+        let mut job = json!({"spec": {
+            "parallelism": self.pods,
+            "completions": self.pods + self.further,
+            "completionMode": mode,
+            "template": template,
+        }});
+        if self.is_synced {
+            job["spec"]["suspend"] = true.into();
+            job["spec"]["template"]["spec"]["tolerations"] = json!([{"key": "own", "operator": "Exists"}]);
+        }
+        match self.special {
+            Some(Trait::Whole) => job["metadata"]["annotations"]["muster.dev/gang"] = "true".into(),
+            Some(Trait::Partial) if self.pods > 1 => {
+                job["metadata"]["annotations"]["kueue.x-k8s.io/job-min-parallelism"] = "1".into();
+            }
+            _ => {}
+        }
+        job
+    }
+
+    fn template(&self, cpus: u32, has_gpu: bool) -> Value {
+        let mut resources = json!({"requests": {"cpu": cpus.to_string()}});
+        if has_gpu {
+            (resources["requests"][GPU], resources["limits"][GPU]) = ("1".into(), "1".into());
+        }
+        let mut template = json!({"spec": {
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": self.grace_seconds,
+            "containers": [{"name": "main", "image": "simulated", "resources": resources}],
+        }});
+        if let Some(seconds) = self.run_seconds {
+            template["metadata"]["annotations"][kubelet::RUN_SECONDS] = seconds.to_string().into();
+        }
+        if self.sort == Sort::Bystander {
+            template["spec"]["nodeSelector"][POOL] = STILL.into();
+        }
+        template
     }
 }

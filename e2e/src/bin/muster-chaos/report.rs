@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use muster_e2e::{Replicas, proxy};
 
 use crate::{
+    edits::Edit,
     faults::Struck,
     observer::Seen,
     piece::{BYSTANDER, Sort},
@@ -18,12 +19,13 @@ use crate::{
 pub struct Report {
     pub began: Instant,
     pub struck: Vec<Struck>,
+    pub edits: Vec<Edit>,
     ends: BTreeMap<Sort, BTreeMap<End, usize>>,
 }
 
 impl Report {
     pub fn new() -> Self {
-        Self { began: Instant::now(), struck: Vec::new(), ends: BTreeMap::new() }
+        Self { began: Instant::now(), struck: Vec::new(), edits: Vec::new(), ends: BTreeMap::new() }
     }
 
     pub fn ended(&mut self, sort: Sort, end: End) {
@@ -54,6 +56,10 @@ impl Report {
             });
             println!("  {:14}{:3}{}", format!("{fault:?}"), strikes.len(), hand_over.unwrap_or_default());
         }
+
+        let mut edits = BTreeMap::<_, usize>::new();
+        self.edits.iter().for_each(|edit| *edits.entry(edit).or_default() += 1);
+        println!("{} edits were made: {edits:?}", self.edits.len());
 
         let calls: Vec<_> = replicas.both.iter().flat_map(|replica| replica.proxy.calls_since(self.began)).collect();
         let mut hits = BTreeMap::<_, usize>::new();

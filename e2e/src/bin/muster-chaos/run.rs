@@ -1,6 +1,7 @@
-//! The course of a run: work and faults in step with each other, then a look at the cluster at rest, and once empty.
+//! The course of a run: work, faults and edits in step with each other, then a look at the cluster at rest, and once empty.
 
 use std::{
+    io::Write,
     sync::{
         Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
@@ -9,19 +10,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use fastrand::Rng;
-use kube::api::PropagationPolicy;
 use muster_e2e::{Cluster, Replicas, Tape, wait};
 
 use crate::{
-    Options,
+    Options, checks,
+    edits::{self, Administrator, Edit},
     faults::{self, Fault, Saboteur},
     observer::{self, Observer},
     piece::Piece,
     report::Report,
     stage,
     tenant::Tenant,
+    user::User,
 };
 
 /// How many pieces are under way at once: about twice what the queues can run.
@@ -32,6 +34,7 @@ const PROGRESS_GAP: Duration = Duration::from_secs(10);
 struct Run<'a> {
     cluster: &'a Cluster,
     replicas: &'a Replicas<'a>,
+    user: &'a User<'a>,
     tenant: Tenant<'a>,
     pieces: Vec<Piece>,
     faults: Vec<Fault>,
@@ -43,19 +46,23 @@ struct Run<'a> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    println!("{} workloads through {} faults, from seed {}", options.workloads, options.faults, options.seed);
+    let Options { workloads, faults, edits, seed, .. } = options;
+    println!("{workloads} workloads through {faults} faults and {edits} edits, from seed {seed}");
     let cluster = stage::build()?;
     run_on(&cluster, options).map_err(|error| anyhow!("{error:#}\n{}", cluster.server().keep_logs()))
 }
 
 fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
     let tape = Tape::start(cluster.server(), observer::KINDS)?;
-    let replicas = Replicas::start(cluster.server(), "default", options.lease_seconds)?;
+    let flags = [format!("--drain-margin-seconds={}", stage::DRAIN_MARGIN.as_secs())];
+    let replicas = Replicas::start_with(cluster.server(), "default", options.lease_seconds, &flags)?;
     let (observer, stopped, mut rng) = (Mutex::default(), AtomicBool::new(false), Rng::with_seed(options.seed));
+    let user = User { client: cluster.client(), observer: &observer, stopped: &stopped };
     let run = Run {
         cluster,
         replicas: &replicas,
-        tenant: Tenant { client: cluster.client(), observer: &observer, stopped: &stopped },
+        user: &user,
+        tenant: Tenant(&user),
         pieces: (0..options.workloads).map(|number| Piece::draw(&mut rng, number, options.plain_percent)).collect(),
         faults: faults::plan(&mut rng, options.faults),
         taken: AtomicUsize::new(0),
@@ -64,18 +71,25 @@ fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
         report: Mutex::new(Report::new()),
         failure: Mutex::default(),
     };
+    let lanes = edits::plan(&mut rng, options.edits)
+        .map(|edits| (Administrator { cluster, user: &user, rng: rng.fork() }, edits));
     let lease = Duration::from_secs(options.lease_seconds);
     let saboteur = Saboteur { server: cluster.server(), replicas: &replicas, tenant: &run.tenant, lease, rng };
     thread::scope(|scope| {
         scope.spawn(|| run.attempt(run.observe(tape)));
-        run.attempt(run.play(saboteur));
+        scope.spawn(|| run.attempt(checks::answer_all(&user)));
+        run.attempt(run.play(saboteur, lanes));
         stopped.store(true, Relaxed);
     });
     let report = run.report.into_inner()?;
     report.print(&replicas, &observer.lock().unwrap().seen);
     // A program that died explains more than what went wrong because of it.
-    replicas.check().and(cluster.check()).and(run.failure.into_inner()?.map_or(Ok(()), Err))?;
-    report.check_requests(&replicas)?;
+    let outcome = replicas.check().and(cluster.check()).and(run.failure.into_inner()?.map_or(Ok(()), Err));
+    if let Err(error) = outcome.and_then(|()| report.check_requests(&replicas)) {
+        let (mut file, path) = tempfile::Builder::new().prefix("muster-chaos-").suffix(".log").tempfile()?.keep()?;
+        file.write_all(user.books().stories.whole().as_bytes())?;
+        bail!("{error:#}\nThe story of the whole run is in {}", path.display());
+    }
     println!("No promise was broken, and nothing was lost or stuck.");
     Ok(())
 }
@@ -85,42 +99,43 @@ impl Run<'_> {
     fn attempt(&self, outcome: Result<()>) {
         if let Err(error) = outcome {
             self.failure.lock().unwrap().get_or_insert(error);
-            self.tenant.stopped.store(true, Relaxed);
+            self.user.stopped.store(true, Relaxed);
         }
     }
 
     fn until(&self, holds: impl Fn() -> bool) -> Result<()> {
         while !holds() {
-            ensure!(!self.tenant.stopped.load(Relaxed), "the run has stopped");
-            sleep(TICK);
+            self.user.pause(TICK)?;
         }
         Ok(())
     }
 
     fn observe(&self, tape: Tape) -> Result<()> {
-        while !self.tenant.stopped.load(Relaxed) {
+        let began = Instant::now();
+        while !self.user.stopped.load(Relaxed) {
             if let Some(change) = tape.next(TICK)? {
-                self.tenant.observer.lock().unwrap().see(&change)?;
+                self.user.books().see(&change, began.elapsed())?;
             }
         }
         Ok(())
     }
 
-    fn play(&self, saboteur: Saboteur) -> Result<()> {
+    fn play(&self, saboteur: Saboteur, lanes: [(Administrator, Vec<Edit>); 3]) -> Result<()> {
         let residents = stage::residents();
         for (piece, manifest) in &residents {
-            self.tenant.submit(piece, manifest)?;
+            self.user.create(piece.kind(), piece.namespace, manifest)?;
             self.settle("the residents have settled", |observer| observer.unrest_of(&piece.name))?;
         }
         thread::scope(|scope| {
             let mut busy: Vec<_> = (0..TENANTS).map(|_| scope.spawn(|| self.attempt(self.submit_all()))).collect();
             busy.push(scope.spawn(|| self.attempt(self.strike_all(saboteur))));
+            busy.extend(lanes.map(|(admin, edits)| scope.spawn(move || self.attempt(self.edit_all(admin, &edits)))));
             self.attempt(self.supervise(|| busy.iter().all(|thread| thread.is_finished())));
         });
         let names: Vec<_> = residents.iter().map(|(piece, _)| piece.name.as_str()).collect();
         self.settle("only the residents are left, and the queues say so", |observer| observer.unrest(&names))?;
         for (piece, _) in residents.iter().rev() {
-            self.tenant.delete(piece, piece.kind(), &piece.name, PropagationPolicy::Background)?;
+            self.tenant.withdraw(piece, 0)?;
         }
         self.settle("nothing is left, and the queues say so", |observer| observer.unrest(&[]))
     }
@@ -136,7 +151,7 @@ impl Run<'_> {
             let Some(piece) = self.pieces.get(number) else { return Ok(()) };
             self.until(|| number < self.allowance(self.faults_begun.load(Relaxed)))?;
             self.submitted.fetch_add(1, Relaxed);
-            let story = || self.tenant.observer.lock().unwrap().story(&piece.name);
+            let story = || self.user.books().stories.of(&piece.name);
             let end =
                 self.tenant.see_through(piece).map_err(|error| anyhow!("{}: {error:#}{}", piece.name, story()))?;
             self.report.lock().unwrap().ended(piece.sort, end);
@@ -149,9 +164,19 @@ impl Run<'_> {
             self.faults_begun.fetch_add(1, Relaxed);
             // Long enough for the work that this lets in to be half way through.
             sleep(Duration::from_millis(saboteur.rng.u64(..500)));
-            self.tenant.observer.lock().unwrap().note(format!("fault {number}: {fault:?}"));
+            self.user.books().stories.note(format!("fault {number}: {fault:?}"));
             let struck = saboteur.strike(fault, number).with_context(|| format!("fault {number} ({fault:?})"))?;
             self.report.lock().unwrap().struck.push(struck);
+        }
+        Ok(())
+    }
+
+    /// Edits hold up neither work nor faults. They end early, since what they disturb takes a while to end.
+    fn edit_all(&self, mut admin: Administrator, edits: &[Edit]) -> Result<()> {
+        for (number, &edit) in edits.iter().enumerate() {
+            self.until(|| self.submitted.load(Relaxed) >= (number + 1) * self.pieces.len() / (edits.len() + 4))?;
+            admin.make(edit).with_context(|| format!("the edit {edit:?}"))?;
+            self.report.lock().unwrap().edits.push(edit);
         }
         Ok(())
     }
@@ -177,7 +202,7 @@ impl Run<'_> {
             if moved.elapsed() > wait::PATIENCE {
                 let residents = stage::residents();
                 let names: Vec<_> = residents.iter().map(|(piece, _)| piece.name.as_str()).collect();
-                let unrest = self.tenant.observer.lock().unwrap().unrest(&names).unwrap_or_default();
+                let unrest = self.user.books().unrest(&names).unwrap_or_default();
                 return Err(anyhow!("nothing has ended for {:?}: {unrest}", wait::PATIENCE));
             }
         }
@@ -186,10 +211,9 @@ impl Run<'_> {
 
     fn settle(&self, what: &str, unrest: impl Fn(&Observer) -> Option<String>) -> Result<()> {
         let mut last = None;
-        let settled = wait::until(what, || {
-            ensure!(!self.tenant.stopped.load(Relaxed), "the run has stopped");
-            last = unrest(&self.tenant.observer.lock().unwrap());
-            Ok(last.is_none().then_some(()))
+        let settled = self.user.until(what, |observer| {
+            last = unrest(observer);
+            last.is_none()
         });
         settled.map_err(|error| anyhow!("{error:#}: {}", last.unwrap_or_default()))
     }

@@ -1,61 +1,159 @@
-//! The cluster of a run: its queues, and the work that stays from start to end.
+//! The cluster of a run: its nodes and queues, and the work that stays from start to end.
+
+use std::time::Duration;
 
 use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
 use muster_e2e::{Client, Cluster, Operator, Tape, View, checkout, kinds::*, kubelet::Node, wait};
 use serde_json::{Value, json};
 
 use crate::piece::{Piece, Sort};
 
+/// The node label whose value is a flavor's name.
+pub const POOL: &str = "pool";
+pub const GPU: &str = "nvidia.com/gpu";
+pub const RESERVED: &str = "reserved";
+/// Its nodes are tainted, and it brings the toleration.
+pub const SPOT: &str = "spot";
+/// A queue, a flavor and a large node that no edit touches. One Job fills the queue for the whole run.
+pub const STILL: &str = "still";
+pub const NODES: [&str; 6] = ["reserved-1", "reserved-2", "reserved-3", "spot-1", "spot-2", "spot-3"];
+const NODE_CPUS: u32 = 6;
+
+pub const PRIORITIES: [(&str, i32); 3] = [("low", 10), ("medium", 50), ("high", 100)];
+/// Each admission check, the queue that names it, and the flavors that it is for.
+pub const CHECKS: [(&str, &str, &[&str]); 2] = [("budget", "elm", &[]), ("capacity", "birch", &[SPOT])];
+/// Short enough for the pods of a dead node to outlast it.
+pub const DRAIN_MARGIN: Duration = Duration::from_secs(10);
+
+/// In each namespace, one of these stands for the controller of gathered pods.
+pub const CONFIG_MAP: Kind = Kind { api_version: "v1", name: "ConfigMap", namespaced: true };
+pub const CONTROLLER: &str = "controller";
+
+/// CPUs in one flavor: the nominal quota, the borrowing limit and the lending limit.
+type Quota = (&'static str, u32, Option<u32>, Option<u32>);
+
 /// A ClusterQueue, and a namespace of the same name whose LocalQueue `main` leads to it.
 pub struct Team {
     pub name: &'static str,
-    cohort: Option<&'static str>,
-    nominal: u32,
-    borrowing: Option<u32>,
+    pub cohort: Option<&'static str>,
+    quotas: &'static [Quota],
     pub resource_quota: Option<u32>,
 }
 
-pub const TEAMS: [Team; 5] = [
-    Team { name: "ash", cohort: Some("north"), nominal: 16, borrowing: Some(8), resource_quota: None },
-    Team { name: "birch", cohort: Some("north"), nominal: 16, borrowing: None, resource_quota: None },
-    Team { name: "cedar", cohort: Some("north"), nominal: 8, borrowing: Some(16), resource_quota: None },
-    Team { name: "elm", cohort: Some("south"), nominal: 12, borrowing: None, resource_quota: None },
-    Team { name: "fir", cohort: Some("south"), nominal: 12, borrowing: Some(6), resource_quota: Some(8) },
-];
-/// Its queue is filled by one Job for the whole run.
-const STILL: Team = Team { name: "still", cohort: None, nominal: 2, borrowing: None, resource_quota: None };
+const fn team(name: &'static str, cohort: &'static str, quotas: &'static [Quota]) -> Team {
+    Team { name, cohort: Some(cohort), quotas, resource_quota: None }
+}
 
-pub const PRIORITIES: [(&str, i32); 3] = [("low", 10), ("medium", 50), ("high", 100)];
+pub const TEAMS: [Team; 5] = [
+    team("ash", "grove", &[(RESERVED, 7, Some(4), None), (SPOT, 6, Some(4), None)]),
+    team("birch", "grove", &[(RESERVED, 8, None, Some(4)), (SPOT, 6, None, None)]),
+    team("cedar", "north", &[(SPOT, 4, Some(8), None), (RESERVED, 4, None, Some(2))]),
+    team("elm", "south", &[(SPOT, 6, None, Some(3)), (RESERVED, 6, None, None)]),
+    Team { resource_quota: Some(8), ..team("fir", "south", &[(RESERVED, 7, Some(3), None), (SPOT, 5, None, None)]) },
+];
+const STILL_TEAM: Team = Team { cohort: None, ..team(STILL, "", &[(STILL, 2, None, None)]) };
 
 pub fn build() -> Result<Cluster> {
-    let nodes = ["one", "two"].map(Node::new);
+    let mut nodes = NODES.map(node).to_vec();
+    nodes.push(Node::new(STILL).labelled(POOL, STILL));
     let cluster = Cluster::start_with(&[Tape::STORE_JSON], Some(&checkout().join("crds")), &nodes)?;
-    Operator::register_webhook(cluster.server(), &[])?;
     let client = cluster.client();
-    client.of(RESOURCE_FLAVOR, "").create(json!({"metadata": {"name": "default"}, "spec": {}}))?;
-    for (name, value) in PRIORITIES {
-        client.of(WORKLOAD_PRIORITY_CLASS, "").create(json!({"metadata": {"name": name}, "value": value}))?;
+    for name in [RESERVED, SPOT, STILL] {
+        client.of(RESOURCE_FLAVOR, "").create(flavor(name))?;
     }
-    TEAMS.iter().chain([&STILL]).try_for_each(|team| team.create(client))?;
+    for (name, value) in PRIORITIES {
+        client.of(WORKLOAD_PRIORITY_CLASS, "").create(class(name, value))?;
+    }
+    for (name, ..) in CHECKS {
+        client.of(ADMISSION_CHECK, "").create(check(name))?;
+        client.of(ADMISSION_CHECK, "").patch_status(name, check_status(true))?;
+    }
+    for cohort in cohorts() {
+        client.of(COHORT, "").create(cohort)?;
+    }
+    TEAMS.iter().chain([&STILL_TEAM]).try_for_each(|team| team.create(client))?;
+    Operator::register_webhook(cluster.server(), &[])?;
     Ok(cluster)
 }
 
+pub fn node(name: &str) -> Node {
+    let pool = if name.starts_with(SPOT) { SPOT } else { RESERVED };
+    let node = Node::new(name).labelled(POOL, pool).labelled("zone", "one");
+    let node = node.offering("cpu", &NODE_CPUS.to_string()).offering(GPU, "2");
+    if pool == SPOT { node.tainted(SPOT, "true") } else { node }
+}
+
+pub fn flavor(name: &str) -> Value {
+    let tolerations = (name == SPOT).then(|| json!([{"key": SPOT, "operator": "Exists"}]));
+    json!({"metadata": {"name": name}, "spec": {"nodeLabels": {POOL: name}, "tolerations": tolerations}})
+}
+
+pub fn class(name: &str, value: i32) -> Value {
+    json!({"metadata": {"name": name}, "value": value})
+}
+
+pub fn check(name: &str) -> Value {
+    json!({"metadata": {"name": name}, "spec": {"controllerName": "e2e.muster.dev/chaos"}})
+}
+
+pub fn check_status(active: bool) -> Value {
+    json!({"conditions": [{
+        "type": "Active", "status": if active { "True" } else { "False" }, "reason": "Stated",
+        "message": "Set by its controller", "lastTransitionTime": Timestamp::now().to_string(),
+    }]})
+}
+
+/// `grove` is a branch of `north`, which has quota of its own. `south` has no object.
+pub fn cohorts() -> [Value; 2] {
+    [
+        json!({"metadata": {"name": "grove"}, "spec": {
+            "parentName": "north", "resourceGroups": groups(&[(RESERVED, 0, Some(2), Some(6))], 0),
+        }}),
+        json!({"metadata": {"name": "north"}, "spec": {"resourceGroups": groups(&[(RESERVED, 2, None, None)], 1)}}),
+    ]
+}
+
+fn groups(quotas: &[Quota], gpus: u32) -> Value {
+    let flavors = quotas.iter().map(|(flavor, nominal, borrowing, lending)| {
+        let cpu = json!({"name": "cpu", "nominalQuota": nominal, "borrowingLimit": borrowing, "lendingLimit": lending});
+        json!({"name": flavor, "resources": [cpu, {"name": GPU, "nominalQuota": gpus}]})
+    });
+    json!([{"coveredResources": ["cpu", GPU], "flavors": flavors.collect::<Value>()}])
+}
+
 impl Team {
-    fn create(&self, client: &Client) -> Result<()> {
-        client.create_namespace(self.name)?;
-        let cpu = json!({"name": "cpu", "nominalQuota": self.nominal, "borrowingLimit": self.borrowing});
+    pub fn cluster_queue(&self) -> Value {
+        self.cluster_queue_with(|quota| Some(*quota), |_| true)
+    }
+
+    /// With some quotas changed or left out, and only some of its checks.
+    pub fn cluster_queue_with(&self, quota: impl Fn(&Quota) -> Option<Quota>, keeps: impl Fn(&str) -> bool) -> Value {
+        let checks = CHECKS.iter().filter(|(name, queue, _)| *queue == self.name && keeps(name));
+        let checks: Vec<_> = checks.map(|(name, _, flavors)| json!({"name": name, "onFlavors": flavors})).collect();
         let reclaim = if self.cohort.is_some() { "Any" } else { "Never" };
-        client.of(CLUSTER_QUEUE, "").create(json!({
+        json!({
             "metadata": {"name": self.name},
             "spec": {
                 "cohortName": self.cohort,
                 "namespaceSelector": {},
+                "stopPolicy": "None",
                 "preemption": {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": reclaim},
-                "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [{"name": "default", "resources": [cpu]}]}],
+                "admissionChecksStrategy": (!checks.is_empty()).then(|| json!({"admissionChecks": checks})),
+                "resourceGroups": groups(&Vec::from_iter(self.quotas.iter().filter_map(quota)), 1),
             },
-        }))?;
-        let door = json!({"metadata": {"name": "main"}, "spec": {"clusterQueue": self.name}});
-        client.of(LOCAL_QUEUE, self.name).create(door)?;
+        })
+    }
+
+    pub fn local_queue(&self) -> Value {
+        json!({"metadata": {"name": "main"}, "spec": {"clusterQueue": self.name, "stopPolicy": "None"}})
+    }
+
+    fn create(&self, client: &Client) -> Result<()> {
+        client.create_namespace(self.name)?;
+        client.of(CLUSTER_QUEUE, "").create(self.cluster_queue())?;
+        client.of(LOCAL_QUEUE, self.name).create(self.local_queue())?;
+        client.of(CONFIG_MAP, self.name).create(json!({"metadata": {"name": CONTROLLER}}))?;
         let Some(limit) = self.resource_quota else { return Ok(()) };
         let quotas = client.of(RESOURCE_QUOTA, self.name);
         quotas.create(json!({"metadata": {"name": "quota"}, "spec": {"hard": {"requests.cpu": limit.to_string()}}}))?;
@@ -65,7 +163,7 @@ impl Team {
     }
 }
 
-/// A Job that runs through every fault, work that waits behind it, and bad objects at the head of a busy queue.
+/// A Job that runs through every fault, work that waits behind it, and work that can never start at the head of busy queues.
 pub fn residents() -> Vec<(Piece, Value)> {
     let resident = |name, sort, team| Piece { run_seconds: None, cpus: 2, priority: 2, ..Piece::new(name, sort, team) };
     let spoilt = |name, pointer, value: &str| {
@@ -77,9 +175,10 @@ pub fn residents() -> Vec<(Piece, Value)> {
     let sound = |piece: Piece| (piece.clone(), piece.manifest());
     let request = "/spec/podSets/0/template/spec/containers/0/resources/requests/cpu";
     vec![
-        sound(resident("resident", Sort::Job, STILL.name)),
-        sound(resident("job-behind", Sort::Job, STILL.name)),
-        sound(resident("gang-behind", Sort::Gang, STILL.name)),
+        sound(resident("resident", Sort::Job, STILL)),
+        sound(resident("job-behind", Sort::Job, STILL)),
+        sound(resident("gang-behind", Sort::Gang, STILL)),
+        sound(Piece { cpus: NODE_CPUS + 1, ..resident("fits-no-node", Sort::Gang, TEAMS[1].name) }),
         spoilt("too-big", request, "1000"),
         spoilt("malformed", request, "banana"),
         spoilt("astray", "/spec/queueName", "missing"),

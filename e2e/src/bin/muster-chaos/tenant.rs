@@ -1,25 +1,18 @@
-//! Sees one piece of work through: submits it, runs it if it is a plain Workload, and deletes it in the end.
-//!
-//! It talks to the API server directly, and learns how its work stands from the observer's books.
+//! Sees one piece of work through: submits it, does for it what its sort leaves to its tenant, and deletes it in the end.
 
-use std::{
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
-    thread,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, PropagationPolicy};
-use muster_e2e::{Change, Client, View, kinds, kinds::Kind, wait};
+use muster_e2e::{Change, View, kinds};
 use serde_json::{Value, json};
 
 use crate::{
-    observer::{Observer, Work},
-    piece::{Piece, Sort},
+    observer::Work,
+    piece::{Piece, Sort, Trait},
+    stage::{CONFIG_MAP, CONTROLLER},
+    user::{User, insist},
 };
 
 const GLANCE: Duration = Duration::from_millis(60);
@@ -30,66 +23,104 @@ const IDLE_GLANCES: u64 = 5;
 pub enum End {
     Succeeded,
     DeletedEarly,
-    /// A bare pod can only be preempted by deleting it.
-    PreemptedForGood,
+    /// Nobody makes a bare pod again after an eviction or the loss of its node.
+    StoppedForGood,
 }
 
-pub struct Tenant<'a> {
-    pub client: &'a Client,
-    pub observer: &'a Mutex<Observer>,
-    /// Set when the run has failed.
-    pub stopped: &'a AtomicBool,
-}
+pub struct Tenant<'a>(pub &'a User<'a>);
 
 impl Tenant<'_> {
     pub fn see_through(&self, piece: &Piece) -> Result<End> {
-        self.submit(piece, &piece.manifest())?;
+        if piece.sort != Sort::Named {
+            self.0.create(piece.kind(), piece.namespace, &piece.manifest())?;
+        }
+        let mut members = 0;
+        self.add_members(piece, &Work::default(), &mut members)?;
         let (born, mut turn) = (Instant::now(), (0, Instant::now()));
+        let (mut applied, mut to_pause) = (None, piece.special == Some(Trait::Paused));
         let end = self.watch(piece, |work| {
             if piece.deletion.as_ref().is_some_and(|(after, _)| born.elapsed() > *after) {
                 return Ok(Some(End::DeletedEarly));
             }
-            if let Some(workload) = work.workload.as_ref().filter(|_| piece.sort == Sort::Plain) {
-                if turn.0 != work.turns {
-                    turn = (work.turns, Instant::now());
-                }
+            if let Some(end) = outcome(piece, work)? {
+                return Ok(Some(end));
+            }
+            if turn.0 != work.turns {
+                turn = (work.turns, Instant::now());
+            }
+            let stage = (work.turns, work.live() > 0);
+            if piece.is_synced && applied.replace(stage) != Some(stage) {
+                self.0.patch(kinds::JOB, piece.namespace, &piece.manifest()).context("cannot apply it again")?;
+            }
+            self.add_members(piece, work, &mut members)?;
+            let Some(workload) = &work.workload else { return Ok(None) };
+            if workload.at("/spec/active") == false && !workload.has_admission() {
+                self.set_active(workload, true)?;
+            } else if (work.live() > 0 || piece.sort == Sort::Plain) && work.has_started() && to_pause {
+                to_pause = false;
+                self.set_active(workload, false)?;
+            } else if piece.sort == Sort::Plain {
                 self.run_plain(piece, workload, turn.1.elapsed())?;
             }
-            outcome(piece, work)
+            Ok(None)
         })?;
-        let how = piece.deletion.as_ref().map_or(PropagationPolicy::Background, |(_, how)| how.clone());
-        self.delete(piece, piece.kind(), &piece.name, how.clone())?;
-        if how == PropagationPolicy::Orphan {
-            self.bury_orphans(piece)?;
-        }
+        self.withdraw(piece, members)?;
         Ok(end)
     }
 
-    pub fn submit(&self, piece: &Piece, manifest: &Value) -> Result<()> {
-        // A 409 is the answer to a second try, when the first one landed.
-        insist(|| self.client.of(piece.kind(), piece.namespace).create(manifest.clone()))
-    }
-
-    pub fn delete(&self, piece: &Piece, kind: Kind, name: &str, how: PropagationPolicy) -> Result<()> {
-        let params = DeleteParams { propagation_policy: Some(how), ..DeleteParams::default() };
-        insist(|| self.client.of(kind, piece.namespace).delete(name, &params))
+    /// Deletes it, and the members that were created for it.
+    pub fn withdraw(&self, piece: &Piece, members: usize) -> Result<()> {
+        self.0.books().withdraw(&piece.name);
+        let how = piece.deletion.as_ref().map_or(PropagationPolicy::Background, |(_, how)| how.clone());
+        let params = DeleteParams { propagation_policy: Some(how.clone()), ..DeleteParams::default() };
+        if piece.sort != Sort::Named {
+            self.0.delete(piece.kind(), piece.namespace, &piece.name, &params)?;
+        }
+        for number in 0..members {
+            self.0.delete(kinds::POD, piece.namespace, &piece.member_name(number), &params)?;
+        }
+        if how == PropagationPolicy::Orphan { self.bury_orphans(piece) } else { Ok(()) }
     }
 
     /// Waits without a limit, since work may queue for long. The run notices when nothing moves.
-    pub fn watch<T>(&self, piece: &Piece, mut probe: impl FnMut(&Work) -> Result<Option<T>>) -> Result<T> {
+    fn watch<T>(&self, piece: &Piece, mut probe: impl FnMut(&Work) -> Result<Option<T>>) -> Result<T> {
         let (mut known, mut glances) = (0, 0);
         loop {
-            ensure!(!self.stopped.load(Ordering::Relaxed), "the run has stopped");
             glances += 1;
             let is_due = |work: &&Work| {
                 std::mem::replace(&mut known, work.revision) != work.revision || glances % IDLE_GLANCES == 0
             };
-            let work = self.observer.lock().unwrap().work(&piece.name).filter(is_due).cloned();
+            let work = self.0.books().work(&piece.name).filter(is_due).cloned();
             if let Some(found) = work.as_ref().map(&mut probe).transpose()?.flatten() {
                 return Ok(found);
             }
-            thread::sleep(GLANCE);
+            self.0.pause(GLANCE)?;
         }
+    }
+
+    /// Creates pods until enough are alive or have succeeded, as soon as all earlier ones show in the books.
+    fn add_members(&self, piece: &Piece, work: &Work, created: &mut usize) -> Result<()> {
+        let sound = work.pods().filter(|pod| !pod.is_terminating() && pod.phase() != "Failed").count();
+        if !piece.sort.has_members() || work.made < *created || sound >= piece.pods as usize {
+            return Ok(());
+        }
+        let mut controller =
+            json!({"apiVersion": "v1", "kind": CONFIG_MAP.name, "name": CONTROLLER, "controller": true});
+        insist(|| {
+            let object = self.0.client.of(CONFIG_MAP, piece.namespace).get(CONTROLLER)?.context("it is not found")?;
+            controller["uid"] = object.uid().into();
+            Ok(())
+        })?;
+        for _ in sound..piece.pods as usize {
+            self.0.create(kinds::POD, piece.namespace, &piece.member(*created, &controller))?;
+            *created += 1;
+        }
+        Ok(())
+    }
+
+    fn set_active(&self, workload: &Change, active: bool) -> Result<()> {
+        let patch = json!({"metadata": {"name": workload.name()}, "spec": {"active": active}});
+        self.0.patch(kinds::WORKLOAD, workload.text("/metadata/namespace"), &patch)
     }
 
     /// Finishes it once it has been admitted for its run time, or lets go after an eviction and its grace period.
@@ -97,7 +128,8 @@ impl Tenant<'_> {
         let (mut status, due, [kind, holds, reason]) = if workload.shows("Evicted=True") {
             (json!({"admission": null}), piece.grace_seconds as f64 / 2.0, ["QuotaReserved", "False", "Pending"])
         } else {
-            (json!({}), piece.run_seconds.unwrap_or(f64::MAX), ["Finished", "True", "Succeeded"])
+            let run_seconds = piece.run_seconds.filter(|_| workload.shows("Admitted=True"));
+            (json!({}), run_seconds.unwrap_or(f64::MAX), ["Finished", "True", "Succeeded"])
         };
         if !workload.has_admission() || workload.shows("Finished=True") || so_for.as_secs_f64() < due {
             return Ok(());
@@ -107,8 +139,8 @@ impl Tenant<'_> {
             "lastTransitionTime": Timestamp::now().to_string(),
         });
         let others = workload.items("/status/conditions").iter().filter(|other| other["type"] != kind);
-        status["conditions"] = others.chain([&set]).cloned().collect();
-        let workloads = self.client.of(kinds::WORKLOAD, piece.namespace);
+        status["conditions"] = others.chain([&set]).cloned().collect::<Value>();
+        let workloads = self.0.client.of(kinds::WORKLOAD, piece.namespace);
         insist(|| workloads.patch_status_of(workload, status.clone()))?;
         // It has either landed or met a later version, and there is nothing to do until that shows.
         self.watch(piece, |work| {
@@ -120,40 +152,29 @@ impl Tenant<'_> {
     fn bury_orphans(&self, piece: &Piece) -> Result<()> {
         let left = self.watch(piece, |work| {
             let over =
-                work.owner.is_none() && work.live == 0 && work.workload.iter().all(|it| it.shows("Finished=True"));
+                work.owner.is_none() && work.live() == 0 && work.workload.iter().all(|it| it.shows("Finished=True"));
             Ok(over.then(|| work.objects().cloned().collect::<Vec<_>>()))
         })?;
-        left.iter().try_for_each(|object| self.delete(piece, object.kind, object.name(), PropagationPolicy::Background))
+        left.iter().try_for_each(|it| self.0.delete(it.kind, piece.namespace, it.name(), &DeleteParams::background()))
     }
 }
 
 fn outcome(piece: &Piece, work: &Work) -> Result<Option<End>> {
+    let reported = work.workload.as_ref().is_some_and(|workload| workload.shows("Finished=True/Succeeded"));
     let own = match piece.sort {
+        Sort::Named => return Ok(reported.then_some(End::Succeeded)),
         Sort::Plain => work.workload.as_ref(),
-        Sort::Pod => work.pods.values().next(),
-        Sort::Job | Sort::Gang | Sort::Bystander => work.owner.as_ref(),
+        Sort::Pod => work.pods().next(),
+        Sort::Job | Sort::Gang | Sort::Gathered | Sort::Bystander => work.owner.as_ref(),
     };
     let failed = |own: &Change| own.phase() == "Failed" || own.shows("Failed=True");
     let Some(own) = own.filter(|own| !failed(own) && !own.is_terminating()) else {
-        if piece.sort == Sort::Pod && work.was_preempted {
-            return Ok(Some(End::PreemptedForGood));
+        // The observer has judged the cause.
+        if piece.sort == Sort::Pod {
+            return Ok(Some(End::StoppedForGood));
         }
         bail!("it has failed, or was deleted by someone else");
     };
-    let reported = work.workload.as_ref().is_some_and(|workload| workload.shows("Finished=True/Succeeded"));
     let succeeded = piece.sort == Sort::Plain || own.phase() == "Succeeded" || own.shows("Complete=True");
     Ok((succeeded && (reported || piece.sort == Sort::Bystander)).then_some(End::Succeeded))
-}
-
-/// Repeats a write while the API server or the webhook is away. A 404 or a 409 means that it is done or moot.
-fn insist<T>(mut write: impl FnMut() -> Result<T>) -> Result<()> {
-    wait::until("a tenant's write is answered", || {
-        let Err(error) = write() else { return Ok(Some(())) };
-        match error.downcast_ref() {
-            // A server that is starting knows no custom kinds yet, and its 404 names no object.
-            Some(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(status.details.as_ref().map(drop)),
-            Some(kube::Error::Api(status)) if matches!(status.code, 400 | 422) => Err(error),
-            _ => Ok(None),
-        }
-    })
 }

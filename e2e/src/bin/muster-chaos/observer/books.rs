@@ -1,62 +1,179 @@
-//! The observer's own books: the objects of each piece of work, and the thousandths of a CPU that it is charged.
+//! The observer's own books: the objects of each piece of work, and what it is charged.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use muster_e2e::{Change, View, kinds::*, quantity::millis};
+use muster_e2e::{Change, View, kinds::*};
+use serde_json::Value;
 
-use super::Observer;
+use super::{
+    quota::{Usage, add},
+    settings::RESOURCES,
+};
+use crate::stage::POOL;
+
+const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 #[derive(Clone, Default)]
 pub struct Work {
     /// Its Job or PodGroup.
     pub owner: Option<Change>,
     pub workload: Option<Change>,
-    /// By UID, ended ones included.
-    pub pods: BTreeMap<String, Change>,
-    /// What its pods request that have no gate and have not ended.
-    pub live: i128,
-    /// How often it was admitted or evicted.
+    /// How often it was started or evicted.
     pub turns: u32,
-    pub was_preempted: bool,
+    /// How many pods it has ever had.
+    pub made: usize,
     /// That of its last change.
     pub revision: u64,
+    pub(super) name: String,
+    pub(super) namespace: String,
     /// The ClusterQueue that last admitted it.
     pub(super) queue: String,
-    pub(super) namespace: String,
-    pub(super) reserved: i128,
-    /// The pods that were made since it was last admitted, and those of them that have succeeded.
-    pub(super) made: usize,
+    /// By UID, ended ones included.
+    pods: BTreeMap<String, Pod>,
+    pub(super) reserved: Usage,
+    pub(super) charge: Usage,
+    /// Muster's next or present reservation for it was decided after this revision.
+    pub(super) undecided_at: u64,
+    /// The lowest and the highest that it has had.
+    pub(super) priorities: Option<(i64, i64)>,
+    /// How many pods must succeed: a group's size, or a Job's completions as they were submitted.
+    pub(super) size: i64,
+    /// The indexes that have succeeded, or the UIDs of the pods where there are none.
     pub(super) succeeded: BTreeSet<String>,
-    pub(super) stragglers: BTreeSet<String>,
-    had_job: bool,
+    pub(super) made_since_reserved: usize,
+    pub(super) stragglers: usize,
+    pub(super) was_evicted: bool,
+    /// Whether the API server has refused a pod of its gang's last start.
+    pub(super) was_refused: bool,
+    started: bool,
+    is_job: bool,
+}
+
+#[derive(Clone)]
+struct Pod {
+    object: Change,
+    born_at: u64,
+    bound_at: Option<u64>,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Counted,
+    /// The Job controller made it for a Job that was deleted, or twice.
+    Straggler,
+    /// It appeared without a gate beside a terminating pod, so Muster learns of it only when its watch does.
+    Unheld,
+    /// It outlasted its Workload's admission, and is charged apart from the next.
+    Stranded,
 }
 
 pub(super) fn piece_of(object: &Change) -> &str {
+    let is_named_group = annotation(object, "kueue.x-k8s.io/is-group-workload") == "true";
     let names = [object.made_for(), object.text("/metadata/ownerReferences/0/name")];
-    names.into_iter().find(|name| object.kind != POD_GROUP && !name.is_empty()).unwrap_or(object.name())
+    let belongs = |name: &&str| object.kind != POD_GROUP && !is_named_group && !name.is_empty();
+    names.into_iter().find(belongs).unwrap_or(object.name())
 }
 
-/// What a Workload asks for, as its template says.
-pub(super) fn need(workload: &Change) -> i128 {
-    workload.at("/spec/podSets/0/template").requested("cpu") * i128::from(wanted(workload))
+/// Whether it is a group's member that a Workload of its own admitted. It is charged as a piece of its own name.
+pub(super) fn is_extra(object: &Change, piece: &str) -> bool {
+    object.kind == POD && object.name() != piece && annotation(object, "kueue.x-k8s.io/workload").starts_with("pod-")
 }
 
-fn wanted(workload: &Change) -> i64 {
-    workload.number("/spec/podSets/0/count") - workload.number("/status/reclaimablePods/0/count")
+pub(super) fn annotation<'a>(object: &'a Change, key: &str) -> &'a str {
+    object.at("/metadata/annotations")[key].as_str().unwrap_or_default()
 }
 
-fn reservation(workload: &Change) -> i128 {
-    if !workload.has_admission() || workload.shows("Finished=True") {
-        return 0;
+fn named<'a>(list: &'a [Value], name: &Value) -> &'a Value {
+    list.iter().find(|item| item["name"] == *name).unwrap_or(&Value::Null)
+}
+
+/// Each pod set's template, how many of its pods are reserved, and its flavors.
+pub(super) fn grants(workload: &Change) -> impl Iterator<Item = (&Value, i64, &Value)> {
+    workload.items("/spec/podSets").iter().map(|set| {
+        let [assignment, reclaimable] = ["/status/admission/podSetAssignments", "/status/reclaimablePods"]
+            .map(|list| named(workload.items(list), &set["name"]));
+        let count = assignment.number("/count").min(set.number("/count") - reclaimable.number("/count"));
+        (&set["template"], count, &assignment["flavors"])
+    })
+}
+
+/// From the templates, since the admission's own sum is one of the things in question.
+fn reservation(workload: &Change) -> Usage {
+    let mut usage = Usage::new();
+    for (template, count, flavors) in grants(workload).filter(|(_, count, _)| *count > 0) {
+        for resource in RESOURCES {
+            let slot = (flavors[resource].text("").into(), resource.into());
+            add(&mut usage, slot, template.requested(resource) * i128::from(count));
+        }
     }
-    let count = workload.number("/status/admission/podSetAssignments/0/count").min(wanted(workload));
-    // From the template, since the admission's own sum is one of the things in question.
-    workload.at("/spec/podSets/0/template").requested("cpu") * i128::from(count)
+    usage
+}
+
+/// A pod is in the flavor that its node selector names, whatever its Workload says.
+pub(super) fn requests<'a>(pods: impl Iterator<Item = &'a Change>) -> Usage {
+    let mut usage = Usage::new();
+    for pod in pods {
+        let flavor = pod.at("/spec/nodeSelector")[POOL].text("");
+        RESOURCES.into_iter().for_each(|it| add(&mut usage, (flavor.into(), it.into()), pod.requested(it)));
+    }
+    usage
 }
 
 impl Work {
+    pub(super) fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
     pub fn objects(&self) -> impl Iterator<Item = &Change> {
-        self.owner.iter().chain(&self.workload).chain(self.pods.values())
+        self.owner.iter().chain(&self.workload).chain(self.pods())
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Change> {
+        self.pods.values().map(|pod| &pod.object)
+    }
+
+    /// How many of its pods have no gate and have not ended.
+    pub fn live(&self) -> usize {
+        self.live_pods().count()
+    }
+
+    /// Whether its reservation has passed its checks.
+    pub fn has_started(&self) -> bool {
+        self.started
+    }
+
+    /// What it knows of the pod that a change is to.
+    pub(super) fn pod(&self, change: &Change) -> Option<&Change> {
+        self.pods.get(change.uid()).map(|pod| &pod.object)
+    }
+
+    pub(super) fn born_at(&self, change: &Change) -> u64 {
+        self.pods.get(change.uid()).map_or(0, |pod| pod.born_at)
+    }
+
+    fn live_as(&self, standings: &'static [Standing]) -> impl Iterator<Item = &Change> {
+        let pods = self.pods.values().filter(|pod| standings.contains(&pod.standing)).map(|pod| &pod.object);
+        pods.filter(|pod| pod.is_live_pod() && !pod.is_gated() && !is_extra(pod, &self.name))
+    }
+
+    /// Those that its reservation is for.
+    pub(super) fn live_pods(&self) -> impl Iterator<Item = &Change> {
+        self.live_as(&[Standing::Counted, Standing::Unheld])
+    }
+
+    pub(super) fn charged_pods(&self) -> impl Iterator<Item = &Change> {
+        self.live_as(&[Standing::Counted, Standing::Stranded])
+    }
+
+    pub(super) fn stranded_pods(&self) -> impl Iterator<Item = &Change> {
+        self.live_as(&[Standing::Stranded])
+    }
+
+    /// Its pods that take room on a node, each with the revision that bound it.
+    pub(super) fn bound(&self) -> impl Iterator<Item = (&Change, u64)> {
+        let counts = |pod: &&Pod| pod.object.is_live_pod() && !is_extra(&pod.object, &self.name);
+        self.pods.values().filter(counts).filter_map(|pod| Some((&pod.object, pod.bound_at?)))
     }
 
     pub(super) fn shows(&self, pattern: &str) -> bool {
@@ -71,94 +188,166 @@ impl Work {
         self.has_admission() && self.shows("Evicted=True")
     }
 
-    /// Whether nobody has deleted it or evicted it, and it has not finished.
+    /// Whether it has quota, nobody has deleted it or evicted it, and it has not ended.
     pub(super) fn may_run(&self) -> bool {
-        self.reserved > 0 && !self.is_evicted() && !self.is_deleted()
+        !self.reserved.is_empty() && !self.is_evicted() && !self.is_deleted() && !self.has_ended()
     }
 
     pub(super) fn is_deleted(&self) -> bool {
-        let Some(workload) = self.workload.as_ref().filter(|workload| !workload.is_terminating()) else { return true };
-        match workload.text("/metadata/ownerReferences/0/kind") {
-            "" => self.had_job,
-            "Pod" => self.pods.values().all(View::is_terminating),
-            _ => self.owner.iter().all(View::is_terminating),
+        match self.workload.as_ref() {
+            None => true,
+            Some(workload) if workload.is_terminating() => true,
+            Some(_) if self.is_job || self.owner.is_some() => self.owner.iter().all(View::is_terminating),
+            Some(workload) if workload.text("/metadata/ownerReferences/0/kind") == POD_GROUP.name => true,
+            Some(_) => self.made > 0 && self.pods().all(View::is_terminating),
         }
     }
 
-    pub(super) fn charge(&self) -> i128 {
-        self.reserved.max(self.live)
+    /// Whether its owner or its pods say so, whatever its Workload does.
+    pub(super) fn has_ended(&self) -> bool {
+        match &self.owner {
+            Some(job) if self.is_job => ["SuccessCriteriaMet=True", "Complete=True"].iter().any(|it| job.shows(it)),
+            Some(group) => matches!(group.phase(), "Succeeded" | "Failed"),
+            None if self.size > 0 => self.succeeded.len() as i64 >= self.size,
+            None => self.made > 0 && !self.pods().any(Change::is_live_pod),
+        }
     }
 
-    /// How many pods its PodGroup needs, if it has one.
-    pub(super) fn gang_size(&self) -> Option<i64> {
-        self.owner
-            .as_ref()
-            .filter(|owner| owner.kind == POD_GROUP)
-            .map(|group| group.number("/spec/subsets/0/replicas"))
+    /// Whether its tenant runs it.
+    pub(super) fn is_plain(&self) -> bool {
+        self.size == 0 && self.workload.iter().all(|workload| workload.items("/metadata/ownerReferences").is_empty())
+    }
+
+    /// Whether it is the Workload of a member that is still gated, and that its group may yet take in.
+    pub(super) fn is_for_gated_member(&self) -> bool {
+        self.made == 0 && self.workload.iter().any(|it| it.text("/metadata/ownerReferences/0/kind") == POD.name)
+    }
+
+    pub(super) fn is_job(&self) -> bool {
+        self.is_job
+    }
+
+    pub(super) fn is_group(&self) -> bool {
+        self.size > 0 && !self.is_job
+    }
+
+    pub(super) fn is_gang(&self) -> bool {
+        self.is_group() || self.owner.iter().any(|job| annotation(job, "muster.dev/gang") == "true")
+    }
+
+    pub(super) fn has_templates(&self) -> bool {
+        self.owner.iter().any(|group| group.at("/spec/subsets/0/template").is_object())
     }
 
     pub(super) fn after(&self, change: &Change) -> Self {
         let mut work =
             Self { namespace: change.text("/metadata/namespace").into(), revision: change.revision(), ..self.clone() };
-        let present = Some(change.clone()).filter(|_| !change.removed);
         match change.kind {
-            WORKLOAD => {
-                work.reserved = present.as_ref().map_or(0, reservation);
-                work.workload = present;
-                if work.has_admission() && !self.has_admission() {
-                    work.queue = change.text("/status/admission/clusterQueue").into();
-                    (work.made, work.succeeded, work.turns) = (0, BTreeSet::new(), work.turns + 1);
-                }
-                work.turns += u32::from(work.is_evicted() && !self.is_evicted());
-                work.was_preempted |= change.shows("Evicted=True/Preempted");
-            }
+            WORKLOAD => work.follow_workload(self, change),
             POD => work.follow_pod(change),
-            kind => (work.owner, work.had_job) = (present, kind == JOB),
+            _ => work.follow_owner(change),
+        }
+        work.charge = requests(work.live_as(&[Standing::Counted]));
+        for (slot, amount) in work.reserved.iter().filter(|_| !work.has_ended()).collect::<Vec<_>>() {
+            let charged = work.charge.entry(slot.clone()).or_default();
+            *charged = (*charged).max(*amount);
+        }
+        for (slot, amount) in requests(work.stranded_pods()) {
+            add(&mut work.charge, slot, amount);
         }
         work
     }
 
-    /// The Job controller repeats a create whose answer was lost, and so can exceed the Job's own size for a moment.
-    fn has_pod_too_many(&self) -> bool {
-        let staying = self.pods.values().filter(|pod| pod.is_live_pod() && !pod.is_terminating()).count() as i64;
-        self.may_run() && self.owner.iter().any(|job| staying > job.number("/spec/parallelism"))
+    fn follow_owner(&mut self, owner: &Change) {
+        (self.owner, self.is_job) = (Some(owner.clone()).filter(|_| !owner.removed), owner.kind == JOB);
+        if self.size == 0 {
+            let replicas = owner.items("/spec/subsets").iter().map(|subset| subset.number("/replicas")).sum();
+            self.size = owner.number("/spec/completions").max(owner.number("/spec/minMember")).max(replicas);
+        }
+        self.was_refused &= owner.phase() == "Pending";
+        self.was_refused |= owner.shows("PodGroupScheduled=False/CreateRefused");
     }
 
-    fn follow_pod(&mut self, pod: &Change) {
-        let uid = pod.uid().to_owned();
-        if self.pods.insert(uid.clone(), pod.clone()).is_none() {
-            self.made += 1;
-            if self.had_job && (self.owner.iter().all(View::is_terminating) || self.has_pod_too_many()) {
-                self.stragglers.insert(uid.clone());
+    fn follow_workload(&mut self, before: &Self, workload: &Change) {
+        self.workload = Some(workload.clone()).filter(|_| !workload.removed);
+        let holds = self.has_admission();
+        self.reserved = if holds && !workload.shows("Finished=True") { reservation(workload) } else { Usage::new() };
+        self.started = holds && (self.started || workload.shows("Admitted=True"));
+        self.turns += u32::from(self.started && !before.started) + u32::from(self.is_evicted() && !before.is_evicted());
+        self.was_evicted |= self.is_evicted();
+        let priority = workload.number("/spec/priority");
+        let (lowest, highest) = self.priorities.unwrap_or((priority, priority));
+        self.priorities = Some((lowest.min(priority), highest.max(priority)));
+
+        match before.workload.as_ref().filter(|old| !old.has_admission()) {
+            Some(_) if holds => {}
+            // Muster gave this reason from the version before, so it had not decided to admit it by then.
+            Some(old) if old.condition("QuotaReserved") != workload.condition("QuotaReserved") => {
+                self.undecided_at = old.revision();
+            }
+            None if !holds || before.workload.is_none() => self.undecided_at = workload.revision(),
+            _ => {}
+        }
+        if holds && !before.has_admission() {
+            (self.queue, self.made_since_reserved) = (workload.text("/status/admission/clusterQueue").into(), 0);
+            if self.has_templates() {
+                self.succeeded.clear();
             }
         }
-        if pod.phase() == "Succeeded" {
-            self.succeeded.insert(pod.label("muster.dev/index").into());
+        let listed = annotation(workload, "muster.dev/stranded-pods");
+        for Pod { object, standing, .. } in self.pods.values_mut().filter(|_| !holds && !workload.removed) {
+            if object.is_terminating() && (listed.contains(object.name()) || listed.contains(object.uid())) {
+                *standing = Standing::Stranded;
+            }
         }
-        if pod.removed {
-            self.pods.remove(&uid);
-        }
-        let counts = |pod: &&Change| pod.is_live_pod() && !pod.is_gated() && !self.stragglers.contains(pod.uid());
-        self.live = self.pods.values().filter(counts).map(|pod| pod.requested("cpu")).sum();
-    }
-}
-
-/// A ClusterQueue's quota, and the most that it may use.
-pub(super) fn limits(queue: &Change) -> (i128, Option<i128>) {
-    let cpu = queue.at("/spec/resourceGroups/0/flavors/0/resources/0");
-    let (nominal, borrowing) = (millis(&cpu["nominalQuota"]), &cpu["borrowingLimit"]);
-    (nominal, (!borrowing.is_null()).then(|| nominal + millis(borrowing)))
-}
-
-impl Observer {
-    pub(super) fn usage(&self, queue: &str) -> i128 {
-        self.works.values().filter(|work| work.queue == queue).map(Work::charge).sum()
     }
 
-    /// A queue and all that share its cohort.
-    pub(super) fn cohort_of(&self, queue: &str) -> impl Iterator<Item = &Change> {
-        let cohort = self.queues.get(queue).map_or("", |queue| queue.text("/spec/cohortName"));
-        let shares = move |other: &&Change| !cohort.is_empty() && other.text("/spec/cohortName") == cohort;
-        self.queues.values().filter(move |other| other.name() == queue || shares(other))
+    fn follow_pod(&mut self, change: &Change) {
+        let mut pod = self.pods.remove(change.uid()).unwrap_or_else(|| {
+            let standing = self.standing_of_new(change);
+            self.made += 1;
+            self.made_since_reserved += 1;
+            self.stragglers += usize::from(standing == Standing::Straggler);
+            Pod { object: change.clone(), born_at: change.revision(), bound_at: None, standing }
+        });
+        pod.object = change.clone();
+        pod.bound_at = pod.bound_at.or(change.at("/spec/nodeName").is_string().then_some(change.revision()));
+        if let Ok(size) = annotation(change, "kueue.x-k8s.io/pod-group-total-count").parse() {
+            self.size = size;
+        }
+        if change.phase() == "Succeeded" {
+            self.succeeded.insert(self.index_of(change));
+        }
+        if !change.removed {
+            self.pods.insert(change.uid().into(), pod);
+        }
+    }
+
+    fn index_of(&self, pod: &Change) -> String {
+        match annotation(pod, INDEX) {
+            _ if self.has_templates() => {
+                format!("{}/{}", pod.label("muster.dev/subset"), pod.label("muster.dev/index"))
+            }
+            "" => pod.uid().into(),
+            index => index.into(),
+        }
+    }
+
+    /// The Job controller repeats a create whose answer was lost, and so can exceed the Job's own size for a moment.
+    fn standing_of_new(&self, pod: &Change) -> Standing {
+        let staying = || self.pods().filter(|pod| pod.is_live_pod() && !pod.is_terminating());
+        let is_surplus = |job: &Change| {
+            let (index, left) = (self.index_of(pod), self.size - self.succeeded.len() as i64);
+            staying().count() as i64 >= job.number("/spec/parallelism").min(left)
+                || self.succeeded.contains(&index)
+                || staying().any(|other| self.index_of(other) == index)
+        };
+        if self.is_job && self.owner.iter().all(|job| job.is_terminating() || is_surplus(job)) {
+            Standing::Straggler
+        } else if self.is_job && !pod.is_gated() && self.live_pods().any(View::is_terminating) {
+            Standing::Unheld
+        } else {
+            Standing::Counted
+        }
     }
 }

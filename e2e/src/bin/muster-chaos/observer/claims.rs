@@ -2,17 +2,25 @@
 //!
 //! What was free when victims were chosen is not in the history. These rules hold however much it was.
 
-use muster_e2e::{Change, View, kinds::WORKLOAD};
+use std::time::Duration;
 
-use super::{Breach, Observer, Step, Verdict, books::need, require};
+use muster_e2e::{Change, View, kinds::*};
+
+use super::{Breach, Observer, Step, Verdict, Work, quota::amount, require};
+use crate::stage::{DRAIN_MARGIN, GPU};
 
 const CLAIMED: &str = "muster.dev/QuotaClaimed=True";
+/// A claim chooses again once a drain is overdue, and gives up once pods have been in its way for as long.
+/// Muster's clock starts a little before the claim is stored.
+const PATIENCE: Duration = DRAIN_MARGIN.saturating_sub(Duration::from_secs(2));
 
 /// The latest claim of a preemptor.
 pub struct Claim {
-    piece: String,
-    preemptor: Change,
+    /// As it was when the claim was stored.
+    preemptor: Work,
+    workload: Change,
     made_at: u64,
+    made: Duration,
     /// When the preemptor was deleted, if it was.
     gone_at: Option<u64>,
     stands: bool,
@@ -20,9 +28,17 @@ pub struct Claim {
 }
 
 struct Victim {
-    queue: String,
-    charge: i128,
+    /// Its queue and flavor.
+    place: (String, String),
+    cpus: i128,
     evicted_at: u64,
+}
+
+impl Claim {
+    fn need(&self, resource: &str) -> i128 {
+        let sets = self.workload.items("/spec/podSets").iter();
+        sets.map(|set| set["template"].requested(resource) * i128::from(set.number("/count"))).sum()
+    }
 }
 
 impl Observer {
@@ -31,66 +47,112 @@ impl Observer {
             return Ok(());
         }
         if step.evicts() && step.change.shows("Evicted=True/Preempted") {
-            self.seen.preemptions += 1;
             let named = step.change.message("Evicted").split_once("(UID: ").and_then(|(_, rest)| rest.split_once(')'));
             let uid = named.map_or("", |(uid, _)| uid);
             require(self.claims.contains_key(uid), 3, || "it was preempted for nobody who had made a claim".into())?;
-            let other = Some(self.claims[uid].piece.clone());
-            self.judge_eviction(step, uid).map_err(|breach| Breach { other, ..breach })?;
+            let other = Some(self.claims[uid].preemptor.name.clone());
+            let verdict = self.is_entitled(&self.claims[uid], step).and_then(|()| self.is_needed(uid, step));
+            verdict.map_err(|breach| Breach { other, ..breach })?;
         }
         self.follow_claim(step)
     }
 
-    fn judge_eviction(&mut self, step: &Step, uid: &str) -> Verdict {
-        let claim = &self.claims[uid];
+    /// A namespace's LocalQueue always leads to the same ClusterQueue, though it may be missing for a while.
+    fn queue_of(&self, work: &Work) -> &str {
+        let local = self.settings.local_queues.stored_since(0).find_map(|state| state.get(&work.namespace));
+        local.map_or("", |local| &local.cluster_queue)
+    }
+
+    fn is_entitled(&self, claim: &Claim, Step { change, after: victim, .. }: &Step) -> Verdict {
         require(claim.gone_at.is_none_or(|gone_at| gone_at > self.term), 3, || {
             "it was preempted for a Workload that was deleted before this leader began".into()
         })?;
-        let door = self.doors.get(claim.preemptor.text("/metadata/namespace"));
-        let (theirs, ours) = (door.map_or("", |door| door.text("/spec/clusterQueue")), &step.after.queue);
-        let entitled = if theirs == ours {
-            step.change.number("/spec/priority") < claim.preemptor.number("/spec/priority")
-        } else {
-            self.cohort_of(theirs).any(|queue| queue.name() == ours)
-        };
-        require(entitled, 3, || "its preemptor has neither a higher priority nor a share in its cohort".into())?;
+        let (theirs, ours) = (self.queue_of(&claim.preemptor), &victim.queue);
+        if theirs != ours {
+            let mut trees = self.settings.trees(claim.preemptor.undecided_at);
+            return require(trees.any(|tree| tree.root(theirs) == tree.root(ours)), 3, || {
+                "its preemptor has no share in its cohort".into()
+            });
+        }
+        // An edit of a class reaches its Workloads one by one, and must not set them against each other meanwhile.
+        let [own, other] = [change, &claim.workload].map(|workload| workload.text("/spec/priorityClassRef/name"));
+        let preemptor = self.work(&claim.preemptor.name).unwrap_or(&claim.preemptor);
+        let outranks = victim.priorities.map(|(lowest, _)| lowest) < preemptor.priorities.map(|(_, highest)| highest);
+        require(outranks && (own.is_empty() || own != other), 3, || "its preemptor has no higher priority".into())
+    }
 
-        let (charge, need) = (step.before.charge(), need(&claim.preemptor));
-        let earlier = || claim.victims.iter().filter(|victim| victim.queue == *ours);
-        let freed: i128 = earlier().map(|victim| victim.charge).sum();
-        // A new leader completes a choice that is half written, and cannot take back what was.
-        let chosen_together = earlier().filter(|victim| victim.evicted_at > self.term);
-        let least = chosen_together.map(|victim| victim.charge).fold(charge, i128::min);
-        require(freed + charge - least < need, 3, || {
-            format!(
-                "its queue gives up {}m for a need of {need}m, so a victim of {least}m could be spared",
-                freed + charge
-            )
-        })?;
-        let victim = Victim { queue: ours.clone(), charge, evicted_at: self.revision };
+    /// The victims in one queue and flavor, less any one of them, free less than the preemptor needs. That is so where
+    /// one resource of quota is all that it can lack.
+    fn is_needed(&mut self, uid: &str, Step { before: victim, .. }: &Step) -> Verdict {
+        let claim = &self.claims[uid];
+        let preemptor = &claim.preemptor;
+        let slots: Vec<_> = victim.reserved.keys().filter(|(_, resource)| resource == "cpu").collect();
+        let Some(&slot) = slots.first() else { return Ok(()) };
+        let (place, cpus) = ((victim.queue.clone(), slot.0.clone()), amount(&victim.reserved, slot));
+        let has_resource_quota = self.settings.get(RESOURCE_QUOTA, &preemptor.namespace, "quota").is_some();
+        let lacks_only_cpus =
+            claim.need(GPU) == 0 && !preemptor.is_gang() && (preemptor.is_plain() || !has_resource_quota);
+        if lacks_only_cpus && !self.has_lost_ground(claim) {
+            let earlier = || claim.victims.iter().filter(|victim| victim.place == place);
+            let freed = cpus + earlier().map(|victim| victim.cpus).sum::<i128>();
+            // A new leader completes a choice that is half written, and cannot take back what was.
+            let chosen_together = earlier().filter(|victim| victim.evicted_at > self.term);
+            let (least, need) = (chosen_together.map(|victim| victim.cpus).fold(cpus, i128::min), claim.need("cpu"));
+            self.seen.weighed_victims += 1;
+            require(freed - least < need, 3, || {
+                format!("its queue gives up {freed}m for a need of {need}m, so a victim of {least}m could be spared")
+            })?;
+        }
+        let victim = Victim { place, cpus, evicted_at: self.revision };
         self.claims.entry(uid.into()).and_modify(|claim| claim.victims.push(victim));
         Ok(())
     }
 
+    /// Whether something has happened for which Muster may choose again, or give up.
+    fn has_lost_ground(&self, Claim { preemptor, workload, made, .. }: &Claim) -> bool {
+        let (settings, since) = (&self.settings, preemptor.undecided_at);
+        let class = workload.text("/spec/priorityClassRef/name");
+        let value = Some(workload.number("/spec/priority"));
+        self.now - *made >= PATIENCE
+            || settings.debt.0 > since
+            || settings.have_shifted(&preemptor.namespace, self.queue_of(preemptor), since)
+            || (!class.is_empty() && settings.classes.knowable(since).any(|state| state.get(class) != value.as_ref()))
+            || (preemptor.is_gang() && settings.nodes.stored_since(since).count() > 1)
+    }
+
     /// A claim for which work was evicted ends with the preemptor's admission, or with its deletion.
     fn follow_claim(&mut self, step: &Step) -> Verdict {
-        let (workload, revision) = (step.change, self.revision);
+        let (workload, work, revision) = (step.change, step.after, self.revision);
         let stands = workload.shows(CLAIMED) && !workload.removed;
         if stands && self.claims.get(workload.uid()).is_none_or(|claim| !claim.stands) {
-            let (piece, preemptor) = (step.piece.into(), workload.clone());
-            let claim = Claim { piece, preemptor, made_at: revision, gone_at: None, stands, victims: Vec::new() };
+            let claim = Claim {
+                preemptor: work.clone(),
+                workload: workload.clone(),
+                made_at: revision,
+                made: self.now,
+                gone_at: None,
+                stands,
+                victims: Vec::new(),
+            };
             self.claims.insert(workload.uid().into(), claim);
         }
         let Some(claim) = self.claims.get_mut(workload.uid()) else { return Ok(()) };
-        if step.after.is_deleted() {
+        if work.is_deleted() {
             claim.gone_at.get_or_insert(revision);
         }
         let dropped = std::mem::replace(&mut claim.stands, stands) && !stands;
-        let freed: i128 = claim.victims.iter().map(|victim| victim.charge).sum();
+        let is_unwanted = claim.gone_at.is_some() || self.withdrawn.contains(&work.name) || work.is_for_gated_member();
+        if !dropped || step.reserves() || is_unwanted || work.has_ended() || claim.victims.is_empty() {
+            return Ok(());
+        }
+        let claim = &self.claims[workload.uid()];
+        let freed: i128 = claim.victims.iter().map(|victim| victim.cpus).sum();
         // The rest of its victims may be out of a new leader's reach.
-        let half_written = claim.made_at < self.term && freed < need(&claim.preemptor);
-        require(!dropped || step.admits() || claim.gone_at.is_some() || freed == 0 || half_written, 3, || {
-            format!("it lost its claim after work of {freed}m was evicted for it")
-        })
+        let may_lack_victims = freed < claim.need("cpu") || claim.need(GPU) > 0 || work.is_gang();
+        let is_excused = (claim.made_at < self.term && may_lack_victims)
+            || workload.at("/metadata/generation") != claim.workload.at("/metadata/generation")
+            || self.has_lost_ground(claim);
+        self.seen.excused_claims += usize::from(is_excused);
+        require(is_excused, 3, || format!("it lost its claim after work of {freed}m was evicted for it"))
     }
 }

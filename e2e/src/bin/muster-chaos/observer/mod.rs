@@ -1,23 +1,49 @@
 //! Holds Muster to its promises, from the stored history alone, after every change.
 //!
-//! It keeps [`books`] of its own. The rules that must hold at each change are in [`promises`] and [`claims`], and
-//! those that must come to hold in [`rest`]. They know one resource, one flavor, one pod set and flat cohorts.
+//! It keeps [`books`] of its own, and every state of the [`settings`] that Muster [could have known](known). The rules
+//! that must hold at each change are in [`admissions`], [`stops`], [`claims`] and [`manners`], and those that must come
+//! to hold in [`rest`].
 
+mod admissions;
 mod books;
 mod claims;
-mod promises;
+mod known;
+mod manners;
+mod quota;
 mod rest;
+mod settings;
+mod stops;
+mod stories;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
+};
 
 use anyhow::{Result, anyhow};
 pub use books::Work;
 use claims::Claim;
 use muster_e2e::{Change, View, kinds::*};
+use settings::Settings;
+use stories::Stories;
 
-pub const KINDS: &[Kind] = &[CLUSTER_QUEUE, LOCAL_QUEUE, RESOURCE_QUOTA, LEASE, WORKLOAD, JOB, POD_GROUP, POD];
+pub const KINDS: &[Kind] = &[
+    CLUSTER_QUEUE,
+    COHORT,
+    LOCAL_QUEUE,
+    RESOURCE_FLAVOR,
+    ADMISSION_CHECK,
+    WORKLOAD_PRIORITY_CLASS,
+    RESOURCE_QUOTA,
+    NODE,
+    LEASE,
+    WORKLOAD,
+    JOB,
+    POD_GROUP,
+    POD,
+];
 
 /// How often each rule had something to judge.
 #[derive(Debug, Default)]
@@ -25,11 +51,24 @@ pub struct Seen {
     changes: usize,
     admissions: usize,
     borrowing_admissions: usize,
+    /// Those for which Muster could have known only one state of their cohort tree.
+    admissions_under_one_limit: usize,
+    passed_checks: usize,
+    waits_for_nodes: usize,
     pods: usize,
-    /// Pods that the Job controller made for a Job that was deleted already. Nobody can charge those.
+    /// Pods that the Job controller made for a Job that was deleted already, or twice. Nobody can charge those.
     stragglers: usize,
-    preemptions: usize,
-    rollbacks: usize,
+    /// Pods beyond their reservation, beside one that terminates: those that Muster let in, and those that had no gate.
+    replacements: usize,
+    unheld_replacements: usize,
+    stranded_pods: usize,
+    deleted_pods: usize,
+    completed_jobs: usize,
+    evictions: BTreeMap<String, usize>,
+    /// Those of which it could tell whether they could have been spared.
+    weighed_victims: usize,
+    /// Claims that were lost after evictions, when their ground had shifted.
+    excused_claims: usize,
     reasons: usize,
     leaders: usize,
 }
@@ -37,32 +76,40 @@ pub struct Seen {
 #[derive(Default)]
 pub struct Observer {
     pub seen: Seen,
-    /// ClusterQueues by name, and LocalQueues and ResourceQuotas by namespace.
-    queues: BTreeMap<String, Change>,
-    doors: BTreeMap<String, Change>,
-    resource_quotas: BTreeMap<String, Change>,
+    pub stories: Stories,
+    settings: Settings,
     /// By the name of the piece, for as long as it has an object.
     works: BTreeMap<String, Work>,
     gone: HashMap<String, Work>,
     /// The piece that each object belongs to, by UID. An orphan no longer says so itself.
     pieces: HashMap<String, String>,
+    /// The pieces that their tenants have set out to delete.
+    withdrawn: HashSet<String>,
     /// By the UID of the preemptor.
     claims: HashMap<String, Claim>,
     leader: String,
     /// The revision at which the present leader took the Lease.
     term: u64,
     revision: u64,
-    /// Lines of the story of each piece, and under the empty name those of the run.
-    stories: HashMap<String, Vec<(u64, String)>>,
-    told: HashMap<String, String>,
+    /// When the latest change was seen. It only ever excuses what Muster does after a timeout.
+    now: Duration,
 }
 
 /// One change to one piece.
 struct Step<'a> {
-    piece: &'a str,
     change: &'a Change,
     before: &'a Work,
     after: &'a Work,
+}
+
+impl Step<'_> {
+    fn reserves(&self) -> bool {
+        self.after.has_admission() && !self.before.has_admission()
+    }
+
+    fn evicts(&self) -> bool {
+        self.after.is_evicted() && !self.before.is_evicted()
+    }
 }
 
 struct Breach {
@@ -80,17 +127,26 @@ fn require(holds: bool, promise: u8, what: impl FnOnce() -> String) -> Verdict {
 
 impl Observer {
     /// Takes in the next change, and fails if it breaks a promise.
-    pub fn see(&mut self, change: &Change) -> Result<()> {
+    pub fn see(&mut self, change: &Change, now: Duration) -> Result<()> {
         self.seen.changes += 1;
-        self.revision = change.revision();
-        let namespace = change.text("/metadata/namespace").to_owned();
+        (self.revision, self.now) = (change.revision(), now);
+        self.stories.advance(self.revision, now);
         match change.kind {
-            CLUSTER_QUEUE => _ = self.queues.insert(change.name().into(), change.clone()),
-            LOCAL_QUEUE => _ = self.doors.insert(namespace, change.clone()),
-            RESOURCE_QUOTA => _ = self.resource_quotas.insert(namespace, change.clone()),
             LEASE if change.name() == "muster" => self.follow_lease(change.text("/spec/holderIdentity")),
             LEASE => {}
-            _ => return self.follow_work(change),
+            WORKLOAD | JOB | POD_GROUP | POD => {
+                let piece = self.pieces.entry(change.uid().into()).or_insert_with(|| books::piece_of(change).into());
+                let piece = piece.clone();
+                self.stories.tell(&piece, change);
+                self.follow_work(&piece, change)?;
+                if books::is_extra(change, &piece) {
+                    self.follow_work(change.name(), change)?;
+                }
+            }
+            _ => {
+                self.settings.follow(change);
+                self.follow_debt(matches!(change.kind, CLUSTER_QUEUE | COHORT));
+            }
         }
         Ok(())
     }
@@ -99,48 +155,57 @@ impl Observer {
         self.works.get(piece).or(self.gone.get(piece))
     }
 
-    /// Puts a line into every story that spans this moment.
-    pub fn note(&mut self, line: String) {
-        self.stories.entry(String::new()).or_default().push((self.revision, format!("-- {line}")));
+    pub fn workloads(&self) -> impl Iterator<Item = &Change> {
+        self.works.values().flat_map(|work| &work.workload)
     }
 
-    pub fn story(&self, piece: &str) -> String {
-        let [own, run] = [piece, ""].map(|name| self.stories.get(name).map_or(&[][..], Vec::as_slice));
-        // Faults linger, so the last few before it began may matter too.
-        let first = run.partition_point(|line| Some(line) < own.first()).saturating_sub(3);
-        let mut lines: Vec<_> = own.iter().chain(&run[first..]).collect();
-        lines.sort_by_key(|(revision, _)| revision);
-        let lines: String = lines.iter().map(|(revision, line)| format!("\n  {revision} {line}")).collect();
-        format!("\nThe story of {piece}:{lines}")
+    pub fn pods(&self) -> impl Iterator<Item = &Change> {
+        self.works.values().flat_map(Work::pods)
+    }
+
+    /// An object that is no part of any work.
+    pub fn setting(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Change> {
+        self.settings.get(kind, namespace, name)
+    }
+
+    /// A tenant says so before it deletes a piece, since the history does not show who deleted an object.
+    pub fn withdraw(&mut self, piece: &str) {
+        self.withdrawn.insert(piece.into());
+        self.stories.add(piece, "its tenant deletes it".into());
     }
 
     fn follow_lease(&mut self, holder: &str) {
         if holder != self.leader {
             (self.leader, self.term) = (holder.into(), self.revision);
             self.seen.leaders += usize::from(!holder.is_empty());
-            self.note(format!("the Lease is held by {holder:?}"));
+            self.settings.list_all(self.revision);
+            self.stories.note(format!("the Lease is held by {holder:?}"));
         }
     }
 
-    fn follow_work(&mut self, change: &Change) -> Result<()> {
-        let piece = self.pieces.entry(change.uid().into()).or_insert_with(|| books::piece_of(change).into()).clone();
-        let summary = change.summary();
-        if self.told.insert(change.uid().into(), summary.clone()).as_ref() != Some(&summary) {
-            let line = format!("{} {}: {summary}", change.kind.name, change.name());
-            self.stories.entry(piece.clone()).or_default().push((self.revision, line));
-        }
-
-        let before = self.works.remove(&piece).or_else(|| self.gone.remove(&piece)).unwrap_or_default();
+    fn follow_work(&mut self, piece: &str, change: &Change) -> Result<()> {
+        let before = self.works.remove(piece).or_else(|| self.gone.remove(piece)).unwrap_or_else(|| Work::new(piece));
         let after = before.after(change);
-        let shelf = after.clone();
         match after.objects().next() {
-            Some(_) => self.works.insert(piece.clone(), shelf),
-            None => self.gone.insert(piece.clone(), shelf),
+            Some(_) => self.works.insert(piece.into(), after.clone()),
+            None => self.gone.insert(piece.into(), after.clone()),
         };
-        let step = Step { piece: &piece, change, before: &before, after: &after };
-        self.judge(&step).and_then(|()| self.judge_claims(&step)).map_err(|Breach { promise, what, other }| {
-            let stories: String = [&piece].into_iter().chain(&other).map(|piece| self.story(piece)).collect();
+        self.judge(&Step { change, before: &before, after: &after }).map_err(|Breach { promise, what, other }| {
+            let stories: String = [piece].into_iter().chain(other.as_deref()).map(|it| self.stories.of(it)).collect();
             anyhow!("promise {promise} is broken at revision {} by {piece}: {what}{stories}", self.revision)
         })
+    }
+
+    fn judge(&mut self, step: &Step) -> Verdict {
+        self.judge_manners(step)?;
+        if manners::is_bystander(step.after) {
+            return Ok(());
+        }
+        self.follow_debt(step.reserves());
+        self.judge_admission(step)?;
+        self.judge_stop(step)?;
+        self.judge_claims(step)?;
+        self.settings.follow_pod_watch(step);
+        Ok(())
     }
 }

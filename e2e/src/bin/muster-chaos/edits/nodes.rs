@@ -1,0 +1,96 @@
+//! The three ways in which a node is lost. Kubernetes takes minutes over the last two, so its part is played here at once.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api,
+    api::{DeleteParams, EvictParams, Preconditions},
+};
+use muster_e2e::{Change, View, kinds::*, runtime, wait};
+use serde_json::json;
+
+use super::Act;
+use crate::{
+    stage::{self, DRAIN_MARGIN, NODES},
+    user::insist,
+};
+
+/// How long to wait for a node that has pods.
+const LOOKOUT: Duration = Duration::from_secs(3);
+
+impl Act<'_> {
+    /// Its pods stay Terminating for long enough that a drain which begins soon is overdue.
+    pub(super) fn kill_node(&self) -> Result<()> {
+        let node = self.busiest_node()?;
+        self.told(node, || {
+            insist(|| self.cluster.switch_off(node))?;
+            self.clear(node, |pod| self.evict(pod))?;
+            self.user.pause(DRAIN_MARGIN + self.length * 5)?;
+            self.cluster.switch_on(node);
+            Ok(())
+        })
+    }
+
+    pub(super) fn drain_node(&self) -> Result<()> {
+        let node = self.busiest_node()?;
+        let cordon =
+            |on| self.user.patch(NODE, "", &json!({"metadata": {"name": node}, "spec": {"unschedulable": on}}));
+        self.told(node, || {
+            cordon(true)?;
+            self.clear(node, |pod| self.evict(pod))?;
+            self.user.pause(self.length)?;
+            cordon(false)
+        })
+    }
+
+    /// Its pods fail and vanish, as under the pod garbage collector, and a new node takes its name.
+    pub(super) fn delete_node(&self) -> Result<()> {
+        let node = self.busiest_node()?;
+        self.told(node, || {
+            insist(|| self.cluster.remove_node(node))?;
+            self.clear(node, |pod| {
+                let pods = self.user.client.of(POD, pod.text("/metadata/namespace"));
+                let same = Preconditions { uid: Some(pod.uid().into()), resource_version: None };
+                let params = DeleteParams::default().grace_period(0).preconditions(same);
+                insist(|| {
+                    pods.patch_status_of(pod, json!({"phase": "Failed"})).and_then(|_| pods.delete(pod.name(), &params))
+                })
+            })?;
+            self.user.pause(self.length)?;
+            insist(|| self.cluster.add_nodes(&[stage::node(node)]))?;
+            // If only a second try was answered, it found the Node and started no kubelet.
+            self.cluster.switch_on(node);
+            Ok(())
+        })
+    }
+
+    fn busiest_node(&self) -> Result<&'static str> {
+        let began = Instant::now();
+        wait::until("a node has pods", || {
+            let (pods, node) = NODES.map(|node| (self.pods_on(node).len(), node)).into_iter().max().unwrap_or_default();
+            Ok((pods > 0 || began.elapsed() > LOOKOUT).then_some(node))
+        })
+    }
+
+    fn pods_on(&self, node: &str) -> Vec<Change> {
+        let stays = |pod: &&Change| pod.is_live_pod() && !pod.is_terminating() && pod.text("/spec/nodeName") == node;
+        self.user.books().pods().filter(stays).cloned().collect()
+    }
+
+    fn clear(&self, node: &str, stop: impl Fn(&Change) -> Result<()>) -> Result<()> {
+        wait::until("the node is clear", || {
+            self.user.pause(Duration::from_millis(100))?;
+            let pods = self.pods_on(node);
+            pods.iter().try_for_each(&stop)?;
+            Ok(pods.is_empty().then_some(()))
+        })
+    }
+
+    /// The API server notes the cause on the pod.
+    fn evict(&self, pod: &Change) -> Result<()> {
+        let pods = Api::<Pod>::namespaced(self.user.client.kube(), pod.text("/metadata/namespace"));
+        insist(|| Ok(runtime().block_on(pods.evict(pod.name(), &EvictParams::default()))?))
+    }
+}
