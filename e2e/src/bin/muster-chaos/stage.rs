@@ -59,6 +59,8 @@ pub fn build() -> Result<Cluster> {
     nodes.push(Node::new(STILL).labelled(POOL, STILL));
     let cluster = Cluster::start_with(&[Tape::STORE_JSON], Some(&checkout().join("crds")), &nodes)?;
     let client = cluster.client();
+    // A Lease that is missing would be waited out.
+    client.of(LEASE, "default").create(json!({"metadata": {"name": "muster"}}))?;
     for name in [RESERVED, SPOT, STILL] {
         client.of(RESOURCE_FLAVOR, "").create(flavor(name))?;
     }
