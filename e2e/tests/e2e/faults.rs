@@ -1,4 +1,4 @@
-//! Writes whose outcome Muster cannot know, and a short seeded run through every kind of fault.
+//! Writes whose outcome Muster cannot know, and a short seeded run through every kind of fault and edit.
 
 use std::{
     process::Command,
@@ -19,12 +19,14 @@ fn is_admission(call: &Call) -> bool {
 #[test]
 fn a_short_chaos_run_breaks_no_promise() {
     // The other tests load the machine, and a leader must be able to renew its lease in spite of that.
-    let arguments = ["--workloads=80", "--plain-percent=40", "--faults=16", "--seed=1", "--lease-seconds=6"];
+    let arguments =
+        ["--workloads=120", "--plain-percent=50", "--faults=16", "--edits=19", "--seed=1", "--lease-seconds=6"];
     let run = Command::new(env!("CARGO_BIN_EXE_muster-chaos")).args(arguments).output().unwrap();
     let [printed, complaint] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(run.status.success(), "{printed}{complaint}");
-    assert_mentions(&printed, "\n80 workloads ended");
+    assert_mentions(&printed, "\n120 workloads ended");
     assert_mentions(&printed, "\n16 faults struck");
+    assert_mentions(&printed, "\n19 edits were made");
 }
 
 #[test]
