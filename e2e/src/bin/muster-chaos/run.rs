@@ -36,6 +36,8 @@ struct Run<'a> {
     replicas: &'a Replicas<'a>,
     user: &'a User<'a>,
     tenant: Tenant<'a>,
+    /// The work that stays from start to end.
+    residents: Vec<Piece>,
     pieces: Vec<Piece>,
     faults: Vec<Fault>,
     taken: AtomicUsize,
@@ -63,6 +65,7 @@ fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
         replicas: &replicas,
         user: &user,
         tenant: Tenant(&user),
+        residents: stage::residents().into_iter().chain(stage::bad_workloads().map(|(piece, _)| piece)).collect(),
         pieces: (0..options.workloads).map(|number| Piece::draw(&mut rng, number, options.plain_percent)).collect(),
         faults: faults::plan(&mut rng, options.faults),
         taken: AtomicUsize::new(0),
@@ -121,9 +124,8 @@ impl Run<'_> {
     }
 
     fn play(&self, saboteur: Saboteur, lanes: [(Administrator, Vec<Edit>); 3]) -> Result<()> {
-        let residents = stage::residents();
-        for (piece, manifest) in &residents {
-            self.user.create(piece.kind(), piece.namespace, manifest)?;
+        for piece in stage::residents() {
+            self.user.create(piece.kind(), piece.namespace, &piece.manifest())?;
             self.settle("the residents have settled", |observer| observer.unrest_of(&piece.name))?;
         }
         thread::scope(|scope| {
@@ -132,9 +134,8 @@ impl Run<'_> {
             busy.extend(lanes.map(|(admin, edits)| scope.spawn(move || self.attempt(self.edit_all(admin, &edits)))));
             self.attempt(self.supervise(|| busy.iter().all(|thread| thread.is_finished())));
         });
-        let names: Vec<_> = residents.iter().map(|(piece, _)| piece.name.as_str()).collect();
-        self.settle("only the residents are left, and the queues say so", |observer| observer.unrest(&names))?;
-        for (piece, _) in residents.iter().rev() {
+        self.settle("only the residents are left, and the queues say so", |observer| self.unrest(observer))?;
+        for piece in self.residents.iter().rev() {
             self.tenant.withdraw(piece, 0)?;
         }
         self.settle("nothing is left, and the queues say so", |observer| observer.unrest(&[]))
@@ -200,13 +201,15 @@ impl Run<'_> {
                 );
             }
             if moved.elapsed() > wait::PATIENCE {
-                let residents = stage::residents();
-                let names: Vec<_> = residents.iter().map(|(piece, _)| piece.name.as_str()).collect();
-                let unrest = self.user.books().unrest(&names).unwrap_or_default();
+                let unrest = self.unrest(&self.user.books()).unwrap_or_default();
                 return Err(anyhow!("nothing has ended for {:?}: {unrest}", wait::PATIENCE));
             }
         }
         Ok(())
+    }
+
+    fn unrest(&self, observer: &Observer) -> Option<String> {
+        observer.unrest(&Vec::from_iter(self.residents.iter().map(|piece| piece.name.as_str())))
     }
 
     fn settle(&self, what: &str, unrest: impl Fn(&Observer) -> Option<String>) -> Result<()> {

@@ -75,6 +75,9 @@ pub fn build() -> Result<Cluster> {
         client.of(COHORT, "").create(cohort)?;
     }
     TEAMS.iter().chain([&STILL_TEAM]).try_for_each(|team| team.create(client))?;
+    for (piece, manifest) in bad_workloads() {
+        client.of(WORKLOAD, piece.namespace).create(manifest)?;
+    }
     Operator::register_webhook(cluster.server(), &[])?;
     Ok(cluster)
 }
@@ -165,24 +168,29 @@ impl Team {
     }
 }
 
-/// A Job that runs through every fault, work that waits behind it, and work that can never start at the head of busy queues.
-pub fn residents() -> Vec<(Piece, Value)> {
-    let resident = |name, sort, team| Piece { run_seconds: None, cpus: 2, priority: 2, ..Piece::new(name, sort, team) };
-    let spoilt = |name, pointer, value: &str| {
+fn resident(name: &str, sort: Sort, team: &'static str) -> Piece {
+    Piece { run_seconds: None, cpus: 2, priority: 2, ..Piece::new(name, sort, team) }
+}
+
+/// A Job that runs through every fault, work that waits behind it, and a gang at the head of a busy queue.
+pub fn residents() -> [Piece; 4] {
+    [
+        resident("resident", Sort::Job, STILL),
+        resident("job-behind", Sort::Job, STILL),
+        resident("gang-behind", Sort::Gang, STILL),
+        Piece { cpus: NODE_CPUS + 1, ..resident("fits-no-node", Sort::Gang, TEAMS[1].name) },
+    ]
+}
+
+/// They stand at the head of a busy queue. They are stored before the webhook is there to refuse one.
+pub fn bad_workloads() -> [(Piece, Value); 3] {
+    let request = "/spec/podSets/0/template/spec/containers/0/resources/requests/cpu";
+    let faults =
+        [("too-big", request, "1000"), ("malformed", request, "banana"), ("astray", "/spec/queueName", "missing")];
+    faults.map(|(name, pointer, value)| {
         let piece = resident(name, Sort::Plain, TEAMS[0].name);
         let mut manifest = piece.manifest();
         *manifest.pointer_mut(pointer).expect(pointer) = value.into();
         (piece, manifest)
-    };
-    let sound = |piece: Piece| (piece.clone(), piece.manifest());
-    let request = "/spec/podSets/0/template/spec/containers/0/resources/requests/cpu";
-    vec![
-        sound(resident("resident", Sort::Job, STILL)),
-        sound(resident("job-behind", Sort::Job, STILL)),
-        sound(resident("gang-behind", Sort::Gang, STILL)),
-        sound(Piece { cpus: NODE_CPUS + 1, ..resident("fits-no-node", Sort::Gang, TEAMS[1].name) }),
-        spoilt("too-big", request, "1000"),
-        spoilt("malformed", request, "banana"),
-        spoilt("astray", "/spec/queueName", "missing"),
-    ]
+    })
 }
