@@ -79,7 +79,23 @@ impl Tenant<'_> {
         for number in 0..members {
             self.0.delete(kinds::POD, piece.namespace, &piece.member_name(number), &params)?;
         }
-        if how == PropagationPolicy::Orphan { self.bury_orphans(piece) } else { Ok(()) }
+        match (piece.sort, how) {
+            (Sort::Named, _) => self.end_named_group(piece, members),
+            (_, PropagationPolicy::Orphan) => self.bury_orphans(piece),
+            _ => Ok(()),
+        }
+    }
+
+    /// The Workload of an evicted group waits for new pods, until it is deleted too.
+    fn end_named_group(&self, piece: &Piece, members: usize) -> Result<()> {
+        self.watch(piece, |work| {
+            let is_empty = work.made >= members && work.pods().next().is_none();
+            let waits = |it: &&Change| it.shows("Evicted=True") || it.shows("WaitingForReplacementPods=True");
+            if let Some(workload) = work.workload.as_ref().filter(|it| is_empty && waits(it) && !it.is_terminating()) {
+                self.0.delete(kinds::WORKLOAD, piece.namespace, workload.name(), &DeleteParams::default())?;
+            }
+            Ok((is_empty && work.workload.is_none()).then_some(()))
+        })
     }
 
     /// Waits without a limit, since work may queue for long. The run notices when nothing moves.
@@ -100,7 +116,9 @@ impl Tenant<'_> {
 
     /// Creates pods until enough are alive or have succeeded, as soon as all earlier ones show in the books.
     fn add_members(&self, piece: &Piece, work: &Work, created: &mut usize) -> Result<()> {
-        let sound = work.pods().filter(|pod| !pod.is_terminating() && pod.phase() != "Failed").count();
+        let is_lost =
+            |pod: &Change| pod.is_terminating() || pod.phase() == "Failed" || pod.shows("TerminationTarget=True");
+        let sound = work.pods().filter(|pod| !is_lost(pod)).count();
         if !piece.sort.has_members() || work.made < *created || sound >= piece.pods as usize {
             return Ok(());
         }

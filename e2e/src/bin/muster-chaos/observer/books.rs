@@ -247,15 +247,24 @@ impl Work {
             POD => work.follow_pod(change),
             _ => work.follow_owner(change),
         }
-        work.charge = requests(work.live_as(&[Standing::Counted]));
-        for (slot, amount) in work.reserved.iter().filter(|_| !work.has_ended()).collect::<Vec<_>>() {
-            let charged = work.charge.entry(slot.clone()).or_default();
+        work.settle_charge();
+        work
+    }
+
+    /// For a member that has moved from a Workload of its own into its group's.
+    pub(super) fn forget(&mut self, pod: &Change) {
+        self.pods.remove(pod.uid());
+        self.settle_charge();
+    }
+
+    fn settle_charge(&mut self) {
+        let mut charge = requests(self.live_as(&[Standing::Counted]));
+        for (slot, amount) in self.reserved.iter().filter(|_| !self.has_ended()) {
+            let charged = charge.entry(slot.clone()).or_default();
             *charged = (*charged).max(*amount);
         }
-        for (slot, amount) in requests(work.stranded_pods()) {
-            add(&mut work.charge, slot, amount);
-        }
-        work
+        requests(self.stranded_pods()).into_iter().for_each(|(slot, amount)| add(&mut charge, slot, amount));
+        self.charge = charge;
     }
 
     fn follow_owner(&mut self, owner: &Change) {

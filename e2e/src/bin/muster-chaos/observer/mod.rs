@@ -141,6 +141,11 @@ impl Observer {
                 self.follow_work(&piece, change)?;
                 if books::is_extra(change, &piece) {
                     self.follow_work(change.name(), change)?;
+                } else if let Some(own) = self.works.get_mut(change.name()).filter(|_| change.name() != piece) {
+                    own.forget(change);
+                    if own.objects().next().is_none() {
+                        self.works.remove(change.name());
+                    }
                 }
             }
             _ => {

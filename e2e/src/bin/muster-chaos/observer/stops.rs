@@ -78,7 +78,12 @@ impl Observer {
         // Every way to lose the right to run is judged by itself, but a gated pod may never have had it.
         let is_stopped = !before.may_run() && (!pod.is_gated() || before.was_evicted || before.has_ended());
         let group = self.work(pod.made_for()).filter(|group| group.name != before.name);
+        let pin = pod.at("/spec/nodeSelector")["kubernetes.io/hostname"]
+            .as_str()
+            .filter(|_| pod.at("/spec/nodeName").is_null());
+        let is_closed = |node| self.settings.nodes.knowable(before.undecided_at).any(|nodes| !nodes.contains_key(node));
         let has_a_cause = is_stopped
+            || pin.is_some_and(is_closed)
             || before.was_refused
             || group.is_some_and(|group| group.was_evicted)
             || pod.shows("DisruptionTarget=True/EvictionByEvictionAPI")

@@ -59,6 +59,11 @@ fn a_healthy_pod_is_deleted() {
     withdrawn.observer.withdraw("g");
     withdrawn.remove(POD, &running).holds();
 
+    let pinned = with(&pod("g", 0, "Pending"), "/spec/nodeSelector/kubernetes.io~1hostname", "one");
+    let unbound = || Script::with_gang().0.put(POD, &pinned);
+    unbound().remove(NODE, &node("one")).remove(POD, &pinned).holds();
+    unbound().remove(NODE, &node("two")).remove(POD, &pinned).breaks(8, "healthy pod g-0");
+
     let waiting = gated(&pod("n", 0, "Pending"));
     Script::new().put(POD, &waiting).remove(POD, &waiting).breaks(8, "healthy pod n-0");
 }
