@@ -68,6 +68,8 @@ pub struct Piece {
     pub grace_seconds: u64,
     /// Whether a Job's file says `suspend: true`, and is applied again at each turn of its life.
     pub is_synced: bool,
+    /// Whether it is deactivated for a moment when a node's loss first takes one of its pods.
+    pub restarts_on_loss: bool,
     /// How long after its creation it is deleted, and how, if it has not ended by then.
     pub deletion: Option<(Duration, PropagationPolicy)>,
 }
@@ -100,6 +102,7 @@ impl Piece {
             run_seconds: Some(0.2),
             grace_seconds: 1,
             is_synced: false,
+            restarts_on_loss: false,
             deletion: None,
         }
     }
@@ -144,9 +147,14 @@ impl Piece {
             // The smallest cohort has two in each flavor.
             has_gpu: pods <= 2 && rng.u32(..100) < 15,
             priority: weighted(rng, &[(0, 7), (1, 2), (2, 1)]),
-            run_seconds: Some(f64::from(rng.u32(2..=15)) / 10.0),
+            run_seconds: Some(if sort != Plain && rng.u32(..100) < 15 {
+                4.0
+            } else {
+                f64::from(rng.u32(2..=15)) / 10.0
+            }),
             grace_seconds: weighted(rng, &[(0, 3), (1, 6), (3, 1)]),
             is_synced: sort == Job && rng.bool(),
+            restarts_on_loss: sort != Pod && rng.u32(..100) < 40,
             deletion: (rng.u32(..100) < 12).then(|| (Duration::from_millis(rng.u64(..3000)), weighted(rng, &ways))),
             ..Self::new(&format!("{sort:?}-{number}").to_lowercase(), sort, team.name)
         }

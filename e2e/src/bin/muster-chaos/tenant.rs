@@ -38,6 +38,7 @@ impl Tenant<'_> {
         self.add_members(piece, &Work::default(), &mut members)?;
         let (born, mut turn) = (Instant::now(), (0, Instant::now()));
         let (mut applied, mut to_pause) = (None, piece.special == Some(Trait::Paused));
+        let mut to_restart = piece.restarts_on_loss;
         let end = self.watch(piece, |work| {
             if piece.deletion.as_ref().is_some_and(|(after, _)| born.elapsed() > *after) {
                 return Ok(Some(End::DeletedEarly));
@@ -54,6 +55,7 @@ impl Tenant<'_> {
             }
             self.add_members(piece, work, &mut members)?;
             let Some(workload) = &work.workload else { return Ok(None) };
+            to_pause |= work.pods().any(|pod| pod.shows("DisruptionTarget=True")) && std::mem::take(&mut to_restart);
             if workload.at("/spec/active") == false && !workload.has_admission() {
                 self.set_active(workload, true)?;
             } else if (work.live() > 0 || piece.sort == Sort::Plain) && work.has_started() && to_pause {

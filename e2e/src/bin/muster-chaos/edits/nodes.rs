@@ -8,7 +8,7 @@ use kube::{
     Api,
     api::{DeleteParams, EvictParams, Preconditions},
 };
-use muster_e2e::{Change, View, kinds::*, runtime, wait};
+use muster_e2e::{Change, View, kinds::*, kubelet::RUN_SECONDS, runtime, wait};
 use serde_json::json;
 
 use super::Act;
@@ -17,7 +17,7 @@ use crate::{
     user::insist,
 };
 
-/// How long to wait for a node that has pods.
+/// How long to wait for a node with pods that will still run when it is lost.
 const LOOKOUT: Duration = Duration::from_secs(3);
 
 impl Act<'_> {
@@ -69,7 +69,9 @@ impl Act<'_> {
     fn busiest_node(&self) -> Result<&'static str> {
         let began = Instant::now();
         wait::until("a node has pods", || {
-            let (pods, node) = NODES.map(|node| (self.pods_on(node).len(), node)).into_iter().max().unwrap_or_default();
+            let seconds = |pod: &Change| pod.at("/metadata/annotations")[RUN_SECONDS].text("").parse().unwrap_or(0.0);
+            let lasting = |node| self.pods_on(node).iter().filter(|pod| seconds(pod) > 1.0).count();
+            let (pods, node) = NODES.map(|node| (lasting(node), node)).into_iter().max().unwrap_or_default();
             Ok((pods > 0 || began.elapsed() > LOOKOUT).then_some(node))
         })
     }

@@ -158,10 +158,11 @@ impl Settings {
     /// Whether Muster could have seen a change that bears on a queue's work since then, or sees that queue closed.
     pub fn have_shifted(&self, namespace: &str, queue: &str, since: u64) -> bool {
         let open = Some(LocalQueue { cluster_queue: queue.into(), stop: Stop::None });
+        let Some(now) = self.queues.now().get(queue).filter(|queue| queue.is_open()) else { return true };
+        let parts = || now.quotas.keys().map(|(flavor, _)| flavor).chain(now.checks.iter().map(|(check, _)| check));
         self.tree_has_changed(queue, since)
-            || !self.queues.now().get(queue).is_some_and(Member::is_open)
             || self.local_queues.knowable(since).any(|state| state.get(namespace) != open.as_ref())
-            || self.parts.stored_since(since).any(|state| state.values().any(|is_usable| !is_usable))
+            || self.parts.stored_since(since).any(|state| parts().any(|part| state.get(part) == Some(&false)))
     }
 }
 
