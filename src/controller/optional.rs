@@ -11,6 +11,7 @@ use super::operator::Operator;
 use super::provisioning::Filed;
 use crate::api::adapter::{self, Adapted};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::builtin::PodDisruptionBudget;
 use crate::api::builtin::StatefulSet;
 use crate::api::coscheduling::PodGroup;
 use crate::api::kueue::ProvisioningRequestConfig;
@@ -39,7 +40,10 @@ impl Stores {
     pub fn is_read(&self) -> bool {
         let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton());
         let adapted = adapter::all().iter().map(|adapter| &adapter.kind);
-        definitions.chain(adapted).chain([QueuePolicy::KIND]).all(|kind| self.served.contains_key(kind))
+        definitions
+            .chain(adapted)
+            .chain([QueuePolicy::KIND, PodDisruptionBudget::KIND])
+            .all(|kind| self.served.contains_key(kind))
     }
 
     /// Whether objects of a kind may exist, or have changed, without the cache showing it.
@@ -90,6 +94,7 @@ pub(super) fn watch_all(link: &Link, coscheduling: bool) {
 /// For a command that only looks, with whatever rights its user has.
 pub(super) fn watch_visible(link: &Link) {
     watch::<QueuePolicy>(link, QueuePolicy::KIND);
+    watch::<PodDisruptionBudget>(link, PodDisruptionBudget::KIND);
     watch_the_rest(link, false);
 }
 

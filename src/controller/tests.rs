@@ -51,6 +51,7 @@ impl Bench {
         });
         operator.listed.extend(WATCHED);
         operator.world.cache.optional.served.insert(QueuePolicy::KIND, Ok(()));
+        operator.world.cache.optional.served.insert(crate::api::builtin::PodDisruptionBudget::KIND, Ok(()));
         operator.world.now = Time(1_000_000);
         let mut bench = Self { operator, version: 0 };
         bench.see::<Namespace>("", "team", json!({}));

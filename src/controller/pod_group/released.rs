@@ -12,10 +12,10 @@ use crate::api::keys;
 use crate::api::pod_group::{OnMemberLoss, Phase, PodGroupStatus, SCHEDULED};
 use crate::cluster::agenda::Urgency;
 use crate::controller::gathered::{self, BATCH, Pins, Vacancies, delete, shut_out};
-use crate::controller::owner;
 use crate::controller::pods::{PodRef, count, is_alive, is_gathered};
 use crate::controller::step::Step;
 use crate::controller::world::World;
+use crate::controller::{owner, provisioning};
 use crate::engine::units::Time;
 
 impl<'a> Case<'a> {
@@ -107,7 +107,14 @@ impl<'a> Case<'a> {
 
     pub(super) fn schedule_deadline(&self) -> Option<Time> {
         let since = self.status().start_time.filter(|_| !self.status().conditions.holds(SCHEDULED))?;
-        Some(since.time().max(self.record.held_up_until) + self.schedule_timeout() + Duration::from_secs(1))
+        let timeout = self.schedule_timeout();
+        let booted =
+            self.workload.map(|workload| provisioning::nodes_due(&self.world.cache, &workload.body, Some(timeout)));
+        Some(
+            since.time().max(self.record.held_up_until).max(booted.unwrap_or_default())
+                + timeout
+                + Duration::from_secs(1),
+        )
     }
 
     /// For pods that have their nodes and cannot start there.

@@ -99,7 +99,7 @@ impl Case<'_> {
         }
         match (status.reservation(), status.is_evicted()) {
             (None, _) => self.follow_rejection().or_else(|| self.wait()),
-            (Some(_), false) if self.observed.is_ending() => self.report_overdue(),
+            (Some(_), false) if self.observed.is_ending() => self.report_overdue().or_else(|| self.report_success()),
             (Some(_), false) => self.run(),
             (Some(_), true) if self.observed.is_ours() && self.drained => self.fenced(self.edit(|edit| {
                 edit.release(self.object().body.spec.is_active());
@@ -110,6 +110,12 @@ impl Case<'_> {
                 stranded::strand(self.world, &self.observed).map(Step::urgent)
             }),
         }
+    }
+
+    /// Pods that end at once can all have succeeded before any was seen ready.
+    fn report_success(&self) -> Option<Step> {
+        self.observed.owner.as_ref()?.progress.filter(|progress| progress.ready >= progress.of)?;
+        Some(Step::new(Urgency::Status, self.edit(|edit| edit.report_readiness(&self.observed))?))
     }
 
     fn deactivate(&self) -> Step {
@@ -341,10 +347,11 @@ impl Case<'_> {
                 Some(at) => edit.set(START_RESERVED, true, "Backfill", &at.to_string()),
                 None => edit.status.conditions.remove(START_RESERVED),
             }
+            let counted_in = self.record.entry.as_ref().and_then(|entry| entry.cluster_queue.as_ref());
+            if let Some(queue) = counted_in.and_then(|key| self.world.cache.cluster_queues.get(key)) {
+                edit.foresee_checks(&queue.body.spec);
+            }
             if let Some((Some(queue), shape)) = line {
-                if let Some(queue) = self.world.cache.cluster_queues.named(queue.as_str()) {
-                    edit.foresee_checks(&queue.body.spec);
-                }
                 edit.list_requests(shape);
                 edit.reclaim(&self.observed);
                 if self.world.engine.inactive(queue).is_none() {
