@@ -56,6 +56,7 @@ rules:
   - {apiGroups: ["ray.io"], resources: ["rayclusters/finalizers"], verbs: [update]}
   - {apiGroups: ["ray.io"], resources: ["rayjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["ray.io"], resources: ["rayjobs/finalizers"], verbs: [update]}
+  - {apiGroups: ["ray.io"], resources: ["rayjobs/status"], verbs: [patch]}
   - {apiGroups: ["kubeflow.org"], resources: ["tfjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["kubeflow.org"], resources: ["tfjobs/finalizers"], verbs: [update]}
   - {apiGroups: ["kubeflow.org"], resources: ["xgboostjobs"], verbs: [get, list, watch, patch]}

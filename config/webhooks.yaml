@@ -15,6 +15,66 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /label-job-template
+  failurePolicy: Fail
+  matchConditions:
+  - expression: '!(object.?metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''')
+      in ['''', object.spec.jobTemplate.?metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''')])
+      || !(object.?metadata.?labels[?''kueue.x-k8s.io/priority-class''].orValue('''')
+      in ['''', object.spec.jobTemplate.?metadata.?labels[?''kueue.x-k8s.io/priority-class''].orValue('''')])
+      || !(object.?metadata.?labels[?''kueue.x-k8s.io/max-exec-time-seconds''].orValue('''')
+      in ['''', object.spec.jobTemplate.?metadata.?labels[?''kueue.x-k8s.io/max-exec-time-seconds''].orValue('''')])'
+    name: concerns-muster
+  name: cron-jobs.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - cronjobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /inherit-queue
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      == '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind
+      == 'CronJob')
+    name: concerns-muster
+  name: scheduled-jobs.muster.dev
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - jobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /default-queue
   failurePolicy: Fail
   matchConditions:
@@ -203,7 +263,10 @@ webhooks:
   failurePolicy: Fail
   matchConditions:
   - expression: request.operation == 'CREATE' || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
-      == '' || object.?spec != oldObject.?spec
+      == '' || object.?spec != oldObject.?spec || oldObject.?metadata.?labels[?'muster.dev/work-uid'].orValue('')
+      != object.?metadata.?labels[?'muster.dev/work-uid'].orValue('') || oldObject.?metadata.?annotations[?'muster.dev/placement'].orValue('')
+      != object.?metadata.?annotations[?'muster.dev/placement'].orValue('') || oldObject.?metadata.?annotations[?'muster.dev/held'].orValue('')
+      != object.?metadata.?annotations[?'muster.dev/held'].orValue('')
     name: concerns-muster
   name: kinds.muster.dev
   objectSelector:
@@ -342,12 +405,6 @@ webhooks:
       path: /add-finalizer
   failurePolicy: Ignore
   name: in-use.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   rules:
   - apiGroups:
     - kueue.x-k8s.io
@@ -391,6 +448,7 @@ webhooks:
       - ""
   rules:
   - apiGroups:
+    - ""
     - apps
     apiVersions:
     - v1
@@ -398,7 +456,10 @@ webhooks:
     - CREATE
     - UPDATE
     resources:
+    - daemonsets
     - deployments
+    - replicasets
+    - replicationcontrollers
     - statefulsets
   sideEffects: None
 - admissionReviewVersions:
@@ -539,7 +600,8 @@ webhooks:
   failurePolicy: Ignore
   matchConditions:
   - expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion
-      == 'batch/v1' && owner.kind == 'Job')
+      == 'batch/v1' && owner.kind == 'Job') || object.?metadata.?labels[?'muster.dev/pod-by-pod'].orValue('')
+      != ''
     name: concerns-muster
   name: replacements.muster.dev
   objectSelector:
@@ -708,6 +770,92 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /guard-scale
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
+    name: concerns-muster
+  name: kinds-scale.muster.dev
+  rules:
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - jaxjobs/scale
+  - apiGroups:
+    - jobset.x-k8s.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - UPDATE
+    resources:
+    - jobsets/scale
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v2beta1
+    operations:
+    - UPDATE
+    resources:
+    - mpijobs/scale
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - paddlejobs/scale
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pytorchjobs/scale
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayclusters/scale
+  - apiGroups:
+    - ray.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - rayjobs/scale
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - tfjobs/scale
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - xgboostjobs/scale
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /guard-workload
   failurePolicy: Fail
   matchConditions:
@@ -724,12 +872,6 @@ webhooks:
       && now.count >= was.count)))
     name: concerns-muster
   name: workload-guard.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   rules:
   - apiGroups:
     - kueue.x-k8s.io
@@ -759,12 +901,6 @@ webhooks:
       && c.status == 'True'))
     name: concerns-muster
   name: valid-objects.muster.dev
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - muster-system
   rules:
   - apiGroups:
     - kueue.x-k8s.io
@@ -813,6 +949,28 @@ webhooks:
     resources:
     - podgroups
     - podgroups/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /check-templates
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.spec.?subsets.orValue([]).exists(subset, has(subset.template))
+    name: concerns-muster
+  name: group-templates.muster.dev
+  rules:
+  - apiGroups:
+    - muster.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    resources:
+    - podgroups
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -904,8 +1062,13 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
-      path: /warn-kind
-  failurePolicy: Ignore
+      path: /refuse-kind
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.requestKind.version == request.kind.version && (request.operation
+      == 'CREATE' || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+      == '')
+    name: concerns-muster
   name: strangers.muster.dev
   objectSelector:
     matchExpressions:
@@ -922,6 +1085,7 @@ webhooks:
     - '*'
     operations:
     - CREATE
+    - UPDATE
     resources:
     - appwrappers
   - apiGroups:
@@ -930,14 +1094,25 @@ webhooks:
     - '*'
     operations:
     - CREATE
+    - UPDATE
     resources:
     - leaderworkersets
+  - apiGroups:
+    - kubeflow.org
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - mpijobs
   - apiGroups:
     - sparkoperator.k8s.io
     apiVersions:
     - '*'
     operations:
     - CREATE
+    - UPDATE
     resources:
     - sparkapplications
   - apiGroups:
@@ -946,6 +1121,7 @@ webhooks:
     - '*'
     operations:
     - CREATE
+    - UPDATE
     resources:
     - trainjobs
   sideEffects: None

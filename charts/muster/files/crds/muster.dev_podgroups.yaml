@@ -80,6 +80,14 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                  replacementLimit:
+                    description: >-
+                      It fails if members are lost again after so many rounds of replacing them in
+                      one start. Absent means no limit.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: initialSeconds must not be above maxSeconds
@@ -238,6 +246,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              keptPods:
+                additionalProperties:
+                  format: int32
+                  maximum: 2147483647
+                  minimum: 0
+                  type: integer
+                description: >-
+                  For each pod set of its Workload whose quota it has given up in part, how many
+                  pods it keeps quota for.
+                type: object
               nextAttemptTime:
                 description: When it tries next. Unless it was rolled back, it starts sooner if room appears.
                 format: date-time
