@@ -192,13 +192,10 @@ impl Case<'_> {
         if let Some(eviction) = self.eviction() {
             let notice = Notice::normal(self.target(), eviction.reason(), eviction.message());
             let preemptor = self.preemptor().filter(|_| matches!(eviction, Eviction::Preempted { .. }));
-            let told = preemptor.map(|(by, _)| {
-                Notice::normal(
-                    Target::of(by),
-                    "PreemptedWorkload",
-                    format!("It preempted UID {}", self.object().meta.uid),
-                )
-            });
+            let told =
+                preemptor.filter(|(_, record)| record.victims.last() == Some(&self.observed.task())).map(|(by, _)| {
+                    Notice::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
+                });
             return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).noting(notice).noting(told));
         }
         if let Some(step) = self.follow_rejection().or_else(|| self.is_out_of_time().then(|| self.deactivate())) {
