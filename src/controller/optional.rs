@@ -94,11 +94,11 @@ pub(super) fn watch_all(link: &Link, coscheduling: bool) {
 /// For a command that only looks, with whatever rights its user has.
 pub(super) fn watch_visible(link: &Link) {
     watch::<QueuePolicy>(link, QueuePolicy::KIND);
-    watch::<PodDisruptionBudget>(link, PodDisruptionBudget::KIND);
     watch_the_rest(link, false);
 }
 
 fn watch_the_rest(link: &Link, coscheduling: bool) {
+    watch::<PodDisruptionBudget>(link, PodDisruptionBudget::KIND);
     watch::<ProvisioningRequestConfig>(link, ProvisioningRequestConfig::KIND);
     watch::<ProvisioningRequest>(link, ProvisioningRequest::KIND);
     watch::<PodTemplate>(link, PodTemplate::KIND);
