@@ -7,7 +7,7 @@ use super::tekton::Run;
 use crate::api::adapter::{Adapted, Blueprint, State};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Meta, Object};
-use crate::api::{Kind, Typed, keys};
+use crate::api::{Kind, Typed};
 use crate::controller::cache::{Cache, Store};
 use crate::controller::input::{Edit, Kept};
 use crate::controller::job::Suspension;
@@ -62,11 +62,6 @@ impl Operator {
     }
 
     pub(in crate::controller) fn stir_ancestors(&mut self, meta: &Meta) {
-        // Once its kind is turned off, only a pod's marks lead to the Workload that waits for it to go.
-        let named = meta.labels.get(keys::WORK_UID).and(meta.annotations.get(keys::WORKLOAD));
-        if let Some(workload) = named.map(|name| meta.key().sibling(name)) {
-            self.agenda.touch(Task::Workload(workload));
-        }
         let queued = family::ancestors(&self.world.cache, meta).filter(|above| above.body.is_queued);
         for task in Vec::from_iter(queued.map(|above| Task::Adapted(above.body.kind(), above.meta.key()))) {
             self.stir_with_workload(task);

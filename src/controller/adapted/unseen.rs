@@ -2,6 +2,8 @@
 //!
 //! Neither means that the owner is gone, so what runs stays charged.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use crate::api::kueue::Workload;
@@ -15,6 +17,9 @@ use crate::controller::hold::Hold;
 use crate::controller::pods::Link;
 use crate::controller::step::{Action, Fence, Step};
 use crate::controller::{guard, owner};
+use crate::engine::units::Time;
+
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 /// Why a Workload waits, if Muster may not see objects of its owner's kind.
 pub fn forbidden(cache: &Cache, workload: &Object<Workload>) -> Option<Hold> {
@@ -30,13 +35,29 @@ pub fn label(workload: &Object<Workload>) -> Option<Step> {
     is_unlabelled.then(|| Step::new(Urgency::Reason, patch()))
 }
 
+/// The UID of its owner, if Muster made it for a kind that is now turned off.
+fn turned_off(workload: &Object<Workload>) -> Option<&str> {
+    let meta = &workload.meta;
+    let uid = meta.labels.get(keys::DESCRIBED).and(meta.labels.get(keys::OWNER_UID))?;
+    let is_described = meta.controller.as_ref().and_then(adapter::of_owner).is_some();
+    (!is_described && owner::origin(workload).is_none()).then_some(uid)
+}
+
+/// When to see again whether it can be let go. Its pods stir nothing any more.
+pub fn look_again_at(workload: &Object<Workload>, now: Time) -> Option<Time> {
+    turned_off(workload).filter(|_| workload.meta.is_guarded()).map(|_| now + LOOK_AGAIN)
+}
+
 /// Lets go of a Workload whose kind was turned off, once it has no pods. Until then it is charged like anyone else's.
 pub fn let_go(cache: &Cache, workload: &Object<Workload>) -> Option<Step> {
     let (meta, Workload { spec, status }) = (&workload.meta, &workload.body);
-    let uid = meta.labels.get(keys::DESCRIBED).and(meta.labels.get(keys::OWNER_UID))?;
-    let is_described = meta.controller.as_ref().and_then(adapter::of_owner).is_some();
-    let mut pods = cache.pod_index.get(&Link::Work(meta.key().sibling(uid)));
-    if is_described || owner::origin(workload).is_some() || pods.any(|pod| pod.body.is_live()) {
+    let uid = turned_off(workload)?;
+    // The pods of adopted work have no marks, and may be those of its Jobs.
+    let jobs = cache.jobs.within(&meta.namespace).map(|job| &job.meta);
+    let jobs = jobs.filter(|job| job.controller.as_ref().is_some_and(|owner| *owner.uid == *uid));
+    let makers = jobs.map(|job| &*job.uid).chain([uid]);
+    let mut pods = makers.flat_map(|maker| cache.pod_index.get(&Link::Work(meta.key().sibling(maker))));
+    if pods.any(|pod| pod.body.is_live()) {
         return None;
     }
     if meta.is_guarded() {

@@ -18,6 +18,7 @@ use crate::api::queue_policy::START_RESERVED;
 use crate::cluster::agenda::{Agenda, Urgency};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
+use crate::controller::adapted::unseen;
 use crate::controller::hold::Hold;
 use crate::controller::records::{Admit, Record, Refusal};
 use crate::controller::step::{Action, Step, Task, Verdict};
@@ -33,7 +34,7 @@ struct Case<'a> {
 }
 
 pub fn decide(world: &World, agenda: &Agenda<Task>, object: &Object<Workload>) -> Verdict {
-    if let Some(step) = crate::controller::adapted::unseen::let_go(&world.cache, object) {
+    if let Some(step) = unseen::let_go(&world.cache, object) {
         return step.into();
     }
     let observed = Observed::new(world, object);
@@ -43,6 +44,7 @@ pub fn decide(world: &World, agenda: &Agenda<Task>, object: &Object<Workload>) -
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
     deadlines.push(readiness::timeout(world, &observed).map(|(at, _)| at));
     deadlines.push(retention::ends_at(world, &observed));
+    deadlines.push(unseen::look_again_at(object, world.now));
     deadlines.push(object.body.status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time()));
     if let Some(Hold::Backoff(until)) = &record.hold {
         deadlines.push(Some(until.time()));
