@@ -42,6 +42,7 @@ enum Hook {
     LabelJobTemplate,
     InheritQueue,
     GuardScale,
+    GuardChildJob,
     GuardJob,
     GuardAdapted,
     GuardPod,
@@ -56,7 +57,7 @@ enum Hook {
 }
 
 impl Hook {
-    const ALL: [Self; 19] = [
+    const ALL: [Self; 20] = [
         Self::GuardWorkload,
         Self::Validate,
         Self::AddFinalizer,
@@ -67,6 +68,7 @@ impl Hook {
         Self::LabelJobTemplate,
         Self::InheritQueue,
         Self::GuardScale,
+        Self::GuardChildJob,
         Self::HoldAdapted,
         Self::GuardAdapted,
         Self::GuardJob,
@@ -99,6 +101,7 @@ impl Hook {
             Self::LabelJobTemplate => "/label-job-template",
             Self::InheritQueue => "/inherit-queue",
             Self::GuardScale => "/guard-scale",
+            Self::GuardChildJob => "/guard-child-job",
         }
     }
 }

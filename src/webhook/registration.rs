@@ -228,6 +228,17 @@ fn validating() -> Vec<Entry> {
             condition: Some(any(adapted::guarded_marks().chain([QUEUE]).map(changed).chain([NEW_SPEC.into()]))),
         },
         Entry {
+            name: "child-job-guard",
+            hook: Hook::GuardChildJob,
+            rules: vec![rule(Job::KIND, &["UPDATE"])],
+            scope: Scope::All,
+            condition: Some(format!(
+                "object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) && !{} && {} != ''",
+                suspended("oldObject"),
+                Mark::Label(keys::WORK_UID).in_cel("oldObject.spec.template")
+            )),
+        },
+        Entry {
             name: "kinds-scale",
             hook: Hook::GuardScale,
             rules: adapter::all().iter().map(|adapter| scale_rule(&adapter.kind)).collect(),

@@ -126,6 +126,11 @@ impl Reviewer {
                 Ancestry::Adapted(_) => adapted::guard_part(adapter()?, old, &object)?,
                 _ => {}
             },
+            Hook::GuardChildJob => {
+                if matches!(ancestry().await?, Ancestry::Adapted(_)) {
+                    return Err(Refusal::Outgrown(Job::KIND.name));
+                }
+            }
             Hook::GuardScale => self.guard_scale(request).await?,
             Hook::GuardJob => jobs::guard(old, &object)?,
             Hook::GuardGroup => super::groups::guard(old, &object)?,

@@ -46,6 +46,8 @@ fn an_unchanged_file_changes_nothing_however_it_is_sent() {
             }
         }
     }
+    let refusal = story.object(JOB, "set-workers").try_edit(json!({"parallelism": 20})).unwrap_err();
+    assert_mentions(&refusal.to_string(), "pods that it was not admitted with");
     assert_eq!(all.each_ref().map(Work::pods_made), [3, 3, 1, 0]);
 }
 
