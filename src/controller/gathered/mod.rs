@@ -13,7 +13,7 @@ mod stop;
 pub mod unexplained;
 
 pub use departed::Departed;
-pub use pins::{Pins, look_again_at, shut_out};
+pub use pins::{PINNED_TO, Pins, look_again_at, shut_out};
 pub use stop::{Stop, delete, evict, stop};
 
 use std::borrow::Cow;

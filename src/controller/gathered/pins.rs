@@ -10,7 +10,7 @@ use crate::controller::world::World;
 use crate::engine::units::Time;
 
 /// On a pinned pod, the name of its node.
-const PINNED_TO: &str = "muster.dev/pinned-to";
+pub const PINNED_TO: &str = "muster.dev/pinned-to";
 /// A change to a node stirs no owner.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 

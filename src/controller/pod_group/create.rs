@@ -11,11 +11,12 @@ use crate::api::{Body, keys};
 use crate::cluster::client::{Client, Echo, Failure};
 use crate::cluster::patch::{Patch, Target};
 use crate::controller::act;
+use crate::controller::gathered::PINNED_TO;
 use crate::controller::owner::Marks;
 
 /// The webhook trusts what Muster creates, so a template must not bring these along.
-const RECORDS: [&str; 6] =
-    [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD, ROUND];
+const RECORDS: [&str; 7] =
+    [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD, ROUND, PINNED_TO];
 /// With the digest, a pod's name is a valid host name of 63 characters at most.
 const LONGEST_STEM: usize = 55;
 

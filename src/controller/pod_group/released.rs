@@ -110,11 +110,8 @@ impl<'a> Case<'a> {
         let timeout = self.schedule_timeout();
         let booted =
             self.workload.map(|workload| provisioning::nodes_due(&self.world.cache, &workload.body, Some(timeout)));
-        Some(
-            since.time().max(self.record.held_up_until).max(booted.unwrap_or_default())
-                + timeout
-                + Duration::from_secs(1),
-        )
+        let since = since.time().max(self.record.held_up_until).max(booted.unwrap_or_default());
+        Some(since + timeout + Duration::from_secs(1))
     }
 
     /// For pods that have their nodes and cannot start there.
