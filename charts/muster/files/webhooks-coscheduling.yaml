@@ -809,6 +809,31 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /guard-child-job
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) &&
+      !oldObject.spec.?suspend.orValue(false) &&
+      oldObject.spec.template.?metadata.?labels[?'muster.dev/work-uid'].orValue('') != ''
+    name: concerns-muster
+  name: child-job-guard.muster.dev
+  rules:
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - jobs
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /guard-scale
   failurePolicy: Ignore
   matchConditions:
