@@ -122,11 +122,11 @@ impl Engine {
             let has_choice = shape.pod_sets.iter().any(|set| set.min_count < set.count)
                 || self.queues[&queue].spec.groups.iter().any(|group| group.flavors.len() > 1);
             let other = (has_choice && matches!(plan, Plan::Admit(_))).then(|| self.plan_beside(delayed, id));
-            let harmless = |plan: &Plan| {
-                matches!(plan, Plan::Admit(_)) && !reservations.iter().any(|it| self.delays(it, id, plan))
-            };
+            let harmless = |engine: &mut Self, plan: &Plan| !reservations.iter().any(|it| engine.delays(it, id, plan));
+            let other = other.filter(|plan| matches!(plan, Plan::Admit(_)) && harmless(self, plan));
+            let other = other.or_else(|| self.plan_as_owner(id).filter(|plan| harmless(self, plan)));
             let reason = Reason::Yields { need: least_need(&shape), limit: shape.limit, until: delayed.at };
-            plan = other.filter(harmless).unwrap_or(Plan::Blocked(reason.into(), None));
+            plan = other.unwrap_or(Plan::Blocked(reason.into(), None));
         }
         let starts = !self.queues[&queue].has_claimant_before(self.waiters[&id].rank);
         for reservation in reservations {

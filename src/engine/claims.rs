@@ -264,6 +264,25 @@ impl Engine {
             && !place(&room.charge).is_no_later_than(&place(claimed))
     }
 
+    /// Under backfill, whether a lifted claim is within nominal quota only once its victims are gone. To start earlier
+    /// would call the eviction off, and leave it borrowing what another queue has reserved.
+    fn would_borrow_past_reservations(&mut self, id: WorkloadId) -> bool {
+        let (tree, charge) = (&self.books.ledger.tree, &self.claims[&id].charge);
+        let near = || tree.queues_under(tree.root(charge.queue), |_| true);
+        if !self.backfills
+            || self.books.ledger.would_borrow(charge)
+            || !near().iter().any(|queue| self.queues[queue].spec.tuning.backfill)
+        {
+            return false;
+        }
+        let draining = self.books.victims_of(id).filter(|victim| victim.stage != Stage::Overdue);
+        let draining: Vec<WorkloadId> = draining.map(|victim| victim.rank.id).collect();
+        draining.iter().for_each(|victim| self.books.simulate(Sign::Add, *victim));
+        let borrows = self.books.ledger.would_borrow(charge);
+        draining.iter().for_each(|victim| self.books.simulate(Sign::Remove, *victim));
+        borrows
+    }
+
     /// Starts a claimant if its room, or any other, is free by now.
     fn redeem(&mut self, id: WorkloadId, now: Time) {
         let waiter = &self.waiters[&id];
@@ -273,6 +292,9 @@ impl Engine {
             return;
         }
         self.lift_claim(id);
+        if self.would_borrow_past_reservations(id) {
+            return self.book_claim(id);
+        }
         let room = match self.planner(id).plan() {
             Plan::Admit(room) if !self.borrows_until_victims_go(id, &room) && !self.loses_precedence(id, &room) => {
                 Some(room)

@@ -55,7 +55,7 @@ impl Planner<'_> {
     }
 
     /// The times to come at which it may evict more than before, in order.
-    fn instants(&self) -> Vec<Time> {
+    pub(super) fn instants(&self) -> Vec<Time> {
         let (setting, tree) = (&self.setting, &self.books.ledger.tree);
         let near = setting.protective.iter().filter(|queue| tree.root(**queue) == tree.root(self.node));
         let ends =

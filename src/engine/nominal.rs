@@ -3,11 +3,31 @@
 //! The usual search grades each resource by itself, and may settle on a flavor in which they cannot all be had. And a
 //! queue that has used up its quota of one resource takes back no other, although it would free the first at home.
 
+use super::Engine;
 use super::flavors::Means;
 use super::plan::{Plan, Planner};
 use super::policy::Victims;
 use super::quota::{Book, Slot};
-use super::units::Amount;
+use super::units::{Amount, WorkloadId};
+
+impl Engine {
+    /// For work that backfill keeps from borrowing. If it may evict only later, the queue is looked at again then.
+    pub(super) fn plan_as_owner(&mut self, id: WorkloadId) -> Option<Plan> {
+        let mut planner = self.planner(id);
+        let (least, home) = (planner.shape.min_counts(), planner.node);
+        if planner.ready_at <= planner.setting.now
+            && let Some(plan) = planner.plan_within_nominal(&least)
+        {
+            let crowds = matches!(&plan, Plan::Admit(room) if planner.could_take_claimed_nodes(&room.assignment));
+            return (!crowds).then_some(plan);
+        }
+        let instants = planner.instants();
+        planner.setting.at = *instants.last()?;
+        planner.plan_within_nominal(&least)?;
+        self.wakes.set_alarm(home, instants[0]);
+        None
+    }
+}
 
 impl Planner<'_> {
     pub(super) fn plan_within_nominal(&mut self, counts: &[u32]) -> Option<Plan> {
@@ -21,16 +41,17 @@ impl Planner<'_> {
         let mut scan = self.scan(counts, &[]);
         // To borrow nothing, it may have to evict at home for a resource that it could borrow.
         scan.short = scan.usage.iter().filter(|(_, need)| *need > Amount::ZERO).map(|(slot, _)| *slot).collect();
-        let plan = (scan.means == Means::EvictOwn).then(|| self.judge(scan, counts));
+        let plan = matches!(scan.means, Means::EvictOwn | Means::Free).then(|| self.judge(scan, counts));
         self.may_borrow = true;
-        plan.filter(|plan| matches!(plan, Plan::Preempt(..)))
+        plan.filter(|plan| !matches!(plan, Plan::Blocked(..)))
     }
 
     pub(super) fn means_within_nominal(&self, slot: Slot, need: Amount) -> Means {
         let (tree, policy) = (&self.books.ledger.tree, self.queue.spec.preemption.within_queue);
         let mut room = tree.unused(self.node, slot);
         if need == Amount::ZERO || need <= room.min(tree.available(Book::Settled, self.node, slot)) {
-            return Means::Wait;
+            let is_free = self.horizon.iter().all(|book| need <= tree.available(*book, self.node, slot));
+            return if is_free { Means::Free } else { Means::Wait };
         }
         if need <= tree.quota(self.node, slot).nominal {
             let exposed = self.books.exposed(self.node, policy, self.rank);

@@ -170,10 +170,21 @@ impl Planner<'_> {
         }
         match &first {
             Plan::Blocked(wait, _) if wait.reason.is_short_of_quota() => {
-                self.plan_within_nominal(counts).unwrap_or(first)
+                self.plan_within_nominal(counts).or_else(|| self.borrow_after_all(counts)).unwrap_or(first)
             }
             _ => first,
         }
+    }
+
+    /// A queue that would rather preempt may have picked a flavor without enough victims over one that is free.
+    fn borrow_after_all(&mut self, counts: &[u32]) -> Option<Plan> {
+        if !self.may_evict || !self.queue.spec.fungibility.rather_preempt_than_borrow {
+            return None;
+        }
+        self.may_evict = false;
+        let plan = self.plan_on_quota(counts);
+        self.may_evict = true;
+        matches!(plan, Plan::Admit(_)).then_some(plan)
     }
 
     pub fn judge(&mut self, scan: Scan, counts: &[u32]) -> Plan {

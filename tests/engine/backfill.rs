@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use muster::engine::policy::Victims;
 use muster::engine::replay::{self, Fate, replay};
 use muster::engine::units::Time;
 
@@ -171,4 +172,15 @@ fn a_reservation_outlasts_a_claim_and_an_overdue_victim() {
     let later = cluster.pass(500);
     assert!(later.iter().any(|line| line.ends_with("overdue victim")), "{later:?}");
     assert!(later.iter().all(|line| !line.contains("start")), "{later:?}");
+}
+
+#[test]
+fn work_that_may_not_borrow_past_a_reservation_evicts_at_home_to_use_its_own_quota() {
+    let patient = queue("patient", 4).with(|spec| spec.tuning.backfill = true);
+    let owner = queue("owner", 4).preempting().reclaiming(Victims::Any);
+    let mut cluster = Cluster::new([patient, owner].map(|queue| queue.under("all")));
+    cluster.run([job("low", "owner", 4)]);
+    assert_eq!(cluster.submit(job("large", "patient", 8).priority(9)), NOTHING);
+    assert_eq!(cluster.submit(job("high", "owner", 2).priority(1)), ["high evicts low"]);
+    assert_eq!(cluster.pass(10), ["10s: start high"]);
 }

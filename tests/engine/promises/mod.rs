@@ -147,7 +147,10 @@ fn the_api_is_the_only_state() {
 
 #[test]
 fn waiting_has_a_reason() {
-    in_every_story(|_, _| |story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine));
+    let check = |_, _| |story: &mut Story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine);
+    in_every_story(check);
+    // Here a queue that would rather preempt has too few victims in one flavor, and room to borrow in the other.
+    in_stories(62..63, &[Policy::Usage], &check);
 }
 
 #[test]
