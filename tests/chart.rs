@@ -149,8 +149,7 @@ fn the_webhooks_are_the_binarys_but_musters_own_namespace_cannot_opt_in() {
         for webhook in printed.iter_mut().flat_map(|one| one["webhooks"].as_array_mut().unwrap()) {
             assert!(webhook["clientConfig"].get("caBundle").is_none(), "an upgrade would wipe the live one");
             if webhook.get("namespaceSelector").is_some() {
-                webhook["namespaceSelector"]["matchExpressions"] =
-                    json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch"]}]);
+                webhook["namespaceSelector"]["matchExpressions"] = json!([{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch", "kube-system"]}]);
             }
         }
         let all = render(json!({"coscheduling": coscheduling, "kinds": kinds})).unwrap();

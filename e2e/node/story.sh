@@ -61,7 +61,7 @@ await '*trapped' kubectl logs -l work=low
 pause
 expect "" phases urgent
 expect 100m reserved
-await '*denied the request*' as_tenant patch job urgent --dry-run=server -p '{"spec": {"suspend": false}}'
+await 'Warning: *true' as_tenant patch job urgent --dry-run=server -p '{"spec": {"suspend": false}}' -o 'jsonpath={.spec.suspend}'
 let_exit low
 await Running phases urgent
 kubectl delete job low

@@ -1,7 +1,7 @@
 {{- /* The rules are what `muster webhooks` prints. They state no caBundle, so an upgrade leaves the live one alone. */}}
 {{- $printed := .Files.Get "files/webhooks.yaml" }}
 {{- if .Values.coscheduling }}{{ $printed = .Files.Get "files/webhooks-coscheduling.yaml" }}{{ end }}
-{{- $notOurs := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list .Release.Namespace) }}
+{{- $notOurs := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list .Release.Namespace "kube-system" | uniq) }}
 {{- /* Without this, AKS edits each namespaceSelector, and the next upgrade conflicts with it. */}}
 {{- $names := dict "name" "muster" "annotations" (dict "admissions.enforcer/disabled" "true") }}
 {{- if .Values.certManager.enabled }}
@@ -34,7 +34,7 @@
     {{- end }}
     {{- if .rules }}{{ $webhooks = append $webhooks . }}{{ end }}
     {{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
-    {{- /* Muster's own pods must start while it is down, even if their namespace opts in. They have no label that selects them. */}}
+    {{- /* Muster's pods and the cluster's own must start while it is down, even if their namespace opts in. */}}
     {{- with .namespaceSelector }}
       {{- $_ := set . "matchExpressions" (append (.matchExpressions | default list) $notOurs) }}
     {{- end }}
