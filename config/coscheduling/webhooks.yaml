@@ -93,6 +93,7 @@ webhooks:
       operator: NotIn
       values:
       - muster-system
+      - kube-system
     matchLabels:
       muster.dev/manage-unlabelled: "true"
   rules:
@@ -146,6 +147,7 @@ webhooks:
       operator: NotIn
       values:
       - muster-system
+      - kube-system
     matchLabels:
       muster.dev/manage-unlabelled: "true"
   rules:
@@ -177,6 +179,7 @@ webhooks:
       operator: NotIn
       values:
       - muster-system
+      - kube-system
     matchLabels:
       muster.dev/manage-unlabelled: "true"
   rules:

@@ -57,7 +57,7 @@ pub struct Options {
     /// The longest that a preemptor waits for a victim, whatever its grace period.
     #[arg(long, value_name = "SECONDS", default_value_t = Settings::MAX_DRAIN_SECONDS, value_parser = clap::value_parser!(u32).range(1..))]
     max_drain_seconds: u32,
-    /// How long an admitted Job may take to have all its pods ready before it is evicted.
+    /// How long admitted work may have a pod that should exist and cannot start, before it is evicted.
     #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u32).range(1..))]
     pods_ready_timeout_seconds: u32,
     /// The first pause after such an eviction. It doubles each time, up to an hour.

@@ -33,8 +33,7 @@ release's, so one that exists already is left out, provided that Muster can run 
     {{- else if or $exposed (eq $holder (printf "%s/%s" $.Release.Namespace $.Release.Name)) }}
       {{- $manage = true }}
     {{- else }}
-      {{- /* The API server leaves out a column's priority of 0. */}}
-      {{- $wanted := list (toJson $crd.spec.versions | replace "\"priority\":0," "") $crd.spec.names.shortNames }}
+      {{- $wanted := list (toJson $crd.spec.versions) $crd.spec.names.shortNames }}
       {{- if ne (toJson $wanted) (list (toJson $live.spec.versions) ($live.spec.names.shortNames | default list) | toJson) }}
         {{- $stale = append $stale $name }}
       {{- end }}

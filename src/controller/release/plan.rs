@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Goal;
 use super::managers::Managed;
-use crate::api::adapter::{Adapted, State};
+use crate::api::adapter::{self, Adapted, State};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
@@ -144,6 +144,10 @@ impl Snapshot {
         let waits = job.body.spec.suspend && !job.meta.is_deleting() && job.body.outcome().is_none();
         let Some(queue) = owner::queue_label(&job.meta).filter(|_| waits) else { return };
         let workload = self.workload(&owner::workload_key(Job::KIND, &job.meta));
+        // A part of a described object can carry that one's label, and starts when that does.
+        if workload.is_none() && job.meta.controller.as_ref().is_some_and(|owner| adapter::of_owner(owner).is_some()) {
+            return;
+        }
         if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
             return plan.left.push(format!("Job {}: left suspended, because it is deactivated", job.meta.key()));
         }
