@@ -35,6 +35,8 @@ pub const REPLACEMENT_GATE: &str = "muster.dev/replacement";
 pub const ADOPTED: &str = "muster.dev/adopted";
 /// On a Workload: the value of its WorkloadPriorityClass that its priority was last set from.
 pub const CLASS_VALUE: &str = "muster.dev/priority-class-value";
+/// On an owner. Tenants may not write Workloads, so this is their way to stop work and keep it out of its queue.
+pub const PAUSED: &str = "muster.dev/paused";
 pub const STRANDED_PODS: &str = "muster.dev/stranded-pods";
 pub const ADMISSION_GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
 

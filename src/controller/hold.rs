@@ -1,5 +1,6 @@
 //! Why work is not in line at all, as opposed to the engine's reasons for why it is not at the front.
 
+use crate::api::keys::PAUSED;
 use crate::api::meta::Stamp;
 use crate::engine::units::Time;
 
@@ -13,6 +14,8 @@ pub enum Hold {
     LocalQueueStopped(String),
     #[error("It is deactivated; set spec.active to true to queue it again")]
     Deactivated,
+    #[error("It is paused; remove the annotation {PAUSED} to queue it again")]
+    Paused,
     #[error("{0}")]
     Terminated(String),
     #[error("It backs off until {0}")]
@@ -44,7 +47,7 @@ impl Hold {
     pub fn code(&self) -> Option<&'static str> {
         match self {
             Self::NoQueue | Self::LocalQueueMissing(_) | Self::Invalid(_) | Self::Refused(_) => Some("Misconfigured"),
-            Self::LocalQueueStopped(_) | Self::Terminated(_) => Some("Suspended"),
+            Self::LocalQueueStopped(_) | Self::Paused | Self::Terminated(_) => Some("Suspended"),
             Self::Deactivated => Some("Deactivated"),
             Self::Gated(_) => Some("AdmissionGated"),
             Self::Backoff(_) | Self::OldPods(_) => Some("PendingEvaluation"),

@@ -16,6 +16,8 @@ use crate::engine::workload::{Assignment, Shape, Usage};
 
 /// Set in the id under which the engine holds the stranded pods of a Workload.
 const STRANDED: u64 = 1 << 62;
+/// The same for what its terminating pods hold beyond its reservation.
+const EXCESS: u64 = 1 << 61;
 
 #[derive(Debug)]
 pub struct Record {
@@ -41,6 +43,8 @@ pub struct Record {
     pub entry: Option<Entry>,
     /// The same for its stranded pods.
     pub stranded: Option<Box<Entry>>,
+    /// Whether the engine holds anything under its `excess_id`.
+    pub has_excess: bool,
     /// Since when it has had pods that should exist and have not started.
     pub short_since: Option<Time>,
     pub replacements: Option<Box<Replacements>>,
@@ -129,7 +133,7 @@ impl Records {
     }
 
     pub fn task(&self, id: WorkloadId) -> Option<&Task> {
-        self.tasks.get(&WorkloadId(id.0 & !STRANDED))
+        self.tasks.get(&WorkloadId(id.0 & !(STRANDED | EXCESS)))
     }
 
     /// The Workload that pods with this link in the `PodIndex` are charged to.
@@ -159,6 +163,7 @@ impl Records {
                 new_priority: None,
                 entry: None,
                 stranded: None,
+                has_excess: false,
                 short_since: None,
                 replacements: None,
                 departed: Departed::default(),
@@ -181,6 +186,10 @@ impl Record {
     /// Whether a replacement pod has been given room.
     pub fn has_granted(&self, pod: &Uid) -> bool {
         self.replacements.as_ref().is_some_and(|replacements| replacements.granted.contains(pod))
+    }
+
+    pub fn excess_id(&self) -> WorkloadId {
+        WorkloadId(self.id.0 | EXCESS)
     }
 
     pub fn stranded_id(&self) -> WorkloadId {

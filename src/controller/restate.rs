@@ -17,6 +17,8 @@ pub enum Standing {
     /// With the claim that the API shows for it.
     Waits(Waiter, Past, Option<Assignment>),
     Holds(Holder),
+    /// With what its terminating pods hold on top.
+    HoldsMore(Holder, Box<Holder>),
 }
 
 impl Operator {
@@ -42,6 +44,10 @@ impl Operator {
         if record.replacements.as_ref().is_some_and(|replacements| replacements.next.is_some()) {
             self.replacing.insert(task.clone());
         }
+        let has_excess = matches!(standing, Standing::HoldsMore(..));
+        if std::mem::replace(&mut record.has_excess, has_excess) && !has_excess {
+            world.engine.remove(record.excess_id());
+        }
         match standing {
             Standing::Absent => world.engine.remove(record.id),
             Standing::Held(hold) => {
@@ -55,6 +61,7 @@ impl Operator {
                 }
             }
             Standing::Holds(holder) => world.engine.hold(holder),
+            Standing::HoldsMore(holder, excess) => [holder, *excess].into_iter().for_each(|it| world.engine.hold(it)),
         }
         record.known = true;
         let (before, mut victims) =
@@ -88,8 +95,9 @@ impl Operator {
 
     pub(super) fn forget(&mut self, task: &Task) {
         if let Some(record) = self.world.records.close(task) {
-            self.world.engine.remove(record.id);
-            self.world.engine.remove(record.stranded_id());
+            [record.id, record.stranded_id(), record.excess_id()]
+                .into_iter()
+                .for_each(|id| self.world.engine.remove(id));
             self.recount(record.entry, None);
             self.recount(record.stranded.map(|entry| *entry), None);
             record.victims.into_iter().for_each(|victim| self.stir(victim));

@@ -86,11 +86,8 @@ pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, admission: Op
                 return None;
             }
             keep(new);
-            Some(format!(
-                "this {kind} is admitted, so {field} stays as it is. To stop it: \
-                 kubectl patch workload {} --namespace {} --type merge --patch '{{\"spec\":{{\"active\":false}}}}'",
-                workload.meta.name, workload.meta.namespace
-            ))
+            let command = super::reapply::pause_command(old);
+            Some(format!("this {kind} is admitted, so {field} stays as it is. To stop it: {command}"))
         }
         _ => None,
     }

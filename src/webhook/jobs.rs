@@ -56,11 +56,8 @@ pub fn keep_edits(old: &Value, new: &mut Value, admission: Option<Admission>) ->
         let may_run = spec.is_active() && !status.is_evicted() && !status.is_finished() && !workload.meta.is_deleting();
         if may_run && !was_held && is_suspended(new) && !grows(old, new) {
             new["spec"]["suspend"] = false.into();
-            return Some(format!(
-                "this Job is admitted, so spec.suspend stays false. To hold it: \
-                 kubectl patch workload {} --namespace {} --type merge --patch '{{\"spec\":{{\"active\":false}}}}'",
-                workload.meta.name, workload.meta.namespace
-            ));
+            let command = reapply::pause_command(old);
+            return Some(format!("this Job is admitted, so spec.suspend stays false. To hold it: {command}"));
         }
     }
     if !was_held && grows(old, new) {

@@ -27,6 +27,14 @@ pub fn put_back(own: &Value, old: &Value, new: &mut Value) {
     }
 }
 
+/// The command that stops admitted work, which an edit of its hold does not.
+pub fn pause_command(object: &Value) -> String {
+    let [kind, version] = ["kind", "apiVersion"].map(|field| object[field].as_str().unwrap_or_default());
+    let [name, namespace] = ["name", "namespace"].map(|field| object["metadata"][field].as_str().unwrap_or_default());
+    let (kind, group) = (kind.to_lowercase(), version.split('/').next().unwrap_or_default());
+    format!("kubectl annotate --overwrite {kind}.{group}/{name} --namespace {namespace} {}=true", keys::PAUSED)
+}
+
 /// Leaves every field with the manager that it had before an update of Muster's, so that a server-side apply of the
 /// tenant's file meets no conflict.
 pub fn keep_managers(old: &Value, new: &mut Value) {

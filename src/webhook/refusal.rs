@@ -1,7 +1,7 @@
 //! Why a request is refused, in the words that its sender reads.
 
 use super::fields::Mark;
-use crate::api::keys::{GATE, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME, REPLACEMENT_GATE};
+use crate::api::keys::{GATE, PAUSED, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME, REPLACEMENT_GATE};
 use crate::api::pod_template::MOST_BYTES;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -14,12 +14,12 @@ pub enum Refusal {
     Unsupported(&'static str, &'static str),
     #[error(
         "the node selectors of work that has started cannot be changed; \
-         set its Workload's spec.active to false first"
+         annotate it {PAUSED}=true first"
     )]
     Resteered,
     #[error(
-        "this would give a running {0} pods that it was not admitted with; set its Workload's spec.active to false first, \
-         and make the change on the object that owns that Workload"
+        "this would give a running {0} pods that it was not admitted with; annotate the queued object {PAUSED}=true first, \
+         and make the change there"
     )]
     Outgrown(&'static str),
     #[error(
@@ -36,6 +36,8 @@ pub enum Refusal {
          is gone, or its queue has room for both"
     )]
     Replaced,
+    #[error("a pod that sets spec.nodeName cannot wait for quota, so it is made once the pod that it replaces is gone")]
+    BoundReplacement,
     #[error(
         "a queued Job may take {MOST_BYTES} bytes as JSON, and this one takes {0}; \
          move its data into a ConfigMap or a volume"

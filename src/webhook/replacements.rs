@@ -46,17 +46,22 @@ impl Terminating {
         }
     }
 
-    pub fn gate(&self, pod: &mut Value) {
+    pub fn gate(&self, pod: &mut Value) -> Result<(), Refusal> {
         let owners = pod["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
         let is_sibling = |controller: &String| owners.iter().any(|owner| owner["uid"] == **controller);
         let has_sibling =
             self.0.lock().expect("no holder panics").as_ref().is_none_or(|all| all.values().any(is_sibling));
         let gates = pod["spec"]["schedulingGates"].as_array().map_or(&[][..], Vec::as_slice);
         // A pod that names its node cannot have a gate, and one that is queued by itself waits already.
-        let is_exempt = pod["spec"]["nodeName"].is_string() || gates.iter().any(|gate| gate["name"] == keys::GATE);
+        let is_bound = pod["spec"]["nodeName"].is_string();
+        if is_bound && has_sibling {
+            return Err(Refusal::BoundReplacement);
+        }
+        let is_exempt = is_bound || gates.iter().any(|gate| gate["name"] == keys::GATE);
         if (has_sibling || POD_BY_POD.of(pod).is_some()) && !is_exempt && !is_gated(pod) {
             pod["spec"]["schedulingGates"] = [gates, &[json!({"name": keys::REPLACEMENT_GATE})]].concat().into();
         }
+        Ok(())
     }
 }
 

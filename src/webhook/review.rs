@@ -134,7 +134,7 @@ impl Reviewer {
             Hook::GuardScale => self.guard_scale(request).await?,
             Hook::GuardJob => jobs::guard(old, &object)?,
             Hook::GuardGroup => super::groups::guard(old, &object)?,
-            Hook::GateReplacement => self.terminating.gate(&mut object),
+            Hook::GateReplacement => self.terminating.gate(&mut object)?,
             Hook::GuardReplacement => replacements::guard(old, &object)?,
             Hook::CheckTemplates => super::groups::check_templates(&self.client, namespace, &object).await?,
             Hook::GuardPod => pods::guard(old, &object)?,

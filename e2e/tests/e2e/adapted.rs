@@ -184,7 +184,7 @@ fn what_cannot_be_queued_is_refused_or_says_why() {
 
     let head = json!({"template": {"spec": {"nodeSelector": {"pool": "spot"}}}});
     let refusal = ray.try_edit(json!({"suspend": true, "headGroupSpec": head})).unwrap_err();
-    assert_mentions(&refusal.to_string(), "set its Workload's spec.active to false first");
+    assert_mentions(&refusal.to_string(), "annotate it muster.dev/paused=true first");
 }
 
 #[test]

@@ -70,8 +70,15 @@ fn an_unchanged_file_changes_nothing_however_it_is_applied() {
         ["patch", "job/client", "-n", &story.namespace, r#"-p={"spec":{"suspend":true}}"#, "--warnings-as-errors"];
     let warning = server().kubectl(&hold).unwrap_err().to_string();
     let command = warning.split_once("To hold it: kubectl ").unwrap().1.lines().next().unwrap();
-    server().kubectl(&Vec::from_iter(command.split(' ').map(|word| word.trim_matches('\'')))).unwrap();
-    Work::new(story.object(JOB, "client")).runs(0);
+    server().kubectl(&Vec::from_iter(command.split(' '))).unwrap();
+    let paused = Work::new(story.object(JOB, "client"));
+    paused.workload().once_showed("Evicted=True/Paused");
+    assert_mentions(&paused.workload().waits_for("Suspended"), "muster.dev/paused");
+    paused.runs(0);
+
+    story.object(JOB, "server").delete(&DeleteParams::background());
+    story.all(JOB).patch("client", &json!({"metadata": {"annotations": {"muster.dev/paused": null}}})).unwrap();
+    paused.runs(2);
 }
 
 #[test]

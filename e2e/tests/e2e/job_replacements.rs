@@ -123,3 +123,33 @@ fn a_pod_that_names_a_running_job_and_fits_no_node_does_not_fill_the_cohort() {
     story.object(CLUSTER_QUEUE, &story.global("main")).reserves(3);
     story.run(job("other", 1, pod(10)).queue("other"), 1);
 }
+
+#[test]
+fn a_job_that_borrows_only_for_a_terminating_pod_is_not_preempted_for_it() {
+    let story = Story::begin().never_above(8, "cpu");
+    story.open(queue("main", 4).cohort("all"));
+    story.open(queue("lender", 4).cohort("all").reclaiming());
+    let train = story.submit(job("train", 2, pod(2).lingering()));
+    let first = train.runs(2);
+    evict(&story, &first[0]);
+    next_pod(&story, &first).reaches_phase("Running");
+
+    let owner = story.submit(job("owner", 1, pod(4)).queue("lender"));
+    owner.workload().waits_for("WaitingForQuota");
+    story.object(POD, first[0].name()).exits();
+    owner.runs(1);
+    assert_eq!(train.workload().times("Evicted=True"), 0);
+}
+
+#[test]
+fn a_pod_that_names_its_node_is_replaced_only_once_it_is_gone() {
+    let story = Story::begin().never_above(1, "cpu");
+    story.open(queue("main", 1));
+    let pinned = story.submit(job("pinned", 1, pod(1).lingering().spec(json!({"nodeName": "steady"}))));
+    let first = pinned.runs(1);
+    evict(&story, &first[0]);
+    pinned.is_warned("FailedCreate");
+
+    story.object(POD, first[0].name()).exits();
+    next_pod(&story, &first).reaches_phase("Running");
+}

@@ -53,7 +53,8 @@ pub fn cycle(world: &World, owner: &Owner, workload: Option<&Object<Workload>>, 
         return if may_run { sync() } else { Some(noted(work.stop(why), "Stopped", why)) };
     }
     work.restore().map(Step::urgent).or_else(sync).or_else(|| {
-        let workload = workload.filter(|it| world.may_start(it) && outgrown(&world.cache, owner, it).is_none())?;
+        let may_start = |it: &&Object<Workload>| world.may_start(it) && outgrown(&world.cache, owner, it).is_none();
+        let workload = workload.filter(may_start).filter(|_| !owner.is_paused())?;
         let stranded = Stranded::of(workload);
         let is_old = |pod: &&PodRef| pod.body.is_live() && stranded.of_pod(pod).is_none();
         if owned_by(&world.cache, owner.meta).iter().any(is_old) {

@@ -201,6 +201,10 @@ impl<'a> Owner<'a> {
         (Some(class), cache.pod_priorities.named(name).map(|class| class.body.value))
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.meta.annotations.get(keys::PAUSED).and_then(keys::truth) == Some(true)
+    }
+
     pub fn max_execution_seconds(&self) -> Result<Option<u32>, String> {
         number(self.labels, keys::MAX_EXEC_TIME)
     }
@@ -225,7 +229,7 @@ impl<'a> Owner<'a> {
         let mismatch = (self.is_seated && classes.len() > 1)
             .then(|| format!("Its pods must share one priority class, and have: {}", classes.join(", ")));
         let annotations = &self.meta.annotations;
-        let unclear = [keys::GANG, keys::COMPLETIONS_FOLLOW].into_iter().find_map(|key| {
+        let unclear = [keys::GANG, keys::COMPLETIONS_FOLLOW, keys::PAUSED].into_iter().find_map(|key| {
             annotations
                 .get(key)
                 .filter(|value| keys::truth(value).is_none())

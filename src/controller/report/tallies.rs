@@ -19,13 +19,15 @@ use crate::controller::{adapted, job, owner, workload};
 use crate::engine::workload::Start;
 
 /// Whoever runs a Workload can write any reason on it. All but these count as `Other`.
-const REASONS: [&str; 11] = [
+const REASONS: [&str; 13] = [
     "Preempted",
     "PodsReadyTimeout",
     "AdmissionCheck",
     "ClusterQueueStopped",
     "LocalQueueStopped",
     "Deactivated",
+    "Paused",
+    "OutOfSync",
     "MaximumExecutionTimeExceeded",
     "InClusterQueue",
     "InCohortReclamation",

@@ -267,6 +267,9 @@ impl Case<'_> {
                 .map(|check| Eviction::Rejected { message: checks::describe(check) });
             return rejected.or(Some(if self.is_out_of_time() { Eviction::OutOfTime } else { Eviction::Deactivated }));
         }
+        if self.observed.is_paused() {
+            return Some(Eviction::Paused);
+        }
         let retries = || status.admission_checks.iter().filter(|check| check.state == kueue::Verdict::Retry);
         if let Some(check) = retries()
             .max_by_key(|check| check.requeue_after_seconds)

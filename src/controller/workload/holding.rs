@@ -26,7 +26,7 @@ pub(super) fn holder(world: &World, observed: &Observed, record: &Record, rank: 
             .get(QUOTA_RESERVED)
             .map_or(meta.creation_timestamp, |at| at.last_transition_time)
             .time(),
-        usage: charge(world, observed, None),
+        usage: charge(world, observed, Counted::Live),
         pods,
         promised: Footprint::default(),
         bound: observed.live.iter().filter_map(|pod| pod.body.bound()).collect(),
@@ -95,9 +95,44 @@ fn unused(reserved: &Footprint, pods: &Footprint) -> Footprint {
 
 /// What a gated replacement would add to the charge.
 pub(super) fn extra(world: &World, observed: &Observed, pod: &PodRef) -> Usage {
-    let mut extra = charge(world, observed, Some(pod));
-    extra.subtract(&charge(world, observed, None));
+    let mut extra = charge(world, observed, Counted::With(pod));
+    extra.subtract(&charge(world, observed, Counted::Live));
     extra
+}
+
+/// Takes off running work what it is charged only for terminating pods. That drains, so nobody is evicted for it.
+pub(super) fn split_excess(world: &World, observed: &Observed, record: &Record, holder: &mut Holder) -> Option<Holder> {
+    let ends = observed.live.iter().filter_map(|pod| pod.meta.deletion_timestamp);
+    let end = ends.min().filter(|_| holder.stage == Stage::Running && record.admit.is_none())?.time();
+    let staying = charge(world, observed, Counted::Staying);
+    let mut usage = std::mem::replace(&mut holder.usage, staying);
+    usage.subtract(&holder.usage);
+    let overdue_at = end + world.settings.drain_margin;
+    let stage = if overdue_at > world.now { Stage::Draining { overdue_at } } else { Stage::Overdue };
+    (!usage.is_empty()).then(|| Holder {
+        rank: Rank::new(holder.rank.priority(), holder.rank.since, record.excess_id()),
+        queue: holder.queue.clone(),
+        namespace: holder.namespace.clone(),
+        reserved_at: holder.reserved_at,
+        usage,
+        pods: Footprint::default(),
+        promised: Footprint::default(),
+        bound: Vec::new(),
+        unbound: None,
+        stage,
+        evicted_for: None,
+        run: Run::default(),
+    })
+}
+
+/// Which pods a charge is for.
+#[derive(Clone, Copy)]
+enum Counted<'a> {
+    Live,
+    /// Those that are not terminating.
+    Staying,
+    /// All, and one that is gated.
+    With(&'a PodRef),
 }
 
 /// What some pods request. Anyone in the namespace can make a pod that names an owner and that no node can take,
@@ -111,8 +146,8 @@ fn requests<'a>(pods: impl Iterator<Item = &'a PodRef>, reserved: &Resources) ->
     bound
 }
 
-/// For each pod set and resource, the larger of what is reserved and what its live pods request, with one more if given.
-fn charge(world: &World, observed: &Observed, further: Option<&PodRef>) -> Usage {
+/// For each pod set and resource, the larger of what is reserved and what its pods request.
+fn charge(world: &World, observed: &Observed, counted: Counted) -> Usage {
     let workload = &observed.object.body;
     let queue =
         workload.status.reservation().and_then(|admission| world.cache.cluster_queues.named(&admission.cluster_queue));
@@ -129,9 +164,14 @@ fn charge(world: &World, observed: &Observed, further: Option<&PodRef>) -> Usage
                 all
             };
             let kept = if observed.has_ended() { 0 } else { kept };
-            let further = further.filter(|pod| observed.set_of(pod) == index);
-            let mut live = requests(observed.pods_of(index), &amounts);
-            further.iter().for_each(|pod| live.add(&pod.body.occupant.requests));
+            let pods =
+                observed.pods_of(index).filter(|pod| !matches!(counted, Counted::Staying) || !pod.meta.is_deleting());
+            let mut live = requests(pods, &amounts);
+            if let Counted::With(pod) = counted
+                && observed.set_of(pod) == index
+            {
+                live.add(&pod.body.occupant.requests);
+            }
             amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
             amounts.raise_to(&live);
         }

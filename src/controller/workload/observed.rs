@@ -91,6 +91,10 @@ impl<'a> Observed<'a> {
         (abandoned && self.unseen.is_none()) || self.object.meta.is_deleting() || self.object.body.status.is_finished()
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.owner.as_ref().is_some_and(Owner::is_paused)
+    }
+
     /// Whether its owner is about to end by itself.
     pub fn is_ending(&self) -> bool {
         self.owner.as_ref().is_some_and(|owner| owner.ending.is_some())

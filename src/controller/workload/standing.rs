@@ -1,6 +1,6 @@
 //! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
 
-use super::holding::{extra, holder};
+use super::holding::{extra, holder, split_excess};
 use super::observed::Observed;
 use super::{adoption, claim, readiness, stranded, terms};
 use crate::api::keys;
@@ -47,14 +47,18 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
             usage: Some(holder.usage.clone()),
             admitted: object.body.status.conditions.holds(ADMITTED),
         };
-        return (Standing::Holds(holder), Some(entry));
+        return match split_excess(world, &observed, record, &mut holder) {
+            Some(excess) => (Standing::HoldsMore(holder, excess.into()), Some(entry)),
+            None => (Standing::Holds(holder), Some(entry)),
+        };
     }
     if observed.is_over() {
         return (Standing::Absent, None);
     }
     let local = world.cache.local_queues.get(&local_queue).map(|queue| &queue.body.spec);
     let cluster_queue = local.map(|queue| Key::cluster(&queue.cluster_queue));
-    let is_pending = spec.is_active() && local.is_none_or(|queue| queue.stop_policy == StopPolicy::None);
+    let is_pending =
+        spec.is_active() && !observed.is_paused() && local.is_none_or(|queue| queue.stop_policy == StopPolicy::None);
     let entry = is_pending.then_some(Entry { local_queue, cluster_queue, usage: None, admitted: false });
     if let Some(hold) = unadopted {
         return (Standing::Held(hold), entry);
@@ -170,6 +174,7 @@ fn waiter(world: &World, observed: &Observed, record: &Record, rank: Rank, past:
     let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
     refuse(terminate::why(object).map(|why| Hold::Terminated(why.into())))?;
     refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
+    refuse(observed.is_paused().then_some(Hold::Paused))?;
     refuse(observed.unseen.clone())?;
     let not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
     if let Some(owner) = &observed.owner {

@@ -33,6 +33,7 @@ pub enum Eviction {
         terminal: bool,
     },
     Deactivated,
+    Paused,
     OutOfTime,
     /// An admission check rejected it.
     Rejected {
@@ -59,6 +60,7 @@ impl Eviction {
         match self {
             Self::Preempted { .. } => "Preempted",
             Self::Deactivated => "Deactivated",
+            Self::Paused => "Paused",
             Self::OutOfTime => OUT_OF_TIME,
             Self::Rejected { .. } => "DeactivatedDueToAdmissionCheck",
             Self::Retry { .. } => "AdmissionCheck",
@@ -77,6 +79,7 @@ impl Eviction {
             | Self::Rejected { message } => message,
             Self::Outgrown(why) => why,
             Self::Deactivated => "It was deactivated",
+            Self::Paused => "It was paused",
             Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
             Self::ClusterQueueStopped => "Its ClusterQueue is being drained",
             Self::LocalQueueStopped => "Its LocalQueue is being drained",
@@ -155,7 +158,7 @@ impl Edit {
             Eviction::OutOfTime => {
                 (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
             }
-            Eviction::Deactivated | Eviction::Rejected { .. } => self.status.requeue_state = None,
+            Eviction::Deactivated | Eviction::Paused | Eviction::Rejected { .. } => self.status.requeue_state = None,
             Eviction::ClusterQueueStopped | Eviction::LocalQueueStopped | Eviction::Outgrown(_) => {}
         }
     }
@@ -228,7 +231,7 @@ impl Edit {
         let (reason, message) = match held.reason.as_str() {
             "ClusterQueueStopped" => ("ClusterQueueRestarted", "Its ClusterQueue admits work again"),
             "LocalQueueStopped" => ("LocalQueueRestarted", "Its LocalQueue admits work again"),
-            other if other.starts_with("Deactivated") => ("Reactivated", "It was activated again"),
+            other if other.starts_with("Deactivated") || other == "Paused" => ("Reactivated", "It was activated again"),
             _ => ("BackoffFinished", "Its backoff is over"),
         };
         self.set(REQUEUED, true, reason, message);

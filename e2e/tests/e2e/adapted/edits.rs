@@ -35,7 +35,10 @@ fn an_unchanged_file_changes_nothing_however_it_is_sent() {
         work
     });
     let warning = send(&story, &["apply", "--server-side", "--warnings-as-errors"], &files[0].0).unwrap_err();
-    assert_mentions(&warning.to_string(), &format!("kubectl patch workload {}", all[0].workload().name));
+    assert_mentions(
+        &warning.to_string(),
+        &format!("/{} --namespace {} muster.dev/paused=true", all[0].name, story.namespace),
+    );
     for ((file, _), work) in files.iter().zip(&all) {
         let before = work.now();
         for command in [&["apply", "--server-side"][..], &["apply"], &["replace"]] {

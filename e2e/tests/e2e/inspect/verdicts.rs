@@ -34,7 +34,10 @@ fn it_foretells_who_starts_who_waits_and_who_is_evicted() {
             _ => drop(work.runs(1)),
         }
         for victim in all.iter().filter(|it| victims.contains(&&*format!("job/{}", it.name))) {
-            assert_mentions(victim.workload().once_showed("Evicted=True").message("Evicted"), &work.workload().name);
+            assert_mentions(
+                victim.workload().once_showed("Evicted=True").message("Evicted"),
+                work.workload().now().uid(),
+            );
             victim.workload().waits_for("WaitingForQuota");
         }
         all.push(work);
