@@ -57,9 +57,20 @@ fn a_workload_keeps_what_its_quota_was_reserved_for() {
 }
 
 #[test]
-fn a_runner_can_let_go_while_muster_is_down() {
+fn neither_musters_own_writes_nor_a_runner_that_lets_go_need_the_webhook() {
     let story = Story::alone();
     let main = story.open(queue("main", 4));
+    let reviews = || {
+        let is_ours = |line: &&str| line.contains("hook=\"validate\"") || line.contains("hook=\"guard-workload\"");
+        story.muster_get("/metrics").lines().filter(is_ours).map(String::from).collect::<Vec<_>>()
+    };
+    let of_the_queues = reviews();
+    assert_eq!(of_the_queues.len(), 1);
+    let own = story.run(job("own", 2, pod(1)), 2);
+    own.finish();
+    own.workload().reaches("Finished=True");
+    assert_eq!(reviews(), of_the_queues);
+
     let [released, finished, shrunk] = [("released", 1), ("finished", 1), ("shrunk", 2)].map(|(name, pods)| {
         let foreign = story.create(workload(name, pods, pod(1)));
         foreign.reaches("Admitted=True");
