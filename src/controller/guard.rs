@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::cache::Cache;
 use super::step::Step;
+use super::world::World;
 use crate::api::builtin::Pod;
 use crate::api::kueue::{AdmissionCheck, ResourceFlavor};
 use crate::api::meta::Object;
@@ -34,10 +35,12 @@ pub fn pod(pod: &Object<Pod>) -> Option<Step> {
     guarded.then(|| Step::new(Urgency::Status, set_named(pod, keys::MANAGED, false)))
 }
 
-pub fn flavor(cache: &Cache, flavor: &Object<ResourceFlavor>) -> Option<Step> {
+/// Work that holds quota in a flavor needs its node labels for each pod that is still to start.
+pub fn flavor(world: &World, flavor: &Object<ResourceFlavor>) -> Option<Step> {
     keep(flavor, || {
-        let groups = cache.cluster_queues.all().flat_map(|queue| &queue.body.spec.resource_groups);
+        let groups = world.cache.cluster_queues.all().flat_map(|queue| &queue.body.spec.resource_groups);
         groups.flat_map(|group| &group.flavors).any(|named| named.name == *flavor.meta.name)
+            || world.totals.holds(&flavor.meta.name)
     })
 }
 

@@ -222,7 +222,7 @@ impl Operator {
             }
             Task::LocalQueue(key) => cache.local_queues.get(key).map(|object| queue_status::local_queue(world, object)),
             Task::Cohort(key) => cache.cohorts.get(key).map(|object| shares::cohort(world, object).into()),
-            Task::Flavor(key) => cache.flavors.get(key).map(|object| guard::flavor(cache, object).into()),
+            Task::Flavor(key) => cache.flavors.get(key).map(|object| guard::flavor(world, object).into()),
             Task::AdmissionCheck(key) => {
                 cache.admission_checks.get(key).map(|object| guard::admission_check(cache, object).into())
             }

@@ -77,6 +77,11 @@ impl Totals {
         }
     }
 
+    /// Whether any work is charged in a flavor.
+    pub fn holds(&self, flavor: &str) -> bool {
+        self.0.values().any(|total| total.reserving.usage.iter().any(|((held, _), _)| held.as_str() == flavor))
+    }
+
     fn of(&self, queue: &Task) -> Total {
         self.0.get(queue).cloned().unwrap_or_default()
     }

@@ -100,6 +100,11 @@ impl Operator {
         if before != after {
             self.world.totals.replace(before.as_ref(), after.as_ref());
             before.iter().chain(&after).flat_map(Entry::queues).for_each(|queue| self.agenda.nudge(queue));
+            if before.as_ref().is_some_and(|entry| entry.usage.is_some()) {
+                for flavor in self.world.cache.flavors.all().filter(|flavor| flavor.meta.is_deleting()) {
+                    self.agenda.nudge(Task::Flavor(flavor.meta.key()));
+                }
+            }
             let shared = |entry: &&Entry| entry.usage.is_some() && self.world.settings.rules.fair_sharing.is_some();
             for queue in before.iter().chain(&after).filter(shared).filter_map(|entry| entry.cluster_queue.as_ref()) {
                 for cohort in self.world.engine.cohorts_above(&(*queue.name).into()) {

@@ -60,3 +60,22 @@ fn eviction_restores_the_template_so_that_another_flavor_can_be_used() {
     mover.workload().edit(json!({"active": true}));
     assert_eq!(mover.runs(1)[0].text("/spec/nodeName"), "steady");
 }
+
+#[test]
+fn a_flavor_that_no_queue_names_any_more_outlasts_the_work_that_holds_it() {
+    let story = Story::begin();
+    let old = story.create(manifest(RESOURCE_FLAVOR, &story.global("old")).spec(json!({})));
+    let new = flavor(&story, "steady", json!({}));
+    let main = story.open(queue("main", 0).flavors(&[&old.name], &[("cpu", "1")]));
+    let running = story.run(job("running", 1, pod(1)), 1);
+    old.until("has its finalizer", |flavor| !flavor.items("/metadata/finalizers").is_empty());
+
+    old.delete(&DeleteParams::default());
+    main.edit(queue("main", 0).flavors(&[&new], &[("cpu", "1")]).manifests(&story)[0].body["spec"].clone());
+    story.run(job("next", 1, pod(1)), 1);
+    story.pause();
+    assert!(old.now().is_terminating());
+
+    running.finish();
+    old.disappears();
+}
