@@ -22,3 +22,24 @@ fn a_class_that_is_made_again_or_changed_while_muster_is_down_is_followed_and_a_
     has(5);
     assert_eq!(edited.now().number("/spec/priority"), 77);
 }
+
+#[test]
+fn work_of_one_class_does_not_preempt_itself_when_the_class_changes() {
+    let story = Story::begin();
+    let class = story.create(manifest(WORKLOAD_PRIORITY_CLASS, &story.global("class")).with(json!({"value": 10})));
+    story.open(queue("main", 1).preempting());
+    let running = story.run(job("running", 1, pod(1)).priority(&class.name), 1).workload();
+    let waiting = story.submit(job("waiting", 1, pod(1)).priority(&class.name)).workload();
+    waiting.waits_for("WaitingForQuota");
+
+    // Whichever of the two is written first, one of these puts the waiting one ahead for a moment.
+    for value in [20, 5] {
+        story.all(WORKLOAD_PRIORITY_CLASS).patch(&class.name, &json!({"value": value})).unwrap();
+        for workload in [&running, &waiting] {
+            workload.until("follows", |workload| workload.number("/spec/priority") == value);
+        }
+    }
+    story.pause();
+    assert_eq!(waiting.times("muster.dev/QuotaClaimed=True"), 0);
+    assert_eq!(running.times("Evicted=True"), 0);
+}

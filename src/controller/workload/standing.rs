@@ -34,7 +34,8 @@ pub fn standing(world: &mut World, object: &Object<Workload>) -> (Standing, Opti
         .holding(EVICTED)
         .filter(|evicted| matches!(&*evicted.reason, "PodsReadyTimeout" | "AdmissionCheck"));
     let since = failed.map_or(world.intake.entered_at(&object.meta), |evicted| evicted.last_transition_time);
-    let rank = Rank::new(Priority(spec.priority.unwrap_or(0)), since.time(), record.id);
+    // A class's new value is written to its Workloads one by one, and they must not outrank each other meanwhile.
+    let rank = Rank::new(Priority(record.new_priority.or(spec.priority).unwrap_or(0)), since.time(), record.id);
     let local_queue = object.meta.key().sibling(&spec.queue_name);
     if record.admit.is_some() || observed.is_charged(world) {
         let mut holder = holder(world, &observed, record, rank);

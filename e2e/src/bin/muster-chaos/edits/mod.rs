@@ -117,7 +117,7 @@ impl Administrator<'_> {
                 flavor["spec"]["nodeLabels"]["zone"] = Value::Null;
                 act.change(RESOURCE_FLAVOR, "", &flavor, json!({"nodeLabels": {"zone": "one"}}))
             }
-            SilenceCheck => act.silence_check(),
+            SilenceCheck => act.silence_check(CHECKS[0].0),
             ChangeClass => {
                 let (name, value) = PRIORITIES[1];
                 act.toggle(WORKLOAD_PRIORITY_CLASS, "", &stage::class(name, 1), &stage::class(name, value))
@@ -186,16 +186,10 @@ impl Act<'_> {
         self.user.until("it is back", |books| books.setting(kind, namespace, object.name()).is_some())
     }
 
-    /// It waits for the queue to say so, as the history would not show otherwise when Muster learnt of it.
-    fn silence_check(&self) -> Result<()> {
-        let (check, queue, _) = CHECKS[0];
+    fn silence_check(&self, check: &str) -> Result<()> {
         self.told(check, || {
             self.set_check(check, false)?;
-            self.user.until("its queue is inactive", |books| {
-                books
-                    .setting(CLUSTER_QUEUE, "", queue)
-                    .is_some_and(|it| it.shows("Active=False/AdmissionCheckInactive"))
-            })?;
+            self.user.pause(self.length)?;
             self.set_check(check, true)
         })
     }

@@ -71,7 +71,17 @@ impl Act<'_> {
         wait::until("a node has pods", || {
             let seconds = |pod: &Change| pod.at("/metadata/annotations")[RUN_SECONDS].text("").parse().unwrap_or(0.0);
             let lasting = |node| self.pods_on(node).iter().filter(|pod| seconds(pod) > 1.0).count();
-            let (pods, node) = NODES.map(|node| (lasting(node), node)).into_iter().max().unwrap_or_default();
+            // The Job controller doubles its pause with each pod that a Job loses, and would soon outlast the run's patience.
+            let has_lost_one = |pod: &Change| {
+                let books = self.user.books();
+                books
+                    .work(pod.made_for())
+                    .and_then(|work| work.owner.as_ref())
+                    .is_some_and(|job| job.number("/status/failed") > 0)
+            };
+            let is_fresh = |node| !self.pods_on(node).iter().any(has_lost_one);
+            let (_, pods, node) =
+                NODES.map(|node| (is_fresh(node), lasting(node), node)).into_iter().max().unwrap_or_default();
             Ok((pods > 0 || began.elapsed() > LOOKOUT).then_some(node))
         })
     }

@@ -77,7 +77,15 @@ impl Observer {
         // An edit of a class reaches its Workloads one by one, and must not set them against each other meanwhile.
         let [own, other] = [change, &claim.workload].map(|workload| workload.text("/spec/priorityClassRef/name"));
         let preemptor = self.work(&claim.preemptor.name).unwrap_or(&claim.preemptor);
-        let outranks = victim.priorities.map(|(lowest, _)| lowest) < preemptor.priorities.map(|(_, highest)| highest);
+        let values = |work: &Work, class: &str| {
+            let of_class =
+                self.settings.classes.knowable(claim.preemptor.undecided_at).filter_map(|state| state.get(class));
+            of_class
+                .copied()
+                .chain(work.priorities.into_iter().flat_map(|(lowest, highest)| [lowest, highest]))
+                .collect::<Vec<i64>>()
+        };
+        let outranks = values(victim, own).into_iter().min() < values(preemptor, other).into_iter().max();
         require(outranks && (own.is_empty() || own != other), 3, || "its preemptor has no higher priority".into())
     }
 

@@ -119,6 +119,7 @@ impl Settings {
             &mut self.local_queues.progress,
             &mut self.classes.progress,
             &mut self.nodes.progress,
+            &mut self.parts.progress,
             &mut self.pod_watch,
         ] {
             progress.prove(revision, revision);
@@ -162,7 +163,7 @@ impl Settings {
         let parts = || now.quotas.keys().map(|(flavor, _)| flavor).chain(now.checks.iter().map(|(check, _)| check));
         self.tree_has_changed(queue, since)
             || self.local_queues.knowable(since).any(|state| state.get(namespace) != open.as_ref())
-            || self.parts.stored_since(since).any(|state| parts().any(|part| state.get(part) == Some(&false)))
+            || self.parts.knowable(since).any(|state| parts().any(|part| state.get(part) == Some(&false)))
     }
 }
 
