@@ -216,9 +216,7 @@ impl History {
         let mut live = HashMap::new();
         let mut peak = 0;
         for pod in self.of(kinds::POD) {
-            let awaits_room =
-                pod.items("/spec/schedulingGates").iter().any(|gate| gate["name"] == "muster.dev/replacement");
-            if pod.is_live_pod() && !awaits_room {
+            if pod.is_live_pod() && !pod.is_gated() {
                 live.insert(pod.uid(), pod);
             } else {
                 live.remove(pod.uid());

@@ -45,7 +45,7 @@ fn a_lender_reclaims_its_quota_whatever_the_borrowers_priority() {
 
 #[test]
 fn victims_that_break_no_disruption_budget_go_first() {
-    let story = Story::begin();
+    let story = Story::begin().never_above(6, "cpu");
     story.open(queue("main", 0).cohort("all"));
     story.open(queue("lender", 6).cohort("all").reclaiming());
     let batch = story.run(job("batch", 2, pod(1)).priority("high"), 2);
@@ -64,7 +64,7 @@ fn victims_that_break_no_disruption_budget_go_first() {
 
 #[test]
 fn replicas_count_as_preempted_so_one_that_would_borrow_spares_one_within_quota() {
-    let story = Story::begin();
+    let story = Story::begin().never_above(8, "cpu");
     story.open(queue("main", 4).cohort("all").preempting());
     story.open(queue("other", 4).cohort("all").reclaiming());
     story.run(job("top", 1, pod(2)).priority("high"), 1);

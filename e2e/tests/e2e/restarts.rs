@@ -141,5 +141,6 @@ fn a_long_grace_period_delays_a_preemptor_only_up_to_the_operators_cap() {
     let other = story.run(job("other", 1, pod(1).grace(0)).priority("medium"), 1);
 
     story.submit(job("high", 1, pod(1)).priority("high")).runs_after(1, &other);
-    assert!(stalling.workload().reaches("muster.dev/DrainOverdue=True").has_admission());
+    assert!(stalling.workload().once_showed("muster.dev/DrainOverdue=True").has_admission());
+    story.object(CLUSTER_QUEUE, &story.global("main")).reserves(2);
 }

@@ -43,9 +43,6 @@ impl Edit {
         let flavors = || queue.resource_groups.iter().flat_map(|group| &group.flavors);
         let required = queue.checks().filter(|rule| flavors().all(|flavor| rule.covers(&flavor.name)));
         self.list_checks(required.map(|rule| rule.name.as_str()));
-        if in_state(&self.status, Verdict::Retry).is_some() {
-            self.reset_checks();
-        }
     }
 
     fn list_checks<'a>(&mut self, names: impl Iterator<Item = &'a str>) {

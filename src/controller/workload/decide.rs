@@ -169,6 +169,9 @@ impl Case<'_> {
     fn admit(&self, admit: &Admit) -> Option<Step> {
         let patch = self.edit(|edit| {
             edit.reserve(admit);
+            if checks::in_state(&edit.status, kueue::Verdict::Retry).is_some() {
+                edit.reset_checks();
+            }
             edit.pin_admitted_limit(&self.object().body, &admit.shape);
             if owner::is_adopting(self.object()) {
                 edit.status.admission_checks.clear();
