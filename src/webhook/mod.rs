@@ -38,6 +38,8 @@ enum Hook {
     SuspendJob,
     HoldAdapted,
     GatePod,
+    DisownPod,
+    ReapplyPod,
     LabelTemplate,
     LabelJobTemplate,
     InheritQueue,
@@ -57,13 +59,15 @@ enum Hook {
 }
 
 impl Hook {
-    const ALL: [Self; 20] = [
+    const ALL: [Self; 22] = [
         Self::GuardWorkload,
         Self::Validate,
         Self::AddFinalizer,
         Self::DefaultQueue,
         Self::SuspendJob,
         Self::GatePod,
+        Self::DisownPod,
+        Self::ReapplyPod,
         Self::LabelTemplate,
         Self::LabelJobTemplate,
         Self::InheritQueue,
@@ -85,6 +89,8 @@ impl Hook {
             Self::DefaultQueue => "/default-queue",
             Self::SuspendJob => "/suspend-job",
             Self::GatePod => "/gate-pod",
+            Self::DisownPod => "/disown-pod",
+            Self::ReapplyPod => "/reapply-pod",
             Self::LabelTemplate => "/label-template",
             Self::HoldAdapted => "/hold-kind",
             Self::GuardAdapted => "/guard-kind",

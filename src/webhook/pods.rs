@@ -71,6 +71,34 @@ pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// A pod that comes with the label and is not gated would pass for one that Muster has released.
+pub fn disown(pod: &mut Value) {
+    MANAGED.remove(pod);
+}
+
+/// Puts back what a release added and an update leaves out, so that an unchanged file applies. The API server lets neither go.
+pub fn put_back(old: &Value, new: &mut Value) {
+    for (key, value) in old["spec"]["nodeSelector"].as_object().into_iter().flatten() {
+        let mut selector = new["spec"]["nodeSelector"].as_object().cloned().unwrap_or_default();
+        selector.entry(key).or_insert_with(|| value.clone());
+        new["spec"]["nodeSelector"] = selector.into();
+    }
+    let list = |pod: &Value| pod["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
+    let (had, mut has) = (list(old), list(new));
+    // How long a taint is tolerated may be edited.
+    let is_same =
+        |a: &Value, b: &Value| ["key", "operator", "value", "effect"].iter().all(|field| a[*field] == b[*field]);
+    let mut all = Vec::new();
+    for old in had {
+        let stated = has.iter().position(|new| is_same(&old, new));
+        all.push(stated.map_or(old, |at| has.remove(at)));
+    }
+    if !all.is_empty() {
+        all.append(&mut has);
+        new["spec"]["tolerations"] = all.into();
+    }
+}
+
 fn group_name(pod: &Value) -> Option<&str> {
     Annotation(keys::POD_GROUP_NAME).of(pod).or(Label(keys::POD_GROUP_NAME).of(pod))
 }

@@ -160,6 +160,25 @@ fn mutating(coscheduling: bool) -> Vec<Entry> {
             scope: Scope::Labelled(keys::QUEUE_NAME),
             condition: Some(template_lags),
         },
+        // Before the entries that gate, which give the label back to the pods that they hold.
+        Entry {
+            name: "managed-pods",
+            hook: Hook::DisownPod,
+            rules: vec![rule(Pod::KIND, &["CREATE"])],
+            scope: Scope::Labelled(keys::MANAGED),
+            condition: Some(format!("{after} == ''")),
+        },
+        Entry {
+            name: "released-pods",
+            hook: Hook::ReapplyPod,
+            rules: vec![rule(Pod::KIND, &["UPDATE"])],
+            scope: Scope::Labelled(keys::MANAGED),
+            condition: Some(format!(
+                "!oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{}') && ({})",
+                keys::GATE,
+                any(["tolerations", "nodeSelector"].map(|it| format!("object.spec.?{it} != oldObject.spec.?{it}")))
+            )),
+        },
     ];
     entries.extend(gating.into_iter().map(|(name, key)| Entry {
         name,
@@ -356,6 +375,8 @@ impl Entry {
             self.hook,
             Hook::Validate
                 | Hook::CheckTemplates
+                | Hook::DisownPod
+                | Hook::ReapplyPod
                 | Hook::AddFinalizer
                 | Hook::InheritQueue
                 | Hook::GuardScale

@@ -138,6 +138,8 @@ impl Reviewer {
             Hook::GuardReplacement => replacements::guard(old, &object)?,
             Hook::CheckTemplates => super::groups::check_templates(&self.client, namespace, &object).await?,
             Hook::GuardPod => pods::guard(old, &object)?,
+            Hook::DisownPod => pods::disown(&mut object),
+            Hook::ReapplyPod => pods::put_back(old, &mut object),
             Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
             Hook::DefaultQueue => {
                 if unlabelled::needs_queue(&object, user_info, ancestry().await?) {

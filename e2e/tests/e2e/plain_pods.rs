@@ -20,8 +20,13 @@ fn a_pod_is_gated_until_it_is_admitted_and_then_placed_by_its_flavor() {
     let spot = json!({"nodeLabels": {"pool": "spot"}, "tolerations": [toleration]});
     let flavor = story.create(manifest(RESOURCE_FLAVOR, &story.global("spot")).spec(spot));
     let main = story.open(queue("main", 0).flavors(&[&flavor.name], &[("cpu", "2")]));
-    let first = story.create(bare("first", pod(2)).queue("main"));
+    let own = json!({"tolerations": [{"key": "own", "operator": "Exists"}]});
+    let first = story.create(bare("first", pod(2).spec(own.clone())).queue("main"));
     first.is_released();
+    // Applying its file again leaves out what the flavor has added.
+    let released = first.now();
+    first.edit(own);
+    assert_eq!(first.now()["spec"], released["spec"]);
     assert_eq!(first.now().text("/spec/nodeName"), "spot");
     assert_eq!(first.own_workload().now().label("kueue.x-k8s.io/job-uid"), first.now().uid());
 

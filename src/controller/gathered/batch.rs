@@ -12,7 +12,7 @@ pub use decide::decide;
 use successes::Successes;
 pub(super) use successes::recorded;
 
-use super::{Vacancies, admitted_set, adopted_sets, role_of, set_name, sets_of, waiting};
+use super::{Vacancies, admitted_set, adopted_sets, may_adopt, role_of, set_name, sets_of, waiting};
 use crate::api::builtin::PodPhase;
 use crate::api::keys;
 use crate::api::kueue::Workload;
@@ -43,6 +43,8 @@ struct Group<'a> {
     missing: u32,
     /// Whether it runs, and has no Workload.
     is_unaccounted: bool,
+    /// Whether all its pods have been made again, those that had succeeded included.
+    is_new_run: bool,
 }
 
 /// The size that all its pods agree on.
@@ -115,10 +117,12 @@ impl<'a> Group<'a> {
         let successes = if serves { Successes::default() } else { Successes::of(world, workload, &pods) };
         let released: Vec<&PodRef> =
             pods.iter().copied().filter(|pod| pod.body.gated.is_none() && is_alive(pod)).collect();
-        let is_unaccounted = world.cache.workloads.get(key).is_none()
-            && released.iter().any(|pod| admitted_by(pod).is_some_and(|name| name == key.name));
+        let is_adoptable =
+            |pod: &&PodRef| admitted_by(pod).is_some_and(|name| name == key.name) && may_adopt(world, pod, key);
+        let is_unaccounted = world.cache.workloads.get(key).is_none() && released.iter().any(is_adoptable);
         let waiting = waiting(pods.iter().copied());
-        let mut group = Self { owner, workload, pods, waiting, successes, missing: 0, is_unaccounted };
+        let mut group =
+            Self { owner, workload, pods, waiting, successes, missing: 0, is_unaccounted, is_new_run: false };
 
         // A newcomer that disagrees on the size does not upset those that run.
         let size = match workload.filter(|_| group.pods.is_empty()) {
@@ -126,6 +130,7 @@ impl<'a> Group<'a> {
             None => size(if released.is_empty() { &group.pods } else { &released }),
         };
         let total = *size.as_ref().unwrap_or(&u32::MAX);
+        group.is_new_run = group.awaits_restart() && count(&group.pods) >= total;
         let mut need = total.saturating_sub(group.successes.total());
         let begun = |workload: &&Object<Workload>| {
             let status = &workload.body.status;
@@ -164,6 +169,11 @@ impl<'a> Group<'a> {
         Some(group)
     }
 
+    /// Whether it has successes on record, and none but gated pods. Those are either its rest or a new run.
+    fn awaits_restart(&self) -> bool {
+        !self.successes.gone.is_empty() && self.pods.iter().all(|pod| pod.body.gated.is_some())
+    }
+
     fn take_admitted_sets(&mut self, workload: &'a Object<Workload>, total: u32) {
         // Pod sets that add up to less leave out earlier successes, or else the pods that were gone at an adoption.
         let is_adopted = workload.meta.annotations.get(keys::ADOPTED).is_some();
@@ -179,13 +189,15 @@ impl<'a> Group<'a> {
 
     /// A pod that has failed keeps its place for a replacement. One that is gone may have succeeded, and is left out.
     fn take_running_sets(&mut self, released: &[&'a PodRef], need: u32) {
-        let mut spare = need.saturating_sub(count(released));
-        self.owner.sets = adopted_sets(released.iter().copied());
+        let bound = || released.iter().copied().filter(|pod| pod.body.node.is_some());
+        let mut spare = need.saturating_sub(count(bound()));
+        self.owner.sets = adopted_sets(bound());
         for set in &mut self.owner.sets {
             let lost = |pods: &[&PodRef], test: fn(&PodRef) -> bool| {
                 count(pods.iter().filter(|pod| test(pod) && set_name(pod) == set.pods.name))
             };
-            let more = lost(&self.pods, has_failed).max(lost(&self.waiting, is_alive)).min(spare);
+            let unbound = lost(released, |pod: &PodRef| pod.body.node.is_none());
+            let more = (unbound + lost(&self.pods, has_failed).max(lost(&self.waiting, is_alive))).min(spare);
             spare -= more;
             set.most += more;
             set.pods.count = set.most.saturating_add(self.successes.of_set(&set.pods.name));

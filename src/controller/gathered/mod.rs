@@ -25,10 +25,11 @@ use super::demand::Pods;
 use super::owner::{MAIN, Marks, OwnedSet, Owner};
 use super::pods::{PodRef, count, is_alive};
 use super::step::{Action, Step};
+use super::world::World;
 use crate::api::builtin::Pod;
 use crate::api::keys;
 use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::Object;
+use crate::api::meta::{Key, Object};
 use crate::api::pod_template::{PodTemplate, Template};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
@@ -100,6 +101,12 @@ fn role_of(pod: &PodRef) -> Option<&str> {
 /// The pod set that a released pod counts in. Neither Kueue nor `muster release` always labels it.
 fn set_name(pod: &PodRef) -> &str {
     pod.meta.labels.get(keys::POD_SET).or_else(|| role_of(pod)).unwrap_or(MAIN)
+}
+
+/// Whether a pod may be charged past quota. Anyone can make one that looks released, and that no node could take.
+fn may_adopt(world: &World, pod: &PodRef, workload: &Key) -> bool {
+    let names_it = pod.meta.annotations.get(keys::WORKLOAD) == Some(&workload.name);
+    pod.body.node.is_some() && (names_it || pod.meta.creation_timestamp <= world.began)
 }
 
 /// The pod sets that released pods were admitted in, for a Workload that adopts them.

@@ -65,13 +65,17 @@ fn is_unaccounted(world: &World, owner: &Owner, pod: &PodRef) -> bool {
     let is_claimed =
         || group_of(world, pod).is_some_and(|group| pod.meta.labels.get(keys::POD_GROUP_UID) == Some(&group.meta.uid));
     let runs = pod.body.gated.is_none() && is_gathered(pod) && is_alive(pod) && is_missing(&owner.workload.name);
-    runs && match (Link::group_of(pod), admitted_by(pod)) {
-        (Some(Link::Batch(_)), _) => false,
-        (_, Some(name)) if name == owner.workload.name => true,
-        (None, Some(_)) => false,
-        (Some(_), Some(name)) => is_missing(&name) && !is_claimed(),
-        (_, None) => pod.meta.labels.get(keys::POD_GROUP_UID).is_none() && pod.meta.labels.get(keys::POD_SET).is_none(),
-    }
+    let is_credible = super::may_adopt(world, pod, &owner.workload);
+    runs && is_credible
+        && match (Link::group_of(pod), admitted_by(pod)) {
+            (Some(Link::Batch(_)), _) => false,
+            (_, Some(name)) if name == owner.workload.name => true,
+            (None, Some(_)) => false,
+            (Some(_), Some(name)) => is_missing(&name) && !is_claimed(),
+            (_, None) => {
+                pod.meta.labels.get(keys::POD_GROUP_UID).is_none() && pod.meta.labels.get(keys::POD_SET).is_none()
+            }
+        }
 }
 
 pub fn decide(world: &World, pod: &PodRef) -> Verdict {

@@ -69,6 +69,9 @@ pub fn cause(world: &World, pod: &PodRef) -> Option<String> {
                 Some(Hold::Members { need, .. }) => {
                     Some(format!("The pod group {} starts once {need} of its pods exist", key.name))
                 }
+                None if owner.progress.is_some_and(|progress| progress.absent == 0) => {
+                    Some(format!("The pod group {} has all its pods, and this one waits to replace one", key.name))
+                }
                 other => other.map(|hold| hold.to_string()),
             }
         }

@@ -31,7 +31,7 @@ impl<'a> Case<'a> {
             );
         }
         if is_queued(self.world, &self.owner) && !self.workload.is_some_and(World::may_run) {
-            let runs = members.admitted_by(&self.owner.workload).next().is_some();
+            let runs = members.admitted_by(&self.owner.workload).any(|pod| pod.body.node.is_some());
             let adoption = owner::adopt(&self.world.cache, &self.owner).filter(|_| runs);
             return adoption.or_else(|| self.requeue("Evicted", owner::why_stopped(self.workload), |_| {}));
         }

@@ -131,3 +131,23 @@ fn a_pod_that_never_stops_is_replaced_once_there_is_room_for_both() {
     main.reserves(2);
     assert!(!pods[1].now().is_terminating());
 }
+
+#[test]
+fn a_group_that_is_made_again_whole_after_an_eviction_forgets_its_successes() {
+    let story = Story::begin();
+    let main = story.open(queue("main", 3).preempting());
+    let apply = || ["a", "b", "c"].map(|name| story.create(grouped(name, 3, pod(1))));
+    let pods = apply();
+    story.has_pods(3, 0);
+    pods[0].ends("Succeeded");
+    main.reserves(2);
+    let urgent = story.run(job("urgent", 1, pod(3)).priority("high"), 1);
+    pods[0].delete(&DeleteParams::default());
+    pods.iter().for_each(Object::disappears);
+    urgent.finish();
+    main.reserves(0);
+
+    apply();
+    story.has_pods(3, 0);
+    main.reserves(3);
+}

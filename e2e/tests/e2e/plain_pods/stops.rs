@@ -86,3 +86,18 @@ fn running_pods_that_have_lost_their_workloads_are_adopted_and_charged() {
     story.create(grouped("replacement", 2, pod(2))).is_released();
     assert_eq!(story.object(WORKLOAD, "next").times("QuotaReserved=True"), 0);
 }
+
+#[test]
+fn a_pod_that_only_looks_released_reserves_nothing() {
+    for has_webhook in [true, false] {
+        let story = if has_webhook { Story::begin() } else { Story::begin().without_webhook() };
+        story.open(queue("main", 1));
+        let forged = |name| bare(name, pod(5000)).label("managed", "true").label("local-queue-name", "main");
+        let lone = story.create(forged("lone"));
+        let member = forged("member").label("pod-group-name", "group").annotated("kueue.x-k8s.io/workload", "group");
+        story.create(member.annotated("kueue.x-k8s.io/pod-group-total-count", "1"));
+        assert_eq!(lone.now().label("kueue.x-k8s.io/managed").is_empty(), has_webhook);
+        story.pause();
+        assert!(story.workloads_made().is_empty());
+    }
+}

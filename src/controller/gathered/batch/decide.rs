@@ -21,6 +21,8 @@ use crate::engine::units::Time;
 
 /// How long the Workload of an evicted group waits for the first new pod. One that is deactivated stays for good.
 const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+/// The longest gap between two pods that are applied together.
+const SETTLING: Duration = Duration::from_secs(4);
 
 pub fn decide(world: &World, key: &Key) -> Verdict {
     let admitted: Vec<&PodRef> = world.cache.pod_index.get(&Link::Work(key.clone())).collect();
@@ -31,10 +33,14 @@ pub fn decide(world: &World, key: &Key) -> Verdict {
         return left.filter(|_| !admitted.iter().any(|pod| pod.body.is_live())).map(|left| remove(left)).into();
     };
     let expires_at = group.expires_at();
-    let expired = group.workload.filter(|_| expires_at.is_some_and(|at| at <= world.now));
+    // A new run gets a new Workload, which has no successes.
+    let expired = group.workload.filter(|workload| {
+        let is_over = group.is_new_run || expires_at.is_some_and(|at| at <= world.now);
+        is_over && workload.body.spec.is_active() && !workload.meta.is_deleting()
+    });
     let step = expired.map(remove).or_else(|| group.step(world, key, &admitted));
     let times = admitted.iter().map(|pod| stuck_at(world, pod));
-    let times = times.chain([expires_at, look_again_at(world, admitted.iter().copied())]);
+    let times = times.chain([expires_at, group.settled_at(), look_again_at(world, admitted.iter().copied())]);
     times.fold(step.into(), |verdict: Verdict, at| verdict.or_at(at, world.now))
 }
 
@@ -46,6 +52,12 @@ impl Group<'_> {
         (self.pods.is_empty() && spec.is_active()).then(|| why.last_transition_time.time() + PATIENCE)
     }
 
+    /// Until when pods that would complete the group may yet turn out to be the first of a new run.
+    fn settled_at(&self) -> Option<Time> {
+        let newest = self.pods.iter().map(|pod| pod.meta.creation_timestamp).max()?;
+        self.awaits_restart().then(|| newest.time() + SETTLING)
+    }
+
     fn step(&self, world: &World, key: &Key, admitted: &[&PodRef]) -> Option<Step> {
         // Pods that someone else's Workload admitted, such as a prebuilt one, are not Muster's to stop.
         if self.owner.outcome.is_some() || is_name_taken(world, key) || self.workload.is_some_and(owner::is_adopting) {
@@ -53,6 +65,10 @@ impl Group<'_> {
         }
         if self.is_unaccounted {
             return owner::adopt(&world.cache, &self.owner);
+        }
+        // Released pods without a Workload are adopted once they have nodes.
+        if self.workload.is_none() && admitted.iter().any(|pod| is_alive(pod)) {
+            return None;
         }
         let may_run = self.workload.is_some_and(World::may_run);
         let unwelcome = admitted.iter().copied().filter(|pod| pod.body.is_live() && !may_run);
@@ -86,6 +102,9 @@ impl Group<'_> {
     fn ungate(&self, world: &World, admitted: &[&PodRef]) -> Option<Step> {
         let may_start = |workload: &&Object<Workload>| world.may_start(workload) && self.owner.lacks.is_none();
         let workload = self.workload.filter(|_| !self.waiting.is_empty()).filter(may_start)?;
+        if self.settled_at().is_some_and(|at| at > world.now) {
+            return None;
+        }
         let task = Task::Workload(workload.meta.key());
         let mut pins = Pins::of(world, &task, &self.owner);
         if !pins.is_empty() && admitted.iter().any(|pod| pod.body.is_live() && pod.body.node.is_none()) {
