@@ -146,7 +146,7 @@ fn a_reference_is_followed_until_the_run_is_admitted() {
 fn a_run_waits_for_room_for_its_volume_claims() {
     let story = Story::begin();
     let _controllers = story.stand_in_for(&[PIPELINE_RUN, TASK_RUN]);
-    story.open(queue("main", 100));
+    story.open(queue("main", 0).quotas(&[("cpu", "100"), ("memory", "1Gi")]));
     let claim = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
     let quota = story.resource_quota_of(json!({"hard": {"persistentvolumeclaims": "1", "requests.storage": "5Gi"}}));
     let claims = Kind { api_version: "v1", name: "PersistentVolumeClaim", namespaced: true };
