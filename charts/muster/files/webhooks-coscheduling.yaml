@@ -445,6 +445,66 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /disown-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == ''
+    name: concerns-muster
+  name: managed-pods.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/managed
+      operator: Exists
+    - key: kueue.x-k8s.io/managed
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /reapply-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: "!oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue.x-k8s.io/admission') && (object.spec.?tolerations != oldObject.spec.?tolerations || object.spec.?nodeSelector != oldObject.spec.?nodeSelector)"
+    name: concerns-muster
+  name: released-pods.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/managed
+      operator: Exists
+    - key: kueue.x-k8s.io/managed
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /gate-pod
   failurePolicy: Fail
   matchConditions:
