@@ -42,7 +42,7 @@ pub struct Work {
     pub(super) succeeded: BTreeSet<String>,
     pub(super) made_since_reserved: usize,
     pub(super) stragglers: usize,
-    pub(super) was_evicted: bool,
+    pub(super) was_stopped: bool,
     /// Whether the API server has refused a pod of its gang's last start.
     pub(super) was_refused: bool,
     started: bool,
@@ -188,9 +188,13 @@ impl Work {
         self.has_admission() && self.shows("Evicted=True")
     }
 
-    /// Whether it has quota, nobody has deleted it or evicted it, and it has not ended.
+    fn is_stopped(&self) -> bool {
+        self.is_evicted() || self.workload.iter().any(|workload| workload.at("/spec/active") == false)
+    }
+
+    /// Whether it has quota, nobody has deleted, deactivated or evicted it, and it has not ended.
     pub(super) fn may_run(&self) -> bool {
-        !self.reserved.is_empty() && !self.is_evicted() && !self.is_deleted() && !self.has_ended()
+        !self.reserved.is_empty() && !self.is_stopped() && !self.is_deleted() && !self.has_ended()
     }
 
     pub(super) fn is_deleted(&self) -> bool {
@@ -283,7 +287,7 @@ impl Work {
         self.reserved = if holds && !workload.shows("Finished=True") { reservation(workload) } else { Usage::new() };
         self.started = holds && (self.started || workload.shows("Admitted=True"));
         self.turns += u32::from(self.started && !before.started) + u32::from(self.is_evicted() && !before.is_evicted());
-        self.was_evicted |= self.is_evicted();
+        self.was_stopped |= self.is_stopped();
         let priority = workload.number("/spec/priority");
         let (lowest, highest) = self.priorities.unwrap_or((priority, priority));
         self.priorities = Some((lowest.min(priority), highest.max(priority)));

@@ -76,7 +76,7 @@ impl Observer {
         }
         self.seen.deleted_pods += 1;
         // Every way to lose the right to run is judged by itself, but a gated pod may never have had it.
-        let is_stopped = !before.may_run() && (!pod.is_gated() || before.was_evicted || before.has_ended());
+        let is_stopped = !before.may_run() && (!pod.is_gated() || before.was_stopped || before.has_ended());
         let group = self.work(pod.made_for()).filter(|group| group.name != before.name);
         let pin = pod.at("/spec/nodeSelector")["kubernetes.io/hostname"]
             .as_str()
@@ -85,7 +85,7 @@ impl Observer {
         let has_a_cause = is_stopped
             || pin.is_some_and(is_closed)
             || before.was_refused
-            || group.is_some_and(|group| group.was_evicted)
+            || group.is_some_and(|group| group.was_stopped)
             || pod.shows("DisruptionTarget=True/EvictionByEvictionAPI")
             // The Job controller takes back a pod that it made twice, or any other in its place.
             || before.stragglers > 0;

@@ -45,6 +45,8 @@ fn work_is_stopped_without_a_cause() {
     Script::new().admit(&plain).put(WORKLOAD, &plain).breaks(8, "lost its admission without a cause");
     let (script, workload) = Script::with_job();
     script.put(JOB, &with(&job(1, 2), "/spec/suspend", true)).breaks(8, "suspended without a cause");
+    let deactivated = Script::with_job().0.put(WORKLOAD, &with(&admitted(&workload), "/spec/active", false));
+    deactivated.put(JOB, &with(&job(1, 2), "/spec/suspend", true)).holds();
     let finished = showing(&admitted(&workload), "Finished=True/Failed", "");
     Script::with_job().0.put(WORKLOAD, &finished).breaks(8, "has not ended");
 }
