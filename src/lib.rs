@@ -5,19 +5,25 @@
 //!
 //! Imports point down this list only:
 //!
-//! - `cli`: the commands.
-//! - `controller`: one task that turns watched objects into engine input, and decisions into writes.
+//! - `cli`: flags, commands and printing.
+//! - `inspect`: `explain`, `status` and the page's data, from a copy of the operator that never writes.
+//! - `simulate`: traces, and their replay in virtual time.
+//! - `operator`: the loop, and all its I/O.
+//! - `reconcile`: pure functions from the state to the next write.
+//! - `state`: the cache, its indexes, and decisions that are not written yet.
 //! - `webhook`: holds work as it is created, and keeps tenants from releasing it.
-//! - `cluster`: the client, watches, the order of writes, Events and the lease.
-//! - `simulate`: traces, and their replay under a configuration in YAML.
+//! - `cluster`: the client, watches, the order of writes, Events and the Lease.
 //! - `metrics`: the counters of the process.
+//! - `settings`: what the flags decide.
 //! - `api`: the objects, and their conversion to the engine's types.
 //! - `engine`: quota, queues, flavors and preemption, with no cluster, runtime or clock.
 
 mod cli;
 mod cluster;
-mod controller;
+mod inspect;
 mod metrics;
+mod reconcile;
+mod state;
 mod webhook;
 
 // Reachable for this repository's own tests, and free to change in any release.
@@ -25,6 +31,8 @@ mod webhook;
 pub mod api;
 #[doc(hidden)]
 pub mod engine;
+#[doc(hidden)]
+pub mod operator;
 #[doc(hidden)]
 pub mod simulate;
 

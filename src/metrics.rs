@@ -1,4 +1,4 @@
-//! The metrics of the process as a whole. Those of queues belong to the leader, in `controller::report`.
+//! The metrics of the process as a whole. Those of queues belong to the leader, in `operator::report`.
 //!
 //! No label may hold text that a tenant chose.
 

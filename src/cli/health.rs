@@ -12,12 +12,12 @@ use axum::routing::get;
 use futures::future::OptionFuture;
 use tokio::sync::watch;
 
-use crate::controller::Window;
 use crate::metrics;
+use crate::operator::Scraper;
 
 #[derive(Clone)]
 pub struct Health {
-    pub window: watch::Sender<Option<Window>>,
+    pub scraper: watch::Sender<Option<Scraper>>,
     stood_by: Arc<AtomicBool>,
     /// Kueue's `replica_role` label, for the replica that decides.
     role: &'static str,
@@ -26,7 +26,7 @@ pub struct Health {
 impl Health {
     pub fn new(elected: bool) -> Self {
         Self {
-            window: watch::Sender::default(),
+            scraper: watch::Sender::default(),
             stood_by: Arc::default(),
             role: if elected { "leader" } else { "standalone" },
         }
@@ -47,14 +47,14 @@ impl Health {
 
 /// Readiness routes the webhook's traffic, so a standby has it, and a change of role never takes it away.
 async fn readiness(State(health): State<Health>) -> impl IntoResponse {
-    match health.stood_by.load(Ordering::Relaxed) || health.window.borrow().is_some() {
+    match health.stood_by.load(Ordering::Relaxed) || health.scraper.borrow().is_some() {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "still reading the cluster\n"),
     }
 }
 
 async fn scrape(State(health): State<Health>) -> impl IntoResponse {
-    let window = health.window.borrow().clone();
-    let of_queues = OptionFuture::from(window.as_ref().map(|window| window.metrics(health.role))).await.flatten();
+    let scraper = health.scraper.borrow().clone();
+    let of_queues = OptionFuture::from(scraper.as_ref().map(|scraper| scraper.metrics(health.role))).await.flatten();
     ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(of_queues.as_ref()))
 }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::kubectl::{self, Connection, Session};
 use super::terminal::Page;
 use crate::cluster::client::Client;
-use crate::controller::inspect::Inspector;
 use crate::engine::units::Time;
+use crate::inspect::Inspector;
 
 /// Whatever went wrong, in words for one line.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -16,8 +16,9 @@ use crate::api::meta::Key;
 use crate::cluster::client::{Client, ConnectError, Failure};
 use crate::cluster::lease::{Candidate, Turn};
 use crate::cluster::permit::Permit;
-use crate::controller::{self, Settings};
 use crate::metrics::PROCESS;
+use crate::operator;
+use crate::state::settings::Settings;
 
 /// How long a leader that is told to stop waits for its last writes. After that the Lease is left to expire.
 const WIND_DOWN: Duration = Duration::from_secs(8);
@@ -131,12 +132,12 @@ impl Replica {
         tracing::info!("leading");
         PROCESS.leader.set(1);
         let (_running, ended) = oneshot::channel();
-        let (client, settings, window, own) =
-            (self.client.clone(), self.settings, self.health.window.clone(), permit.clone());
+        let (client, settings, scraper, own) =
+            (self.client.clone(), self.settings, self.health.scraper.clone(), permit.clone());
         let thread = tokio::task::spawn_blocking(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
                 tokio::select! {
-                    () = controller::run(client.under(own)?, settings, window) => {}
+                    () = operator::run(client.under(own)?, settings, operator::Clock::Wall, scraper) => {}
                     () = watchdog.feed() => {}
                     _ = ended => {}
                 }

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::controller::release::Goal;
+use crate::operator::release::plan::Goal;
 
 /// Decides when batch work may start on a shared Kubernetes cluster.
 #[derive(Parser)]

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::kubectl::inert;
 use crate::cluster::client::{Client, ConnectError};
 use crate::cluster::permit::Permit;
-use crate::controller::release::{self, Goal};
+use crate::operator::release::{self, plan::Goal};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -17,7 +17,8 @@ use super::logs;
 use crate::api::meta::Key;
 use crate::cluster::client::{Client, ConnectError};
 use crate::cluster::lease::Candidate;
-use crate::controller::{self, Settings};
+use crate::operator;
+use crate::state::settings::Settings;
 use crate::webhook::{self, Source};
 
 /// One turn of the operator may take so many leases.
@@ -137,7 +138,7 @@ async fn serve(options: Options) -> Result<(), Error> {
     };
     let (health, mut stop) = (Health::new(options.leader_elect), pin!(signalled.fuse()));
     let started = async {
-        let client = Client::connect(controller::WATCHED).await?;
+        let client = Client::connect(operator::watched::REQUIRED).await?;
         let address = options.http_address;
         let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
         let probes = tokio::spawn(axum::serve(listener, health.routes()).into_future());

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::inspect::{self, Failure, Printer, Source};
 use super::terminal::{Cell, Page, Tint};
-use crate::controller::inspect::answers::{Node, Overview, Quota, Work};
 use crate::engine::units::ResourceName;
+use crate::inspect::answers::{Node, Overview, Quota, Work};
+use crate::inspect::overview::overview;
 
 const BAR: usize = 24;
 /// How many waiting workloads are listed, unless the output is wide.
@@ -34,7 +35,7 @@ pub fn run(Options { mut printer, source }: Options) -> Result<(), Failure> {
         let (mut inspector, scope) = (source.read(&session).await?, source.scope(&session));
         loop {
             let began = Instant::now();
-            let overview = inspector.snapshot().look(FORECAST).overview(scope);
+            let overview = overview(&inspector.snapshot().view(FORECAST), scope);
             if !printer.print(&overview, |page| draw(page, &overview, scope))? {
                 return Ok(());
             }
@@ -138,7 +139,7 @@ fn figure(units: f64, resource: &str) -> String {
 pub(super) fn nothing_waits(scope: &str) -> String {
     match scope {
         "" => "Nothing waits.".into(),
-        _ => format!("Nothing waits in the namespace {scope}. Pass -A to look in all."),
+        _ => format!("Nothing waits in the namespace {scope}. Pass -A to view in all."),
     }
 }
 

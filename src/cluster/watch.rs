@@ -40,6 +40,7 @@ impl Absence {
     }
 }
 
+#[derive(Debug)]
 pub enum Change<T> {
     Apply(Decoded<T>),
     Delete(Meta),
@@ -91,7 +92,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Decoded<T> {
 
 impl<T> fmt::Debug for Decoded<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.meta.key())
+        write!(f, "{} at version {}", self.meta.key(), String::from(self.meta.resource_version))
     }
 }
 

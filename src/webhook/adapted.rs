@@ -7,7 +7,7 @@ use super::fields::QUEUE;
 use super::jobs::Admission;
 use super::reapply;
 use super::refusal::Refusal;
-use crate::api::adapter::{self, Adapter, Set, State};
+use crate::api::adapter::{self, Adapter, HoldState, Set};
 use crate::api::keys;
 use crate::api::kueue::Workload;
 
@@ -34,10 +34,13 @@ pub fn hold(adapter: &'static Adapter, old: &Value, new: &mut Value) -> Result<(
         RECORDS.into_iter().chain([Annotation(keys::STOPPED)]).for_each(|mark| mark.remove(new));
     }
     let is_once_only = adapter.rules.stop.is_some();
-    let has_started = !old.is_null() && adapter.state(old) != State::Held;
+    let has_started = !old.is_null() && adapter.state(old) != HoldState::Held;
     let state = adapter.state(new);
     // What its author holds joins the queue when its author lets go.
-    if adapter.is_queued(old) || state == State::Cancelled || (is_once_only && (has_started || state == State::Held)) {
+    if adapter.is_queued(old)
+        || state == HoldState::Cancelled
+        || (is_once_only && (has_started || state == HoldState::Held))
+    {
         return Ok(());
     }
     json_patch::merge(new, &adapter.rules.hold.field.set(adapter.rules.hold.held.clone()));
@@ -61,25 +64,27 @@ pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, admission: Op
     let asks_to_run = wish.is_null() || *wish == "" || *wish == hold.released;
     let keep = |new: &mut Value| json_patch::merge(new, &hold.field.set(hold.field.of(old).clone()));
     match (adapter.state(old), adapter.state(new)) {
-        (State::Held, State::Released) if asks_to_run => {
+        (HoldState::Held, HoldState::Released) if asks_to_run => {
             keep(new);
             Some(format!("this {kind} is not admitted, so {field} stays {} until Muster starts it", hold.held))
         }
-        (State::Stopping | State::Cancelled, State::Released | State::Held) if asks_to_run || *wish == hold.held => {
+        (HoldState::Stopping | HoldState::Cancelled, HoldState::Released | HoldState::Held)
+            if asks_to_run || *wish == hold.held =>
+        {
             keep(new);
             Some(format!("this {kind} was stopped for good, so {field} stays {}", hold.field.of(old)))
         }
-        (State::Released, State::Released | State::Held)
+        (HoldState::Released, HoldState::Released | HoldState::Held)
             if adapter.rules.stop.is_none() && outgrows(adapter, old, new) =>
         {
             json_patch::merge(new, &hold.field.set(hold.held.clone()));
             Some(format!("this {kind} needs other pods than it was admitted with, so it is stopped and queues again"))
         }
-        (State::Released, State::Held) if adapter.outcome(old).is_some() => {
+        (HoldState::Released, HoldState::Held) if adapter.outcome(old).is_some() => {
             keep(new);
             None
         }
-        (State::Released, State::Held) => {
+        (HoldState::Released, HoldState::Held) => {
             let workload = admission?.workload;
             let Workload { spec, status } = &workload.body;
             if !spec.is_active() || status.is_evicted() || status.is_finished() || workload.meta.is_deleting() {
@@ -95,7 +100,7 @@ pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, admission: Op
 
 /// Puts the admission back into each template that had it.
 fn put_back(adapter: &Adapter, old: &Value, new: &mut Value, workload: &Value) {
-    let (before, is_held) = (adapter.sets(old).unwrap_or_default(), adapter.state(old) == State::Held);
+    let (before, is_held) = (adapter.sets(old).unwrap_or_default(), adapter.state(old) == HoldState::Held);
     for set in adapter.sets(new).unwrap_or_default() {
         let is_started = |was: &&Set| !is_held || was.template.0.as_ref().is_ok_and(|template| template.placed);
         let was = before.iter().find(|was| was.name == set.name).filter(is_started);
@@ -135,14 +140,16 @@ pub fn guard(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Refusal>
         before.iter().any(|was| after.iter().any(|is| is.name == was.name && selector(is) != selector(was)))
     };
     match (adapter.state(old), adapter.state(new)) {
-        (State::Held | State::Cancelled, State::Released | State::Stopping) => {
+        (HoldState::Held | HoldState::Cancelled, HoldState::Released | HoldState::Stopping) => {
             Err(Refusal::Released(adapter.kind.name))
         }
-        (State::Held, _) if QUEUE.of(new).is_none() => Ok(()),
-        (State::Released | State::Stopping, _) if QUEUE.of(new) != QUEUE.of(old) => Err(Refusal::Requeued),
+        (HoldState::Held, _) if QUEUE.of(new).is_none() => Ok(()),
+        (HoldState::Released | HoldState::Stopping, _) if QUEUE.of(new) != QUEUE.of(old) => Err(Refusal::Requeued),
         // Also together with a hold, since undoing its start would then undo the edit.
-        (State::Released, _) if is_resteered() => Err(Refusal::Resteered),
-        (State::Released, State::Released) if outgrows(adapter, old, new) => Err(Refusal::Outgrown(adapter.kind.name)),
+        (HoldState::Released, _) if is_resteered() => Err(Refusal::Resteered),
+        (HoldState::Released, HoldState::Released) if outgrows(adapter, old, new) => {
+            Err(Refusal::Outgrown(adapter.kind.name))
+        }
         _ => guarded_marks()
             .find(|mark| mark.of(old) != mark.of(new))
             .map_or(Ok(()), |mark| Err(Refusal::Remarked(mark))),
@@ -156,7 +163,7 @@ pub fn guard_part(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Ref
 
 /// For a raise through the subresource `scale`, which cannot hold the object in the same write.
 pub fn guard_scale(adapter: &Adapter, object: &Value) -> Result<(), Refusal> {
-    let runs = adapter.state(object) == State::Released && adapter.outcome(object).is_none();
+    let runs = adapter.state(object) == HoldState::Released && adapter.outcome(object).is_none();
     if adapter.is_queued(object) && runs { Err(Refusal::Outgrown(adapter.kind.name)) } else { Ok(()) }
 }
 

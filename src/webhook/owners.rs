@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::fields::{Mark, QUEUE, is_object_name};
 use super::refusal::Refusal;
-use crate::api::adapter::{self, State};
+use crate::api::adapter::{self, HoldState};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::ADMITTED;
@@ -100,8 +100,8 @@ fn judge(child: &Value, reference: &OwnerRef, owner: &Value) -> Option<Ancestry>
     } else if reference.is(PodGroup::KIND) && QUEUE.of(owner).is_some() {
         when(matches!(owner["status"]["phase"].as_str(), Some("Scheduling" | "Running")), Ancestry::StartedWork)
     } else if let Some(adapter) = adapter::of_owner(reference).filter(|adapter| adapter.is_queued(owner)) {
-        let runs =
-            matches!(adapter.state(owner), State::Released | State::Stopping) && adapter.outcome(owner).is_none();
+        let runs = matches!(adapter.state(owner), HoldState::Released | HoldState::Stopping)
+            && adapter.outcome(owner).is_none();
         when(runs, Ancestry::Adapted(Mark::Annotation(keys::PLACEMENT).of(owner).map(str::to_owned)))
     } else if reference.is(DAEMON_SET) {
         when(child["kind"] == "Pod" && keeps(owner, child), Ancestry::DaemonSet)

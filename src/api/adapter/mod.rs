@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 pub use description::{Builder, Description, PodMarks};
-pub use object::{Adapted, Blueprint, State};
+pub use object::{Adapted, Blueprint, HoldState};
 pub use path::nest;
 use serde::Deserialize;
 use serde_json::Value;

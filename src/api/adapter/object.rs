@@ -17,7 +17,7 @@ const LONGEST_OUTCOME: usize = 4096;
 #[derive(Clone, Debug)]
 pub struct Adapted {
     pub adapter: &'static Adapter,
-    pub state: State,
+    pub state: HoldState,
     /// Whether it asks Muster for admission, unless it is part of other work.
     pub is_queued: bool,
     /// Whether it succeeded, and in what words, once it has ended.
@@ -31,7 +31,7 @@ pub struct Adapted {
 
 /// What the field of the hold says.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum HoldState {
     Held,
     Released,
     /// It was told to stop for good, and may make pods on its way.
@@ -87,13 +87,13 @@ impl Adapter {
         }
     }
 
-    pub fn state(&self, object: &Value) -> State {
+    pub fn state(&self, object: &Value) -> HoldState {
         let (hold, value) = (&self.rules.hold, self.rules.hold.field.of(object));
         match &self.rules.stop {
-            _ if *value == hold.held => State::Held,
-            _ if hold.cancelled.as_ref() == Some(value) => State::Cancelled,
-            Some(stop) if *value == stop.value => State::Stopping,
-            _ => State::Released,
+            _ if *value == hold.held => HoldState::Held,
+            _ if hold.cancelled.as_ref() == Some(value) => HoldState::Cancelled,
+            Some(stop) if *value == stop.value => HoldState::Stopping,
+            _ => HoldState::Released,
         }
     }
 

@@ -8,7 +8,7 @@ use crate::api::meta::Key;
 use crate::cli::inspect::Failure;
 use crate::cli::kubectl::Session;
 use crate::cluster::client::root_cause;
-use crate::controller::inspect::Subject;
+use crate::inspect::subject::Subject;
 
 /// Owner references are their writer's to choose, and may form a loop.
 const MOST_OWNERS: usize = 8;

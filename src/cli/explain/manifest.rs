@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::find::{self, Catalogue};
 use crate::cli::files;
 use crate::cli::inspect::Failure;
-use crate::controller::inspect::{Subject, queues};
+use crate::inspect::subject::Subject;
+use crate::inspect::submit::queues;
 
 const MOST_MIB: u64 = 8;
 /// Each is one request to the server.

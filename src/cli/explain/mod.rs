@@ -10,7 +10,8 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::inspect::{self, Failure, Printer, Source};
-use crate::controller::inspect::answers::Explanation;
+use crate::inspect::answers::Explanation;
+use crate::inspect::subject;
 use find::Catalogue;
 
 /// Each answer may list all running work, so a whole backlog is left to `status`.
@@ -65,8 +66,8 @@ pub fn run(Options { work, filename, mut printer, source }: Options) -> Result<(
             };
             let (began, snapshot) = (Instant::now(), inspector.snapshot());
             let (mut all, left_out) = match is_for_all {
-                true => snapshot.explain_waiting(source.scope(&session), MOST_UNASKED),
-                false => (snapshot.explain(&subjects)?, 0),
+                true => subject::explain_waiting(snapshot, source.scope(&session), MOST_UNASKED),
+                false => (subject::explain(snapshot, &subjects)?, 0),
             };
             notes.dedup();
             all.iter_mut().take(1).for_each(|first| first.notes.append(&mut notes));

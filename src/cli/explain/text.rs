@@ -2,8 +2,8 @@
 
 use crate::cli::status::nothing_waits;
 use crate::cli::terminal::{Cell, Page, Tint};
-use crate::controller::inspect::answers::{Explanation, Other, State, Work};
 use crate::engine::explain::counted;
+use crate::inspect::answers::{Explanation, Other, Work, WorkState};
 
 /// How many holders or victims are listed, unless the output is wide.
 const OTHERS: usize = 5;
@@ -30,19 +30,21 @@ pub fn draw(page: &mut Page, all: &[Explanation], left_out: usize, scope: &str) 
 fn headline(page: &Page, answer: &Explanation) -> Cell {
     let (work, age) = (&answer.work, page.span(answer.work.since));
     let (tint, verdict) = match (work.state, answer.submitted) {
-        (State::Waiting, true) => (Tint::Yellow, format!("has been waiting for {age}")),
-        (State::Waiting, false) => (Tint::Yellow, "would wait".into()),
-        (State::Preempting, true) => (Tint::Magenta, "starts once the work that it preempts has stopped".into()),
-        (State::Preempting, false) => {
+        (WorkState::Waiting, true) => (Tint::Yellow, format!("has been waiting for {age}")),
+        (WorkState::Waiting, false) => (Tint::Yellow, "would wait".into()),
+        (WorkState::Preempting, true) => (Tint::Magenta, "starts once the work that it preempts has stopped".into()),
+        (WorkState::Preempting, false) => {
             (Tint::Magenta, format!("would preempt {}, and then start", counted(answer.victims.len(), "workload")))
         }
-        (State::Starting, true) => (Tint::Green, "fits, and is about to be admitted".into()),
-        (State::Starting, false) => (Tint::Green, "would be admitted now".into()),
-        (State::Checking, _) => (Tint::Yellow, format!("holds quota, and has been waiting {age} for admission checks")),
-        (State::Running, _) => (Tint::Green, format!("was admitted {age} ago")),
-        (State::Stopping, _) => (Tint::Red, "is stopping".into()),
-        (State::Finished, _) => (Tint::Plain, "has ended".into()),
-        (State::Unknown, _) => (Tint::Yellow, "cannot be judged with your permissions".into()),
+        (WorkState::Starting, true) => (Tint::Green, "fits, and is about to be admitted".into()),
+        (WorkState::Starting, false) => (Tint::Green, "would be admitted now".into()),
+        (WorkState::Checking, _) => {
+            (Tint::Yellow, format!("holds quota, and has been waiting {age} for admission checks"))
+        }
+        (WorkState::Running, _) => (Tint::Green, format!("was admitted {age} ago")),
+        (WorkState::Stopping, _) => (Tint::Red, "is stopping".into()),
+        (WorkState::Finished, _) => (Tint::Plain, "has ended".into()),
+        (WorkState::Unknown, _) => (Tint::Yellow, "cannot be judged with your permissions".into()),
     };
     Tint::Bold
         .on(&work.name)
@@ -74,10 +76,10 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     fn each(lines: impl IntoIterator<Item = impl Into<Cell>>) -> Vec<Vec<Cell>> {
         lines.into_iter().map(|line| vec![line.into()]).collect()
     }
-    let is_told = work.state == State::Running
-        || (work.state == State::Preempting && !answer.victims.is_empty())
+    let is_told = work.state == WorkState::Running
+        || (work.state == WorkState::Preempting && !answer.victims.is_empty())
         || !answer.checks.is_empty()
-        || (work.state == State::Stopping && answer.eviction.is_some() && work.reason != "DrainOverdue");
+        || (work.state == WorkState::Stopping && answer.eviction.is_some() && work.reason != "DrainOverdue");
     section("Why", each(Some(&work.message).filter(|it| !it.is_empty() && !is_told && !answer.is_itemised)));
     let is_for_one_set = work.pods <= 1 || !page.is_wide;
     let lacks = answer.shortfalls.iter().map(|row| {
@@ -93,12 +95,12 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     });
     section("Checks", each(checks));
     let size = if work.needs.is_empty() { String::new() } else { format!("{} for ", work.needs) };
-    let has_room = matches!(work.state, State::Checking | State::Running | State::Stopping);
+    let has_room = matches!(work.state, WorkState::Checking | WorkState::Running | WorkState::Stopping);
     let together = if work.gang.is_some() && work.pods > 1 && !has_room { " at once" } else { "" };
     let fit = work.gang.and_then(|gang| gang.fit).filter(|fit| answer.is_itemised && *fit > 0);
     let fit = fit.map(|fit| format!(", and there is room for {fit}")).unwrap_or_default();
     let size = format!("{size}{}{together}{fit}", counted(work.pods as usize, "pod"));
-    let size = Some(size).filter(|_| work.pods > 0 && work.state != State::Finished);
+    let size = Some(size).filter(|_| work.pods > 0 && work.state != WorkState::Finished);
     section(if has_room { "Holds" } else { "Needs" }, each(size));
     section("Queue", each(queue(answer)));
     section("Evicted", each(answer.eviction.iter().map(|it| format!("{} ago: {}", page.span(it.time), it.message))));

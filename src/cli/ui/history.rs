@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::controller::inspect::answers::Node;
 use crate::engine::units::Time;
+use crate::inspect::answers::Node;
 
 /// In milliseconds: how far back it goes, and how close two points may be. Together they bound its size.
 const SPAN: i64 = 3 * 3600 * 1000;
@@ -52,7 +52,7 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::controller::inspect::answers::Quota;
+    use crate::inspect::answers::Quota;
 
     #[test]
     fn it_keeps_changes_only_and_no_more_than_its_span() {

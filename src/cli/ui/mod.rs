@@ -15,8 +15,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::inspect::{self, Failure, Source};
 use super::kubectl;
-use crate::controller::inspect::answers::Overview;
-use crate::controller::inspect::{Inspector, Look, Snapshot};
+use crate::inspect::Inspector;
+use crate::inspect::answers::Overview;
+use crate::inspect::overview::overview;
+use crate::inspect::view::{Snapshot, View};
 use history::History;
 
 const FORECAST: Duration = Duration::from_millis(500);
@@ -32,7 +34,7 @@ pub struct Options {
 
 /// All that the page is told.
 struct Board {
-    look: Look,
+    view: View,
     overview: Overview,
     history: History,
     server: String,
@@ -51,11 +53,11 @@ pub fn run(Options { port, source }: Options) -> Result<(), Failure> {
         let inspector = source.read(&session).await?;
         // A page has room for all that can be seen, so only the flag narrows it, and not the context.
         let scope = if source.connection.namespace.is_some() { source.scope(&session) } else { "" }.to_owned();
-        let (look, overview) = survey(inspector.snapshot(), &scope);
+        let (view, overview) = survey(inspector.snapshot(), &scope);
         let mut history = History::default();
-        history.record(&overview.tree, look.now());
+        history.record(&overview.tree, view.now());
         let server = session.config.kube.cluster_url.authority().map(|at| at.as_str().rsplit('@').take(1).collect());
-        let board = Arc::new(Mutex::new(Board { look, overview, history, server: server.unwrap_or_default(), scope }));
+        let board = Arc::new(Mutex::new(Board { view, overview, history, server: server.unwrap_or_default(), scope }));
 
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let (address, token) =
@@ -70,10 +72,10 @@ pub fn run(Options { port, source }: Options) -> Result<(), Failure> {
     })
 }
 
-fn survey(snapshot: Snapshot, scope: &str) -> (Look, Overview) {
-    let look = snapshot.look(FORECAST);
-    let overview = look.overview(scope);
-    (look, overview)
+fn survey(snapshot: Snapshot, scope: &str) -> (View, Overview) {
+    let view = snapshot.view(FORECAST);
+    let overview = overview(&view, scope);
+    (view, overview)
 }
 
 async fn follow(mut inspector: Inspector, board: Shared) -> Result<(), Failure> {
@@ -83,11 +85,11 @@ async fn follow(mut inspector: Inspector, board: Shared) -> Result<(), Failure> 
         began = Instant::now();
         let (snapshot, board, scope) = (inspector.snapshot(), board.clone(), scope.clone());
         let update = move || {
-            let (mut look, mut overview) = survey(snapshot, &scope);
+            let (mut view, mut overview) = survey(snapshot, &scope);
             let board = &mut *board.lock().unwrap();
-            board.history.record(&overview.tree, look.now());
+            board.history.record(&overview.tree, view.now());
             // Swapped, so that the old ones are dropped after the lock is given up.
-            std::mem::swap(&mut board.look, &mut look);
+            std::mem::swap(&mut board.view, &mut view);
             std::mem::swap(&mut board.overview, &mut overview);
         };
         tokio::task::spawn_blocking(update).await?;

@@ -16,7 +16,8 @@ use subtle::ConstantTimeEq;
 use super::history::{History, Points};
 use super::{Board, Shared};
 use crate::cli::inspect;
-use crate::controller::inspect::answers::{Node, Quota, Work};
+use crate::inspect::answers::{Node, Quota, Work};
+use crate::inspect::detail::explain_row;
 
 const PAGE: usize = 25;
 const MOST_OTHERS: usize = 12;
@@ -153,7 +154,7 @@ async fn explanation(State(board): State<Shared>, uri: Uri) -> Response {
     let (board, query) = (&mut *board.lock().unwrap(), Query::of(&uri));
     let (namespace, workload) = (query.get("namespace"), Some(query.get("workload")).filter(|name| !name.is_empty()));
     let is_in_scope = board.scope.is_empty() || board.scope == namespace;
-    let answer = is_in_scope.then(|| board.look.explain_row(namespace, workload, query.get("name"))).flatten();
+    let answer = is_in_scope.then(|| explain_row(&mut board.view, namespace, workload, query.get("name"))).flatten();
     // Work that has gone is no error.
     Json(answer.map(|mut answer| {
         let totals = [answer.holders.len(), answer.victims.len()];

@@ -1,0 +1,230 @@
+//! The answers, as `-o json` prints them. Their fields are a promise to scripts.
+
+use serde::{Serialize, Serializer};
+
+use crate::api::condition::Condition;
+use crate::api::meta::{Meta, Stamp};
+use crate::api::quantity;
+use crate::engine::units::Resources;
+use crate::engine::workload::Shape;
+use crate::state::hold::Hold;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub enum WorkState {
+    Waiting,
+    /// Room is kept for it while its victims stop.
+    Preempting,
+    /// It fits, and Muster has yet to write that.
+    Starting,
+    /// It holds quota, and waits for admission checks.
+    Checking,
+    Running,
+    Stopping,
+    Finished,
+    #[default]
+    Unknown,
+}
+
+impl WorkState {
+    pub fn is_pending(self) -> bool {
+        !matches!(self, Self::Running | Self::Stopping | Self::Finished)
+    }
+}
+
+fn quantities<S: Serializer>(resources: &Resources, to: S) -> Result<S::Ok, S::Error> {
+    quantity::list(resources).serialize(to)
+}
+
+/// One Workload, or a gang that has none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Work {
+    pub namespace: String,
+    /// As kubectl names its owner, such as `job/train`.
+    pub name: String,
+    pub workload: Option<String>,
+    pub local_queue: Option<String>,
+    pub cluster_queue: Option<String>,
+    /// `None` while its class is missing or cannot be read.
+    pub priority: Option<i32>,
+    pub state: WorkState,
+    pub since: Stamp,
+    pub reason: String,
+    pub message: String,
+    /// Whether neither Muster nor this process has anything to say about it yet.
+    #[serde(skip)]
+    pub is_unjudged: bool,
+    pub pods: u32,
+    #[serde(serialize_with = "quantities")]
+    pub needs: Resources,
+    pub place: Option<Place>,
+    pub estimated_start: Option<Stamp>,
+    pub gang: Option<Gang>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Place {
+    pub position: usize,
+    pub of: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Gang {
+    /// While it waits, how many of its pods there is room for.
+    pub fit: Option<u32>,
+    pub running: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub work: Work,
+    /// False for a manifest.
+    pub submitted: bool,
+    pub shortfalls: Vec<Shortfall>,
+    /// Whether `shortfalls` say all that `message` does.
+    #[serde(skip)]
+    pub is_itemised: bool,
+    /// The earlier work that holds it up in a StrictFIFO queue.
+    pub behind: Option<Name>,
+    pub checks: Vec<Check>,
+    pub holders: Vec<Other>,
+    pub victims: Vec<Other>,
+    pub eviction: Option<Eviction>,
+    pub remedies: Vec<String>,
+    /// What `estimatedStart` rests on, or why there is none.
+    pub start_note: Option<String>,
+    pub notes: Vec<String>,
+    /// The kinds that the caller cannot list everywhere. With any, the answer is not the engine's.
+    pub unseen: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shortfall {
+    pub pod_set: String,
+    pub flavor: String,
+    pub limit: &'static str,
+    pub resource: Option<String>,
+    pub short: Option<String>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub state: String,
+    /// Who has to answer, if the caller may read AdmissionChecks.
+    pub controller: Option<String>,
+    pub message: String,
+}
+
+/// Work that is in the way, or that is evicted to make way.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Other {
+    pub namespace: String,
+    pub name: String,
+    pub cluster_queue: Option<String>,
+    pub priority: Option<i32>,
+    #[serde(serialize_with = "quantities")]
+    pub holds: Resources,
+    pub ends_by: Option<Stamp>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Eviction {
+    pub time: Stamp,
+    pub reason: String,
+    pub message: String,
+    /// The preemptor.
+    pub by: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Name {
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    pub tree: Vec<Node>,
+    pub waiting: Vec<Work>,
+    pub gangs: Vec<Work>,
+    /// The last of each Workload that still exists, newest first.
+    pub preemptions: Vec<Preemption>,
+    pub notes: Vec<String>,
+    pub unseen: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Preemption {
+    pub victim: Name,
+    #[serde(flatten)]
+    pub eviction: Eviction,
+}
+
+/// A Cohort or a ClusterQueue. Where those cannot be seen, a LocalQueue.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Node {
+    pub kind: &'static str,
+    pub name: String,
+    /// Why it admits nothing.
+    pub inactive: Option<String>,
+    pub running: u32,
+    pub waiting: u32,
+    pub quotas: Vec<Quota>,
+    pub children: Vec<Node>,
+}
+
+/// In units of the resource: cores, bytes or devices. What cannot be seen is absent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Quota {
+    pub flavor: String,
+    pub resource: String,
+    pub nominal: Option<f64>,
+    pub used: f64,
+    pub borrowed: Option<f64>,
+    pub lent: Option<f64>,
+    pub draining: Option<f64>,
+    pub claimed: Option<f64>,
+}
+
+impl Work {
+    pub fn of(meta: &Meta, name: String) -> Self {
+        Self { namespace: meta.namespace.to_string(), name, since: meta.creation_timestamp, ..Self::default() }
+    }
+
+    pub fn say(&mut self, state: WorkState, reason: &str, message: &str) {
+        (self.state, self.reason, self.message) = (state, reason.into(), message.into());
+        self.is_unjudged = false;
+    }
+
+    pub fn leave_unjudged(&mut self, state: WorkState) {
+        self.say(state, "PendingEvaluation", "Muster has written nothing about it yet");
+        self.is_unjudged = true;
+    }
+
+    pub fn quote(&mut self, state: WorkState, condition: &Condition) {
+        self.say(state, &condition.reason, &condition.message);
+        if state != WorkState::Waiting && state != WorkState::Preempting {
+            self.since = condition.last_transition_time;
+        }
+    }
+
+    pub fn hold(&mut self, hold: &Hold) {
+        self.say(WorkState::Waiting, hold.code().unwrap_or("PendingEvaluation"), &hold.to_string());
+    }
+
+    pub fn size(&mut self, shape: &Shape, counts: impl IntoIterator<Item = u32>) {
+        (self.pods, self.needs) = Default::default();
+        for (set, count) in shape.pod_sets.iter().zip(counts) {
+            self.pods = self.pods.saturating_add(count);
+            self.needs.add(&set.requests.times(count));
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! One piece of work in depth: what it lacks, who is in its way, what would help and when it may start.
+
+use super::answers::{Check, Explanation, Name, Other, Work, WorkState};
+use super::partial::{add_what_is_visible, withhold_verdict};
+use super::shortfalls::shortfall;
+use super::view::View;
+use super::work::{as_other, last_eviction, row};
+use crate::api::builtin::Pod;
+use crate::api::kueue::conditions::QUOTA_RESERVED;
+use crate::api::kueue::{LocalQueue, StopPolicy, Verdict, Workload};
+use crate::api::meta::{Key, Object, Stamp};
+use crate::api::pod_group::SCHEDULED;
+use crate::api::{Body, adapter};
+use crate::engine::explain::{Remedy, counted};
+use crate::engine::reason::Reason;
+use crate::engine::units::WorkloadId;
+use crate::reconcile::workload::facts::facts;
+use crate::state::hold::Hold;
+use crate::state::naming::origin;
+use crate::state::task::Task;
+
+/// How many LocalQueues are offered in place of a missing one.
+const MOST_LOCAL_QUEUES: usize = 10;
+
+/// For a row of an overview.
+pub fn explain_row(view: &mut View, namespace: &str, workload: Option<&str>, name: &str) -> Option<Explanation> {
+    let task = match workload {
+        Some(workload) => Task::Workload(Key::new(namespace, workload)),
+        None => Task::PodGroup(Key::new(namespace, name.strip_prefix("podgroup/")?)),
+    };
+    explain(view, &task, true)
+}
+
+pub fn explain(view: &mut View, task: &Task, submitted: bool) -> Option<Explanation> {
+    let (work, unseen) = (row(view, task)?, view.access.unseen());
+    let mut answer = Explanation { work, submitted, unseen, ..Explanation::default() };
+    let object = if let Task::Workload(key) = task { view.state.cache.workloads.get(key).cloned() } else { None };
+    object.as_ref().inspect(|object| add_status(view, object, &mut answer));
+    let record = view.state.records.get(task).filter(|_| !view.is_undescribed(task));
+    match (record.map(|record| record.id), object) {
+        (Some(id), _) => add_verdict(view, task, id, &mut answer),
+        (None, Some(object)) => add_what_is_visible(view, &object, &mut answer),
+        (None, None) if !submitted && answer.work.is_unjudged => withhold_verdict(&mut answer),
+        (None, None) => {}
+    }
+    if let (WorkState::Stopping, Task::Workload(key)) = (answer.work.state, task) {
+        let facts = view.state.cache.workloads.get(key).map(|object| facts(&view.state, object));
+        let facts = facts.filter(|facts| facts.live_pods > 0);
+        answer.notes.extend(facts.map(|facts| {
+            let by = facts.term.ends_by.map(|at| format!(", which should be by {}", Stamp::from(at.ceil_second())));
+            format!(
+                "It is charged until its {} gone{}",
+                if facts.live_pods > 1 { "pods are" } else { "pod is" },
+                by.unwrap_or_default()
+            )
+        }));
+    }
+    answer.remedies.extend(other_local_queue(view, &answer.work));
+    answer.start_note = answer.work.state.is_pending().then(|| start_note(view, task, &answer));
+    answer.notes.extend(view.caveats.clone());
+    if !submitted {
+        answer.work.workload = None;
+    }
+    Some(answer)
+}
+
+/// The remedy for a LocalQueue that is missing or stopped.
+fn other_local_queue(view: &View, work: &Work) -> Option<String> {
+    let (name, local_queues) = (work.local_queue.as_ref()?, &view.state.cache.local_queues);
+    if work.state != WorkState::Waiting || !view.access.sees(LocalQueue::KIND, &work.namespace) {
+        return None;
+    }
+    if let Some(queue) = local_queues.get(&Key::new(&work.namespace, name)) {
+        let is_stopped = queue.body.spec.stop_policy != StopPolicy::None;
+        return is_stopped.then(|| format!("Set the stopPolicy of LocalQueue {name} to None"));
+    }
+    let others =
+        Vec::from_iter(local_queues.within(&work.namespace).take(MOST_LOCAL_QUEUES).map(|local| &*local.meta.name));
+    Some(match others.is_empty() {
+        true => format!("Have LocalQueue {name} created: the namespace has none"),
+        false => format!("Name a LocalQueue that the namespace has: {}", others.join(", ")),
+    })
+}
+
+fn add_status(view: &View, object: &Object<Workload>, answer: &mut Explanation) {
+    let status = &object.body.status;
+    answer.eviction = last_eviction(view, object);
+    let facts = facts(&view.state, object);
+    for (pods, words) in [
+        (facts.gated_pods, "waiting for a terminating pod to go, or for room beside it in the queue"),
+        (facts.stranded_pods, "of an earlier admission still terminating, and charged apart"),
+    ] {
+        answer.notes.extend((pods > 0).then(|| format!("It has {} {words}", counted(pods as usize, "pod"))));
+    }
+    let open = status.admission_checks.iter().filter(|check| check.state != Verdict::Ready);
+    answer.checks.extend(open.filter(|_| answer.work.state == WorkState::Checking).map(|check| {
+        Check {
+            name: check.name.clone(),
+            state: format!("{:?}", check.state),
+            controller: view
+                .state
+                .cache
+                .admission_checks
+                .named(&check.name)
+                .and_then(|it| Some(it.body.spec.as_ref()?.controller_name.clone())),
+            message: check.message.clone(),
+        }
+    }));
+    let counts = status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+    let times = counts.map(|count| count.count).fold(0, u32::saturating_add);
+    if times > u32::from(answer.eviction.is_some()) {
+        answer.notes.push(format!("It has been evicted {} in all", counted(times as usize, "time")));
+    }
+}
+
+fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explanation) {
+    let engine = &mut view.state.engine;
+    let reason = engine.wait_in_full(id).map(|wait| wait.reason);
+    let is_barred = matches!(reason, Some(Reason::QueueInactive { .. } | Reason::NamespaceNotSelected { .. }));
+    let shortfalls = if is_barred { Vec::new() } else { engine.shortfalls(id) };
+    let (obstructors, remedies) = (engine.obstructors(id, &shortfalls), engine.remedies(id, &shortfalls));
+    let (victims, blocker) = (engine.victims_of(id), engine.blocker_of(id));
+    answer.is_itemised =
+        !shortfalls.is_empty() && matches!(reason, Some(Reason::Quota { .. })) && engine.reserved_start(id).is_none();
+    answer.shortfalls = shortfalls.iter().map(shortfall).collect();
+    answer.remedies = remedies.iter().map(|remedy| word(view, remedy)).collect();
+    let holders = obstructors.into_iter().filter(|_| victims.is_empty()).filter_map(|it| {
+        Some(Other { holds: it.holds, ..as_other(view, view.state.records.task(it.id)?, it.shield.to_string())? })
+    });
+    answer.holders = holders.collect();
+    answer.victims = victims.into_iter().filter_map(|victim| as_victim(view, victim)).collect();
+    let blocker = blocker.and_then(|blocker| row(view, view.state.records.task(blocker)?));
+    answer.behind = blocker.map(|it| Name { namespace: it.namespace, name: it.name });
+
+    let gains = remedies.iter().any(|it| matches!(it, Remedy::Quota { .. } | Remedy::BorrowingLimit { .. }));
+    if gains && answer.work.place.is_some_and(|place| place.position > 1) {
+        answer.notes.push("Quota that is added goes first to the work ahead of it in line".into());
+    }
+    let record = view.state.records.get(task);
+    let preemptor = record.and_then(|record| row(view, view.state.records.task(record.evict.as_ref()?.preemptor)?));
+    answer.notes.extend(preemptor.map(|it| format!("It is about to be preempted by {} in {}", it.name, it.namespace)));
+    if answer.submitted {
+        answer.notes.extend(disagreement(view, task, answer));
+    }
+}
+
+/// The operator may lag, be down or have other flags, so its own word is given where it differs.
+fn disagreement(view: &View, task: &Task, answer: &Explanation) -> Option<String> {
+    let written = match task {
+        Task::Workload(key) => view.state.cache.workloads.get(key)?.body.status.conditions.get(QUOTA_RESERVED),
+        Task::PodGroup(key) => view.state.cache.pod_groups.get(key)?.body.status.conditions.get(SCHEDULED),
+        _ => None,
+    };
+    let is_due = answer.work.state == WorkState::Starting;
+    let differs = is_due || matches!(answer.work.state, WorkState::Waiting | WorkState::Preempting);
+    let quote = written
+        .filter(|it| differs && it.reason != answer.work.reason)
+        .map(|it| format!("Muster last wrote: {}", it.message));
+    let hint = is_due.then(|| "If it does not start within seconds, check that Muster runs".to_owned());
+    quote.into_iter().chain(hint).reduce(|quote, hint| format!("{quote}. {hint}"))
+}
+
+fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
+    let task = view.state.records.task(id)?;
+    let (record, Task::Workload(key)) = (view.state.records.get(task)?, task) else { return None };
+    let live = facts(&view.state, view.state.cache.workloads.get(key)?).live_pods;
+    let live = counted(live as usize, "pod");
+    let mut other = as_other(view, task, format!("{live} still terminating"))?;
+    if record.evict.is_some() {
+        let policy = view.state.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
+        let is_final = policy.to_engine().terminate || cannot_come_back(view, key);
+        other.message = if is_final { "it ends for good" } else { "it queues again" }.into();
+    } else if record.drain.is_some_and(|drain| drain.overdue) {
+        other.message = format!("{live} should have stopped by now");
+    }
+    Some(other)
+}
+
+/// Pods that others made are deleted, and a run can only be cancelled.
+fn cannot_come_back(view: &View, workload: &Key) -> bool {
+    let origin = view.state.cache.workloads.get(workload).and_then(|object| origin(object));
+    origin.is_some_and(|(kind, _)| kind == Pod::KIND || adapter::of(kind).is_some_and(|it| it.rules.stop.is_some()))
+}
+
+/// People give priority by a class, so the lowest that will do is named.
+fn word(view: &View, remedy: &Remedy) -> String {
+    let Remedy::Priority { least, .. } = remedy else { return remedy.to_string() };
+    let classes = view.state.cache.workload_priorities.all().filter(|class| class.body.value >= least.0);
+    match classes.min_by_key(|class| class.body.value) {
+        Some(class) => format!("{remedy} (priority class {} has {})", class.meta.name, class.body.value),
+        None => format!("{remedy} (no WorkloadPriorityClass is that high)"),
+    }
+}
+
+fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
+    let (work, record) = (&answer.work, view.state.records.get(task));
+    let queue = work.cluster_queue.as_ref().and_then(|name| view.state.cache.cluster_queues.named(name));
+    let checks: Vec<&str> = queue.iter().flat_map(|queue| queue.body.spec.checks()).map(|rule| &*rule.name).collect();
+    let then = match checks.is_empty() {
+        true => String::new(),
+        false => {
+            format!(", and then once those of the admission checks {} that apply have passed", checks.join(", "))
+        }
+    };
+    let engine = &view.state.engine;
+    let reason = record.and_then(|record| engine.wait(record.id)).map(|wait| wait.reason);
+    let is_hopeless = matches!(reason, Some(Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. }))
+        || matches!(&*work.reason, "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended");
+    match (work.state, work.estimated_start, record.and_then(|record| record.hold.as_ref())) {
+        (WorkState::Starting, ..) => format!("now{then}"),
+        (WorkState::Checking, ..) => "unknown: it depends on its admission checks".into(),
+        (WorkState::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
+        (_, Some(_), _) => format!("if work runs to its declared limits and nothing new goes ahead{then}"),
+        (.., Some(Hold::Backoff(until))) => format!("unknown, but not before {until}"),
+        _ if is_hopeless => "unknown: waiting alone will not let it in".into(),
+        (.., Some(_)) => "unknown: it is not in line".into(),
+        _ if view.is_undescribed(task) => "unknown: it takes the description of its kind to work out".into(),
+        _ if !view.access.is_whole() => "unknown: it depends on work that you cannot see".into(),
+        _ if record.is_none_or(|record| record.line.is_none()) => "unknown: it is not in line".into(),
+        _ if view.forecast.is_cut_short => "unknown: it is too far back in line to work out".into(),
+        _ if matches!(reason, Some(Reason::Nodes { .. } | Reason::MinResources { .. })) => {
+            "unknown: it takes more nodes that match it, or the end of pods without a time limit".into()
+        }
+        _ => "unknown: work that declares no time limit runs in its way, or starts before it".into(),
+    }
+}

@@ -1,0 +1,140 @@
+//! Answers people's questions with a private copy of the operator, which reads with their credentials and never writes.
+//!
+//! An `Inspector` keeps a cache up to date (`feed`). A `Snapshot` of that cache, with any work that is not submitted yet
+//! (`submit`), is given to a new operator as after a restart. What that one decides is the `View`, and the answers are
+//! read from it: `work` for each row, `detail` for one in depth, and `overview` for the tree.
+//!
+//! Whoever cannot read all that the operator reads gets no verdict of the engine's, but what Muster wrote (`stored`).
+//! The same goes for some work of kinds that only the operator has a description of (`strangers`).
+
+pub mod answers;
+pub mod detail;
+pub mod feed;
+pub mod overview;
+pub mod partial;
+pub mod shortfalls;
+pub mod stored;
+pub mod subject;
+pub mod submit;
+pub mod undescribed;
+pub mod view;
+pub mod work;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+
+use crate::api::kueue::Workload;
+use crate::api::{Body, Kind};
+use crate::cluster::agenda::Agenda;
+use crate::cluster::client::Client;
+use crate::engine::policy::Rules;
+use crate::operator::Clock;
+use crate::operator::model::Model;
+use crate::operator::taint_probe::are_tolerated;
+use crate::operator::watched::each_required;
+use crate::operator::watches::{INBOX, Watches, awaited};
+use crate::reconcile::owners::shared::resource_taints;
+use crate::state::settings::Settings;
+use feed::{Access, Error, Feed, News, Reach};
+use view::Snapshot;
+
+/// The longest that reading the cluster may take.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Inspector {
+    /// It only collects, and the engine is never asked to decide.
+    collector: Model,
+    news: mpsc::Receiver<News>,
+    reach: BTreeMap<&'static Kind, Reach>,
+    fault: Option<Error>,
+    lost: Option<String>,
+    namespace: String,
+}
+
+impl Inspector {
+    /// Returns once the cluster is read. A kind that may not be listed everywhere is listed in `namespace`.
+    pub async fn start(client: Client, namespace: &str, rules: Rules) -> Result<Self, Error> {
+        let (inbox, news) = mpsc::channel(INBOX);
+        let mut feed = Feed { client, inbox, namespace: namespace.into() };
+        each_required(&mut feed);
+        Watches { client: &feed.client, inbox: &feed.inbox }.open_optional();
+        feed.watch_server();
+        let (collector, reach) = (Model::new(settings(rules), awaited()), BTreeMap::new());
+        let mut inspector = Self { collector, news, reach, fault: None, lost: None, namespace: namespace.into() };
+        let read = async {
+            while !inspector.collector.has_read_everything() {
+                inspector.take_in().await;
+                inspector.fault.take().map_or(Ok(()), Err)?;
+            }
+            Ok(())
+        };
+        tokio::time::timeout(PATIENCE, read).await.unwrap_or(Err(Error::Slow(PATIENCE)))?;
+        let cache = &mut inspector.collector.state.cache;
+        cache.tolerates_resource_taints = resource_taints::exist(cache) && are_tolerated(&feed.client, namespace).await;
+        match inspector.access().sees(Workload::KIND, namespace) {
+            true => Ok(inspector),
+            false => Err(Error::Forbidden(namespace.into())),
+        }
+    }
+
+    /// Waits for watch events and applies them. Says whether any could change an answer.
+    async fn take_in(&mut self) -> bool {
+        let (mut batch, model, mut is_fresh) = (Vec::new(), &mut self.collector, false);
+        self.news.recv_many(&mut batch, INBOX).await;
+        model.state.now = Clock::Wall.now();
+        for news in batch {
+            match news {
+                News::Watched(watched) => watched.apply(model),
+                News::Reach(kind, reach) => (_, is_fresh) = (self.reach.insert(kind, reach), true),
+                News::Fault(fault) => self.fault = Some(fault),
+                News::Lost(lost) => is_fresh |= std::mem::replace(&mut self.lost, lost) != self.lost,
+            }
+        }
+        model.agenda = Agenda::default();
+        is_fresh | !std::mem::take(&mut model.changed).is_empty() | std::mem::take(&mut model.queues_outdated)
+    }
+
+    /// Follows the cluster for at least `pause`, and then until something has changed or timers may have run out.
+    pub async fn follow(&mut self, pause: Duration) {
+        const TIMERS: Duration = Duration::from_secs(10);
+        let (start, mut changed) = (tokio::time::Instant::now(), false);
+        while let Ok(change) =
+            tokio::time::timeout_at(start + if changed { pause } else { pause.max(TIMERS) }, self.take_in()).await
+        {
+            changed |= change;
+            if changed && start.elapsed() >= pause {
+                break;
+            }
+        }
+    }
+
+    fn access(&self) -> Access {
+        Access::of(&self.reach, self.lost.clone(), &self.collector.state.cache, &self.namespace)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let (mut cache, mut settings) = (self.collector.state.cache.clone(), self.collector.state.settings);
+        undescribed::align(&mut cache, Clock::Wall.now());
+        // Only with fair sharing does the operator write shares. Its other flags leave no trace.
+        let has_shares = cache.cluster_queues.all().any(|queue| queue.body.status.fair_sharing.is_some());
+        settings.rules.fair_sharing = settings.rules.fair_sharing.filter(|_| has_shares);
+        Snapshot { cache, settings, access: self.access(), now: Clock::Wall.now(), arrivals: self.collector.arrivals }
+    }
+}
+
+/// Of the times, only those of a drain bear on the books. They are the operator's defaults, and it says when one is overdue.
+fn settings(rules: Rules) -> Settings {
+    let day = Duration::from_secs(86_400);
+    Settings {
+        drain_margin: Duration::from_secs(Settings::DRAIN_MARGIN_SECONDS.into()),
+        max_drain: Duration::from_secs(Settings::MAX_DRAIN_SECONDS.into()),
+        pods_ready_timeout: day,
+        requeue_backoff: day,
+        max_schedule_timeout: day,
+        coscheduling: false,
+        retention: None,
+        rules,
+    }
+}

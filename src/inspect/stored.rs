@@ -1,0 +1,74 @@
+//! What can be told from the status that Muster wrote, when the books cannot be rebuilt.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use crate::api::kueue::{QueueStatus, Workload};
+use crate::api::meta::Object;
+use crate::engine::units::{Priority, Time, WorkloadId};
+use crate::engine::workload::{Holder, Rank, Stage, Usage};
+use crate::state::State;
+use crate::state::cache::Cache;
+use crate::state::task::Task;
+
+pub fn reserved(status: &QueueStatus) -> Usage {
+    let lines =
+        status.flavors_reservation.iter().flat_map(|flavor| flavor.resources.iter().map(move |it| (flavor, it)));
+    let amounts = lines.filter_map(|(flavor, line)| {
+        Some(((flavor.name.as_str().into(), line.name.as_str().into()), line.total.as_ref()?.limit().ok()?))
+    });
+    amounts.collect()
+}
+
+/// How many are admitted, and how many wait for quota or for admission checks.
+pub fn counts(status: &QueueStatus) -> (u32, u32) {
+    let [admitted, reserving, pending] =
+        [status.admitted_workloads, status.reserving_workloads, status.pending_workloads]
+            .map(Option::unwrap_or_default);
+    (admitted, pending.saturating_add(reserving.saturating_sub(admitted)))
+}
+
+/// Why a queue admits nothing.
+pub fn inactive(status: &QueueStatus) -> Option<String> {
+    status.conditions.get("Active").filter(|_| !status.conditions.holds("Active")).map(|it| it.message.clone())
+}
+
+/// Has one holder stand for all that each ClusterQueue says is reserved in it.
+pub fn charge_queues(state: &mut State) {
+    for (id, queue) in (1..).zip(state.cache.cluster_queues.all()) {
+        state.engine.hold(Holder {
+            rank: Rank::new(Priority::default(), Time::default(), WorkloadId(id)),
+            queue: Some((*queue.meta.name).into()),
+            namespace: Default::default(),
+            reserved_at: Time::default(),
+            usage: reserved(&queue.body.status),
+            pods: Default::default(),
+            promised: Default::default(),
+            bound: Vec::new(),
+            unbound: None,
+            stage: Stage::Running,
+            evicted_for: None,
+            run: Default::default(),
+        });
+    }
+}
+
+/// Places among the work that can be seen.
+pub fn places(cache: &Cache) -> HashMap<Task, (usize, usize)> {
+    let mut lines: HashMap<&str, Vec<&Object<Workload>>> = HashMap::new();
+    for object in cache.workloads.all() {
+        let Workload { spec, status } = &object.body;
+        let local = cache.local_queue_of(object);
+        if let Some(local) =
+            local.filter(|_| spec.is_active() && status.reservation().is_none() && !status.is_finished())
+        {
+            lines.entry(&local.body.spec.cluster_queue).or_default().push(object);
+        }
+    }
+    let mut places = HashMap::new();
+    for mut line in lines.into_values() {
+        line.sort_by_key(|it| (Reverse(it.body.spec.priority.unwrap_or(0)), it.meta.creation_timestamp, it.arrival));
+        places.extend(line.iter().enumerate().map(|(at, it)| (Task::Workload(it.meta.key()), (at + 1, line.len()))));
+    }
+    places
+}

@@ -1,0 +1,165 @@
+//! From the object that someone names to the work that stands for it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::answers::Explanation;
+use super::detail::{self, explain_row};
+use super::overview::overview;
+use super::submit::submit;
+use super::view::Snapshot;
+use crate::api::builtin::Pod;
+use crate::api::kueue::Workload;
+use crate::api::meta::Key;
+use crate::api::pod_group::PodGroup;
+use crate::api::{Body, Kind, keys};
+use crate::state::naming::workload_key;
+use crate::state::pod_index::IndexKey;
+use crate::state::pods::PodRef;
+use crate::state::task::Task;
+
+/// How long the forecast may take.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// What is asked about.
+pub enum Subject {
+    /// An object as it is stored, and then its controller, that one's, and so on. One that could not be read has only
+    /// its kind, namespace and name.
+    Stored(Vec<Value>),
+    Manifest(Value),
+    /// Whatever work has this name, of any kind.
+    Named(Key),
+}
+
+fn key_of(object: &Value) -> Key {
+    let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default();
+    Key::new(text("namespace"), text("name"))
+}
+
+/// Manifests count as submitted together, in their order.
+pub fn explain(mut snapshot: Snapshot, subjects: &[Subject]) -> Result<Vec<Explanation>, String> {
+    // An object whose Workload Muster has yet to make is asked about as its manifest would be.
+    let unborn = subjects.iter().filter_map(|subject| match subject {
+        Subject::Manifest(object) => Some(object),
+        Subject::Stored(lineage) if snapshot.access.is_whole() => {
+            let has_workload = find(&snapshot, subject).iter().any(|task| matches!(task, Task::Workload(_)));
+            lineage.first().filter(|it| !has_workload && it["spec"].is_object() && it["spec"]["nodeName"].is_null())
+        }
+        _ => None,
+    });
+    let unborn: Vec<&Value> = unborn.collect();
+    submit(&mut snapshot, &unborn)?;
+    let mut found: Vec<(Task, bool)> = Vec::new();
+    for subject in subjects {
+        let tasks = find(&snapshot, subject);
+        if tasks.is_empty() {
+            return Err(why_not(subject));
+        }
+        let fresh: Vec<Task> = tasks.into_iter().filter(|task| found.iter().all(|(known, _)| known != task)).collect();
+        found.extend(fresh.into_iter().map(|task| (task, !matches!(subject, Subject::Manifest(_)))));
+    }
+    let wanted: Vec<Task> = found.iter().map(|(task, _)| task.clone()).collect();
+    let mut view = snapshot.view_for(&wanted, PATIENCE);
+    Ok(found.iter().filter_map(|(task, submitted)| detail::explain(&mut view, task, *submitted)).collect())
+}
+
+/// The first that wait in a namespace, or in all for the empty one, and how many more do.
+pub fn explain_waiting(snapshot: Snapshot, namespace: &str, most: usize) -> (Vec<Explanation>, usize) {
+    let mut view = snapshot.view(PATIENCE);
+    let rows = overview(&view, namespace).waiting;
+    let first = rows.iter().take(most);
+    let first = first.filter_map(|row| explain_row(&mut view, &row.namespace, row.workload.as_deref(), &row.name));
+    (first.collect(), rows.len().saturating_sub(most))
+}
+
+fn find(snapshot: &Snapshot, subject: &Subject) -> Vec<Task> {
+    match subject {
+        Subject::Stored(lineage) => {
+            lineage.iter().map(|it| tasks_of(snapshot, it)).find(|it| !it.is_empty()).unwrap_or_default()
+        }
+        Subject::Manifest(object) => tasks_of(snapshot, object),
+        Subject::Named(key) => {
+            let is_named = |name: &str| name == &*key.name;
+            let workloads = snapshot.cache.workloads.within(&key.namespace).map(|workload| &workload.meta);
+            let named = workloads.filter(|it| is_named(&it.name) || it.controller.iter().any(|it| is_named(&it.name)));
+            let tasks: Vec<Task> = named.map(|meta| Task::Workload(meta.key())).collect();
+            if tasks.is_empty() { group(snapshot, key).into_iter().collect() } else { tasks }
+        }
+    }
+}
+
+fn tasks_of(snapshot: &Snapshot, object: &Value) -> Vec<Task> {
+    let (key, uid) = (key_of(object), object["metadata"]["uid"].as_str());
+    let kind = object["kind"].as_str().unwrap_or_default();
+    let is = |known: &Kind| kind == known.name && object["apiVersion"] == known.api_version();
+    if is(Workload::KIND) {
+        return workload_task(snapshot, &key).into_iter().collect();
+    }
+    let owned =
+        snapshot.cache.workloads.within(&key.namespace).map(|workload| &workload.meta).filter(|meta| match uid {
+            Some(uid) => {
+                meta.controller.iter().any(|it| *it.uid == *uid) || meta.labels.get(keys::OWNER_UID) == Some(uid)
+            }
+            None => meta.controller.iter().any(|it| *it.kind == *kind && it.name == key.name),
+        });
+    let owned: Vec<Task> = owned.map(|meta| Task::Workload(meta.key())).collect();
+    match owned.is_empty() {
+        true if is(Pod::KIND) => of_pod(snapshot, &key).into_iter().collect(),
+        // That of coscheduling is mirrored under the same name.
+        true if kind == PodGroup::KIND.name => group(snapshot, &key).into_iter().collect(),
+        // Its pods may be queued in its place.
+        true => {
+            let pods = uid.into_iter().flat_map(|uid| snapshot.cache.pod_index.get(&IndexKey::Work(key.sibling(uid))));
+            let own = |pod: &PodRef| workload_task(snapshot, &workload_key(Pod::KIND, &pod.meta));
+            let tasks = pods.filter_map(|pod| own(pod).or_else(|| of_pod(snapshot, &pod.meta.key())));
+            Vec::from_iter(tasks.collect::<BTreeSet<Task>>())
+        }
+        false => owned,
+    }
+}
+
+fn workload_task(snapshot: &Snapshot, key: &Key) -> Option<Task> {
+    snapshot.cache.workloads.get(key).map(|_| Task::Workload(key.clone()))
+}
+
+fn group(snapshot: &Snapshot, key: &Key) -> Option<Task> {
+    let workload = workload_key(PodGroup::KIND, &snapshot.cache.pod_groups.get(key)?.meta);
+    workload_task(snapshot, &workload).or(Some(Task::PodGroup(key.clone())))
+}
+
+fn of_pod(snapshot: &Snapshot, key: &Key) -> Option<Task> {
+    let pod = snapshot.cache.pods.get(key)?;
+    let together = match IndexKey::group_of(pod) {
+        Some(IndexKey::Group(key)) => group(snapshot, &key),
+        Some(IndexKey::PlainGroup(key)) => workload_task(snapshot, &key),
+        _ => None,
+    };
+    together.or(pod.body.gated.is_some().then(|| Task::Pod(key.clone())))
+}
+
+fn why_not(subject: &Subject) -> String {
+    let object = match subject {
+        Subject::Named(key) => return format!("no work in the namespace {} is named {}", key.namespace, key.name),
+        Subject::Stored(lineage) => lineage.first().unwrap_or(&Value::Null),
+        Subject::Manifest(object) => object,
+    };
+    let key = key_of(object);
+    let name = format!("{}/{}", object["kind"].as_str().unwrap_or_default().to_lowercase(), key.name);
+    match (object["metadata"]["labels"][keys::QUEUE_NAME].is_string(), object["metadata"]["uid"].is_string()) {
+        (_, false) if object["kind"] == Workload::KIND.name => {
+            format!("{name} is not found in the namespace {}", key.namespace)
+        }
+        (_, false) => {
+            format!("you may not read {name}, and no Workload in the namespace {} belongs to it", key.namespace)
+        }
+        (true, _) if matches!(subject, Subject::Manifest(_)) => {
+            format!(
+                "Muster would not queue {name} as a whole: its kind is not turned on, or it is not Muster's to start"
+            )
+        }
+        (true, _) => format!("{name} names a queue, but has no Workload; if it has pods, ask about one of them"),
+        (false, _) => format!("Muster does not queue {name}, which has no label {}", keys::QUEUE_NAME),
+    }
+}

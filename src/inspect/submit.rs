@@ -1,0 +1,123 @@
+//! Turns a manifest into work in a snapshot, by the reconciler of its kind.
+
+use serde_json::{Value, json};
+
+use super::view::{Snapshot, UNBORN};
+use crate::api::adapter::{self, Adapted, HoldState};
+use crate::api::builtin::{Job, Pod};
+use crate::api::kueue::Workload;
+use crate::api::meta::Stamp;
+use crate::api::pod_group::PodGroup;
+use crate::api::{Body, Kind, keys};
+use crate::cluster::watch::{Change, Decoded};
+use crate::operator::act::workloads::{self, template_of};
+use crate::operator::model::Model;
+use crate::operator::restate::restate_changed;
+use crate::operator::watched::{Tracked, Watched};
+use crate::reconcile::orders::WorkloadOrder;
+use crate::reconcile::step::Action;
+
+/// Shows an object to the operator as it is once the webhook has held it back.
+type Show = fn(&mut Model, Value) -> Result<(), String>;
+
+/// The kinds that can be asked about before they are submitted, besides those that have a description. The reconciler of each makes its Workload.
+const KINDS: &[(&Kind, Show)] = &[
+    (Job::KIND, |model, mut job| {
+        job["spec"]["suspend"] = true.into();
+        show::<Job>(model, job)
+    }),
+    (Pod::KIND, |model, mut pod| {
+        let labels = &pod["metadata"]["labels"];
+        let is_held = [keys::QUEUE_NAME, keys::POD_GROUP].iter().any(|key| labels[key].is_string());
+        if is_held && pod["spec"]["schedulingGates"].is_null() {
+            pod["spec"]["schedulingGates"] = json!([{"name": keys::GATE}]);
+        }
+        show::<Pod>(model, pod)
+    }),
+    (PodGroup::KIND, show::<PodGroup>),
+    (Workload::KIND, show::<Workload>),
+];
+
+fn show<T: Tracked>(model: &mut Model, object: Value) -> Result<(), String> {
+    let decoded: Decoded<T> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;
+    decoded.clone().into_object()?;
+    T::watched(Ok(Change::Apply(decoded))).apply(model);
+    Ok(())
+}
+
+fn show_adapted(model: &mut Model, mut object: Value) -> Result<(), String> {
+    let Some(adapter) = adapter::of_object(&object) else { return Ok(()) };
+    let (hold, is_once_only) = (&adapter.rules.hold, adapter.rules.stop.is_some());
+    // A run is queued only if the webhook holds it, and an object that has been through the server shows whether it does.
+    let is_unchecked = object["metadata"]["generation"].is_null() && adapter.state(&object) == HoldState::Released;
+    if is_once_only && is_unchecked {
+        object["metadata"]["annotations"][keys::HELD] = "true".into();
+    }
+    if !is_once_only || is_unchecked {
+        json_patch::merge(&mut object, &hold.field.set(hold.held.clone()));
+    }
+    let decoded: Decoded<Adapted> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;
+    Watched::Described(&adapter.kind, Ok(Change::Apply(decoded))).apply(model);
+    Ok(())
+}
+
+fn entry(object: &Value) -> Option<Show> {
+    let is_it = |kind: &Kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version();
+    KINDS
+        .iter()
+        .find(|(kind, _)| is_it(kind))
+        .map(|(_, show)| *show)
+        .or(adapter::of_object(object).map(|_| show_adapted as Show))
+}
+
+/// Whether Muster queues objects of this kind.
+pub fn queues(object: &Value) -> bool {
+    entry(object).is_some()
+}
+
+/// Adds objects that have a namespace, a name and a UID, with the Workloads that the operator would make for them.
+pub fn submit(snapshot: &mut Snapshot, objects: &[&Value]) -> Result<(), String> {
+    let cache = std::mem::take(&mut snapshot.cache);
+    let (mut model, now) = (snapshot.model(cache), json!(Stamp::from(snapshot.now)));
+    for (object, show) in objects.iter().filter_map(|object| Some((*object, entry(object)?))) {
+        if !object["spec"].is_object() {
+            return Err(format!("{} {} has no spec", object["kind"], object["metadata"]["name"]).replace('"', ""));
+        }
+        let mut object = object.clone();
+        object["metadata"]["resourceVersion"] = "0".into();
+        if object["metadata"]["creationTimestamp"].is_null() {
+            object["metadata"]["creationTimestamp"] = now.clone();
+        }
+        show(&mut model, object)?;
+    }
+    restate_changed(&mut model);
+    for task in model.agenda.take_touched() {
+        if let Some(Action::PutWorkload(order)) =
+            crate::reconcile::decide(&model.state, &model.agenda, &task).step.map(|step| step.action)
+            && let Some(mut workload) = fill(order, objects)
+        {
+            workload["metadata"]["creationTimestamp"] = now.clone();
+            show::<Workload>(&mut model, workload)?;
+        }
+    }
+    (snapshot.cache, snapshot.arrivals) = (model.state.cache, model.arrivals);
+    Ok(())
+}
+
+/// Reads a new Workload's templates from these objects, as `act` reads them from the server.
+fn fill(order: WorkloadOrder, objects: &[&Value]) -> Option<Value> {
+    let WorkloadOrder { owner, mut workload, existing: None, .. } = order else { return None };
+    let find = |kind: &Kind, name: &str| {
+        let is_named = |meta: &Value| meta["name"] == name && meta["namespace"] == *owner.key.namespace;
+        objects.iter().find(|object| object["kind"] == kind.name && is_named(&object["metadata"]))
+    };
+    for set in workload["spec"]["podSets"].as_array_mut()? {
+        set["template"] = match set["template"]["pod"].as_str() {
+            Some(name) => template_of((*find(Pod::KIND, name)?).clone()),
+            None => workloads::own_template(find(owner.kind, &owner.key.name)?, &set["template"]),
+        };
+    }
+    let meta = &mut workload["metadata"];
+    (meta["namespace"], meta["uid"]) = (json!(owner.key.namespace), json!(format!("{UNBORN}{}", owner.uid)));
+    Some(workload)
+}

@@ -1,0 +1,164 @@
+//! What a new operator makes of a snapshot of the cache, and what it foresees.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::feed::Access;
+use super::stored;
+use super::undescribed::{self, undescribed};
+use crate::api::Body;
+use crate::api::builtin::PodDisruptionBudget;
+use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor, Workload};
+use crate::api::meta::Object;
+use crate::engine::explain::{Branch, Forecast, Term};
+use crate::engine::units::{Time, WorkloadId};
+use crate::engine::workload::Shape;
+use crate::operator::decisions::deliberate;
+use crate::operator::model::Model;
+use crate::operator::restate::restate_changed;
+use crate::operator::watched::{EachKind, Tracked, each_required};
+use crate::operator::watches::awaited;
+use crate::reconcile::owners::shared::demand;
+use crate::reconcile::owners::shared::owner::Pods;
+use crate::reconcile::workload::facts::{self, facts};
+use crate::state::State;
+use crate::state::cache::Cache;
+use crate::state::hold::Hold;
+use crate::state::settings::Settings;
+use crate::state::task::Task;
+
+/// The UID of a Workload that exists only in a snapshot begins so.
+pub const UNBORN: &str = "for-";
+
+pub struct Snapshot {
+    pub cache: Cache,
+    pub settings: Settings,
+    pub access: Access,
+    pub now: Time,
+    pub arrivals: u64,
+}
+
+pub struct View {
+    pub state: State,
+    pub access: Access,
+    /// As the API has them, without the decisions of this look.
+    pub branches: Vec<Branch>,
+    pub places: HashMap<Task, (usize, usize)>,
+    pub forecast: Forecast,
+    /// What every answer must say about how far it can be trusted.
+    pub caveats: Vec<String>,
+}
+
+/// Tells an operator of all that is in its cache already.
+struct Replay<'a>(&'a mut Model);
+
+impl EachKind for Replay<'_> {
+    fn visit<T: Tracked>(&mut self) {
+        T::KEEPER.replay(self.0);
+    }
+}
+
+impl Snapshot {
+    pub fn model(&self, cache: Cache) -> Model {
+        let mut model = Model::new(self.settings, awaited());
+        (model.state.cache, model.state.now, model.arrivals) = (cache, self.now, self.arrivals);
+        model
+    }
+
+    fn restart(&self) -> (State, Vec<Branch>) {
+        let mut model = self.model(self.cache.clone());
+        each_required(&mut Replay(&mut model));
+        Replay(&mut model).visit::<PodDisruptionBudget>();
+        for object in self.cache.workloads.all().filter(|object| undescribed(object).is_some()) {
+            model.changed.remove(&Task::Workload(object.meta.key()));
+        }
+        match self.access.is_whole() {
+            true => restate_changed(&mut model),
+            false => stored::charge_queues(&mut model.state),
+        }
+        let queues: Vec<_> = self.cache.cluster_queues.all().map(|queue| (*queue.meta.name).into()).collect();
+        let cohorts: Vec<_> = self.cache.cohorts.all().map(|cohort| (*cohort.meta.name).into()).collect();
+        let branches = model.state.engine.branches(&queues, &cohorts);
+        if self.access.is_whole() {
+            deliberate(&mut model);
+            // An admission outdates the figures in the reasons that were found before it.
+            if let Some(at) =
+                model.state.engine.next_deadline().filter(|at| at.since(self.now) <= Duration::from_secs(1))
+            {
+                model.state.now = at.max(self.now);
+                deliberate(&mut model);
+            }
+        }
+        (model.state, branches)
+    }
+
+    /// The forecast ends after `patience`, or once all of `wanted` have started if there are any.
+    pub fn view_for(self, wanted: &[Task], patience: Duration) -> View {
+        let (mut state, branches) = self.restart();
+        let mut forecast = Forecast::default();
+        let terms = terms(&state);
+        if state.engine.has_a_future(&terms) {
+            let waiting =
+                wanted.iter().filter_map(|task| state.records.get(task)).filter(|record| record.line.is_some());
+            let (ids, began): (Vec<WorkloadId>, _) = (waiting.map(|record| record.id).collect(), Instant::now());
+            let is_open = |so_far: &Forecast| wanted.is_empty() || ids.iter().any(|id| !so_far.starts.contains_key(id));
+            if is_open(&forecast) {
+                forecast = state.engine.forecast(&terms, |so_far| is_open(so_far) && began.elapsed() < patience);
+                // The same cache gives the same ids.
+                state = self.restart().0;
+            }
+        }
+        let places = match self.access.is_whole() {
+            true => {
+                let places = state.engine.places().into_iter();
+                places.filter_map(|(id, place)| Some((state.records.task(id)?.clone(), place))).collect()
+            }
+            false => stored::places(&state.cache),
+        };
+        let mut caveats = self.access.caveats();
+        caveats.extend(undescribed::caveat(&state.cache).filter(|_| self.access.is_whole()));
+        View { state, access: self.access, branches, places, forecast, caveats }
+    }
+
+    /// It spends at most `patience` on estimating starts.
+    pub fn view(self, patience: Duration) -> View {
+        self.view_for(&[], patience)
+    }
+}
+
+fn terms(state: &State) -> HashMap<WorkloadId, Term> {
+    let terms = state.cache.workloads.all().filter_map(|object| {
+        let record = state.records.of_workload(&object.meta).filter(|record| record.entry.is_some())?;
+        Some((record.id, facts(state, object).term))
+    });
+    terms.collect()
+}
+
+impl View {
+    pub fn now(&self) -> Time {
+        self.state.now
+    }
+
+    /// A class that cannot be seen would count as missing, so it is asked again without the owner, which needs none.
+    pub fn demand(&self, object: &Object<Workload>) -> Result<Shape, Hold> {
+        facts::demand(&self.state, object).or_else(|_| {
+            let sets = object.body.spec.pod_sets.iter().map(|set| Pods {
+                name: set.name.as_str().into(),
+                template: &set.template,
+                count: set.count,
+                min_count: set.min_count.unwrap_or(set.count),
+                exist: false,
+            });
+            demand::shape(&self.state.cache, &object.meta.namespace, None, sets)
+        })
+    }
+
+    pub fn sees_the_tree(&self) -> bool {
+        [ClusterQueue::KIND, Cohort::KIND, ResourceFlavor::KIND].iter().all(|kind| self.access.sees(kind, ""))
+    }
+
+    pub fn is_undescribed(&self, task: &Task) -> bool {
+        let Task::Workload(key) = task else { return false };
+        self.state.cache.workloads.get(key).is_some_and(|object| undescribed(object).is_some())
+    }
+}

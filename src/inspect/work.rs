@@ -1,0 +1,201 @@
+//! Where one piece of work stands, in a row.
+
+use super::answers::{Eviction, Gang, Name, Other, Place, Work, WorkState};
+use super::view::{UNBORN, View};
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::{
+    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
+};
+use crate::api::meta::{Meta, Object};
+use crate::api::pod_group::{Phase, PodGroup, SCHEDULED, SubsetStatus};
+use crate::api::quantity::checked;
+use crate::api::{Body, keys};
+use crate::engine::units::Resources;
+use crate::reconcile::owners::plain_group::group;
+use crate::reconcile::owners::pod::unexplained;
+use crate::reconcile::owners::pod_group::standing;
+use crate::reconcile::owners::shared::owner;
+use crate::reconcile::workload::facts::facts;
+use crate::state::admission::reserved_count;
+use crate::state::hold::Hold;
+use crate::state::memo::Memo;
+use crate::state::pod_index::IndexKey;
+use crate::state::task::Task;
+
+/// As kubectl names what a Workload was made for.
+pub fn name_of(workload: &Meta) -> String {
+    match &workload.controller {
+        Some(owner) => format!("{}/{}", owner.kind.to_lowercase(), owner.name),
+        None => format!("workload/{}", workload.name),
+    }
+}
+
+pub fn row(view: &View, task: &Task) -> Option<Work> {
+    let (state, cache) = (&view.state, &view.state.cache);
+    let mut work = match task {
+        Task::Workload(key) => as_written(view, cache.workloads.get(key)?),
+        Task::PodGroup(key) => group_as_written(view, cache.pod_groups.get(key)?),
+        Task::Pod(key) => {
+            let pod = cache.pods.get(key)?;
+            let mut work = Work::of(&pod.meta, format!("pod/{}", key.name));
+            let written = || pod.meta.annotations.get(keys::WAITING).map(String::from);
+            match unexplained::cause(state, pod).or_else(written) {
+                Some(cause) => work.say(WorkState::Waiting, "PendingEvaluation", &cause),
+                None => work.leave_unjudged(WorkState::Waiting),
+            }
+            if let Some(IndexKey::PlainGroup(key)) = IndexKey::group_of(pod) {
+                group::owner(state, &key).and_then(|owner| owner.unready()).inspect(|hold| work.hold(hold));
+            }
+            work
+        }
+        _ => return None,
+    };
+    if !view.is_undescribed(task) {
+        judge(view, task, &mut work);
+    }
+    work.place = view.places.get(task).map(|&(position, of)| Place { position, of });
+    Some(work)
+}
+
+fn as_written(view: &View, object: &Object<Workload>) -> Work {
+    let (Workload { spec, status }, facts) = (&object.body, facts(&view.state, object));
+    let local = view.state.cache.local_queue_of(object);
+    let reserved_in = status.reservation().map(|admission| admission.cluster_queue.clone());
+    let is_gang = facts.is_gang || object.meta.controller.as_ref().is_some_and(|owner| owner.is(PodGroup::KIND));
+    // One that is not stored yet has a stand-in for the value of a class that was not found.
+    let is_guessed = facts.lacks_class && object.meta.uid.starts_with(UNBORN);
+    let mut work = Work {
+        workload: Some(object.meta.name.to_string()),
+        local_queue: Some(spec.queue_name.clone()).filter(|name| !name.is_empty()),
+        cluster_queue: reserved_in.or(local.map(|local| local.body.spec.cluster_queue.clone())),
+        priority: (!is_guessed).then(|| spec.priority.unwrap_or(0)),
+        gang: is_gang.then_some(Gang { fit: None, running: facts.running_pods }),
+        ..Work::of(&object.meta, name_of(&object.meta))
+    };
+    let (lists, counts): (Vec<_>, Vec<u32>) = match status.reservation() {
+        Some(admission) => {
+            let counts = spec.pod_sets.iter().map(|set| reserved_count(&object.body, set));
+            (admission.pod_set_assignments.iter().map(|set| &set.resource_usage).collect(), counts.collect())
+        }
+        None => {
+            let counts = spec.pod_sets.iter().map(|set| set.count);
+            (status.resource_requests.iter().map(|set| &set.resources).collect(), counts.collect())
+        }
+    };
+    work.pods = counts.into_iter().fold(0, u32::saturating_add);
+    lists.into_iter().for_each(|list| work.needs.add(&checked(list)));
+    if work.needs == Resources::default()
+        && let Ok(shape) = view.demand(object)
+    {
+        work.size(&shape, shape.counts());
+    }
+
+    let (conditions, holds) = (&status.conditions, status.reservation().is_some());
+    let ending = conditions.holding(FINISHED).or(conditions.holding(EVICTED).filter(|_| holds));
+    work.leave_unjudged(WorkState::Waiting);
+    match (ending, conditions.get(ADMITTED).filter(|_| holds), conditions.get(QUOTA_RESERVED)) {
+        (Some(finished), ..) if status.is_finished() && facts.live_pods == 0 => {
+            work.quote(WorkState::Finished, finished)
+        }
+        (Some(ending), ..) => work.quote(WorkState::Stopping, conditions.holding(DRAIN_OVERDUE).unwrap_or(ending)),
+        (None, Some(admitted), _) if conditions.holds(ADMITTED) => work.quote(WorkState::Running, admitted),
+        (None, Some(reserved), _) | (None, None, Some(reserved)) if holds => work.quote(WorkState::Checking, reserved),
+        (None, _, Some(waiting)) => {
+            work.quote(
+                if conditions.holds(QUOTA_CLAIMED) { WorkState::Preempting } else { WorkState::Waiting },
+                waiting,
+            );
+            if status.is_evicted() {
+                work.since = waiting.last_transition_time;
+            }
+        }
+        (None, _, None) => {}
+    }
+    work
+}
+
+fn group_as_written(view: &View, group: &Object<PodGroup>) -> Work {
+    let (PodGroup { spec, status }, owner) = (&group.body, standing::owner(&view.state, group));
+    let state = match status.phase() {
+        Phase::Pending => WorkState::Waiting,
+        Phase::Scheduling | Phase::Running => WorkState::Running,
+        Phase::Succeeded | Phase::Failed => WorkState::Finished,
+    };
+    let sum = |part: fn(&SubsetStatus) -> u32| status.subsets.iter().map(part).sum();
+    let mut work = Work {
+        local_queue: owner.queue.map(String::from),
+        priority: owner.priority(&view.state.cache).1,
+        pods: spec.minimum(),
+        gang: Some(Gang {
+            fit: (state == WorkState::Waiting).then(|| sum(|it| it.fits)),
+            running: sum(|it| it.running),
+        }),
+        since: status.waiting_since.unwrap_or(group.meta.creation_timestamp),
+        ..Work::of(&group.meta, format!("podgroup/{}", group.meta.name))
+    };
+    work.leave_unjudged(state);
+    status.conditions.get(SCHEDULED).inspect(|scheduled| work.quote(state, scheduled));
+    if state == WorkState::Waiting && view.access.is_whole() {
+        let fault = owner.sets.iter().find_map(|set| set.pods.template.0.clone().err()).map(Hold::Invalid);
+        let is_unborn = owner::workload_of(&view.state.cache, &owner).is_none();
+        fault.or(owner.unready()).filter(|_| is_unborn).inspect(|hold| work.hold(hold));
+    }
+    work
+}
+
+/// Puts this look's verdict in the place of the written one. A partial view has no records, and so no verdict.
+fn judge(view: &View, task: &Task, work: &mut Work) {
+    let record = view.state.records.get(task).filter(|_| work.state != WorkState::Finished);
+    let (engine, Some(record)) = (&view.state.engine, record) else { return };
+    if let Some(admit) = &record.admit {
+        work.size(&admit.shape, admit.assignment.counts());
+        let mut flavors: Vec<&str> =
+            admit.assignment.0.iter().flat_map(|it| &it.flavors).map(|it| it.1.as_str()).collect();
+        flavors.sort_unstable();
+        flavors.dedup();
+        let on = if flavors.is_empty() { String::new() } else { format!(" in flavor {}", flavors.join(" and ")) };
+        let waves = admit.in_waves.as_ref().map(|why| format!(". {why}, so its pods will not all run at once"));
+        work.say(WorkState::Starting, "Fits", &format!("There is room for it{on}{}", waves.unwrap_or_default()));
+    } else if let Some(hold) = &record.hold {
+        work.hold(hold);
+    } else if let Some(((_, shape), wait)) = record.line.as_ref().zip(engine.wait_in_full(record.id)) {
+        work.size(shape, shape.min_counts());
+        let state = if engine.claim_of(record.id).is_some() { WorkState::Preempting } else { WorkState::Waiting };
+        work.say(state, wait.reason.code(), &wait.to_string());
+        let fit = wait.partial.map(|partial| partial.fits.into_iter().fold(0, u32::saturating_add));
+        work.gang = work.gang.map(|gang| Gang { fit, ..gang });
+        let start = view.forecast.starts.get(&record.id).copied().or(engine.reserved_start(record.id));
+        work.estimated_start = start.map(|at| at.ceil_second().into());
+    } else if record.drain.is_some() && record.evict.is_none() && work.state != WorkState::Stopping {
+        work.say(
+            WorkState::Stopping,
+            "Draining",
+            "Its owner has ended or is gone, and it is charged until its pods are",
+        );
+    } else if matches!(task, Task::Workload(_)) && work.state == WorkState::Waiting && record.line.is_none() {
+        work.say(WorkState::Finished, "OwnerNotFound", "Its owner has ended or is gone");
+    }
+}
+
+/// Its present eviction, or else the preemption that it last came back from.
+pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<Eviction> {
+    let conditions = &object.body.status.conditions;
+    let past = conditions.get(REQUEUED).filter(|requeued| requeued.reason == PREEMPTED);
+    let evicted = conditions.holding(EVICTED).or(past)?;
+    let preemptor = Memo::of(object).preemptor.filter(|_| evicted.reason == PREEMPTED);
+    let known = preemptor.as_ref().and_then(|preemptor| view.state.cache.workload_with(&preemptor.uid));
+    let by = known.map(|by| Name { namespace: by.meta.namespace.to_string(), name: name_of(&by.meta) });
+    let message = match by.as_ref().zip(preemptor) {
+        Some((by, preemptor)) => format!("Preempted by {} in {}, {}", by.name, by.namespace, preemptor.grounds),
+        None => evicted.message.clone(),
+    };
+    Some(Eviction { time: evicted.last_transition_time, reason: evicted.reason.clone(), message, by })
+}
+
+pub fn as_other(view: &View, task: &Task, message: String) -> Option<Other> {
+    let (work, Task::Workload(key)) = (row(view, task)?, task) else { return None };
+    let ends_by = facts(&view.state, view.state.cache.workloads.get(key)?).term.ends_by;
+    let Work { namespace, name, cluster_queue, priority, needs: holds, .. } = work;
+    let ends_by = ends_by.map(|at| at.ceil_second().into());
+    Some(Other { namespace, name, cluster_queue, priority, holds, ends_by, message })
+}

@@ -1,0 +1,118 @@
+//! Creates the pods of a group's subsets that have templates.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::requests::{self, read_spec};
+use crate::api::builtin::{Pod, PodPhase};
+use crate::api::meta::Object;
+use crate::api::{Body, keys};
+use crate::cluster::client::{Client, Echo, Failure};
+use crate::reconcile::orders::{OrderedPod, PodOrder};
+use crate::reconcile::owners::pod_group::members::{ROUND, place_of, round_of};
+use crate::reconcile::owners::shared::pins::PINNED_TO;
+
+/// The webhook trusts what Muster creates, so a template must not bring these along.
+const RECORDS: [&str; 7] =
+    [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD, ROUND, PINNED_TO];
+/// With the digest, a pod's name is a valid host name of 63 characters at most.
+const LONGEST_STEM: usize = 55;
+
+pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Failure> {
+    let namespace = &order.group.key.namespace;
+    let group = read_spec(client, &order.group, order.generation).await?;
+    let subset = |pod: &OrderedPod| &group["spec"]["subsets"][pod.subset];
+    if let Some(patch) = &order.after_dry_run {
+        for ordered in &order.pods {
+            let mut pod = pod(order, subset(ordered), ordered);
+            pod["metadata"]["generateName"] = stem(order, subset(ordered), ordered).into();
+            match client.dry_run(Pod::KIND, namespace, &pod).await {
+                // Whether there is room in a ResourceQuota is for the engine to say.
+                Err(Failure::Refused(why)) if why.contains("exceeded quota") => {}
+                outcome => outcome?,
+            }
+        }
+        return client.patch(patch).await;
+    }
+    // An earlier create may have landed unseen, and a second would be charged to ResourceQuotas.
+    let existing = client.list::<Pod>(namespace, &format!("{}={}", keys::POD_GROUP_UID, order.group.uid)).await?;
+    let holds_its_place = |pod: &&Object<Pod>| match pod.body.phase {
+        PodPhase::Pending | PodPhase::Running => !order.stuck.contains(&pod.meta.uid),
+        PodPhase::Succeeded => !pod.meta.is_deleting(),
+        PodPhase::Failed => !pod.meta.is_deleting() && round_of(&pod.meta) >= order.replacements,
+    };
+    let filled: HashSet<_> = existing.iter().filter(holds_its_place).filter_map(|pod| place_of(&pod.meta)).collect();
+    let is_missing = |pod: &&OrderedPod| {
+        !filled.contains(&(order.attempt, subset(pod)["name"].as_str().unwrap_or_default(), pod.index))
+    };
+    let pods: Vec<&OrderedPod> = order.pods.iter().filter(is_missing).collect();
+    // A template can be large, so each pod is spelled out only when its turn comes.
+    let taken: HashSet<&str> = existing.iter().map(|pod| &*pod.meta.name).collect();
+    let create = |ordered| create_pod(client, order, subset(ordered), ordered, &taken);
+    // The first goes alone, so that a template which the server refuses costs one request.
+    let Some((first, rest)) = pods.split_first() else { return Err(Failure::Stale("the pods exist already".into())) };
+    let echo = create(*first).await?;
+    Ok(requests::all(rest.iter().copied().map(create).collect()).await?.max(echo))
+}
+
+async fn create_pod(
+    client: &Client,
+    order: &PodOrder,
+    subset: &Value,
+    ordered: &OrderedPod,
+    taken: &HashSet<&str>,
+) -> Result<Echo, Failure> {
+    let mut pod = pod(order, subset, ordered);
+    pod["metadata"]["name"] = name(order, subset, ordered, taken).into();
+    let namespace = &order.group.key.namespace;
+    if order.replacements == 0 {
+        return client.create_strictly(Pod::KIND, namespace, &pod).await;
+    }
+    // A replacement is made as the pods that run were, whatever the server dropped from those.
+    pod["metadata"]["annotations"][ROUND] = order.replacements.to_string().into();
+    client.create(Pod::KIND, namespace, &pod).await
+}
+
+fn stem(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> String {
+    format!("{}-{}-{}-", order.group.key.name, subset["name"].as_str().unwrap_or_default(), ordered.index)
+}
+
+/// Every try to fill a place uses the same name, so that only one lands, however late the others reach the server.
+fn name(order: &PodOrder, subset: &Value, ordered: &OrderedPod, taken: &HashSet<&str>) -> Option<String> {
+    let stem = stem(order, subset, ordered);
+    let nth = |n: usize| {
+        let place = format!("{}\n{}\n{}\n{stem}\n{n}", order.group.uid, order.attempt, order.replacements);
+        format!("{stem:.LONGEST_STEM$}{:.8}", sha1_smol::Sha1::from(place).digest().to_string())
+    };
+    (0..).map(nth).find(|name| !taken.contains(name.as_str()))
+}
+
+/// Of the template's metadata only labels and annotations are taken, so it cannot name a pod or give it owners.
+fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
+    let (group, template, marks) = (&order.group, &subset["template"], &ordered.marks);
+    let mut pod = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"ownerReferences": [group.owner_reference()]},
+        "spec": template["spec"],
+    });
+    for (field, added) in [("labels", &marks.labels), ("annotations", &marks.annotations)] {
+        let mut all =
+            template.pointer(&format!("/metadata/{field}")).and_then(Value::as_object).cloned().unwrap_or_default();
+        all.retain(|key, _| !RECORDS.contains(&key.as_str()));
+        all.extend(added.iter().map(|(key, value)| (key.clone(), json!(value))));
+        pod["metadata"][field] = all.into();
+    }
+    if let Some(spec) = pod["spec"].as_object_mut() {
+        spec.entry("restartPolicy").or_insert(json!("Never"));
+        spec.insert("nodeSelector".into(), json!(marks.steering.node_selector));
+        spec.insert("tolerations".into(), json!(marks.steering.tolerations));
+        if ordered.awaits_room {
+            let mut gates = spec.get("schedulingGates").and_then(Value::as_array).cloned().unwrap_or_default();
+            gates.push(json!({"name": keys::REPLACEMENT_GATE}));
+            spec.insert("schedulingGates".into(), gates.into());
+        }
+    }
+    pod
+}

@@ -1,0 +1,88 @@
+//! Carries out the steps that reconcilers decide on. Nothing is retried here: the reconciler is asked again.
+
+pub mod members;
+pub mod provisioning;
+pub mod requests;
+pub mod workloads;
+
+use serde_json::{Value, json};
+
+use crate::api::builtin::Pod;
+use crate::api::meta::Object;
+use crate::api::pod_group::PodGroup;
+use crate::api::{Body, keys};
+use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::patch::{Patch, Target};
+use crate::cluster::watch::Envelope;
+use crate::reconcile::orders::{Fence, Stop};
+use crate::reconcile::step::Action;
+use crate::state::pods::is_gathered;
+use members::create_pods;
+use requests::{all, change};
+use workloads::put_workload;
+
+pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> {
+    match action {
+        Action::Patch(patch) => change(client, patch).await,
+        Action::PatchInTurn(first, second) => {
+            let version = change(client, first).await?.map_or(first.target.version, |(_, version)| version);
+            change(client, &Patch::merge(Target { version, ..second.target.clone() }, second.body.clone())).await
+        }
+        Action::PatchAll(patches) => all(patches.iter().map(|patch| change(client, patch)).collect()).await,
+        Action::Amend(target, merges) => amend(client, target, merges).await,
+        Action::Fenced(fence, action) => {
+            confirm(client, fence).await?;
+            Box::pin(perform(client, action)).await
+        }
+        Action::Delete(targets) => all(targets.iter().map(|target| client.delete(target)).collect()).await,
+        Action::PutWorkload(order) => put_workload(client, order).await,
+        Action::CreatePods(order) => create_pods(client, order).await,
+        Action::StopPods(stops) => all(stops.iter().map(|pod| stop(client, pod)).collect()).await,
+        Action::Provision(order) => provisioning::file(client, order).await,
+        Action::CreateMirror(of, mirror) => client.create(PodGroup::KIND, &of.key.namespace, mirror).await,
+    }
+}
+
+async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> Result<Echo, Failure> {
+    let stale = || Failure::Stale(format!("{} has changed", target.key));
+    let old: Option<Value> = client.get(target.kind, &target.key).await?;
+    let old = old.filter(|old| old["metadata"]["resourceVersion"] == json!(target.version)).ok_or_else(stale)?;
+    let mut new = old.clone();
+    for (pointer, merge) in merges {
+        json_patch::merge(new.pointer_mut(pointer).ok_or_else(stale)?, merge);
+    }
+    change(client, &Patch::between(target.clone(), &old, &new)).await
+}
+
+/// The owner is read first: once it is known to make no more pods, an empty list stays empty.
+async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
+    if let Some(key) = &fence.owner {
+        let found = client.get::<Envelope>(fence.kind, key).await?.map(|envelope| envelope.metadata);
+        let present = found.filter(|meta| meta.uid == fence.uid && !meta.is_deleting());
+        if present.is_some_and(|meta| Some(meta.resource_version) != fence.version) {
+            return Err(Failure::Stale(format!("{key} has changed")));
+        }
+    }
+    let Some(selector) = &fence.pod_selector else { return Ok(()) };
+    let pods = client.list::<Pod>(&fence.namespace, selector).await?;
+    let owned = |pod: &&Object<Pod>| {
+        is_gathered(pod)
+            || pod.meta.labels.get(keys::WORK_UID) == Some(&fence.uid)
+            || pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid)
+    };
+    match pods.iter().filter(owned).find(|pod| pod.body.is_live() && !fence.stranded.contains(&pod.meta.uid)) {
+        Some(pod) => Err(Failure::Stale(format!("pod {} is still there", pod.meta.key()))),
+        None => Ok(()),
+    }
+}
+
+/// No refusal of the writes that come first keeps the pod from going.
+pub async fn stop(client: &Client, stop: &Stop) -> Result<Echo, Failure> {
+    for patch in &stop.before {
+        match client.patch(patch).await {
+            Err(Failure::Refused(why)) => tracing::warn!(pod = %stop.pod.key, why, "a pod is deleted unprepared"),
+            outcome => drop(outcome?),
+        }
+    }
+    client.delete(&stop.pod).await
+}

@@ -1,0 +1,62 @@
+//! What the requests of all steps have in common.
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::patch::{Patch, Target};
+
+/// How many requests of one step are under way at once.
+const FAN_OUT: usize = 8;
+
+/// A patch that leaves the object as it was would be decided on again at once, so it counts as refused.
+/// Taking off the last finalizer looks the same, because that deletes the object.
+pub async fn change(client: &Client, patch: &Patch) -> Result<Echo, Failure> {
+    match client.patch(patch).await? {
+        Some((_, version)) if version == patch.target.version && patch.body["metadata"]["finalizers"].is_null() => {
+            Err(Failure::Refused("the server dropped the change".into()))
+        }
+        echo => Ok(echo),
+    }
+}
+
+/// Sends writes side by side, and starts no more once one is refused or in doubt. Every write that was sent is waited
+/// for. After a 429 the rest go on, since the client then sends fewer at once, or fails them unsent.
+pub async fn all(writes: Vec<impl Future<Output = Result<Echo, Failure>>>) -> Result<Echo, Failure> {
+    let mut waiting = writes.into_iter();
+    let mut running: stream::FuturesUnordered<_> = waiting.by_ref().take(FAN_OUT).collect();
+    let mut outcome = Ok(None);
+    while let Some(result) = running.next().await {
+        outcome = match (outcome, result) {
+            (Err(before), Err(failure)) => Err(std::cmp::max_by_key(before, failure, gravity)),
+            (Err(failure), Ok(_)) | (Ok(_), Err(failure)) => Err(failure),
+            (Ok(before), Ok(echo)) => Ok(echo.max(before)),
+        };
+        if matches!(outcome, Ok(_) | Err(Failure::Stale(_) | Failure::Busy(_))) {
+            running.extend(waiting.next());
+        }
+    }
+    outcome
+}
+
+fn gravity(failure: &Failure) -> u8 {
+    match failure {
+        Failure::Stale(_) => 0,
+        Failure::Busy(_) => 1,
+        Failure::Unknown(_) => 2,
+        Failure::Refused(_) => 3,
+    }
+}
+
+/// The whole of an object, provided that its spec is still the one that was decided on.
+pub async fn read_spec(client: &Client, target: &Target, generation: i64) -> Result<Value, Failure> {
+    let object: Option<Value> = client.get(target.kind, &target.key).await?;
+    let unchanged = |meta: &Value| {
+        meta["uid"] == *target.uid
+            && meta["generation"].as_i64().unwrap_or(0) == generation
+            && meta["deletionTimestamp"].is_null()
+    };
+    object
+        .filter(|object| unchanged(&object["metadata"]))
+        .ok_or_else(|| Failure::Stale(format!("{} has changed", target.key)))
+}

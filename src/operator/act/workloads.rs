@@ -1,0 +1,63 @@
+//! Creates or rewrites a Workload, with templates that are read from its owner.
+
+use serde_json::{Value, json};
+
+use super::requests::{change, read_spec};
+use crate::api::builtin::Pod;
+use crate::api::kueue::Workload;
+use crate::api::meta::Key;
+use crate::api::{Body, keys};
+use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::patch::Patch;
+use crate::reconcile::orders::WorkloadOrder;
+
+pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Failure> {
+    let owner = read_spec(client, &order.owner, order.generation).await?;
+    let mut workload = order.workload.clone();
+    let annotations = owner["metadata"]["annotations"].as_object().into_iter().flatten();
+    for (key, value) in annotations.filter(|(key, _)| key.starts_with(keys::PROVISIONING_PARAMETER)) {
+        workload["metadata"]["annotations"][key] = value.clone();
+    }
+    for set in workload["spec"]["podSets"].as_array_mut().into_iter().flatten() {
+        let source = set["template"].take();
+        set["template"] = match source["pod"].as_str() {
+            Some(name) => pod_template(client, &order.owner.key.sibling(name)).await?,
+            None => own_template(&owner, &source),
+        };
+    }
+    match &order.existing {
+        Some(existing) => {
+            let fields = workload["spec"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(field, value)| (format!("/spec/{field}"), value.clone()));
+            change(client, &Patch::replace(existing.clone(), fields)).await
+        }
+        None => client.create(Workload::KIND, &order.owner.key.namespace, &workload).await,
+    }
+}
+
+/// The template that the `source` of an `OwnedSet` points to in its owner, or brings along.
+pub fn own_template(owner: &Value, source: &Value) -> Value {
+    let pointed = || owner.pointer(source["pointer"].as_str()?);
+    let mut template =
+        source.get("whole").filter(|whole| !whole.is_null()).or_else(pointed).cloned().unwrap_or_default();
+    if let (Some(Value::Array(containers)), Some(added)) =
+        (template.pointer_mut("/spec/containers"), source["added"].as_array())
+    {
+        containers.extend(added.clone());
+    }
+    template
+}
+
+async fn pod_template(client: &Client, pod: &Key) -> Result<Value, Failure> {
+    client.get(Pod::KIND, pod).await?.map(template_of).ok_or_else(|| Failure::Stale(format!("pod {pod} is gone")))
+}
+
+pub fn template_of(mut pod: Value) -> Value {
+    if let Some(spec) = pod["spec"].as_object_mut() {
+        spec.retain(|field, _| !matches!(field.as_str(), "schedulingGates" | "nodeName"));
+    }
+    json!({"metadata": {"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]}, "spec": pod["spec"]})
+}

@@ -1,0 +1,44 @@
+//! Which checks and Workloads must be looked at again after a watch event.
+
+use crate::api::Body;
+use crate::api::kueue::{AdmissionCheck, ProvisioningRequestConfig, Workload};
+use crate::operator::model::Model;
+use crate::reconcile::checks::activity::is_ours;
+use crate::state::filed::workload_of;
+use crate::state::store::Edit;
+use crate::state::task::Task;
+
+pub fn provisioning_sees_workload(model: &mut Model, edit: &Edit<Workload>) {
+    if edit.new.iter().any(|workload| model.state.cache.filed.concerns(workload)) {
+        model.agenda.touch(Task::Provisioning(edit.key.clone()));
+    }
+}
+
+pub fn provisioning_sees_check(model: &mut Model, edit: &Edit<AdmissionCheck>) {
+    if edit.both().any(|check| is_ours(&check.body)) {
+        reconsider_provisioning(model);
+    }
+}
+
+pub fn provisioning_sees_config(model: &mut Model, _: &Edit<ProvisioningRequestConfig>) {
+    reconsider_provisioning(model);
+}
+
+pub fn provisioning_sees_filed<T: Body>(model: &mut Model, edit: &Edit<T>) {
+    let filed = &mut model.state.cache.filed;
+    edit.old.iter().for_each(|old| filed.remove(&old.meta));
+    edit.new.iter().for_each(|new| filed.insert(new));
+    for workload in edit.both().filter_map(|object| workload_of(&object.meta)) {
+        model.agenda.touch(Task::Provisioning(workload));
+    }
+}
+
+pub fn reconsider_provisioning(model: &mut Model) {
+    let cache = &model.state.cache;
+    let checks = cache.admission_checks.all().filter(|check| is_ours(&check.body));
+    let workloads = cache.workloads.all().filter(|workload| cache.filed.concerns(workload));
+    checks
+        .map(|check| Task::ProvisioningCheck(check.meta.key()))
+        .chain(workloads.map(|workload| Task::Provisioning(workload.meta.key())))
+        .for_each(|task| model.agenda.touch(task));
+}

@@ -1,0 +1,77 @@
+//! What follows from a change to a pod.
+
+use super::described::mark_ancestors;
+use crate::api::builtin::{Node, Pod, StatefulSet};
+use crate::api::pod_group::PodGroup;
+use crate::api::{Body, keys};
+use crate::engine::resource_quota::Footprint;
+use crate::operator::model::Model;
+use crate::reconcile::owners::plain_group::successes;
+use crate::reconcile::owners::pod_group::members::place_of;
+use crate::reconcile::owners::shared::gates::set_name;
+use crate::state::State;
+use crate::state::naming::workload_key;
+use crate::state::pod_index::IndexKey;
+use crate::state::pods::{has_succeeded, is_gathered};
+use crate::state::store::Edit;
+use crate::state::task::Task;
+
+pub fn note_departure(state: &mut State, edit: &Edit<Pod>) -> Option<()> {
+    let pod = edit.old.as_ref().filter(|old| has_succeeded(old) && !edit.new.iter().any(has_succeeded))?;
+    if let Some(IndexKey::PlainGroup(key)) = IndexKey::group_of(pod) {
+        let (set, recorded) = (set_name(pod), successes::recorded(state.cache.workloads.get(&key)?));
+        let counts = &mut state.records.get_mut(&Task::Workload(key))?.departed.counts;
+        let before = counts.get(set).max(recorded.get(set)).copied().unwrap_or(0);
+        counts.insert(set.into(), before.saturating_add(1));
+        return Some(());
+    }
+    let (attempt, subset, index) = place_of(&pod.meta)?;
+    let key = edit.key.sibling(pod.meta.labels.get(keys::POD_GROUP)?);
+    state
+        .cache
+        .pod_groups
+        .get(&key)
+        .filter(|group| pod.meta.labels.get(keys::POD_GROUP_UID) == Some(&group.meta.uid))?;
+    state.records.get_mut(&Task::PodGroup(key))?.departed.places.insert((attempt, subset.into(), index));
+    Some(())
+}
+
+pub fn stateful_set_changed(model: &mut Model, edit: &Edit<StatefulSet>) {
+    let Some(new) = &edit.new else { return };
+    let pods = model.state.cache.pod_index.get(&IndexKey::Work(edit.key.sibling(&new.meta.uid)));
+    for pod in pods.filter(|pod| pod.body.gated.is_some()) {
+        model.agenda.touch(Task::Pod(pod.meta.key()));
+    }
+}
+
+pub fn pod_changed(model: &mut Model, edit: Edit<Pod>) {
+    note_departure(&mut model.state, &edit);
+    model.state.cache.pod_index.replace(edit.old.as_ref(), edit.new.as_ref());
+    let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().and_then(|pod| pod.body.bound()));
+    model.state.engine.replace_bound(before.as_ref(), after.as_ref());
+    let none = Footprint::default();
+    let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().map_or(&none, |pod| &pod.body.footprint));
+    model.state.engine.replace_pods(&(*edit.key.namespace).into(), before, after);
+
+    for pod in edit.both() {
+        let maker = pod.meta.controller.as_ref().filter(|owner| owner.is(PodGroup::KIND));
+        let mut concerned = Vec::from_iter(maker.map(|group| Task::PodGroup(edit.key.sibling(&group.name))));
+        concerned.extend(IndexKey::all_of(pod).into_iter().filter_map(|index_key| match index_key {
+            IndexKey::Group(key) => Some(Task::PodGroup(key)),
+            IndexKey::PlainGroup(key) => Some(Task::PlainGroup(key)),
+            IndexKey::Work(_) => model.state.records.of_pods(&index_key).cloned(),
+        }));
+        if is_gathered(pod) {
+            concerned.extend([Task::Pod(edit.key.clone()), Task::Workload(workload_key(Pod::KIND, &pod.meta))]);
+        }
+        concerned.extend(pod.body.awaits_room.as_ref().map(|_| Task::Pod(edit.key.clone())));
+        mark_ancestors(model, &pod.meta);
+        for task in concerned {
+            model.mark_with_workload(task);
+        }
+    }
+}
+
+pub fn node_changed(model: &mut Model, edit: Edit<Node>) {
+    model.state.engine.set_node(&(*edit.key.name).into(), edit.new.map(|node| node.body.0.clone()));
+}

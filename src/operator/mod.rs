@@ -1,0 +1,96 @@
+//! The operator: one task that owns the state, and all the I/O on its behalf.
+//!
+//! `run` is the loop. Each `turn` applies what the watches have shown to the `model` (`observe`, `changes`), tells the
+//! engine about the affected work (`restate`), notes what that decides (`decisions`), and asks the reconcilers for the
+//! most urgent steps, which `act` carries out.
+
+pub(crate) mod act;
+mod adoptions;
+mod changes;
+mod clock;
+pub(crate) mod decisions;
+pub(crate) mod model;
+mod observe;
+mod refusals;
+pub(crate) mod release;
+mod replacements;
+mod report;
+pub(crate) mod restate;
+pub(crate) mod taint_probe;
+#[cfg(test)]
+mod tests;
+pub(crate) mod turn;
+pub(crate) mod watched;
+pub(crate) mod watches;
+
+use std::time::Duration;
+
+use prometheus_client::registry::Registry;
+use tokio::sync::{mpsc, oneshot, watch};
+use turn::{Input, Operator, Output};
+use watches::{INBOX, Watches, background};
+
+use crate::cluster::client::Client;
+use crate::engine::units::Time;
+use crate::state::settings::Settings;
+
+pub use clock::Clock;
+
+/// Deadlines are wall-clock times, and that clock can jump.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+
+/// Asks a running operator for the metrics of queues. It exists once the operator has read the cluster.
+#[derive(Clone)]
+pub struct Scraper(mpsc::Sender<(&'static str, oneshot::Sender<Registry>)>);
+
+impl Scraper {
+    /// `None` if the operator has stopped.
+    pub async fn metrics(&self, role: &'static str) -> Option<Registry> {
+        let (reply, answer) = oneshot::channel();
+        self.0.send((role, reply)).await.ok()?;
+        answer.await.ok()
+    }
+}
+
+/// Runs until its runtime is dropped.
+pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch::Sender<Option<Scraper>>) {
+    let ((inbox, mut inputs), (scraper, mut scrapes)) = (mpsc::channel(INBOX), mpsc::channel(1));
+    Watches { client: &client, inbox: &inbox }.open_all(settings.coscheduling);
+    let mut batch = vec![Input::Probed(Ok(taint_probe::are_tolerated(&client, client.namespace()).await))];
+    let (mut operator, mut scraper) = (Operator::new(settings, clock.now()), Some(Scraper(scraper)));
+    loop {
+        for output in operator.turn(clock.now(), batch.drain(..)) {
+            let (inbox, answer) = (inbox.clone(), request(client.clone(), output));
+            background(async move { inbox.send(answer.await).await.is_ok() });
+        }
+        let model = &operator.model;
+        if let Some(scraper) = scraper.take_if(|_| model.has_read_everything()) {
+            tracing::info!(workloads = model.state.cache.workloads.len(), "the cluster is read");
+            ready.send_replace(Some(scraper));
+        }
+        let pause = operator.next_deadline().unwrap_or(Time::NEVER).since(clock.now()).min(LONGEST_SLEEP);
+        tokio::select! {
+            biased;
+            Some((role, reply)) = scrapes.recv() => {
+                drop(reply.send(report::gather(&model.state, &model.tallies, role)));
+                batch.extend(std::iter::from_fn(|| inputs.try_recv().ok()).take(INBOX));
+            }
+            _ = inputs.recv_many(&mut batch, INBOX) => {}
+            () = tokio::time::sleep(pause) => {}
+        }
+    }
+}
+
+async fn request(client: Client, output: Output) -> Input {
+    match output {
+        Output::Perform(task, step) => {
+            let outcome = act::perform(&client, &step.action).await;
+            Input::Performed(task, step, outcome)
+        }
+        Output::Publish(notice, at) => {
+            notice.publish(&client, at).await;
+            Input::Published
+        }
+        Output::Probe => Input::Probed(taint_probe::ask(&client, client.namespace()).await),
+    }
+}

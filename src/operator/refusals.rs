@@ -1,0 +1,91 @@
+//! What follows when the API server refuses or throttles a step. Room must not stay held for work that cannot use it.
+
+use std::time::Duration;
+
+use super::model::Model;
+use crate::api::builtin::{Job, Pod};
+use crate::api::{Body, Kind, adapter};
+use crate::cluster::events::Notice;
+use crate::cluster::patch::Patch;
+use crate::reconcile::owners::job;
+use crate::reconcile::step::{Action, Step};
+use crate::state::records::Refusal;
+use crate::state::task::Task;
+
+/// How long work stays out of line after the API server refused to record it or its admission.
+const PAUSE: Duration = Duration::from_secs(30);
+
+/// Returns whether the task now has something else to do than to try again.
+pub fn refused(model: &mut Model, task: &Task, action: &Action, why: &str) -> bool {
+    let (now, why) = (model.state.now, why.to_owned());
+    let pause = Refusal::Admission { until: now + PAUSE, why: why.clone() };
+    let mut warn = |about, reason| model.events.push(Notice::warning(Clone::clone(about), reason, &why), now);
+    let is_work = |kind: &Kind| [Job::KIND, Pod::KIND].contains(&kind) || adapter::of(kind).is_some();
+    // Work that runs is not stopped over a note or a finalizer.
+    let on_work = |patches: &[Patch]| {
+        let patch = patches.iter().find(|patch| is_work(patch.target.kind))?;
+        Some((patch.target.clone(), patch.status || !patch.body["spec"].is_null()))
+    };
+    let work = match action {
+        Action::CreatePods(order) => {
+            warn(&order.group, "FailedCreate");
+            return remember(
+                model,
+                task,
+                Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, at: now, why },
+            );
+        }
+        Action::CreateMirror(original, _) => {
+            warn(original, "FailedCreate");
+            return false;
+        }
+        Action::PutWorkload(order) => {
+            warn(&order.owner, "FailedWorkload");
+            return order.existing.is_none() && remember(model, task, pause);
+        }
+        Action::Patch(patch) if why.contains("immutable") && job::is_settling(&model.state.cache, &patch.target) => {
+            return false;
+        }
+        Action::Patch(patch) | Action::PatchInTurn(_, patch) => on_work(std::slice::from_ref(patch)),
+        Action::PatchAll(patches) => on_work(patches),
+        Action::Amend(target, _) => Some((target.clone(), true)),
+        _ => return false,
+    };
+    if let Some((target, matters)) = work {
+        warn(&target, "FailedUpdate");
+        if let Some(workload) = model.state.workload_of(task).filter(|_| matters) {
+            remember(model, &Task::Workload(workload), Refusal::Start { why });
+        }
+        return false;
+    }
+    model.state.records.get_mut(task).is_some_and(|record| record.admit.take().is_some())
+        && remember(model, task, pause)
+}
+
+fn remember(model: &mut Model, task: &Task, refusal: Refusal) -> bool {
+    let Some(record) = model.state.records.get_mut(task) else { return false };
+    record.refusal = Some(refusal);
+    model.mark_changed(task.clone());
+    true
+}
+
+const WARN_EVERY: Duration = Duration::from_secs(60);
+
+/// Says that a step got a 429, whose pause holds up every start that is due.
+pub fn note_throttling(model: &mut Model, task: &Task, step: &Step, pause: Duration) {
+    let (now, until) = (model.state.now, model.state.now + pause);
+    if let Action::CreatePods(order) = &step.action
+        && model.state.records.get(task).is_some_and(|record| record.held_up_until + WARN_EVERY <= now)
+    {
+        let message = "The API server throttles Muster, so its pods are created more slowly";
+        model.events.push(Notice::warning(order.group.clone(), "Throttled", message), now);
+    }
+    // The writes to a Workload that holds quota start none of its pods.
+    for owner in model.agenda.urgent().filter(|task| !matches!(task, Task::Workload(_))) {
+        for task in model.state.workload_of(owner).map(Task::Workload).iter().chain([owner]) {
+            if let Some(record) = model.state.records.get_mut(task) {
+                record.held_up_until = record.held_up_until.max(until);
+            }
+        }
+    }
+}

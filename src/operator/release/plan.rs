@@ -1,0 +1,209 @@
+//! The next write to each object that Muster holds.
+//!
+//! Work that is let go loses its Workload, whose lack of an admission would have a later Muster stop it. It keeps
+//! its queue label, so that it is adopted and charged instead.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::managers::Managed;
+use crate::api::adapter::{self, Adapted, HoldState};
+use crate::api::builtin::{Job, Pod};
+use crate::api::kueue::Workload;
+use crate::api::meta::{Key, Meta, Object};
+use crate::api::pod_group::{Phase, PodGroup};
+use crate::api::{Body, Kind, Typed, keys};
+use crate::cluster::patch::{Patch, Target};
+use crate::reconcile::owners::shared::cycle::Holdable;
+use crate::reconcile::owners::shared::owner::queue_label;
+use crate::reconcile::owners::{described, job};
+use crate::reconcile::step::Action;
+use crate::state::cache::Cache;
+use crate::state::naming::{is_plain_group, origin, workload_key};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// Lifts the gates of running work, and hands the status of Workloads over.
+    LeaveToKueue,
+    /// Also removes the finalizers.
+    CleanUp,
+    /// Also starts all waiting work.
+    Release,
+}
+
+/// Marks work that was started without quota, with the name of its queue.
+const RELEASED_FROM: &str = "muster.dev/released-from";
+/// Kueue puts this beside the admission gate, and Muster lifts both at once.
+const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+
+/// A pod's gates and no more, so that no other field can make it unreadable.
+#[derive(Clone, Deserialize)]
+pub struct Gated {
+    spec: Gates,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Gates {
+    #[serde(default)]
+    scheduling_gates: Vec<Value>,
+}
+
+impl Body for Gated {
+    const KIND: &'static Kind = Pod::KIND;
+}
+
+#[derive(Default)]
+pub struct Objects {
+    /// The queues, flavors and checks that have the finalizer.
+    pub guarded: Vec<(Target, Meta)>,
+    pub managed: Vec<Object<Managed>>,
+    pub workloads: BTreeMap<Key, Object<Workload>>,
+    pub groups: BTreeMap<Key, Object<PodGroup>>,
+    pub jobs: Vec<Object<Job>>,
+    pub adapted: Vec<Object<Adapted>>,
+    pub pods: Vec<Object<Gated>>,
+    pub unreadable: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Moves {
+    pub moves: Vec<Move>,
+    /// What goes on waiting, and why.
+    pub left: Vec<String>,
+}
+
+pub struct Move {
+    pub subject: String,
+    /// What its last move achieves.
+    pub effect: &'static str,
+    pub action: Action,
+    pub is_last: bool,
+}
+
+impl Moves {
+    fn push(&mut self, target: &Target, effect: &'static str, preparation: Option<Action>, last: Value) {
+        let (subject, is_last) = (format!("{} {}", target.kind.name, target.key), preparation.is_none());
+        let action = preparation.unwrap_or_else(|| Patch::merge(target.clone(), last).into());
+        self.moves.push(Move { subject, effect, action, is_last });
+    }
+}
+
+fn finalizers_but<'a>(meta: &'a Meta, name: &str) -> Option<Vec<&'a String>> {
+    let others: Vec<_> = meta.finalizers.iter().filter(|finalizer| *finalizer != name).collect();
+    (others.len() < meta.finalizers.len()).then_some(others)
+}
+
+fn gates_but<'a>(pod: &'a Object<Gated>, names: &[&str]) -> Vec<&'a Value> {
+    pod.body.spec.scheduling_gates.iter().filter(|gate| names.iter().all(|name| gate["name"] != *name)).collect()
+}
+
+fn has_gate(pod: &Object<Gated>, name: &str) -> bool {
+    pod.body.spec.scheduling_gates.iter().any(|gate| gate["name"] == name)
+}
+
+fn delete(workload: &Object<Workload>) -> Action {
+    Action::Delete(vec![Target::of(workload)])
+}
+
+impl Objects {
+    pub fn plan(&self, goal: Goal) -> Moves {
+        let mut plan = Moves { left: self.unreadable.clone(), ..Moves::default() };
+        let unguarded = |meta, name| finalizers_but(meta, name).filter(|_| goal != Goal::LeaveToKueue);
+        for (target, meta) in &self.guarded {
+            if let Some(others) = unguarded(meta, keys::IN_USE) {
+                plan.push(target, "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
+            }
+        }
+        for workload in &self.managed {
+            let (others, managers) = (unguarded(&workload.meta, keys::IN_USE), workload.body.handed_over());
+            let effect = if others.is_some() { "finalizer removed" } else { "status handed over" };
+            let changes = [others.map(|it| ("finalizers", json!(it))), managers.map(|it| ("managedFields", json!(it)))];
+            if changes.iter().any(Option::is_some) {
+                let metadata = Value::from_iter(changes.into_iter().flatten());
+                plan.push(&Target::of(workload), effect, None, json!({"metadata": metadata}));
+            }
+        }
+        for pod in &self.pods {
+            // Kueue's finalizer on pods, which Muster would have taken off.
+            if let Some(others) = unguarded(&pod.meta, keys::MANAGED) {
+                plan.push(&Target::of(pod), "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
+            } else if has_gate(pod, keys::REPLACEMENT_GATE) {
+                let last = json!({"spec": {"schedulingGates": gates_but(pod, &[keys::REPLACEMENT_GATE])}});
+                plan.push(&Target::of(pod), "let through, since its work runs", None, last);
+            } else if goal == Goal::Release && has_gate(pod, keys::GATE) {
+                self.ungate(pod, &mut plan);
+            }
+        }
+        self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));
+        self.adapted.iter().for_each(|object| self.let_go(object, &mut plan));
+        for (key, Object { body: group, .. }) in &self.groups {
+            if group.status.phase() == Phase::Pending && group.spec.subsets.iter().any(|set| set.template.is_some()) {
+                plan.left.push(format!("PodGroup {key}: left pending, because only Muster creates its pods"));
+            }
+        }
+        plan
+    }
+
+    fn workload(&self, key: &Key) -> Option<&Object<Workload>> {
+        self.workloads.get(key).filter(|workload| origin(workload).is_some() && !workload.meta.is_deleting())
+    }
+
+    fn unsuspend(&self, job: &Object<Job>, plan: &mut Moves) {
+        let waits = job.body.spec.suspend && !job.meta.is_deleting() && job.body.outcome().is_none();
+        let Some(queue) = queue_label(&job.meta).filter(|_| waits) else { return };
+        let workload = self.workload(&workload_key(Job::KIND, &job.meta));
+        // A part of a described object can carry that one's label, and starts when that does.
+        if workload.is_none() && job.meta.controller.as_ref().is_some_and(|owner| adapter::of_owner(owner).is_some()) {
+            return;
+        }
+        if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
+            return plan.left.push(format!("Job {}: left suspended, because it is deactivated", job.meta.key()));
+        }
+        // An eviction is finished first, or the Job would keep the nodes and the size of an admission that is over.
+        let writes = job::Writes { cache: &Cache::default(), job, workload };
+        let preparation = writes.restore().filter(|_| writes.has_marks()).or(workload.map(delete));
+        let last = json!({"metadata": {"labels": {RELEASED_FROM: queue}}, "spec": {"suspend": false}});
+        plan.push(&Target::of(job), "unsuspended", preparation, last);
+    }
+
+    fn let_go(&self, object: &Object<Adapted>, plan: &mut Moves) {
+        let Object { meta, body, .. } = object;
+        let waits = body.is_queued && body.state == HoldState::Held && !meta.is_deleting() && body.outcome.is_none();
+        let Some(queue) = queue_label(meta).filter(|_| waits) else { return };
+        let workload = self.workload(&workload_key(body.kind(), meta));
+        if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
+            return plan.left.push(format!(
+                "{} {}: left held, because it is deactivated",
+                body.kind().name,
+                meta.key()
+            ));
+        }
+        let cache = Cache::default();
+        let writes = described::writes::Writes::new(&cache, object, workload);
+        let marks = json!({"metadata": {"labels": {RELEASED_FROM: queue}, "annotations": {keys::HELD: null}}});
+        let last = writes.set_hold(&body.adapter.rules.hold.released, [marks]);
+        plan.push(&Target::of(object), "released", writes.restore().or(workload.map(delete)), last);
+    }
+
+    fn ungate(&self, pod: &Object<Gated>, plan: &mut Moves) {
+        let (meta, others) = (&pod.meta, gates_but(pod, &[keys::GATE, TOPOLOGY_GATE]));
+        let named = |name: &str| meta.key().sibling(name);
+        let own = self.workload(&workload_key(Pod::KIND, meta));
+        let batch = meta.annotations.get(keys::POD_GROUP_NAME).or(meta.labels.get(keys::POD_GROUP_NAME));
+        let batch = batch.and_then(|name| self.workload(&named(name))).filter(|workload| is_plain_group(workload));
+        let group = meta.labels.get(keys::POD_GROUP).or(meta.labels.get(keys::COSCHEDULING_GROUP));
+        let group = group.and_then(|name| self.groups.get(&named(name)));
+        let group = group.and_then(|group| self.workload(&workload_key(PodGroup::KIND, &group.meta)));
+        if [own, batch, group].into_iter().flatten().any(|workload| !workload.body.spec.is_active()) {
+            return plan.left.push(format!("Pod {}: left gated, because it is deactivated", meta.key()));
+        }
+        // A batch that holds quota has other pods, which run.
+        let unneeded = own.or(batch.filter(|workload| workload.body.status.reservation().is_none()));
+        let metadata = json!({"annotations": {keys::WAITING: null}});
+        let last = json!({"metadata": metadata, "spec": {"schedulingGates": others}});
+        plan.push(&Target::of(pod), "gate lifted", unneeded.map(delete), last);
+    }
+}

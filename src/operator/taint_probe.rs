@@ -1,0 +1,36 @@
+//! Finds out whether the API server lets a pod past the taint that is named after an extended resource it requests.
+//!
+//! The admission plugin ExtendedResourceToleration does that. No object says whether it is on, so the server is asked
+//! what it would make of such a pod.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::api::Body;
+use crate::api::builtin::Pod;
+use crate::cluster::client::{Client, Failure};
+
+const RESOURCE: &str = "muster.dev/probe";
+/// A slow admission webhook must not hold up a new leader.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub async fn ask(client: &Client, namespace: &str) -> Result<bool, Failure> {
+    // It must get past the restricted Pod Security Standard, and a ResourceQuota that demands limits.
+    let security = json!({
+        "runAsNonRoot": true,
+        "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    let resources = json!({"limits": {"cpu": "100m", "memory": "128Mi", RESOURCE: "1"}});
+    let container = json!({"name": "probe", "image": RESOURCE, "resources": resources, "securityContext": security});
+    let pod = json!({"metadata": {"generateName": "muster-probe-"}, "spec": {"containers": [container]}});
+    let pod = client.preview(Pod::KIND, namespace, &pod).await?;
+    Ok(pod["spec"]["tolerations"].as_array().into_iter().flatten().any(|toleration| toleration["key"] == RESOURCE))
+}
+
+/// A server that does not say is taken to be as Kubernetes comes, without the plugin.
+pub async fn are_tolerated(client: &Client, namespace: &str) -> bool {
+    matches!(tokio::time::timeout(PATIENCE, ask(client, namespace)).await, Ok(Ok(true)))
+}

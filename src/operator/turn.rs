@@ -1,0 +1,258 @@
+//! One turn of the operator's loop: inputs go in and outputs come out, both as values. It has no I/O and no clock.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::adoptions::Adoptions;
+use super::changes::work::resource_taints_answered;
+use super::decisions::{deliberate, free_evictions};
+use super::model::Model;
+use super::refusals::{note_throttling, refused};
+use super::restate::restate_changed;
+use super::watched::Watched;
+use super::watches::awaited;
+use crate::cluster::client::{Echo, Failure};
+use crate::cluster::events::Notice;
+use crate::engine::units::Time;
+use crate::reconcile::owners::shared::resource_taints;
+use crate::reconcile::step::{Next, Step};
+use crate::state::settings::Settings;
+use crate::state::task::Task;
+
+/// How often the backlog is searched for reasons that have changed, and all queues for their activity.
+const REWORD_GAP: Duration = Duration::from_millis(250);
+/// Each Workload that is looked at for new wording adds to the gap, since far fewer than that can be written.
+const REWORD_COST: Duration = Duration::from_millis(1);
+const LONGEST_REWORD_GAP: Duration = Duration::from_secs(2);
+const EVENTS_AT_ONCE: usize = 2;
+/// A server's flags can change, so it is asked again while there are taints that its answer bears on.
+const PROBE_GAP: Duration = Duration::from_secs(60);
+
+/// Something that has happened.
+#[derive(Debug)]
+pub enum Input {
+    Watched(Box<Watched>),
+    /// A step has been carried out, or has failed.
+    Performed(Task, Box<Step>, Result<Echo, Failure>),
+    /// An Event has been sent.
+    Published,
+    /// Whether the API server lets pods past the taints of their extended resources.
+    Probed(Result<bool, Failure>),
+}
+
+impl From<Watched> for Input {
+    fn from(watched: Watched) -> Self {
+        Self::Watched(watched.into())
+    }
+}
+
+/// A request to make. Each is answered by one input.
+#[derive(Debug)]
+pub enum Output {
+    Perform(Task, Box<Step>),
+    Publish(Notice, Time),
+    Probe,
+}
+
+pub struct Operator {
+    pub model: Model,
+    /// How many Events are on their way.
+    publishing: usize,
+    /// `None` before the first decision.
+    adoptions: Option<Adoptions>,
+    reword_at: Time,
+    reword_owed: bool,
+    probe_at: Time,
+}
+
+impl Operator {
+    pub fn new(settings: Settings, now: Time) -> Self {
+        let model = Model::new(settings, awaited());
+        Self { model, publishing: 0, adoptions: None, reword_at: now, reword_owed: false, probe_at: now + PROBE_GAP }
+    }
+
+    /// Nothing is decided before every watched kind has been listed.
+    pub fn turn(&mut self, now: Time, inputs: impl IntoIterator<Item = Input>) -> Vec<Output> {
+        self.model.state.now = now;
+        inputs.into_iter().for_each(|input| self.take(input));
+        if !self.model.has_read_everything() {
+            return Vec::new();
+        }
+        self.think();
+        let steps = std::iter::from_fn(|| self.next_step());
+        let mut outputs = Vec::from_iter(steps.map(|(task, step)| Output::Perform(task, step.into())));
+        while self.event_at().is_some_and(|at| at <= now)
+            && let Some((notice, at)) = self.model.events.pop()
+        {
+            self.publishing += 1;
+            outputs.push(Output::Publish(notice, at));
+        }
+        if self.probe_at <= now {
+            self.probe_at = now + PROBE_GAP;
+            outputs.extend(resource_taints::exist(&self.model.state.cache).then_some(Output::Probe));
+        }
+        outputs
+    }
+
+    fn take(&mut self, input: Input) {
+        tracing::trace!(?input, now = self.model.state.now.0);
+        match input {
+            Input::Watched(watched) => watched.apply(&mut self.model),
+            Input::Performed(task, step, outcome) => self.finish(task, *step, outcome),
+            Input::Published => self.publishing -= 1,
+            Input::Probed(Ok(is_on)) => resource_taints_answered(&mut self.model, is_on),
+            Input::Probed(Err(error)) => {
+                tracing::warn!(%error, "cannot tell by a dry run of a pod whether pods tolerate their resources' taints");
+            }
+        }
+    }
+
+    fn decide(&self, task: &Task) -> Next {
+        crate::reconcile::decide(&self.model.state, &self.model.agenda, task)
+    }
+
+    /// Brings the engine up to date, lets it decide, and files what there is to write.
+    fn think(&mut self) {
+        let now = self.model.state.now;
+        for task in self.model.agenda.ring(now) {
+            self.model.mark_with_workload(task);
+        }
+        for workload in self.model.state.intake.release(&self.model.state.cache, now) {
+            self.model.mark_changed(Task::Workload(workload));
+        }
+        if !self.has_charged_all_that_runs() {
+            return self.file_touched();
+        }
+        deliberate(&mut self.model);
+        free_evictions(&mut self.model);
+        self.reword_owed = now < self.reword_at;
+        if !self.reword_owed {
+            let reworded = self.model.state.engine.take_reworded();
+            let cost = REWORD_COST.saturating_mul(reworded.len().try_into().unwrap_or(u32::MAX));
+            self.reword_at = now + cost.clamp(REWORD_GAP, LONGEST_REWORD_GAP);
+            for id in reworded {
+                // On a busy server a reason waits for minutes, and its numbers change all the while.
+                let is_news = |task: &&Task| {
+                    !self.model.agenda.is_in_line(task) || self.model.state.engine.claim_of(id).is_some()
+                };
+                if let Some(task) = self.model.state.records.task(id).filter(is_news) {
+                    self.model.touch_with_owner(task.clone());
+                }
+            }
+        }
+        if !self.reword_owed && std::mem::take(&mut self.model.queues_outdated) {
+            let cache = &self.model.state.cache;
+            let queues = cache.cluster_queues.all().map(|queue| Task::ClusterQueue(queue.meta.key()));
+            let local_queues = cache.local_queues.all().map(|queue| Task::LocalQueue(queue.meta.key()));
+            let flavors = cache.flavors.all().map(|flavor| Task::Flavor(flavor.meta.key()));
+            let checks = cache.admission_checks.all().map(|check| Task::AdmissionCheck(check.meta.key()));
+            let cohorts = cache.cohorts.all().map(|cohort| Task::Cohort(cohort.meta.key()));
+            queues
+                .chain(cohorts)
+                .chain(local_queues)
+                .chain(flavors)
+                .chain(checks)
+                .for_each(|task| self.model.agenda.touch(task));
+        }
+        self.file_touched();
+    }
+
+    fn has_charged_all_that_runs(&mut self) -> bool {
+        let now = self.model.state.now;
+        restate_changed(&mut self.model);
+        if self.adoptions.is_none() {
+            self.model.state.began = now.into();
+            let owners = self.model.agenda.touched().iter().filter(|task| self.model.state.workload_of(task).is_some());
+            self.adoptions = Some(Adoptions::among(owners.filter_map(|task| self.decide(task).step), now));
+        }
+        self.adoptions.as_mut().is_some_and(|adoptions| adoptions.are_done(&self.model.state.cache, now))
+    }
+
+    /// Owners that need a Workload get it in the order of their age, whatever order they were touched in.
+    fn file_touched(&mut self) {
+        let (now, mut owners) = (self.model.state.now, BTreeSet::new());
+        for task in self.model.agenda.take_touched() {
+            let Next { step, wake_at } = self.decide(&task);
+            let urgency = step.as_ref().map(|step| step.urgency);
+            match step.as_ref().and_then(Step::newcomer) {
+                Some(newcomer) => _ = owners.insert((newcomer.seniority, task, urgency, wake_at)),
+                None => self.model.agenda.file(task, urgency, wake_at, now),
+            }
+        }
+        for (_, task, urgency, wake_at) in owners {
+            self.model.agenda.file(task, urgency, wake_at, now);
+        }
+    }
+
+    /// The most urgent write that may go out now.
+    fn next_step(&mut self) -> Option<(Task, Step)> {
+        let now = self.model.state.now;
+        loop {
+            let task = self.model.agenda.next(now)?;
+            match self.decide(&task) {
+                Next { step: Some(step), .. } => {
+                    // On its first try only, or a create that keeps hanging would hold up its queue again and again.
+                    if let Some(newcomer) = step.newcomer().filter(|_| !self.model.agenda.has_failed(&task)) {
+                        self.model.state.intake.expect(newcomer.clone(), now);
+                    }
+                    self.model.agenda.start(&task, now);
+                    return Some((task, step));
+                }
+                Next { step: None, wake_at } => self.model.agenda.file(task, None, wake_at, now),
+            }
+        }
+    }
+
+    fn finish(&mut self, task: Task, step: Step, mut outcome: Result<Echo, Failure>) {
+        let now = self.model.state.now;
+        if let Err(Failure::Busy(pause)) = outcome {
+            note_throttling(&mut self.model, &task, &step, pause);
+        }
+        if let Some(newcomer) = step.newcomer().filter(|_| !matches!(outcome, Ok(_) | Err(Failure::Busy(_)))) {
+            self.model.state.intake.forget(&newcomer.workload);
+            self.model.mark_changed(Task::Workload(newcomer.workload.clone()));
+        }
+        if matches!(outcome, Err(Failure::Refused(_))) {
+            self.adoptions.iter_mut().for_each(|adoptions| adoptions.give_up(&step));
+        }
+        match &outcome {
+            Ok(_) => step.notices.into_iter().for_each(|notice| self.announce(notice)),
+            Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
+            Err(Failure::Busy(pause)) => tracing::debug!(?task, ?pause, "the API server asks for a pause"),
+            Err(Failure::Unknown(why)) => tracing::warn!(?task, why, "a write failed, and will be tried again"),
+            Err(Failure::Refused(why)) => {
+                tracing::warn!(?task, why, "the API server refused a write");
+                if refused(&mut self.model, &task, &step.action, why) {
+                    outcome = Err(Failure::Stale(why.clone()));
+                }
+            }
+        }
+        self.model.agenda.finish(task.clone(), &outcome, now);
+        // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
+        if let Some(workload) = self.model.state.workload_of(&task) {
+            self.model.agenda.touch(Task::Workload(workload));
+        }
+    }
+
+    fn announce(&mut self, notice: Notice) {
+        tracing::info!(kind = notice.about.kind.name, object = %notice.about.key, reason = notice.reason, "{}", notice.message);
+        self.model.events.push(notice, self.model.state.now);
+    }
+
+    /// From when the next Event may go out.
+    fn event_at(&self) -> Option<Time> {
+        self.model.agenda.leisure_at().filter(|_| self.publishing < EVENTS_AT_ONCE && !self.model.events.is_empty())
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        let deadlines = [
+            self.model.agenda.next_deadline(),
+            self.event_at(),
+            self.adoptions.as_ref().and_then(Adoptions::deadline).or_else(|| self.model.state.engine.next_deadline()),
+            self.model.state.intake.next_deadline(),
+            self.reword_owed.then_some(self.reword_at),
+            Some(self.probe_at),
+        ];
+        deadlines.into_iter().flatten().min().filter(|_| self.model.has_read_everything())
+    }
+}

@@ -1,0 +1,109 @@
+//! Opens the watches. Muster is ready without the kinds that a cluster may lack, and follows their coming and going.
+
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, future};
+use tokio::sync::mpsc;
+
+use super::watched::{EachKind, REQUIRED, Tracked, Watched, each_required};
+use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::builtin::{PodDisruptionBudget, StatefulSet};
+use crate::api::kueue::ProvisioningRequestConfig;
+use crate::api::queue_policy::QueuePolicy;
+use crate::api::tekton::{Pipeline, Task};
+use crate::api::{Body, Kind, adapter, coscheduling};
+use crate::cluster::client::Client;
+use crate::cluster::watch::{Absence, changes, optional_changes};
+
+/// A full inbox holds back the watches, which bounds memory when their reader falls behind.
+pub const INBOX: usize = 1024;
+
+/// Nothing is decided before the server has answered for these, or a restart could evict work that a policy protects,
+/// or take work for deleted.
+pub fn awaited() -> HashSet<&'static Kind> {
+    let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton());
+    let described = adapter::all().iter().map(|adapter| &adapter.kind);
+    let policies = [QueuePolicy::KIND, PodDisruptionBudget::KIND];
+    REQUIRED.iter().copied().chain(definitions).chain(described).chain(policies).collect()
+}
+
+fn reads_tekton() -> bool {
+    adapter::all().iter().any(|adapter| adapter.rules.pods_like.is_some())
+}
+
+/// Sends what its watches show to an inbox, until that is closed.
+pub struct Watches<'a, T> {
+    pub client: &'a Client,
+    pub inbox: &'a mpsc::Sender<T>,
+}
+
+impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
+    /// A leader waits for the right to read QueuePolicies, since without them it would evict work that they protect.
+    pub fn open_all(mut self, coscheduling: bool) {
+        each_required(&mut self);
+        let policies = optional_changes::<QueuePolicy>(self.client, QueuePolicy::KIND).enumerate();
+        let policies = policies.skip_while(|(tries, change)| {
+            let is_forbidden = matches!(change, Err(Absence::Forbidden));
+            if is_forbidden && *tries == 0 {
+                tracing::error!("nothing is decided until Muster may list and watch queuepolicies.muster.dev");
+            }
+            future::ready(is_forbidden)
+        });
+        self.forward(policies.map(|(_, seen)| Watched::QueuePolicy(seen)).boxed());
+        self.open_other_optional();
+        self.optional::<StatefulSet>();
+        if coscheduling {
+            self.optional::<coscheduling::PodGroup>();
+        }
+    }
+
+    /// For a command that only looks, with whatever rights its user has.
+    pub fn open_optional(self) {
+        self.optional::<QueuePolicy>();
+        self.open_other_optional();
+    }
+
+    fn open_other_optional(&self) {
+        self.optional::<PodDisruptionBudget>();
+        self.optional::<ProvisioningRequestConfig>();
+        self.optional::<ProvisioningRequest>();
+        self.optional::<PodTemplate>();
+        if reads_tekton() {
+            self.optional::<Task>();
+            self.optional::<Pipeline>();
+        }
+        for kind in adapter::all().iter().map(|adapter| &adapter.kind) {
+            self.forward(optional_changes(self.client, kind).map(|seen| Watched::Described(kind, seen)).boxed());
+        }
+    }
+
+    fn optional<T: Tracked>(&self) {
+        self.forward(optional_changes(self.client, T::KIND).map(T::watched).boxed());
+    }
+
+    fn forward(&self, mut watch: BoxStream<'static, Watched>) {
+        let inbox = self.inbox.clone();
+        background(async move {
+            while let Some(watched) = watch.next().await
+                && inbox.send(watched.into()).await.is_ok()
+            {}
+        });
+    }
+}
+
+impl<M: From<Watched> + Send + 'static> EachKind for Watches<'_, M> {
+    fn visit<T: Tracked>(&mut self) {
+        self.forward(changes(self.client).map(|change| T::watched(Ok(change))).boxed());
+    }
+}
+
+/// A task that panicked would leave a frozen cache or a write that never ends, so the process makes way for another.
+pub fn background(task: impl Future + Send + 'static) {
+    tokio::spawn(async {
+        if AssertUnwindSafe(task).catch_unwind().await.is_err() {
+            std::process::abort();
+        }
+    });
+}

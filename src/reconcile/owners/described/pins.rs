@@ -1,0 +1,69 @@
+//! Pins the pods of a gang of mixed sizes to the nodes where the engine found room for them.
+//!
+//! A template is the same for all its pods, so they are made behind a gate, which is lifted with the pin.
+
+use serde_json::json;
+
+use crate::api::adapter::{Adapted, HoldState, PodMarks};
+use crate::api::kueue::Workload;
+use crate::api::meta::Object;
+use crate::api::{Typed, keys};
+use crate::cluster::patch::{Patch, Target};
+use crate::reconcile::marks::Marks;
+use crate::reconcile::owners::shared::gates::{BATCH, release_all};
+use crate::reconcile::owners::shared::owner::Owner;
+use crate::reconcile::owners::shared::pins::Pins;
+use crate::reconcile::step::Step;
+use crate::state::family::{self, owned_by};
+use crate::state::naming::workload_key;
+use crate::state::pods::{PodRef, is_alive};
+use crate::state::task::Task;
+use crate::state::{State, admission};
+
+/// Pins may be what a start timed out on, so every other try after a rollback goes without.
+pub fn of<'a>(state: &'a State, owner: &Owner, workload: &Object<Workload>) -> Pins<'a> {
+    let rollbacks = workload.body.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0);
+    match owner.is_seated && !owner.is_pooled && rollbacks.is_multiple_of(2) {
+        true => Pins::of(state, &Task::Workload(workload.meta.key()), owner),
+        false => Pins::default(),
+    }
+}
+
+fn runs(object: &Object<Adapted>, workload: &Object<Workload>) -> bool {
+    let Adapted { adapter, state: hold, outcome, .. } = &object.body;
+    let is_running = *hold == HoldState::Released && outcome.is_none() && !object.meta.is_deleting();
+    is_running && adapter.rules.pod_marks == PodMarks::Templates && admission::may_run(workload)
+}
+
+/// Whether the gate of a pod is lifted here, and not by itself.
+pub fn awaits_pin(state: &State, pod: &PodRef) -> bool {
+    let cache = &state.cache;
+    pod.meta.labels.get(keys::POD_BY_POD).is_some()
+        && family::ancestors(cache, &pod.meta).any(|above| {
+            let workload = cache.workloads.get(&workload_key(above.body.kind(), &above.meta));
+            workload.is_some_and(|workload| runs(above, workload)) && !cache.is_forbidden(above.body.kind())
+        })
+}
+
+/// The engine's berths cover all unbound pods, so more are pinned only once the last ones have their nodes.
+pub fn release(state: &State, object: &Object<Adapted>, owner: &Owner, workload: &Object<Workload>) -> Option<Step> {
+    let record = state.records.of_workload(&workload.meta);
+    let record = record.filter(|record| record.replacements.is_some() && runs(object, workload))?;
+    let (pods, mut pins) = (owned_by(&state.cache, &object.meta), of(state, owner, workload));
+    let is_on_its_way = |pod: &&PodRef| is_alive(pod) && pod.body.awaits_room.is_none() && pod.body.node.is_none();
+    if !pins.is_empty() && pods.iter().any(is_on_its_way) {
+        return None;
+    }
+    let is_ours = |pod: &PodRef| pod.meta.labels.get(keys::POD_BY_POD).is_some();
+    let ready = pods.iter().filter(|pod| is_ours(pod) && is_alive(pod) && record.has_granted(&pod.meta.uid));
+    let patches = ready.filter_map(|pod| {
+        let gates = Vec::from_iter(pod.body.awaits_room.as_ref()?.iter().map(|name| json!({"name": name})));
+        let marks = pins.apply(pod.meta.labels.get(keys::POD_SET).unwrap_or_default(), Marks::default());
+        let mut spec = json!({"schedulingGates": gates});
+        if !marks.steering.node_selector.is_empty() {
+            spec["nodeSelector"] = json!(marks.steering.node_selector);
+        }
+        Some(Patch::merge(Target::of(pod), json!({"spec": spec})))
+    });
+    release_all(patches.take(BATCH).collect())
+}

@@ -1,0 +1,82 @@
+//! Tells a gated pod why it waits, where no Workload or PodGroup can say so.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::api::keys;
+use crate::api::pod_group::Phase;
+use crate::cluster::agenda::Urgency;
+use crate::cluster::events::Notice;
+use crate::cluster::patch::{Patch, Target};
+use crate::reconcile::owners::plain_group::group;
+use crate::reconcile::step::{Next, Step};
+use crate::state::State;
+use crate::state::hold::Hold;
+use crate::state::pod_index::IndexKey;
+use crate::state::pods::{PodRef, is_alive};
+
+/// Pods normally arrive a moment before the rest of their group, which is not worth a write.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A cause can quote an annotation, and all of a pod's annotations share one limit.
+const LONGEST_CAUSE: usize = 1024;
+
+pub fn decide(state: &State, pod: &PodRef) -> Next {
+    let due = pod.meta.creation_timestamp.time() + PATIENCE;
+    if pod.body.gated.is_none() || !is_alive(pod) {
+        return Next::default();
+    }
+    if due > state.now {
+        return Next::default().or_at(IndexKey::group_of(pod).map(|_| due), state.now);
+    }
+    let why = cause(state, pod).map(|why| why[..why.floor_char_boundary(LONGEST_CAUSE)].to_owned());
+    if why.as_deref() == pod.meta.annotations.get(keys::WAITING) {
+        return Next::default();
+    }
+    let patch = Patch::merge(Target::of(pod), json!({"metadata": {"annotations": {keys::WAITING: why}}}));
+    let is_taken =
+        matches!(IndexKey::group_of(pod), Some(IndexKey::PlainGroup(key)) if group::is_name_taken(state, &key));
+    let reason = if is_taken { "WorkloadNameConflict" } else { "Waiting" };
+    Step::new(Urgency::Reason, patch).noting(why.map(|why| Notice::warning(Target::of(pod), reason, why))).into()
+}
+
+pub fn cause(state: &State, pod: &PodRef) -> Option<String> {
+    if let Some(gate) = pod.body.gated.as_ref()?.first().filter(|_| IndexKey::group_of(pod).is_some()) {
+        return Some(format!("It joins its group once its scheduling gate {gate} is lifted"));
+    }
+    match IndexKey::group_of(pod)? {
+        IndexKey::Group(key) => {
+            let Some(group) = state.cache.pod_groups.get(&key) else {
+                return Some(format!("PodGroup {} does not exist", key.name));
+            };
+            let subset = pod.meta.labels.get(keys::SUBSET);
+            if group.body.spec.gatherer(subset).is_none() {
+                return Some(format!(
+                    "PodGroup {} has no subset {:?} that gathers pods",
+                    key.name,
+                    subset.unwrap_or_default()
+                ));
+            }
+            (group.body.status.phase() == Phase::Failed).then(|| format!("PodGroup {} has failed", key.name))
+        }
+        IndexKey::PlainGroup(key) => {
+            let owner = group::owner(state, &key)?;
+            match owner.unready() {
+                _ if owner.outcome.is_some() => {
+                    Some(format!("The pod group {} has ended; delete its pods to use the name again", key.name))
+                }
+                _ if group::is_name_taken(state, &key) => {
+                    Some(format!("The name of its pod group is that of another Workload, {}", key.name))
+                }
+                Some(Hold::Members { need, .. }) => {
+                    Some(format!("The pod group {} starts once {need} of its pods exist", key.name))
+                }
+                None if owner.progress.is_some_and(|progress| progress.absent == 0) => {
+                    Some(format!("The pod group {} has all its pods, and this one waits to replace one", key.name))
+                }
+                other => other.map(|hold| hold.to_string()),
+            }
+        }
+        IndexKey::Work(_) => None,
+    }
+}

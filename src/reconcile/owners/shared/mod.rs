@@ -1,0 +1,16 @@
+//! What the kinds of owners have in common.
+//!
+//! `owner` is the one view of them that Workloads get, and `sync` keeps a Workload in step with it. `cycle` starts and
+//! stops those that are held by a field of their own. `gates`, `pins` and `stop` do that pod by pod.
+
+pub mod adoption;
+pub mod cycle;
+pub mod demand;
+pub mod gates;
+pub mod owner;
+pub mod pins;
+pub mod resource_taints;
+pub mod stop;
+pub mod sync;
+pub mod terminate;
+pub mod vacancies;

@@ -1,0 +1,72 @@
+//! Deletes pods, so that whoever made them takes it as a suspension and not as their own failure or success.
+
+use serde_json::json;
+
+use super::gates::BATCH;
+use crate::api::keys::JOB_TRACKING;
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::EVICTED;
+use crate::api::meta::{Object, Stamp};
+use crate::cluster::events::Notice;
+use crate::cluster::patch::{Patch, Target};
+use crate::reconcile::finalizers;
+use crate::reconcile::orders::Stop;
+use crate::reconcile::step::{Action, Step};
+use crate::state::State;
+use crate::state::admission::why_stopped;
+use crate::state::pods::{PodRef, is_gathered};
+
+/// A Job does not count the end of a pod that has lost its finalizer. Its own controller suspends it in the same way.
+fn stop_of(pod: &PodRef) -> Stop {
+    let is_tracked = pod.body.is_live() && pod.meta.finalizers.iter().any(|name| name == JOB_TRACKING);
+    let before = Vec::from_iter(is_tracked.then(|| finalizers::set_named(pod, JOB_TRACKING, false)));
+    Stop { pod: Target::of(pod), before }
+}
+
+fn batch<'a>(pods: impl Iterator<Item = &'a PodRef>) -> impl Iterator<Item = &'a PodRef> {
+    pods.filter(|pod| !pod.meta.is_deleting()).take(BATCH)
+}
+
+fn step(stops: Vec<Stop>) -> Option<Step> {
+    (!stops.is_empty()).then(|| Step::urgent(Action::StopPods(stops)))
+}
+
+pub fn delete<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Option<Step> {
+    step(batch(pods).map(stop_of).collect())
+}
+
+/// Deletes pods whose Workload does not let them run, and tells those that others made why.
+pub fn evict<'a>(
+    state: &State,
+    pods: impl Iterator<Item = &'a PodRef>,
+    workload: Option<&Object<Workload>>,
+) -> Option<Step> {
+    let (message, mut notices) = (why_stopped(workload), Vec::new());
+    let reason = || match workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED)) {
+        Some(evicted) => format!("WorkloadEvictedDueTo{}", evicted.reason),
+        None if workload.is_some_and(|workload| workload.meta.is_deleting()) => "WorkloadDeleted".into(),
+        None => "NotAdmitted".into(),
+    };
+    let stops = batch(pods).map(|pod| {
+        let mut stop = stop_of(pod);
+        if is_gathered(pod) && workload.is_some() {
+            let condition = json!({
+                "type": "TerminationTarget",
+                "status": "True",
+                "reason": reason(),
+                "message": message,
+                "lastTransitionTime": Stamp::from(state.now),
+            });
+            // It names no version, so that a kubelet's reports do not put off the eviction.
+            let body = json!([
+                {"op": "test", "path": "/metadata/uid", "value": pod.meta.uid},
+                {"op": "add", "path": "/status/conditions/-", "value": condition},
+            ]);
+            stop.before.push(Patch { target: Target::of(pod), status: true, body });
+            notices.push(Notice::normal(Target::of(pod), "Stopped", message));
+        }
+        stop
+    });
+    let step = step(stops.collect())?;
+    Some(Step { notices, ..step })
+}

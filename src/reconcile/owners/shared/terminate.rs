@@ -1,0 +1,47 @@
+//! Ends the owner of a Workload that was preempted under `onPreempt: Terminate`.
+
+use serde_json::json;
+
+use super::owner::{self, Owner};
+use crate::api::builtin::Job;
+use crate::api::kueue::Workload;
+use crate::api::meta::{Object, Stamp};
+use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED};
+use crate::api::queue_policy::TERMINATED;
+use crate::cluster::events::Notice;
+use crate::cluster::patch::{Patch, Target};
+use crate::reconcile::step::Step;
+use crate::state::State;
+
+const REASON: &str = "Preempted";
+
+/// Why it must not run again, if so.
+pub fn why(workload: &Object<Workload>) -> Option<&str> {
+    workload.body.status.conditions.holding(TERMINATED).map(|condition| condition.message.as_str())
+}
+
+/// On seeing `FailureTarget`, the Job controller deletes the pods and fails the Job in the same words.
+pub fn job(state: &State, job: &Object<Job>, why: &str) -> Step {
+    let now = Stamp::from(state.now);
+    let condition =
+        json!({"type": "FailureTarget", "status": "True", "reason": REASON, "message": why, "lastTransitionTime": now});
+    let added = match job.body.status.has_conditions() {
+        true => ("/status/conditions/-".to_owned(), condition),
+        false => ("/status/conditions".to_owned(), json!([condition])),
+    };
+    // The API server refuses to finish a Job that has no start time.
+    let started = job.body.status.start_time.is_none().then(|| ("/status/startTime".to_owned(), json!(now)));
+    let patch = Patch { status: true, ..Patch::replace(Target::of(job), started.into_iter().chain([added])) };
+    Step::urgent(patch).noting(Notice::warning(Target::of(job), REASON, why))
+}
+
+/// A failed group's pods are deleted by its own reconciler.
+pub fn pod_group(state: &State, group: &Object<PodGroup>) -> Option<Step> {
+    let old = &group.body.status;
+    let why = why(owner::workload_of(&state.cache, &Owner::new(group))?)
+        .filter(|_| !matches!(old.phase(), Phase::Succeeded | Phase::Failed) && !group.meta.is_deleting())?;
+    let mut status = PodGroupStatus { phase: Some(Phase::Failed), next_attempt_time: None, ..old.clone() };
+    status.conditions.set(state.moment(&group.meta), SCHEDULED, false, REASON, why);
+    let patch = Patch::status(Target::of(group), old, &status)?;
+    Some(Step::urgent(patch).noting(Notice::warning(Target::of(group), REASON, why)))
+}

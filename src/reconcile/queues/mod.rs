@@ -1,0 +1,5 @@
+//! The reconcilers of queues, and of what they are made of.
+
+pub mod in_use;
+pub mod shares;
+pub mod status;

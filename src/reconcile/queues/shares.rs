@@ -1,0 +1,50 @@
+//! `status.fairSharing`: the shares of ClusterQueues and Cohorts, and the decayed usage of LocalQueues.
+
+use crate::api::kueue::{Cohort, CohortStatus, DecayedUsage, FairSharingStatus, LocalQueue};
+use crate::api::meta::Object;
+use crate::cluster::agenda::Urgency;
+use crate::cluster::patch::{Patch, Target};
+use crate::engine::units::Time;
+use crate::reconcile::step::Step;
+use crate::state::State;
+use crate::state::naming::account_name;
+
+/// An infinite share becomes the largest number that the field can hold.
+pub fn status(share: Option<f64>) -> Option<FairSharingStatus> {
+    share.map(|share| FairSharingStatus { weighted_share: share.ceil() as i64, usage: None })
+}
+
+pub fn cohort(state: &State, cohort: &Object<Cohort>) -> Option<Step> {
+    let new = CohortStatus { fair_sharing: status(state.engine.cohort_share(&(*cohort.meta.name).into())) };
+    Patch::status(Target::of(cohort), &cohort.body.status, &new).map(|patch| Step::new(Urgency::Status, patch))
+}
+
+/// What a LocalQueue's status should say, and when to look again.
+///
+/// A new process carries the stored figure forward by what the LocalQueue holds. So it is stored afresh
+/// whenever the rest of the status changes, and otherwise only now and then, for people to read.
+pub fn local_queue(
+    state: &State,
+    queue: &Object<LocalQueue>,
+    is_written_anyway: bool,
+) -> (Option<FairSharingStatus>, Option<Time>) {
+    let old = &queue.body.status.fair_sharing;
+    let Some(mut consumed) = state.engine.consumed(&account_name(&queue.meta.key()), state.now) else {
+        let is_orphan = state.cache.cluster_queues.named(&queue.body.spec.cluster_queue).is_none();
+        return (old.clone().filter(|_| is_orphan), None);
+    };
+    let cluster_queue = state.cache.cluster_queues.named(&queue.body.spec.cluster_queue);
+    for name in cluster_queue.iter().flat_map(|it| &it.body.spec.resource_groups).flat_map(|it| &it.covered_resources) {
+        consumed.entry(name.as_str().into()).or_default();
+    }
+    let (usage, refresh) = (DecayedUsage::new(&consumed, state.now), state.settings.rules.usage_refresh());
+    match old.as_ref().and_then(|old| old.usage.as_ref()).filter(|_| !is_written_anyway) {
+        Some(stored) if state.now < stored.last_update.time() + refresh => {
+            (old.clone(), Some(stored.last_update.time() + refresh))
+        }
+        Some(stored) if stored.consumed_resources == usage.consumed_resources => {
+            (old.clone(), Some(state.now + refresh))
+        }
+        _ => (Some(FairSharingStatus { weighted_share: 0, usage: Some(usage) }), None),
+    }
+}

@@ -1,0 +1,130 @@
+//! The status of ClusterQueues and LocalQueues.
+
+use std::collections::BTreeSet;
+
+use super::shares;
+use crate::api::Body;
+use crate::api::kueue::{ClusterQueue, FairSharing, FlavorUsage, LocalQueue, QueueStatus, ResourceUsage, StopPolicy};
+use crate::api::meta::Object;
+use crate::api::quantity::Quantity;
+use crate::cluster::agenda::Urgency;
+use crate::cluster::patch::{Patch, Target};
+use crate::engine::policy::{Inactive, Weight};
+use crate::engine::units::{FlavorName, ResourceName};
+use crate::engine::workload::Usage;
+use crate::reconcile::finalizers;
+use crate::reconcile::step::{Next, Step};
+use crate::state::State;
+use crate::state::task::Task;
+use crate::state::totals::Total;
+
+const ACTIVE: &str = "Active";
+
+pub fn cluster_queue(state: &State, queue: &Object<ClusterQueue>) -> Option<Step> {
+    let total = state.totals.of(&Task::ClusterQueue(queue.meta.key()));
+    let fault = state.engine.inactive(&(*queue.meta.name).into()).map(|why| {
+        let reason = match why {
+            Inactive::Stopped => "Stopped",
+            Inactive::Terminating | Inactive::Missing => "Terminating",
+            Inactive::FlavorNotFound(_) => "FlavorNotFound",
+            Inactive::CheckNotFound(_) => "AdmissionCheckNotFound",
+            Inactive::CheckInactive(_) => "AdmissionCheckInactive",
+            Inactive::CohortCycle(_) => "CohortCycle",
+            Inactive::Misconfigured(_) => "Misconfigured",
+        };
+        (reason, format!("It {why}"))
+    });
+    let share = state.engine.queue_share(&(*queue.meta.name).into());
+    let idle = idle_weight(&queue.body.spec.fair_sharing, share.is_some(), "fair sharing is off");
+    let usage = [&total.reserving, &total.admitted].map(|share| usage(Some(&queue.body), &share.usage, true));
+    let old = &queue.body.status;
+    let status =
+        QueueStatus { fair_sharing: shares::status(share), ..counted(state, queue, old, &total, usage, fault, idle) };
+    finalizers::keep(queue, || total.reserving.workloads > 0).or_else(|| write(queue, old, &status))
+}
+
+pub fn local_queue(state: &State, queue: &Object<LocalQueue>) -> Next {
+    let (spec, total) = (&queue.body.spec, state.totals.of(&Task::LocalQueue(queue.meta.key())));
+    let fault = match state.engine.inactive(&spec.cluster_queue.as_str().into()) {
+        _ if spec.stop_policy != StopPolicy::None => Some(("Stopped", format!("It {}", Inactive::Stopped))),
+        None => None,
+        Some(why) => {
+            let reason = if *why == Inactive::Missing { "ClusterQueueDoesNotExist" } else { "ClusterQueueIsInactive" };
+            Some((reason, format!("ClusterQueue {} {why}", spec.cluster_queue)))
+        }
+    };
+    let counts = state.cache.is_usage_based(&spec.cluster_queue);
+    let idle = idle_weight(&spec.fair_sharing, counts, "its ClusterQueue has no usage-based admissionScope");
+    let behind = state.cache.cluster_queues.named(&spec.cluster_queue).map(|queue| &queue.body);
+    let usage = [&total.reserving, &total.admitted].map(|share| usage(behind, &share.usage, false));
+    let old = &queue.body.status;
+    let status = counted(state, queue, old, &total, usage, fault, idle);
+    let (fair_sharing, again_at) = shares::local_queue(state, queue, status != *old);
+    Next::from(write(queue, old, &QueueStatus { fair_sharing, ..status })).or_at(again_at, state.now)
+}
+
+/// Why a weight that is set has no effect.
+fn idle_weight(sharing: &Option<FairSharing>, counts: bool, why: &'static str) -> Option<&'static str> {
+    (!counts && FairSharing::weight(sharing.as_ref()) != Weight::default()).then_some(why)
+}
+
+fn write<T: Body>(queue: &Object<T>, old: &QueueStatus, new: &QueueStatus) -> Option<Step> {
+    Patch::status(Target::of(queue), old, new).map(|patch| Step::new(Urgency::Status, patch))
+}
+
+fn counted<T: Body>(
+    state: &State,
+    queue: &Object<T>,
+    old: &QueueStatus,
+    total: &Total,
+    [flavors_reservation, flavors_usage]: [Vec<FlavorUsage>; 2],
+    fault: Option<(&str, String)>,
+    idle_weight: Option<&str>,
+) -> QueueStatus {
+    let mut status = QueueStatus {
+        flavors_reservation,
+        flavors_usage,
+        pending_workloads: Some(total.pending),
+        reserving_workloads: Some(total.reserving.workloads),
+        admitted_workloads: Some(total.admitted.workloads),
+        ..old.clone()
+    };
+    let note =
+        idle_weight.map(|why| format!("; its fairSharing.weight has no effect, because {why}")).unwrap_or_default();
+    let active = fault.is_none();
+    let (reason, message) = fault.unwrap_or_else(|| ("Ready", format!("It admits work{note}")));
+    status.conditions.set(state.moment(&queue.meta), ACTIVE, active, reason, &message);
+    status
+}
+
+/// Every quota of the queue in the order of its spec, then whatever running work holds beyond those.
+pub fn usage(queue: Option<&ClusterQueue>, used: &Usage, with_borrowed: bool) -> Vec<FlavorUsage> {
+    let offers = queue.into_iter().flat_map(|queue| &queue.spec.resource_groups).flat_map(|group| &group.flavors);
+    let quotas = offers.flat_map(|flavor| {
+        flavor.resources.iter().map(|quota| {
+            let slot: (FlavorName, ResourceName) = (flavor.name.as_str().into(), quota.name.as_str().into());
+            (slot, quota.nominal_quota.limit().unwrap_or_default())
+        })
+    });
+    let mut flavors: Vec<FlavorUsage> = Vec::new();
+    let mut listed = BTreeSet::new();
+    for (slot, nominal) in quotas.chain(used.iter().map(|(slot, _)| (slot.clone(), Default::default()))) {
+        if !listed.insert(slot.clone()) {
+            continue;
+        }
+        let (total, (flavor, resource)) = (used.get(&slot), &slot);
+        let line = ResourceUsage {
+            name: resource.to_string(),
+            total: Some(Quantity::of(resource, total)),
+            borrowed: with_borrowed.then(|| {
+                let in_cohort = queue.is_some_and(|queue| queue.spec.cohort_name.is_some());
+                Quantity::of(resource, if in_cohort { (total - nominal).or_zero() } else { Default::default() })
+            }),
+        };
+        match flavors.iter_mut().find(|known| known.name == flavor.as_str()) {
+            Some(known) => known.resources.push(line),
+            None => flavors.push(FlavorUsage { name: flavor.to_string(), resources: vec![line] }),
+        }
+    }
+    flavors
+}

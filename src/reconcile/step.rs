@@ -1,0 +1,90 @@
+//! What a reconciler is asked about, and what it can answer.
+
+use serde_json::Value;
+
+use super::orders::{Fence, PodOrder, RequestOrder, Stop, WorkloadOrder};
+use crate::cluster::agenda::Urgency;
+use crate::cluster::events::Notice;
+use crate::cluster::patch::{Patch, Target};
+use crate::engine::units::Time;
+use crate::state::intake::Newcomer;
+
+#[derive(Debug, Default)]
+pub struct Next {
+    pub step: Option<Step>,
+    /// When the answer changes even if nothing else does.
+    pub wake_at: Option<Time>,
+}
+
+impl From<Option<Step>> for Next {
+    fn from(step: Option<Step>) -> Self {
+        Self { step, wake_at: None }
+    }
+}
+
+impl From<Step> for Next {
+    fn from(step: Step) -> Self {
+        Some(step).into()
+    }
+}
+
+impl Next {
+    pub fn or_at(mut self, at: Option<Time>, now: Time) -> Self {
+        self.wake_at = self.wake_at.into_iter().chain(at.filter(|at| *at > now && *at != Time::NEVER)).min();
+        self
+    }
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub urgency: Urgency,
+    pub action: Action,
+    /// Published if the action succeeds.
+    pub notices: Vec<Notice>,
+}
+
+impl Step {
+    pub fn new(urgency: Urgency, action: impl Into<Action>) -> Self {
+        Self { urgency, action: action.into(), notices: Vec::new() }
+    }
+
+    pub fn urgent(action: impl Into<Action>) -> Self {
+        Self::new(Urgency::Urgent, action)
+    }
+
+    pub fn newcomer(&self) -> Option<&Newcomer> {
+        match &self.action {
+            Action::PutWorkload(order) => order.newcomer.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn noting(mut self, notice: impl Into<Option<Notice>>) -> Self {
+        self.notices.extend(notice.into());
+        self
+    }
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Patch(Patch),
+    /// A write that gives up quota, and so is sent only if the server confirms the fence.
+    Fenced(Fence, Box<Action>),
+    /// A patch of the annotations, and then one of the status that the first has made ready for.
+    PatchInTurn(Patch, Patch),
+    PatchAll(Vec<Patch>),
+    /// Merge patches for the parts of an object at some JSON pointers, which may be inside lists.
+    Amend(Target, Vec<(String, Value)>),
+    Delete(Vec<Target>),
+    PutWorkload(WorkloadOrder),
+    CreatePods(PodOrder),
+    StopPods(Vec<Stop>),
+    Provision(Box<RequestOrder>),
+    CreateMirror(Target, Value),
+}
+
+impl From<Patch> for Action {
+    fn from(patch: Patch) -> Self {
+        Self::Patch(patch)
+    }
+}

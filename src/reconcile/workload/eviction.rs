@@ -1,0 +1,70 @@
+//! The causes of an eviction, and their words.
+
+use crate::engine::units::Time;
+use crate::state::memo::Preemptor;
+
+pub const OUT_OF_SYNC: &str = "OutOfSync";
+pub const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Eviction {
+    Preempted {
+        by: Preemptor,
+        message: String,
+        /// Whether it must not come back.
+        terminal: bool,
+    },
+    Deactivated,
+    Paused,
+    OutOfTime,
+    /// An admission check rejected it.
+    Rejected {
+        message: String,
+    },
+    /// An admission check asks it to try again, and not before this time.
+    Retry {
+        until: Option<Time>,
+        message: String,
+    },
+    ClusterQueueStopped,
+    LocalQueueStopped,
+    /// Its owner has changed past what it was admitted with, in this way.
+    Outgrown(&'static str),
+    /// Its start was rolled back, and it backs off until then unless its owner sees to that.
+    RolledBack {
+        until: Option<Time>,
+        message: String,
+    },
+}
+
+impl Eviction {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Preempted { .. } => "Preempted",
+            Self::Deactivated => "Deactivated",
+            Self::Paused => "Paused",
+            Self::OutOfTime => OUT_OF_TIME,
+            Self::Rejected { .. } => "DeactivatedDueToAdmissionCheck",
+            Self::Retry { .. } => "AdmissionCheck",
+            Self::ClusterQueueStopped => "ClusterQueueStopped",
+            Self::LocalQueueStopped => "LocalQueueStopped",
+            Self::Outgrown(_) => OUT_OF_SYNC,
+            Self::RolledBack { .. } => "PodsReadyTimeout",
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Preempted { message, .. }
+            | Self::RolledBack { message, .. }
+            | Self::Retry { message, .. }
+            | Self::Rejected { message } => message,
+            Self::Outgrown(why) => why,
+            Self::Deactivated => "It was deactivated",
+            Self::Paused => "It was paused",
+            Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
+            Self::ClusterQueueStopped => "Its ClusterQueue is being drained",
+            Self::LocalQueueStopped => "Its LocalQueue is being drained",
+        }
+    }
+}

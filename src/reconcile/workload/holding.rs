@@ -1,0 +1,221 @@
+//! What a Workload with a reservation is charged, and when its drain is overdue.
+
+use super::observed::{Observed, shape};
+use super::terms;
+use crate::api::kueue::conditions::{EVICTED, QUOTA_RESERVED};
+use crate::api::quantity::checked;
+use crate::engine::resource_quota::{Footprint, Meter, PodClass};
+use crate::engine::units::{Amount, Resources, Tally, Time};
+use crate::engine::workload::{Assignment, Grant, Holder, Rank, Run, Stage, Start, Usage};
+use crate::state::State;
+use crate::state::admission::reserved_count;
+use crate::state::pods::{PodRef, count};
+use crate::state::records::{Drain, Record};
+
+pub fn holder(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Holder {
+    let (meta, workload) = (&observed.object.meta, &observed.object.body);
+    let mut pods = Footprint::default();
+    observed.live.iter().for_each(|pod| pods.add(&pod.body.footprint));
+    let mut holder = Holder {
+        rank,
+        queue: workload.status.reservation().map(|admission| admission.cluster_queue.as_str().into()),
+        namespace: (*meta.namespace).into(),
+        reserved_at: workload
+            .status
+            .conditions
+            .get(QUOTA_RESERVED)
+            .map_or(meta.creation_timestamp, |at| at.last_transition_time)
+            .time(),
+        usage: charge(state, observed, Counted::Live),
+        pods,
+        promised: Footprint::default(),
+        bound: observed.live.iter().filter_map(|pod| pod.body.bound()).collect(),
+        unbound: None,
+        stage: record.drain.map_or(Stage::Running, |drain| stage(state, observed, drain)),
+        evicted_for: None,
+        run: terms::run(state, observed),
+    };
+    if let Some(admit) = &record.admit {
+        (holder.queue, holder.reserved_at) = (admit.queue.clone(), admit.at);
+        holder.run = Run::beginning(&admit.shape, admit.at);
+        holder.usage = admit.assignment.usage(&admit.shape);
+        // Work that is being adopted has its pods already.
+        if observed.live.is_empty() {
+            holder.promised = admit.shape.footprint(admit.assignment.counts());
+            holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+        }
+    } else if observed.is_ours()
+        && !observed.is_over()
+        && !observed.is_ending()
+        && !workload.status.is_evicted()
+        && let Ok(shape) = shape(state, observed)
+    {
+        let sets = || {
+            workload
+                .spec
+                .pod_sets
+                .iter()
+                .enumerate()
+                .map(|(index, set)| (index, set, reserved_count(workload, set).min(observed.most(index, set))))
+        };
+        holder.promised = match observed.owner.as_ref().is_some_and(|owner| owner.is_pooled) {
+            true => unused(&shape.footprint(sets().map(|(_, _, room)| room)), &holder.pods),
+            false => {
+                shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index)))))
+            }
+        };
+        let unbound = sets().map(|(index, set, room)| {
+            let flavors = workload
+                .status
+                .reservation()
+                .and_then(|admission| admission.pod_set(&set.name))
+                .into_iter()
+                .flat_map(|set| &set.flavors);
+            Grant {
+                count: room.saturating_sub(count(observed.pods_of(index).filter(|pod| pod.body.node.is_some()))),
+                flavors: flavors.map(|(resource, flavor)| (resource.as_str().into(), flavor.as_str().into())).collect(),
+            }
+        });
+        holder.unbound = (shape.start == Start::Gang).then(|| (shape.into(), Assignment(unbound.collect())));
+    }
+    holder
+}
+
+/// What is left of a pooled reservation beside its pods, whichever class they are of.
+fn unused(reserved: &Footprint, pods: &Footprint) -> Footprint {
+    let mut taken = Tally::default();
+    pods.iter().for_each(|((_, meter), amount)| taken.add_to(meter, amount));
+    let rest = |(key, amount): (&(PodClass, Meter), Amount)| {
+        let used = amount.min(taken.get(&key.1));
+        taken.add_to(&key.1, -used);
+        (key.clone(), amount - used)
+    };
+    reserved.iter().map(rest).collect()
+}
+
+/// What a gated replacement would add to the charge.
+pub fn extra(state: &State, observed: &Observed, pod: &PodRef) -> Usage {
+    let mut extra = charge(state, observed, Counted::With(pod));
+    extra.subtract(&charge(state, observed, Counted::Live));
+    extra
+}
+
+/// Takes off running work what it is charged only for terminating pods. That drains, so nobody is evicted for it.
+pub fn split_excess(state: &State, observed: &Observed, record: &Record, holder: &mut Holder) -> Option<Holder> {
+    let ends = observed.live.iter().filter_map(|pod| pod.meta.deletion_timestamp);
+    let end = ends.min().filter(|_| holder.stage == Stage::Running && record.admit.is_none())?.time();
+    let staying = charge(state, observed, Counted::Staying);
+    let mut usage = std::mem::replace(&mut holder.usage, staying);
+    usage.subtract(&holder.usage);
+    let overdue_at = end + state.settings.drain_margin;
+    let stage = if overdue_at > state.now { Stage::Draining { overdue_at } } else { Stage::Overdue };
+    (!usage.is_empty()).then(|| Holder {
+        rank: Rank::new(holder.rank.priority(), holder.rank.since, record.excess_id()),
+        queue: holder.queue.clone(),
+        namespace: holder.namespace.clone(),
+        reserved_at: holder.reserved_at,
+        usage,
+        pods: Footprint::default(),
+        promised: Footprint::default(),
+        bound: Vec::new(),
+        unbound: None,
+        stage,
+        evicted_for: None,
+        run: Run::default(),
+    })
+}
+
+/// Which pods a charge is for.
+#[derive(Clone, Copy)]
+enum Counted<'a> {
+    Live,
+    /// Those that are not terminating.
+    Staying,
+    /// All, and one that is gated.
+    With(&'a PodRef),
+}
+
+/// What some pods request. Anyone in the namespace can make a pod that names an owner and that no node can take,
+/// so those without a node count for twice the reservation at most.
+fn requests<'a>(pods: impl Iterator<Item = &'a PodRef>, reserved: &Resources) -> Resources {
+    let [mut unbound, mut bound] = [Resources::default(), Resources::default()];
+    for pod in pods {
+        if pod.body.node.is_some() { &mut bound } else { &mut unbound }.add(&pod.body.occupant.requests);
+    }
+    bound.add(&unbound.map(|resource, amount| amount.min(reserved.get(resource) * 2)));
+    bound
+}
+
+/// For each pod set and resource, the larger of what is reserved and what its pods request.
+fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
+    let workload = &observed.object.body;
+    let queue =
+        workload.status.reservation().and_then(|admission| state.cache.cluster_queues.named(&admission.cluster_queue));
+    let mut usage = Usage::default();
+    for admitted in workload.status.reservation().into_iter().flat_map(|admission| &admission.pod_set_assignments) {
+        let mut amounts = checked(&admitted.resource_usage);
+        if let Some((index, set)) = workload.spec.pod_sets.iter().enumerate().find(|(_, set)| set.name == admitted.name)
+        {
+            let all = admitted.count.unwrap_or(set.count);
+            // Whoever runs a Workload may edit its spec, but only what it calls reclaimable is free.
+            let kept = if observed.is_ours() || workload.status.reclaimable(&set.name) > 0 {
+                reserved_count(workload, set)
+            } else {
+                all
+            };
+            let kept = if observed.has_ended() { 0 } else { kept };
+            let pods =
+                observed.pods_of(index).filter(|pod| !matches!(counted, Counted::Staying) || !pod.meta.is_deleting());
+            let mut live = requests(pods, &amounts);
+            if let Counted::With(pod) = counted
+                && observed.set_of(pod) == index
+            {
+                live.add(&pod.body.occupant.requests);
+            }
+            amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
+            amounts.raise_to(&live);
+        }
+        // Pods can come to request what their template did not. That goes to the flavor of its resource group.
+        let by_group = |resource: &str| {
+            let group = queue?
+                .body
+                .spec
+                .resource_groups
+                .iter()
+                .find(|group| group.covered_resources.iter().any(|name| name == resource))?;
+            group
+                .covered_resources
+                .iter()
+                .find_map(|name| admitted.flavors.get(name))
+                .or(group.flavors.first().map(|first| &first.name))
+        };
+        for (resource, amount) in amounts.iter() {
+            if let Some(flavor) = admitted.flavors.get(resource.as_str()).or_else(|| by_group(resource.as_str())) {
+                usage.add_to(&(flavor.as_str().into(), resource.clone()), amount);
+            }
+        }
+    }
+    usage
+}
+
+/// A drain is overdue a margin after its pods should be gone, or after the last of them went.
+fn stage(state: &State, observed: &Observed, drain: Drain) -> Stage {
+    if drain.overdue {
+        return Stage::Overdue;
+    }
+    let (object, settings) = (observed.object, state.settings);
+    let by_template = drain.since + terms::grace(&object.body);
+    let ends = observed.live.iter().map(|pod| pod.meta.deletion_timestamp.map_or(by_template, |end| end.time()));
+    let expected: Time = ends.max().unwrap_or(by_template).max(drain.progress);
+    let began = object
+        .body
+        .status
+        .conditions
+        .holding(EVICTED)
+        .map(|evicted| evicted.last_transition_time)
+        .or(object.meta.deletion_timestamp);
+    // Time in which Muster was down does not count against pods that nobody had told to stop.
+    let latest = (began.map_or(drain.since, |began| began.time()) + settings.max_drain)
+        .max(drain.since + settings.drain_margin.min(settings.max_drain));
+    Stage::Draining { overdue_at: (expected + settings.drain_margin).min(latest) }
+}

@@ -1,0 +1,71 @@
+//! What a Workload's record must remember, and what it can forget.
+
+use std::sync::Arc;
+
+use super::holding::extra;
+use super::observed::Observed;
+use super::readiness;
+use crate::api::keys;
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::{DRAIN_OVERDUE, PREEMPTED};
+use crate::api::meta::Object;
+use crate::state::admission::{self};
+use crate::state::memo::Memo;
+use crate::state::pod_index::IndexKey;
+use crate::state::pods::PodRef;
+use crate::state::records::{Drain, Record, Revision};
+use crate::state::{State, stranded};
+
+/// What its record is opened with: its place among arrivals, and where its pods are in the index.
+pub fn identity(state: &State, object: &Object<Workload>) -> (u64, Vec<IndexKey>) {
+    let observed = Observed::new(state, object);
+    // Workloads are created side by side, so their owners' order is the truer one.
+    (observed.owner.as_ref().map_or(object.arrival, |owner| owner.arrival), observed.index_keys())
+}
+
+/// Whom the API says it was evicted for, where that bears on a decision.
+pub fn preemptor<'a>(state: &'a State, object: &Object<Workload>) -> Option<&'a Arc<Object<Workload>>> {
+    let status = &object.body.status;
+    let matters = status.reservation().is_some() || state.settings.rules.fair_sharing.is_some();
+    let memo = (matters && status.conditions.holds(PREEMPTED)).then(|| Memo::of(object))?;
+    state.cache.workload_with(&memo.preemptor?.uid)
+}
+
+/// The value of its WorkloadPriorityClass, if that has changed since its priority was set from it.
+fn changed_class_value(state: &State, object: &Object<Workload>) -> Option<i32> {
+    let class = object.body.spec.priority_class_ref.as_ref().filter(|class| class.group == keys::KUEUE_GROUP)?;
+    let value = state.cache.workload_priorities.named(&class.name)?.body.value;
+    (object.meta.annotations.get(keys::CLASS_VALUE)?.parse() != Ok(value)).then_some(value)
+}
+
+/// Which decisions are written or have lost their point, and how far a drain has come.
+pub fn revise(state: &State, object: &Object<Workload>, record: &Record) -> Revision {
+    let (observed, meta, status, now) = (Observed::new(state, object), &object.meta, &object.body.status, state.now);
+    let (reserved, ending, live) = (status.reservation().is_some(), observed.is_ending(), observed.live.len());
+    let evicted = reserved && status.is_evicted();
+    let keeps_admit = record.admit.as_ref().is_some_and(|admit| {
+        !reserved && !status.is_finished() && !meta.is_deleting() && admit.generation == meta.generation
+    });
+    let is_wanted = record.evict.as_ref().is_some_and(|evict| state.engine.claim_of(evict.preemptor).is_some());
+    let keeps_evict = is_wanted && !ending && !evicted && (reserved || keeps_admit);
+    let is_gated = |pod: &&PodRef| pod.body.awaits_room.is_some() || pod.body.gated.is_some();
+    let oldest = observed.gated.iter().min_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
+    let next = oldest.filter(|_| admission::may_run(object) && reserved && !keeps_evict);
+    let is_stopping = keeps_evict || evicted || (reserved && (observed.is_over() || ending));
+    Revision {
+        keeps_admit,
+        keeps_evict,
+        keeps_refused_start: reserved && !evicted,
+        new_priority: changed_class_value(state, object)
+            .or(record.new_priority.filter(|value| object.body.spec.priority != Some(*value))),
+        short_since: readiness::is_short(&observed).then(|| record.short_since.unwrap_or(now)),
+        has_replacements: oldest.is_some() || observed.live.iter().any(is_gated),
+        next_replacement: next.map(|pod| (pod.meta.key(), pod.meta.uid.clone(), extra(state, &observed, pod))),
+        drain: is_stopping.then(|| {
+            let drain = record.drain.unwrap_or(Drain { since: now, live, progress: now, overdue: false });
+            let reported = status.conditions.holding(DRAIN_OVERDUE).is_some_and(|it| it.reason != stranded::REASON);
+            let progress = if live < drain.live { now } else { drain.progress };
+            Drain { live, overdue: drain.overdue || reported, progress, ..drain }
+        }),
+    }
+}

@@ -1,0 +1,112 @@
+//! The `PodsReady` condition, and the timeouts for admitted work whose pods do not come up.
+
+use std::time::Duration;
+
+use super::eviction::Eviction;
+use super::observed::{Observed, shape};
+use super::transitions::{StatusEdit, WAIT_FOR_START};
+use crate::api::Body;
+use crate::api::builtin::Pod;
+use crate::api::condition::Truth;
+use crate::api::kueue::conditions::{ADMITTED, PODS_READY};
+use crate::api::meta::Stamp;
+use crate::engine::units::Time;
+use crate::reconcile::checks::boot::nodes_due;
+use crate::reconcile::owners::shared::owner::Progress;
+use crate::state::State;
+use crate::state::pods::{PodRef, count};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+
+fn progress(observed: &Observed) -> Option<Progress> {
+    observed.owner.as_ref()?.progress.filter(|_| observed.object.body.status.conditions.holds(ADMITTED))
+}
+
+/// The pods that exist and have not started, each with the time from which it could have.
+fn stalled<'a>(observed: &'a Observed) -> impl Iterator<Item = (&'a PodRef, Stamp)> {
+    let staying = observed.live.iter().copied().filter(|pod| !pod.meta.is_deleting());
+    staying.filter_map(|pod| Some((pod, pod.body.stalled_since?.max(pod.meta.creation_timestamp))))
+}
+
+/// Whether it has pods that should exist and have not started. A pod that runs and is not ready is its owner's affair.
+pub fn is_short(observed: &Observed) -> bool {
+    let unready = progress(observed).filter(|progress| progress.ready < progress.of);
+    unready.is_some_and(|progress| progress.absent > 0 || stalled(observed).next().is_some())
+}
+
+/// When it is given up on, and why, unless its pods come up first.
+pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
+    let (conditions, settings) = (&observed.object.body.status.conditions, &state.settings);
+    let admitted = conditions.holding(ADMITTED)?.last_transition_time;
+    let reported = conditions.get(PODS_READY);
+    let after = |since: Time, limit: Duration, what: String| {
+        (since + limit + Duration::from_secs(1), format!("{what} after {} s", limit.as_secs()))
+    };
+    let patience = settings.pods_ready_timeout;
+    if !observed.is_ours() {
+        let since = reported.filter(|it| it.status == Truth::False)?.last_transition_time.max(admitted).time();
+        return Some(after(since, patience, "Whoever runs it had not reported its pods ready".into()));
+    }
+    let record = state.records.get(&observed.task())?;
+    let short_since = record.short_since?.max(record.held_up_until);
+    let Progress { absent, bind_within, .. } = progress(observed)?;
+    // The pods of a Job that runs in waves never all exist.
+    let in_waves = || shape(state, observed).is_ok_and(|shape| state.engine.runs_in_waves(&shape));
+    // While new pods keep coming, the others are not overdue.
+    let newest = observed.live.iter().map(|pod| pod.meta.creation_timestamp).max().unwrap_or_default();
+    let booted = Stamp::from(nodes_due(&state.cache, &observed.object.body, bind_within));
+    let absent_since = (absent > 0 && !in_waves()).then_some(newest.max(booted));
+    let with_boot = |(pod, since): (&PodRef, Stamp)| if pod.body.node.is_some() { since } else { since.max(booted) };
+    let since = |is_counted: fn(&PodRef) -> bool| {
+        let oldest = stalled(observed).filter(|(pod, _)| is_counted(pod)).map(with_boot).chain(absent_since);
+        Some(oldest.min()?.time().max(short_since))
+    };
+    let missing = absent.saturating_add(count(stalled(observed)));
+    let unstarted =
+        since(|_| true).map(|since| after(since, patience, format!("{missing} of its pods had not started")));
+    // A gang that has been whole does not hold part of a cluster against another, and has the longer time to recover.
+    let unbound = bind_within.filter(|_| reported.is_none_or(|it| it.reason == WAIT_FOR_START)).and_then(|limit| {
+        let sets = observed.object.body.spec.pod_sets.iter().enumerate();
+        let needed: u32 = sets.map(|(index, set)| observed.most(index, set)).sum();
+        let bound = count(observed.live.iter().filter(|pod| pod.body.node.is_some()));
+        let what = format!("{bound} of {needed} pods were bound to nodes");
+        Some(after(since(|pod| pod.body.node.is_none())?, limit.min(settings.max_schedule_timeout), what))
+    });
+    unbound.into_iter().chain(unstarted).min_by_key(|(at, _)| *at)
+}
+
+/// An eviction with a pause that doubles each time.
+pub fn give_up(state: &State, observed: &Observed, message: String) -> Eviction {
+    let earlier = observed.object.body.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0);
+    let pause = state
+        .settings
+        .requeue_backoff
+        .saturating_mul(1 << earlier.min(20))
+        .min(LONGEST_BACKOFF.max(state.settings.requeue_backoff));
+    Eviction::RolledBack { until: Some((state.now + pause).ceil_second()), message }
+}
+
+pub fn report_readiness(edit: &mut StatusEdit, observed: &Observed) {
+    // A single pod tells of its own readiness, which saves a write for each.
+    let owner = observed.owner.as_ref().filter(|owner| owner.is_plain_group || owner.target.kind != Pod::KIND);
+    let Some(Progress { ready, of, .. }) = owner.and_then(|owner| owner.progress) else { return };
+    let has_started = edit.status.conditions.get(PODS_READY).is_some_and(|before| before.reason != WAIT_FOR_START);
+    let has_lapsed = edit.status.conditions.get(PODS_READY).is_some_and(|before| before.reason.contains("Recover"));
+    match (ready >= of && progress(observed).is_some(), has_started) {
+        (true, _) => edit.set(
+            PODS_READY,
+            true,
+            if has_lapsed { "Recovered" } else { "Started" },
+            "All its pods are ready or have succeeded",
+        ),
+        (false, _) if !observed.gated.is_empty() => {
+            let message = format!(
+                "{} of its pods wait until those that they replace are gone, or its queue has room for both",
+                observed.gated.len()
+            );
+            edit.set(PODS_READY, false, if has_started { "WaitForRecovery" } else { WAIT_FOR_START }, &message);
+        }
+        (false, true) => edit.set(PODS_READY, false, "WaitForRecovery", "One of its pods is no longer ready"),
+        (false, false) => edit.await_start(),
+    }
+}

@@ -1,0 +1,110 @@
+//! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
+
+use super::holding::{holder, split_excess};
+use super::observed::{Observed, shape};
+use super::{memory, terms};
+use crate::api::keys;
+use crate::api::kueue::conditions::{ADMITTED, EVICTED, QUOTA_CLAIMED};
+use crate::api::kueue::{StopPolicy, Workload};
+use crate::api::meta::{Key, Object};
+use crate::api::pod_template::MOST_BYTES;
+use crate::engine::units::Priority;
+use crate::engine::workload::{Past, Rank, Waiter};
+use crate::reconcile::owners::shared::sync::is_out_of_step;
+use crate::reconcile::owners::shared::terminate;
+use crate::reconcile::standing::Standing;
+use crate::state::State;
+use crate::state::hold::Hold;
+use crate::state::memo::Memo;
+use crate::state::records::Record;
+use crate::state::totals::Entry;
+
+/// Its record is revised already. `unadopted` is what keeps work that runs from being given its reservation.
+pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold>) -> (Standing, Option<Entry>) {
+    let preemptor = memory::preemptor(state, object).and_then(|it| Some(state.records.of_workload(&it.meta)?.id));
+    let observed = Observed::new(state, object);
+    let Some(record) = state.records.get(&observed.task()) else { return (Standing::Absent, None) };
+    let spec = &object.body.spec;
+    // Work whose start failed goes to the back of the line.
+    let failed = object
+        .body
+        .status
+        .conditions
+        .holding(EVICTED)
+        .filter(|evicted| matches!(&*evicted.reason, "PodsReadyTimeout" | "AdmissionCheck"));
+    let since = failed.map_or(state.intake.entered_at(&object.meta), |evicted| evicted.last_transition_time);
+    // A class's new value is written to its Workloads one by one, and they must not outrank each other meanwhile.
+    let rank = Rank::new(Priority(record.new_priority.or(spec.priority).unwrap_or(0)), since.time(), record.id);
+    let local_queue = object.meta.key().sibling(&spec.queue_name);
+    if record.admit.is_some() || observed.is_charged(state) {
+        let mut holder = holder(state, &observed, record, rank);
+        holder.evicted_for =
+            record.evict.as_ref().map(|evict| evict.preemptor).or(preemptor.filter(|_| record.admit.is_none()));
+        let cluster_queue = holder.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
+        let entry = Entry {
+            local_queue,
+            cluster_queue,
+            usage: Some(holder.usage.clone()),
+            admitted: object.body.status.conditions.holds(ADMITTED),
+        };
+        return match split_excess(state, &observed, record, &mut holder) {
+            Some(excess) => (Standing::ChargedMore(holder, excess.into()), Some(entry)),
+            None => (Standing::Charged(holder), Some(entry)),
+        };
+    }
+    if observed.is_over() {
+        return (Standing::Absent, None);
+    }
+    let local = state.cache.local_queues.get(&local_queue).map(|queue| &queue.body.spec);
+    let cluster_queue = local.map(|queue| Key::cluster(&queue.cluster_queue));
+    let is_pending =
+        spec.is_active() && !observed.is_paused() && local.is_none_or(|queue| queue.stop_policy == StopPolicy::None);
+    let entry = is_pending.then_some(Entry { local_queue, cluster_queue, usage: None, admitted: false });
+    if let Some(hold) = unadopted {
+        return (Standing::Held(hold), entry);
+    }
+    let past = Past { since: terms::waiting_since(object), evicted_for: preemptor };
+    (waiter(state, &observed, record, rank, past).unwrap_or_else(Standing::Held), entry)
+}
+
+fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past: Past) -> Result<Standing, Hold> {
+    let (object, cache) = (observed.object, &state.cache);
+    let Workload { spec, status } = &object.body;
+    let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
+    refuse(terminate::why(object).map(|why| Hold::Terminated(why.into())))?;
+    refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
+    refuse(observed.is_paused().then_some(Hold::Paused))?;
+    refuse(observed.unseen.clone())?;
+    let not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
+    if let Some(owner) = &observed.owner {
+        refuse((owner.ending.is_some() || is_out_of_step(cache, owner, object)).then_some(Hold::Syncing))?;
+        refuse(owner.backoff.map(|(until, why)| Hold::rolled_back(until, why)))?;
+        refuse(owner.unready())?;
+        refuse(owner.fault(cache, spec.priority_class_ref.as_ref()).map(Hold::Invalid))?;
+    }
+    refuse(spec.unsupported().map(|field| Hold::Invalid(format!("Muster does not support {field}"))))?;
+    let is_gated = object.meta.annotations.get(keys::ADMISSION_GATED_BY).is_some();
+    let unsupported = keys::unsupported(|key| object.meta.label_or_annotation(key));
+    refuse(unsupported.map(if is_gated { Hold::Gated } else { Hold::Invalid }))?;
+    let bytes: usize = spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.bytes)).sum();
+    let too_large = || Hold::Invalid(format!("Its pod templates take {bytes} bytes, and the limit is {MOST_BYTES}"));
+    refuse((bytes > MOST_BYTES).then(too_large))?;
+    let mut shape = shape(state, observed)?;
+    refuse(spec.queue_name.is_empty().then_some(Hold::NoQueue))?;
+    let local = cache.local_queue_of(object);
+    let local = &local.ok_or_else(|| Hold::LocalQueueMissing(spec.queue_name.clone()))?.body.spec;
+    refuse((local.stop_policy != StopPolicy::None).then(|| Hold::LocalQueueStopped(spec.queue_name.clone())))?;
+    refuse(not_before.filter(|at| *at > state.now).map(|at| Hold::Backoff(at.into())))?;
+    refuse((!observed.live.is_empty()).then_some(Hold::OldPods(observed.live.len())))?;
+    refuse(record.refusal_hold(state.now).map(|(_, hold)| hold))?;
+    refuse(state.intake.holds(&object.meta.key()).then_some(Hold::Early))?;
+
+    terms::complete(state, observed, &local.cluster_queue, &mut shape);
+    let queue = local.cluster_queue.as_str().into();
+    let claimed = status
+        .conditions
+        .holding(QUOTA_CLAIMED)
+        .filter(|claim| claim.observed_generation == Some(object.meta.generation));
+    let claim = claimed.and_then(|_| Memo::of(object).claim?.assignment(&queue, &shape));
+    Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, past, claim))
+}

@@ -1,0 +1,126 @@
+//! What fair sharing and a QueuePolicy ask of a Workload: its times, its limit and its past.
+//!
+//! All of it is read from the objects, so timers survive a restart. Their times are rounded down to
+//! a second, so a second is added wherever a wait must not be cut short.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::observed::Observed;
+use super::transitions::StatusEdit;
+use crate::api::keys;
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::{ADMITTED, PREEMPTED, QUOTA_RESERVED};
+use crate::api::meta::Object;
+use crate::api::queue_policy::{Backfill, TIME_LIMIT};
+use crate::engine::units::{LocalQueueName, Time};
+use crate::engine::workload::{Run, Shape};
+use crate::reconcile::owners::shared::owner::Owner;
+use crate::state::State;
+use crate::state::memo::Memo;
+use crate::state::naming::{account_name, task_of};
+use crate::state::task::Task;
+
+const ROUNDING: Duration = Duration::from_secs(1);
+/// From the decision to admit until the rounded time from which a limit counts.
+const STARTING: Duration = Duration::from_secs(2);
+/// A Job's own deadline counts from a little later, and should be the one to end it.
+const JOB_LAG: u32 = 2;
+
+pub fn grace(workload: &Workload) -> Duration {
+    let graces = workload.spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.needs.grace));
+    graces.max().unwrap_or_default()
+}
+
+/// The seconds that it may run from its next or present admission, by what it declares now.
+pub fn declared(observed: &Observed) -> Option<u32> {
+    let Workload { spec, status } = &observed.object.body;
+    let used = status.accumulated_past_execution_time_seconds.unwrap_or(0);
+    let deadline = observed.owner.as_ref().and_then(|owner| owner.deadline_seconds);
+    let left = spec.maximum_execution_time_seconds.map(|most| most.saturating_sub(used));
+    left.into_iter().chain(deadline.map(|seconds| seconds.saturating_add(JOB_LAG))).min()
+}
+
+/// Backfill counts on a limit, which its owner could otherwise raise once it runs.
+fn pin_limit(edit: &mut StatusEdit, seconds: Option<u32>) {
+    if let Some(seconds) = seconds.filter(|_| !edit.status.conditions.holds(TIME_LIMIT)) {
+        edit.memo.time_limit_seconds = Some(seconds);
+        edit.set(TIME_LIMIT, true, "Backfill", &format!("{seconds} seconds from its admission"));
+    }
+}
+
+pub fn pin_admitted_limit(edit: &mut StatusEdit, workload: &Workload, shape: &Shape) {
+    pin_limit(
+        edit,
+        shape.limit.and_then(|limit| limit.saturating_sub(grace(workload) + STARTING).as_secs().try_into().ok()),
+    );
+}
+
+/// For work that was admitted before its queue had backfill, or through admission checks. It goes with the backfill.
+pub fn pin_running_limit(edit: &mut StatusEdit, state: &State, observed: &Observed) {
+    let queue = observed.object.body.status.reservation().map(|admission| &admission.cluster_queue);
+    if queue.is_some_and(|queue| state.cache.policy(queue).backfill == Backfill::Reserve) {
+        pin_limit(edit, declared(observed));
+    } else {
+        edit.status.conditions.remove(TIME_LIMIT);
+    }
+}
+
+fn account(state: &State, object: &Object<Workload>, cluster_queue: &str) -> Option<LocalQueueName> {
+    let local = || account_name(&object.meta.key().sibling(&object.body.spec.queue_name));
+    state.cache.is_usage_based(cluster_queue).then(local)
+}
+
+/// A pod that has a controller comes back from an eviction as a new pod without a past, so each counts as preempted.
+fn was_preempted(observed: &Observed) -> bool {
+    let mut evictions = observed.object.body.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+    let is_replica =
+        |owner: &Owner| owner.meta.controller.is_some() && matches!(task_of(observed.object), Some(Task::Pod(_)));
+    evictions.any(|eviction| eviction.reason == PREEMPTED) || observed.owner.as_ref().is_some_and(is_replica)
+}
+
+/// Adds to the shape of waiting work only what its queue goes by, since each part splits lines.
+pub fn complete(state: &State, observed: &Observed, cluster_queue: &str, shape: &mut Shape) {
+    let (cache, workload) = (&state.cache, &observed.object.body);
+    shape.local_queue = account(state, observed.object, cluster_queue);
+    shape.was_preempted = was_preempted(observed);
+    // Admission checks hold quota for as long as they like before any limit begins to count.
+    let is_checked = || cache.cluster_queues.named(cluster_queue).is_some_and(|it| it.body.spec.checks().count() > 0);
+    if cache.policy(cluster_queue).backfill == Backfill::Reserve && !is_checked() {
+        shape.limit =
+            declared(observed).map(|seconds| Duration::from_secs(seconds.into()) + grace(workload) + STARTING);
+    }
+}
+
+pub fn waiting_since(object: &Object<Workload>) -> Time {
+    let status = &object.body.status;
+    let requeued = status.conditions.get(QUOTA_RESERVED).filter(|_| status.is_evicted());
+    requeued.map_or(object.meta.creation_timestamp, |condition| condition.last_transition_time).time() + ROUNDING
+}
+
+/// For a Workload whose reservation the API shows.
+pub fn run(state: &State, observed: &Observed) -> Run {
+    let (object, owner) = (observed.object, observed.owner.as_ref());
+    let status = &object.body.status;
+    let stated = owner.map(|owner| owner.meta).into_iter().chain([&object.meta]);
+    let checkpoint = stated.filter_map(|meta| meta.annotations.get(keys::LAST_CHECKPOINT)?.parse::<Timestamp>().ok());
+    Run {
+        started: status.conditions.holding(ADMITTED).map(|admitted| admitted.last_transition_time.time() + ROUNDING),
+        ends_by: out_of_time_at(object).map(|at| at + grace(&object.body)),
+        checkpoint: checkpoint.max().map(|at| Time(at.as_millisecond())),
+        nearly_done: owner.is_some_and(|owner| owner.nearly_done),
+        was_preempted: was_preempted(observed),
+        local_queue: status.reservation().and_then(|admission| account(state, object, &admission.cluster_queue)),
+    }
+}
+
+/// When an admitted Workload has used up its execution time. The extra second makes up for the rounded start.
+pub fn out_of_time_at(object: &Object<Workload>) -> Option<Time> {
+    let workload = &object.body;
+    let since = workload.status.conditions.holding(ADMITTED)?.last_transition_time.time();
+    let used = workload.status.accumulated_past_execution_time_seconds.unwrap_or(0);
+    let left = workload.spec.maximum_execution_time_seconds.map(|most| most.saturating_sub(used));
+    let pinned = workload.status.conditions.holding(TIME_LIMIT).and_then(|_| Memo::of(object).time_limit_seconds);
+    Some(since + Duration::from_secs(u64::from(left.into_iter().chain(pinned).min()?) + 1))
+}

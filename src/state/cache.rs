@@ -1,0 +1,116 @@
+//! The watched objects, as last seen. Only watches write to it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::children::Children;
+use super::filed::Filed;
+use super::pod_index::PodIndex;
+use super::store::Store;
+use super::suspension::Suspension;
+use crate::api::adapter::{Adapted, Blueprint, Set};
+use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::builtin::{
+    Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
+};
+use crate::api::kueue::{
+    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Workload,
+    WorkloadPriorityClass,
+};
+use crate::api::meta::{Key, Object, Uid};
+use crate::api::pod_group::PodGroup;
+use crate::api::queue_policy::{QueuePolicy, QueuePolicySpec};
+use crate::api::tekton::{Pipeline, Task};
+use crate::api::{Kind, coscheduling};
+use crate::cluster::watch::Absence;
+
+#[derive(Clone, Default)]
+pub struct Cache {
+    pub flavors: Store<ResourceFlavor>,
+    pub cohorts: Store<Cohort>,
+    pub cluster_queues: Store<ClusterQueue>,
+    pub local_queues: Store<LocalQueue>,
+    pub admission_checks: Store<AdmissionCheck>,
+    pub workload_priorities: Store<WorkloadPriorityClass>,
+    pub workloads: Store<Workload>,
+    /// A victim names its preemptor by UID alone.
+    pub workloads_by_uid: HashMap<Uid, Key>,
+    pub pod_groups: Store<PodGroup>,
+    pub namespaces: Store<Namespace>,
+    pub limit_ranges: Store<LimitRange>,
+    pub resource_quotas: Store<ResourceQuota>,
+    pub disruption_budgets: Store<PodDisruptionBudget>,
+    pub pod_priorities: Store<PriorityClass>,
+    pub runtime_classes: Store<RuntimeClass>,
+    /// All Jobs, so that one cannot slip out of sight by dropping its label.
+    pub jobs: Store<Job>,
+    pub nodes: Store<Node>,
+    pub pods: Store<Pod>,
+    pub pod_index: PodIndex,
+    /// Whether the API server gives a pod a toleration for each extended resource that it requests.
+    pub tolerates_resource_taints: bool,
+    pub provisioning_configs: Store<ProvisioningRequestConfig>,
+    pub provisioning_requests: Store<ProvisioningRequest>,
+    pub pod_templates: Store<PodTemplate>,
+    pub filed: Filed,
+    pub coscheduling_groups: Store<coscheduling::PodGroup>,
+    pub queue_policies: Store<QueuePolicy>,
+    pub stateful_sets: Store<StatefulSet>,
+    pub tasks: Store<Task>,
+    pub pipelines: Store<Pipeline>,
+    pub described: HashMap<&'static Kind, Store<Adapted>>,
+    /// The pod sets of queued Tekton runs, which are worked out from more than their object.
+    pub run_pod_sets: HashMap<Uid, Result<Vec<Set>, String>>,
+    pub children: Children,
+    /// A kind has no entry until the server has answered for it. Its empty store means nothing until then.
+    pub served: HashMap<&'static Kind, Result<(), Absence>>,
+    /// The Jobs and adapted objects that were seen going from running to held.
+    pub suspensions: HashMap<Uid, Suspension>,
+}
+
+impl Cache {
+    pub fn workload_with(&self, uid: &str) -> Option<&Arc<Object<Workload>>> {
+        self.workloads.get(self.workloads_by_uid.get(uid)?)
+    }
+
+    /// The class that the API server gives to a pod that names none: the lowest of the defaults.
+    pub fn default_pod_priority(&self) -> Option<&Arc<Object<PriorityClass>>> {
+        self.pod_priorities.all().filter(|class| class.body.global_default).min_by_key(|class| class.body.value)
+    }
+
+    /// Whether objects of a kind may exist, or have changed, without the cache showing it.
+    pub fn is_forbidden(&self, kind: &Kind) -> bool {
+        self.served.get(kind) == Some(&Err(Absence::Forbidden))
+    }
+
+    pub fn local_queue_of(&self, workload: &Object<Workload>) -> Option<&Arc<Object<LocalQueue>>> {
+        self.local_queues.get(&workload.meta.key().sibling(&workload.body.spec.queue_name))
+    }
+
+    pub fn described(&self, kind: &Kind, key: &Key) -> Option<&Object<Adapted>> {
+        self.described.get(kind)?.get(key).map(|object| &**object)
+    }
+
+    pub fn pod_sets_of<'a>(&'a self, object: &'a Object<Adapted>) -> Result<&'a [Set], &'a str> {
+        let sets = match &*object.body.blueprint {
+            Blueprint::Sets(sets) => sets,
+            _ => self.run_pod_sets.get(&object.meta.uid).ok_or("It is not queued")?,
+        };
+        sets.as_deref().map_err(String::as_str)
+    }
+
+    pub fn policy(&self, cluster_queue: &str) -> QueuePolicySpec {
+        let policies = Some(&self.queue_policies).filter(|policies| policies.len() > 0);
+        policies.and_then(|all| all.named(cluster_queue)).map(|policy| policy.body.spec).unwrap_or_default()
+    }
+
+    pub fn policy_behind(&self, namespace: &str, local_queue: Option<&str>) -> QueuePolicySpec {
+        let named = local_queue.filter(|_| self.queue_policies.len() > 0);
+        let local = named.and_then(|name| self.local_queues.get(&Key::new(namespace, name)));
+        local.map(|local| self.policy(&local.body.spec.cluster_queue)).unwrap_or_default()
+    }
+
+    pub fn is_usage_based(&self, cluster_queue: &str) -> bool {
+        self.cluster_queues.named(cluster_queue).is_some_and(|queue| queue.body.spec.is_usage_based())
+    }
+}

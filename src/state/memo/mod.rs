@@ -1,0 +1,64 @@
+//! What a later process must know of a Workload, and Kueue's status has no field for.
+//!
+//! It is an annotation, since Muster adds no field to that API. No write changes both an annotation and the status, so
+//! each part is written ahead of its condition, and counts only while that is true.
+
+mod parts;
+mod released;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::api::kueue::Workload;
+use crate::api::meta::{Object, Stamp};
+
+pub use parts::{Claim, Preemptor};
+
+const MEMO: &str = "muster.dev/memo";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Memo {
+    /// Goes with `QuotaClaimed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+    /// Goes with `Preempted`, and tells of the last preemption afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preemptor: Option<Preemptor>,
+    /// Goes with `TimeLimit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_limit_seconds: Option<u32>,
+    /// Goes with `StartReserved`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserved_start: Option<Stamp>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "version")]
+enum Stored {
+    #[serde(rename = "1")]
+    First(Memo),
+}
+
+impl Memo {
+    /// One that cannot be read counts as empty, and is replaced by the next that is written.
+    pub fn of(workload: &Object<Workload>) -> Self {
+        if let Some(json) = workload.meta.annotations.get(MEMO) {
+            return serde_json::from_str(json).map(|Stored::First(memo)| memo).unwrap_or_default();
+        }
+        let conditions = &workload.body.status.conditions;
+        Self {
+            claim: released::claim(conditions),
+            preemptor: released::preemptor(conditions),
+            time_limit_seconds: released::time_limit_seconds(conditions),
+            reserved_start: released::reserved_start(conditions),
+        }
+    }
+
+    /// The merge patch that stores it.
+    pub fn into_patch(self) -> serde_json::Value {
+        json!({"metadata": {"annotations": {MEMO: json!(Stored::First(self)).to_string()}}})
+    }
+}

@@ -1,0 +1,92 @@
+//! A preemptor's claim and a victim's preemptor, as they are stored and as people are told of them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::meta::Uid;
+use crate::engine::Grounds;
+use crate::engine::units::QueueName;
+use crate::engine::workload::{Assignment, Grant, Shape};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claim {
+    pub cluster_queue: String,
+    pub pod_sets: Vec<ClaimedSet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClaimedSet {
+    pub name: String,
+    pub count: u32,
+    /// Each resource, with its flavor.
+    pub flavors: Vec<(String, String)>,
+}
+
+impl Claim {
+    pub fn new(queue: &QueueName, shape: &Shape, assignment: &Assignment) -> Self {
+        let sets = shape.pod_sets.iter().zip(&assignment.0).map(|(set, grant)| ClaimedSet {
+            name: set.name.clone(),
+            count: grant.count,
+            flavors: grant
+                .flavors
+                .iter()
+                .map(|(resource, flavor)| (resource.to_string(), flavor.to_string()))
+                .collect(),
+        });
+        Self { cluster_queue: queue.to_string(), pod_sets: sets.collect() }
+    }
+
+    /// `None` unless it is for this queue and gives this shape all that it needs.
+    pub fn assignment(&self, queue: &QueueName, shape: &Shape) -> Option<Assignment> {
+        let mut pairs = shape.pod_sets.iter().zip(&self.pod_sets);
+        let is_whole = self.pod_sets.len() == shape.pod_sets.len()
+            && pairs.all(|(set, own)| set.name == own.name && (set.min_count..=set.count).contains(&own.count));
+        let grant = |set: &ClaimedSet| Grant {
+            count: set.count,
+            flavors: set
+                .flavors
+                .iter()
+                .map(|(resource, flavor)| (resource.as_str().into(), flavor.as_str().into()))
+                .collect(),
+        };
+        (is_whole && self.cluster_queue == queue.as_str())
+            .then(|| Assignment(self.pod_sets.iter().map(grant).collect()))
+    }
+}
+
+/// For example `ClusterQueue team-a; main: 4 pods, cpu=spot, memory=spot`.
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ClusterQueue {}", self.cluster_queue)?;
+        self.pod_sets.iter().try_for_each(|set| {
+            write!(f, "; {}: {} pods", set.name, set.count)?;
+            set.flavors.iter().try_for_each(|(resource, flavor)| write!(f, ", {resource}={flavor}"))
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preemptor {
+    pub uid: Uid,
+    #[serde(with = "StoredGrounds")]
+    pub grounds: Grounds,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Grounds")]
+#[expect(clippy::enum_variant_names, reason = "they are the reasons of Kueue's API")]
+enum StoredGrounds {
+    InClusterQueue,
+    InCohortReclamation,
+    InCohortFairSharing,
+    InCohortReclaimWhileBorrowing,
+}
+
+impl Preemptor {
+    /// The victim's tenant reads this, and so learns neither the preemptor's namespace nor its name.
+    pub fn message(&self, queue: &str) -> String {
+        format!("Preempted for a Workload of ClusterQueue {queue} (UID: {}), {}", self.uid, self.grounds)
+    }
+}

@@ -1,0 +1,139 @@
+//! All that reconcilers may read: the cache, its indexes, the engine, and decisions that are not written yet.
+//!
+//! The API is the only state that lasts. What lives here alone is worked out again after a restart.
+
+pub mod admission;
+pub mod cache;
+pub mod children;
+pub mod family;
+pub mod filed;
+pub mod hold;
+pub mod intake;
+pub mod memo;
+pub mod naming;
+pub mod pod_index;
+pub mod pods;
+pub mod records;
+pub mod settings;
+pub mod store;
+pub mod stranded;
+pub mod suspension;
+pub mod task;
+pub mod totals;
+
+use crate::api::Body;
+use crate::api::builtin::{Job, Pod};
+use crate::api::condition::Moment;
+use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
+use crate::api::meta::{Key, Meta, Object, Stamp};
+use crate::api::pod_group::PodGroup;
+use crate::engine::Engine;
+use crate::engine::units::Time;
+use cache::Cache;
+use hold::Hold;
+use intake::Intake;
+use naming::workload_key;
+use pods::PodRef;
+use records::Records;
+use settings::Settings;
+use task::Task;
+use totals::Totals;
+
+pub struct State {
+    pub now: Time,
+    /// When this process first decided anything.
+    pub began: Stamp,
+    pub settings: Settings,
+    pub cache: Cache,
+    pub engine: Engine,
+    pub intake: Intake,
+    pub records: Records,
+    pub totals: Totals,
+}
+
+/// Why work waits, as it is written on objects.
+pub struct Why {
+    pub code: &'static str,
+    pub message: String,
+    /// For a gang, how many pods of each pod set fit now.
+    pub fits: Option<Vec<u32>>,
+}
+
+impl Why {
+    pub fn of(hold: &Hold) -> Option<Self> {
+        Some(Self { code: hold.code()?, message: hold.to_string(), fits: None })
+    }
+}
+
+impl State {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            now: Time::default(),
+            began: Stamp::default(),
+            settings,
+            cache: Cache::default(),
+            engine: Engine::new(settings.rules),
+            intake: Intake::default(),
+            records: Records::default(),
+            totals: Totals::default(),
+        }
+    }
+
+    pub fn moment(&self, meta: &Meta) -> Moment {
+        Moment { now: self.now, generation: meta.generation }
+    }
+
+    /// Where the Workload of an owner is, or would be.
+    pub fn workload_of(&self, task: &Task) -> Option<Key> {
+        match task {
+            Task::Job(key) => self.cache.jobs.get(key).map(|job| workload_key(Job::KIND, &job.meta)),
+            Task::PodGroup(key) => {
+                self.cache.pod_groups.get(key).map(|group| workload_key(PodGroup::KIND, &group.meta))
+            }
+            Task::Pod(key) => self.cache.pods.get(key).map(|pod| workload_key(Pod::KIND, &pod.meta)),
+            Task::Described(kind, key) => {
+                self.cache.described(kind, key).map(|object| workload_key(kind, &object.meta))
+            }
+            Task::PlainGroup(key) => Some(key.clone()),
+            _ => None,
+        }
+    }
+
+    /// Whether it may run and is not about to be evicted.
+    pub fn may_start(&self, workload: &Object<Workload>) -> bool {
+        admission::may_run(workload)
+            && workload.body.spec.is_active()
+            && self.records.of_workload(&workload.meta).is_some_and(|record| record.evict.is_none())
+    }
+
+    /// `None` if the work does not wait, or only for a moment.
+    pub fn explain(&self, task: &Task) -> Option<Why> {
+        let record = self.records.get(task)?;
+        if let Task::Workload(key) = task
+            && let Some(admitted) = self.cache.workloads.get(key)?.body.status.conditions.get(ADMITTED)
+            && admitted.reason == UNSATISFIED_CHECKS
+            && record.line.is_none()
+            && record.hold.is_none()
+        {
+            return Some(Why { code: UNSATISFIED_CHECKS, message: admitted.message.clone(), fits: None });
+        }
+        match &record.hold {
+            Some(hold) => Why::of(hold),
+            None => self.engine.wait(record.id).map(|wait| Why {
+                code: wait.reason.code(),
+                message: wait.to_string(),
+                fits: wait.partial.map(|partial| partial.fits),
+            }),
+        }
+    }
+
+    /// From when a pod that was deleted and has not ended is given up on. Its node may be dead, and then it never ends.
+    pub fn stuck_at(&self, pod: &PodRef) -> Option<Time> {
+        Some(pod.meta.deletion_timestamp.filter(|_| pod.body.is_live())?.time() + self.settings.drain_margin)
+    }
+
+    pub fn is_stuck(&self, pod: &PodRef) -> bool {
+        self.stuck_at(pod).is_some_and(|at| at <= self.now)
+    }
+}

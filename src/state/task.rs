@@ -1,0 +1,29 @@
+//! The objects that Muster writes, as its reconcilers and its work queue name them.
+
+use crate::api::Kind;
+use crate::api::meta::Key;
+
+/// An object that Muster writes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Task {
+    Workload(Key),
+    Job(Key),
+    /// An object of a kind that has a description.
+    Described(&'static Kind, Key),
+    PodGroup(Key),
+    /// A gated pod, as far as it is admitted by itself.
+    Pod(Key),
+    /// A group of gated pods that has no object but its Workload.
+    PlainGroup(Key),
+    ClusterQueue(Key),
+    LocalQueue(Key),
+    Cohort(Key),
+    Flavor(Key),
+    AdmissionCheck(Key),
+    /// Whether an AdmissionCheck of the built-in controller is active.
+    ProvisioningCheck(Key),
+    /// The ProvisioningRequests of a Workload, and the state of their checks.
+    Provisioning(Key),
+    /// A coscheduling PodGroup and its mirror.
+    Mirror(Key),
+}
