@@ -34,6 +34,8 @@ pub struct Work {
     pub(super) charge: Usage,
     /// Muster's next or present reservation for it was decided after this revision.
     pub(super) undecided_at: u64,
+    /// The revision of its last reservation.
+    pub(super) reserved_at: u64,
     /// The lowest and the highest that it has had.
     pub(super) priorities: Option<(i64, i64)>,
     /// How many pods must succeed: a group's size, or a Job's completions as they were submitted.
@@ -302,6 +304,7 @@ impl Work {
             _ => {}
         }
         if holds && !before.has_admission() {
+            self.reserved_at = workload.revision();
             (self.queue, self.made_since_reserved) = (workload.text("/status/admission/clusterQueue").into(), 0);
             if self.has_templates() {
                 self.succeeded.clear();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use muster_e2e::{Change, View, quantity::millis};
 
-use super::{Observer, known::State, settings::Stop};
+use super::{Observer, Work, known::State, settings::Stop};
 
 /// A flavor and a resource.
 pub type Slot = (String, String);
@@ -139,8 +139,12 @@ impl<'a> Tree<'a> {
 impl Observer {
     /// By queue.
     pub(super) fn usage(&self) -> State<Usage> {
+        self.usage_of(|_| true)
+    }
+
+    pub(super) fn usage_of(&self, counts: impl Fn(&Work) -> bool) -> State<Usage> {
         let mut usage = State::<Usage>::new();
-        for work in self.works.values().filter(|work| !work.charge.is_empty()) {
+        for work in self.works.values().filter(|work| !work.charge.is_empty() && counts(work)) {
             let total = usage.entry(work.queue.clone()).or_default();
             work.charge.iter().for_each(|(slot, amount)| add(total, slot.clone(), *amount));
         }

@@ -53,6 +53,14 @@ fn an_edit_binds_once_muster_must_have_known_it() {
 }
 
 #[test]
+fn an_admission_may_be_overtaken_by_those_of_a_queue_that_has_left_its_tree() {
+    let (x, y) = (workload("a", "x", 6, 0), workload("b", "y", 4, 0));
+    let left = |script: Script| script.put(CLUSTER_QUEUE, &acknowledged(&queue("b", "", 4)));
+    left(Script::new().put(WORKLOAD, &x)).admit(&y).put(WORKLOAD, &admitted(&x)).holds();
+    left(Script::new().admit(&y).put(WORKLOAD, &x)).put(WORKLOAD, &admitted(&x)).breaks(1, "cohort all");
+}
+
+#[test]
 fn a_closed_queue_admits() {
     let (x, held) = (workload("c", "x", 1, 0), |queue: Value| acknowledged(&with(&queue, "/spec/stopPolicy", "Hold")));
     Script::new()
