@@ -86,6 +86,12 @@ impl Situation<'_> {
         self.queued.terminating().next().is_some()
     }
 
+    /// Beside the reservation, they leave no room for a rival that needs the whole quota, so nobody is evicted for it.
+    fn may_have_overdue_pods(&self) -> bool {
+        let has_stopped = self.so_far.iter().any(|step| matches!(step, Step::Preempt | Step::Resize { .. }));
+        self.lingers() && (has_stopped || self.queued.live().count() as i64 > size(self.queued.job.at("/spec")))
+    }
+
     pub fn choose(&self, rng: &mut Rng) -> Step {
         let (side, spec) = (self.queued, self.queued.job.at("/spec"));
         let (pod, runs, goes_on) = (rng.usize(..6), side.running().next().is_some(), !side.is_ending());
@@ -106,7 +112,7 @@ impl Situation<'_> {
             (4, true, Step::Reapply(file)),
             (2, goes_on, Step::Edit(way, self.edit(rng).to_string())),
             (3, goes_on && resize.is_some(), resize.unwrap_or(Step::Delete)),
-            (4, goes_on && is_placed && !self.is_preempted, Step::Preempt),
+            (4, goes_on && is_placed && !self.is_preempted && !self.may_have_overdue_pods(), Step::Preempt),
             (6, self.is_preempted && fits, Step::Resume),
             (1, goes_on && self.so_far.len() > 5, Step::Delete),
         ];
