@@ -22,6 +22,7 @@ mod cli;
 mod cluster;
 mod inspect;
 mod metrics;
+mod operator;
 mod reconcile;
 mod state;
 mod webhook;
@@ -32,8 +33,8 @@ pub mod api;
 #[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
-pub mod operator;
-#[doc(hidden)]
 pub mod simulate;
 
+#[doc(hidden)]
+pub use cli::in_process;
 pub use cli::main;

@@ -28,6 +28,8 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::operator::release::plan::Goal;
 
+pub use run::in_process;
+
 /// Decides when batch work may start on a shared Kubernetes cluster.
 #[derive(Parser)]
 #[command(name = "muster", version)]

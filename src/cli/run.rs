@@ -17,6 +17,7 @@ use super::logs;
 use crate::api::meta::Key;
 use crate::cluster::client::{Client, ConnectError};
 use crate::cluster::lease::Candidate;
+use crate::engine::units::Time;
 use crate::operator;
 use crate::state::settings::Settings;
 use crate::webhook::{self, Source};
@@ -126,6 +127,23 @@ pub fn run(options: Options) -> Result<(), Error> {
     // The operator's thread may be stuck.
     runtime.shutdown_background();
     outcome
+}
+
+/// `muster run` for tests: on the caller's runtime and by its clock, which reads `now`, with no socket or election.
+/// Returns the webhook's routes, and the task that does the rest.
+pub async fn in_process(
+    kube: kube::Client,
+    flags: &[&str],
+    now: jiff::Timestamp,
+) -> Result<(axum::Router, impl Future<Output = ()> + use<>), Box<dyn std::error::Error>> {
+    let command = <Options as clap::Args>::augment_args(clap::Command::new("run").no_binary_name(true));
+    let options: Options = clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(flags)?)?;
+    options.kinds.install()?;
+    let clock = operator::Clock::Runtime(Time(now.as_millisecond()), tokio::time::Instant::now());
+    let client = Client::in_process(kube);
+    let (routes, watch) = webhook::in_process(client.clone()).await?;
+    let operator = operator::run(client, options.settings(), clock, Default::default());
+    Ok((routes, futures::future::join(operator, watch).map(drop)))
 }
 
 async fn serve(options: Options) -> Result<(), Error> {

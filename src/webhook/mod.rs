@@ -29,7 +29,7 @@ mod workloads;
 
 pub use certificate::Source;
 pub use fields::is_object_name;
-pub use server::{Server, StartError};
+pub use server::{Server, StartError, in_process};
 
 /// One question that the API server asks. Each has a path of its own.
 #[derive(Clone, Copy, Debug)]

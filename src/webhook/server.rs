@@ -59,6 +59,13 @@ impl Server {
     }
 }
 
+/// The routes without a server, and the watch that must run beside them.
+pub async fn in_process(client: Client) -> Result<(Router, impl Future<Output = ()>), StartError> {
+    let muster = client.user_name().await.map_err(StartError::User)?;
+    let reviewer = Arc::new(Reviewer { client, muster, terminating: Default::default() });
+    Ok((routes(reviewer.clone()), async move { reviewer.terminating.follow(&reviewer.client).await }))
+}
+
 fn routes(reviewer: Arc<Reviewer>) -> Router {
     let routes = Hook::ALL.into_iter().fold(Router::new(), |routes, hook| {
         let answer = async move |State(reviewer): State<Arc<Reviewer>>, Json(review): Json<Review>| {

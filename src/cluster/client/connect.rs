@@ -54,6 +54,12 @@ impl Client {
         Ok(Self { kube, config, permit, throttle: None })
     }
 
+    /// The operator's client over a service that is no connection.
+    pub fn in_process(kube: kube::Client) -> Self {
+        let config = Config { kube: kube::Config::new(http::Uri::default()), proxy: None };
+        Self { throttle: Some(Arc::default()), ..Self::over(kube, config) }
+    }
+
     /// One that reads through a connection that is open already.
     pub fn over(kube: kube::Client, config: Config) -> Self {
         Self { kube, config: config.into(), permit: Permit::default(), throttle: None }
