@@ -58,7 +58,7 @@ await Running phases low
 await started kubectl logs -l work=low
 submit job urgent 60m high
 await '*trapped' kubectl logs -l work=low
-pause
+settle
 expect "" phases urgent
 expect 100m reserved
 await 'Warning: *true' as_tenant patch job urgent --dry-run=server -p '{"spec": {"suspend": false}}' -o 'jsonpath={.spec.suspend}'
@@ -69,7 +69,7 @@ kubectl delete job low
 chapter "A gang creates no pod until all fit"
 submit gang train 3 20m
 await False field '{.status.conditions[?(@.type=="PodGroupScheduled")].status}' podgroups.muster.dev train
-pause
+settle
 expect "" phases train
 let_exit urgent
 await "Running Running Running" phases train
@@ -126,7 +126,7 @@ submit pod gated 20m
 expect kueue.x-k8s.io/admission field '{.spec.schedulingGates[*].name}' pod gated
 before=$(running_pods)
 helm uninstall muster --timeout 3m
-pause
+settle unqueued
 expect "$before" running_pods
 expect "" phases waiting
 expect Pending phases gated

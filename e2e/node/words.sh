@@ -35,8 +35,19 @@ await() {
   done
 }
 
-# Gives Muster time to do something that it should not.
-pause() { sleep 3; }
+# settle [unqueued]: takes a Job of no size from its creation to its end. Muster, the Job controller, the scheduler
+# and the kubelet have then dealt with all that came before it.
+settle() {
+  if (($#)); then
+    job sentinel 0 | kubectl label --local -f - "$queue_label-" -o json | kubectl create -f -
+  else
+    submit job sentinel 0
+  fi
+  await Running phases sentinel
+  let_exit sentinel
+  await 1 field '{.status.succeeded}' job sentinel
+  kubectl delete job sentinel --cascade foreground
+}
 
 phases() { field '{.items[*].status.phase}' pods -l "work=$1"; }
 pod_of() { field '{.items[0].metadata.name}' pods -l "work=$1"; }
