@@ -1,11 +1,13 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
-# The end-to-end tests mostly wait, so more of them than there are cores can run at once.
-RUST_TEST_THREADS ?= 6
+# The tests on the real control plane mostly wait, so more of them than there are cores can run at once.
+RUST_TEST_THREADS ?= 8
 MUSTER ?= yes
 CLUSTERS ?= 200
 CASES ?= 500
 SEED ?= 1
+# With `real`, the stories that would run in memory run on the real control plane.
+CONTROL_PLANE ?= memory
 # Only the command line can name a cluster to test on. A variable in the environment does not.
 CONTEXT =
 IMAGE =
@@ -27,8 +29,9 @@ demo: debug-build programs ## Watch Muster admit, borrow, preempt and hold gangs
 cluster: debug-build programs ## Keep that cluster up until Ctrl-C; MUSTER=no leaves Muster out
 	@$(DEBUG)/muster-e2e cluster $(if $(filter no,$(MUSTER)),--no-muster)
 
+# GOGC has the control plane spend memory to save CPU.
 test: debug-build programs helm ## Run all tests, or with TEST=word those that have it in their name
-	RUST_TEST_THREADS=$(RUST_TEST_THREADS) $(CARGO) test --workspace --locked $(TEST)
+	GOGC=400 MUSTER_CONTROL_PLANE=$(CONTROL_PLANE) RUST_TEST_THREADS=$(RUST_TEST_THREADS) $(CARGO) test --workspace --locked $(TEST)
 
 test-browser: debug-build programs ## Test the pages in Chromium, which must be installed
 	$(CARGO) test --workspace --locked --test e2e -- --ignored $(TEST)

@@ -41,7 +41,7 @@ pub struct ApiServer {
 }
 
 /// A write that Muster sent, whether or not it was accepted or changed anything.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AuditedWrite {
     pub verb: String,
     pub resource: String,

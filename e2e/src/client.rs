@@ -12,13 +12,13 @@ use kube::{
 use serde_json::{Value, json};
 
 use crate::{
-    View,
+    View, clock,
     kinds::{self, Kind},
-    runtime, wait,
+    wait,
 };
 
 #[derive(Clone)]
-pub struct Client(kube::Client);
+pub struct Client(pub(crate) kube::Client);
 
 impl Client {
     pub(crate) fn from_kubeconfig(path: &Path) -> Result<Self> {
@@ -41,11 +41,11 @@ impl Client {
         // A retry would hide the very refusals that callers look for.
         config.default_retry = false;
         config.proxy_url = None;
-        let _entered = runtime().enter();
+        let _entered = clock::runtime().enter();
         Ok(Self(config.try_into()?))
     }
 
-    /// The asynchronous client underneath, for tasks on [`runtime`].
+    /// The asynchronous client underneath, for background tasks.
     pub fn kube(&self) -> kube::Client {
         self.0.clone()
     }
@@ -56,7 +56,7 @@ impl Client {
     }
 
     pub(crate) fn fetch(&self, path: &str) -> Result<String> {
-        Ok(runtime().block_on(self.0.request_text(http::Request::get(path).body(Vec::new())?))?)
+        Ok(clock::block_on(self.0.request_text(http::Request::get(path).body(Vec::new())?))?)
     }
 
     /// The objects of a kind in `namespace`, which a cluster-scoped kind ignores.
@@ -154,13 +154,13 @@ impl Collection {
     }
 
     fn send(&self, request: http::Request<Vec<u8>>) -> kube::Result<Value> {
-        runtime().block_on(self.client.request(request))
+        clock::block_on(self.client.request(request))
     }
 }
 
 fn config_in(kubeconfig: &Path) -> Result<Config> {
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-    Ok(runtime().block_on(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()))?)
+    Ok(clock::block_on(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()))?)
 }
 
 fn unless_missing(answer: kube::Result<Value>) -> Result<Option<Value>> {

@@ -8,7 +8,6 @@ use crate::{
     ApiServer, Client,
     kubelet::{Kubelets, Node},
     process::Process,
-    wait,
 };
 
 /// Dropping it ends its processes and removes its data. So does the end of this process.
@@ -53,8 +52,7 @@ impl Cluster {
 
     /// Adds nodes, and returns once those that are switched on are ready.
     pub fn add_nodes(&self, nodes: &[Node]) -> Result<()> {
-        self.kubelets.register(nodes)?;
-        wait::until("the new nodes are ready", || Ok(self.kubelets.take_pods(nodes).then_some(())))
+        self.kubelets.add(nodes)
     }
 
     /// Starts the kubelet of a node that was added [switched off](Node::switched_off), or has been since.

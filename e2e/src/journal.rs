@@ -23,9 +23,9 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::{
-    Client, View,
+    Client, View, clock,
     kinds::{self, Kind},
-    runtime, wait,
+    memory, wait,
 };
 
 /// One version of one object.
@@ -33,12 +33,13 @@ use crate::{
 pub struct Change {
     pub kind: Kind,
     pub removed: bool,
+    revision: u64,
     object: Arc<Value>,
 }
 
 impl Change {
     pub fn new(kind: Kind, object: Value) -> Self {
-        Self { kind, removed: false, object: Arc::new(object) }
+        Self { kind, removed: false, revision: object.revision(), object: Arc::new(object) }
     }
 
     /// The state of the object in a line, for telling its story.
@@ -67,13 +68,17 @@ impl Change {
 
     /// Whether this is a pod that may still use its resources. A terminating one does.
     pub fn is_live_pod(&self) -> bool {
-        self.kind == kinds::POD && !self.removed && !matches!(self.phase(), "Succeeded" | "Failed")
+        self.kind == kinds::POD && !self.removed && !self.has_ended()
     }
 }
 
 impl View for Change {
     fn at(&self, pointer: &str) -> &Value {
         self.object.at(pointer)
+    }
+
+    fn revision(&self) -> u64 {
+        self.revision
     }
 }
 
@@ -101,7 +106,7 @@ impl Journal {
         let mut watches = JoinSet::new();
         for &kind in kinds {
             let api = Api::namespaced_with(client.kube(), namespace, &kind.resource());
-            watches.spawn_on(follow(api, kind, Arc::clone(&record)), runtime().handle());
+            watches.spawn_on(follow(api, kind, Arc::clone(&record)), &clock::handle());
         }
         wait::until("the journal is watching", || {
             Ok((record.lock().unwrap().listed.len() >= kinds.len()).then_some(()))
@@ -113,14 +118,17 @@ impl Journal {
     pub fn so_far(&self) -> Result<History> {
         let record = self.record.lock().unwrap();
         ensure!(record.listed.len() == self.kinds.len(), "the journal has missed events");
-        let mut changes = record.changes.clone();
-        changes.sort_by_cached_key(Change::revision);
-        Ok(History(changes))
+        Ok(History(record.changes.clone()))
     }
 
     /// The history, once it agrees with a fresh list. Use this to show that something has not
     /// happened.
     pub fn history(&self) -> Result<History> {
+        if clock::is_virtual() {
+            // A change may have to wait for the delivery of the one before it.
+            clock::sleep(2 * memory::LAG);
+            return self.so_far();
+        }
         let before = self.so_far()?;
         for &kind in &self.kinds {
             let listed = self.client.of(kind, &self.namespace).list("")?;
@@ -166,7 +174,9 @@ async fn follow(api: Api<DynamicObject>, kind: Kind, record: Arc<Mutex<Record>>)
             Ok(Event::Init) | Err(_) => continue,
         };
         object.metadata.managed_fields = None;
-        record.changes.push(Change { kind, removed, object: Arc::new(json!(object)) });
+        let change = Change { removed, ..Change::new(kind, json!(object)) };
+        let place = record.changes.partition_point(|earlier| earlier.revision <= change.revision);
+        record.changes.insert(place, change);
     }
 }
 
@@ -177,7 +187,7 @@ impl History {
     /// Interleaves the histories of several namespaces.
     pub fn merge(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut changes: Vec<_> = parts.into_iter().flat_map(|part| part.0).collect();
-        changes.sort_by_cached_key(Change::revision);
+        changes.sort_by_key(Change::revision);
         Self(changes)
     }
 

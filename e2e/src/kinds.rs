@@ -2,7 +2,7 @@
 
 use kube::core::{ApiResource, GroupVersionKind};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
     pub api_version: &'static str,
     pub name: &'static str,
@@ -18,7 +18,7 @@ impl Kind {
         Self { api_version, name, namespaced: false }
     }
 
-    pub(crate) fn resource(self) -> ApiResource {
+    pub fn resource(self) -> ApiResource {
         let (group, version) = self.api_version.split_once('/').unwrap_or(("", self.api_version));
         ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, self.name))
     }
@@ -35,16 +35,20 @@ pub const WORKLOAD: Kind = Kind::namespaced(KUEUE, "Workload");
 pub const WORKLOAD_PRIORITY_CLASS: Kind = Kind::global(KUEUE, "WorkloadPriorityClass");
 pub const POD_GROUP: Kind = Kind::namespaced("muster.dev/v1alpha1", "PodGroup");
 
+pub const CONFIG_MAP: Kind = Kind::namespaced("v1", "ConfigMap");
 pub const CRD: Kind = Kind::global("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const CRON_JOB: Kind = Kind::namespaced("batch/v1", "CronJob");
 pub const DEPLOYMENT: Kind = Kind::namespaced("apps/v1", "Deployment");
+pub const DISRUPTION_BUDGET: Kind = Kind::namespaced("policy/v1", "PodDisruptionBudget");
 pub const EVENT: Kind = Kind::namespaced("v1", "Event");
 pub const JOB: Kind = Kind::namespaced("batch/v1", "Job");
 pub const LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "Lease");
 pub const LIMIT_RANGE: Kind = Kind::namespaced("v1", "LimitRange");
+pub const MUTATING_WEBHOOK: Kind = Kind::global("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
 pub const NAMESPACE: Kind = Kind::global("v1", "Namespace");
 pub const NODE: Kind = Kind::global("v1", "Node");
 pub const POD: Kind = Kind::namespaced("v1", "Pod");
+pub const POD_TEMPLATE: Kind = Kind::namespaced("v1", "PodTemplate");
 pub const PRIORITY_CLASS: Kind = Kind::global("scheduling.k8s.io/v1", "PriorityClass");
 pub const RESOURCE_QUOTA: Kind = Kind::namespaced("v1", "ResourceQuota");
 pub const RUNTIME_CLASS: Kind = Kind::global("node.k8s.io/v1", "RuntimeClass");

@@ -8,16 +8,20 @@
 //! For faults, [`Replicas`] are two of Muster that elect a leader, each behind a [`proxy`] of its own,
 //! and a [`Tape`] is a record of the whole cluster that outlasts the API server.
 //!
-//! Calls block, so that tests read from top to bottom. Watches, kubelets and webhooks run on one
-//! shared [`runtime`]. Nothing here links to the `muster` crate.
+//! A [`memory::Cluster`] stands in for the control plane, within the process and on a virtual [`clock`].
+//!
+//! Calls block, so that tests read from top to bottom. Watches, kubelets and webhooks run in the
+//! background. Nothing here links to the `muster` crate.
 
 mod api_server;
 mod browser;
 mod client;
+pub mod clock;
 mod cluster;
 mod journal;
 pub mod kinds;
 pub mod kubelet;
+pub mod memory;
 mod operator;
 mod process;
 pub mod programs;
@@ -31,32 +35,20 @@ mod view;
 pub mod wait;
 pub mod webhook;
 
-use std::{path::Path, sync::LazyLock};
+use std::path::Path;
 
 pub use api_server::{ApiServer, AuditedWrite};
 pub use browser::Browser;
 pub use client::{Client, Collection};
+pub use clock::runtime;
+use clock::spawn;
 pub use cluster::Cluster;
 pub use journal::{Change, History, Journal};
 pub use operator::Operator;
 pub use process::{Process, free_ports, reserve_port};
 pub use replicas::{Replica, Replicas};
 pub use tape::Tape;
-use tokio::{runtime::Runtime, task::JoinSet};
 pub use view::{View, WORK};
-
-/// The runtime behind every blocking call and background task of this crate.
-pub fn runtime() -> &'static Runtime {
-    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("cannot start a tokio runtime"));
-    &RUNTIME
-}
-
-/// Runs a task until the result is dropped.
-fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinSet<T> {
-    let mut set = JoinSet::new();
-    set.spawn_on(task, runtime().handle());
-    set
-}
 
 /// The top of the checkout, which holds `crds/` and `config/`.
 pub fn checkout() -> &'static Path {

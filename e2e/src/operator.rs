@@ -42,8 +42,13 @@ impl Operator {
 
     /// Starts Muster with extra `flags`, and waits until it reports ready.
     pub fn start(server: &ApiServer, flags: &[&str]) -> Result<Self> {
+        Self::start_through(server, &server.operator_kubeconfig(), flags)
+    }
+
+    /// The same with another kubeconfig, such as that of a proxy.
+    pub fn start_through(server: &ApiServer, kubeconfig: &Path, flags: &[&str]) -> Result<Self> {
         let flags = [&["--leader-elect=false"], flags].concat();
-        Self::launch(server, "muster", &server.operator_kubeconfig(), server.webhook_address, &flags)
+        Self::launch(server, "muster", kubeconfig, server.webhook_address, &flags)
     }
 
     pub(crate) fn launch(
@@ -70,33 +75,37 @@ impl Operator {
         Ok(operator)
     }
 
-    /// Applies what `muster webhooks` prints, and waits until it is in force. Muster need not be running.
-    pub fn register_webhook(server: &ApiServer, flags: &[&str]) -> Result<()> {
-        let printed = Command::new(Self::binary()?)
-            .args(["webhooks", "--coscheduling", &format!("--url=https://{}", server.webhook_address), "--ca-file"])
-            .arg(server.tls_identity().0)
-            .args(flags)
-            .output()?;
+    /// The two configurations that `muster webhooks` prints, with [`Self::NO_WEBHOOK`] added.
+    pub fn webhook_configurations(flags: &[&str]) -> Result<Vec<Value>> {
+        let printed = Command::new(Self::binary()?).args(["webhooks", "--coscheduling"]).args(flags).output()?;
         ensure!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
         let mut configurations: Vec<Value> = serde_saphyr::from_multiple(str::from_utf8(&printed.stdout)?)?;
         for webhook in configurations.iter_mut().filter_map(|one| one["webhooks"].as_array_mut()).flatten() {
             webhook["namespaceSelector"]["matchExpressions"] =
                 json!([{"key": Self::NO_WEBHOOK, "operator": "DoesNotExist"}]);
         }
+        Ok(configurations)
+    }
+
+    /// Applies them, and waits until they are in force. Muster need not be running.
+    pub fn register_webhook(server: &ApiServer, flags: &[&str]) -> Result<()> {
+        let url = format!("--url=https://{}", server.webhook_address);
+        let authority = format!("--ca-file={}", server.tls_identity().0.display());
+        let configurations = Self::webhook_configurations(&[&[&*url, &authority], flags].concat())?;
         let file = server.scratch.state("webhooks.json");
         fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": configurations}).to_string())?;
         server.kubectl(&["apply".as_ref(), "-f".as_ref(), file.as_os_str()])?;
-        wait::until("the webhook is in force", || Ok(Self::webhook_covers(server, "default")?.then_some(())))
+        wait::until("the webhook is in force", || Ok(Self::webhook_covers(server.client(), "default")?.then_some(())))
     }
 
     /// Whether the API server puts the labelled Jobs of a namespace to the webhook.
-    pub fn webhook_covers(server: &ApiServer, namespace: &str) -> Result<bool> {
+    pub fn webhook_covers(client: &Client, namespace: &str) -> Result<bool> {
         let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]});
         let probe = json!({
             "metadata": {"generateName": "probe-", "labels": {"kueue.x-k8s.io/queue-name": "probe"}},
             "spec": {"template": {"spec": pod}},
         });
-        match server.client().of(kinds::JOB, namespace).dry_run(probe) {
+        match client.of(kinds::JOB, namespace).dry_run(probe) {
             Err(error) if error.to_string().contains("failed calling webhook") => Ok(true),
             job => Ok(job?.at("/spec/suspend") == true),
         }

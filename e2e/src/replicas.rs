@@ -123,9 +123,7 @@ impl Replica<'_> {
 
     /// Waits for a request that arrives after `moment`, and that matches by now.
     pub fn calls(&self, what: &str, moment: Instant, matches: impl Fn(&Call) -> bool) -> Result<Arc<Call>> {
-        wait::until(&format!("{} {what}", self.name), || {
-            Ok(self.proxy.calls_since(moment).into_iter().find(|call| matches(call)))
-        })
+        self.proxy.calls(&format!("{} {what}", self.name), moment, matches)
     }
 
     /// Waits until it takes or renews the Lease after `moment`, and returns when it asked to.

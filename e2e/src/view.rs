@@ -27,6 +27,10 @@ pub trait View {
         self.text("/metadata/name")
     }
 
+    fn namespace(&self) -> &str {
+        self.text("/metadata/namespace")
+    }
+
     fn uid(&self) -> &str {
         self.text("/metadata/uid")
     }
@@ -47,6 +51,15 @@ pub trait View {
 
     fn is_terminating(&self) -> bool {
         !self.at("/metadata/deletionTimestamp").is_null()
+    }
+
+    fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.items("/metadata/finalizers").iter().any(|one| one == finalizer)
+    }
+
+    /// Whether a pod has succeeded or failed.
+    fn has_ended(&self) -> bool {
+        matches!(self.phase(), "Succeeded" | "Failed")
     }
 
     /// The condition of a type, or null.

@@ -1,4 +1,4 @@
-//! A validating webhook on loopback that refuses or holds up the pod creates of one namespace.
+//! Webhooks that a test serves, and one that refuses or holds up the pod creates of a namespace.
 
 use std::{
     fs,
@@ -14,9 +14,47 @@ use kube::api::DeleteParams;
 use serde_json::{Value, json};
 use tokio::task::{JoinSet, spawn_blocking};
 
-use crate::{ApiServer, Collection, View, kinds, runtime, wait};
+use crate::{ApiServer, Client, Collection, View, clock, kinds, wait};
 
 const PROBE: &str = "is-the-webhook-in-force";
+
+/// An API server, as the one that calls webhooks.
+pub trait Caller {
+    fn client(&self) -> &Client;
+
+    /// Serves routes where this server can reach them.
+    fn serve_webhook(&self, routes: Router) -> Result<Endpoint>;
+}
+
+/// It is served until it is dropped.
+pub struct Endpoint {
+    pub(crate) url: String,
+    pub(crate) authority: Option<ByteString>,
+    pub(crate) _server: JoinSet<std::io::Result<()>>,
+}
+
+impl Endpoint {
+    /// What a registration says to have `path` called.
+    pub fn client_config(&self, path: &str) -> Value {
+        json!({"url": format!("{}{path}", self.url), "caBundle": self.authority})
+    }
+}
+
+impl Caller for ApiServer {
+    fn client(&self) -> &Client {
+        self.client()
+    }
+
+    fn serve_webhook(&self, routes: Router) -> Result<Endpoint> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let url = format!("https://{}", listener.local_addr()?);
+        let (certificate, key) = self.tls_identity();
+        let tls = clock::block_on(RustlsConfig::from_pem_file(&certificate, key))?;
+        let serve = async move { axum_server::from_tcp_rustls(listener, tls)?.serve(routes.into_make_service()).await };
+        Ok(Endpoint { url, authority: Some(ByteString(fs::read(certificate)?)), _server: clock::spawn(serve) })
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Verdict {
@@ -31,13 +69,13 @@ pub enum Verdict {
 pub struct PodWebhook {
     registrations: Collection,
     name: String,
-    _server: JoinSet<std::io::Result<()>>,
+    _endpoint: Endpoint,
 }
 
 impl PodWebhook {
     /// Puts each real create to `judge`, one at a time, with its number from 1. The judge may block.
     pub fn start(
-        server: &ApiServer,
+        server: &dyn Caller,
         namespace: &str,
         mut judge: impl FnMut(usize) -> Verdict + Send + 'static,
     ) -> Result<Self> {
@@ -58,24 +96,14 @@ impl PodWebhook {
             ([("content-type", "application/json")], answer(&review, verdict).to_string())
         };
 
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let url = format!("https://{}/", listener.local_addr()?);
-        let (certificate, key) = server.tls_identity();
-        let tls = runtime().block_on(RustlsConfig::from_pem_file(&certificate, key))?;
-        let routes = Router::new().route("/", post(review)).into_make_service();
-        let mut task = JoinSet::new();
-        task.spawn_on(
-            async move { axum_server::from_tcp_rustls(listener, tls)?.serve(routes).await },
-            runtime().handle(),
-        );
+        let endpoint = server.serve_webhook(Router::new().route("/", post(review)))?;
 
         let registrations = server.client().of(kinds::VALIDATING_WEBHOOK, "");
         let registered = registrations.create(json!({
             "metadata": {"generateName": format!("{namespace}-")},
             "webhooks": [{
                 "name": "pods.e2e.muster.dev",
-                "clientConfig": {"url": url, "caBundle": ByteString(fs::read(certificate)?)},
+                "clientConfig": endpoint.client_config("/"),
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
                 "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
                 "admissionReviewVersions": ["v1"],
@@ -83,7 +111,7 @@ impl PodWebhook {
                 "timeoutSeconds": 30,
             }],
         }))?;
-        let webhook = Self { registrations, name: registered.name().into(), _server: task };
+        let webhook = Self { registrations, name: registered.name().into(), _endpoint: endpoint };
         wait_until_in_force(&server.client().of(kinds::POD, namespace))?;
         Ok(webhook)
     }

@@ -19,7 +19,7 @@ use kube::api::DeleteParams;
 pub use nodes::Node;
 use tokio::{sync::watch, task::JoinSet};
 
-use crate::{Client, Collection, View, kinds, runtime, spawn};
+use crate::{Client, Collection, View, clock, kinds, spawn, wait};
 
 /// The pod ends by itself after running for this many seconds.
 pub const RUN_SECONDS: &str = "sim.muster.dev/run-seconds";
@@ -69,6 +69,12 @@ impl Kubelets {
         Ok(())
     }
 
+    /// Registers nodes, and returns once those that are switched on are ready.
+    pub fn add(&self, nodes: &[Node]) -> Result<()> {
+        self.register(nodes)?;
+        wait::until("the new nodes are ready", || Ok(self.take_pods(nodes).then_some(())))
+    }
+
     pub fn switch_on(&self, node: &str) {
         let heartbeat = spawn(nodes::heartbeat(self.client.kube(), node.into()));
         self.heartbeats.lock().unwrap().insert(node.into(), heartbeat);
@@ -78,7 +84,7 @@ impl Kubelets {
     pub fn switch_off(&self, node: &str) -> Result<()> {
         self.dead.send_if_modified(|dead| dead.insert(node.into()));
         let heartbeat = self.heartbeats.lock().unwrap().remove(node);
-        runtime().block_on(async {
+        clock::block_on(async {
             heartbeat.unwrap_or_default().shutdown().await;
             Ok(nodes::give_up_on(&self.client.kube(), node).await?)
         })

@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, time::Duration};
 use k8s_openapi::{
     api::{coordination::v1::Lease, core},
     apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
-    jiff::Timestamp,
 };
 use kube::{
     Api, ResourceExt,
     api::{ListParams, Patch, PatchParams},
 };
 use serde_json::{Value, json};
+
+use crate::clock;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
@@ -104,7 +105,7 @@ async fn beat(client: &kube::Client, node: &str) -> kube::Result<()> {
         "spec": {
             "holderIdentity": node,
             "leaseDurationSeconds": 4 * HEARTBEAT.as_secs(),
-            "renewTime": MicroTime(Timestamp::now()),
+            "renewTime": MicroTime(clock::now()),
         },
     }));
     let leases = Api::<Lease>::namespaced(client.clone(), "kube-node-lease");
@@ -120,7 +121,7 @@ async fn beat(client: &kube::Client, node: &str) -> kube::Result<()> {
 pub(super) async fn give_up_on(client: &kube::Client, node: &str) -> kube::Result<()> {
     let ready = |status: &str, reason: &str| {
         let condition =
-            json!({"type": "Ready", "status": status, "reason": reason, "lastTransitionTime": Time(Timestamp::now())});
+            json!({"type": "Ready", "status": status, "reason": reason, "lastTransitionTime": Time(clock::now())});
         Patch::Strategic(json!({"status": {"conditions": [condition]}}))
     };
     let params = PatchParams::default();

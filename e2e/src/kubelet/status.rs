@@ -5,9 +5,10 @@ use std::str::FromStr;
 use k8s_openapi::{
     api::core::v1::{Container, ContainerStatus, Pod},
     apimachinery::pkg::apis::meta::v1::Time,
-    jiff::Timestamp,
 };
 use serde_json::{Value, json};
+
+use crate::clock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum State {
@@ -59,7 +60,7 @@ pub(super) struct Report {
 
 impl Report {
     pub fn status(self, pod: &Pod) -> Value {
-        let now = Time(Timestamp::now());
+        let now = Time(clock::now());
         let (spec, before) = (pod.spec.clone().unwrap_or_default(), pod.status.clone().unwrap_or_default());
         let started = before.start_time.as_ref().unwrap_or(&now);
         let running = || json!({"running": {"startedAt": started}});

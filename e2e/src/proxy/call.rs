@@ -6,7 +6,7 @@ use http::{Method, StatusCode, Uri};
 use serde_json::Value;
 
 use super::Fault;
-use crate::View;
+use crate::{View, clock};
 
 #[derive(Debug)]
 pub struct Call {
@@ -34,7 +34,7 @@ impl Call {
         };
         let [resource, name] = [0, 1].map(|index| rest.get(index).copied().unwrap_or_default().into());
         Self {
-            at: Instant::now(),
+            at: clock::instant(),
             method,
             namespace: namespace.into(),
             resource,

@@ -1,4 +1,4 @@
-//! A proxy on loopback between one Muster and the API server, which notes every request and makes some go wrong.
+//! A proxy between one Muster and the API server, which notes every request and makes some go wrong.
 //!
 //! It passes on the caller's credentials and has none of its own.
 
@@ -20,7 +20,7 @@ pub use call::Call;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
-use crate::{ApiServer, Client, runtime, spawn};
+use crate::{ApiServer, Client, clock, runtime, spawn, wait};
 
 /// What becomes of one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,8 +62,8 @@ struct Shared {
 /// Serves until it is dropped.
 pub struct Proxy {
     shared: Arc<Shared>,
-    kubeconfig: PathBuf,
-    _server: JoinSet<std::io::Result<()>>,
+    /// The kubeconfig that leads to it, and its server.
+    listening: Option<(PathBuf, JoinSet<std::io::Result<()>>)>,
 }
 
 impl Proxy {
@@ -75,20 +75,30 @@ impl Proxy {
         let kubeconfig = server.scratch.state(&format!("proxy-{}.kubeconfig", address.port()));
         fs::write(&kubeconfig, config.to_string())?;
 
-        let shared = Arc::new(Shared {
-            upstream: Client::anonymous(&server.operator_kubeconfig())?.kube(),
-            rules: Mutex::default(),
-            calls: Mutex::default(),
-            line: watch::Sender::default(),
-        });
-        let routes = Router::new().fallback(relay::relay).with_state(Arc::clone(&shared));
+        let proxy = Self::before(Client::anonymous(&server.operator_kubeconfig())?.kube());
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        Ok(Self { shared, kubeconfig, _server: spawn(axum::serve(listener, routes).into_future()) })
+        let serving = spawn(axum::serve(listener, proxy.routes()).into_future());
+        Ok(Self { listening: Some((kubeconfig, serving)), ..proxy })
+    }
+
+    /// One that listens nowhere, and is reached through [`Self::client`].
+    pub fn before(upstream: kube::Client) -> Self {
+        let shared =
+            Shared { upstream, rules: Mutex::default(), calls: Mutex::default(), line: watch::Sender::default() };
+        Self { shared: shared.into(), listening: None }
+    }
+
+    fn routes(&self) -> Router {
+        Router::new().fallback(relay::relay).with_state(Arc::clone(&self.shared))
+    }
+
+    pub fn client(&self) -> kube::Client {
+        clock::block_on(async { kube::Client::new(self.routes(), "default") })
     }
 
     /// Muster's kubeconfig, with this proxy as the server.
     pub fn kubeconfig(&self) -> &Path {
-        &self.kubeconfig
+        &self.listening.as_ref().expect("the proxy listens").0
     }
 
     /// Gives a fault to the next so many requests that it applies to. Earlier orders go first.
@@ -98,12 +108,12 @@ impl Proxy {
 
     /// Holds back the events of a resource, such as `pods`, and then delivers them all.
     pub fn stall_watches(&self, resource: &str, pause: Duration) {
-        self.shared.line.send_modify(|line| _ = line.stalled.insert(resource.into(), Instant::now() + pause));
+        self.shared.line.send_modify(|line| _ = line.stalled.insert(resource.into(), clock::instant() + pause));
     }
 
     /// Breaks the connections of the open watches of a resource.
     pub fn break_watches(&self, resource: &str) {
-        self.shared.line.send_modify(|line| _ = line.broken.insert(resource.into(), Instant::now()));
+        self.shared.line.send_modify(|line| _ = line.broken.insert(resource.into(), clock::instant()));
     }
 
     /// Breaks them, and refuses to resume, so that the client must list again.
@@ -128,6 +138,11 @@ impl Proxy {
         calls[calls.partition_point(|call| call.at < moment)..].to_vec()
     }
 
+    /// Waits for a request that arrives after `moment`, and that matches by now.
+    pub fn calls(&self, what: &str, moment: Instant, matches: impl Fn(&Call) -> bool) -> Result<Arc<Call>> {
+        wait::until(what, || Ok(self.calls_since(moment).into_iter().find(|call| matches(call))))
+    }
+
     /// The latest request that matches.
     pub fn last(&self, matches: impl Fn(&Call) -> bool) -> Option<Arc<Call>> {
         self.shared.calls.lock().unwrap().iter().rfind(|call| matches(call)).cloned()
@@ -139,7 +154,7 @@ impl Shared {
     fn admit(&self, mut call: Call) -> Arc<Call> {
         let (mut calls, mut rules) = (self.calls.lock().unwrap(), self.rules.lock().unwrap());
         // Taken under the lock, so that the log is in order of time.
-        call.at = Instant::now();
+        call.at = clock::instant();
         rules.retain(|rule| rule.times > 0);
         if let Some(rule) = rules.iter_mut().find(|rule| (rule.applies)(&call)) {
             rule.times -= 1;

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, sleep_until};
 
 use super::{Call, Fault, Line, Shared};
+use crate::clock;
 
 pub(super) async fn relay(State(shared): State<Arc<Shared>>, head: Parts, body: Bytes) -> Response {
     let call = shared.admit(Call::new(head.method.clone(), &head.uri, &body));
@@ -70,7 +71,7 @@ fn follow(shared: Arc<Shared>, call: Arc<Call>, events: Body) -> Body {
         let next = async {
             let next = events.next().await;
             let stalled = shared.line.borrow().stalled.get(&call.resource).copied();
-            if let Some(end) = stalled.filter(|end| end.elapsed().is_zero()) {
+            if let Some(end) = stalled.filter(|end| *end > clock::instant()) {
                 sleep_until(end.into()).await;
             }
             until(&shared, |line| !line.cut_off).await;

@@ -4,7 +4,7 @@ mod edits;
 mod frameworks;
 mod lifetime;
 
-use muster_e2e::{Operator, WORK, checkout};
+use muster_e2e::{Operator, WORK};
 
 use crate::support::{frameworks::*, *};
 
@@ -45,8 +45,8 @@ fn open_on_spot(story: &Story, cpus: u32) {
 
 /// It runs, is preempted, stays charged while its pods stop, comes back and ends, all through one Workload.
 #[track_caller]
-fn goes_through_the_cycle(kinds: &[Kind], own_submitter: bool) {
-    let story = Story::begin().never_above(4, "cpu");
+fn goes_through_the_cycle(story: Story, kinds: &[Kind], own_submitter: bool) {
+    let story = story.never_above(4, "cpu");
     let _controllers = story.stand_in_for(kinds);
     story.open(queue("main", 4).preempting());
     let (mut manifest, mut pods) = (three_pods(kinds[0], "train", pod(1).lingering()).priority("low"), 3);
@@ -82,22 +82,22 @@ fn goes_through_the_cycle(kinds: &[Kind], own_submitter: bool) {
 
 #[test]
 fn a_job_set() {
-    goes_through_the_cycle(&[JOB_SET], false);
+    goes_through_the_cycle(Story::real(), &[JOB_SET], false);
 }
 
 #[test]
 fn a_ray_job() {
-    goes_through_the_cycle(&[RAY_JOB, RAY_CLUSTER], true);
+    goes_through_the_cycle(Story::begin(), &[RAY_JOB, RAY_CLUSTER], true);
 }
 
 #[test]
 fn a_ray_cluster() {
-    goes_through_the_cycle(&[RAY_CLUSTER], false);
+    goes_through_the_cycle(Story::begin(), &[RAY_CLUSTER], false);
 }
 
 #[test]
 fn a_py_torch_job() {
-    goes_through_the_cycle(&[PY_TORCH_JOB], false);
+    goes_through_the_cycle(Story::begin(), &[PY_TORCH_JOB], false);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_kind_that_no_description_fits_is_refused_unless_its_pods_are_queued() {
 
 #[test]
 fn an_mpi_job() {
-    goes_through_the_cycle(&[MPI_JOB], false);
+    goes_through_the_cycle(Story::begin(), &[MPI_JOB], false);
 }
 
 #[test]
@@ -189,9 +189,9 @@ fn what_cannot_be_queued_is_refused_or_says_why() {
 
 #[test]
 fn a_kind_of_ones_own_comes_and_goes_and_is_charged_across_a_restart() {
-    let story = Story::alone().never_above(3, "cpu");
+    let story = Story::real_alone().never_above(3, "cpu");
     story.open(queue("main", 3));
-    server().install_crds(&checkout().join("e2e/crds/widgets.yaml")).unwrap();
+    story.install_crds("widgets");
     let controller = story.stand_in_for(&[WIDGET]);
     let first = story.run(three_pods(WIDGET, "first", pod(1)), 3);
     let second = story.submit(three_pods(WIDGET, "second", pod(1).lingering()));

@@ -55,7 +55,7 @@ fn strict_fifo_lets_nothing_overtake() {
 
     let small = story.submit(job("small", 1, pod(1)));
     small.workload().reaches("QuotaReserved=False");
-    story.pause();
+    story.settle();
     assert_eq!(small.pods_made(), 0);
 
     running.finish();
@@ -118,7 +118,7 @@ fn a_queue_admits_only_from_the_namespaces_that_it_selects() {
     story.open(queue("main", 1).spec(json!({"namespaceSelector": selector})));
     let outsider = story.submit(job("outsider", 1, pod(1)));
     outsider.workload().reaches("QuotaReserved=False");
-    story.pause();
+    story.settle();
     assert_eq!(outsider.pods_made(), 0);
 
     let joined = json!({"metadata": {"labels": {"team": story.namespace}}});

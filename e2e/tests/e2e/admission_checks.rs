@@ -1,7 +1,5 @@
 //! AdmissionChecks: other controllers have their say between reserving quota and starting.
 
-use k8s_openapi::jiff::Timestamp;
-
 use crate::support::*;
 
 /// An AdmissionCheck whose controller is the test.
@@ -25,7 +23,7 @@ impl<'s> Check<'s> {
     fn activate(&self) {
         let active = json!({
             "type": "Active", "status": "True", "reason": "Active", "message": "",
-            "lastTransitionTime": Timestamp::now().to_string(),
+            "lastTransitionTime": now().to_string(),
         });
         self.story.all(ADMISSION_CHECK).patch_status(&self.name, json!({"conditions": [active]})).unwrap();
     }
@@ -41,7 +39,7 @@ impl<'s> Check<'s> {
         workload.until("asks the check", |workload| {
             workload.shows("QuotaReserved=True") && self.entry(workload)["state"] == "Pending"
         });
-        let common = json!({"name": self.name, "message": "", "lastTransitionTime": Timestamp::now().to_string()});
+        let common = json!({"name": self.name, "message": "", "lastTransitionTime": now().to_string()});
         json_patch::merge(&mut answer, &common);
         self.story
             .all(WORKLOAD)
@@ -69,7 +67,7 @@ fn a_queue_is_inactive_until_its_check_exists_and_is_active() {
 
 #[test]
 fn work_holds_its_quota_but_starts_only_when_every_check_is_ready() {
-    let story = Story::begin().never_above(2, "cpu");
+    let story = Story::real().never_above(2, "cpu");
     let [one, other] = ["one", "other"].map(|name| Check::active(&story, name));
     let main = story.open(queue("main", 2).spec(requiring(&[&one, &other])));
     let counts = |expected: [i64; 2]| {
@@ -123,7 +121,7 @@ fn retry_gives_the_quota_back_and_asks_again_after_the_delay() {
     let train = story.submit(job("train", 1, pod(1)));
     let workload = train.workload();
 
-    let asked = Timestamp::now().as_second();
+    let asked = now().as_second();
     check.answer(&workload, json!({"state": "Retry", "requeueAfterSeconds": 3}));
     workload.once_showed("Evicted=True/AdmissionCheck");
     let again = workload.until("asks again", |workload| {

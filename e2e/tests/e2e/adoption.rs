@@ -17,7 +17,7 @@ fn running_jobs_without_quota_are_charged_before_anything_is_admitted() {
     let unplaced = story.run(job("unplaced", 1, pod(1)).spec(json!({"suspend": false})).priority("medium"), 1);
     released.edit(json!({"suspend": false}));
     released.runs(1);
-    story.pause();
+    story.next_second();
 
     story.start_muster(&[]);
     main.reserves(4);

@@ -52,7 +52,7 @@ fn a_template_past_any_limit_is_parked_with_its_cause() {
 /// The tests' own client cannot read such an object, so it lives in a namespace that no story watches.
 #[test]
 fn json_too_deep_for_a_parser_breaks_no_watch() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 1));
     let namespace = story.global("deep");
     server().client().create_namespace(&namespace).unwrap();
@@ -102,7 +102,6 @@ fn no_count_is_too_large_to_be_judged() {
         let homeless = story.submit(job(&name("homeless"), count, pod(1).on(&story)).whole().queue("vast"));
         homeless.lacks_nodes(0, count);
 
-        assert_refused(&story, gang("gang", count, pod(1)), "less than or equal to 10000");
         let gathering = story.create(gathering(&name("gathering"), count).never_retrying());
         story.members(&gathering.name, 0..1, &pod(0));
         assert_parked(&gathering, "WaitingForMembers", &format!("of the {count} members"));

@@ -35,18 +35,26 @@ fn refusal_to_run(kubeconfig: &Path, flags: &[&str]) -> String {
 
 #[test]
 fn run_serves_health_and_readiness() {
-    let story = Story::begin();
+    let story = Story::real();
     assert!(story.muster_answers("/healthz"));
     assert!(story.muster_answers("/readyz"));
     assert!(!story.muster_answers("/elsewhere"));
 }
 
 #[test]
-fn missing_crds_get_a_cause_and_a_remedy() {
+fn missing_crds_get_a_cause_and_a_remedy_but_that_of_queue_policies_is_not_needed() {
     let bare = ApiServer::start().unwrap();
     let complaint = refusal_to_run(&bare.kubeconfig(), &[]);
     assert_mentions(&complaint, "CRD");
     assert_mentions(&complaint, "kubectl apply");
+
+    let older = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(checkout().join("crds")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), older.path().join(file.file_name())).unwrap();
+    }
+    fs::remove_file(older.path().join("muster.dev_queuepolicies.yaml")).unwrap();
+    bare.install_crds(older.path()).unwrap();
+    assert!(Operator::start(&bare, &[]).unwrap().answers("/readyz"));
 }
 
 #[test]
@@ -101,7 +109,7 @@ fn crds_writes_the_files_that_are_checked_in() {
 
 #[test]
 fn a_checks_message_forges_no_log_line_and_steers_no_terminal() {
-    let story = Story::begin();
+    let story = Story::real();
     let (check, now) = (story.global("check"), k8s_openapi::jiff::Timestamp::now().to_string());
     story.create(manifest(ADMISSION_CHECK, &check).spec(json!({"controllerName": "example.com/test"})));
     let active =

@@ -1,7 +1,5 @@
 //! PodGroups of scheduling.x-k8s.io, which Muster mirrors into its own.
 
-use muster_e2e::checkout;
-
 use crate::support::*;
 
 const ORIGINAL: Kind = Kind { api_version: "scheduling.x-k8s.io/v1alpha1", name: "PodGroup", namespaced: true };
@@ -11,7 +9,7 @@ fn begin() -> Story {
     let story = Story::alone();
     story.kill_muster();
     story.start_muster(&["--coscheduling"]);
-    server().install_crds(&checkout().join("e2e/crds/podgroups.yaml")).unwrap();
+    story.install_crds("podgroups");
     story
 }
 
@@ -51,7 +49,7 @@ fn its_pods_start_together_and_its_status_tells_of_them() {
     };
     let first = member("first");
     original.reaches_phase("Pending");
-    story.pause();
+    story.settle();
     assert_eq!(first.now().text("/spec/nodeName"), "");
 
     member("second");

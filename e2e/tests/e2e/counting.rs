@@ -32,14 +32,14 @@ fn assert_costs(story: &Story, template: Template, cpu: &str) {
 
 #[test]
 fn a_limit_stands_in_for_a_request_before_a_limit_range_does() {
-    let story = Story::begin();
+    let story = Story::real();
     story.create(limit_range(json!({"type": "Container", "defaultRequest": {"cpu": "1"}})));
     assert_costs(&story, pod(0).resources(json!({"limits": {"cpu": "3"}})), "3");
 }
 
 #[test]
 fn a_limit_range_fills_in_every_container_that_states_nothing() {
-    let story = Story::begin();
+    let story = Story::real();
     story.create(limit_range(json!({"type": "Container", "default": {"cpu": "700m"}})));
     let containers = [container("a", json!({})), container("b", json!({})), container("c", requests("100m"))];
     assert_costs(&story, pod(0).spec(json!({"containers": containers})), "1500m");
@@ -47,7 +47,7 @@ fn a_limit_range_fills_in_every_container_that_states_nothing() {
 
 #[test]
 fn an_init_container_counts_with_earlier_sidecars_and_the_overhead() {
-    let story = Story::begin();
+    let story = Story::real();
     let class = story.create(
         manifest(RUNTIME_CLASS, &story.global("sandbox"))
             .with(json!({"handler": "sandbox", "overhead": {"podFixed": {"cpu": "250m"}}})),
@@ -59,24 +59,24 @@ fn an_init_container_counts_with_earlier_sidecars_and_the_overhead() {
 #[test]
 fn an_init_container_does_not_count_with_later_sidecars() {
     let init = [container("init", requests("3")), sidecar("1500m")];
-    assert_costs(&Story::begin(), pod(2).spec(json!({"initContainers": init})), "3500m");
+    assert_costs(&Story::real(), pod(2).spec(json!({"initContainers": init})), "3500m");
 }
 
 #[test]
 fn a_pod_level_request_replaces_those_of_the_containers() {
-    assert_costs(&Story::begin(), pod(1).spec(json!({"resources": requests("3")})), "3");
+    assert_costs(&Story::real(), pod(1).spec(json!({"resources": requests("3")})), "3");
 }
 
 #[test]
 fn a_pod_level_limit_stands_in_only_when_no_container_requests() {
     let limited = json!({"resources": {"limits": {"cpu": "4"}}});
-    assert_costs(&Story::begin(), pod(0).resources(json!({})).spec(limited.clone()), "4");
-    assert_costs(&Story::begin(), pod(1).spec(limited), "1");
+    assert_costs(&Story::real(), pod(0).resources(json!({})).spec(limited.clone()), "4");
+    assert_costs(&Story::real(), pod(1).spec(limited), "1");
 }
 
 #[test]
 fn quantities_mean_what_they_mean_to_kubernetes() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 0).quotas(&[("cpu", "1e4"), ("memory", "1Ti")]));
     let spellings = [
         ("cpu", json!("0.5")),

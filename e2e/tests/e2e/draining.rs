@@ -22,7 +22,7 @@ fn ten_seconds_of_grace_never_double_the_load() {
 
 #[test]
 fn a_victim_keeps_its_gpus_until_its_pod_exits() {
-    let story = Story::begin().never_above(8, GPU);
+    let story = Story::real().never_above(8, GPU);
     let main = story.open(queue("main", 0).quotas(&[(GPU, "8")]).preempting());
     let slow = story.run(job("slow", 1, pod(0).gpus(8).lingering()).priority("low"), 1);
 
@@ -52,8 +52,8 @@ fn a_job_that_ends_stays_charged_for_its_last_pod() {
     doomed.workload().reaches("Finished=True/Failed");
 }
 
-fn deleted_work_stays_charged(manifest: Manifest, how: DeleteParams) {
-    let story = Story::begin().never_above(4, "cpu");
+fn deleted_work_stays_charged(story: Story, manifest: Manifest, how: DeleteParams) {
+    let story = story.never_above(4, "cpu");
     story.open(queue("main", 4));
     let deleted = story.run(manifest, 2);
     let next = story.submit(job("next", 1, pod(4)));
@@ -73,22 +73,22 @@ fn deleted_work_stays_charged(manifest: Manifest, how: DeleteParams) {
 
 #[test]
 fn a_job_deleted_in_the_background_stays_charged() {
-    deleted_work_stays_charged(job("deleted", 2, pod(2).lingering()), DeleteParams::background());
+    deleted_work_stays_charged(Story::real(), job("deleted", 2, pod(2).lingering()), DeleteParams::background());
 }
 
 #[test]
 fn a_job_deleted_in_the_foreground_stays_charged() {
-    deleted_work_stays_charged(job("deleted", 2, pod(2).lingering()), DeleteParams::foreground());
+    deleted_work_stays_charged(Story::real(), job("deleted", 2, pod(2).lingering()), DeleteParams::foreground());
 }
 
 #[test]
 fn a_job_whose_pods_are_orphaned_stays_charged() {
-    deleted_work_stays_charged(job("deleted", 2, pod(2)), DeleteParams::orphan());
+    deleted_work_stays_charged(Story::real(), job("deleted", 2, pod(2)), DeleteParams::orphan());
 }
 
 #[test]
 fn a_deleted_gang_stays_charged() {
-    deleted_work_stays_charged(gang("deleted", 2, pod(2).lingering()), DeleteParams::background());
+    deleted_work_stays_charged(Story::begin(), gang("deleted", 2, pod(2).lingering()), DeleteParams::background());
 }
 
 #[test]

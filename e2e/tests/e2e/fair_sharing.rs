@@ -41,7 +41,7 @@ fn shares_decide_are_shown_and_come_to_rest_across_a_restart() {
         has_share(object, share);
     }
     restart(&story, &["--fair-sharing"]);
-    story.pause();
+    story.settle();
     assert_eq!([&kept, &lost].map(|work| work.workload().times("Evicted=True")), [0, 1]);
     story.object(LOCAL_QUEUE, "other").until("counts one", |it| it.number("/status/admittedWorkloads") == 1);
 

@@ -42,7 +42,7 @@ fn a_tainted_flavor_takes_only_work_that_tolerates_it() {
 
 #[test]
 fn eviction_restores_the_template_so_that_another_flavor_can_be_used() {
-    let story = Story::begin().never_above(2, "cpu");
+    let story = Story::real().never_above(2, "cpu");
     let steady = flavor(&story, "steady", json!({}));
     let spot = flavor(&story, "spot", json!({"tolerations": [spot_toleration()]}));
     story.open(queue("main", 0).flavors(&[&spot, &steady], &[("cpu", "1")]));
@@ -73,7 +73,7 @@ fn a_flavor_that_no_queue_names_any_more_outlasts_the_work_that_holds_it() {
     old.delete(&DeleteParams::default());
     main.edit(queue("main", 0).flavors(&[&new], &[("cpu", "1")]).manifests(&story)[0].body["spec"].clone());
     story.run(job("next", 1, pod(1)), 1);
-    story.pause();
+    story.settle();
     assert!(old.now().is_terminating());
 
     running.finish();

@@ -54,7 +54,7 @@ fn finishing_or_deleting_it_frees_its_quota() {
 
 #[test]
 fn conditions_that_others_own_survive_admission_and_eviction() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 1));
     let foreign = story.create(workload("foreign", 1, pod(1)).spec(json!({"active": false})));
     let theirs = condition("example.com/Staged", "True", "Copied");

@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 fn a_gang_runs_through_a_workload_that_it_owns() {
-    let story = Story::begin().never_above(4, "cpu");
+    let story = Story::real().never_above(4, "cpu");
     let main = story.open(queue("main", 4));
     let subsets = json!([
         {"name": "launcher", "replicas": 1, "template": pod(2).spec(json!({"restartPolicy": null})).0},
@@ -60,7 +60,7 @@ fn its_size_stays_fixed_when_more_room_appears() {
     let elastic = story.run(gang("elastic", 8, pod(1)).needing(3).unlabelled(), 5);
 
     quota.edit(json!({"hard": {"requests.cpu": "8"}}));
-    story.pause();
+    story.settle();
     assert_eq!(elastic.pods_made(), 5);
 }
 
@@ -110,7 +110,7 @@ fn fail_ends_the_gang_and_frees_its_quota() {
 fn a_member_that_succeeds_is_no_loss() {
     let story = Story::begin().never_above(3, "cpu");
     let (group, before) = lose_a_member(&story, "Fail", "Succeeded");
-    story.pause();
+    story.settle();
     assert_eq!(in_common(&before, &group.runs(2)), 2);
     assert_eq!(group.now().phase(), "Running");
 }
@@ -122,12 +122,12 @@ fn a_template_with_a_misspelt_field_is_refused() {
         (misspelt(json!({"name": "main", "image": "simulated", "comand": ["train"]})), "containers[0].comand"),
         (misspelt(container("main", json!({"request": {"cpu": "1"}}))).unlabelled(), "resources.request"),
     ];
-    let story = Story::begin();
+    let story = Story::real();
     for (group, field) in cases.clone() {
         assert_mentions(&format!("{:#}", story.all(POD_GROUP).create(group.body).unwrap_err()), field);
     }
 
-    let (story, [_, (group, field)]) = (Story::begin().without_webhook(), cases);
+    let (story, [_, (group, field)]) = (Story::real().without_webhook(), cases);
     let group = story.submit(group.never_retrying());
     assert_mentions(group.reaches("PodGroupScheduled=False/CreateRefused").message("PodGroupScheduled"), field);
     assert_eq!(group.pods_made(), 0);
@@ -142,7 +142,7 @@ fn a_member_that_succeeds_is_not_run_again_however_soon_it_is_deleted() {
     let done = story.object(POD, group.runs(2)[0].name());
     done.ends("Succeeded");
     done.delete(&DeleteParams::default());
-    story.pause();
+    story.settle();
     drop(stall);
     group.until("counts the success", |group| group.number("/status/subsets/0/succeeded") == 1);
     assert_eq!((group.pods_made(), group.now().number("/status/replacements")), (2, 0));

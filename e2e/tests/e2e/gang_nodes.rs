@@ -62,7 +62,7 @@ fn an_unmanaged_pod_takes_room_until_it_has_finished_terminating() {
 
 #[test]
 fn nodes_that_would_refuse_the_pods_do_not_count() {
-    let story = Story::begin();
+    let story = Story::real();
     let node = |name| story.node(name, 1).labelled("disk", "fast");
     story.add_nodes(&[
         node("good"),
@@ -93,7 +93,7 @@ fn host_ports_and_anti_affinity_allow_one_pod_on_a_node() {
     let apart = pod(1).labelled("app", "apart").spec(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}));
 
     for template in [listening, apart] {
-        let story = Story::begin();
+        let story = Story::real();
         story.add_nodes_of(&[8, 8, 8]);
         let rival = story.occupy("n0", template.clone());
         let group = story.submit(gang("group", 3, template.on(&story)).unlabelled().never_retrying());
@@ -161,7 +161,7 @@ fn work_is_evicted_only_for_a_gang_that_can_then_be_placed() {
 
     let hopeless = story.submit(gang("hopeless", 1, pod(5).on(&story)).priority("high"));
     hopeless.workload().reaches("QuotaReserved=False");
-    story.pause();
+    story.settle();
     assert_eq!((victim.workload().times("Evicted=True"), hopeless.pods_made()), (0, 0));
 
     // It needs one of the victim's two nodes, and the victim goes whole.
@@ -170,7 +170,7 @@ fn work_is_evicted_only_for_a_gang_that_can_then_be_placed() {
 
 #[test]
 fn pods_of_different_sizes_are_steered_to_the_one_placement_that_works() {
-    let story = Story::begin();
+    let story = Story::real();
     // Left alone, the scheduler gives the first pod the emptier node, and strands a worker.
     story.add_nodes_of(&[4, 3]);
     let subsets = json!([

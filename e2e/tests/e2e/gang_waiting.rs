@@ -66,7 +66,7 @@ fn pod_counts_and_limits_hold_a_gang_as_requests_do() {
 
 #[test]
 fn a_scoped_resource_quota_holds_only_the_pods_in_its_scope() {
-    let story = Story::begin();
+    let story = Story::real();
     story.resource_quota_of(json!({"hard": {"pods": "2"}, "scopes": ["Terminating"]}));
     let in_scope = || pod(1).spec(json!({"activeDeadlineSeconds": 3600}));
 

@@ -75,7 +75,7 @@ fn anti_affinity_may_refer_to_the_labels_that_muster_adds() {
 
 #[test]
 fn a_rollout_leaves_a_group_charged_for_its_pods_and_no_more() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 8));
     let group = story.submit(gathering("group", 2));
     let template = |cpus, version| pod(cpus).member_of("group").labelled("version", version);

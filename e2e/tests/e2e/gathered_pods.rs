@@ -26,7 +26,7 @@ fn members_may_come_before_their_group_and_are_released_once_all_exist() {
 
     // One that is done early is no loss to the others.
     members[0].ends("Succeeded");
-    story.pause();
+    story.settle();
     group.runs(2);
     group.finish();
     group.reaches_phase("Succeeded");
@@ -79,8 +79,7 @@ fn the_oldest_members_start_together_and_further_ones_one_by_one() {
     let story = Story::begin();
     let main = story.open(queue("main", 2));
     let oldest = story.members("group", 5..7, &pod(1));
-    // Ages are whole seconds.
-    story.pause();
+    story.next_second();
     let further = story.members("group", 0..1, &pod(1));
     let group = story.submit(gathering("group", 2));
 
@@ -116,7 +115,7 @@ fn a_replacement_takes_the_place_of_a_lost_member_in_the_reservation() {
 
 #[test]
 fn of_two_half_gathered_groups_that_fill_a_resource_quota_the_younger_gives_up_the_pods_that_are_made_again() {
-    let story = Story::begin().never_above(4, "cpu");
+    let story = Story::real().never_above(4, "cpu");
     story.resource_quota(4, "cpu");
     let half_gather = |name, members| {
         let group = gathering(name, 3).unlabelled().never_retrying().spec(json!({"gatherTimeoutSeconds": 3}));
@@ -141,7 +140,7 @@ fn of_two_half_gathered_groups_that_fill_a_resource_quota_the_younger_gives_up_t
 
 #[test]
 fn a_preempted_group_gathers_the_pods_that_its_controller_makes_again() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 2).preempting());
     let group = story.submit(gathering("group", 2).priority("low"));
     story.create(replicated(DEPLOYMENT, "workers", 2, pod(1).member_of("group")));
@@ -196,7 +195,7 @@ fn a_release_that_a_kill_cuts_short_is_completed_by_the_next_process() {
     let story = Story::alone();
     let main = story.open(queue("main", 4));
     let members = story.members("group", 0..4, &pod(1));
-    let mut stall = story.stall("UPDATE", "pods", "request.name == 'group-3' && !has(object.spec.schedulingGates)", 30);
+    let stall = story.stall("UPDATE", "pods", "request.name == 'group-3' && !has(object.spec.schedulingGates)", 30);
     let group = story.submit(gathering("group", 4));
     stall.catches(1);
     members[0].is_released();

@@ -41,7 +41,7 @@ fn jobs_without_the_label_are_never_touched() {
     story.open(queue("main", 1));
     let parked = story.submit(job("parked", 1, pod(1)).unlabelled());
     story.run(job("free", 2, pod(8)).unlabelled().spec(json!({"suspend": false})), 2);
-    story.pause();
+    story.settle();
 
     assert_eq!(parked.pods_made(), 0);
     let mut writes = story.musters_writes();
@@ -59,7 +59,7 @@ fn nothing_is_written_at_rest() {
     story.submit(gang("waiting-gang", 2, pod(1)).never_retrying()).workload().waits_for("WaitingForQuota");
     story.submit(job("waiting", 1, pod(1))).is_held("WaitingForQuota");
     main.until("has settled", |queue| queue.number("/status/pendingWorkloads") == 2);
-    (0..3).for_each(|_| story.pause());
+    story.let_pass(6);
 
     let settled = story.musters_writes().len();
     assert!(settled > 0, "the audit log is not recording");
@@ -70,6 +70,6 @@ fn nothing_is_written_at_rest() {
             story.all(kind).patch(object.name(), &note).unwrap();
         }
     }
-    (0..3).for_each(|_| story.pause());
+    story.let_pass(6);
     assert_eq!(story.musters_writes()[settled..], []);
 }

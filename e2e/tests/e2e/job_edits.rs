@@ -23,7 +23,7 @@ fn lowering_parallelism_shrinks_the_workload_in_place_once_the_pods_are_gone() {
 
 #[test]
 fn raising_parallelism_stops_the_job_in_that_write_and_queues_it_again() {
-    let story = Story::begin().never_above(4, "cpu");
+    let story = Story::real().never_above(4, "cpu");
     story.open(queue("main", 4));
     let growing = story.run(job("growing", 20, pod(2)).spec(json!({"parallelism": 2})), 2);
     let workload = growing.workload();
@@ -40,7 +40,7 @@ fn raising_parallelism_stops_the_job_in_that_write_and_queues_it_again() {
 
 #[test]
 fn an_unchanged_file_changes_nothing_however_it_is_applied() {
-    let story = Story::begin().never_above(6, "cpu");
+    let story = Story::real().never_above(6, "cpu");
     let toleration = |key| json!([{"key": key, "operator": "Exists"}]);
     let adds = json!({"nodeLabels": {"pool": "spot"}, "tolerations": toleration("spot")});
     let spot = story.create(manifest(RESOURCE_FLAVOR, &story.global("spot")).spec(adds)).name;
@@ -94,7 +94,7 @@ fn a_waiting_job_that_is_made_smaller_starts() {
 
 #[test]
 fn pods_that_will_not_run_again_give_their_quota_back() {
-    let story = Story::begin().never_above(3, "cpu");
+    let story = Story::real().never_above(3, "cpu");
     let main = story.open(queue("main", 3));
     let indexed =
         story.submit(job("indexed", 3, pod(1)).spec(json!({"completionMode": "Indexed", "backoffLimitPerIndex": 0})));

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_job_without_completions_that_has_one_success_ends_when_it_is_preempted() {
-    let story = Story::begin().never_above(2, "cpu");
+    let story = Story::real().never_above(2, "cpu");
     story.open(queue("main", 2).preempting());
     let pool = story.submit(job("pool", 2, pod(1)).spec(json!({"completions": null})).priority("low"));
     pool.end(&pool.runs(2)[0], "Succeeded");
@@ -18,7 +18,7 @@ fn a_job_without_completions_that_has_one_success_ends_when_it_is_preempted() {
 
 #[test]
 fn a_job_that_has_succeeded_is_not_preempted_and_is_charged_for_its_live_pods_only() {
-    let story = Story::begin().never_above(3, "cpu");
+    let story = Story::real().never_above(3, "cpu");
     let main = story.open(queue("main", 3).preempting());
     let policy = json!({"completionMode": "Indexed", "successPolicy": {"rules": [{"succeededCount": 1}]}});
     let led = story.submit(job("led", 3, pod(1).lingering()).spec(policy).priority("low"));

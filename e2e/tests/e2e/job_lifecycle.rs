@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn a_job_gets_the_workload_that_kueue_would_give_it() {
-    let story = Story::begin().never_above(4, "cpu");
+    let story = Story::real().never_above(4, "cpu");
     let main = story.open(queue("main", 4));
     let train = story.run(job("train", 2, pod(2)), 2);
 
@@ -78,7 +78,7 @@ fn a_job_waits_for_a_queue_that_does_not_exist_yet() {
 
 #[test]
 fn a_cron_jobs_job_is_queued_like_any_other() {
-    let story = Story::begin().never_above(1, "cpu");
+    let story = Story::real().never_above(1, "cpu");
     story.open(queue("main", 1));
     let template = job("", 1, pod(1)).with(json!({"metadata": {"name": null}}));
     let cron =

@@ -21,7 +21,7 @@ fn next_pod<'s>(story: &'s Story, earlier: &[Change]) -> Object<'s> {
 
 #[test]
 fn a_drained_pod_that_exits_with_0_is_replaced_once_it_is_gone() {
-    let story = Story::begin().never_above(1, "cpu");
+    let story = Story::real().never_above(1, "cpu");
     story.open(queue("main", 1));
     let saving = story.submit(job("saving", 1, pod(1).lingering().annotated(kubelet::STOP_CODE, "0")));
     let first = saving.runs(1);
@@ -61,7 +61,7 @@ fn a_pod_that_stays_terminating_is_replaced_at_once_where_there_is_room_and_both
 
 #[test]
 fn a_stated_replacement_policy_is_kept() {
-    let story = Story::begin().never_above(1, "cpu");
+    let story = Story::real().never_above(1, "cpu");
     story.open(queue("main", 2));
     let patient = story.submit(job("patient", 1, pod(1).lingering()).spec(json!({"podReplacementPolicy": "Failed"})));
     evict(&story, &patient.runs(1)[0]);

@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn two_jobs_of_six_under_ten_cpus_run_six_and_none() {
-    let story = Story::begin().never_above(10, "cpu");
+    let story = Story::real().never_above(10, "cpu");
     story.resource_quota(10, "cpu");
     let main = story.open(queue("main", 100));
     // Together, so that the second is judged before the first has made its pods.
@@ -78,6 +78,6 @@ fn nobody_is_evicted_for_work_that_the_resource_quota_would_still_hold() {
     let low = story.run(job("low", 1, pod(2)).priority("low"), 1);
 
     story.submit(job("high", 1, pod(4)).priority("high")).workload().reaches("QuotaReserved=False");
-    story.pause();
+    story.settle();
     assert_eq!(low.workload().times("Evicted=True"), 0);
 }

@@ -8,7 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use muster_e2e::{ApiServer, Operator, Replica, checkout, proxy::Fault, wait};
+use muster_e2e::{
+    Operator, Replica, checkout,
+    proxy::{Call, Fault},
+    wait,
+};
 
 use crate::{
     chart::{idle_webhook, register_kueue},
@@ -21,9 +25,17 @@ fn assert_wrote_only_as_leader(replica: &Replica) {
     assert!(writes.is_empty(), "{} wrote without the Lease: {writes:#?}", replica.name);
 }
 
+/// By its second look, a replica has acted on what the first one showed.
+#[track_caller]
+fn looks_at_the_lease_twice(replica: &Replica, after: Instant) {
+    let is_look = |call: &Call| call.resource == "leases" && call.name == "muster";
+    let first = replica.calls("looks at the Lease", after, is_look).unwrap();
+    replica.calls("looks again", after, |call| is_look(call) && call.at > first.at).unwrap();
+}
+
 #[test]
 fn one_of_two_replicas_leads_and_each_serves_the_webhook() {
-    let story = Story::alone().never_above(2, "cpu");
+    let story = Story::real_alone().never_above(2, "cpu");
     let replicas = story.replicas(STEADY_LEASE);
     let [leader, standby] = replicas.roles().unwrap();
     story.open(queue("main", 2));
@@ -43,7 +55,7 @@ fn one_of_two_replicas_leads_and_each_serves_the_webhook() {
 
 #[test]
 fn sigterm_hands_over_without_waiting_for_the_lease_to_expire() {
-    let story = Story::alone().never_above(1, "cpu");
+    let story = Story::real_alone().never_above(1, "cpu");
     let replicas = story.replicas(STEADY_LEASE);
     let [leader, standby] = replicas.roles().unwrap();
     story.open(queue("main", 1));
@@ -64,7 +76,7 @@ fn sigterm_hands_over_without_waiting_for_the_lease_to_expire() {
 
 #[test]
 fn a_leader_that_is_cut_off_stops_writing_before_its_lease_runs_out() {
-    let story = Story::alone().never_above(1, "cpu");
+    let story = Story::real_alone().never_above(1, "cpu");
     let replicas = story.replicas(SHORT_LEASE);
     story.open(queue("main", 1));
     let [leader, standby] = replicas.roles().unwrap();
@@ -91,7 +103,7 @@ fn a_leader_that_is_cut_off_stops_writing_before_its_lease_runs_out() {
 
 #[test]
 fn a_frozen_leader_writes_nothing_when_thawed_and_can_lead_again() {
-    let story = Story::alone().never_above(1, "cpu");
+    let story = Story::real_alone().never_above(1, "cpu");
     let replicas = story.replicas(SHORT_LEASE);
     story.open(queue("main", 1));
     let [leader, standby] = replicas.roles().unwrap();
@@ -105,8 +117,8 @@ fn a_frozen_leader_writes_nothing_when_thawed_and_can_lead_again() {
     standby.leads_after(frozen).unwrap();
     let thawed = Instant::now();
     leader.set_frozen(false).unwrap();
-    leader.calls("looks at the Lease", thawed, |call| call.resource == "leases").unwrap();
-    story.pause();
+    looks_at_the_lease_twice(leader, thawed);
+    story.settle();
     assert_wrote_only_as_leader(leader);
 
     standby.terminate().unwrap();
@@ -118,7 +130,7 @@ fn a_frozen_leader_writes_nothing_when_thawed_and_can_lead_again() {
 
 #[test]
 fn a_new_leader_reads_afresh_and_evicts_nothing_for_a_deleted_workload() {
-    let story = Story::alone().never_above(2, "cpu");
+    let story = Story::real_alone().never_above(2, "cpu");
     let replicas = story.replicas(STEADY_LEASE);
     let [leader, standby] = replicas.roles().unwrap();
     story.open(queue("main", 2).preempting());
@@ -143,7 +155,7 @@ fn a_new_leader_reads_afresh_and_evicts_nothing_for_a_deleted_workload() {
 
 #[test]
 fn a_replica_that_finds_the_lease_deleted_does_not_lead_beside_its_holder() {
-    let story = Story::alone();
+    let story = Story::real_alone();
     let replicas = story.replicas(STEADY_LEASE);
     let [leader, other] = replicas.roles().unwrap();
     other.kill().unwrap();
@@ -154,9 +166,7 @@ fn a_replica_that_finds_the_lease_deleted_does_not_lead_beside_its_holder() {
     let deleted = Instant::now();
     std::thread::scope(|scope| {
         let started = scope.spawn(|| other.start());
-        let is_look = |call: &muster_e2e::proxy::Call| call.resource == "leases" && call.name == "muster";
-        let first = other.calls("looks", deleted, is_look).unwrap();
-        other.calls("looks again", deleted, |call| is_look(call) && call.at > first.at).unwrap();
+        looks_at_the_lease_twice(other, deleted);
         leader.set_frozen(false).unwrap();
         started.join().unwrap().unwrap();
     });
@@ -167,7 +177,7 @@ fn a_replica_that_finds_the_lease_deleted_does_not_lead_beside_its_holder() {
 #[test]
 fn it_makes_way_for_kueue_or_an_installed_muster_but_not_for_a_tenants_lease() {
     const KUEUES: &str = "c1f6bfd2.kueue.x-k8s.io";
-    let story = Story::alone().never_above(3, "cpu");
+    let story = Story::real_alone().never_above(3, "cpu");
     let replicas = story.replicas(SHORT_LEASE);
     story.open(queue("main", 3));
     let (leases, configurations) = (server().client().of(LEASE, "default"), story.all(VALIDATING_WEBHOOK));
@@ -197,7 +207,8 @@ fn it_makes_way_for_kueue_or_an_installed_muster_but_not_for_a_tenants_lease() {
         let said = format!("standing by; {product}'s rival still leads");
         renew_until("both stand by", &|| replicas.both.iter().all(|it| server().log(it.name).contains(&said)));
         let (quiet, job) = (Instant::now(), story.submit(job(&product.to_lowercase(), 1, pod(1))));
-        story.pause();
+        let submitted = Instant::now();
+        replicas.both.iter().for_each(|replica| looks_at_the_lease_twice(replica, submitted));
         let wrote = replicas.both.iter().find_map(|it| it.proxy.last(|call| call.at > quiet && call.is_write()));
         leave();
         assert!(wrote.is_none(), "{wrote:?}");
@@ -213,8 +224,8 @@ fn it_makes_way_for_kueue_or_an_installed_muster_but_not_for_a_tenants_lease() {
 
 #[test]
 fn a_leader_whose_operator_is_stuck_exits() {
-    let server = ApiServer::start().unwrap();
-    server.install_crds(&checkout().join("crds")).unwrap();
+    // It never comes to write, so it can share the cluster.
+    let server = server();
     // The operator's thread asks the credential plugin anew, which by then hangs for as long as its caller lives.
     let mut config: Value = serde_json::from_slice(&fs::read(server.operator_kubeconfig()).unwrap()).unwrap();
     let [log, kubeconfig] = ["stuck.log", "stuck.kubeconfig"].map(|name| server.kubeconfig().with_file_name(name));

@@ -1,4 +1,4 @@
-//! The harness itself, with no Muster: what the other tests take on trust.
+//! The harness itself: what the other tests take on trust.
 
 use std::{
     fs,
@@ -108,13 +108,15 @@ fn pods_live_as_their_annotations_say_and_the_journal_sees_it() {
 
 #[test]
 fn a_node_renews_its_lease_and_recovers_from_being_given_up_on() {
-    let cluster = Cluster::start(None, &[Node::new("node")]).unwrap();
-    let [nodes, leases] = [NODE, LEASE].map(|kind| cluster.client().of(kind, "kube-node-lease"));
-    let first = wait::until("it has a lease", || leases.get("node")).unwrap();
-    nodes.patch_status("node", json!({"conditions": [{"type": "Ready", "status": "Unknown"}]})).unwrap();
+    let story = Story::real();
+    story.add_nodes_of(&[1]);
+    let node = &story.global("n0");
+    let [nodes, leases] = [NODE, LEASE].map(|kind| story.client().of(kind, "kube-node-lease"));
+    let first = wait::until("it has a lease", || leases.get(node)).unwrap();
+    nodes.patch_status(node, json!({"conditions": [{"type": "Ready", "status": "Unknown"}]})).unwrap();
 
-    wait::until("it is ready", || Ok(nodes.get("node")?.filter(|node| node.shows("Ready=True")))).unwrap();
-    wait::until("it has renewed", || Ok(leases.get("node")?.filter(|lease| lease["spec"] != first["spec"]))).unwrap();
+    wait::until("it is ready", || Ok(nodes.get(node)?.filter(|node| node.shows("Ready=True")))).unwrap();
+    wait::until("it has renewed", || Ok(leases.get(node)?.filter(|lease| lease["spec"] != first["spec"]))).unwrap();
 }
 
 #[test]

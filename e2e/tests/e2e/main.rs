@@ -1,7 +1,8 @@
-//! End-to-end tests: the `muster` binary against a real control plane, seen only through the API.
+//! End-to-end tests: Muster, seen only through the API.
 //!
-//! They are one program so that they can share a cluster. `make test TEST=word` runs those with
-//! that word in their name. [`support::Story`] is where to start reading.
+//! Most stories run it in this process, against an in-memory API and a virtual clock. Those that need what only
+//! Kubernetes has, and a sample of the others, run the binary against a real control plane, which they share.
+//! `make test TEST=word` runs the tests with that word in their name. [`support::Story`] is where to start reading.
 
 mod support;
 
@@ -9,6 +10,7 @@ mod adapted;
 mod admission;
 mod admission_checks;
 mod adoption;
+mod against_twins;
 mod bad_input;
 mod certificates;
 mod chart;
@@ -54,6 +56,5 @@ mod schemas;
 mod simulation;
 mod stopping;
 mod tekton;
-mod twins;
 mod uninstall;
 mod webhook;

@@ -24,7 +24,7 @@ fn shows(story: &Story, name: &str, labels: &[(&str, &str)], value: f64) {
 
 #[test]
 fn a_preemption_shows_as_draining_and_claimed_quota_and_is_counted_once() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 4).preempting());
     let here = ("cluster_queue", main.name.as_str());
     let low = story.run(job("low", 1, pod(3).lingering()).priority("low"), 1);
@@ -64,7 +64,7 @@ fn a_preemption_shows_as_draining_and_claimed_quota_and_is_counted_once() {
 
 #[test]
 fn a_gangs_starts_and_rollbacks_are_counted() {
-    let story = Story::begin();
+    let story = Story::real();
     let attempts = |result| read(&story, "muster_gang_attempts_total", &[("result", result)]).unwrap_or(0.0);
     let before = ["released", "rolled_back"].map(attempts);
     let _policy = story.judge_pod_creates(|n| if n == 1 { Verdict::Forbid } else { Verdict::Allow });
@@ -76,7 +76,7 @@ fn a_gangs_starts_and_rollbacks_are_counted() {
 #[test]
 fn nothing_that_a_tenant_wrote_becomes_a_label_and_a_deleted_queue_leaves_no_series() {
     const TEXT: &str = "tenantstext";
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 4));
     let class = json!({"group": "kueue.x-k8s.io", "kind": "WorkloadPriorityClass", "name": TEXT});
     let work = story.create(workload(TEXT, 1, pod(1)).spec(json!({"priority": 1, "priorityClassRef": class})));

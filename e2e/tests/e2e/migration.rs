@@ -9,8 +9,8 @@ use crate::support::*;
 
 /// A story whose namespace is as the file has it. Muster has not seen it yet.
 #[track_caller]
-fn restore(file: &str, amend: impl Fn(&mut Value)) -> Story {
-    let story = Story::alone().without_webhook();
+fn restore(story: Story, file: &str, amend: impl Fn(&mut Value)) -> Story {
+    let story = story.without_webhook();
     story.kill_muster();
     let mut stored = replay::load(&story, file);
     stored.iter_mut().for_each(amend);
@@ -54,7 +54,7 @@ fn take_over(story: &Story, queues: &[&str]) {
     for (expected, queue) in &queues {
         queue.until(&format!("shows {expected:?}"), |queue| totals(queue) == *expected);
     }
-    story.pause();
+    story.settle();
     let after = state(story);
     let changed: Vec<_> =
         before.iter().chain(&after).filter(|(name, _)| before.get(*name) != after.get(*name)).collect();
@@ -68,7 +68,7 @@ fn work<'s>(story: &'s Story, kind: Kind, name: &str) -> Work<'s> {
 #[test]
 fn muster_takes_over_from_kueue() {
     // Kueue has not always labelled what it starts.
-    let story = restore("from-kueue.jsonl", |object| {
+    let story = restore(Story::real_alone(), "from-kueue.jsonl", |object| {
         if object["kind"] == "Job" && object.name() == "oldest" {
             let labels = object["spec"]["template"]["metadata"]["labels"].as_object_mut().unwrap();
             labels.retain(|key, _| !key.starts_with("kueue.x-k8s.io/"));
@@ -124,7 +124,6 @@ fn muster_takes_over_from_kueue() {
 
 #[test]
 fn the_running_job_of_a_kind_that_muster_does_not_run_is_left_alone() {
-    const CONFIG_MAP: Kind = Kind { api_version: "v1", name: "ConfigMap", namespaced: true };
     let story = Story::begin().without_webhook();
     let main = story.open(queue("main", 4));
     let parent = story.create(manifest(CONFIG_MAP, "set")).now();
@@ -141,7 +140,7 @@ fn the_running_job_of_a_kind_that_muster_does_not_run_is_left_alone() {
     let member =
         pod(0).labelled("kueue.x-k8s.io/managed", "true").labelled("kueue.x-k8s.io/pod-group-name", "jobset-set");
     let member = story.create(bare("member", member.annotated("kueue.x-k8s.io/workload", "jobset-set")));
-    story.pause();
+    story.settle();
     assert!(!member.now().is_terminating());
     assert_eq!((child.now().number("/metadata/generation"), story.workloads_made().len()), (1, 1));
 
@@ -152,7 +151,7 @@ fn the_running_job_of_a_kind_that_muster_does_not_run_is_left_alone() {
 
 #[test]
 fn muster_takes_over_from_its_first_release() {
-    let story = restore("from-muster-0.1.jsonl", |_| {});
+    let story = restore(Story::alone(), "from-muster-0.1.jsonl", |_| {});
     take_over(&story, &["main", "pods", "contested", "other"]);
     let (job, group) = (|name| work(&story, JOB, name), |name| work(&story, POD_GROUP, name));
 

@@ -55,7 +55,7 @@ fn a_gang_job_is_narrowed_to_its_nodes_and_its_completions_follow_if_asked() {
 
 #[test]
 fn a_job_that_returns_narrowed_keeps_the_indexes_that_it_has_yet_to_run() {
-    let story = Story::begin().never_above(6, "cpu");
+    let story = Story::real().never_above(6, "cpu");
     story.open(queue("main", 6).preempting());
     let indexed = elastic(6, 2, pod(1)).spec(json!({"completionMode": "Indexed"})).priority("low");
     let indexed = story.submit(indexed.annotated("kueue.x-k8s.io/job-completions-equal-parallelism", "true"));

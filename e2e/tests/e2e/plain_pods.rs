@@ -15,7 +15,7 @@ fn grouped(name: &str, total: u32, template: Template) -> Manifest {
 
 #[test]
 fn a_pod_is_gated_until_it_is_admitted_and_then_placed_by_its_flavor() {
-    let story = Story::begin();
+    let story = Story::real();
     let toleration = json!({"key": "spot", "operator": "Equal", "value": "true", "effect": "NoSchedule"});
     let spot = json!({"nodeLabels": {"pool": "spot"}, "tolerations": [toleration]});
     let flavor = story.create(manifest(RESOURCE_FLAVOR, &story.global("spot")).spec(spot));
@@ -59,7 +59,7 @@ fn an_evicted_pod_is_deleted_and_charged_until_it_is_gone() {
 fn creating_a_workload_is_retried_after_it_times_out() {
     let story = Story::begin();
     story.open(queue("main", 1));
-    let mut stall = story.stall("CREATE", "workloads", "true", 1);
+    let stall = story.stall("CREATE", "workloads", "true", 1);
     let lone = story.create(bare("lone", pod(1)).queue("main"));
     stall.catches(2);
     story.has_pods(0, 1);
@@ -130,7 +130,7 @@ fn no_finalizer_keeps_the_pods_of_an_evicted_group_from_being_replaced() {
 #[test]
 fn deployments_and_stateful_sets_run_as_many_pods_as_their_queue_allows() {
     for kind in [DEPLOYMENT, STATEFUL_SET] {
-        let story = Story::begin();
+        let story = Story::real();
         let main = story.open(queue("main", 2));
         let server = story.create(replicated(kind, "server", 3, pod(1)).queue("main"));
         story.has_pods(2, 1);
@@ -144,7 +144,7 @@ fn deployments_and_stateful_sets_run_as_many_pods_as_their_queue_allows() {
 
 #[test]
 fn a_pod_runs_whatever_its_name_has_where_that_of_its_workload_is_cut() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 2));
     for cut in [".", "-"] {
         let name = format!("{}{cut}{}", "a".repeat(242), "b".repeat(10));
@@ -154,7 +154,7 @@ fn a_pod_runs_whatever_its_name_has_where_that_of_its_workload_is_cut() {
 
 #[test]
 fn a_gated_pod_follows_a_correction_of_its_queue() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 2));
     story.create(replicated(STATEFUL_SET, "server", 1, pod(1)).queue("mian"));
     story.create(bare("lone", pod(1)).queue("mian"));

@@ -45,16 +45,16 @@ fn a_lender_reclaims_its_quota_whatever_the_borrowers_priority() {
 
 #[test]
 fn victims_that_break_no_disruption_budget_go_first() {
-    let story = Story::begin().never_above(6, "cpu");
+    let story = Story::real().never_above(6, "cpu");
     story.open(queue("main", 0).cohort("all"));
     story.open(queue("lender", 6).cohort("all").reclaiming());
     let batch = story.run(job("batch", 2, pod(1)).priority("high"), 2);
     story.create(replicated(DEPLOYMENT, "web", 4, pod(1)).queue("main"));
     story.has_pods(6, 0);
-    let kind = Kind { api_version: "policy/v1", name: "PodDisruptionBudget", namespaced: true };
-    let budget = manifest(kind, "web").spec(json!({"minAvailable": 3, "selector": {"matchLabels": {"app": "web"}}}));
+    let budget = manifest(DISRUPTION_BUDGET, "web")
+        .spec(json!({"minAvailable": 3, "selector": {"matchLabels": {"app": "web"}}}));
     story.create(budget).until("allows one", |it| it.at("/status/disruptionsAllowed") == 1);
-    story.pause();
+    story.settle();
 
     story.submit(job("owner", 1, pod(3)).queue("lender")).runs_after(1, &batch);
     story.has_pods(4, 1);
@@ -64,7 +64,7 @@ fn victims_that_break_no_disruption_budget_go_first() {
 
 #[test]
 fn replicas_count_as_preempted_so_one_that_would_borrow_spares_one_within_quota() {
-    let story = Story::begin().never_above(8, "cpu");
+    let story = Story::real().never_above(8, "cpu");
     story.open(queue("main", 4).cohort("all").preempting());
     story.open(queue("other", 4).cohort("all").reclaiming());
     story.run(job("top", 1, pod(2)).priority("high"), 1);
@@ -74,7 +74,7 @@ fn replicas_count_as_preempted_so_one_that_would_borrow_spares_one_within_quota(
         story.create(replicated(DEPLOYMENT, name, 1, template).queue("main"));
         story.has_pods(3, gated);
     }
-    story.pause();
+    story.settle();
     assert_eq!(story.workloads_made().len(), 4);
 
     story.submit(job("new", 1, pod(4)).priority("medium")).runs(1);

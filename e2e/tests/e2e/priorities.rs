@@ -39,7 +39,7 @@ fn work_of_one_class_does_not_preempt_itself_when_the_class_changes() {
             workload.until("follows", |workload| workload.number("/spec/priority") == value);
         }
     }
-    story.pause();
+    story.settle();
     assert_eq!(waiting.times("muster.dev/QuotaClaimed=True"), 0);
     assert_eq!(running.times("Evicted=True"), 0);
 }

@@ -1,6 +1,6 @@
 //! Muster creates a PodGroup's pods with its own rights, which here are all. A tenant gains nothing by that over a Job.
 
-use muster_e2e::{checkout, wait};
+use muster_e2e::wait;
 
 use crate::support::*;
 
@@ -29,7 +29,7 @@ fn assert_both_refused(story: &Story, name: &str, template: Template, why: &str)
 
 #[test]
 fn what_admission_refuses_a_job_it_refuses_a_pod_group() {
-    let story = Story::begin();
+    let story = Story::real();
     let label = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}});
     story.all(NAMESPACE).patch(&story.namespace, &label).unwrap();
     assert_both_refused(&story, "host", pod(1).spec(json!({"hostPID": true})), "violates PodSecurity");
@@ -58,7 +58,7 @@ fn what_admission_refuses_a_job_it_refuses_a_pod_group() {
 
 #[test]
 fn a_resource_quota_keeps_a_priority_class_from_both() {
-    let story = Story::begin();
+    let story = Story::real();
     let scope = json!({"scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical"]});
     story.resource_quota_of(json!({"hard": {"pods": "0"}, "scopeSelector": {"matchExpressions": [scope]}}));
     let critical = pod(1).spec(json!({"priorityClassName": "system-node-critical"}));
@@ -78,7 +78,7 @@ fn grasping() -> Template {
 
 #[test]
 fn a_template_gives_a_pod_its_spec_labels_and_annotations_and_no_more() {
-    let story = Story::begin();
+    let story = Story::real();
     let forged =
         ["managed", "podset", "local-queue-name", "cluster-queue-name"].map(|key| format!("kueue.x-k8s.io/{key}"));
     let places = ["pod-group", "pod-group-uid", "subset", "index", "attempt"].map(|key| format!("muster.dev/{key}"));
@@ -136,7 +136,7 @@ fn where_all_work_is_queued_neither_a_dropped_label_nor_a_mirror_gets_out() {
     const ORIGINAL: Kind = Kind { api_version: "scheduling.x-k8s.io/v1alpha1", name: "PodGroup", namespaced: true };
     let story = Story::alone();
     story.kill_muster();
-    server().install_crds(&checkout().join("e2e/crds/podgroups.yaml")).unwrap();
+    story.install_crds("podgroups");
     story.start_muster(&["--coscheduling"]);
     story.label_namespace("muster.dev/manage-unlabelled");
     story.open(queue("default", 1));
@@ -160,8 +160,7 @@ fn a_pod_template_for_an_autoscaler_takes_no_more_from_the_template_than_a_pod_d
     let story = Story::begin();
     crate::provisioning::open(&story, json!({}));
     let workload = story.submit(gang("group", 1, grasping())).workload();
-    let filed =
-        wait::until("it is filed", || Ok(story.all(crate::provisioning::POD_TEMPLATE).list("")?.pop())).unwrap();
+    let filed = wait::until("it is filed", || Ok(story.all(POD_TEMPLATE).list("")?.pop())).unwrap();
     assert_eq!(filed.text("/metadata/ownerReferences/0/name"), workload.name);
     let mut fields: Vec<_> = filed["template"]["metadata"].as_object().unwrap().keys().collect();
     fields.retain(|field| !["labels", "annotations", "creationTimestamp"].contains(&field.as_str()));

@@ -1,8 +1,6 @@
 //! The built-in check that files ProvisioningRequests. The tests play the autoscaler, by setting its conditions.
 
-use std::sync::{Mutex, PoisonError};
-
-use muster_e2e::{checkout, wait};
+use muster_e2e::wait;
 
 use crate::support::{frameworks::*, *};
 
@@ -10,15 +8,7 @@ const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 const CHECK: Kind = Kind { api_version: KUEUE, name: "AdmissionCheck", namespaced: false };
 const CONFIG: Kind = Kind { api_version: KUEUE, name: "ProvisioningRequestConfig", namespaced: false };
 const REQUEST: Kind = Kind { api_version: "autoscaling.x-k8s.io/v1", name: "ProvisioningRequest", namespaced: true };
-pub const POD_TEMPLATE: Kind = Kind { api_version: "v1", name: "PodTemplate", namespaced: true };
 const CLASS: &str = "best-effort-atomic-scale-up.autoscaling.x-k8s.io";
-
-fn install_requests() {
-    // Two applies that both find the CRD missing would both create it.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    server().install_crds(&checkout().join("e2e/crds/provisioningrequests.yaml")).unwrap();
-}
 
 fn uninstall_requests() {
     server().kubectl(&["delete", "--ignore-not-found", "-f", "e2e/crds/provisioningrequests.yaml"]).unwrap();
@@ -37,7 +27,7 @@ fn check(story: &Story) -> Manifest {
 
 /// Opens the queue `main` under the check, with a flavor that selects the steady nodes.
 pub fn open<'s>(story: &'s Story, config_spec: Value) -> Object<'s> {
-    install_requests();
+    story.install_crds("provisioningrequests");
     story.create(config(story).spec(config_spec));
     let check = story.create(check(story));
     check.reaches("Active=True");
@@ -79,14 +69,14 @@ fn nothing_stays_filed(story: &Story) {
 
 #[test]
 fn the_check_is_active_only_while_its_crd_and_its_config_exist() {
-    let story = Story::alone();
+    let story = Story::real_alone();
     uninstall_requests();
     story.kill_muster();
     story.start_muster(&[]);
     let check = story.create(check(&story));
     assert_mentions(check.reaches("Active=False/CRDNotInstalled").message("Active"), "provisioningrequests");
 
-    install_requests();
+    story.install_crds("provisioningrequests");
     assert_mentions(check.reaches("Active=False/BadParametersRef").message("Active"), "does not exist");
     story.create(config(&story));
     check.reaches("Active=True");
@@ -96,7 +86,7 @@ fn the_check_is_active_only_while_its_crd_and_its_config_exist() {
 
 #[test]
 fn a_config_gets_its_defaults_and_cannot_ask_for_merging() {
-    let story = Story::begin();
+    let story = Story::real();
     let stored = story.all(CONFIG).dry_run(config(&story).body).unwrap();
     let defaults = json!({"backoffLimitCount": 3, "backoffBaseSeconds": 60, "backoffMaxSeconds": 1800});
     assert_eq!(stored["spec"]["retryStrategy"], defaults);
@@ -107,7 +97,7 @@ fn a_config_gets_its_defaults_and_cannot_ask_for_merging() {
 
 #[test]
 fn a_gang_files_one_request_and_starts_on_the_nodes_that_it_gets() {
-    let story = Story::begin();
+    let story = Story::real();
     let selector = json!([{"key": "pool", "valueFromProvisioningClassDetail": "Pool"}]);
     open(&story, json!({"parameters": {"a": "config", "b": "config"}, "podSetUpdates": {"nodeSelector": selector}}));
     let subsets = json!([
@@ -174,7 +164,7 @@ fn running_work_outlives_its_booking_but_not_its_nodes() {
     train.runs(2);
 
     autoscaler_sets(&story, &request, &["Provisioned", "BookingExpired"]);
-    story.pause();
+    story.settle();
     assert_eq!(train.workload().times("Evicted=True"), 0);
     autoscaler_sets(&story, &request, &["Provisioned", "BookingExpired", "CapacityRevoked"]);
     once_checked(&train.workload(), "Rejected", "lost its nodes");
@@ -204,7 +194,7 @@ fn a_pending_request_follows_the_config_and_goes_with_the_reservation() {
 
 #[test]
 fn a_request_that_the_server_refuses_says_why_and_then_gives_up_the_quota() {
-    let story = Story::begin();
+    let story = Story::real();
     open(&story, json!({"retryStrategy": {"backoffBaseSeconds": 4}}));
     let annotated = json!({"metadata": {"annotations": {"provreq.kueue.x-k8s.io/long": "x".repeat(300)}}});
     let train = story.submit(job("train", 1, pod(1)).with(annotated));
@@ -257,8 +247,7 @@ fn a_gang_is_given_time_for_nodes_that_were_only_ordered() {
         autoscaler_sets(&story, &request(&story, &gang.workload(), 1), &["Provisioned"]);
     }
     wait::until("the pods are made", || Ok((story.all(POD).list("")?.len() == 4).then_some(()))).unwrap();
-    story.pause();
-    story.pause();
+    story.let_pass(4);
     for gang in &gangs {
         assert_eq!((gang.workload().times("Evicted=True"), gang.pods_made()), (0, 2));
     }

@@ -40,7 +40,7 @@ fn is_too_much_or_nothing(text: &str) -> bool {
 
 #[test]
 fn muster_reads_a_quantity_as_the_api_server_does_or_refuses_it() {
-    let story = Story::begin().without_webhook();
+    let story = Story::real().without_webhook();
     story.open(queue("main", 0));
     let asking = |text: &str| pod(0).requesting(json!({"cpu": text}));
     let cases = std::env::var("FUZZ_CASES").map_or(200, |cases| cases.parse().unwrap());

@@ -1,9 +1,6 @@
 //! What a QueuePolicy changes: who is preempted and when, what becomes of it, backfill, and gangs.
 
-use std::fs;
-
 use k8s_openapi::jiff::Timestamp;
-use muster_e2e::{ApiServer, Operator, checkout};
 
 use crate::support::*;
 
@@ -73,7 +70,7 @@ fn least_work_lost_takes_the_job_with_a_checkpoint_and_spares_one_that_is_nearly
         nearly.end(&nearly.runs(1)[0], "Succeeded");
         nearly.until("counts a completion", |job| job.number("/status/succeeded") == done);
     }
-    story.pause();
+    story.settle();
 
     story.submit(job("high", 1, pod(1)).priority("high")).runs_after(1, &saved);
     assert_eq!([&unsaved, &nearly].map(|work| work.workload().times("Evicted=True")), [0, 0]);
@@ -81,7 +78,7 @@ fn least_work_lost_takes_the_job_with_a_checkpoint_and_spares_one_that_is_nearly
 
 #[test]
 fn terminated_work_ends_with_a_reason_and_does_not_come_back() {
-    let story = Story::begin().never_above(3, "cpu");
+    let story = Story::real().never_above(3, "cpu");
     tune(&story, "main", json!({"asVictim": {"onPreempt": "Terminate"}}));
     let main = story.open(queue("main", 3).preempting());
     let notebook = story.run(job("notebook", 1, pod(1)), 1);
@@ -154,17 +151,6 @@ fn all_jobs_can_be_made_gangs_until_the_policy_goes() {
 }
 
 #[test]
-fn muster_becomes_ready_on_a_cluster_without_the_kind() {
-    let (server, older) = (ApiServer::start().unwrap(), tempfile::tempdir().unwrap());
-    for file in fs::read_dir(checkout().join("crds")).unwrap().map(Result::unwrap) {
-        fs::copy(file.path(), older.path().join(file.file_name())).unwrap();
-    }
-    fs::remove_file(older.path().join("muster.dev_queuepolicies.yaml")).unwrap();
-    server.install_crds(older.path()).unwrap();
-    assert!(Operator::start(&server, &[]).unwrap().answers("/readyz"));
-}
-
-#[test]
 fn a_job_that_reaches_its_deadline_fails_however_long_its_pods_take_to_stop() {
     let story = Story::begin();
     tune(&story, "main", json!({"backfill": "Reserve"}));
@@ -172,8 +158,7 @@ fn a_job_that_reaches_its_deadline_fails_however_long_its_pods_take_to_stop() {
     let slow = story.submit(job("slow", 1, pod(1).lingering()).spec(json!({"activeDeadlineSeconds": 6})));
     slow.reaches("FailureTarget=True");
     // Until its pinned limit has passed too.
-    story.pause();
-    story.pause();
+    story.let_pass(4);
     slow.let_exit();
     slow.reaches("Failed=True/DeadlineExceeded");
     slow.workload().reaches("Finished=True/Failed");

@@ -50,7 +50,7 @@ fn a_queue_and_its_flavor_outlast_the_work_that_uses_them() {
         guarded.delete(&DeleteParams::default());
     }
     main.reaches("Active=False/Terminating");
-    story.pause();
+    story.settle();
     assert!(flavor.now().is_terminating() && main.now().is_terminating());
 
     running.finish();

@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 fn a_preemption_survives_a_kill_in_its_middle() {
-    let story = Story::alone().without_webhook().never_above(8, "cpu");
+    let story = Story::real_alone().without_webhook().never_above(8, "cpu");
     story.open(queue("main", 8).preempting());
     let victims = ["x", "y"].map(|name| story.run(job(name, 1, pod(4).lingering()).priority("low"), 1));
     let preemptor = story.submit(job("preemptor", 1, pod(8)).priority("medium"));
@@ -51,7 +51,7 @@ fn an_eviction_is_completed_after_a_kill_at_its_first_sign() {
 
 #[test]
 fn a_gang_ends_up_whole_after_a_kill_in_the_middle_of_its_start() {
-    let story = Story::alone().never_above(6, "cpu");
+    let story = Story::real_alone().never_above(6, "cpu");
     story.open(queue("main", 6));
     let (resume, held) = mpsc::channel::<()>();
     let _gate =
@@ -107,7 +107,7 @@ fn a_gangs_backoff_survives_a_restart() {
 
     story.kill_muster();
     story.start_muster(&[]);
-    story.pause();
+    story.settle();
     let after = group.now();
     for field in ["/status/attempts", "/status/nextAttemptTime"] {
         assert_eq!(after.at(field), before.at(field), "{field}");

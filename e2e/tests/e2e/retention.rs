@@ -19,10 +19,10 @@ fn a_finished_workload_is_deleted_after_its_time_and_its_owner_stays_done() {
         let finished = work.workload().once_showed("Finished=True");
         work.workload().disappears();
         let at = finished.items("/status/conditions").iter().find(|condition| condition["type"] == "Finished").unwrap();
-        assert!(k8s_openapi::jiff::Timestamp::now().as_second() >= seconds_at(at, "/lastTransitionTime") + 3);
+        assert!(now().as_second() >= seconds_at(at, "/lastTransitionTime") + 3);
     }
     earlier.workload().disappears();
-    story.pause();
+    story.settle();
     let left = story.all(WORKLOAD).list("").unwrap();
     assert_eq!(Vec::from_iter(left.iter().map(|workload| workload.name())), [running.workload().name]);
     assert_eq!(done.each_ref().map(Work::pods_made), [1, 2]);

@@ -16,7 +16,7 @@ fn assert_refused(story: &Story, manifest: Manifest, field: &str) {
 
 #[test]
 fn defaults_are_filled_in() {
-    let story = Story::begin();
+    let story = Story::real();
     let stored = |manifest: Manifest| story.all(manifest.kind).dry_run(manifest.body).unwrap();
 
     let [cluster_queue, _] =
@@ -56,7 +56,7 @@ fn defaults_are_filled_in() {
 
 #[test]
 fn features_that_muster_lacks_are_refused_by_name() {
-    let story = Story::begin();
+    let story = Story::real();
     let [cluster_queue, _] = queue("main", 1).manifests(&story);
     let cases = [
         (
@@ -75,7 +75,7 @@ fn features_that_muster_lacks_are_refused_by_name() {
 
 #[test]
 fn admission_checks_and_groups_without_templates_are_stored_as_written() {
-    let story = Story::begin();
+    let story = Story::real();
     let [cluster_queue, _] = queue("main", 1).manifests(&story);
     let checks = json!({"admissionChecks": [{"name": "check", "onFlavors": ["default"]}]});
     let cases = [
@@ -91,7 +91,7 @@ fn admission_checks_and_groups_without_templates_are_stored_as_written() {
 
 #[test]
 fn bad_queues_are_refused_by_field() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = || queue("main", 1);
     let cases = [
         (main().quotas(&[("cpu", "banana")]), "nominalQuota"),
@@ -109,18 +109,21 @@ fn bad_queues_are_refused_by_field() {
 
 #[test]
 fn bad_work_is_refused_by_field() {
-    let story = Story::begin();
+    let story = Story::real();
     let subsets: Vec<_> =
         (0..19).map(|n| json!({"name": format!("s{n}"), "replicas": 1, "template": pod(1).0})).collect();
     assert_refused(&story, gang("group", 1, pod(1)).spec(json!({"subsets": subsets})), "subsets");
     assert_refused(&story, gang("group", 2, pod(1)).needing(3), "minMember");
+    for count in [1_000_000, i32::MAX.unsigned_abs()] {
+        assert_refused(&story, gang("gang", count, pod(1)), "less than or equal to 10000");
+    }
     assert_refused(&story, gang(&"g".repeat(64), 1, pod(1)), "name");
     assert_refused(&story, workload("empty", 1, pod(1)).spec(json!({"podSets": []})), "podSets");
 }
 
 #[test]
 fn only_some_fields_can_be_edited() {
-    let story = Story::begin();
+    let story = Story::real();
     let local_queue = story.create(manifest(LOCAL_QUEUE, "main").spec(json!({"clusterQueue": story.global("a")})));
     let moved = local_queue.try_edit(json!({"clusterQueue": story.global("b")}));
     assert_mentions(&moved.unwrap_err().to_string(), "clusterQueue");
@@ -133,7 +136,7 @@ fn only_some_fields_can_be_edited() {
 
 #[test]
 fn kubectl_knows_the_short_names_and_shows_useful_columns() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 1).cohort("all"));
     story.run(gang("group", 1, pod(1)), 1).reaches_phase("Running");
 
@@ -148,7 +151,7 @@ fn kubectl_knows_the_short_names_and_shows_useful_columns() {
 
 #[test]
 fn the_samples_apply_in_one_go() {
-    let story = Story::begin();
+    let story = Story::real();
     server().kubectl(&["apply", "-f", "config/samples"]).unwrap();
     for name in ["team-a", "team-b", "research"] {
         story.object(CLUSTER_QUEUE, name).until("admits work", |queue| queue.number("/status/admittedWorkloads") > 0);
@@ -157,7 +160,7 @@ fn the_samples_apply_in_one_go() {
 
 #[test]
 fn a_queue_policy_may_be_empty_and_is_refused_by_field() {
-    let story = Story::begin();
+    let story = Story::real();
     let policy = |spec| manifest(crate::queue_policy::QUEUE_POLICY, "main").spec(spec);
     let stored = story.all(crate::queue_policy::QUEUE_POLICY).dry_run(policy(json!({})).body).unwrap();
     assert_eq!(stored["spec"], json!({"backfill": "None", "gangs": "Annotated"}));

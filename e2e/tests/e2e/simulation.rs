@@ -15,7 +15,7 @@ fn muster(directory: &Path, args: &[&str]) -> Result<String, String> {
 
 #[test]
 fn what_export_writes_plays_as_it_ran() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 2).cohort("all"));
     let lender = story.open(queue("lender", 2).cohort("all"));
     story.all(LOCAL_QUEUE).delete("lender", &DeleteParams::default()).unwrap();

@@ -14,7 +14,7 @@ fn a_deactivated_job_drains_and_stays_out_until_it_is_reactivated() {
     assert!(workload.reaches("Evicted=True/Deactivated").has_admission());
     paused.let_exit();
     main.reserves(0);
-    story.pause();
+    story.settle();
     assert_eq!(paused.pods_made(), 2);
 
     workload.edit(json!({"active": true}));

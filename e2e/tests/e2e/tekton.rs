@@ -1,6 +1,6 @@
 //! Tekton's runs, which have no pod templates and cannot be paused, and a controller that makes its own Workloads.
 
-use muster_e2e::{WORK, checkout, kubelet};
+use muster_e2e::{WORK, kubelet};
 
 use crate::support::{frameworks::*, *};
 
@@ -144,7 +144,7 @@ fn a_reference_is_followed_until_the_run_is_admitted() {
 
 #[test]
 fn a_run_waits_for_room_for_its_volume_claims() {
-    let story = Story::begin();
+    let story = Story::real();
     let _controllers = story.stand_in_for(&[PIPELINE_RUN, TASK_RUN]);
     story.open(queue("main", 0).quotas(&[("cpu", "100"), ("memory", "1Gi")]));
     let claim = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
@@ -175,7 +175,7 @@ fn a_pod_beyond_the_figure_that_its_run_states_waits_for_room() {
     let remote = story.submit(remote.annotated("muster.dev/requests", "{cpu: 1}"));
     let pod = story.object(POD, "remote-pod");
     pod.until("is made", |_| true);
-    story.pause();
+    story.settle();
     assert_eq!(pod.now().text("/spec/schedulingGates/0/name"), "muster.dev/replacement");
     other.finish();
     remote.runs(1);
@@ -184,8 +184,8 @@ fn a_pod_beyond_the_figure_that_its_run_states_waits_for_room() {
 /// A Gadget has no description. Its pods inherit its queue label, as Tekton's do.
 #[test]
 fn a_controller_can_apply_workloads_of_its_own_and_its_pods_are_not_queued_again() {
-    let story = Story::begin();
-    server().install_crds(&checkout().join("e2e/crds/widgets.yaml")).unwrap();
+    let story = Story::real();
+    story.install_crds("widgets");
     let _controller = story.stand_in_for(&[GADGET]);
     story.open(queue("main", 1));
     let gadget = story.submit(run(GADGET, "ci", json!({"taskSpec": steps(1), "status": "TaskRunPending"})));

@@ -76,7 +76,7 @@ fn opt_in(story: &Story) {
 
 #[test]
 fn a_job_is_suspended_as_it_joins_a_queue() {
-    let story = Story::begin();
+    let story = Story::real();
     let eager = story.submit(eager_job("eager"));
     assert_eq!(eager.versions()[0].at("/spec/suspend"), true);
     eager.is_held("Misconfigured");
@@ -88,7 +88,7 @@ fn a_job_is_suspended_as_it_joins_a_queue() {
 
 #[test]
 fn a_tenant_can_neither_start_a_job_nor_move_a_started_one() {
-    let story = Story::begin().never_above(1, "cpu");
+    let story = Story::real().never_above(1, "cpu");
     story.open(queue("main", 1));
     let started = story.run(job("started", 1, pod(1)), 1);
     let waiting = story.submit(job("waiting", 1, pod(1)));
@@ -106,7 +106,7 @@ fn a_tenant_can_neither_start_a_job_nor_move_a_started_one() {
 
 #[test]
 fn each_of_the_labels_gates_a_pod_and_strips_what_only_muster_may_write() {
-    let story = Story::begin();
+    let story = Story::real();
     let forged = json!({"metadata": {
         "labels": {
             "muster.dev/pod-group-uid": "u",
@@ -129,7 +129,7 @@ fn each_of_the_labels_gates_a_pod_and_strips_what_only_muster_may_write() {
 
 #[test]
 fn a_pod_that_could_never_be_released_is_refused() {
-    let story = Story::begin();
+    let story = Story::real();
     let queued = || bare_pod("p").queue("absent");
     let member = |name: &str, total: &str| {
         let notes = json!({"kueue.x-k8s.io/pod-group-name": name, "kueue.x-k8s.io/pod-group-total-count": total});
@@ -144,7 +144,7 @@ fn a_pod_that_could_never_be_released_is_refused() {
 
 #[test]
 fn a_tenant_can_neither_ungate_a_pod_nor_change_what_it_is_part_of() {
-    let story = Story::begin();
+    let story = Story::real();
     let held = story.create(bare_pod("held").queue("absent").spec(json!({"schedulingGates": [{"name": "own"}]})));
     let patch = |change: Value| story.all(POD).patch(&held.name, &change);
 
@@ -166,7 +166,7 @@ fn a_tenant_can_neither_ungate_a_pod_nor_change_what_it_is_part_of() {
 
 #[test]
 fn the_pods_of_started_work_are_not_gated_but_those_that_they_make_are() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 2));
     let copying = job("copying", 1, pod(1)).spec(json!({"template": labels(json!({QUEUE: "main"}))}));
     for work in [copying, gang("group", 1, pod(1))].map(|manifest| story.submit(manifest)) {
@@ -180,7 +180,7 @@ fn the_pods_of_started_work_are_not_gated_but_those_that_they_make_are() {
 
 #[test]
 fn a_forged_owner_does_not_get_a_pod_past_its_gate() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 1));
     let started = story.run(job("started", 1, pod(1)), 1).now();
     assert!(!is_gated(&dry_run(&story, child_of(&started)).unwrap()));
@@ -204,7 +204,7 @@ fn a_forged_owner_does_not_get_a_pod_past_its_gate() {
 
 #[test]
 fn deployments_and_stateful_sets_pass_their_queue_to_their_pods() {
-    let story = Story::begin();
+    let story = Story::real();
     for (kind, name) in [(apps("Deployment"), "web"), (apps("StatefulSet"), "store")] {
         story.create(controller(kind, name).queue("absent").priority("high"));
         let pod = first_pod_of(&story, name);
@@ -218,7 +218,7 @@ fn deployments_and_stateful_sets_pass_their_queue_to_their_pods() {
 
 #[test]
 fn an_opted_in_namespace_queues_unlabelled_work_or_refuses_it() {
-    let story = Story::begin();
+    let story = Story::real();
     opt_in(&story);
     let work = [bare_pod("p"), bare_pod("p").queue(""), eager_job("j").unlabelled(), gang("g", 1, pod(1)).unlabelled()];
     for manifest in work.clone() {
@@ -234,7 +234,7 @@ fn an_opted_in_namespace_queues_unlabelled_work_or_refuses_it() {
 
 #[test]
 fn an_opted_in_namespace_leaves_the_pods_of_queued_jobs_and_daemon_sets_alone() {
-    let story = Story::begin();
+    let story = Story::real();
     opt_in(&story);
     story.open(queue("main", 1));
     assert_eq!(story.submit(job("queued", 1, pod(1))).runs(1)[0].label(QUEUE), "");
@@ -271,7 +271,7 @@ fn while_it_is_down_unrelated_pods_start_and_queued_ones_are_refused() {
 
 #[test]
 fn while_it_is_down_the_guards_hold_and_routine_updates_go_through() {
-    let story = Story::alone();
+    let story = Story::real_alone();
     story.open(queue("main", 2));
     let [ending, deleted] = ["ending", "deleted"].map(|name| story.run(job(name, 1, pod(1)), 1));
     let waiting = story.submit(job("waiting", 1, pod(1)));
@@ -295,7 +295,7 @@ fn while_it_is_down_the_guards_hold_and_routine_updates_go_through() {
 
 #[test]
 fn a_body_that_is_too_large_or_no_review_is_refused() {
-    let _story = Story::begin();
+    let _story = Story::real();
     let registered = server().client().of(VALIDATING_WEBHOOK, "").get("muster").unwrap().unwrap();
     let (address, path) = registered.text("/webhooks/0/clientConfig/url").rsplit_once('/').unwrap();
     let kubeconfig = kube::config::Kubeconfig::read_from(server().kubeconfig()).unwrap();

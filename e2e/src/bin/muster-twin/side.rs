@@ -92,10 +92,6 @@ pub trait Member: View {
         self.annotation(DISRUPTED)?.parse().ok()
     }
 
-    fn has_ended(&self) -> bool {
-        matches!(self.phase(), "Succeeded" | "Failed")
-    }
-
     /// Whether the Job controller has yet to count it, or to let it go uncounted.
     fn is_tracked(&self) -> bool {
         self.items("/metadata/finalizers").iter().any(|finalizer| finalizer == TRACKED)

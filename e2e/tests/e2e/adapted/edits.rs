@@ -15,7 +15,7 @@ fn send(story: &Story, command: &[&str], manifest: &Manifest) -> anyhow::Result<
 
 #[test]
 fn an_unchanged_file_changes_nothing_however_it_is_sent() {
-    let story = Story::begin();
+    let story = Story::real();
     let _controllers = story.stand_in_for(&[JOB_SET, RAY_JOB, RAY_CLUSTER, TASK_RUN]);
     open_on_spot(&story, 8);
     let own = pod(1).spec(json!({"tolerations": [{"key": "own", "operator": "Exists"}]}));
@@ -56,7 +56,7 @@ fn an_unchanged_file_changes_nothing_however_it_is_sent() {
 
 #[test]
 fn a_raise_is_held_or_refused_in_the_same_write() {
-    let story = Story::begin().never_above(10, "cpu");
+    let story = Story::real().never_above(10, "cpu");
     let _controllers = story.stand_in_for(&[RAY_JOB, RAY_CLUSTER, PY_TORCH_JOB]);
     open_on_spot(&story, 10);
 
@@ -89,7 +89,7 @@ fn a_raise_is_held_or_refused_in_the_same_write() {
 
 #[test]
 fn a_cron_jobs_label_reaches_its_jobs_even_if_it_is_older_than_the_webhook() {
-    let story = Story::begin().without_webhook();
+    let story = Story::real().without_webhook();
     story.open(queue("main", 4));
     let cron = |name: &str| {
         let template = json!({"spec": {"template": pod(30).0}});
@@ -101,7 +101,7 @@ fn a_cron_jobs_label_reaches_its_jobs_even_if_it_is_older_than_the_webhook() {
     story.create(cron("old"));
     let label = json!({"metadata": {"labels": {muster_e2e::Operator::NO_WEBHOOK: null}}});
     story.all(NAMESPACE).patch(&story.namespace, &label).unwrap();
-    let is_covered = || Ok(muster_e2e::Operator::webhook_covers(server(), &story.namespace)?.then_some(()));
+    let is_covered = || Ok(muster_e2e::Operator::webhook_covers(story.client(), &story.namespace)?.then_some(()));
     wait::until("the webhook covers the namespace", is_covered).unwrap();
 
     let new = story.create(cron("new")).now();

@@ -1,6 +1,6 @@
 //! The habits of single frameworks.
 
-use muster_e2e::WORK;
+use muster_e2e::{Change, WORK};
 
 use super::{open_on_spot, spot_flavor, three_pods};
 use crate::support::{frameworks::*, *};
@@ -62,10 +62,14 @@ fn a_gang_of_mixed_sizes_is_pinned() {
     let gang = three_pods(PY_TORCH_JOB, "train", pod(1).on(&story)).whole();
     let roles = json!({"Master": {"replicas": 2}, "Worker": {"replicas": 1, "template": large}});
     let train = story.run(gang.spec(json!({"pytorchReplicaSpecs": roles})), 3);
+    let node_for = |pod: &Change| story.global(if pod.requested("cpu") == 8000 { "n0" } else { "n1" });
     for pod in train.runs(3) {
-        let node = story.global(if pod.requested("cpu") == 8000 { "n0" } else { "n1" });
-        assert_eq!(pod.text("/spec/nodeSelector/kubernetes.io~1hostname"), node);
+        assert_eq!(pod.text("/spec/nodeName"), node_for(&pod));
     }
+    // Once the small pods are bound, the large one needs no pin.
+    let history = story.history();
+    let first = history.pod_changes("train").find(|pod| !pod.is_gated()).unwrap();
+    assert_eq!(first.text("/spec/nodeSelector/kubernetes.io~1hostname"), node_for(first));
     story.object(POD, "train-master-0").delete(&DeleteParams::default());
     muster_e2e::wait::until("the pod is replaced", || Ok((train.pods_made() == 4).then_some(()))).unwrap();
     train.runs(3);

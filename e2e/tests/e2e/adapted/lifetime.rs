@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use muster_e2e::{Operator, checkout, wait};
+use muster_e2e::{Operator, wait};
 
 use super::three_pods;
 use crate::support::{frameworks::*, *};
@@ -39,14 +39,13 @@ fn regains_its_rights(story: &Story, main: &Object, waiting: &Object) {
 
 #[test]
 fn nothing_is_stopped_or_stranded_when_a_kind_is_turned_on_forbidden_or_turned_off() {
-    let story = Story::alone().without_webhook().never_above(6, "cpu");
-    server().install_crds(&checkout().join("e2e/crds/frameworks.yaml")).unwrap();
+    let story = Story::real_alone().without_webhook().never_above(6, "cpu");
+    story.install_crds("frameworks");
     let _controller = story.stand_in_for(&[PY_TORCH_JOB]);
     let main = story.open(queue("main", 6));
     story.kill_muster();
     let old = story.run(three_pods(PY_TORCH_JOB, "old", pod(1)), 3);
-    // Creation times are whole seconds.
-    story.pause();
+    story.next_second();
 
     story.start_muster(&[]);
     main.reserves(3);

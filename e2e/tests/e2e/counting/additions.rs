@@ -21,7 +21,7 @@ fn the_overhead_is_that_of_the_runtime_class_when_the_pod_is_made() {
     let mut more = overhead("2");
     more["overhead"]["podFixed"]["memory"] = "1Gi".into();
     story.all(RUNTIME_CLASS).patch(&class.name, &more).unwrap();
-    story.pause();
+    story.settle();
 
     story.open(queue("main", 0).quotas(&[("cpu", "10"), ("memory", "1Gi")]));
     let modest = story.create(workload("modest", 1, sandboxed().spec(json!({"overhead": {"cpu": "10m"}}))));
@@ -31,7 +31,7 @@ fn the_overhead_is_that_of_the_runtime_class_when_the_pod_is_made() {
 
 #[test]
 fn a_runtime_class_steers_work_past_taints_and_to_its_own_flavor_and_nodes() {
-    let story = Story::begin();
+    let story = Story::real();
     let taint = json!({"key": "sandbox", "value": "true", "effect": "NoSchedule"});
     let nodes = [("a", "fast"), ("b", "fast"), ("c", "slow")];
     story.add_nodes(&nodes.map(|(name, disk)| story.node(name, 1).labelled("disk", disk).tainted("sandbox", "true")));
@@ -58,7 +58,7 @@ fn gpu_taint() -> Value {
 
 #[test]
 fn a_request_for_a_resource_tolerates_its_taint_only_where_the_api_server_says_so() {
-    let story = Story::begin();
+    let story = Story::real();
     let flavor = story.create(manifest(RESOURCE_FLAVOR, &story.global("gpu")).spec(gpu_taint()));
     story.open(queue("main", 0).flavors(&[&flavor.name], &[(GPU, "2")]));
     story.submit(job("train", 2, pod(0).gpus(1))).workload().waits_for("NoMatchingFlavor");

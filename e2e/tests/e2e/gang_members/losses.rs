@@ -51,7 +51,7 @@ fn a_drained_member_that_exits_with_zero_is_replaced_although_that_is_refused_fo
 
     story.object(POD, before[0].name()).delete(&DeleteParams::default());
     group.until("names the refusal", |group| group.message("PodGroupScheduled").contains("no more pods today"));
-    story.pause();
+    story.let_pass(2);
     drop(policy);
     assert_eq!(in_common(&before, &group.runs(2)), 1);
     let status = group.reaches_phase("Running");
@@ -60,7 +60,7 @@ fn a_drained_member_that_exits_with_zero_is_replaced_although_that_is_refused_fo
 
 #[test]
 fn a_member_that_never_stops_is_replaced_and_both_are_charged() {
-    let story = Story::begin().never_above(6, "cpu");
+    let story = Story::real().never_above(6, "cpu");
     let main = story.open(queue("main", 6));
     let groups = [story.submit(gang("made", 2, pod(1).stuck())), story.submit(gathering("gathered", 2))];
     story.create(replicated(DEPLOYMENT, "maker", 2, pod(1).stuck().member_of("gathered")));

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_resource_quota_nodes_and_the_head_of_a_strict_line() {
-    let story = Story::begin();
+    let story = Story::real();
     story.add_nodes_of(&[4, 4]);
     story.open(queue("main", 100));
     story.open(queue("strict", 3).spec(json!({"queueingStrategy": "StrictFIFO"})));
@@ -28,7 +28,7 @@ fn a_resource_quota_nodes_and_the_head_of_a_strict_line() {
 
 #[test]
 fn an_admission_check_and_a_backoff() {
-    let story = Story::begin();
+    let story = Story::real();
     let check =
         story.create(manifest(ADMISSION_CHECK, &story.global("budget")).spec(json!({"controllerName": "a.io/b"})));
     let active = json!({
@@ -52,7 +52,7 @@ fn an_admission_check_and_a_backoff() {
 
 #[test]
 fn victims_that_still_terminate_show_in_explain_and_in_status() {
-    let story = Story::begin();
+    let story = Story::real();
     let (main, lender) = (story.global("main"), story.global("lender"));
     story.open(queue("main", 2).cohort("all"));
     story.open(queue("lender", 6).cohort("all").reclaiming());
@@ -68,10 +68,14 @@ fn victims_that_still_terminate_show_in_explain_and_in_status() {
     borrower.drains(2);
     owner.workload().waits_for("WaitingForPreemptedWorkloads");
     let by = format!("Preempted by job/owner in {}, which takes back quota that was lent", story.namespace);
-    assert_says(
-        &desk.says("explain job owner borrower"),
-        &["Evicts job/borrower 4 cpu", "2 pods still terminating", "Start in 8m", "is stopping", &by],
-    );
+    let start = seconds_at(&desk.data("explain job/owner"), "/estimatedStart");
+    let evicted = seconds_at(borrower.workload().now().condition("Evicted"), "/lastTransitionTime");
+    assert_eq!((start - evicted) / 60, 8, "its victim has 500 s of grace");
+    let minutes_left = || (start - now().as_second()) / 60;
+    let (most, text) = (minutes_left(), desk.says("explain job owner borrower"));
+    assert_says(&text, &["Evicts job/borrower 4 cpu", "2 pods still terminating", "is stopping", &by]);
+    let words = Vec::from_iter(text.split_whitespace()).join(" ");
+    assert!((minutes_left() - 1..=most).any(|left| words.contains(&format!("Start in {left}m"))), "{text}");
     let bars = [
         format!("{lender} 0 1 default cpu ◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆ 0 6 6 claimed"),
         format!("{main} 1 0 default cpu ▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒ 4 2 2 borrowed, 4 draining"),

@@ -10,7 +10,7 @@ use super::*;
 
 #[test]
 fn it_runs_and_completes_under_kubectl() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 1));
     story.submit(job("train", 1, pod(2))).workload().waits_for("ExceedsMaxQuota");
     let desk = Desk::of_admin(&story);
@@ -32,7 +32,7 @@ fn it_runs_and_completes_under_kubectl() {
 
 #[test]
 fn a_watch_prints_each_change_and_ends_cleanly_when_its_reader_does() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 1));
     let first = story.run(job("first", 1, pod(1)), 1);
     let train = story.submit(job("train", 1, pod(1)));
@@ -52,7 +52,7 @@ fn a_watch_prints_each_change_and_ends_cleanly_when_its_reader_does() {
 
 #[test]
 fn a_manifest_reads_the_same_from_windows_and_a_faulty_one_is_refused_with_its_cause() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 4));
     let desk = Desk::of_admin(&story);
     let file = desk.file(&desk.save(&job("train", 3, pod(1))));

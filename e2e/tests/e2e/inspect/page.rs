@@ -47,7 +47,7 @@ impl Drop for Page {
 
 #[test]
 fn it_only_reads_and_answers_only_to_local_names_and_its_token() {
-    let story = Story::begin();
+    let story = Story::real();
     story.submit(job("train", 1, pod(1))).workload().waits_for("Misconfigured");
     let desk = Desk::of_admin(&story);
     let page = Page::serve(&story, &desk);
@@ -73,7 +73,7 @@ fn it_only_reads_and_answers_only_to_local_names_and_its_token() {
 #[test]
 #[ignore = "needs Chromium: make test-browser"]
 fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 4).preempting());
     let low = story.run(gang("low", 2, pod(2)).priority("low"), 2);
     let high = story.run(job("high", 1, pod(3)).priority("high"), 1);

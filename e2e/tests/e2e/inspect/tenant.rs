@@ -19,7 +19,7 @@ fn tenant(story: &Story) -> Desk {
 
 #[test]
 fn a_tenant_learns_what_blocks_its_work_and_is_promised_nothing_that_it_cannot_see() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 4));
     story.run(job("first", 1, pod(3)).priority("high"), 1);
     story.submit(job("train", 1, pod(2))).workload().waits_for("WaitingForQuota");

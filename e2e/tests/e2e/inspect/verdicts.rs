@@ -5,7 +5,7 @@ use crate::support::frameworks::{JOB_SET, TASK_RUN};
 
 #[test]
 fn it_foretells_who_starts_who_waits_and_who_is_evicted() {
-    let story = Story::begin().never_above(8, "cpu");
+    let story = Story::real().never_above(8, "cpu");
     for name in ["main", "other"] {
         story.open(queue(name, 4).cohort("all").preempting().reclaiming());
     }
@@ -49,7 +49,7 @@ fn it_foretells_who_starts_who_waits_and_who_is_evicted() {
 
 #[test]
 fn the_change_that_it_names_lets_the_work_in() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("lender", 9).cohort("all"));
     let main = story.open(queue("main", 3).cohort("all").limit("borrowingLimit", 1).preempting());
     let first = story.run(job("first", 1, pod(3)).priority("medium").label("max-exec-time-seconds", "3600"), 1);
@@ -87,7 +87,7 @@ fn the_change_that_it_names_lets_the_work_in() {
 
 #[test]
 fn manifests_of_several_kinds_count_as_submitted_together() {
-    let story = Story::begin();
+    let story = Story::real();
     let _controllers = story.stand_in_for(&[JOB_SET, TASK_RUN]);
     story.open(queue("main", 6));
     let workers = json!({"name": "workers", "template": {"spec": {"parallelism": 2, "template": pod(1).0}}});
@@ -126,7 +126,7 @@ fn manifests_of_several_kinds_count_as_submitted_together() {
 
 #[test]
 fn work_that_has_ended_is_neither_stopping_nor_waiting() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 1));
     let done = story.run(job("done", 1, pod(1)), 1);
     done.finish();

@@ -59,17 +59,16 @@ fn with_three_seats_it_narrows_its_requests_and_says_so() {
 #[test]
 fn a_gang_is_not_rolled_back_for_the_time_that_muster_had_to_wait() {
     let story = Story::alone().never_above(4, "cpu");
-    let replicas = story.replicas(STEADY_LEASE);
-    let [leader, _] = replicas.roles().unwrap();
+    let proxy = story.proxy();
     story.open(queue("main", 4));
 
     // Each refusal asks for a pause of a second, so together they outlast the timeout.
-    leader.proxy.inject(Fault::Status(429), 11, |call| call.creates("pods"));
+    proxy.inject(Fault::Status(429), 11, |call| call.creates("pods"));
     let group = story.submit(gang("group", 2, pod(1)).spec(json!({"scheduleTimeoutSeconds": 8})).never_retrying());
     group.runs(2);
     group.is_warned("Throttled");
 
-    leader.proxy.inject(Fault::Status(429), 11, |call| call.is_act() && call.resource == "jobs");
+    proxy.inject(Fault::Status(429), 11, |call| call.is_act() && call.resource == "jobs");
     let job = story.run(job("job", 2, pod(1)).whole().annotated("muster.dev/schedule-timeout-seconds", "8"), 2);
     for work in [group, job] {
         assert_eq!((work.pods_made(), work.workload().times("Evicted=True")), (2, 0));

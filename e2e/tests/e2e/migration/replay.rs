@@ -3,7 +3,7 @@
 //! The API server chooses UIDs, so each is replaced wherever it stands, as are the Workload names
 //! that follow from one. A Job's pods are made by the Job controller, and all times become the present.
 
-use std::{fs, thread, time::Duration};
+use std::fs;
 
 use k8s_openapi::jiff::Timestamp;
 use muster_e2e::{checkout, wait};
@@ -56,9 +56,7 @@ pub fn replay(story: &Story, stored: &[Value]) {
         // Waiting work stands in line by whole seconds.
         if kind == WORKLOAD && !object.has_admission() && object.at("/spec/active") != false {
             if !["", object.text("/metadata/creationTimestamp")].contains(&last_waiter) {
-                thread::sleep(Duration::from_nanos(
-                    1_050_000_000 - Timestamp::now().subsec_nanosecond().unsigned_abs() as u64,
-                ));
+                story.next_second();
             }
             last_waiter = object.text("/metadata/creationTimestamp");
         }
@@ -74,7 +72,7 @@ fn is_pod_of(job: &Value, pod: &Value) -> bool {
 
 fn to_present(value: &mut Value) {
     match value {
-        Value::String(text) if text.parse::<Timestamp>().is_ok() => *text = format!("{:.0}", Timestamp::now()),
+        Value::String(text) if text.parse::<Timestamp>().is_ok() => *text = format!("{:.0}", now()),
         Value::Array(items) => items.iter_mut().for_each(to_present),
         Value::Object(fields) => fields.values_mut().for_each(to_present),
         _ => {}

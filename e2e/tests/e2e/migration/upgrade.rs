@@ -21,7 +21,7 @@ fn running_job() -> Manifest {
 
 #[test]
 fn an_upgrade_restarts_nothing_and_costs_nobody_a_place_or_a_claim() {
-    let story = Story::alone().without_webhook();
+    let story = Story::real_alone().without_webhook();
     story.kill_muster();
     server().install_crds(&frameworks()).unwrap();
     replay::replay(&story, &replay::load(&story, "from-muster-68ccd32.jsonl"));
@@ -29,8 +29,11 @@ fn an_upgrade_restarts_nothing_and_costs_nobody_a_place_or_a_claim() {
         .all(NAMESPACE)
         .patch(&story.namespace, &json!({"metadata": {"labels": {Operator::NO_WEBHOOK: null}}}))
         .unwrap();
-    wait::until("the webhook is back", || Ok(Operator::webhook_covers(server(), &story.namespace)?.then_some(())))
-        .unwrap();
+    wait::until(
+        "the webhook is back",
+        || Ok(Operator::webhook_covers(story.client(), &story.namespace)?.then_some(())),
+    )
+    .unwrap();
 
     carries_on(&story);
     server().kubectl(&["delete".as_ref(), "--wait=false".as_ref(), "-f".as_ref(), frameworks().as_os_str()]).unwrap();
@@ -49,7 +52,7 @@ fn carries_on(story: &Story) {
     ["victim-pod", "victims-0", "victims-1"].into_iter().for_each(|name| drop(pod(name).exits()));
     // The old admission is known well enough to be put back into a file.
     story.all(JOB).patch("running", &running_job().body).unwrap();
-    story.pause();
+    story.settle();
     assert_eq!(["urgent", "thief", "heir", "checked"].map(|name| job(name).pods_made()), [0; 4]);
     job("urgent").workload().reaches("muster.dev/QuotaClaimed=True");
     torch("victim-torch").let_exit();

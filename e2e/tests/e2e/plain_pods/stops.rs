@@ -7,7 +7,7 @@ use crate::support::*;
 
 #[test]
 fn the_job_of_an_evicted_pod_counts_neither_a_failure_nor_a_success() {
-    let story = Story::begin();
+    let story = Story::real();
     story.open(queue("main", 2).preempting());
     let makers = [("killed", "137"), ("obliging", "0")].map(|(name, code)| {
         let template = pod(1).labelled("kueue.x-k8s.io/queue-name", "main").annotated(kubelet::STOP_CODE, code);
@@ -97,7 +97,7 @@ fn a_pod_that_only_looks_released_reserves_nothing() {
         let member = forged("member").label("pod-group-name", "group").annotated("kueue.x-k8s.io/workload", "group");
         story.create(member.annotated("kueue.x-k8s.io/pod-group-total-count", "1"));
         assert_eq!(lone.now().label("kueue.x-k8s.io/managed").is_empty(), has_webhook);
-        story.pause();
+        story.settle();
         assert!(story.workloads_made().is_empty());
     }
 }

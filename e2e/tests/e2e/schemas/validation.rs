@@ -19,7 +19,7 @@ fn reclaimable(count: u32) -> Value {
 
 #[test]
 fn a_workload_keeps_what_its_quota_was_reserved_for() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 4));
     let held = story.create(workload("held", 4, pod(1)));
     let mut admission = held.reaches("Admitted=True").at("/status/admission").clone();
@@ -58,7 +58,7 @@ fn a_workload_keeps_what_its_quota_was_reserved_for() {
 
 #[test]
 fn neither_musters_own_writes_nor_a_runner_that_lets_go_need_the_webhook() {
-    let story = Story::alone();
+    let story = Story::real_alone();
     let main = story.open(queue("main", 4));
     let reviews = || {
         let is_ours = |line: &&str| line.contains("hook=\"validate\"") || line.contains("hook=\"guard-workload\"");
@@ -98,7 +98,7 @@ fn neither_musters_own_writes_nor_a_runner_that_lets_go_need_the_webhook() {
 
 #[test]
 fn a_malformed_workload_is_refused_by_field() {
-    let story = Story::begin();
+    let story = Story::real();
     let sound = || workload("sound", 3, pod(1));
     let class = |kind, name| json!({"priority": 1, "priorityClassRef": {"group": "kueue.x-k8s.io", "kind": kind, "name": name}});
     let cases = [
@@ -136,7 +136,7 @@ fn a_malformed_workload_is_refused_by_field() {
 
 #[test]
 fn malformed_queues_flavors_and_checks_are_refused_by_field() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = || queue("main", 1);
     let selecting = |selector| main().spec(json!({"namespaceSelector": selector}));
     let group = |flavor, resource| json!({"coveredResources": [resource], "flavors": [{"name": flavor, "resources": [{"name": resource, "nominalQuota": 1}]}]});
@@ -173,7 +173,7 @@ fn malformed_queues_flavors_and_checks_are_refused_by_field() {
 
 #[test]
 fn a_queue_or_flavor_is_never_without_its_finalizer() {
-    let story = Story::begin();
+    let story = Story::real();
     let [cluster_queue, _] = queue("main", 1).manifests(&story);
     for manifest in [cluster_queue, manifest(RESOURCE_FLAVOR, &story.global("new"))] {
         let guarded = manifest.with(json!({"metadata": {"finalizers": ["example.com/own"]}}));
@@ -184,7 +184,7 @@ fn a_queue_or_flavor_is_never_without_its_finalizer() {
 
 #[test]
 fn no_stored_time_makes_an_object_unreadable() {
-    let story = Story::begin();
+    let story = Story::real();
     let main = story.open(queue("main", 1));
     let foreign = story.create(workload("foreign", 1, pod(1)).spec(json!({"active": false})));
     let times = ["9999-12-31T23:59:59Z", "0000-01-01T00:00:00+01:00", "2030-01-01t00:00:00.123456789012-99:99"];

@@ -1,13 +1,11 @@
 //! Stand-ins for the controllers of the adapted kinds. Each makes the same children as the real one, and no more.
 
-use std::{
-    sync::mpsc,
-    thread::{self, JoinHandle},
-    time::Duration,
-};
+use std::time::Duration;
 
 use anyhow::Result;
-use muster_e2e::{Client, wait};
+use kube::api::{Api, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use muster_e2e::{clock, wait};
+use tokio::task::JoinSet;
 
 use super::*;
 
@@ -33,7 +31,7 @@ pub const WIDGET: Kind = kind("example.com/v1", "Widget");
 pub const GADGET: Kind = kind("example.com/v1", "Gadget");
 
 /// It runs until it is dropped.
-pub struct StandIn(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+pub struct StandIn(JoinSet<()>);
 
 impl Story {
     /// Runs the controllers of these kinds in the story's namespace.
@@ -43,63 +41,65 @@ impl Story {
             Ok(kinds.iter().try_for_each(|kind| self.all(*kind).list("").map(drop)).ok())
         })
         .unwrap();
-        let (client, namespace, kinds) = (server().client().clone(), self.namespace.clone(), kinds.to_vec());
-        let (stop, stopped) = mpsc::channel::<()>();
-        let thread = thread::spawn(move || {
-            while stopped.recv_timeout(Duration::from_millis(200)) == Err(mpsc::RecvTimeoutError::Timeout) {
+        let (client, namespace, kinds) = (self.client().kube(), self.namespace.clone(), kinds.to_vec());
+        StandIn(clock::spawn(async move {
+            let api = |kind: Kind| Api::namespaced_with(client.clone(), &namespace, &kind.resource());
+            loop {
+                tokio::time::sleep(Duration::from_millis(200)).await;
                 // A write that fails is tried again, as a real controller would.
-                let _ = reconcile(&client, &namespace, &kinds);
+                let _ = reconcile(api, &kinds).await;
             }
-        });
-        StandIn(Some((stop, thread)))
+        }))
     }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        let (stop, thread) = self.0.take().unwrap();
-        drop(stop);
-        assert!(thread.join().is_ok() || thread::panicking());
+        assert!(self.0.try_join_next().is_none() || std::thread::panicking(), "a stand-in has panicked");
     }
 }
 
 type Child = (Kind, Value);
 
-fn reconcile(client: &Client, namespace: &str, kinds: &[Kind]) -> Result<()> {
+async fn reconcile(api: impl Fn(Kind) -> Api<DynamicObject>, kinds: &[Kind]) -> Result<()> {
+    let params = PatchParams::default();
     let mut all: Vec<Child> = Vec::new();
     for kind in kinds.iter().chain(&[JOB, POD]) {
-        all.extend(client.of(*kind, namespace).list("")?.into_iter().map(|object| (*kind, object)));
+        all.extend(api(*kind).list(&ListParams::default()).await?.into_iter().map(|object| (*kind, json!(object))));
     }
-    for (kind, object) in all.iter().filter(|(kind, object)| kinds.contains(kind) && !object.is_terminating()) {
+    let owners = Vec::from_iter(all.iter().filter(|(kind, object)| kinds.contains(kind) && !object.is_terminating()));
+    for (kind, object) in owners {
         let is_child = |(_, child): &&Child| child.text("/metadata/ownerReferences/0/uid") == object.uid();
         let children: Vec<&Child> = all.iter().filter(is_child).collect();
-        let (wanted, status) = plan(*kind, object, &children);
+        let (mut wanted, status) = plan(*kind, object, &children);
         for (kind, child) in &children {
             match wanted.iter().find(|(_, wanted)| wanted.name() == child.name()) {
                 None if !child.is_terminating() => {
-                    client.of(*kind, namespace).delete(child.name(), &DeleteParams::background())?
+                    api(*kind).delete(child.name(), &DeleteParams::background()).await?;
                 }
                 Some((JOB, job)) if job.at("/spec/suspend") != child.at("/spec/suspend") && !is_done(child) => {
                     let mut spec = json!({"suspend": job.at("/spec/suspend")});
                     // The MPI operator before 0.8 changes nothing else.
                     if spec["suspend"] == false && object["kind"] == JOB_SET.name {
-                        client.of(JOB, namespace).patch_status(job.name(), json!({"startTime": null}))?;
+                        api(JOB)
+                            .patch_status(job.name(), &params, &Patch::Merge(json!({"status": {"startTime": null}})))
+                            .await?;
                         spec["template"] = resumed(child.at("/spec/template"), job.at("/spec/template"));
                     }
-                    client.of(JOB, namespace).patch(job.name(), &json!({"spec": spec}))?;
+                    api(JOB).patch(job.name(), &params, &Patch::Merge(json!({"spec": spec}))).await?;
                 }
                 _ => {}
             }
         }
         let owner = json!({"apiVersion": kind.api_version, "kind": kind.name, "name": object.name(), "uid": object.uid(), "controller": true});
-        for (kind, mut child) in
-            wanted.into_iter().filter(|(_, new)| children.iter().all(|(_, old)| old.name() != new.name()))
-        {
+        wanted.retain(|(_, new)| children.iter().all(|(_, old)| old.name() != new.name()));
+        for (kind, mut child) in wanted {
             child["metadata"]["ownerReferences"] = json!([owner]);
-            client.of(kind, namespace).create(child)?;
+            (child["apiVersion"], child["kind"]) = (kind.api_version.into(), kind.name.into());
+            api(kind).create(&PostParams::default(), &serde_json::from_value(child)?).await?;
         }
         if let Some(status) = status.filter(|status| status != &object["status"]) {
-            client.of(*kind, namespace).patch_status(object.name(), status)?;
+            api(*kind).patch_status(object.name(), &params, &Patch::Merge(json!({"status": status}))).await?;
         }
     }
     Ok(())

@@ -1,12 +1,15 @@
 //! The words that tests are written in. Unlike the library, these panic, at the test's own line.
 
 pub mod frameworks;
+mod in_memory;
 mod manifests;
 mod nodes;
 mod object;
 mod pods;
 mod queue;
+mod real;
 mod replicas;
+mod settle;
 mod stall;
 mod story;
 mod work;
@@ -16,14 +19,15 @@ pub use kube::api::DeleteParams;
 pub use manifests::{
     GPU, Manifest, Template, bare, container, gang, gathering, job, manifest, pod, replicated, workload,
 };
-pub use muster_e2e::{View, kinds::*, quantity::millis};
+pub use muster_e2e::{View, clock::now, kinds::*, quantity::millis};
 pub use object::Object;
 pub use queue::queue;
+pub use real::server;
 pub use replicas::{SHORT_LEASE, STEADY_LEASE};
 pub use serde_json::{Value, json};
 pub use story::Story;
 pub use work::Work;
-pub use world::{KINDS, server};
+pub use world::KINDS;
 
 #[track_caller]
 pub fn assert_mentions(text: &str, part: &str) {

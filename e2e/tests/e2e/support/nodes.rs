@@ -2,7 +2,7 @@
 
 use muster_e2e::kubelet::Node;
 
-use super::{world::world, *};
+use super::*;
 
 const STORY: &str = "sim.muster.dev/story";
 
@@ -19,7 +19,7 @@ impl Story {
 
     #[track_caller]
     pub fn add_nodes(&self, nodes: &[Node]) {
-        world().cluster.add_nodes(nodes).unwrap();
+        self.world.add_nodes(nodes).unwrap();
     }
 
     /// Adds the nodes `n0`, `n1` and so on, with so many CPUs each.
@@ -30,7 +30,7 @@ impl Story {
     }
 
     pub fn switch_on(&self, node: &str) {
-        world().cluster.switch_on(&self.global(node));
+        self.world.switch_on(&self.global(node));
     }
 
     /// Runs a pod that Muster does not manage on one of the story's nodes.

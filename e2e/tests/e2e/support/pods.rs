@@ -15,10 +15,10 @@ impl Story {
         numbers.map(|n| self.create(bare(&format!("{group}-{n}"), template.clone().member_of(group)))).collect()
     }
 
-    /// Asserts that none of these pods has ever been without its gate, even after a pause.
+    /// Asserts that none of these pods has ever been without its gate, even once all has settled.
     #[track_caller]
     pub fn keeps_gated(&self, pods: &[Object]) {
-        self.pause();
+        self.settle();
         for pod in pods {
             assert!(pod.versions().iter().all(is_gated), "{}", pod.describe("should have stayed gated"));
         }

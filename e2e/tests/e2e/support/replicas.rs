@@ -19,6 +19,7 @@ impl Story {
             leases(old.text("/metadata/namespace")).delete("muster", &DeleteParams::default()).unwrap();
         }
         self.create(manifest(LEASE, "muster"));
+        self.has_muster.set(true);
         Replicas::start(server(), &self.namespace, lease_seconds).unwrap()
     }
 }

@@ -1,8 +1,12 @@
-//! Makes some of a story's writes hang, by sending them to a webhook on loopback that never answers.
+//! Makes some of a story's writes hang, by sending them to a webhook that never answers.
 
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
 
-use muster_e2e::wait;
+use axum::{Router, routing::post};
+use muster_e2e::{wait, webhook::Endpoint};
 
 use super::*;
 
@@ -11,20 +15,26 @@ const PROBE: &str = "is-the-stall-in-force";
 /// In force until it is dropped.
 pub struct Stall<'s> {
     registration: Object<'s>,
-    listener: TcpListener,
-    caught: Vec<TcpStream>,
+    caught: Arc<AtomicUsize>,
+    _endpoint: Endpoint,
 }
 
 impl Story {
     /// Each `operation` on a `resource` for which the CEL `condition` holds times out after `seconds`.
     #[track_caller]
     pub fn stall(&self, operation: &str, resource: &str, condition: &str, seconds: u32) -> Stall<'_> {
-        let [listener, probe_listener] = [(); 2].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
-        listener.set_nonblocking(true).unwrap();
-        let webhook = |name: &str, to: &TcpListener, operation: &str, resource: &str, condition: &str, seconds: u32| {
+        let caught = Arc::new(AtomicUsize::new(0));
+        let count = Arc::clone(&caught);
+        let hang = move || {
+            count.fetch_add(1, Ordering::Relaxed);
+            std::future::pending::<()>()
+        };
+        // The probe has no route, and so fails at once.
+        let endpoint = self.world.api().serve_webhook(Router::new().route("/stall", post(hang))).unwrap();
+        let webhook = |name: &str, operation: &str, resource: &str, condition: &str| {
             json!({
                 "name": format!("{name}.e2e.muster.dev"),
-                "clientConfig": {"url": format!("https://{}/", to.local_addr().unwrap())},
+                "clientConfig": endpoint.client_config(&format!("/{name}")),
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}},
                 "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": [resource], "operations": [operation]}],
                 "matchConditions": [{"name": "chosen", "expression": condition}],
@@ -34,8 +44,8 @@ impl Story {
             })
         };
         let webhooks = [
-            webhook("stall", &listener, operation, resource, condition, seconds),
-            webhook("probe", &probe_listener, "CREATE", "pods", &format!("request.name == '{PROBE}'"), 1),
+            webhook("stall", operation, resource, condition),
+            webhook("probe", "CREATE", "pods", &format!("request.name == '{PROBE}'")),
         ];
         let registration =
             self.create(manifest(VALIDATING_WEBHOOK, &self.global("stall")).with(json!({"webhooks": webhooks})));
@@ -46,19 +56,16 @@ impl Story {
             Ok(refusal.filter(|error| error.to_string().contains("probe.e2e.muster.dev")).map(drop))
         })
         .unwrap();
-        Stall { registration, listener, caught: Vec::new() }
+        Stall { registration, caught, _endpoint: endpoint }
     }
 }
 
 impl Stall<'_> {
     /// Waits until so many writes have run into it.
     #[track_caller]
-    pub fn catches(&mut self, writes: usize) {
-        wait::until(&format!("{writes} writes have stalled"), || {
-            self.caught.extend(self.listener.incoming().map_while(Result::ok));
-            Ok((self.caught.len() >= writes).then_some(()))
-        })
-        .unwrap();
+    pub fn catches(&self, writes: usize) {
+        let has_caught = || Ok((self.caught.load(Ordering::Relaxed) >= writes).then_some(()));
+        wait::until(&format!("{writes} writes have stalled"), has_caught).unwrap();
     }
 }
 

@@ -1,24 +1,31 @@
-//! One test's corner of the shared cluster: a namespace, names of its own, and an observer.
+//! One test's corner of a cluster: a namespace, names of its own, and an observer.
 //!
 //! The namespace is named after the file and line where the story begins, which is how to find it
 //! in the logs. When the story ends, its quotas are checked against every pod event that it saw.
 
 use std::{
+    cell::Cell,
+    env,
     panic::Location,
     path::Path,
+    rc::Rc,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
-    time::Duration,
 };
 
+use anyhow::ensure;
 use muster_e2e::{
-    AuditedWrite, Collection, History, Journal, Operator, wait,
+    AuditedWrite, Client, Collection, History, Journal, Operator, checkout,
+    proxy::Proxy,
+    wait,
     webhook::{PodWebhook, Verdict},
 };
 
 use super::{
+    in_memory::InMemory,
     queue::Queue,
-    world::{Seclusion, world},
+    real::{self, Real},
+    world::World,
     *,
 };
 
@@ -26,38 +33,73 @@ pub struct Story {
     pub namespace: String,
     pub(super) journal: Journal,
     limits: Vec<(&'static str, u32)>,
-    alone: Option<Seclusion>,
+    is_alone: bool,
+    pub(super) has_muster: Cell<bool>,
+    pub(super) world: Rc<dyn World>,
 }
 
 impl Story {
+    /// A story in memory and in virtual time. With `MUSTER_CONTROL_PLANE=real` it is the same as [`Self::real`].
     #[track_caller]
     pub fn begin() -> Self {
-        Self::new(false)
+        Self::new(wants_real(), false)
     }
 
-    /// A story that has Muster to itself, and so may kill it.
+    /// The same, for a story that has Muster to itself, and so may kill it.
     #[track_caller]
     pub fn alone() -> Self {
-        Self::new(true)
+        Self::new(wants_real(), true)
+    }
+
+    /// A story for the `muster` binary and a real control plane, both of which it shares with others.
+    #[track_caller]
+    pub fn real() -> Self {
+        Self::new(true, false)
     }
 
     #[track_caller]
-    fn new(alone: bool) -> Self {
+    pub fn real_alone() -> Self {
+        Self::new(true, true)
+    }
+
+    #[track_caller]
+    fn new(is_real: bool, is_alone: bool) -> Self {
+        let world: Rc<dyn World> = if is_real { Rc::new(Real::enter(is_alone)) } else { InMemory::enter().unwrap() };
+        world.start_muster(&[]).unwrap();
+        Self::within(world, is_alone)
+    }
+
+    /// Another story in the same cluster.
+    #[track_caller]
+    pub(super) fn beside(&self) -> Self {
+        Self::within(self.world.clone(), false)
+    }
+
+    #[track_caller]
+    fn within(world: Rc<dyn World>, is_alone: bool) -> Self {
         // A function that several tests call begins several stories on one line.
         static SERIAL: AtomicUsize = AtomicUsize::new(0);
         let caller = Location::caller();
         let file = Path::new(caller.file()).file_stem().unwrap().to_string_lossy().replace('_', "-");
         let namespace = format!("{file}-{}-n{}", caller.line(), SERIAL.fetch_add(1, Ordering::Relaxed));
 
-        let alone = alone.then(Seclusion::wait);
-        world().start_muster(&[]).unwrap();
-        let client = server().client();
+        let client = world.api().client();
         client.create_namespace(&namespace).unwrap();
         let journal = Journal::start(client, &namespace, &[POD, JOB, POD_GROUP, WORKLOAD]).unwrap();
-        Self { namespace, journal, limits: Vec::new(), alone }
+        Self { namespace, journal, limits: Vec::new(), is_alone, has_muster: Cell::new(true), world }
     }
 
-    /// Live pods, terminating ones included, must never request more than this.
+    pub fn client(&self) -> &Client {
+        self.world.api().client()
+    }
+
+    /// Installs the CRDs of a file in `e2e/crds`.
+    #[track_caller]
+    pub fn install_crds(&self, name: &str) {
+        self.world.install_crds(&checkout().join(format!("e2e/crds/{name}.yaml"))).unwrap();
+    }
+
+    /// Live pods, terminating ones included, must never request more than this. Some must request it.
     pub fn never_above(mut self, limit: u32, resource: &'static str) -> Self {
         self.limits.push((resource, limit));
         self
@@ -67,7 +109,7 @@ impl Story {
     #[track_caller]
     pub fn without_webhook(self) -> Self {
         self.label_namespace(Operator::NO_WEBHOOK);
-        let left_out = || Ok((!Operator::webhook_covers(server(), &self.namespace)?).then_some(()));
+        let left_out = || Ok((!Operator::webhook_covers(self.client(), &self.namespace)?).then_some(()));
         wait::until("the webhook leaves the namespace out", left_out).unwrap();
         self
     }
@@ -84,7 +126,7 @@ impl Story {
     }
 
     pub fn all(&self, kind: Kind) -> Collection {
-        server().client().of(kind, &self.namespace)
+        self.client().of(kind, &self.namespace)
     }
 
     pub fn object(&self, kind: Kind, name: &str) -> Object<'_> {
@@ -140,14 +182,14 @@ impl Story {
     pub fn resource_quota_of(&self, spec: Value) -> Object<'_> {
         let quota = self.create(manifest(RESOURCE_QUOTA, "quota").spec(spec));
         quota.until("is in force", |quota| quota.at("/status/used").is_object());
-        // Muster's watches run apart, and nothing shows when this one has caught up.
-        self.pause();
+        // Muster's watches run apart.
+        self.settle();
         quota
     }
 
     #[track_caller]
     pub fn judge_pod_creates(&self, judge: impl FnMut(usize) -> Verdict + Send + 'static) -> PodWebhook {
-        PodWebhook::start(server(), &self.namespace, judge).unwrap()
+        PodWebhook::start(self.world.api(), &self.namespace, judge).unwrap()
     }
 
     #[track_caller]
@@ -155,44 +197,55 @@ impl Story {
         self.journal.history().unwrap()
     }
 
-    /// Gives Muster and the Job controller time to do something that they should not.
-    pub fn pause(&self) {
-        thread::sleep(Duration::from_secs(2));
-    }
-
     /// The writes that Muster has sent for this story's objects.
     pub fn musters_writes(&self) -> Vec<AuditedWrite> {
-        let mut writes = server().operator_writes().unwrap();
+        let mut writes = self.world.musters_writes().unwrap();
         writes.retain(|write| write.namespace == self.namespace || write.name.starts_with(&self.global("")));
         writes
     }
 
     pub fn muster_answers(&self, path: &str) -> bool {
-        world().operator().as_ref().is_some_and(|muster| muster.answers(path))
+        real::operator().as_ref().is_some_and(|muster| muster.answers(path))
     }
 
     #[track_caller]
     pub fn muster_get(&self, path: &str) -> String {
-        world().operator().as_ref().expect("Muster is not running").fetch(path).unwrap()
+        real::operator().as_ref().expect("Muster is not running").fetch(path).unwrap()
     }
 
     /// `kill -9`.
     #[track_caller]
     pub fn kill_muster(&self) {
-        assert!(self.alone.is_some(), "other stories are using Muster: begin with Story::alone");
-        world().check().unwrap();
-        world().kill_muster();
+        assert!(self.is_alone, "other stories may be using Muster: begin with Story::alone");
+        self.world.check().unwrap();
+        self.world.kill_muster();
+        self.has_muster.set(false);
     }
 
     #[track_caller]
     pub fn start_muster(&self, flags: &[&str]) {
-        world().start_muster(flags).unwrap();
+        self.world.start_muster(flags).unwrap();
+        self.has_muster.set(true);
+    }
+
+    /// Starts Muster anew, behind a proxy that can make its requests go wrong.
+    #[track_caller]
+    pub fn proxy(&self) -> Proxy {
+        self.kill_muster();
+        self.has_muster.set(true);
+        self.world.start_muster_behind_proxy().unwrap()
     }
 
     fn verdict(&self) -> anyhow::Result<()> {
-        world().check()?;
+        self.world.check()?;
         let history = self.journal.history()?;
-        self.limits.iter().try_for_each(|&(resource, limit)| history.check_quota(resource, limit).map(drop))
+        for &(resource, limit) in &self.limits {
+            ensure!(
+                history.check_quota(resource, limit)? > 0,
+                "no pod requested {resource}, so its limit shows nothing"
+            );
+        }
+        Ok(())
     }
 
     /// Prints each turn that each object took.
@@ -208,16 +261,22 @@ impl Story {
     }
 }
 
+fn wants_real() -> bool {
+    match env::var("MUSTER_CONTROL_PLANE").as_deref() {
+        Ok("real") => true,
+        Ok("memory") | Err(_) => false,
+        Ok(other) => panic!("MUSTER_CONTROL_PLANE is {other:?}, and not real or memory"),
+    }
+}
+
 impl Drop for Story {
     fn drop(&mut self) {
         let verdict = self.verdict();
-        if self.alone.is_some() {
-            // It may have flags that the next story does not expect.
-            world().kill_muster();
-        }
         if verdict.is_err() || thread::panicking() {
             self.retell();
-            eprintln!("the namespace is {}; {}", self.namespace, server().keep_logs());
+            if self.world.is_real() {
+                eprintln!("the namespace is {}; {}", self.namespace, server().keep_logs());
+            }
         }
         match verdict {
             Err(error) if thread::panicking() => eprintln!("also: {error:#}"),

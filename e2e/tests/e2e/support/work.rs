@@ -60,7 +60,7 @@ impl<'s> Work<'s> {
         self.story.history().pods(&self.name).len()
     }
 
-    /// Asserts that it waits for `reason` and has never had a pod, even after a pause. Returns
+    /// Asserts that it waits for `reason` and has never had a pod, even once all has settled. Returns
     /// the message.
     #[track_caller]
     pub fn is_held(&self, reason: &str) -> String {
@@ -72,7 +72,7 @@ impl<'s> Work<'s> {
             _ => self.workload().waits_for(reason),
         };
         waits();
-        self.story.pause();
+        self.story.settle();
         assert_eq!(self.pods_made(), 0, "{}", self.describe("should have made no pod"));
         waits()
     }

@@ -1,4 +1,4 @@
-//! A sample of `make twin`.
+//! A sample of `make twin`. It is long and mostly waits, so it has a name that comes early in the run.
 
 use std::process::Command;
 
