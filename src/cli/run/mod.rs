@@ -1,5 +1,10 @@
 //! `muster run`: starts the health server, the webhook and the election, and stops them on a signal.
 
+mod health;
+mod lead;
+mod logs;
+mod watchdog;
+
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -11,9 +16,6 @@ use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::health::Health;
-use super::lead::{self, Replica};
-use super::logs;
 use crate::api::meta::Key;
 use crate::cluster::client::{Client, ConnectError};
 use crate::cluster::lease::Candidate;
@@ -21,6 +23,8 @@ use crate::engine::units::Time;
 use crate::operator;
 use crate::state::settings::Settings;
 use crate::webhook::{self, Source};
+use health::Health;
+use lead::Replica;
 
 /// One turn of the operator may take so many leases.
 const LEASES_PER_TURN: u32 = 8;

@@ -6,7 +6,7 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
 
-use super::kubectl::{inert, inert_json};
+use crate::cli::kubectl::{inert, inert_json};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
