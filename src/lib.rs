@@ -33,6 +33,8 @@ pub mod api;
 #[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
+pub mod settings;
+#[doc(hidden)]
 pub mod simulate;
 
 #[doc(hidden)]

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::crd::{clamped, clamped_count};
 use super::kind;
 use super::meta::Stamp;
 use super::quantity::ResourceList;
+use super::schema::{clamped, clamped_count};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]

@@ -2,6 +2,8 @@
 
 pub const KUEUE_GROUP: &str = "kueue.x-k8s.io";
 pub const MUSTER_GROUP: &str = "muster.dev";
+/// The name of the Lease, and of both configurations of the webhook.
+pub const MUSTER: &str = "muster";
 
 pub const QUEUE_NAME: &str = "kueue.x-k8s.io/queue-name";
 pub const PRIORITY_CLASS: &str = "kueue.x-k8s.io/priority-class";
@@ -16,6 +18,8 @@ pub const WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
 pub const MANAGED: &str = "kueue.x-k8s.io/managed";
 pub const GATE: &str = "kueue.x-k8s.io/admission";
+/// Kueue puts this beside the admission gate of every pod, and lifts both at once unless the pod asks for a topology.
+pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 pub const POD_GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub const POD_GROUP_TOTAL: &str = "kueue.x-k8s.io/pod-group-total-count";
 pub const ROLE: &str = "kueue.x-k8s.io/role-hash";

@@ -13,12 +13,14 @@ pub mod crd;
 pub mod indexes;
 pub mod keys;
 pub mod kueue;
+pub mod manifests;
 pub mod meta;
 pub mod pod_group;
 pub mod pod_template;
 pub mod quantity;
 pub mod queue_policy;
 pub mod scheduling;
+mod schema;
 mod shared;
 pub mod tekton;
 
@@ -31,9 +33,15 @@ pub struct Kind {
     pub version: &'static str,
     pub name: &'static str,
     pub plural: &'static str,
+    /// Whether Muster knows it from a description alone.
+    pub is_described: bool,
 }
 
 impl Kind {
+    pub const fn new(group: &'static str, version: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self { group, version, name, plural, is_described: false }
+    }
+
     pub fn api_version(&self) -> String {
         if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
     }
@@ -66,7 +74,7 @@ macro_rules! kind {
     ($type:ident, $group:expr, $version:literal, $plural:literal) => {
         impl $crate::api::Body for $type {
             const KIND: &'static $crate::api::Kind =
-                &$crate::api::Kind { group: $group, version: $version, name: stringify!($type), plural: $plural };
+                &$crate::api::Kind::new($group, $version, stringify!($type), $plural);
         }
     };
 }

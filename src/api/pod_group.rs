@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::Conditions;
-use super::crd::{Column, CustomResource, DNS_LABEL};
 use super::keys::{MUSTER_GROUP, QUEUE_NAME};
 use super::kind;
 use super::meta::Stamp;
 use super::pod_template::Template;
+use super::schema::{Column, CustomResource, DNS_LABEL};
 
 pub const SCHEDULED: &str = "PodGroupScheduled";
 /// The reason of that condition while a group that has been whole lacks members.

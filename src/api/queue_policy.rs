@@ -5,9 +5,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::crd::{Column, CustomResource};
 use super::keys::MUSTER_GROUP;
 use super::kind;
+use super::schema::{Column, CustomResource};
 use crate::engine::policy::Tuning;
 
 // The conditions that policies put on Workloads.

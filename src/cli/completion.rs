@@ -5,14 +5,18 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{Arg, Command, FromArgMatches};
-use kube::api::{Api, ApiResource, DynamicObject, ListParams, ObjectMeta};
-use kube::core::GroupVersionKind;
+use kube::api::ListParams;
+use kube::core::Request;
 
 use super::kubectl::{self, Connection, Session};
+use super::output;
+use super::process::{self, Result};
 use crate::api::builtin::Namespace;
 use crate::api::kueue::Workload;
+use crate::api::meta::Meta;
 use crate::api::{Body, Kind};
 use crate::cluster::config;
+use crate::cluster::decoded::{Envelope, List};
 
 /// Under this name, the program is run by kubectl with the words that follow `kubectl muster`.
 pub const FOR_KUBECTL: &str = "kubectl_complete-muster";
@@ -27,10 +31,10 @@ pub struct Options {
     shell: clap_complete::Shell,
 }
 
-pub fn run(options: Options, mut command: Command) -> Result<(), kubectl::Error> {
+pub fn run(options: Options, mut command: Command) -> Result {
     let mut script = Vec::new();
     clap_complete::generate(options.shell, &mut command, "muster", &mut script);
-    kubectl::print(script).map(drop)
+    output::print(script).map(drop)
 }
 
 /// The last word is the one to complete, and may be empty.
@@ -65,7 +69,7 @@ pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
             let given = before.strip_suffix(&["-n".into()]).or(before.strip_suffix(&["--namespace".into()]));
             let names = listed(&root, given.unwrap_or(before), Namespace::KIND).into_iter().flatten();
             // A tenant may not list them, but its contexts name some.
-            tidy(names.filter_map(|meta| meta.name).chain(values(flag)))
+            tidy(names.map(|meta| meta.name.to_string()).chain(values(flag)))
         }
         Some(flag) => tidy(values(flag)),
         None if partial.starts_with('-') => {
@@ -76,7 +80,7 @@ pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
             root.get_subcommands().map(|it| described(it.get_name(), it.get_about())).collect()
         }
         None if command.get_name() == "explain" => {
-            tidy(listed(&root, before, Workload::KIND).into_iter().flatten().filter_map(work_name))
+            tidy(listed(&root, before, Workload::KIND).iter().flatten().map(Workload::work_name))
         }
         None => tidy(command.get_positionals().flat_map(values)),
     };
@@ -94,32 +98,19 @@ fn values(flag: &Arg) -> Vec<String> {
 }
 
 fn tidy(values: impl IntoIterator<Item = String>) -> Vec<String> {
-    BTreeSet::from_iter(values).iter().map(|value| kubectl::inert(value).into_owned()).collect()
+    BTreeSet::from_iter(values).iter().map(|value| output::inert(value).into_owned()).collect()
 }
 
 /// The objects of a kind in the cluster and namespace that the words so far choose. A failure only means no offers.
-fn listed(root: &Command, words: &[String], kind: &Kind) -> Option<Vec<ObjectMeta>> {
+fn listed(root: &Command, words: &[String], kind: &Kind) -> Option<Vec<Meta>> {
     let matches = root.clone().no_binary_name(true).try_get_matches_from(words).ok()?;
     let (name, flags) = matches.subcommand()?;
     root.find_subcommand(name)?.get_arguments().find(|flag| flag.get_id() == "context")?;
-    let connection = Connection::from_arg_matches(flags).ok()?;
     let list = async {
-        let Session { client, namespace, .. } = connection.connect().await.ok()?;
-        let resource =
-            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(kind.group, kind.version, kind.name), kind.plural);
-        let api: Api<DynamicObject> = match kind == Namespace::KIND {
-            true => Api::all_with(client, &resource),
-            false => Api::namespaced_with(client, &namespace, &resource),
-        };
-        Some(api.list_metadata(&ListParams::default()).await.ok()?.into_iter().map(|it| it.metadata).collect())
+        let Session { client, namespace, .. } = Connection::from_arg_matches(flags)?.connect().await?;
+        let path = kind.path(if kind == Namespace::KIND { "" } else { &namespace });
+        let list: List<Envelope> = client.request(Request::new(path).list_metadata(&ListParams::default())?).await?;
+        Result::Ok(list.items.into_iter().map(|it| it.metadata).collect())
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
-    runtime.block_on(async { tokio::time::timeout(PATIENCE, list).await.ok()? })
-}
-
-fn work_name(workload: ObjectMeta) -> Option<String> {
-    Some(match workload.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true)) {
-        Some(owner) => format!("{}/{}", owner.kind.to_lowercase(), owner.name),
-        None => format!("workload/{}", workload.name?),
-    })
+    process::block_on(async { tokio::time::timeout(PATIENCE, list).await? }).ok()
 }

@@ -4,22 +4,21 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use kube::api::ListParams;
-use kube::core::{ListMeta, Request};
-use serde::Deserialize;
+use kube::core::Request;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::files;
 use super::kubectl::Connection;
+use super::process::{self, Result};
 use crate::api::builtin::{Job, Node};
 use crate::api::kueue::Workload;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Kind};
-use crate::cluster::client::ConnectError;
-use crate::cluster::watch::Decoded;
-use crate::engine::units::Time;
+use crate::cluster::client::{ConnectError, within};
+use crate::cluster::decoded::{Decoded, List};
+use crate::operator::Clock;
 use crate::simulate::export::{Export, KINDS, Objects, is_namespaced};
 use crate::simulate::trace;
 
@@ -45,26 +44,19 @@ pub struct Options {
     connection: Connection,
 }
 
-#[derive(Deserialize)]
-struct Page<T> {
-    metadata: ListMeta,
-    items: Vec<T>,
-}
-
-pub fn run(options: Options) -> Result<(), String> {
+pub fn run(options: Options) -> Result {
     if files::are_same(&options.cluster, &options.trace) {
         return Err("--cluster and --trace name the same file".into());
     }
     for path in [&options.cluster, &options.trace] {
         files::check_place(path)?;
         if !options.force && path.metadata().is_ok_and(|file| file.len() > 0) {
-            return Err(format!("{} exists; name another file, or pass --force to replace it", path.display()));
+            return Err(format!("{} exists; name another file, or pass --force to replace it", path.display()).into());
         }
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let mut export = runtime.map_err(|error| error.to_string())?.block_on(gather(&options))?;
+    let mut export = process::block_on(gather(&options))?;
     export.entries.sort_by_key(|entry| entry.submit);
-    let (yaml, csv) = (export.yaml()?, trace::write(&export.entries).map_err(|error| error.to_string())?);
+    let (yaml, csv) = (export.yaml()?, trace::write(&export.entries)?);
     files::write(&options.cluster, yaml)?;
     files::write(&options.trace, csv)?;
 
@@ -77,15 +69,15 @@ pub fn run(options: Options) -> Result<(), String> {
     Ok(())
 }
 
-async fn gather(Options { connection, nodes, .. }: &Options) -> Result<Export, String> {
-    let client = connection.connect().await.map_err(|error| error.to_string())?.client;
+async fn gather(Options { connection, nodes, .. }: &Options) -> Result<Export> {
+    let client = connection.connect().await?.client;
     let namespace = connection.namespace.as_deref().filter(|_| !connection.all_namespaces).unwrap_or_default();
     let mut objects = Objects::new();
     for kind in KINDS.iter().copied().filter(|kind| *nodes || *kind != Node::KIND) {
         let scope = if is_namespaced(kind) { namespace } else { "" };
         list(&client, kind, scope, |object: Value| objects.entry(kind).or_default().push(object)).await?;
     }
-    let (mut export, now) = (Export::new(objects, !namespace.is_empty()), Time(Timestamp::now().as_millisecond()));
+    let (mut export, now) = (Export::new(objects, !namespace.is_empty()), Clock::Wall.now());
     let add_job = |job: Decoded<Job>| job.into_object().iter().for_each(|job| export.add_job(job));
     list(&client, Job::KIND, namespace, add_job).await?;
     let add = |workload: Decoded<Workload>| match workload.into_object() {
@@ -102,20 +94,21 @@ async fn list<T: DeserializeOwned>(
     kind: &'static Kind,
     namespace: &str,
     mut take: impl FnMut(T),
-) -> Result<(), String> {
-    let failed = |why: &dyn std::fmt::Display| format!("cannot list {}: {why}", kind.plural);
+) -> Result {
     let mut params = ListParams::default().limit(PAGE);
     loop {
-        let request = Request::new(kind.path(namespace)).list(&params).map_err(|error| failed(&error))?;
-        let answer = tokio::time::timeout(PAGE_TIMEOUT, client.request::<Page<T>>(request)).await;
-        let page = match answer.map_err(|_| failed(&format!("no answer in {PAGE_TIMEOUT:?}")))? {
-            Ok(page) => page,
-            Err(kube::Error::Api(status)) if status.code == 404 && kind == QueuePolicy::KIND => return Ok(()),
-            Err(kube::Error::Api(status)) if status.code == 404 => {
-                return Err(ConnectError::MissingCrd(kind).to_string());
+        let request = Request::new(kind.path(namespace)).list(&params)?;
+        let answer = async {
+            match client.request::<List<T>>(request).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+                answer => answer.map(Some),
             }
-            Err(kube::Error::Api(status)) => return Err(failed(&status.message)),
-            Err(error) => return Err(failed(&error)),
+        };
+        let page = match within(PAGE_TIMEOUT, answer).await {
+            Ok(Some(page)) => page,
+            Ok(None) if kind == QueuePolicy::KIND => return Ok(()),
+            Ok(None) => return Err(ConnectError::MissingCrd(kind).into()),
+            Err(why) => return Err(format!("cannot list {}: {why}", kind.plural).into()),
         };
         page.items.into_iter().for_each(&mut take);
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());

@@ -1,4 +1,4 @@
-//! The files that `simulate` and `export` read and write.
+//! The files that commands read and write.
 
 use std::fs::File;
 use std::io::Read;

@@ -5,17 +5,19 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::kubectl::{self, Connection, Session};
+use super::flags::{KindFlags, RuleFlags};
+use super::kubectl::{Connection, Session};
+use super::output;
+use super::process::Result;
 use super::terminal::Page;
 use crate::cluster::client::Client;
-use crate::engine::units::Time;
 use crate::inspect::Inspector;
+use crate::operator::Clock;
+use crate::settings::Settings;
 
-/// Whatever went wrong, in words for one line.
-pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(clap::Args)]
-#[group(id = "source")]
 // Whether fair sharing is on shows in the status of ClusterQueues.
 #[command(mut_arg("fair_sharing", |flag| flag.hide(true)))]
 #[command(mut_arg("kinds", |flag| flag.help("Describes further kinds, or turns some off [default: all that Muster ships are on]")))]
@@ -23,21 +25,18 @@ pub struct Source {
     #[command(flatten)]
     pub connection: Connection,
     #[command(flatten, next_help_heading = "Flags of the operator, if it has others than these defaults")]
-    rules: super::rules::Options,
+    rules: RuleFlags,
     #[command(flatten)]
-    kinds: super::kinds::Options,
+    kinds: KindFlags,
 }
 
 impl Source {
-    /// This comes before any object is read.
-    pub async fn connect(&self) -> Result<Session, Failure> {
-        self.kinds.install_with_optional()?;
-        Ok(self.connection.connect().await?)
-    }
-
-    pub async fn read(&self, session: &Session) -> Result<Inspector, Failure> {
-        let client = Client::over(session.client.clone(), session.config.clone());
-        Ok(Inspector::start(client, &session.namespace, self.rules.with_fair_sharing(Some(true))).await?)
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(Settings {
+            rules: self.rules.rules(Some(true)),
+            kinds: self.kinds.kinds_with_optional()?,
+            ..Settings::default()
+        })
     }
 
     /// The namespace whose work is listed, or the empty one for all.
@@ -46,11 +45,9 @@ impl Source {
     }
 }
 
-pub fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(command);
-    runtime.shutdown_background();
-    outcome
+pub async fn read(session: &Session, settings: Settings) -> Result<Inspector> {
+    let client = Client::over(session.client.clone(), session.config.clone());
+    Ok(Inspector::start(client, &session.namespace, settings).await?)
 }
 
 /// How long to rest after a look that began then, so that a large cluster keeps a core busy for a fifth of the time at most.
@@ -58,8 +55,11 @@ pub fn pause_after(began: Instant) -> Duration {
     (began.elapsed() * 4).max(Duration::from_secs(1))
 }
 
-pub fn now() -> Time {
-    Time(k8s_openapi::jiff::Timestamp::now().as_millisecond())
+pub fn nothing_waits(scope: &str) -> String {
+    match scope {
+        "" => "Nothing waits.".into(),
+        _ => format!("Nothing waits in the namespace {scope}. Pass -A to look in all."),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -70,7 +70,6 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-#[group(id = "printing")]
 pub struct Printer {
     /// Prints data for programs, or text that leaves nothing out.
     #[arg(short, long, value_name = "FORMAT", ignore_case = true)]
@@ -84,26 +83,26 @@ pub struct Printer {
 
 impl Printer {
     /// Prints an answer unless it is the last one again. Says whether another is wanted.
-    pub fn print(&mut self, answer: &impl Serialize, draw: impl FnOnce(&mut Page)) -> Result<bool, Failure> {
-        let json = serde_json::to_string_pretty(answer)?;
-        let redraws = self.watch && io::stdout().is_terminal() && kubectl::has_colour();
+    pub fn print(&mut self, answer: &impl Serialize, draw: impl FnOnce(&mut Page)) -> Result<bool> {
+        let json = output::json(answer)?;
+        let redraws = self.watch && io::stdout().is_terminal() && output::has_colour(&io::stdout());
         let is_text = !matches!(self.output, Some(Format::Json | Format::Yaml));
         if self.last.as_ref() == Some(&json) && !(redraws && is_text) {
             return Ok(true);
         }
         let text = match self.output {
-            Some(Format::Json) => format!("{}\n", kubectl::inert_json(&json)),
+            Some(Format::Json) => json.clone(),
             Some(Format::Yaml) => {
                 format!("{}{}", if self.watch { "---\n" } else { "" }, serde_saphyr::to_string(answer)?)
             }
             wide => {
-                let mut page = Page::new(wide.is_some(), kubectl::has_colour(), now());
+                let mut page = Page::new(wide.is_some(), Clock::Wall.now());
                 draw(&mut page);
-                let lead = if redraws { "\x1b[H\x1b[2J" } else { self.last.as_ref().map_or("", |_| "\n") };
+                let lead = if redraws { CLEAR_SCREEN } else { self.last.as_ref().map_or("", |_| "\n") };
                 format!("{lead}{}", page.finish())
             }
         };
         self.last = Some(json);
-        Ok(kubectl::print(text)? && self.watch)
+        Ok(output::print(text)? && self.watch)
     }
 }

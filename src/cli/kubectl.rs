@@ -1,16 +1,15 @@
-//! kubectl's habits, for the commands that people run: its connection flags, and how it treats standard output.
+//! kubectl's habits, for the commands that people run: its connection flags, and where they may stand.
 
-use std::borrow::Cow;
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use super::process::Result;
+use crate::api::meta::names::is_dns_label;
 use crate::cluster::client::root_cause;
 use crate::cluster::config::Config;
 use crate::cluster::transport::{self, CONNECT_TIMEOUT};
 
 #[derive(clap::Args)]
-#[group(id = "connection")]
 pub struct Connection {
     /// The kubeconfig file [default: KUBECONFIG, then ~/.kube/config, then the pod's service account]
     #[arg(long, value_name = "FILE")]
@@ -27,7 +26,6 @@ pub struct Connection {
 }
 
 /// A cluster that has answered, with the caller's own credentials.
-#[derive(Clone)]
 pub struct Session {
     pub client: kube::Client,
     pub config: Config,
@@ -35,38 +33,29 @@ pub struct Session {
     pub namespace: String,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot load a cluster configuration: {0}; check --kubeconfig, --context and KUBECONFIG")]
-    Config(String),
-    #[error("cannot reach the API server at {0}: {1}")]
-    Unreachable(String, String),
-    #[error("the API server at {0} does not accept the credentials; log in again")]
-    Unauthorized(String),
-    #[error("cannot write to standard output: {0}")]
-    Write(io::Error),
-}
-
 /// It becomes part of URLs.
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let allowed = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
-    let is_label = (1..=63).contains(&text.len()) && text.chars().all(allowed);
-    is_label.then(|| text.into()).ok_or("expected up to 63 lower-case letters, digits and dashes")
+fn namespace(text: &str) -> Result<String> {
+    Ok(is_dns_label(text).then(|| text.into()).ok_or("expected up to 63 lower-case letters, digits and dashes")?)
 }
 
 impl Connection {
     /// Fails within seconds if the server is not there, where a watch would try for ever.
-    pub async fn connect(&self) -> Result<Session, Error> {
-        let config = Config::load(self.kubeconfig.as_deref(), self.context.as_deref()).await.map_err(Error::Config)?;
+    pub async fn connect(&self) -> Result<Session> {
+        let unusable =
+            |why| format!("cannot load a cluster configuration: {why}; check --kubeconfig, --context and KUBECONFIG");
+        let config = Config::load(self.kubeconfig.as_deref(), self.context.as_deref()).await.map_err(unusable)?;
         let server = config.route();
         let namespace = self.namespace.clone().unwrap_or_else(|| config.kube.default_namespace.clone());
-        let client = transport::patient_client(&config).map_err(|error| Error::Config(root_cause(&error)))?;
-        match tokio::time::timeout(CONNECT_TIMEOUT, client.apiserver_version()).await {
-            Ok(Err(kube::Error::Api(status))) if status.code == 401 => Err(Error::Unauthorized(server)),
-            Ok(Ok(_) | Err(kube::Error::Api(_))) => Ok(Session { client, config, namespace }),
-            Ok(Err(error)) => Err(Error::Unreachable(server, root_cause(&error))),
-            Err(_) => Err(Error::Unreachable(server, format!("no answer in {CONNECT_TIMEOUT:?}"))),
-        }
+        let client = transport::patient_client(&config).map_err(|error| unusable(root_cause(&error)))?;
+        let why = match tokio::time::timeout(CONNECT_TIMEOUT, client.apiserver_version()).await {
+            Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
+                return Err(format!("the API server at {server} does not accept the credentials; log in again").into());
+            }
+            Ok(Ok(_) | Err(kube::Error::Api(_))) => return Ok(Session { client, config, namespace }),
+            Ok(Err(error)) => root_cause(&error),
+            Err(_) => format!("no answer in {CONNECT_TIMEOUT:?}"),
+        };
+        Err(format!("cannot reach the API server at {server}: {why}").into())
     }
 }
 
@@ -85,54 +74,9 @@ pub fn command_first(mut words: Vec<OsString>) -> Vec<OsString> {
     words
 }
 
-/// Writes to standard output, and says whether anyone still reads it. A closed pipe is no failure.
-pub fn print(text: impl AsRef<[u8]>) -> Result<bool, Error> {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        Err(error) => Err(Error::Write(error)),
-    }
-}
-
-/// Whether standard output is a terminal that may be sent colours.
-pub fn has_colour() -> bool {
-    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    io::stdout().is_terminal() && !is_refused && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
-/// Text that someone else wrote, spelt so that it can neither steer a terminal nor begin a line of its own.
-pub fn inert(text: &str) -> Cow<'_, str> {
-    respell(text, steers, |letter| letter.escape_default().to_string())
-}
-
-/// The same for JSON, with the same meaning. Its writer has escaped all that lies below the space, and no more.
-pub fn inert_json(json: &str) -> Cow<'_, str> {
-    respell(json, |letter| letter > ' ' && steers(letter), |letter| format!("\\u{:04x}", u32::from(letter)))
-}
-
-fn steers(letter: char) -> bool {
-    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-fn respell(text: &str, must: fn(char) -> bool, spell: fn(char) -> String) -> Cow<'_, str> {
-    if !text.contains(must) {
-        return text.into();
-    }
-    text.chars().map(|letter| if must(letter) { spell(letter) } else { letter.into() }).collect::<String>().into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn inert_json_means_the_same_and_keeps_its_lines() {
-        let value = serde_json::json!(["a\n\x7f\u{9b}\u{202e}\\é"]);
-        let json = serde_json::to_string_pretty(&value).unwrap();
-        assert_eq!(inert_json(&json), "[\n  \"a\\n\\u007f\\u009b\\u202e\\\\é\"\n]");
-        assert_eq!(serde_json::from_str::<serde_json::Value>(&inert_json(&json)).unwrap(), value);
-    }
 
     #[test]
     fn connection_flags_may_come_before_the_command() {

@@ -5,11 +5,12 @@ mod crds;
 mod explain;
 mod export;
 mod files;
+mod flags;
 mod inspect;
-mod kinds;
 mod kubectl;
+mod output;
+mod process;
 mod release;
-mod rules;
 mod run;
 mod simulate;
 mod status;
@@ -56,37 +57,33 @@ enum Command {
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
 pub fn main() -> ExitCode {
+    let Err(error) = dispatch() else { return ExitCode::SUCCESS };
+    eprintln!("muster: {}", output::inert(&error.to_string().replace('\n', " ")));
+    ExitCode::FAILURE
+}
+
+fn dispatch() -> process::Result {
     let words = kubectl::command_first(std::env::args_os().collect());
     let (program, mut command) = (words.first().cloned().unwrap_or_default(), Command::command());
     match Path::new(&program).file_name().and_then(|name| name.to_str()) {
         Some("kubectl-muster") => command = command.bin_name("kubectl muster"),
         Some(completion::FOR_KUBECTL) => {
-            let words: Vec<String> =
-                std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-            return kubectl::print(completion::for_kubectl(command, &words))
-                .map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS);
+            let words = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+            return output::print(completion::for_kubectl(command, &words)).map(drop);
         }
         _ => {}
     }
-    let outcome = match Command::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
-    {
-        Command::Explain(options) => explain::run(options).map_err(|error| error.to_string()),
-        Command::Status(options) => status::run(options).map_err(|error| error.to_string()),
-        Command::Ui(options) => ui::run(options).map_err(|error| error.to_string()),
-        Command::Completion(options) => completion::run(options, Command::command()).map_err(|error| error.to_string()),
-        Command::Run(options) => run::run(options).map_err(|error| error.to_string()),
-        Command::Crds(options) => crds::run(options).map_err(|error| error.to_string()),
-        Command::Webhooks(options) => webhooks::run(options).map_err(|error| error.to_string()),
-        Command::CleanUp(options) => release::run(options, Goal::CleanUp).map_err(|error| error.to_string()),
-        Command::Release(options) => release::run(options, Goal::Release).map_err(|error| error.to_string()),
+    match Command::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit()) {
+        Command::Explain(options) => explain::run(options),
+        Command::Status(options) => status::run(options),
+        Command::Ui(options) => ui::run(options),
+        Command::Completion(options) => completion::run(options, Command::command()),
+        Command::Run(options) => run::run(options),
+        Command::Crds(options) => crds::run(options),
+        Command::Webhooks(options) => webhooks::run(options),
+        Command::CleanUp(options) => release::run(options, Goal::CleanUp),
+        Command::Release(options) => release::run(options, Goal::Release),
         Command::Simulate(options) => simulate::run(options),
         Command::Export(options) => export::run(options),
-    };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("muster: {}", kubectl::inert(&error.replace('\n', " ")));
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    }
 }

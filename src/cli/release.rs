@@ -1,11 +1,12 @@
 //! `muster clean-up` and `muster release`: the last step of an uninstall.
 
-use std::io::{self, Write};
-
-use super::kubectl::inert;
-use crate::cluster::client::{Client, ConnectError};
+use super::flags::KindFlags;
+use super::output::{self, inert};
+use super::process::{self, Result};
+use crate::cluster::client::Client;
 use crate::cluster::permit::Permit;
 use crate::operator::release::{self, plan::Goal};
+use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -16,27 +17,15 @@ pub struct Options {
     #[arg(long)]
     namespace: Option<String>,
     #[command(flatten)]
-    kinds: super::kinds::Options,
+    kinds: KindFlags,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Kinds(#[from] super::kinds::Error),
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    #[error(transparent)]
-    Release(#[from] release::Error),
-    #[error("{0}")]
-    Io(#[from] io::Error),
-}
-
-pub fn run(options: Options, mut goal: Goal) -> Result<(), Error> {
-    options.kinds.install()?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+pub fn run(options: Options, mut goal: Goal) -> Result {
+    let settings = Settings { kinds: options.kinds.kinds()?, ..Settings::default() };
+    process::block_on(async {
         let client = Client::connect(release::NEEDED).await?;
         // A reader that has gone away is no reason to stop halfway.
-        let say = |line: String| drop(writeln!(io::stdout(), "{}", inert(&line)));
+        let say = |line: String| drop(output::print(format!("{}\n", inert(&line))));
         if !options.dry_run {
             match release::ensure_absent(&client, &options.namespace.unwrap_or_default()).await {
                 Err(release::Error::Kueue(sign)) if goal == Goal::CleanUp => {
@@ -46,6 +35,6 @@ pub fn run(options: Options, mut goal: Goal) -> Result<(), Error> {
                 absent => absent?,
             }
         }
-        Ok(release::run(&client.under(Permit::default())?, goal, options.dry_run, say).await?)
+        Ok(release::run(&client.under(Permit::default())?, &settings, goal, options.dry_run, say).await?)
     })
 }

@@ -2,8 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::inspect::{self, Failure, Printer, Source};
-use super::terminal::{Cell, Page, Tint};
+use anstyle::Style;
+
+use super::inspect::{self, Printer, Source, nothing_waits};
+use super::process::{self, Result};
+use super::terminal::{BLUE, BOLD, CYAN, Cell, FAINT, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, styled};
 use crate::engine::units::ResourceName;
 use crate::inspect::answers::{Node, Overview, Quota, Work};
 use crate::inspect::overview::overview;
@@ -12,13 +15,13 @@ const BAR: usize = 24;
 /// How many waiting workloads are listed, unless the output is wide.
 const ROWS: usize = 20;
 const FORECAST: Duration = Duration::from_secs(1);
-const PARTS: [(&str, char, Tint); 6] = [
-    ("used", '█', Tint::Green),
-    ("borrowed", '▓', Tint::Yellow),
-    ("draining", '▒', Tint::Red),
-    ("claimed", '◆', Tint::Magenta),
-    ("lent", '░', Tint::Cyan),
-    ("free", '·', Tint::Faint),
+const PARTS: [(&str, char, Style); 6] = [
+    ("used", '█', GREEN),
+    ("borrowed", '▓', YELLOW),
+    ("draining", '▒', RED),
+    ("claimed", '◆', MAGENTA),
+    ("lent", '░', CYAN),
+    ("free", '·', FAINT),
 ];
 
 #[derive(clap::Args)]
@@ -29,10 +32,10 @@ pub struct Options {
     source: Source,
 }
 
-pub fn run(Options { mut printer, source }: Options) -> Result<(), Failure> {
-    inspect::block_on(async {
-        let session = source.connect().await?;
-        let (mut inspector, scope) = (source.read(&session).await?, source.scope(&session));
+pub fn run(Options { mut printer, source }: Options) -> Result {
+    process::block_on(async {
+        let (settings, session) = (source.settings()?, source.connection.connect().await?);
+        let (mut inspector, scope) = (inspect::read(&session, settings).await?, source.scope(&session));
         loop {
             let began = Instant::now();
             let overview = overview(&inspector.snapshot().view(FORECAST), scope);
@@ -45,7 +48,7 @@ pub fn run(Options { mut printer, source }: Options) -> Result<(), Failure> {
 }
 
 fn heading(names: &[&str]) -> Vec<Cell> {
-    names.iter().map(|name| Tint::Bold.on(name)).collect()
+    names.iter().map(|name| styled(BOLD, name)).collect()
 }
 
 fn draw(page: &mut Page, overview: &Overview, scope: &str) {
@@ -60,8 +63,8 @@ fn draw(page: &mut Page, overview: &Overview, scope: &str) {
         page.table(rows);
     } else {
         page.table(rows);
-        let key = |key: Cell, (name, mark, tint): &(&str, char, Tint)| {
-            key.and(Tint::Plain, "  ").and(*tint, mark).and(Tint::Faint, format!(" {name}"))
+        let key = |key: Cell, (name, mark, style): &(&str, char, Style)| {
+            key.and(PLAIN, "  ").and(*style, mark).and(FAINT, format!(" {name}"))
         };
         page.line(PARTS.iter().fold(Cell::default(), key));
     }
@@ -70,20 +73,18 @@ fn draw(page: &mut Page, overview: &Overview, scope: &str) {
     if !scope.is_empty()
         && overview.tree.iter().map(|root| root.waiting as usize).sum::<usize>() > overview.waiting.len()
     {
-        page.line(Tint::Faint.on("More waits in other namespaces: -A lists all that you may see."));
+        page.line(styled(FAINT, "More waits in other namespaces: -A lists all that you may see."));
     }
-    overview.notes.iter().for_each(|note| page.line(Tint::Yellow.on(format!("{note}."))));
+    overview.notes.iter().for_each(|note| page.line(styled(YELLOW, format!("{note}."))));
 }
 
 /// `lead` goes before its name, and `trunk` before all that is below that.
 fn branch(rows: &mut Vec<Vec<Cell>>, node: &Node, lead: &str, trunk: &str) {
-    let tint = if node.kind == "Cohort" { Tint::Blue } else { Tint::Plain };
-    let name = Tint::Faint
-        .on(lead)
-        .and(tint, &node.name)
-        .and(Tint::Faint, if node.kind == "Cohort" { " (cohort)" } else { "" });
+    let style = if node.kind == "Cohort" { BLUE } else { PLAIN };
+    let name =
+        styled(FAINT, lead).and(style, &node.name).and(FAINT, if node.kind == "Cohort" { " (cohort)" } else { "" });
     let mut first = Some(vec![name, node.running.into(), node.waiting.into()]);
-    let below = Tint::Faint.on(format!("{trunk}{}", if node.children.is_empty() { "" } else { "│" }));
+    let below = styled(FAINT, format!("{trunk}{}", if node.children.is_empty() { "" } else { "│" }));
     for quota in &node.quotas {
         let mut row = first.take().unwrap_or_else(|| vec![below.clone(), "".into(), "".into()]);
         let spell = |units: f64| figure(units, &quota.resource);
@@ -95,7 +96,7 @@ fn branch(rows: &mut Vec<Vec<Cell>>, node: &Node, lead: &str, trunk: &str) {
         rows.push(row);
     }
     rows.extend(first);
-    rows.extend(node.inactive.iter().map(|why| vec![below.clone().and(Tint::Red, format!("  admits nothing. {why}"))]));
+    rows.extend(node.inactive.iter().map(|why| vec![below.clone().and(RED, format!("  admits nothing. {why}"))]));
     for (at, child) in node.children.iter().enumerate() {
         let (lead, rest) = if at + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         branch(rows, child, &format!("{trunk}{lead}"), &format!("{trunk}{rest}"));
@@ -125,7 +126,7 @@ fn bar(quota: &Quota) -> Cell {
     cells
         .iter()
         .zip(PARTS)
-        .fold(Cell::default(), |bar, (cells, (_, mark, tint))| bar.and(tint, mark.to_string().repeat(*cells)))
+        .fold(Cell::default(), |bar, (cells, (_, mark, style))| bar.and(style, mark.to_string().repeat(*cells)))
 }
 
 fn figure(units: f64, resource: &str) -> String {
@@ -134,13 +135,6 @@ fn figure(units: f64, resource: &str) -> String {
     let power = (0..suffixes.len()).rfind(|power| is_bytes && units >= 1024_f64.powi(*power as i32)).unwrap_or(0);
     let precision = if power > 0 { 10.0 } else { 1000.0 };
     format!("{}{}", (units / 1024_f64.powi(power as i32) * precision).round() / precision, suffixes[power])
-}
-
-pub(super) fn nothing_waits(scope: &str) -> String {
-    match scope {
-        "" => "Nothing waits.".into(),
-        _ => format!("Nothing waits in the namespace {scope}. Pass -A to view in all."),
-    }
 }
 
 fn waiting(page: &mut Page, all: &[Work], scope: &str) {
@@ -159,7 +153,7 @@ fn waiting(page: &mut Page, all: &[Work], scope: &str) {
             work.priority.map_or("-".into(), Cell::from),
             if work.needs.is_empty() { "-".into() } else { (&work.needs).into() },
             page.span(work.since).into(),
-            work.estimated_start.map_or(Tint::Faint.on("unknown"), |at| page.until(at).into()),
+            work.estimated_start.map_or(styled(FAINT, "unknown"), |at| page.until(at).into()),
             match &*work.reason {
                 // These codes cover causes that have little in common.
                 "PendingEvaluation" | "Misconfigured" | "Suspended" if !page.is_wide => (&work.message).into(),
@@ -171,7 +165,7 @@ fn waiting(page: &mut Page, all: &[Work], scope: &str) {
     let columns = usize::from(!scope.is_empty())..names.len() - usize::from(!page.is_wide);
     page.table(rows.into_iter().map(|row| row[columns.clone()].to_vec()).collect());
     if shown < all.len() {
-        page.line(Tint::Faint.on(format!("{} more wait: -o wide lists all.", all.len() - shown)));
+        page.line(styled(FAINT, format!("{} more wait: -o wide lists all.", all.len() - shown)));
     }
 }
 
@@ -182,9 +176,9 @@ mod tests {
 
     fn drawn([nominal, used, borrowed, draining, claimed, lent]: [f64; 6]) -> String {
         let [nominal, borrowed, draining, claimed, lent] = [nominal, borrowed, draining, claimed, lent].map(Some);
-        let mut page = Page::new(false, false, Time(0));
+        let mut page = Page::new(false, Time(0));
         page.line(bar(&Quota { nominal, used, borrowed, draining, claimed, lent, ..Quota::default() }));
-        page.finish().trim_end().into()
+        anstream::adapter::strip_str(page.finish().trim_end()).to_string()
     }
 
     #[test]

@@ -1,91 +1,81 @@
-//! Text for a terminal: lines, tables and colours. All that goes in is made inert, so only this module can steer.
+//! Text for a terminal: lines, tables and colours. All that goes in is made inert, so no text can bring its own styles.
 
 use std::fmt::Display;
 
-use super::kubectl::inert;
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use super::output::inert;
 use crate::api::meta::Stamp;
 use crate::engine::units::Time;
 
-/// An SGR code.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tint {
-    Plain = 0,
-    Bold = 1,
-    Faint = 2,
-    Red = 31,
-    Green = 32,
-    Yellow = 33,
-    Blue = 34,
-    Magenta = 35,
-    Cyan = 36,
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = PLAIN.bold();
+pub const FAINT: Style = PLAIN.dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const BLUE: Style = AnsiColor::Blue.on_default();
+pub const MAGENTA: Style = AnsiColor::Magenta.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Clone, Default)]
+pub struct Cell {
+    styled: String,
+    width: usize,
 }
 
-/// Runs of text, each in one tint.
-#[derive(Clone, Default)]
-pub struct Cell(Vec<(Tint, String)>);
+pub fn styled(style: Style, text: impl Display) -> Cell {
+    Cell::default().and(style, text)
+}
 
 impl<T: Display> From<T> for Cell {
     fn from(text: T) -> Self {
-        Self::default().and(Tint::Plain, text)
-    }
-}
-
-impl Tint {
-    pub fn on(self, text: impl Display) -> Cell {
-        Cell::default().and(self, text)
+        styled(PLAIN, text)
     }
 }
 
 impl Cell {
-    pub fn and(mut self, tint: Tint, text: impl Display) -> Self {
-        self.0.push((tint, inert(&text.to_string()).into_owned()));
-        self
+    pub fn and(self, style: Style, text: impl Display) -> Self {
+        let text = inert(&text.to_string()).into_owned();
+        Self { styled: self.styled + &format!("{style}{text}{style:#}"), width: self.width + text.width() }
     }
+}
 
-    fn width(&self) -> usize {
-        self.0.iter().map(|(_, text)| text.chars().count()).sum()
+/// The last cell of a row may be as long as it likes, and widens no column.
+pub fn table(mut rows: Vec<Vec<Cell>>, gap: usize) -> String {
+    let mut widths: Vec<usize> = Vec::new();
+    for row in &mut rows {
+        while row.pop_if(|cell| cell.width == 0).is_some() {}
+        widths.resize(widths.len().max(row.len()), 0);
+        let inner = widths.iter_mut().zip(&row[..row.len().saturating_sub(1)]);
+        inner.for_each(|(width, cell)| *width = cell.width.max(*width));
     }
+    let line = |mut row: Vec<Cell>| {
+        let last = row.pop().unwrap_or_default().styled;
+        let padded = row.into_iter().zip(&widths).map(|(it, width)| it.styled + &" ".repeat(width - it.width + gap));
+        padded.chain([last, "\n".into()]).collect::<String>()
+    };
+    rows.into_iter().map(line).collect()
 }
 
 pub struct Page {
     pub is_wide: bool,
-    has_colour: bool,
     now: Time,
     text: String,
 }
 
 impl Page {
-    pub fn new(is_wide: bool, has_colour: bool, now: Time) -> Self {
-        Self { is_wide, has_colour, now, text: String::new() }
+    pub fn new(is_wide: bool, now: Time) -> Self {
+        Self { is_wide, now, text: String::new() }
     }
 
     pub fn line(&mut self, line: impl Into<Cell>) {
         self.table(vec![vec![line.into()]]);
     }
 
-    /// The last cell of a row may be as long as it likes, and widens no column.
-    pub fn table(&mut self, mut rows: Vec<Vec<Cell>>) {
-        let mut widths: Vec<usize> = Vec::new();
-        for row in &mut rows {
-            while row.pop_if(|cell| cell.width() == 0).is_some() {}
-            widths.resize(widths.len().max(row.len()), 0);
-            let inner = widths.iter_mut().zip(&row[..row.len().saturating_sub(1)]);
-            inner.for_each(|(width, cell)| *width = cell.width().max(*width));
-        }
-        for row in rows {
-            for (at, cell) in row.iter().enumerate() {
-                for (tint, text) in &cell.0 {
-                    match self.has_colour && *tint != Tint::Plain && !text.is_empty() {
-                        true => self.text += &format!("\x1b[{}m{text}\x1b[0m", *tint as u8),
-                        false => self.text += text,
-                    }
-                }
-                if at + 1 < row.len() {
-                    self.text += &" ".repeat(widths[at] - cell.width() + 2);
-                }
-            }
-            self.text.push('\n');
-        }
+    pub fn table(&mut self, rows: Vec<Vec<Cell>>) {
+        self.text += &table(rows, 2);
     }
 
     /// How long ago or from now, as kubectl writes ages.
@@ -114,8 +104,8 @@ mod tests {
 
     #[test]
     fn colours_do_not_count_for_width_and_text_cannot_bring_its_own() {
-        let mut page = Page::new(false, true, Time(0));
-        page.table(vec![vec![Tint::Red.on("a"), "x".into()], vec!["\x1b[2J\n\u{202e}".into(), "y".into(), "".into()]]);
+        let mut page = Page::new(false, Time(0));
+        page.table(vec![vec![styled(RED, "a"), "x".into()], vec!["\x1b[2J\n\u{202e}".into(), "y".into(), "".into()]]);
         let gap = " ".repeat(20);
         assert_eq!(page.finish(), format!("\x1b[31ma\x1b[0m{gap}x\n\\u{{1b}}[2J\\n\\u{{202e}}  y\n"));
     }

@@ -1,9 +1,15 @@
 //! `muster webhooks`: prints the configurations that register the admission webhook.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::flags::KindFlags;
+use super::process::Result;
+use super::{files, output};
+use crate::settings::Settings;
 use crate::webhook::registration::{self, Endpoint};
+
+/// The API server takes no larger object.
+const MOST_MIB: u64 = 3;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("endpoint").required(true))]
@@ -21,57 +27,40 @@ pub struct Options {
     #[arg(long)]
     coscheduling: bool,
     #[command(flatten)]
-    kinds: super::kinds::Options,
+    kinds: KindFlags,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Kinds(#[from] super::kinds::Error),
-    #[error("cannot read {0}: {1}")]
-    Read(PathBuf, io::Error),
-    #[error("{0} must hold PEM certificates and no private key, since all of it is published in the cluster")]
-    NotCertificates(PathBuf),
-    #[error("cannot render a configuration: {0}")]
-    Render(String),
-    #[error("cannot write to standard output: {0}")]
-    Write(io::Error),
-}
-
-fn url(text: &str) -> Result<Endpoint, &'static str> {
+fn url(text: &str) -> Result<Endpoint> {
     match text.parse::<http::Uri>() {
         Ok(uri) if uri.scheme_str() == Some("https") && uri.query().is_none() => {
             Ok(Endpoint::Url(text.trim_end_matches('/').into()))
         }
-        _ => Err("expected https://HOST[:PORT], with no query"),
+        _ => Err("expected https://HOST[:PORT], with no query".into()),
     }
 }
 
-fn service(text: &str) -> Result<Endpoint, &'static str> {
+fn service(text: &str) -> Result<Endpoint> {
     match text.split('/').collect::<Vec<_>>()[..] {
         [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
             Ok(Endpoint::Service { namespace: namespace.into(), name: name.into() })
         }
-        _ => Err("expected a namespace and a name, as in muster-system/muster"),
+        _ => Err("expected a namespace and a name, as in muster-system/muster".into()),
     }
 }
 
-fn read_authority(file: PathBuf) -> Result<String, Error> {
-    let authority = std::fs::read_to_string(&file).map_err(|error| Error::Read(file.clone(), error))?;
+fn read_authority(file: &Path) -> Result<String> {
+    let authority = files::read(file, MOST_MIB)?;
     if !authority.contains("BEGIN CERTIFICATE") || authority.contains("PRIVATE KEY") {
-        return Err(Error::NotCertificates(file));
+        let rule = "must hold PEM certificates and no private key, since all of it is published in the cluster";
+        return Err(format!("{} {rule}", file.display()).into());
     }
     Ok(authority)
 }
 
-pub fn run(options: Options) -> Result<(), Error> {
-    options.kinds.install()?;
-    let endpoint = options.url.or(options.service).expect("clap requires one of the two");
-    let authority = options.ca_file.map(read_authority).transpose()?;
-    let configurations = registration::configurations(&endpoint, authority.as_deref(), options.coscheduling);
-    let yaml = serde_saphyr::to_string_multiple(&configurations).map_err(|error| Error::Render(error.to_string()))?;
-    match io::stdout().write_all(yaml.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.map_err(Error::Write),
-    }
+pub fn run(Options { url, service, ca_file, coscheduling, kinds }: Options) -> Result {
+    let settings = Settings { coscheduling, kinds: kinds.kinds()?, ..Settings::default() };
+    let endpoint = url.or(service).expect("clap requires one of the two");
+    let authority = ca_file.as_deref().map(read_authority).transpose()?;
+    let configurations = registration::configurations(&endpoint, authority.as_deref(), &settings);
+    output::print(serde_saphyr::to_string_multiple(&configurations)?).map(drop)
 }

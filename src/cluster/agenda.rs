@@ -9,6 +9,7 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use super::client::{Echo, Failure};
+pub use super::pace::Urgency;
 use super::pace::{Pace, TRICKLE};
 use crate::api::Kind;
 use crate::api::meta::Version;
@@ -21,18 +22,6 @@ const LONGEST_COOLDOWN: Duration = Duration::from_secs(4);
 const ECHO_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Urgency {
-    /// Starts or stops work, or frees quota.
-    Urgent,
-    /// The status of a queue or of a running group.
-    Status,
-    /// A new reason for waiting.
-    Reason,
-    /// New numbers for the same reason.
-    Refresh,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum State {

@@ -6,11 +6,10 @@ use serde_json::json;
 
 use super::client::Client;
 use super::patch::Target;
-use crate::api::Kind;
+use crate::api::builtin::kinds::EVENT;
 use crate::api::meta::Stamp;
 use crate::engine::units::Time;
 
-const EVENT: Kind = Kind { group: "", version: "v1", name: "Event", plural: "events" };
 const MOST_WAITING: usize = 500;
 const LONGEST_MESSAGE: usize = 1024;
 
@@ -50,7 +49,7 @@ impl Notice {
             "lastTimestamp": Stamp::from(at),
             "count": 1,
         });
-        if let Err(error) = client.create(&EVENT, &about.key.namespace, &event).await {
+        if let Err(error) = client.create(EVENT, &about.key.namespace, &event).await {
             tracing::debug!(%error, "an Event was dropped");
         }
     }

@@ -10,25 +10,21 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::client::{Client, Failure};
+use super::client::{Client, Failure, within};
 use super::permit::{Permit, Validity};
-use super::rivals::{Rival, Rivals};
-use crate::api::Kind;
+use super::rivals::{LONGEST_DOUBT, Rival, Rivals};
+use crate::api::builtin::kinds::LEASE;
+use crate::api::keys::MUSTER;
 use crate::api::meta::Key;
 
-pub const LEASE: Kind = Kind { group: "coordination.k8s.io", version: "v1", name: "Lease", plural: "leases" };
-pub const NAME: &str = "muster";
 /// How often a standby reads the Lease, and a leader tries a failed renewal again.
 const POLL_GAP: Duration = Duration::from_millis(400);
-/// The longest wait for a holder that was never seen to be alive. It is the default duration, so that a longer one
-/// does not hold up a first start.
-pub(super) const LONGEST_DOUBT: Duration = Duration::from_secs(15);
-/// Whatever the duration, so that a holder shows itself well within that wait.
+/// Whatever the duration, so that a holder shows itself well within `LONGEST_DOUBT`.
 const LONGEST_RENEWAL_GAP: Duration = Duration::from_secs(3);
 
-pub struct Candidate {
+pub struct Elector {
     client: Client,
     key: Key,
     identity: String,
@@ -42,18 +38,18 @@ pub struct Candidate {
 }
 
 /// What came of one try at the Lease.
-pub enum Turn {
+pub enum Election {
     Won(Permit),
     HeldBy(String),
     Missing,
     Rival(Rival),
 }
 
-impl Candidate {
+impl Elector {
     pub fn new(client: Client, namespace: &str, host: &str, duration: Duration) -> Self {
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let rivals = Some(Rivals::new(client.clone(), LONGEST_DOUBT));
-        Self { client, key: Key::new(namespace, NAME), identity, duration, seen: None, vacant_at: None, rivals }
+        Self { client, key: Key::new(namespace, MUSTER), identity, duration, seen: None, vacant_at: None, rivals }
     }
 
     pub fn key(&self) -> &Key {
@@ -61,7 +57,7 @@ impl Candidate {
     }
 
     /// Takes the Lease if it is vacant. Otherwise it returns after a pause, and can be called again at once.
-    pub async fn stand(&mut self) -> Result<Turn, Failure> {
+    pub async fn stand(&mut self) -> Result<Election, Failure> {
         let attempt = async {
             self.read().await?;
             let is_vacant = self.vacant_at <= Some(Instant::now());
@@ -69,26 +65,26 @@ impl Candidate {
             if (is_vacant || self.rivals.as_ref().is_some_and(|rivals| !rivals.has_looked()))
                 && let Some(rival) = self.rival().await?
             {
-                return Ok(Turn::Rival(rival));
+                return Ok::<_, Failure>(Election::Rival(rival));
             }
             if !is_vacant {
-                return Ok(self.holder().map_or(Turn::Missing, |holder| Turn::HeldBy(holder.into())));
+                return Ok(self.holder().map_or(Election::Missing, |holder| Election::HeldBy(holder.into())));
             }
             let permit = Permit::default();
             permit.extend(self.write(true).await?);
-            Ok(Turn::Won(permit))
+            Ok(Election::Won(permit))
         };
-        let turn = bounded(attempt, Duration::from_secs(5)).await;
-        if !matches!(turn, Ok(Turn::Won(_))) {
+        let election = within(Duration::from_secs(5), attempt).await;
+        if !matches!(election, Ok(Election::Won(_))) {
             sleep(POLL_GAP).await;
         }
-        turn
+        election
     }
 
     async fn rival(&mut self) -> Result<Option<Rival>, Failure> {
         let Some(rivals) = &mut self.rivals else { return Ok(None) };
         match rivals.installed(&self.key).await {
-            Err(Failure::Refused(why)) => {
+            Err(Failure::Refused(_, why)) => {
                 tracing::warn!(why, "cannot tell whether Kueue or a Muster in another namespace runs");
                 self.rivals = None;
                 Ok(None)
@@ -148,9 +144,9 @@ impl Candidate {
             if self.holder() == Some(&self.identity) {
                 self.write(false).await?;
             }
-            Ok(())
+            Ok::<_, Failure>(())
         };
-        bounded(attempt, Duration::from_secs(1)).await
+        within(Duration::from_secs(1), attempt).await
     }
 
     /// `None` if someone else has it. After a failure the last write may have landed, so it reads first.
@@ -177,7 +173,7 @@ impl Candidate {
     }
 
     async fn read(&mut self) -> Result<(), Failure> {
-        let lease: Option<Lease> = self.client.get(&LEASE, &self.key).await?;
+        let lease: Option<Lease> = self.client.get(LEASE, &self.key).await?;
         let version = |lease: &Option<Lease>| lease.as_ref().and_then(|lease| lease.metadata.resource_version.clone());
         if self.vacant_at.is_none() || version(&lease) != version(&self.seen) {
             // Deleting the Lease does not stop its holder, so what was known of it still counts.
@@ -203,16 +199,12 @@ impl Candidate {
         spec.holder_identity = hold.then(|| self.identity.clone());
         spec.lease_duration_seconds = Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX));
         spec.renew_time = Some(now);
-        let fresh = || ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
+        let fresh = || ObjectMeta { name: Some(MUSTER.into()), ..ObjectMeta::default() };
         let metadata = self.seen.as_ref().map_or_else(fresh, |lease| lease.metadata.clone());
         let mut lease = Lease { metadata, spec: Some(spec) };
-        let echo = self.client.store(&LEASE, &self.key, &json!(lease)).await?;
+        let echo = self.client.store(LEASE, &self.key, &json!(lease)).await?;
         lease.metadata.resource_version = echo.map(|(_, version)| version.into());
         (self.seen, self.vacant_at) = (Some(lease), Some(started + self.duration));
         Ok(self.validity(started))
     }
-}
-
-async fn bounded<T>(attempt: impl Future<Output = Result<T, Failure>>, limit: Duration) -> Result<T, Failure> {
-    timeout(limit, attempt).await.map_err(|_| Failure::Unknown(format!("no answer in {limit:?}")))?
 }

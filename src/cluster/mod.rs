@@ -3,6 +3,7 @@
 pub mod agenda;
 pub mod client;
 pub mod config;
+pub mod decoded;
 pub mod events;
 pub mod lease;
 mod pace;

@@ -5,7 +5,6 @@
 
 use std::time::Duration;
 
-use super::agenda::Urgency;
 use super::client::{Echo, Failure};
 use crate::engine::units::Time;
 
@@ -18,6 +17,18 @@ const LULL_FOR_REFRESHES: Duration = Duration::from_millis(500);
 const REFRESH_GAP: Duration = Duration::from_millis(20);
 /// Without any lull, one write that is not urgent still goes out so often.
 pub const TRICKLE: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// Starts or stops work, or frees quota.
+    Urgent,
+    /// The status of a queue or of a running group.
+    Status,
+    /// A new reason for waiting.
+    Reason,
+    /// New numbers for the same reason.
+    Refresh,
+}
 
 #[derive(Default)]
 pub struct Pace {

@@ -11,16 +11,13 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::client::{Client, Failure};
-use super::lease::{LEASE, LONGEST_DOUBT, NAME};
-use crate::api::Kind;
+use crate::api::builtin::kinds::{LEASE, VALIDATING_WEBHOOKS};
+use crate::api::keys::MUSTER;
 use crate::api::meta::Key;
 
-pub const REGISTRATION: Kind = Kind {
-    group: "admissionregistration.k8s.io",
-    version: "v1",
-    name: "ValidatingWebhookConfiguration",
-    plural: "validatingwebhookconfigurations",
-};
+/// The longest wait for a holder that was never seen to be alive. It is the default duration, so that a longer one
+/// does not hold up a first start.
+pub(super) const LONGEST_DOUBT: Duration = Duration::from_secs(15);
 /// Unless its configuration gives another name.
 const KUEUES_LEASE: &str = "c1f6bfd2.kueue.x-k8s.io";
 /// Kueue's registration is named after its release, but always has this entry.
@@ -77,8 +74,8 @@ impl Rivals {
 
     /// Those who may lead now. Muster's Leases are looked for in `namespace`, or in all if that is empty.
     pub async fn look(&mut self, namespace: &str) -> Result<Vec<Rival>, Failure> {
-        let named = |namespace, name| self.client.list_whole(&LEASE, namespace, Some(name));
-        let (musters, kueues) = tokio::try_join!(named(namespace, NAME), named("", KUEUES_LEASE))?;
+        let named = |namespace, name| self.client.list_whole(LEASE, namespace, Some(name));
+        let (musters, kueues) = tokio::try_join!(named(namespace, MUSTER), named("", KUEUES_LEASE))?;
         let (now, before) = (Instant::now(), self.seen.as_ref());
         let rival = |product, patience: Duration, found: Value| {
             let (lease, spec) = (Key::deserialize(&found["metadata"]).ok()?, &found["spec"]);
@@ -118,11 +115,11 @@ pub async fn registrations(client: &Client) -> Result<Vec<Registration>, Failure
         let (name, webhooks) =
             (found["metadata"]["name"].as_str()?, || found["webhooks"].as_array().into_iter().flatten());
         let product = match name {
-            NAME => Product::Muster,
+            MUSTER => Product::Muster,
             _ => webhooks().any(|webhook| webhook["name"] == KUEUES_WEBHOOK).then_some(Product::Kueue)?,
         };
         let namespaces = webhooks().filter_map(|webhook| webhook["clientConfig"]["service"]["namespace"].as_str());
         Some(Registration { product, name: name.into(), namespaces: namespaces.map(Into::into).collect() })
     };
-    Ok(client.list_whole(&REGISTRATION, "", None).await?.into_iter().filter_map(read).collect())
+    Ok(client.list_whole(VALIDATING_WEBHOOKS, "", None).await?.into_iter().filter_map(read).collect())
 }

@@ -1,22 +1,18 @@
-//! Watches one kind, and decodes each object straight into the slim form that is kept of it.
+//! Watches one kind, and recovers from errors.
 
-use std::borrow::Cow;
-use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
-use kube::api::ObjectMeta;
-use kube::core::DynamicResourceScope;
+use kube::Api;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde_json::Value;
 
 use super::client::Client;
-use crate::api::meta::{Meta, Object};
+use super::decoded::Decoded;
+use crate::api::adapter::{Adapted, Adapter};
+use crate::api::meta::Meta;
 use crate::api::{Body, Kind};
 use crate::metrics::PROCESS;
 
@@ -48,83 +44,6 @@ pub enum Change<T> {
     List(Vec<Decoded<T>>),
 }
 
-/// An object whose body may be unreadable. That must not fail the list or the watch that it came in.
-#[derive(Clone)]
-pub struct Decoded<T> {
-    pub meta: Meta,
-    body: Result<T, String>,
-    /// The watcher asks for this, and reads only the version from it.
-    position: Arc<ObjectMeta>,
-}
-
-impl<T: Body> Decoded<T> {
-    pub fn into_object(self) -> Result<Object<T>, String> {
-        self.into_object_of(T::KIND)
-    }
-}
-
-impl<T> Decoded<T> {
-    pub fn into_object_of(self, kind: &Kind) -> Result<Object<T>, String> {
-        match self.body {
-            Ok(body) => Ok(Object { meta: self.meta, body, arrival: 0 }),
-            Err(error) => Err(format!("cannot read {} {}: {error}", kind.name, self.meta.key())),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-pub struct Envelope {
-    pub metadata: Meta,
-}
-
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Decoded<T> {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let raw = Box::<RawValue>::deserialize(from)?;
-        let Envelope { metadata: meta } = serde_json::from_str(raw.get()).map_err(serde::de::Error::custom)?;
-        let position = ObjectMeta { resource_version: Some(meta.resource_version.into()), ..ObjectMeta::default() };
-        Ok(Self {
-            meta,
-            body: serde_json::from_str(raw.get()).map_err(|error| error.to_string()),
-            position: position.into(),
-        })
-    }
-}
-
-impl<T> fmt::Debug for Decoded<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at version {}", self.meta.key(), String::from(self.meta.resource_version))
-    }
-}
-
-impl<T> Resource for Decoded<T> {
-    type DynamicType = &'static Kind;
-    type Scope = DynamicResourceScope;
-
-    fn kind(kind: &Self::DynamicType) -> Cow<'_, str> {
-        kind.name.into()
-    }
-
-    fn group(kind: &Self::DynamicType) -> Cow<'_, str> {
-        kind.group.into()
-    }
-
-    fn version(kind: &Self::DynamicType) -> Cow<'_, str> {
-        kind.version.into()
-    }
-
-    fn plural(kind: &Self::DynamicType) -> Cow<'_, str> {
-        kind.plural.into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.position
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        Arc::make_mut(&mut self.position)
-    }
-}
-
 /// What an object of a watched kind is decoded into.
 pub trait Watchable: DeserializeOwned + Clone + Send + 'static {}
 
@@ -141,7 +60,23 @@ pub fn optional_changes<T: Watchable>(
     client: &Client,
     kind: &'static Kind,
 ) -> impl Stream<Item = Result<Change<T>, Absence>> + Send + use<T> {
-    let start = (client.clone(), attempts::<T>(client, kind, None).boxed());
+    restarting(client, kind, Ok)
+}
+
+/// Like `optional_changes`, for a kind whose objects are read by its description.
+pub fn described_changes(
+    client: &Client,
+    adapter: &'static Adapter,
+) -> impl Stream<Item = Result<Change<Adapted>, Absence>> + Send + use<> {
+    restarting(client, &adapter.kind, move |object: Value| Adapted::read(adapter, &object))
+}
+
+fn restarting<W: Watchable, T: Send + 'static, R: Fn(W) -> Result<T, String> + Copy + Send + 'static>(
+    client: &Client,
+    kind: &'static Kind,
+    read: R,
+) -> impl Stream<Item = Result<Change<T>, Absence>> + Send + use<W, T, R> {
+    let start = (client.clone(), read_each(client, kind, None, read).boxed());
     stream::unfold(start, move |(client, mut watch)| async move {
         loop {
             let error = match watch.next().await? {
@@ -151,7 +86,7 @@ pub fn optional_changes<T: Watchable>(
             match Absence::behind(&error) {
                 // A new watcher, since the old one would back off for ever longer and resume without a list.
                 Some(absence) => {
-                    let fresh = attempts::<T>(&client, kind, None);
+                    let fresh = read_each(&client, kind, None, read);
                     let later = stream::once(tokio::time::sleep(PROBE_GAP)).filter_map(async |()| None).chain(fresh);
                     return Some((Err(absence), (client, later.boxed())));
                 }
@@ -185,8 +120,18 @@ pub fn attempts<T: Watchable>(
     kind: &'static Kind,
     namespace: Option<&str>,
 ) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<T> {
+    read_each(client, kind, namespace, Ok)
+}
+
+/// Each object is `read` as it arrives, so that no more than a page of a list is ever held in its larger form.
+fn read_each<W: Watchable, T: Send, R: Fn(W) -> Result<T, String> + Send>(
+    client: &Client,
+    kind: &'static Kind,
+    namespace: Option<&str>,
+    read: R,
+) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<W, T, R> {
     let mut listed: Vec<Decoded<T>> = Vec::new();
-    let api: Api<Decoded<T>> = match namespace {
+    let api: Api<Decoded<W>> = match namespace {
         Some(namespace) => Api::namespaced_with(client.kube.clone(), namespace, &kind),
         None => Api::all_with(client.kube.clone(), &kind),
     };
@@ -197,10 +142,10 @@ pub fn attempts<T: Watchable>(
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(mut object)) => {
                 object.position = listed.first().map_or(object.position, |first| first.position.clone());
-                listed.push(object);
+                listed.push(object.and_then(&read));
             }
             Ok(Event::InitDone) => change = Some(Ok(Change::List(std::mem::take(&mut listed)))),
-            Ok(Event::Apply(object)) => change = Some(Ok(Change::Apply(object))),
+            Ok(Event::Apply(object)) => change = Some(Ok(Change::Apply(object.and_then(&read)))),
             Ok(Event::Delete(object)) => change = Some(Ok(Change::Delete(object.meta))),
             Err(error) => change = Some(Err(error)),
         }

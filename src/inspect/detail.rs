@@ -5,12 +5,12 @@ use super::partial::{add_what_is_visible, withhold_verdict};
 use super::shortfalls::shortfall;
 use super::view::View;
 use super::work::{as_other, last_eviction, row};
+use crate::api::Body;
 use crate::api::builtin::Pod;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
 use crate::api::kueue::{LocalQueue, StopPolicy, Verdict, Workload};
 use crate::api::meta::{Key, Object, Stamp};
 use crate::api::pod_group::SCHEDULED;
-use crate::api::{Body, adapter};
 use crate::engine::explain::{Remedy, counted};
 use crate::engine::reason::Reason;
 use crate::engine::units::WorkloadId;
@@ -178,8 +178,10 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
 
 /// Pods that others made are deleted, and a run can only be cancelled.
 fn cannot_come_back(view: &View, workload: &Key) -> bool {
-    let origin = view.state.cache.workloads.get(workload).and_then(|object| origin(object));
-    origin.is_some_and(|(kind, _)| kind == Pod::KIND || adapter::of(kind).is_some_and(|it| it.rules.stop.is_some()))
+    let origin = view.state.cache.workloads.get(workload).and_then(|object| origin(view.state.cache.kinds, object));
+    origin.is_some_and(|(kind, _)| {
+        kind == Pod::KIND || view.state.cache.kinds.of(kind).is_some_and(|it| it.rules.stop.is_some())
+    })
 }
 
 /// People give priority by a class, so the lowest that will do is named.

@@ -29,14 +29,13 @@ use crate::api::kueue::Workload;
 use crate::api::{Body, Kind};
 use crate::cluster::agenda::Agenda;
 use crate::cluster::client::Client;
-use crate::engine::policy::Rules;
 use crate::operator::Clock;
 use crate::operator::model::Model;
 use crate::operator::taint_probe::are_tolerated;
 use crate::operator::watched::each_required;
 use crate::operator::watches::{INBOX, Watches, awaited};
 use crate::reconcile::owners::shared::resource_taints;
-use crate::state::settings::Settings;
+use crate::settings::Settings;
 use feed::{Access, Error, Feed, News, Reach};
 use view::Snapshot;
 
@@ -55,13 +54,13 @@ pub struct Inspector {
 
 impl Inspector {
     /// Returns once the cluster is read. A kind that may not be listed everywhere is listed in `namespace`.
-    pub async fn start(client: Client, namespace: &str, rules: Rules) -> Result<Self, Error> {
+    pub async fn start(client: Client, namespace: &str, settings: Settings) -> Result<Self, Error> {
         let (inbox, news) = mpsc::channel(INBOX);
         let mut feed = Feed { client, inbox, namespace: namespace.into() };
         each_required(&mut feed);
-        Watches { client: &feed.client, inbox: &feed.inbox }.open_optional();
+        Watches { client: &feed.client, inbox: &feed.inbox }.open_optional(settings.kinds);
         feed.watch_server();
-        let (collector, reach) = (Model::new(settings(rules), awaited()), BTreeMap::new());
+        let (collector, reach) = (Model::new(settings, awaited(settings.kinds)), BTreeMap::new());
         let mut inspector = Self { collector, news, reach, fault: None, lost: None, namespace: namespace.into() };
         let read = async {
             while !inspector.collector.has_read_everything() {
@@ -121,20 +120,5 @@ impl Inspector {
         let has_shares = cache.cluster_queues.all().any(|queue| queue.body.status.fair_sharing.is_some());
         settings.rules.fair_sharing = settings.rules.fair_sharing.filter(|_| has_shares);
         Snapshot { cache, settings, access: self.access(), now: Clock::Wall.now(), arrivals: self.collector.arrivals }
-    }
-}
-
-/// Of the times, only those of a drain bear on the books. They are the operator's defaults, and it says when one is overdue.
-fn settings(rules: Rules) -> Settings {
-    let day = Duration::from_secs(86_400);
-    Settings {
-        drain_margin: Duration::from_secs(Settings::DRAIN_MARGIN_SECONDS.into()),
-        max_drain: Duration::from_secs(Settings::MAX_DRAIN_SECONDS.into()),
-        pods_ready_timeout: day,
-        requeue_backoff: day,
-        max_schedule_timeout: day,
-        coscheduling: false,
-        retention: None,
-        rules,
     }
 }

@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use super::answers::{Name, Node, Overview, Preemption, Quota, Work, WorkState};
 use super::stored;
 use super::view::View;
-use super::work::{last_eviction, name_of, row};
+use super::work::{last_eviction, row};
 use crate::api::Body;
 use crate::api::kueue::LocalQueue;
+use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
 use crate::engine::explain::{Branch, Gauge, Pool};
@@ -50,7 +51,7 @@ pub fn overview(view: &View, namespace: &str) -> Overview {
     });
     overview.gangs.sort_by_key(|work| (work.state.is_pending(), work.place.map(|place| place.position), work.since));
     for object in cache.workloads.within(namespace) {
-        let victim = || Name { namespace: object.meta.namespace.to_string(), name: name_of(&object.meta) };
+        let victim = || Name { namespace: object.meta.namespace.to_string(), name: Workload::work_name(&object.meta) };
         let preempted = last_eviction(view, object).filter(|eviction| eviction.by.is_some());
         overview.preemptions.extend(preempted.map(|eviction| Preemption { victim: victim(), eviction }));
     }

@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 
 use super::view::{Snapshot, UNBORN};
-use crate::api::adapter::{self, Adapted, HoldState};
+use crate::api::adapter::{Adapted, HoldState, Kinds};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::meta::Stamp;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, keys};
-use crate::cluster::watch::{Change, Decoded};
+use crate::cluster::decoded::Decoded;
+use crate::cluster::watch::Change;
 use crate::operator::act::workloads::{self, template_of};
 use crate::operator::model::Model;
 use crate::operator::restate::restate_changed;
@@ -46,7 +47,7 @@ fn show<T: Tracked>(model: &mut Model, object: Value) -> Result<(), String> {
 }
 
 fn show_adapted(model: &mut Model, mut object: Value) -> Result<(), String> {
-    let Some(adapter) = adapter::of_object(&object) else { return Ok(()) };
+    let Some(adapter) = model.state.cache.kinds.of_object(&object) else { return Ok(()) };
     let (hold, is_once_only) = (&adapter.rules.hold, adapter.rules.stop.is_some());
     // A run is queued only if the webhook holds it, and an object that has been through the server shows whether it does.
     let is_unchecked = object["metadata"]["generation"].is_null() && adapter.state(&object) == HoldState::Released;
@@ -56,30 +57,31 @@ fn show_adapted(model: &mut Model, mut object: Value) -> Result<(), String> {
     if !is_once_only || is_unchecked {
         json_patch::merge(&mut object, &hold.field.set(hold.held.clone()));
     }
-    let decoded: Decoded<Adapted> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;
+    let decoded: Decoded<Value> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;
+    let decoded = decoded.and_then(|object| Adapted::read(adapter, &object));
     Watched::Described(&adapter.kind, Ok(Change::Apply(decoded))).apply(model);
     Ok(())
 }
 
-fn entry(object: &Value) -> Option<Show> {
+fn entry(kinds: &Kinds, object: &Value) -> Option<Show> {
     let is_it = |kind: &Kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version();
     KINDS
         .iter()
         .find(|(kind, _)| is_it(kind))
         .map(|(_, show)| *show)
-        .or(adapter::of_object(object).map(|_| show_adapted as Show))
+        .or(kinds.of_object(object).map(|_| show_adapted as Show))
 }
 
 /// Whether Muster queues objects of this kind.
-pub fn queues(object: &Value) -> bool {
-    entry(object).is_some()
+pub fn queues(kinds: &Kinds, object: &Value) -> bool {
+    entry(kinds, object).is_some()
 }
 
 /// Adds objects that have a namespace, a name and a UID, with the Workloads that the operator would make for them.
 pub fn submit(snapshot: &mut Snapshot, objects: &[&Value]) -> Result<(), String> {
     let cache = std::mem::take(&mut snapshot.cache);
     let (mut model, now) = (snapshot.model(cache), json!(Stamp::from(snapshot.now)));
-    for (object, show) in objects.iter().filter_map(|object| Some((*object, entry(object)?))) {
+    for (object, show) in objects.iter().filter_map(|object| Some((*object, entry(snapshot.settings.kinds, object)?))) {
         if !object["spec"].is_object() {
             return Err(format!("{} {} has no spec", object["kind"], object["metadata"]["name"]).replace('"', ""));
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{FINISHED, QUOTA_RESERVED};
 use crate::api::meta::Object;
-use crate::api::{adapter, keys};
 use crate::engine::units::Time;
 use crate::state::cache::Cache;
 use crate::state::naming::origin;
@@ -15,16 +15,16 @@ use crate::state::pod_index::IndexKey;
 /// The kind of its owner, if it waits for something that only a description of that kind would show.
 ///
 /// Without one it counts as run by someone else, and so as free of ResourceQuotas and nodes. Muster's word stands instead.
-pub fn undescribed(object: &Object<Workload>) -> Option<&str> {
+pub fn undescribed<'a>(cache: &Cache, object: &'a Object<Workload>) -> Option<&'a str> {
     let (status, kind) = (&object.body.status, &object.meta.controller.as_ref()?.kind);
     let reason = &status.conditions.get(QUOTA_RESERVED).filter(|_| !status.is_finished())?.reason;
     let is_beyond_quota = matches!(&**reason, "WaitingForResourceQuota" | "WaitingForNodes" | "Misconfigured");
     let has_owner = object.meta.labels.get(keys::OWNER_UID).is_some();
-    (is_beyond_quota && has_owner && origin(object).is_none()).then_some(kind)
+    (is_beyond_quota && has_owner && origin(cache.kinds, object).is_none()).then_some(kind)
 }
 
 pub fn caveat(cache: &Cache) -> Option<String> {
-    let kinds: BTreeSet<&str> = cache.workloads.all().filter_map(|object| undescribed(object)).collect();
+    let kinds: BTreeSet<&str> = cache.workloads.all().filter_map(|object| undescribed(cache, object)).collect();
     let kinds = Some(Vec::from_iter(kinds).join(" and ")).filter(|kinds| !kinds.is_empty())?;
     Some(format!(
         "Some {kinds} work is shown as Muster last wrote it, with no place in line: pass the operator's --kinds"
@@ -41,7 +41,7 @@ pub fn align(cache: &mut Cache, now: Time) {
 
 fn aligned(cache: &Cache, object: &Object<Workload>, now: Time) -> Option<Object<Workload>> {
     let (controller, key) = (object.meta.controller.as_ref()?, object.meta.key());
-    if let Some(adapter) = adapter::of_owner(controller) {
+    if let Some(adapter) = cache.kinds.of_owner(controller) {
         // Muster never held this run, so another controller made the Workload.
         let run = cache.described(&adapter.kind, &key.sibling(&controller.name))?;
         let is_foreign = adapter.rules.stop.is_some() && run.meta.annotations.get(keys::HELD).is_none();
@@ -55,7 +55,7 @@ fn aligned(cache: &Cache, object: &Object<Workload>, now: Time) -> Option<Object
     let lingers = status.is_finished()
         && status.reservation().is_some()
         && pods.any(|pod| pod.body.is_live() && pod.meta.labels.get(keys::WORK_UID) == Some(&controller.uid))
-        && origin(object).is_none();
+        && origin(cache.kinds, object).is_none();
     let mut draining = lingers.then(|| object.clone())?;
     draining.body.status.conditions.remove(FINISHED);
     draining.meta.deletion_timestamp = Some(now.into());

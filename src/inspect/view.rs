@@ -21,10 +21,10 @@ use crate::operator::watches::awaited;
 use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::owner::Pods;
 use crate::reconcile::workload::facts::{self, facts};
+use crate::settings::Settings;
 use crate::state::State;
 use crate::state::cache::Cache;
 use crate::state::hold::Hold;
-use crate::state::settings::Settings;
 use crate::state::task::Task;
 
 /// The UID of a Workload that exists only in a snapshot begins so.
@@ -60,7 +60,7 @@ impl EachKind for Replay<'_> {
 
 impl Snapshot {
     pub fn model(&self, cache: Cache) -> Model {
-        let mut model = Model::new(self.settings, awaited());
+        let mut model = Model::new(self.settings, awaited(self.settings.kinds));
         (model.state.cache, model.state.now, model.arrivals) = (cache, self.now, self.arrivals);
         model
     }
@@ -69,7 +69,7 @@ impl Snapshot {
         let mut model = self.model(self.cache.clone());
         each_required(&mut Replay(&mut model));
         Replay(&mut model).visit::<PodDisruptionBudget>();
-        for object in self.cache.workloads.all().filter(|object| undescribed(object).is_some()) {
+        for object in self.cache.workloads.all().filter(|object| undescribed(&self.cache, object).is_some()) {
             model.changed.remove(&Task::Workload(object.meta.key()));
         }
         match self.access.is_whole() {
@@ -159,6 +159,6 @@ impl View {
 
     pub fn is_undescribed(&self, task: &Task) -> bool {
         let Task::Workload(key) = task else { return false };
-        self.state.cache.workloads.get(key).is_some_and(|object| undescribed(object).is_some())
+        self.state.cache.workloads.get(key).is_some_and(|object| undescribed(&self.state.cache, object).is_some())
     }
 }

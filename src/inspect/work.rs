@@ -6,7 +6,7 @@ use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
-use crate::api::meta::{Meta, Object};
+use crate::api::meta::Object;
 use crate::api::pod_group::{Phase, PodGroup, SCHEDULED, SubsetStatus};
 use crate::api::quantity::checked;
 use crate::api::{Body, keys};
@@ -21,14 +21,6 @@ use crate::state::hold::Hold;
 use crate::state::memo::Memo;
 use crate::state::pod_index::IndexKey;
 use crate::state::task::Task;
-
-/// As kubectl names what a Workload was made for.
-pub fn name_of(workload: &Meta) -> String {
-    match &workload.controller {
-        Some(owner) => format!("{}/{}", owner.kind.to_lowercase(), owner.name),
-        None => format!("workload/{}", workload.name),
-    }
-}
 
 pub fn row(view: &View, task: &Task) -> Option<Work> {
     let (state, cache) = (&view.state, &view.state.cache);
@@ -70,7 +62,7 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
         cluster_queue: reserved_in.or(local.map(|local| local.body.spec.cluster_queue.clone())),
         priority: (!is_guessed).then(|| spec.priority.unwrap_or(0)),
         gang: is_gang.then_some(Gang { fit: None, running: facts.running_pods }),
-        ..Work::of(&object.meta, name_of(&object.meta))
+        ..Work::of(&object.meta, Workload::work_name(&object.meta))
     };
     let (lists, counts): (Vec<_>, Vec<u32>) = match status.reservation() {
         Some(admission) => {
@@ -184,7 +176,7 @@ pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<Eviction>
     let evicted = conditions.holding(EVICTED).or(past)?;
     let preemptor = Memo::of(object).preemptor.filter(|_| evicted.reason == PREEMPTED);
     let known = preemptor.as_ref().and_then(|preemptor| view.state.cache.workload_with(&preemptor.uid));
-    let by = known.map(|by| Name { namespace: by.meta.namespace.to_string(), name: name_of(&by.meta) });
+    let by = known.map(|by| Name { namespace: by.meta.namespace.to_string(), name: Workload::work_name(&by.meta) });
     let message = match by.as_ref().zip(preemptor) {
         Some((by, preemptor)) => format!("Preempted by {} in {}, {}", by.name, by.namespace, preemptor.grounds),
         None => evicted.message.clone(),

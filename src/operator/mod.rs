@@ -32,7 +32,7 @@ use watches::{INBOX, Watches, background};
 
 use crate::cluster::client::Client;
 use crate::engine::units::Time;
-use crate::state::settings::Settings;
+use crate::settings::Settings;
 
 pub use clock::Clock;
 
@@ -55,7 +55,7 @@ impl Scraper {
 /// Runs until its runtime is dropped.
 pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch::Sender<Option<Scraper>>) {
     let ((inbox, mut inputs), (scraper, mut scrapes)) = (mpsc::channel(INBOX), mpsc::channel(1));
-    Watches { client: &client, inbox: &inbox }.open_all(settings.coscheduling);
+    Watches { client: &client, inbox: &inbox }.open_all(&settings);
     let mut batch = vec![Input::Probed(Ok(taint_probe::are_tolerated(&client, client.namespace()).await))];
     let (mut operator, mut scraper) = (Operator::new(settings, clock.now()), Some(Scraper(scraper)));
     loop {

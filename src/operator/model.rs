@@ -7,10 +7,10 @@ use crate::api::Kind;
 use crate::api::kueue::Workload;
 use crate::cluster::agenda::Agenda;
 use crate::cluster::events::Backlog;
+use crate::settings::Settings;
 use crate::state::State;
 use crate::state::cache::Cache;
 use crate::state::naming::task_of;
-use crate::state::settings::Settings;
 use crate::state::task::Task;
 
 pub struct Model {
@@ -70,7 +70,8 @@ impl Model {
     /// Touches a Workload and whatever owns it, which acts on what becomes of the Workload.
     pub fn touch_with_owner(&mut self, task: Task) {
         if let Task::Workload(key) = &task
-            && let Some(owner) = self.state.cache.workloads.get(key).and_then(|workload| task_of(workload))
+            && let Some(owner) =
+                self.state.cache.workloads.get(key).and_then(|workload| task_of(self.state.cache.kinds, workload))
         {
             self.agenda.touch(owner);
         }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::changes::checks::reconsider_provisioning;
 use super::changes::described::permission_changed;
 use super::model::Model;
+use crate::api::Kind;
 use crate::api::meta::Key;
-use crate::api::{Kind, adapter};
-use crate::cluster::watch::{Absence, Change, Decoded};
+use crate::cluster::decoded::Decoded;
+use crate::cluster::watch::{Absence, Change};
 use crate::state::cache::Cache;
 use crate::state::store::{Edit, Store};
 
@@ -106,7 +107,7 @@ fn service_changed(model: &mut Model, kind: &'static Kind, was: Option<Result<()
     if [was, Some(is)].contains(&Some(Err(Absence::Forbidden))) {
         permission_changed(model, kind);
     }
-    let (is_described, resource) = (adapter::of(kind).is_some(), kind.plural);
+    let (is_described, resource) = (kind.is_described, kind.plural);
     let (kind, group) = (kind.name, kind.group);
     match (was, is) {
         (_, Err(Absence::Forbidden)) => tracing::warn!(kind, group, "no permission to watch an optional kind"),

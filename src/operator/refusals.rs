@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::model::Model;
 use crate::api::builtin::{Job, Pod};
-use crate::api::{Body, Kind, adapter};
+use crate::api::{Body, Kind};
+use crate::cluster::client::Grounds;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::Patch;
 use crate::reconcile::owners::job;
@@ -16,11 +17,11 @@ use crate::state::task::Task;
 const PAUSE: Duration = Duration::from_secs(30);
 
 /// Returns whether the task now has something else to do than to try again.
-pub fn refused(model: &mut Model, task: &Task, action: &Action, why: &str) -> bool {
+pub fn refused(model: &mut Model, task: &Task, action: &Action, grounds: Grounds, why: &str) -> bool {
     let (now, why) = (model.state.now, why.to_owned());
     let pause = Refusal::Admission { until: now + PAUSE, why: why.clone() };
     let mut warn = |about, reason| model.events.push(Notice::warning(Clone::clone(about), reason, &why), now);
-    let is_work = |kind: &Kind| [Job::KIND, Pod::KIND].contains(&kind) || adapter::of(kind).is_some();
+    let is_work = |kind: &Kind| [Job::KIND, Pod::KIND].contains(&kind) || kind.is_described;
     // Work that runs is not stopped over a note or a finalizer.
     let on_work = |patches: &[Patch]| {
         let patch = patches.iter().find(|patch| is_work(patch.target.kind))?;
@@ -43,7 +44,7 @@ pub fn refused(model: &mut Model, task: &Task, action: &Action, why: &str) -> bo
             warn(&order.owner, "FailedWorkload");
             return order.existing.is_none() && remember(model, task, pause);
         }
-        Action::Patch(patch) if why.contains("immutable") && job::is_settling(&model.state.cache, &patch.target) => {
+        Action::Patch(patch) if grounds == Grounds::Invalid && job::is_settling(&model.state.cache, &patch.target) => {
             return false;
         }
         Action::Patch(patch) | Action::PatchInTurn(_, patch) => on_work(std::slice::from_ref(patch)),

@@ -18,11 +18,12 @@ use crate::api::meta::Key;
 use crate::api::queue_policy::QueuePolicy;
 use crate::cluster::agenda::Urgency;
 use crate::cluster::client::Failure;
+use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::Absence;
-use crate::cluster::watch::{Change, Decoded};
+use crate::cluster::watch::Change;
 use crate::engine::units::Time;
 use crate::reconcile::step::{Action, Step};
-use crate::state::settings::Settings;
+use crate::settings::Settings;
 use crate::state::task::Task;
 
 struct Bench {
@@ -52,9 +53,7 @@ impl Bench {
             pods_ready_timeout: minute,
             requeue_backoff: minute,
             max_schedule_timeout: minute,
-            coscheduling: false,
-            retention: None,
-            rules: Default::default(),
+            ..Settings::default()
         };
         let now = Time(1_000_000);
         let mut operator = Operator::new(settings, now);
@@ -150,7 +149,7 @@ fn an_admission_that_is_refused_gives_its_room_to_the_next() {
     let mut bench = Bench::new();
     bench.workload("first", 0, json!({}));
     bench.workload("second", 0, json!({}));
-    assert_eq!(bench.writes(Err(Failure::Refused("a policy says no".into()))).len(), 1);
+    assert_eq!(bench.writes(Err(Failure::refused("a policy says no"))).len(), 1);
     bench.now = bench.now + Duration::from_millis(100);
     assert!(bench.only_write("second")["admission"].is_object());
 }
@@ -158,7 +157,7 @@ fn an_admission_that_is_refused_gives_its_room_to_the_next() {
 #[test]
 fn nothing_is_decided_before_the_server_has_answered_for_queue_policies() {
     let mut bench = Bench::new();
-    assert!(awaited().contains(QueuePolicy::KIND));
+    assert!(awaited(Default::default()).contains(QueuePolicy::KIND));
     bench.operator.model.unread.insert(QueuePolicy::KIND);
     bench.workload("first", 0, json!({}));
     assert!(bench.steps().is_empty());

@@ -16,7 +16,7 @@ use crate::cluster::events::Notice;
 use crate::engine::units::Time;
 use crate::reconcile::owners::shared::resource_taints;
 use crate::reconcile::step::{Next, Step};
-use crate::state::settings::Settings;
+use crate::settings::Settings;
 use crate::state::task::Task;
 
 /// How often the backlog is searched for reasons that have changed, and all queues for their activity.
@@ -67,7 +67,7 @@ pub struct Operator {
 
 impl Operator {
     pub fn new(settings: Settings, now: Time) -> Self {
-        let model = Model::new(settings, awaited());
+        let model = Model::new(settings, awaited(settings.kinds));
         Self { model, publishing: 0, adoptions: None, reword_at: now, reword_owed: false, probe_at: now + PROBE_GAP }
     }
 
@@ -212,7 +212,7 @@ impl Operator {
             self.model.state.intake.forget(&newcomer.workload);
             self.model.mark_changed(Task::Workload(newcomer.workload.clone()));
         }
-        if matches!(outcome, Err(Failure::Refused(_))) {
+        if matches!(outcome, Err(Failure::Refused(..))) {
             self.adoptions.iter_mut().for_each(|adoptions| adoptions.give_up(&step));
         }
         match &outcome {
@@ -220,9 +220,9 @@ impl Operator {
             Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
             Err(Failure::Busy(pause)) => tracing::debug!(?task, ?pause, "the API server asks for a pause"),
             Err(Failure::Unknown(why)) => tracing::warn!(?task, why, "a write failed, and will be tried again"),
-            Err(Failure::Refused(why)) => {
+            Err(Failure::Refused(grounds, why)) => {
                 tracing::warn!(?task, why, "the API server refused a write");
-                if refused(&mut self.model, &task, &step.action, why) {
+                if refused(&mut self.model, &task, &step.action, *grounds, why) {
                     outcome = Err(Failure::Stale(why.clone()));
                 }
             }

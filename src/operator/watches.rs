@@ -8,29 +8,31 @@ use futures::{FutureExt, StreamExt, future};
 use tokio::sync::mpsc;
 
 use super::watched::{EachKind, REQUIRED, Tracked, Watched, each_required};
+use crate::api::adapter::Kinds;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{PodDisruptionBudget, StatefulSet};
 use crate::api::kueue::ProvisioningRequestConfig;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
-use crate::api::{Body, Kind, adapter, coscheduling};
+use crate::api::{Body, Kind, coscheduling};
 use crate::cluster::client::Client;
-use crate::cluster::watch::{Absence, changes, optional_changes};
+use crate::cluster::watch::{Absence, changes, described_changes, optional_changes};
+use crate::settings::Settings;
 
 /// A full inbox holds back the watches, which bounds memory when their reader falls behind.
 pub const INBOX: usize = 1024;
 
 /// Nothing is decided before the server has answered for these, or a restart could evict work that a policy protects,
 /// or take work for deleted.
-pub fn awaited() -> HashSet<&'static Kind> {
-    let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton());
-    let described = adapter::all().iter().map(|adapter| &adapter.kind);
+pub fn awaited(kinds: &'static Kinds) -> HashSet<&'static Kind> {
+    let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton(kinds));
+    let described = kinds.described.iter().map(|adapter| &adapter.kind);
     let policies = [QueuePolicy::KIND, PodDisruptionBudget::KIND];
     REQUIRED.iter().copied().chain(definitions).chain(described).chain(policies).collect()
 }
 
-fn reads_tekton() -> bool {
-    adapter::all().iter().any(|adapter| adapter.rules.pods_like.is_some())
+fn reads_tekton(kinds: &Kinds) -> bool {
+    kinds.described.iter().any(|adapter| adapter.rules.pods_like.is_some())
 }
 
 /// Sends what its watches show to an inbox, until that is closed.
@@ -41,7 +43,7 @@ pub struct Watches<'a, T> {
 
 impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
     /// A leader waits for the right to read QueuePolicies, since without them it would evict work that they protect.
-    pub fn open_all(mut self, coscheduling: bool) {
+    pub fn open_all(mut self, settings: &Settings) {
         each_required(&mut self);
         let policies = optional_changes::<QueuePolicy>(self.client, QueuePolicy::KIND).enumerate();
         let policies = policies.skip_while(|(tries, change)| {
@@ -52,30 +54,31 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
             future::ready(is_forbidden)
         });
         self.forward(policies.map(|(_, seen)| Watched::QueuePolicy(seen)).boxed());
-        self.open_other_optional();
+        self.open_other_optional(settings.kinds);
         self.optional::<StatefulSet>();
-        if coscheduling {
+        if settings.coscheduling {
             self.optional::<coscheduling::PodGroup>();
         }
     }
 
     /// For a command that only looks, with whatever rights its user has.
-    pub fn open_optional(self) {
+    pub fn open_optional(self, kinds: &'static Kinds) {
         self.optional::<QueuePolicy>();
-        self.open_other_optional();
+        self.open_other_optional(kinds);
     }
 
-    fn open_other_optional(&self) {
+    fn open_other_optional(&self, kinds: &'static Kinds) {
         self.optional::<PodDisruptionBudget>();
         self.optional::<ProvisioningRequestConfig>();
         self.optional::<ProvisioningRequest>();
         self.optional::<PodTemplate>();
-        if reads_tekton() {
+        if reads_tekton(kinds) {
             self.optional::<Task>();
             self.optional::<Pipeline>();
         }
-        for kind in adapter::all().iter().map(|adapter| &adapter.kind) {
-            self.forward(optional_changes(self.client, kind).map(|seen| Watched::Described(kind, seen)).boxed());
+        for adapter in &kinds.described {
+            let changes = described_changes(self.client, adapter);
+            self.forward(changes.map(|seen| Watched::Described(&adapter.kind, seen)).boxed());
         }
     }
 

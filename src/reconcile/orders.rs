@@ -52,6 +52,8 @@ pub struct RequestOrder {
     pub workload: Arc<Object<Workload>>,
     /// The check's place in the Workload's status.
     pub check: usize,
+    /// The kind of the Workload's owner, if that is a described one.
+    pub described_owner: Option<&'static Kind>,
     pub plan: RequestPlan,
     pub config: ProvisioningConfigSpec,
     pub now: Time,

@@ -9,9 +9,10 @@ use super::{schema, spelling};
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::keys::{KUEUE_GROUP, MUSTER_GROUP};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
+use crate::api::meta::names::is_object_name;
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::queue_policy::QueuePolicy;
-use crate::api::{Body, Kind};
+use crate::api::{self, Body, Kind};
 
 /// The kubelet's default.
 const PODS_PER_NODE: u32 = 110;
@@ -60,22 +61,10 @@ pub fn is_namespaced(kind: &Kind) -> bool {
 impl Manifests {
     /// An error names the object and its field.
     pub fn read(yaml: &str) -> Result<Self, String> {
-        // The parser's own limits would refuse the nodes of a large cluster.
-        let options = serde_saphyr::options! {
-            with_snippet: false,
-            budget: serde_saphyr::budget! {
-                max_documents: 1_000_000,
-                max_events: 40_000_000,
-                max_nodes: 20_000_000,
-                enforce_alias_anchor_ratio: false,
-            },
-        };
-        let documents: Vec<Value> =
-            serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| error.to_string())?;
         let mut manifests = Self::default();
-        for (number, mut document) in (1..).zip(documents).filter(|(_, document)| !document.is_null()) {
-            drop_nulls(&mut document);
-            manifests.add(document, &format!("document {number}"))?;
+        for (place, mut manifest) in api::manifests::read(yaml)? {
+            drop_nulls(&mut manifest);
+            manifests.add(manifest, &place)?;
         }
         Ok(manifests)
     }
@@ -84,11 +73,6 @@ impl Manifests {
         let text = |pointer: &str| manifest.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
         let name = text("/kind").ok_or_else(|| format!("{place} is not a Kubernetes object, as it has no kind"))?;
         let (version, object_name) = (text("/apiVersion").unwrap_or_default(), text("/metadata/name"));
-        if name.ends_with("List")
-            && let Some(Value::Array(items)) = manifest.get_mut("items").map(Value::take)
-        {
-            return (1..).zip(items).try_for_each(|(number, item)| self.add(item, &format!("{place}, item {number}")));
-        }
         let group = version.split_once('/').map_or("", |(group, _)| group);
         let Some(kind) = KINDS.iter().copied().find(|kind| kind.name == name) else {
             let hint = spelling::hint(&name, KINDS.iter().map(|kind| kind.name));
@@ -100,8 +84,10 @@ impl Manifests {
         };
         let object_name = object_name.filter(|name| !name.is_empty());
         let object_name = object_name.ok_or_else(|| format!("{place}: the {name} has no text in metadata.name"))?;
-        if !object_name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.')) {
-            return Err(format!("{place}: the {name}'s name {object_name:?} may have only a to z, digits, - and ."));
+        if !is_object_name(&object_name) {
+            return Err(format!(
+                "{place}: the {name}'s name {object_name:?} may have only a to z, digits, and - or . between them"
+            ));
         }
         let stored = if version == kind.api_version() {
             prepare(kind, &mut manifest).and_then(|()| self.store(kind, &manifest))

@@ -17,8 +17,8 @@ pub mod trace;
 
 use std::time::Duration;
 
-use crate::engine::policy::Rules;
 use crate::engine::replay::replay_with;
+use crate::settings::Settings;
 use setup::Route;
 pub use setup::Setup;
 pub use summary::Summary;
@@ -43,8 +43,8 @@ impl<'a> Simulation<'a> {
     }
 
     /// `grace` is how long a job takes to stop when it is made to. `progress` hears how many jobs have ended.
-    pub fn run(&self, rules: Rules, grace: Duration, progress: impl FnMut(usize)) -> Summary {
-        let mut engine = self.setup.engine(rules);
+    pub fn run(&self, settings: &Settings, grace: Duration, progress: impl FnMut(usize)) -> Summary {
+        let mut engine = self.setup.engine(settings.rules);
         let outcomes = replay_with(&mut engine, &setup::jobs(self.trace, &self.routes, grace), progress);
         Summary::new(self, &outcomes, &engine)
     }

@@ -8,7 +8,7 @@ use super::filed::Filed;
 use super::pod_index::PodIndex;
 use super::store::Store;
 use super::suspension::Suspension;
-use crate::api::adapter::{Adapted, Blueprint, Set};
+use crate::api::adapter::{Adapted, Blueprint, Kinds, Set};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
     Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
@@ -26,6 +26,8 @@ use crate::cluster::watch::Absence;
 
 #[derive(Clone, Default)]
 pub struct Cache {
+    /// Those of the `Settings`, which say whose Workload is whose.
+    pub kinds: &'static Kinds,
     pub flavors: Store<ResourceFlavor>,
     pub cohorts: Store<Cohort>,
     pub cluster_queues: Store<ClusterQueue>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::task::Task;
-use crate::api::adapter;
+use crate::api::adapter::Kinds;
 use crate::api::meta::{Key, Meta, Uid};
 
 /// By the namespace and UID of their controller, if that is of an adapted kind.
@@ -11,9 +11,9 @@ use crate::api::meta::{Key, Meta, Uid};
 pub struct Children(HashMap<Key, BTreeMap<Uid, Task>>);
 
 impl Children {
-    pub fn replace(&mut self, task: &Task, old: Option<&Meta>, new: Option<&Meta>) {
+    pub fn replace(&mut self, kinds: &Kinds, task: &Task, old: Option<&Meta>, new: Option<&Meta>) {
         let parent = |child: &Meta| {
-            let owner = child.controller.as_ref().filter(|owner| adapter::of_owner(owner).is_some())?;
+            let owner = child.controller.as_ref().filter(|owner| kinds.of_owner(owner).is_some())?;
             Some((child.key().sibling(&owner.uid), child.uid.clone()))
         };
         if let Some((parent, uid)) = old.and_then(parent)

@@ -4,7 +4,7 @@ use super::cache::Cache;
 use super::pod_index::IndexKey;
 use super::pods::PodRef;
 use super::task::Task;
-use crate::api::adapter::{self, Adapted};
+use crate::api::adapter::Adapted;
 use crate::api::builtin::Job;
 use crate::api::meta::{Key, Meta, Object, OwnerRef};
 use crate::api::{Body, Kind, keys};
@@ -14,7 +14,7 @@ const DEEPEST: usize = 8;
 
 pub fn parent<'a>(cache: &'a Cache, child: &Meta) -> Option<&'a Object<Adapted>> {
     let owner = child.controller.as_ref()?;
-    let found = cache.described(&adapter::of_owner(owner)?.kind, &child.key().sibling(&owner.name));
+    let found = cache.described(&cache.kinds.of_owner(owner)?.kind, &child.key().sibling(&owner.name));
     found.filter(|found| found.meta.uid == owner.uid)
 }
 
@@ -31,7 +31,7 @@ pub fn ancestors<'a>(cache: &'a Cache, child: &Meta) -> impl Iterator<Item = &'a
 /// Whether it is part of queued work. An owner that the watch has yet to show, or that is gone, may be such work.
 pub fn is_part_of_another(cache: &Cache, child: &Meta) -> bool {
     let is_listed = |kind: &Kind| cache.served.get(kind) == Some(&Ok(())) || cache.is_forbidden(kind);
-    let is_watched = |owner: &OwnerRef| adapter::of_owner(owner).is_some_and(|adapter| is_listed(&adapter.kind));
+    let is_watched = |owner: &OwnerRef| cache.kinds.of_owner(owner).is_some_and(|adapter| is_listed(&adapter.kind));
     if !child.controller.as_ref().is_some_and(is_watched) {
         return false;
     }

@@ -14,7 +14,6 @@ pub mod naming;
 pub mod pod_index;
 pub mod pods;
 pub mod records;
-pub mod settings;
 pub mod store;
 pub mod stranded;
 pub mod suspension;
@@ -30,13 +29,13 @@ use crate::api::meta::{Key, Meta, Object, Stamp};
 use crate::api::pod_group::PodGroup;
 use crate::engine::Engine;
 use crate::engine::units::Time;
+use crate::settings::Settings;
 use cache::Cache;
 use hold::Hold;
 use intake::Intake;
 use naming::workload_key;
 use pods::PodRef;
 use records::Records;
-use settings::Settings;
 use task::Task;
 use totals::Totals;
 
@@ -72,7 +71,7 @@ impl State {
             now: Time::default(),
             began: Stamp::default(),
             settings,
-            cache: Cache::default(),
+            cache: Cache { kinds: settings.kinds, ..Cache::default() },
             engine: Engine::new(settings.rules),
             intake: Intake::default(),
             records: Records::default(),

@@ -1,11 +1,12 @@
 //! Which Workload belongs to which owner. A Workload is Muster's to run only if its name proves it.
 
 use super::task::Task;
+use crate::api::adapter::Kinds;
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, adapter, keys};
+use crate::api::{Body, Kind, keys};
 use crate::engine::units::LocalQueueName;
 
 type Reconciler = fn(Key) -> Task;
@@ -23,7 +24,7 @@ pub fn is_plain_group(workload: &Object<Workload>) -> bool {
 }
 
 /// The kind and UID of what a Workload was made for. An orphan is known by its label, and a batch has no UID.
-pub fn origin(workload: &Object<Workload>) -> Option<(&'static Kind, &str)> {
+pub fn origin<'a>(kinds: &'static Kinds, workload: &'a Object<Workload>) -> Option<(&'static Kind, &'a str)> {
     let (meta, key) = (&workload.meta, workload.meta.key());
     if is_plain_group(workload) {
         return Some((Pod::KIND, ""));
@@ -32,20 +33,20 @@ pub fn origin(workload: &Object<Workload>) -> Option<(&'static Kind, &str)> {
         Some(owner) => (&*owner.name, &*owner.uid),
         None => (meta.name.rsplit_once('-')?.0.split_once('-')?.1, meta.labels.get(keys::OWNER_UID)?),
     };
-    let kinds = OWNERS.iter().map(|(kind, _)| *kind).chain(adapter::all().iter().map(|adapter| &adapter.kind));
+    let kinds = OWNERS.iter().map(|(kind, _)| *kind).chain(kinds.described.iter().map(|adapter| &adapter.kind));
     let mut kinds = kinds.filter(|kind| meta.controller.as_ref().is_none_or(|owner| owner.is(kind)));
     kinds.find(|kind| Workload::key_for(kind.group, kind.name, &key.sibling(name), uid) == key).map(|kind| (kind, uid))
 }
 
 /// The reconciler of what a Workload names as its owner.
-pub fn task_of(workload: &Object<Workload>) -> Option<Task> {
+pub fn task_of(kinds: &'static Kinds, workload: &Object<Workload>) -> Option<Task> {
     if is_plain_group(workload) {
         return Some(Task::PlainGroup(workload.meta.key()));
     }
     let owner = workload.meta.controller.as_ref()?;
     let key = || workload.meta.key().sibling(&owner.name);
     let own = OWNERS.iter().find(|(kind, _)| owner.is(kind)).map(|(_, task)| task(key()));
-    own.or_else(|| Some(Task::Described(&adapter::of_owner(owner)?.kind, key())))
+    own.or_else(|| Some(Task::Described(&kinds.of_owner(owner)?.kind, key())))
 }
 
 /// The name under which the engine keeps a LocalQueue's usage.

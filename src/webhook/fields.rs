@@ -1,22 +1,21 @@
-//! Labels, annotations and names, in objects that are plain JSON.
+//! Labels, annotations, lists and scheduling gates, in objects that are plain JSON.
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::keys;
-pub use crate::api::meta::names::is_object_name;
 
-pub const QUEUE: Mark = Mark::Label(keys::QUEUE_NAME);
+pub const QUEUE: MetaKey = MetaKey::Label(keys::QUEUE_NAME);
 
 /// A label or an annotation. An empty one counts as absent, as it does for the controller.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mark {
+pub enum MetaKey {
     Label(&'static str),
     Annotation(&'static str),
 }
 
-impl Mark {
+impl MetaKey {
     fn place(self) -> (&'static str, &'static str) {
         match self {
             Self::Label(key) => ("labels", key),
@@ -42,17 +41,33 @@ impl Mark {
 
     pub fn remove(self, object: &mut Value) {
         let (map, key) = self.place();
-        if let Some(Value::Object(marks)) = object["metadata"].get_mut(map) {
-            marks.remove(key);
+        if let Some(Value::Object(all)) = object["metadata"].get_mut(map) {
+            all.remove(key);
         }
     }
 }
 
-impl fmt::Display for Mark {
+impl fmt::Display for MetaKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Label(key) => write!(f, "the label {key}"),
             Self::Annotation(key) => write!(f, "the annotation {key}"),
         }
+    }
+}
+
+/// None, unless it is a list.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn has_gate(pod: &Value, name: &str) -> bool {
+    items(&pod["spec"]["schedulingGates"]).iter().any(|gate| gate["name"] == name)
+}
+
+pub fn add_gate(pod: &mut Value, name: &str) {
+    if !has_gate(pod, name) {
+        let gates = &mut pod["spec"]["schedulingGates"];
+        *gates = [items(gates), &[json!({"name": name})]].concat().into();
     }
 }

@@ -1,46 +1,51 @@
-//! Hands the queue of a CronJob or of an adapted object down to what it makes.
+//! Hands the queue of a Deployment, a CronJob or an object of a described kind down to what it makes.
 
 use serde_json::{Value, json};
 
-use super::fields::{Mark, QUEUE};
+use super::denial::Denial;
+use super::fields::{MetaKey, QUEUE};
 use super::owners::controller_of;
-use super::refusal::Refusal;
-use crate::api::meta::Key;
-use crate::api::{Kind, adapter, keys};
-use crate::cluster::client::{Client, Failure};
+use super::reader::Reader;
+use crate::api::keys;
 
-pub const CRON_JOB: &Kind = &Kind { group: "batch", version: "v1", name: "CronJob", plural: "cronjobs" };
-pub const LABELS: [&str; 3] = [keys::QUEUE_NAME, keys::PRIORITY_CLASS, keys::MAX_EXEC_TIME];
+/// What the pods of a Deployment or a StatefulSet get, which are queued one by one.
+pub const OF_PODS: &[MetaKey] = &[QUEUE, MetaKey::Label(keys::PRIORITY_CLASS)];
+pub const OF_WORK: &[MetaKey] = &[QUEUE, MetaKey::Label(keys::PRIORITY_CLASS), MetaKey::Label(keys::MAX_EXEC_TIME)];
 
-/// Copies a CronJob's labels to its template, so that its Jobs are refused, and not let past, while Muster is down.
-pub fn label_job_template(cron_job: &mut Value) {
-    if QUEUE.of(cron_job).is_some() {
-        let labels = Value::from_iter(LABELS.iter().filter_map(|key| Some((*key, Mark::Label(key).of(cron_job)?))));
-        json_patch::merge(cron_job, &json!({"spec": {"jobTemplate": {"metadata": {"labels": labels}}}}));
+/// Copies a maker's labels to a template in its spec, so that what it makes is refused, and not let past, while Muster is down.
+pub fn label_template(maker: &mut Value, template: &str, labels: &[MetaKey]) {
+    if QUEUE.of(maker).is_some() {
+        let mut copy = json!({});
+        labels.iter().filter_map(|key| key.of(maker).zip(Some(key))).for_each(|(value, key)| key.set(&mut copy, value));
+        json_patch::merge(maker, &json!({"spec": {template: copy}}));
     }
 }
 
 /// Gives a new object that names no queue the labels of its maker. A CronJob may be older than Muster.
-pub async fn inherit(client: &Client, namespace: &str, object: &mut Value) -> Result<(), Refusal> {
-    let Some(reference) = controller_of(object).filter(|_| QUEUE.of(object).is_none()) else { return Ok(()) };
-    let described = adapter::of_owner(&reference).map(|adapter| &adapter.kind);
-    let Some(kind) = described.or(reference.is(CRON_JOB).then_some(CRON_JOB)) else { return Ok(()) };
-    let maker = match client.get::<Value>(kind, &Key::new(namespace, &reference.name)).await {
-        Ok(found) => found.unwrap_or_default(),
-        Err(Failure::Refused(_)) => Value::Null,
-        Err(failure) => {
-            return Err(Refusal::Unreadable(
-                format!("the owner {} {}", kind.name, reference.name),
-                failure.to_string(),
-            ));
-        }
-    };
+pub async fn inherit(reader: &Reader<'_>, object: &mut Value) -> Result<(), Denial> {
+    let reference = controller_of(object).filter(|it| QUEUE.of(object).is_none() && reader.maker_kind(it).is_some());
+    let Some(reference) = reference else { return Ok(()) };
+    let maker = reader.owner(&reference).await?.unwrap_or_default();
     if maker["metadata"]["uid"] == *reference.uid && QUEUE.of(&maker).is_some() {
-        for mark in LABELS.map(Mark::Label) {
-            if let Some(value) = mark.of(&maker).filter(|_| mark.of(object).is_none()) {
-                mark.set(object, value);
+        for key in OF_WORK {
+            if let Some(value) = key.of(&maker).filter(|_| key.of(object).is_none()) {
+                key.set(object, value);
             }
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_owners_labels_win_and_the_templates_others_stay() {
+        let labels = |queue| json!({"labels": {keys::QUEUE_NAME: queue, keys::PRIORITY_CLASS: "low"}});
+        let mut owner = json!({"metadata": {}, "spec": {"template": {"metadata": labels("old")}}});
+        QUEUE.set(&mut owner, "new");
+        label_template(&mut owner, "template", OF_PODS);
+        assert_eq!(owner["spec"]["template"]["metadata"], labels("new"));
+    }
 }

@@ -3,12 +3,11 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::denial::Denial;
 use super::fields::QUEUE;
+use super::reader::StoredWorkload;
 use super::reapply;
-use super::refusal::Refusal;
 use crate::api::builtin::Job;
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
 use crate::api::pod_template::MOST_BYTES;
 
 fn is_suspended(job: &Value) -> bool {
@@ -16,33 +15,27 @@ fn is_suspended(job: &Value) -> bool {
 }
 
 /// Suspends a Job as it joins a queue. `old` is null for a new one.
-pub fn suspend(old: &Value, job: &mut Value) -> Result<(), Refusal> {
+pub fn suspend(old: &Value, job: &mut Value) -> Result<(), Denial> {
     if QUEUE.of(old).is_none() && QUEUE.of(job).is_some() {
         // The API server drops the managed fields of an object that would be too large with them.
         let bytes = job.to_string().len() - job["metadata"]["managedFields"].to_string().len();
         if bytes > MOST_BYTES {
-            return Err(Refusal::TooLarge(bytes));
+            return Err(Denial::TooLarge(bytes));
         }
         job["spec"]["suspend"] = true.into();
     }
     Ok(())
 }
 
-/// A Job's Workload, decoded and as it is stored.
-pub struct Admission<'a> {
-    pub workload: &'a Object<Workload>,
-    pub stored: &'a Value,
-}
-
 /// Keeps Muster's edits in a tenant's update of a Job that stays in its queue, and returns what the tenant should know.
-pub fn keep_edits(old: &Value, new: &mut Value, admission: Option<Admission>) -> Option<String> {
+pub fn keep_edits(old: &Value, new: &mut Value, stored: Option<StoredWorkload>) -> Option<String> {
     let was_held = is_suspended(old);
     let is_released = was_held && !is_suspended(new);
     if is_released {
         new["spec"]["suspend"] = true.into();
     }
-    if let Some(Admission { workload, stored }) = admission {
-        let set = &stored["spec"]["podSets"][0];
+    if let Some(stored) = stored {
+        let (workload, set) = (&stored.object, &stored.json["spec"]["podSets"][0]);
         reapply::put_back(&set["template"], &old["spec"]["template"], &mut new["spec"]["template"]);
         let count = |job: &Value| Job::deserialize(job).ok().map(|job| job.pod_count());
         let admitted = workload.body.status.reservation().and_then(|it| it.pod_set_assignments.first()?.count);
@@ -52,9 +45,7 @@ pub fn keep_edits(old: &Value, new: &mut Value, admission: Option<Admission>) ->
                 new["spec"][field] = old["spec"][field].clone();
             }
         }
-        let Workload { spec, status } = &workload.body;
-        let may_run = spec.is_active() && !status.is_evicted() && !status.is_finished() && !workload.meta.is_deleting();
-        if may_run && !was_held && is_suspended(new) && !grows(old, new) {
+        if stored.may_run() && !was_held && is_suspended(new) && !grows(old, new) {
             new["spec"]["suspend"] = false.into();
             let command = reapply::pause_command(old);
             return Some(format!("this Job is admitted, so spec.suspend stays false. To hold it: {command}"));
@@ -75,10 +66,10 @@ fn grows(old: &Value, new: &Value) -> bool {
     needed(&new["spec"]) > needed(&old["spec"])
 }
 
-pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
+pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
     match QUEUE.of(old) {
-        Some(_) if is_suspended(old) && !is_suspended(new) => Err(Refusal::Unsuspended),
-        Some(queue) if !is_suspended(old) && QUEUE.of(new) != Some(queue) => Err(Refusal::Requeued),
+        Some(_) if is_suspended(old) && !is_suspended(new) => Err(Denial::Unsuspended),
+        Some(queue) if !is_suspended(old) && QUEUE.of(new) != Some(queue) => Err(Denial::Requeued),
         _ => Ok(()),
     }
 }
@@ -112,16 +103,16 @@ mod tests {
     #[test]
     fn a_tenant_may_stop_a_job_and_move_a_waiting_one_but_no_more() {
         let cases = [
-            (job("a", true), job("a", false), Err(Refusal::Unsuspended)),
-            (job("a", true), job("", false), Err(Refusal::Unsuspended)),
-            (job("a", false), job("b", false), Err(Refusal::Requeued)),
-            (job("a", false), job("", true), Err(Refusal::Requeued)),
+            (job("a", true), job("a", false), Err(Denial::Unsuspended)),
+            (job("a", true), job("", false), Err(Denial::Unsuspended)),
+            (job("a", false), job("b", false), Err(Denial::Requeued)),
+            (job("a", false), job("", true), Err(Denial::Requeued)),
             (job("a", false), job("a", true), Ok(())),
             (job("a", true), job("b", true), Ok(())),
             (job("", true), job("", false), Ok(())),
         ];
-        for (old, new, verdict) in cases {
-            assert_eq!(guard(&old, &new), verdict, "{old} to {new}");
+        for (old, new, answer) in cases {
+            assert_eq!(guard(&old, &new), answer, "{old} to {new}");
         }
     }
 }

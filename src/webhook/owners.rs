@@ -6,53 +6,46 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fields::{Mark, QUEUE, is_object_name};
-use super::refusal::Refusal;
-use crate::api::adapter::{self, HoldState};
+use super::denial::Denial;
+use super::fields::{MetaKey, QUEUE};
+use super::groups;
+use super::reader::Reader;
+use crate::api::adapter::{HoldState, Kinds};
+use crate::api::builtin::kinds::DAEMON_SET;
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::ADMITTED;
-use crate::api::meta::{Key, Meta, Object, OwnerRef};
+use crate::api::meta::names::is_object_name;
+use crate::api::meta::{Meta, Object, OwnerRef};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
-use crate::cluster::client::{Client, Failure};
-use crate::cluster::watch::Decoded;
+use crate::api::{Body, keys};
 
 /// Owner references can form a cycle.
 const LONGEST_CHAIN: usize = 8;
-const WORK_UID: Mark = Mark::Label(keys::WORK_UID);
-const DAEMON_SET: &Kind = &Kind { group: "apps", version: "v1", name: "DaemonSet", plural: "daemonsets" };
+const WORK_UID: MetaKey = MetaKey::Label(keys::WORK_UID);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ancestry {
     /// A queued Job or PodGroup that Muster has let start, or work that another controller runs on an admitted Workload.
     StartedWork,
-    /// An adapted object that Muster has let start, with its annotation for pods that inherit their admission.
+    /// An object of a described kind that Muster has let start, with its annotation for pods that inherit their admission.
     Adapted(Option<String>),
     /// The object is a DaemonSet's own pod.
     DaemonSet,
     Other,
 }
 
-pub async fn trace(client: &Client, namespace: &str, object: &Value) -> Result<Ancestry, Refusal> {
+pub async fn trace(reader: &Reader<'_>, object: &Value) -> Result<Ancestry, Denial> {
     let (mut child, mut is_below_a_pod) = (object.clone(), false);
     for _ in 0..LONGEST_CHAIN {
         let Some(reference) = controller_of(&child) else { break };
-        let owner = match client.get_owner(namespace, &reference).await {
-            Ok(Some(owner)) => owner,
-            // Muster need not be allowed to read every kind that owns pods.
-            Ok(None) | Err(Failure::Refused(_)) => break,
-            Err(failure) => {
-                let what = format!("the owner {} {}", reference.kind, reference.name);
-                return Err(Refusal::Unreadable(what, failure.to_string()));
-            }
-        };
-        match judge(&child, &reference, &owner) {
+        let Some(owner) = reader.owner(&reference).await? else { break };
+        match judge(reader.kinds, &child, &reference, &owner) {
             // These count their own pods and no more, and no pod set counts what a pod makes.
             Some(Ancestry::DaemonSet | Ancestry::StartedWork) if child != *object || child["kind"] != "Pod" => break,
             Some(_) if is_below_a_pod => break,
             Some(ancestry) => return Ok(ancestry),
-            None if is_admitted(client, namespace, &reference, &owner).await? => return Ok(Ancestry::StartedWork),
+            None if is_admitted(reader, &reference, &owner).await? => return Ok(Ancestry::StartedWork),
             None => (is_below_a_pod, child) = (is_below_a_pod || reference.is(Pod::KIND), owner),
         }
     }
@@ -60,26 +53,16 @@ pub async fn trace(client: &Client, namespace: &str, object: &Value) -> Result<A
 }
 
 /// Whether an owner that Muster does not queue has a Workload of its controller's making, and that is admitted.
-async fn is_admitted(client: &Client, namespace: &str, reference: &OwnerRef, owner: &Value) -> Result<bool, Refusal> {
+async fn is_admitted(reader: &Reader<'_>, reference: &OwnerRef, owner: &Value) -> Result<bool, Denial> {
     let is_musters = [DAEMON_SET.group, Pod::KIND.group].contains(&reference.group()) || WORK_UID.of(owner).is_some();
     if QUEUE.of(owner).is_none() || is_musters {
         return Ok(false);
     }
-    let key =
-        Workload::key_for(reference.group(), &reference.kind, &Key::new(namespace, &reference.name), &reference.uid);
-    let found = client.get::<Decoded<Workload>>(Workload::KIND, &key).await;
-    let found =
-        found.map_err(|failure| Refusal::Unreadable(format!("the Workload {}", key.name), failure.to_string()))?;
-    Ok(found.and_then(|found| found.into_object().ok()).is_some_and(
-        |Object { meta, body: Workload { status, .. }, .. }| {
-            let is_its_own = meta.controller.is_some_and(|runner| runner.uid == reference.uid);
-            is_its_own && status.conditions.holds(ADMITTED) && !status.is_finished()
-        },
-    ))
-}
-
-pub fn has_adapted_owner(object: &Value) -> bool {
-    controller_of(object).is_some_and(|owner| adapter::of_owner(&owner).is_some())
+    Ok(reader.workload(reference.group(), &reference.kind, owner).await?.is_some_and(|stored| {
+        let Object { meta, body: Workload { status, .. }, .. } = stored.object;
+        let is_its_own = meta.controller.is_some_and(|runner| runner.uid == reference.uid);
+        is_its_own && status.conditions.holds(ADMITTED) && !status.is_finished()
+    }))
 }
 
 /// Only a reference that is safe to put into a URL. The API server validates it after this webhook, if at all.
@@ -90,7 +73,7 @@ pub fn controller_of(object: &Value) -> Option<OwnerRef> {
 }
 
 /// What one link of the chain settles, or `None` if that depends on the owner's own owners.
-fn judge(child: &Value, reference: &OwnerRef, owner: &Value) -> Option<Ancestry> {
+fn judge(kinds: &Kinds, child: &Value, reference: &OwnerRef, owner: &Value) -> Option<Ancestry> {
     let when = |holds, ancestry| Some(if holds { ancestry } else { Ancestry::Other });
     if owner["metadata"]["uid"] != *reference.uid || !owner["metadata"]["deletionTimestamp"].is_null() {
         Some(Ancestry::Other)
@@ -98,11 +81,11 @@ fn judge(child: &Value, reference: &OwnerRef, owner: &Value) -> Option<Ancestry>
         let runs = Job::deserialize(owner).is_ok_and(|job| !job.spec.suspend && job.outcome().is_none());
         when(runs && keeps(owner, child), Ancestry::StartedWork)
     } else if reference.is(PodGroup::KIND) && QUEUE.of(owner).is_some() {
-        when(matches!(owner["status"]["phase"].as_str(), Some("Scheduling" | "Running")), Ancestry::StartedWork)
-    } else if let Some(adapter) = adapter::of_owner(reference).filter(|adapter| adapter.is_queued(owner)) {
+        when(groups::is_released(owner), Ancestry::StartedWork)
+    } else if let Some(adapter) = kinds.of_owner(reference).filter(|adapter| adapter.is_queued(owner)) {
         let runs = matches!(adapter.state(owner), HoldState::Released | HoldState::Stopping)
             && adapter.outcome(owner).is_none();
-        when(runs, Ancestry::Adapted(Mark::Annotation(keys::PLACEMENT).of(owner).map(str::to_owned)))
+        when(runs, Ancestry::Adapted(MetaKey::Annotation(keys::PLACEMENT).of(owner).map(str::to_owned)))
     } else if reference.is(DAEMON_SET) {
         when(child["kind"] == "Pod" && keeps(owner, child), Ancestry::DaemonSet)
     } else {
@@ -133,7 +116,7 @@ mod tests {
             "spec": {"selector": {"matchLabels": {"app": "a"}}, "template": {"spec": {"containers": []}}},
         });
         json_patch::merge(&mut owner, &change);
-        judge(pod, &controller_of(pod).unwrap(), &owner)
+        judge(Default::default(), pod, &controller_of(pod).unwrap(), &owner)
     }
 
     #[test]

@@ -2,17 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::fields::Mark::{self, Annotation, Label};
-use super::fields::{QUEUE, is_object_name};
+use super::denial::Denial;
+use super::fields::MetaKey::{self, Annotation, Label};
+use super::fields::{QUEUE, add_gate, has_gate, items};
 use super::owners::Ancestry;
-use super::refusal::Refusal;
 use crate::api::keys;
+use crate::api::meta::names::is_object_name;
 
-const MANAGED: Mark = Label(keys::MANAGED);
-const ROLE: Mark = Annotation(keys::ROLE);
+const MANAGED: MetaKey = Label(keys::MANAGED);
+const ROLE: MetaKey = Annotation(keys::ROLE);
 
 /// What Muster writes on a pod to record its admission. A tenant's copy would pass for the real thing.
-const RECORDS: [Mark; 6] = [
+const RECORDS: [MetaKey; 6] = [
     Label(keys::WORK_UID),
     Label(keys::POD_GROUP_UID),
     Label(keys::INDEX),
@@ -22,7 +23,7 @@ const RECORDS: [Mark; 6] = [
 ];
 
 /// What says which work a pod is part of.
-const MEMBERSHIP: [Mark; 8] = [
+const MEMBERSHIP: [MetaKey; 8] = [
     MANAGED,
     QUEUE,
     Label(keys::POD_GROUP),
@@ -33,22 +34,14 @@ const MEMBERSHIP: [Mark; 8] = [
     Annotation(keys::POD_GROUP_TOTAL),
 ];
 
-pub fn guarded_marks() -> impl Iterator<Item = Mark> {
+pub fn guarded_keys() -> impl Iterator<Item = MetaKey> {
     MEMBERSHIP.into_iter().chain(RECORDS)
 }
 
-fn gates(pod: &Value) -> &[Value] {
-    pod["spec"]["schedulingGates"].as_array().map_or(&[], Vec::as_slice)
-}
-
-fn is_gated(pod: &Value) -> bool {
-    gates(pod).iter().any(|gate| gate["name"] == keys::GATE)
-}
-
 /// Holds a new pod. The registration decides which labels bring one here, and one with several comes several times.
-pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Refusal> {
+pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Denial> {
     if let Ancestry::Adapted(Some(placement)) = &ancestry {
-        super::adapted::steer(pod, placement);
+        super::described::add_placement(pod, placement);
     }
     if matches!(ancestry, Ancestry::StartedWork | Ancestry::Adapted(_)) {
         // A label copied from its owner must not make the controller admit it a second time.
@@ -56,18 +49,16 @@ pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Refusal> {
         return Ok(());
     }
     if pod["spec"]["nodeName"].as_str().is_some_and(|node| !node.is_empty()) {
-        return Err(Refusal::Bound);
+        return Err(Denial::Bound);
     }
     check_group(pod)?;
-    RECORDS.iter().for_each(|mark| mark.remove(pod));
+    RECORDS.iter().for_each(|key| key.remove(pod));
     MANAGED.set(pod, "true");
     if group_name(pod).is_some() && ROLE.of(pod).is_none() {
         let role = role(&pod["spec"]);
         ROLE.set(pod, &role);
     }
-    if !is_gated(pod) {
-        pod["spec"]["schedulingGates"] = [gates(pod), &[json!({"name": keys::GATE})]].concat().into();
-    }
+    add_gate(pod, keys::GATE);
     Ok(())
 }
 
@@ -83,8 +74,7 @@ pub fn put_back(old: &Value, new: &mut Value) {
         selector.entry(key).or_insert_with(|| value.clone());
         new["spec"]["nodeSelector"] = selector.into();
     }
-    let list = |pod: &Value| pod["spec"]["tolerations"].as_array().cloned().unwrap_or_default();
-    let (had, mut has) = (list(old), list(new));
+    let [had, mut has] = [old, new].map(|pod| items(&pod["spec"]["tolerations"]).to_vec());
     // How long a taint is tolerated may be edited.
     let is_same =
         |a: &Value, b: &Value| ["key", "operator", "value", "effect"].iter().all(|field| a[*field] == b[*field]);
@@ -105,55 +95,55 @@ fn group_name(pod: &Value) -> Option<&str> {
 
 /// Equal for pods that one pod set can stand for. Kueue needs that fixed before a release changes the spec.
 fn role(spec: &Value) -> String {
-    let containers = ["initContainers", "containers"].iter().filter_map(|list| spec[list].as_array()).flatten();
+    let containers = ["initContainers", "containers"].iter().flat_map(|list| items(&spec[list]));
     let own = ["resources", "nodeSelector", "affinity", "tolerations", "runtimeClassName", "topologySpreadConstraints"];
     let parts = containers.flat_map(|one| [&one["resources"], &one["ports"]]).chain(own.map(|field| &spec[field]));
     sha1_smol::Sha1::from(json!(Vec::from_iter(parts)).to_string()).digest().to_string()[..8].into()
 }
 
-fn check_group(pod: &Value) -> Result<(), Refusal> {
+fn check_group(pod: &Value) -> Result<(), Denial> {
     let Some(name) = group_name(pod) else { return Ok(()) };
     if !is_object_name(name) {
-        return Err(Refusal::GroupName(name.chars().take(256).collect()));
+        return Err(Denial::GroupName(name.chars().take(256).collect()));
     }
     // It becomes the count of a pod set, which is an int32.
     match Annotation(keys::POD_GROUP_TOTAL).of(pod).map(str::parse::<i32>) {
         Some(Ok(1..)) => Ok(()),
-        _ => Err(Refusal::GroupTotal),
+        _ => Err(Denial::GroupTotal),
     }
 }
 
 /// A pod that gains the managed label is refused too: it was never gated, and may be running.
-pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
+pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
     if MANAGED.of(old).or(MANAGED.of(new)).is_none() {
         return Ok(());
     }
-    if is_gated(old) && !is_gated(new) {
-        return Err(Refusal::Ungated);
+    if has_gate(old, keys::GATE) && !has_gate(new, keys::GATE) {
+        return Err(Denial::Ungated);
     }
     // Like a suspended Job, a pod that still waits may move to another queue.
-    let may_move = is_gated(old) && QUEUE.of(new).is_some();
-    let mut fixed = guarded_marks().filter(|mark| *mark != QUEUE || !may_move);
-    fixed.find(|mark| mark.of(old) != mark.of(new)).map_or(Ok(()), |mark| Err(Refusal::Remarked(mark)))
+    let may_move = has_gate(old, keys::GATE) && QUEUE.of(new).is_some();
+    let mut fixed = guarded_keys().filter(|key| *key != QUEUE || !may_move);
+    fixed.find(|key| key.of(old) != key.of(new)).map_or(Ok(()), |key| Err(Denial::KeyChanged(key)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn pod(marks: &[(Mark, &str)]) -> Value {
+    fn pod(given: &[(MetaKey, &str)]) -> Value {
         let mut pod = json!({"metadata": {}, "spec": {"schedulingGates": [{"name": "other"}]}});
-        marks.iter().for_each(|(mark, value)| mark.set(&mut pod, value));
+        given.iter().for_each(|(key, value)| key.set(&mut pod, value));
         pod
     }
 
-    fn gated(mut pod: Value) -> Result<Value, Refusal> {
+    fn gated(mut pod: Value) -> Result<Value, Denial> {
         gate(&mut pod, Ancestry::Other).map(|()| pod)
     }
 
     #[test]
     fn gating_keeps_other_gates_strips_records_and_can_be_repeated() {
-        let once = gated(pod(&RECORDS.map(|mark| (mark, "1")))).unwrap();
+        let once = gated(pod(&RECORDS.map(|key| (key, "1")))).unwrap();
         assert_eq!(once["spec"]["schedulingGates"], json!([{"name": "other"}, {"name": keys::GATE}]));
         assert_eq!(once["metadata"], json!({"labels": {keys::MANAGED: "true"}, "annotations": {}}));
         assert_eq!(gated(once.clone()), Ok(once));
@@ -173,29 +163,29 @@ mod tests {
             gated(pod(&[(Label(name), label), (Annotation(name), annotation), (Annotation(count), total)])).err()
         };
         assert_eq!(member("Bad", "good", "2"), None);
-        assert_eq!(member("Bad", "", "2"), Some(Refusal::GroupName("Bad".into())));
+        assert_eq!(member("Bad", "", "2"), Some(Denial::GroupName("Bad".into())));
         for total in ["", "0", "-1", "two", "1.5", "2147483648"] {
-            assert_eq!(member("good", "", total), Some(Refusal::GroupTotal), "{total}");
+            assert_eq!(member("good", "", total), Some(Denial::GroupTotal), "{total}");
         }
     }
 
     #[test]
-    fn only_a_managed_pods_marks_are_fixed() {
-        for mark in guarded_marks() {
-            let changed = pod(&[(MANAGED, "true"), (mark, "new")]);
-            assert_eq!(guard(&pod(&[(MANAGED, "true")]), &changed), Err(Refusal::Remarked(mark)));
+    fn only_a_managed_pods_keys_are_fixed() {
+        for key in guarded_keys() {
+            let changed = pod(&[(MANAGED, "true"), (key, "new")]);
+            assert_eq!(guard(&pod(&[(MANAGED, "true")]), &changed), Err(Denial::KeyChanged(key)));
         }
-        assert_eq!(guard(&pod(&[]), &pod(&[(MANAGED, "true")])), Err(Refusal::Remarked(MANAGED)));
+        assert_eq!(guard(&pod(&[]), &pod(&[(MANAGED, "true")])), Err(Denial::KeyChanged(MANAGED)));
         assert_eq!(guard(&pod(&[]), &pod(&[(QUEUE, "new")])), Ok(()));
     }
 
     #[test]
     fn any_gate_but_musters_may_be_removed() {
         let old = gated(pod(&[])).unwrap();
-        for (kept, verdict) in [(keys::GATE, Ok(())), ("other", Err(Refusal::Ungated))] {
+        for (kept, answer) in [(keys::GATE, Ok(())), ("other", Err(Denial::Ungated))] {
             let mut new = old.clone();
             new["spec"]["schedulingGates"] = json!([{"name": kept}]);
-            assert_eq!(guard(&old, &new), verdict);
+            assert_eq!(guard(&old, &new), answer);
         }
     }
 }

@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use super::fields::items;
 use crate::api::keys;
 
 const MAPS: [[&str; 2]; 3] = [["metadata", "labels"], ["metadata", "annotations"], ["spec", "nodeSelector"]];
@@ -20,8 +21,7 @@ pub fn put_back(own: &Value, old: &Value, new: &mut Value) {
             }
         }
     }
-    let [own, was, is] =
-        [own, old, &*new].map(|it| it["spec"]["tolerations"].as_array().map_or(&[][..], Vec::as_slice));
+    let [own, was, is] = [own, old, &*new].map(|it| items(&it["spec"]["tolerations"]));
     if is.len() < was.len() && is.iter().all(|one| was.contains(one)) && own.iter().all(|one| is.contains(one)) {
         new["spec"]["tolerations"] = was.into();
     }

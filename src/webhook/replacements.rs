@@ -11,15 +11,15 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::fields::Mark;
-use super::refusal::Refusal;
+use super::denial::Denial;
+use super::fields::{MetaKey, add_gate, has_gate, items};
 use crate::api::keys;
 use crate::cluster::client::Client;
 
-pub const POD_SET: Mark = Mark::Label(keys::POD_SET);
-pub const POD_BY_POD: Mark = Mark::Label(keys::POD_BY_POD);
+pub const POD_SET: MetaKey = MetaKey::Label(keys::POD_SET);
+pub const POD_BY_POD: MetaKey = MetaKey::Label(keys::POD_BY_POD);
 
 /// The UID of each terminating pod, and that of its controller. `None` until they have been listed.
 #[derive(Default)]
@@ -46,20 +46,18 @@ impl Terminating {
         }
     }
 
-    pub fn gate(&self, pod: &mut Value) -> Result<(), Refusal> {
-        let owners = pod["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
+    pub fn gate(&self, pod: &mut Value) -> Result<(), Denial> {
+        let owners = items(&pod["metadata"]["ownerReferences"]);
         let is_sibling = |controller: &String| owners.iter().any(|owner| owner["uid"] == **controller);
         let has_sibling =
             self.0.lock().expect("no holder panics").as_ref().is_none_or(|all| all.values().any(is_sibling));
-        let gates = pod["spec"]["schedulingGates"].as_array().map_or(&[][..], Vec::as_slice);
         // A pod that names its node cannot have a gate, and one that is queued by itself waits already.
         let is_bound = pod["spec"]["nodeName"].is_string();
         if is_bound && has_sibling {
-            return Err(Refusal::BoundReplacement);
+            return Err(Denial::BoundReplacement);
         }
-        let is_exempt = is_bound || gates.iter().any(|gate| gate["name"] == keys::GATE);
-        if (has_sibling || POD_BY_POD.of(pod).is_some()) && !is_exempt && !is_gated(pod) {
-            pod["spec"]["schedulingGates"] = [gates, &[json!({"name": keys::REPLACEMENT_GATE})]].concat().into();
+        if (has_sibling || POD_BY_POD.of(pod).is_some()) && !is_bound && !has_gate(pod, keys::GATE) {
+            add_gate(pod, keys::REPLACEMENT_GATE);
         }
         Ok(())
     }
@@ -70,14 +68,10 @@ fn entry(PartialObjectMeta { metadata, .. }: PartialObjectMeta<Pod>) -> Option<(
     metadata.deletion_timestamp.and(metadata.uid).zip(Some(controller.uid))
 }
 
-fn is_gated(pod: &Value) -> bool {
-    pod["spec"]["schedulingGates"].as_array().into_iter().flatten().any(|gate| gate["name"] == keys::REPLACEMENT_GATE)
-}
-
-pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
-    match is_gated(old) {
-        true if !is_gated(new) => Err(Refusal::Replaced),
-        true if POD_SET.of(old) != POD_SET.of(new) => Err(Refusal::Remarked(POD_SET)),
+pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
+    match has_gate(old, keys::REPLACEMENT_GATE) {
+        true if !has_gate(new, keys::REPLACEMENT_GATE) => Err(Denial::Replaced),
+        true if POD_SET.of(old) != POD_SET.of(new) => Err(Denial::KeyChanged(POD_SET)),
         _ => Ok(()),
     }
 }

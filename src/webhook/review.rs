@@ -6,18 +6,21 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::fields::{QUEUE, is_object_name};
+use super::denial::Denial;
+use super::fields::QUEUE;
+use super::hook::Hook;
 use super::owners::Ancestry;
-use super::refusal::Refusal;
+use super::reader::Reader;
 use super::replacements::{self, Terminating};
 use super::unlabelled::DEFAULT_QUEUE;
-use super::{Hook, adapted, inheritance, jobs, owners, pods, reapply, strangers, templates, unlabelled};
+use super::{described, groups, in_use, inheritance, jobs, owners, pods, reapply};
+use super::{unlabelled, unsupported, validation, workloads};
+use crate::api::Body;
 use crate::api::builtin::Job;
-use crate::api::kueue::{LocalQueue, Workload};
-use crate::api::meta::{Key, Object};
-use crate::api::{Body, Kind, adapter};
+use crate::api::kueue::LocalQueue;
+use crate::api::meta::names::is_object_name;
 use crate::cluster::client::Client;
-use crate::cluster::watch::Decoded;
+use crate::settings::Settings;
 
 #[derive(Deserialize)]
 pub struct Review {
@@ -55,12 +58,20 @@ impl Review {
 
 pub struct Reviewer {
     pub client: Client,
+    settings: Settings,
     /// The one user who may start work.
     pub muster: String,
     pub terminating: Terminating,
 }
 
 impl Reviewer {
+    pub async fn new(client: Client, settings: Settings) -> Result<Self, String> {
+        let muster = client.user_name().await;
+        let muster =
+            muster.map_err(|why| format!("cannot learn Muster's own user name from a SelfSubjectReview: {why}"))?;
+        Ok(Self { client, settings, muster, terminating: Terminating::default() })
+    }
+
     pub async fn answer(&self, hook: Hook, Review { request }: Review) -> Value {
         let mut warnings = Vec::new();
         let mut response = match self.apply(hook, &request, &mut warnings).await {
@@ -69,10 +80,10 @@ impl Reviewer {
                 let patch = json_patch::diff(&request.object, &object).to_string();
                 json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(patch.into_bytes())})
             }
-            Err(refusal) => {
-                tracing::debug!(namespace = request.namespace, ?hook, %refusal, "refused");
-                let (code, reason) = refusal.status();
-                json!({"allowed": false, "status": {"code": code, "reason": reason, "message": refusal.to_string()}})
+            Err(denial) => {
+                tracing::debug!(namespace = request.namespace, ?hook, %denial, "refused");
+                let (code, reason) = denial.status();
+                json!({"allowed": false, "status": {"code": code, "reason": reason, "message": denial.to_string()}})
             }
         };
         response["warnings"] = warnings.into();
@@ -81,120 +92,96 @@ impl Reviewer {
     }
 
     /// The object as it should be stored.
-    async fn apply(&self, hook: Hook, request: &Request, warnings: &mut Vec<String>) -> Result<Value, Refusal> {
+    async fn apply(&self, hook: Hook, request: &Request, warnings: &mut Vec<String>) -> Result<Value, Denial> {
         let Request { namespace, user_info, old_object: old, .. } = request;
         let mut object = request.object.clone();
-        let ancestry = || owners::trace(&self.client, namespace, &request.object);
+        let (client, kinds) = (&self.client, self.settings.kinds);
+        let reader = &Reader { client, kinds, namespace };
+        let ancestry = || owners::trace(reader, &request.object);
         let is_muster = user_info.username.as_ref() == Some(&self.muster);
-        let adapter = || adapter::of_object(&request.object).ok_or(Refusal::Undescribed);
+        let adapter = || kinds.of_object(&request.object).ok_or(Denial::Undescribed);
         match hook {
-            // Its controller suspends and resumes a Job that is part of an adapted object.
+            // Its controller suspends and resumes a Job that is part of an object of a described kind.
             Hook::SuspendJob | Hook::GuardJob
                 if !is_muster
-                    && owners::has_adapted_owner(&object)
+                    && owners::controller_of(&object).is_some_and(|owner| kinds.of_owner(&owner).is_some())
                     && matches!(ancestry().await?, Ancestry::Adapted(_)) => {}
             Hook::SuspendJob if QUEUE.of(old).is_none() || QUEUE.of(&object).is_none() => {
                 jobs::suspend(old, &mut object)?
             }
             Hook::SuspendJob if is_muster => reapply::keep_managers(old, &mut object),
             Hook::SuspendJob => {
-                let found = self.find_workload(Job::KIND, namespace, old).await?;
-                let admission = found.as_ref().map(|(workload, stored)| jobs::Admission { workload, stored });
-                warnings.extend(jobs::keep_edits(old, &mut object, admission));
+                let stored = reader.workload(Job::KIND.group, Job::KIND.name, old).await?;
+                warnings.extend(jobs::keep_edits(old, &mut object, stored));
             }
-            Hook::LabelTemplate => templates::label(&mut object),
-            Hook::LabelJobTemplate => inheritance::label_job_template(&mut object),
-            Hook::InheritQueue => inheritance::inherit(&self.client, namespace, &mut object).await?,
-            Hook::HoldAdapted if is_muster => reapply::keep_managers(old, &mut object),
-            Hook::AddFinalizer => super::in_use::add_finalizer(&mut object),
+            Hook::LabelTemplate => inheritance::label_template(&mut object, "template", inheritance::OF_PODS),
+            Hook::LabelJobTemplate => inheritance::label_template(&mut object, "jobTemplate", inheritance::OF_WORK),
+            Hook::InheritQueue => inheritance::inherit(reader, &mut object).await?,
+            Hook::HoldKind if is_muster => reapply::keep_managers(old, &mut object),
+            Hook::AddFinalizer => in_use::add_finalizer(&mut object),
             _ if is_muster => {}
-            Hook::GuardWorkload => super::workloads::guard(old, &object)?,
-            Hook::Validate => super::validation::check(old, &object)?,
-            Hook::HoldAdapted | Hook::RefuseStranger if ancestry().await? != Ancestry::Other => {}
-            Hook::RefuseStranger => strangers::check(adapter::strangers(), &object)?,
-            Hook::HoldAdapted => {
+            Hook::GuardWorkload => workloads::guard(old, &object)?,
+            Hook::Validate => validation::check(old, &object)?,
+            Hook::HoldKind | Hook::RefuseKind if ancestry().await? != Ancestry::Other => {}
+            Hook::RefuseKind => unsupported::check(kinds, &object)?,
+            Hook::HoldKind => {
                 let adapter = adapter()?;
                 if adapter.is_queued(old) && QUEUE.of(&object).is_some() {
-                    let found = self.find_workload(&adapter.kind, namespace, old).await?;
-                    let admission = found.as_ref().map(|(workload, stored)| jobs::Admission { workload, stored });
-                    warnings.extend(adapted::keep_edits(adapter, old, &mut object, admission));
+                    let stored = reader.workload(adapter.kind.group, adapter.kind.name, old).await?;
+                    warnings.extend(described::keep_edits(adapter, old, &mut object, stored));
                 }
-                adapted::hold(adapter, old, &mut object)?
+                described::hold(adapter, old, &mut object)?
             }
-            Hook::GuardAdapted => match ancestry().await? {
-                Ancestry::Other => adapted::guard(adapter()?, old, &object)?,
-                Ancestry::Adapted(_) => adapted::guard_part(adapter()?, old, &object)?,
+            Hook::GuardKind => match ancestry().await? {
+                Ancestry::Other => described::guard(adapter()?, old, &object)?,
+                Ancestry::Adapted(_) => described::guard_part(adapter()?, old, &object)?,
                 _ => {}
             },
             Hook::GuardChildJob => {
                 if matches!(ancestry().await?, Ancestry::Adapted(_)) {
-                    return Err(Refusal::Outgrown(Job::KIND.name));
+                    return Err(Denial::Outgrown(Job::KIND.name));
                 }
             }
-            Hook::GuardScale => self.guard_scale(request).await?,
+            Hook::GuardScale => guard_scale(reader, request).await?,
             Hook::GuardJob => jobs::guard(old, &object)?,
-            Hook::GuardGroup => super::groups::guard(old, &object)?,
+            Hook::GuardGroup => groups::guard(old, &object)?,
             Hook::GateReplacement => self.terminating.gate(&mut object)?,
             Hook::GuardReplacement => replacements::guard(old, &object)?,
-            Hook::CheckTemplates => super::groups::check_templates(&self.client, namespace, &object).await?,
+            Hook::CheckTemplates => groups::check_templates(client, namespace, &object).await?,
             Hook::GuardPod => pods::guard(old, &object)?,
             Hook::DisownPod => pods::disown(&mut object),
             Hook::ReapplyPod => pods::put_back(old, &mut object),
             Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
             Hook::DefaultQueue => {
                 if unlabelled::needs_queue(&object, user_info, ancestry().await?) {
-                    inheritance::inherit(&self.client, namespace, &mut object).await?;
-                    if QUEUE.of(&object).is_some() {
-                        return Ok(object);
-                    }
-                    if !unlabelled::is_member(&object) {
-                        self.find_default_queue(namespace).await?;
-                    }
-                    QUEUE.set(&mut object, DEFAULT_QUEUE);
+                    give_queue(reader, &mut object).await?;
                 }
             }
         }
         Ok(object)
     }
+}
 
-    /// A Scale shows nothing of its object but the name.
-    async fn guard_scale(&self, Request { namespace, resource, object, .. }: &Request) -> Result<(), Refusal> {
-        let mut kinds = adapter::all().iter();
-        let adapter = kinds.find(|it| resource["group"] == it.kind.group && resource["resource"] == it.kind.plural);
-        let name = object["metadata"]["name"].as_str().filter(|name| is_object_name(name));
-        let (adapter, name) = adapter.zip(name).ok_or(Refusal::Undescribed)?;
-        let found = self.client.get::<Value>(&adapter.kind, &Key::new(namespace, name)).await;
-        let unreadable = |failure| Refusal::Unreadable(format!("the {} {name}", adapter.kind.name), failure);
-        adapted::guard_scale(adapter, &found.map_err(|failure| unreadable(failure.to_string()))?.unwrap_or_default())
-    }
+/// A Scale shows nothing of its object but the name.
+async fn guard_scale(reader: &Reader<'_>, Request { resource, object, .. }: &Request) -> Result<(), Denial> {
+    let mut kinds = reader.kinds.described.iter();
+    let adapter = kinds.find(|it| resource["group"] == it.kind.group && resource["resource"] == it.kind.plural);
+    let name = object["metadata"]["name"].as_str().filter(|name| is_object_name(name));
+    let (adapter, name) = adapter.zip(name).ok_or(Denial::Undescribed)?;
+    described::guard_scale(adapter, &reader.get(&adapter.kind, name).await?.unwrap_or_default())
+}
 
-    /// The Workload of a stored owner, decoded and whole.
-    async fn find_workload(
-        &self,
-        kind: &Kind,
-        namespace: &str,
-        owner: &Value,
-    ) -> Result<Option<(Object<Workload>, Value)>, Refusal> {
-        let [name, uid] = ["name", "uid"].map(|field| owner["metadata"][field].as_str().unwrap_or_default());
-        if !is_object_name(name) {
-            return Ok(None);
-        }
-        let key = Workload::key_for(kind.group, kind.name, &Key::new(namespace, name), uid);
-        let found = self.client.get::<Value>(Workload::KIND, &key).await;
-        let found =
-            found.map_err(|failure| Refusal::Unreadable(format!("the Workload {}", key.name), failure.to_string()))?;
-        Ok(found.and_then(|stored| {
-            let decoded: Decoded<Workload> = serde_json::from_str(&stored.to_string()).ok()?;
-            Some((decoded.into_object().ok()?, stored))
-        }))
+/// Gives an object that names no queue that of its maker, or else the default one.
+async fn give_queue(reader: &Reader<'_>, object: &mut Value) -> Result<(), Denial> {
+    inheritance::inherit(reader, object).await?;
+    if QUEUE.of(object).is_some() {
+        return Ok(());
     }
-
-    async fn find_default_queue(&self, namespace: &str) -> Result<IgnoredAny, Refusal> {
-        let found = self.client.get(LocalQueue::KIND, &Key::new(namespace, DEFAULT_QUEUE)).await;
-        found
-            .map_err(|failure| Refusal::Unreadable(format!("the LocalQueue {DEFAULT_QUEUE}"), failure.to_string()))?
-            .ok_or_else(|| Refusal::NoDefaultQueue(namespace.into()))
+    if !unlabelled::is_member(object) && reader.get::<IgnoredAny>(LocalQueue::KIND, DEFAULT_QUEUE).await?.is_none() {
+        return Err(Denial::NoDefaultQueue(reader.namespace.into()));
     }
+    QUEUE.set(object, DEFAULT_QUEUE);
+    Ok(())
 }
 
 #[cfg(test)]

@@ -10,26 +10,18 @@ use axum::routing::post;
 use axum::{Json, Router};
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::RustlsAcceptor;
+use strum::VariantArray;
 use tokio::net::TcpListener;
 
-use super::Hook;
-use super::certificate::{self, Certificate, Source};
+use super::certificate::{Certificate, CertificateSource};
+use super::hook::Hook;
 use super::review::{Review, Reviewer};
-use crate::cluster::client::{Client, Failure};
+use crate::cluster::client::Client;
 use crate::metrics::PROCESS;
+use crate::settings::Settings;
 
 /// The API server takes objects of up to 3 MiB, and an update carries two.
 const LARGEST_REVIEW: usize = 7 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error(transparent)]
-    Certificate(#[from] certificate::Error),
-    #[error("cannot learn Muster's own user name from a SelfSubjectReview: {0}")]
-    User(Failure),
-    #[error("cannot listen on {0}: {1}; choose another --webhook-address")]
-    Listen(SocketAddr, io::Error),
-}
 
 /// Connections queue up from the moment that this exists.
 pub struct Server {
@@ -39,12 +31,19 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn bind(client: Client, address: SocketAddr, source: Source) -> Result<Self, StartError> {
+    pub async fn bind(
+        client: Client,
+        settings: Settings,
+        address: SocketAddr,
+        source: CertificateSource,
+    ) -> Result<Self, String> {
         let certificate = Certificate::obtain(client.clone(), source).await?;
-        let muster = client.user_name().await.map_err(StartError::User)?;
-        let listener = TcpListener::bind(address).await.map_err(|error| StartError::Listen(address, error))?;
-        tracing::info!(%address, exempt = muster, "serving the webhook");
-        Ok(Self { listener, certificate, reviewer: Reviewer { client, muster, terminating: Default::default() } })
+        let reviewer = Reviewer::new(client, settings).await?;
+        let listener = TcpListener::bind(address).await;
+        let listener =
+            listener.map_err(|why| format!("cannot listen on {address}: {why}; choose another --webhook-address"))?;
+        tracing::info!(%address, exempt = reviewer.muster, "serving the webhook");
+        Ok(Self { listener, certificate, reviewer })
     }
 
     pub async fn serve(self) -> io::Result<()> {
@@ -60,24 +59,23 @@ impl Server {
 }
 
 /// The routes without a server, and the watch that must run beside them.
-pub async fn in_process(client: Client) -> Result<(Router, impl Future<Output = ()>), StartError> {
-    let muster = client.user_name().await.map_err(StartError::User)?;
-    let reviewer = Arc::new(Reviewer { client, muster, terminating: Default::default() });
+pub async fn in_process(client: Client, settings: Settings) -> Result<(Router, impl Future<Output = ()>), String> {
+    let reviewer = Arc::new(Reviewer::new(client, settings).await?);
     Ok((routes(reviewer.clone()), async move { reviewer.terminating.follow(&reviewer.client).await }))
 }
 
 fn routes(reviewer: Arc<Reviewer>) -> Router {
-    let routes = Hook::ALL.into_iter().fold(Router::new(), |routes, hook| {
+    let routes = Hook::VARIANTS.iter().fold(Router::new(), |routes, &hook| {
         let answer = async move |State(reviewer): State<Arc<Reviewer>>, Json(review): Json<Review>| {
             if !review.is_well_formed() {
                 return Err((StatusCode::BAD_REQUEST, "this is not a review of a Kubernetes object\n"));
             }
             let answer = reviewer.answer(hook, review).await;
             let result = if answer["response"]["allowed"] == true { "allowed" } else { "refused" };
-            PROCESS.reviews.get_or_create(&[("hook", hook.path().trim_start_matches('/')), ("result", result)]).inc();
+            PROCESS.reviews.get_or_create(&[("hook", hook.into()), ("result", result)]).inc();
             Ok(Json(answer))
         };
-        routes.route(hook.path(), post(answer))
+        routes.route(&hook.path(), post(answer))
     });
     routes.layer(DefaultBodyLimit::max(LARGEST_REVIEW)).with_state(reviewer)
 }

@@ -3,7 +3,7 @@
 use k8s_openapi::api::authentication::v1::UserInfo;
 use serde_json::Value;
 
-use super::fields::Mark;
+use super::fields::MetaKey;
 use super::owners::Ancestry;
 use crate::api::keys;
 
@@ -11,7 +11,7 @@ use crate::api::keys;
 pub const OPT_IN: &str = "muster.dev/manage-unlabelled";
 pub const DEFAULT_QUEUE: &str = "default";
 
-const MIRROR: Mark = Mark::Annotation("kubernetes.io/config.mirror");
+const MIRROR: MetaKey = MetaKey::Annotation("kubernetes.io/config.mirror");
 
 /// Whether an object that names no queue must go to the default queue.
 pub fn needs_queue(object: &Value, creator: &UserInfo, ancestry: Ancestry) -> bool {
@@ -22,7 +22,7 @@ pub fn needs_queue(object: &Value, creator: &UserInfo, ancestry: Ancestry) -> bo
 
 /// A member's queue counts only if its group names none, so the default queue need not exist for it.
 pub fn is_member(object: &Value) -> bool {
-    let names = |key| Mark::Label(key).of(object).is_some();
+    let names = |key| MetaKey::Label(key).of(object).is_some();
     object["kind"] == "Pod" && (names(keys::POD_GROUP) || names(keys::COSCHEDULING_GROUP))
 }
 

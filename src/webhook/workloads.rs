@@ -4,7 +4,8 @@
 
 use serde_json::Value;
 
-use super::refusal::Refusal;
+use super::denial::Denial;
+use super::fields::items;
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kueue::conditions::{ADMITTED, FINISHED, QUOTA_RESERVED};
 use crate::api::quantity::Quantity;
@@ -29,7 +30,7 @@ pub fn guarded_updates() -> String {
     )
 }
 
-pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
+pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
     if !holds_quota(old) || !holds_quota(new) {
         return Ok(());
     }
@@ -37,8 +38,8 @@ pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
     let [was, is] = [old, new].map(|workload| &workload["spec"]["priorityClassRef"]);
     // As its owner may be relabelled from one WorkloadPriorityClass to another.
     let is_relabelled = was["group"] == KUEUE_GROUP && is["group"] == KUEUE_GROUP;
-    let is_lowered = items(&old["status"]["reclaimablePods"]).any(|was| {
-        let is = items(&new["status"]["reclaimablePods"]).find(|is| is["name"] == was["name"]);
+    let is_lowered = items(&old["status"]["reclaimablePods"]).iter().any(|was| {
+        let is = items(&new["status"]["reclaimablePods"]).iter().find(|is| is["name"] == was["name"]);
         is.and_then(|is| is["count"].as_i64()).unwrap_or(0) < was["count"].as_i64().unwrap_or(0)
     });
     let edits = [
@@ -52,7 +53,7 @@ pub fn guard(old: &Value, new: &Value) -> Result<(), Refusal> {
         (changed("status", "admission"), "change status.admission"),
         (is_lowered, "lower status.reclaimablePods"),
     ];
-    edits.into_iter().find(|(made, _)| *made).map_or(Ok(()), |(_, edit)| Err(Refusal::Reserved(edit)))
+    edits.into_iter().find(|(made, _)| *made).map_or(Ok(()), |(_, edit)| Err(Denial::Reserved(edit)))
 }
 
 fn holds_quota(workload: &Value) -> bool {
@@ -62,11 +63,9 @@ fn holds_quota(workload: &Value) -> bool {
 }
 
 fn shows(workload: &Value, kind: &str, status: &str) -> bool {
-    items(&workload["status"]["conditions"]).any(|condition| condition["type"] == kind && condition["status"] == status)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+    items(&workload["status"]["conditions"])
+        .iter()
+        .any(|condition| condition["type"] == kind && condition["status"] == status)
 }
 
 /// A typed client that sends back what it read adds and drops empty fields, and spells quantities anew.

@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::path::{Pointer, Test};
+use super::path::{Pointer, Predicate};
+use super::sets::SetRule;
+use super::{Fault, require};
+use crate::api::meta::names::is_dns_label;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -22,14 +25,14 @@ pub struct Description {
     /// Where it names a PriorityClass for all its pods.
     pub priority_class_from: Option<Pointer>,
     #[serde(default)]
-    pub succeeded: Vec<Test>,
+    pub succeeded: Vec<Predicate>,
     #[serde(default)]
-    pub failed: Vec<Test>,
+    pub failed: Vec<Predicate>,
     /// Objects that pass one of these are not queued.
     #[serde(default)]
-    pub skip: Vec<Test>,
+    pub skip: Vec<Predicate>,
     #[serde(default)]
-    pub unsupported: Vec<Unsupported>,
+    pub unsupported: Vec<UnsupportedRule>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -49,7 +52,7 @@ pub struct HoldRule {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Force {
-    pub when: Test,
+    pub when: Predicate,
     /// The merge patch for the status that makes the controller remove the pods.
     pub status: Map<String, Value>,
 }
@@ -79,81 +82,21 @@ pub enum PodMarks {
     Inherited,
 }
 
-/// One pod set, or one for each item of a list. `at` and `each` are what the other pointers start from.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct SetRule {
-    pub at: Option<Pointer>,
-    pub each: Option<Pointer>,
-    pub when: Option<Test>,
-    pub name: Option<String>,
-    pub name_from: Option<Pointer>,
-    pub template: Pointer,
-    /// Multiplied together.
-    #[serde(default)]
-    pub count: Vec<Factor>,
-    /// Whether its pods are made only after the others run.
-    #[serde(default)]
-    pub late: bool,
-    /// The same, unless its part of the object passes this.
-    pub late_unless: Option<Test>,
-    /// The same for all items of `each` but the first, if the object passes this.
-    pub in_order_when: Option<Test>,
-    /// If the object passes all of these, a Job of the set that is complete never runs again.
-    pub jobs_final_when: Option<Vec<Test>>,
-    /// What ends the name of a Job that is made for the set while the object is held, and may miss later edits.
-    pub held_job: Option<String>,
-    pub default_template: Option<Value>,
-    pub default_image_from: Option<Pointer>,
-    #[serde(default)]
-    pub added_containers: Vec<AddedContainer>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Factor {
-    pub field: Pointer,
-    pub default: Option<u32>,
-    pub at_least: Option<Pointer>,
-    pub at_most: Option<Pointer>,
-}
-
-/// A container that the kind's controller adds to the template.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct AddedContainer {
-    pub when: Option<Test>,
-    pub container: Value,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Unsupported {
-    pub when: Test,
+pub struct UnsupportedRule {
+    pub when: Predicate,
     pub because: String,
 }
 
 const IN_A_LIST: &str = "must not lead into a list, since Muster writes it";
 
-/// A field, and what is wrong with it.
-type Fault = (String, &'static str);
-
-fn require(holds: bool, field: &str, fault: &'static str) -> Result<(), Fault> {
-    if holds { Ok(()) } else { Err((field.into(), fault)) }
-}
-
-/// Whether it is safe in a URL, a role and a label.
-pub fn is_label(text: &str) -> bool {
-    let is_plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    (1..=63).contains(&text.len()) && is_plain && text.trim_matches('-') == text
-}
-
 impl Description {
     pub(super) fn check(&self) -> Result<(), Fault> {
         let (group, version) = self.api_version.split_once('/').unwrap_or_default();
-        let is_custom = group.contains('.') && group.split('.').all(is_label) && is_label(version);
+        let is_custom = group.contains('.') && group.split('.').all(is_dns_label) && is_dns_label(version);
         require(is_custom, "apiVersion", "must be the group and version of a CRD, such as example.com/v1")?;
-        require(is_label(&self.resource), "resource", "must be the kind's plural in lower case")?;
+        require(is_dns_label(&self.resource), "resource", "must be the kind's plural in lower case")?;
         let HoldRule { field, held, released, cancelled, force } = &self.hold;
         require(field.as_str().starts_with("/spec/"), "hold.field", "must begin with /spec/")?;
         require(!field.may_enter_a_list(), "hold.field", IN_A_LIST)?;
@@ -178,24 +121,5 @@ impl Description {
             let checked = require(is_new, "name", "is that of an earlier pod set").and_then(|()| rule.check());
             checked.map_err(|(field, fault)| (format!("podSets[{index}].{field}"), fault))
         })
-    }
-}
-
-impl SetRule {
-    fn check(&self) -> Result<(), Fault> {
-        require(self.at.is_none() || self.each.is_none(), "each", "cannot be set beside at")?;
-        require(self.name.is_some() != self.name_from.is_some(), "name", "or nameFrom must be set, not both")?;
-        require(self.name.as_deref().is_none_or(is_label), "name", "must be up to 63 of a-z, 0-9 and '-'")?;
-        require(self.each.is_none() || self.name.is_none(), "nameFrom", "must be set with each")?;
-        require(self.each.is_some() || self.in_order_when.is_none(), "inOrderWhen", "needs each")?;
-        require(self.each.is_none() || self.held_job.is_none(), "heldJob", "cannot be set beside each")?;
-        require(self.held_job.as_deref().is_none_or(is_label), "heldJob", "must be up to 63 of a-z, 0-9 and '-'")?;
-        let Some(template) = &self.default_template else {
-            return require(self.default_image_from.is_none(), "defaultImageFrom", "needs defaultTemplate");
-        };
-        require(self.each.is_none(), "defaultTemplate", "cannot be set beside each")?;
-        let is_in_a_list = self.at.iter().chain([&self.template]).any(Pointer::may_enter_a_list);
-        require(!is_in_a_list, "defaultTemplate", "cannot be written into a list")?;
-        require(template["spec"]["containers"][0].is_object(), "defaultTemplate", "must have spec.containers")
     }
 }

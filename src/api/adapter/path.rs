@@ -64,8 +64,8 @@ pub fn nest(pointer: &str, value: Value) -> Value {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "WireTest")]
-pub enum Test {
+#[serde(try_from = "WirePredicate")]
+pub enum Predicate {
     /// A condition in `status.conditions` has this status.
     Condition(String, String),
     /// A field has one of these values, where null stands for none.
@@ -74,17 +74,17 @@ pub enum Test {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct WireTest {
+struct WirePredicate {
     condition: Option<String>,
     status: Option<String>,
     field: Option<Pointer>,
     r#in: Option<Vec<Value>>,
 }
 
-impl TryFrom<WireTest> for Test {
+impl TryFrom<WirePredicate> for Predicate {
     type Error = &'static str;
 
-    fn try_from(WireTest { condition, status, field, r#in }: WireTest) -> Result<Self, Self::Error> {
+    fn try_from(WirePredicate { condition, status, field, r#in }: WirePredicate) -> Result<Self, Self::Error> {
         match (condition, status.as_deref(), field, r#in) {
             (Some(kind), None | Some("True" | "False"), None, None) => {
                 Ok(Self::Condition(kind, status.unwrap_or_else(|| "True".into())))
@@ -95,7 +95,7 @@ impl TryFrom<WireTest> for Test {
     }
 }
 
-impl Test {
+impl Predicate {
     /// What it found, in words, if the object passes.
     pub fn finds(&self, object: &Value) -> Option<String> {
         match self {

@@ -1,12 +1,60 @@
-//! Finds an object's pod sets by the rules of its description.
+//! The rules by which a description finds an object's pod sets.
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::Adapter;
-use super::description::{Factor, SetRule, is_label};
-use super::path::{Pointer, Test};
+use super::path::{Pointer, Predicate};
+use super::{Fault, require};
 use crate::api::kueue::MOST_POD_SETS;
+use crate::api::meta::names::is_dns_label;
 use crate::api::pod_template::Template;
+
+/// One pod set, or one for each item of a list. `at` and `each` are what the other pointers start from.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SetRule {
+    pub at: Option<Pointer>,
+    pub each: Option<Pointer>,
+    pub when: Option<Predicate>,
+    pub name: Option<String>,
+    name_from: Option<Pointer>,
+    template: Pointer,
+    /// Multiplied together.
+    #[serde(default)]
+    count: Vec<Factor>,
+    /// Whether its pods are made only after the others run.
+    #[serde(default)]
+    late: bool,
+    /// The same, unless its part of the object passes this.
+    late_unless: Option<Predicate>,
+    /// The same for all items of `each` but the first, if the object passes this.
+    in_order_when: Option<Predicate>,
+    /// If the object passes all of these, a Job of the set that is complete never runs again.
+    jobs_final_when: Option<Vec<Predicate>>,
+    /// What ends the name of a Job that is made for the set while the object is held, and may miss later edits.
+    held_job: Option<String>,
+    default_template: Option<Value>,
+    default_image_from: Option<Pointer>,
+    #[serde(default)]
+    added_containers: Vec<AddedContainer>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Factor {
+    field: Pointer,
+    default: Option<u32>,
+    at_least: Option<Pointer>,
+    at_most: Option<Pointer>,
+}
+
+/// A container that the kind's controller adds to the template.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AddedContainer {
+    when: Option<Predicate>,
+    container: Value,
+}
 
 #[derive(Clone, Debug)]
 pub struct Set {
@@ -44,32 +92,47 @@ impl Set {
     }
 }
 
-impl Adapter {
-    /// The error says what to change in the object.
-    pub fn sets(&self, object: &Value) -> Result<Vec<Set>, String> {
-        let mut sets: Vec<Set> = Vec::new();
-        for rule in self.rules.pod_sets.iter().filter(|rule| passes(rule.when.as_ref(), object)) {
-            for (index, (base, part)) in rule.parts(object).into_iter().enumerate() {
-                if sets.len() == MOST_POD_SETS {
-                    return Err(format!("It has more than {MOST_POD_SETS} pod sets, which is the most for a Workload"));
-                }
-                let mut set = rule.read(object, &base, part)?;
-                set.late |= index > 0 && rule.in_order_when.as_ref().is_some_and(|test| test.passes(object));
-                if sets.iter().any(|earlier| earlier.name == set.name) {
-                    return Err(format!("Two of its pod sets are named {}", set.name));
-                }
-                sets.push(set);
+/// The error says what to change in the object.
+pub fn find(rules: &[SetRule], object: &Value) -> Result<Vec<Set>, String> {
+    let mut sets: Vec<Set> = Vec::new();
+    for rule in rules.iter().filter(|rule| passes(rule.when.as_ref(), object)) {
+        for (index, (base, part)) in rule.parts(object).into_iter().enumerate() {
+            if sets.len() == MOST_POD_SETS {
+                return Err(format!("It has more than {MOST_POD_SETS} pod sets, which is the most for a Workload"));
             }
+            let mut set = rule.read(object, &base, part)?;
+            set.late |= index > 0 && rule.in_order_when.as_ref().is_some_and(|test| test.passes(object));
+            if sets.iter().any(|earlier| earlier.name == set.name) {
+                return Err(format!("Two of its pod sets are named {}", set.name));
+            }
+            sets.push(set);
         }
-        if sets.is_empty() { Err("It describes no pods".into()) } else { Ok(sets) }
     }
+    if sets.is_empty() { Err("It describes no pods".into()) } else { Ok(sets) }
 }
 
-fn passes(test: Option<&Test>, object: &Value) -> bool {
+fn passes(test: Option<&Predicate>, object: &Value) -> bool {
     test.is_none_or(|test| test.passes(object))
 }
 
 impl SetRule {
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        require(self.at.is_none() || self.each.is_none(), "each", "cannot be set beside at")?;
+        require(self.name.is_some() != self.name_from.is_some(), "name", "or nameFrom must be set, not both")?;
+        require(self.name.as_deref().is_none_or(is_dns_label), "name", "must be up to 63 of a-z, 0-9 and '-'")?;
+        require(self.each.is_none() || self.name.is_none(), "nameFrom", "must be set with each")?;
+        require(self.each.is_some() || self.in_order_when.is_none(), "inOrderWhen", "needs each")?;
+        require(self.each.is_none() || self.held_job.is_none(), "heldJob", "cannot be set beside each")?;
+        require(self.held_job.as_deref().is_none_or(is_dns_label), "heldJob", "must be up to 63 of a-z, 0-9 and '-'")?;
+        let Some(template) = &self.default_template else {
+            return require(self.default_image_from.is_none(), "defaultImageFrom", "needs defaultTemplate");
+        };
+        require(self.each.is_none(), "defaultTemplate", "cannot be set beside each")?;
+        let is_in_a_list = self.at.iter().chain([&self.template]).any(Pointer::may_enter_a_list);
+        require(!is_in_a_list, "defaultTemplate", "cannot be written into a list")?;
+        require(template["spec"]["containers"][0].is_object(), "defaultTemplate", "must have spec.containers")
+    }
+
     /// The parts of the object that each make a pod set, and where they are.
     fn parts<'a>(&self, object: &'a Value) -> Vec<(String, &'a Value)> {
         match (&self.at, &self.each) {
@@ -85,7 +148,7 @@ impl SetRule {
 
     fn read(&self, object: &Value, base: &str, part: &Value) -> Result<Set, String> {
         let named = |from: &Pointer| {
-            let name = from.of(part).as_str().map(str::to_lowercase).filter(|name| is_label(name));
+            let name = from.of(part).as_str().map(str::to_lowercase).filter(|name| is_dns_label(name));
             name.ok_or_else(|| format!("{base}{from} names a pod set, so it must be up to 63 letters, digits and '-'"))
         };
         let name = self.name_from.as_ref().map(named).transpose()?.or(self.name.clone()).unwrap_or_default();

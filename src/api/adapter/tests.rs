@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::choose;
+use super::Kinds;
 
-fn widget(change: Value) -> Result<&'static super::Kinds, String> {
+fn widget(change: Value) -> Result<&'static Kinds, String> {
     let mut description = json!({
         "apiVersion": "example.com/v1",
         "resource": "widgets",
@@ -10,11 +10,11 @@ fn widget(change: Value) -> Result<&'static super::Kinds, String> {
         "podSets": [{"name": "main", "template": "/spec/template"}],
     });
     json_patch::merge(&mut description, &change);
-    choose(&json!({"Widget": description}).to_string())
+    Kinds::choose(&json!({"Widget": description}).to_string())
 }
 
 fn sets(kind: &str, spec: Value) -> Result<Vec<(String, u32)>, String> {
-    let adapter = choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == kind).unwrap();
+    let adapter = Kinds::choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == kind).unwrap();
     Ok(adapter.sets(&json!({"spec": spec}))?.into_iter().map(|set| (set.name, set.count)).collect())
 }
 
@@ -25,13 +25,17 @@ fn template() -> Value {
 #[test]
 fn shipped_kinds_are_turned_on_and_off_by_name() {
     let names =
-        |yaml| Vec::from_iter(choose(yaml).unwrap().described.iter().map(|adapter| adapter.kind.name)).join(" ");
+        |yaml| Vec::from_iter(Kinds::choose(yaml).unwrap().described.iter().map(|adapter| adapter.kind.name)).join(" ");
     assert_eq!(names(""), "JAXJob JobSet MPIJob PaddleJob PyTorchJob RayCluster RayJob TFJob XGBoostJob");
     assert_eq!(
         names("{TaskRun: true, PipelineRun: true, RayJob: false, MPIJob: false}"),
         "JAXJob JobSet PaddleJob PipelineRun PyTorchJob RayCluster TFJob TaskRun XGBoostJob"
     );
-    assert!(choose("taskrun: true").unwrap_err().contains("taskrun: needs a description, since it is none of JAXJob"));
+    assert!(
+        Kinds::choose("taskrun: true")
+            .unwrap_err()
+            .contains("taskrun: needs a description, since it is none of JAXJob")
+    );
 }
 
 #[test]
@@ -120,14 +124,17 @@ fn an_object_that_cannot_be_counted_is_told_what_to_change() {
 
 #[test]
 fn a_kind_that_is_not_queued_is_refused_unless_it_is_described_or_turned_off() {
-    let refused = |kinds: Result<&super::Kinds, String>| {
-        Vec::from_iter(kinds.unwrap().strangers.iter().filter(|it| it.is_refused).map(|it| it.kind.name)).join(" ")
+    let refused = |kinds: Result<&Kinds, String>| {
+        Vec::from_iter(kinds.unwrap().unsupported.iter().filter(|it| it.is_refused).map(|it| it.kind.name)).join(" ")
     };
-    assert_eq!(refused(choose("")), "AppWrapper LeaderWorkerSet MPIJob SparkApplication TrainJob");
-    assert_eq!(refused(choose("{AppWrapper: false, MPIJob: false}")), "LeaderWorkerSet SparkApplication TrainJob");
+    assert_eq!(refused(Kinds::choose("")), "AppWrapper LeaderWorkerSet MPIJob SparkApplication TrainJob");
+    assert_eq!(
+        refused(Kinds::choose("{AppWrapper: false, MPIJob: false}")),
+        "LeaderWorkerSet SparkApplication TrainJob"
+    );
     let described = widget(json!({"apiVersion": "trainer.kubeflow.org/v1alpha1", "resource": "trainjobs"}));
     assert_eq!(refused(described), "AppWrapper LeaderWorkerSet MPIJob SparkApplication");
-    assert!(choose("TrainJob: true").unwrap_err().contains("TrainJob: needs a description"));
+    assert!(Kinds::choose("TrainJob: true").unwrap_err().contains("TrainJob: needs a description"));
 }
 
 #[test]
@@ -135,7 +142,8 @@ fn a_job_sets_later_stages_are_late_and_its_jobs_are_final_unless_it_can_restart
     let read = |mut spec: Value, depends_on: Value| {
         let job = |name: &str, after: &Value| json!({"name": name, "dependsOn": after, "template": {"spec": {"template": template()}}});
         spec["replicatedJobs"] = json!([job("first", &Value::Null), job("second", &depends_on)]);
-        let adapter = choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == "JobSet").unwrap();
+        let adapter =
+            Kinds::choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == "JobSet").unwrap();
         let sets = adapter.sets(&json!({"spec": spec})).unwrap();
         ([sets[0].late, sets[1].late], sets[0].has_final_jobs)
     };

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::api::meta::{Marks, Stamp};
+use crate::api::meta::{Labelled, Marks, Stamp};
 use crate::api::pod_template::Template;
 use crate::api::{indexes, keys, kind};
 
@@ -17,16 +17,10 @@ pub struct Job {
 #[derive(Deserialize)]
 struct WireJob {
     #[serde(default)]
-    metadata: WireMeta,
+    metadata: Labelled<Marks>,
     spec: JobSpec,
     #[serde(default)]
     status: JobStatus,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WireMeta {
-    labels: Marks,
 }
 
 /// Most Jobs of a cluster may have nothing to do with Muster, and no decision needs their templates.

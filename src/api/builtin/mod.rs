@@ -3,6 +3,7 @@
 mod classes;
 mod disruption_budget;
 mod job;
+pub mod kinds;
 mod namespace;
 mod node;
 mod pod;

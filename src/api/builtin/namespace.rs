@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::api::kind;
+use crate::api::meta::Labelled;
 use crate::api::quantity::{ResourceList, checked};
 use crate::api::scheduling::Expression;
 use crate::engine::placement::{Labels, Test};
@@ -12,16 +13,10 @@ use crate::engine::units::{Amount, Tally};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Namespace {
-    pub metadata: AllLabels,
+    pub metadata: Labelled<Labels>,
 }
 
 kind!(Namespace, "", "v1", "namespaces");
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct AllLabels {
-    #[serde(default)]
-    pub labels: Labels,
-}
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::namespace::AllLabels;
 use crate::api::kind;
+use crate::api::meta::Labelled;
 use crate::api::quantity::{ResourceList, checked};
 use crate::api::scheduling::Taint;
 use crate::engine::nodes::NodeSpec;
@@ -17,7 +17,7 @@ kind!(Node, "", "v1", "nodes");
 
 #[derive(Deserialize)]
 struct WireNode {
-    metadata: AllLabels,
+    metadata: Labelled<placement::Labels>,
     #[serde(default)]
     spec: Spec,
     #[serde(default)]

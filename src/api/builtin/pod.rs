@@ -13,9 +13,6 @@ use crate::engine::requests::Role;
 use crate::engine::resource_quota::{Footprint, PodUsage};
 use crate::engine::units::Resources;
 
-/// Kueue puts this beside the admission gate of every pod, and lifts both at once unless the pod asks for a topology.
-const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
-
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "WirePod")]
 pub struct Pod {
@@ -144,7 +141,7 @@ impl PodStatus {
 impl From<WirePod> for Pod {
     fn from(WirePod { mut metadata, mut spec, status }: WirePod) -> Self {
         let gates = spec.scheduling_gates.take().into_iter().flatten().map(|gate| gate.name);
-        let gates: Vec<String> = gates.filter(|name| name != TOPOLOGY_GATE).collect();
+        let gates: Vec<String> = gates.filter(|name| name != keys::TOPOLOGY_GATE).collect();
         let [gated, awaits_room] = [keys::GATE, keys::REPLACEMENT_GATE].map(|ours| {
             gates.iter().any(|name| name == ours).then(|| gates.iter().filter(|name| *name != ours).cloned().collect())
         });

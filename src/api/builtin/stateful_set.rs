@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::api::kind;
-use crate::api::meta::Marks;
+use crate::api::meta::{Labelled, Marks};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct StatefulSet {
@@ -21,13 +21,7 @@ struct Spec {
 
 #[derive(Clone, Debug, Deserialize)]
 struct Template {
-    metadata: Metadata,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Metadata {
-    #[serde(default)]
-    labels: Marks,
+    metadata: Labelled<Marks>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

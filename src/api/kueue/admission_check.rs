@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::api::condition::Conditions;
-use crate::api::crd::{Column, CustomResource};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
+use crate::api::schema::{Column, CustomResource};
 
 /// A check that another controller makes before work starts.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -5,10 +5,10 @@ use serde::Deserialize;
 
 use super::FairSharing;
 use super::quota::{self, QueueStatus, ResourceGroup, StopPolicy};
-use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN, Unsupported, clamped};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
 use crate::api::scheduling::LabelSelector;
+use crate::api::schema::{Column, CustomResource, DNS_SUBDOMAIN, Unsupported, clamped};
 use crate::engine::placement::Selector;
 use crate::engine::policy::{self, Fungibility, Inactive, QueueSpec, Strategy, Victims};
 use crate::engine::units::Priority;

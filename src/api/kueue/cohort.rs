@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::quota::{self, ResourceGroup};
 use super::{FairSharing, FairSharingStatus};
-use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
+use crate::api::schema::{Column, CustomResource, DNS_SUBDOMAIN};
 use crate::engine::policy;
 
 /// A group of queues and cohorts that share unused quota. It needs an object only to have a parent or quota.

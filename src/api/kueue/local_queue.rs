@@ -1,13 +1,13 @@
-//! LocalQueue: a namespace's door to a ClusterQueue.
+//! LocalQueue: a namespace's name for a ClusterQueue.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::FairSharing;
 use super::quota::{QueueStatus, StopPolicy};
-use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
+use crate::api::schema::{Column, CustomResource, DNS_SUBDOMAIN};
 
 /// The name under which work in one namespace reaches a ClusterQueue.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::api::crd::{Column, CustomResource, clamped};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
+use crate::api::schema::{Column, CustomResource, clamped};
 
 /// A priority for queueing and preemption that leaves the priority of the pods alone.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::crd::{Column, CustomResource, DNS_SUBDOMAIN};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
+use crate::api::schema::{Column, CustomResource, DNS_SUBDOMAIN};
 
 const LABEL_KEY: &str =
     r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";

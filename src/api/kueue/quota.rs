@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::FairSharingStatus;
 use crate::api::condition::Conditions;
-use crate::api::crd::DNS_SUBDOMAIN;
 use crate::api::quantity::Quantity;
+use crate::api::schema::DNS_SUBDOMAIN;
 use crate::engine::policy;
 
 /// Resources that a pod set takes from one and the same flavor.

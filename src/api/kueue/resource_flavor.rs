@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::api::crd::CustomResource;
 use crate::api::keys::{self, KUEUE_GROUP};
 use crate::api::kind;
 use crate::api::meta::{Meta, names};
 use crate::api::scheduling::{Taint, Toleration};
+use crate::api::schema::CustomResource;
 use crate::engine::placement::{Flavor, Labels};
 
 /// One sort of node, such as a GPU model or spot capacity, that has quota of its own.

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::workload_status::WorkloadStatus;
-use crate::api::crd::{Column, CustomResource, DNS_LABEL, Unsupported, clamped};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
-use crate::api::meta::Key;
+use crate::api::meta::{Key, Meta};
 use crate::api::pod_template::Template;
+use crate::api::schema::{Column, CustomResource, DNS_LABEL, Unsupported, clamped};
 
 pub const MOST_POD_SETS: usize = 18;
 const LONGEST_PREFIX: usize = 247;
@@ -31,6 +31,14 @@ impl Workload {
         // A dot may not come before a dash.
         let prefix = prefix[..prefix.floor_char_boundary(LONGEST_PREFIX)].trim_end_matches('.');
         owner.sibling(&format!("{prefix}-{}", &digest[..5]))
+    }
+
+    /// As kubectl names what a Workload was made for.
+    pub fn work_name(workload: &Meta) -> String {
+        match &workload.controller {
+            Some(owner) => format!("{}/{}", owner.kind.to_lowercase(), owner.name),
+            None => format!("workload/{}", workload.name),
+        }
     }
 }
 

@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::condition::{Conditions, Truth};
-use crate::api::crd::clamped_count;
 use crate::api::meta::Stamp;
 use crate::api::quantity::ResourceList;
 use crate::api::scheduling::Toleration;
+use crate::api::schema::clamped_count;
 use crate::api::shared;
 use crate::engine::placement::Labels;
 

@@ -89,6 +89,13 @@ impl Meta {
     }
 }
 
+/// Metadata of which only the labels are read: all of them, or those that mean something to Muster.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Labelled<L> {
+    #[serde(default)]
+    pub labels: L,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OwnerRef {

@@ -7,12 +7,18 @@ const LONGEST_WORD: usize = 63;
 
 /// Whether it is a DNS subdomain, as Kubernetes defines one.
 pub fn is_object_name(name: &str) -> bool {
-    let is_part = |part: &str| {
-        !part.is_empty()
-            && part.trim_matches('-') == part
-            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
     name.len() <= LONGEST_NAME && name.split('.').all(is_part)
+}
+
+/// Whether it is a DNS label, as the name of a namespace or a pod set must be.
+pub fn is_dns_label(name: &str) -> bool {
+    name.len() <= LONGEST_WORD && is_part(name)
+}
+
+fn is_part(part: &str) -> bool {
+    !part.is_empty()
+        && part.trim_matches('-') == part
+        && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 fn is_word(text: &str) -> bool {

@@ -1,19 +1,11 @@
 //! Reads the few parts of a pod template that decisions need, and drops the rest.
-//!
-//! Templates are opaque to our schemas, so anything can stand in one. A bad template is a value
-//! here and not a decoding error: it must stall only the object that carries it.
 
 mod limits;
+mod template;
 mod wire;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::scheduling::Toleration;
 use crate::engine::nodes::{HostPort, NAME_LABEL, Occupant, Shun};
@@ -21,14 +13,12 @@ use crate::engine::placement::{Labels, Placement, Selector};
 use crate::engine::requests::PodResources;
 use crate::engine::resource_quota::PodClass;
 use crate::engine::units::{Amount, Resources};
+pub use template::Template;
 pub(super) use wire::{PodSpec, WireMeta, WireRequirements};
 
 /// The most that a Job, or the templates of a Workload together, may take as JSON. etcd stores 1.5 MiB, and without
 /// room for a status, work could start and then not be evicted.
 pub const MOST_BYTES: usize = 1 << 20;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Template(pub Result<Arc<PodTemplate>, String>);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodTemplate {
@@ -95,32 +85,5 @@ impl Needs {
             cross_namespace_affinity: self.cross_namespace_affinity,
             priority_class: self.priority_class.clone(),
         }
-    }
-}
-
-impl Template {
-    pub fn of(template: &Value) -> Self {
-        Self::shared(&template.to_string())
-    }
-
-    fn shared(json: &str) -> Self {
-        Self(super::shared::share(json, || Self::read(json)))
-    }
-}
-
-impl<'de> Deserialize<'de> for Template {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Box::<RawValue>::deserialize(from).map(|raw| Self::shared(raw.get()))
-    }
-}
-
-impl JsonSchema for Template {
-    fn schema_name() -> Cow<'static, str> {
-        "Template".into()
-    }
-
-    /// A full schema of pods would make every status write half as costly again for the API server.
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
     }
 }

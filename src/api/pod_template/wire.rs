@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::limits::{self, Limits, MOST_HOST_PORTS};
-use super::{Needs, PodTemplate, Steering, Template};
+use super::{Needs, PodTemplate, Steering};
 use crate::api::affinity::Affinity;
 use crate::api::keys;
 use crate::api::quantity::ResourceList;
@@ -49,7 +49,7 @@ pub(in crate::api) struct PodSpec {
     host_network: Option<bool>,
     topology_spread_constraints: Option<Vec<IgnoredAny>>,
     volumes: Option<Vec<Volume>>,
-    pub scheduling_gates: Option<Vec<Gate>>,
+    pub scheduling_gates: Option<Vec<SchedulingGate>>,
 }
 
 #[derive(Deserialize)]
@@ -60,7 +60,7 @@ struct Volume {
 }
 
 #[derive(Deserialize)]
-pub(in crate::api) struct Gate {
+pub(in crate::api) struct SchedulingGate {
     pub name: String,
 }
 
@@ -175,16 +175,14 @@ impl PodSpec {
     }
 }
 
-impl Template {
-    pub(super) fn read(json: &str) -> Result<PodTemplate, String> {
-        limits::check_depth(json)?;
-        let wire: WireTemplate = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
-            .map_err(|error| {
-                // The position is that in the server's copy, which nobody sees.
-                let text = error.to_string();
-                limits::shorten(text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause))
-            })?;
-        let (template, fault) = wire.spec.read(wire.metadata.unwrap_or_default());
-        fault.map_or(Ok(PodTemplate { bytes: json.len(), ..template }), Err)
-    }
+pub(super) fn read(json: &str) -> Result<PodTemplate, String> {
+    limits::check_depth(json)?;
+    let wire: WireTemplate =
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
+            // The position is that in the server's copy, which nobody sees.
+            let position = format!(" at line {} column {}", error.inner().line(), error.inner().column());
+            limits::shorten(error.to_string().trim_end_matches(&position))
+        })?;
+    let (template, fault) = wire.spec.read(wire.metadata.unwrap_or_default());
+    fault.map_or(Ok(PodTemplate { bytes: json.len(), ..template }), Err)
 }

@@ -5,27 +5,27 @@ use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 
 use crate::api::meta::Key;
-use crate::cli::inspect::Failure;
+use crate::api::meta::names::is_object_name;
 use crate::cli::kubectl::Session;
-use crate::cluster::client::root_cause;
+use crate::cli::process::Result;
+use crate::cluster::client::Failure;
 use crate::inspect::subject::Subject;
 
 /// Owner references are their writer's to choose, and may form a loop.
 const MOST_OWNERS: usize = 8;
 
-#[derive(Debug, PartialEq)]
 pub struct Asked {
     kind: Option<String>,
     name: String,
 }
 
 /// It becomes part of a URL.
-pub fn is_name(name: &str) -> bool {
-    let allowed = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || "-.".contains(letter);
-    name.len() <= 253 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.chars().all(allowed)
+pub fn check_name(name: &str) -> Result {
+    let fault = || format!("{name:?} is not a name: expected lower-case letters, digits, dots and dashes").into();
+    if is_object_name(name) { Ok(()) } else { Err(fault()) }
 }
 
-pub fn parse(words: &[String]) -> Result<Vec<Asked>, String> {
+pub fn parse(words: &[String]) -> Result<Vec<Asked>> {
     let pairs: Vec<(Option<&str>, &str)> = match words {
         [name] if !name.contains('/') => vec![(None, name)],
         [kind, names @ ..] if words.iter().all(|word| !word.contains('/')) => {
@@ -36,11 +36,8 @@ pub fn parse(words: &[String]) -> Result<Vec<Asked>, String> {
             pairs.collect::<Option<_>>().ok_or("write either TYPE/NAME for each, or one TYPE and then names")?
         }
     };
-    let checked = pairs.into_iter().map(|(kind, name)| match is_name(name) {
-        true => Ok(Asked { kind: kind.map(str::to_lowercase), name: name.into() }),
-        false => Err(format!("{name:?} is not a name: expected lower-case letters, digits, dots and dashes")),
-    });
-    checked.collect()
+    pairs.iter().try_for_each(|(_, name)| check_name(name))?;
+    Ok(pairs.into_iter().map(|(kind, name)| Asked { kind: kind.map(str::to_lowercase), name: name.into() }).collect())
 }
 
 struct Served {
@@ -52,19 +49,16 @@ struct Served {
 
 /// The server's kinds, in its order of preference.
 pub struct Catalogue<'a> {
-    session: &'a Session,
+    pub session: &'a Session,
     kinds: Vec<Served>,
 }
 
-pub fn words(error: &kube::Error) -> String {
-    if let kube::Error::Api(status) = error { status.message.clone() } else { root_cause(error) }
-}
-
 impl<'a> Catalogue<'a> {
-    pub async fn read(session: &'a Session) -> Result<Self, Failure> {
+    pub async fn read(session: &'a Session) -> Result<Self> {
         let client = &session.client;
         let lists = tokio::try_join!(client.list_core_api_versions_aggregated(), client.list_api_groups_aggregated());
-        let (core, named) = lists.map_err(|error| format!("cannot read the server's kinds: {}", words(&error)))?;
+        let (core, named) =
+            lists.map_err(|error| format!("cannot read the server's kinds: {}", Failure::from(error)))?;
         let mut kinds = Vec::new();
         for group in core.items.into_iter().chain(named.items) {
             let name = group.metadata.and_then(|meta| meta.name).unwrap_or_default();
@@ -84,15 +78,14 @@ impl<'a> Catalogue<'a> {
         Ok(Self { session, kinds })
     }
 
-    /// Where objects with this one's `apiVersion` and `kind` are.
-    pub fn api(&self, object: &Value, namespace: &str) -> Option<Api<DynamicObject>> {
+    /// That of objects with this one's `apiVersion` and `kind`, if they have a namespace.
+    pub fn resource(&self, object: &Value) -> Option<&ApiResource> {
         let is_it =
             |it: &&Served| object["apiVersion"] == it.resource.api_version && object["kind"] == it.resource.kind;
-        let served = self.kinds.iter().find(is_it).filter(|served| served.is_namespaced)?;
-        Some(Api::namespaced_with(self.session.client.clone(), namespace, &served.resource))
+        self.kinds.iter().find(is_it).filter(|served| served.is_namespaced).map(|served| &served.resource)
     }
 
-    pub async fn find(&self, Asked { kind, name }: &Asked) -> Result<Subject, Failure> {
+    pub async fn find(&self, Asked { kind, name }: &Asked) -> Result<Subject> {
         let namespace = &self.session.namespace;
         let Some(kind) = kind else { return Ok(Subject::Named(Key::new(namespace, name))) };
         let (word, place) = kind.split_once('.').unwrap_or((kind, ""));
@@ -123,18 +116,20 @@ impl<'a> Catalogue<'a> {
     }
 
     /// The object that a reference names and its controllers, as far as they can be read. `None` if it does not exist.
-    pub async fn lineage(&self, mut reference: Value, namespace: &str) -> Result<Option<Vec<Value>>, Failure> {
+    pub async fn lineage(&self, mut reference: Value, namespace: &str) -> Result<Option<Vec<Value>>> {
         let mut lineage: Vec<Value> = Vec::new();
-        while let Some(name) = reference["name"].as_str().filter(|name| is_name(name) && lineage.len() < MOST_OWNERS)
-            && let Some(api) = self.api(&reference, namespace)
+        while let Some(name) =
+            reference["name"].as_str().filter(|name| is_object_name(name) && lineage.len() < MOST_OWNERS)
+            && let Some(resource) = self.resource(&reference)
         {
+            let api = Api::<DynamicObject>::namespaced_with(self.session.client.clone(), namespace, resource);
             let mut object = match api.get_opt(name).await {
                 Ok(Some(found)) => serde_json::to_value(found)?,
                 Ok(None) => break,
                 Err(kube::Error::Api(status)) if status.code == 403 => {
                     json!({"metadata": {"namespace": namespace, "name": name, "uid": reference["uid"]}})
                 }
-                Err(error) => return Err(format!("cannot read {name}: {}", words(&error)).into()),
+                Err(error) => return Err(format!("cannot read {name}: {}", Failure::from(error)).into()),
             };
             if reference["uid"].is_string() && reference["uid"] != object["metadata"]["uid"] {
                 break;
@@ -152,7 +147,7 @@ impl<'a> Catalogue<'a> {
 mod tests {
     use super::*;
 
-    fn parsed(line: &str) -> Result<String, String> {
+    fn parsed(line: &str) -> Result<String> {
         let asked = parse(&line.split_whitespace().map(String::from).collect::<Vec<_>>())?;
         Ok(asked.iter().map(|it| format!("{}:{} ", it.kind.as_deref().unwrap_or("*"), it.name)).collect())
     }
@@ -165,7 +160,7 @@ mod tests {
             ("Job/a pod/b", "job:a pod:b "),
             ("jobs.batch a b", "jobs.batch:a jobs.batch:b "),
         ];
-        good.into_iter().for_each(|(line, asked)| assert_eq!(parsed(line).as_deref(), Ok(asked)));
+        good.into_iter().for_each(|(line, asked)| assert_eq!(parsed(line).unwrap(), asked));
         for bad in ["job/", "job/a b", "job/../secrets/a", "job/a?watch=1", "job/..", "job/Train"] {
             assert!(parsed(bad).is_err(), "{bad}");
         }

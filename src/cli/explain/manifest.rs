@@ -4,11 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use http::header::CONTENT_TYPE;
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use kube::Resource;
+use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use serde_json::{Value, json};
 
 use super::find::{self, Catalogue};
-use crate::cli::files;
-use crate::cli::inspect::Failure;
+use crate::api::adapter::Kinds;
+use crate::api::manifests;
+use crate::cli::{files, process};
+use crate::cluster::client::Failure;
 use crate::inspect::subject::Subject;
 use crate::inspect::submit::queues;
 
@@ -50,14 +55,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
     for path in paths.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?.iter().flatten() {
         let text = files::read(path, MOST_MIB)?;
         let fault = |what: String| format!("{}: {what}", path.display());
-        let documents: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(|error| {
-            fault(error.to_string().lines().take(1).map(|it| it.trim_start_matches("error: ")).collect())
-        })?;
-        let objects = documents.into_iter().filter(|it| !it.is_null()).flat_map(|document| match &document["items"] {
-            Value::Array(items) => items.clone(),
-            _ => vec![document],
-        });
-        for (at, object) in objects.enumerate() {
+        for (at, (_, object)) in manifests::read(&text).map_err(fault)?.into_iter().enumerate() {
             let meta = &object["metadata"];
             let needed = [
                 ("apiVersion", stated(&object["apiVersion"])),
@@ -74,8 +72,8 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
 }
 
 /// Tells work from all else.
-pub fn sort(objects: Vec<Value>) -> Result<Files, String> {
-    let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(queues);
+pub fn sort(objects: Vec<Value>, kinds: &Kinds) -> Result<Files, String> {
+    let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(|it| queues(kinds, it));
     let kinds = BTreeSet::from_iter(others.iter().map(|it| format!("{} of {}", it["kind"], it["apiVersion"])));
     let (kinds, others) = (Vec::from_iter(kinds).join(", "), Vec::from_iter(others.iter().map(title)).join(", "));
     match work.len() {
@@ -102,11 +100,7 @@ pub fn place(mut work: Vec<Value>, flag: Option<&str>, home: &mut String) -> Res
         if flag.is_some_and(|flag| flag != namespace) {
             return Err(format!("{title} is in the namespace {namespace}, and --namespace names another"));
         }
-        if let Some(bad) = [&namespace, &name].into_iter().find(|it| !find::is_name(it)) {
-            return Err(format!(
-                "in {title}, {bad:?} is not a name: expected lower-case letters, digits, dots and dashes"
-            ));
-        }
+        find::check_name(&namespace).and(find::check_name(&name)).map_err(|fault| format!("in {title}, {fault}"))?;
         // What the server has added to an object that was saved from it.
         *meta =
             json!({"namespace": namespace, "name": name, "labels": meta["labels"], "annotations": meta["annotations"]});
@@ -122,11 +116,11 @@ pub fn place(mut work: Vec<Value>, flag: Option<&str>, home: &mut String) -> Res
 }
 
 /// A dry run adds the defaults and the webhook's changes. Whoever may not create it is answered without those.
-pub async fn try_out(catalogue: &Catalogue<'_>, manifest: &Value, notes: &mut Vec<String>) -> Result<Subject, Failure> {
+pub async fn try_out(catalogue: &Catalogue<'_>, manifest: &Value, notes: &mut Vec<String>) -> process::Result<Subject> {
     let (title, meta) = (title(manifest), &manifest["metadata"]);
     let namespace = meta["namespace"].as_str().unwrap_or_default();
-    let api =
-        catalogue.api(manifest, namespace).ok_or_else(|| format!("the server does not have the kind of {title}"))?;
+    let resource =
+        catalogue.resource(manifest).ok_or_else(|| format!("the server does not have the kind of {title}"))?;
     let reference = json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "name": meta["name"]});
     if let Some(lineage) =
         catalogue.lineage(reference, namespace).await?.filter(|it| it[0]["metadata"]["uid"].is_string())
@@ -135,16 +129,26 @@ pub async fn try_out(catalogue: &Catalogue<'_>, manifest: &Value, notes: &mut Ve
         return Ok(Subject::Stored(lineage));
     }
     // Strict, like kubectl: a misspelt field would otherwise be dropped, and the answer be about other work.
-    let request = http::Request::post(format!("{}?dryRun=All&fieldValidation=Strict", api.resource_url()));
+    let path = DynamicObject::url_path(resource, Some(namespace));
+    let request = http::Request::post(format!("{path}?dryRun=All&fieldValidation=Strict"));
     let request = request.header(CONTENT_TYPE, "application/json").body(serde_json::to_vec(manifest)?)?;
-    let mut object = match api.into_client().request::<Value>(request).await {
+    let client = catalogue.session.client.clone();
+    let mut object = match client.request::<Value>(request).await {
         Ok(made) => made,
-        Err(kube::Error::Api(status)) if status.code == 403 && status.message.contains("cannot create resource") => {
+        Err(kube::Error::Api(status)) if status.code == 403 && lacks_right(client, resource, namespace).await => {
             notes.push("You may not create it, so the API server has not checked it or added its defaults".into());
             manifest.clone()
         }
-        Err(error) => return Err(format!("the API server would refuse {title}: {}", find::words(&error)).into()),
+        Err(error) => return Err(format!("the API server would refuse {title}: {}", Failure::from(error)).into()),
     };
     object["metadata"]["uid"] = format!("new-{title}-in-{namespace}").into();
     Ok(Subject::Manifest(object))
+}
+
+/// Whether the caller may create no such object at all. A webhook or a quota refuses with the same code and reason.
+async fn lacks_right(client: kube::Client, resource: &ApiResource, namespace: &str) -> bool {
+    let asked = json!({"verb": "create", "group": resource.group, "resource": resource.plural, "namespace": namespace});
+    let Ok(review) = serde_json::from_value(json!({"spec": {"resourceAttributes": asked}})) else { return false };
+    let answer = Api::<SelfSubjectAccessReview>::all(client).create(&PostParams::default(), &review).await;
+    answer.is_ok_and(|answer| answer.status.is_some_and(|status| !status.allowed))
 }

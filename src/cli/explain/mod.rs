@@ -9,7 +9,8 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::inspect::{self, Failure, Printer, Source};
+use super::inspect::{self, Printer, Source};
+use super::process::{self, Result};
 use crate::inspect::answers::Explanation;
 use crate::inspect::subject;
 use find::Catalogue;
@@ -43,11 +44,11 @@ enum Answer<'a> {
     },
 }
 
-pub fn run(Options { work, filename, mut printer, source }: Options) -> Result<(), Failure> {
+pub fn run(Options { work, filename, mut printer, source }: Options) -> Result {
     let (asked, objects) = (find::parse(&work)?, manifest::read(&filename)?);
-    inspect::block_on(async {
-        let mut session = source.connect().await?;
-        let files = manifest::sort(objects)?;
+    process::block_on(async {
+        let (settings, mut session) = (source.settings()?, source.connection.connect().await?);
+        let files = manifest::sort(objects, settings.kinds)?;
         let manifests = manifest::place(files.work, source.connection.namespace.as_deref(), &mut session.namespace)?;
         let catalogue = Catalogue::read(&session).await?;
         let (mut inspector, is_for_all) = (None, asked.is_empty() && manifests.is_empty());
@@ -62,7 +63,7 @@ pub fn run(Options { work, filename, mut printer, source }: Options) -> Result<(
             }
             let inspector = match &mut inspector {
                 Some(inspector) => inspector,
-                None => inspector.insert(source.read(&session).await?),
+                None => inspector.insert(inspect::read(&session, settings).await?),
             };
             let (began, snapshot) = (Instant::now(), inspector.snapshot());
             let (mut all, left_out) = match is_for_all {

@@ -1,7 +1,7 @@
 //! An explanation in a few plain lines.
 
-use crate::cli::status::nothing_waits;
-use crate::cli::terminal::{Cell, Page, Tint};
+use crate::cli::inspect::nothing_waits;
+use crate::cli::terminal::{BOLD, Cell, FAINT, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, styled};
 use crate::engine::explain::counted;
 use crate::inspect::answers::{Explanation, Other, Work, WorkState};
 
@@ -21,43 +21,35 @@ pub fn draw(page: &mut Page, all: &[Explanation], left_out: usize, scope: &str) 
     }
     if left_out > 0 {
         page.line("");
-        page.line(
-            Tint::Faint.on(format!("{left_out} more wait: name one, or list them with `muster status -o wide`.")),
-        );
+        page.line(styled(FAINT, format!("{left_out} more wait: name one, or list them with `muster status -o wide`.")));
     }
 }
 
 fn headline(page: &Page, answer: &Explanation) -> Cell {
     let (work, age) = (&answer.work, page.span(answer.work.since));
-    let (tint, verdict) = match (work.state, answer.submitted) {
-        (WorkState::Waiting, true) => (Tint::Yellow, format!("has been waiting for {age}")),
-        (WorkState::Waiting, false) => (Tint::Yellow, "would wait".into()),
-        (WorkState::Preempting, true) => (Tint::Magenta, "starts once the work that it preempts has stopped".into()),
+    let (style, state) = match (work.state, answer.submitted) {
+        (WorkState::Waiting, true) => (YELLOW, format!("has been waiting for {age}")),
+        (WorkState::Waiting, false) => (YELLOW, "would wait".into()),
+        (WorkState::Preempting, true) => (MAGENTA, "starts once the work that it preempts has stopped".into()),
         (WorkState::Preempting, false) => {
-            (Tint::Magenta, format!("would preempt {}, and then start", counted(answer.victims.len(), "workload")))
+            (MAGENTA, format!("would preempt {}, and then start", counted(answer.victims.len(), "workload")))
         }
-        (WorkState::Starting, true) => (Tint::Green, "fits, and is about to be admitted".into()),
-        (WorkState::Starting, false) => (Tint::Green, "would be admitted now".into()),
-        (WorkState::Checking, _) => {
-            (Tint::Yellow, format!("holds quota, and has been waiting {age} for admission checks"))
-        }
-        (WorkState::Running, _) => (Tint::Green, format!("was admitted {age} ago")),
-        (WorkState::Stopping, _) => (Tint::Red, "is stopping".into()),
-        (WorkState::Finished, _) => (Tint::Plain, "has ended".into()),
-        (WorkState::Unknown, _) => (Tint::Yellow, "cannot be judged with your permissions".into()),
+        (WorkState::Starting, true) => (GREEN, "fits, and is about to be admitted".into()),
+        (WorkState::Starting, false) => (GREEN, "would be admitted now".into()),
+        (WorkState::Checking, _) => (YELLOW, format!("holds quota, and has been waiting {age} for admission checks")),
+        (WorkState::Running, _) => (GREEN, format!("was admitted {age} ago")),
+        (WorkState::Stopping, _) => (RED, "is stopping".into()),
+        (WorkState::Finished, _) => (PLAIN, "has ended".into()),
+        (WorkState::Unknown, _) => (YELLOW, "cannot be judged with your permissions".into()),
     };
-    Tint::Bold
-        .on(&work.name)
-        .and(Tint::Plain, format!(" in {} ", work.namespace))
-        .and(tint, verdict)
-        .and(Tint::Plain, ".")
+    styled(BOLD, &work.name).and(PLAIN, format!(" in {} ", work.namespace)).and(style, state).and(PLAIN, ".")
 }
 
 fn queue(answer: &Explanation) -> Option<String> {
     let Work { local_queue, cluster_queue, priority, place, .. } = &answer.work;
     let queue = match (cluster_queue, local_queue) {
         (Some(queue), _) => format!("ClusterQueue {queue}"),
-        (None, door) => format!("LocalQueue {}", door.as_ref()?),
+        (None, local) => format!("LocalQueue {}", local.as_ref()?),
     };
     let seen = if answer.unseen.contains(&"workloads") { " that you can see" } else { "" };
     let place = place.map(|place| format!("number {} in a line of {}{seen}", place.position, place.of));
@@ -70,7 +62,7 @@ fn queue(answer: &Explanation) -> Option<String> {
 fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>> {
     let (work, mut rows) = (&answer.work, Vec::new());
     let mut section = |label: &str, lines: Vec<Vec<Cell>>| {
-        let labels = std::iter::once(Tint::Faint.on(format!("  {label}"))).chain(std::iter::repeat(Cell::from(" ")));
+        let labels = std::iter::once(styled(FAINT, format!("  {label}"))).chain(std::iter::repeat(Cell::from(" ")));
         rows.extend(labels.zip(lines).map(|(label, line)| [vec![label], line].concat()));
     };
     fn each(lines: impl IntoIterator<Item = impl Into<Cell>>) -> Vec<Vec<Cell>> {
@@ -84,14 +76,13 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     let is_for_one_set = work.pods <= 1 || !page.is_wide;
     let lacks = answer.shortfalls.iter().map(|row| {
         let set = if is_for_one_set { String::new() } else { format!(", for pod set {}", row.pod_set) };
-        Cell::from("flavor ").and(Tint::Bold, &row.flavor).and(Tint::Plain, format!("{set}: {}", row.message))
+        Cell::from("flavor ").and(BOLD, &row.flavor).and(PLAIN, format!("{set}: {}", row.message))
     });
     section(if answer.is_itemised { "Why" } else { "Quota" }, each(lacks));
     let checks = answer.checks.iter().map(|check| {
         let by = check.controller.as_ref().map(|name| format!(" with the controller {name}")).unwrap_or_default();
-        Tint::Bold
-            .on(&check.name)
-            .and(Tint::Plain, format!(" is {}{by}: {}", check.state, check.message).trim_end_matches([':', ' ']))
+        styled(BOLD, &check.name)
+            .and(PLAIN, format!(" is {}{by}: {}", check.state, check.message).trim_end_matches([':', ' ']))
     });
     section("Checks", each(checks));
     let size = if work.needs.is_empty() { String::new() } else { format!("{} for ", work.needs) };
@@ -109,7 +100,7 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     let remedies = answer.remedies.iter().enumerate();
     section("Fix", each(remedies.map(|(at, remedy)| format!("{}{remedy}", if at > 0 { "Or: " } else { "" }))));
     let when = work.estimated_start.map(|at| format!("{} ({at}), ", page.until(at))).unwrap_or_default();
-    section("Start", each(answer.start_note.iter().map(|note| Tint::Bold.on(&when).and(Tint::Plain, note))));
+    section("Start", each(answer.start_note.iter().map(|note| styled(BOLD, &when).and(PLAIN, note))));
     section("Workload", each(work.workload.iter().filter(|_| page.is_wide)));
     section("Unseen", each(Some(answer.unseen.join(", ")).filter(|kinds| page.is_wide && !kinds.is_empty())));
     section("Note", each(answer.notes.iter().filter(|note| !said.contains(note))));
@@ -129,6 +120,6 @@ fn others(page: &Page, all: &[Other], home: &str) -> Vec<Vec<Cell>> {
         ]
     };
     let more =
-        (shown < all.len()).then(|| vec![Tint::Faint.on(format!("and {} more: -o wide lists all", all.len() - shown))]);
+        (shown < all.len()).then(|| vec![styled(FAINT, format!("and {} more: -o wide lists all", all.len() - shown))]);
     all[..shown].iter().map(row).chain(more).collect()
 }

@@ -3,7 +3,6 @@
 //! Each term has a thread and a runtime of its own. So a long turn of the operator holds up neither the lease nor
 //! the webhook, and the end of a term drops every task, connection and cached object that belonged to it.
 
-use std::io;
 use std::time::Duration;
 
 use futures::future::{FusedFuture, OptionFuture};
@@ -12,31 +11,17 @@ use tokio::task::JoinHandle;
 
 use super::health::Health;
 use super::watchdog::Watchdog;
-use crate::api::meta::Key;
-use crate::cluster::client::{Client, ConnectError, Failure};
-use crate::cluster::lease::{Candidate, Turn};
+use crate::cli::process::{self, Result};
+use crate::cluster::client::{Client, Failure};
+use crate::cluster::lease::{Election, Elector};
 use crate::cluster::permit::Permit;
 use crate::metrics::PROCESS;
 use crate::operator;
-use crate::state::settings::Settings;
+use crate::settings::Settings;
 
 /// How long a leader that is told to stop waits for its last writes. After that the Lease is left to expire.
 const WIND_DOWN: Duration = Duration::from_secs(8);
 const RELEASE_ATTEMPTS: usize = 3;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot use the Lease {0}: {1}; check --namespace, and the right to get, create and update leases there")]
-    Lease(Key, Failure),
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    #[error("the operator stopped: {0}")]
-    Operator(#[from] io::Error),
-    #[error(
-        "the operator has been stuck for {0:?}, so this process makes way; if it was only busy, raise --lease-seconds"
-    )]
-    Stuck(Duration),
-}
 
 pub struct Replica {
     pub client: Client,
@@ -50,19 +35,15 @@ struct Term {
     permit: Permit,
     /// Dropping it ends the operator.
     _running: oneshot::Sender<()>,
-    thread: JoinHandle<Result<(), Error>>,
+    thread: JoinHandle<Result>,
 }
 
 impl Replica {
     /// Stands for election, if there is one, and leads in turn until `stop`.
-    pub async fn serve(
-        &self,
-        mut candidate: Option<Candidate>,
-        mut stop: impl FusedFuture + Unpin,
-    ) -> Result<(), Error> {
+    pub async fn serve(&self, mut elector: Option<Elector>, mut stop: impl FusedFuture + Unpin) -> Result {
         let mut is_first = true;
         loop {
-            let election = OptionFuture::from(candidate.as_mut().map(|candidate| self.win(candidate, is_first)));
+            let election = OptionFuture::from(elector.as_mut().map(|elector| self.win(elector, is_first)));
             let permit = tokio::select! {
                 permit = election => permit.transpose()?.unwrap_or_default(),
                 // After a lost term the Lease may still name us, and its writes may still land.
@@ -76,13 +57,16 @@ impl Replica {
                 permit.close();
                 tokio::time::timeout(WIND_DOWN, permit.settled()).await
             };
-            let outranked = OptionFuture::from(candidate.as_ref().map(Candidate::outranked));
-            let lost = OptionFuture::from(candidate.as_mut().map(|candidate| candidate.keep(&permit)));
+            let outranked = OptionFuture::from(elector.as_ref().map(Elector::outranked));
+            let lost = OptionFuture::from(elector.as_mut().map(|elector| elector.keep(&permit)));
             tokio::select! {
-                ended = &mut term.thread => return ended.map_err(io::Error::other)?,
+                ended = &mut term.thread => return ended.map_err(|error| format!("the operator stopped: {error}"))?,
                 Some(why) = lost => tracing::warn!(why, "no longer leading"),
                 Some(rival) = outranked => tracing::warn!(why = %rival, "no longer leading"),
-                () = watchdog.starved() => return Err(Error::Stuck(self.longest_turn)),
+                () = watchdog.starved() => return Err(format!(
+                    "the operator has been stuck for {:?}, so this process makes way; if it was only busy, raise --lease-seconds",
+                    self.longest_turn
+                ).into()),
                 settled = wind_down => match settled {
                     Ok(()) => break,
                     Err(_) => tracing::warn!("a write may still land, so the Lease is left to expire"),
@@ -93,36 +77,37 @@ impl Replica {
             }
             self.health.stand_by();
         }
-        if let Some(candidate) = candidate.as_mut() {
-            release(candidate).await;
+        if let Some(elector) = elector.as_mut() {
+            release(elector).await;
         }
         Ok(())
     }
 
-    async fn win(&self, candidate: &mut Candidate, mut is_first: bool) -> Result<Permit, Error> {
+    async fn win(&self, elector: &mut Elector, mut is_first: bool) -> Result<Permit> {
         let mut said = String::new();
         loop {
-            let news = match candidate.stand().await {
-                Ok(Turn::Won(permit)) => return Ok(permit),
-                Ok(Turn::HeldBy(holder)) => {
+            let news = match elector.stand().await {
+                Ok(Election::Won(permit)) => return Ok(permit),
+                Ok(Election::HeldBy(holder)) => {
                     self.health.stand_by();
                     is_first = false;
                     format!("the Lease is held by {holder}")
                 }
-                Ok(Turn::Missing) => "there is no Lease, so a leader that had one is waited out".into(),
-                Ok(Turn::Rival(rival)) => {
+                Ok(Election::Missing) => "there is no Lease, so a leader that had one is waited out".into(),
+                Ok(Election::Rival(rival)) => {
                     if rival.is_alive {
                         self.health.stand_by();
                     }
                     rival.to_string()
                 }
-                Err(failure @ Failure::Refused(_)) if is_first => {
-                    return Err(Error::Lease(candidate.key().clone(), failure));
+                Err(failure @ Failure::Refused(..)) if is_first => {
+                    let remedy = "check --namespace, and the right to get, create and update leases there";
+                    return Err(format!("cannot use the Lease {}: {failure}; {remedy}", elector.key()).into());
                 }
                 Err(failure) => format!("cannot take the Lease: {failure}"),
             };
             if news != said {
-                tracing::info!(lease = %candidate.key(), "standing by; {news}");
+                tracing::info!(lease = %elector.key(), "standing by; {news}");
                 said = news;
             }
         }
@@ -135,7 +120,7 @@ impl Replica {
         let (client, settings, scraper, own) =
             (self.client.clone(), self.settings, self.health.scraper.clone(), permit.clone());
         let thread = tokio::task::spawn_blocking(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            process::block_on(async {
                 tokio::select! {
                     () = operator::run(client.under(own)?, settings, operator::Clock::Wall, scraper) => {}
                     () = watchdog.feed() => {}
@@ -155,9 +140,9 @@ impl Drop for Term {
     }
 }
 
-async fn release(candidate: &mut Candidate) {
+async fn release(elector: &mut Elector) {
     for _ in 0..RELEASE_ATTEMPTS {
-        match candidate.release().await {
+        match elector.release().await {
             Ok(()) => return,
             Err(error) => tracing::warn!(%error, "cannot release the Lease"),
         }

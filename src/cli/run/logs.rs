@@ -1,12 +1,12 @@
 //! The operator's log. Tenants and other controllers write much of its text, so none of that can forge a line.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
 
-use crate::cli::kubectl::{inert, inert_json};
+use crate::cli::output::{has_colour, inert, inert_json};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -26,7 +26,7 @@ pub fn start(format: Format) {
     });
     match format {
         Format::Text => {
-            logs.with_ansi(io::stderr().is_terminal()).fmt_fields(fields.delimited(" ")).with_writer(io::stderr).init();
+            logs.with_ansi(has_colour(&io::stderr())).fmt_fields(fields.delimited(" ")).with_writer(io::stderr).init();
         }
         Format::Json => logs.json().flatten_event(true).with_writer(|| JsonLines).init(),
     }

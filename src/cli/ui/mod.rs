@@ -11,15 +11,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::inspect::{self, Failure, Source};
-use super::kubectl;
+use super::inspect::{self, Source};
+use super::output;
+use super::process::{self, Result};
 use crate::inspect::Inspector;
 use crate::inspect::answers::Overview;
 use crate::inspect::overview::overview;
 use crate::inspect::view::{Snapshot, View};
 use history::History;
+use routes::{Board, Shared};
 
 const FORECAST: Duration = Duration::from_millis(500);
 
@@ -32,25 +33,13 @@ pub struct Options {
     source: Source,
 }
 
-/// All that the page is told.
-struct Board {
-    view: View,
-    overview: Overview,
-    history: History,
-    server: String,
-    /// The namespace whose work is listed, or the empty one for all.
-    scope: String,
-}
-
-type Shared = Arc<Mutex<Board>>;
-
-pub fn run(Options { port, source }: Options) -> Result<(), Failure> {
-    inspect::block_on(async {
+pub fn run(Options { port, source }: Options) -> Result {
+    process::block_on(async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener =
             listener.map_err(|error| format!("cannot listen on port {port}: {error}; choose another --port"))?;
-        let session = source.connect().await?;
-        let inspector = source.read(&session).await?;
+        let (settings, session) = (source.settings()?, source.connection.connect().await?);
+        let inspector = inspect::read(&session, settings).await?;
         // A page has room for all that can be seen, so only the flag narrows it, and not the context.
         let scope = if source.connection.namespace.is_some() { source.scope(&session) } else { "" }.to_owned();
         let (view, overview) = survey(inspector.snapshot(), &scope);
@@ -59,15 +48,14 @@ pub fn run(Options { port, source }: Options) -> Result<(), Failure> {
         let server = session.config.kube.cluster_url.authority().map(|at| at.as_str().rsplit('@').take(1).collect());
         let board = Arc::new(Mutex::new(Board { view, overview, history, server: server.unwrap_or_default(), scope }));
 
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = process::stop_signal()?;
         let (address, token) =
             (listener.local_addr()?, format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?));
-        kubectl::print(format!("Muster's page is at http://{address}/{token}/ until you press Ctrl-C.\n"))?;
+        output::print(format!("Muster's page is at http://{address}/{token}/ until you press Ctrl-C.\n"))?;
         tokio::select! {
             served = axum::serve(listener, routes::all(board.clone(), token)) => Ok(served?),
             followed = follow(inspector, board) => followed,
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
+            _ = stop => Ok(()),
         }
     })
 }
@@ -78,7 +66,7 @@ fn survey(snapshot: Snapshot, scope: &str) -> (View, Overview) {
     (view, overview)
 }
 
-async fn follow(mut inspector: Inspector, board: Shared) -> Result<(), Failure> {
+async fn follow(mut inspector: Inspector, board: Shared) -> Result {
     let (scope, mut began) = (board.lock().unwrap().scope.clone(), Instant::now());
     loop {
         inspector.follow(inspect::pause_after(began)).await;

@@ -1,6 +1,6 @@
 //! What the page is served: its own files, and data in pieces of bounded size.
 
-use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_TYPE, HOST};
@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use super::history::{History, Points};
-use super::{Board, Shared};
-use crate::cli::inspect;
-use crate::inspect::answers::{Node, Quota, Work};
+use crate::inspect::answers::{Node, Overview, Quota, Work};
 use crate::inspect::detail::explain_row;
+use crate::inspect::view::View;
+use crate::operator::Clock;
 
 const PAGE: usize = 25;
 const MOST_OTHERS: usize = 12;
@@ -42,6 +42,18 @@ const HEADERS: [(&str, &str); 5] = [
     ("referrer-policy", "no-referrer"),
     ("cache-control", "no-store"),
 ];
+
+/// All that the page is told.
+pub struct Board {
+    pub view: View,
+    pub overview: Overview,
+    pub history: History,
+    pub server: String,
+    /// The namespace whose work is listed, or the empty one for all.
+    pub scope: String,
+}
+
+pub type Shared = Arc<Mutex<Board>>;
 
 /// All is below `/<token>/`, which the page's own addresses are relative to.
 pub(super) fn all(board: Shared, token: String) -> Router {
@@ -80,16 +92,10 @@ async fn guard(State(token): State<String>, request: Request, next: Next) -> Res
     response
 }
 
-struct Query(HashMap<String, String>);
-
-impl Query {
-    fn of(uri: &Uri) -> Self {
-        Self(form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
-    }
-
-    fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
-    }
+/// The first value of a parameter, or the empty one.
+fn parameter(uri: &Uri, name: &str) -> String {
+    let mut all = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    all.find(|(key, _)| key == name).unwrap_or_default().1.into()
 }
 
 fn flatten(tree: &[Node]) -> Vec<&Node> {
@@ -103,10 +109,11 @@ fn series<'a>(history: &'a History, node: &'a Node, quota: &Quota) -> Vec<(&'a s
 }
 
 async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
-    let (Board { overview, history, server, scope, .. }, query) = (&*board.lock().unwrap(), Query::of(&uri));
-    let chosen = flatten(&overview.tree).into_iter().find(|it| format!("{}/{}", it.kind, it.name) == query.get("node"));
+    let Board { overview, history, server, scope, .. } = &*board.lock().unwrap();
+    let [node, filter, page, shown] = ["node", "filter", "page", "quota"].map(|name| parameter(&uri, name));
+    let chosen = flatten(&overview.tree).into_iter().find(|it| format!("{}/{}", it.kind, it.name) == node);
     let below = chosen.map(|node| flatten(std::slice::from_ref(node)));
-    let words: Vec<String> = query.get("filter").split_whitespace().take(16).map(str::to_lowercase).collect();
+    let words: Vec<String> = filter.split_whitespace().take(16).map(str::to_lowercase).collect();
     let is_wanted = |work: &&Work| {
         let is_in = |node: &&Node| match node.kind {
             "ClusterQueue" => work.cluster_queue.as_ref() == Some(&node.name),
@@ -121,11 +128,11 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
     };
     let waiting: Vec<&Work> = overview.waiting.iter().filter(is_wanted).collect();
     let gangs: Vec<&Work> = overview.gangs.iter().filter(is_wanted).collect();
-    let page = query.get("page").parse().unwrap_or(0).min(waiting.len().saturating_sub(1) / PAGE);
+    let page = page.parse().unwrap_or(0).min(waiting.len().saturating_sub(1) / PAGE);
 
     let charted = chosen.or(overview.tree.first());
     let quota = charted.and_then(|node| {
-        let asked = node.quotas.iter().find(|it| format!("{}/{}", it.flavor, it.resource) == query.get("quota"));
+        let asked = node.quotas.iter().find(|it| format!("{}/{}", it.flavor, it.resource) == shown);
         let fullness = |used: f64, nominal: Option<f64>| used / nominal.unwrap_or(used).max(0.001);
         // That which most queues share, and then the fullest.
         let weight = |it: &Quota| (series(history, node, it).len(), fullness(it.used, it.nominal));
@@ -138,7 +145,7 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
         json!({"name": node.name, "quotas": node.quotas, "quota": quota, "series": series.collect::<Value>()})
     });
     Json(json!({
-        "now": inspect::now().0,
+        "now": Clock::Wall.now().0,
         "server": server,
         "scope": scope,
         "notes": overview.notes,
@@ -151,10 +158,10 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
 }
 
 async fn explanation(State(board): State<Shared>, uri: Uri) -> Response {
-    let (board, query) = (&mut *board.lock().unwrap(), Query::of(&uri));
-    let (namespace, workload) = (query.get("namespace"), Some(query.get("workload")).filter(|name| !name.is_empty()));
+    let [namespace, workload, name] = ["namespace", "workload", "name"].map(|name| parameter(&uri, name));
+    let (board, workload) = (&mut *board.lock().unwrap(), Some(&*workload).filter(|name| !name.is_empty()));
     let is_in_scope = board.scope.is_empty() || board.scope == namespace;
-    let answer = is_in_scope.then(|| explain_row(&mut board.view, namespace, workload, query.get("name"))).flatten();
+    let answer = is_in_scope.then(|| explain_row(&mut board.view, &namespace, workload, &name)).flatten();
     // Work that has gone is no error.
     Json(answer.map(|mut answer| {
         let totals = [answer.holders.len(), answer.victims.len()];

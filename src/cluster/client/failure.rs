@@ -1,4 +1,4 @@
-//! The failures of a request, sorted by what may be assumed afterwards.
+//! The failures of a request, sorted by what may be assumed afterwards, and those of connecting.
 
 use std::time::Duration;
 
@@ -6,6 +6,8 @@ use http::StatusCode;
 use http::header::RETRY_AFTER;
 use kube::core::Status;
 use serde::de::DeserializeOwned;
+
+use crate::api::Kind;
 
 const LONGEST_RETRY_AFTER: u64 = 30;
 
@@ -15,8 +17,8 @@ pub enum Failure {
     #[error("{0}")]
     Stale(String),
     /// Nothing was written, and the same request would fare no better.
-    #[error("{0}")]
-    Refused(String),
+    #[error("{1}")]
+    Refused(Grounds, String),
     /// Nothing was written, and the server asks to be left alone for so long.
     #[error("the API server has too many requests")]
     Busy(Duration),
@@ -25,14 +27,44 @@ pub enum Failure {
     Unknown(String),
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot load a cluster configuration: {0}; set KUBECONFIG to a kubeconfig file, or run inside a cluster")]
+    Config(String),
+    #[error("cannot reach the API server at {0}: {1}; check that it is running and that KUBECONFIG names it")]
+    Unreachable(String, String),
+    #[error("the CRD {}.{} ({}) is not installed; run `muster crds | kubectl apply -f -`", .0.plural, .0.group, .0.version)]
+    MissingCrd(&'static Kind),
+    #[error("the API server refuses to list {}: {}; check the credentials in KUBECONFIG and their permissions", .0.plural, .1)]
+    Denied(&'static Kind, String),
+}
+
+/// Why a request was refused, as far as anything depends on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grounds {
+    /// A field has a value that it may not have, or may not be changed to.
+    Invalid,
+    /// It would pass a ResourceQuota.
+    OverQuota,
+    Other,
+}
+
 impl Failure {
+    pub fn refused(message: impl ToString) -> Self {
+        Self::Refused(Grounds::Other, message.to_string())
+    }
+
+    /// Two refusals have no code, reason or cause of their own, so here and nowhere else the message decides.
     fn of(code: u16, message: String) -> Self {
         match code {
             404 | 409 | 410 => Self::Stale(message),
-            400 | 403 | 405 | 413 | 422 => Self::Refused(message),
-            // The API server passes on these refusals of etcd's as internal errors.
+            422 => Self::Refused(Grounds::Invalid, message),
+            // Every other admission plugin answers Forbidden too.
+            403 if message.contains("exceeded quota") => Self::Refused(Grounds::OverQuota, message),
+            400 | 403 | 405 | 413 => Self::refused(message),
+            // The API server passes on these refusals of etcd's as it does a timeout there, after which a write may land.
             500 if message.contains("request is too large") || message.contains("message larger than max") => {
-                Self::Refused(message)
+                Self::refused(message)
             }
             _ => Self::Unknown(message),
         }
@@ -50,6 +82,14 @@ impl From<kube::Error> for Failure {
 
 pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+pub async fn within<T>(
+    limit: Duration,
+    request: impl Future<Output = Result<T, impl Into<Failure>>>,
+) -> Result<T, Failure> {
+    let answer = tokio::time::timeout(limit, request).await;
+    answer.map_err(|_| Failure::Unknown(format!("no answer in {limit:?}")))?.map_err(Into::into)
 }
 
 /// The pause that a 429 asks for.
@@ -70,6 +110,26 @@ pub(super) fn decode<T: DeserializeOwned>(answer: &http::Response<Vec<u8>>) -> R
         code => {
             let status = serde_json::from_slice::<Status>(answer.body());
             Err(Failure::of(code.as_u16(), status.map_or_else(|_| code.to_string(), |status| status.message)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_has_its_grounds_and_a_timeout_is_none() {
+        for (code, message, grounds) in [
+            (422, "any words", Some(Grounds::Invalid)),
+            (403, r#"pods "a" is forbidden: exceeded quota: team, requested: cpu=2"#, Some(Grounds::OverQuota)),
+            (403, r#"pods "a" is forbidden: violates PodSecurity"#, Some(Grounds::Other)),
+            (500, "etcdserver: request is too large", Some(Grounds::Other)),
+            (500, "etcdserver: request timed out", None),
+        ] {
+            let found =
+                if let Failure::Refused(found, _) = Failure::of(code, message.into()) { Some(found) } else { None };
+            assert_eq!(found, grounds, "{message}");
         }
     }
 }

@@ -1,35 +1,34 @@
 //! Single requests to the API server.
 
-mod connect;
 mod failure;
 mod throttle;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use connect::ConnectError;
-pub use failure::{Failure, root_cause};
+pub use failure::{ConnectError, Failure, Grounds, root_cause, within};
 use failure::{decode, retry_after};
 use futures::future::OptionFuture;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, StatusCode};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{Api, DynamicObject, GetParams, ListParams, PostParams};
-use kube::core::{GroupVersion, Request, Resource};
+use kube::core::{GroupVersion, Request, Resource, Status};
 use kube::discovery::{self, Scope};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
-use throttle::{Seat, Throttle};
+use throttle::{Slot, Throttle};
 
 use super::config::Config;
+use super::decoded::{Decoded, List};
 use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
-use super::watch::Decoded;
+use super::transport::{self, CONNECT_TIMEOUT};
 use crate::api::builtin::{Job, Pod};
 use crate::api::meta::{Key, Object, OwnerRef, Version};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, adapter};
+use crate::api::{Body, Kind};
 use crate::metrics::PROCESS;
 
 pub const FIELD_MANAGER: &str = "muster";
@@ -51,26 +50,68 @@ pub struct Client {
 /// The watch event that a write will cause. Until it has been seen, the cache is behind.
 pub type Echo = Option<(&'static Kind, Version)>;
 
+/// An object's metadata, or a Status, which names no version.
 #[derive(Deserialize)]
-struct Written {
-    metadata: WrittenMeta,
+struct WriteAnswer {
+    metadata: VersionOnly,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct WrittenMeta {
+struct VersionOnly {
     resource_version: Option<Version>,
 }
 
-#[derive(Deserialize)]
-struct List<T> {
-    items: Vec<T>,
-}
-
 impl Client {
+    /// Connects, and makes sure that each of `kinds` can be listed.
+    pub async fn connect(kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
+        let config = Config::load(None, None).await.map_err(ConnectError::Config)?;
+        let url = config.route();
+        let client = Self::new(config.into(), Permit::default())?;
+        for kind in kinds {
+            let request = Request::new(kind.path("")).list_metadata(&ListParams::default().limit(1));
+            let listed = async { client.kube.request::<IgnoredAny>(request.map_err(kube::Error::BuildRequest)?).await };
+            match tokio::time::timeout(CONNECT_TIMEOUT, listed).await {
+                Ok(Ok(_)) => {}
+                Ok(Err(kube::Error::Api(status))) if status.code == 404 => return Err(ConnectError::MissingCrd(kind)),
+                Ok(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
+                    return Err(ConnectError::Denied(kind, status.message));
+                }
+                // A busy server, or one that is still warming the cache of a new CRD. The watches retry.
+                Ok(Err(kube::Error::Api(status))) if status.code == 429 => {}
+                Ok(Err(error)) => return Err(ConnectError::Unreachable(url, root_cause(&error))),
+                Err(_) => return Err(ConnectError::Unreachable(url, format!("no answer in {CONNECT_TIMEOUT:?}"))),
+            }
+        }
+        Ok(client)
+    }
+
+    fn new(config: Arc<Config>, permit: Permit) -> Result<Self, ConnectError> {
+        let kube = transport::client(&config, permit.clone());
+        let kube = kube.map_err(|error| ConnectError::Config(root_cause(&error)))?;
+        Ok(Self { kube, config, permit, throttle: None })
+    }
+
+    /// The operator's client over a service that is no connection.
+    pub fn in_process(kube: kube::Client) -> Self {
+        let config = Config { kube: kube::Config::new(http::Uri::default()), proxy: None };
+        Self { throttle: Some(Arc::default()), ..Self::over(kube, config) }
+    }
+
+    /// One that reads through a connection that is open already.
+    pub fn over(kube: kube::Client, config: Config) -> Self {
+        Self { kube, config: config.into(), permit: Permit::default(), throttle: None }
+    }
+
+    /// A client with connections of its own, on the current runtime, that writes only while it has the permit.
+    /// It alone is throttled, so that neither the Lease nor the webhook waits behind it.
+    pub fn under(&self, permit: Permit) -> Result<Self, ConnectError> {
+        Ok(Self { throttle: Some(Arc::default()), ..Self::new(self.config.clone(), permit)? })
+    }
+
     /// Fails unless the server answers, and accepts the credentials.
     pub async fn ping(&self) -> Result<(), Failure> {
-        timed(self.kube.apiserver_version()).await.map(drop)
+        within(TIMEOUT, self.kube.apiserver_version()).await.map(drop)
     }
 
     /// That of the kubeconfig's context, or of the pod.
@@ -95,12 +136,9 @@ impl Client {
     ///
     /// The reference becomes part of a URL, so the caller must have checked what a tenant wrote in it.
     pub async fn get_owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<Value>, Failure> {
-        if let Some(adapter) = adapter::of_owner(owner) {
-            return self.get(&adapter.kind, &Key::new(namespace, &owner.name)).await;
-        }
         let Ok(group) = owner.api_version.parse::<GroupVersion>() else { return Ok(None) };
         let read = async {
-            let served = timed(discovery::pinned_group(&self.kube, &group)).await?;
+            let served = within(TIMEOUT, discovery::pinned_group(&self.kube, &group)).await?;
             let Some((kind, _)) =
                 served.recommended_kind(&owner.kind).filter(|(_, has)| has.scope == Scope::Namespaced)
             else {
@@ -118,9 +156,9 @@ impl Client {
     /// The name by which the API server knows this client.
     pub async fn user_name(&self) -> Result<String, Failure> {
         let reviews = Api::<SelfSubjectReview>::all(self.kube.clone());
-        let review = timed(reviews.create(&PostParams::default(), &SelfSubjectReview::default())).await?;
+        let review = within(TIMEOUT, reviews.create(&PostParams::default(), &SelfSubjectReview::default())).await?;
         let name = review.status.and_then(|status| status.user_info?.username);
-        name.ok_or_else(|| Failure::Refused("the answer names no user".into()))
+        name.ok_or_else(|| Failure::refused("the answer names no user"))
     }
 
     /// Lists objects by label from the server, and not from any cache.
@@ -163,16 +201,16 @@ impl Client {
         self.write(kind, Method::PATCH, format!("{}/{}", kind.path(&key.namespace), key.name), APPLY, &object).await
     }
 
-    /// Has the server judge a strict create without making the object.
-    pub async fn dry_run(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<(), Failure> {
-        self.preview(kind, namespace, object).await.map(drop)
-    }
-
     /// What the server would store for a strict create.
     pub async fn preview(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Value, Failure> {
-        let request = http::Request::post(format!("{}?dryRun=All&{STRICT}", kind.path(namespace)));
-        let request = request.header(CONTENT_TYPE, JSON).body(object.to_string().into_bytes());
-        self.send(request.map_err(kube::core::request::Error::BuildRequest)).await
+        self.send(strict_dry_run(kind, namespace, object)).await
+    }
+
+    /// Why the server cannot decode an object, or which field of it that version does not know. No other refusal counts.
+    pub async fn decoding_fault(&self, kind: &Kind, namespace: &str, object: &Value) -> Option<String> {
+        let answer = self.exchange(strict_dry_run(kind, namespace, object), self.slot().await.ok()?).await.ok()?;
+        let status: Status = serde_json::from_slice(answer.body()).ok()?;
+        (status.reason == "BadRequest").then_some(status.message)
     }
 
     pub async fn patch(&self, patch: &Patch) -> Result<Echo, Failure> {
@@ -195,7 +233,7 @@ impl Client {
         format: &str,
         body: &Value,
     ) -> Result<Echo, Failure> {
-        let seat = self.seat().await?;
+        let slot = self.slot().await?;
         let ticket = self.permit.begin().ok_or_else(|| Failure::Stale("this replica no longer leads".into()))?;
         let verb = match method {
             Method::POST => "create",
@@ -211,22 +249,22 @@ impl Client {
             .header(ACCEPT, ONLY_METADATA)
             .body(body.to_string().into_bytes());
         let started = Instant::now();
-        let answer = self.exchange(request.map_err(kube::core::request::Error::BuildRequest), seat).await;
+        let answer = self.exchange(request.map_err(kube::core::request::Error::BuildRequest), slot).await;
         let took = started.elapsed();
         // A server that has timed out may still be at work.
         if answer.as_ref().is_ok_and(|answer| answer.status() != StatusCode::GATEWAY_TIMEOUT) {
             ticket.answered();
-        } else if [Pod::KIND, Job::KIND, PodGroup::KIND].contains(&kind) || adapter::of(kind).is_some() {
+        } else if [Pod::KIND, Job::KIND, PodGroup::KIND].contains(&kind) || kind.is_described {
             // It may start work, so its step must not end while it can still land: its quota could be given up.
             let lands_within = ticket.timeout;
             drop(ticket);
             tokio::time::sleep(lands_within).await;
         }
-        let written = answer.and_then(|answer| decode::<Written>(&answer));
+        let written = answer.and_then(|answer| decode::<WriteAnswer>(&answer));
         let result = match &written {
             Ok(_) => "ok",
             Err(Failure::Stale(_)) => "stale",
-            Err(Failure::Refused(_)) => "refused",
+            Err(Failure::Refused(..)) => "refused",
             Err(Failure::Busy(_)) => "throttled",
             Err(Failure::Unknown(_)) => "unknown",
         };
@@ -236,22 +274,22 @@ impl Client {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: Built) -> Result<T, Failure> {
-        decode(&self.exchange(request, self.seat().await?).await?)
+        decode(&self.exchange(request, self.slot().await?).await?)
     }
 
-    async fn seat(&self) -> Result<Option<Seat<'_>>, Failure> {
+    async fn slot(&self) -> Result<Option<Slot<'_>>, Failure> {
         OptionFuture::from(self.throttle.as_deref().map(Throttle::enter)).await.transpose()
     }
 
-    async fn exchange(&self, request: Built, seat: Option<Seat<'_>>) -> Result<http::Response<Vec<u8>>, Failure> {
-        let request = request.map_err(|error| Failure::Refused(error.to_string()))?;
-        let answer = timed(async {
+    async fn exchange(&self, request: Built, slot: Option<Slot<'_>>) -> Result<http::Response<Vec<u8>>, Failure> {
+        let request = request.map_err(Failure::refused)?;
+        let answer = within(TIMEOUT, async {
             let (head, body) = self.kube.send(request.map(Into::into)).await?.into_parts();
-            Ok(http::Response::from_parts(head, body.collect_bytes().await?.into()))
+            Ok::<_, kube::Error>(http::Response::from_parts(head, body.collect_bytes().await?.into()))
         })
         .await?;
-        if let Some((seat, pause)) = seat.zip(retry_after(&answer)) {
-            seat.was_refused(pause);
+        if let Some((slot, pause)) = slot.zip(retry_after(&answer)) {
+            slot.was_refused(pause);
         }
         Ok(answer)
     }
@@ -259,7 +297,8 @@ impl Client {
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
-async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
-    let answer = tokio::time::timeout(TIMEOUT, request).await;
-    Ok(answer.map_err(|_| Failure::Unknown(format!("no answer in {TIMEOUT:?}")))??)
+fn strict_dry_run(kind: &Kind, namespace: &str, object: &Value) -> Built {
+    let request = http::Request::post(format!("{}?dryRun=All&{STRICT}", kind.path(namespace)));
+    let request = request.header(CONTENT_TYPE, JSON).body(object.to_string().into_bytes());
+    request.map_err(kube::core::request::Error::BuildRequest)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
-use super::Failure;
+use super::failure::Failure;
 use crate::metrics::PROCESS;
 
 const MOST_REQUESTS: usize = 32;
@@ -35,7 +35,7 @@ struct State {
 }
 
 /// A request that is under way.
-pub struct Seat<'a> {
+pub struct Slot<'a> {
     throttle: &'a Throttle,
     /// The limit when it was sent.
     limit: usize,
@@ -69,19 +69,19 @@ impl State {
 
 impl Throttle {
     /// During a pause it fails at once, since what was decided may no longer hold when that ends.
-    pub async fn enter(&self) -> Result<Seat<'_>, Failure> {
+    pub async fn enter(&self) -> Result<Slot<'_>, Failure> {
         let _first = self.line.lock().await;
         loop {
             let entered = self.state.lock().unwrap().enter(Instant::now())?;
             match entered {
-                Some(limit) => return Ok(Seat { throttle: self, limit }),
+                Some(limit) => return Ok(Slot { throttle: self, limit }),
                 None => _ = timeout(WIDEN_EVERY, self.freed.notified()).await,
             }
         }
     }
 }
 
-impl Seat<'_> {
+impl Slot<'_> {
     /// Says that the request got a 429 with this `Retry-After`.
     pub fn was_refused(&self, pause: Duration) {
         let (mut state, now) = (self.throttle.state.lock().unwrap(), Instant::now());
@@ -94,7 +94,7 @@ impl Seat<'_> {
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Slot<'_> {
     fn drop(&mut self) {
         self.throttle.state.lock().unwrap().under_way -= 1;
         self.throttle.freed.notify_one();

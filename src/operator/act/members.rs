@@ -8,7 +8,7 @@ use super::requests::{self, read_spec};
 use crate::api::builtin::{Pod, PodPhase};
 use crate::api::meta::Object;
 use crate::api::{Body, keys};
-use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::client::{Client, Echo, Failure, Grounds};
 use crate::reconcile::orders::{OrderedPod, PodOrder};
 use crate::reconcile::owners::pod_group::members::{ROUND, place_of, round_of};
 use crate::reconcile::owners::shared::pins::PINNED_TO;
@@ -27,10 +27,10 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Fail
         for ordered in &order.pods {
             let mut pod = pod(order, subset(ordered), ordered);
             pod["metadata"]["generateName"] = stem(order, subset(ordered), ordered).into();
-            match client.dry_run(Pod::KIND, namespace, &pod).await {
+            match client.preview(Pod::KIND, namespace, &pod).await {
                 // Whether there is room in a ResourceQuota is for the engine to say.
-                Err(Failure::Refused(why)) if why.contains("exceeded quota") => {}
-                outcome => outcome?,
+                Ok(_) | Err(Failure::Refused(Grounds::OverQuota, _)) => {}
+                Err(failure) => return Err(failure),
             }
         }
         return client.patch(patch).await;

@@ -12,8 +12,8 @@ use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, keys};
 use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::decoded::Envelope;
 use crate::cluster::patch::{Patch, Target};
-use crate::cluster::watch::Envelope;
 use crate::reconcile::orders::{Fence, Stop};
 use crate::reconcile::step::Action;
 use crate::state::pods::is_gathered;
@@ -80,7 +80,7 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
 pub async fn stop(client: &Client, stop: &Stop) -> Result<Echo, Failure> {
     for patch in &stop.before {
         match client.patch(patch).await {
-            Err(Failure::Refused(why)) => tracing::warn!(pod = %stop.pod.key, why, "a pod is deleted unprepared"),
+            Err(Failure::Refused(_, why)) => tracing::warn!(pod = %stop.pod.key, why, "a pod is deleted unprepared"),
             outcome => drop(outcome?),
         }
     }

@@ -5,13 +5,11 @@ use serde_json::{Value, json};
 use super::requests::{all, read_spec};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::Job;
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, adapter, keys, quantity};
+use crate::api::{Body, Kind, keys, quantity};
 use crate::cluster::client::{Client, Echo, FIELD_MANAGER, Failure};
+use crate::cluster::decoded::Envelope;
 use crate::cluster::patch::Target;
-use crate::cluster::watch::Envelope;
 use crate::engine::units::ResourceName;
 use crate::reconcile::checks::requests;
 use crate::reconcile::orders::{FINGERPRINT, PlannedSet, RequestOrder};
@@ -21,7 +19,7 @@ const NO_IMAGE: &str = "registry.k8s.io/pause";
 
 pub async fn file(client: &Client, order: &RequestOrder) -> Result<Echo, Failure> {
     let outcome = create_all(client, order).await;
-    if let Err(Failure::Refused(why)) = &outcome
+    if let Err(Failure::Refused(_, why)) = &outcome
         && let Some(patch) = requests::after_refusal(order, why)
     {
         client.patch(&patch).await?;
@@ -33,7 +31,7 @@ pub async fn file(client: &Client, order: &RequestOrder) -> Result<Echo, Failure
 async fn create_all(client: &Client, order: &RequestOrder) -> Result<Echo, Failure> {
     let RequestOrder { workload, plan, config, .. } = order;
     let whole = read_spec(client, &Target::of(workload), workload.meta.generation).await?;
-    let (mut parameters, owner) = (json!(config.parameters), read_owner(client, workload).await?);
+    let (mut parameters, owner) = (json!(config.parameters), read_owner(client, order).await?);
     // What was copied from the owner must not hide a later edit of the owner.
     let own = annotations(&whole).filter(|(key, _)| owner.is_null() || !is_copy(&whole, key));
     for (key, value) in annotations(&owner).chain(own) {
@@ -68,10 +66,13 @@ fn is_copy(workload: &Value, key: &str) -> bool {
 }
 
 /// The Job, PodGroup or adapted object that a Workload was made for, or null.
-async fn read_owner(client: &Client, workload: &Object<Workload>) -> Result<Value, Failure> {
+async fn read_owner(
+    client: &Client,
+    RequestOrder { workload, described_owner, .. }: &RequestOrder,
+) -> Result<Value, Failure> {
     let Some(owner) = &workload.meta.controller else { return Ok(Value::Null) };
     let own = [Job::KIND, PodGroup::KIND].into_iter().find(|kind| owner.is(kind));
-    let Some(kind) = own.or_else(|| Some(&adapter::of_owner(owner)?.kind)) else { return Ok(Value::Null) };
+    let Some(kind) = own.or(*described_owner) else { return Ok(Value::Null) };
     let found: Option<Value> = client.get(kind, &workload.meta.key().sibling(&owner.name)).await?;
     Ok(found.filter(|found| found["metadata"]["uid"] == *owner.uid).unwrap_or_default())
 }
@@ -97,7 +98,7 @@ async fn ensure(
         return client.create(kind, &workload.key.namespace, &object).await;
     };
     if found.controller.as_ref().is_none_or(|owner| owner.uid != workload.uid) {
-        Err(Failure::Refused(format!("{} {name} exists, and belongs to something else", kind.name)))
+        Err(Failure::refused(format!("{} {name} exists, and belongs to something else", kind.name)))
     } else if found.is_deleting() || !order.plan.made(&found) {
         Err(Failure::Stale(format!("an outdated {} {name} is still there", kind.name)))
     } else {

@@ -14,7 +14,7 @@ const FAN_OUT: usize = 8;
 pub async fn change(client: &Client, patch: &Patch) -> Result<Echo, Failure> {
     match client.patch(patch).await? {
         Some((_, version)) if version == patch.target.version && patch.body["metadata"]["finalizers"].is_null() => {
-            Err(Failure::Refused("the server dropped the change".into()))
+            Err(Failure::refused("the server dropped the change"))
         }
         echo => Ok(echo),
     }
@@ -44,7 +44,7 @@ fn gravity(failure: &Failure) -> u8 {
         Failure::Stale(_) => 0,
         Failure::Busy(_) => 1,
         Failure::Unknown(_) => 2,
-        Failure::Refused(_) => 3,
+        Failure::Refused(..) => 3,
     }
 }
 

@@ -44,7 +44,7 @@ pub fn described_changed(model: &mut Model, edit: &Edit<Adapted>) {
 /// For a Job or an adapted object, which may be part of an adapted object.
 pub fn relative_changed<T>(model: &mut Model, task: &Task, edit: &Edit<T>) {
     let [old, new] = [&edit.old, &edit.new].map(|object| object.as_ref().map(|object| &object.meta));
-    model.state.cache.children.replace(task, old, new);
+    model.state.cache.children.replace(model.state.cache.kinds, task, old, new);
     old.into_iter().chain(new).for_each(|meta| mark_ancestors(model, meta));
 }
 
@@ -59,7 +59,8 @@ pub fn mark_ancestors(model: &mut Model, meta: &Meta) {
 pub fn permission_changed(model: &mut Model, kind: &'static Kind) {
     replan(model, "");
     model.reconsider(|cache| {
-        let is_its = |workload: &&Arc<Object<Workload>>| origin(workload).is_some_and(|(of, _)| of == kind);
+        let is_its =
+            |workload: &&Arc<Object<Workload>>| origin(cache.kinds, workload).is_some_and(|(of, _)| of == kind);
         let workloads = cache.workloads.all().filter(is_its).map(|workload| Task::Workload(workload.meta.key()));
         let objects = cache.described.get(kind).into_iter().flat_map(Store::all);
         workloads.chain(objects.map(|object| Task::Described(kind, object.meta.key()))).collect()

@@ -69,7 +69,8 @@ pub fn workload_changed(model: &mut Model, edit: Edit<Workload>) {
         model.state.intake.forget(&edit.key);
         forget_work(model, &task);
     }
-    for owner in edit.both().filter_map(|workload| task_of(workload)) {
+    let kinds = model.state.cache.kinds;
+    for owner in edit.both().filter_map(|workload| task_of(kinds, workload)) {
         model.mark_changed(owner);
     }
     model.mark_changed(task);

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::error::Error;
+use crate::api::builtin::kinds::{LEASE, VALIDATING_WEBHOOKS};
 use crate::cluster::client::Client;
-use crate::cluster::lease::LEASE;
-use crate::cluster::rivals::{Product, REGISTRATION, Rivals, registrations};
+use crate::cluster::rivals::{Product, Rivals, registrations};
 
 /// No Muster takes a longer one.
 const LONGEST_LEASE: Duration = Duration::from_secs(3600);
@@ -16,7 +16,7 @@ pub async fn ensure_absent(client: &Client, namespace: &str) -> Result<(), Error
     // A leader whose permissions went first cannot give its lease up, so that is waited out.
     let mut rivals = Rivals::new(client.clone(), LONGEST_LEASE);
     let kueue = loop {
-        let found = rivals.look(namespace).await.map_err(|failure| Error::Read(&LEASE, failure.to_string()))?;
+        let found = rivals.look(namespace).await.map_err(|failure| Error::Read(LEASE, failure.to_string()))?;
         if let Some(muster) = found.iter().find(|rival| rival.is_alive && rival.product == Product::Muster) {
             return Err(Error::Leader(muster.to_string()));
         }
@@ -25,12 +25,13 @@ pub async fn ensure_absent(client: &Client, namespace: &str) -> Result<(), Error
         }
         tokio::time::sleep(LOOK_EVERY).await;
     };
-    let registered = registrations(client).await.map_err(|failure| Error::Read(&REGISTRATION, failure.to_string()))?;
+    let registered =
+        registrations(client).await.map_err(|failure| Error::Read(VALIDATING_WEBHOOKS, failure.to_string()))?;
     if registered.iter().any(|registration| registration.product == Product::Muster) {
         return Err(Error::Webhook);
     }
     let registered = registered
         .first()
-        .map(|kueue| format!("Kueue is still registered, by the {} {}", REGISTRATION.name, kueue.name));
+        .map(|kueue| format!("Kueue is still registered, by the {} {}", VALIDATING_WEBHOOKS.name, kueue.name));
     kueue.or(registered).map(Error::Kueue).map_or(Ok(()), Err)
 }

@@ -12,17 +12,19 @@ use std::collections::BTreeMap;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 
 use super::act;
-use crate::api::adapter::{self, Adapter};
+use crate::api::adapter::{Adapter, Kinds};
 use crate::api::builtin::Pod;
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
 use crate::api::meta::{Meta, Object};
 use crate::api::{Body, Kind};
 use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::decoded::Decoded;
 use crate::cluster::patch::Target;
-use crate::cluster::watch::{Absence, Change, Decoded, Watchable, optional_changes};
+use crate::cluster::watch::{Absence, Change, described_changes, optional_changes};
+use crate::settings::Settings;
 use managers::Managed;
 use plan::{Goal, Objects};
 
@@ -39,9 +41,15 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
 const LIST_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Says a line for each change, and for each object that is left waiting.
-pub async fn run(client: &Client, goal: Goal, dry_run: bool, mut say: impl FnMut(String)) -> Result<(), Error> {
+pub async fn run(
+    client: &Client,
+    settings: &Settings,
+    goal: Goal,
+    dry_run: bool,
+    mut say: impl FnMut(String),
+) -> Result<(), Error> {
     let (mut changes, mut refused) = (0, BTreeMap::new());
-    let mut plan = read(client, goal).await?.plan(goal);
+    let mut plan = read(client, settings.kinds, goal).await?.plan(goal);
     let mut passes = 0;
     while !dry_run && !plan.moves.is_empty() && passes < MOST_PASSES {
         let writes = plan.moves.iter().map(async |next| (next, act::perform(client, &next.action).await));
@@ -57,13 +65,13 @@ pub async fn run(client: &Client, goal: Goal, dry_run: bool, mut say: impl FnMut
                     say(format!("{}: {}", next.subject, next.effect));
                 }
                 Ok(_) => {}
-                Err(Failure::Refused(why)) => drop(refused.insert(next.subject.clone(), why)),
+                Err(Failure::Refused(_, why)) => drop(refused.insert(next.subject.clone(), why)),
                 Err(Failure::Busy(asked)) => pause = pause.max(asked),
                 Err(_) => pause = pause.max(PAUSE_AFTER_FAILURE),
             }
         }
         tokio::time::sleep(pause).await;
-        plan = read(client, goal).await?.plan(goal);
+        plan = read(client, settings.kinds, goal).await?.plan(goal);
         plan.moves.retain(|next| !refused.contains_key(&next.subject));
     }
     for next in plan.moves {
@@ -81,7 +89,7 @@ pub async fn run(client: &Client, goal: Goal, dry_run: bool, mut say: impl FnMut
     if refused.is_empty() { Ok(()) } else { Err(Error::Incomplete(refused.len())) }
 }
 
-async fn read(client: &Client, goal: Goal) -> Result<Objects, Error> {
+async fn read(client: &Client, kinds: &'static Kinds, goal: Goal) -> Result<Objects, Error> {
     let guarded = [
         guarded(&list::<ClusterQueue>(client).await?),
         guarded(&list::<ResourceFlavor>(client).await?),
@@ -89,14 +97,15 @@ async fn read(client: &Client, goal: Goal) -> Result<Objects, Error> {
     ];
     let mut unreadable = Vec::new();
     let mut objects = Objects {
+        kinds,
         guarded: guarded.into_iter().flatten().collect(),
         managed: readable(list::<Managed>(client).await?, &mut unreadable),
         pods: readable(list(client).await?, &mut unreadable),
         ..Objects::default()
     };
     if goal == Goal::Release {
-        for Adapter { kind, .. } in adapter::all() {
-            let listed = list_of(client, kind).await?.into_iter();
+        for adapter @ Adapter { kind, .. } in &kinds.described {
+            let listed = first_list(kind, described_changes(client, adapter)).await?.into_iter();
             objects
                 .adapted
                 .extend(listed.filter_map(|one| one.into_object_of(kind).map_err(|why| unreadable.push(why)).ok()));
@@ -111,12 +120,15 @@ async fn read(client: &Client, goal: Goal) -> Result<Objects, Error> {
 }
 
 async fn list<T: Body + Clone>(client: &Client) -> Result<Vec<Decoded<T>>, Error> {
-    list_of(client, T::KIND).await
+    first_list(T::KIND, optional_changes(client, T::KIND)).await
 }
 
 /// The list that a watch starts with, which comes in pages. A kind that is not installed has no objects.
-async fn list_of<T: Watchable>(client: &Client, kind: &'static Kind) -> Result<Vec<Decoded<T>>, Error> {
-    match tokio::time::timeout(LIST_TIMEOUT, pin!(optional_changes::<T>(client, kind)).next()).await {
+async fn first_list<T>(
+    kind: &'static Kind,
+    watch: impl Stream<Item = Result<Change<T>, Absence>>,
+) -> Result<Vec<Decoded<T>>, Error> {
+    match tokio::time::timeout(LIST_TIMEOUT, pin!(watch).next()).await {
         Ok(Some(Ok(Change::List(all)))) => Ok(all),
         Ok(Some(Err(Absence::NotInstalled))) => Ok(Vec::new()),
         Ok(Some(Err(Absence::Forbidden))) => Err(Error::Read(kind, "no permission to list them".into())),

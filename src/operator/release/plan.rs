@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::managers::Managed;
-use crate::api::adapter::{self, Adapted, HoldState};
+use crate::api::adapter::{Adapted, HoldState, Kinds};
 use crate::api::builtin::{Job, Pod};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
@@ -35,8 +35,6 @@ pub enum Goal {
 
 /// Marks work that was started without quota, with the name of its queue.
 const RELEASED_FROM: &str = "muster.dev/released-from";
-/// Kueue puts this beside the admission gate, and Muster lifts both at once.
-const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 
 /// A pod's gates and no more, so that no other field can make it unreadable.
 #[derive(Clone, Deserialize)]
@@ -57,6 +55,7 @@ impl Body for Gated {
 
 #[derive(Default)]
 pub struct Objects {
+    pub kinds: &'static Kinds,
     /// The queues, flavors and checks that have the finalizer.
     pub guarded: Vec<(Target, Meta)>,
     pub managed: Vec<Object<Managed>>,
@@ -148,7 +147,9 @@ impl Objects {
     }
 
     fn workload(&self, key: &Key) -> Option<&Object<Workload>> {
-        self.workloads.get(key).filter(|workload| origin(workload).is_some() && !workload.meta.is_deleting())
+        self.workloads
+            .get(key)
+            .filter(|workload| origin(self.kinds, workload).is_some() && !workload.meta.is_deleting())
     }
 
     fn unsuspend(&self, job: &Object<Job>, plan: &mut Moves) {
@@ -156,14 +157,15 @@ impl Objects {
         let Some(queue) = queue_label(&job.meta).filter(|_| waits) else { return };
         let workload = self.workload(&workload_key(Job::KIND, &job.meta));
         // A part of a described object can carry that one's label, and starts when that does.
-        if workload.is_none() && job.meta.controller.as_ref().is_some_and(|owner| adapter::of_owner(owner).is_some()) {
+        if workload.is_none() && job.meta.controller.as_ref().is_some_and(|owner| self.kinds.of_owner(owner).is_some())
+        {
             return;
         }
         if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
             return plan.left.push(format!("Job {}: left suspended, because it is deactivated", job.meta.key()));
         }
         // An eviction is finished first, or the Job would keep the nodes and the size of an admission that is over.
-        let writes = job::Writes { cache: &Cache::default(), job, workload };
+        let writes = job::Writes { cache: &Cache { kinds: self.kinds, ..Cache::default() }, job, workload };
         let preparation = writes.restore().filter(|_| writes.has_marks()).or(workload.map(delete));
         let last = json!({"metadata": {"labels": {RELEASED_FROM: queue}}, "spec": {"suspend": false}});
         plan.push(&Target::of(job), "unsuspended", preparation, last);
@@ -181,7 +183,7 @@ impl Objects {
                 meta.key()
             ));
         }
-        let cache = Cache::default();
+        let cache = Cache { kinds: self.kinds, ..Cache::default() };
         let writes = described::writes::Writes::new(&cache, object, workload);
         let marks = json!({"metadata": {"labels": {RELEASED_FROM: queue}, "annotations": {keys::HELD: null}}});
         let last = writes.set_hold(&body.adapter.rules.hold.released, [marks]);
@@ -189,7 +191,7 @@ impl Objects {
     }
 
     fn ungate(&self, pod: &Object<Gated>, plan: &mut Moves) {
-        let (meta, others) = (&pod.meta, gates_but(pod, &[keys::GATE, TOPOLOGY_GATE]));
+        let (meta, others) = (&pod.meta, gates_but(pod, &[keys::GATE, keys::TOPOLOGY_GATE]));
         let named = |name: &str| meta.key().sibling(name);
         let own = self.workload(&workload_key(Pod::KIND, meta));
         let batch = meta.annotations.get(keys::POD_GROUP_NAME).or(meta.labels.get(keys::POD_GROUP_NAME));

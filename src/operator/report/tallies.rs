@@ -196,7 +196,7 @@ fn priority_class<'a>(state: &State, workload: &'a Workload) -> &'a str {
 
 /// A PodGroup's attempts are counted on the group, since it need not have a Workload.
 fn is_gang_without_a_group(state: &State, workload: &Object<Workload>) -> bool {
-    match task_of(workload) {
+    match task_of(state.cache.kinds, workload) {
         Some(Task::Job(key)) => {
             state.cache.jobs.get(&key).is_some_and(|job| job::owner(state, job).start == Start::Gang)
         }

@@ -88,7 +88,7 @@ fn a_create_holds_up_no_work_of_higher_priority() {
 
 #[test]
 fn a_create_that_fails_holds_up_nothing() {
-    for failure in [Failure::Refused, Failure::Stale, Failure::Unknown] {
+    for failure in [Failure::refused, Failure::Stale, Failure::Unknown] {
         let (mut bench, (task, step), second) = overtaken("main");
         assert_eq!(bench.writes(Ok(())), []);
         bench.inputs.push(Input::Performed(task, step, Err(failure("no".into()))));

@@ -56,8 +56,18 @@ pub fn decide(state: &State, key: &Key) -> Option<Step> {
     needs.into_iter().find_map(|(index, need)| {
         let Need::Missing(plan, config) = need else { return None };
         let notice = format!("Created ProvisioningRequest {}", plan.request);
-        let order =
-            RequestOrder { workload: workload.clone(), check: index, plan, config: config.clone(), now: state.now };
+        let order = RequestOrder {
+            workload: workload.clone(),
+            described_owner: workload
+                .meta
+                .controller
+                .as_ref()
+                .and_then(|owner| Some(&cache.kinds.of_owner(owner)?.kind)),
+            check: index,
+            plan,
+            config: config.clone(),
+            now: state.now,
+        };
         let step = Step::urgent(Action::Provision(order.into()));
         Some(step.noting(Notice::normal(target.clone(), "ProvisioningRequestCreated", notice)))
     })

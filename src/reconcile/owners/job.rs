@@ -96,7 +96,7 @@ fn runs_for_another(state: &State, job: &Object<Job>) -> bool {
     workload.filter(|_| !job.body.spec.suspend).is_some_and(|workload| {
         let mut kin = job.meta.controller.iter().map(|parent| &parent.uid).chain([&job.meta.uid]);
         workload.meta.controller.as_ref().is_some_and(|runner| kin.any(|uid| *uid == runner.uid))
-            && origin(workload).is_none()
+            && origin(state.cache.kinds, workload).is_none()
             && admission::may_run(workload)
     })
 }

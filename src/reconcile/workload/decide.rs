@@ -50,12 +50,12 @@ pub fn decide(state: &State, agenda: &Agenda<Task>, object: &Object<Workload>) -
     }
     let observed = Observed::new(state, object);
     let Some(record) = state.records.get(&observed.task()) else { return Next::default() };
-    let owner_is_writing = task_of(object).is_some_and(|owner| agenda.is_unsettled(&owner));
+    let owner_is_writing = task_of(state.cache.kinds, object).is_some_and(|owner| agenda.is_unsettled(&owner));
     let mut deadlines = vec![out_of_time_at(object), record.refusal_hold(state.now).map(|(until, _)| until)];
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
     deadlines.push(readiness::timeout(state, &observed).map(|(at, _)| at));
     deadlines.push(retention::ends_at(state, &observed));
-    deadlines.push(unseen::look_again_at(object, state.now));
+    deadlines.push(unseen::look_again_at(&state.cache, object, state.now));
     deadlines.push(object.body.status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time()));
     if let Some(Hold::Backoff(until)) = &record.hold {
         deadlines.push(Some(until.time()));

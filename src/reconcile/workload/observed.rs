@@ -6,7 +6,7 @@ use crate::api::builtin::Job;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::{Object, Uid};
 use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, adapter, keys};
+use crate::api::{Body, Kind, keys};
 use crate::engine::workload::Shape;
 use crate::reconcile::orders::Fence;
 use crate::reconcile::owners::described::unmarked::sort_unmarked;
@@ -46,10 +46,10 @@ pub struct Observed<'a> {
 
 impl<'a> Observed<'a> {
     pub fn new(state: &'a State, object: &'a Object<Workload>) -> Self {
-        let (cache, origin) = (&state.cache, origin(object));
+        let (cache, origin) = (&state.cache, origin(state.cache.kinds, object));
         let unseen = origin.and_then(|_| unseen::forbidden(cache, object));
         let owner = origin.filter(|_| unseen.is_none()).and_then(|(_, uid)| {
-            let owner = match task_of(object)? {
+            let owner = match task_of(state.cache.kinds, object)? {
                 Task::Job(key) => job::owner(state, cache.jobs.get(&key)?),
                 Task::PodGroup(key) => standing::owner(state, cache.pod_groups.get(&key)?),
                 Task::Described(kind, key) => described::owner(state, cache.described(kind, &key)?),
@@ -77,7 +77,7 @@ impl<'a> Observed<'a> {
         let replaces =
             |pod: &PodRef| pod.body.awaits_room.is_some() || offered.iter().any(|it| it.meta.uid == pod.meta.uid);
         let gated = live.extract_if(.., |pod| replaces(pod) && !is_granted(pod)).collect();
-        let sorted = sort_unmarked(object, &live);
+        let sorted = sort_unmarked(state.cache.kinds, object, &live);
         Self { object, origin, owner, live, gated, stranded, listed, unseen, sorted }
     }
 
@@ -145,7 +145,7 @@ impl<'a> Observed<'a> {
             stranded: self.listed.uids(),
             pod_selector: match kind {
                 _ if kind == Job::KIND => Some(format!("{}={uid}", keys::JOB_UID)),
-                _ if adapter::of(kind).is_some() => Some(format!("{}={uid}", keys::WORK_UID)),
+                _ if kind.is_described => Some(format!("{}={uid}", keys::WORK_UID)),
                 _ => (kind == PodGroup::KIND).then(|| format!("{}={uid},{}", keys::POD_GROUP_UID, keys::INDEX)),
             },
         })

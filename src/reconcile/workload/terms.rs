@@ -73,10 +73,11 @@ fn account(state: &State, object: &Object<Workload>, cluster_queue: &str) -> Opt
 }
 
 /// A pod that has a controller comes back from an eviction as a new pod without a past, so each counts as preempted.
-fn was_preempted(observed: &Observed) -> bool {
+fn was_preempted(state: &State, observed: &Observed) -> bool {
     let mut evictions = observed.object.body.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
-    let is_replica =
-        |owner: &Owner| owner.meta.controller.is_some() && matches!(task_of(observed.object), Some(Task::Pod(_)));
+    let is_replica = |owner: &Owner| {
+        owner.meta.controller.is_some() && matches!(task_of(state.cache.kinds, observed.object), Some(Task::Pod(_)))
+    };
     evictions.any(|eviction| eviction.reason == PREEMPTED) || observed.owner.as_ref().is_some_and(is_replica)
 }
 
@@ -84,7 +85,7 @@ fn was_preempted(observed: &Observed) -> bool {
 pub fn complete(state: &State, observed: &Observed, cluster_queue: &str, shape: &mut Shape) {
     let (cache, workload) = (&state.cache, &observed.object.body);
     shape.local_queue = account(state, observed.object, cluster_queue);
-    shape.was_preempted = was_preempted(observed);
+    shape.was_preempted = was_preempted(state, observed);
     // Admission checks hold quota for as long as they like before any limit begins to count.
     let is_checked = || cache.cluster_queues.named(cluster_queue).is_some_and(|it| it.body.spec.checks().count() > 0);
     if cache.policy(cluster_queue).backfill == Backfill::Reserve && !is_checked() {
@@ -110,7 +111,7 @@ pub fn run(state: &State, observed: &Observed) -> Run {
         ends_by: out_of_time_at(object).map(|at| at + grace(&object.body)),
         checkpoint: checkpoint.max().map(|at| Time(at.as_millisecond())),
         nearly_done: owner.is_some_and(|owner| owner.nearly_done),
-        was_preempted: was_preempted(observed),
+        was_preempted: was_preempted(state, observed),
         local_queue: status.reservation().and_then(|admission| account(state, object, &admission.cluster_queue)),
     }
 }

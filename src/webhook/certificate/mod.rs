@@ -5,7 +5,6 @@
 mod issue;
 mod secret;
 
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,44 +15,39 @@ use crate::api::meta::Key;
 use crate::cluster::client::{Client, Failure};
 use crate::metrics::PROCESS;
 use issue::Issued;
+use secret::{CERTIFICATE, KEY};
 
-const CERTIFICATE: &str = "tls.crt";
-const KEY: &str = "tls.key";
 const RELOAD_GAP: Duration = Duration::from_secs(60);
 const SYNC_GAP: Duration = Duration::from_secs(5);
 
-pub enum Source {
+pub enum CertificateSource {
     Directory(PathBuf),
     Secret(Key),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot load {CERTIFICATE} and {KEY} from {0}: {1}; check --webhook-cert-dir")]
-    Files(PathBuf, io::Error),
-    #[error("cannot keep a certificate in the Secret {0}: {1}; check the right to get, create, patch and update it")]
-    Secret(Key, Failure),
 }
 
 pub struct Certificate {
     pub tls: RustlsConfig,
     client: Client,
-    source: Source,
+    source: CertificateSource,
     serving: Option<Issued>,
 }
 
 impl Certificate {
     /// With a Secret, this waits until the webhook is registered, because that says which hosts to certify.
-    pub async fn obtain(client: Client, source: Source) -> Result<Self, Error> {
+    pub async fn obtain(client: Client, source: CertificateSource) -> Result<Self, String> {
         let (tls, serving) = match &source {
-            Source::Directory(directory) => {
+            CertificateSource::Directory(directory) => {
                 let tls = RustlsConfig::from_pem_file(directory.join(CERTIFICATE), directory.join(KEY)).await;
-                (tls.map_err(|error| Error::Files(directory.clone(), error))?, None)
+                let files = format!("{CERTIFICATE} and {KEY} from {}", directory.display());
+                (tls.map_err(|why| format!("cannot load {files}: {why}; check --webhook-cert-dir"))?, None)
             }
-            Source::Secret(key) => loop {
+            CertificateSource::Secret(key) => loop {
                 match secret::sync(&client, key).await {
                     Ok((issued, tls)) => break (tls, Some(issued)),
-                    Err(failure @ Failure::Refused(_)) => return Err(Error::Secret(key.clone(), failure)),
+                    Err(Failure::Refused(_, why)) => {
+                        let remedy = "check the right to get, create, patch and update it";
+                        return Err(format!("cannot keep a certificate in the Secret {key}: {why}; {remedy}"));
+                    }
                     Err(why) => tracing::info!(%why, "waiting for the webhook's certificate"),
                 }
                 sleep(SYNC_GAP / 5).await;
@@ -67,13 +61,13 @@ impl Certificate {
         let mut trusted = None;
         loop {
             let outcome = match &self.source {
-                Source::Directory(directory) => {
+                CertificateSource::Directory(directory) => {
                     sleep(RELOAD_GAP).await;
                     let reloaded =
                         self.tls.reload_from_pem_file(directory.join(CERTIFICATE), directory.join(KEY)).await;
                     reloaded.map_err(|error| error.to_string())
                 }
-                Source::Secret(key) => {
+                CertificateSource::Secret(key) => {
                     sleep(SYNC_GAP).await;
                     secret::sync(&self.client, key).await.map_err(|failure| failure.to_string()).map(|(issued, tls)| {
                         // API servers learn of a new authority through a watch, so it is given one round to arrive.

@@ -13,13 +13,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::issue::Issued;
-use super::{CERTIFICATE, KEY};
-use crate::api::Kind;
+use crate::api::builtin::kinds::{MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS};
+use crate::api::keys::MUSTER;
 use crate::api::meta::Key;
 use crate::cluster::client::{Client, Failure};
-use crate::webhook::registration::{KINDS, NAME};
 
-const SECRET: Kind = Kind { group: "", version: "v1", name: "Secret", plural: "secrets" };
+pub const CERTIFICATE: &str = "tls.crt";
+pub const KEY: &str = "tls.key";
 const AUTHORITIES: &str = "ca.crt";
 const HOSTS: &str = "muster.dev/hosts";
 const EXPIRES: &str = "muster.dev/expires";
@@ -27,10 +27,10 @@ const EXPIRES: &str = "muster.dev/expires";
 /// Returns the certificate once both configurations trust it.
 pub async fn sync(client: &Client, key: &Key) -> Result<(Issued, RustlsConfig), Failure> {
     // These are read before the Secret, so that an older authority never replaces a newer one.
-    let (name, mut configurations) = (Key::cluster(NAME), Vec::new());
-    for kind in KINDS {
+    let (name, mut configurations) = (Key::cluster(MUSTER), Vec::new());
+    for kind in [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS] {
         let found: Option<Value> = client.get(kind, &name).await?;
-        let missing = || Failure::Stale(format!("the {} {NAME} does not exist; see `muster webhooks`", kind.name));
+        let missing = || Failure::Stale(format!("the {} {MUSTER} does not exist; see `muster webhooks`", kind.name));
         configurations.push((kind, found.ok_or_else(missing)?));
     }
     let webhooks: Vec<&Value> =
@@ -65,14 +65,14 @@ fn host(webhook: &Value) -> Option<String> {
 
 /// A Secret that is missing is made as a part of the same release as `sibling`, so that Helm still upgrades and removes it.
 async fn fetch(client: &Client, key: &Key, sibling: &Value) -> Result<Secret, Failure> {
-    if let Some(secret) = client.get(&SECRET, key).await? {
+    if let Some(secret) = client.get(SECRET, key).await? {
         return Ok(secret);
     }
     let mut notes = sibling["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
     notes.retain(|name, _| name.starts_with("meta.helm.sh/"));
     let labels = sibling["metadata"]["labels"].as_object().cloned().unwrap_or_default();
-    client.ensure(&SECRET, key, json!({"labels": labels, "annotations": notes})).await?;
-    client.get(&SECRET, key).await?.ok_or_else(|| Failure::Stale(format!("the Secret {key} was deleted again")))
+    client.ensure(SECRET, key, json!({"labels": labels, "annotations": notes})).await?;
+    client.get(SECRET, key).await?.ok_or_else(|| Failure::Stale(format!("the Secret {key} was deleted again")))
 }
 
 /// What is `trusted` now is what replicas serve, even if the Secret has been emptied or deleted.
@@ -91,13 +91,13 @@ async fn renewed(
         return Ok((stored, tls));
     }
     let issued = Issued::new(hosts, trusted, now);
-    let issued = issued.map_err(|error| Failure::Refused(format!("cannot certify {hosts:?}: {error}")))?;
+    let issued = issued.map_err(|error| Failure::refused(format!("cannot certify {hosts:?}: {error}")))?;
     let files = [(CERTIFICATE, &issued.certificate), (KEY, &issued.key), (AUTHORITIES, &issued.authorities)];
     secret.data.get_or_insert_default().extend(files.map(|(name, pem)| (name.into(), ByteString(pem.clone().into()))));
     let notes = [(HOSTS.into(), issued.hosts.clone()), (EXPIRES.into(), issued.expires.to_string())];
     secret.metadata.annotations.get_or_insert_default().extend(notes);
-    client.store(&SECRET, key, &json!(secret)).await?;
-    let tls = load(&issued).await.map_err(|error| Failure::Refused(error.to_string()))?;
+    client.store(SECRET, key, &json!(secret)).await?;
+    let tls = load(&issued).await.map_err(Failure::refused)?;
     Ok((issued, tls))
 }
 

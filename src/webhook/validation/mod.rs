@@ -3,23 +3,20 @@
 //! No promise rests on this: the controller parks a faulty object that was stored all the same. So the rule fails
 //! open, Muster's own writes pass it by, and an object that is faulty already can still be edited and deleted.
 
+mod checks;
 mod queues;
 mod workload;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::refusal::Refusal;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::meta::names;
-use crate::api::scheduling::Toleration;
 use crate::cluster::client::FIELD_MANAGER;
+use crate::webhook::denial::Denial;
+use checks::Checked;
 
 pub const RESOURCES: [&str; 7] =
     ["admissionchecks", "clusterqueues", "cohorts", "localqueues", "resourceflavors", "workloads", "workloads/status"];
-
-/// An error names the field at fault.
-type Checked = Result<(), String>;
 
 /// The writes that [`check`] could refuse, in CEL.
 pub fn checked_writes() -> String {
@@ -35,7 +32,7 @@ pub fn checked_writes() -> String {
 }
 
 /// `old` is null for a new object.
-pub fn check(old: &Value, new: &Value) -> Result<(), Refusal> {
+pub fn check(old: &Value, new: &Value) -> Result<(), Denial> {
     let checked = match new["kind"].as_str().unwrap_or_default() {
         "AdmissionCheck" => unless_faulty(old, new, queues::admission_check),
         "ClusterQueue" => unless_faulty(old, new, queues::cluster_queue),
@@ -47,7 +44,7 @@ pub fn check(old: &Value, new: &Value) -> Result<(), Refusal> {
             .and_then(|()| read(old).zip(read(new)).map_or(Ok(()), |(old, new)| workload::step(&old, &new))),
         _ => Ok(()),
     };
-    checked.map_err(Refusal::Invalid)
+    checked.map_err(Denial::Invalid)
 }
 
 fn unless_faulty<T: DeserializeOwned>(old: &Value, new: &Value, rule: fn(&T) -> Checked) -> Checked {
@@ -57,15 +54,4 @@ fn unless_faulty<T: DeserializeOwned>(old: &Value, new: &Value, rule: fn(&T) -> 
 
 fn read<T: DeserializeOwned>(object: &Value) -> Option<T> {
     T::deserialize(object).ok()
-}
-
-fn require(holds: bool, fault: impl FnOnce() -> String) -> Checked {
-    if holds { Ok(()) } else { Err(fault()) }
-}
-
-fn tolerations(field: &str, tolerations: &[Toleration]) -> Checked {
-    tolerations.iter().try_for_each(|Toleration { key, value, .. }| {
-        key.iter().filter(|key| !key.is_empty()).try_for_each(|key| names::key(field, key))?;
-        value.iter().try_for_each(|value| names::value(field, value))
-    })
 }

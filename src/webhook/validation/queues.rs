@@ -1,6 +1,6 @@
 //! The faults of what an administrator writes: queues, cohorts, flavors and admission checks.
 
-use super::{Checked, require, tolerations};
+use super::checks::{Checked, require, tolerations};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, FairSharing, LocalQueue, ResourceFlavor, ResourceGroup};
 use crate::api::meta::names;
 use crate::api::scheduling::LabelSelector;

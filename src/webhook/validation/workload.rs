@@ -1,6 +1,6 @@
 //! The faults of a Workload that another controller or a person writes.
 
-use super::{Checked, require, tolerations};
+use super::checks::{Checked, require, tolerations};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
 use crate::api::kueue::{Admission, CheckState, PodSet, Verdict, Workload, WorkloadSpec};

@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 
+use crate::api::adapter::Kinds;
+use crate::api::keys;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::{Object, Uid};
-use crate::api::{adapter, keys};
 use crate::state::pods::{PodRef, count};
 
 /// The index of a set for each, of its size if one has room. In one set they would be charged beside all the others.
-pub fn sort_unmarked(workload: &Object<Workload>, live: &[&PodRef]) -> HashMap<Uid, usize> {
+pub fn sort_unmarked(kinds: &Kinds, workload: &Object<Workload>, live: &[&PodRef]) -> HashMap<Uid, usize> {
     let sets = &workload.body.spec.pod_sets;
     let is_in = |pod: &PodRef, set: Option<&str>| pod.meta.labels.get(keys::POD_SET) == set;
-    let is_described = || workload.meta.controller.as_ref().and_then(adapter::of_owner).is_some();
+    let is_described = || workload.meta.controller.as_ref().and_then(|owner| kinds.of_owner(owner)).is_some();
     if sets.len() < 2 || !is_described() || !live.iter().any(|pod| is_in(pod, None)) {
         return HashMap::new();
     }

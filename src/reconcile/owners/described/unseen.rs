@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
-use crate::api::{Body, adapter, keys};
+use crate::api::{Body, keys};
 use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
@@ -25,7 +25,7 @@ const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 /// Why a Workload waits, if Muster may not see objects of its owner's kind.
 pub fn forbidden(cache: &Cache, workload: &Object<Workload>) -> Option<Hold> {
-    let kind = &adapter::of_owner(workload.meta.controller.as_ref()?)?.kind;
+    let kind = &cache.kinds.of_owner(workload.meta.controller.as_ref()?)?.kind;
     let why = || Hold::Invalid(format!("Muster may not list and watch {}.{}", kind.plural, kind.group));
     cache.is_forbidden(kind).then(why)
 }
@@ -38,22 +38,22 @@ pub fn label(workload: &Object<Workload>) -> Option<Step> {
 }
 
 /// The UID of its owner, if Muster made it for a kind that is now turned off.
-fn turned_off(workload: &Object<Workload>) -> Option<&str> {
+fn turned_off<'a>(cache: &Cache, workload: &'a Object<Workload>) -> Option<&'a str> {
     let meta = &workload.meta;
     let uid = meta.labels.get(keys::DESCRIBED).and(meta.labels.get(keys::OWNER_UID))?;
-    let is_described = meta.controller.as_ref().and_then(adapter::of_owner).is_some();
-    (!is_described && origin(workload).is_none()).then_some(uid)
+    let is_described = meta.controller.as_ref().and_then(|owner| cache.kinds.of_owner(owner)).is_some();
+    (!is_described && origin(cache.kinds, workload).is_none()).then_some(uid)
 }
 
 /// When to see again whether it can be let go. Its pods no longer have it looked at.
-pub fn look_again_at(workload: &Object<Workload>, now: Time) -> Option<Time> {
-    turned_off(workload).filter(|_| workload.meta.is_guarded()).map(|_| now + LOOK_AGAIN)
+pub fn look_again_at(cache: &Cache, workload: &Object<Workload>, now: Time) -> Option<Time> {
+    turned_off(cache, workload).filter(|_| workload.meta.is_guarded()).map(|_| now + LOOK_AGAIN)
 }
 
 /// Lets go of a Workload whose kind was turned off, once it has no pods. Until then it is charged like anyone else's.
 pub fn let_go(cache: &Cache, workload: &Object<Workload>) -> Option<Step> {
     let (meta, Workload { spec, status }) = (&workload.meta, &workload.body);
-    let uid = turned_off(workload)?;
+    let uid = turned_off(cache, workload)?;
     // The pods of adopted work have no marks, and may be those of its Jobs.
     let jobs = cache.jobs.within(&meta.namespace).map(|job| &job.meta);
     let jobs = jobs.filter(|job| job.controller.as_ref().is_some_and(|owner| *owner.uid == *uid));

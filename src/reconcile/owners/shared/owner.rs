@@ -245,5 +245,5 @@ pub fn workload_of<'a>(cache: &'a Cache, owner: &Owner) -> Option<&'a Object<Wor
         .workloads
         .get(&owner.workload)
         .map(|workload| &**workload)
-        .filter(|workload| origin(workload).is_some_and(|(_, own)| own == uid))
+        .filter(|workload| origin(cache.kinds, workload).is_some_and(|(_, own)| own == uid))
 }

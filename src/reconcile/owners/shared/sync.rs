@@ -10,7 +10,7 @@ use crate::api::kueue::conditions::FINISHED;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_template::PodTemplate;
-use crate::api::{Body, adapter, keys};
+use crate::api::{Body, keys};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::units::Priority;
@@ -170,7 +170,7 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
         (metadata["labels"], metadata["ownerReferences"]) =
             (json!({keys::OWNER_UID: owner.meta.uid}), json!([owner.target.owner_reference()]));
     }
-    if adapter::of(owner.target.kind).is_some() {
+    if owner.target.kind.is_described {
         metadata["labels"][keys::DESCRIBED] = "true".into();
     }
     if let Some(value) = class_value(cache, owner) {

@@ -2,36 +2,35 @@
 
 use serde_json::Value;
 
-use super::fields::Mark::{self, Annotation, Label};
-use super::fields::QUEUE;
-use super::jobs::Admission;
+use super::denial::Denial;
+use super::fields::MetaKey::{self, Annotation, Label};
+use super::fields::{QUEUE, items};
+use super::reader::StoredWorkload;
 use super::reapply;
-use super::refusal::Refusal;
 use crate::api::adapter::{self, Adapter, HoldState, Set};
 use crate::api::keys;
-use crate::api::kueue::Workload;
 
-const HELD: Mark = Annotation(keys::HELD);
+const HELD: MetaKey = Annotation(keys::HELD);
 /// What Muster writes on an object whose pods inherit its admission.
-const RECORDS: [Mark; 2] = [Label(keys::WORK_UID), Annotation(keys::PLACEMENT)];
+const RECORDS: [MetaKey; 2] = [Label(keys::WORK_UID), Annotation(keys::PLACEMENT)];
 
-pub fn guarded_marks() -> impl Iterator<Item = Mark> {
+pub fn guarded_keys() -> impl Iterator<Item = MetaKey> {
     RECORDS.into_iter().chain([HELD])
 }
 
 /// Holds an object as it joins a queue. `old` is null for a new one.
-pub fn hold(adapter: &'static Adapter, old: &Value, new: &mut Value) -> Result<(), Refusal> {
+pub fn hold(adapter: &'static Adapter, old: &Value, new: &mut Value) -> Result<(), Denial> {
     if QUEUE.of(new).is_none() || adapter.is_skipped(new) {
         return Ok(());
     }
     if let Some(why) =
         adapter.unsupported(new).filter(|_| !adapter.is_queued(old) || adapter.unsupported(old).is_none())
     {
-        return Err(Refusal::Unsupported(adapter.kind.name, why));
+        return Err(Denial::Unsupported(adapter.kind.name, why));
     }
     if old.is_null() {
         // A rerun is often made from a copy of an earlier run.
-        RECORDS.into_iter().chain([Annotation(keys::STOPPED)]).for_each(|mark| mark.remove(new));
+        RECORDS.into_iter().chain([Annotation(keys::STOPPED)]).for_each(|key| key.remove(new));
     }
     let is_once_only = adapter.rules.stop.is_some();
     let has_started = !old.is_null() && adapter.state(old) != HoldState::Held;
@@ -51,13 +50,13 @@ pub fn hold(adapter: &'static Adapter, old: &Value, new: &mut Value) -> Result<(
 }
 
 /// Keeps Muster's edits in a tenant's update of an object that stays in its queue, and returns what the tenant should know.
-pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, admission: Option<Admission>) -> Option<String> {
-    for mark in guarded_marks().chain([Annotation(keys::STOPPED)]) {
-        if let Some(value) = mark.of(old).filter(|_| mark.of(new).is_none()) {
-            mark.set(new, value);
+pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, stored: Option<StoredWorkload>) -> Option<String> {
+    for key in guarded_keys().chain([Annotation(keys::STOPPED)]) {
+        if let Some(value) = key.of(old).filter(|_| key.of(new).is_none()) {
+            key.set(new, value);
         }
     }
-    put_back(adapter, old, new, admission.as_ref().map_or(&Value::Null, |admission| admission.stored));
+    put_back(adapter, old, new, stored.as_ref().map_or(&Value::Null, |stored| &stored.json));
 
     let (kind, hold) = (adapter.kind.name, &adapter.rules.hold);
     let (field, wish) = (hold.field.as_str()[1..].replace('/', "."), hold.field.of(new));
@@ -84,14 +83,9 @@ pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, admission: Op
             keep(new);
             None
         }
-        (HoldState::Released, HoldState::Held) => {
-            let workload = admission?.workload;
-            let Workload { spec, status } = &workload.body;
-            if !spec.is_active() || status.is_evicted() || status.is_finished() || workload.meta.is_deleting() {
-                return None;
-            }
+        (HoldState::Released, HoldState::Held) if stored.is_some_and(|stored| stored.may_run()) => {
             keep(new);
-            let command = super::reapply::pause_command(old);
+            let command = reapply::pause_command(old);
             Some(format!("this {kind} is admitted, so {field} stays as it is. To stop it: {command}"))
         }
         _ => None,
@@ -108,7 +102,7 @@ fn put_back(adapter: &Adapter, old: &Value, new: &mut Value, workload: &Value) {
         if let Some(made) = set.made {
             json_patch::merge(new, &adapter::nest(&set.pointer, made));
         }
-        let mut stored = workload["spec"]["podSets"].as_array().into_iter().flatten();
+        let mut stored = items(&workload["spec"]["podSets"]).iter();
         let own = stored.find(|stored| stored["name"] == set.name).map_or(&Value::Null, |stored| &stored["template"]);
         // A CRD may take anything in a template.
         let is_map = |part: &Value| part.is_object() || part.is_null();
@@ -130,52 +124,50 @@ fn outgrows(adapter: &Adapter, old: &Value, new: &Value) -> bool {
     !adapter.sets(new).is_ok_and(|after| before.len() == after.len() && before.iter().zip(&after).all(is_covered))
 }
 
-pub fn guard(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Refusal> {
+pub fn guard(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Denial> {
     if !adapter.is_queued(old) {
         return Ok(());
     }
-    let is_resteered = || {
+    let changes_selector = || {
         let [before, after] = [old, new].map(|object| adapter.sets(object).unwrap_or_default());
         let selector = |set: &Set| Some(set.template.0.as_ref().ok()?.steering.node_selector.clone());
         before.iter().any(|was| after.iter().any(|is| is.name == was.name && selector(is) != selector(was)))
     };
     match (adapter.state(old), adapter.state(new)) {
         (HoldState::Held | HoldState::Cancelled, HoldState::Released | HoldState::Stopping) => {
-            Err(Refusal::Released(adapter.kind.name))
+            Err(Denial::Released(adapter.kind.name))
         }
         (HoldState::Held, _) if QUEUE.of(new).is_none() => Ok(()),
-        (HoldState::Released | HoldState::Stopping, _) if QUEUE.of(new) != QUEUE.of(old) => Err(Refusal::Requeued),
+        (HoldState::Released | HoldState::Stopping, _) if QUEUE.of(new) != QUEUE.of(old) => Err(Denial::Requeued),
         // Also together with a hold, since undoing its start would then undo the edit.
-        (HoldState::Released, _) if is_resteered() => Err(Refusal::Resteered),
+        (HoldState::Released, _) if changes_selector() => Err(Denial::NodeSelectorChanged),
         (HoldState::Released, HoldState::Released) if outgrows(adapter, old, new) => {
-            Err(Refusal::Outgrown(adapter.kind.name))
+            Err(Denial::Outgrown(adapter.kind.name))
         }
-        _ => guarded_marks()
-            .find(|mark| mark.of(old) != mark.of(new))
-            .map_or(Ok(()), |mark| Err(Refusal::Remarked(mark))),
+        _ => guarded_keys().find(|key| key.of(old) != key.of(new)).map_or(Ok(()), |key| Err(Denial::KeyChanged(key))),
     }
 }
 
 /// For an object that runs as a part of admitted work, such as a RayJob's RayCluster.
-pub fn guard_part(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Refusal> {
-    if outgrows(adapter, old, new) { Err(Refusal::Outgrown(adapter.kind.name)) } else { Ok(()) }
+pub fn guard_part(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Denial> {
+    if outgrows(adapter, old, new) { Err(Denial::Outgrown(adapter.kind.name)) } else { Ok(()) }
 }
 
 /// For a raise through the subresource `scale`, which cannot hold the object in the same write.
-pub fn guard_scale(adapter: &Adapter, object: &Value) -> Result<(), Refusal> {
+pub fn guard_scale(adapter: &Adapter, object: &Value) -> Result<(), Denial> {
     let runs = adapter.state(object) == HoldState::Released && adapter.outcome(object).is_none();
-    if adapter.is_queued(object) && runs { Err(Refusal::Outgrown(adapter.kind.name)) } else { Ok(()) }
+    if adapter.is_queued(object) && runs { Err(Denial::Outgrown(adapter.kind.name)) } else { Ok(()) }
 }
 
 /// Gives a pod what the admission of its run adds, which that run keeps in an annotation.
-pub fn steer(pod: &mut Value, placement: &str) {
-    let Ok(mut marks @ Value::Object(_)) = serde_json::from_str::<Value>(placement) else { return };
-    if let Some(added) = marks.pointer_mut("/spec/tolerations") {
-        let own = pod["spec"]["tolerations"].as_array().map_or(&[][..], Vec::as_slice);
-        let new = added.as_array().into_iter().flatten().filter(|toleration| !own.contains(toleration));
+pub fn add_placement(pod: &mut Value, placement: &str) {
+    let Ok(mut patch @ Value::Object(_)) = serde_json::from_str::<Value>(placement) else { return };
+    if let Some(added) = patch.pointer_mut("/spec/tolerations") {
+        let own = items(&pod["spec"]["tolerations"]);
+        let new = items(added).iter().filter(|toleration| !own.contains(toleration));
         *added = own.iter().chain(new).cloned().collect();
     }
-    json_patch::merge(pod, &marks);
+    json_patch::merge(pod, &patch);
 }
 
 #[cfg(test)]
@@ -183,15 +175,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::adapter::choose;
+    use crate::api::adapter::Kinds;
 
     fn pipeline_runs() -> &'static Adapter {
-        choose("PipelineRun: true")
-            .unwrap()
-            .described
-            .iter()
-            .find(|adapter| adapter.kind.name == "PipelineRun")
-            .unwrap()
+        Kinds::choose("PipelineRun: true").unwrap().described.iter().find(|it| it.kind.name == "PipelineRun").unwrap()
     }
 
     fn run(status: &str, held: bool) -> Value {
@@ -230,17 +217,17 @@ mod tests {
 
     #[test]
     fn a_waiting_run_may_be_cancelled_but_only_so_that_nothing_runs() {
-        let released = || Err(Refusal::Released("PipelineRun"));
-        for (old, new, verdict) in [
+        let released = || Err(Denial::Released("PipelineRun"));
+        for (old, new, answer) in [
             ("PipelineRunPending", run("Cancelled", true), Ok(())),
             ("PipelineRunPending", run("", true), released()),
             ("PipelineRunPending", run("StoppedRunFinally", true), released()),
             ("PipelineRunPending", run("CancelledRunFinally", true), released()),
-            ("PipelineRunPending", run("PipelineRunPending", false), Err(Refusal::Remarked(HELD))),
+            ("PipelineRunPending", run("PipelineRunPending", false), Err(Denial::KeyChanged(HELD))),
             ("Cancelled", run("", true), released()),
             ("", run("StoppedRunFinally", true), Ok(())),
         ] {
-            assert_eq!(guard(pipeline_runs(), &run(old, true), &new), verdict, "{old:?} to {new}");
+            assert_eq!(guard(pipeline_runs(), &run(old, true), &new), answer, "{old:?} to {new}");
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Why a request is refused, in the words that its sender reads.
 
-use super::fields::Mark;
+use super::fields::MetaKey;
 use crate::api::keys::{GATE, PAUSED, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME, REPLACEMENT_GATE};
 use crate::api::pod_template::MOST_BYTES;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum Denial {
     #[error("only Muster may unsuspend a Job that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]
     Unsuspended,
     #[error("only Muster may release a {0} that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]
@@ -16,7 +16,7 @@ pub enum Refusal {
         "the node selectors of work that has started cannot be changed; \
          annotate it {PAUSED}=true first"
     )]
-    Resteered,
+    NodeSelectorChanged,
     #[error(
         "this would give a running {0} pods that it was not admitted with; annotate the queued object {PAUSED}=true first, \
          and make the change there"
@@ -26,7 +26,7 @@ pub enum Refusal {
         "Muster does not queue this {0} of {1}, so the label {QUEUE_NAME} would hold nothing. Put the label in all its pod \
          templates, or ask an administrator to describe the kind or turn it off in Muster's `kinds`"
     )]
-    Stranger(&'static str, &'static str),
+    UnsupportedKind(&'static str, &'static str),
     #[error("the label {QUEUE_NAME} of work that has started cannot be changed or removed")]
     Requeued,
     #[error("only Muster may remove the scheduling gate {GATE}; it does so when the pod is admitted")]
@@ -44,7 +44,7 @@ pub enum Refusal {
     )]
     TooLarge(usize),
     #[error("{0} cannot be changed on a pod or a run that Muster manages")]
-    Remarked(Mark),
+    KeyChanged(MetaKey),
     #[error("a pod that waits for Muster cannot set spec.nodeName; choose its node with spec.nodeSelector")]
     Bound,
     #[error("{POD_GROUP_NAME} is {0:?}, which is not a valid object name: use up to 253 of a-z, 0-9, '-' and '.'")]
@@ -70,7 +70,7 @@ pub enum Refusal {
     Unreadable(String, String),
 }
 
-impl Refusal {
+impl Denial {
     /// The HTTP status and reason. Some controllers give up for good on a 403, so a passing failure is not one.
     pub fn status(&self) -> (u16, &'static str) {
         match self {

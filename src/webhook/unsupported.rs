@@ -2,20 +2,20 @@
 
 use serde_json::Value;
 
+use super::denial::Denial;
 use super::fields::QUEUE;
-use super::refusal::Refusal;
-use crate::api::adapter::Stranger;
+use crate::api::adapter::{Kinds, UnsupportedKind};
 
 /// For an object that has just gained the queue label.
-pub fn check(strangers: &'static [Stranger], object: &Value) -> Result<(), Refusal> {
+pub fn check(kinds: &Kinds, object: &Value) -> Result<(), Denial> {
     let (group, _) = object["apiVersion"].as_str().unwrap_or_default().split_once('/').unwrap_or_default();
-    let stranger =
-        strangers.iter().find(|it| it.is_refused && it.kind.group == group && object["kind"] == it.kind.name);
+    let refused =
+        kinds.unsupported.iter().find(|it| it.is_refused && it.kind.group == group && object["kind"] == it.kind.name);
     let mut templates = Vec::new();
     find_templates(&object["spec"], &mut templates);
     let are_pods_queued = !templates.is_empty() && templates.into_iter().all(|template| QUEUE.of(template).is_some());
-    match stranger {
-        Some(Stranger { kind, .. }) if !are_pods_queued => Err(Refusal::Stranger(kind.name, kind.group)),
+    match refused {
+        Some(UnsupportedKind { kind, .. }) if !are_pods_queued => Err(Denial::UnsupportedKind(kind.name, kind.group)),
         _ => Ok(()),
     }
 }
@@ -34,22 +34,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::adapter::choose;
     use crate::api::keys;
 
     #[test]
     fn it_is_refused_unless_all_its_pods_are_queued_or_it_is_left_to_another() {
-        let verdict = |kinds: &str, queues: &[&str]| {
+        let answer = |kinds: &str, queues: &[&str]| {
             let template =
                 |queue| json!({"metadata": {"labels": {keys::QUEUE_NAME: queue}}, "spec": {"containers": []}});
             let spec = json!({"components": Vec::from_iter(queues.iter().map(template))});
             let object = json!({"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper", "spec": spec});
-            check(&choose(kinds).unwrap().strangers, &object)
+            check(Kinds::choose(kinds).unwrap(), &object)
         };
-        let refused = || Err(Refusal::Stranger("AppWrapper", "workload.codeflare.dev"));
-        assert_eq!(verdict("", &[]), refused());
-        assert_eq!(verdict("", &["main", ""]), refused());
-        assert_eq!(verdict("", &["main", "main"]), Ok(()));
-        assert_eq!(verdict("AppWrapper: false", &[]), Ok(()));
+        let refused = || Err(Denial::UnsupportedKind("AppWrapper", "workload.codeflare.dev"));
+        assert_eq!(answer("", &[]), refused());
+        assert_eq!(answer("", &["main", ""]), refused());
+        assert_eq!(answer("", &["main", "main"]), Ok(()));
+        assert_eq!(answer("AppWrapper: false", &[]), Ok(()));
     }
 }

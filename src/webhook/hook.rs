@@ -1,0 +1,34 @@
+//! The questions that the API server asks. The name of each, in kebab case, is its path and its label in the metrics.
+
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Hook {
+    AddFinalizer,
+    CheckTemplates,
+    DefaultQueue,
+    DisownPod,
+    GatePod,
+    GateReplacement,
+    GuardChildJob,
+    GuardGroup,
+    GuardJob,
+    GuardKind,
+    GuardPod,
+    GuardReplacement,
+    GuardScale,
+    GuardWorkload,
+    HoldKind,
+    InheritQueue,
+    LabelJobTemplate,
+    LabelTemplate,
+    ReapplyPod,
+    RefuseKind,
+    SuspendJob,
+    Validate,
+}
+
+impl Hook {
+    pub fn path(self) -> String {
+        format!("/{}", <&str>::from(self))
+    }
+}

@@ -1,0 +1,74 @@
+//! The live reads that a review needs, in the namespace of its object.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::denial::Denial;
+use crate::api::adapter::Kinds;
+use crate::api::builtin::kinds::CRON_JOB;
+use crate::api::kueue::Workload;
+use crate::api::meta::names::is_object_name;
+use crate::api::meta::{Key, Object, OwnerRef};
+use crate::api::{Body, Kind};
+use crate::cluster::client::{Client, Failure};
+use crate::cluster::decoded::Decoded;
+
+pub struct Reader<'a> {
+    pub client: &'a Client,
+    pub kinds: &'static Kinds,
+    pub namespace: &'a str,
+}
+
+pub struct StoredWorkload {
+    pub object: Object<Workload>,
+    pub json: Value,
+}
+
+impl StoredWorkload {
+    /// Whether nothing has told its work to stop.
+    pub fn may_run(&self) -> bool {
+        let Workload { spec, status } = &self.object.body;
+        spec.is_active() && !status.is_evicted() && !status.is_finished() && !self.object.meta.is_deleting()
+    }
+}
+
+impl Reader<'_> {
+    /// The name becomes part of a URL, so the caller must have checked it.
+    pub async fn get<T: DeserializeOwned>(&self, kind: &Kind, name: &str) -> Result<Option<T>, Denial> {
+        let found = self.client.get(kind, &Key::new(self.namespace, name)).await;
+        found.map_err(|failure| Denial::Unreadable(format!("the {} {name}", kind.name), failure.to_string()))
+    }
+
+    /// The kind of an owner that hands its queue down to what it makes.
+    pub fn maker_kind(&self, reference: &OwnerRef) -> Option<&'static Kind> {
+        self.kinds.of_owner(reference).map(|adapter| &adapter.kind).or(reference.is(CRON_JOB).then_some(CRON_JOB))
+    }
+
+    /// Whatever its UID. Muster need not be allowed to read every kind that owns pods, and then finds none.
+    pub async fn owner(&self, reference: &OwnerRef) -> Result<Option<Value>, Denial> {
+        let found = match self.maker_kind(reference) {
+            Some(kind) => self.client.get(kind, &Key::new(self.namespace, &reference.name)).await,
+            None => self.client.get_owner(self.namespace, reference).await,
+        };
+        found.or_else(|failure| match failure {
+            Failure::Refused(..) => Ok(None),
+            _ => {
+                Err(Denial::Unreadable(format!("the owner {} {}", reference.kind, reference.name), failure.to_string()))
+            }
+        })
+    }
+
+    /// That of a stored owner.
+    pub async fn workload(&self, group: &str, kind: &str, owner: &Value) -> Result<Option<StoredWorkload>, Denial> {
+        let [name, uid] = ["name", "uid"].map(|field| owner["metadata"][field].as_str().unwrap_or_default());
+        if !is_object_name(name) {
+            return Ok(None);
+        }
+        let key = Workload::key_for(group, kind, &Key::new(self.namespace, name), uid);
+        Ok(self.get::<Value>(Workload::KIND, &key.name).await?.and_then(|json| {
+            let object = Decoded::<Workload>::deserialize(&json).ok()?.into_object().ok()?;
+            Some(StoredWorkload { object, json })
+        }))
+    }
+}
