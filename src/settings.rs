@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::api::adapter::Kinds;
+use crate::api::described::Kinds;
 use crate::engine::policy::Rules;
 
 #[derive(Clone, Copy, Debug)]

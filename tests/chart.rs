@@ -140,7 +140,7 @@ fn the_roles_and_the_flag_follow_the_kinds() {
 
 #[test]
 fn the_webhooks_are_the_binarys_but_musters_own_namespace_cannot_opt_in() {
-    let shipped: Value = serde_saphyr::from_str(include_str!("../src/api/adapter/shipped.yaml")).unwrap();
+    let shipped: Value = serde_saphyr::from_str(include_str!("../src/api/described/shipped.yaml")).unwrap();
     let none = Value::from_iter(shipped["standard"].as_object().unwrap().keys().map(|kind| (kind.clone(), false)));
     for (coscheduling, kinds) in [(false, json!({})), (true, own_kinds()), (false, none)] {
         let arguments = ["webhooks", "--service=batch/muster", &format!("--kinds={kinds}"), "--coscheduling"];

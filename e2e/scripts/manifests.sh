@@ -15,7 +15,7 @@ rm -rf "$files/crds"
 "$muster" crds --output-dir "$files/crds"
 "$muster" webhooks --service=muster-system/muster >"$files/webhooks.yaml"
 "$muster" webhooks --service=muster-system/muster --coscheduling >"$files/webhooks-coscheduling.yaml"
-cp "$scripts/../../src/api/adapter/shipped.yaml" "$files/kinds.yaml"
+cp "$scripts/../../src/api/described/shipped.yaml" "$files/kinds.yaml"
 
 # render DIR TEMPLATE [VALUES]
 render() {

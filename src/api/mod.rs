@@ -3,13 +3,13 @@
 //! Each type holds only the fields that Muster uses. Writes are merge patches, so the rest survives.
 //! Doc comments on the fields of custom resources become the descriptions in their CRDs.
 
-pub mod adapter;
 mod affinity;
 pub mod autoscaling;
 pub mod builtin;
 pub mod condition;
 pub mod coscheduling;
 pub mod crd;
+pub mod described;
 pub mod indexes;
 pub mod keys;
 pub mod kueue;

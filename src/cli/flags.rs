@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 
 use super::process::Result;
-use crate::api::adapter::Kinds;
+use crate::api::described::Kinds;
 use crate::engine::policy::{FairStrategies, Rules};
 use crate::settings::Settings;
 

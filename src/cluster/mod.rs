@@ -1,6 +1,5 @@
 //! Talking to the API server: requests, watches, the order and pace of writes, Events, and the lease.
 
-pub mod agenda;
 pub mod client;
 pub mod config;
 pub mod decoded;
@@ -12,3 +11,4 @@ pub mod permit;
 pub mod rivals;
 pub mod transport;
 pub mod watch;
+pub mod work_queue;

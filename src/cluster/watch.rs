@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::client::Client;
 use super::decoded::Decoded;
-use crate::api::adapter::{Adapted, Adapter};
+use crate::api::described::{Adapted, Adapter};
 use crate::api::meta::Meta;
 use crate::api::{Body, Kind};
 use crate::metrics::PROCESS;

@@ -27,8 +27,8 @@ use tokio::sync::mpsc;
 
 use crate::api::kueue::Workload;
 use crate::api::{Body, Kind};
-use crate::cluster::agenda::Agenda;
 use crate::cluster::client::Client;
+use crate::cluster::work_queue::Agenda;
 use crate::operator::Clock;
 use crate::operator::model::Model;
 use crate::operator::taint_probe::are_tolerated;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::view::{Snapshot, UNBORN};
-use crate::api::adapter::{Adapted, HoldState, Kinds};
 use crate::api::builtin::{Job, Pod};
+use crate::api::described::{Adapted, HoldState, Kinds};
 use crate::api::kueue::Workload;
 use crate::api::meta::Stamp;
 use crate::api::pod_group::PodGroup;

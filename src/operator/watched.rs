@@ -3,12 +3,12 @@
 use super::changes::{checks, described, pods, queues, work};
 use super::model::Model;
 use super::observe::Keeper;
-use crate::api::adapter::Adapted;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
     Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
 };
 use crate::api::coscheduling::PodGroup as CoschedulingGroup;
+use crate::api::described::Adapted;
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Workload,
     WorkloadPriorityClass,

@@ -8,9 +8,9 @@ use futures::{FutureExt, StreamExt, future};
 use tokio::sync::mpsc;
 
 use super::watched::{EachKind, REQUIRED, Tracked, Watched, each_required};
-use crate::api::adapter::Kinds;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{PodDisruptionBudget, StatefulSet};
+use crate::api::described::Kinds;
 use crate::api::kueue::ProvisioningRequestConfig;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};

@@ -12,7 +12,7 @@ pub mod standing;
 pub mod step;
 pub mod workload;
 
-use crate::cluster::agenda::Agenda;
+use crate::cluster::work_queue::Agenda;
 use crate::state::State;
 use crate::state::task::Task;
 use owners::shared::terminate;

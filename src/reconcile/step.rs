@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::orders::{Fence, PodOrder, RequestOrder, Stop, WorkloadOrder};
-use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
+use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
 use crate::state::intake::Newcomer;
 

@@ -8,11 +8,11 @@ use super::filed::Filed;
 use super::pod_index::PodIndex;
 use super::store::Store;
 use super::suspension::Suspension;
-use crate::api::adapter::{Adapted, Blueprint, Kinds, Set};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
     Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
 };
+use crate::api::described::{Adapted, Blueprint, Kinds, Set};
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Workload,
     WorkloadPriorityClass,

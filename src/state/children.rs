@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::task::Task;
-use crate::api::adapter::Kinds;
+use crate::api::described::Kinds;
 use crate::api::meta::{Key, Meta, Uid};
 
 /// By the namespace and UID of their controller, if that is of an adapted kind.

@@ -4,8 +4,8 @@ use super::cache::Cache;
 use super::pod_index::IndexKey;
 use super::pods::PodRef;
 use super::task::Task;
-use crate::api::adapter::Adapted;
 use crate::api::builtin::Job;
+use crate::api::described::Adapted;
 use crate::api::meta::{Key, Meta, Object, OwnerRef};
 use crate::api::{Body, Kind, keys};
 

@@ -1,8 +1,8 @@
 //! Which Workload belongs to which owner. A Workload is Muster's to run only if its name proves it.
 
 use super::task::Task;
-use crate::api::adapter::Kinds;
 use crate::api::builtin::{Job, Pod};
+use crate::api::described::Kinds;
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::PodGroup;

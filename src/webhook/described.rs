@@ -7,7 +7,7 @@ use super::fields::MetaKey::{self, Annotation, Label};
 use super::fields::{QUEUE, items};
 use super::reader::StoredWorkload;
 use super::reapply;
-use crate::api::adapter::{self, Adapter, HoldState, Set};
+use crate::api::described::{Adapter, HoldState, Set, nest};
 use crate::api::keys;
 
 const HELD: MetaKey = Annotation(keys::HELD);
@@ -100,7 +100,7 @@ fn put_back(adapter: &Adapter, old: &Value, new: &mut Value, workload: &Value) {
         let was = before.iter().find(|was| was.name == set.name).filter(is_started);
         let Some(started) = was.and_then(|was| old.pointer(&was.pointer)) else { continue };
         if let Some(made) = set.made {
-            json_patch::merge(new, &adapter::nest(&set.pointer, made));
+            json_patch::merge(new, &nest(&set.pointer, made));
         }
         let mut stored = items(&workload["spec"]["podSets"]).iter();
         let own = stored.find(|stored| stored["name"] == set.name).map_or(&Value::Null, |stored| &stored["template"]);
@@ -175,7 +175,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::adapter::Kinds;
+    use crate::api::described::Kinds;
 
     fn pipeline_runs() -> &'static Adapter {
         Kinds::choose("PipelineRun: true").unwrap().described.iter().find(|it| it.kind.name == "PipelineRun").unwrap()

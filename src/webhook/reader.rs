@@ -5,8 +5,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::denial::Denial;
-use crate::api::adapter::Kinds;
 use crate::api::builtin::kinds::CRON_JOB;
+use crate::api::described::Kinds;
 use crate::api::kueue::Workload;
 use crate::api::meta::names::is_object_name;
 use crate::api::meta::{Key, Object, OwnerRef};

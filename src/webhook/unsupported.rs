@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::denial::Denial;
 use super::fields::QUEUE;
-use crate::api::adapter::{Kinds, UnsupportedKind};
+use crate::api::described::{Kinds, UnsupportedKind};
 
 /// For an object that has just gained the queue label.
 pub fn check(kinds: &Kinds, object: &Value) -> Result<(), Denial> {

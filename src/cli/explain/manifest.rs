@@ -10,7 +10,7 @@ use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use serde_json::{Value, json};
 
 use super::find::{self, Catalogue};
-use crate::api::adapter::Kinds;
+use crate::api::described::Kinds;
 use crate::api::manifests;
 use crate::cli::{files, process};
 use crate::cluster::client::Failure;

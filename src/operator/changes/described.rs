@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::api::adapter::{Adapted, Blueprint, HoldState};
+use crate::api::described::{Adapted, Blueprint, HoldState};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Meta, Object};
 use crate::api::{Kind, Typed};

@@ -15,8 +15,8 @@ use std::time::Duration;
 use futures::{Stream, StreamExt, stream};
 
 use super::act;
-use crate::api::adapter::{Adapter, Kinds};
 use crate::api::builtin::Pod;
+use crate::api::described::{Adapter, Kinds};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
 use crate::api::meta::{Meta, Object};
 use crate::api::{Body, Kind};

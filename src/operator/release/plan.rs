@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::managers::Managed;
-use crate::api::adapter::{Adapted, HoldState, Kinds};
 use crate::api::builtin::{Job, Pod};
+use crate::api::described::{Adapted, HoldState, Kinds};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::{Phase, PodGroup};

@@ -11,9 +11,9 @@ use crate::api::autoscaling::{CLASS_NAME, CONSUMES, ProvisioningRequest, Request
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::kueue::{AdmissionCheck, CheckState, PodSetUpdate, ProvisioningConfigSpec, Verdict, Workload};
 use crate::api::meta::{Key, Meta, Object};
-use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
+use crate::cluster::work_queue::Urgency;
 use crate::engine::placement::Labels;
 use crate::reconcile::orders::{RequestOrder, RequestPlan};
 use crate::reconcile::step::{Action, Step};

@@ -9,8 +9,8 @@ use crate::api::keys::{KUEUE_GROUP, MIN_RESOURCES};
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SubsetStatus};
 use crate::api::{Body, coscheduling as foreign};
-use crate::cluster::agenda::Urgency;
 use crate::cluster::patch::{Patch, Target, difference};
+use crate::cluster::work_queue::Urgency;
 use crate::reconcile::step::{Action, Step};
 use crate::state::cache::Cache;
 

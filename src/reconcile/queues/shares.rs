@@ -2,8 +2,8 @@
 
 use crate::api::kueue::{Cohort, CohortStatus, DecayedUsage, FairSharingStatus, LocalQueue};
 use crate::api::meta::Object;
-use crate::cluster::agenda::Urgency;
 use crate::cluster::patch::{Patch, Target};
+use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
 use crate::reconcile::step::Step;
 use crate::state::State;

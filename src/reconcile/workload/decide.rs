@@ -19,9 +19,9 @@ use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, QUOTA_CLAIMED, QUOT
 use crate::api::kueue::{self, Workload};
 use crate::api::meta::Object;
 use crate::api::queue_policy::START_RESERVED;
-use crate::cluster::agenda::{Agenda, Urgency};
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
+use crate::cluster::work_queue::{Agenda, Urgency};
 use crate::reconcile::owners::described::unseen;
 use crate::reconcile::owners::shared::sync::{FAILED_TO_START, is_out_of_step, outgrown};
 use crate::reconcile::owners::shared::terminate;

@@ -2,8 +2,8 @@
 
 use super::observed::Observed;
 use crate::api::kueue::conditions::FINISHED;
-use crate::cluster::agenda::Urgency;
 use crate::cluster::patch::Target;
+use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
 use crate::reconcile::step::{Action, Step};
 use crate::state::State;

@@ -4,8 +4,8 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::cel::HAS_A_JOB;
-use crate::api::adapter::Kinds;
 use crate::api::builtin::Pod;
+use crate::api::described::Kinds;
 use crate::api::{Body, Kind, keys};
 use crate::webhook::hook::Hook;
 use crate::webhook::{replacements, unlabelled};

@@ -27,7 +27,7 @@ pub fn configurations(endpoint: &Endpoint, authority: Option<&str>, settings: &S
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::adapter::Kinds;
+    use crate::api::described::Kinds;
     use crate::api::keys;
 
     #[test]

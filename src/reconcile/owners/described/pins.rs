@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use crate::api::adapter::{Adapted, HoldState, PodMarks};
+use crate::api::described::{Adapted, HoldState, PodMarks};
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::api::{Typed, keys};

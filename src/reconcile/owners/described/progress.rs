@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::jobs;
-use crate::api::adapter::Set;
 use crate::api::builtin::{Job, PodPhase};
+use crate::api::described::Set;
 use crate::api::keys;
 use crate::api::meta::{Meta, Object};
 use crate::reconcile::owners::job;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::api::adapter::Kinds;
+use crate::api::described::Kinds;
 use crate::api::keys;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::{Object, Uid};

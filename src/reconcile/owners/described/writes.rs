@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::adapter::{self, Adapted, HoldState, PodMarks, Set};
+use crate::api::described::{Adapted, Description, HoldState, PodMarks, Set, nest};
 use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
@@ -30,7 +30,7 @@ impl<'a> Writes<'a> {
         Self { cache, object, sets: cache.pod_sets_of(object).unwrap_or_default(), workload, is_pod_by_pod: false }
     }
 
-    fn rules(&self) -> &'static adapter::Description {
+    fn rules(&self) -> &'static Description {
         &self.object.body.adapter.rules
     }
 
@@ -120,7 +120,7 @@ impl Holdable for Writes<'_> {
             let metadata = json!({"labels": {keys::WORK_UID: self.object.meta.uid}, "annotations": annotations});
             return Some(self.merge(self.set_hold(released, [json!({"metadata": metadata})])));
         }
-        let made = self.sets.iter().filter_map(|set| Some(adapter::nest(&set.pointer, set.made.clone()?)));
+        let made = self.sets.iter().filter_map(|set| Some(nest(&set.pointer, set.made.clone()?)));
         let mut merges = vec![(String::new(), self.set_hold(released, made))];
         for set in self.sets {
             let own = &set.template.0.as_ref().ok()?.steering;

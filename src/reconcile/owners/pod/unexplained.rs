@@ -6,9 +6,9 @@ use serde_json::json;
 
 use crate::api::keys;
 use crate::api::pod_group::Phase;
-use crate::cluster::agenda::Urgency;
 use crate::cluster::events::Notice;
 use crate::cluster::patch::{Patch, Target};
+use crate::cluster::work_queue::Urgency;
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::step::{Next, Step};
 use crate::state::State;

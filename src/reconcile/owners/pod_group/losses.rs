@@ -7,7 +7,7 @@ use super::members::round_of;
 use super::rollback::Rollback;
 use crate::api::meta::Stamp;
 use crate::api::pod_group::{OnMemberLoss, Phase, REPLACING, SCHEDULED};
-use crate::cluster::agenda::Urgency;
+use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
 use crate::reconcile::step::Step;
 use crate::state::pods::{count, has_failed, has_succeeded};

@@ -11,7 +11,7 @@ use super::standing::is_queued;
 use crate::api::builtin::PodPhase;
 use crate::api::keys;
 use crate::api::pod_group::{OnMemberLoss, Phase, PodGroupStatus, SCHEDULED};
-use crate::cluster::agenda::Urgency;
+use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
 use crate::reconcile::checks::boot::nodes_due;
 use crate::reconcile::orders::OrderedPod;

@@ -1,6 +1,6 @@
 //! The volume claims that Tekton makes for a run, before its first pod.
 
-use crate::api::adapter::Blueprint;
+use crate::api::described::Blueprint;
 use crate::api::quantity;
 use crate::engine::resource_quota::{Footprint, Meter, PodClass};
 use crate::engine::units::Amount;

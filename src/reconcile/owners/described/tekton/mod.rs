@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::api::adapter::Set;
+use crate::api::described::Set;
 use crate::api::meta::Meta;
 use crate::api::pod_template::Template;
 use crate::api::quantity::{self, ResourceList};

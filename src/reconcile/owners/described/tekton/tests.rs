@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Run;
 use crate::api::Body;
-use crate::api::adapter::Set;
+use crate::api::described::Set;
 use crate::api::meta::{Meta, Object};
 use crate::reconcile::owners::shared::demand;
 use crate::state::{cache::Cache, store::Store};
