@@ -50,9 +50,9 @@ pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
 pub const LAST_CHECKPOINT: &str = "muster.dev/last-checkpoint";
 pub const MIN_RESOURCES: &str = "muster.dev/min-resources";
 
-/// On the pods of an adapted object, its UID.
+/// On the pods of a described object, its UID.
 pub const WORK_UID: &str = "muster.dev/work-uid";
-/// On the Workload of an adapted object.
+/// On the Workload of a described object.
 pub const DESCRIBED: &str = "muster.dev/described";
 /// On pods that are to be made behind the gate of replacements, so that Muster checks or pins each.
 pub const POD_BY_POD: &str = "muster.dev/pod-by-pod";

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::client::Client;
 use super::decoded::Decoded;
-use crate::api::described::{Adapted, Adapter};
+use crate::api::described::{Described, DescribedKind};
 use crate::api::meta::Meta;
 use crate::api::{Body, Kind};
 use crate::metrics::PROCESS;
@@ -66,9 +66,9 @@ pub fn optional_changes<T: Watchable>(
 /// Like `optional_changes`, for a kind whose objects are read by its description.
 pub fn described_changes(
     client: &Client,
-    adapter: &'static Adapter,
-) -> impl Stream<Item = Result<Change<Adapted>, Absence>> + Send + use<> {
-    restarting(client, &adapter.kind, move |object: Value| Adapted::read(adapter, &object))
+    described: &'static DescribedKind,
+) -> impl Stream<Item = Result<Change<Described>, Absence>> + Send + use<> {
+    restarting(client, &described.kind, move |object: Value| Described::read(described, &object))
 }
 
 fn restarting<W: Watchable, T: Send + 'static, R: Fn(W) -> Result<T, String> + Copy + Send + 'static>(

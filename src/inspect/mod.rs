@@ -5,7 +5,7 @@
 //! read from it: `work` for each row, `detail` for one in depth, and `overview` for the tree.
 //!
 //! Whoever cannot read all that the operator reads gets no verdict of the engine's, but what Muster wrote (`stored`).
-//! The same goes for some work of kinds that only the operator has a description of (`strangers`).
+//! The same goes for some work of kinds that only the operator has a description of (`undescribed`).
 
 pub mod answers;
 pub mod detail;

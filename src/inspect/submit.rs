@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::view::{Snapshot, UNBORN};
 use crate::api::builtin::{Job, Pod};
-use crate::api::described::{Adapted, HoldState, Kinds};
+use crate::api::described::{Described, HoldState, Kinds};
 use crate::api::kueue::Workload;
 use crate::api::meta::Stamp;
 use crate::api::pod_group::PodGroup;
@@ -46,11 +46,11 @@ fn show<T: Tracked>(model: &mut Model, object: Value) -> Result<(), String> {
     Ok(())
 }
 
-fn show_adapted(model: &mut Model, mut object: Value) -> Result<(), String> {
-    let Some(adapter) = model.state.cache.kinds.of_object(&object) else { return Ok(()) };
-    let (hold, is_once_only) = (&adapter.rules.hold, adapter.rules.stop.is_some());
+fn show_described(model: &mut Model, mut object: Value) -> Result<(), String> {
+    let Some(described) = model.state.cache.kinds.of_object(&object) else { return Ok(()) };
+    let (hold, is_once_only) = (&described.rules.hold, described.rules.stop.is_some());
     // A run is queued only if the webhook holds it, and an object that has been through the server shows whether it does.
-    let is_unchecked = object["metadata"]["generation"].is_null() && adapter.state(&object) == HoldState::Released;
+    let is_unchecked = object["metadata"]["generation"].is_null() && described.state(&object) == HoldState::Released;
     if is_once_only && is_unchecked {
         object["metadata"]["annotations"][keys::HELD] = "true".into();
     }
@@ -58,8 +58,8 @@ fn show_adapted(model: &mut Model, mut object: Value) -> Result<(), String> {
         json_patch::merge(&mut object, &hold.field.set(hold.held.clone()));
     }
     let decoded: Decoded<Value> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;
-    let decoded = decoded.and_then(|object| Adapted::read(adapter, &object));
-    Watched::Described(&adapter.kind, Ok(Change::Apply(decoded))).apply(model);
+    let decoded = decoded.and_then(|object| Described::read(described, &object));
+    Watched::Described(&described.kind, Ok(Change::Apply(decoded))).apply(model);
     Ok(())
 }
 
@@ -69,7 +69,7 @@ fn entry(kinds: &Kinds, object: &Value) -> Option<Show> {
         .iter()
         .find(|(kind, _)| is_it(kind))
         .map(|(_, show)| *show)
-        .or(kinds.of_object(object).map(|_| show_adapted as Show))
+        .or(kinds.of_object(object).map(|_| show_described as Show))
 }
 
 /// Whether Muster queues objects of this kind.

@@ -41,10 +41,10 @@ pub fn align(cache: &mut Cache, now: Time) {
 
 fn aligned(cache: &Cache, object: &Object<Workload>, now: Time) -> Option<Object<Workload>> {
     let (controller, key) = (object.meta.controller.as_ref()?, object.meta.key());
-    if let Some(adapter) = cache.kinds.of_owner(controller) {
+    if let Some(described) = cache.kinds.of_owner(controller) {
         // Muster never held this run, so another controller made the Workload.
-        let run = cache.described(&adapter.kind, &key.sibling(&controller.name))?;
-        let is_foreign = adapter.rules.stop.is_some() && run.meta.annotations.get(keys::HELD).is_none();
+        let run = cache.described(&described.kind, &key.sibling(&controller.name))?;
+        let is_foreign = described.rules.stop.is_some() && run.meta.annotations.get(keys::HELD).is_none();
         let mut disowned = is_foreign.then(|| object.clone())?;
         disowned.meta.controller.as_mut()?.api_version = "".into();
         return Some(disowned);

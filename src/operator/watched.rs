@@ -8,7 +8,7 @@ use crate::api::builtin::{
     Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
 };
 use crate::api::coscheduling::PodGroup as CoschedulingGroup;
-use crate::api::described::Adapted;
+use crate::api::described::Described;
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Workload,
     WorkloadPriorityClass,
@@ -48,7 +48,7 @@ macro_rules! kinds {
         #[derive(Debug)]
         pub enum Watched {
             $($kind(Seen<$kind>),)*
-            Described(&'static Kind, Seen<Adapted>),
+            Described(&'static Kind, Seen<Described>),
         }
 
         impl Watched {
@@ -101,7 +101,7 @@ kinds! {
     Pipeline in pipelines => described::run_defaults_changed,
 }
 
-fn described_keeper(kind: &'static Kind) -> Keeper<Adapted> {
+fn described_keeper(kind: &'static Kind) -> Keeper<Described> {
     let changed = |model: &mut Model, edit| described::described_changed(model, &edit);
     Keeper { kind, store: |cache, kind| cache.described.entry(kind).or_default(), changed }
 }

@@ -26,13 +26,13 @@ pub const INBOX: usize = 1024;
 /// or take work for deleted.
 pub fn awaited(kinds: &'static Kinds) -> HashSet<&'static Kind> {
     let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton(kinds));
-    let described = kinds.described.iter().map(|adapter| &adapter.kind);
+    let described = kinds.described.iter().map(|described| &described.kind);
     let policies = [QueuePolicy::KIND, PodDisruptionBudget::KIND];
     REQUIRED.iter().copied().chain(definitions).chain(described).chain(policies).collect()
 }
 
 fn reads_tekton(kinds: &Kinds) -> bool {
-    kinds.described.iter().any(|adapter| adapter.rules.pods_like.is_some())
+    kinds.described.iter().any(|described| described.rules.pods_like.is_some())
 }
 
 /// Sends what its watches show to an inbox, until that is closed.
@@ -76,9 +76,9 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
             self.optional::<Task>();
             self.optional::<Pipeline>();
         }
-        for adapter in &kinds.described {
-            let changes = described_changes(self.client, adapter);
-            self.forward(changes.map(|seen| Watched::Described(&adapter.kind, seen)).boxed());
+        for described in &kinds.described {
+            let changes = described_changes(self.client, described);
+            self.forward(changes.map(|seen| Watched::Described(&described.kind, seen)).boxed());
         }
     }
 

@@ -12,7 +12,7 @@ use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
     Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
 };
-use crate::api::described::{Adapted, Blueprint, Kinds, Set};
+use crate::api::described::{Blueprint, Described, Kinds, Set};
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Workload,
     WorkloadPriorityClass,
@@ -60,13 +60,13 @@ pub struct Cache {
     pub stateful_sets: Store<StatefulSet>,
     pub tasks: Store<Task>,
     pub pipelines: Store<Pipeline>,
-    pub described: HashMap<&'static Kind, Store<Adapted>>,
+    pub described: HashMap<&'static Kind, Store<Described>>,
     /// The pod sets of queued Tekton runs, which are worked out from more than their object.
     pub run_pod_sets: HashMap<Uid, Result<Vec<Set>, String>>,
     pub children: Children,
     /// A kind has no entry until the server has answered for it. Its empty store means nothing until then.
     pub served: HashMap<&'static Kind, Result<(), Absence>>,
-    /// The Jobs and adapted objects that were seen going from running to held.
+    /// The Jobs and described objects that were seen going from running to held.
     pub suspensions: HashMap<Uid, Suspension>,
 }
 
@@ -89,11 +89,11 @@ impl Cache {
         self.local_queues.get(&workload.meta.key().sibling(&workload.body.spec.queue_name))
     }
 
-    pub fn described(&self, kind: &Kind, key: &Key) -> Option<&Object<Adapted>> {
+    pub fn described(&self, kind: &Kind, key: &Key) -> Option<&Object<Described>> {
         self.described.get(kind)?.get(key).map(|object| &**object)
     }
 
-    pub fn pod_sets_of<'a>(&'a self, object: &'a Object<Adapted>) -> Result<&'a [Set], &'a str> {
+    pub fn pod_sets_of<'a>(&'a self, object: &'a Object<Described>) -> Result<&'a [Set], &'a str> {
         let sets = match &*object.body.blueprint {
             Blueprint::Sets(sets) => sets,
             _ => self.run_pod_sets.get(&object.meta.uid).ok_or("It is not queued")?,

@@ -6,7 +6,7 @@ use super::task::Task;
 use crate::api::described::Kinds;
 use crate::api::meta::{Key, Meta, Uid};
 
-/// By the namespace and UID of their controller, if that is of an adapted kind.
+/// By the namespace and UID of their controller, if that is of a described kind.
 #[derive(Clone, Default)]
 pub struct Children(HashMap<Key, BTreeMap<Uid, Task>>);
 

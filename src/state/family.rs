@@ -1,25 +1,25 @@
-//! Which Jobs and adapted objects are part of an adapted object, by their controller owners.
+//! Which Jobs and described objects are part of a described object, by their controller owners.
 
 use super::cache::Cache;
 use super::pod_index::IndexKey;
 use super::pods::PodRef;
 use super::task::Task;
 use crate::api::builtin::Job;
-use crate::api::described::Adapted;
+use crate::api::described::Described;
 use crate::api::meta::{Key, Meta, Object, OwnerRef};
 use crate::api::{Body, Kind, keys};
 
 /// Owner references can form a cycle.
 const DEEPEST: usize = 8;
 
-pub fn parent<'a>(cache: &'a Cache, child: &Meta) -> Option<&'a Object<Adapted>> {
+pub fn parent<'a>(cache: &'a Cache, child: &Meta) -> Option<&'a Object<Described>> {
     let owner = child.controller.as_ref()?;
     let found = cache.described(&cache.kinds.of_owner(owner)?.kind, &child.key().sibling(&owner.name));
     found.filter(|found| found.meta.uid == owner.uid)
 }
 
-/// The adapted objects above something, nearest first. A pod's may be above its Job.
-pub fn ancestors<'a>(cache: &'a Cache, child: &Meta) -> impl Iterator<Item = &'a Object<Adapted>> + use<'a> {
+/// The described objects above something, nearest first. A pod's may be above its Job.
+pub fn ancestors<'a>(cache: &'a Cache, child: &Meta) -> impl Iterator<Item = &'a Object<Described>> + use<'a> {
     let job =
         child.controller.as_ref().filter(|owner| owner.is(Job::KIND)).and_then(|owner| {
             cache.jobs.get(&child.key().sibling(&owner.name)).filter(|job| job.meta.uid == owner.uid)
@@ -31,7 +31,7 @@ pub fn ancestors<'a>(cache: &'a Cache, child: &Meta) -> impl Iterator<Item = &'a
 /// Whether it is part of queued work. An owner that the watch has yet to show, or that is gone, may be such work.
 pub fn is_part_of_another(cache: &Cache, child: &Meta) -> bool {
     let is_listed = |kind: &Kind| cache.served.get(kind) == Some(&Ok(())) || cache.is_forbidden(kind);
-    let is_watched = |owner: &OwnerRef| cache.kinds.of_owner(owner).is_some_and(|adapter| is_listed(&adapter.kind));
+    let is_watched = |owner: &OwnerRef| cache.kinds.of_owner(owner).is_some_and(|described| is_listed(&described.kind));
     if !child.controller.as_ref().is_some_and(is_watched) {
         return false;
     }

@@ -33,7 +33,7 @@ pub fn origin<'a>(kinds: &'static Kinds, workload: &'a Object<Workload>) -> Opti
         Some(owner) => (&*owner.name, &*owner.uid),
         None => (meta.name.rsplit_once('-')?.0.split_once('-')?.1, meta.labels.get(keys::OWNER_UID)?),
     };
-    let kinds = OWNERS.iter().map(|(kind, _)| *kind).chain(kinds.described.iter().map(|adapter| &adapter.kind));
+    let kinds = OWNERS.iter().map(|(kind, _)| *kind).chain(kinds.described.iter().map(|described| &described.kind));
     let mut kinds = kinds.filter(|kind| meta.controller.as_ref().is_none_or(|owner| owner.is(kind)));
     kinds.find(|kind| Workload::key_for(kind.group, kind.name, &key.sibling(name), uid) == key).map(|kind| (kind, uid))
 }

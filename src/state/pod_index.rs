@@ -12,7 +12,7 @@ use crate::api::{Body, keys};
 /// Every key carries the pod's own namespace, so no label lets a pod count for work in another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum IndexKey {
-    /// The UID of its owner, its PodGroup or the adapted object above it, or the name of the Workload that admitted it.
+    /// The UID of its owner, its PodGroup or the described object above it, or the name of the Workload that admitted it.
     Work(Key),
     /// The PodGroup that it asks to join.
     Group(Key),

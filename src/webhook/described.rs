@@ -7,7 +7,7 @@ use super::fields::MetaKey::{self, Annotation, Label};
 use super::fields::{QUEUE, items};
 use super::reader::StoredWorkload;
 use super::reapply;
-use crate::api::described::{Adapter, HoldState, Set, nest};
+use crate::api::described::{DescribedKind, HoldState, Set, nest};
 use crate::api::keys;
 
 const HELD: MetaKey = Annotation(keys::HELD);
@@ -19,30 +19,30 @@ pub fn guarded_keys() -> impl Iterator<Item = MetaKey> {
 }
 
 /// Holds an object as it joins a queue. `old` is null for a new one.
-pub fn hold(adapter: &'static Adapter, old: &Value, new: &mut Value) -> Result<(), Denial> {
-    if QUEUE.of(new).is_none() || adapter.is_skipped(new) {
+pub fn hold(described: &'static DescribedKind, old: &Value, new: &mut Value) -> Result<(), Denial> {
+    if QUEUE.of(new).is_none() || described.is_skipped(new) {
         return Ok(());
     }
     if let Some(why) =
-        adapter.unsupported(new).filter(|_| !adapter.is_queued(old) || adapter.unsupported(old).is_none())
+        described.unsupported(new).filter(|_| !described.is_queued(old) || described.unsupported(old).is_none())
     {
-        return Err(Denial::Unsupported(adapter.kind.name, why));
+        return Err(Denial::Unsupported(described.kind.name, why));
     }
     if old.is_null() {
         // A rerun is often made from a copy of an earlier run.
         RECORDS.into_iter().chain([Annotation(keys::STOPPED)]).for_each(|key| key.remove(new));
     }
-    let is_once_only = adapter.rules.stop.is_some();
-    let has_started = !old.is_null() && adapter.state(old) != HoldState::Held;
-    let state = adapter.state(new);
+    let is_once_only = described.rules.stop.is_some();
+    let has_started = !old.is_null() && described.state(old) != HoldState::Held;
+    let state = described.state(new);
     // What its author holds joins the queue when its author lets go.
-    if adapter.is_queued(old)
+    if described.is_queued(old)
         || state == HoldState::Cancelled
         || (is_once_only && (has_started || state == HoldState::Held))
     {
         return Ok(());
     }
-    json_patch::merge(new, &adapter.rules.hold.field.set(adapter.rules.hold.held.clone()));
+    json_patch::merge(new, &described.rules.hold.field.set(described.rules.hold.held.clone()));
     if is_once_only {
         HELD.set(new, "true");
     }
@@ -50,19 +50,24 @@ pub fn hold(adapter: &'static Adapter, old: &Value, new: &mut Value) -> Result<(
 }
 
 /// Keeps Muster's edits in a tenant's update of an object that stays in its queue, and returns what the tenant should know.
-pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, stored: Option<StoredWorkload>) -> Option<String> {
+pub fn keep_edits(
+    described: &DescribedKind,
+    old: &Value,
+    new: &mut Value,
+    stored: Option<StoredWorkload>,
+) -> Option<String> {
     for key in guarded_keys().chain([Annotation(keys::STOPPED)]) {
         if let Some(value) = key.of(old).filter(|_| key.of(new).is_none()) {
             key.set(new, value);
         }
     }
-    put_back(adapter, old, new, stored.as_ref().map_or(&Value::Null, |stored| &stored.json));
+    put_back(described, old, new, stored.as_ref().map_or(&Value::Null, |stored| &stored.json));
 
-    let (kind, hold) = (adapter.kind.name, &adapter.rules.hold);
+    let (kind, hold) = (described.kind.name, &described.rules.hold);
     let (field, wish) = (hold.field.as_str()[1..].replace('/', "."), hold.field.of(new));
     let asks_to_run = wish.is_null() || *wish == "" || *wish == hold.released;
     let keep = |new: &mut Value| json_patch::merge(new, &hold.field.set(hold.field.of(old).clone()));
-    match (adapter.state(old), adapter.state(new)) {
+    match (described.state(old), described.state(new)) {
         (HoldState::Held, HoldState::Released) if asks_to_run => {
             keep(new);
             Some(format!("this {kind} is not admitted, so {field} stays {} until Muster starts it", hold.held))
@@ -74,12 +79,12 @@ pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, stored: Optio
             Some(format!("this {kind} was stopped for good, so {field} stays {}", hold.field.of(old)))
         }
         (HoldState::Released, HoldState::Released | HoldState::Held)
-            if adapter.rules.stop.is_none() && outgrows(adapter, old, new) =>
+            if described.rules.stop.is_none() && outgrows(described, old, new) =>
         {
             json_patch::merge(new, &hold.field.set(hold.held.clone()));
             Some(format!("this {kind} needs other pods than it was admitted with, so it is stopped and queues again"))
         }
-        (HoldState::Released, HoldState::Held) if adapter.outcome(old).is_some() => {
+        (HoldState::Released, HoldState::Held) if described.outcome(old).is_some() => {
             keep(new);
             None
         }
@@ -93,9 +98,9 @@ pub fn keep_edits(adapter: &Adapter, old: &Value, new: &mut Value, stored: Optio
 }
 
 /// Puts the admission back into each template that had it.
-fn put_back(adapter: &Adapter, old: &Value, new: &mut Value, workload: &Value) {
-    let (before, is_held) = (adapter.sets(old).unwrap_or_default(), adapter.state(old) == HoldState::Held);
-    for set in adapter.sets(new).unwrap_or_default() {
+fn put_back(described: &DescribedKind, old: &Value, new: &mut Value, workload: &Value) {
+    let (before, is_held) = (described.sets(old).unwrap_or_default(), described.state(old) == HoldState::Held);
+    for set in described.sets(new).unwrap_or_default() {
         let is_started = |was: &&Set| !is_held || was.template.0.as_ref().is_ok_and(|template| template.placed);
         let was = before.iter().find(|was| was.name == set.name).filter(is_started);
         let Some(started) = was.and_then(|was| old.pointer(&was.pointer)) else { continue };
@@ -115,48 +120,48 @@ fn put_back(adapter: &Adapter, old: &Value, new: &mut Value, workload: &Value) {
 }
 
 /// Whether an update asks for pods that the object's reservation is not for.
-fn outgrows(adapter: &Adapter, old: &Value, new: &Value) -> bool {
+fn outgrows(described: &DescribedKind, old: &Value, new: &Value) -> bool {
     let is_covered = |(was, is): (&Set, &Set)| {
         let [needed, needs] = [was, is].map(|set| set.template.0.as_ref().map(|template| &template.needs));
         was.name == is.name && was.count >= is.count && needed == needs
     };
-    let Some(before) = adapter.sets(old).ok().filter(|_| adapter.outcome(old).is_none()) else { return false };
-    !adapter.sets(new).is_ok_and(|after| before.len() == after.len() && before.iter().zip(&after).all(is_covered))
+    let Some(before) = described.sets(old).ok().filter(|_| described.outcome(old).is_none()) else { return false };
+    !described.sets(new).is_ok_and(|after| before.len() == after.len() && before.iter().zip(&after).all(is_covered))
 }
 
-pub fn guard(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Denial> {
-    if !adapter.is_queued(old) {
+pub fn guard(described: &DescribedKind, old: &Value, new: &Value) -> Result<(), Denial> {
+    if !described.is_queued(old) {
         return Ok(());
     }
     let changes_selector = || {
-        let [before, after] = [old, new].map(|object| adapter.sets(object).unwrap_or_default());
+        let [before, after] = [old, new].map(|object| described.sets(object).unwrap_or_default());
         let selector = |set: &Set| Some(set.template.0.as_ref().ok()?.steering.node_selector.clone());
         before.iter().any(|was| after.iter().any(|is| is.name == was.name && selector(is) != selector(was)))
     };
-    match (adapter.state(old), adapter.state(new)) {
+    match (described.state(old), described.state(new)) {
         (HoldState::Held | HoldState::Cancelled, HoldState::Released | HoldState::Stopping) => {
-            Err(Denial::Released(adapter.kind.name))
+            Err(Denial::Released(described.kind.name))
         }
         (HoldState::Held, _) if QUEUE.of(new).is_none() => Ok(()),
         (HoldState::Released | HoldState::Stopping, _) if QUEUE.of(new) != QUEUE.of(old) => Err(Denial::Requeued),
         // Also together with a hold, since undoing its start would then undo the edit.
         (HoldState::Released, _) if changes_selector() => Err(Denial::NodeSelectorChanged),
-        (HoldState::Released, HoldState::Released) if outgrows(adapter, old, new) => {
-            Err(Denial::Outgrown(adapter.kind.name))
+        (HoldState::Released, HoldState::Released) if outgrows(described, old, new) => {
+            Err(Denial::Outgrown(described.kind.name))
         }
         _ => guarded_keys().find(|key| key.of(old) != key.of(new)).map_or(Ok(()), |key| Err(Denial::KeyChanged(key))),
     }
 }
 
 /// For an object that runs as a part of admitted work, such as a RayJob's RayCluster.
-pub fn guard_part(adapter: &Adapter, old: &Value, new: &Value) -> Result<(), Denial> {
-    if outgrows(adapter, old, new) { Err(Denial::Outgrown(adapter.kind.name)) } else { Ok(()) }
+pub fn guard_part(described: &DescribedKind, old: &Value, new: &Value) -> Result<(), Denial> {
+    if outgrows(described, old, new) { Err(Denial::Outgrown(described.kind.name)) } else { Ok(()) }
 }
 
 /// For a raise through the subresource `scale`, which cannot hold the object in the same write.
-pub fn guard_scale(adapter: &Adapter, object: &Value) -> Result<(), Denial> {
-    let runs = adapter.state(object) == HoldState::Released && adapter.outcome(object).is_none();
-    if adapter.is_queued(object) && runs { Err(Denial::Outgrown(adapter.kind.name)) } else { Ok(()) }
+pub fn guard_scale(described: &DescribedKind, object: &Value) -> Result<(), Denial> {
+    let runs = described.state(object) == HoldState::Released && described.outcome(object).is_none();
+    if described.is_queued(object) && runs { Err(Denial::Outgrown(described.kind.name)) } else { Ok(()) }
 }
 
 /// Gives a pod what the admission of its run adds, which that run keeps in an annotation.
@@ -177,7 +182,7 @@ mod tests {
     use super::*;
     use crate::api::described::Kinds;
 
-    fn pipeline_runs() -> &'static Adapter {
+    fn pipeline_runs() -> &'static DescribedKind {
         Kinds::choose("PipelineRun: true").unwrap().described.iter().find(|it| it.kind.name == "PipelineRun").unwrap()
     }
 

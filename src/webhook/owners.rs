@@ -29,7 +29,7 @@ pub enum Ancestry {
     /// A queued Job or PodGroup that Muster has let start, or work that another controller runs on an admitted Workload.
     StartedWork,
     /// An object of a described kind that Muster has let start, with its annotation for pods that inherit their admission.
-    Adapted(Option<String>),
+    Described(Option<String>),
     /// The object is a DaemonSet's own pod.
     DaemonSet,
     Other,
@@ -82,10 +82,10 @@ fn judge(kinds: &Kinds, child: &Value, reference: &OwnerRef, owner: &Value) -> O
         when(runs && keeps(owner, child), Ancestry::StartedWork)
     } else if reference.is(PodGroup::KIND) && QUEUE.of(owner).is_some() {
         when(groups::is_released(owner), Ancestry::StartedWork)
-    } else if let Some(adapter) = kinds.of_owner(reference).filter(|adapter| adapter.is_queued(owner)) {
-        let runs = matches!(adapter.state(owner), HoldState::Released | HoldState::Stopping)
-            && adapter.outcome(owner).is_none();
-        when(runs, Ancestry::Adapted(MetaKey::Annotation(keys::PLACEMENT).of(owner).map(str::to_owned)))
+    } else if let Some(described) = kinds.of_owner(reference).filter(|described| described.is_queued(owner)) {
+        let runs = matches!(described.state(owner), HoldState::Released | HoldState::Stopping)
+            && described.outcome(owner).is_none();
+        when(runs, Ancestry::Described(MetaKey::Annotation(keys::PLACEMENT).of(owner).map(str::to_owned)))
     } else if reference.is(DAEMON_SET) {
         when(child["kind"] == "Pod" && keeps(owner, child), Ancestry::DaemonSet)
     } else {

@@ -40,10 +40,10 @@ pub fn guarded_keys() -> impl Iterator<Item = MetaKey> {
 
 /// Holds a new pod. The registration decides which labels bring one here, and one with several comes several times.
 pub fn gate(pod: &mut Value, ancestry: Ancestry) -> Result<(), Denial> {
-    if let Ancestry::Adapted(Some(placement)) = &ancestry {
+    if let Ancestry::Described(Some(placement)) = &ancestry {
         super::described::add_placement(pod, placement);
     }
-    if matches!(ancestry, Ancestry::StartedWork | Ancestry::Adapted(_)) {
+    if matches!(ancestry, Ancestry::StartedWork | Ancestry::Described(_)) {
         // A label copied from its owner must not make the controller admit it a second time.
         MANAGED.remove(pod);
         return Ok(());

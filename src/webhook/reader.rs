@@ -42,7 +42,7 @@ impl Reader<'_> {
 
     /// The kind of an owner that hands its queue down to what it makes.
     pub fn maker_kind(&self, reference: &OwnerRef) -> Option<&'static Kind> {
-        self.kinds.of_owner(reference).map(|adapter| &adapter.kind).or(reference.is(CRON_JOB).then_some(CRON_JOB))
+        self.kinds.of_owner(reference).map(|described| &described.kind).or(reference.is(CRON_JOB).then_some(CRON_JOB))
     }
 
     /// Whatever its UID. Muster need not be allowed to read every kind that owns pods, and then finds none.

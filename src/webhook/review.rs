@@ -99,13 +99,13 @@ impl Reviewer {
         let reader = &Reader { client, kinds, namespace };
         let ancestry = || owners::trace(reader, &request.object);
         let is_muster = user_info.username.as_ref() == Some(&self.muster);
-        let adapter = || kinds.of_object(&request.object).ok_or(Denial::Undescribed);
+        let described = || kinds.of_object(&request.object).ok_or(Denial::Undescribed);
         match hook {
             // Its controller suspends and resumes a Job that is part of an object of a described kind.
             Hook::SuspendJob | Hook::GuardJob
                 if !is_muster
                     && owners::controller_of(&object).is_some_and(|owner| kinds.of_owner(&owner).is_some())
-                    && matches!(ancestry().await?, Ancestry::Adapted(_)) => {}
+                    && matches!(ancestry().await?, Ancestry::Described(_)) => {}
             Hook::SuspendJob if QUEUE.of(old).is_none() || QUEUE.of(&object).is_none() => {
                 jobs::suspend(old, &mut object)?
             }
@@ -125,20 +125,20 @@ impl Reviewer {
             Hook::HoldKind | Hook::RefuseKind if ancestry().await? != Ancestry::Other => {}
             Hook::RefuseKind => unsupported::check(kinds, &object)?,
             Hook::HoldKind => {
-                let adapter = adapter()?;
-                if adapter.is_queued(old) && QUEUE.of(&object).is_some() {
-                    let stored = reader.workload(adapter.kind.group, adapter.kind.name, old).await?;
-                    warnings.extend(described::keep_edits(adapter, old, &mut object, stored));
+                let described = described()?;
+                if described.is_queued(old) && QUEUE.of(&object).is_some() {
+                    let stored = reader.workload(described.kind.group, described.kind.name, old).await?;
+                    warnings.extend(described::keep_edits(described, old, &mut object, stored));
                 }
-                described::hold(adapter, old, &mut object)?
+                described::hold(described, old, &mut object)?
             }
             Hook::GuardKind => match ancestry().await? {
-                Ancestry::Other => described::guard(adapter()?, old, &object)?,
-                Ancestry::Adapted(_) => described::guard_part(adapter()?, old, &object)?,
+                Ancestry::Other => described::guard(described()?, old, &object)?,
+                Ancestry::Described(_) => described::guard_part(described()?, old, &object)?,
                 _ => {}
             },
             Hook::GuardChildJob => {
-                if matches!(ancestry().await?, Ancestry::Adapted(_)) {
+                if matches!(ancestry().await?, Ancestry::Described(_)) {
                     return Err(Denial::Outgrown(Job::KIND.name));
                 }
             }
@@ -165,10 +165,10 @@ impl Reviewer {
 /// A Scale shows nothing of its object but the name.
 async fn guard_scale(reader: &Reader<'_>, Request { resource, object, .. }: &Request) -> Result<(), Denial> {
     let mut kinds = reader.kinds.described.iter();
-    let adapter = kinds.find(|it| resource["group"] == it.kind.group && resource["resource"] == it.kind.plural);
+    let described = kinds.find(|it| resource["group"] == it.kind.group && resource["resource"] == it.kind.plural);
     let name = object["metadata"]["name"].as_str().filter(|name| is_object_name(name));
-    let (adapter, name) = adapter.zip(name).ok_or(Denial::Undescribed)?;
-    described::guard_scale(adapter, &reader.get(&adapter.kind, name).await?.unwrap_or_default())
+    let (described, name) = described.zip(name).ok_or(Denial::Undescribed)?;
+    described::guard_scale(described, &reader.get(&described.kind, name).await?.unwrap_or_default())
 }
 
 /// Gives an object that names no queue that of its maker, or else the default one.

@@ -11,7 +11,7 @@ use crate::api::{Kind, keys};
 const LONGEST_OUTCOME: usize = 4096;
 
 #[derive(Debug)]
-pub struct Adapter {
+pub struct DescribedKind {
     pub kind: Kind,
     pub rules: Description,
 }
@@ -27,7 +27,7 @@ pub enum HoldState {
     Cancelled,
 }
 
-impl Adapter {
+impl DescribedKind {
     pub(super) fn new((name, description): (String, Value)) -> Result<Self, String> {
         if !name.starts_with(|first: char| first.is_ascii_uppercase())
             || !name.chars().all(|c| c.is_ascii_alphanumeric())

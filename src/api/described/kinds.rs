@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::kind::Adapter;
+use super::kind::DescribedKind;
 use crate::api::Kind;
 use crate::api::meta::OwnerRef;
 
 /// A choice is never freed, so that every `Kind` is `'static`. Make one for each start, and not for each use.
 #[derive(Debug)]
 pub struct Kinds {
-    pub described: Vec<Adapter>,
+    pub described: Vec<DescribedKind>,
     pub unsupported: Vec<UnsupportedKind>,
 }
 
@@ -59,16 +59,16 @@ impl Kinds {
         amend(yaml, true)
     }
 
-    pub fn of(&self, kind: &Kind) -> Option<&Adapter> {
-        self.described.iter().find(|adapter| adapter.kind == *kind)
+    pub fn of(&self, kind: &Kind) -> Option<&DescribedKind> {
+        self.described.iter().find(|described| described.kind == *kind)
     }
 
-    pub fn of_owner(&self, owner: &OwnerRef) -> Option<&Adapter> {
-        self.described.iter().find(|adapter| owner.is(&adapter.kind))
+    pub fn of_owner(&self, owner: &OwnerRef) -> Option<&DescribedKind> {
+        self.described.iter().find(|described| owner.is(&described.kind))
     }
 
-    pub fn of_object(&self, object: &Value) -> Option<&Adapter> {
-        self.described.iter().find(|adapter| adapter.is_kind_of(object))
+    pub fn of_object(&self, object: &Value) -> Option<&DescribedKind> {
+        self.described.iter().find(|described| described.is_kind_of(object))
     }
 }
 
@@ -93,19 +93,19 @@ fn amend(yaml: &str, from_all: bool) -> Result<&'static Kinds, String> {
             }
         };
     }
-    let adapters = chosen.into_iter().map(Adapter::new).collect::<Result<Vec<_>, _>>()?;
+    let described = chosen.into_iter().map(DescribedKind::new).collect::<Result<Vec<_>, _>>()?;
     let mut resources = BTreeMap::new();
-    for Adapter { kind, .. } in &adapters {
+    for DescribedKind { kind, .. } in &described {
         if let Some(other) = resources.insert((kind.group, kind.plural), kind.name) {
             return Err(format!("{}.resource is that of {other} too", kind.name));
         }
     }
     let unsupported = Vec::from_iter(refused.into_iter().map(|(name, Location { group, version, resource })| {
-        let is_it = |Adapter { kind, .. }: &Adapter| {
+        let is_it = |DescribedKind { kind, .. }: &DescribedKind| {
             kind.group == group && kind.plural == resource && (version == "*" || kind.version == version)
         };
-        let is_refused = wishes.get(&name) != Some(&Value::Bool(false)) && !adapters.iter().any(is_it);
+        let is_refused = wishes.get(&name) != Some(&Value::Bool(false)) && !described.iter().any(is_it);
         UnsupportedKind { kind: Kind::new(group.leak(), version.leak(), name.leak(), resource.leak()), is_refused }
     }));
-    Ok(Box::leak(Box::new(Kinds { described: adapters, unsupported })))
+    Ok(Box::leak(Box::new(Kinds { described: described, unsupported })))
 }

@@ -13,9 +13,9 @@ mod sets;
 mod tests;
 
 pub use description::{Description, PodMarks};
-pub use kind::{Adapter, HoldState};
+pub use kind::{DescribedKind, HoldState};
 pub use kinds::{Kinds, UnsupportedKind};
-pub use object::{Adapted, Blueprint};
+pub use object::{Blueprint, Described};
 pub use path::nest;
 pub use sets::Set;
 

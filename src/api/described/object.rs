@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::description::Builder;
-use super::kind::{Adapter, HoldState};
+use super::kind::{DescribedKind, HoldState};
 use super::sets::Set;
 use crate::api::tekton::{PipelineRunSpec, TaskRunSpec};
 use crate::api::{Kind, Typed};
 
 #[derive(Clone, Debug)]
-pub struct Adapted {
-    pub adapter: &'static Adapter,
+pub struct Described {
+    pub described: &'static DescribedKind,
     pub state: HoldState,
     /// Whether it asks Muster for admission, unless it is part of other work.
     pub is_queued: bool,
@@ -33,33 +33,33 @@ pub enum Blueprint {
     PipelineRun(Box<PipelineRunSpec>),
 }
 
-impl Typed for Adapted {
+impl Typed for Described {
     fn kind(&self) -> &'static Kind {
-        &self.adapter.kind
+        &self.described.kind
     }
 }
 
-impl Adapted {
-    pub fn read(adapter: &'static Adapter, object: &Value) -> Result<Self, String> {
-        if !adapter.is_kind_of(object) {
+impl Described {
+    pub fn read(described: &'static DescribedKind, object: &Value) -> Result<Self, String> {
+        if !described.is_kind_of(object) {
             return Err(format!("its kind is {}, and --kinds has another name", object["kind"]));
         }
-        let (rules, spec, outcome) = (&adapter.rules, &object["spec"], adapter.outcome(object));
+        let (rules, spec, outcome) = (&described.rules, &object["spec"], described.outcome(object));
         let blueprint = match rules.pods_like {
             // A cluster keeps far more runs that have ended than any others.
             _ if outcome.is_some() => Ok(Blueprint::Sets(Ok(Vec::new()))),
-            None => Ok(Blueprint::Sets(adapter.sets(object))),
+            None => Ok(Blueprint::Sets(described.sets(object))),
             Some(Builder::TektonTaskRun) => serde_path_to_error::deserialize(spec).map(Blueprint::TaskRun),
             Some(Builder::TektonPipelineRun) => serde_path_to_error::deserialize(spec).map(Blueprint::PipelineRun),
         };
         let blueprint = blueprint.unwrap_or_else(|error| Blueprint::Sets(Err(format!("In its spec, {error}"))));
         let priority_class = rules.priority_class_from.as_ref().and_then(|field| field.of(object).as_str());
         Ok(Self {
-            adapter,
-            state: adapter.state(object),
-            is_queued: adapter.is_queued(object),
+            described,
+            state: described.state(object),
+            is_queued: described.is_queued(object),
             outcome,
-            unsupported: adapter.unsupported(object),
+            unsupported: described.unsupported(object),
             priority_class: priority_class.filter(|name| !name.is_empty()).map(Box::from),
             ignores_hold: rules.hold.force.as_ref().is_some_and(|force| force.when.passes(object)),
             blueprint: blueprint.into(),

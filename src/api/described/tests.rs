@@ -14,8 +14,8 @@ fn widget(change: Value) -> Result<&'static Kinds, String> {
 }
 
 fn sets(kind: &str, spec: Value) -> Result<Vec<(String, u32)>, String> {
-    let adapter = Kinds::choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == kind).unwrap();
-    Ok(adapter.sets(&json!({"spec": spec}))?.into_iter().map(|set| (set.name, set.count)).collect())
+    let described = Kinds::choose("").unwrap().described.iter().find(|described| described.kind.name == kind).unwrap();
+    Ok(described.sets(&json!({"spec": spec}))?.into_iter().map(|set| (set.name, set.count)).collect())
 }
 
 fn template() -> Value {
@@ -24,8 +24,9 @@ fn template() -> Value {
 
 #[test]
 fn shipped_kinds_are_turned_on_and_off_by_name() {
-    let names =
-        |yaml| Vec::from_iter(Kinds::choose(yaml).unwrap().described.iter().map(|adapter| adapter.kind.name)).join(" ");
+    let names = |yaml| {
+        Vec::from_iter(Kinds::choose(yaml).unwrap().described.iter().map(|described| described.kind.name)).join(" ")
+    };
     assert_eq!(names(""), "JAXJob JobSet MPIJob PaddleJob PyTorchJob RayCluster RayJob TFJob XGBoostJob");
     assert_eq!(
         names("{TaskRun: true, PipelineRun: true, RayJob: false, MPIJob: false}"),
@@ -142,9 +143,9 @@ fn a_job_sets_later_stages_are_late_and_its_jobs_are_final_unless_it_can_restart
     let read = |mut spec: Value, depends_on: Value| {
         let job = |name: &str, after: &Value| json!({"name": name, "dependsOn": after, "template": {"spec": {"template": template()}}});
         spec["replicatedJobs"] = json!([job("first", &Value::Null), job("second", &depends_on)]);
-        let adapter =
-            Kinds::choose("").unwrap().described.iter().find(|adapter| adapter.kind.name == "JobSet").unwrap();
-        let sets = adapter.sets(&json!({"spec": spec})).unwrap();
+        let described =
+            Kinds::choose("").unwrap().described.iter().find(|described| described.kind.name == "JobSet").unwrap();
+        let sets = described.sets(&json!({"spec": spec})).unwrap();
         ([sets[0].late, sets[1].late], sets[0].has_final_jobs)
     };
     assert_eq!(read(json!({}), json!([])), ([false, false], true));

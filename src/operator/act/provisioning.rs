@@ -65,7 +65,7 @@ fn is_copy(workload: &Value, key: &str) -> bool {
     })
 }
 
-/// The Job, PodGroup or adapted object that a Workload was made for, or null.
+/// The Job, PodGroup or described object that a Workload was made for, or null.
 async fn read_owner(
     client: &Client,
     RequestOrder { workload, described_owner, .. }: &RequestOrder,

@@ -1,8 +1,8 @@
-//! What follows from a change to an adapted object, or to something that its pods are worked out from.
+//! What follows from a change to a described object, or to something that its pods are worked out from.
 
 use std::sync::Arc;
 
-use crate::api::described::{Adapted, Blueprint, HoldState};
+use crate::api::described::{Blueprint, Described, HoldState};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Meta, Object};
 use crate::api::{Kind, Typed};
@@ -14,7 +14,7 @@ use crate::state::store::{Edit, Store};
 use crate::state::suspension::Suspension;
 use crate::state::task::Task;
 
-pub fn described_changed(model: &mut Model, edit: &Edit<Adapted>) {
+pub fn described_changed(model: &mut Model, edit: &Edit<Described>) {
     let Some(object) = edit.both().last() else { return };
     let (task, uid) = (Task::Described(object.body.kind(), edit.key.clone()), &object.meta.uid);
     let [was, is] = [&edit.old, &edit.new].map(|object| object.as_ref().map(|object| object.body.state));
@@ -41,7 +41,7 @@ pub fn described_changed(model: &mut Model, edit: &Edit<Adapted>) {
     }
 }
 
-/// For a Job or an adapted object, which may be part of an adapted object.
+/// For a Job or a described object, which may be part of a described object.
 pub fn relative_changed<T>(model: &mut Model, task: &Task, edit: &Edit<T>) {
     let [old, new] = [&edit.old, &edit.new].map(|object| object.as_ref().map(|object| &object.meta));
     model.state.cache.children.replace(model.state.cache.kinds, task, old, new);
@@ -68,7 +68,7 @@ pub fn permission_changed(model: &mut Model, kind: &'static Kind) {
 }
 
 /// Works out the pod sets of a queued Tekton run, which costs too much to do at every look.
-fn plan_run(model: &mut Model, object: &Object<Adapted>) {
+fn plan_run(model: &mut Model, object: &Object<Described>) {
     let cache = &mut model.state.cache;
     let run = || Run::new(cache, &object.meta);
     let sets = match &*object.body.blueprint {

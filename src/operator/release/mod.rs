@@ -16,7 +16,7 @@ use futures::{Stream, StreamExt, stream};
 
 use super::act;
 use crate::api::builtin::Pod;
-use crate::api::described::{Adapter, Kinds};
+use crate::api::described::{DescribedKind, Kinds};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
 use crate::api::meta::{Meta, Object};
 use crate::api::{Body, Kind};
@@ -104,10 +104,10 @@ async fn read(client: &Client, kinds: &'static Kinds, goal: Goal) -> Result<Obje
         ..Objects::default()
     };
     if goal == Goal::Release {
-        for adapter @ Adapter { kind, .. } in &kinds.described {
-            let listed = first_list(kind, described_changes(client, adapter)).await?.into_iter();
+        for described @ DescribedKind { kind, .. } in &kinds.described {
+            let listed = first_list(kind, described_changes(client, described)).await?.into_iter();
             objects
-                .adapted
+                .described
                 .extend(listed.filter_map(|one| one.into_object_of(kind).map_err(|why| unreadable.push(why)).ok()));
         }
         objects.workloads =

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::managers::Managed;
 use crate::api::builtin::{Job, Pod};
-use crate::api::described::{Adapted, HoldState, Kinds};
+use crate::api::described::{Described, HoldState, Kinds};
 use crate::api::kueue::Workload;
 use crate::api::meta::{Key, Meta, Object};
 use crate::api::pod_group::{Phase, PodGroup};
@@ -62,7 +62,7 @@ pub struct Objects {
     pub workloads: BTreeMap<Key, Object<Workload>>,
     pub groups: BTreeMap<Key, Object<PodGroup>>,
     pub jobs: Vec<Object<Job>>,
-    pub adapted: Vec<Object<Adapted>>,
+    pub described: Vec<Object<Described>>,
     pub pods: Vec<Object<Gated>>,
     pub unreadable: Vec<String>,
 }
@@ -137,7 +137,7 @@ impl Objects {
             }
         }
         self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));
-        self.adapted.iter().for_each(|object| self.let_go(object, &mut plan));
+        self.described.iter().for_each(|object| self.let_go(object, &mut plan));
         for (key, Object { body: group, .. }) in &self.groups {
             if group.status.phase() == Phase::Pending && group.spec.subsets.iter().any(|set| set.template.is_some()) {
                 plan.left.push(format!("PodGroup {key}: left pending, because only Muster creates its pods"));
@@ -171,7 +171,7 @@ impl Objects {
         plan.push(&Target::of(job), "unsuspended", preparation, last);
     }
 
-    fn let_go(&self, object: &Object<Adapted>, plan: &mut Moves) {
+    fn let_go(&self, object: &Object<Described>, plan: &mut Moves) {
         let Object { meta, body, .. } = object;
         let waits = body.is_queued && body.state == HoldState::Held && !meta.is_deleting() && body.outcome.is_none();
         let Some(queue) = queue_label(meta).filter(|_| waits) else { return };
@@ -186,7 +186,7 @@ impl Objects {
         let cache = Cache { kinds: self.kinds, ..Cache::default() };
         let writes = described::writes::Writes::new(&cache, object, workload);
         let marks = json!({"metadata": {"labels": {RELEASED_FROM: queue}, "annotations": {keys::HELD: null}}});
-        let last = writes.set_hold(&body.adapter.rules.hold.released, [marks]);
+        let last = writes.set_hold(&body.described.rules.hold.released, [marks]);
         plan.push(&Target::of(object), "released", writes.restore().or(workload.map(delete)), last);
     }
 

@@ -78,7 +78,7 @@ fn ending(job: &Job, pods: &[&PodRef], live: u32) -> Option<Ending> {
     job.ending_since().map(|_| Ending::Settled).or_else(|| is_done().then_some(Ending::Expected))
 }
 
-/// Whether a Job or an adapted object asks to start whole, or its queue has all do so.
+/// Whether a Job or a described object asks to start whole, or its queue has all do so.
 pub fn is_gang(cache: &Cache, meta: &Meta) -> bool {
     meta.annotations.get(keys::GANG).and_then(keys::truth) == Some(true)
         || cache.policy_behind(&meta.namespace, queue_label(meta)).gangs == Gangs::AllJobs

@@ -40,7 +40,7 @@ pub fn rule_for(groups: &[&str], version: &str, resources: &[&str], operations: 
 
 /// The chart writes these rules anew for its own kinds, in each entry whose name begins with `kinds`.
 pub fn described_rules(kinds: &Kinds, operations: &[&str]) -> Vec<Value> {
-    kinds.described.iter().map(|adapter| rule(&adapter.kind, operations)).collect()
+    kinds.described.iter().map(|described| rule(&described.kind, operations)).collect()
 }
 
 impl Entry {

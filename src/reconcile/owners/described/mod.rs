@@ -22,7 +22,7 @@ use super::shared::gates::admitted_set;
 use super::shared::owner::{self, MAIN, OwnedSet, Owner, Pods};
 use super::shared::sync::is_out_of_step;
 use crate::api::builtin::Job;
-use crate::api::described::{Adapted, HoldState, Set};
+use crate::api::described::{Described, HoldState, Set};
 use crate::api::meta::Object;
 use crate::api::{Body, Typed, keys};
 use crate::engine::units::Time;
@@ -47,12 +47,12 @@ fn owned<'a>(set: &'a Set, complete: &Complete) -> OwnedSet<'a> {
     OwnedSet { pods, least: needed, most: needed, source }
 }
 
-pub fn owner<'a>(state: &'a State, object: &'a Object<Adapted>) -> Owner<'a> {
-    let (cache, Adapted { adapter, state: hold, .. }) = (&state.cache, &object.body);
+pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
+    let (cache, Described { described, state: hold, .. }) = (&state.cache, &object.body);
     let mut owner = Owner::new(object);
     let (workload, sets) = (owner::workload_of(cache, &owner), cache.pod_sets_of(object));
     let (pods, complete) = (owned_by(cache, &object.meta), Complete::below(cache, &object.meta));
-    let is_built = adapter.rules.pods_like.is_some();
+    let is_built = described.rules.pods_like.is_some();
     match workload.filter(|workload| is_built && workload.body.status.reservation().is_some()) {
         // An edit of its Task or of a LimitRange must not end a run that cannot come back.
         Some(admitted) => {
@@ -82,15 +82,15 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Adapted>) -> Owner<'a> {
     }
     // A start that cannot be repeated is never rolled back.
     owner.progress =
-        sets.ok().filter(|_| adapter.rules.stop.is_none()).map(|sets| progress(&owner, sets, &complete, &pods));
+        sets.ok().filter(|_| described.rules.stop.is_none()).map(|sets| progress(&owner, sets, &complete, &pods));
     owner
 }
 
-fn is_ending(object: &Object<Adapted>) -> bool {
+fn is_ending(object: &Object<Described>) -> bool {
     matches!(object.body.state, HoldState::Stopping | HoldState::Cancelled)
 }
 
-pub fn decide(state: &State, object: &Object<Adapted>) -> Next {
+pub fn decide(state: &State, object: &Object<Described>) -> Next {
     let (cache, owner) = (&state.cache, owner(state, object));
     let workload = owner::workload_of(cache, &owner);
     let is_anothers = workload.is_none() && family::is_part_of_another(cache, &object.meta);

@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use crate::api::described::{Adapted, HoldState, PodMarks};
+use crate::api::described::{Described, HoldState, PodMarks};
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::api::{Typed, keys};
@@ -29,10 +29,10 @@ pub fn of<'a>(state: &'a State, owner: &Owner, workload: &Object<Workload>) -> P
     }
 }
 
-fn runs(object: &Object<Adapted>, workload: &Object<Workload>) -> bool {
-    let Adapted { adapter, state: hold, outcome, .. } = &object.body;
+fn runs(object: &Object<Described>, workload: &Object<Workload>) -> bool {
+    let Described { described, state: hold, outcome, .. } = &object.body;
     let is_running = *hold == HoldState::Released && outcome.is_none() && !object.meta.is_deleting();
-    is_running && adapter.rules.pod_marks == PodMarks::Templates && admission::may_run(workload)
+    is_running && described.rules.pod_marks == PodMarks::Templates && admission::may_run(workload)
 }
 
 /// Whether the gate of a pod is lifted here, and not by itself.
@@ -46,7 +46,7 @@ pub fn awaits_pin(state: &State, pod: &PodRef) -> bool {
 }
 
 /// The engine's berths cover all unbound pods, so more are pinned only once the last ones have their nodes.
-pub fn release(state: &State, object: &Object<Adapted>, owner: &Owner, workload: &Object<Workload>) -> Option<Step> {
+pub fn release(state: &State, object: &Object<Described>, owner: &Owner, workload: &Object<Workload>) -> Option<Step> {
     let record = state.records.of_workload(&workload.meta);
     let record = record.filter(|record| record.replacements.is_some() && runs(object, workload))?;
     let (pods, mut pins) = (owned_by(&state.cache, &object.meta), of(state, owner, workload));

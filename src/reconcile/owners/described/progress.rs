@@ -1,4 +1,4 @@
-//! How far the pods of an adapted object have come, and how many it has no more use for.
+//! How far the pods of a described object have come, and how many it has no more use for.
 
 use std::collections::HashSet;
 

@@ -1,8 +1,8 @@
-//! The writes that start, stop and restore an adapted object.
+//! The writes that start, stop and restore a described object.
 
 use serde_json::{Value, json};
 
-use crate::api::described::{Adapted, Description, HoldState, PodMarks, Set, nest};
+use crate::api::described::{Described, Description, HoldState, PodMarks, Set, nest};
 use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
@@ -18,7 +18,7 @@ const LONGEST_REASON: usize = 1024;
 
 pub struct Writes<'a> {
     pub cache: &'a Cache,
-    pub object: &'a Object<Adapted>,
+    pub object: &'a Object<Described>,
     pub sets: &'a [Set],
     pub workload: Option<&'a Object<Workload>>,
     /// Whether a start has each pod made behind a gate, which Muster lifts.
@@ -26,12 +26,12 @@ pub struct Writes<'a> {
 }
 
 impl<'a> Writes<'a> {
-    pub fn new(cache: &'a Cache, object: &'a Object<Adapted>, workload: Option<&'a Object<Workload>>) -> Self {
+    pub fn new(cache: &'a Cache, object: &'a Object<Described>, workload: Option<&'a Object<Workload>>) -> Self {
         Self { cache, object, sets: cache.pod_sets_of(object).unwrap_or_default(), workload, is_pod_by_pod: false }
     }
 
     fn rules(&self) -> &'static Description {
-        &self.object.body.adapter.rules
+        &self.object.body.described.rules
     }
 
     /// The patch that sets the field of the hold, with other changes.
