@@ -14,14 +14,14 @@ const MOST_WAITING: usize = 500;
 const LONGEST_MESSAGE: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
+pub struct Event {
     pub about: Target,
     pub warning: bool,
     pub reason: String,
     pub message: String,
 }
 
-impl Notice {
+impl Event {
     pub fn normal(about: Target, reason: &str, message: impl ToString) -> Self {
         Self { about, warning: false, reason: reason.into(), message: message.to_string() }
     }
@@ -56,15 +56,15 @@ impl Notice {
 }
 
 #[derive(Default)]
-pub struct Backlog(VecDeque<(Notice, Time)>);
+pub struct EventQueue(VecDeque<(Event, Time)>);
 
-impl Backlog {
+impl EventQueue {
     /// When it is full, only a warning gets in, in place of the newest Event.
-    pub fn push(&mut self, notice: Notice, now: Time) {
-        if self.0.len() < MOST_WAITING || (notice.warning && self.0.pop_back().is_some()) {
+    pub fn push(&mut self, event: Event, now: Time) {
+        if self.0.len() < MOST_WAITING || (event.warning && self.0.pop_back().is_some()) {
             let place =
-                if notice.warning { self.0.partition_point(|(waiting, _)| waiting.warning) } else { self.0.len() };
-            self.0.insert(place, (notice, now));
+                if event.warning { self.0.partition_point(|(waiting, _)| waiting.warning) } else { self.0.len() };
+            self.0.insert(place, (event, now));
         }
     }
 
@@ -72,7 +72,7 @@ impl Backlog {
         self.0.is_empty()
     }
 
-    pub fn pop(&mut self) -> Option<(Notice, Time)> {
+    pub fn pop(&mut self) -> Option<(Event, Time)> {
         self.0.pop_front()
     }
 }

@@ -202,8 +202,8 @@ impl Elector {
         let fresh = || ObjectMeta { name: Some(MUSTER.into()), ..ObjectMeta::default() };
         let metadata = self.seen.as_ref().map_or_else(fresh, |lease| lease.metadata.clone());
         let mut lease = Lease { metadata, spec: Some(spec) };
-        let echo = self.client.store(LEASE, &self.key, &json!(lease)).await?;
-        lease.metadata.resource_version = echo.map(|(_, version)| version.into());
+        let written = self.client.store(LEASE, &self.key, &json!(lease)).await?;
+        lease.metadata.resource_version = written.map(|(_, version)| version.into());
         (self.seen, self.vacant_at) = (Some(lease), Some(started + self.duration));
         Ok(self.validity(started))
     }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::client::{Echo, Failure};
+use super::client::{Failure, Written};
 use crate::engine::units::Time;
 
 const MOST_WRITES: usize = 32;
@@ -60,7 +60,7 @@ impl Pace {
     }
 
     /// After a 429 nothing begins for as long as the server asks. The client narrows what is under way.
-    pub fn finish(&mut self, urgency: Urgency, outcome: &Result<Echo, Failure>, now: Time) {
+    pub fn finish(&mut self, urgency: Urgency, outcome: &Result<Written, Failure>, now: Time) {
         self.writing -= 1;
         if urgency == Urgency::Urgent {
             self.busy_at = now;

@@ -22,7 +22,7 @@ use super::config::Config;
 use super::permit::Permit;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch sends nothing, so only these probes notice that its server has vanished.
+/// A watch sends nothing, so only these probes event that its server has vanished.
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
 /// For a command that only reads, and may as well wait while the server is busy.

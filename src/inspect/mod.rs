@@ -28,7 +28,7 @@ use tokio::sync::mpsc;
 use crate::api::kueue::Workload;
 use crate::api::{Body, Kind};
 use crate::cluster::client::Client;
-use crate::cluster::work_queue::Agenda;
+use crate::cluster::work_queue::WorkQueue;
 use crate::operator::Clock;
 use crate::operator::model::Model;
 use crate::operator::taint_probe::are_tolerated;
@@ -91,7 +91,7 @@ impl Inspector {
                 News::Lost(lost) => is_fresh |= std::mem::replace(&mut self.lost, lost) != self.lost,
             }
         }
-        model.agenda = Agenda::default();
+        model.work_queue = WorkQueue::default();
         is_fresh | !std::mem::take(&mut model.changed).is_empty() | std::mem::take(&mut model.queues_outdated)
     }
 

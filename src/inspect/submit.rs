@@ -93,9 +93,9 @@ pub fn submit(snapshot: &mut Snapshot, objects: &[&Value]) -> Result<(), String>
         show(&mut model, object)?;
     }
     restate_changed(&mut model);
-    for task in model.agenda.take_touched() {
+    for task in model.work_queue.take_enqueued() {
         if let Some(Action::PutWorkload(order)) =
-            crate::reconcile::decide(&model.state, &model.agenda, &task).step.map(|step| step.action)
+            crate::reconcile::decide(&model.state, &model.work_queue, &task).step.map(|step| step.action)
             && let Some(mut workload) = fill(order, objects)
         {
             workload["metadata"]["creationTimestamp"] = now.clone();

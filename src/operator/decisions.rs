@@ -86,7 +86,7 @@ pub fn free_evictions(model: &mut Model) {
         let Some(Record { evict: Some(evict), drain, .. }) = records.get_mut(victim) else { return false };
         if earlier.iter().all(|other| *other == evict.preemptor) && std::mem::take(&mut evict.held_back) {
             model.state.engine.set_tentative(evict.preemptor, false);
-            model.agenda.touch(victim.clone());
+            model.work_queue.enqueue(victim.clone());
         }
         if drain.is_none_or(|drain| !drain.overdue) {
             earlier.insert(evict.preemptor);

@@ -87,8 +87,8 @@ async fn request(client: Client, output: Output) -> Input {
             let outcome = act::perform(&client, &step.action).await;
             Input::Performed(task, step, outcome)
         }
-        Output::Publish(notice, at) => {
-            notice.publish(&client, at).await;
+        Output::Publish(event, at) => {
+            event.publish(&client, at).await;
             Input::Published
         }
         Output::Probe => Input::Probed(taint_probe::ask(&client, client.namespace()).await),

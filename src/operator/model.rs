@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use super::report::tallies::Tallies;
 use crate::api::Kind;
 use crate::api::kueue::Workload;
-use crate::cluster::events::Backlog;
-use crate::cluster::work_queue::Agenda;
+use crate::cluster::events::EventQueue;
+use crate::cluster::work_queue::WorkQueue;
 use crate::settings::Settings;
 use crate::state::State;
 use crate::state::cache::Cache;
@@ -15,9 +15,9 @@ use crate::state::task::Task;
 
 pub struct Model {
     pub state: State,
-    pub agenda: Agenda<Task>,
+    pub work_queue: WorkQueue<Task>,
     pub tallies: Tallies,
-    pub events: Backlog,
+    pub events: EventQueue,
     /// The kinds that decisions depend on, and that the server has not answered for yet.
     pub unread: HashSet<&'static Kind>,
     pub arrivals: u64,
@@ -35,9 +35,9 @@ impl Model {
     pub fn new(settings: Settings, unread: HashSet<&'static Kind>) -> Self {
         Self {
             state: State::new(settings),
-            agenda: Agenda::default(),
+            work_queue: WorkQueue::default(),
             tallies: Tallies::default(),
-            events: Backlog::default(),
+            events: EventQueue::default(),
             unread,
             arrivals: 0,
             queues_outdated: false,
@@ -56,7 +56,7 @@ impl Model {
         if matches!(task, Task::Workload(_) | Task::PodGroup(_)) {
             self.changed.insert(task.clone());
         }
-        self.agenda.touch(task);
+        self.work_queue.enqueue(task);
     }
 
     /// Marks as changed an object and, if it is an owner, its Workload, whose standing follows from it.
@@ -73,9 +73,9 @@ impl Model {
             && let Some(owner) =
                 self.state.cache.workloads.get(key).and_then(|workload| task_of(self.state.cache.kinds, workload))
         {
-            self.agenda.touch(owner);
+            self.work_queue.enqueue(owner);
         }
-        self.agenda.touch(task);
+        self.work_queue.enqueue(task);
     }
 
     /// Marks as changed many objects at once. While the cluster is still being read, all are marked anyway.

@@ -71,7 +71,7 @@ impl<T> Keeper<T> {
             }
         };
         if let Some(version) = version {
-            model.agenda.saw(self.kind, version);
+            model.work_queue.saw(self.kind, version);
         }
     }
 

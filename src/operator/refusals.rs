@@ -6,7 +6,7 @@ use super::model::Model;
 use crate::api::builtin::{Job, Pod};
 use crate::api::{Body, Kind};
 use crate::cluster::client::Grounds;
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::Patch;
 use crate::reconcile::owners::job;
 use crate::reconcile::step::{Action, Step};
@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_secs(30);
 pub fn refused(model: &mut Model, task: &Task, action: &Action, grounds: Grounds, why: &str) -> bool {
     let (now, why) = (model.state.now, why.to_owned());
     let pause = Refusal::Admission { until: now + PAUSE, why: why.clone() };
-    let mut warn = |about, reason| model.events.push(Notice::warning(Clone::clone(about), reason, &why), now);
+    let mut warn = |about, reason| model.events.push(Event::warning(Clone::clone(about), reason, &why), now);
     let is_work = |kind: &Kind| [Job::KIND, Pod::KIND].contains(&kind) || kind.is_described;
     // Work that runs is not stopped over a note or a finalizer.
     let on_work = |patches: &[Patch]| {
@@ -79,10 +79,10 @@ pub fn note_throttling(model: &mut Model, task: &Task, step: &Step, pause: Durat
         && model.state.records.get(task).is_some_and(|record| record.held_up_until + WARN_EVERY <= now)
     {
         let message = "The API server throttles Muster, so its pods are created more slowly";
-        model.events.push(Notice::warning(order.group.clone(), "Throttled", message), now);
+        model.events.push(Event::warning(order.group.clone(), "Throttled", message), now);
     }
     // The writes to a Workload that holds quota start none of its pods.
-    for owner in model.agenda.urgent().filter(|task| !matches!(task, Task::Workload(_))) {
+    for owner in model.work_queue.urgent().filter(|task| !matches!(task, Task::Workload(_))) {
         for task in model.state.workload_of(owner).map(Task::Workload).iter().chain([owner]) {
             if let Some(record) = model.state.records.get_mut(task) {
                 record.held_up_until = record.held_up_until.max(until);

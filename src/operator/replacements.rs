@@ -10,7 +10,7 @@ pub fn grant_replacements(model: &mut Model) -> bool {
     for task in std::mem::take(&mut model.replacing) {
         while let Some(pod) = grant_next(model, &task) {
             restate(model, task.clone());
-            model.agenda.touch(pod);
+            model.work_queue.enqueue(pod);
             any = true;
         }
     }

@@ -96,16 +96,16 @@ pub fn forget_work(model: &mut Model, task: &Task) {
 fn recount(model: &mut Model, before: Option<Entry>, after: Option<Entry>) {
     if before != after {
         model.state.totals.replace(before.as_ref(), after.as_ref());
-        before.iter().chain(&after).flat_map(Entry::queues).for_each(|queue| model.agenda.nudge(queue));
+        before.iter().chain(&after).flat_map(Entry::queues).for_each(|queue| model.work_queue.enqueue_lazily(queue));
         if before.as_ref().is_some_and(|entry| entry.usage.is_some()) {
             for flavor in model.state.cache.flavors.all().filter(|flavor| flavor.meta.is_deleting()) {
-                model.agenda.nudge(Task::Flavor(flavor.meta.key()));
+                model.work_queue.enqueue_lazily(Task::Flavor(flavor.meta.key()));
             }
         }
         let shared = |entry: &&Entry| entry.usage.is_some() && model.state.settings.rules.fair_sharing.is_some();
         for queue in before.iter().chain(&after).filter(shared).filter_map(|entry| entry.cluster_queue.as_ref()) {
             for cohort in model.state.engine.cohorts_above(&(*queue.name).into()) {
-                model.agenda.touch(Task::Cohort(Key::cluster(cohort.as_str())));
+                model.work_queue.enqueue(Task::Cohort(Key::cluster(cohort.as_str())));
             }
         }
     }

@@ -11,8 +11,8 @@ use super::refusals::{note_throttling, refused};
 use super::restate::restate_changed;
 use super::watched::Watched;
 use super::watches::awaited;
-use crate::cluster::client::{Echo, Failure};
-use crate::cluster::events::Notice;
+use crate::cluster::client::{Failure, Written};
+use crate::cluster::events::Event;
 use crate::engine::units::Time;
 use crate::reconcile::owners::shared::resource_taints;
 use crate::reconcile::step::{Next, Step};
@@ -33,7 +33,7 @@ const PROBE_GAP: Duration = Duration::from_secs(60);
 pub enum Input {
     Watched(Box<Watched>),
     /// A step has been carried out, or has failed.
-    Performed(Task, Box<Step>, Result<Echo, Failure>),
+    Performed(Task, Box<Step>, Result<Written, Failure>),
     /// An Event has been sent.
     Published,
     /// Whether the API server lets pods past the taints of their extended resources.
@@ -50,7 +50,7 @@ impl From<Watched> for Input {
 #[derive(Debug)]
 pub enum Output {
     Perform(Task, Box<Step>),
-    Publish(Notice, Time),
+    Publish(Event, Time),
     Probe,
 }
 
@@ -82,10 +82,10 @@ impl Operator {
         let steps = std::iter::from_fn(|| self.next_step());
         let mut outputs = Vec::from_iter(steps.map(|(task, step)| Output::Perform(task, step.into())));
         while self.event_at().is_some_and(|at| at <= now)
-            && let Some((notice, at)) = self.model.events.pop()
+            && let Some((event, at)) = self.model.events.pop()
         {
             self.publishing += 1;
-            outputs.push(Output::Publish(notice, at));
+            outputs.push(Output::Publish(event, at));
         }
         if self.probe_at <= now {
             self.probe_at = now + PROBE_GAP;
@@ -108,13 +108,13 @@ impl Operator {
     }
 
     fn decide(&self, task: &Task) -> Next {
-        crate::reconcile::decide(&self.model.state, &self.model.agenda, task)
+        crate::reconcile::decide(&self.model.state, &self.model.work_queue, task)
     }
 
     /// Brings the engine up to date, lets it decide, and files what there is to write.
     fn think(&mut self) {
         let now = self.model.state.now;
-        for task in self.model.agenda.ring(now) {
+        for task in self.model.work_queue.enqueue_due(now) {
             self.model.mark_with_workload(task);
         }
         for workload in self.model.state.intake.release(&self.model.state.cache, now) {
@@ -133,7 +133,7 @@ impl Operator {
             for id in reworded {
                 // On a busy server a reason waits for minutes, and its numbers change all the while.
                 let is_news = |task: &&Task| {
-                    !self.model.agenda.is_in_line(task) || self.model.state.engine.claim_of(id).is_some()
+                    !self.model.work_queue.is_scheduled(task) || self.model.state.engine.claim_of(id).is_some()
                 };
                 if let Some(task) = self.model.state.records.task(id).filter(is_news) {
                     self.model.touch_with_owner(task.clone());
@@ -152,7 +152,7 @@ impl Operator {
                 .chain(local_queues)
                 .chain(flavors)
                 .chain(checks)
-                .for_each(|task| self.model.agenda.touch(task));
+                .for_each(|task| self.model.work_queue.enqueue(task));
         }
         self.file_touched();
     }
@@ -162,7 +162,8 @@ impl Operator {
         restate_changed(&mut self.model);
         if self.adoptions.is_none() {
             self.model.state.began = now.into();
-            let owners = self.model.agenda.touched().iter().filter(|task| self.model.state.workload_of(task).is_some());
+            let owners =
+                self.model.work_queue.enqueued().iter().filter(|task| self.model.state.workload_of(task).is_some());
             self.adoptions = Some(Adoptions::among(owners.filter_map(|task| self.decide(task).step), now));
         }
         self.adoptions.as_mut().is_some_and(|adoptions| adoptions.are_done(&self.model.state.cache, now))
@@ -171,16 +172,16 @@ impl Operator {
     /// Owners that need a Workload get it in the order of their age, whatever order they were touched in.
     fn file_touched(&mut self) {
         let (now, mut owners) = (self.model.state.now, BTreeSet::new());
-        for task in self.model.agenda.take_touched() {
+        for task in self.model.work_queue.take_enqueued() {
             let Next { step, wake_at } = self.decide(&task);
             let urgency = step.as_ref().map(|step| step.urgency);
             match step.as_ref().and_then(Step::newcomer) {
                 Some(newcomer) => _ = owners.insert((newcomer.seniority, task, urgency, wake_at)),
-                None => self.model.agenda.file(task, urgency, wake_at, now),
+                None => self.model.work_queue.schedule(task, urgency, wake_at, now),
             }
         }
         for (_, task, urgency, wake_at) in owners {
-            self.model.agenda.file(task, urgency, wake_at, now);
+            self.model.work_queue.schedule(task, urgency, wake_at, now);
         }
     }
 
@@ -188,22 +189,22 @@ impl Operator {
     fn next_step(&mut self) -> Option<(Task, Step)> {
         let now = self.model.state.now;
         loop {
-            let task = self.model.agenda.next(now)?;
+            let task = self.model.work_queue.next(now)?;
             match self.decide(&task) {
                 Next { step: Some(step), .. } => {
                     // On its first try only, or a create that keeps hanging would hold up its queue again and again.
-                    if let Some(newcomer) = step.newcomer().filter(|_| !self.model.agenda.has_failed(&task)) {
+                    if let Some(newcomer) = step.newcomer().filter(|_| !self.model.work_queue.has_failed(&task)) {
                         self.model.state.intake.expect(newcomer.clone(), now);
                     }
-                    self.model.agenda.start(&task, now);
+                    self.model.work_queue.start(&task, now);
                     return Some((task, step));
                 }
-                Next { step: None, wake_at } => self.model.agenda.file(task, None, wake_at, now),
+                Next { step: None, wake_at } => self.model.work_queue.schedule(task, None, wake_at, now),
             }
         }
     }
 
-    fn finish(&mut self, task: Task, step: Step, mut outcome: Result<Echo, Failure>) {
+    fn finish(&mut self, task: Task, step: Step, mut outcome: Result<Written, Failure>) {
         let now = self.model.state.now;
         if let Err(Failure::Busy(pause)) = outcome {
             note_throttling(&mut self.model, &task, &step, pause);
@@ -216,7 +217,7 @@ impl Operator {
             self.adoptions.iter_mut().for_each(|adoptions| adoptions.give_up(&step));
         }
         match &outcome {
-            Ok(_) => step.notices.into_iter().for_each(|notice| self.announce(notice)),
+            Ok(_) => step.events.into_iter().for_each(|event| self.announce(event)),
             Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
             Err(Failure::Busy(pause)) => tracing::debug!(?task, ?pause, "the API server asks for a pause"),
             Err(Failure::Unknown(why)) => tracing::warn!(?task, why, "a write failed, and will be tried again"),
@@ -227,26 +228,26 @@ impl Operator {
                 }
             }
         }
-        self.model.agenda.finish(task.clone(), &outcome, now);
+        self.model.work_queue.finish(task.clone(), &outcome, now);
         // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
         if let Some(workload) = self.model.state.workload_of(&task) {
-            self.model.agenda.touch(Task::Workload(workload));
+            self.model.work_queue.enqueue(Task::Workload(workload));
         }
     }
 
-    fn announce(&mut self, notice: Notice) {
-        tracing::info!(kind = notice.about.kind.name, object = %notice.about.key, reason = notice.reason, "{}", notice.message);
-        self.model.events.push(notice, self.model.state.now);
+    fn announce(&mut self, event: Event) {
+        tracing::info!(kind = event.about.kind.name, object = %event.about.key, reason = event.reason, "{}", event.message);
+        self.model.events.push(event, self.model.state.now);
     }
 
     /// From when the next Event may go out.
     fn event_at(&self) -> Option<Time> {
-        self.model.agenda.leisure_at().filter(|_| self.publishing < EVENTS_AT_ONCE && !self.model.events.is_empty())
+        self.model.work_queue.lull_at().filter(|_| self.publishing < EVENTS_AT_ONCE && !self.model.events.is_empty())
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
         let deadlines = [
-            self.model.agenda.next_deadline(),
+            self.model.work_queue.next_deadline(),
             self.event_at(),
             self.adoptions.as_ref().and_then(Adoptions::deadline).or_else(|| self.model.state.engine.next_deadline()),
             self.model.state.intake.next_deadline(),

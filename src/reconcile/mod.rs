@@ -12,7 +12,7 @@ pub mod standing;
 pub mod step;
 pub mod workload;
 
-use crate::cluster::work_queue::Agenda;
+use crate::cluster::work_queue::WorkQueue;
 use crate::state::State;
 use crate::state::task::Task;
 use owners::shared::terminate;
@@ -21,10 +21,12 @@ use queues::{in_use, shares, status};
 use step::Next;
 
 /// The work queue tells whose writes are still under way.
-pub fn decide(state: &State, agenda: &Agenda<Task>, task: &Task) -> Next {
+pub fn decide(state: &State, work_queue: &WorkQueue<Task>, task: &Task) -> Next {
     let cache = &state.cache;
     let next = match task {
-        Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide::decide(state, agenda, object)),
+        Task::Workload(key) => {
+            cache.workloads.get(key).map(|object| workload::decide::decide(state, work_queue, object))
+        }
         Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(state, object).into()),
         Task::Described(kind, key) => cache.described(kind, key).map(|object| described::decide(state, object)),
         Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::orders::{Fence, PodOrder, RequestOrder, Stop, WorkloadOrder};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
@@ -40,12 +40,12 @@ pub struct Step {
     pub urgency: Urgency,
     pub action: Action,
     /// Published if the action succeeds.
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
 }
 
 impl Step {
     pub fn new(urgency: Urgency, action: impl Into<Action>) -> Self {
-        Self { urgency, action: action.into(), notices: Vec::new() }
+        Self { urgency, action: action.into(), events: Vec::new() }
     }
 
     pub fn urgent(action: impl Into<Action>) -> Self {
@@ -59,8 +59,8 @@ impl Step {
         }
     }
 
-    pub fn noting(mut self, notice: impl Into<Option<Notice>>) -> Self {
-        self.notices.extend(notice.into());
+    pub fn with_event(mut self, event: impl Into<Option<Event>>) -> Self {
+        self.events.extend(event.into());
         self
     }
 }

@@ -47,8 +47,8 @@ pub struct Client {
     throttle: Option<Arc<Throttle>>,
 }
 
-/// The watch event that a write will cause. Until it has been seen, the cache is behind.
-pub type Echo = Option<(&'static Kind, Version)>;
+/// The version that a write made, if any. Until the watch has shown it, the cache is behind.
+pub type Written = Option<(&'static Kind, Version)>;
 
 /// An object's metadata, or a Status, which names no version.
 #[derive(Deserialize)]
@@ -175,17 +175,22 @@ impl Client {
         Ok(self.send::<List<Value>>(Request::new(kind.path(namespace)).list(&chosen)).await?.items)
     }
 
-    pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Echo, Failure> {
+    pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Written, Failure> {
         self.write(kind, Method::POST, kind.path(namespace), JSON, object).await
     }
 
     /// As `create`, but the server refuses a field that it does not know, where it would drop it.
-    pub async fn create_strictly(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Echo, Failure> {
+    pub async fn create_strictly(
+        &self,
+        kind: &'static Kind,
+        namespace: &str,
+        object: &Value,
+    ) -> Result<Written, Failure> {
         self.write(kind, Method::POST, format!("{}?{STRICT}", kind.path(namespace)), JSON, object).await
     }
 
     /// Replaces the version that `object` names, or creates it if it names none.
-    pub async fn store(&self, kind: &'static Kind, key: &Key, object: &Value) -> Result<Echo, Failure> {
+    pub async fn store(&self, kind: &'static Kind, key: &Key, object: &Value) -> Result<Written, Failure> {
         match object["metadata"]["resourceVersion"] {
             Value::Null => self.create(kind, &key.namespace, object).await,
             _ => {
@@ -195,7 +200,7 @@ impl Client {
     }
 
     /// Makes an object unless it exists. Unlike a create, a role can grant this for one name alone.
-    pub async fn ensure(&self, kind: &'static Kind, key: &Key, metadata: Value) -> Result<Echo, Failure> {
+    pub async fn ensure(&self, kind: &'static Kind, key: &Key, metadata: Value) -> Result<Written, Failure> {
         let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": metadata});
         object["metadata"]["name"] = json!(key.name);
         self.write(kind, Method::PATCH, format!("{}/{}", kind.path(&key.namespace), key.name), APPLY, &object).await
@@ -213,14 +218,14 @@ impl Client {
         (status.reason == "BadRequest").then_some(status.message)
     }
 
-    pub async fn patch(&self, patch: &Patch) -> Result<Echo, Failure> {
+    pub async fn patch(&self, patch: &Patch) -> Result<Written, Failure> {
         let path = format!("{}{}", patch.target.path(), if patch.status { "/status" } else { "" });
         let format = if patch.body.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
         self.write(patch.target.kind, Method::PATCH, path, format, &patch.body).await
     }
 
     /// Deletes this very object, and never a later one of its name.
-    pub async fn delete(&self, target: &Target) -> Result<Echo, Failure> {
+    pub async fn delete(&self, target: &Target) -> Result<Written, Failure> {
         let options = json!({"preconditions": {"uid": target.uid}});
         self.write(target.kind, Method::DELETE, target.path(), JSON, &options).await
     }
@@ -232,7 +237,7 @@ impl Client {
         path: String,
         format: &str,
         body: &Value,
-    ) -> Result<Echo, Failure> {
+    ) -> Result<Written, Failure> {
         let slot = self.slot().await?;
         let ticket = self.permit.begin().ok_or_else(|| Failure::Stale("this replica no longer leads".into()))?;
         let verb = match method {

@@ -1,6 +1,6 @@
 //! Which object is looked at next, and which write goes out next.
 //!
-//! The agenda holds tasks, never writes. A write is worked out at the moment it can be sent, so it
+//! The work queue holds tasks, never writes. A write is worked out at the moment it can be sent, so it
 //! is never outdated by waiting, and any number of changes to one object make one write. A task has
 //! one write under way at most, and is not looked at again until the cache shows that write.
 
@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 use std::time::Duration;
 
-use super::client::{Echo, Failure};
+use super::client::{Failure, Written};
 pub use super::pace::Urgency;
 use super::pace::{Pace, TRICKLE};
 use crate::api::Kind;
@@ -18,8 +18,8 @@ use crate::engine::units::Time;
 /// The least time between two writes of one task that are not urgent. It doubles while the task keeps changing.
 const COOLDOWN: Duration = Duration::from_millis(250);
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(4);
-/// An object can be created and deleted inside a gap in the watch, and then no echo comes.
-const ECHO_TIMEOUT: Duration = Duration::from_secs(10);
+/// An object can be created and deleted inside a gap in the watch, and then its write never shows.
+const WATCH_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
@@ -30,16 +30,16 @@ enum State {
     Ready(Urgency, u64),
     Writing(Urgency),
     /// Waits for its last write to show in the cache.
-    Echoing,
+    AwaitingWatch,
     /// Serves a pause after a failure.
     Pausing(Urgency),
 }
 
 #[derive(Debug, Default)]
-struct Lane {
+struct Entry {
     state: State,
-    /// Whether it was touched while it was writing.
-    touched: bool,
+    /// Whether it was enqueued while it was writing.
+    is_enqueued: bool,
     failures: u8,
     /// How many writes that are not urgent it has made without a rest.
     streak: u8,
@@ -47,12 +47,12 @@ struct Lane {
     timer: Option<Time>,
 }
 
-pub struct Agenda<T> {
-    lanes: HashMap<T, Lane>,
-    touched: Vec<T>,
+pub struct WorkQueue<T> {
+    entries: HashMap<T, Entry>,
+    enqueued: Vec<T>,
     ready: BTreeMap<(Urgency, u64), T>,
     timers: BTreeSet<(Time, T)>,
-    echoes: HashMap<&'static Kind, BTreeSet<(Version, T)>>,
+    awaited: HashMap<&'static Kind, BTreeSet<(Version, T)>>,
     seen: HashMap<&'static Kind, Version>,
     pace: Pace,
     /// Since when writes that are not urgent have waited without one going out, and the urgency of the last.
@@ -60,14 +60,14 @@ pub struct Agenda<T> {
     sequence: u64,
 }
 
-impl<T> Default for Agenda<T> {
+impl<T> Default for WorkQueue<T> {
     fn default() -> Self {
         Self {
-            lanes: HashMap::new(),
-            touched: Vec::new(),
+            entries: HashMap::new(),
+            enqueued: Vec::new(),
             ready: BTreeMap::new(),
             timers: BTreeSet::new(),
-            echoes: HashMap::new(),
+            awaited: HashMap::new(),
             seen: HashMap::new(),
             pace: Pace::default(),
             trickled: (Time::default(), Urgency::Urgent),
@@ -76,51 +76,51 @@ impl<T> Default for Agenda<T> {
     }
 }
 
-impl<T: Clone + Ord + Hash> Agenda<T> {
+impl<T: Clone + Ord + Hash> WorkQueue<T> {
     /// Says that something which the task depends on has changed.
-    pub fn touch(&mut self, task: T) {
-        let lane = self.lanes.entry(task.clone()).or_default();
-        if !std::mem::replace(&mut lane.touched, true) && matches!(lane.state, State::Idle | State::Ready(..)) {
-            self.touched.push(task);
+    pub fn enqueue(&mut self, task: T) {
+        let entry = self.entries.entry(task.clone()).or_default();
+        if !std::mem::replace(&mut entry.is_enqueued, true) && matches!(entry.state, State::Idle | State::Ready(..)) {
+            self.enqueued.push(task);
         }
     }
 
-    /// Like `touch`, for a change that is not urgent. A task that will be looked at anyway is left until then.
-    pub fn nudge(&mut self, task: T) {
-        let is_due = |lane: &Lane| match lane.state {
-            State::Idle => lane.timer.is_some_and(|at| at <= lane.cool_at),
+    /// Like `enqueue`, for a change that is not urgent. A task that will be looked at anyway is left until then.
+    pub fn enqueue_lazily(&mut self, task: T) {
+        let is_due = |entry: &Entry| match entry.state {
+            State::Idle => entry.timer.is_some_and(|at| at <= entry.cool_at),
             state => matches!(state, State::Ready(..)),
         };
-        if !self.lanes.get(&task).is_some_and(is_due) {
-            self.touch(task);
+        if !self.entries.get(&task).is_some_and(is_due) {
+            self.enqueue(task);
         }
     }
 
     /// Whether a task is in line for a write, which is worked out afresh when its turn comes.
-    pub fn is_in_line(&self, task: &T) -> bool {
+    pub fn is_scheduled(&self, task: &T) -> bool {
         matches!(self.state(task), State::Ready(..))
     }
 
-    pub fn touched(&self) -> &[T] {
-        &self.touched
+    pub fn enqueued(&self) -> &[T] {
+        &self.enqueued
     }
 
-    /// The tasks to look at, in the order in which they were touched. Each must be given to `file`.
-    pub fn take_touched(&mut self) -> Vec<T> {
-        std::mem::take(&mut self.touched)
+    /// The tasks to look at, in the order in which they were enqueued. Each must be given to `schedule`.
+    pub fn take_enqueued(&mut self) -> Vec<T> {
+        std::mem::take(&mut self.enqueued)
     }
 
     /// Records whether a task has something to write, and when to look at it again in any case.
-    pub fn file(&mut self, task: T, write: Option<Urgency>, mut wake_at: Option<Time>, now: Time) {
-        let lane = self.lanes.entry(task.clone()).or_default();
-        lane.touched = false;
+    pub fn schedule(&mut self, task: T, write: Option<Urgency>, mut wake_at: Option<Time>, now: Time) {
+        let entry = self.entries.entry(task.clone()).or_default();
+        entry.is_enqueued = false;
         let mut place = None;
-        if let State::Ready(urgency, sequence) = std::mem::take(&mut lane.state) {
+        if let State::Ready(urgency, sequence) = std::mem::take(&mut entry.state) {
             self.ready.remove(&(urgency, sequence));
             place = Some(sequence);
         }
         match write {
-            Some(urgency) if urgency == Urgency::Urgent || lane.cool_at <= now => {
+            Some(urgency) if urgency == Urgency::Urgent || entry.cool_at <= now => {
                 if urgency != Urgency::Urgent
                     && self.ready.range((Urgency::Status, 0)..).next().is_none()
                     && place.is_none()
@@ -129,21 +129,21 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
                 }
                 self.sequence += 1;
                 let sequence = place.unwrap_or(self.sequence);
-                lane.state = State::Ready(urgency, sequence);
+                entry.state = State::Ready(urgency, sequence);
                 self.ready.insert((urgency, sequence), task.clone());
             }
-            Some(_) => wake_at = wake_at.into_iter().chain([lane.cool_at]).min(),
-            None if lane.cool_at > now => wake_at = wake_at.into_iter().chain([lane.cool_at]).min(),
-            None => (lane.failures, lane.streak) = (0, 0),
+            Some(_) => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
+            None if entry.cool_at > now => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
+            None => (entry.failures, entry.streak) = (0, 0),
         }
-        let idle = lane.state == State::Idle;
+        let idle = entry.state == State::Idle;
         self.set_timer(&task, wake_at);
         if idle && wake_at.is_none() {
-            self.lanes.remove(&task);
+            self.entries.remove(&task);
         }
     }
 
-    /// The task whose write should go out now. It must be given to `start` or to `file`.
+    /// The task whose write should go out now. It must be given to `start` or to `schedule`.
     pub fn next(&self, now: Time) -> Option<T> {
         self.candidates().find(|(at, _)| *at <= now).map(|(_, task)| task.clone())
     }
@@ -159,17 +159,17 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
     }
 
     /// From when an Event may go out, unless something that matters more is waiting.
-    pub fn leisure_at(&self) -> Option<Time> {
+    pub fn lull_at(&self) -> Option<Time> {
         let is_free = self.ready.keys().next().is_none_or(|(urgency, _)| *urgency == Urgency::Refresh);
         self.pace.opens_at(Urgency::Reason).filter(|_| is_free)
     }
 
     pub fn start(&mut self, task: &T, now: Time) {
-        if let Some(lane) = self.lanes.get_mut(task)
-            && let State::Ready(urgency, sequence) = lane.state
+        if let Some(entry) = self.entries.get_mut(task)
+            && let State::Ready(urgency, sequence) = entry.state
         {
             self.ready.remove(&(urgency, sequence));
-            lane.state = State::Writing(urgency);
+            entry.state = State::Writing(urgency);
             self.pace.start(urgency, now);
             if urgency != Urgency::Urgent {
                 self.trickled = (now, urgency);
@@ -178,40 +178,40 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
         }
     }
 
-    pub fn finish(&mut self, task: T, outcome: &Result<Echo, Failure>, now: Time) {
-        let Some(lane) = self.lanes.get_mut(&task) else { return };
-        let State::Writing(urgency) = std::mem::take(&mut lane.state) else { return };
+    pub fn finish(&mut self, task: T, outcome: &Result<Written, Failure>, now: Time) {
+        let Some(entry) = self.entries.get_mut(&task) else { return };
+        let State::Writing(urgency) = std::mem::take(&mut entry.state) else { return };
         self.pace.finish(urgency, outcome, now);
-        let touched = std::mem::take(&mut lane.touched);
+        let enqueued = std::mem::take(&mut entry.is_enqueued);
         match outcome {
-            Ok(echo) => {
-                lane.failures = 0;
+            Ok(written) => {
+                entry.failures = 0;
                 if urgency != Urgency::Urgent {
-                    lane.cool_at = now + LONGEST_COOLDOWN.min(COOLDOWN * (1 << lane.streak.min(16)));
-                    lane.streak = lane.streak.saturating_add(1);
+                    entry.cool_at = now + LONGEST_COOLDOWN.min(COOLDOWN * (1 << entry.streak.min(16)));
+                    entry.streak = entry.streak.saturating_add(1);
                 }
-                match echo.filter(|(kind, version)| self.seen.get(kind) < Some(version)) {
+                match written.filter(|(kind, version)| self.seen.get(kind) < Some(version)) {
                     Some((kind, version)) => {
-                        lane.state = State::Echoing;
-                        self.echoes.entry(kind).or_default().insert((version, task.clone()));
-                        self.set_timer(&task, Some(now + ECHO_TIMEOUT));
+                        entry.state = State::AwaitingWatch;
+                        self.awaited.entry(kind).or_default().insert((version, task.clone()));
+                        self.set_timer(&task, Some(now + WATCH_TIMEOUT));
                     }
-                    None => self.touch(task),
+                    None => self.enqueue(task),
                 }
             }
-            Err(Failure::Stale(_)) if touched => self.touch(task),
+            Err(Failure::Stale(_)) if enqueued => self.enqueue(task),
             // The server has said when to come back, and a longer wait would count against the work.
             Err(Failure::Busy(pause)) => {
-                (lane.state, lane.failures) = (State::Pausing(urgency), lane.failures.max(1));
+                (entry.state, entry.failures) = (State::Pausing(urgency), entry.failures.max(1));
                 self.set_timer(&task, Some(now + *pause));
             }
             Err(failure) => {
                 // The change that made a write stale is on its way, and ends the pause.
                 if !matches!(failure, Failure::Stale(_)) {
-                    lane.state = State::Pausing(urgency);
+                    entry.state = State::Pausing(urgency);
                 }
-                let pause = LONGEST_RETRY.min(FIRST_RETRY * (1 << lane.failures.min(16)));
-                lane.failures = lane.failures.saturating_add(1);
+                let pause = LONGEST_RETRY.min(FIRST_RETRY * (1 << entry.failures.min(16)));
+                entry.failures = entry.failures.saturating_add(1);
                 self.set_timer(&task, Some(now + pause));
             }
         }
@@ -221,39 +221,39 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
     pub fn saw(&mut self, kind: &'static Kind, version: Version) {
         self.seen.insert(kind, version);
         while let Some(waiting) =
-            self.echoes.get_mut(kind).filter(|all| all.first().is_some_and(|(awaited, _)| *awaited <= version))
+            self.awaited.get_mut(kind).filter(|all| all.first().is_some_and(|(first, _)| *first <= version))
         {
-            if let Some((_, task)) = waiting.pop_first().filter(|(_, task)| self.state(task) == State::Echoing) {
-                self.release(task);
+            if let Some((_, task)) = waiting.pop_first().filter(|(_, task)| self.state(task) == State::AwaitingWatch) {
+                self.resume(task);
             }
         }
     }
 
     /// Whether the cache may not yet show all that the task has written.
     pub fn is_unsettled(&self, task: &T) -> bool {
-        matches!(self.state(task), State::Writing(_) | State::Echoing)
+        matches!(self.state(task), State::Writing(_) | State::AwaitingWatch)
     }
 
     /// The tasks whose urgent write is due, under way, or to be tried again.
     pub fn urgent(&self) -> impl Iterator<Item = &T> {
-        let is_urgent = |lane: &Lane| {
+        let is_urgent = |entry: &Entry| {
             matches!(
-                lane.state,
+                entry.state,
                 State::Ready(Urgency::Urgent, _) | State::Writing(Urgency::Urgent) | State::Pausing(Urgency::Urgent)
             )
         };
-        self.lanes.iter().filter(move |(_, lane)| is_urgent(lane)).map(|(task, _)| task)
+        self.entries.iter().filter(move |(_, entry)| is_urgent(entry)).map(|(task, _)| task)
     }
 
     /// Whether the task's last write failed.
     pub fn has_failed(&self, task: &T) -> bool {
-        self.lanes.get(task).is_some_and(|lane| lane.failures > 0)
+        self.entries.get(task).is_some_and(|entry| entry.failures > 0)
     }
 
-    /// Touches the tasks whose time has come, and returns them.
-    pub fn ring(&mut self, now: Time) -> Vec<T> {
+    /// Enqueues the tasks whose time has come, and returns them.
+    pub fn enqueue_due(&mut self, now: Time) -> Vec<T> {
         let due: Vec<T> = self.timers.iter().take_while(|(at, _)| *at <= now).map(|(_, task)| task.clone()).collect();
-        due.iter().for_each(|task| self.release(task.clone()));
+        due.iter().for_each(|task| self.resume(task.clone()));
         due
     }
 
@@ -262,22 +262,22 @@ impl<T: Clone + Ord + Hash> Agenda<T> {
     }
 
     fn state(&self, task: &T) -> State {
-        self.lanes.get(task).map(|lane| lane.state).unwrap_or_default()
+        self.entries.get(task).map(|entry| entry.state).unwrap_or_default()
     }
 
-    fn release(&mut self, task: T) {
+    fn resume(&mut self, task: T) {
         self.set_timer(&task, None);
-        if let Some(lane) =
-            self.lanes.get_mut(&task).filter(|lane| matches!(lane.state, State::Echoing | State::Pausing(_)))
+        if let Some(entry) =
+            self.entries.get_mut(&task).filter(|entry| matches!(entry.state, State::AwaitingWatch | State::Pausing(_)))
         {
-            (lane.state, lane.touched) = (State::Idle, false);
+            (entry.state, entry.is_enqueued) = (State::Idle, false);
         }
-        self.touch(task);
+        self.enqueue(task);
     }
 
     fn set_timer(&mut self, task: &T, at: Option<Time>) {
-        let Some(lane) = self.lanes.get_mut(task).filter(|lane| lane.timer != at) else { return };
-        if let Some(old) = std::mem::replace(&mut lane.timer, at) {
+        let Some(entry) = self.entries.get_mut(task).filter(|entry| entry.timer != at) else { return };
+        if let Some(old) = std::mem::replace(&mut entry.timer, at) {
             self.timers.remove(&(old, task.clone()));
         }
         self.timers.extend(at.map(|at| (at, task.clone())));

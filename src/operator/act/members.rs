@@ -8,7 +8,7 @@ use super::requests::{self, read_spec};
 use crate::api::builtin::{Pod, PodPhase};
 use crate::api::meta::Object;
 use crate::api::{Body, keys};
-use crate::cluster::client::{Client, Echo, Failure, Grounds};
+use crate::cluster::client::{Client, Failure, Grounds, Written};
 use crate::reconcile::orders::{OrderedPod, PodOrder};
 use crate::reconcile::owners::pod_group::members::{ROUND, place_of, round_of};
 use crate::reconcile::owners::shared::pins::PINNED_TO;
@@ -19,7 +19,7 @@ const RECORDS: [&str; 7] =
 /// With the digest, a pod's name is a valid host name of 63 characters at most.
 const LONGEST_STEM: usize = 55;
 
-pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Failure> {
+pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Written, Failure> {
     let namespace = &order.group.key.namespace;
     let group = read_spec(client, &order.group, order.generation).await?;
     let subset = |pod: &OrderedPod| &group["spec"]["subsets"][pod.subset];
@@ -52,8 +52,8 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Echo, Fail
     let create = |ordered| create_pod(client, order, subset(ordered), ordered, &taken);
     // The first goes alone, so that a template which the server refuses costs one request.
     let Some((first, rest)) = pods.split_first() else { return Err(Failure::Stale("the pods exist already".into())) };
-    let echo = create(*first).await?;
-    Ok(requests::all(rest.iter().copied().map(create).collect()).await?.max(echo))
+    let written = create(*first).await?;
+    Ok(requests::all(rest.iter().copied().map(create).collect()).await?.max(written))
 }
 
 async fn create_pod(
@@ -62,7 +62,7 @@ async fn create_pod(
     subset: &Value,
     ordered: &OrderedPod,
     taken: &HashSet<&str>,
-) -> Result<Echo, Failure> {
+) -> Result<Written, Failure> {
     let mut pod = pod(order, subset, ordered);
     pod["metadata"]["name"] = name(order, subset, ordered, taken).into();
     let namespace = &order.group.key.namespace;

@@ -11,7 +11,7 @@ use crate::api::builtin::Pod;
 use crate::api::meta::Object;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, keys};
-use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::client::{Client, Failure, Written};
 use crate::cluster::decoded::Envelope;
 use crate::cluster::patch::{Patch, Target};
 use crate::reconcile::orders::{Fence, Stop};
@@ -21,7 +21,7 @@ use members::create_pods;
 use requests::{all, change};
 use workloads::put_workload;
 
-pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> {
+pub async fn perform(client: &Client, action: &Action) -> Result<Written, Failure> {
     match action {
         Action::Patch(patch) => change(client, patch).await,
         Action::PatchInTurn(first, second) => {
@@ -43,7 +43,7 @@ pub async fn perform(client: &Client, action: &Action) -> Result<Echo, Failure> 
     }
 }
 
-async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> Result<Echo, Failure> {
+async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> Result<Written, Failure> {
     let stale = || Failure::Stale(format!("{} has changed", target.key));
     let old: Option<Value> = client.get(target.kind, &target.key).await?;
     let old = old.filter(|old| old["metadata"]["resourceVersion"] == json!(target.version)).ok_or_else(stale)?;
@@ -77,7 +77,7 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
 }
 
 /// No refusal of the writes that come first keeps the pod from going.
-pub async fn stop(client: &Client, stop: &Stop) -> Result<Echo, Failure> {
+pub async fn stop(client: &Client, stop: &Stop) -> Result<Written, Failure> {
     for patch in &stop.before {
         match client.patch(patch).await {
             Err(Failure::Refused(_, why)) => tracing::warn!(pod = %stop.pod.key, why, "a pod is deleted unprepared"),

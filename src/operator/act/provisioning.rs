@@ -7,7 +7,7 @@ use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::Job;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, Kind, keys, quantity};
-use crate::cluster::client::{Client, Echo, FIELD_MANAGER, Failure};
+use crate::cluster::client::{Client, FIELD_MANAGER, Failure, Written};
 use crate::cluster::decoded::Envelope;
 use crate::cluster::patch::Target;
 use crate::engine::units::ResourceName;
@@ -17,7 +17,7 @@ use crate::reconcile::orders::{FINGERPRINT, PlannedSet, RequestOrder};
 /// A PodTemplate must name images, although nothing pulls them.
 const NO_IMAGE: &str = "registry.k8s.io/pause";
 
-pub async fn file(client: &Client, order: &RequestOrder) -> Result<Echo, Failure> {
+pub async fn file(client: &Client, order: &RequestOrder) -> Result<Written, Failure> {
     let outcome = create_all(client, order).await;
     if let Err(Failure::Refused(_, why)) = &outcome
         && let Some(patch) = requests::after_refusal(order, why)
@@ -28,7 +28,7 @@ pub async fn file(client: &Client, order: &RequestOrder) -> Result<Echo, Failure
 }
 
 /// The templates go first: an autoscaler fails a request whose templates it cannot find.
-async fn create_all(client: &Client, order: &RequestOrder) -> Result<Echo, Failure> {
+async fn create_all(client: &Client, order: &RequestOrder) -> Result<Written, Failure> {
     let RequestOrder { workload, plan, config, .. } = order;
     let whole = read_spec(client, &Target::of(workload), workload.meta.generation).await?;
     let (mut parameters, owner) = (json!(config.parameters), read_owner(client, order).await?);
@@ -84,7 +84,7 @@ async fn ensure(
     kind: &'static Kind,
     name: &str,
     mut object: Value,
-) -> Result<Echo, Failure> {
+) -> Result<Written, Failure> {
     let workload = Target::of(&order.workload);
     let Some(Envelope { metadata: found }) = client.get(kind, &workload.key.sibling(name)).await? else {
         object["apiVersion"] = json!(kind.api_version());

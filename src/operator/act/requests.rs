@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::client::{Client, Failure, Written};
 use crate::cluster::patch::{Patch, Target};
 
 /// How many requests of one step are under way at once.
@@ -11,18 +11,18 @@ const FAN_OUT: usize = 8;
 
 /// A patch that leaves the object as it was would be decided on again at once, so it counts as refused.
 /// Taking off the last finalizer looks the same, because that deletes the object.
-pub async fn change(client: &Client, patch: &Patch) -> Result<Echo, Failure> {
+pub async fn change(client: &Client, patch: &Patch) -> Result<Written, Failure> {
     match client.patch(patch).await? {
         Some((_, version)) if version == patch.target.version && patch.body["metadata"]["finalizers"].is_null() => {
             Err(Failure::refused("the server dropped the change"))
         }
-        echo => Ok(echo),
+        written => Ok(written),
     }
 }
 
 /// Sends writes side by side, and starts no more once one is refused or in doubt. Every write that was sent is waited
 /// for. After a 429 the rest go on, since the client then sends fewer at once, or fails them unsent.
-pub async fn all(writes: Vec<impl Future<Output = Result<Echo, Failure>>>) -> Result<Echo, Failure> {
+pub async fn all(writes: Vec<impl Future<Output = Result<Written, Failure>>>) -> Result<Written, Failure> {
     let mut waiting = writes.into_iter();
     let mut running: stream::FuturesUnordered<_> = waiting.by_ref().take(FAN_OUT).collect();
     let mut outcome = Ok(None);
@@ -30,7 +30,7 @@ pub async fn all(writes: Vec<impl Future<Output = Result<Echo, Failure>>>) -> Re
         outcome = match (outcome, result) {
             (Err(before), Err(failure)) => Err(std::cmp::max_by_key(before, failure, gravity)),
             (Err(failure), Ok(_)) | (Ok(_), Err(failure)) => Err(failure),
-            (Ok(before), Ok(echo)) => Ok(echo.max(before)),
+            (Ok(before), Ok(written)) => Ok(written.max(before)),
         };
         if matches!(outcome, Ok(_) | Err(Failure::Stale(_) | Failure::Busy(_))) {
             running.extend(waiting.next());

@@ -7,11 +7,11 @@ use crate::api::builtin::Pod;
 use crate::api::kueue::Workload;
 use crate::api::meta::Key;
 use crate::api::{Body, keys};
-use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::client::{Client, Failure, Written};
 use crate::cluster::patch::Patch;
 use crate::reconcile::orders::WorkloadOrder;
 
-pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Echo, Failure> {
+pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Written, Failure> {
     let owner = read_spec(client, &order.owner, order.generation).await?;
     let mut workload = order.workload.clone();
     let annotations = owner["metadata"]["annotations"].as_object().into_iter().flatten();

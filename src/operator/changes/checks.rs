@@ -10,7 +10,7 @@ use crate::state::task::Task;
 
 pub fn provisioning_sees_workload(model: &mut Model, edit: &Edit<Workload>) {
     if edit.new.iter().any(|workload| model.state.cache.filed.concerns(workload)) {
-        model.agenda.touch(Task::Provisioning(edit.key.clone()));
+        model.work_queue.enqueue(Task::Provisioning(edit.key.clone()));
     }
 }
 
@@ -29,7 +29,7 @@ pub fn provisioning_sees_filed<T: Body>(model: &mut Model, edit: &Edit<T>) {
     edit.old.iter().for_each(|old| filed.remove(&old.meta));
     edit.new.iter().for_each(|new| filed.insert(new));
     for workload in edit.both().filter_map(|object| workload_of(&object.meta)) {
-        model.agenda.touch(Task::Provisioning(workload));
+        model.work_queue.enqueue(Task::Provisioning(workload));
     }
 }
 
@@ -40,5 +40,5 @@ pub fn reconsider_provisioning(model: &mut Model) {
     checks
         .map(|check| Task::ProvisioningCheck(check.meta.key()))
         .chain(workloads.map(|workload| Task::Provisioning(workload.meta.key())))
-        .for_each(|task| model.agenda.touch(task));
+        .for_each(|task| model.work_queue.enqueue(task));
 }

@@ -36,7 +36,7 @@ pub fn described_changed(model: &mut Model, edit: &Edit<Described>) {
     if was != is {
         let below = model.state.cache.children.below(&edit.key.sibling(uid));
         for child in Vec::from_iter(below.into_iter().map(|(_, child)| child.clone())) {
-            model.agenda.touch(child);
+            model.work_queue.enqueue(child);
         }
     }
 }

@@ -40,7 +40,7 @@ pub fn stateful_set_changed(model: &mut Model, edit: &Edit<StatefulSet>) {
     let Some(new) = &edit.new else { return };
     let pods = model.state.cache.pod_index.get(&IndexKey::Work(edit.key.sibling(&new.meta.uid)));
     for pod in pods.filter(|pod| pod.body.gated.is_some()) {
-        model.agenda.touch(Task::Pod(pod.meta.key()));
+        model.work_queue.enqueue(Task::Pod(pod.meta.key()));
     }
 }
 

@@ -63,7 +63,7 @@ pub fn disruption_budget_changed(model: &mut Model, edit: &Edit<PodDisruptionBud
 }
 
 pub fn cluster_queue_changed(model: &mut Model, edit: Edit<ClusterQueue>) {
-    model.agenda.touch(Task::ClusterQueue(edit.key.clone()));
+    model.work_queue.enqueue(Task::ClusterQueue(edit.key.clone()));
     if !edit.is_substantial() {
         return;
     }
@@ -100,7 +100,7 @@ pub fn restate_queue(model: &mut Model, key: &Key) {
 }
 
 pub fn local_queue_changed(model: &mut Model, edit: Edit<LocalQueue>) {
-    model.agenda.touch(Task::LocalQueue(edit.key.clone()));
+    model.work_queue.enqueue(Task::LocalQueue(edit.key.clone()));
     if edit.is_substantial() {
         restate_account(model, &edit.key);
         let Key { namespace, name } = &edit.key;
@@ -109,7 +109,7 @@ pub fn local_queue_changed(model: &mut Model, edit: Edit<LocalQueue>) {
 }
 
 pub fn cohort_changed(model: &mut Model, edit: Edit<Cohort>) {
-    model.agenda.touch(Task::Cohort(edit.key.clone()));
+    model.work_queue.enqueue(Task::Cohort(edit.key.clone()));
     if !edit.is_substantial() {
         return;
     }
@@ -119,7 +119,7 @@ pub fn cohort_changed(model: &mut Model, edit: Edit<Cohort>) {
 }
 
 pub fn flavor_changed(model: &mut Model, edit: Edit<ResourceFlavor>) {
-    model.agenda.touch(Task::Flavor(edit.key.clone()));
+    model.work_queue.enqueue(Task::Flavor(edit.key.clone()));
     let flavor = edit.new.as_ref().map(|flavor| flavor.body.spec.to_engine(&flavor.meta));
     model.state.engine.set_flavor(&(*edit.key.name).into(), flavor);
     model.queues_outdated |= edit.is_substantial();
@@ -134,5 +134,5 @@ pub fn admission_check_changed(model: &mut Model, edit: Edit<AdmissionCheck>) {
         restate_queue(model, &queue);
     }
     provisioning_sees_check(model, &edit);
-    model.agenda.touch(Task::AdmissionCheck(edit.key));
+    model.work_queue.enqueue(Task::AdmissionCheck(edit.key));
 }

@@ -7,7 +7,7 @@ use crate::api::kueue::{Workload, WorkloadPriorityClass};
 use crate::api::meta::Meta;
 use crate::api::pod_group::PodGroup;
 use crate::api::{Body, coscheduling as foreign, keys};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::Target;
 use crate::operator::model::{Model, workloads};
 use crate::operator::restate::forget_work;
@@ -51,7 +51,7 @@ pub fn resource_quota_changed(model: &mut Model, edit: Edit<ResourceQuota>) {
     // Groups that are still gathering may now block each other.
     for group in cache.pod_groups.within(namespace) {
         if !group.body.status.is_released() && group.body.spec.subsets.iter().any(|subset| subset.template.is_none()) {
-            model.agenda.touch(Task::PodGroup(group.meta.key()));
+            model.work_queue.enqueue(Task::PodGroup(group.meta.key()));
         }
     }
 }
@@ -126,11 +126,11 @@ fn reconsider_templates(model: &mut Model, namespace: &str) {
 pub fn coscheduling_sees<T>(model: &mut Model, edit: &Edit<T>) {
     let cache = &model.state.cache;
     let Some(original) = cache.coscheduling_groups.get(&edit.key) else { return };
-    model.agenda.touch(Task::Mirror(edit.key.clone()));
+    model.work_queue.enqueue(Task::Mirror(edit.key.clone()));
     // The mirror of an earlier group of this name is no clash: the garbage collector is about to take it.
     let is_mirror = |ours: &Meta| ours.controller.as_ref().is_some_and(|owner| owner.is(foreign::PodGroup::KIND));
     if edit.old.is_none() && cache.pod_groups.get(&edit.key).is_some_and(|ours| !is_mirror(&ours.meta)) {
         let message = format!("The muster.dev PodGroup {} is not its mirror; rename one of the two", edit.key.name);
-        model.events.push(Notice::warning(Target::of(original), "NameTaken", message), model.state.now);
+        model.events.push(Event::warning(Target::of(original), "NameTaken", message), model.state.now);
     }
 }

@@ -20,7 +20,7 @@ use crate::api::described::{DescribedKind, Kinds};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
 use crate::api::meta::{Meta, Object};
 use crate::api::{Body, Kind};
-use crate::cluster::client::{Client, Echo, Failure};
+use crate::cluster::client::{Client, Failure, Written};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::patch::Target;
 use crate::cluster::watch::{Absence, Change, described_changes, optional_changes};
@@ -55,7 +55,7 @@ pub async fn run(
         let writes = plan.moves.iter().map(async |next| (next, act::perform(client, &next.action).await));
         let outcomes: Vec<_> = stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
         // A throttled pass that got anywhere does not count, however many it takes.
-        let any = |is: fn(&Result<Echo, Failure>) -> bool| outcomes.iter().any(|(_, outcome)| is(outcome));
+        let any = |is: fn(&Result<Written, Failure>) -> bool| outcomes.iter().any(|(_, outcome)| is(outcome));
         passes += usize::from(!(any(Result::is_ok) && any(|outcome| matches!(outcome, Err(Failure::Busy(_))))));
         let mut pause = Duration::ZERO;
         for (next, outcome) in outcomes {

@@ -11,7 +11,7 @@ use crate::api::autoscaling::{CLASS_NAME, CONSUMES, ProvisioningRequest, Request
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::kueue::{AdmissionCheck, CheckState, PodSetUpdate, ProvisioningConfigSpec, Verdict, Workload};
 use crate::api::meta::{Key, Meta, Object};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::Urgency;
 use crate::engine::placement::Labels;
@@ -45,9 +45,9 @@ pub fn decide(state: &State, key: &Key) -> Option<Step> {
     }
     if let Some(patch) = Patch::status(target.clone(), old, &status) {
         let turned = status.admission_checks.iter().zip(&old.admission_checks).filter(|(a, b)| a.state != b.state);
-        let notices: Vec<Notice> = turned.map(|(check, _)| announce(&target, check)).collect();
-        let urgency = if notices.is_empty() { Urgency::Reason } else { Urgency::Urgent };
-        return Some(Step { notices, ..Step::new(urgency, patch) });
+        let events: Vec<Event> = turned.map(|(check, _)| announce(&target, check)).collect();
+        let urgency = if events.is_empty() { Urgency::Reason } else { Urgency::Urgent };
+        return Some(Step { events, ..Step::new(urgency, patch) });
     }
     let outdated = outdated(state, workload, &needs);
     if !outdated.is_empty() {
@@ -55,7 +55,7 @@ pub fn decide(state: &State, key: &Key) -> Option<Step> {
     }
     needs.into_iter().find_map(|(index, need)| {
         let Need::Missing(plan, config) = need else { return None };
-        let notice = format!("Created ProvisioningRequest {}", plan.request);
+        let event = format!("Created ProvisioningRequest {}", plan.request);
         let order = RequestOrder {
             workload: workload.clone(),
             described_owner: workload
@@ -69,7 +69,7 @@ pub fn decide(state: &State, key: &Key) -> Option<Step> {
             now: state.now,
         };
         let step = Step::urgent(Action::Provision(order.into()));
-        Some(step.noting(Notice::normal(target.clone(), "ProvisioningRequestCreated", notice)))
+        Some(step.with_event(Event::normal(target.clone(), "ProvisioningRequestCreated", event)))
     })
 }
 
@@ -178,10 +178,10 @@ fn is_held_by(object: &Meta, workload: &Object<Workload>) -> bool {
     !object.is_deleting() && object.controller.as_ref().is_some_and(|owner| owner.uid == workload.meta.uid)
 }
 
-fn announce(workload: &Target, check: &CheckState) -> Notice {
+fn announce(workload: &Target, check: &CheckState) -> Event {
     let message = format!("AdmissionCheck {} is {:?}. {}", check.name, check.state, check.message);
     let warning = matches!(check.state, Verdict::Retry | Verdict::Rejected);
-    Notice { warning, ..Notice::normal(workload.clone(), "AdmissionCheckUpdated", message) }
+    Event { warning, ..Event::normal(workload.clone(), "AdmissionCheckUpdated", message) }
 }
 
 /// A refusal becomes the check's message, since the Workload holds quota and must say what it waits for.

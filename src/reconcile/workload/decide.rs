@@ -19,9 +19,9 @@ use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, QUOTA_CLAIMED, QUOT
 use crate::api::kueue::{self, Workload};
 use crate::api::meta::Object;
 use crate::api::queue_policy::START_RESERVED;
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::{Agenda, Urgency};
+use crate::cluster::work_queue::{Urgency, WorkQueue};
 use crate::reconcile::owners::described::unseen;
 use crate::reconcile::owners::shared::sync::{FAILED_TO_START, is_out_of_step, outgrown};
 use crate::reconcile::owners::shared::terminate;
@@ -44,13 +44,13 @@ struct Case<'a> {
     drained: bool,
 }
 
-pub fn decide(state: &State, agenda: &Agenda<Task>, object: &Object<Workload>) -> Next {
+pub fn decide(state: &State, work_queue: &WorkQueue<Task>, object: &Object<Workload>) -> Next {
     if let Some(step) = unseen::let_go(&state.cache, object) {
         return step.into();
     }
     let observed = Observed::new(state, object);
     let Some(record) = state.records.get(&observed.task()) else { return Next::default() };
-    let owner_is_writing = task_of(state.cache.kinds, object).is_some_and(|owner| agenda.is_unsettled(&owner));
+    let owner_is_writing = task_of(state.cache.kinds, object).is_some_and(|owner| work_queue.is_unsettled(&owner));
     let mut deadlines = vec![out_of_time_at(object), record.refusal_hold(state.now).map(|(until, _)| until)];
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
     deadlines.push(readiness::timeout(state, &observed).map(|(at, _)| at));
@@ -143,7 +143,7 @@ impl Case<'_> {
     fn follow_rejection(&self) -> Option<Step> {
         let Workload { spec, status } = &self.object().body;
         let check = checks::in_state(status, kueue::Verdict::Rejected).filter(|_| spec.is_active())?;
-        Some(self.deactivate().noting(Notice::warning(
+        Some(self.deactivate().with_event(Event::warning(
             self.target(),
             "AdmissionCheckRejected",
             checks::describe(check),
@@ -199,25 +199,25 @@ impl Case<'_> {
             edit.reclaim(&self.observed);
         })?;
         let in_waves = admit.in_waves.as_ref().zip(self.observed.owner.as_ref()).map(|(why, owner)| {
-            Notice::warning(
+            Event::warning(
                 owner.target.clone(),
                 "RunsInWaves",
                 format!("{why}, so its pods will not all run at the same time"),
             )
         });
-        Some(Step::urgent(patch).noting(in_waves))
+        Some(Step::urgent(patch).with_event(in_waves))
     }
 
     fn run(&self) -> Option<Step> {
         let workload = &self.object().body;
         if let Some(eviction) = self.eviction() {
-            let notice = Notice::normal(self.target(), eviction.reason(), eviction.message());
+            let event = Event::normal(self.target(), eviction.reason(), eviction.message());
             let preemptor = self.preemptor().filter(|_| matches!(eviction, Eviction::Preempted { .. }));
             let told =
                 preemptor.filter(|(_, record)| record.victims.last() == Some(&self.observed.task())).map(|(by, _)| {
-                    Notice::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
+                    Event::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
                 });
-            return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).noting(notice).noting(told));
+            return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).with_event(event).with_event(told));
         }
         if let Some(step) = self.follow_rejection().or_else(|| self.is_out_of_time().then(|| self.deactivate())) {
             return Some(step);
@@ -260,8 +260,8 @@ impl Case<'_> {
         let conflict =
             workload.spec.pod_sets.iter().find_map(|set| marks::conflict(&self.state.cache, workload, set))?;
         let message = format!("{conflict}. Delete this Workload to queue it again");
-        let notice = Notice::warning(owner.target.clone(), FAILED_TO_START, &message);
-        Some(Step::urgent(self.edit(|edit| edit.finish(FAILED_TO_START, &message))?).noting(notice))
+        let event = Event::warning(owner.target.clone(), FAILED_TO_START, &message);
+        Some(Step::urgent(self.edit(|edit| edit.finish(FAILED_TO_START, &message))?).with_event(event))
     }
 
     /// Whom it is to be evicted for, once that claim is stored.
@@ -344,7 +344,7 @@ impl Case<'_> {
         };
         let message = format!("{cause}. It stays charged, and nothing counts on its quota any more");
         let patch = self.edit(|edit| edit.set(DRAIN_OVERDUE, true, "DrainOverdue", &message))?;
-        Some(Step::new(Urgency::Status, patch).noting(Notice::warning(self.target(), "DrainOverdue", message)))
+        Some(Step::new(Urgency::Status, patch).with_event(Event::warning(self.target(), "DrainOverdue", message)))
     }
 
     fn wait(&self) -> Option<Step> {
@@ -407,8 +407,8 @@ impl Case<'_> {
         let is_news = old.get(QUOTA_RESERVED).is_none_or(|old| old.message != why.message);
         let classless =
             self.observed.owner.as_ref().filter(|owner| is_news && owner.priority(&self.state.cache).1.is_none());
-        let notice =
-            classless.map(|owner| Notice::warning(owner.target.clone(), "WorkloadPriorityClassNotFound", why.message));
-        Some(Step::new(urgency, patch).noting(notice))
+        let event =
+            classless.map(|owner| Event::warning(owner.target.clone(), "WorkloadPriorityClassNotFound", why.message));
+        Some(Step::new(urgency, patch).with_event(event))
     }
 }

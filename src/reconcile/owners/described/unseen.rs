@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
 use crate::api::{Body, keys};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
@@ -77,7 +77,7 @@ pub fn let_go(cache: &Cache, workload: &Object<Workload>) -> Option<Step> {
     // These hold nothing, and a deactivation must still be there if the kind is turned on again.
     let is_harmless = status.is_finished() || (!spec.is_active() && status.reservation().is_none());
     let why = "Muster no longer queues the kind of its owner, and leaves that as it is";
-    let notice = Notice::normal(Target::of(workload), "KindTurnedOff", why);
+    let event = Event::normal(Target::of(workload), "KindTurnedOff", why);
     (!is_harmless && !meta.is_deleting())
-        .then(|| Step::urgent(Action::Delete(vec![Target::of(workload)])).noting(notice))
+        .then(|| Step::urgent(Action::Delete(vec![Target::of(workload)])).with_event(event))
 }

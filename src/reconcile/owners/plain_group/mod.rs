@@ -135,6 +135,6 @@ fn ungate(group: &Group, state: &State, admitted: &[&PodRef]) -> Option<Step> {
         release(pod, pins.apply(set, marks))
     });
     let patches: Vec<Patch> = patches.take(BATCH).collect();
-    let notices = patches.iter().filter_map(|patch| started(&patch.target, &workload.body)).collect();
-    Some(Step { notices, ..release_all(patches)? })
+    let events = patches.iter().filter_map(|patch| started(&patch.target, &workload.body)).collect();
+    Some(Step { events, ..release_all(patches)? })
 }

@@ -130,6 +130,6 @@ fn step(state: &State, pod: &PodRef) -> Option<Step> {
         None => Some(Marks::only(own.clone())).filter(|_| group.is_some() && owner.queue.is_none())?,
     };
     marks.labels.extend(group.into_iter().flat_map(attempt_labels));
-    let notice = workload.and_then(|workload| started(&Target::of(pod), &workload.body));
-    Some(Step::urgent(release(pod, marks)?).noting(notice))
+    let event = workload.and_then(|workload| started(&Target::of(pod), &workload.body));
+    Some(Step::urgent(release(pod, marks)?).with_event(event))
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::api::keys;
 use crate::api::pod_group::Phase;
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::Urgency;
 use crate::reconcile::owners::plain_group::group;
@@ -37,7 +37,7 @@ pub fn decide(state: &State, pod: &PodRef) -> Next {
     let is_taken =
         matches!(IndexKey::group_of(pod), Some(IndexKey::PlainGroup(key)) if group::is_name_taken(state, &key));
     let reason = if is_taken { "WorkloadNameConflict" } else { "Waiting" };
-    Step::new(Urgency::Reason, patch).noting(why.map(|why| Notice::warning(Target::of(pod), reason, why))).into()
+    Step::new(Urgency::Reason, patch).with_event(why.map(|why| Event::warning(Target::of(pod), reason, why))).into()
 }
 
 pub fn cause(state: &State, pod: &PodRef) -> Option<String> {

@@ -7,7 +7,7 @@ use crate::api::kueue::Workload;
 use crate::api::meta::{Object, Stamp};
 use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED, SubsetStatus};
 use crate::api::pod_template::Steering;
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
@@ -144,11 +144,11 @@ impl<'a> Case<'a> {
         };
         amend(&mut status);
         self.say(&mut status, false, reason, message);
-        let notice = Notice {
+        let event = Event {
             warning: status.rollbacks > self.status().rollbacks,
-            ..Notice::normal(Target::of(self.group), reason, message)
+            ..Event::normal(Target::of(self.group), reason, message)
         };
-        Some(self.write(Urgency::Urgent, &status)?.noting(notice))
+        Some(self.write(Urgency::Urgent, &status)?.with_event(event))
     }
 
     pub fn roll_back(&self, why: Rollback, message: &str) -> Option<Step> {
@@ -165,7 +165,7 @@ impl<'a> Case<'a> {
     pub fn fail(&self, reason: &str, message: &str) -> Option<Step> {
         let mut status = PodGroupStatus { phase: Some(Phase::Failed), next_attempt_time: None, ..self.counted() };
         self.say(&mut status, false, reason, message);
-        Some(self.write(Urgency::Urgent, &status)?.noting(Notice::warning(Target::of(self.group), reason, message)))
+        Some(self.write(Urgency::Urgent, &status)?.with_event(Event::warning(Target::of(self.group), reason, message)))
     }
 
     /// A failed group loses its live pods, and the gated ones that no controller would make again. Ended pods stay, for their logs.

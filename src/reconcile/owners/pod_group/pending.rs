@@ -8,7 +8,7 @@ use super::rollback::Rollback;
 use super::standing::{self, rolled_back, subset_of};
 use crate::api::meta::{Object, Stamp};
 use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::Target;
 use crate::cluster::work_queue::Urgency;
 use crate::engine::units::Time;
@@ -147,7 +147,7 @@ fn release(case: &Case, sizes: &[u32]) -> Option<Step> {
     };
     let message = format!("It starts with {} pods", sizes.iter().sum::<u32>());
     case.say(&mut status, false, "Scheduling", &message);
-    Some(case.write(Urgency::Urgent, &status)?.noting(Notice::normal(Target::of(case.group), "Started", message)))
+    Some(case.write(Urgency::Urgent, &status)?.with_event(Event::normal(Target::of(case.group), "Started", message)))
 }
 
 /// Whether a controller would make it again.

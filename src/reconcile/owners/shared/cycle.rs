@@ -7,7 +7,7 @@ use super::owner::Owner;
 use super::sync::{outgrown, sync};
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::reconcile::step::{Action, Step};
 use crate::state::State;
 use crate::state::admission::{self, is_adopted, why_stopped};
@@ -29,7 +29,7 @@ pub trait Holdable {
 pub fn cycle(state: &State, owner: &Owner, workload: Option<&Object<Workload>>, work: &impl Holdable) -> Option<Step> {
     let sync = || sync(&state.cache, owner, workload);
     let noted = |action: Action, reason, message: &str| {
-        Step::urgent(action).noting(Notice::normal(owner.target.clone(), reason, message))
+        Step::urgent(action).with_event(Event::normal(owner.target.clone(), reason, message))
     };
     if owner.meta.is_deleting() || owner.outcome.is_some() {
         return None;

@@ -14,7 +14,7 @@ use crate::api::keys;
 use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::{Key, Object};
 use crate::api::pod_template::{PodTemplate, Template};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::reconcile::marks::Marks;
 use crate::reconcile::step::{Action, Step};
@@ -117,7 +117,7 @@ pub fn release_all(patches: Vec<Patch>) -> Option<Step> {
 }
 
 /// The Event of a pod whose gate is lifted.
-pub fn started(pod: &Target, workload: &Workload) -> Option<Notice> {
+pub fn started(pod: &Target, workload: &Workload) -> Option<Event> {
     let queue = &workload.status.reservation()?.cluster_queue;
-    Some(Notice::normal(pod.clone(), "Started", format!("Admitted by ClusterQueue {queue}")))
+    Some(Event::normal(pod.clone(), "Started", format!("Admitted by ClusterQueue {queue}")))
 }

@@ -7,7 +7,7 @@ use crate::api::keys::JOB_TRACKING;
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::EVICTED;
 use crate::api::meta::{Object, Stamp};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::reconcile::finalizers;
 use crate::reconcile::orders::Stop;
@@ -41,7 +41,7 @@ pub fn evict<'a>(
     pods: impl Iterator<Item = &'a PodRef>,
     workload: Option<&Object<Workload>>,
 ) -> Option<Step> {
-    let (message, mut notices) = (why_stopped(workload), Vec::new());
+    let (message, mut events) = (why_stopped(workload), Vec::new());
     let reason = || match workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED)) {
         Some(evicted) => format!("WorkloadEvictedDueTo{}", evicted.reason),
         None if workload.is_some_and(|workload| workload.meta.is_deleting()) => "WorkloadDeleted".into(),
@@ -63,10 +63,10 @@ pub fn evict<'a>(
                 {"op": "add", "path": "/status/conditions/-", "value": condition},
             ]);
             stop.before.push(Patch { target: Target::of(pod), status: true, body });
-            notices.push(Notice::normal(Target::of(pod), "Stopped", message));
+            events.push(Event::normal(Target::of(pod), "Stopped", message));
         }
         stop
     });
     let step = step(stops.collect())?;
-    Some(Step { notices, ..step })
+    Some(Step { events, ..step })
 }

@@ -11,7 +11,7 @@ use crate::api::kueue::{PodSet, Workload};
 use crate::api::meta::Object;
 use crate::api::pod_template::PodTemplate;
 use crate::api::{Body, keys};
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::units::Priority;
 use crate::reconcile::marks::is_steered;
@@ -39,14 +39,14 @@ enum Drift {
 pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -> Option<Step> {
     let Some(workload) = workload else {
         let key = &owner.workload;
-        let notice =
-            Notice::normal(owner.target.clone(), "CreatedWorkload", format!("It queues as Workload {}", key.name));
+        let event =
+            Event::normal(owner.target.clone(), "CreatedWorkload", format!("It queues as Workload {}", key.name));
         return (owner.queue.is_some() && owner.unready().is_none() && cache.workloads.get(key).is_none())
-            .then(|| put(cache, owner, None).noting(notice));
+            .then(|| put(cache, owner, None).with_event(event));
     };
     let target = Target::of(workload);
     Some(match drift(cache, owner, workload)? {
-        Drift::Obsolete(why) => Step::urgent(Action::Delete(vec![target])).noting(Notice::normal(
+        Drift::Obsolete(why) => Step::urgent(Action::Delete(vec![target])).with_event(Event::normal(
             owner.target.clone(),
             "DeletedWorkload",
             why,

@@ -8,7 +8,7 @@ use crate::api::kueue::Workload;
 use crate::api::meta::{Object, Stamp};
 use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED};
 use crate::api::queue_policy::TERMINATED;
-use crate::cluster::events::Notice;
+use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::reconcile::step::Step;
 use crate::state::State;
@@ -32,7 +32,7 @@ pub fn job(state: &State, job: &Object<Job>, why: &str) -> Step {
     // The API server refuses to finish a Job that has no start time.
     let started = job.body.status.start_time.is_none().then(|| ("/status/startTime".to_owned(), json!(now)));
     let patch = Patch { status: true, ..Patch::replace(Target::of(job), started.into_iter().chain([added])) };
-    Step::urgent(patch).noting(Notice::warning(Target::of(job), REASON, why))
+    Step::urgent(patch).with_event(Event::warning(Target::of(job), REASON, why))
 }
 
 /// A failed group's pods are deleted by its own reconciler.
@@ -43,5 +43,5 @@ pub fn pod_group(state: &State, group: &Object<PodGroup>) -> Option<Step> {
     let mut status = PodGroupStatus { phase: Some(Phase::Failed), next_attempt_time: None, ..old.clone() };
     status.conditions.set(state.moment(&group.meta), SCHEDULED, false, REASON, why);
     let patch = Patch::status(Target::of(group), old, &status)?;
-    Some(Step::urgent(patch).noting(Notice::warning(Target::of(group), REASON, why)))
+    Some(Step::urgent(patch).with_event(Event::warning(Target::of(group), REASON, why)))
 }
