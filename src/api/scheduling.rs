@@ -55,6 +55,14 @@ impl From<&Toleration> for placement::Toleration {
     }
 }
 
+/// What sends a pod to some nodes, and lets it onto them.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Scheduling {
+    pub node_selector: Labels,
+    pub tolerations: Vec<Toleration>,
+}
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]

@@ -178,7 +178,7 @@ mod tests {
         let [nominal, borrowed, draining, claimed, lent] = [nominal, borrowed, draining, claimed, lent].map(Some);
         let mut page = Page::new(false, Time(0));
         page.line(bar(&Quota { nominal, used, borrowed, draining, claimed, lent, ..Quota::default() }));
-        anstream::described::strip_str(page.finish().trim_end()).to_string()
+        anstream::adapter::strip_str(page.finish().trim_end()).to_string()
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::work::{as_other, last_eviction, row};
 use crate::api::Body;
 use crate::api::builtin::Pod;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::kueue::{LocalQueue, StopPolicy, Verdict, Workload};
+use crate::api::kueue::{CheckState, LocalQueue, StopPolicy, Workload};
 use crate::api::meta::{Key, Object, Stamp};
 use crate::api::pod_group::SCHEDULED;
 use crate::engine::explain::{Remedy, counted};
@@ -92,7 +92,7 @@ fn add_status(view: &View, object: &Object<Workload>, answer: &mut Explanation) 
     ] {
         answer.notes.extend((pods > 0).then(|| format!("It has {} {words}", counted(pods as usize, "pod"))));
     }
-    let open = status.admission_checks.iter().filter(|check| check.state != Verdict::Ready);
+    let open = status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
     answer.checks.extend(open.filter(|_| answer.work.state == WorkState::Checking).map(|check| {
         Check {
             name: check.name.clone(),

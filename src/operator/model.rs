@@ -67,8 +67,8 @@ impl Model {
         self.mark_changed(task);
     }
 
-    /// Touches a Workload and whatever owns it, which acts on what becomes of the Workload.
-    pub fn touch_with_owner(&mut self, task: Task) {
+    /// Enqueues a Workload and whatever owns it, which acts on what becomes of the Workload.
+    pub fn enqueue_with_owner(&mut self, task: Task) {
         if let Task::Workload(key) = &task
             && let Some(owner) =
                 self.state.cache.workloads.get(key).and_then(|workload| task_of(self.state.cache.kinds, workload))

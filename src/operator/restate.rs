@@ -67,7 +67,7 @@ pub fn restate(model: &mut Model, task: Task) {
     if let Some(record) = model.state.records.get_mut(&task) {
         record.victims = victims;
     }
-    model.touch_with_owner(task);
+    model.enqueue_with_owner(task);
 }
 
 fn restate_stranded(model: &mut Model, task: &Task) {

@@ -121,7 +121,7 @@ impl Operator {
             self.model.mark_changed(Task::Workload(workload));
         }
         if !self.has_charged_all_that_runs() {
-            return self.file_touched();
+            return self.schedule_enqueued();
         }
         deliberate(&mut self.model);
         free_evictions(&mut self.model);
@@ -136,7 +136,7 @@ impl Operator {
                     !self.model.work_queue.is_scheduled(task) || self.model.state.engine.claim_of(id).is_some()
                 };
                 if let Some(task) = self.model.state.records.task(id).filter(is_news) {
-                    self.model.touch_with_owner(task.clone());
+                    self.model.enqueue_with_owner(task.clone());
                 }
             }
         }
@@ -154,7 +154,7 @@ impl Operator {
                 .chain(checks)
                 .for_each(|task| self.model.work_queue.enqueue(task));
         }
-        self.file_touched();
+        self.schedule_enqueued();
     }
 
     fn has_charged_all_that_runs(&mut self) -> bool {
@@ -169,8 +169,8 @@ impl Operator {
         self.adoptions.as_mut().is_some_and(|adoptions| adoptions.are_done(&self.model.state.cache, now))
     }
 
-    /// Owners that need a Workload get it in the order of their age, whatever order they were touched in.
-    fn file_touched(&mut self) {
+    /// Owners that need a Workload get it in the order of their age, whatever order they were enqueued in.
+    fn schedule_enqueued(&mut self) {
         let (now, mut owners) = (self.model.state.now, BTreeSet::new());
         for task in self.model.work_queue.take_enqueued() {
             let Next { step, wake_at } = self.decide(&task);

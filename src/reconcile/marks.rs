@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::api::keys;
 use crate::api::kueue::{PodSet, PodSetAssignment, PodSetUpdate, Workload};
 use crate::api::meta::Object;
-use crate::api::pod_template::{PodTemplate, Steering};
-use crate::api::scheduling::Toleration;
+use crate::api::pod_template::PodTemplate;
+use crate::api::scheduling::{Scheduling, Toleration};
 use crate::cluster::patch::difference;
 use crate::engine::placement::Labels;
 use crate::state::cache::Cache;
@@ -20,51 +20,51 @@ pub struct Marks {
     pub labels: Labels,
     pub annotations: Labels,
     /// The template's own, with what the flavors add.
-    pub steering: Steering,
+    pub scheduling: Scheduling,
 }
 
 impl Marks {
     /// The keys that a started template may carry, so that a patch can take them off.
-    fn on_started(steering: Steering, workload: Option<&Workload>) -> Self {
+    fn on_started(scheduling: Scheduling, workload: Option<&Workload>) -> Self {
         let blank = |keys: &[&str]| keys.iter().map(|key| ((*key).to_owned(), String::new())).collect();
         let (labels, annotations) =
             (blank(&[keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORK_UID]), blank(&[keys::WORKLOAD]));
         let mut marks = Self { labels, annotations, ..Self::default() };
         workload.into_iter().flat_map(updates).for_each(|update| marks.add(update));
-        Self { steering, ..marks }
+        Self { scheduling, ..marks }
     }
 
     fn add(&mut self, update: &PodSetUpdate) {
         self.labels.extend(update.labels.clone());
         self.annotations.extend(update.annotations.clone());
-        self.steer(&update.node_selector, &update.tolerations);
+        self.add_scheduling(&update.node_selector, &update.tolerations);
     }
 
-    fn steer(&mut self, node_selector: &Labels, tolerations: &[Toleration]) {
-        self.steering.node_selector.extend(node_selector.clone());
+    fn add_scheduling(&mut self, node_selector: &Labels, tolerations: &[Toleration]) {
+        self.scheduling.node_selector.extend(node_selector.clone());
         for toleration in tolerations {
-            if !self.steering.tolerations.contains(toleration) {
-                self.steering.tolerations.push(toleration.clone());
+            if !self.scheduling.tolerations.contains(toleration) {
+                self.scheduling.tolerations.push(toleration.clone());
             }
         }
     }
 
-    fn steer_to_flavors(&mut self, cache: &Cache, admitted: &PodSetAssignment) {
+    fn add_flavors(&mut self, cache: &Cache, admitted: &PodSetAssignment) {
         let flavors: BTreeSet<&String> = admitted.flavors.values().collect();
         for flavor in flavors.into_iter().filter_map(|name| cache.flavors.named(name)) {
-            self.steer(&flavor.body.spec.node_labels, &flavor.body.spec.tolerations);
+            self.add_scheduling(&flavor.body.spec.node_labels, &flavor.body.spec.tolerations);
         }
     }
 
-    pub fn only(steering: Steering) -> Self {
-        Self { steering, ..Self::default() }
+    pub fn only(scheduling: Scheduling) -> Self {
+        Self { scheduling, ..Self::default() }
     }
 
     pub fn to_template(&self) -> Value {
-        let tolerations = Some(&self.steering.tolerations).filter(|all| !all.is_empty());
+        let tolerations = Some(&self.scheduling.tolerations).filter(|all| !all.is_empty());
         json!({
             "metadata": {"labels": self.labels, "annotations": self.annotations},
-            "spec": {"nodeSelector": self.steering.node_selector, "tolerations": tolerations},
+            "spec": {"nodeSelector": self.scheduling.node_selector, "tolerations": tolerations},
         })
     }
 
@@ -78,10 +78,15 @@ fn updates(workload: &Workload) -> impl Iterator<Item = &PodSetUpdate> {
     workload.status.admission_checks.iter().flat_map(|check| &check.pod_set_updates)
 }
 
-/// Whether this is the steering of a pod set once its admission is added. An old Kueue left no other sign of a start.
-pub fn is_steered(cache: &Cache, workload: &Object<Workload>, set: &PodSet, steering: &Steering) -> bool {
-    let marks = set.template.0.as_ref().ok().and_then(|own| of_admission(cache, workload, &set.name, &own.steering));
-    marks.is_some_and(|marks| marks.steering == *steering)
+/// Whether this is the `Scheduling` of a pod set once its admission is added. An old Kueue left no other sign of a start.
+pub fn has_flavors_scheduling(
+    cache: &Cache,
+    workload: &Object<Workload>,
+    set: &PodSet,
+    scheduling: &Scheduling,
+) -> bool {
+    let marks = set.template.0.as_ref().ok().and_then(|own| of_admission(cache, workload, &set.name, &own.scheduling));
+    marks.is_some_and(|marks| marks.scheduling == *scheduling)
 }
 
 fn stored<'a>(workload: Option<&'a Object<Workload>>, pod_set: &str) -> Option<&'a PodSet> {
@@ -97,37 +102,37 @@ pub fn has_marks(
     is_held: bool,
 ) -> bool {
     let is_unmarked = |(workload, set): (&Object<Workload>, &PodSet)| {
-        let differs = || set.template.0.as_ref().is_ok_and(|own| own.steering != template.steering);
-        (!is_held || differs()) && is_steered(cache, workload, set, &template.steering)
+        let differs = || set.template.0.as_ref().is_ok_and(|own| own.scheduling != template.scheduling);
+        (!is_held || differs()) && has_flavors_scheduling(cache, workload, set, &template.scheduling)
     };
-    template.placed || workload.zip(stored(workload, pod_set)).is_some_and(is_unmarked)
+    template.is_marked || workload.zip(stored(workload, pod_set)).is_some_and(is_unmarked)
 }
 
 /// The merge patch that takes an admission off a template. The Workload has that as it was before the start.
 pub fn unmark(workload: Option<&Object<Workload>>, pod_set: &str, template: &PodTemplate) -> Value {
     let original = stored(workload, pod_set).and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
-    let started = Marks::on_started(template.steering.clone(), workload.map(|workload| &workload.body));
+    let started = Marks::on_started(template.scheduling.clone(), workload.map(|workload| &workload.body));
     // A check may have named a key that the template had already.
     let kept = |all: &Labels, marks: &Labels| -> Labels {
-        let own = all.iter().filter(|(key, _)| marks.contains_key(*key) && !original.placed);
+        let own = all.iter().filter(|(key, _)| marks.contains_key(*key) && !original.is_marked);
         own.map(|(key, value)| (key.clone(), value.clone())).collect()
     };
     let (labels, annotations) =
         (kept(&original.labels, &started.labels), kept(&original.annotations, &started.annotations));
-    started.change_to(&Marks { labels, annotations, steering: original.steering.clone() })
+    started.change_to(&Marks { labels, annotations, scheduling: original.scheduling.clone() })
 }
 
 /// Where what its checks add to a pod set contradicts the template, the flavors or another check.
 pub fn conflict(cache: &Cache, workload: &Workload, set: &PodSet) -> Option<String> {
     let own = set.template.0.as_ref().ok().filter(|_| updates(workload).next().is_some())?;
     let (labels, annotations) = (own.labels.clone(), own.annotations.clone());
-    let mut marks = Marks { labels, annotations, steering: own.steering.clone() };
-    marks.steer_to_flavors(cache, workload.status.reservation()?.pod_set(&set.name)?);
+    let mut marks = Marks { labels, annotations, scheduling: own.scheduling.clone() };
+    marks.add_flavors(cache, workload.status.reservation()?.pod_set(&set.name)?);
     updates(workload).filter(|update| update.name == set.name).find_map(|update| {
         let maps = [
             ("label", &marks.labels, &update.labels),
             ("annotation", &marks.annotations, &update.annotations),
-            ("node selector", &marks.steering.node_selector, &update.node_selector),
+            ("node selector", &marks.scheduling.node_selector, &update.node_selector),
         ];
         let found = maps.into_iter().find_map(|(what, has, wanted)| {
             let (key, value) = wanted.iter().find(|(key, value)| has.get(*key).is_some_and(|own| own != *value))?;
@@ -139,10 +144,10 @@ pub fn conflict(cache: &Cache, workload: &Workload, set: &PodSet) -> Option<Stri
 }
 
 /// `None` if the pod set has no admission.
-pub fn of_admission(cache: &Cache, workload: &Object<Workload>, pod_set: &str, own: &Steering) -> Option<Marks> {
+pub fn of_admission(cache: &Cache, workload: &Object<Workload>, pod_set: &str, own: &Scheduling) -> Option<Marks> {
     let admission = workload.body.status.reservation()?;
     let mut marks = Marks::only(own.clone());
-    marks.steer_to_flavors(cache, admission.pod_set(pod_set)?);
+    marks.add_flavors(cache, admission.pod_set(pod_set)?);
     updates(&workload.body).filter(|update| update.name == pod_set).for_each(|update| marks.add(update));
     let labels = [
         (keys::POD_SET, pod_set),

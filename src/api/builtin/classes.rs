@@ -4,8 +4,7 @@ use serde::Deserialize;
 
 use crate::api::kind;
 use crate::api::quantity::ResourceList;
-use crate::api::scheduling::Toleration;
-use crate::engine::placement::Labels;
+use crate::api::scheduling::Scheduling;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -20,6 +19,7 @@ kind!(PriorityClass, "scheduling.k8s.io", "v1", "priorityclasses");
 #[serde(default)]
 pub struct RuntimeClass {
     pub overhead: Overhead,
+    /// What the API server adds to every pod of the class.
     pub scheduling: Scheduling,
 }
 
@@ -29,12 +29,4 @@ kind!(RuntimeClass, "node.k8s.io", "v1", "runtimeclasses");
 #[serde(rename_all = "camelCase", default)]
 pub struct Overhead {
     pub pod_fixed: ResourceList,
-}
-
-/// What the API server adds to every pod of a RuntimeClass.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Scheduling {
-    pub node_selector: Labels,
-    pub tolerations: Vec<Toleration>,
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::api::meta::{Labelled, Marks, Stamp};
+use crate::api::meta::{Labelled, MetaMap, Stamp};
 use crate::api::pod_template::Template;
 use crate::api::{indexes, keys, kind};
 
@@ -17,7 +17,7 @@ pub struct Job {
 #[derive(Deserialize)]
 struct WireJob {
     #[serde(default)]
-    metadata: Labelled<Marks>,
+    metadata: Labelled<MetaMap>,
     spec: JobSpec,
     #[serde(default)]
     status: JobStatus,
@@ -26,7 +26,7 @@ struct WireJob {
 /// Most Jobs of a cluster may have nothing to do with Muster, and no decision needs their templates.
 impl From<WireJob> for Job {
     fn from(WireJob { metadata, mut spec, status }: WireJob) -> Self {
-        if metadata.labels.get(keys::QUEUE_NAME).is_none() && !spec.template.0.as_ref().is_ok_and(|own| own.placed) {
+        if metadata.labels.get(keys::QUEUE_NAME).is_none() && !spec.template.0.as_ref().is_ok_and(|own| own.is_marked) {
             spec.template = Template(Err("the Job names no queue".into()));
         }
         Self { spec, status }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::api::kind;
-use crate::api::meta::{Labelled, Marks};
+use crate::api::meta::{Labelled, MetaMap};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct StatefulSet {
@@ -21,7 +21,7 @@ struct Spec {
 
 #[derive(Clone, Debug, Deserialize)]
 struct Template {
-    metadata: Labelled<Marks>,
+    metadata: Labelled<MetaMap>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -31,7 +31,7 @@ struct Status {
 }
 
 impl StatefulSet {
-    pub fn pod_labels(&self) -> &Marks {
+    pub fn pod_labels(&self) -> &MetaMap {
         &self.spec.template.metadata.labels
     }
 

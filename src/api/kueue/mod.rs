@@ -23,6 +23,6 @@ pub use quota::{FlavorUsage, QueueStatus, ResourceGroup, ResourceUsage, StopPoli
 pub use resource_flavor::ResourceFlavor;
 pub use workload::{MOST_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec};
 pub use workload_status::{
-    Admission, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, PodSetUpdate, Verdict,
+    Admission, AdmissionCheckState, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, PodSetUpdate,
     WorkloadStatus, conditions,
 };

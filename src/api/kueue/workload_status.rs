@@ -43,7 +43,7 @@ pub struct WorkloadStatus {
     pub reclaimable_pods: Vec<PodCount>,
     /// The state of each admission check.
     #[schemars(length(max = 8), extend("x-list-key" = "name"))]
-    pub admission_checks: Vec<CheckState>,
+    pub admission_checks: Vec<AdmissionCheckState>,
     /// What each pod set needs in all, as counted while it waited.
     #[schemars(length(max = 18), extend("x-list-key" = "name"))]
     #[serde(deserialize_with = "shared::field")]
@@ -130,11 +130,11 @@ pub struct PodSetRequest {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct CheckState {
+pub struct AdmissionCheckState {
     /// The AdmissionCheck.
     #[schemars(length(min = 1, max = 316))]
     pub name: String,
-    pub state: Verdict,
+    pub state: CheckState,
     #[schemars(length(max = 32768))]
     pub message: String,
     pub last_transition_time: Stamp,
@@ -150,7 +150,7 @@ pub struct CheckState {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum Verdict {
+pub enum CheckState {
     Pending,
     Ready,
     Retry,

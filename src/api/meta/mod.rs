@@ -63,8 +63,8 @@ pub struct Meta {
     pub generation: i64,
     pub creation_timestamp: Stamp,
     pub deletion_timestamp: Option<Stamp>,
-    pub labels: Marks,
-    pub annotations: Marks,
+    pub labels: MetaMap,
+    pub annotations: MetaMap,
     #[serde(deserialize_with = "shared::field")]
     pub finalizers: Arc<Vec<String>>,
     #[serde(rename = "ownerReferences", deserialize_with = "controller")]
@@ -123,16 +123,16 @@ fn controller<'de, D: Deserializer<'de>>(from: D) -> Result<Option<OwnerRef>, D:
 /// Labels or annotations, without those that mean nothing to Muster.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Option<Labels>")]
-pub struct Marks(Box<[(Box<str>, Box<str>)]>);
+pub struct MetaMap(Box<[(Box<str>, Box<str>)]>);
 
-impl From<Option<Labels>> for Marks {
+impl From<Option<Labels>> for MetaMap {
     fn from(all: Option<Labels>) -> Self {
         let kept = all.into_iter().flatten().filter(|(key, _)| keys::is_relevant(key));
         Self(kept.map(|(key, value)| (key.into(), value.into())).collect())
     }
 }
 
-impl Marks {
+impl MetaMap {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(known, _)| **known == *key).map(|(_, value)| &**value)
     }

@@ -7,7 +7,7 @@ mod wire;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::scheduling::Toleration;
+use super::scheduling::Scheduling;
 use crate::engine::nodes::{HostPort, NAME_LABEL, Occupant, Shun};
 use crate::engine::placement::{Labels, Placement, Selector};
 use crate::engine::requests::PodResources;
@@ -23,13 +23,14 @@ pub const MOST_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodTemplate {
     pub needs: Needs,
-    pub steering: Steering,
+    /// What admission adds to, and eviction puts back.
+    pub scheduling: Scheduling,
     pub labels: Labels,
     pub annotations: Labels,
     /// Of its JSON. 0 if it was read from a pod.
     pub bytes: usize,
     /// Whether it carries the marks of an admission.
-    pub placed: bool,
+    pub is_marked: bool,
     /// The Workload that those marks name. Kueue leaves that out unless its topology-aware scheduling is on.
     pub workload: Option<Arc<str>>,
 }
@@ -53,20 +54,13 @@ pub struct Needs {
     pub unsupported: Option<String>,
 }
 
-/// What admission adds to, and eviction puts back.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Steering {
-    pub node_selector: Labels,
-    pub tolerations: Vec<Toleration>,
-}
-
 impl PodTemplate {
     pub fn placement(&self) -> Placement {
         let named = self.needs.node_name.iter().map(|name| (NAME_LABEL.to_owned(), name.to_string()));
         Placement {
-            node_selector: self.steering.node_selector.clone().into_iter().chain(named).collect(),
+            node_selector: self.scheduling.node_selector.clone().into_iter().chain(named).collect(),
             affinity: self.needs.affinity.clone(),
-            tolerations: self.steering.tolerations.iter().map(Into::into).collect(),
+            tolerations: self.scheduling.tolerations.iter().map(Into::into).collect(),
         }
     }
 }

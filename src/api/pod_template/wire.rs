@@ -7,11 +7,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::limits::{self, Limits, MOST_HOST_PORTS};
-use super::{Needs, PodTemplate, Steering};
+use super::{Needs, PodTemplate};
 use crate::api::affinity::Affinity;
 use crate::api::keys;
 use crate::api::quantity::ResourceList;
-use crate::api::scheduling::Toleration;
+use crate::api::scheduling::{Scheduling, Toleration};
 use crate::engine::nodes::HostPort;
 use crate::engine::placement::Labels;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
@@ -163,15 +163,15 @@ impl PodSpec {
                 .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into())
                 .or_else(|| keys::unsupported(|key| annotations.get(key).map(String::as_str))),
         };
-        let steering = Steering {
+        let scheduling = Scheduling {
             node_selector: self.node_selector.unwrap_or_default(),
             tolerations: self.tolerations.unwrap_or_default(),
         };
         let selectors = needs.affinity.iter().chain(needs.shuns.iter().map(|shun| &shun.selector));
-        limits.terms(steering.node_selector.len() + steering.tolerations.len(), selectors);
+        limits.terms(scheduling.node_selector.len() + scheduling.tolerations.len(), selectors);
         let workload = annotations.get(keys::WORKLOAD).map(|name| name.as_str().into());
-        let placed = workload.is_some() || labels.contains_key(keys::POD_SET);
-        (PodTemplate { needs, steering, labels, annotations, bytes: 0, placed, workload }, limits.fault)
+        let is_marked = workload.is_some() || labels.contains_key(keys::POD_SET);
+        (PodTemplate { needs, scheduling, labels, annotations, bytes: 0, is_marked, workload }, limits.fault)
     }
 }
 

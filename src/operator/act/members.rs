@@ -106,8 +106,8 @@ fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
     }
     if let Some(spec) = pod["spec"].as_object_mut() {
         spec.entry("restartPolicy").or_insert(json!("Never"));
-        spec.insert("nodeSelector".into(), json!(marks.steering.node_selector));
-        spec.insert("tolerations".into(), json!(marks.steering.tolerations));
+        spec.insert("nodeSelector".into(), json!(marks.scheduling.node_selector));
+        spec.insert("tolerations".into(), json!(marks.scheduling.tolerations));
         if ordered.awaits_room {
             let mut gates = spec.get("schedulingGates").and_then(Value::as_array).cloned().unwrap_or_default();
             gates.push(json!({"name": keys::REPLACEMENT_GATE}));

@@ -115,8 +115,8 @@ fn template(own: &Value, set: &PlannedSet) -> Value {
         template["metadata"][field] = all.into();
     }
     let Some(spec) = template["spec"].as_object_mut() else { return template };
-    spec.insert("nodeSelector".into(), json!(set.marks.steering.node_selector));
-    spec.insert("tolerations".into(), json!(set.marks.steering.tolerations));
+    spec.insert("nodeSelector".into(), json!(set.marks.scheduling.node_selector));
+    spec.insert("tolerations".into(), json!(set.marks.scheduling.tolerations));
     let volumes = own["spec"]["volumes"].as_array().map_or(&[][..], Vec::as_slice);
     let mut defaulted = set.containers.iter().map(|container| &container.resources);
     for list in ["initContainers", "containers"] {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::kueue::{CheckState, ProvisioningConfigSpec, Workload};
+use crate::api::kueue::{AdmissionCheckState, ProvisioningConfigSpec, Workload};
 use crate::api::meta::{Meta, Object};
 use crate::engine::requests::LimitRange;
 use crate::reconcile::marks;
@@ -12,12 +12,12 @@ use crate::state::cache::Cache;
 
 const LONGEST_PLAIN_NAME: usize = 247;
 
-pub fn attempt(check: &CheckState) -> u32 {
+pub fn attempt(check: &AdmissionCheckState) -> u32 {
     check.retry_count.unwrap_or(0).saturating_add(1)
 }
 
 /// Names are those that Kueue would choose, so that either can adopt what the other filed.
-pub fn request_name(workload: &Meta, check: &CheckState) -> String {
+pub fn request_name(workload: &Meta, check: &AdmissionCheckState) -> String {
     shorten(format!("{}-{}-{}", workload.name, check.name, attempt(check)))
 }
 
@@ -39,7 +39,7 @@ fn digest(text: &str) -> String {
 pub fn of(
     cache: &Cache,
     workload: &Object<Workload>,
-    check: &CheckState,
+    check: &AdmissionCheckState,
     config: &ProvisioningConfigSpec,
 ) -> Result<RequestPlan, String> {
     let Workload { spec, status } = &workload.body;
@@ -49,7 +49,7 @@ pub fn of(
     let mut sets = Vec::new();
     for (index, set) in spec.pod_sets.iter().enumerate() {
         let template = set.template.0.as_ref().map_err(|fault| format!("In the template of {}: {fault}", set.name))?;
-        let Some(marks) = marks::of_admission(cache, workload, &set.name, &template.steering) else { continue };
+        let Some(marks) = marks::of_admission(cache, workload, &set.name, &template.scheduling) else { continue };
         let count = status.reservation().and_then(|all| all.pod_set(&set.name)?.count).unwrap_or(set.count);
         let mut resources = template.needs.resources.clone();
         resources.apply_defaults(&ranges);

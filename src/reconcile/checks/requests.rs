@@ -9,7 +9,9 @@ use super::plan;
 use crate::api::Body;
 use crate::api::autoscaling::{CLASS_NAME, CONSUMES, ProvisioningRequest, RequestStatus};
 use crate::api::kueue::conditions::ADMITTED;
-use crate::api::kueue::{AdmissionCheck, CheckState, PodSetUpdate, ProvisioningConfigSpec, Verdict, Workload};
+use crate::api::kueue::{
+    AdmissionCheck, AdmissionCheckState, CheckState, PodSetUpdate, ProvisioningConfigSpec, Workload,
+};
 use crate::api::meta::{Key, Meta, Object};
 use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
@@ -78,9 +80,9 @@ fn follow<'a>(
     state: &'a State,
     workload: &Object<Workload>,
     check: &'a AdmissionCheck,
-    entry: &mut CheckState,
+    entry: &mut AdmissionCheckState,
 ) -> Need<'a> {
-    if matches!(entry.state, Verdict::Retry | Verdict::Rejected) {
+    if matches!(entry.state, CheckState::Retry | CheckState::Rejected) {
         return Need::Freeze;
     }
     let (cache, now) = (&state.cache, state.now);
@@ -94,13 +96,13 @@ fn follow<'a>(
         Answer::of(&name, &request.body.status, attempt, &config.retry_strategy, admitted)
     };
     // Pods name the request now. Only bad news counts, and no edit of the config replaces it.
-    if admitted && entry.state == Verdict::Ready {
+    if admitted && entry.state == CheckState::Ready {
         // It needed no request, and admission came before an earlier one was cleared away.
         if entry.pod_set_updates.is_empty() {
             return Need::Nothing;
         }
         let news = request.zip(config.ok()).map(|(request, config)| answer(request, config));
-        if let Some(news) = news.filter(|news| matches!(news.state, Verdict::Retry | Verdict::Rejected)) {
+        if let Some(news) = news.filter(|news| matches!(news.state, CheckState::Retry | CheckState::Rejected)) {
             news.record(entry, now, Vec::new);
         }
         return Need::Freeze;
@@ -108,12 +110,16 @@ fn follow<'a>(
     let (plan, config) = match config.and_then(|config| Ok((plan::of(cache, workload, entry, config)?, config))) {
         Ok(planned) => planned,
         Err(fault) => {
-            Answer::new(Verdict::Pending, fault).record(entry, now, Vec::new);
+            Answer::new(CheckState::Pending, fault).record(entry, now, Vec::new);
             return Need::Freeze;
         }
     };
     if plan.sets.is_empty() {
-        Answer::new(Verdict::Ready, "No pod needs a resource that the autoscaler manages").record(entry, now, Vec::new);
+        Answer::new(CheckState::Ready, "No pod needs a resource that the autoscaler manages").record(
+            entry,
+            now,
+            Vec::new,
+        );
         entry.pod_set_updates.clear();
         return Need::Nothing;
     }
@@ -122,8 +128,8 @@ fn follow<'a>(
         return Need::Filed(plan);
     }
     // A pending check keeps its message, which may say why the request cannot be created.
-    if entry.state == Verdict::Ready {
-        Answer::new(Verdict::Pending, format!("ProvisioningRequest {name} must be filed anew")).record(
+    if entry.state == CheckState::Ready {
+        Answer::new(CheckState::Pending, format!("ProvisioningRequest {name} must be filed anew")).record(
             entry,
             now,
             Vec::new,
@@ -178,9 +184,9 @@ fn is_held_by(object: &Meta, workload: &Object<Workload>) -> bool {
     !object.is_deleting() && object.controller.as_ref().is_some_and(|owner| owner.uid == workload.meta.uid)
 }
 
-fn announce(workload: &Target, check: &CheckState) -> Event {
+fn announce(workload: &Target, check: &AdmissionCheckState) -> Event {
     let message = format!("AdmissionCheck {} is {:?}. {}", check.name, check.state, check.message);
-    let warning = matches!(check.state, Verdict::Retry | Verdict::Rejected);
+    let warning = matches!(check.state, CheckState::Retry | CheckState::Rejected);
     Event { warning, ..Event::normal(workload.clone(), "AdmissionCheckUpdated", message) }
 }
 
@@ -194,7 +200,7 @@ pub fn after_refusal(order: &RequestOrder, why: &str) -> Option<Patch> {
     let patience = Duration::from_secs(retry.backoff_base_seconds.into());
     let answer = match order.now > check.last_transition_time.time() + patience {
         true => Answer::again(plan::attempt(check), retry, say),
-        false => Answer::new(Verdict::Pending, say("")),
+        false => Answer::new(CheckState::Pending, say("")),
     };
     answer.record(check, order.now, Vec::new);
     Patch::status(Target::of(&order.workload), old, &status)

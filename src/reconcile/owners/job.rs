@@ -188,7 +188,7 @@ impl Holdable for Writes<'_> {
     }
 
     fn start(&self, workload: &Object<Workload>) -> Option<Action> {
-        let own = &self.template()?.steering;
+        let own = &self.template()?.scheduling;
         let change = Marks::only(own.clone()).change_to(&marks::of_admission(self.cache, workload, MAIN, own)?);
         let mut spec = json!({"suspend": false, "template": change});
         let reserved = reserved_count(&workload.body, workload.body.spec.pod_sets.first()?);

@@ -3,7 +3,7 @@
 use super::transitions::{StatusEdit, pending_check};
 use crate::api::keys;
 use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
-use crate::api::kueue::{CheckState, ClusterQueueSpec, Verdict, WorkloadStatus};
+use crate::api::kueue::{AdmissionCheckState, CheckState, ClusterQueueSpec, WorkloadStatus};
 use crate::engine::policy::{Inactive, QueueSpec};
 use crate::state::cache::Cache;
 
@@ -28,11 +28,11 @@ pub fn apply_to_queue(cache: &Cache, queue: &ClusterQueueSpec, spec: &mut QueueS
     }
 }
 
-pub fn in_state(status: &WorkloadStatus, verdict: Verdict) -> Option<&CheckState> {
-    status.admission_checks.iter().find(|check| check.state == verdict)
+pub fn in_state(status: &WorkloadStatus, state: CheckState) -> Option<&AdmissionCheckState> {
+    status.admission_checks.iter().find(|check| check.state == state)
 }
 
-pub fn describe(check: &CheckState) -> String {
+pub fn describe(check: &AdmissionCheckState) -> String {
     let colon = if check.message.is_empty() { "" } else { ": " };
     format!("The admission check {} is {:?}{colon}{}", check.name, check.state, check.message)
 }
@@ -66,7 +66,7 @@ pub fn follow_checks(edit: &mut StatusEdit, cache: &Cache, may_admit: bool) {
         .status
         .admission_checks
         .iter()
-        .filter(|check| check.state != Verdict::Ready)
+        .filter(|check| check.state != CheckState::Ready)
         .map(|check| &*check.name)
         .collect();
     match open.join(", ") {

@@ -142,7 +142,7 @@ impl Case<'_> {
 
     fn follow_rejection(&self) -> Option<Step> {
         let Workload { spec, status } = &self.object().body;
-        let check = checks::in_state(status, kueue::Verdict::Rejected).filter(|_| spec.is_active())?;
+        let check = checks::in_state(status, kueue::CheckState::Rejected).filter(|_| spec.is_active())?;
         Some(self.deactivate().with_event(Event::warning(
             self.target(),
             "AdmissionCheckRejected",
@@ -185,7 +185,7 @@ impl Case<'_> {
     fn admit(&self, admit: &Admit) -> Option<Step> {
         let patch = self.edit(|edit| {
             edit.reserve(admit);
-            if checks::in_state(&edit.status, kueue::Verdict::Retry).is_some() {
+            if checks::in_state(&edit.status, kueue::CheckState::Retry).is_some() {
                 edit.reset_checks();
             }
             pin_admitted_limit(edit, &self.object().body, &admit.shape);
@@ -279,17 +279,17 @@ impl Case<'_> {
     fn eviction(&self) -> Option<Eviction> {
         let (cache, Workload { spec, status }) = (&self.state.cache, &self.object().body);
         if !spec.is_active() {
-            let rejected = checks::in_state(status, kueue::Verdict::Rejected)
+            let rejected = checks::in_state(status, kueue::CheckState::Rejected)
                 .map(|check| Eviction::Rejected { message: checks::describe(check) });
             return rejected.or(Some(if self.is_out_of_time() { Eviction::OutOfTime } else { Eviction::Deactivated }));
         }
         if self.observed.is_paused() {
             return Some(Eviction::Paused);
         }
-        let retries = || status.admission_checks.iter().filter(|check| check.state == kueue::Verdict::Retry);
+        let retries = || status.admission_checks.iter().filter(|check| check.state == kueue::CheckState::Retry);
         if let Some(check) = retries()
             .max_by_key(|check| check.requeue_after_seconds)
-            .filter(|_| checks::in_state(status, kueue::Verdict::Rejected).is_none())
+            .filter(|_| checks::in_state(status, kueue::CheckState::Rejected).is_none())
         {
             let until = check
                 .requeue_after_seconds

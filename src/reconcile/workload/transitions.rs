@@ -9,7 +9,8 @@ use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
 use crate::api::kueue::{
-    Admission, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, Verdict, Workload, WorkloadStatus,
+    Admission, AdmissionCheckState, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, Workload,
+    WorkloadStatus,
 };
 use crate::api::quantity::{self, Quantity};
 use crate::api::queue_policy::{START_RESERVED, TERMINATED, TIME_LIMIT};
@@ -205,14 +206,14 @@ impl StatusEdit {
         self.status.resource_requests = Arc::new(shape.pod_sets.iter().map(total).collect());
     }
 
-    /// A verdict holds for one reservation only.
+    /// A check's state holds for one reservation only.
     pub fn reset_checks(&mut self) {
-        let reset = |check: &CheckState| match check.state {
-            Verdict::Pending => check.clone(),
-            Verdict::Retry => {
+        let reset = |check: &AdmissionCheckState| match check.state {
+            CheckState::Pending => check.clone(),
+            CheckState::Retry => {
                 pending_check(&check.name, Some(check.retry_count.unwrap_or(0).saturating_add(1)), self.at.now)
             }
-            Verdict::Ready | Verdict::Rejected => pending_check(&check.name, None, self.at.now),
+            CheckState::Ready | CheckState::Rejected => pending_check(&check.name, None, self.at.now),
         };
         self.status.admission_checks = self.status.admission_checks.iter().map(reset).collect();
     }
@@ -222,10 +223,10 @@ impl StatusEdit {
     }
 }
 
-pub fn pending_check(name: &str, retry_count: Option<u32>, now: Time) -> CheckState {
-    CheckState {
+pub fn pending_check(name: &str, retry_count: Option<u32>, now: Time) -> AdmissionCheckState {
+    AdmissionCheckState {
         name: name.into(),
-        state: Verdict::Pending,
+        state: CheckState::Pending,
         message: String::new(),
         last_transition_time: now.into(),
         requeue_after_seconds: None,

@@ -3,7 +3,7 @@
 use super::checks::{Checked, require, tolerations};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::kueue::{Admission, CheckState, PodSet, Verdict, Workload, WorkloadSpec};
+use crate::api::kueue::{Admission, AdmissionCheckState, CheckState, PodSet, Workload, WorkloadSpec};
 use crate::api::meta::names;
 use crate::api::quantity::checked;
 
@@ -44,7 +44,7 @@ pub fn status(Workload { spec, status }: &Workload) -> Checked {
 pub fn step(Workload { status: old, .. }: &Workload, Workload { status: new, .. }: &Workload) -> Checked {
     let is_reserving = new.conditions.holds(QUOTA_RESERVED) && !old.conditions.holds(QUOTA_RESERVED);
     require(!is_reserving || new.admission.is_some(), || format!("{QUOTA_RESERVED}=True needs status.admission"))?;
-    let is_ready = |check: &&CheckState| check.state == Verdict::Ready;
+    let is_ready = |check: &&AdmissionCheckState| check.state == CheckState::Ready;
     new.admission_checks.iter().filter(is_ready).try_for_each(|is| {
         let was = old.admission_checks.iter().filter(is_ready).find(|was| was.name == is.name);
         require(was.is_none_or(|was| was.pod_set_updates == is.pod_set_updates), || {
@@ -72,7 +72,7 @@ fn admission(spec: &WorkloadSpec, admission: &Admission) -> Checked {
     missing.map_or(Ok(()), |set| Err(format!("{FIELD} lacks the pod set {}", set.name)))
 }
 
-fn updates(spec: &WorkloadSpec, check: &CheckState) -> Checked {
+fn updates(spec: &WorkloadSpec, check: &AdmissionCheckState) -> Checked {
     let field = &format!("status.admissionChecks[{}].podSetUpdates", check.name);
     check.pod_set_updates.iter().try_for_each(|update| {
         pod_set(spec, field, &update.name)?;

@@ -12,7 +12,8 @@ use crate::api::builtin::Job;
 use crate::api::keys;
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::meta::Object;
-use crate::api::pod_template::{PodTemplate, Steering};
+use crate::api::pod_template::PodTemplate;
+use crate::api::scheduling::Scheduling;
 use crate::cluster::patch::{Patch, Target};
 use crate::reconcile::marks::Marks;
 use crate::reconcile::owners::shared::cycle::Holdable;
@@ -41,12 +42,12 @@ pub fn restore(writes: &Writes) -> Option<Next> {
 }
 
 /// What must be done or waited for before the start.
-pub fn steer(state: &State, writes: &Writes) -> Option<Next> {
+pub fn mark(state: &State, writes: &Writes) -> Option<Next> {
     let (cache, meta, workload) = (writes.cache, &writes.object.meta, writes.workload?);
     writes.sets.iter().find_map(|set| {
-        let (suffix, own) = (set.held_job.as_ref()?, &set.template.0.as_ref().ok()?.steering);
+        let (suffix, own) = (set.held_job.as_ref()?, &set.template.0.as_ref().ok()?.scheduling);
         let marks = writes.marks(workload, &set.name, own)?;
-        if marks.steering == *own && !writes.is_pod_by_pod {
+        if marks.scheduling == *own && !writes.is_pod_by_pod {
             return None;
         }
         let job = cache.jobs.get(&meta.key().sibling(&format!("{}-{suffix}", meta.name)));
@@ -61,7 +62,7 @@ pub fn steer(state: &State, writes: &Writes) -> Option<Next> {
 }
 
 fn placed(job: &Object<Job>) -> Option<&PodTemplate> {
-    job.body.spec.template.0.as_deref().ok().filter(|template| template.placed)
+    job.body.spec.template.0.as_deref().ok().filter(|template| template.is_marked)
 }
 
 /// The pod set that a Job was last started for.
@@ -87,30 +88,30 @@ fn edit(job: &Object<Job>, change: Value) -> Patch {
 fn undo(writes: &Writes, job: &Object<Job>) -> Option<Value> {
     let (template, name) = (placed(job)?, set_of(job)?);
     let set = writes.sets.iter().find(|set| set.name == name)?;
-    let current = &set.template.0.as_ref().ok()?.steering;
-    let stripped = |own: &Steering| strip(writes, &template.steering, current, own);
+    let current = &set.template.0.as_ref().ok()?.scheduling;
+    let stripped = |own: &Scheduling| strip(writes, &template.scheduling, current, own);
 
     let admitted = writes.workload.filter(|workload| admission::may_run(workload) && !writes.has_marks());
     let next = admitted.filter(|_| set.held_job.is_some()).and_then(|workload| writes.marks(workload, name, current));
     if next.is_some_and(|next| {
-        is_within(&next.steering, &template.steering) && stripped(&next.steering) == template.steering
+        is_within(&next.scheduling, &template.scheduling) && stripped(&next.scheduling) == template.scheduling
     }) {
         return None;
     }
     let stored = writes.workload.and_then(|workload| workload.body.spec.pod_sets.iter().find(|set| set.name == name));
-    let own = stored.and_then(|set| set.template.0.as_ref().ok()).map_or(current, |own| &own.steering);
+    let own = stored.and_then(|set| set.template.0.as_ref().ok()).map_or(current, |own| &own.scheduling);
     let mut change = writes.unmark(name, template);
     change["spec"] = json!({});
-    if let Some(spec) = Marks::only(template.steering.clone()).change_to(&Marks::only(stripped(own))).get("spec") {
+    if let Some(spec) = Marks::only(template.scheduling.clone()).change_to(&Marks::only(stripped(own))).get("spec") {
         change["spec"] = spec.clone();
     }
     Some(change)
 }
 
-/// A Job's steering without what an admission added to the object's `own`. What the kind's controller added stays.
+/// A Job's selectors and tolerations without what an admission added to the object's `own`. What the kind's controller added stays.
 ///
 /// The object's `current` template shows that only until it is restored, and a Job may be made from it even later.
-fn strip(writes: &Writes, job: &Steering, current: &Steering, own: &Steering) -> Steering {
+fn strip(writes: &Writes, job: &Scheduling, current: &Scheduling, own: &Scheduling) -> Scheduling {
     let flavors = || writes.cache.flavors.all().map(|flavor| &flavor.body.spec);
     let mut rest = job.clone();
     rest.node_selector.retain(|key, value| {
@@ -124,7 +125,7 @@ fn strip(writes: &Writes, job: &Steering, current: &Steering, own: &Steering) ->
     rest
 }
 
-fn is_within(part: &Steering, whole: &Steering) -> bool {
+fn is_within(part: &Scheduling, whole: &Scheduling) -> bool {
     part.node_selector.iter().all(|(key, value)| whole.node_selector.get(key) == Some(value))
         && part.tolerations.iter().all(|toleration| whole.tolerations.contains(toleration))
 }

@@ -1,7 +1,7 @@
 //! The one reconciler for all kinds that have a description.
 //!
 //! It presents each object as an `Owner`, and goes through the same cycle as a Job; `writes` has what differs. `family`
-//! keeps the parts of such an object from being queued again, `jobs` and `pins` steer them, and `progress` counts them.
+//! keeps the parts of such an object from being queued again, `jobs` and `pins` mark them, and `progress` counts them.
 //! `tekton` works out pods that have no template, and `unseen` is for Workloads whose owner is out of sight.
 
 pub mod jobs;
@@ -108,7 +108,7 @@ pub fn decide(state: &State, object: &Object<Described>) -> Next {
             return next;
         }
         let may_start = admitted.is_some_and(|it| !writes.has_marks() && !is_out_of_step(cache, &owner, it));
-        if let Some(next) = may_start.then(|| jobs::steer(state, &writes)).flatten() {
+        if let Some(next) = may_start.then(|| jobs::mark(state, &writes)).flatten() {
             return next;
         }
     }

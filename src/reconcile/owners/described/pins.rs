@@ -60,8 +60,8 @@ pub fn release(state: &State, object: &Object<Described>, owner: &Owner, workloa
         let gates = Vec::from_iter(pod.body.awaits_room.as_ref()?.iter().map(|name| json!({"name": name})));
         let marks = pins.apply(pod.meta.labels.get(keys::POD_SET).unwrap_or_default(), Marks::default());
         let mut spec = json!({"schedulingGates": gates});
-        if !marks.steering.node_selector.is_empty() {
-            spec["nodeSelector"] = json!(marks.steering.node_selector);
+        if !marks.scheduling.node_selector.is_empty() {
+            spec["nodeSelector"] = json!(marks.scheduling.node_selector);
         }
         Some(Patch::merge(Target::of(pod), json!({"spec": spec})))
     });

@@ -6,7 +6,8 @@ use crate::api::described::{Described, Description, HoldState, PodMarks, Set, ne
 use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::Object;
-use crate::api::pod_template::{PodTemplate, Steering};
+use crate::api::pod_template::PodTemplate;
+use crate::api::scheduling::Scheduling;
 use crate::cluster::patch::{Patch, Target};
 use crate::reconcile::marks::{self, Marks};
 use crate::reconcile::owners::shared::cycle::Holdable;
@@ -52,7 +53,7 @@ impl<'a> Writes<'a> {
             .filter(|(set, template)| marks::has_marks(self.cache, self.workload, &set.name, template, self.is_held()))
     }
 
-    pub fn marks(&self, workload: &Object<Workload>, pod_set: &str, own: &Steering) -> Option<Marks> {
+    pub fn marks(&self, workload: &Object<Workload>, pod_set: &str, own: &Scheduling) -> Option<Marks> {
         let mut marks = marks::of_admission(self.cache, workload, pod_set, own)?;
         marks.labels.insert(keys::WORK_UID.into(), self.object.meta.uid.to_string());
         marks.labels.extend(self.is_pod_by_pod.then(|| (keys::POD_BY_POD.into(), "true".into())));
@@ -115,7 +116,7 @@ impl Holdable for Writes<'_> {
     fn start(&self, workload: &Object<Workload>) -> Option<Action> {
         let released = &self.rules().hold.released;
         if self.rules().pod_marks == PodMarks::Inherited {
-            let marks = self.marks(workload, &workload.body.spec.pod_sets.first()?.name, &Steering::default())?;
+            let marks = self.marks(workload, &workload.body.spec.pod_sets.first()?.name, &Scheduling::default())?;
             let annotations = json!({keys::PLACEMENT: marks.to_template().to_string()});
             let metadata = json!({"labels": {keys::WORK_UID: self.object.meta.uid}, "annotations": annotations});
             return Some(self.merge(self.set_hold(released, [json!({"metadata": metadata})])));
@@ -123,7 +124,7 @@ impl Holdable for Writes<'_> {
         let made = self.sets.iter().filter_map(|set| Some(nest(&set.pointer, set.made.clone()?)));
         let mut merges = vec![(String::new(), self.set_hold(released, made))];
         for set in self.sets {
-            let own = &set.template.0.as_ref().ok()?.steering;
+            let own = &set.template.0.as_ref().ok()?.scheduling;
             let change = Marks::only(own.clone()).change_to(&self.marks(workload, &set.name, own)?);
             merges.push((set.pointer.clone(), change));
         }

@@ -129,7 +129,7 @@ fn ungate(group: &Group, state: &State, admitted: &[&PodRef]) -> Option<Step> {
     let has_room = |pod: &&&PodRef| stuck.is_empty() || record.has_granted(&pod.meta.uid);
     let patches = group.waiting.iter().filter(has_room).filter_map(|pod| {
         let set = vacancies.take(pod)?;
-        let mut marks = marks::of_admission(&state.cache, workload, set, &template_of(pod)?.steering)?;
+        let mut marks = marks::of_admission(&state.cache, workload, set, &template_of(pod)?.scheduling)?;
         // Kueue finds a pod's pod set by this, and would stop a group in which it found none.
         marks.annotations.insert(keys::ROLE.into(), set.into());
         release(pod, pins.apply(set, marks))

@@ -121,7 +121,7 @@ fn step(state: &State, pod: &PodRef) -> Option<Step> {
     if let Some(step) = sync(&state.cache, &owner, workload) {
         return Some(step);
     }
-    let own = &template_of(pod).filter(|_| pod.body.gated.is_some() && owner.lacks.is_none())?.steering;
+    let own = &template_of(pod).filter(|_| pod.body.gated.is_some() && owner.lacks.is_none())?.scheduling;
     let group = group_of(state, pod);
     let mut marks = match workload {
         Some(workload) => {

@@ -6,7 +6,7 @@ use crate::api::keys;
 use crate::api::kueue::Workload;
 use crate::api::meta::{Object, Stamp};
 use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED, SubsetStatus};
-use crate::api::pod_template::Steering;
+use crate::api::scheduling::Scheduling;
 use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::Urgency;
@@ -91,7 +91,7 @@ impl<'a> Case<'a> {
     }
 
     /// All that a pod gets for its place. `pod_set` is the one of the Workload that it counts in.
-    pub fn marks(&self, subset: usize, index: u32, pod_set: &str, own: &Steering) -> Marks {
+    pub fn marks(&self, subset: usize, index: u32, pod_set: &str, own: &Scheduling) -> Marks {
         let placed = self.workload.and_then(|workload| marks::of_admission(&self.state.cache, workload, pod_set, own));
         let mut marks = placed.unwrap_or_else(|| Marks::only(own.clone()));
         let place = [

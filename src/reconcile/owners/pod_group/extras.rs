@@ -13,7 +13,7 @@ use crate::api::builtin::Pod;
 use crate::api::kueue::PodSet;
 use crate::api::meta::Object;
 use crate::api::pod_group::{PodGroup, SCHEDULED, SPARE, Subset};
-use crate::api::pod_template::Steering;
+use crate::api::scheduling::Scheduling;
 use crate::api::{Body, keys};
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::Urgency;
@@ -89,7 +89,7 @@ fn move_in(case: &Case) -> Option<Step> {
             Some((pod, vacancies.take_where(is_same)?))
         });
         for ((index, _), (pod, pod_set)) in places.empty().zip(movable).take(BATCH - patches.len()) {
-            let marks = case.marks(subset, index, pod_set, &Steering::default());
+            let marks = case.marks(subset, index, pod_set, &Scheduling::default());
             let change = json!({"metadata": {"labels": marks.labels, "annotations": marks.annotations}});
             patches.push(Patch::merge(Target::of(pod), change));
         }
@@ -104,7 +104,7 @@ fn draw_on_spare(case: &Case) -> Option<Step> {
     let subsets = case.group.body.spec.subsets.iter().zip(&case.members.subsets);
     let waiting = subsets.flat_map(|(subset, places)| welcome(subset, places));
     let patches = waiting.filter(|pod| spare.take(pod)).filter_map(|pod| {
-        let mut marks = marks::of_admission(&case.state.cache, workload, SPARE, &template_of(pod)?.steering)?;
+        let mut marks = marks::of_admission(&case.state.cache, workload, SPARE, &template_of(pod)?.scheduling)?;
         marks.labels.extend(attempt_labels(case.group));
         gates::release(pod, marks)
     });

@@ -99,7 +99,7 @@ fn wait(case: &Case, why: Why) -> Option<Step> {
 /// Tries one pod of each template without making it.
 fn dry_run(case: &Case) -> Option<Step> {
     let pods = case.group.body.spec.subsets.iter().enumerate().filter_map(|(subset, spec)| {
-        let own = &spec.template.as_ref()?.0.as_ref().ok()?.steering;
+        let own = &spec.template.as_ref()?.0.as_ref().ok()?.scheduling;
         Some(OrderedPod { subset, index: 0, marks: case.marks(subset, 0, &spec.name, own), awaits_room: false })
     });
     let mut status = case.status().clone();

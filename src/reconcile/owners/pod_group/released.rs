@@ -142,8 +142,8 @@ fn remake_shut_out(case: &Case) -> Option<Step> {
 /// The engine's berths cover all unbound pods, so more are pinned only once the last ones have their nodes.
 fn free_pins<'a>(case: &'a Case) -> Option<Pins<'a>> {
     // Pins may be what a start timed out on, so every other try after a rollback goes without.
-    let steered = case.status().rollbacks.is_multiple_of(2);
-    let pins = if steered { Pins::of(case.state, &case.task(), &case.owner) } else { Pins::default() };
+    let is_pinned = case.status().rollbacks.is_multiple_of(2);
+    let pins = if is_pinned { Pins::of(case.state, &case.task(), &case.owner) } else { Pins::default() };
     let mut placed = case.members.subsets.iter().flat_map(|places| places.placed());
     (pins.is_empty() || !placed.any(|pod| pod.body.is_live() && pod.body.node.is_none())).then_some(pins)
 }
@@ -164,7 +164,7 @@ fn create(case: &Case) -> Option<Step> {
                 subset,
                 index,
                 awaits_room,
-                marks: pins.apply(&spec.name, case.marks(subset, index, &spec.name, &template.steering)),
+                marks: pins.apply(&spec.name, case.marks(subset, index, &spec.name, &template.scheduling)),
             });
         }
     }
@@ -188,7 +188,7 @@ fn ungate(case: &Case) -> Option<Step> {
             Some((pod, pod_set))
         });
         for ((index, _), (pod, pod_set)) in places.empty().zip(covered).take(BATCH - patches.len()) {
-            let marks = case.marks(subset, index, pod_set, &template_of(pod)?.steering);
+            let marks = case.marks(subset, index, pod_set, &template_of(pod)?.scheduling);
             patches.extend(gates::release(pod, pins.apply(pod_set, marks)));
         }
     }

@@ -41,7 +41,7 @@ pub fn waiting<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Vec<&'a PodRef> {
 /// Whether one pod set can stand for both.
 pub fn is_alike(a: &Template, b: &Template) -> bool {
     let same = |(a, b): (&PodTemplate, &PodTemplate)| {
-        a.needs == b.needs && a.steering == b.steering && a.labels.get(keys::SUBSET) == b.labels.get(keys::SUBSET)
+        a.needs == b.needs && a.scheduling == b.scheduling && a.labels.get(keys::SUBSET) == b.labels.get(keys::SUBSET)
     };
     a.0.as_deref().ok().zip(b.0.as_deref().ok()).map_or_else(|| a == b, same)
 }
@@ -106,7 +106,7 @@ pub fn adopted_sets<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Vec<OwnedSet<
 /// Lifts the gate and adds the marks in one write, so that no pod is ever scheduled without them.
 pub fn release(pod: &Object<Pod>, mut marks: Marks) -> Option<Patch> {
     marks.labels.insert(keys::MANAGED.into(), "true".into());
-    let mut change = Marks::only(template_of(pod)?.steering.clone()).change_to(&marks);
+    let mut change = Marks::only(template_of(pod)?.scheduling.clone()).change_to(&marks);
     change["spec"]["schedulingGates"] = pod.body.gated.iter().flatten().map(|name| json!({"name": name})).collect();
     change["metadata"]["annotations"][keys::WAITING] = Value::Null;
     Some(Patch::merge(Target::of(pod), change))

@@ -38,7 +38,7 @@ pub struct Owner<'a> {
     pub meta: &'a Meta,
     pub queue: Option<&'a str>,
     /// Where its priority and time limit are named.
-    pub labels: &'a meta::Marks,
+    pub labels: &'a meta::MetaMap,
     pub arrival: u64,
     /// Where its Workload is, or would be.
     pub workload: Key,
@@ -120,12 +120,12 @@ pub fn queue_label(meta: &Meta) -> Option<&str> {
 }
 
 /// A label or annotation that holds a count or a time in seconds.
-pub fn number(marks: &meta::Marks, key: &str) -> Result<Option<u32>, String> {
+pub fn number(labels: &meta::MetaMap, key: &str) -> Result<Option<u32>, String> {
     let parse = |text: &str| {
         let number = text.trim().parse::<u32>().ok().filter(|number| (1..=i32::MAX.unsigned_abs()).contains(number));
         number.ok_or_else(|| format!("{key} is {text:?}, and must be a whole number above 0"))
     };
-    marks.get(key).map(parse).transpose()
+    labels.get(key).map(parse).transpose()
 }
 
 impl<'a> Owner<'a> {

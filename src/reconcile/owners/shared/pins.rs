@@ -1,4 +1,4 @@
-//! Steers the pods of a gang to the nodes that the engine chose, and finds those whose node has closed since.
+//! Pins the pods of a gang to the nodes that the engine chose, and finds those whose node has closed since.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ struct Pin<'a> {
     hostname: &'a str,
 }
 
-/// Where the engine wants each pod of a gang that needs steering.
+/// Where the engine wants each pod of a gang that needs pinning.
 #[derive(Default)]
 pub struct Pins<'a>(Vec<Pin<'a>>);
 
@@ -47,7 +47,7 @@ impl<'a> Pins<'a> {
     pub fn apply(&mut self, pod_set: &str, mut marks: Marks) -> Marks {
         if let Some(at) = self.0.iter().rposition(|pin| pin.pod_set == pod_set) {
             let Pin { node, hostname, .. } = self.0.remove(at);
-            marks.steering.node_selector.insert(keys::HOSTNAME.into(), hostname.into());
+            marks.scheduling.node_selector.insert(keys::HOSTNAME.into(), hostname.into());
             marks.annotations.insert(PINNED_TO.into(), node.into());
         }
         marks

@@ -14,7 +14,7 @@ use crate::api::{Body, keys};
 use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::units::Priority;
-use crate::reconcile::marks::is_steered;
+use crate::reconcile::marks::has_flavors_scheduling;
 use crate::reconcile::orders::WorkloadOrder;
 use crate::reconcile::step::{Action, Step};
 use crate::state::admission::reserved_count;
@@ -139,9 +139,12 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
 
 /// The node selector and tolerations of a started owner differ by design.
 fn same_pods(cache: &Cache, workload: &Object<Workload>, owned: &OwnedSet, set: &PodSet) -> bool {
-    let started = |owned: &PodTemplate| owned.placed || is_steered(cache, workload, set, &owned.steering);
+    let started =
+        |owned: &PodTemplate| owned.is_marked || has_flavors_scheduling(cache, workload, set, &owned.scheduling);
     let same_template = match (&owned.pods.template.0, &set.template.0) {
-        (Ok(owned), Ok(stored)) => owned.needs == stored.needs && (owned.steering == stored.steering || started(owned)),
+        (Ok(owned), Ok(stored)) => {
+            owned.needs == stored.needs && (owned.scheduling == stored.scheduling || started(owned))
+        }
         (owned, stored) => owned == stored,
     };
     same_template && owned.pods.name == set.name.as_str()

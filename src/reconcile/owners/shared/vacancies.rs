@@ -47,8 +47,8 @@ impl<'a> Vacancies<'a> {
 /// Whether the pod set of a Workload has quota for a pod. One that was adopted shows what its admission added.
 fn covers(set: &Template, pod: &Template) -> bool {
     let adds_to = |(set, pod): (&PodTemplate, &PodTemplate)| {
-        let (all, own) = (&set.steering, &pod.steering);
-        set.placed
+        let (all, own) = (&set.scheduling, &pod.scheduling);
+        set.is_marked
             && set.needs == pod.needs
             && own.node_selector.iter().all(|(key, value)| all.node_selector.get(key) == Some(value))
             && own.tolerations.iter().all(|toleration| all.tolerations.contains(toleration))
