@@ -4,7 +4,7 @@
 //! Since nothing that passed can delay it, the next round finds the same time or an earlier one.
 
 use super::books::{Books, Charge, Held, Ledger, Sign};
-use super::plan::{Plan, Room};
+use super::plan::{Plan, Planner, Room};
 use super::preemption::Victim;
 use super::quota::{Book, NodeId, Slot};
 use super::reason::Reason;
@@ -118,13 +118,29 @@ impl Engine {
     /// Blocks a plan that could delay one of these reservations, unless some other room would not.
     pub(super) fn give_way(&mut self, reservations: &mut [Reservation], id: WorkloadId, mut plan: Plan) -> Plan {
         let (queue, shape) = (self.waiters[&id].queue, self.waiters[&id].shape.clone());
+        let harmless = |engine: &mut Self, plan: &Plan| !reservations.iter().any(|it| engine.delays(it, id, plan));
+        // Which victims are the best changes with time, and so must have no say in whether it may pass.
+        if matches!(plan, Plan::Preempt(..)) {
+            let plain = Planner { seeks_best: false, ..self.planner(id) }.plan();
+            if !harmless(self, &plain) || !harmless(self, &plan) {
+                plan = plain;
+            }
+        }
         if let Some(delayed) = reservations.iter().find(|reservation| self.delays(reservation, id, &plan)) {
             let has_choice = shape.pod_sets.iter().any(|set| set.min_count < set.count)
                 || self.queues[&queue].spec.groups.iter().any(|group| group.flavors.len() > 1);
             let other = (has_choice && matches!(plan, Plan::Admit(_))).then(|| self.plan_beside(delayed, id));
-            let harmless = |engine: &mut Self, plan: &Plan| !reservations.iter().any(|it| engine.delays(it, id, plan));
             let other = other.filter(|plan| matches!(plan, Plan::Admit(_)) && harmless(self, plan));
-            let other = other.or_else(|| self.plan_as_owner(id).filter(|plan| harmless(self, plan)));
+            let other = other.or_else(|| {
+                let plain = self.plan_as_owner(id, false).filter(|plan| harmless(self, plan))?;
+                self.plan_as_owner(id, true).filter(|plan| harmless(self, plan)).or(Some(plain))
+            });
+            // Victims that are protected now may be those that do no harm.
+            if other.is_none()
+                && let Some(at) = self.planner(id).instants().first()
+            {
+                self.wakes.set_alarm(queue, *at);
+            }
             let reason = Reason::Yields { need: least_need(&shape), limit: shape.limit, until: delayed.at };
             plan = other.unwrap_or(Plan::Blocked(reason.into(), None));
         }

@@ -5,6 +5,7 @@ use super::pass::Round;
 use super::plan::Room;
 use super::quota::{Book, NodeId};
 use super::reason::{Reason, Wait};
+use super::units::Time;
 use super::workload::Rank;
 use super::{Engine, Place};
 
@@ -23,7 +24,7 @@ impl Engine {
             self.earmarking.insert(node);
             self.reworded.insert(rank.id);
         }
-        if let Reason::Deferred { at, .. } = wait.reason {
+        if let Reason::Deferred { at, .. } | Reason::PodsLanding { until: at, .. } = wait.reason {
             self.wakes.set_alarm(node, at);
         }
         match (room, &wait.reason) {
@@ -68,6 +69,25 @@ impl Engine {
             allowance.map_or(need, |allowance| need.min(tree.unused(queue, *slot) + allowance).or_zero())
         });
         self.earmark(round, Charge::of_quota(queue, usage));
+    }
+
+    /// For a preemptor in any queue of this tree.
+    pub(super) fn next_end_of_protection(&self, root: NodeId) -> Option<Time> {
+        let near = self.protective.iter().filter(|queue| self.books.ledger.tree.root(**queue) == root);
+        let ends = near.flat_map(|queue| {
+            let least = self.queues[queue].spec.tuning.min_runtime;
+            let starts = self.books.running(*queue).filter_map(|held| held.run.started);
+            starts.flat_map(move |start| [start + least, start + least.min(self.rules.max_borrowed_protection)])
+        });
+        ends.filter(|at| *at > self.now).min()
+    }
+
+    pub(super) fn fits_beside_earmarks(&mut self, round: &Round, charge: &Charge) -> bool {
+        let ledger = &mut self.books.ledger;
+        round.earmarks.iter().for_each(|earmark| ledger.post(Book::Settled, Sign::Add, earmark));
+        let fits = ledger.fits_queue(Book::Settled, charge);
+        round.earmarks.iter().for_each(|earmark| ledger.post(Book::Settled, Sign::Remove, earmark));
+        fits
     }
 
     fn earmark(&mut self, round: &mut Round, earmark: Charge) {

@@ -10,7 +10,7 @@ use super::policy::Victims;
 use super::preemption::{DisruptionBudget, Victim};
 use super::quota::{Book, NodeId, QuotaTree, Slot};
 use super::reason::Reason;
-use super::resource_quota::{Footprint, NamespaceQuota};
+use super::resource_quota::{Footprint, Meter, NamespaceQuota};
 use super::units::{Amount, IdMap, Namespace, Priority, QueueName, Tally, Time, WorkloadId};
 use super::workload::{Assignment, Holder, Rank, Run, Shape, Stage, Start, Usage};
 
@@ -54,6 +54,13 @@ pub(super) type VictimOrder = (Priority, Reverse<Time>, Reverse<WorkloadId>);
 impl Held {
     pub fn victim_order(&self) -> VictimOrder {
         (self.rank.priority(), Reverse(self.reserved_at), Reverse(self.rank.id))
+    }
+
+    /// Whether some of its pods are still to be made, or to be bound.
+    pub fn has_pods_to_land(&self) -> bool {
+        let all = self.pods.iter().chain(self.charge.footprint.iter()).filter(|((_, meter), _)| *meter == Meter::Pods);
+        all.map(|(_, count)| count).sum::<Amount>() > Amount::units(self.bound.len() as i64)
+            || self.unbound.as_ref().is_some_and(|(_, assignment)| assignment.counts().any(|count| count > 0))
     }
 }
 

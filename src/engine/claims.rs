@@ -80,7 +80,7 @@ impl Engine {
         self.claim(id, room, Basis::Preempted);
         let leans = self.overdraws_now(id);
         self.claims.entry(id).and_modify(|claim| (claim.leans, claim.is_first) = (leans, is_first));
-        self.decisions.push(Decision::Preempt { id, victims });
+        self.decisions.push(Decision::Preempt { id, claim: self.claims[&id].assignment.clone(), victims });
     }
 
     /// Says whether the caller still holds back all evictions for a claim. If such a claim loses its room, it is
@@ -99,11 +99,12 @@ impl Engine {
             .entry(id)
             .and_modify(|it| (it.leans, it.is_first, it.is_tentative) = (leans, is_first, is_tentative));
         self.reworded.extend([from, id]);
-        self.decisions.push(Decision::TakeOver { id, from });
+        self.decisions.push(Decision::TakeOver { id, claim: self.claims[&id].assignment.clone(), from });
     }
 
     /// Drops a claim, and lets its victims run on.
     fn take_back(&mut self, id: WorkloadId) {
+        self.wakes.freed(&self.claims[&id].charge);
         self.move_to(id, None);
         for victim in Vec::from_iter(self.books.victims_of(id).map(|victim| victim.rank.id)) {
             if let Some(held) = self.books.remove(victim) {
@@ -181,10 +182,15 @@ impl Engine {
             return self.review_claims(roots, now);
         }
         for id in broken {
-            match self.planner(id).plan() {
+            let plan = self.planner(id).plan();
+            let stays = matches!(plan, Plan::Blocked(..)) && self.outwaits_crowding(id, now);
+            if !stays {
+                self.wakes.freed(&self.claims[&id].charge);
+            }
+            match plan {
                 Plan::Preempt(room, victims) => self.preempt(id, room, victims),
                 Plan::Admit(room) | Plan::Await(room, _) => self.claim(id, room, Basis::Preempted),
-                Plan::Blocked(..) if self.outwaits_crowding(id, now) => self.book_claim(id),
+                Plan::Blocked(..) if stays => self.book_claim(id),
                 Plan::Blocked(..) => {
                     self.move_to(id, None);
                     self.decisions.push(Decision::Unclaim { id });
@@ -207,6 +213,9 @@ impl Engine {
 
     fn rebook_if_sound(&mut self, id: WorkloadId) -> bool {
         let Some(room) = self.claimed_room(id, &[Book::Settled]).filter(|_| self.is_on_offer(id)) else { return false };
+        if room.charge.berths != self.claims[&id].charge.berths {
+            self.wakes.nodes_freed();
+        }
         self.claims.entry(id).and_modify(|claim| (claim.charge, claim.crowded_since) = (room.charge, None));
         self.book_claim(id);
         true
@@ -303,8 +312,11 @@ impl Engine {
         };
         match room.filter(|room| !self.planner(id).could_take_claimed_nodes(&room.assignment)) {
             Some(room) => {
-                // Claimants before it may have waited for its nodes to be taken.
-                self.wakes.trees.extend((!self.claims[&id].charge.berths.is_empty()).then_some(queue));
+                // Others may have waited for its nodes to be taken, or may use those that it leaves.
+                let claimed = &self.claims[&id].charge;
+                if !claimed.berths.is_empty() {
+                    self.wakes.freed(claimed);
+                }
                 self.admit(id, room, now);
             }
             None => self.book_claim(id),

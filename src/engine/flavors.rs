@@ -228,7 +228,7 @@ impl Planner<'_> {
             gang: None,
             setting: self.setting,
             least_loss: false,
-            minds_budgets: false,
+            seeks_best: false,
             may_borrow: true,
         };
         let victims = preemption::choose(self.books, &preemptor);

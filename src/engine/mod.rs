@@ -54,7 +54,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use accounts::Consumed;
-use books::{Books, Charge};
+use books::{Books, Charge, Held};
 use claims::{Basis, Claim};
 use lines::LineId;
 use placement::{Flavor, Labels};
@@ -74,9 +74,9 @@ pub enum Decision {
     /// `in_waves` names the ResourceQuota that could never hold all its pods at once.
     Admit { id: WorkloadId, assignment: Assignment, in_waves: Option<Reason> },
     /// The workload now holds a claim, and the victims count as draining.
-    Preempt { id: WorkloadId, victims: Vec<Victim> },
+    Preempt { id: WorkloadId, claim: Assignment, victims: Vec<Victim> },
     /// It has the claim of `from` now, for which the same victims go on draining. `from` is back in line.
-    TakeOver { id: WorkloadId, from: WorkloadId },
+    TakeOver { id: WorkloadId, claim: Assignment, from: WorkloadId },
     /// Its claim can no longer be met, so it is back in line.
     Unclaim { id: WorkloadId },
     /// It has been draining for too long.
@@ -182,6 +182,9 @@ impl Engine {
                 && (held.stage, &held.charge.usage) == (Stage::Running, &before.charge.usage)
                 && (same_times || !timed)
         });
+        if held.run.was_preempted && before.as_ref().is_some_and(Held::has_pods_to_land) && !held.has_pods_to_land() {
+            self.wakes.nodes_freed();
+        }
         if same_quota {
             self.wakes.namespace(&held.charge.namespace);
         } else {
@@ -231,6 +234,7 @@ impl Engine {
             horizon: &Book::BOTH,
             may_evict: true,
             may_borrow: true,
+            seeks_best: true,
             without_nodes: Vec::new(),
         }
     }

@@ -11,21 +11,13 @@ use super::quota::{Book, Slot};
 use super::units::{Amount, WorkloadId};
 
 impl Engine {
-    /// For work that backfill keeps from borrowing. If it may evict only later, the queue is looked at again then.
-    pub(super) fn plan_as_owner(&mut self, id: WorkloadId) -> Option<Plan> {
-        let mut planner = self.planner(id);
-        let (least, home) = (planner.shape.min_counts(), planner.node);
-        if planner.ready_at <= planner.setting.now
-            && let Some(plan) = planner.plan_within_nominal(&least)
-        {
-            let crowds = matches!(&plan, Plan::Admit(room) if planner.could_take_claimed_nodes(&room.assignment));
-            return (!crowds).then_some(plan);
-        }
-        let instants = planner.instants();
-        planner.setting.at = *instants.last()?;
-        planner.plan_within_nominal(&least)?;
-        self.wakes.set_alarm(home, instants[0]);
-        None
+    /// For work that backfill keeps from borrowing.
+    pub(super) fn plan_as_owner(&mut self, id: WorkloadId, seeks_best: bool) -> Option<Plan> {
+        let mut planner = Planner { seeks_best, ..self.planner(id) };
+        let least = planner.shape.min_counts();
+        let plan = (planner.ready_at <= planner.setting.now).then(|| planner.plan_within_nominal(&least))??;
+        let crowds = matches!(&plan, Plan::Admit(room) if planner.could_take_claimed_nodes(&room.assignment));
+        (!crowds).then(|| planner.unless_pods_land(plan))
     }
 }
 

@@ -74,8 +74,12 @@ impl Engine {
         // An eviction can free more than its preemptor needs, which calls for a further round.
         while self.wakes.any() {
             self.apply_config();
-            let queues = self.wake_queues(now);
+            let (only_arrivals, queues) = self.wake_queues(now);
             self.round(queues, (!is_thorough).then(Lowest::default), now);
+            // An arrival that counts on draining room may leave others short of quota, and so free to evict.
+            let passing = self.claims.values().filter(|claim| matches!(claim.basis, Basis::Expects(_)));
+            let passing = passing.map(|claim| self.books.ledger.tree.root(claim.charge.queue));
+            self.wakes.trees.extend(passing.filter(|root| only_arrivals.contains(root)));
         }
         if !self.wakes.outdated.is_empty() {
             self.wakes.refresh_at.get_or_insert(now + REASON_LAG);
@@ -95,12 +99,13 @@ impl Engine {
         overdue.into_iter().chain(self.wakes.next_alarm()).min().filter(|at| *at != Time::NEVER)
     }
 
-    fn wake_queues(&mut self, now: Time) -> BTreeSet<NodeId> {
+    /// Returns the roots under which only arrivals are looked at, and the queues for a round.
+    fn wake_queues(&mut self, now: Time) -> (BTreeSet<NodeId>, BTreeSet<NodeId>) {
         let tree = &self.books.ledger.tree;
         let mut roots: BTreeSet<NodeId> =
             std::mem::take(&mut self.wakes.trees).into_iter().map(|id| tree.root(id)).collect();
         // An arrival competes with passing claims and with earmarks, and both last for one round only.
-        let contested: BTreeSet<NodeId> = self.wakes.arrivals.iter().map(|id| tree.root(*id)).collect();
+        let mut contested: BTreeSet<NodeId> = self.wakes.arrivals.iter().map(|id| tree.root(*id)).collect();
         let passing = self.claims.values().filter(|claim| matches!(claim.basis, Basis::Expects(_)));
         let rivals = passing.map(|claim| claim.charge.queue).chain(self.earmarking.iter().copied());
         roots.extend(rivals.map(|id| tree.root(id)).filter(|root| contested.contains(root)));
@@ -112,7 +117,8 @@ impl Engine {
             self.earmarking.remove(id);
         }
         queues.append(&mut self.wakes.arrivals);
-        queues
+        contested.retain(|root| !roots.contains(root));
+        (contested, queues)
     }
 
     fn round(&mut self, queues: BTreeSet<NodeId>, sieve: Option<Lowest>, now: Time) {
@@ -217,6 +223,10 @@ impl Engine {
             wait.reason = Reason::Kept { need: least_need(&self.waiters[&id].shape), until: *until };
         }
         match plan {
+            // To count on it would have later work evict for room that nobody is about to take.
+            Plan::Await(room, wait) if !self.fits_beside_earmarks(round, &room.charge) => {
+                return self.block(round, queue, rank, wait, None);
+            }
             Plan::Admit(room) if self.queues[&queue].has_claimant_before(rank) => {
                 let wait = self.behind(id).into();
                 self.claim(id, room, Basis::Expects(wait));
@@ -229,6 +239,10 @@ impl Engine {
                 losers.into_iter().for_each(|loser| round.tournament.replay(&mut self.books.ledger, loser));
             }
             Plan::Await(room, wait) => {
+                // Who counts on draining room depends on who could evict, which changes as protections end.
+                if let Some(at) = self.next_end_of_protection(root) {
+                    self.wakes.set_alarm(queue, at);
+                }
                 self.wakes.listen(&self.books.ledger, &self.waiters[&id].shape, queue);
                 self.claim(id, room, Basis::Expects(wait));
                 self.reworded.insert(id);

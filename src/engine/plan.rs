@@ -35,6 +35,8 @@ pub(super) struct Planner<'a> {
     pub may_evict: bool,
     /// Off while looking for room within its queue's nominal quota alone.
     pub may_borrow: bool,
+    /// Off while asking only whether there are victims.
+    pub seeks_best: bool,
     /// Pod sets and the flavors in which they found no nodes.
     pub without_nodes: Vec<(String, FlavorName)>,
 }
@@ -80,7 +82,7 @@ impl Planner<'_> {
             },
             Plan::Await(room, wait) => Plan::Await(room, self.count_what_fits(wait, &least)),
             Plan::Blocked(wait, room) => Plan::Blocked(self.count_what_fits(wait, &least), room),
-            preempt @ Plan::Preempt(..) => preempt,
+            preempt @ Plan::Preempt(..) => self.unless_pods_land(preempt),
         }
     }
 
@@ -212,7 +214,7 @@ impl Planner<'_> {
                     gang: Some(&gang),
                     setting: self.setting,
                     least_loss: self.queue.spec.tuning.least_work_lost,
-                    minds_budgets: true,
+                    seeks_best: self.seeks_best,
                     may_borrow: self.may_borrow,
                 };
                 let quota_only = Charge::of_quota(self.node, charge.usage.clone());
@@ -221,7 +223,9 @@ impl Planner<'_> {
                 };
                 // If only other limits stand in the way of preempting, these victims bring out the one to name.
                 let choice = || {
-                    choose(&preemptor).or_else(|| choose(&Preemptor { charge: &quota_only, gang: None, ..preemptor }))
+                    choose(&preemptor).or_else(|| {
+                        choose(&Preemptor { charge: &quota_only, gang: None, seeks_best: false, ..preemptor })
+                    })
                 };
                 let Some(victims) = self.may_evict.then(choice).flatten() else {
                     let entitled = policy.reclaim != Victims::Any

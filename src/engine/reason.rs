@@ -56,6 +56,11 @@ pub enum Reason {
     NodesClaimed {
         need: Resources,
     },
+    /// It would evict for a gang, but pods of work that was preempted could still land on the nodes that it would clear.
+    PodsLanding {
+        need: Resources,
+        until: Time,
+    },
     /// It holds a claim, and its victims are stopping.
     Preempting {
         need: Resources,
@@ -161,7 +166,11 @@ impl Reason {
         self.severity() == Severity::Short
             || matches!(
                 self,
-                Self::Nodes { .. } | Self::MinResources { .. } | Self::Deferred { .. } | Self::Kept { .. }
+                Self::Nodes { .. }
+                    | Self::MinResources { .. }
+                    | Self::PodsLanding { .. }
+                    | Self::Deferred { .. }
+                    | Self::Kept { .. }
             )
     }
 
@@ -178,6 +187,7 @@ impl Reason {
             | Self::ResourceQuota { .. }
             | Self::Nodes { .. }
             | Self::MinResources { .. }
+            | Self::PodsLanding { .. }
             | Self::Deferred { .. }
             | Self::Kept { .. }
             | Self::Yields { .. } => Self::FarBack { code: self.code(), need },
@@ -196,7 +206,9 @@ impl Reason {
             Self::ResourceQuota { .. } | Self::ExceedsResourceQuota { .. } | Self::Unstated { .. } => {
                 "WaitingForResourceQuota"
             }
-            Self::Nodes { .. } | Self::MinResources { .. } | Self::NodesClaimed { .. } => "WaitingForNodes",
+            Self::Nodes { .. } | Self::MinResources { .. } | Self::NodesClaimed { .. } | Self::PodsLanding { .. } => {
+                "WaitingForNodes"
+            }
             Self::Preempting { .. } => "WaitingForPreemptedWorkloads",
             Self::Deferred { .. } | Self::Kept { .. } | Self::Yields { .. } => "WaitingForQuota",
             Self::FarBack { code, .. } => code,

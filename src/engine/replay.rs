@@ -119,7 +119,7 @@ pub fn replay_with(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(u
         for decision in play.engine.decide(now) {
             match decision {
                 Decision::Admit { id, .. } => play.start(id.0 as usize, now),
-                Decision::Preempt { id, victims } => {
+                Decision::Preempt { id, victims, .. } => {
                     victims.iter().for_each(|it| play.evict(it.id.0 as usize, id.0 as usize, now))
                 }
                 Decision::TakeOver { .. } | Decision::Unclaim { .. } | Decision::Overdue { .. } => {}

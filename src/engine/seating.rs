@@ -1,15 +1,20 @@
 //! Joins gangs to nodes: which pods need a berth, and where released pods are expected.
 
-use super::Engine;
+use std::time::Duration;
+
 use super::books::{Held, Ledger, Sign};
 use super::nodes::{Berth, Bound, NodeSpec, Nodes, Party};
 use super::placement::Flavor;
-use super::plan::Planner;
+use super::plan::{Plan, Planner};
 use super::policy::QueueSpec;
 use super::quota::Book;
 use super::reason::Reason;
 use super::units::{FlavorName, IdMap, NodeName, ResourceName, WorkloadId};
 use super::workload::{Assignment, Shape};
+use super::{Engine, least_need};
+
+/// For how long after its start the pods of some work are expected to come to nodes any moment.
+const LANDING: Duration = Duration::from_secs(10);
 
 /// The pods of a gang that must find room on today's nodes.
 pub(super) struct Gang<'a> {
@@ -87,6 +92,24 @@ impl<'a> Gang<'a> {
 }
 
 impl Planner<'_> {
+    /// Puts off evictions for a gang while work of its tree that was preempted has just started again. Those pods could
+    /// land on the nodes that it clears, and would do so anew each time that the gang's victims have evicted them.
+    pub(super) fn unless_pods_land(&self, plan: Plan) -> Plan {
+        if !matches!(&plan, Plan::Preempt(room, _) if !room.charge.berths.is_empty()) {
+            return plan;
+        }
+        let tree = &self.books.ledger.tree;
+        let running =
+            tree.queues_under(tree.root(self.node), |_| true).into_iter().flat_map(|it| self.books.running(it));
+        let landing = running.filter(|held| held.run.was_preempted && held.has_pods_to_land());
+        match landing.filter_map(|held| held.run.started).max().map(|started| started + LANDING) {
+            Some(until) if until > self.setting.now => {
+                Plan::Blocked(Reason::PodsLanding { need: least_need(self.shape), until }.into(), None)
+            }
+            _ => plan,
+        }
+    }
+
     /// Whether work that was preempted has pods without berths, which the scheduler could put where a claim of its tree
     /// has its own. The gang would lose its nodes to its victim, and evict it again.
     pub(super) fn could_take_claimed_nodes(&self, assignment: &Assignment) -> bool {
@@ -167,7 +190,11 @@ impl Engine {
         else {
             return Vec::new();
         };
-        let steered = Gang::new(&self.flavors, None, shape, assignment).needs_steering();
+        // Left to itself, the scheduler could put a victim back on the nodes that it was evicted from.
+        let tree = &self.books.ledger.tree;
+        let mut seated = self.claims.values().map(|claim| &claim.charge).filter(|claim| !claim.berths.is_empty());
+        let steered = Gang::new(&self.flavors, None, shape, assignment).needs_steering()
+            || (held.run.was_preempted && seated.any(|claim| tree.root(claim.queue) == tree.root(held.charge.queue)));
         let each = held.charge.berths.iter().filter(|_| steered).flat_map(|berth| {
             std::iter::repeat_n(
                 (shape.pod_sets[berth.set].name.as_str(), self.books.ledger.nodes.name(berth)),

@@ -12,7 +12,7 @@ use super::gates::Gate;
 use super::lines::Line;
 use super::policy::{Preemption, Rules, Victims};
 use super::queue::Queue;
-use super::quota::{Book, NodeId, Share, Slot};
+use super::quota::{Book, NodeId, Score, Share, Slot};
 use super::units::{Amount, IdMap, Priority, Tally};
 
 /// By root, the lowest priority that ran in that tree when the round first asked.
@@ -27,7 +27,7 @@ pub(super) struct Sieve<'a> {
     lowest: &'a mut Lowest,
     own_lowest: Option<Option<Priority>>,
     /// For each cohort above it, the highest share of the other children. Empty until it is asked for.
-    rivals: Vec<Option<Share>>,
+    rivals: Vec<Share>,
 }
 
 impl<'a> Sieve<'a> {
@@ -110,13 +110,15 @@ impl<'a> Sieve<'a> {
         let sides = || std::iter::once(home).chain(tree.ancestors(home));
         if self.rivals.is_empty() {
             self.rivals.extend(sides().zip(tree.ancestors(home)).map(|(side, cohort)| {
-                tree.children(cohort).iter().filter(|other| **other != side).map(|other| tree.share(*other)).max()
+                // No rival counts as an idle one, or a queue that does nothing could change the order of admissions.
+                let others = tree.children(cohort).iter().filter(|other| **other != side);
+                others.map(|other| tree.share(*other)).max().unwrap_or(Share::Weighted(Score(0.0)))
             }));
         }
         sides().zip(&self.rivals).all(|(side, rival)| {
             let own = tree.share_with(side, slot, need);
             need = tree.overflow(side, slot, need);
-            Some(own) > *rival
+            own > *rival
         })
     }
 }

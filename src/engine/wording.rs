@@ -49,6 +49,9 @@ impl fmt::Display for Reason {
             Self::NodesClaimed { need } => {
                 write!(f, "It has quota for {need}, and starts once a gang has the nodes that are being cleared for it")
             }
+            Self::PodsLanding { need, .. } => {
+                write!(f, "It needs {need}, and chooses its victims once work that has just started is on its nodes")
+            }
             Self::Preempting { need, victims: 0 } => {
                 write!(f, "Quota for {need} is held for it until work that is stopping has gone")
             }

@@ -31,7 +31,7 @@ pub fn note_decision(model: &mut Model, decision: Decision, turn: &mut Turn) {
                 record.admit = record.line.take().map(admit).map(Box::new);
             });
         }
-        Decision::Preempt { id, victims } => {
+        Decision::Preempt { id, victims, .. } => {
             let held_back = model.state.engine.counts_on_other_evictions(id);
             model.state.engine.set_tentative(id, held_back && turn.preemptors.insert(id));
             let mark = |victim: Victim| {
@@ -48,7 +48,7 @@ pub fn note_decision(model: &mut Model, decision: Decision, turn: &mut Turn) {
             model.evicting.extend(victims.iter().cloned());
             amend(model, id, |record| record.victims.extend(victims));
         }
-        Decision::TakeOver { id, from } => {
+        Decision::TakeOver { id, from, .. } => {
             // The evictions that are not written yet go on, in the new name.
             let mut victims = Vec::new();
             amend(model, from, |record| victims = std::mem::take(&mut record.victims));

@@ -176,6 +176,37 @@ fn a_victim_that_has_quota_in_another_flavor_does_not_return_to_the_nodes_that_i
     assert_eq!(cluster.pass(3600), ["30s: start gang", "30s: start quick"]);
 }
 
+#[test]
+fn a_victim_that_is_a_gang_is_pinned_away_from_the_nodes_that_it_clears() {
+    let mut cluster = Cluster::new([queue_of("q", &[("default", "cpu=8"), ("spot", "cpu=4")]).preempting()]);
+    cluster.set_node("large", Some(node(8)));
+    cluster.run([job("quick", "q", 4).stops_in(1).on_nodes(), job("slow", "q", 4).stops_in(30)]);
+    cluster.set_node("small", Some(node(4)));
+    assert_eq!(cluster.submit(job("gang", "q", 8).priority(1).on_nodes()), ["gang evicts quick, slow"]);
+    assert_eq!(cluster.pass(3600), ["1s: start quick", "30s: start gang"]);
+}
+
+#[test]
+fn a_gang_chooses_its_victims_once_work_that_has_started_again_is_on_its_nodes() {
+    for (spare, lands, expected) in [(4, true, 1), (0, true, 0), (4, false, 1)] {
+        let mut cluster = Cluster::new([queue("q", 12).preempting()]);
+        cluster.set_node("large", Some(node(8)));
+        cluster.run([job("low", "q", 4)]);
+        cluster.set_node("first", Some(node(spare)));
+        cluster.slow_pods = true;
+        cluster.arrive(job("back", "q", 4).priority(2));
+        cluster.was_preempted("back");
+        assert_eq!(cluster.submit(job("gang", "q", 8).priority(1).on_nodes()), ["start back"]);
+        assert_eq!(cluster.wait("gang").reason.code(), "WaitingForNodes");
+        let (lines, eviction) = if lands {
+            (cluster.make_pods("back"), "gang evicts low")
+        } else {
+            (cluster.pass(10), "10s: gang evicts low")
+        };
+        assert_eq!(lines, vec![eviction; expected]);
+    }
+}
+
 /// Tries every node for every pod.
 fn can_seat(free: &mut [i64], pods: &[i64]) -> bool {
     let Some((pod, rest)) = pods.split_first() else { return true };

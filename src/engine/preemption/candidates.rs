@@ -76,19 +76,16 @@ pub(super) struct Tier {
 }
 
 impl Candidate {
-    pub fn new(books: &Books, held: &Held, junction: NodeId, right: Right, preemptor: &Preemptor) -> Self {
-        let (setting, queue) = (&preemptor.setting, held.charge.queue);
-        let account = held.run.local_queue.as_ref();
-        let score = |name| books.accounts.score(name, &setting.queues[&queue].capacities, setting.now, setting.rules);
+    pub fn new(held: &Held, junction: NodeId, right: Right, preemptor: &Preemptor) -> Self {
         Self {
             id: held.rank.id,
             right,
             grounds: grounds(right, held, preemptor),
             breaks_budget: false,
             level: held.rank.priority(),
-            usage: account.map(score).unwrap_or_default(),
+            usage: Score::default(),
             order: held.victim_order(),
-            queue,
+            queue: held.charge.queue,
             junction,
         }
     }
@@ -121,7 +118,7 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     let take_from =
         |candidates: &mut Vec<Candidate>, queue: NodeId, junction: NodeId, right: Right, policy: Victims| {
             let exposed = eligible(books, queue, preemptor, policy);
-            candidates.extend(exposed.map(|held| Candidate::new(books, held, junction, right, preemptor)));
+            candidates.extend(exposed.map(|held| Candidate::new(held, junction, right, preemptor)));
         };
     take_from(&mut candidates, home, home, Right::SameQueue, preemptor.policy.within_queue);
     // Only evictions at home can keep it from borrowing, and as a borrower it needs a policy to evict rivals.
@@ -143,21 +140,31 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
             side = junction;
         }
     }
-    sort(&mut candidates);
+    candidates.sort_unstable_by_key(Candidate::key);
     candidates
 }
 
 /// Usage orders the work of one queue and says nothing between queues, which are compared by priority.
-pub(super) fn sort(candidates: &mut [Candidate]) {
-    if candidates.iter().any(|candidate| candidate.usage != Score::default()) {
-        candidates.sort_unstable_by_key(|it| (it.queue, it.usage, Reverse(it.level)));
-        for at in 1..candidates.len() {
-            if candidates[at].queue == candidates[at - 1].queue {
-                candidates[at].level = candidates[at].level.min(candidates[at - 1].level);
-            }
+/// Returns whether any has usage.
+pub(super) fn sort_by_usage(books: &Books, preemptor: &Preemptor, candidates: &mut [Candidate]) -> bool {
+    let setting = &preemptor.setting;
+    for candidate in candidates.iter_mut() {
+        if let Some(name) = books.get(candidate.id).and_then(|held| held.run.local_queue.as_ref()) {
+            let capacities = &setting.queues[&candidate.queue].capacities;
+            candidate.usage = books.accounts.score(name, capacities, setting.now, setting.rules);
+        }
+    }
+    if candidates.iter().all(|candidate| candidate.usage == Score::default()) {
+        return false;
+    }
+    candidates.sort_unstable_by_key(|it| (it.queue, it.usage, Reverse(it.level)));
+    for at in 1..candidates.len() {
+        if candidates[at].queue == candidates[at - 1].queue {
+            candidates[at].level = candidates[at].level.min(candidates[at - 1].level);
         }
     }
     candidates.sort_unstable_by_key(Candidate::key);
+    true
 }
 
 pub(super) fn has_own_room(tree: &QuotaTree, preemptor: &Preemptor) -> bool {

@@ -18,7 +18,7 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
     let mut found = Vec::new();
     let own = candidates::eligible(books, home, preemptor, preemptor.policy.within_queue);
-    found.extend(own.map(|held| Candidate::new(books, held, home, Right::SameQueue, preemptor)));
+    found.extend(own.map(|held| Candidate::new(held, home, Right::SameQueue, preemptor)));
     let mut side = home;
     for junction in tree.ancestors(home).filter(|_| preemptor.policy.reclaim != Victims::None) {
         let others = tree.children(junction).iter().filter(|child| **child != side);
@@ -26,11 +26,11 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
         for queue in queues.filter(|queue| candidates::borrows(tree, *queue, preemptor)) {
             let exposed = candidates::eligible(books, queue, preemptor, preemptor.policy.reclaim)
                 .filter(|held| may_face(&books.ledger, preemptor, held));
-            found.extend(exposed.map(|held| Candidate::new(books, held, junction, Right::Rival, preemptor)));
+            found.extend(exposed.map(|held| Candidate::new(held, junction, Right::Rival, preemptor)));
         }
         side = junction;
     }
-    candidates::sort(&mut found);
+    found.sort_unstable_by_key(Candidate::key);
     found
 }
 

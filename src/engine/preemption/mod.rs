@@ -60,7 +60,7 @@ pub(super) struct Preemptor<'a> {
     /// Whether to look for the victims that lose least, and not just for some.
     pub least_loss: bool,
     /// Off while asking only whether there are victims.
-    pub minds_budgets: bool,
+    pub seeks_best: bool,
     /// Without it, no share has a say, and the victims must leave its queue within its nominal quota.
     pub may_borrow: bool,
 }

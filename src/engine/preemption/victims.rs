@@ -14,34 +14,61 @@ pub struct Victim {
 }
 
 /// The victims that make the preemptor fit, or none if no set does. The books end as they began.
+///
+/// Usage, lost work and disruption budgets change without a word to waiting work. So they choose among sets of victims,
+/// and have no say in whether there is one.
 pub(in crate::engine) fn choose(books: &mut Books, preemptor: &Preemptor) -> Vec<Victim> {
-    let collect = |books: &Books| match preemptor.setting.rules.fair_sharing {
+    let mut candidates = match preemptor.setting.rules.fair_sharing {
         Some(_) if preemptor.may_borrow => fair::collect(books, preemptor),
         _ => candidates::collect(books, preemptor),
     };
-    let victims = best_of(books, preemptor, collect(books));
+    let Some(mut victims) = search(books, preemptor, &candidates) else { return Vec::new() };
+    if spare_those_ahead(books, preemptor, &victims, &mut candidates) {
+        let Some(others) = search(books, preemptor, &candidates) else { return Vec::new() };
+        victims = others;
+    }
+    if !preemptor.seeks_best {
+        return victims;
+    }
+    let best = improve(books, preemptor, candidates.clone(), victims.clone());
+    if spare_those_ahead(books, preemptor, &best, &mut candidates) {
+        return improve(books, preemptor, candidates, victims);
+    }
+    best
+}
+
+/// If one of these victims precedes the preemptor, drops all candidates that do, and says so.
+fn spare_those_ahead(
+    books: &mut Books,
+    preemptor: &Preemptor,
+    victims: &[Victim],
+    candidates: &mut Vec<Candidate>,
+) -> bool {
     let was_preempted = |books: &Books, id| books.get(id).is_some_and(|held| held.run.was_preempted);
     // Outside a cohort the deal goes by rank alone, which every policy keeps to.
     if !preemptor.setting.was_preempted
         || books.ledger.tree.parent(preemptor.charge.queue).is_none()
         || !victims.iter().any(|victim| was_preempted(books, victim.id))
     {
-        return victims;
+        return false;
     }
     let mut spared = Place::of(books, &preemptor.setting, preemptor.rank, preemptor.charge).ahead;
     spared.retain(|id| was_preempted(books, *id));
-    if !victims.iter().any(|victim| spared.contains(&victim.id)) {
-        return victims;
-    }
-    let mut candidates = collect(books);
-    candidates.retain(|candidate| !spared.contains(&candidate.id));
-    best_of(books, preemptor, candidates)
+    let is_barred = victims.iter().any(|victim| spared.contains(&victim.id));
+    candidates.retain(|candidate| !(is_barred && spared.contains(&candidate.id)));
+    is_barred
 }
 
-fn best_of(books: &mut Books, preemptor: &Preemptor, mut candidates: Vec<Candidate>) -> Vec<Victim> {
-    let Some(victims) = search(books, preemptor, &candidates) else { return Vec::new() };
-    let has_budgets = preemptor.minds_budgets && !books.budgets.is_empty();
-    let budgets = if has_budgets { Budgets::over(books, &candidates) } else { Budgets::default() };
+fn improve(
+    books: &mut Books,
+    preemptor: &Preemptor,
+    mut candidates: Vec<Candidate>,
+    mut victims: Vec<Victim>,
+) -> Vec<Victim> {
+    if candidates::sort_by_usage(books, preemptor, &mut candidates) {
+        victims = search(books, preemptor, &candidates).unwrap_or(victims);
+    }
+    let budgets = if books.budgets.is_empty() { Budgets::default() } else { Budgets::over(books, &candidates) };
     let victims = budgets.improve(books, preemptor, &mut candidates, victims);
     if preemptor.least_loss { least_loss::improve(books, preemptor, &budgets, candidates, victims) } else { victims }
 }

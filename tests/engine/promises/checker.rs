@@ -132,7 +132,23 @@ fn limit_exceeded(world: &World, before: &[Entry], new: Entry, forgive_old_debt:
             }
         }
     }
+    beyond_namespace(world, before, new)
+}
+
+fn beyond_namespace(world: &World, before: &[Entry], new: Entry) -> Option<String> {
+    let job = &new.work.job;
     for quota in world.resource_quotas.get(job.shape.namespace.as_str()).into_iter().flatten() {
+        let one_pod = |at: usize| {
+            let counts = (0..new.assignment.0.len()).map(|set| u32::from(set == at).min(new.assignment.0[set].count));
+            let assignment = Assignment(counts.map(|count| Grant { count, ..Grant::default() }).collect());
+            quota
+                .hard
+                .iter()
+                .any(|(meter, hard)| Entry::new(new.work, &assignment).metered(quota, meter) > hard.millis())
+        };
+        if (0..new.assignment.0.len()).any(one_pod) {
+            return Some(format!("the ResourceQuota in {}, by a single pod", job.shape.namespace));
+        }
         let too_big = quota.hard.iter().any(|(meter, hard)| new.metered(quota, meter) > hard.millis());
         // Work that can only ever run in waves needs room for one pod of its mean size.
         let in_waves = too_big && job.shape.start == Start::Waves;
@@ -218,8 +234,8 @@ pub fn gang_is_whole(world: &World, decision: &Decision) -> bool {
 
 /// Waiters may count on draining room without a claim to show for it, so victims can be proved
 /// needless only while nothing drains.
-pub fn victims_are_needed(world: &World, decision: &Decision, claim: Option<&Assignment>) -> bool {
-    let (Decision::Preempt { id, victims }, Some(claim)) = (decision, claim) else { return false };
+pub fn victims_are_needed(world: &World, decision: &Decision) -> bool {
+    let Decision::Preempt { id, claim, victims } = decision else { return false };
     let (new, victims) = (Entry::new(&world.work[id], claim), victims.iter().map(|victim| victim.id));
     let (job, victims) = (&new.work.job, victims.collect::<Vec<_>>());
     for victim in &victims {
@@ -250,7 +266,7 @@ pub fn victims_are_needed(world: &World, decision: &Decision, claim: Option<&Ass
 
 /// Returns how many victims had a minimum runtime.
 pub fn protection_is_kept(world: &World, decision: &Decision) -> usize {
-    let Decision::Preempt { id, victims } = decision else { return 0 };
+    let Decision::Preempt { id, victims, .. } = decision else { return 0 };
     let protected = victims.iter().map(|victim| &world.work[&victim.id]).filter(|Work { job, holding, .. }| {
         let least = world.queues[job.queue.as_ref().unwrap()].tuning.min_runtime;
         let cap = if job.queue == world.work[id].job.queue { least } else { world.rules.max_borrowed_protection };
@@ -276,10 +292,20 @@ pub fn claims_are_respected(world: &World, decision: &Decision, kept: &BTreeMap<
     }
 }
 
-/// With nothing left to wait for, every preemptor has started. A gang may wait a moment for pods to leave its nodes.
-pub fn claims_are_redeemed(world: &World) {
-    let has_gang = world.claims.keys().any(|id| needs_nodes(&world.work[id]));
-    if !has_gang && !world.work.values().any(|work| work.holding.as_ref().is_some_and(is_draining)) {
+/// Whether a claim lacks its room in a ResourceQuota, which it may wait a moment for.
+pub fn is_crowded(world: &World, id: WorkloadId) -> bool {
+    let taken = Vec::from_iter(holders(world, |_, it| !is_draining(it)).into_iter().chain(claims_but(world, id)));
+    world
+        .claims
+        .get(&id)
+        .is_some_and(|claim| beyond_namespace(world, &taken, Entry::new(&world.work[&id], claim)).is_some())
+}
+
+/// With nothing left to wait for, every preemptor has started. Until things are at rest, one may wait for pods to leave
+/// its nodes or its ResourceQuota.
+pub fn claims_are_redeemed(world: &World, at_rest: bool) {
+    let may_wait = || world.claims.keys().any(|id| needs_nodes(&world.work[id]) || is_crowded(world, *id));
+    if !world.work.values().any(|work| work.holding.as_ref().is_some_and(is_draining)) && (at_rest || !may_wait()) {
         let waiting: Vec<_> = world.claims.keys().map(|id| &world.work[id].job.name).collect();
         assert!(waiting.is_empty(), "{waiting:?} wait for victims that are gone");
     }

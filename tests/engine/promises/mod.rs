@@ -1,6 +1,7 @@
 //! The promises, checked after every step of seeded random stories, without and with each policy.
 //!
-//! A failure prints the seeds and the shortest story. `MUSTER_SEEDS=100..5000` plays other seeds.
+//! Each story is played once, for all properties. A failure prints the seeds and the shortest story.
+//! `MUSTER_SEEDS=100..5000` plays other seeds, and `--nocapture` shows how much was judged.
 
 mod checker;
 mod policies;
@@ -9,6 +10,7 @@ mod story;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 
 use muster::engine::Decision;
 use policies::Policy;
@@ -24,176 +26,267 @@ fn seeds(usually: u64) -> Range<u64> {
     from.parse().unwrap()..to.parse().unwrap()
 }
 
-/// `check` returns how many cases it could judge, so that a promise cannot pass for want of them.
-fn in_every_story<Check: FnMut(&mut Story) -> usize>(checker_for: impl Fn(u64, &'static [Policy]) -> Check) {
-    in_stories(seeds(25), &[], &checker_for);
-    for on in policies::CHOICES {
-        in_stories(seeds(6 + on.len() as u64), on, &checker_for);
-    }
+/// Follows one story step by step. It returns how many cases it could judge, so that a promise cannot pass for want of them.
+type Check = Box<dyn FnMut(&mut Story) -> usize>;
+/// Makes the check for the story of a seed.
+type Property = fn(u64, &'static [Policy]) -> Check;
+
+/// Each is a test of the same name.
+macro_rules! properties {
+    ($($name:ident: $property:expr,)*) => {
+        const PROPERTIES: &[(&str, Property)] = &[$((stringify!($name), $property)),*];
+        $(#[test]
+        fn $name() {
+            let at = PROPERTIES.iter().position(|(name, _)| *name == stringify!($name)).unwrap();
+            assert_kept(FINDINGS.iter().map(|findings| &findings[at]));
+        })*
+    };
 }
 
-fn in_stories<Check: FnMut(&mut Story) -> usize>(
-    seeds: Range<u64>,
+properties! {
+    quota_is_real: |_, _| in_every_decision(checker::quota_is_real),
+    gangs_are_whole: |_, _| in_every_decision(checker::gang_is_whole),
+    no_eviction_is_wasted: |_, _| Box::new(|story| check_evictions(&story.cluster)),
+    a_claim_is_dropped_only_for_an_edit_an_overdue_victim_a_job_in_waves_or_lost_nodes: |_, _| claims_are_kept(),
+    the_api_is_the_only_state: a_new_engine_agrees,
+    waiting_has_a_reason: |_, _| Box::new(|Story { cluster, .. }| checker::waiting_has_a_reason(&cluster.world, &cluster.engine)),
+    damage_stays_local: damage_changes_nothing,
+    // It plays the story on, and so comes last.
+    evictions_stop_at_the_end_of_every_story: |_, _| evictions_stop(),
+}
+
+fn all_properties() -> Vec<Property> {
+    PROPERTIES.iter().map(|(_, property)| *property).collect()
+}
+
+/// By set of policies and by property.
+static FINDINGS: LazyLock<Vec<Vec<Finding>>> = LazyLock::new(|| {
+    let under_policies = policies::CHOICES.map(|on| (seeds(6 + on.len() as u64), on));
+    let all = [(seeds(25), &[][..])].into_iter().chain(under_policies);
+    all.map(|(seeds, on)| play(seeds, on, &all_properties())).collect()
+});
+
+/// How one property fared under one set of policies.
+#[derive(Clone)]
+struct Finding {
     on: &'static [Policy],
-    checker_for: &impl Fn(u64, &'static [Policy]) -> Check,
-) {
-    let mut judged = 0;
-    let mut failures = Vec::new();
-    for seed in seeds.clone() {
-        let (mut story, mut check) = (Story::new(seed, on), checker_for(seed, on));
-        let play = || {
-            for _ in 0..STEPS {
-                story.cluster.history = Some(Vec::new());
-                story.step();
-                judged += check(&mut story);
-            }
-        };
-        if catch_unwind(AssertUnwindSafe(play)).is_err() {
-            failures.push((seed, story.log));
+    stories: usize,
+    judged: usize,
+    /// The seed and the story, which ends with the fault.
+    failures: Vec<(u64, Vec<String>)>,
+}
+
+fn assert_kept<'a>(findings: impl IntoIterator<Item = &'a Finding>) {
+    let mut faults = Vec::new();
+    for Finding { on, stories, judged, failures } in findings {
+        println!("{judged} cases were judged in {stories} stories under {on:?}");
+        if let Some((seed, log)) = failures.iter().min_by_key(|(_, log)| log.len()) {
+            let (all, log) = (Vec::from_iter(failures.iter().map(|(seed, _)| seed)), log.join("\n"));
+            faults.push(format!("seeds {all:?} fail under {on:?}. The shortest story is that of {seed}:\n{log}"));
+        } else if *judged < stories / 4 {
+            faults.push(format!("only {judged} cases were judged under {on:?}"));
         }
     }
-    if let Some((seed, log)) = failures.iter().min_by_key(|(_, log)| log.len()) {
-        let all: Vec<_> = failures.iter().map(|(seed, _)| seed).collect();
-        panic!("seeds {all:?} fail under {on:?}. The shortest story is that of {seed}:\n{}", log.join("\n"));
+    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
+}
+
+/// A story, how things stand at its end, and the fault.
+fn told(log: &[String], cluster: &Cluster, fault: &str) -> Vec<String> {
+    log.iter().cloned().chain(cluster.describe()).chain([fault.into()]).collect()
+}
+
+/// The error is the message of its panic.
+fn attempt<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| match panic.downcast::<String>() {
+        Ok(message) => *message,
+        Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or_default().into(),
+    })
+}
+
+/// A story that cannot be played on fails every property.
+fn play(seeds: Range<u64>, on: &'static [Policy], properties: &[Property]) -> Vec<Finding> {
+    let blank = Finding { on, stories: seeds.clone().count(), judged: 0, failures: Vec::new() };
+    let mut findings = vec![blank; properties.len()];
+    for seed in seeds {
+        let mut story = Story::new(seed, on);
+        let mut open = Vec::from_iter(properties.iter().map(|property| property(seed, on)).zip(&mut findings));
+        for _ in 0..STEPS {
+            story.cluster.history = Some(Vec::new());
+            let played = attempt(|| story.step());
+            open.retain_mut(|(check, finding)| {
+                let outcome = played.clone().and_then(|()| attempt(|| check(&mut story)));
+                match &outcome {
+                    Ok(judged) => finding.judged += judged,
+                    Err(fault) => finding.failures.push((seed, told(&story.log, &story.cluster, fault))),
+                }
+                outcome.is_ok()
+            });
+            if open.is_empty() {
+                break;
+            }
+        }
     }
-    assert!(judged >= seeds.count() / 4, "only {judged} cases were judged under {on:?}");
+    findings
+}
+
+#[test]
+fn no_victim_is_evicted_before_its_minimum_runtime() {
+    let property: Property = |_, _| {
+        Box::new(|story| decisions(story).iter().map(|(world, it)| checker::protection_is_kept(world, it)).sum())
+    };
+    assert_kept(&play(seeds(25), &[Policy::FairSharing, Policy::MinRuntime], &[property]));
+}
+
+#[test]
+fn the_promises_are_kept_in_the_rare_stories() {
+    let stories: [(u64, &[Policy]); 9] = [
+        // A queue that would rather preempt has too few victims in one flavor, and room to borrow in the other.
+        (62, &[Policy::Usage]),
+        // Room that is kept for a deferred preemption looks like room that drains.
+        (8, &[Policy::MinRuntime]),
+        // A protection ends while work counts on draining room.
+        (2119, &[Policy::MinRuntime]),
+        // A claim is dropped, and a gang of another tree can have its nodes.
+        (1549, &[Policy::FairSharing]),
+        // An arrival counts on draining room, and leaves a gang short of quota.
+        (2822, &[]),
+        // The broken queues are the only rivals of a cohort.
+        (3132, &[Policy::FairSharing]),
+        // A ResourceQuota is lowered under a claim.
+        (463, &[]),
+        // The engine sees a new victim, or a new order of LocalQueues, at its next look.
+        (734, &[Policy::Backfill]),
+        (507, &[Policy::Usage]),
+    ];
+    for (seed, on) in stories {
+        assert_kept(&play(seed..seed + 1, on, &all_properties()));
+    }
 }
 
 fn decisions(story: &Story) -> &[(World, Decision)] {
     story.cluster.history.as_deref().unwrap_or_default()
 }
 
-fn in_every_decision(check: fn(&World, &Decision) -> bool) {
-    in_every_story(|_, _| |story| decisions(story).iter().filter(|(world, decision)| check(world, decision)).count());
-}
-
-#[test]
-fn quota_is_real() {
-    in_every_decision(checker::quota_is_real);
-}
-
-#[test]
-fn gangs_are_whole() {
-    in_every_decision(checker::gang_is_whole);
+fn in_every_decision(check: fn(&World, &Decision) -> bool) -> Check {
+    Box::new(move |story| decisions(story).iter().filter(|(world, decision)| check(world, decision)).count())
 }
 
 /// Over all decisions in the cluster's history. Returns for how many preemptions each victim was proved needed.
 fn check_evictions(cluster: &Cluster) -> usize {
     let (history, last) = (cluster.history.as_deref().unwrap_or_default(), &cluster.world);
-    let afterwards = history.iter().skip(1).map(|(world, _)| world).chain([last]);
-    let judged = history.iter().zip(afterwards).filter(|((world, decision), after)| {
+    let judged = history.iter().filter(|(world, decision)| {
         checker::claims_are_respected(world, decision, &last.claims);
-        let Decision::Preempt { id, .. } = decision else { return false };
-        checker::victims_are_needed(world, decision, after.claims.get(id))
+        checker::victims_are_needed(world, decision)
     });
-    checker::claims_are_redeemed(last);
+    checker::claims_are_redeemed(last, false);
     judged.count()
 }
 
-#[test]
-fn no_eviction_is_wasted() {
-    in_every_story(|_, _| |story| check_evictions(&story.cluster));
-}
-
-#[test]
-fn a_claim_is_dropped_only_for_an_edit_an_overdue_victim_a_job_in_waves_or_lost_nodes() {
-    in_every_story(|_, _| {
-        let mut seen = 0;
-        move |story| {
-            let events = &story.log[std::mem::replace(&mut seen, story.log.len())..];
-            let edits = ["queue ", "cohort ", "ResourceQuota ", "flavor ", "class "];
-            let mut excused = events.iter().any(|line| edits.iter().any(|edit| line.starts_with(edit)));
-            for (world, decision) in decisions(story) {
-                match decision {
-                    Decision::Overdue { .. } | Decision::Admit { in_waves: Some(_), .. } => excused = true,
-                    Decision::Unclaim { id } | Decision::Preempt { id, .. }
-                        if checker::needs_nodes(&world.work[id]) => {}
-                    Decision::Unclaim { id } | Decision::Preempt { id, .. } if world.claims.contains_key(id) => {
-                        assert!(excused, "{} loses its claim", world.work[id].job.name);
-                    }
-                    _ => {}
+fn claims_are_kept() -> Check {
+    // Those that had such a cause, and wait a moment for their room to come back.
+    let (mut seen, mut crowded) = (0, Vec::new());
+    Box::new(move |story| {
+        let events = &story.log[std::mem::replace(&mut seen, story.log.len())..];
+        let edits = ["queue ", "cohort ", "ResourceQuota ", "flavor ", "class "];
+        let mut excused = events.iter().any(|line| edits.iter().any(|edit| line.starts_with(edit)));
+        for (world, decision) in decisions(story) {
+            match decision {
+                Decision::Overdue { .. } | Decision::Admit { in_waves: Some(_), .. } => excused = true,
+                Decision::Unclaim { id } | Decision::Preempt { id, .. } if checker::needs_nodes(&world.work[id]) => {}
+                Decision::Unclaim { id } | Decision::Preempt { id, .. } if world.claims.contains_key(id) => {
+                    assert!(excused || crowded.contains(id), "{} loses its claim", world.work[id].job.name);
                 }
+                _ => {}
             }
-            story.cluster.world.claims.len()
         }
-    });
+        let world = &story.cluster.world;
+        let had_cause = world.claims.keys().copied().filter(|id| excused || crowded.contains(id));
+        crowded = had_cause.filter(|id| checker::is_crowded(world, *id)).collect();
+        world.claims.len()
+    })
 }
 
-#[test]
-fn no_victim_is_evicted_before_its_minimum_runtime() {
-    in_stories(seeds(25), &[Policy::FairSharing, Policy::MinRuntime], &|_, _| {
-        |story: &mut Story| decisions(story).iter().map(|(world, it)| checker::protection_is_kept(world, it)).sum()
-    });
-}
-
-#[test]
-fn the_api_is_the_only_state() {
-    in_every_story(|_, _| {
-        |story| {
-            let Cluster { world, now, .. } = &story.cluster;
-            // Berths, and who has taken over a claim already, are in memory only.
-            if checker::keeps_nodes(world) || story.log.iter().any(|line| line.contains("takes over")) {
-                return 0;
-            }
-            let mut successor = world.load();
-            assert_eq!(successor.decide(*now), [], "a new engine decides what the old one did not");
-            for (id, work) in &world.work {
-                assert_eq!(successor.claim_of(*id), world.claims.get(id), "the claim of {}", work.job.name);
-            }
-            1
+fn a_new_engine_agrees(seed: u64, on: &'static [Policy]) -> Check {
+    let mut steps = 0;
+    Box::new(move |story| {
+        let Cluster { world, now, .. } = &story.cluster;
+        steps += 1;
+        // Berths, and who has taken over a claim already, are in memory only.
+        if checker::keeps_nodes(world) || story.log.iter().any(|line| line.contains("takes over")) {
+            return 0;
         }
-    });
-}
-
-#[test]
-fn waiting_has_a_reason() {
-    let check = |_, _| |story: &mut Story| checker::waiting_has_a_reason(&story.cluster.world, &story.cluster.engine);
-    in_every_story(check);
-    // Here a queue that would rather preempt has too few victims in one flavor, and room to borrow in the other.
-    in_stories(62..63, &[Policy::Usage], &check);
-}
-
-#[test]
-fn evictions_stop_at_the_end_of_every_story() {
-    in_every_story(|_, _| {
-        let mut steps = 0;
-        move |story| {
-            steps += 1;
-            if steps == STEPS {
-                settling::come_to_rest(&mut story.cluster, &mut story.log);
-                checker::quota_is_owned(&story.cluster.world);
-            }
-            usize::from(steps == STEPS)
+        let mut successor = world.load();
+        let decisions = successor.decide(*now);
+        // Decay can reorder LocalQueues between two looks. Then the old engine must decide the same at its next.
+        if !decisions.is_empty() && on.contains(&Policy::Usage) {
+            let mut twin = Story::new(seed, on);
+            (0..steps).for_each(|_| twin.step());
+            twin.cluster.look_again();
+            assert_eq!(decisions, twin.cluster.engine.decide(*now), "a new engine decides otherwise");
+            return 1;
         }
-    });
-}
-
-#[test]
-fn damage_stays_local() {
-    in_every_story(|seed, on| {
-        let (mut damaged, mut steps) = (Story::new(seed, on), 0);
-        damaged.cluster.history = None;
-        move |healthy| {
-            // Broken queues may have their reasons redone at other times, which must not move the clock.
-            damaged.step_until(healthy.cluster.now);
-            assert_eq!(damaged.log, healthy.log);
-            steps += 1;
-            if steps % 10 == 1 {
-                break_things(&mut damaged.cluster, steps);
-            }
-            decisions(healthy).len()
+        assert_eq!(decisions, [], "a new engine decides what the old one did not");
+        for (id, work) in &world.work {
+            assert_eq!(successor.claim_of(*id), world.claims.get(id), "the claim of {}", work.job.name);
         }
-    });
+        1
+    })
 }
 
-fn break_things(cluster: &mut Cluster, round: usize) {
+fn evictions_stop() -> Check {
+    let mut steps = 0;
+    Box::new(move |story| {
+        steps += 1;
+        if steps == STEPS {
+            story.cluster.history = None;
+            settling::come_to_rest(&mut story.cluster, &mut story.log);
+            checker::quota_is_owned(&story.cluster.world);
+        }
+        usize::from(steps == STEPS)
+    })
+}
+
+/// Broken work makes the engine look at other work more often. That can bring forward what it would have seen a moment
+/// later: the victims that a start gives to others, or a new order of LocalQueues. So stories that part are played
+/// again with neither lag, and then must not.
+fn damage_changes_nothing(seed: u64, on: &'static [Policy]) -> Check {
+    let (mut damaged, mut steps) = (Some(Story::new(seed, on)), 0);
+    Box::new(move |healthy| {
+        steps += 1;
+        if damaged.take_if(|damaged| !keeps_up(damaged, healthy, steps)).is_some() {
+            let [mut healthy, mut damaged] = [(); 2].map(|()| Story::new(seed, on));
+            let looks = if on.contains(&Policy::Usage) { Looks::EverySecondToo } else { Looks::AfterEachStart };
+            (healthy.cluster.looks, damaged.cluster.looks) = (looks, looks);
+            for steps in 1..=STEPS {
+                let known = healthy.log.len();
+                healthy.step();
+                let is_same = keeps_up(&mut damaged, &healthy, steps);
+                assert!(is_same, "{:?} becomes {:?}", &healthy.log[known..], &damaged.log[known..]);
+            }
+        }
+        decisions(healthy).len()
+    })
+}
+
+/// Plays the same step beside broken things, and says whether the same happened.
+fn keeps_up(damaged: &mut Story, healthy: &Story, steps: usize) -> bool {
+    // Broken queues may have their reasons redone at other times, which must not move the clock.
+    damaged.step_until(healthy.cluster.now);
+    if steps % 10 == 1 {
+        damaged.log.extend(break_things(&mut damaged.cluster, steps));
+    }
+    damaged.log == healthy.log
+}
+
+/// Returns the decisions that it leads to.
+fn break_things(cluster: &mut Cluster, round: usize) -> Vec<String> {
     let [ring, looped, flavorless, greedy] =
         ["ring", "looped", "flavorless", "greedy"].map(|it| format!("{it}{round}"));
     cluster.set_cohort(&ring, cohort(Some(&ring), 100));
     cluster.set_queue(queue(&looped, 100).under(&ring));
     cluster.set_queue(queue_of(&flavorless, &[("missing", "cpu=100")]).under("root").strict());
     cluster.set_queue(queue(&greedy, 0).under("root").strict().preempting());
-    for (queue, cpu) in [(looped.as_str(), 1), (&flavorless, 1), ("nowhere", 1), (&greedy, i64::MAX)] {
-        assert_eq!(cluster.submit(job(&format!("in-{queue}"), queue, cpu).pods(3).priority(100)), NOTHING);
-    }
+    let work = [(looped.as_str(), 1), (&flavorless, 1), ("nowhere", 1), (&greedy, i64::MAX)].into_iter();
+    work.flat_map(|(queue, cpu)| cluster.submit(job(&format!("in-{queue}"), queue, cpu).pods(3).priority(100)))
+        .collect()
 }

@@ -1,6 +1,5 @@
 //! Evictions stop once arrivals stop, and leave every queue its own quota, where all queues preempt and no work ends.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -9,7 +8,7 @@ use muster::engine::units::Priority;
 use muster::engine::workload::Start;
 
 use super::policies::{CHOICES, Policies, Policy};
-use super::{check_evictions, checker, seeds};
+use super::{attempt, check_evictions, checker, seeds};
 use crate::support::*;
 
 /// In seconds, longer than any timer of a policy and any drain.
@@ -24,7 +23,7 @@ pub fn come_to_rest(cluster: &mut Cluster, log: &mut Vec<String>) {
     for _ in 0..30 {
         let lines = cluster.pass(LULL);
         if lines.is_empty() {
-            return;
+            return checker::claims_are_redeemed(&cluster.world, true);
         }
         log.extend(lines);
     }
@@ -99,21 +98,26 @@ fn play(seed: u64, on: &'static [Policy], log: &mut Vec<String>) -> [usize; 2] {
     cluster.restart();
     log.extend(cluster.decide());
     come_to_rest(&mut cluster, log);
+    let at_rest = Vec::from_iter(cluster.describe()).join("\n");
     cluster.restart();
-    assert_eq!(cluster.decide(), NOTHING, "a restart sets it going again");
+    assert_eq!(cluster.decide(), NOTHING, "a restart sets it going again, from:\n{at_rest}");
     [log.iter().filter(|line| line.contains("evicts")).count(), checker::quota_is_owned(&cluster.world)]
+}
+
+/// Half of them have no policy, or fair sharing alone.
+fn policies_of(seed: u64) -> &'static [Policy] {
+    let plain = [&[][..], &[Policy::FairSharing]].get(seed as usize % 4).copied();
+    plain.unwrap_or(CHOICES[seed as usize / 4 % CHOICES.len()])
 }
 
 #[test]
 fn evictions_stop_once_arrivals_stop_and_what_is_yours_you_get() {
     let (seeds, mut totals, mut failures) = (seeds(300), [0; 2], Vec::new());
     for seed in seeds.clone() {
-        // Half of them have no policy, or fair sharing alone.
-        let on = [&[][..], &[Policy::FairSharing]].get(seed as usize % 4).copied();
-        let (on, mut log) = (on.unwrap_or(CHOICES[seed as usize / 4 % CHOICES.len()]), Vec::new());
-        match catch_unwind(AssertUnwindSafe(|| play(seed, on, &mut log))) {
+        let (on, mut log) = (policies_of(seed), Vec::new());
+        match attempt(|| play(seed, on, &mut log)) {
             Ok(counts) => totals = [0, 1].map(|at| totals[at] + counts[at]),
-            Err(_) => failures.push((seed, on, log)),
+            Err(fault) => failures.push((seed, on, [log, vec![fault]].concat())),
         }
     }
     if let Some((seed, on, log)) = failures.iter().min_by_key(|(.., log)| log.len()) {
@@ -121,4 +125,23 @@ fn evictions_stop_once_arrivals_stop_and_what_is_yours_you_get() {
         panic!("seeds {all:?} fail. The shortest story is that of {seed} under {on:?}:\n{}", log.join("\n"));
     }
     assert!(totals.iter().all(|total| *total >= seeds.clone().count() / 2), "only {totals:?} cases were judged");
+}
+
+#[test]
+fn so_they_do_in_the_rare_cases() {
+    let decay_reorders_victims = [10458, 20647, 37126, 74599];
+    let victims_return_to_claimed_nodes = [15383, 21390, 28480, 38425];
+    let backfill_lets_only_some_victims_go = [11998, 24607, 39455];
+    let room_is_kept_and_not_draining = [12239, 60318, 64015, 78575];
+    let a_claim_is_made_twice_in_one_pass = [21603];
+    let all = [
+        &decay_reorders_victims[..],
+        &victims_return_to_claimed_nodes,
+        &backfill_lets_only_some_victims_go,
+        &room_is_kept_and_not_draining,
+        &a_claim_is_made_twice_in_one_pass,
+    ];
+    for seed in all.concat() {
+        play(seed, policies_of(seed), &mut Vec::new());
+    }
 }

@@ -40,9 +40,8 @@ impl Story {
             rng: Rng::with_seed(seed),
             jobs: Vec::new(),
             classes: [0, 1, 2, 3],
-            has_nodes: seed % 3 > 0,
+            has_nodes: !seed.is_multiple_of(3),
         };
-        story.cluster.history = Some(Vec::new());
         story.cluster.slow_pods = story.rng.bool();
         (0..COHORTS.len()).for_each(|index| story.edit_cohort(index));
         QUEUES.into_iter().for_each(|name| story.edit_queue(name));

@@ -131,6 +131,15 @@ impl World {
     }
 }
 
+/// When the engine is made to go over all waiting work, beside when it sees a need.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Looks {
+    #[default]
+    Never,
+    AfterEachStart,
+    EverySecondToo,
+}
+
 #[derive(Default)]
 pub struct Cluster {
     pub engine: Engine,
@@ -138,6 +147,7 @@ pub struct Cluster {
     pub now: Time,
     /// Admitted work makes its pods only on `make_pods`.
     pub slow_pods: bool,
+    pub looks: Looks,
     /// If set, collects each decision with the world that it was taken in.
     pub history: Option<Vec<(World, Decision)>>,
     arrivals: u64,
@@ -159,6 +169,11 @@ impl Cluster {
     pub fn restart(&mut self) {
         self.engine = self.world.load();
         self.world.upsets += 1;
+    }
+
+    /// Has the next decision go over all waiting work, as any edit does.
+    pub fn look_again(&mut self) {
+        self.engine.set_cohort(&"unused".into(), &CohortSpec::default());
     }
 
     pub fn set_queue(&mut self, Queue { name, spec }: Queue) {
@@ -281,7 +296,8 @@ impl Cluster {
         loop {
             let gone_at = |work: &Work| work.holding.as_ref()?.gone_at;
             let next = self.world.work.values().filter_map(gone_at).chain(self.engine.next_deadline()).min();
-            let Some(next) = next.filter(|next| *next <= end) else { break };
+            let tick = (self.looks == Looks::EverySecondToo).then(|| self.now + Duration::from_secs(1));
+            let Some(next) = next.into_iter().chain(tick).min().filter(|next| *next <= end) else { break };
             self.now = self.now.max(next);
             let gone = self.world.work.values().filter(|work| gone_at(work).is_some_and(|at| at <= next));
             let gone: Vec<_> = gone.map(|work| (work.rank.id, !work.holding.as_ref().unwrap().deleted)).collect();
@@ -295,10 +311,16 @@ impl Cluster {
 
     pub fn decide(&mut self) -> Vec<String> {
         let mut lines = Vec::new();
+        if self.looks == Looks::EverySecondToo {
+            self.look_again();
+        }
         loop {
             self.bind_new_pods();
             let decisions = self.engine.decide(self.now);
             let done = decisions.is_empty();
+            if self.looks >= Looks::AfterEachStart && decisions.iter().any(|it| matches!(it, Decision::Admit { .. })) {
+                self.look_again();
+            }
             lines.extend(decisions.into_iter().map(|decision| self.carry_out(decision)));
             let claims = self.world.work.keys().filter_map(|id| Some((*id, self.engine.claim_of(*id)?.clone())));
             self.world.claims = claims.collect();
@@ -338,6 +360,24 @@ impl Cluster {
         self.wait(name).to_string()
     }
 
+    /// A line on how each workload stands.
+    pub fn describe(&self) -> impl Iterator<Item = String> {
+        let flavors = |assignment: &Assignment| {
+            let each =
+                assignment.0.iter().map(|it| (it.count, it.flavors.first().map_or("", |(_, name)| name.as_str())));
+            format!("{:?}", Vec::from_iter(each))
+        };
+        self.world.work.iter().map(move |(id, Work { job, holding, .. })| match (holding, self.world.claims.get(id)) {
+            (Some(holding), _) => {
+                format!("- {} is {:?} with {}", job.name, holding.stage, flavors(&holding.assignment))
+            }
+            (None, Some(claim)) => format!("- {} claims {}", job.name, flavors(claim)),
+            (None, None) => {
+                format!("- {} waits: {}", job.name, self.engine.wait(*id).map_or("".into(), |it| it.to_string()))
+            }
+        })
+    }
+
     fn name(&self, id: WorkloadId) -> &str {
         &self.world.work[&id].job.name
     }
@@ -369,16 +409,16 @@ impl Cluster {
                 self.edit(id, |holding| holding.has_pods = has_pods);
                 format!("start {}", self.name(id))
             }
-            Decision::Preempt { id, victims } => {
-                self.world.claims.extend(self.engine.claim_of(id).map(|claim| (id, claim.clone())));
+            Decision::Preempt { id, claim, victims } => {
+                self.world.claims.insert(id, claim);
                 victims.iter().for_each(|victim| self.drain(victim.id, Some(id)));
                 let mut each: Vec<_> = victims.iter().map(|victim| self.name(victim.id)).collect();
                 each.sort_unstable();
                 format!("{} evicts {}", self.name(id), each.join(", "))
             }
-            Decision::TakeOver { id, from } => {
+            Decision::TakeOver { id, claim, from } => {
                 self.world.claims.remove(&from);
-                self.world.claims.extend(self.engine.claim_of(id).map(|claim| (id, claim.clone())));
+                self.world.claims.insert(id, claim);
                 format!("{} takes over from {}", self.name(id), self.name(from))
             }
             Decision::Unclaim { id } => {

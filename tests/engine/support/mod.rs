@@ -4,7 +4,7 @@ mod cluster;
 mod objects;
 mod scheduler;
 
-pub use cluster::{Cluster, Holding, Work, World};
+pub use cluster::{Cluster, Holding, Looks, Work, World};
 pub use objects::*;
 
 /// No decision at all.
