@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use criterion::{BatchSize, BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use muster::engine::policy::{Preemption, QueueSpec, Quota, ResourceGroup, Victims};
 use muster::engine::units::{Amount, Priority, QueueName, Time, WorkloadId};
-use muster::engine::workload::{Assignment, Holder, PodSet, Rank, Shape, Stage, Waiter};
+use muster::engine::workload::{Assignment, Charged, PodSet, Rank, Shape, Stage, Waiter};
 use muster::engine::{Decision, Engine};
 
 const QUEUES: u64 = 2_000;
@@ -103,7 +103,7 @@ impl Cluster {
     fn hold(&mut self, id: WorkloadId, assignment: &Assignment) {
         let Waiter { rank, queue, shape } = self.waiter(id);
         self.running.insert(id);
-        self.engine.hold(Holder {
+        self.engine.charge(Charged {
             rank,
             queue,
             namespace: shape.namespace.clone(),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use muster::engine::Engine;
-use muster::engine::nodes::{Bound, Namespaces, NodeSpec, Occupant, Shun};
+use muster::engine::nodes::{AntiAffinity, Bound, Namespaces, NodeSpec, Occupant};
 use muster::engine::placement::{Labels, Placement, Requirement, Selector, Test};
 use muster::engine::units::{Amount, Priority, Resources, Time, WorkloadId};
 use muster::engine::workload::{PodSet, Rank, Shape, Start, Waiter};
@@ -47,9 +47,14 @@ fn cluster(nodes: usize) -> Engine {
 
 fn pods(name: &str, count: u32, cpu: i64, one_per_node: bool) -> PodSet {
     let selector = Selector(vec![Requirement { key: "app".into(), test: Test::In(vec![name.into()]) }]);
-    let shuns = one_per_node.then_some(Shun { selector, namespaces: Namespaces::Own }).into_iter().collect();
-    let occupant =
-        Occupant { requests: resources(cpu, 1), labels: labels(&[("app", name)]), shuns, ..Occupant::default() };
+    let anti_affinity =
+        one_per_node.then_some(AntiAffinity { selector, namespaces: Namespaces::Own }).into_iter().collect();
+    let occupant = Occupant {
+        requests: resources(cpu, 1),
+        labels: labels(&[("app", name)]),
+        anti_affinity,
+        ..Occupant::default()
+    };
     let placement = Placement { node_selector: labels(&[("pool", "gpu")]), ..Placement::default() };
     PodSet {
         name: name.into(),

@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 
 use super::keys;
 use super::scheduling::{Expression, LabelSelector};
-use crate::engine::nodes::{NAME_LABEL, Namespaces, Shun};
+use crate::engine::nodes::{AntiAffinity, NAME_LABEL, Namespaces};
 use crate::engine::placement::{Labels, Requirement, Selector, Test};
 
 #[derive(Default, Deserialize)]
@@ -71,16 +71,16 @@ impl Affinity {
         terms.map(read).collect::<Result<_, _>>().map_err(|error| format!("nodeAffinity: {error}"))
     }
 
-    pub fn shuns(&self, own: &Labels) -> Result<Vec<Shun>, String> {
+    pub fn anti_affinity(&self, own: &Labels) -> Result<Vec<AntiAffinity>, String> {
         let terms = self.pod_anti_affinity.iter().flat_map(|rules| &rules.required).flatten();
         let on_one_node = terms.filter(|term| term.topology_key.as_deref() == Some(keys::HOSTNAME));
-        let shuns = on_one_node.filter_map(|term| {
-            Some(term.label_selector.as_ref()?.to_selector().map(|selector| term.shun(selector, own)))
+        let anti_affinity = on_one_node.filter_map(|term| {
+            Some(term.label_selector.as_ref()?.to_selector().map(|selector| term.to_engine(selector, own)))
         });
-        shuns.collect::<Result<_, _>>().map_err(|error| format!("podAntiAffinity: {error}"))
+        anti_affinity.collect::<Result<_, _>>().map_err(|error| format!("podAntiAffinity: {error}"))
     }
 
-    /// Whether it has a required rule between pods that `shuns` leaves out.
+    /// Whether it has a required rule between pods that `anti_affinity` leaves out.
     pub fn is_unmodelled(&self) -> bool {
         let mut apart = self.pod_anti_affinity.iter().flat_map(|rules| &rules.required).flatten();
         self.pod_affinity.iter().flat_map(|rules| &rules.required).flatten().next().is_some()
@@ -98,7 +98,7 @@ impl Affinity {
 
 impl PodTerm {
     /// A namespace selector with tests in it is taken to match nothing, which leans towards trying.
-    fn shun(&self, mut selector: Selector, own: &Labels) -> Shun {
+    fn to_engine(&self, mut selector: Selector, own: &Labels) -> AntiAffinity {
         for (keys, test) in [(&self.match_label_keys, Test::In as fn(_) -> _), (&self.mismatch_label_keys, Test::NotIn)]
         {
             let known = keys.iter().flatten().filter_map(|key| own.get_key_value(key));
@@ -112,6 +112,6 @@ impl PodTerm {
             None if listed.is_empty() => Namespaces::Own,
             _ => Namespaces::Listed(listed),
         };
-        Shun { selector, namespaces }
+        AntiAffinity { selector, namespaces }
     }
 }

@@ -12,7 +12,7 @@ use super::quota::{Book, NodeId, QuotaTree, Slot};
 use super::reason::Reason;
 use super::resource_quota::{Footprint, Meter, NamespaceQuota};
 use super::units::{Amount, IdMap, Namespace, Priority, QueueName, Tally, Time, WorkloadId};
-use super::workload::{Assignment, Holder, Rank, Run, Shape, Stage, Start, Usage};
+use super::workload::{Assignment, Charged, Rank, Run, Shape, Stage, Start, Usage};
 
 /// Room under every limit at once.
 #[derive(Clone, Debug, PartialEq)]
@@ -160,7 +160,7 @@ impl Ledger {
 
 impl Books {
     /// It keeps the berths that it had.
-    pub fn resolve(&mut self, holder: Holder) -> Held {
+    pub fn resolve(&mut self, holder: Charged) -> Held {
         let charge = Charge {
             queue: self.ledger.node(holder.queue.as_ref()),
             usage: self.ledger.slots(&holder.usage),
@@ -169,7 +169,7 @@ impl Books {
             berths: self.get(holder.rank.id).map(|before| before.charge.berths.clone()).unwrap_or_default(),
         };
         let bound = holder.bound.iter().map(|pod| self.ledger.nodes.berth(pod)).collect();
-        let Holder { rank, reserved_at, pods, unbound, stage, evicted_for, run, .. } = holder;
+        let Charged { rank, reserved_at, pods, unbound, stage, evicted_for, run, .. } = holder;
         Held { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for, run }
     }
 

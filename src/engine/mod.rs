@@ -67,7 +67,7 @@ use quota::{Book, NodeId};
 use reason::Reason;
 use units::{FlavorName, IdMap, Namespace, Resources, Time, WorkloadId};
 use wakes::Wakes;
-use workload::{Assignment, Holder, Past, Rank, Shape, Stage, Waiter};
+use workload::{Assignment, Charged, Past, Rank, Shape, Stage, Waiter};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
@@ -164,7 +164,7 @@ impl Engine {
     }
 
     /// States that a workload holds room, whether or not this engine admitted it.
-    pub fn hold(&mut self, holder: Holder) {
+    pub fn charge(&mut self, holder: Charged) {
         let id = holder.rank.id;
         let mut held = self.books.resolve(holder);
         if self.books.get(id) == Some(&held) {

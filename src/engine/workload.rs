@@ -130,7 +130,7 @@ pub type Usage = Tally<(FlavorName, ResourceName)>;
 
 /// A workload that holds room.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Holder {
+pub struct Charged {
     pub rank: Rank,
     pub queue: Option<QueueName>,
     pub namespace: Namespace,

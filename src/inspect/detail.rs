@@ -125,7 +125,7 @@ fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explan
     answer.shortfalls = shortfalls.iter().map(shortfall).collect();
     answer.remedies = remedies.iter().map(|remedy| word(view, remedy)).collect();
     let holders = obstructors.into_iter().filter(|_| victims.is_empty()).filter_map(|it| {
-        Some(Other { holds: it.holds, ..as_other(view, view.state.records.task(it.id)?, it.shield.to_string())? })
+        Some(Other { holds: it.uses, ..as_other(view, view.state.records.task(it.id)?, it.why_spared.to_string())? })
     });
     answer.holders = holders.collect();
     answer.victims = victims.into_iter().filter_map(|victim| as_victim(view, victim)).collect();

@@ -10,7 +10,7 @@ use crate::api::kueue::conditions::{EVICTED, PREEMPTED};
 use crate::api::kueue::{LocalQueue, Workload};
 use crate::api::meta::{Key, Object};
 use crate::api::queue_policy::START_RESERVED;
-use crate::engine::explain::Shield;
+use crate::engine::explain::WhySpared;
 use crate::engine::units::{Priority, WorkloadId};
 use crate::engine::workload::{Rank, Waiter};
 use crate::state::hold::Hold;
@@ -99,9 +99,9 @@ fn add_neighbours(view: &View, key: &Key, queue: &str, lacks_quota: bool, answer
             answer.victims.extend(as_other(view, &task, "still terminating".into()));
         } else if (lacks_quota && admission.cluster_queue == queue) || shares_limit {
             let shield = match (evicted, answer.work.priority.map(|own| other.body.spec.priority.unwrap_or(0) > own)) {
-                (Some(_), _) => Some(Shield::Stopping),
-                _ if shares_limit => Some(Shield::ResourceQuota),
-                (None, Some(true)) => Some(Shield::Priority),
+                (Some(_), _) => Some(WhySpared::Stopping),
+                _ if shares_limit => Some(WhySpared::ResourceQuota),
+                (None, Some(true)) => Some(WhySpared::Priority),
                 _ => None,
             };
             answer.holders.extend(as_other(view, &task, shield.map(|it| it.to_string()).unwrap_or_default()));

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use crate::api::kueue::{QueueStatus, Workload};
 use crate::api::meta::Object;
 use crate::engine::units::{Priority, Time, WorkloadId};
-use crate::engine::workload::{Holder, Rank, Stage, Usage};
+use crate::engine::workload::{Charged, Rank, Stage, Usage};
 use crate::state::State;
 use crate::state::cache::Cache;
 use crate::state::task::Task;
@@ -36,7 +36,7 @@ pub fn inactive(status: &QueueStatus) -> Option<String> {
 /// Has one holder stand for all that each ClusterQueue says is reserved in it.
 pub fn charge_queues(state: &mut State) {
     for (id, queue) in (1..).zip(state.cache.cluster_queues.all()) {
-        state.engine.hold(Holder {
+        state.engine.charge(Charged {
             rank: Rank::new(Priority::default(), Time::default(), WorkloadId(id)),
             queue: Some((*queue.meta.name).into()),
             namespace: Default::default(),

@@ -52,8 +52,8 @@ pub fn restate(model: &mut Model, task: Task) {
                 state.engine.restore_claim(record.id, claim);
             }
         }
-        Standing::Charged(holder) => state.engine.hold(holder),
-        Standing::ChargedMore(holder, excess) => [holder, *excess].into_iter().for_each(|it| state.engine.hold(it)),
+        Standing::Charged(holder) => state.engine.charge(holder),
+        Standing::ChargedMore(holder, excess) => [holder, *excess].into_iter().for_each(|it| state.engine.charge(it)),
     }
     record.known = true;
     let (before, mut victims) =
@@ -77,7 +77,7 @@ fn restate_stranded(model: &mut Model, task: &Task) {
     };
     let (holder, entry) = stated.unzip();
     match holder {
-        Some(holder) => model.state.engine.hold(holder),
+        Some(holder) => model.state.engine.charge(holder),
         None => model.state.engine.remove(record.stranded_id()),
     }
     let before = std::mem::replace(&mut record.stranded, entry.clone().map(Box::new));

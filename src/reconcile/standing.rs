@@ -1,6 +1,6 @@
 //! Where work stands, as the engine is told it.
 
-use crate::engine::workload::{Assignment, Holder, Past, Waiter};
+use crate::engine::workload::{Assignment, Charged, Past, Waiter};
 use crate::state::hold::Hold;
 
 pub enum Standing {
@@ -9,7 +9,7 @@ pub enum Standing {
     Held(Hold),
     /// With the claim that the API shows for it.
     Waits(Waiter, Past, Option<Assignment>),
-    Charged(Holder),
+    Charged(Charged),
     /// With what its terminating pods hold on top.
-    ChargedMore(Holder, Box<Holder>),
+    ChargedMore(Charged, Box<Charged>),
 }

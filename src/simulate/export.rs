@@ -77,7 +77,8 @@ impl Export {
         if one_namespace {
             keep_reachable(&mut objects);
         }
-        let namespaces = all::<LocalQueue>(&objects).map(|door| text(door, "/metadata/namespace").into()).collect();
+        let namespaces =
+            all::<LocalQueue>(&objects).map(|local_queue| text(local_queue, "/metadata/namespace").into()).collect();
         keep::<Namespace>(&mut objects, "/metadata/name", &namespaces);
         keep::<ResourceQuota>(&mut objects, "/metadata/namespace", &namespaces);
         let queues = all::<LocalQueue>(&objects).chain(all::<ClusterQueue>(&objects));

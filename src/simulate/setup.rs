@@ -132,8 +132,10 @@ impl Setup {
             engine.set_namespace(&namespace.into(), Some(Labels::new()));
             engine.set_resource_quotas(&namespace.into(), self.resource_quotas(namespace).collect());
         }
-        for (key, door) in all.local_queues.iter().filter(|(_, it)| self.is_usage_based(&it.body.spec.cluster_queue)) {
-            let weight = FairSharing::weight(door.body.spec.fair_sharing.as_ref());
+        for (key, local_queue) in
+            all.local_queues.iter().filter(|(_, it)| self.is_usage_based(&it.body.spec.cluster_queue))
+        {
+            let weight = FairSharing::weight(local_queue.body.spec.fair_sharing.as_ref());
             engine.open_account(&key.to_string().as_str().into(), weight, None);
         }
         engine
@@ -153,18 +155,19 @@ impl Setup {
         let all = &self.manifests;
         let key =
             demand.queue.split_once('/').map_or(Key::cluster(&demand.queue), |(space, name)| Key::new(space, name));
-        let door = all.local_queues.get(&key).map(|door| &door.body.spec);
-        if door.is_none() && !all.cluster_queues.contains_key(&key) {
+        let local_queue = all.local_queues.get(&key).map(|local_queue| &local_queue.body.spec);
+        if local_queue.is_none() && !all.cluster_queues.contains_key(&key) {
             let known: Vec<String> =
                 all.cluster_queues.keys().chain(all.local_queues.keys()).map(Key::to_string).collect();
-            let unqualified = all.local_queues.keys().find(|door| door.name == key.name).map(Key::to_string);
+            let unqualified =
+                all.local_queues.keys().find(|local_queue| local_queue.name == key.name).map(Key::to_string);
             let hint = hint(unqualified.as_ref().unwrap_or(&demand.queue), known.iter().map(String::as_str));
             let kind = if key.namespace.is_empty() { "ClusterQueue" } else { "LocalQueue" };
             return Err(format!("there is no {kind} {}{hint}", demand.queue));
         }
-        let queue: QueueName = door.map_or(&*key.name, |door| &door.cluster_queue).into();
-        let barred = match door {
-            Some(door) if door.stop_policy != StopPolicy::None => {
+        let queue: QueueName = local_queue.map_or(&*key.name, |local_queue| &local_queue.cluster_queue).into();
+        let barred = match local_queue {
+            Some(local_queue) if local_queue.stop_policy != StopPolicy::None => {
                 Some(("Suspended", format!("LocalQueue {key} is stopped by its stopPolicy")))
             }
             Some(_) => self.unselected(&queue, &key.namespace).map(|reason| (reason.code(), reason.to_string())),

@@ -1,9 +1,9 @@
 //! A gang starts only if the nodes have room for all of it.
 
-use muster::engine::nodes::{Bound, HostPort, Namespaces, NodeSpec, Occupant, Shun};
+use muster::engine::nodes::{AntiAffinity, Bound, HostPort, Namespaces, NodeSpec, Occupant};
 use muster::engine::placement::{Flavor, Requirement, Selector, Taint, Test};
 use muster::engine::units::Amount;
-use muster::engine::workload::{Holder, Stage};
+use muster::engine::workload::{Charged, Stage};
 
 use crate::support::*;
 
@@ -85,7 +85,8 @@ fn host_ports_and_anti_affinity_allow_one_pod_on_a_node() {
         |occupant: &mut Occupant| occupant.ports = vec![HostPort { port: 80, protocol: "TCP".into(), address: None }];
     let apart = |occupant: &mut Occupant| {
         let selector = Selector(vec![Requirement { key: "app".into(), test: Test::Exists }]);
-        (occupant.labels, occupant.shuns) = (labels("app=x"), vec![Shun { selector, namespaces: Namespaces::Own }]);
+        (occupant.labels, occupant.anti_affinity) =
+            (labels("app=x"), vec![AntiAffinity { selector, namespaces: Namespaces::Own }]);
     };
     for edit in [&port as &dyn Fn(&mut Occupant), &apart] {
         let mut cluster = with_nodes([], [node(8), node(8), node(8)]);
@@ -120,7 +121,7 @@ fn victims_free_their_nodes_and_nobody_goes_for_a_gang_that_would_not_be_placed(
     let pods = vec![bound("n0", occupant(4)), bound("n1", occupant(4))];
     pods.iter().for_each(|pod| cluster.engine.replace_bound(None, Some(pod)));
     let work = &cluster.world.work[&cluster.id("victim")];
-    cluster.engine.hold(Holder {
+    cluster.engine.charge(Charged {
         run: Default::default(),
         rank: work.rank,
         queue: Some("q".into()),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use muster::engine::explain::Shield;
+use muster::engine::explain::WhySpared;
 use muster::engine::policy::{FairStrategies, Rules, Victims};
 use muster::engine::replay::{self, Fate};
 use muster::engine::units::Time;
@@ -104,6 +104,6 @@ fn work_that_would_borrow_spares_work_within_quota_only_if_both_were_preempted()
         let (large, owned) = (cluster.id("large"), cluster.id("owned"));
         let shortfalls = cluster.engine.shortfalls(large);
         let found = cluster.engine.obstructors(large, &shortfalls);
-        assert!(found.iter().any(|it| (it.id, it.shield) == (owned, Shield::Precedes)));
+        assert!(found.iter().any(|it| (it.id, it.why_spared) == (owned, WhySpared::Precedes)));
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::scheduling::Scheduling;
-use crate::engine::nodes::{HostPort, NAME_LABEL, Occupant, Shun};
+use crate::engine::nodes::{AntiAffinity, HostPort, NAME_LABEL, Occupant};
 use crate::engine::placement::{Labels, Placement, Selector};
 use crate::engine::requests::PodResources;
 use crate::engine::resource_quota::PodClass;
@@ -41,7 +41,7 @@ pub struct Needs {
     pub resources: PodResources,
     pub affinity: Vec<Selector>,
     pub ports: Vec<HostPort>,
-    pub shuns: Vec<Shun>,
+    pub anti_affinity: Vec<AntiAffinity>,
     /// Whether something that the node check leaves out also limits where it can run.
     pub unmodelled: bool,
     /// Set if the template bypasses the scheduler.
@@ -68,7 +68,13 @@ impl PodTemplate {
 impl Needs {
     pub fn occupant(&self, namespace: &str, labels: Labels, mut requests: Resources) -> Occupant {
         requests.set(&"pods".into(), Amount::units(1));
-        Occupant { requests, namespace: namespace.into(), labels, ports: self.ports.clone(), shuns: self.shuns.clone() }
+        Occupant {
+            requests,
+            namespace: namespace.into(),
+            labels,
+            ports: self.ports.clone(),
+            anti_affinity: self.anti_affinity.clone(),
+        }
     }
 
     /// Takes the resources as they are after defaulting.

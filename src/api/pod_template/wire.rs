@@ -144,7 +144,7 @@ impl PodSpec {
             resources,
             affinity: limits.or_default(affinity.node_terms()),
             ports,
-            shuns: limits.or_default(affinity.shuns(&labels)),
+            anti_affinity: limits.or_default(affinity.anti_affinity(&labels)),
             unmodelled: many_ports
                 || affinity.is_unmodelled()
                 || self.topology_spread_constraints.is_some_and(|rules| !rules.is_empty())
@@ -167,7 +167,7 @@ impl PodSpec {
             node_selector: self.node_selector.unwrap_or_default(),
             tolerations: self.tolerations.unwrap_or_default(),
         };
-        let selectors = needs.affinity.iter().chain(needs.shuns.iter().map(|shun| &shun.selector));
+        let selectors = needs.affinity.iter().chain(needs.anti_affinity.iter().map(|rule| &rule.selector));
         limits.terms(scheduling.node_selector.len() + scheduling.tolerations.len(), selectors);
         let workload = annotations.get(keys::WORKLOAD).map(|name| name.as_str().into());
         let is_marked = workload.is_some() || labels.contains_key(keys::POD_SET);

@@ -17,12 +17,12 @@ use crate::engine::workload::Stage;
 pub struct Obstructor {
     pub id: WorkloadId,
     /// Of what is lacking.
-    pub holds: Resources,
-    pub shield: Shield,
+    pub uses: Resources,
+    pub why_spared: WhySpared,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shield {
+pub enum WhySpared {
     Stopping,
     Overdue,
     /// Its minimum runtime lasts until then.
@@ -84,11 +84,11 @@ impl Engine {
                 scopes.iter().filter(|(slot, top, _)| is_under(*top) && held.charge.usage.get(slot) > Amount::ZERO);
             let contested: Vec<(Slot, Amount)> = contested.map(|(slot, _, need)| (*slot, *need)).collect();
             if !contested.is_empty() {
-                let holds = tree.by_resource(contested.iter().map(|(slot, _)| (*slot, held.charge.usage.get(slot))));
-                let shield = planner.shield(held, &contested, reason.as_ref(), &ahead);
+                let uses = tree.by_resource(contested.iter().map(|(slot, _)| (*slot, held.charge.usage.get(slot))));
+                let why_spared = planner.why_spared(held, &contested, reason.as_ref(), &ahead);
                 found.push((
-                    (queue != home, shield, held.victim_order()),
-                    Obstructor { id: held.rank.id, holds, shield },
+                    (queue != home, why_spared, held.victim_order()),
+                    Obstructor { id: held.rank.id, uses, why_spared },
                 ));
             }
         }
@@ -111,13 +111,13 @@ impl Engine {
         all.sort_by_key(|held| held.victim_order());
         let found = all.into_iter().filter_map(|held| {
             let amount = quota.read(meter, &held.pods) + quota.read(meter, &held.charge.footprint);
-            let shield = match held.stage {
-                Stage::Running => Shield::ResourceQuota,
-                Stage::Draining { .. } => Shield::Stopping,
-                Stage::Overdue => Shield::Overdue,
+            let why_spared = match held.stage {
+                Stage::Running => WhySpared::ResourceQuota,
+                Stage::Draining { .. } => WhySpared::Stopping,
+                Stage::Overdue => WhySpared::Overdue,
             };
-            let holds = Resources::from_iter([(resource.clone(), amount)]);
-            (amount > Amount::ZERO).then_some(Obstructor { id: held.rank.id, holds, shield })
+            let uses = Resources::from_iter([(resource.clone(), amount)]);
+            (amount > Amount::ZERO).then_some(Obstructor { id: held.rank.id, uses, why_spared })
         });
         found.collect()
     }
@@ -134,13 +134,13 @@ impl Planner<'_> {
     }
 
     /// The first rule of `preemption::candidates` that spares it.
-    fn shield(
+    fn why_spared(
         &self,
         held: &Held,
         contested: &[(Slot, Amount)],
         reason: Option<&Reason>,
         ahead: &BTreeSet<WorkloadId>,
-    ) -> Shield {
+    ) -> WhySpared {
         let (tree, policy, queue) = (&self.books.ledger.tree, self.queue.spec.preemption, held.charge.queue);
         let (at_home, is_fair) = (queue == self.node, self.setting.rules.fair_sharing.is_some());
         let (own, other) = (self.rank.priority(), held.rank.priority());
@@ -155,31 +155,31 @@ impl Planner<'_> {
         let outranks = other < own && policy.while_borrowing.is_some_and(|most| other <= most);
         let safe_until = self.setting.safe_until(held, self.node).filter(|until| *until > self.setting.now);
         match (held.stage, if at_home { policy.within_queue } else { policy.reclaim }) {
-            (Stage::Draining { .. }, _) => Shield::Stopping,
-            (Stage::Overdue, _) => Shield::Overdue,
-            _ if !at_home && !borrows(queue) => Shield::WithinQuota,
-            _ if !at_home && !branch.all(borrows) => Shield::WithinCohort,
-            (_, Victims::None) if at_home => Shield::NeverWithinQueue,
-            (_, Victims::None) => Shield::NeverReclaims,
-            _ if is_above && !contends && policy.while_borrowing.is_none() => Shield::AboveNominal,
-            (_, Victims::LowerPriority) if other >= own => Shield::Priority,
-            (_, Victims::LowerOrNewerEqualPriority) if other > own => Shield::Priority,
+            (Stage::Draining { .. }, _) => WhySpared::Stopping,
+            (Stage::Overdue, _) => WhySpared::Overdue,
+            _ if !at_home && !borrows(queue) => WhySpared::WithinQuota,
+            _ if !at_home && !branch.all(borrows) => WhySpared::WithinCohort,
+            (_, Victims::None) if at_home => WhySpared::NeverWithinQueue,
+            (_, Victims::None) => WhySpared::NeverReclaims,
+            _ if is_above && !contends && policy.while_borrowing.is_none() => WhySpared::AboveNominal,
+            (_, Victims::LowerPriority) if other >= own => WhySpared::Priority,
+            (_, Victims::LowerOrNewerEqualPriority) if other > own => WhySpared::Priority,
             (_, Victims::LowerOrNewerEqualPriority) if other == own && held.rank.since <= self.rank.since => {
-                Shield::Older
+                WhySpared::Older
             }
-            _ if !at_home && !is_fair && !is_lender && !outranks => Shield::BothBorrow,
-            _ if held.run.was_preempted && ahead.contains(&held.rank.id) => Shield::Precedes,
+            _ if !at_home && !is_fair && !is_lender && !outranks => WhySpared::BothBorrow,
+            _ if held.run.was_preempted && ahead.contains(&held.rank.id) => WhySpared::Precedes,
             _ => match (safe_until, reason) {
-                (Some(until), _) => Shield::Protected(until),
-                (None, Some(Reason::Deferred { .. })) => Shield::NotYet,
-                _ if is_fair && !at_home => Shield::Shares,
-                _ => Shield::NotEnough,
+                (Some(until), _) => WhySpared::Protected(until),
+                (None, Some(Reason::Deferred { .. })) => WhySpared::NotYet,
+                _ if is_fair && !at_home => WhySpared::Shares,
+                _ => WhySpared::NotEnough,
             },
         }
     }
 }
 
-impl std::fmt::Display for Shield {
+impl std::fmt::Display for WhySpared {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Self::Stopping => "it is stopping already",

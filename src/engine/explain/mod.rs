@@ -11,7 +11,7 @@ mod shortfall;
 
 pub use forecast::{Forecast, Term};
 pub use gauges::{Branch, Gauge};
-pub use holders::{Obstructor, Shield};
+pub use holders::{Obstructor, WhySpared};
 pub use remedy::Remedy;
 pub use shortfall::{Cap, Lack, Shortfall};
 

@@ -6,7 +6,7 @@ mod packing;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-pub use occupant::{HostPort, Namespaces, Occupant, Shun};
+pub use occupant::{AntiAffinity, HostPort, Namespaces, Occupant};
 pub(super) use packing::Party;
 
 use super::books::Sign;

@@ -10,7 +10,7 @@ pub struct Occupant {
     pub namespace: Namespace,
     pub labels: Labels,
     pub ports: Vec<HostPort>,
-    pub shuns: Vec<Shun>,
+    pub anti_affinity: Vec<AntiAffinity>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +23,7 @@ pub struct HostPort {
 
 /// A required anti-affinity against pods on the same node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Shun {
+pub struct AntiAffinity {
     pub selector: Selector,
     pub namespaces: Namespaces,
 }
@@ -38,7 +38,7 @@ pub enum Namespaces {
 impl Occupant {
     /// Whether it minds who else is on its node.
     pub fn is_choosy(&self) -> bool {
-        !self.ports.is_empty() || !self.shuns.is_empty()
+        !self.ports.is_empty() || !self.anti_affinity.is_empty()
     }
 
     /// Whether the two cannot share a node. Anti-affinity binds both ways.
@@ -49,17 +49,17 @@ impl Occupant {
                 own.port == theirs.port && own.protocol == theirs.protocol && same_address
             })
         };
-        self.ports.iter().any(same_port) || self.shuns(other) || other.shuns(self)
+        self.ports.iter().any(same_port) || self.repels(other) || other.repels(self)
     }
 
-    fn shuns(&self, other: &Self) -> bool {
-        self.shuns.iter().any(|shun| {
-            let in_scope = match &shun.namespaces {
+    fn repels(&self, other: &Self) -> bool {
+        self.anti_affinity.iter().any(|rule| {
+            let in_scope = match &rule.namespaces {
                 Namespaces::Own => self.namespace == other.namespace,
                 Namespaces::Listed(names) => names.contains(&other.namespace),
                 Namespaces::All => true,
             };
-            in_scope && shun.selector.matches(&other.labels)
+            in_scope && rule.selector.matches(&other.labels)
         })
     }
 }

@@ -6,17 +6,17 @@ use crate::api::kueue::conditions::{EVICTED, QUOTA_RESERVED};
 use crate::api::quantity::checked;
 use crate::engine::resource_quota::{Footprint, Meter, PodClass};
 use crate::engine::units::{Amount, Resources, Tally, Time};
-use crate::engine::workload::{Assignment, Grant, Holder, Rank, Run, Stage, Start, Usage};
+use crate::engine::workload::{Assignment, Charged, Grant, Rank, Run, Stage, Start, Usage};
 use crate::state::State;
 use crate::state::admission::reserved_count;
 use crate::state::pods::{PodRef, count};
 use crate::state::records::{Drain, Record};
 
-pub fn holder(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Holder {
+pub fn holder(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Charged {
     let (meta, workload) = (&observed.object.meta, &observed.object.body);
     let mut pods = Footprint::default();
     observed.live.iter().for_each(|pod| pods.add(&pod.body.footprint));
-    let mut holder = Holder {
+    let mut holder = Charged {
         rank,
         queue: workload.status.reservation().map(|admission| admission.cluster_queue.as_str().into()),
         namespace: (*meta.namespace).into(),
@@ -101,7 +101,7 @@ pub fn extra(state: &State, observed: &Observed, pod: &PodRef) -> Usage {
 }
 
 /// Takes off running work what it is charged only for terminating pods. That drains, so nobody is evicted for it.
-pub fn split_excess(state: &State, observed: &Observed, record: &Record, holder: &mut Holder) -> Option<Holder> {
+pub fn split_excess(state: &State, observed: &Observed, record: &Record, holder: &mut Charged) -> Option<Charged> {
     let ends = observed.live.iter().filter_map(|pod| pod.meta.deletion_timestamp);
     let end = ends.min().filter(|_| holder.stage == Stage::Running && record.admit.is_none())?.time();
     let staying = charge(state, observed, Counted::Staying);
@@ -109,7 +109,7 @@ pub fn split_excess(state: &State, observed: &Observed, record: &Record, holder:
     usage.subtract(&holder.usage);
     let overdue_at = end + state.settings.drain_margin;
     let stage = if overdue_at > state.now { Stage::Draining { overdue_at } } else { Stage::Overdue };
-    (!usage.is_empty()).then(|| Holder {
+    (!usage.is_empty()).then(|| Charged {
         rank: Rank::new(holder.rank.priority(), holder.rank.since, record.excess_id()),
         queue: holder.queue.clone(),
         namespace: holder.namespace.clone(),

@@ -12,7 +12,7 @@ use crate::api::meta::{Key, Object};
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Priority;
-use crate::engine::workload::{Holder, Rank, Run, Stage, Usage};
+use crate::engine::workload::{Charged, Rank, Run, Stage, Usage};
 use crate::state::State;
 use crate::state::stranded::{Leftover, reserved_at};
 use crate::state::task::Task;
@@ -52,7 +52,7 @@ fn annotate(object: &Object<Workload>, list: Option<String>) -> Patch {
 }
 
 /// What the stranded pods of a Workload hold, and add to the status of its queues.
-pub fn standing(state: &State, task: &Task) -> Option<(Holder, Entry)> {
+pub fn standing(state: &State, task: &Task) -> Option<(Charged, Entry)> {
     let Task::Workload(key) = task else { return None };
     let object = state.cache.workloads.get(key).filter(|it| it.meta.annotations.get(keys::STRANDED_PODS).is_some())?;
     let observed = Observed::new(state, object);
@@ -66,7 +66,7 @@ pub fn standing(state: &State, task: &Task) -> Option<(Holder, Entry)> {
             }
         }
     }
-    let holder = Holder {
+    let holder = Charged {
         rank: Rank::new(Priority::default(), first.reserved_at.time(), state.records.get(task)?.stranded_id()),
         queue: Some(first.cluster_queue.as_str().into()),
         namespace: (*key.namespace).into(),

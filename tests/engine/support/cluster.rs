@@ -10,7 +10,7 @@ use muster::engine::policy::{CohortSpec, Inactive, QueueSpec, Rules, Weight};
 use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Footprint, ResourceQuota};
 use muster::engine::units::{Priority, Time, WorkloadId};
-use muster::engine::workload::{Assignment, Holder, Past, Rank, Run, Shape, Stage, Waiter};
+use muster::engine::workload::{Assignment, Charged, Past, Rank, Run, Shape, Stage, Waiter};
 use muster::engine::{Consumed, Decision, Engine};
 
 use super::{Job, Queue, labels};
@@ -87,7 +87,7 @@ impl Work {
             return;
         };
         let may_create = !holding.has_pods && holding.stage == Stage::Running;
-        engine.hold(Holder {
+        engine.charge(Charged {
             bound: holding.bound.clone().unwrap_or_default(),
             unbound: holding.is_arriving().then(|| (shape.clone().into(), holding.assignment.clone())),
             rank,

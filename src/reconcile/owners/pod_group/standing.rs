@@ -13,7 +13,7 @@ use crate::api::meta::Object;
 use crate::api::pod_group::{Phase, PodGroup, PodGroupSpec, SCHEDULED, SPARE, Subset};
 use crate::api::pod_template::Template;
 use crate::engine::units::{Priority, Time};
-use crate::engine::workload::{Assignment, Grant, Holder, Past, Rank, Stage, Start, Waiter};
+use crate::engine::workload::{Assignment, Charged, Grant, Past, Rank, Stage, Start, Waiter};
 use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::gates::{admitted_set, adopted_sets, sets_of};
 use crate::reconcile::owners::shared::owner::{self, OwnedSet, Owner, Pods, queue_label};
@@ -170,7 +170,7 @@ pub fn standing(state: &State, group: &Object<PodGroup>) -> Standing {
     );
     let shape =
         demand::shape(&state.cache, &group.meta.namespace, Some(&owner), owner.sets.iter().map(|set| set.pods.clone()));
-    let mut holder = Holder {
+    let mut holder = Charged {
         rank,
         queue: None,
         namespace: (*group.meta.namespace).into(),

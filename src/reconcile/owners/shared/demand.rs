@@ -140,7 +140,10 @@ fn pod_set(
 /// so they are left out unless the gang has an anti-affinity that could refer to them.
 fn labels(owner: &Owner, pods: &Pods) -> Labels {
     let mut labels = pods.template.0.as_ref().map(|template| template.labels.clone()).unwrap_or_default();
-    if !owner.sets.iter().any(|set| set.pods.template.0.as_ref().is_ok_and(|template| !template.needs.shuns.is_empty()))
+    if !owner
+        .sets
+        .iter()
+        .any(|set| set.pods.template.0.as_ref().is_ok_and(|template| !template.needs.anti_affinity.is_empty()))
     {
         labels.retain(|key, _| !key.ends_with("controller-uid") && !key.ends_with("job-name"));
     } else if owner.target.kind == PodGroup::KIND && !pods.exist {
