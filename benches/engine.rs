@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use criterion::{BatchSize, BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use muster::engine::policy::{Preemption, QueueSpec, Quota, ResourceGroup, Victims};
 use muster::engine::units::{Amount, Priority, QueueName, Time, WorkloadId};
-use muster::engine::workload::{Assignment, Charged, PodSet, Rank, Shape, Stage, Waiter};
+use muster::engine::workload::{Assignment, Charged, PodSet, Rank, Shape, Waiter};
 use muster::engine::{Decision, Engine};
 
 const QUEUES: u64 = 2_000;
@@ -100,23 +100,10 @@ impl Cluster {
     }
 
     /// Restates an admitted workload, as the operator does once its admission is stored.
-    fn hold(&mut self, id: WorkloadId, assignment: &Assignment) {
+    fn restate(&mut self, id: WorkloadId, assignment: &Assignment) {
         let Waiter { rank, queue, shape } = self.waiter(id);
         self.running.insert(id);
-        self.engine.charge(Charged {
-            rank,
-            queue,
-            namespace: shape.namespace.clone(),
-            reserved_at: Time(0),
-            usage: assignment.usage(&shape),
-            pods: Default::default(),
-            promised: Default::default(),
-            bound: Vec::new(),
-            unbound: None,
-            stage: Stage::Running,
-            evicted_for: None,
-            run: Default::default(),
-        });
+        self.engine.charge(Charged::new(rank, queue, shape.namespace.clone(), Time(0), assignment.usage(&shape)));
     }
 
     /// Carries out decisions until there are none, and returns who started. Victims are gone at once.
@@ -130,7 +117,7 @@ impl Cluster {
             for decision in decisions {
                 match decision {
                     Decision::Admit { id, assignment, .. } => {
-                        self.hold(id, &assignment);
+                        self.restate(id, &assignment);
                         started.push(id);
                     }
                     Decision::Preempt { victims, .. } => victims.iter().for_each(|victim| self.remove(victim.id)),

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use muster::engine::Engine;
-use muster::engine::nodes::{AntiAffinity, Bound, Namespaces, NodeSpec, Occupant};
+use muster::engine::placement::{AntiAffinity, Bound, Namespaces, NodeSpec, Occupant};
 use muster::engine::placement::{Labels, Placement, Requirement, Selector, Test};
 use muster::engine::units::{Amount, Priority, Resources, Time, WorkloadId};
 use muster::engine::workload::{PodSet, Rank, Shape, Start, Waiter};

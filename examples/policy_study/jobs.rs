@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use muster::engine::replay::Job;
 use muster::engine::units::{Amount, Priority, Time};
 use muster::engine::workload::{PodSet, Shape, Start};
+use muster::simulate::replay::Job;
 use muster::simulate::trace::{self, Trace};
 
 pub const GPU: &str = "nvidia.com/gpu";

@@ -1,4 +1,4 @@
-//! Compares QueuePolicies in virtual time, and prints the tables of `docs/policies.md`.
+//! Compares QueuePolicies in virtual time, and prints the figures of `docs/policies.md`.
 //!
 //! `cargo run --release --example policy_study -- [TRACE.csv]`
 
@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use jobs::{GPU, QUEUE, gpus};
 use muster::engine::Engine;
 use muster::engine::policy::{QueueSpec, Quota, ResourceGroup, Strategy, Victims};
-use muster::engine::replay::{Job, Outcome, replay};
 use muster::engine::units::{Amount, Time};
+use muster::simulate::replay::{Job, Outcome, replay};
 
 const SEEDS: u64 = 5;
 const TRACE_QUOTAS: [i64; 5] = [40, 44, 48, 52, 56];
@@ -67,8 +67,8 @@ fn victim_order(case: &Case, checkpoints: bool) {
     let pairs: Vec<[f64; 2]> = case.samples.iter().map(|jobs| [false, true].map(|least| lost(jobs, least))).collect();
     let saved: Vec<f64> = pairs.iter().map(|[newest, least]| 100.0 * (1.0 - least / newest)).collect();
     let [newest, least] = [0, 1].map(|at| mean(pairs.iter().map(|pair| pair[at])));
-    let (Case { name, quota, .. }, met) = (case, met(saved.iter().map(|saved| *saved >= 30.0)));
-    println!("| {name} | {quota} | {newest:.0} | {least:.0} | {} | {met} |", spread(&saved));
+    let Case { name, quota, .. } = case;
+    println!("| {name} | {quota} | {newest:.0} | {least:.0} | {} |", spread(&saved));
 }
 
 /// The utilisation and the largest jobs' mean wait, under BestEffortFIFO, StrictFIFO and backfill.
@@ -100,12 +100,11 @@ fn backfill(case: &Case, exact: bool) {
     };
     let kept: Vec<f64> = runs.iter().map(|[best_effort, _, backfill]| 100.0 * backfill.0 / best_effort.0).collect();
     println!(
-        "| {} | {} | {} | {} | {} | {} | {} |",
+        "| {} | {} | {} | {} | {} | {} |",
         case.name,
         case.quota,
         column(|run| run.0),
         spread(&kept),
-        met(kept.iter().map(|kept| *kept >= 95.0)),
         column(|run| run.1),
         met(runs.iter().map(|[_, strict, backfill]| backfill.1 <= strict.1)),
     );
@@ -128,16 +127,16 @@ fn main() -> ExitCode {
 
     for (title, checkpoints) in [("No job has", false), ("Every other job has", true)] {
         println!("\n{title} checkpoints.\n");
-        println!("| Jobs | GPUs | GPU-hours lost, `Newest` | `LeastWorkLost` | Saved | Runs that save 30% |");
-        println!("|---|---|---|---|---|---|");
+        println!("| Jobs | GPUs | GPU-hours lost, `Newest` | `LeastWorkLost` | Saved |");
+        println!("|---|---|---|---|---|");
         cases.iter().for_each(|case| victim_order(case, checkpoints));
     }
     for (title, exact) in [("Guessed", false), ("Exact", true)] {
         println!("\n{title} limits. Triples are BestEffortFIFO / StrictFIFO / backfill.\n");
         println!(
-            "| Jobs | GPUs | Utilisation, % | Of BestEffortFIFO's | Runs with 95% | Wait of the largest, h | Runs no worse than StrictFIFO |"
+            "| Jobs | GPUs | Utilisation, % | Of BestEffortFIFO's | Wait of the largest, h | Runs no worse than StrictFIFO |"
         );
-        println!("|---|---|---|---|---|---|---|");
+        println!("|---|---|---|---|---|---|");
         cases.iter().for_each(|case| backfill(case, exact));
     }
     ExitCode::SUCCESS

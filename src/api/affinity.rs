@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 
 use super::keys;
 use super::scheduling::{Expression, LabelSelector};
-use crate::engine::nodes::{AntiAffinity, NAME_LABEL, Namespaces};
+use crate::engine::placement::{AntiAffinity, NAME_LABEL, Namespaces};
 use crate::engine::placement::{Labels, Requirement, Selector, Test};
 
 #[derive(Default, Deserialize)]

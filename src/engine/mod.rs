@@ -8,280 +8,376 @@
 //!
 //! - in a *line* of its queue, with all other waiting work of the same shape;
 //! - on a *claim*, which keeps room for it while its victims stop;
-//! - among the *holders*, where it is running, draining or overdue.
+//! - on the *books*, where it is running, draining or overdue.
 //!
 //! A decision takes effect in the books at once, before anything is written anywhere.
+//!
+//! Each part uses only those before it: `placement`, `quota`, `books`, `waiting`, `config`, `preemption`, `planning`,
+//! `evictions`, `state`, `pass` and `explain`.
 
 pub mod explain;
-pub mod nodes;
 pub mod peak;
 pub mod placement;
 pub mod policy;
 pub mod reason;
-pub mod replay;
 pub mod requests;
 pub mod resource_quota;
 pub mod units;
 pub mod workload;
 
-mod accounts;
-mod backfill;
-mod blocking;
+mod attempt;
 mod books;
-mod claims;
 mod config;
-mod deferral;
-mod extra;
-mod flavors;
-mod gates;
-mod handover;
-mod heads;
-mod lines;
-mod nominal;
+mod decision;
+mod evictions;
+mod gang;
 mod pass;
-mod plan;
+mod planning;
 mod preemption;
-mod queue;
 mod quota;
-mod report;
-mod seating;
-mod sieve;
-mod tournament;
+mod state;
+mod trial;
+mod waiting;
 mod wakes;
-mod wording;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use accounts::Consumed;
-use books::{Books, Charge, Held};
-use claims::{Basis, Claim};
-use lines::LineId;
-use placement::{Flavor, Labels};
-use plan::Planner;
-use policy::Rules;
-use preemption::Setting;
-pub use preemption::{DisruptionBudget, Grounds, Victim};
-use queue::Queue;
-use quota::{Book, NodeId};
-use reason::Reason;
-use units::{FlavorName, IdMap, Namespace, Resources, Time, WorkloadId};
-use wakes::Wakes;
-use workload::{Assignment, Charged, Past, Rank, Shape, Stage, Waiter};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Decision {
-    /// `in_waves` names the ResourceQuota that could never hold all its pods at once.
-    Admit { id: WorkloadId, assignment: Assignment, in_waves: Option<Reason> },
-    /// The workload now holds a claim, and the victims count as draining.
-    Preempt { id: WorkloadId, claim: Assignment, victims: Vec<Victim> },
-    /// It has the claim of `from` now, for which the same victims go on draining. `from` is back in line.
-    TakeOver { id: WorkloadId, claim: Assignment, from: WorkloadId },
-    /// Its claim can no longer be met, so it is back in line.
-    Unclaim { id: WorkloadId },
-    /// It has been draining for too long.
-    Overdue { id: WorkloadId },
-}
+use books::Charge;
+pub use books::Consumed;
+pub use decision::{Decision, Grounds, Victim};
+pub use evictions::Eviction;
+use explain::{Branch, Obstructor, Remedy, Shortfall};
+use placement::{Bound, Flavor, Labels, NodeSpec};
+pub use policy::DisruptionBudget;
+use policy::{CohortSpec, Inactive, QueueSpec, Rules, Tuning, Weight};
+use quota::{PoolId, QuotaTree};
+use reason::{Reason, Wait};
+use resource_quota::{Footprint, ResourceQuota};
+use state::State;
+use units::{Book, CohortName, FlavorName, LocalQueueName, Namespace, NodeName, QueueName, Time, WorkloadId};
+use workload::{Assignment, Charged, Past, Shape, Stage, Usage, Waiter};
 
 #[derive(Debug, Default)]
-pub struct Engine {
-    rules: Rules,
-    /// The time of the last `decide`.
-    now: Time,
-    books: Books,
-    queues: IdMap<NodeId, Queue>,
-    flavors: IdMap<FlavorName, Flavor>,
-    cohort_faults: IdMap<NodeId, String>,
-    namespaces: IdMap<Namespace, Labels>,
-    waiters: IdMap<WorkloadId, Waiting>,
-    claims: BTreeMap<WorkloadId, Claim>,
-    /// The workloads that have taken over another's claim.
-    takers: BTreeSet<WorkloadId>,
-    /// The queues whose blocked head kept room from others in its last round.
-    earmarking: BTreeSet<NodeId>,
-    /// The queues whose work has a minimum runtime.
-    protective: BTreeSet<NodeId>,
-    /// Whether any queue has backfill.
-    backfills: bool,
-    wakes: Wakes,
-    /// Workloads whose reason may have changed apart from that of their line.
-    reworded: BTreeSet<WorkloadId>,
-    decisions: Vec<Decision>,
-}
+pub struct Engine(State);
 
-#[derive(Debug)]
-struct Waiting {
-    rank: Rank,
-    past: Past,
-    queue: NodeId,
-    shape: Arc<Shape>,
-    place: Place,
-}
-
-#[derive(Debug)]
-enum Place {
-    Line(LineId),
-    Claim,
-}
-
+/// What it is told of the cluster.
 impl Engine {
     pub fn new(rules: Rules) -> Self {
-        Self { rules, ..Self::default() }
+        let mut state = State::default();
+        state.config.rules = rules;
+        Self(state)
     }
 
+    /// `None` deletes the queue. Its work stays, and waits for a queue of that name.
+    pub fn set_queue(&mut self, name: &QueueName, spec: Option<QueueSpec>) {
+        self.0.config.set_queue(&mut self.0.books.ledger, &mut self.0.waiting, name, spec);
+    }
+
+    /// A cohort without an object of its own has the default spec.
+    pub fn set_cohort(&mut self, name: &CohortName, spec: &CohortSpec) {
+        self.0.config.set_cohort(&mut self.0.books.ledger.tree, name, spec);
+    }
+
+    pub fn set_flavor(&mut self, name: &FlavorName, flavor: Option<Flavor>) {
+        self.0.config.is_edited |= units::replace(&mut self.0.config.flavors, name, flavor);
+    }
+
+    pub fn set_namespace(&mut self, name: &Namespace, labels: Option<Labels>) {
+        if units::replace(&mut self.0.config.namespaces, name, labels) {
+            self.0.wake_all();
+        }
+    }
+
+    pub fn set_resource_quotas(&mut self, namespace: &Namespace, quotas: Vec<ResourceQuota>) {
+        // Nobody listens to a namespace without quotas, yet a first one can break a claim there.
+        if self.0.books.ledger.limits(namespace).is_none() && !quotas.is_empty() {
+            self.0.wake_all();
+        }
+        self.0.books.ledger.namespaces.entry(namespace.clone()).or_default().quotas = quotas;
+        self.0.wakes.namespace(namespace);
+    }
+
+    /// Budgets only choose among victims, so no waiting work is worth another look for this.
+    pub fn set_disruption_budgets(&mut self, namespace: &Namespace, budgets: Vec<DisruptionBudget>) {
+        units::replace(&mut self.0.books.budgets, namespace, Some(budgets).filter(|all| !all.is_empty()));
+    }
+
+    pub fn set_node(&mut self, name: &NodeName, spec: Option<NodeSpec>) {
+        if self.0.books.ledger.nodes.set(name, spec) {
+            self.0.wakes.nodes_freed();
+        }
+    }
+
+    /// Reports a change in the pods that exist in a namespace, whoever made them.
+    pub fn replace_pods(&mut self, namespace: &Namespace, before: &Footprint, after: &Footprint) {
+        if before != after {
+            self.0.books.ledger.replace_pods(namespace, before, after);
+            self.0.wakes.namespace(namespace);
+        }
+    }
+
+    /// Reports that a live pod came to a node, changed there or left, whoever made it.
+    pub fn replace_bound(&mut self, before: Option<&Bound>, after: Option<&Bound>) {
+        if before != after {
+            self.0.books.ledger.nodes.replace(before, after);
+            if before.is_some() { self.0.wakes.nodes_freed() } else { self.0.wakes.nodes_taken() }
+        }
+    }
+
+    /// Starts to keep a LocalQueue's usage, from what was stored of it, or changes its weight.
+    pub fn open_account(&mut self, name: &LocalQueueName, weight: Weight, stored: Option<(Consumed, Time)>) {
+        self.0.books.accounts.open(name, weight, stored);
+    }
+
+    pub fn close_account(&mut self, name: &LocalQueueName) {
+        self.0.books.accounts.close(name);
+    }
+}
+
+/// What it is told of workloads.
+impl Engine {
     /// States that a workload waits. It keeps its claim unless its queue, rank or shape changed.
     ///
     /// Returns the shape that its whole line shares, which saves the caller a copy.
     pub fn submit(&mut self, waiter: Waiter) -> Arc<Shape> {
-        let past = Past { since: waiter.rank.since, evicted_for: None };
-        self.submit_with(waiter, past)
+        self.0.submit(Past { since: waiter.rank.since, evicted_for: None }, waiter)
     }
 
     /// The same for work that may have run before. A wait that is known keeps its past.
     pub fn submit_with(&mut self, waiter: Waiter, past: Past) -> Arc<Shape> {
-        let Waiter { rank, queue, shape } = waiter;
-        let queue = self.queue_node(queue.as_ref());
-        let same = |known: &Waiting| known.rank == rank && known.queue == queue && known.shape == shape;
-        if !self.waiters.get(&rank.id).is_some_and(same) {
-            self.remove(rank.id);
-            self.enter(rank, past, queue, shape, None);
-        }
-        self.waiters[&rank.id].shape.clone()
+        self.0.submit(past, waiter)
     }
 
-    /// Gives a waiting workload back the claim that it held before a restart.
+    /// Gives a waiting workload back the claim that it had before a restart, on the same nodes if they are still free.
     pub fn restore_claim(&mut self, id: WorkloadId, assignment: Assignment) {
-        let Some(Waiting { queue, shape, .. }) = self.waiters.get(&id) else { return };
-        let charge = Charge {
-            queue: *queue,
-            usage: self.books.ledger.slots(&assignment.usage(shape)),
-            namespace: shape.namespace.clone(),
-            footprint: shape.footprint(assignment.counts()),
-            berths: Vec::new(),
-        };
-        self.wakes.trees.insert(*queue);
-        self.move_to(id, Some(Claim::new(assignment, charge, Basis::Preempted)));
+        self.0.restore_claim(id, assignment);
     }
 
-    /// States that a workload holds room, whether or not this engine admitted it.
-    pub fn charge(&mut self, holder: Charged) {
-        let id = holder.rank.id;
-        let mut held = self.books.resolve(holder);
-        if self.books.get(id) == Some(&held) {
-            return;
-        }
-        if self.waiters.contains_key(&id) {
-            self.remove(id);
-        }
-        let before = self.books.remove(id);
-        self.seat(&mut held);
-        let timed = self.backfills || !self.protective.is_empty();
-        let same_quota = before.as_ref().is_some_and(|before| {
-            let same_times = (before.run.started, before.run.ends_by) == (held.run.started, held.run.ends_by);
-            (before.rank, before.stage, before.charge.queue) == (held.rank, Stage::Running, held.charge.queue)
-                && (held.stage, &held.charge.usage) == (Stage::Running, &before.charge.usage)
-                && (same_times || !timed)
-        });
-        if held.run.was_preempted && before.as_ref().is_some_and(Held::has_pods_to_land) && !held.has_pods_to_land() {
-            self.wakes.nodes_freed();
-        }
-        if same_quota {
-            self.wakes.namespace(&held.charge.namespace);
-        } else {
-            before.iter().chain([&held]).for_each(|held| self.wakes.freed(&held.charge));
-        }
-        self.books.insert(held);
+    /// States whether a waiting workload's claim is stored. No eviction for it is due before that.
+    pub fn set_claim_stored(&mut self, id: WorkloadId, is_stored: bool) {
+        self.0.evictions.set_claim_stored(id, is_stored);
     }
 
-    /// Forgets a workload, and frees whatever it held or claimed.
+    /// States what a workload is charged, whether or not this engine admitted it. Its stage is the one that is stored:
+    /// a victim that is stated to run drains all the same, until its eviction is stored or called off.
+    pub fn charge(&mut self, work: Charged) {
+        self.0.charge(work);
+    }
+
+    /// States the declared end and the last checkpoint of running work, and nothing else.
+    pub fn set_progress(&mut self, id: WorkloadId, ends_by: Option<Time>, checkpoint: Option<Time>) {
+        self.0.books.set_progress(id, ends_by, checkpoint);
+    }
+
+    /// Forgets a workload, and frees whatever it was charged or claimed.
     pub fn remove(&mut self, id: WorkloadId) {
-        if let Some(held) = self.books.remove(id) {
-            self.wakes.freed(&held.charge);
-        }
-        if let Some(claim) = self.claims.get(&id) {
-            self.wakes.freed(&claim.charge);
-        }
-        if let Some(waiter) = self.withdraw(id) {
-            self.wakes.arrivals.insert(waiter.queue);
-        }
-        self.reworded.remove(&id);
-        self.takers.remove(&id);
+        self.0.remove(id);
     }
 
-    fn planner(&mut self, id: WorkloadId) -> Planner<'_> {
-        let waiter = &self.waiters[&id];
-        let queue = &self.queues[&waiter.queue];
-        let setting = Setting {
-            rules: &self.rules,
-            queues: &self.queues,
-            protective: &self.protective,
-            claims: &self.claims,
-            was_preempted: waiter.shape.was_preempted,
-            evicted_for: waiter.past.evicted_for,
-            now: self.now,
-            at: self.now,
-        };
-        Planner {
-            books: &mut self.books,
-            flavors: &self.flavors,
-            namespaces: &self.namespaces,
-            node: waiter.queue,
-            queue,
-            rank: waiter.rank,
-            shape: &waiter.shape,
-            setting,
-            ready_at: queue.ready_at(waiter.past.since),
-            horizon: &Book::BOTH,
-            may_evict: true,
-            may_borrow: true,
-            seeks_best: true,
-            without_nodes: Vec::new(),
+    /// The same for work that is charged, if the end of its pods will not be reported.
+    pub fn remove_with_pods(&mut self, id: WorkloadId) {
+        if self.0.books.remove_pods(id) {
+            self.0.remove(id);
         }
-    }
-
-    /// Moves a waiting workload onto a claim, which is not yet on the books, or back into its line.
-    fn move_to(&mut self, id: WorkloadId, claim: Option<Claim>) {
-        if let Some(Waiting { rank, past, queue, shape, .. }) = self.withdraw(id) {
-            self.enter(rank, past, queue, shape, claim);
-        }
-    }
-
-    fn enter(&mut self, rank: Rank, past: Past, node: NodeId, mut shape: Arc<Shape>, claim: Option<Claim>) {
-        let Some(queue) = self.queues.get_mut(&node) else { return };
-        let place = if let Some(claim) = claim {
-            queue.claimants.insert(rank);
-            self.claims.insert(rank.id, claim);
-            Place::Claim
-        } else {
-            let line = queue.lines.insert(rank, &shape);
-            shape = queue.lines.get(line).shape.clone();
-            if queue.shares_a_clock() {
-                queue.clocks.insert((past.since, rank.id));
-            }
-            self.wakes.arrivals.insert(node);
-            Place::Line(line)
-        };
-        self.waiters.insert(rank.id, Waiting { rank, past, queue: node, shape, place });
-    }
-
-    fn withdraw(&mut self, id: WorkloadId) -> Option<Waiting> {
-        self.lift_claim(id);
-        self.claims.remove(&id);
-        let waiter = self.waiters.remove(&id)?;
-        let queue = self.queues.get_mut(&waiter.queue)?;
-        queue.clocks.remove(&(waiter.past.since, id));
-        match waiter.place {
-            Place::Line(line) => queue.lines.remove(line, waiter.rank),
-            Place::Claim => {
-                queue.claimants.remove(&waiter.rank);
-            }
-        }
-        Some(waiter)
     }
 }
 
-fn least_need(shape: &Shape) -> Resources {
-    let mut need = Resources::default();
-    shape.pod_sets.iter().for_each(|set| need.add(&set.requests.times(set.min_count)));
-    need
+/// Decisions.
+impl Engine {
+    /// Decides all that can be decided at `now`, for a caller that carries it out at once. The books already reflect it.
+    pub fn decide(&mut self, now: Time) -> Vec<Decision> {
+        pass::decide(&mut self.0, now)
+    }
+
+    /// The same for a caller that must store decisions first. It restates the workloads that they name, and asks again
+    /// until there are no more. It sends nothing before `end_turn`, so an admission may be withdrawn until then.
+    pub fn propose(&mut self, now: Time) -> Vec<Decision> {
+        self.0.continue_turn();
+        self.decide(now)
+    }
+
+    /// Returns the victims whose evictions have become due to be written.
+    pub fn end_turn(&mut self) -> Vec<WorkloadId> {
+        self.0.evictions.end_turn(&self.0.books, &mut self.0.waiting)
+    }
+
+    /// When there is something to decide even if nothing else happens.
+    pub fn next_decision(&self) -> Option<Time> {
+        let overdue = self.0.books.next_overdue().map(|(at, _)| at);
+        overdue.into_iter().chain(self.0.wakes.next_alarm()).min().filter(|at| *at != Time::NEVER)
+    }
+
+    /// The same, or when the numbers in reasons are to be brought up to date.
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.next_decision().into_iter().chain(self.0.wakes.refresh_at).min()
+    }
+
+    /// While nobody reads reasons, no time is spent on them. The next decision after that brings all up to date.
+    pub fn set_reasons_read(&mut self, are_read: bool) {
+        self.0.config.is_edited |= are_read;
+        self.0.wakes.unread = !are_read;
+    }
+
+    /// The waiting workloads whose reason may have changed since the last call. New arrivals are not
+    /// listed. This takes time in proportion to its result, so the caller chooses how often to pay.
+    pub fn take_reworded(&mut self) -> Vec<WorkloadId> {
+        self.0.waiting.take_reworded()
+    }
+}
+
+/// Questions about workloads, as of the last decision.
+impl Engine {
+    pub fn has_waiting_work(&self) -> bool {
+        !self.0.waiting.waiters.is_empty()
+    }
+
+    /// Why a workload waits.
+    pub fn wait(&self, id: WorkloadId) -> Option<Wait> {
+        self.0.waiting.wait(&self.0.books, id)
+    }
+
+    /// The same with the figures that work far back in a line is otherwise spared.
+    pub fn wait_in_full(&self, id: WorkloadId) -> Option<Wait> {
+        self.0.waiting.wait_in_full(&self.0.books, id)
+    }
+
+    /// The time by which backfill has it start.
+    pub fn reserved_start(&self, id: WorkloadId) -> Option<Time> {
+        self.0.waiting.queue_of(id)?.reservation_of(id)?
+    }
+
+    /// The earlier work that holds it up in a StrictFIFO queue.
+    pub fn blocker_of(&self, id: WorkloadId) -> Option<WorkloadId> {
+        let blocker = self.0.waiting.queue_of(id)?.blocker?;
+        matches!(self.wait(id)?.reason, Reason::Behind { .. }).then_some(blocker.id)
+    }
+
+    /// Whether work in its queue may ever evict other work.
+    pub fn may_preempt(&self, id: WorkloadId) -> bool {
+        self.0.waiting.queue_of(id).is_some_and(|queue| queue.spec.preemption.is_enabled())
+    }
+
+    /// The place of each waiting workload in its queue, from 1, and how many wait there. Preemptors go first.
+    pub fn places(&self) -> HashMap<WorkloadId, (usize, usize)> {
+        self.0.waiting.places()
+    }
+
+    /// The room that is kept for a preemptor.
+    pub fn claim_of(&self, id: WorkloadId) -> Option<&Assignment> {
+        self.0.waiting.firm_claim(id).map(|claim| &claim.assignment)
+    }
+
+    /// The work that was evicted for a preemptor and is still there.
+    pub fn victims_of(&self, id: WorkloadId) -> Vec<WorkloadId> {
+        self.0.books.victims_of(id).map(|work| work.rank.id).collect()
+    }
+
+    /// Its eviction, if one was proposed and is not stored yet.
+    pub fn eviction(&self, id: WorkloadId) -> Option<&Eviction> {
+        self.0.evictions.of(id)
+    }
+
+    /// `None` unless it is charged.
+    pub fn stage(&self, id: WorkloadId) -> Option<Stage> {
+        self.0.books.get(id).map(|work| work.stage)
+    }
+
+    /// The node for each unbound pod of an admitted gang, by pod set. Empty if the scheduler needs no steering.
+    pub fn pins(&self, id: WorkloadId) -> Vec<(&str, &NodeName)> {
+        gang::pins(&self.0.config, &self.0.waiting, &self.0.books, id).unwrap_or_default()
+    }
+
+    /// Empty unless free quota is what it lacks. Only the first pod set that finds none is reported.
+    pub fn shortfalls(&mut self, id: WorkloadId) -> Vec<Shortfall> {
+        let (view, mut books) = self.0.trial();
+        view.in_line(id).map(|attempt| explain::shortfalls(&attempt, &mut books)).unwrap_or_default()
+    }
+
+    /// Those in its own queue first, and those most nearly preemptible before the others.
+    pub fn obstructors(&mut self, id: WorkloadId, shortfalls: &[Shortfall]) -> Vec<Obstructor> {
+        let (wait, (view, mut books)) = (self.wait_in_full(id), self.0.trial());
+        wait.map(|wait| explain::obstructors(&view.attempt(id), &mut books, &wait.reason, shortfalls))
+            .unwrap_or_default()
+    }
+
+    pub fn remedies(&mut self, id: WorkloadId, shortfalls: &[Shortfall]) -> Vec<Remedy> {
+        let (wait, (view, mut books)) = (self.wait_in_full(id), self.0.trial());
+        let both = wait.zip(view.in_line(id));
+        both.map(|(wait, attempt)| explain::remedies(&attempt, &mut books, wait.reason, shortfalls)).unwrap_or_default()
+    }
+}
+
+/// Questions about queues and namespaces.
+impl Engine {
+    pub fn rules(&self) -> Rules {
+        self.0.config.rules
+    }
+
+    pub fn tuning(&self, name: &QueueName) -> Tuning {
+        self.tree().find_queue(name).map(|id| self.0.waiting.queues[&id].spec.tuning).unwrap_or_default()
+    }
+
+    /// Why a queue admits nothing, as of the last decision.
+    pub fn inactive(&self, name: &QueueName) -> Option<&Inactive> {
+        let queue = self.tree().find_queue(name).map(|id| &self.0.waiting.queues[&id]);
+        queue.map_or(Some(&Inactive::Missing), |queue| queue.inactive.as_ref())
+    }
+
+    /// Whether running work could be charged so much more now, with no eviction and beside every claim.
+    pub fn fits_extra(&mut self, queue: &QueueName, usage: &Usage) -> bool {
+        let open = self.tree().find_queue(queue).filter(|_| !self.0.config.is_edited && self.inactive(queue).is_none());
+        let ledger = &mut self.0.books.ledger;
+        let charge = open.map(|queue| Charge::of_quota(queue, ledger.slots(usage)));
+        charge.is_some_and(|charge| Book::BOTH.into_iter().all(|book| ledger.fits_queue(book, &charge)))
+    }
+
+    /// The name of a ResourceQuota that has no room for these pods now.
+    pub fn full_quota(&self, namespace: &Namespace, pods: &Footprint) -> Option<String> {
+        match self.0.books.ledger.limits(namespace)?.shortage(Book::Now, pods, false)? {
+            Reason::ResourceQuota { quota, .. } => Some(quota),
+            _ => None,
+        }
+    }
+
+    /// Whether a ResourceQuota could never take all its pods at once.
+    pub fn runs_in_waves(&self, shape: &Shape) -> bool {
+        let limits = self.0.books.ledger.limits(&shape.namespace);
+        limits.is_some_and(|limits| limits.could_never_fit(&shape.footprint(shape.counts())).is_some())
+    }
+
+    /// A LocalQueue's usage, unless its account is closed.
+    pub fn consumed(&self, name: &LocalQueueName, now: Time) -> Option<Consumed> {
+        self.0.books.accounts.consumed(name, now, &self.0.config.rules)
+    }
+
+    /// A queue's weighted share in thousandths, if fair sharing is on. It is infinite if it borrows with a weight of zero.
+    pub fn queue_share(&self, name: &QueueName) -> Option<f64> {
+        self.share(self.tree().find_queue(name)?)
+    }
+
+    pub fn cohort_share(&self, name: &CohortName) -> Option<f64> {
+        self.share(self.tree().find_cohort(name)?)
+    }
+
+    /// The cohorts whose shares a queue's usage bears on.
+    pub fn cohorts_above(&self, name: &QueueName) -> impl Iterator<Item = &CohortName> {
+        let tree = self.tree();
+        tree.find_queue(name).into_iter().flat_map(|queue| tree.ancestors(queue)).filter_map(|id| tree.cohort_name(id))
+    }
+
+    /// The trees that these queues and cohorts are in. It may be asked before any decision.
+    pub fn branches(&mut self, queues: &[QueueName], cohorts: &[CohortName]) -> Vec<Branch> {
+        self.0.apply_config();
+        explain::branches(&self.0.books, &self.0.waiting, queues, cohorts)
+    }
+
+    fn share(&self, id: PoolId) -> Option<f64> {
+        let claimed = |queue| self.0.waiting.claimed_now(queue);
+        self.rules().fair_sharing.map(|_| quota::current_share(self.tree(), id, &claimed).value())
+    }
+
+    fn tree(&self) -> &QuotaTree {
+        &self.0.books.ledger.tree
+    }
 }

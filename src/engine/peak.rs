@@ -1,4 +1,4 @@
-//! The most that the tasks of a graph can hold at one time.
+//! The most that the tasks of a graph can use at one time.
 //!
 //! Tasks can run together exactly if none comes after another, so this is the heaviest antichain. By Dilworth's theorem
 //! it is the total less the most that tasks can hand on to later ones, which is a maximum flow.

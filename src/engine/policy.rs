@@ -6,7 +6,7 @@ use super::placement::Selector;
 use super::units::{Amount, CohortName, FlavorName, Priority, ResourceName};
 use super::workload::Rank;
 
-/// What holds for all queues.
+/// What applies to all queues.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rules {
     pub fair_sharing: Option<FairStrategies>,
@@ -187,4 +187,13 @@ pub enum Inactive {
     CohortCycle(CohortName),
     #[error("is misconfigured: {0}")]
     Misconfigured(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DisruptionBudget {
+    pub selector: Selector,
+    /// How many more of its pods may go, as its status has it.
+    pub allowed: u32,
+    /// How many must stay.
+    pub desired: u32,
 }

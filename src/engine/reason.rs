@@ -1,5 +1,6 @@
-//! Why a workload waits. `wording` puts that into words.
+//! Why a workload waits, and the one place where that is put into words.
 
+use std::fmt;
 use std::time::Duration;
 
 use super::placement::Taint;
@@ -10,116 +11,51 @@ use super::units::{Amount, FlavorName, Namespace, QueueName, ResourceName, Resou
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// No flavor of a resource group has room for the pod set.
-    Quota {
-        queue: QueueName,
-        pod_set: String,
-        flavors: Vec<(FlavorName, Obstacle)>,
-    },
-    Uncovered {
-        queue: QueueName,
-        resource: ResourceName,
-        need: Amount,
-    },
-    ResourceQuota {
-        quota: String,
-        meter: Meter,
-        need: Amount,
-        free: Amount,
-        hard: Amount,
-    },
-    ExceedsResourceQuota {
-        quota: String,
-        meter: Meter,
-        need: Amount,
-        hard: Amount,
-    },
+    Quota { queue: QueueName, pod_set: String, flavors: Vec<(FlavorName, Obstacle)> },
+    /// No resource group of its queue has this resource.
+    Uncovered { queue: QueueName, resource: ResourceName, need: Amount },
+    /// A ResourceQuota of its namespace is too full now.
+    ResourceQuota { quota: String, meter: Meter, need: Amount, free: Amount, hard: Amount },
+    /// One would refuse its pods even in an empty namespace.
+    ExceedsResourceQuota { quota: String, meter: Meter, need: Amount, hard: Amount },
     /// A ResourceQuota demands a figure that a container does not state.
-    Unstated {
-        quota: String,
-        meter: Meter,
-        container: String,
-    },
+    Unstated { quota: String, meter: Meter, container: String },
     /// The nodes cannot take a whole gang. This pod set is the one that found no room, and `at_most` bounds how many of it fit.
-    Nodes {
-        pod_set: String,
-        count: u32,
-        at_most: u32,
-        each: Resources,
-        flavors: Vec<FlavorName>,
-    },
-    MinResources {
-        resource: ResourceName,
-        need: Amount,
-        free: Amount,
-    },
+    Nodes { pod_set: String, count: u32, at_most: u32, each: Resources, flavors: Vec<FlavorName> },
+    /// The nodes together have less free than the gang declares that it needs.
+    MinResources { resource: ResourceName, need: Amount, free: Amount },
     /// It was preempted, and its pods could land on nodes that are being cleared for a gang.
-    NodesClaimed {
-        need: Resources,
-    },
+    NodesClaimed { need: Resources },
     /// It would evict for a gang, but pods of work that was preempted could still land on the nodes that it would clear.
-    PodsLanding {
-        need: Resources,
-        until: Time,
-    },
-    /// It holds a claim, and its victims are stopping.
-    Preempting {
-        need: Resources,
-        victims: usize,
-    },
+    PodsLanding { need: Resources, until: Time },
+    /// It has a claim, and its victims are stopping.
+    Preempting { need: Resources, victims: usize },
     /// It will evict at this time, once it has waited or else once its victims are no longer `protected`.
-    Deferred {
-        need: Resources,
-        victims: usize,
-        at: Time,
-        protected: bool,
-    },
+    Deferred { need: Resources, victims: usize, at: Time, protected: bool },
     /// The room that it would take is kept for a preemption that is deferred.
-    Kept {
-        need: Resources,
-        until: Time,
-    },
+    Kept { need: Resources, until: Time },
     /// It fits, but could delay the start that backfill has reserved for earlier work.
-    Yields {
-        need: Resources,
-        limit: Option<Duration>,
-        until: Option<Time>,
-    },
+    Yields { need: Resources, limit: Option<Duration>, until: Option<Time> },
     /// Earlier work in a StrictFIFO queue has not started.
-    Behind {
-        queue: QueueName,
-        need: Resources,
-    },
+    Behind { queue: QueueName, need: Resources },
     /// Much earlier work of the same shape lacks room. `code` is that of its reason.
-    FarBack {
-        code: &'static str,
-        need: Resources,
-    },
-    NamespaceNotSelected {
-        queue: QueueName,
-        namespace: Namespace,
-    },
-    QueueInactive {
-        queue: QueueName,
-        why: Inactive,
-    },
+    FarBack { code: &'static str, need: Resources },
+    /// Its queue takes no work from its namespace.
+    NamespaceNotSelected { queue: QueueName, namespace: Namespace },
+    /// Its queue admits nothing at all.
+    QueueInactive { queue: QueueName, why: Inactive },
 }
 
 /// What stands between a pod set and one flavor.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     /// `draining` is how much more will be free once stopping pods are gone.
-    Short {
-        resource: ResourceName,
-        need: Amount,
-        free: Amount,
-        draining: Amount,
-    },
-    TooBig {
-        resource: ResourceName,
-        need: Amount,
-        most: Amount,
-    },
+    Short { resource: ResourceName, need: Amount, free: Amount, draining: Amount },
+    /// It would not fit even if nothing else ran.
+    TooBig { resource: ResourceName, need: Amount, most: Amount },
+    /// One of the flavor's that the pods do not tolerate.
     Taint(Taint),
+    /// No node could have both the flavor's labels and those that the pods need.
     Labels,
 }
 
@@ -237,5 +173,130 @@ pub struct PartialFit {
 impl From<Reason> for Wait {
     fn from(reason: Reason) -> Self {
         Self { reason, partial: None, reserved: None }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Quota { queue, pod_set, flavors } => {
+                let each: Vec<String> =
+                    flavors.iter().map(|(flavor, why)| format!("in flavor {flavor} {why}")).collect();
+                write!(f, "ClusterQueue {queue} has no room for pod set {pod_set}: {}", each.join("; "))
+            }
+            Self::Uncovered { queue, resource, need } => {
+                write!(
+                    f,
+                    "It needs {} {resource}, and ClusterQueue {queue} has no quota for {resource}",
+                    need.spell(resource)
+                )
+            }
+            Self::ResourceQuota { quota, meter, need, free, hard } => {
+                let [need, free, hard] = [need, free, hard].map(|amount| meter.spell(*amount));
+                write!(f, "It needs {need} {meter}, and ResourceQuota {quota} has {free} of {hard} free")
+            }
+            Self::ExceedsResourceQuota { quota, meter, need, hard } => {
+                let [need, hard] = [need, hard].map(|amount| meter.spell(*amount));
+                write!(f, "It needs {need} {meter} at once, and ResourceQuota {quota} allows {hard} in all")
+            }
+            Self::Unstated { quota, meter, container } => write!(
+                f,
+                "ResourceQuota {quota} limits {meter}, and container {container} states none; \
+                 set it there or in a LimitRange"
+            ),
+            Self::Nodes { pod_set, count, each, flavors, .. } => {
+                let of: String = flavors.iter().map(|flavor| format!(" of flavor {flavor}")).collect();
+                let size = if each.is_empty() { String::new() } else { format!(", with {each} each") };
+                write!(f, "The nodes{of} that pod set {pod_set} may use have no room for all of its {count} pods{size}")
+            }
+            Self::MinResources { resource, need, free } => {
+                write!(
+                    f,
+                    "Its minResources has {} {resource}, and the working nodes of its flavor have {} free together",
+                    need.spell(resource),
+                    free.spell(resource)
+                )
+            }
+            Self::NodesClaimed { need } => {
+                write!(f, "It has quota for {need}, and starts once a gang has the nodes that are being cleared for it")
+            }
+            Self::PodsLanding { need, .. } => {
+                write!(f, "It needs {need}, and chooses its victims once work that has just started is on its nodes")
+            }
+            Self::Preempting { need, victims: 0 } => {
+                write!(f, "Quota for {need} is held for it until work that is stopping has gone")
+            }
+            Self::Preempting { need, victims } => {
+                write!(f, "Quota for {need} is held for it until {victims} preempted workload(s) have stopped")
+            }
+            Self::Deferred { need, victims, at, protected } => {
+                let when = if *protected {
+                    "they have had their minRuntimeSeconds"
+                } else {
+                    "its queue's waitSeconds are over"
+                };
+                write!(f, "It needs {need}, and will preempt {victims} workload(s) at {at}, when {when}")
+            }
+            Self::Kept { need, until } => {
+                write!(f, "It needs {need}, and what is free is kept for work that will preempt at {until}")
+            }
+            Self::Yields { need, limit, until } => {
+                let span =
+                    limit.map_or("with no time limit".into(), |limit| format!("for up to {} s", limit.as_secs()));
+                let start = until.map_or("has no reserved start time yet".into(), |at| format!("is to start by {at}"));
+                write!(f, "It needs {need} {span}, and could delay earlier work that {start}")
+            }
+            Self::Behind { queue, need } => {
+                write!(f, "It needs {need}, and waits behind earlier work in the StrictFIFO ClusterQueue {queue}")
+            }
+            Self::FarBack { need, .. } => {
+                write!(f, "It needs {need}, and waits far behind earlier work of the same size that lacks room too")
+            }
+            Self::NamespaceNotSelected { queue, namespace } => {
+                write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")
+            }
+            Self::QueueInactive { queue, why } => write!(f, "ClusterQueue {queue} {why}"),
+        }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Short { resource, need, free, draining } => {
+                let [need, free, short] = [*need, *free, *need - *free].map(|amount| amount.spell(resource));
+                write!(f, "it needs {need} {resource} and {free} is free, {short} short")?;
+                if *draining > Amount::ZERO {
+                    write!(f, " ({} more once stopping pods are gone)", draining.spell(resource))?;
+                }
+                Ok(())
+            }
+            Self::TooBig { resource, need, most } => {
+                write!(
+                    f,
+                    "it needs {} {resource} and the queue can never have more than {}",
+                    need.spell(resource),
+                    most.spell(resource)
+                )
+            }
+            Self::Taint(taint) => write!(f, "it does not tolerate the taint {taint}"),
+            Self::Labels => f.write_str("the node labels conflict with its node selector, affinity or other flavors"),
+        }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(PartialFit { fits, needed }) = &self.partial {
+            write!(f, "{} of {needed} pods fit. ", fits.iter().copied().map(u64::from).sum::<u64>())?;
+        }
+        self.reason.fmt(f)?;
+        match self.reserved {
+            Some(Some(at)) => write!(f, ". Its start is reserved for {at} at the latest"),
+            Some(None) => {
+                f.write_str(". Room is kept for it, with no start time, since work without a time limit is in its way")
+            }
+            None => Ok(()),
+        }
     }
 }

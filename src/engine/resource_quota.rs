@@ -1,11 +1,9 @@
-//! The room that a namespace's ResourceQuotas leave for pods that do not exist yet.
+//! ResourceQuotas, and what pods count for in them.
 
 use std::fmt;
 use std::sync::Arc;
 
 use super::placement::Test;
-use super::quota::Book;
-use super::reason::Reason;
 use super::requests::PodResources;
 use super::units::{Amount, ResourceName, Tally};
 
@@ -91,7 +89,7 @@ pub struct PodUsage {
     pub class: PodClass,
     pub footprint: Footprint,
     /// For each CPU or memory meter, a container that states nothing for it.
-    unstated: Vec<(Meter, String)>,
+    pub(super) unstated: Vec<(Meter, String)>,
 }
 
 impl PodUsage {
@@ -132,7 +130,7 @@ pub struct ResourceQuota {
 }
 
 impl ResourceQuota {
-    fn covers(&self, class: &PodClass) -> bool {
+    pub(super) fn covers(&self, class: &PodClass) -> bool {
         self.scopes.iter().all(|scope| match scope {
             Scope::Terminating(wanted) => class.has_deadline == *wanted,
             Scope::BestEffort(wanted) => class.best_effort == *wanted,
@@ -149,75 +147,5 @@ impl ResourceQuota {
         }
         let counted = footprint.iter().filter(|((class, kind), _)| kind == meter && self.covers(class));
         counted.map(|(_, amount)| amount).sum()
-    }
-
-    /// Why these pods would be refused even in an empty namespace.
-    fn could_never_hold(&self, pods: &Footprint) -> Option<Reason> {
-        self.hard.iter().find_map(|(meter, hard)| {
-            let need = self.read(meter, pods);
-            (need > hard).then(|| Reason::ExceedsResourceQuota {
-                quota: self.name.clone(),
-                meter: meter.clone(),
-                need,
-                hard,
-            })
-        })
-    }
-}
-
-/// The ResourceQuotas of one namespace, and what counts against them.
-#[derive(Debug, Default)]
-pub(super) struct NamespaceQuota {
-    pub quotas: Vec<ResourceQuota>,
-    /// Every pod that exists, whoever made it.
-    pub pods: Footprint,
-    /// By book, what is promised beyond those pods. The settled book subtracts the pods that are leaving.
-    pub promised: [Footprint; 2],
-}
-
-impl NamespaceQuota {
-    /// Why not even one such pod could ever be created.
-    pub fn refuses(&self, pod: &PodUsage) -> Option<Reason> {
-        self.quotas.iter().filter(|quota| quota.covers(&pod.class)).find_map(|quota| {
-            let unstated = pod.unstated.iter().find(|(meter, _)| quota.hard.stated(meter).is_some());
-            unstated
-                .map(|(meter, container)| Reason::Unstated {
-                    quota: quota.name.clone(),
-                    meter: meter.clone(),
-                    container: container.clone(),
-                })
-                .or_else(|| quota.could_never_hold(&pod.footprint))
-        })
-    }
-
-    pub fn could_never_hold(&self, pods: &Footprint) -> Option<Reason> {
-        self.quotas.iter().find_map(|quota| quota.could_never_hold(pods))
-    }
-
-    /// What keeps these pods out. Of a quota that could never hold it whole, work that can run in waves needs room for one pod.
-    pub fn shortage(&self, book: Book, pods: &Footprint, in_waves: bool) -> Option<Reason> {
-        self.quotas.iter().find_map(|quota| {
-            let count = u32::try_from(quota.read(&Meter::Pods, pods).millis() / 1000).unwrap_or(u32::MAX);
-            let waves = if in_waves && quota.could_never_hold(pods).is_some() { count } else { 1 };
-            quota.hard.iter().find_map(|(meter, hard)| {
-                let need = quota.read(meter, pods).share(1, waves);
-                let counted = quota.read(meter, &self.pods);
-                // The server's figure lags pods that end. It may delay a start, but must not cause an eviction.
-                let existing = match book {
-                    Book::Now => counted.max(quota.used.get(meter)),
-                    // Only the server counts claims, and no eviction frees one.
-                    Book::Settled if matches!(meter, Meter::VolumeClaims(_)) => quota.used.get(meter),
-                    Book::Settled => counted,
-                };
-                let free = (hard - existing - quota.read(meter, &self.promised[book as usize])).or_zero();
-                (need > free).then(|| Reason::ResourceQuota {
-                    quota: quota.name.clone(),
-                    meter: meter.clone(),
-                    need,
-                    free,
-                    hard,
-                })
-            })
-        })
     }
 }

@@ -3,32 +3,30 @@
 use std::collections::BTreeSet;
 
 use super::books::{Charge, Ledger};
-use super::quota::NodeId;
+use super::quota::PoolId;
 use super::units::{IdMap, Namespace, Time};
 use super::workload::Shape;
 
 #[derive(Debug, Default)]
-pub(super) struct Wakes {
-    /// Queues, cohorts or flavors were edited.
-    pub config: bool,
+pub struct Wakes {
     /// Nodes, or the pods on them, may have changed.
     pub nodes: bool,
     /// Queues in whose tree room may have come free.
-    pub trees: BTreeSet<NodeId>,
-    /// Queues with a new head of a line.
-    pub arrivals: BTreeSet<NodeId>,
+    pub trees: BTreeSet<PoolId>,
+    /// The queues whose blocked head kept room from others in its last round.
+    pub earmarking: BTreeSet<PoolId>,
     /// Queues in whose tree room was taken, which outdates the numbers in reasons, and when to redo those.
-    pub outdated: BTreeSet<NodeId>,
+    pub outdated: BTreeSet<PoolId>,
     pub refresh_at: Option<Time>,
-    /// Nobody reads reasons until the configuration is next taken in, so no round is spent on them.
+    /// Nobody reads reasons, so no round is spent on them.
     pub unread: bool,
     /// When a queue's waiting work may do more than now, although nothing has happened. Each has one at most.
-    alarms: BTreeSet<(Time, NodeId)>,
-    alarm_of: IdMap<NodeId, Time>,
+    alarms: BTreeSet<(Time, PoolId)>,
+    alarm_of: IdMap<PoolId, Time>,
     /// The queues with work that waits under a namespace's ResourceQuotas.
-    listeners: IdMap<Namespace, BTreeSet<NodeId>>,
+    listeners: IdMap<Namespace, BTreeSet<PoolId>>,
     /// The queues with gangs that wait.
-    node_listeners: BTreeSet<NodeId>,
+    node_listeners: BTreeSet<PoolId>,
 }
 
 impl Wakes {
@@ -57,18 +55,18 @@ impl Wakes {
         self.outdated.extend(self.listeners.get(&charge.namespace).into_iter().flatten());
     }
 
-    pub fn listen(&mut self, ledger: &Ledger, shape: &Shape, queue: NodeId) {
+    pub fn listen(&mut self, ledger: &Ledger, shape: &Shape, queue: PoolId) {
         let namespace = &shape.namespace;
         if shape.pod_sets.iter().any(|set| set.occupant.is_some()) {
             self.node_listeners.insert(queue);
         }
-        if ledger.namespaces.get(namespace).is_some_and(|limits| !limits.quotas.is_empty()) {
+        if ledger.limits(namespace).is_some() {
             self.listeners.entry(namespace.clone()).or_default().insert(queue);
         }
     }
 
     /// The earlier alarm stands. The round that it causes sets the later one again.
-    pub fn set_alarm(&mut self, queue: NodeId, at: Time) {
+    pub fn set_alarm(&mut self, queue: PoolId, at: Time) {
         let known = self.alarm_of.entry(queue).or_insert(at);
         self.alarms.remove(&(*known, queue));
         *known = at.min(*known);
@@ -86,9 +84,5 @@ impl Wakes {
             self.alarm_of.remove(&queue);
             self.trees.insert(queue);
         }
-    }
-
-    pub fn any(&self) -> bool {
-        self.config || !self.trees.is_empty() || !self.arrivals.is_empty()
     }
 }

@@ -1,14 +1,13 @@
-//! A workload as the engine sees it: waiting with a shape, or holding room.
+//! A workload as the engine sees it: waiting with a shape, or charged for room.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::nodes::{Bound, Occupant};
-use super::placement::Placement;
+use super::placement::{Bound, Occupant, Placement};
 use super::resource_quota::{Footprint, PodUsage};
 use super::units::{
-    Amount, FlavorName, LocalQueueName, Namespace, Priority, QueueName, ResourceName, Resources, Tally, Time,
+    Amount, FlavorName, LocalQueueName, Namespace, NodeName, Priority, QueueName, ResourceName, Resources, Tally, Time,
     WorkloadId,
 };
 
@@ -24,7 +23,7 @@ pub struct Shape {
     pub is_pooled: bool,
     /// Whether it has been preempted before, which limits whom it may evict.
     pub was_preempted: bool,
-    /// The rest splits lines, so each is set only where it has an effect. Under backfill, the longest that it holds
+    /// The rest splits lines, so each is set only where it has an effect. Under backfill, the longest that it takes
     /// room after its admission.
     pub limit: Option<Duration>,
     /// Under usage-based fair sharing, whose turn it takes.
@@ -74,6 +73,12 @@ impl Shape {
 
     pub fn min_counts(&self) -> Vec<u32> {
         self.pod_sets.iter().map(|set| set.min_count).collect()
+    }
+
+    pub(super) fn least_need(&self) -> Resources {
+        let mut need = Resources::default();
+        self.pod_sets.iter().for_each(|set| need.add(&set.requests.times(set.min_count)));
+        need
     }
 
     /// What so many pods of each set would count for in ResourceQuotas.
@@ -128,7 +133,7 @@ pub struct Past {
 /// Quota, by flavor and resource.
 pub type Usage = Tally<(FlavorName, ResourceName)>;
 
-/// A workload that holds room.
+/// A workload that is charged for room.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Charged {
     pub rank: Rank,
@@ -150,6 +155,27 @@ pub struct Charged {
     pub run: Run,
 }
 
+impl Charged {
+    /// Running work with no pods.
+    pub fn new(rank: Rank, queue: Option<QueueName>, namespace: Namespace, reserved_at: Time, usage: Usage) -> Self {
+        let (pods, promised, bound, unbound, evicted_for, run) = Default::default();
+        Self {
+            rank,
+            queue,
+            namespace,
+            reserved_at,
+            usage,
+            pods,
+            promised,
+            bound,
+            unbound,
+            stage: Stage::Running,
+            evicted_for,
+            run,
+        }
+    }
+}
+
 /// What policies ask about running work.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
@@ -159,6 +185,8 @@ pub struct Run {
     pub ends_by: Option<Time>,
     /// As its owner states it. Only a time between the start and now is believed.
     pub checkpoint: Option<Time>,
+    /// How long after the plan of its eviction it is overdue, should that not be stored.
+    pub longest_drain: Option<Duration>,
     pub nearly_done: bool,
     pub was_preempted: bool,
     /// Whose usage it counts for.
@@ -192,6 +220,8 @@ pub struct Assignment(pub Vec<Grant>);
 pub struct Grant {
     pub count: u32,
     pub flavors: Vec<(ResourceName, FlavorName)>,
+    /// If the engine has placed its pods, how many are expected on which node. A node may be named more than once.
+    pub nodes: Vec<(NodeName, u32)>,
 }
 
 impl Assignment {
@@ -207,4 +237,15 @@ impl Assignment {
         });
         per_set.collect()
     }
+}
+
+/// What a workload declares about its own end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lifetime {
+    /// If it has room, when its pods are gone at the latest.
+    pub ends_by: Option<Time>,
+    /// If it waits, how long it keeps room once it is admitted.
+    pub lasts: Option<Duration>,
+    /// How long it takes to stop.
+    pub grace: Duration,
 }

@@ -47,7 +47,7 @@ pub fn explain(view: &mut View, task: &Task, submitted: bool) -> Option<Explanat
         let facts = view.state.cache.workloads.get(key).map(|object| facts(&view.state, object));
         let facts = facts.filter(|facts| facts.live_pods > 0);
         answer.notes.extend(facts.map(|facts| {
-            let by = facts.term.ends_by.map(|at| format!(", which should be by {}", Stamp::from(at.ceil_second())));
+            let by = facts.lifetime.ends_by.map(|at| format!(", which should be by {}", Stamp::from(at.ceil_second())));
             format!(
                 "It is charged until its {} gone{}",
                 if facts.live_pods > 1 { "pods are" } else { "pod is" },
@@ -137,7 +137,8 @@ fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explan
         answer.notes.push("Quota that is added goes first to the work ahead of it in line".into());
     }
     let record = view.state.records.get(task);
-    let preemptor = record.and_then(|record| row(view, view.state.records.task(record.evict.as_ref()?.preemptor)?));
+    let preemptor =
+        record.and_then(|record| row(view, view.state.records.task(view.state.engine.eviction(record.id)?.preemptor)?));
     answer.notes.extend(preemptor.map(|it| format!("It is about to be preempted by {} in {}", it.name, it.namespace)));
     if answer.submitted {
         answer.notes.extend(disagreement(view, task, answer));
@@ -166,11 +167,11 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
     let live = facts(&view.state, view.state.cache.workloads.get(key)?).live_pods;
     let live = counted(live as usize, "pod");
     let mut other = as_other(view, task, format!("{live} still terminating"))?;
-    if record.evict.is_some() {
+    if view.state.engine.eviction(record.id).is_some() {
         let policy = view.state.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
         let is_final = policy.to_engine().terminate || cannot_come_back(view, key);
         other.message = if is_final { "it ends for good" } else { "it queues again" }.into();
-    } else if record.drain.is_some_and(|drain| drain.overdue) {
+    } else if view.state.is_overdue(record) == Some(true) {
         other.message = format!("{live} should have stopped by now");
     }
     Some(other)

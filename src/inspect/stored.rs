@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use crate::api::kueue::{QueueStatus, Workload};
 use crate::api::meta::Object;
 use crate::engine::units::{Priority, Time, WorkloadId};
-use crate::engine::workload::{Charged, Rank, Stage, Usage};
+use crate::engine::workload::{Charged, Rank, Usage};
 use crate::state::State;
 use crate::state::cache::Cache;
 use crate::state::task::Task;
@@ -36,20 +36,14 @@ pub fn inactive(status: &QueueStatus) -> Option<String> {
 /// Has one holder stand for all that each ClusterQueue says is reserved in it.
 pub fn charge_queues(state: &mut State) {
     for (id, queue) in (1..).zip(state.cache.cluster_queues.all()) {
-        state.engine.charge(Charged {
-            rank: Rank::new(Priority::default(), Time::default(), WorkloadId(id)),
-            queue: Some((*queue.meta.name).into()),
-            namespace: Default::default(),
-            reserved_at: Time::default(),
-            usage: reserved(&queue.body.status),
-            pods: Default::default(),
-            promised: Default::default(),
-            bound: Vec::new(),
-            unbound: None,
-            stage: Stage::Running,
-            evicted_for: None,
-            run: Default::default(),
-        });
+        let (rank, name) = (Rank::new(Priority::default(), Time::default(), WorkloadId(id)), (*queue.meta.name).into());
+        state.engine.charge(Charged::new(
+            rank,
+            Some(name),
+            Default::default(),
+            rank.since,
+            reserved(&queue.body.status),
+        ));
     }
 }
 

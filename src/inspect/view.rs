@@ -10,8 +10,9 @@ use crate::api::Body;
 use crate::api::builtin::PodDisruptionBudget;
 use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor, Workload};
 use crate::api::meta::Object;
-use crate::engine::explain::{Branch, Forecast, Term};
+use crate::engine::explain::Branch;
 use crate::engine::units::{Time, WorkloadId};
+use crate::engine::workload::Lifetime;
 use crate::engine::workload::Shape;
 use crate::operator::decisions::deliberate;
 use crate::operator::model::Model;
@@ -22,6 +23,7 @@ use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::owner::Pods;
 use crate::reconcile::workload::facts::{self, facts};
 use crate::settings::Settings;
+use crate::simulate::forecast::{self, Forecast};
 use crate::state::State;
 use crate::state::cache::Cache;
 use crate::state::hold::Hold;
@@ -96,14 +98,16 @@ impl Snapshot {
     pub fn view_for(self, wanted: &[Task], patience: Duration) -> View {
         let (mut state, branches) = self.restart();
         let mut forecast = Forecast::default();
-        let terms = terms(&state);
-        if state.engine.has_a_future(&terms) {
+        let lifetimes = lifetimes(&state);
+        if forecast::has_a_future(&state.engine, &lifetimes) {
             let waiting =
                 wanted.iter().filter_map(|task| state.records.get(task)).filter(|record| record.line.is_some());
             let (ids, began): (Vec<WorkloadId>, _) = (waiting.map(|record| record.id).collect(), Instant::now());
             let is_open = |so_far: &Forecast| wanted.is_empty() || ids.iter().any(|id| !so_far.starts.contains_key(id));
             if is_open(&forecast) {
-                forecast = state.engine.forecast(&terms, |so_far| is_open(so_far) && began.elapsed() < patience);
+                forecast = forecast::forecast(state.engine, state.now, &lifetimes, |so_far| {
+                    is_open(so_far) && began.elapsed() < patience
+                });
                 // The same cache gives the same ids.
                 state = self.restart().0;
             }
@@ -126,12 +130,12 @@ impl Snapshot {
     }
 }
 
-fn terms(state: &State) -> HashMap<WorkloadId, Term> {
-    let terms = state.cache.workloads.all().filter_map(|object| {
+fn lifetimes(state: &State) -> HashMap<WorkloadId, Lifetime> {
+    let lifetimes = state.cache.workloads.all().filter_map(|object| {
         let record = state.records.of_workload(&object.meta).filter(|record| record.entry.is_some())?;
-        Some((record.id, facts(state, object).term))
+        Some((record.id, facts(state, object).lifetime))
     });
-    terms.collect()
+    lifetimes.collect()
 }
 
 impl View {

@@ -158,7 +158,7 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
         work.gang = work.gang.map(|gang| Gang { fit, ..gang });
         let start = view.forecast.starts.get(&record.id).copied().or(engine.reserved_start(record.id));
         work.estimated_start = start.map(|at| at.ceil_second().into());
-    } else if record.drain.is_some() && record.evict.is_none() && work.state != WorkState::Stopping {
+    } else if record.drain.is_some() && work.state != WorkState::Stopping {
         work.say(
             WorkState::Stopping,
             "Draining",
@@ -186,7 +186,7 @@ pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<Eviction>
 
 pub fn as_other(view: &View, task: &Task, message: String) -> Option<Other> {
     let (work, Task::Workload(key)) = (row(view, task)?, task) else { return None };
-    let ends_by = facts(&view.state, view.state.cache.workloads.get(key)?).term.ends_by;
+    let ends_by = facts(&view.state, view.state.cache.workloads.get(key)?).lifetime.ends_by;
     let Work { namespace, name, cluster_queue, priority, needs: holds, .. } = work;
     let ends_by = ends_by.map(|at| at.ceil_second().into());
     Some(Other { namespace, name, cluster_queue, priority, holds, ends_by, message })

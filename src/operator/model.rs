@@ -25,8 +25,6 @@ pub struct Model {
     pub queues_outdated: bool,
     /// The work that the engine must be told about again.
     pub changed: BTreeSet<Task>,
-    /// The victims whose eviction the API does not show yet, in the order of their choice.
-    pub evicting: Vec<Task>,
     /// The Workloads with replacement pods that wait for room.
     pub replacing: BTreeSet<Task>,
 }
@@ -42,7 +40,6 @@ impl Model {
             arrivals: 0,
             queues_outdated: false,
             changed: BTreeSet::new(),
-            evicting: Vec::new(),
             replacing: BTreeSet::new(),
         }
     }

@@ -4,6 +4,7 @@
 
 use super::model::Model;
 use crate::api::kueue::Workload;
+use crate::api::kueue::conditions::QUOTA_CLAIMED;
 use crate::api::meta::{Key, Object};
 use crate::reconcile::owners::pod_group::standing as pod_group;
 use crate::reconcile::standing::Standing;
@@ -51,22 +52,17 @@ pub fn restate(model: &mut Model, task: Task) {
             if let Some(claim) = claim.filter(|_| !record.known) {
                 state.engine.restore_claim(record.id, claim);
             }
+            let stored = if let Task::Workload(key) = &task { state.cache.workloads.get(key) } else { None };
+            let has_claimed = stored.is_some_and(|it| it.body.status.conditions.holds(QUOTA_CLAIMED));
+            state.engine.set_claim_stored(record.id, has_claimed);
         }
-        Standing::Charged(holder) => state.engine.charge(holder),
-        Standing::ChargedMore(holder, excess) => [holder, *excess].into_iter().for_each(|it| state.engine.charge(it)),
+        Standing::Charged(charged) => state.engine.charge(charged),
+        Standing::ChargedMore(charged, excess) => [charged, *excess].into_iter().for_each(|it| state.engine.charge(it)),
     }
     record.known = true;
-    let (before, mut victims) =
-        (std::mem::replace(&mut record.entry, entry.clone()), std::mem::take(&mut record.victims));
+    let before = std::mem::replace(&mut record.entry, entry.clone());
     recount(model, before, entry);
     restate_stranded(model, &task);
-
-    // An eviction that is not written yet waits for this work's claim, and is called off without one.
-    victims.retain(|victim| model.state.records.get(victim).is_some_and(|victim| victim.evict.is_some()));
-    victims.iter().for_each(|victim| model.mark_changed(victim.clone()));
-    if let Some(record) = model.state.records.get_mut(&task) {
-        record.victims = victims;
-    }
     model.enqueue_with_owner(task);
 }
 
@@ -75,9 +71,9 @@ fn restate_stranded(model: &mut Model, task: &Task) {
     let Some(record) = model.state.records.get_mut(task).filter(|it| stated.is_some() || it.stranded.is_some()) else {
         return;
     };
-    let (holder, entry) = stated.unzip();
-    match holder {
-        Some(holder) => model.state.engine.charge(holder),
+    let (charged, entry) = stated.unzip();
+    match charged {
+        Some(charged) => model.state.engine.charge(charged),
         None => model.state.engine.remove(record.stranded_id()),
     }
     let before = std::mem::replace(&mut record.stranded, entry.clone().map(Box::new));
@@ -89,7 +85,6 @@ pub fn forget_work(model: &mut Model, task: &Task) {
         [record.id, record.stranded_id(), record.excess_id()].into_iter().for_each(|id| model.state.engine.remove(id));
         recount(model, record.entry, None);
         recount(model, record.stranded.map(|entry| *entry), None);
-        record.victims.into_iter().for_each(|victim| model.mark_changed(victim));
     }
 }
 

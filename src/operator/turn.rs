@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::adoptions::Adoptions;
 use super::changes::work::resource_taints_answered;
-use super::decisions::{deliberate, free_evictions};
+use super::decisions::deliberate;
 use super::model::Model;
 use super::refusals::{note_throttling, refused};
 use super::restate::restate_changed;
@@ -124,7 +124,6 @@ impl Operator {
             return self.schedule_enqueued();
         }
         deliberate(&mut self.model);
-        free_evictions(&mut self.model);
         self.reword_owed = now < self.reword_at;
         if !self.reword_owed {
             let reworded = self.model.state.engine.take_reworded();

@@ -19,10 +19,6 @@ pub struct Curve {
     pub means: Vec<f64>,
 }
 
-pub fn units(amount: Amount) -> f64 {
-    amount.millis() as f64 / 1000.0
-}
-
 impl Curve {
     pub fn until(end: Time) -> Self {
         Self { span: end.0, ..Self::default() }
@@ -32,7 +28,7 @@ impl Curve {
     pub fn shift(&mut self, at: Time, change: Amount) {
         let at = at.min(Time(self.span));
         if at > self.since && self.level != Amount::ZERO {
-            let level = units(self.level);
+            let level = self.level.as_units();
             self.peak = self.peak.max(self.level);
             self.area += level * at.since(self.since).as_secs_f64();
             self.means.resize(PERIODS, 0.0);

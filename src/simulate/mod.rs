@@ -1,12 +1,15 @@
 //! Plays a trace through the engine with no cluster, and says how each queue fared.
 //!
 //! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` joins the two.
+//! - `replay` plays them, and `forecast` plays on a live cluster's work. Both only tell the engine what happens.
 //! - Out: `summary` and `curve` do the sums, `tables` words them, and `report` draws them.
 //! - `export` makes both inputs from the objects of a live cluster.
 
 mod curve;
 pub mod export;
+pub mod forecast;
 mod manifests;
+pub mod replay;
 pub mod report;
 mod schema;
 mod setup;
@@ -17,8 +20,8 @@ pub mod trace;
 
 use std::time::Duration;
 
-use crate::engine::replay::replay_with;
 use crate::settings::Settings;
+use replay::replay_with;
 use setup::Route;
 pub use setup::Setup;
 pub use summary::Summary;
@@ -46,6 +49,6 @@ impl<'a> Simulation<'a> {
     pub fn run(&self, settings: &Settings, grace: Duration, progress: impl FnMut(usize)) -> Summary {
         let mut engine = self.setup.engine(settings.rules);
         let outcomes = replay_with(&mut engine, &setup::jobs(self.trace, &self.routes, grace), progress);
-        Summary::new(self, &outcomes, &engine)
+        Summary::new(&self.name, &self.setup, self.trace, &self.routes, &outcomes, &engine)
     }
 }

@@ -51,7 +51,7 @@ static SCHEMAS: LazyLock<HashMap<&'static Kind, Value>> = LazyLock::new(|| {
     all
 });
 
-/// The schema of an object with the fields of `checked`, and these others that may hold anything.
+/// The schema of an object with the fields of `checked`, and these others that may contain anything.
 fn object(others: &str, mut checked: Value) -> Value {
     others.split_whitespace().for_each(|name| checked[name] = json!({}));
     json!({"properties": checked})

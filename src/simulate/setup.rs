@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::manifests::Manifests;
+use super::replay::Job;
 use super::spelling::hint;
 use super::trace::{Demand, Trace};
 use crate::api::keys;
@@ -15,7 +16,6 @@ use crate::engine::Engine;
 use crate::engine::placement::{Labels, Placement, Toleration};
 use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Rules, Victims};
 use crate::engine::reason::Reason;
-use crate::engine::replay::Job;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::units::{QueueName, ResourceName, Resources};

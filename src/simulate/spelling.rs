@@ -1,4 +1,4 @@
-//! Guesses what a mistyped name was meant to be.
+//! Words for errors about input: what was written, and what it may have been meant to be.
 
 /// The known word that differs from this one by its case or a slip or two.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -11,4 +11,9 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 /// The end of an error about an unknown word.
 pub fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     nearest(word, known).map(|meant| format!("; did you mean {meant}?")).unwrap_or_default()
+}
+
+/// Enough of a cell to find it by.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", &text[..text.floor_char_boundary(60)])
 }

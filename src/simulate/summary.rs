@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use super::Simulation;
-use super::curve::{Curve, units};
+use super::curve::Curve;
+use super::replay::{Fate, Outcome};
+use super::setup::{Route, Setup};
+use super::trace::Trace;
 use crate::engine::Engine;
-use crate::engine::replay::{Fate, Outcome};
 use crate::engine::units::{Amount, QueueName, ResourceName, Resources, Time, WorkloadId};
 use crate::engine::workload::Rank;
 
@@ -82,8 +83,14 @@ impl Serialize for Number {
 }
 
 impl Summary {
-    pub(super) fn new(simulation: &Simulation, outcomes: &[Outcome], engine: &Engine) -> Self {
-        let Simulation { name, setup, trace, routes } = simulation;
+    pub(super) fn new(
+        name: &str,
+        setup: &Setup,
+        trace: &Trace,
+        routes: &[Route],
+        outcomes: &[Outcome],
+        engine: &Engine,
+    ) -> Self {
         let asked = routes.iter().flat_map(|route| route.shape.pod_sets[0].requests.iter().map(|(name, _)| name));
         let resources: BTreeSet<&ResourceName> = asked.chain(setup.resources.get("pods")).collect();
         let needs = routes.iter().map(|route| {
@@ -91,23 +98,40 @@ impl Summary {
             (0..).zip(&resources).filter_map(|(at, name)| Some((at, pods.need(name, pods.count)?))).collect()
         });
         let end = outcomes.iter().filter_map(|outcome| Some(outcome.runs.last()?.1)).max().unwrap_or_default();
-        let run = Run { simulation, outcomes, needs: needs.collect(), resources: Vec::from_iter(resources), end };
+        let run = Played { trace, routes, outcomes, needs: needs.collect(), resources: Vec::from_iter(resources), end };
         let mut by_queue: BTreeMap<&QueueName, Vec<usize>> = BTreeMap::new();
         (0..).zip(&trace.rows).for_each(|(at, row)| by_queue.entry(&routes[row.demand].queue).or_default().push(at));
         let each =
             by_queue.iter().map(|(queue, jobs)| (queue.to_string(), run.figures(jobs, &setup.quota(Some(queue)))));
         Self {
-            cluster: name.clone(),
+            cluster: name.into(),
             makespan_seconds: Number(end.since(Time(0)).as_secs_f64()),
             all: run.figures(&Vec::from_iter(0..outcomes.len()), &setup.quota(None)),
             queues: each.collect(),
             stuck_reasons: run.stuck(engine),
         }
     }
+
+    pub fn headline(&self) -> String {
+        let Figures { workloads, finished, .. } = self.all;
+        format!("{finished} of {workloads} jobs finished in {}", span(self.makespan_seconds.0))
+    }
+
+    /// A sentence on the jobs that can never start, and one for each of their reasons.
+    pub fn stuck(&self) -> Option<(String, Vec<String>)> {
+        let each = self.stuck_reasons.iter().map(|it| {
+            format!("{} in {}, first {} (line {}): {}", it.workloads, it.queue, it.first, it.line, it.message)
+        });
+        let Figures { stuck, workloads, .. } = self.all;
+        let lead =
+            format!("{stuck} of {workloads} jobs are stuck: they would wait for ever, and are left out of the waits");
+        (stuck > 0).then(|| (lead, each.collect()))
+    }
 }
 
-struct Run<'a> {
-    simulation: &'a Simulation<'a>,
+struct Played<'a> {
+    trace: &'a Trace,
+    routes: &'a [Route],
     outcomes: &'a [Outcome],
     resources: Vec<&'a ResourceName>,
     /// By demand, what all its pods take of each resource, which goes by its index.
@@ -115,12 +139,12 @@ struct Run<'a> {
     end: Time,
 }
 
-impl Run<'_> {
+impl Played<'_> {
     fn figures(&self, jobs: &[usize], quota: &Resources) -> Figures {
         let mut figures = Figures { workloads: jobs.len(), waiting: Curve::until(self.end), ..Figures::default() };
         let (mut waits, mut lost) = (Vec::new(), vec![0.0; self.resources.len()]);
-        let (mut holds, mut queueing) = (Vec::new(), Vec::new());
-        for (row, outcome) in jobs.iter().map(|job| (&self.simulation.trace.rows[*job], &self.outcomes[*job])) {
+        let (mut stays, mut queueing) = (Vec::new(), Vec::new());
+        for (row, outcome) in jobs.iter().map(|job| (&self.trace.rows[*job], &self.outcomes[*job])) {
             *match outcome.fate {
                 Fate::Finished => &mut figures.finished,
                 Fate::OutOfTime => &mut figures.timed_out,
@@ -129,8 +153,10 @@ impl Run<'_> {
             } += 1;
             figures.evictions += outcome.preempted_for.len();
             figures.work_lost_seconds.0 += outcome.lost.as_secs_f64();
-            self.needs[row.demand].iter().for_each(|(at, need)| lost[*at] += units(*need) * outcome.lost.as_secs_f64());
-            holds.extend(outcome.runs.iter().flat_map(|run| [(run.0, true, row.demand), (run.1, false, row.demand)]));
+            self.needs[row.demand]
+                .iter()
+                .for_each(|(at, need)| lost[*at] += need.as_units() * outcome.lost.as_secs_f64());
+            stays.extend(outcome.runs.iter().flat_map(|run| [(run.0, true, row.demand), (run.1, false, row.demand)]));
             if outcome.fate != Fate::Waiting {
                 let queued = std::iter::once(row.submit).chain(outcome.runs.iter().map(|run| run.1));
                 let spells = queued.zip(outcome.runs.iter().map(|run| run.0)).filter(|(from, to)| from < to);
@@ -140,16 +166,16 @@ impl Run<'_> {
         }
         queueing.sort_unstable();
         queueing.into_iter().for_each(|(at, change)| figures.waiting.shift(at, Amount::units(change)));
-        holds.sort_unstable();
+        stays.sort_unstable();
         let mut curves = vec![Curve::until(self.end); self.resources.len()];
-        for (at, begins, demand) in holds {
+        for (at, begins, demand) in stays {
             self.needs[demand].iter().for_each(|(it, need)| curves[*it].shift(at, if begins { *need } else { -*need }));
         }
         for ((name, curve), lost) in self.resources.iter().zip(curves).zip(lost) {
-            let quota = units(quota.get(name));
+            let quota = quota.get(name).as_units();
             let mean = if curve.area > 0.0 { curve.area / self.end.since(Time(0)).as_secs_f64() } else { 0.0 };
             figures.quota.insert(name.to_string(), Number(quota));
-            figures.peak_usage.insert(name.to_string(), Number(units(curve.peak)));
+            figures.peak_usage.insert(name.to_string(), Number(curve.peak.as_units()));
             figures.mean_usage.insert(name.to_string(), Number(mean));
             figures.utilisation.extend((quota > 0.0).then(|| (name.to_string(), Number(mean / quota))));
             figures.lost_resource_seconds.insert(name.to_string(), Number(lost));
@@ -166,7 +192,7 @@ impl Run<'_> {
     }
 
     fn stuck(&self, engine: &Engine) -> Vec<Stuck> {
-        let Simulation { trace, routes, .. } = self.simulation;
+        let Self { trace, routes, .. } = self;
         let jobs = (0..).zip(&trace.rows).zip(self.outcomes).filter(|(_, outcome)| outcome.fate == Fate::Waiting);
         let mut ranks: Vec<Rank> =
             jobs.map(|((id, row), _)| Rank::new(row.priority, row.submit, WorkloadId(id))).collect();
@@ -195,4 +221,21 @@ impl Run<'_> {
         found.sort_by(|a, b| a.queue.cmp(&b.queue));
         found
     }
+}
+
+/// In its two largest units, such as `2h05m`.
+pub fn span(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        _ if seconds < 10.0 => format!("{}s", decimal(seconds)),
+        all @ ..60 => format!("{all}s"),
+        all @ ..3600 => format!("{}m{:02}s", all / 60, all % 60),
+        all @ ..86400 => format!("{}h{:02}m", all / 3600, all / 60 % 60),
+        all => format!("{}d{:02}h", all / 86400, all / 3600 % 24),
+    }
+}
+
+/// With fewer decimals the larger it is.
+pub fn decimal(value: f64) -> String {
+    let scale = 10_f64.powi(2 - (value.abs().max(1.0).log10() as i32).min(2));
+    ((value * scale).round() / scale).to_string()
 }

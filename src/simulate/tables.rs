@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::summary::{ByResource, Figures, Summary};
+use super::summary::{ByResource, Figures, Summary, decimal, span};
 use crate::engine::units::ResourceName;
 
 /// No queue can have this name.
@@ -20,23 +20,6 @@ struct Measure {
     name: String,
     value: Option<f64>,
     spell: fn(f64) -> String,
-}
-
-/// In its two largest units, such as `2h05m`.
-pub fn span(seconds: f64) -> String {
-    match seconds.round() as u64 {
-        _ if seconds < 10.0 => format!("{}s", decimal(seconds)),
-        all @ ..60 => format!("{all}s"),
-        all @ ..3600 => format!("{}m{:02}s", all / 60, all % 60),
-        all @ ..86400 => format!("{}h{:02}m", all / 3600, all / 60 % 60),
-        all => format!("{}d{:02}h", all / 86400, all / 3600 % 24),
-    }
-}
-
-/// With fewer decimals the larger it is.
-pub fn decimal(value: f64) -> String {
-    let scale = 10_f64.powi(2 - (value.abs().max(1.0).log10() as i32).min(2));
-    ((value * scale).round() / scale).to_string()
 }
 
 fn bytes(value: f64) -> String {
@@ -109,26 +92,8 @@ pub(super) fn resources(runs: &[Summary]) -> BTreeSet<&str> {
     runs.iter().flat_map(|run| run.all.quota.keys().map(String::as_str)).collect()
 }
 
-impl Summary {
-    pub(super) fn of(&self, subject: &str) -> Option<&Figures> {
-        if subject == ALL { Some(&self.all) } else { self.queues.get(subject) }
-    }
-
-    pub fn headline(&self) -> String {
-        let Figures { workloads, finished, .. } = self.all;
-        format!("{finished} of {workloads} jobs finished in {}", span(self.makespan_seconds.0))
-    }
-
-    /// A sentence on the jobs that can never start, and one for each of their reasons.
-    pub fn stuck(&self) -> Option<(String, Vec<String>)> {
-        let each = self.stuck_reasons.iter().map(|it| {
-            format!("{} in {}, first {} (line {}): {}", it.workloads, it.queue, it.first, it.line, it.message)
-        });
-        let Figures { stuck, workloads, .. } = self.all;
-        let lead =
-            format!("{stuck} of {workloads} jobs are stuck: they would wait for ever, and are left out of the waits");
-        (stuck > 0).then(|| (lead, each.collect()))
-    }
+fn figures_of<'a>(run: &'a Summary, subject: &str) -> Option<&'a Figures> {
+    if subject == ALL { Some(&run.all) } else { run.queues.get(subject) }
 }
 
 /// For one run, a table of jobs and one of resources. For two, one table with a column for each.
@@ -139,7 +104,7 @@ pub fn tables(runs: &[Summary]) -> Vec<Table> {
     };
     let mut jobs = vec![row(&["Queue"], of_jobs(&run.all, runs), |it| it.name.clone())];
     let mut usage = vec![row(&["Queue", "Resource"], of_resource(&run.all, ""), |it| it.name.clone())];
-    for (subject, figures) in subjects(runs).into_iter().filter_map(|name| Some((name, run.of(name)?))) {
+    for (subject, figures) in subjects(runs).into_iter().filter_map(|name| Some((name, figures_of(run, name)?))) {
         jobs.push(row(&[subject], of_jobs(figures, runs), Measure::text));
         usage.extend(resources(runs).iter().map(|it| row(&[subject, it], of_resource(figures, it), Measure::text)));
     }
@@ -153,7 +118,7 @@ fn side_by_side(runs: &[Summary]) -> Table {
     let none = Figures::default();
     for subject in subjects(runs) {
         let [before, after] = [&runs[0], &runs[1]].map(|run| {
-            let figures = run.of(subject).unwrap_or(&none);
+            let figures = figures_of(run, subject).unwrap_or(&none);
             let usage = resources(runs).into_iter().flat_map(|resource| {
                 let shown = of_resource(figures, resource).into_iter().filter(|it| it.name != "Mean");
                 shown.map(move |it| Measure { name: format!("{}, {resource}", it.name), ..it })

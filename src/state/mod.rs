@@ -29,13 +29,14 @@ use crate::api::meta::{Key, Meta, Object, Stamp};
 use crate::api::pod_group::PodGroup;
 use crate::engine::Engine;
 use crate::engine::units::Time;
+use crate::engine::workload::Stage;
 use crate::settings::Settings;
 use cache::Cache;
 use hold::Hold;
 use intake::Intake;
 use naming::workload_key;
 use pods::PodRef;
-use records::Records;
+use records::{Record, Records};
 use task::Task;
 use totals::Totals;
 
@@ -103,7 +104,12 @@ impl State {
     pub fn may_start(&self, workload: &Object<Workload>) -> bool {
         admission::may_run(workload)
             && workload.body.spec.is_active()
-            && self.records.of_workload(&workload.meta).is_some_and(|record| record.evict.is_none())
+            && self.records.of_workload(&workload.meta).is_some_and(|record| self.engine.eviction(record.id).is_none())
+    }
+
+    /// Whether it is overdue, if it drains.
+    pub fn is_overdue(&self, record: &Record) -> Option<bool> {
+        self.engine.stage(record.id).filter(|stage| *stage != Stage::Running).map(|stage| stage == Stage::Overdue)
     }
 
     /// `None` if the work does not wait, or only for a moment.

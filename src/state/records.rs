@@ -8,7 +8,6 @@ use super::pod_index::IndexKey;
 use super::task::Task;
 use super::totals::Entry;
 use crate::api::meta::{Key, Meta, Uid};
-use crate::engine::Grounds;
 use crate::engine::reason::Reason;
 use crate::engine::units::{QueueName, Time, WorkloadId};
 use crate::engine::workload::{Assignment, Shape, Usage};
@@ -37,9 +36,6 @@ pub struct Record {
     /// The generation that `line` was read from.
     pub generation: i64,
     pub admit: Option<Box<Admit>>,
-    pub evict: Option<Box<Evict>>,
-    /// Those whose eviction for this work is not yet written.
-    pub victims: Vec<Task>,
     pub drain: Option<Drain>,
     pub refusal: Option<Refusal>,
     /// Until when the API server's throttling has held up Muster's writes for it. Its timeouts count from no earlier.
@@ -82,15 +78,7 @@ pub struct Admit {
     pub at: Time,
 }
 
-/// A preemption that the API does not show yet.
-#[derive(Debug)]
-pub struct Evict {
-    pub preemptor: WorkloadId,
-    pub grounds: Grounds,
-    /// Set while earlier evictions that the preemptor counts on could still be called off.
-    pub held_back: bool,
-}
-
+/// The progress of work that the API shows to be stopping.
 #[derive(Clone, Copy, Debug)]
 pub struct Drain {
     /// When this process first saw it stopping.
@@ -98,7 +86,6 @@ pub struct Drain {
     pub live: usize,
     /// When one of its pods last went.
     pub progress: Time,
-    pub overdue: bool,
 }
 
 #[derive(Debug)]
@@ -122,7 +109,6 @@ pub enum Refusal {
 /// What has become of a record, by the latest versions of its Workload and its pods.
 pub struct Revision {
     pub keeps_admit: bool,
-    pub keeps_evict: bool,
     pub keeps_refused_start: bool,
     pub new_priority: Option<i32>,
     pub short_since: Option<Time>,
@@ -178,8 +164,6 @@ impl Records {
                 hold: None,
                 generation: 0,
                 admit: None,
-                evict: None,
-                victims: Vec::new(),
                 drain: None,
                 refusal: None,
                 held_up_until: Time::default(),
@@ -208,7 +192,6 @@ impl Records {
 impl Record {
     pub fn revise(&mut self, revision: Revision) {
         self.admit.take_if(|_| !revision.keeps_admit);
-        self.evict.take_if(|_| !revision.keeps_evict);
         self.refusal.take_if(|refusal| matches!(refusal, Refusal::Start { .. }) && !revision.keeps_refused_start);
         (self.new_priority, self.short_since, self.drain) =
             (revision.new_priority, revision.short_since, revision.drain);

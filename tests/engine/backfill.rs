@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use muster::engine::policy::Victims;
-use muster::engine::replay::{self, Fate, replay};
 use muster::engine::units::Time;
+use muster::simulate::replay::{self, Fate, replay};
 
 use crate::support::*;
 

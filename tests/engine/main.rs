@@ -5,6 +5,7 @@ mod borrowing;
 mod considerate;
 mod disruption;
 mod draining;
+mod evictions;
 mod fair_sharing;
 mod flavors;
 mod gangs;

@@ -1,6 +1,6 @@
 //! A gang starts only if the nodes have room for all of it.
 
-use muster::engine::nodes::{AntiAffinity, Bound, HostPort, Namespaces, NodeSpec, Occupant};
+use muster::engine::placement::{AntiAffinity, Bound, HostPort, Namespaces, NodeSpec, Occupant};
 use muster::engine::placement::{Flavor, Requirement, Selector, Taint, Test};
 use muster::engine::units::Amount;
 use muster::engine::workload::{Charged, Stage};
@@ -206,6 +206,20 @@ fn a_gang_chooses_its_victims_once_work_that_has_started_again_is_on_its_nodes()
         };
         assert_eq!(lines, vec![eviction; expected]);
     }
+}
+
+#[test]
+fn a_grant_names_its_nodes_and_a_claim_keeps_them_across_a_restart() {
+    let mut cluster = Cluster::new([queue("q", 8).preempting()]);
+    cluster.set_node("second", Some(node(8)));
+    cluster.run([job("low", "q", 4).pods(2).on_nodes()]);
+    let on_second = vec![("second".into(), 2)];
+    assert_eq!(cluster.holding("low").assignment.0[0].nodes, on_second);
+    assert_eq!(cluster.submit(job("gang", "q", 4).pods(2).priority(1).on_nodes()), ["gang evicts low"]);
+    cluster.set_node("first", Some(node(8)));
+    cluster.restart();
+    assert_eq!(cluster.decide(), NOTHING);
+    assert_eq!(cluster.engine.claim_of(cluster.id("gang")).unwrap().0[0].nodes, on_second);
 }
 
 /// Tries every node for every pod.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use muster::engine::explain::WhySpared;
 use muster::engine::policy::{FairStrategies, Rules, Victims};
-use muster::engine::replay::{self, Fate};
 use muster::engine::units::Time;
 use muster::engine::workload::Start;
+use muster::simulate::replay::{self, Fate};
 
 use crate::support::*;
 

@@ -24,7 +24,7 @@ fn a_comparison_has_a_column_for_each_side_and_their_difference() {
 fn names_stay_text_on_a_terminal_and_in_the_report() {
     let desk = Desk::new(&only(1, json!({})), trace(&["<img src=x>\x1b[2J,a,0,1,1,0,2,"]));
     mentions(&desk.text(&["--report=out.html"]), r"first <img src=x>\u{1b}[2J (line 2)");
-    mentions(&desk.read("out.html"), "first &#60;img src=x&#62;");
+    mentions(&desk.read("out.html"), "first &lt;img src=x&gt;");
 }
 
 #[test]

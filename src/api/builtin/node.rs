@@ -6,8 +6,8 @@ use crate::api::kind;
 use crate::api::meta::Labelled;
 use crate::api::quantity::{ResourceList, checked};
 use crate::api::scheduling::Taint;
-use crate::engine::nodes::NodeSpec;
 use crate::engine::placement;
+use crate::engine::placement::NodeSpec;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "WireNode")]

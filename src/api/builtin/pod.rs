@@ -8,7 +8,7 @@ use crate::api::meta::Stamp;
 use crate::api::pod_template::{PodSpec, Template, WireMeta, WireRequirements};
 use crate::api::quantity::{ResourceList, checked};
 use crate::api::{keys, kind, shared};
-use crate::engine::nodes::{Bound, Occupant};
+use crate::engine::placement::{Bound, Occupant};
 use crate::engine::requests::Role;
 use crate::engine::resource_quota::{Footprint, PodUsage};
 use crate::engine::units::Resources;

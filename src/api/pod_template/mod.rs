@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::scheduling::Scheduling;
-use crate::engine::nodes::{AntiAffinity, HostPort, NAME_LABEL, Occupant};
+use crate::engine::placement::{AntiAffinity, HostPort, NAME_LABEL, Occupant};
 use crate::engine::placement::{Labels, Placement, Selector};
 use crate::engine::requests::PodResources;
 use crate::engine::resource_quota::PodClass;

@@ -12,7 +12,7 @@ use crate::api::affinity::Affinity;
 use crate::api::keys;
 use crate::api::quantity::ResourceList;
 use crate::api::scheduling::{Scheduling, Toleration};
-use crate::engine::nodes::HostPort;
+use crate::engine::placement::HostPort;
 use crate::engine::placement::Labels;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
 

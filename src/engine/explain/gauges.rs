@@ -5,11 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Pool;
-use crate::engine::Engine;
-use crate::engine::claims::Basis;
-use crate::engine::quota::{NodeId, Slot};
+use crate::engine::books::Books;
+use crate::engine::quota::{Pool, PoolId, QuotaTree, Slot};
 use crate::engine::units::{Amount, CohortName, FlavorName, QueueName, ResourceName};
+use crate::engine::waiting::Waiting;
 
 /// A queue, or a cohort with all that is below it.
 #[derive(Debug)]
@@ -37,74 +36,67 @@ pub struct Gauge {
     demand: f64,
 }
 
-fn units(amount: Amount) -> f64 {
-    amount.millis() as f64 / 1000.0
-}
-
 type Gauges = BTreeMap<Slot, Gauge>;
 
-impl Engine {
-    /// The trees that these queues and cohorts are in. It may be asked before `decide`.
-    pub fn branches(&mut self, queues: &[QueueName], cohorts: &[CohortName]) -> Vec<Branch> {
-        self.apply_config();
-        let tree = &self.books.ledger.tree;
-        let mut held: BTreeMap<NodeId, Gauges> = BTreeMap::new();
-        let mut post = |queue: NodeId, slot: Slot, change: &dyn Fn(&mut Gauge)| {
-            change(held.entry(queue).or_default().entry(slot).or_default());
-        };
-        for (node, queue) in &self.queues {
-            queue.slots.iter().flatten().flatten().for_each(|slot| post(*node, *slot, &|_| {}));
-            for (slot, amount) in self.books.running(*node).flat_map(|held| held.charge.usage.iter()) {
-                post(*node, *slot, &|gauge| gauge.used += units(amount));
-            }
+pub fn branches(books: &Books, waiting: &Waiting, queues: &[QueueName], cohorts: &[CohortName]) -> Vec<Branch> {
+    let tree = &books.ledger.tree;
+    let mut own: BTreeMap<PoolId, Gauges> = BTreeMap::new();
+    let mut post = |queue: PoolId, slot: Slot, change: &dyn Fn(&mut Gauge)| {
+        change(own.entry(queue).or_default().entry(slot).or_default());
+    };
+    for (id, queue) in &waiting.queues {
+        queue.slots.iter().flatten().flatten().for_each(|slot| post(*id, *slot, &|_| {}));
+        for (slot, amount) in books.running(*id).flat_map(|work| work.charge.usage.iter()) {
+            post(*id, *slot, &|gauge| gauge.used += amount.as_units());
         }
-        for charge in self.books.stopping().map(|held| &held.charge) {
-            for (slot, amount) in charge.usage.iter() {
-                post(charge.queue, *slot, &|gauge| gauge.used += units(amount));
-                post(charge.queue, *slot, &|gauge| gauge.draining += units(amount));
-            }
-        }
-        for claim in self.claims.values().filter(|claim| matches!(claim.basis, Basis::Preempted)) {
-            for (slot, amount) in claim.charge.usage.iter() {
-                post(claim.charge.queue, *slot, &|gauge| gauge.claimed += units(amount));
-            }
-        }
-        let named = queues.iter().filter_map(|name| tree.find_queue(name));
-        let named = named.chain(cohorts.iter().filter_map(|name| tree.find_cohort(name)));
-        let roots: BTreeSet<NodeId> = named.map(|node| tree.root(node)).collect();
-        let mut branches: Vec<Branch> = roots.into_iter().map(|root| self.branch(root, &mut held).0).collect();
-        branches.iter_mut().for_each(Branch::share_out);
-        branches.sort_by(|a, b| a.pool.cmp(&b.pool));
-        branches
     }
+    for charge in books.stopping().map(|work| &work.charge) {
+        for (slot, amount) in charge.usage.iter() {
+            post(charge.queue, *slot, &|gauge| gauge.used += amount.as_units());
+            post(charge.queue, *slot, &|gauge| gauge.draining += amount.as_units());
+        }
+    }
+    for claim in waiting.claims.values().filter(|claim| claim.is_firm()) {
+        for (slot, amount) in claim.charge.usage.iter() {
+            post(claim.charge.queue, *slot, &|gauge| gauge.claimed += amount.as_units());
+        }
+    }
+    let named = queues.iter().filter_map(|name| tree.find_queue(name));
+    let named = named.chain(cohorts.iter().filter_map(|name| tree.find_cohort(name)));
+    let roots: BTreeSet<PoolId> = named.map(|id| tree.root(id)).collect();
+    let mut branches: Vec<Branch> = roots.into_iter().map(|root| branch(tree, root, &mut own).0).collect();
+    branches.iter_mut().for_each(Branch::share_out);
+    branches.sort_by(|a, b| a.pool.cmp(&b.pool));
+    branches
+}
 
-    fn branch(&self, node: NodeId, held: &mut BTreeMap<NodeId, Gauges>) -> (Branch, Gauges) {
-        let tree = &self.books.ledger.tree;
-        let (mut gauges, mut children) = (held.remove(&node).unwrap_or_default(), Vec::new());
-        gauges.values_mut().for_each(|gauge| gauge.demand = gauge.used);
-        for (child, below) in tree.children(node).iter().map(|child| self.branch(*child, held)) {
-            for (slot, part) in below {
-                let sum = gauges.entry(slot).or_default();
-                (sum.nominal, sum.used) = (sum.nominal + part.nominal, sum.used + part.used);
-                (sum.draining, sum.claimed) = (sum.draining + part.draining, sum.claimed + part.claimed);
-                (sum.supply, sum.demand) = (sum.supply + part.spare, sum.demand + part.borrowed);
-            }
-            children.push(child);
+fn branch(tree: &QuotaTree, id: PoolId, own: &mut BTreeMap<PoolId, Gauges>) -> (Branch, Gauges) {
+    let (mut gauges, mut children) = (own.remove(&id).unwrap_or_default(), Vec::new());
+    gauges.values_mut().for_each(|gauge| gauge.demand = gauge.used);
+    for (child, below) in tree.children(id).iter().map(|child| branch(tree, *child, own)) {
+        for (slot, part) in below {
+            let sum = gauges.entry(slot).or_default();
+            (sum.nominal, sum.used) = (sum.nominal + part.nominal, sum.used + part.used);
+            (sum.draining, sum.claimed) = (sum.draining + part.draining, sum.claimed + part.claimed);
+            (sum.supply, sum.demand) = (sum.supply + part.spare, sum.demand + part.borrowed);
         }
-        for (slot, gauge) in &mut gauges {
-            let quota = tree.quota(node, *slot);
-            (gauge.flavor, gauge.resource) = (tree.flavor(*slot).clone(), tree.resource(*slot).clone());
-            (gauge.nominal, gauge.supply) = (gauge.nominal + units(quota.nominal), gauge.supply + units(quota.nominal));
-            if tree.parent(node).is_some() {
-                gauge.borrowed = (gauge.demand - gauge.supply).max(0.0);
-                gauge.spare = (gauge.supply - gauge.demand).clamp(0.0, quota.lending_limit.map_or(f64::MAX, units));
-            }
-        }
-        children.sort_by(|a, b| a.pool.cmp(&b.pool));
-        let mut listed: Vec<Gauge> = gauges.values().cloned().collect();
-        listed.sort_by(|a, b| (&a.flavor, &a.resource).cmp(&(&b.flavor, &b.resource)));
-        (Branch { pool: self.pool(node), gauges: listed, children }, gauges)
+        children.push(child);
     }
+    for (slot, gauge) in &mut gauges {
+        let quota = tree.quota(id, *slot);
+        (gauge.flavor, gauge.resource) = (tree.flavor(*slot).clone(), tree.resource(*slot).clone());
+        (gauge.nominal, gauge.supply) =
+            (gauge.nominal + quota.nominal.as_units(), gauge.supply + quota.nominal.as_units());
+        if tree.parent(id).is_some() {
+            gauge.borrowed = (gauge.demand - gauge.supply).max(0.0);
+            gauge.spare =
+                (gauge.supply - gauge.demand).clamp(0.0, quota.lending_limit.map_or(f64::MAX, Amount::as_units));
+        }
+    }
+    children.sort_by(|a, b| a.pool.cmp(&b.pool));
+    let mut listed: Vec<Gauge> = gauges.values().cloned().collect();
+    listed.sort_by(|a, b| (&a.flavor, &a.resource).cmp(&(&b.flavor, &b.resource)));
+    (Branch { pool: tree.member(id).name.clone(), gauges: listed, children }, gauges)
 }
 
 impl Branch {

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Lack, Pool, Shortfall, counted};
-use crate::engine::books::Sign;
+use super::counted;
+use super::shortfall::{Lack, Shortfall, shortfalls};
+use crate::engine::attempt::Attempt;
 use crate::engine::placement::Taint;
-use crate::engine::plan::Plan;
+use crate::engine::planning::{self, Plan};
 use crate::engine::policy::Inactive;
-use crate::engine::quota::{Book, Slot};
+use crate::engine::quota::{Pool, Slot};
 use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::resource_quota::Meter;
+use crate::engine::trial::Trial;
 use crate::engine::units::{
-    Amount, FlavorName, Namespace, Priority, QueueName, ResourceName, Resources, Tally, WorkloadId,
+    Amount, Book, FlavorName, Namespace, Priority, QueueName, ResourceName, Resources, Sign, Tally,
 };
 use crate::engine::workload::Rank;
-use crate::engine::{Engine, Place};
 
 /// Each round settles one resource group of one pod set.
 const MOST_ROUNDS: usize = 64;
@@ -23,165 +24,123 @@ const MOST_ROUNDS: usize = 64;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remedy {
     /// More nominal quota in its queue, and what would stop it even then.
-    Quota {
-        queue: QueueName,
-        more: Vec<(FlavorName, ResourceName, Amount)>,
-        then: Option<Reason>,
-    },
-    BorrowingLimit {
-        pool: Pool,
-        flavor: FlavorName,
-        resource: ResourceName,
-        to: Amount,
-    },
+    Quota { queue: QueueName, more: Vec<(FlavorName, ResourceName, Amount)>, then: Option<Reason> },
+    /// Where one such limit is all that binds.
+    BorrowingLimit { pool: Pool, flavor: FlavorName, resource: ResourceName, to: Amount },
     /// The lowest priority with which it starts, and how many it then evicts.
-    Priority {
-        least: Priority,
-        victims: usize,
-    },
-    FewerPods {
-        most: u32,
-    },
-    Tolerate {
-        flavor: FlavorName,
-        taint: Taint,
-    },
-    ResourceQuota {
-        quota: String,
-        meter: Meter,
-        to: Amount,
-    },
-    Nodes {
-        pods: u32,
-        each: Resources,
-    },
+    Priority { least: Priority, victims: usize },
+    /// The most with which it would start now.
+    FewerPods { most: u32 },
+    /// What keeps it out of a flavor that it could otherwise try.
+    Tolerate { flavor: FlavorName, taint: Taint },
+    /// The least hard limit that would take it beside the pods that exist.
+    ResourceQuota { quota: String, meter: Meter, to: Amount },
+    /// At least so many more of its pods need room.
+    Nodes { pods: u32, each: Resources },
     /// Quota for a resource that its queue has none of.
-    Cover {
-        queue: QueueName,
-        resource: ResourceName,
-    },
+    Cover { queue: QueueName, resource: ResourceName },
+    /// Its queue is stopped.
     Resume(QueueName),
-    Select {
-        queue: QueueName,
-        namespace: Namespace,
-    },
+    /// Its queue does not select its namespace.
+    Select { queue: QueueName, namespace: Namespace },
     /// A limit, with its grace period, that ends it before the start that backfill has reserved.
-    TimeLimit {
-        most: Duration,
-    },
+    TimeLimit { most: Duration },
 }
 
-impl Engine {
-    pub fn remedies(&mut self, id: WorkloadId, shortfalls: &[Shortfall]) -> Vec<Remedy> {
-        let is_in_line = self.waiters.get(&id).is_some_and(|waiter| matches!(waiter.place, Place::Line(_)));
-        let Some(wait) = self.wait_in_full(id).filter(|_| is_in_line) else { return Vec::new() };
-        let direct = match wait.reason {
-            Reason::ResourceQuota { quota, meter, need, free, hard } => {
-                Some(Remedy::ResourceQuota { quota, meter, to: hard + need - free })
-            }
-            Reason::ExceedsResourceQuota { quota, meter, need, .. } => {
-                Some(Remedy::ResourceQuota { quota, meter, to: need })
-            }
-            Reason::Nodes { count, at_most, each, .. } => {
-                Some(Remedy::Nodes { pods: count.saturating_sub(at_most).max(1), each })
-            }
-            Reason::Yields { until: Some(until), .. } => Some(Remedy::TimeLimit { most: until.since(self.now) }),
-            Reason::Uncovered { queue, resource, .. } => Some(Remedy::Cover { queue, resource }),
-            Reason::QueueInactive { queue, why: Inactive::Stopped } => Some(Remedy::Resume(queue)),
-            Reason::NamespaceNotSelected { queue, namespace } => Some(Remedy::Select { queue, namespace }),
-            _ => None,
-        };
-        if self.planner(id).barred().is_some() {
-            return direct.into_iter().collect();
+pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls: &[Shortfall]) -> Vec<Remedy> {
+    let direct = match reason {
+        Reason::ResourceQuota { quota, meter, need, free, hard } => {
+            Some(Remedy::ResourceQuota { quota, meter, to: hard + need - free })
         }
-        let taints = shortfalls.iter().filter_map(|row| match &row.lack {
-            Err(Obstacle::Taint(taint)) => Some(Remedy::Tolerate { flavor: row.flavor.clone(), taint: taint.clone() }),
-            _ => None,
-        });
-        let own = [self.higher_priority(id), self.fewer_pods(id)];
-        own.into_iter().flatten().chain(taints).chain(direct).chain(self.more_quota(id)).collect()
+        Reason::ExceedsResourceQuota { quota, meter, need, .. } => {
+            Some(Remedy::ResourceQuota { quota, meter, to: need })
+        }
+        Reason::Nodes { count, at_most, each, .. } => {
+            Some(Remedy::Nodes { pods: count.saturating_sub(at_most).max(1), each })
+        }
+        Reason::Yields { until: Some(until), .. } => Some(Remedy::TimeLimit { most: until.since(attempt.view.now) }),
+        Reason::Uncovered { queue, resource, .. } => Some(Remedy::Cover { queue, resource }),
+        Reason::QueueInactive { queue, why: Inactive::Stopped } => Some(Remedy::Resume(queue)),
+        Reason::NamespaceNotSelected { queue, namespace } => Some(Remedy::Select { queue, namespace }),
+        _ => None,
+    };
+    if planning::barred(attempt, books).is_some() {
+        return direct.into_iter().collect();
     }
+    let taints = shortfalls.iter().filter_map(|row| match &row.lack {
+        Err(Obstacle::Taint(taint)) => Some(Remedy::Tolerate { flavor: row.flavor.clone(), taint: taint.clone() }),
+        _ => None,
+    });
+    let own = [higher_priority(attempt, books), fewer_pods(attempt, books)];
+    own.into_iter().flatten().chain(taints).chain(direct).chain(more_quota(attempt, books.scope())).collect()
+}
 
-    /// More nominal quota leaves as much room as less usage does, and usage can be changed and put back.
-    fn more_quota(&mut self, id: WorkloadId) -> Vec<Remedy> {
-        let home = self.waiters[&id].queue;
-        let (mut given, mut lacks): (Tally<Slot>, Vec<(FlavorName, Lack)>) = Default::default();
-        for _ in 0..MOST_ROUNDS {
-            let Some((flavor, nearest)) = nearest_flavor(self.shortfalls_in(id, &[Book::Settled])) else { break };
-            let ledger = &mut self.books.ledger;
-            let debt = |lack: &Lack| (lack.slot, lack.need - ledger.tree.balance(Book::Settled, home, lack.slot));
-            let more: Tally<Slot> = nearest.iter().map(debt).collect();
-            ledger.post_quota(Book::Settled, Sign::Remove, home, &more);
-            given.add(&more);
-            lacks.extend(nearest.into_iter().map(|lack| (flavor.clone(), lack)));
-        }
-        let mut planner = self.planner(id);
-        planner.horizon = &[Book::Settled];
-        let then = match planner.plan_without_evicting() {
-            Plan::Blocked(wait, _) => Some(wait.reason),
-            _ => None,
-        };
-        self.books.ledger.post_quota(Book::Settled, Sign::Add, home, &given);
-
-        let mut remedies = Vec::new();
-        if let ([(flavor, lack)], None) = (&lacks[..], &then)
-            && let [cap] = &lack.caps[..]
-            && let Some(limit) = cap.borrowing_limit
-        {
-            let (pool, flavor, resource) = (cap.pool.clone(), flavor.clone(), lack.resource.clone());
-            remedies.push(Remedy::BorrowingLimit { pool, flavor, resource, to: limit + cap.excess });
-        }
-        let tree = &self.books.ledger.tree;
-        let named = given.iter().map(|(slot, more)| (tree.flavor(*slot).clone(), tree.resource(*slot).clone(), more));
-        let more: Vec<_> = named.collect();
-        remedies.extend((!more.is_empty()).then(|| Remedy::Quota { queue: self.queues[&home].label(), more, then }));
-        remedies
+/// More nominal quota leaves as much room as less usage does, and usage can be tried out.
+fn more_quota(attempt: &Attempt, mut books: Trial) -> Vec<Remedy> {
+    let (attempt, home) = (&Attempt { horizon: &[Book::Settled], ..attempt.without_evicting() }, attempt.home);
+    let (mut given, mut lacks): (Tally<Slot>, Vec<(FlavorName, Lack)>) = Default::default();
+    for _ in 0..MOST_ROUNDS {
+        let Some((flavor, nearest)) = nearest_flavor(shortfalls(attempt, &mut books)) else { break };
+        let debt = |lack: &Lack| (lack.slot, lack.need - books.ledger.tree.balance(Book::Settled, home, lack.slot));
+        let more: Tally<Slot> = nearest.iter().map(debt).collect();
+        books.quota(Sign::Remove, home, &more);
+        given.add(&more);
+        lacks.extend(nearest.into_iter().map(|lack| (flavor.clone(), lack)));
     }
+    let then = if let Plan::Blocked(wait, _) = planning::plan(attempt, &mut books) { Some(wait.reason) } else { None };
 
-    /// Only a priority just above that of other work can change anything, and a higher one never does less.
-    fn higher_priority(&mut self, id: WorkloadId) -> Option<Remedy> {
-        let (waiter, tree) = (&self.waiters[&id], &self.books.ledger.tree);
-        let (rank, blocker) = (waiter.rank, self.queues[&waiter.queue].blocker.filter(|it| *it < waiter.rank));
-        let running =
-            tree.queues_under(tree.root(waiter.queue), |_| true).into_iter().flat_map(|it| self.books.running(it));
-        let floor = blocker.unwrap_or(rank).priority();
-        let rivals = running.map(|held| held.rank).chain(blocker).map(Rank::priority).filter(|it| *it >= floor);
-        let steps: BTreeSet<i32> = rivals.filter_map(|priority| priority.0.checked_add(1)).collect();
-        let steps: Vec<Priority> = steps.into_iter().map(Priority).collect();
-        let mut victims = |priority: Priority| {
-            let mut planner = self.planner(id);
-            planner.rank = Rank::new(priority, rank.since, id);
-            match planner.plan() {
-                Plan::Preempt(_, victims) => Some(victims.len()),
-                Plan::Admit(_) if blocker.is_some() => Some(0),
-                _ => None,
-            }
-        };
-        // Work that could preempt as it is waits for something else.
-        if blocker.is_none() && victims(rank.priority()).is_some() {
-            return None;
-        }
-        let least = *steps.get(steps.partition_point(|priority| victims(*priority).is_none()))?;
-        Some(Remedy::Priority { least, victims: victims(least)? })
+    let mut remedies = Vec::new();
+    if let ([(flavor, lack)], None) = (&lacks[..], &then)
+        && let [cap] = &lack.caps[..]
+        && let Some(limit) = cap.borrowing_limit
+    {
+        let (pool, flavor, resource) = (cap.pool.clone(), flavor.clone(), lack.resource.clone());
+        remedies.push(Remedy::BorrowingLimit { pool, flavor, resource, to: limit + cap.excess });
     }
+    let tree = &books.ledger.tree;
+    let named = given.iter().map(|(slot, more)| (tree.flavor(*slot).clone(), tree.resource(*slot).clone(), more));
+    let more: Vec<_> = named.collect();
+    remedies.extend((!more.is_empty()).then(|| Remedy::Quota { queue: attempt.queue.label(), more, then }));
+    remedies
+}
 
-    fn fewer_pods(&mut self, id: WorkloadId) -> Option<Remedy> {
-        let waiter = &self.waiters[&id];
-        let is_held_up = self.queues[&waiter.queue].blocker.is_some_and(|blocker| blocker < waiter.rank);
-        let [set] = &waiter.shape.pod_sets[..] else { return None };
-        let (mut low, mut high) = (0, set.min_count);
-        let mut planner = self.planner(id);
-        planner.may_evict = false;
-        let mut fits = |count: u32| matches!(planner.plan_for(&[count]), Plan::Admit(_));
-        if is_held_up || fits(high) {
-            return None;
-        }
-        while low + 1 < high {
-            let next = low.midpoint(high);
-            *(if fits(next) { &mut low } else { &mut high }) = next;
-        }
-        (low > 0).then_some(Remedy::FewerPods { most: low })
+/// Only a priority just above that of other work can change anything, and a higher one never does less.
+fn higher_priority(attempt: &Attempt, books: &mut Trial) -> Option<Remedy> {
+    let (rank, blocker) = (attempt.rank, attempt.queue.blocker.filter(|it| *it < attempt.rank));
+    let running = books.running_near(attempt.home);
+    let floor = blocker.unwrap_or(rank).priority();
+    let rivals = running.map(|work| work.rank).chain(blocker).map(Rank::priority).filter(|it| *it >= floor);
+    let steps: BTreeSet<i32> = rivals.filter_map(|priority| priority.0.checked_add(1)).collect();
+    let steps: Vec<Priority> = steps.into_iter().map(Priority).collect();
+    let mut victims = |priority: Priority| match planning::plan(
+        &Attempt { rank: Rank::new(priority, rank.since, rank.id), ..*attempt },
+        books,
+    ) {
+        Plan::Preempt(_, victims) => Some(victims.len()),
+        Plan::Admit(_) if blocker.is_some() => Some(0),
+        _ => None,
+    };
+    // Work that could preempt as it is waits for something else.
+    if blocker.is_none() && victims(rank.priority()).is_some() {
+        return None;
     }
+    let least = *steps.get(steps.partition_point(|priority| victims(*priority).is_none()))?;
+    Some(Remedy::Priority { least, victims: victims(least)? })
+}
+
+fn fewer_pods(attempt: &Attempt, books: &mut Trial) -> Option<Remedy> {
+    let is_held_up = attempt.queue.blocker.is_some_and(|blocker| blocker < attempt.rank);
+    let [set] = &attempt.shape.pod_sets[..] else { return None };
+    let (mut low, mut high, attempt) = (0, set.min_count, attempt.without_evicting());
+    let mut fits = |count: u32| matches!(planning::plan_for(&attempt, books, &[count]), Plan::Admit(_));
+    if is_held_up || fits(high) {
+        return None;
+    }
+    while low + 1 < high {
+        let next = low.midpoint(high);
+        *(if fits(next) { &mut low } else { &mut high }) = next;
+    }
+    (low > 0).then_some(Remedy::FewerPods { most: low })
 }
 
 /// The flavor that misses by the smallest part of what is needed, and all that it lacks.

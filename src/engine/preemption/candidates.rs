@@ -2,46 +2,37 @@
 
 use std::cmp::Reverse;
 
-use super::Preemptor;
-use crate::engine::books::{Books, Held, VictimOrder};
+use crate::engine::attempt::Attempt;
+use crate::engine::books::{Booked, Books, Charge, VictimOrder};
+use crate::engine::decision::Grounds;
+use crate::engine::gang::Gang;
 use crate::engine::policy::Victims;
-use crate::engine::quota::{NodeId, QuotaTree, Score};
-use crate::engine::units::{Amount, Priority, WorkloadId};
+use crate::engine::quota::{PoolId, QuotaTree, Score, Slot};
+use crate::engine::units::{Amount, Book, Priority, WorkloadId};
 
-/// The reason of a victim's `Preempted` condition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grounds {
-    InClusterQueue,
-    InCohortReclamation,
-    InCohortFairSharing,
-    InCohortReclaimWhileBorrowing,
+/// A workload that looks for victims.
+pub struct Preemptor<'a> {
+    pub attempt: &'a Attempt<'a>,
+    /// All that it needs.
+    pub charge: &'a Charge,
+    /// The slots in which that is not to be had without evicting.
+    pub short: &'a [Slot],
+    /// Its pods, if they must also find room on nodes.
+    pub gang: Option<&'a Gang<'a>>,
+    /// Whether to look for the victims that lose least, and not just for some.
+    pub least_loss: bool,
 }
 
-impl Grounds {
-    pub fn code(self) -> &'static str {
-        match self {
-            Self::InClusterQueue => "InClusterQueue",
-            Self::InCohortReclamation => "InCohortReclamation",
-            Self::InCohortFairSharing => "InCohortFairSharing",
-            Self::InCohortReclaimWhileBorrowing => "InCohortReclaimWhileBorrowing",
-        }
-    }
-}
-
-impl std::fmt::Display for Grounds {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::InClusterQueue => "which goes before it in its ClusterQueue",
-            Self::InCohortReclamation => "which takes back quota that was lent",
-            Self::InCohortFairSharing => "whose queue has less than its fair share",
-            Self::InCohortReclaimWhileBorrowing => "which borrows with a higher priority",
-        })
+impl Preemptor<'_> {
+    pub fn fits(&self, books: &Books) -> bool {
+        books.ledger.fits(Book::Settled, self.charge, self.attempt.shape.start)
+            && self.gang.is_none_or(|gang| gang.place(&books.ledger.nodes, &[Book::Settled], &[]).is_ok())
     }
 }
 
 /// How strong the preemptor's right to a candidate's quota is. The strongest is used first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Right {
+pub enum Right {
     /// The preemptor's side of the tree has the quota, and the candidate's side borrows it.
     Lender,
     /// Neither side is within its quota.
@@ -50,7 +41,7 @@ pub(super) enum Right {
 }
 
 #[derive(Clone)]
-pub(super) struct Candidate {
+pub struct Candidate {
     pub id: WorkloadId,
     pub right: Right,
     pub grounds: Grounds,
@@ -60,14 +51,14 @@ pub(super) struct Candidate {
     /// Under usage-based fair sharing, the score of its LocalQueue.
     usage: Score,
     order: VictimOrder,
-    pub queue: NodeId,
+    pub queue: PoolId,
     /// Where its branch of the tree meets the preemptor's.
-    pub junction: NodeId,
+    pub junction: PoolId,
 }
 
 /// Candidates that differ only in when they started.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Tier {
+pub struct Tier {
     right: Right,
     breaks_budget: bool,
     level: Priority,
@@ -76,18 +67,10 @@ pub(super) struct Tier {
 }
 
 impl Candidate {
-    pub fn new(held: &Held, junction: NodeId, right: Right, preemptor: &Preemptor) -> Self {
-        Self {
-            id: held.rank.id,
-            right,
-            grounds: grounds(right, held, preemptor),
-            breaks_budget: false,
-            level: held.rank.priority(),
-            usage: Score::default(),
-            order: held.victim_order(),
-            queue: held.charge.queue,
-            junction,
-        }
+    pub fn new(work: &Booked, junction: PoolId, right: Right, preemptor: &Preemptor) -> Self {
+        let (id, level, queue, order) = (work.rank.id, work.rank.priority(), work.charge.queue, work.victim_order());
+        let grounds = grounds(right, work, preemptor);
+        Self { id, right, grounds, breaks_budget: false, level, usage: Score::default(), order, queue, junction }
     }
 
     pub fn tier(&self) -> Tier {
@@ -102,8 +85,7 @@ impl Candidate {
 
     /// Whether it may be evicted, given the evictions so far and whether the preemptor will borrow.
     pub fn is_fair_game(&self, tree: &QuotaTree, preemptor: &Preemptor, borrowing: bool) -> bool {
-        let mut branch =
-            std::iter::once(self.queue).chain(tree.ancestors(self.queue)).take_while(|id| *id != self.junction);
+        let mut branch = tree.path(self.queue).take_while(|id| *id != self.junction);
         match (self.right, self.grounds) {
             (Right::SameQueue, _) => true,
             (Right::Rival, Grounds::InCohortReclamation) if borrowing => false,
@@ -112,21 +94,21 @@ impl Candidate {
     }
 }
 
-pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
+pub fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
     let mut candidates = Vec::new();
     let take_from =
-        |candidates: &mut Vec<Candidate>, queue: NodeId, junction: NodeId, right: Right, policy: Victims| {
+        |candidates: &mut Vec<Candidate>, queue: PoolId, junction: PoolId, right: Right, policy: Victims| {
             let exposed = eligible(books, queue, preemptor, policy);
-            candidates.extend(exposed.map(|held| Candidate::new(held, junction, right, preemptor)));
+            candidates.extend(exposed.map(|work| Candidate::new(work, junction, right, preemptor)));
         };
-    take_from(&mut candidates, home, home, Right::SameQueue, preemptor.policy.within_queue);
+    take_from(&mut candidates, home, home, Right::SameQueue, preemptor.attempt.policy().within_queue);
     // Only evictions at home can keep it from borrowing, and as a borrower it needs a policy to evict rivals.
-    let faces_rivals = preemptor.policy.while_borrowing.is_some()
+    let faces_rivals = preemptor.attempt.policy().while_borrowing.is_some()
         || preemptor.least_loss
-        || !preemptor.may_borrow
+        || !preemptor.attempt.may_borrow
         || (!candidates.is_empty() && has_own_room(tree, preemptor));
-    if preemptor.policy.reclaim != Victims::None {
+    if preemptor.attempt.policy().reclaim != Victims::None {
         let (mut side, mut need, mut lender) = (home, preemptor.charge.usage.clone(), false);
         for junction in tree.ancestors(home) {
             lender |= need.iter().all(|(slot, amount)| amount == Amount::ZERO || amount <= tree.unused(side, *slot));
@@ -134,24 +116,23 @@ pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
             let right = if lender { Right::Lender } else { Right::Rival };
             for other in tree.children(junction).iter().filter(|child| **child != side && (lender || faces_rivals)) {
                 for queue in tree.queues_under(*other, |id| borrows(tree, id, preemptor)) {
-                    take_from(&mut candidates, queue, junction, right, preemptor.policy.reclaim);
+                    take_from(&mut candidates, queue, junction, right, preemptor.attempt.policy().reclaim);
                 }
             }
             side = junction;
         }
     }
-    candidates.sort_unstable_by_key(Candidate::key);
     candidates
 }
 
 /// Usage orders the work of one queue and says nothing between queues, which are compared by priority.
 /// Returns whether any has usage.
-pub(super) fn sort_by_usage(books: &Books, preemptor: &Preemptor, candidates: &mut [Candidate]) -> bool {
-    let setting = &preemptor.setting;
+pub fn sort_by_usage(books: &Books, preemptor: &Preemptor, candidates: &mut [Candidate]) -> bool {
+    let view = preemptor.attempt.view;
     for candidate in candidates.iter_mut() {
-        if let Some(name) = books.get(candidate.id).and_then(|held| held.run.local_queue.as_ref()) {
-            let capacities = &setting.queues[&candidate.queue].capacities;
-            candidate.usage = books.accounts.score(name, capacities, setting.now, setting.rules);
+        if let Some(name) = books.get(candidate.id).and_then(|work| work.run.local_queue.as_ref()) {
+            let capacities = &view.waiting.queues[&candidate.queue].capacities;
+            candidate.usage = books.accounts.score(name, capacities, view.now, &view.config.rules);
         }
     }
     if candidates.iter().all(|candidate| candidate.usage == Score::default()) {
@@ -167,31 +148,31 @@ pub(super) fn sort_by_usage(books: &Books, preemptor: &Preemptor, candidates: &m
     true
 }
 
-pub(super) fn has_own_room(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
+pub fn has_own_room(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
     preemptor.short.iter().all(|slot| tree.unused(preemptor.charge.queue, *slot) > Amount::ZERO)
 }
 
-pub(super) fn borrows(tree: &QuotaTree, id: NodeId, preemptor: &Preemptor) -> bool {
+pub fn borrows(tree: &QuotaTree, id: PoolId, preemptor: &Preemptor) -> bool {
     preemptor.short.iter().any(|slot| tree.unused(id, *slot) < Amount::ZERO)
 }
 
-/// A queue's running work that the policy exposes and that holds something the preemptor lacks.
-pub(super) fn eligible<'a>(
+/// A queue's running work that the policy exposes and that uses something the preemptor lacks.
+pub fn eligible<'a>(
     books: &'a Books,
-    queue: NodeId,
+    queue: PoolId,
     preemptor: &'a Preemptor,
     policy: Victims,
-) -> impl Iterator<Item = &'a Held> {
+) -> impl Iterator<Item = &'a Booked> {
     books
-        .exposed(queue, policy, preemptor.rank)
-        .filter(|held| preemptor.short.iter().any(|slot| held.charge.usage.stated(slot).is_some()))
-        .filter(|held| preemptor.setting.safe_until(held, preemptor.charge.queue) <= Some(preemptor.setting.at))
+        .exposed(queue, policy, preemptor.attempt.rank)
+        .filter(|work| preemptor.short.iter().any(|slot| work.charge.usage.stated(slot).is_some()))
+        .filter(|work| preemptor.attempt.safe_until(work) <= Some(preemptor.attempt.at))
 }
 
-fn grounds(right: Right, held: &Held, preemptor: &Preemptor) -> Grounds {
-    let priority = held.rank.priority();
-    let outranked =
-        priority < preemptor.rank.priority() && preemptor.policy.while_borrowing.is_some_and(|most| priority <= most);
+fn grounds(right: Right, work: &Booked, preemptor: &Preemptor) -> Grounds {
+    let priority = work.rank.priority();
+    let outranked = priority < preemptor.attempt.rank.priority()
+        && preemptor.attempt.policy().while_borrowing.is_some_and(|most| priority <= most);
     match right {
         Right::SameQueue => Grounds::InClusterQueue,
         Right::Rival if outranked => Grounds::InCohortReclaimWhileBorrowing,

@@ -2,36 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::Preemptor;
-use super::candidates::{Candidate, Grounds, Right};
-use super::victims::{self, Victim};
-use crate::engine::Engine;
+use super::candidates::{Candidate, Preemptor, Right};
+use super::search::search;
 use crate::engine::books::Books;
-use crate::engine::placement::Selector;
-use crate::engine::units::{IdMap, Namespace, WorkloadId};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct DisruptionBudget {
-    pub selector: Selector,
-    /// How many more of its pods may go, as its status has it.
-    pub allowed: u32,
-    /// How many must stay.
-    pub desired: u32,
-}
-
-impl Engine {
-    /// Budgets only choose among victims, so no waiting work is worth another look for this.
-    pub fn set_disruption_budgets(&mut self, namespace: &Namespace, budgets: Vec<DisruptionBudget>) {
-        match budgets.is_empty() {
-            true => self.books.budgets.remove(namespace),
-            false => self.books.budgets.insert(namespace.clone(), budgets),
-        };
-    }
-}
+use crate::engine::decision::{Grounds, Victim};
+use crate::engine::trial::Trial;
+use crate::engine::units::{IdMap, WorkloadId};
 
 /// The budgets that cover some candidates.
 #[derive(Default)]
-pub(super) struct Budgets {
+pub struct Budgets {
     /// How many pods each can still lose.
     left: Vec<i64>,
     /// For each candidate, how many pods it has under which of them.
@@ -41,13 +21,13 @@ pub(super) struct Budgets {
 impl Budgets {
     pub fn over(books: &Books, candidates: &[Candidate]) -> Self {
         let (mut found, mut indexes) = (Self::default(), BTreeMap::new());
-        for held in candidates.iter().filter_map(|candidate| books.get(candidate.id)) {
-            let namespace = &held.charge.namespace;
+        for work in candidates.iter().filter_map(|candidate| books.get(candidate.id)) {
+            let namespace = &work.charge.namespace;
             for (at, budget) in books.budgets.get(namespace).into_iter().flatten().enumerate() {
-                for _ in held.bound.iter().filter(|pod| budget.selector.matches(&pod.occupant.labels)) {
+                for _ in work.bound.iter().filter(|pod| budget.selector.matches(&pod.occupant.labels)) {
                     let next = indexes.len();
                     let index = *indexes.entry((namespace, at)).or_insert(next);
-                    *found.pods.entry(held.rank.id).or_default().entry(index).or_default() += 1;
+                    *found.pods.entry(work.rank.id).or_default().entry(index).or_default() += 1;
                 }
             }
         }
@@ -82,7 +62,7 @@ impl Budgets {
     /// Puts back the candidates that find a budget used up by those before them, and chooses again if that could help.
     pub fn improve(
         &self,
-        books: &mut Books,
+        books: &mut Trial,
         preemptor: &Preemptor,
         candidates: &mut Vec<Candidate>,
         victims: Vec<Victim>,
@@ -106,10 +86,10 @@ impl Budgets {
         let at_home = victims.iter().all(|victim| victim.grounds == Grounds::InClusterQueue);
         let is_harmless = |it: &&Candidate| !it.breaks_budget && (at_home || it.right != Right::SameQueue);
         let harmless: Vec<Candidate> = candidates.iter().filter(is_harmless).cloned().collect();
-        if let Some(found) = victims::search(books, preemptor, &harmless) {
+        if let Some(found) = search(books, preemptor, &harmless) {
             *candidates = harmless;
             return found;
         }
-        victims::search(books, preemptor, candidates).filter(|found| self.excess(found) < excess).unwrap_or(victims)
+        search(books, preemptor, candidates).filter(|found| self.excess(found) < excess).unwrap_or(victims)
     }
 }

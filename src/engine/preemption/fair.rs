@@ -5,46 +5,45 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
-use super::Preemptor;
-use super::candidates::{self, Candidate, Grounds, Right};
-use super::victims::{self, Victim};
-use crate::engine::books::{Books, Held, Ledger, Sign};
+use super::candidates::{self, Candidate, Preemptor, Right};
+use super::victims;
+use crate::engine::books::{Booked, Books, Ledger};
+use crate::engine::decision::{Grounds, Victim};
 use crate::engine::policy::{FairStrategies, Victims};
-use crate::engine::quota::{Book, NodeId, QuotaTree, Share};
-use crate::engine::units::Amount;
+use crate::engine::quota::{self, PoolId, QuotaTree, Share};
+use crate::engine::trial::Trial;
+use crate::engine::units::{Amount, Sign};
 
-/// In the order in which each queue gives them up.
-pub(super) fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
+pub fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
     let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
     let mut found = Vec::new();
-    let own = candidates::eligible(books, home, preemptor, preemptor.policy.within_queue);
-    found.extend(own.map(|held| Candidate::new(held, home, Right::SameQueue, preemptor)));
+    let own = candidates::eligible(books, home, preemptor, preemptor.attempt.policy().within_queue);
+    found.extend(own.map(|work| Candidate::new(work, home, Right::SameQueue, preemptor)));
     let mut side = home;
-    for junction in tree.ancestors(home).filter(|_| preemptor.policy.reclaim != Victims::None) {
+    for junction in tree.ancestors(home).filter(|_| preemptor.attempt.policy().reclaim != Victims::None) {
         let others = tree.children(junction).iter().filter(|child| **child != side);
         let queues = others.flat_map(|other| tree.queues_under(*other, |_| true));
         for queue in queues.filter(|queue| candidates::borrows(tree, *queue, preemptor)) {
-            let exposed = candidates::eligible(books, queue, preemptor, preemptor.policy.reclaim)
-                .filter(|held| may_face(&books.ledger, preemptor, held));
-            found.extend(exposed.map(|held| Candidate::new(held, junction, Right::Rival, preemptor)));
+            let exposed = candidates::eligible(books, queue, preemptor, preemptor.attempt.policy().reclaim)
+                .filter(|work| may_face(&books.ledger, preemptor, work));
+            found.extend(exposed.map(|work| Candidate::new(work, junction, Right::Rival, preemptor)));
         }
         side = junction;
     }
-    found.sort_unstable_by_key(Candidate::key);
     found
 }
 
 /// Whether the preemptor's past lets it evict this work of another queue.
-fn may_face(ledger: &Ledger, preemptor: &Preemptor, held: &Held) -> bool {
+fn may_face(ledger: &Ledger, preemptor: &Preemptor, work: &Booked) -> bool {
     let tree = &ledger.tree;
-    // Work that holds some of the contested quota by right would take it straight back.
+    // Work that has some of the contested quota by right would take it straight back.
     let only_borrows = || {
-        let mut contested = preemptor.short.iter().filter(|slot| held.charge.usage.get(slot) > Amount::ZERO);
-        contested.all(|slot| tree.unused(held.charge.queue, *slot) < Amount::ZERO)
+        let mut contested = preemptor.short.iter().filter(|slot| work.charge.usage.get(slot) > Amount::ZERO);
+        contested.all(|slot| tree.unused(work.charge.queue, *slot) < Amount::ZERO)
     };
-    !preemptor.setting.was_preempted
+    !preemptor.attempt.shape.was_preempted
         || !ledger.would_borrow(preemptor.charge)
-        || (preemptor.setting.evicted_for != Some(held.rank.id)
+        || (preemptor.attempt.past.evicted_for != Some(work.rank.id)
             && (is_within_nominal(tree, preemptor) || only_borrows()))
 }
 
@@ -54,17 +53,18 @@ fn is_within_nominal(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
 }
 
 /// The candidates that are left, by queue, with their places in the whole list.
-type Left<'a> = BTreeMap<NodeId, VecDeque<(usize, &'a Candidate)>>;
+type Left<'a> = BTreeMap<PoolId, VecDeque<(usize, &'a Candidate)>>;
 
 struct Search<'a> {
-    books: &'a mut Books,
+    /// Shares are compared as they would be with the preemptor running.
+    books: Trial<'a>,
     preemptor: &'a Preemptor<'a>,
     victims: Vec<Victim>,
     enough: bool,
 }
 
-pub(super) fn attempt(
-    books: &mut Books,
+pub fn take(
+    books: &mut Trial,
     preemptor: &Preemptor,
     candidates: &[Candidate],
     strategies: FairStrategies,
@@ -72,36 +72,24 @@ pub(super) fn attempt(
     let mut left = Left::new();
     candidates.iter().enumerate().for_each(|entry| left.entry(entry.1.queue).or_default().push_back(entry));
     let reclaims = is_within_nominal(&books.ledger.tree, preemptor);
+    let books = books.with(preemptor.charge.queue, &preemptor.charge.usage);
     let mut search = Search { books, preemptor, victims: Vec::new(), enough: false };
-    search.count_preemptor(Sign::Add);
     let passed_over = search.first_round(left, reclaims, strategies == FairStrategies::InitialShare);
     if strategies == FairStrategies::Both {
         search.second_round(passed_over);
     }
-    search.count_preemptor(Sign::Remove);
-    let Search { victims, enough, .. } = search;
-    victims::conclude(books, victims, enough, |books| victims::fits(books, preemptor))
+    let Search { mut books, victims, enough, .. } = search;
+    books.quota(Sign::Remove, preemptor.charge.queue, &preemptor.charge.usage);
+    enough.then(|| victims::spare_needless(books, victims, |books| preemptor.fits(books)))
 }
 
 impl Search<'_> {
-    /// Shares are compared as they would be with the preemptor running.
-    fn count_preemptor(&mut self, sign: Sign) {
-        let charge = self.preemptor.charge;
-        self.books.ledger.post_quota(Book::Settled, sign, charge.queue, &charge.usage);
-    }
-
     fn evict(&mut self, candidate: &Candidate, grounds: Grounds) {
-        self.books.simulate(Sign::Remove, candidate.id);
+        self.books.work(Sign::Remove, candidate.id);
         self.victims.push(Victim { id: candidate.id, grounds });
-        self.count_preemptor(Sign::Remove);
-        self.enough = victims::fits(self.books, self.preemptor);
-        self.count_preemptor(Sign::Add);
-    }
-
-    /// The shares of the preemptor's and the candidate's sides, just below where they meet.
-    fn shares(&self, candidate: &Candidate) -> [Share; 2] {
-        let tree = &self.books.ledger.tree;
-        [self.preemptor.charge.queue, candidate.queue].map(|queue| tree.share(tree.side(queue, candidate.junction)))
+        let (mut books, charge) = (self.books.scope(), self.preemptor.charge);
+        books.quota(Sign::Remove, charge.queue, &charge.usage);
+        self.enough = self.preemptor.fits(&books);
     }
 
     /// Returns the candidates that the strategy did not allow.
@@ -138,34 +126,36 @@ impl Search<'_> {
     }
 
     fn is_fair(&mut self, candidate: &Candidate, shares: &mut Option<[Share; 2]>, by_initial_share: bool) -> bool {
-        let [own, before] = *shares.get_or_insert_with(|| self.shares(candidate));
+        let sides = [self.preemptor.charge.queue, candidate.queue]
+            .map(|it| self.books.ledger.tree.side(it, candidate.junction));
+        let [own, before] =
+            *shares.get_or_insert_with(|| sides.map(|side| quota::share(&self.books.ledger.tree, side)));
         // An exchange between equal shares could be made back on the same grounds.
-        if by_initial_share || own > before || (own == before && self.preemptor.setting.was_preempted) {
+        if by_initial_share || own > before || (own == before && self.preemptor.attempt.shape.was_preempted) {
             return own < before;
         }
-        self.books.simulate(Sign::Remove, candidate.id);
-        let [_, after] = self.shares(candidate);
-        self.books.simulate(Sign::Add, candidate.id);
-        own <= after
+        let mut books = self.books.scope();
+        books.work(Sign::Remove, candidate.id);
+        own <= quota::share(&books.ledger.tree, sides[1])
     }
 
     /// Goes down from the root, always to the highest share. Ties go to a cohort, and then to the first candidate.
-    fn next_queue(&self, left: &mut Left) -> Option<NodeId> {
+    fn next_queue(&self, left: &mut Left) -> Option<PoolId> {
         let (tree, home) = (&self.books.ledger.tree, self.preemptor.charge.queue);
         left.retain(|queue, candidates| {
-            let mut branch = std::iter::once(*queue).chain(tree.ancestors(*queue));
+            let mut branch = tree.path(*queue);
             candidates.front().is_some_and(|(_, first)| {
                 !self.enough
                     && branch.by_ref().take_while(|id| *id != first.junction).all(|id| tree.borrows_anything(id))
             })
         });
-        let (mut node, mut below): (NodeId, Vec<NodeId>) = (tree.root(home), left.keys().copied().collect());
+        let (mut node, mut below): (PoolId, Vec<PoolId>) = (tree.root(home), left.keys().copied().collect());
         while below.len() > 1 {
-            let mut sides: BTreeMap<NodeId, Vec<NodeId>> = BTreeMap::new();
+            let mut sides: BTreeMap<PoolId, Vec<PoolId>> = BTreeMap::new();
             below.iter().for_each(|queue| sides.entry(tree.side(*queue, node)).or_default().push(*queue));
             (node, below) = sides.into_iter().max_by_key(|(child, queues)| {
                 let first = queues.iter().map(|queue| left[queue][0].0).min();
-                (tree.share(*child), !left.contains_key(child), Reverse(first))
+                (quota::share(tree, *child), !left.contains_key(child), Reverse(first))
             })?;
         }
         below.pop()

@@ -5,13 +5,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Preemptor;
-use super::candidates::Candidate;
+use super::candidates::{Candidate, Preemptor};
 use super::disruption::Budgets;
-use super::victims::{self, Victim};
-use crate::engine::books::{Books, Held};
-use crate::engine::quota::{Book, Score, Slot};
-use crate::engine::units::{Amount, Time, WorkloadId};
+use super::search::search;
+use crate::engine::books::{Booked, Books};
+use crate::engine::decision::Victim;
+use crate::engine::quota::{Score, Slot};
+use crate::engine::trial::Trial;
+use crate::engine::units::{Amount, Book, Time, WorkloadId};
 
 /// Covering a shortage at least cost is a knapsack problem, so the search for it is cut off here.
 const MOST_STEPS: u32 = 20_000;
@@ -19,28 +20,28 @@ const MOST_STEPS: u32 = 20_000;
 const RESTART: f64 = 0.001;
 
 /// Its largest part of any quota of its tree, times the seconds since its start or its checkpoint.
-fn loss(books: &Books, held: &Held, now: Time) -> f64 {
-    let saved = held.run.started.map(|started| held.run.checkpoint.map_or(started, |at| at.max(started)));
+fn loss(books: &Books, work: &Booked, now: Time) -> f64 {
+    let saved = work.run.started.map(|started| work.run.checkpoint.map_or(started, |at| at.max(started)));
     let seconds = saved.map_or(0.0, |saved| now.since(saved).as_secs_f64());
-    books.ledger.tree.dominant_part(held.charge.queue, &held.charge.usage) * (seconds + RESTART)
+    books.ledger.tree.dominant_part(work.charge.queue, &work.charge.usage) * (seconds + RESTART)
 }
 
-pub(super) fn improve(
-    books: &mut Books,
+pub fn improve(
+    books: &mut Trial,
     preemptor: &Preemptor,
     budgets: &Budgets,
     mut candidates: Vec<Candidate>,
     mut best: Vec<Victim>,
 ) -> Vec<Victim> {
-    let held = || candidates.iter().filter_map(|candidate| books.get(candidate.id));
+    let work = || candidates.iter().filter_map(|candidate| books.get(candidate.id));
     let mut costs: HashMap<WorkloadId, f64> =
-        held().map(|held| (held.rank.id, loss(books, held, preemptor.setting.now))).collect();
+        work().map(|work| (work.rank.id, loss(books, work, preemptor.attempt.view.now))).collect();
     // Work that is nearly done costs more than all the rest together.
-    let surcharge = held().map(|held| costs[&held.rank.id]).sum::<f64>() + RESTART;
-    for held in held().filter(|held| held.run.nearly_done) {
-        costs.entry(held.rank.id).and_modify(|cost| *cost += surcharge);
+    let surcharge = work().map(|work| costs[&work.rank.id]).sum::<f64>() + RESTART;
+    for work in work().filter(|work| work.run.nearly_done) {
+        costs.entry(work.rank.id).and_modify(|cost| *cost += surcharge);
     }
-    let fair = preemptor.setting.rules.fair_sharing.is_some();
+    let fair = preemptor.attempt.is_fair();
     // Under fair sharing it is the shares that say which queue gives.
     let tier = |candidate: &Candidate| (candidate.tier(), fair.then_some(candidate.queue));
     let tiers: HashMap<WorkloadId, _> = candidates.iter().map(|candidate| (candidate.id, tier(candidate))).collect();
@@ -48,9 +49,9 @@ pub(super) fn improve(
         let highest = victims.iter().map(|victim| tiers[&victim.id].0.priority).max();
         (budgets.excess(victims), highest, Score(victims.iter().map(|victim| costs[&victim.id]).sum()))
     };
-    let mut retry = |books: &mut Books, best: &mut Vec<Victim>, first: &BTreeSet<WorkloadId>| {
+    let mut retry = |books: &mut Trial, best: &mut Vec<Victim>, first: &BTreeSet<WorkloadId>| {
         candidates.sort_by_cached_key(|it| (it.tier(), !first.contains(&it.id), Score(costs[&it.id]), it.key()));
-        if let Some(found) = victims::search(books, preemptor, &candidates).filter(|found| harm(found) < harm(best)) {
+        if let Some(found) = search(books, preemptor, &candidates).filter(|found| harm(found) < harm(best)) {
             *best = found;
         }
     };
@@ -59,13 +60,12 @@ pub(super) fn improve(
     for tier in touched.into_iter().rev() {
         let others: Vec<Victim> = best.iter().copied().filter(|victim| tiers[&victim.id] != tier).collect();
         let charge = preemptor.charge;
-        let lacking: Vec<(Slot, Amount)> = books.without(&others, |ledger| {
-            let short =
-                |(slot, need): (&Slot, Amount)| (*slot, need - ledger.tree.balance(Book::Settled, charge.queue, *slot));
-            charge.usage.iter().map(short).filter(|(_, amount)| *amount > Amount::ZERO).collect()
-        });
+        let then = books.without(&others);
+        let short = charge.usage.map(|slot, need| need - then.ledger.tree.balance(Book::Settled, charge.queue, *slot));
+        let lacking = Vec::from_iter(short.iter().map(|(slot, it)| (*slot, it)).filter(|(_, it)| *it > Amount::ZERO));
+        drop(then);
         let members = tiers.iter().filter(|(_, own)| **own == tier).filter_map(|(id, _)| books.get(*id));
-        let items = members.map(|held| Item::new(held, costs[&held.rank.id], &lacking)).collect();
+        let items = members.map(|work| Item::new(work, costs[&work.rank.id], &lacking)).collect();
         let first = cheapest_cover(items, &lacking).into_iter().chain(others.iter().map(|victim| victim.id));
         retry(books, &mut best, &first.collect());
     }
@@ -90,9 +90,9 @@ fn parts(amounts: &[Amount], lacking: &[(Slot, Amount)]) -> f64 {
 }
 
 impl Item {
-    fn new(held: &Held, cost: f64, lacking: &[(Slot, Amount)]) -> Self {
-        let frees: Vec<Amount> = lacking.iter().map(|(slot, _)| held.charge.usage.get(slot)).collect();
-        Self { id: held.rank.id, cost, price: cost / parts(&frees, lacking), frees }
+    fn new(work: &Booked, cost: f64, lacking: &[(Slot, Amount)]) -> Self {
+        let frees: Vec<Amount> = lacking.iter().map(|(slot, _)| work.charge.usage.get(slot)).collect();
+        Self { id: work.rank.id, cost, price: cost / parts(&frees, lacking), frees }
     }
 }
 

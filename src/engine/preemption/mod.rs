@@ -1,4 +1,4 @@
-//! Preemption: `candidates` says who may be evicted, and `victims` picks no more of them than needed.
+//! Picks victims: `candidates` says who may be evicted, and `victims` takes no more of them than needed.
 //!
 //! `fair` takes the place of both under fair sharing. `disruption` and `least_loss` improve on their choice, and
 //! `precedence` keeps evictions from going round in a ring.
@@ -9,58 +9,77 @@ mod disruption;
 mod fair;
 mod least_loss;
 mod precedence;
+mod search;
 mod victims;
 
-pub use candidates::Grounds;
-pub use disruption::DisruptionBudget;
-pub(super) use precedence::Place;
-pub use victims::Victim;
-pub(super) use victims::choose;
+use candidates::Candidate;
+pub use candidates::Preemptor;
+use disruption::Budgets;
+pub use precedence::Precedence;
+use search::search;
 
-use std::collections::{BTreeMap, BTreeSet};
+use super::books::Books;
+use super::decision::Victim;
+use super::trial::Trial;
 
-use super::books::Charge;
-use super::claims::Claim;
-use super::policy::{Preemption, Rules};
-use super::queue::Queue;
-use super::quota::{NodeId, Slot};
-use super::seating::Gang;
-use super::units::{IdMap, Time, WorkloadId};
-use super::workload::{Rank, Start};
-
-/// What bears on a preemption beside the books.
-#[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
-    pub rules: &'a Rules,
-    pub queues: &'a IdMap<NodeId, Queue>,
-    /// The queues whose work has a minimum runtime.
-    pub protective: &'a BTreeSet<NodeId>,
-    pub claims: &'a BTreeMap<WorkloadId, Claim>,
-    /// Whether the preemptor itself has been preempted.
-    pub was_preempted: bool,
-    /// Whom the preemptor itself was last preempted for.
-    pub evicted_for: Option<WorkloadId>,
-    pub now: Time,
-    /// When the eviction would be.
-    pub at: Time,
+/// Some victims that make the preemptor fit.
+pub fn find(books: &mut Trial, preemptor: &Preemptor) -> Option<Vec<Victim>> {
+    first_choice(books, preemptor).map(|(_, victims)| victims)
 }
 
-/// A workload that looks for victims.
-pub(super) struct Preemptor<'a> {
-    pub rank: Rank,
-    pub policy: Preemption,
-    pub start: Start,
-    /// All that it needs.
-    pub charge: &'a Charge,
-    /// The slots in which that is not to be had without evicting.
-    pub short: &'a [Slot],
-    /// Its pods, if they must also find room on nodes.
-    pub gang: Option<&'a Gang<'a>>,
-    pub setting: Setting<'a>,
-    /// Whether to look for the victims that lose least, and not just for some.
-    pub least_loss: bool,
-    /// Off while asking only whether there are victims.
-    pub seeks_best: bool,
-    /// Without it, no share has a say, and the victims must leave its queue within its nominal quota.
-    pub may_borrow: bool,
+/// The best such victims, if the attempt asks for those.
+///
+/// Usage, lost work and disruption budgets change without a word to waiting work. So they choose among sets of victims,
+/// and have no say in whether there is one.
+pub fn choose(books: &mut Trial, preemptor: &Preemptor) -> Option<Vec<Victim>> {
+    let (mut candidates, victims) = first_choice(books, preemptor)?;
+    if !preemptor.attempt.seeks_best {
+        return Some(victims);
+    }
+    let best = improve(books, preemptor, candidates.clone(), victims.clone());
+    let is_barred = spare_those_ahead(books, preemptor, &best, &mut candidates);
+    Some(if is_barred { improve(books, preemptor, candidates, victims) } else { best })
+}
+
+fn first_choice(books: &mut Trial, preemptor: &Preemptor) -> Option<(Vec<Candidate>, Vec<Victim>)> {
+    let by_shares = preemptor.attempt.is_fair() && preemptor.attempt.may_borrow;
+    let mut candidates =
+        if by_shares { fair::collect(books, preemptor) } else { candidates::collect(books, preemptor) };
+    candidates.sort_unstable_by_key(Candidate::key);
+    let mut victims = search(books, preemptor, &candidates)?;
+    if spare_those_ahead(books, preemptor, &victims, &mut candidates) {
+        victims = search(books, preemptor, &candidates)?;
+    }
+    Some((candidates, victims))
+}
+
+/// If one of these victims precedes the preemptor, drops all candidates that do, and says so.
+fn spare_those_ahead(
+    books: &mut Trial,
+    preemptor: &Preemptor,
+    victims: &[Victim],
+    candidates: &mut Vec<Candidate>,
+) -> bool {
+    let was_preempted = |books: &Books, id| books.get(id).is_some_and(|work| work.run.was_preempted);
+    // Outside a cohort the deal goes by rank alone, which every policy keeps to.
+    if !preemptor.attempt.shape.was_preempted
+        || books.ledger.tree.parent(preemptor.charge.queue).is_none()
+        || !victims.iter().any(|victim| was_preempted(books, victim.id))
+    {
+        return false;
+    }
+    let mut spared = Precedence::of(preemptor.attempt, books, &preemptor.charge.usage).ahead;
+    spared.retain(|id| was_preempted(books, *id));
+    let is_barred = victims.iter().any(|victim| spared.contains(&victim.id));
+    candidates.retain(|candidate| !(is_barred && spared.contains(&candidate.id)));
+    is_barred
+}
+
+fn improve(books: &mut Trial, preemptor: &Preemptor, mut all: Vec<Candidate>, mut victims: Vec<Victim>) -> Vec<Victim> {
+    if candidates::sort_by_usage(books, preemptor, &mut all) {
+        victims = search(books, preemptor, &all).unwrap_or(victims);
+    }
+    let budgets = if books.budgets.is_empty() { Budgets::default() } else { Budgets::over(books, &all) };
+    let victims = budgets.improve(books, preemptor, &mut all, victims);
+    if preemptor.least_loss { least_loss::improve(books, preemptor, &budgets, all, victims) } else { victims }
 }

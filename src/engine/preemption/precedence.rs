@@ -9,51 +9,49 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use super::Setting;
-use crate::engine::books::{Books, Charge};
-use crate::engine::claims::Basis;
-use crate::engine::quota::{Book, NodeId, QuotaTree, Share, Slot};
-use crate::engine::units::{Amount, Tally, WorkloadId};
+use crate::engine::attempt::Attempt;
+use crate::engine::quota::{self, PoolId, QuotaTree, Share, Slot};
+use crate::engine::trial::Trial;
+use crate::engine::units::{Amount, Book, Tally, WorkloadId};
 use crate::engine::workload::Rank;
 
 /// Where a workload comes in the deal.
-pub(in crate::engine) struct Place {
+pub struct Precedence {
     pub ahead: BTreeSet<WorkloadId>,
     /// How far up it reaches, and the shares of the sides that borrow for it.
     turn: (u32, Vec<Share>),
 }
 
 /// One queue's work, by rank.
-type Hand<'a> = (NodeId, Vec<(Rank, &'a Tally<Slot>)>);
+type Hand<'a> = (PoolId, Vec<(Rank, &'a Tally<Slot>)>);
 
-impl Place {
-    /// For a workload that is off the books, if it had this charge.
-    pub fn of(books: &mut Books, setting: &Setting, rank: Rank, charge: &Charge) -> Self {
-        let mut tree = std::mem::take(&mut books.ledger.tree);
-        let root = tree.root(charge.queue);
-        let hand = |queue: NodeId| {
-            let claims = setting.queues[&queue].claimants.iter().map(|rank| (*rank, &setting.claims[&rank.id]));
-            let claims = claims.filter(|(_, claim)| claim.held.is_some() && matches!(claim.basis, Basis::Preempted));
-            let mut work: Vec<_> = books.running(queue).map(|held| (held.rank, &held.charge.usage)).collect();
-            work.extend(claims.map(|(rank, claim)| (rank, &claim.charge.usage)));
-            work.extend((queue == charge.queue).then_some((rank, &charge.usage)));
-            work.sort_unstable_by_key(|(rank, _)| *rank);
-            (queue, work)
-        };
-        let hands: Vec<Hand> = tree.queues_under(root, |_| true).into_iter().map(hand).collect();
-        let place = tree.while_empty(root, |tree| deal(tree, &hands, rank, setting.rules.fair_sharing.is_some()));
-        books.ledger.tree = tree;
-        place
+impl Precedence {
+    /// For a workload that is off the books, if it had this usage.
+    pub fn of(attempt: &Attempt, books: &mut Trial, usage: &Tally<Slot>) -> Self {
+        let (waiting, root) = (attempt.view.waiting, books.ledger.tree.root(attempt.home));
+        books.while_empty(root, |books, tree| {
+            let hand = |queue: PoolId| {
+                let claims = waiting.queues[&queue].claimants.iter().map(|rank| (*rank, &waiting.claims[&rank.id]));
+                let claims = claims.filter(|(_, claim)| claim.booked_now.is_some() && claim.is_firm());
+                let mut work: Vec<_> = books.running(queue).map(|work| (work.rank, &work.charge.usage)).collect();
+                work.extend(claims.map(|(rank, claim)| (rank, &claim.charge.usage)));
+                work.extend((queue == attempt.home).then_some((attempt.rank, usage)));
+                work.sort_unstable_by_key(|(rank, _)| *rank);
+                (queue, work)
+            };
+            let hands: Vec<Hand> = tree.queues_near(root).into_iter().map(hand).collect();
+            deal(tree, &hands, attempt.rank, attempt.is_fair())
+        })
     }
 
-    /// For two charges of one workload.
+    /// For two usages of one workload.
     pub fn is_no_later_than(&self, other: &Self) -> bool {
         (self.ahead.len(), &self.turn) <= (other.ahead.len(), &other.turn)
     }
 }
 
 /// Deals until the turn of `last`, which comes at the height of the root at the latest.
-fn deal(tree: &mut QuotaTree, hands: &[Hand], last: Rank, by_shares: bool) -> Place {
+fn deal(tree: &mut QuotaTree, hands: &[Hand], last: Rank, by_shares: bool) -> Precedence {
     let (mut ahead, mut height) = (BTreeSet::new(), 0);
     loop {
         // Shares only grow, so an entry need not be brought up to date until it is the first.
@@ -71,7 +69,7 @@ fn deal(tree: &mut QuotaTree, hands: &[Hand], last: Rank, by_shares: bool) -> Pl
                     continue;
                 }
                 if rank == last {
-                    return Place { ahead, turn: (height, shares) };
+                    return Precedence { ahead, turn: (height, shares) };
                 }
                 usage.iter().for_each(|(slot, amount)| tree.charge(Book::Settled, queue, *slot, amount));
                 ahead.insert(rank.id);
@@ -83,9 +81,9 @@ fn deal(tree: &mut QuotaTree, hands: &[Hand], last: Rank, by_shares: bool) -> Pl
 }
 
 /// From the top down.
-fn shares_below(tree: &QuotaTree, queue: NodeId, height: u32) -> Vec<Share> {
-    let sides = std::iter::once(queue).chain(tree.ancestors(queue)).take_while(|id| tree.height(*id) < height);
-    let mut shares: Vec<Share> = sides.map(|id| tree.share_as_borrower(id)).collect();
+fn shares_below(tree: &QuotaTree, queue: PoolId, height: u32) -> Vec<Share> {
+    let sides = tree.path(queue).take_while(|id| tree.height(*id) < height);
+    let mut shares: Vec<Share> = sides.map(|id| quota::share_as_borrower(tree, id)).collect();
     shares.reverse();
     shares
 }

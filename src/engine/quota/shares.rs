@@ -2,13 +2,12 @@
 
 use std::cmp::Ordering;
 
-use super::Book;
-use super::tree::{NodeId, QuotaTree, Slot};
-use crate::engine::units::{Amount, Resources, Tally};
+use super::tree::{PoolId, QuotaTree, Slot, permille};
+use crate::engine::units::{Amount, Book, Tally};
 
 /// A float that can be sorted by.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::engine) struct Score(pub f64);
+pub struct Score(pub f64);
 
 impl Ord for Score {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -32,7 +31,7 @@ impl Eq for Score {}
 
 /// In thousandths. The lowest is served first, and the highest is evicted from first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::engine) enum Share {
+pub enum Share {
     Weighted(Score),
     /// It borrows with a weight of zero, which is more than any weighted share.
     Weightless(Score),
@@ -47,80 +46,57 @@ impl Share {
     }
 }
 
-impl QuotaTree {
-    /// The share once draining work is gone.
-    pub fn share(&self, id: NodeId) -> Share {
-        self.share_of(id, self.node(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled))))
-    }
+/// The share once draining work is gone.
+pub fn share(tree: &QuotaTree, id: PoolId) -> Share {
+    share_of(tree, id, tree.member(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled))))
+}
 
-    /// The same for one that is about to borrow, so that a weight of zero counts even while it has borrowed nothing.
-    pub fn share_as_borrower(&self, id: NodeId) -> Share {
-        match self.share(id) {
-            Share::Weighted(nothing) if self.node(id).weight.0 == 0.0 => Share::Weightless(nothing),
-            share => share,
-        }
-    }
-
-    /// The share with some more of one slot.
-    pub fn share_with(&self, id: NodeId, slot: Slot, more: Amount) -> Share {
-        let usage = self.node(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled)));
-        self.share_of(id, usage.map(|(at, used)| (at, if at == slot { used + more } else { used })))
-    }
-
-    /// The share of what is held at this instant. `claimed` is what a queue has in that book without holding it.
-    pub fn held_share(&self, id: NodeId, claimed: &impl Fn(NodeId) -> Tally<Slot>) -> Share {
-        self.share_of(id, self.held(id, claimed).iter().map(|(slot, amount)| (*slot, amount)))
-    }
-
-    pub fn borrows_anything(&self, id: NodeId) -> bool {
-        self.node(id).cells.values().any(|cell| cell.used(Book::Settled) > cell.pool)
-    }
-
-    fn held(&self, id: NodeId, claimed: &impl Fn(NodeId) -> Tally<Slot>) -> Tally<Slot> {
-        let mut held = Tally::default();
-        if self.children(id).is_empty() {
-            held = self.node(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Now))).collect();
-            held.subtract(&claimed(id));
-        }
-        for child in self.children(id) {
-            let below = self.held(*child, claimed);
-            held.add(&below.map(|slot, amount| (amount - self.cell(*child, *slot).kept()).or_zero()));
-        }
-        held
-    }
-
-    fn share_of(&self, id: NodeId, usage: impl Iterator<Item = (Slot, Amount)>) -> Share {
-        let Some(parent) = self.parent(id) else { return Share::Weighted(Score(0.0)) };
-        let over = usage.map(|(slot, used)| (slot, used - self.cell(id, slot).pool));
-        let borrowed = self.by_resource(over.filter(|(_, amount)| *amount > Amount::ZERO));
-        let ratios = borrowed.iter().map(|(name, amount)| permille(amount, self.node(parent).lendable.get(name)));
-        match (ratios.fold(0.0, f64::max), self.node(id).weight.0) {
-            (0.0, _) => Share::Weighted(Score(0.0)),
-            (ratio, 0.0) => Share::Weightless(Score(ratio)),
-            (ratio, weight) => Share::Weighted(Score(ratio / weight)),
-        }
-    }
-
-    /// Adds up the flavors of each resource.
-    pub fn by_resource(&self, amounts: impl Iterator<Item = (Slot, Amount)>) -> Resources {
-        amounts.map(|(slot, amount)| (self.resource(slot).clone(), amount)).collect()
-    }
-
-    /// The most of each resource that a queue could hold if nothing else ran.
-    pub fn capacities(&self, queue: NodeId) -> Resources {
-        self.by_resource(self.node(queue).cells.keys().map(|slot| (*slot, self.capacity(queue, *slot))))
-    }
-
-    /// The largest part that some usage is of any pool of its whole tree.
-    pub fn dominant_part(&self, queue: NodeId, usage: &Tally<Slot>) -> f64 {
-        let root = self.root(queue);
-        usage.iter().map(|(slot, amount)| permille(amount, self.cell(root, *slot).pool)).fold(0.0, f64::max) / 1000.0
+/// The same for one that is about to borrow, so that a weight of zero counts even while it has borrowed nothing.
+pub fn share_as_borrower(tree: &QuotaTree, id: PoolId) -> Share {
+    match share(tree, id) {
+        Share::Weighted(nothing) if tree.member(id).weight.0 == 0.0 => Share::Weightless(nothing),
+        share => share,
     }
 }
 
-/// Whole amounts are divided in units, where a float holds a count of bytes exactly, so that equal ratios tie.
-fn permille(part: Amount, whole: Amount) -> f64 {
-    let (part, whole) = (part.millis(), whole.millis());
-    let unit = if part % 1000 == 0 && whole % 1000 == 0 { 1000 } else { 1 };
-    if whole > 0 { (part / unit) as f64 * 1000.0 / (whole / unit) as f64 } else { 0.0 }
+/// The share with some more of one slot.
+pub fn share_with(tree: &QuotaTree, id: PoolId, slot: Slot, more: Amount) -> Share {
+    let usage = tree.member(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled)));
+    share_of(tree, id, usage.map(|(at, used)| (at, if at == slot { used + more } else { used })))
+}
+
+/// The share of what is in use at this instant. `claimed` is what a queue has in that book without using it.
+pub fn current_share(tree: &QuotaTree, id: PoolId, claimed: &impl Fn(PoolId) -> Tally<Slot>) -> Share {
+    share_of(tree, id, in_use(tree, id, claimed).iter().map(|(slot, amount)| (*slot, amount)))
+}
+
+fn in_use(tree: &QuotaTree, id: PoolId, claimed: &impl Fn(PoolId) -> Tally<Slot>) -> Tally<Slot> {
+    let mut used = Tally::default();
+    if tree.children(id).is_empty() {
+        used = tree.member(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Now))).collect();
+        used.subtract(&claimed(id));
+    }
+    for child in tree.children(id) {
+        let below = in_use(tree, *child, claimed);
+        used.add(&below.map(|slot, amount| (amount - tree.cell(*child, *slot).kept()).or_zero()));
+    }
+    used
+}
+
+fn share_of(tree: &QuotaTree, id: PoolId, usage: impl Iterator<Item = (Slot, Amount)>) -> Share {
+    let Some(parent) = tree.parent(id) else { return Share::Weighted(Score(0.0)) };
+    let over = usage.map(|(slot, used)| (slot, used - tree.cell(id, slot).total));
+    let borrowed = tree.by_resource(over.filter(|(_, amount)| *amount > Amount::ZERO));
+    let ratios = borrowed.iter().map(|(name, amount)| permille(amount, tree.member(parent).lendable.get(name)));
+    match (ratios.fold(0.0, f64::max), tree.member(id).weight.0) {
+        (0.0, _) => Share::Weighted(Score(0.0)),
+        (ratio, 0.0) => Share::Weightless(Score(ratio)),
+        (ratio, weight) => Share::Weighted(Score(ratio / weight)),
+    }
+}
+
+/// The shares of the sides of two queues of one tree, just below where they meet.
+pub fn shares_between(tree: &QuotaTree, home: PoolId, other: PoolId) -> [Share; 2] {
+    let junction = tree.ancestors(home).find(|above| tree.ancestors(other).any(|it| it == *above)).unwrap_or(home);
+    [home, other].map(|queue| share(tree, tree.side(queue, junction)))
 }

@@ -1,32 +1,42 @@
-//! The forest of cohorts and queues, with each node's quota and usage.
+//! The forest of cohorts and queues, with the quota and usage of each, and the arithmetic of borrowing and lending.
+//!
+//! A member keeps to itself what its lending limit does not let go, and lends the rest to its parent.
+//! Usage fills the kept part first, and only the excess counts in the parent.
 
 use std::collections::BTreeMap;
 
-use super::Book;
 use crate::engine::policy::{Quota, ResourceGroup, Weight};
-use crate::engine::units::{Amount, CohortName, FlavorName, IdMap, QueueName, ResourceName, Resources};
+use crate::engine::units::{Amount, Book, CohortName, FlavorName, IdMap, QueueName, ResourceName, Resources, Tally};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Pool {
+    #[strum(to_string = "cohort {0}")]
+    Cohort(CohortName),
+    #[strum(to_string = "ClusterQueue {0}")]
+    Queue(QueueName),
+}
 
 /// A queue or a cohort. It stays valid for good, since work can outlive its queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::engine) struct NodeId(usize);
+pub struct PoolId(usize);
 
 /// One resource in one flavor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::engine) struct Slot(usize);
+pub struct Slot(usize);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Cell {
+pub struct Cell {
     pub quota: Quota,
-    /// The node's own quota and all that its children lend it.
-    pub pool: Amount,
+    /// The member's own quota and all that its children lend it.
+    pub total: Amount,
     /// By book. For a cohort, only what its children take beyond what they keep to themselves.
     pub usage: [Amount; 2],
 }
 
 impl Cell {
-    /// The part of the pool that is never lent.
+    /// The part of the total that is never lent.
     pub fn kept(&self) -> Amount {
-        self.quota.lending_limit.map_or(Amount::ZERO, |limit| (self.pool - limit).or_zero())
+        self.quota.lending_limit.map_or(Amount::ZERO, |limit| (self.total - limit).or_zero())
     }
 
     pub fn used(&self, book: Book) -> Amount {
@@ -38,15 +48,29 @@ impl Cell {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Node {
-    /// `None` for a queue.
-    cohort: Option<CohortName>,
-    named_parent: Option<NodeId>,
+static UNTOUCHED: Cell = Cell {
+    quota: Quota { nominal: Amount::ZERO, borrowing_limit: None, lending_limit: None },
+    total: Amount::ZERO,
+    usage: [Amount::ZERO; 2],
+};
+
+/// How far up the tree a request reaches for its quota.
+#[derive(Clone, Copy, Debug)]
+pub struct Reach {
+    /// The height of the lowest subtree whose own quota covers it: zero without borrowing.
+    pub height: u32,
+    /// Whether that subtree is smaller than the whole tree, so that it may have lent what it lacks.
+    pub may_reclaim: bool,
+}
+
+#[derive(Debug)]
+pub struct Member {
+    pub name: Pool,
+    named_parent: Option<PoolId>,
     /// The named parent, unless following it leads into a cycle.
-    pub parent: Option<NodeId>,
+    pub parent: Option<PoolId>,
     cycle: Option<CohortName>,
-    children: Vec<NodeId>,
+    children: Vec<PoolId>,
     pub height: u32,
     pub cells: BTreeMap<Slot, Cell>,
     pub weight: Weight,
@@ -55,26 +79,26 @@ pub(super) struct Node {
 }
 
 #[derive(Debug, Default)]
-pub(in crate::engine) struct QuotaTree {
-    nodes: Vec<Node>,
-    queues: IdMap<QueueName, NodeId>,
-    cohorts: IdMap<CohortName, NodeId>,
+pub struct QuotaTree {
+    members: Vec<Member>,
+    queues: IdMap<QueueName, PoolId>,
+    cohorts: IdMap<CohortName, PoolId>,
     slots: IdMap<(FlavorName, ResourceName), Slot>,
     /// By slot.
     names: Vec<(FlavorName, ResourceName)>,
 }
 
 impl QuotaTree {
-    pub fn queue(&mut self, name: &QueueName) -> NodeId {
-        *self.queues.entry(name.clone()).or_insert_with(|| push(&mut self.nodes, None))
+    pub fn queue(&mut self, name: &QueueName) -> PoolId {
+        *self.queues.entry(name.clone()).or_insert_with(|| push(&mut self.members, Pool::Queue(name.clone())))
     }
 
-    pub fn find_queue(&self, name: &QueueName) -> Option<NodeId> {
+    pub fn find_queue(&self, name: &QueueName) -> Option<PoolId> {
         self.queues.get(name).copied()
     }
 
-    pub fn cohort(&mut self, name: &CohortName) -> NodeId {
-        *self.cohorts.entry(name.clone()).or_insert_with(|| push(&mut self.nodes, Some(name.clone())))
+    pub fn cohort(&mut self, name: &CohortName) -> PoolId {
+        *self.cohorts.entry(name.clone()).or_insert_with(|| push(&mut self.members, Pool::Cohort(name.clone())))
     }
 
     pub fn slot(&mut self, flavor: &FlavorName, resource: &ResourceName) -> Slot {
@@ -92,19 +116,19 @@ impl QuotaTree {
         &self.names[slot.0].1
     }
 
-    pub fn find_cohort(&self, name: &CohortName) -> Option<NodeId> {
+    pub fn find_cohort(&self, name: &CohortName) -> Option<PoolId> {
         self.cohorts.get(name).copied()
     }
 
-    pub fn cohort_name(&self, id: NodeId) -> Option<&CohortName> {
-        self.nodes[id.0].cohort.as_ref()
+    pub fn cohort_name(&self, id: PoolId) -> Option<&CohortName> {
+        if let Pool::Cohort(name) = &self.members[id.0].name { Some(name) } else { None }
     }
 
-    /// Replaces a node's parent and quota. Sums are wrong from here until `relink`.
-    pub fn configure(&mut self, id: NodeId, parent: Option<&CohortName>, groups: &[ResourceGroup], weight: Weight) {
-        self.nodes[id.0].weight = weight;
-        self.nodes[id.0].named_parent = parent.map(|name| self.cohort(name));
-        self.nodes[id.0].cells.values_mut().for_each(|cell| cell.quota = Quota::default());
+    /// Replaces a member's parent and quota. Sums are wrong from here until `relink`.
+    pub fn configure(&mut self, id: PoolId, parent: Option<&CohortName>, groups: &[ResourceGroup], weight: Weight) {
+        self.members[id.0].weight = weight;
+        self.members[id.0].named_parent = parent.map(|name| self.cohort(name));
+        self.members[id.0].cells.values_mut().for_each(|cell| cell.quota = Quota::default());
         for group in groups {
             for (flavor, quotas) in &group.flavors {
                 for (resource, quota) in group.resources.iter().zip(quotas) {
@@ -115,31 +139,31 @@ impl QuotaTree {
         }
     }
 
-    /// Works out links, pools and the cohorts' usage afresh. A node that leads into a cycle stands alone.
+    /// Works out links, totals and the cohorts' usage afresh. A member that leads into a cycle stands alone.
     pub fn relink(&mut self) {
-        let ids = (0..self.nodes.len()).map(NodeId);
+        let ids = (0..self.members.len()).map(PoolId);
         for id in ids.clone() {
             let cycle = self.find_cycle(id);
-            let node = &mut self.nodes[id.0];
-            node.parent = node.named_parent.filter(|_| cycle.is_none());
-            node.cycle = cycle;
-            node.children.clear();
-            node.height = 0;
-            for cell in node.cells.values_mut() {
-                cell.pool = cell.quota.nominal;
-                if node.cohort.is_some() {
+            let member = &mut self.members[id.0];
+            member.parent = member.named_parent.filter(|_| cycle.is_none());
+            member.cycle = cycle;
+            member.children.clear();
+            member.height = 0;
+            for cell in member.cells.values_mut() {
+                cell.total = cell.quota.nominal;
+                if let Pool::Cohort(_) = member.name {
                     cell.usage = Default::default();
                 }
             }
         }
-        let mut links: Vec<(NodeId, NodeId)> = ids.filter_map(|id| Some((id, self.parent(id)?))).collect();
+        let mut links: Vec<(PoolId, PoolId)> = ids.filter_map(|id| Some((id, self.parent(id)?))).collect();
         links.sort_by_cached_key(|(child, _)| std::cmp::Reverse(self.ancestors(*child).count()));
         for (child, parent) in links {
-            self.nodes[parent.0].children.push(child);
-            self.nodes[parent.0].height = self.nodes[parent.0].height.max(self.nodes[child.0].height + 1);
-            for (slot, below) in self.nodes[child.0].cells.clone() {
+            self.members[parent.0].children.push(child);
+            self.members[parent.0].height = self.members[parent.0].height.max(self.members[child.0].height + 1);
+            for (slot, below) in self.members[child.0].cells.clone() {
                 let cell = self.cell_mut(parent, slot);
-                cell.pool = cell.pool + below.pool - below.kept();
+                cell.total = cell.total + below.total - below.kept();
                 cell.usage = Book::BOTH.map(|book| cell.used(book) + below.used_in_parent(book));
             }
         }
@@ -148,85 +172,194 @@ impl QuotaTree {
     /// To follow `relink`. Quota in a flavor that does not exist is lent to nobody, and must not dilute shares.
     pub fn count_lendable(&mut self, exists: impl Fn(&FlavorName) -> bool) {
         for id in self.cohorts.values() {
-            let slots = self.node(self.root(*id)).cells.keys().filter(|slot| exists(&self.names[slot.0].0));
-            self.nodes[id.0].lendable = self.by_resource(slots.map(|slot| (*slot, self.capacity(*id, *slot))));
+            let slots = self.member(self.root(*id)).cells.keys().filter(|slot| exists(&self.names[slot.0].0));
+            self.members[id.0].lendable = self.by_resource(slots.map(|slot| (*slot, self.capacity(*id, *slot))));
         }
     }
 
     /// A walk with more steps than there are cohorts is inside a cycle, which goes by its first name.
-    fn find_cycle(&self, id: NodeId) -> Option<CohortName> {
-        let walk = std::iter::successors(Some(id), |id| self.nodes[id.0].named_parent);
+    fn find_cycle(&self, id: PoolId) -> Option<CohortName> {
+        let walk = std::iter::successors(Some(id), |id| self.members[id.0].named_parent);
         let lap = walk.skip(self.cohorts.len() + 1).take(self.cohorts.len());
-        lap.filter_map(|id| self.nodes[id.0].cohort.as_ref()).min().cloned()
+        lap.filter_map(|id| self.cohort_name(id)).min().cloned()
     }
 
-    pub fn cycle(&self, id: NodeId) -> Option<&CohortName> {
-        self.nodes[id.0].cycle.as_ref()
+    pub fn cycle(&self, id: PoolId) -> Option<&CohortName> {
+        self.members[id.0].cycle.as_ref()
     }
 
-    pub fn parent(&self, id: NodeId) -> Option<NodeId> {
-        self.nodes[id.0].parent
+    pub fn parent(&self, id: PoolId) -> Option<PoolId> {
+        self.members[id.0].parent
+    }
+
+    /// From itself up to the root.
+    pub fn path(&self, id: PoolId) -> impl Iterator<Item = PoolId> {
+        std::iter::successors(Some(id), |id| self.parent(*id))
     }
 
     /// From the parent up to the root.
-    pub fn ancestors(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+    pub fn ancestors(&self, id: PoolId) -> impl Iterator<Item = PoolId> {
         std::iter::successors(self.parent(id), |id| self.parent(*id))
     }
 
-    pub fn root(&self, id: NodeId) -> NodeId {
+    pub fn root(&self, id: PoolId) -> PoolId {
         self.ancestors(id).last().unwrap_or(id)
     }
 
     /// The child of `cohort` that a queue is, or is under.
-    pub fn side(&self, queue: NodeId, cohort: NodeId) -> NodeId {
+    pub fn side(&self, queue: PoolId, cohort: PoolId) -> PoolId {
         self.ancestors(queue).take_while(|id| *id != cohort).last().unwrap_or(queue)
     }
 
-    pub fn height(&self, id: NodeId) -> u32 {
-        self.nodes[id.0].height
+    pub fn height(&self, id: PoolId) -> u32 {
+        self.members[id.0].height
     }
 
     /// Lets `play` use the quota under `root` as if none were taken, and then puts the usage back.
-    pub fn while_empty<T>(&mut self, root: NodeId, play: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn while_empty<T>(&mut self, root: PoolId, play: impl FnOnce(&mut Self) -> T) -> T {
         let (mut open, mut saved) = (vec![root], Vec::new());
         while let Some(id) = open.pop() {
-            let node = &mut self.nodes[id.0];
-            open.extend(&node.children);
-            saved.push((id, node.cells.clone()));
-            node.cells.values_mut().for_each(|cell| cell.usage = Default::default());
+            let member = &mut self.members[id.0];
+            open.extend(&member.children);
+            saved.push((id, member.cells.clone()));
+            member.cells.values_mut().for_each(|cell| cell.usage = Default::default());
         }
         let result = play(self);
-        saved.into_iter().for_each(|(id, cells)| self.nodes[id.0].cells = cells);
+        saved.into_iter().for_each(|(id, cells)| self.members[id.0].cells = cells);
         result
     }
 
-    pub fn children(&self, id: NodeId) -> &[NodeId] {
-        &self.nodes[id.0].children
+    pub fn children(&self, id: PoolId) -> &[PoolId] {
+        &self.members[id.0].children
     }
 
-    /// The queues at or below `top`, going only through the nodes that `enter` accepts.
-    pub fn queues_under(&self, top: NodeId, enter: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+    /// All queues of the tree that this is in.
+    pub fn queues_near(&self, id: PoolId) -> Vec<PoolId> {
+        self.queues_under(self.root(id), |_| true)
+    }
+
+    /// The queues at or below `top`, going only through the members that `enter` accepts.
+    pub fn queues_under(&self, top: PoolId, enter: impl Fn(PoolId) -> bool) -> Vec<PoolId> {
         let (mut open, mut queues) = (vec![top], Vec::new());
         while let Some(id) = open.pop() {
-            match &self.nodes[id.0] {
+            match &self.members[id.0] {
                 _ if !enter(id) => {}
-                Node { cohort: None, .. } => queues.push(id),
+                Member { name: Pool::Queue(_), .. } => queues.push(id),
                 cohort => open.extend(&cohort.children),
             }
         }
         queues
     }
 
-    pub(super) fn node(&self, id: NodeId) -> &Node {
-        &self.nodes[id.0]
+    pub fn member(&self, id: PoolId) -> &Member {
+        &self.members[id.0]
     }
 
-    pub(super) fn cell_mut(&mut self, id: NodeId, slot: Slot) -> &mut Cell {
-        self.nodes[id.0].cells.entry(slot).or_default()
+    pub fn cell_mut(&mut self, id: PoolId, slot: Slot) -> &mut Cell {
+        self.members[id.0].cells.entry(slot).or_default()
     }
 }
 
-fn push(nodes: &mut Vec<Node>, cohort: Option<CohortName>) -> NodeId {
-    nodes.push(Node { cohort, ..Node::default() });
-    NodeId(nodes.len() - 1)
+/// Borrowing and lending.
+impl QuotaTree {
+    pub fn cell(&self, id: PoolId, slot: Slot) -> &Cell {
+        self.member(id).cells.get(&slot).unwrap_or(&UNTOUCHED)
+    }
+
+    /// Adds usage to a queue, or with a negative amount takes it away.
+    pub fn charge(&mut self, book: Book, queue: PoolId, slot: Slot, mut amount: Amount) {
+        let mut next = Some(queue);
+        while let Some(id) = next.filter(|_| amount != Amount::ZERO) {
+            let cell = self.cell_mut(id, slot);
+            let before = cell.used_in_parent(book);
+            cell.usage[book as usize] = cell.used(book) + amount;
+            amount = cell.used_in_parent(book) - before;
+            next = self.parent(id);
+        }
+    }
+
+    pub fn quota(&self, id: PoolId, slot: Slot) -> Quota {
+        self.cell(id, slot).quota
+    }
+
+    /// What a queue can take without evicting anything, borrowing included.
+    pub fn available(&self, book: Book, queue: PoolId, slot: Slot) -> Amount {
+        self.balance(book, queue, slot).or_zero()
+    }
+
+    /// The same, but negative where the queue is in debt.
+    pub fn balance(&self, book: Book, queue: PoolId, slot: Slot) -> Amount {
+        self.room(queue, slot, &|cell| cell.used(book))
+    }
+
+    /// The most that a queue could use if nothing else ran.
+    pub fn capacity(&self, queue: PoolId, slot: Slot) -> Amount {
+        self.room(queue, slot, &|_| Amount::ZERO)
+    }
+
+    /// Negative where a lowered quota left the member in debt.
+    fn room(&self, id: PoolId, slot: Slot, used: &impl Fn(&Cell) -> Amount) -> Amount {
+        let cell = self.cell(id, slot);
+        let unused = cell.total - used(cell);
+        let Some(parent) = self.parent(id) else { return unused };
+        let reachable = (cell.kept() - used(cell)).or_zero() + self.room(parent, slot, used);
+        cell.quota.borrowing_limit.map_or(reachable, |limit| reachable.min(unused + limit))
+    }
+
+    /// What is left of the member's own total once draining work is gone. Negative while it borrows.
+    pub fn unused(&self, id: PoolId, slot: Slot) -> Amount {
+        let cell = self.cell(id, slot);
+        cell.total - cell.used(Book::Settled)
+    }
+
+    /// The part of a further `amount` that would count in the member's parent.
+    pub fn overflow(&self, id: PoolId, slot: Slot, amount: Amount) -> Amount {
+        let cell = self.cell(id, slot);
+        (amount - (cell.kept() - cell.used(Book::Settled)).or_zero()).or_zero()
+    }
+
+    pub fn reach(&self, queue: PoolId, slot: Slot, mut amount: Amount) -> Reach {
+        let mut id = queue;
+        loop {
+            let height = self.member(id).height;
+            match self.parent(id) {
+                None => return Reach { height, may_reclaim: false },
+                Some(_) if amount <= self.unused(id, slot) => return Reach { height, may_reclaim: true },
+                Some(parent) => (amount, id) = (self.overflow(id, slot, amount), parent),
+            }
+        }
+    }
+
+    pub fn borrows_anything(&self, id: PoolId) -> bool {
+        self.member(id).cells.values().any(|cell| cell.used(Book::Settled) > cell.total)
+    }
+
+    /// Adds up the flavors of each resource.
+    pub fn by_resource(&self, amounts: impl Iterator<Item = (Slot, Amount)>) -> Resources {
+        amounts.map(|(slot, amount)| (self.resource(slot).clone(), amount)).collect()
+    }
+
+    /// The most of each resource that a queue could use if nothing else ran.
+    pub fn capacities(&self, queue: PoolId) -> Resources {
+        self.by_resource(self.member(queue).cells.keys().map(|slot| (*slot, self.capacity(queue, *slot))))
+    }
+
+    /// The largest part that some usage is of any total of its whole tree.
+    pub fn dominant_part(&self, queue: PoolId, usage: &Tally<Slot>) -> f64 {
+        let root = self.root(queue);
+        usage.iter().map(|(slot, amount)| permille(amount, self.cell(root, *slot).total)).fold(0.0, f64::max) / 1000.0
+    }
+}
+
+/// Whole amounts are divided in units, where a float has a count of bytes exactly, so that equal ratios tie.
+pub fn permille(part: Amount, whole: Amount) -> f64 {
+    let (part, whole) = (part.millis(), whole.millis());
+    let unit = if part % 1000 == 0 && whole % 1000 == 0 { 1000 } else { 1 };
+    if whole > 0 { (part / unit) as f64 * 1000.0 / (whole / unit) as f64 } else { 0.0 }
+}
+
+fn push(members: &mut Vec<Member>, name: Pool) -> PoolId {
+    let (named_parent, parent, cycle, children, height, cells, weight, lendable) = Default::default();
+    members.push(Member { name, named_parent, parent, cycle, children, height, cells, weight, lendable });
+    PoolId(members.len() - 1)
 }

@@ -44,6 +44,11 @@ impl Amount {
         self.0
     }
 
+    /// For figures that people look at, and that nothing is compared by exactly.
+    pub fn as_units(self) -> f64 {
+        self.0 as f64 / 1000.0
+    }
+
     /// Parses a limit, or what the API server has accepted. Capping is safe for those only.
     pub fn parse_capped(text: &str) -> Result<Self, QuantityError> {
         parse(text).map(|(amount, _)| amount.min(Self::MAX))

@@ -46,7 +46,7 @@ fn units(amount: Amount) -> f64 {
 fn measure(state: &State) -> HashMap<&str, Level> {
     let mut levels: HashMap<&str, Level> = HashMap::new();
     let entries = state.records.all().flat_map(|record| {
-        let own = record.entry.iter().map(|entry| (entry, record.drain.map(|drain| drain.overdue)));
+        let own = record.entry.iter().map(|entry| (entry, state.is_overdue(record)));
         own.chain(record.stranded.as_deref().map(|entry| (entry, Some(true)))).map(move |entry| (record, entry))
     });
     for (record, (entry, drain_is_overdue)) in entries {

@@ -31,7 +31,7 @@ fn reservation(state: &State, observed: &Observed) -> Result<Admit, Hold> {
             let covered = group.covered_resources.iter().map(|name| name.as_str().into());
             covered.filter(|name| set.need(name, 1).is_some()).filter_map(move |name| Some((name, best?.into())))
         });
-        Grant { count: set.count, flavors: flavors.collect() }
+        Grant { count: set.count, flavors: flavors.collect(), nodes: Vec::new() }
     };
     Ok(Admit {
         queue: Some((*queue.meta.name).into()),

@@ -22,6 +22,7 @@ use crate::api::queue_policy::START_RESERVED;
 use crate::cluster::events::Event;
 use crate::cluster::patch::{Patch, Target};
 use crate::cluster::work_queue::{Urgency, WorkQueue};
+use crate::engine;
 use crate::reconcile::owners::described::unseen;
 use crate::reconcile::owners::shared::sync::{FAILED_TO_START, is_out_of_step, outgrown};
 use crate::reconcile::owners::shared::terminate;
@@ -124,7 +125,7 @@ impl Case<'_> {
                 edit.report_stranded(&[&self.observed.stranded[..], &self.observed.live].concat());
             })?),
             (Some(_), true) => self.report_overdue().or_else(|| {
-                self.record.drain.filter(|drain| drain.overdue)?;
+                self.state.is_overdue(self.record).filter(|is_overdue| *is_overdue)?;
                 stranded::strand(self.state, &self.observed).map(Step::urgent)
             }),
         }
@@ -213,10 +214,9 @@ impl Case<'_> {
         if let Some(eviction) = self.eviction() {
             let event = Event::normal(self.target(), eviction.reason(), eviction.message());
             let preemptor = self.preemptor().filter(|_| matches!(eviction, Eviction::Preempted { .. }));
-            let told =
-                preemptor.filter(|(_, record)| record.victims.last() == Some(&self.observed.task())).map(|(by, _)| {
-                    Event::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
-                });
+            let told = preemptor.filter(|(due, ..)| due.is_last).map(|(_, by, _)| {
+                Event::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
+            });
             return Some(Step::urgent(self.edit(|edit| edit.evict(&eviction))?).with_event(event).with_event(told));
         }
         if let Some(step) = self.follow_rejection().or_else(|| self.is_out_of_time().then(|| self.deactivate())) {
@@ -264,12 +264,11 @@ impl Case<'_> {
         Some(Step::urgent(self.edit(|edit| edit.finish(FAILED_TO_START, &message))?).with_event(event))
     }
 
-    /// Whom it is to be evicted for, once that claim is stored.
-    fn preemptor(&self) -> Option<(&Object<Workload>, &Record)> {
-        let evict = self.record.evict.as_ref().filter(|evict| !evict.held_back)?;
-        let task @ Task::Workload(key) = self.state.records.task(evict.preemptor)? else { return None };
-        let stored = self.state.cache.workloads.get(key).filter(|it| it.body.status.conditions.holds(QUOTA_CLAIMED))?;
-        Some((stored, self.state.records.get(task)?))
+    /// The engine's eviction of it, if that is due, and whom it is for.
+    fn preemptor(&self) -> Option<(&engine::Eviction, &Object<Workload>, &Record)> {
+        let due = self.state.engine.eviction(self.record.id).filter(|eviction| eviction.is_due)?;
+        let task @ Task::Workload(key) = self.state.records.task(due.preemptor)? else { return None };
+        Some((due, self.state.cache.workloads.get(key)?, self.state.records.get(task)?))
     }
 
     fn is_out_of_time(&self) -> bool {
@@ -322,8 +321,8 @@ impl Case<'_> {
         if let Some(message) = failure {
             return Some(readiness::give_up(self.state, &self.observed, message));
         }
-        let (evict, (preemptor, record)) = (self.record.evict.as_ref()?, self.preemptor()?);
-        let by = Preemptor { uid: preemptor.meta.uid.clone(), grounds: evict.grounds };
+        let (due, preemptor, record) = self.preemptor()?;
+        let by = Preemptor { uid: preemptor.meta.uid.clone(), grounds: due.grounds };
         Some(Eviction::Preempted {
             terminal: cache.policy(&status.reservation()?.cluster_queue).to_engine().terminate,
             message: by.message(&record.entry.as_ref()?.cluster_queue.as_ref()?.name),
@@ -333,7 +332,9 @@ impl Case<'_> {
 
     fn report_overdue(&self) -> Option<Step> {
         let reported = self.object().body.status.conditions.holding(DRAIN_OVERDUE);
-        self.record.drain.filter(|drain| drain.overdue && reported.is_none_or(|it| it.reason == REASON))?;
+        self.state
+            .is_overdue(self.record)
+            .filter(|is_overdue| *is_overdue && reported.is_none_or(|it| it.reason == REASON))?;
         let cause = match self.observed.live.first() {
             Some(pod) => format!(
                 "{} of its pods should have stopped and have not, such as {}",

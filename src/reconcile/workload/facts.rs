@@ -8,7 +8,7 @@ use crate::api::builtin::PodPhase;
 use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE};
 use crate::api::meta::Object;
-use crate::engine::explain::Term;
+use crate::engine::workload::Lifetime;
 use crate::engine::workload::{Shape, Start};
 use crate::state::State;
 use crate::state::hold::Hold;
@@ -23,7 +23,7 @@ pub struct Facts {
     /// Replacements that wait for room.
     pub gated_pods: u32,
     pub stranded_pods: u32,
-    pub term: Term,
+    pub lifetime: Lifetime,
 }
 
 pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
@@ -38,7 +38,7 @@ pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
     // Whether it is overdue, if it drains. A partial view has no records.
     let written =
         (status.is_evicted() && status.reservation().is_some()).then(|| status.conditions.holds(DRAIN_OVERDUE));
-    let drain = record.map_or(written, |record| record.drain.map(|drain| drain.overdue));
+    let drain = record.map_or(written, |record| state.is_overdue(record));
     let ends_by = match (drain, status.conditions.holding(ADMITTED)) {
         (Some(true), _) => None,
         (Some(false), _) => {
@@ -60,7 +60,7 @@ pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
         running_pods: count(observed.live.iter().filter(|pod| pod.body.phase == PodPhase::Running)),
         gated_pods: count(&observed.gated),
         stranded_pods: count(&observed.stranded),
-        term: Term { ends_by, lasts, grace },
+        lifetime: Lifetime { ends_by, lasts, grace },
     }
 }
 

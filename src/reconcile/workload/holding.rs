@@ -2,47 +2,36 @@
 
 use super::observed::{Observed, shape};
 use super::terms;
-use crate::api::kueue::conditions::{EVICTED, QUOTA_RESERVED};
+use crate::api::kueue::conditions::{DRAIN_OVERDUE, EVICTED, QUOTA_RESERVED};
 use crate::api::quantity::checked;
 use crate::engine::resource_quota::{Footprint, Meter, PodClass};
 use crate::engine::units::{Amount, Resources, Tally, Time};
 use crate::engine::workload::{Assignment, Charged, Grant, Rank, Run, Stage, Start, Usage};
-use crate::state::State;
 use crate::state::admission::reserved_count;
 use crate::state::pods::{PodRef, count};
 use crate::state::records::{Drain, Record};
+use crate::state::{State, stranded};
 
-pub fn holder(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Charged {
+pub fn charged(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Charged {
     let (meta, workload) = (&observed.object.meta, &observed.object.body);
-    let mut pods = Footprint::default();
-    observed.live.iter().for_each(|pod| pods.add(&pod.body.footprint));
-    let mut holder = Charged {
-        rank,
-        queue: workload.status.reservation().map(|admission| admission.cluster_queue.as_str().into()),
-        namespace: (*meta.namespace).into(),
-        reserved_at: workload
-            .status
-            .conditions
-            .get(QUOTA_RESERVED)
-            .map_or(meta.creation_timestamp, |at| at.last_transition_time)
-            .time(),
-        usage: charge(state, observed, Counted::Live),
-        pods,
-        promised: Footprint::default(),
+    let queue = workload.status.reservation().map(|admission| admission.cluster_queue.as_str().into());
+    let reserved = workload.status.conditions.get(QUOTA_RESERVED);
+    let reserved_at = reserved.map_or(meta.creation_timestamp, |at| at.last_transition_time).time();
+    let mut charged = Charged {
         bound: observed.live.iter().filter_map(|pod| pod.body.bound()).collect(),
-        unbound: None,
         stage: record.drain.map_or(Stage::Running, |drain| stage(state, observed, drain)),
-        evicted_for: None,
         run: terms::run(state, observed),
+        ..Charged::new(rank, queue, (*meta.namespace).into(), reserved_at, charge(state, observed, Counted::Live))
     };
+    observed.live.iter().for_each(|pod| charged.pods.add(&pod.body.footprint));
     if let Some(admit) = &record.admit {
-        (holder.queue, holder.reserved_at) = (admit.queue.clone(), admit.at);
-        holder.run = Run::beginning(&admit.shape, admit.at);
-        holder.usage = admit.assignment.usage(&admit.shape);
+        (charged.queue, charged.reserved_at) = (admit.queue.clone(), admit.at);
+        charged.run = Run::beginning(&admit.shape, admit.at);
+        charged.usage = admit.assignment.usage(&admit.shape);
         // Work that is being adopted has its pods already.
         if observed.live.is_empty() {
-            holder.promised = admit.shape.footprint(admit.assignment.counts());
-            holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+            charged.promised = admit.shape.footprint(admit.assignment.counts());
+            charged.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
         }
     } else if observed.is_ours()
         && !observed.is_over()
@@ -58,8 +47,8 @@ pub fn holder(state: &State, observed: &Observed, record: &Record, rank: Rank) -
                 .enumerate()
                 .map(|(index, set)| (index, set, reserved_count(workload, set).min(observed.most(index, set))))
         };
-        holder.promised = match observed.owner.as_ref().is_some_and(|owner| owner.is_pooled) {
-            true => unused(&shape.footprint(sets().map(|(_, _, room)| room)), &holder.pods),
+        charged.promised = match observed.owner.as_ref().is_some_and(|owner| owner.is_pooled) {
+            true => unused(&shape.footprint(sets().map(|(_, _, room)| room)), &charged.pods),
             false => {
                 shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index)))))
             }
@@ -74,11 +63,14 @@ pub fn holder(state: &State, observed: &Observed, record: &Record, rank: Rank) -
             Grant {
                 count: room.saturating_sub(count(observed.pods_of(index).filter(|pod| pod.body.node.is_some()))),
                 flavors: flavors.map(|(resource, flavor)| (resource.as_str().into(), flavor.as_str().into())).collect(),
+                nodes: Vec::new(),
             }
         });
-        holder.unbound = (shape.start == Start::Gang).then(|| (shape.into(), Assignment(unbound.collect())));
+        charged.unbound = (shape.start == Start::Gang).then(|| (shape.into(), Assignment(unbound.collect())));
     }
-    holder
+    charged.run.longest_drain =
+        Some((terms::grace(workload) + state.settings.drain_margin).min(state.settings.max_drain));
+    charged
 }
 
 /// What is left of a pooled reservation beside its pods, whichever class they are of.
@@ -101,28 +93,20 @@ pub fn extra(state: &State, observed: &Observed, pod: &PodRef) -> Usage {
 }
 
 /// Takes off running work what it is charged only for terminating pods. That drains, so nobody is evicted for it.
-pub fn split_excess(state: &State, observed: &Observed, record: &Record, holder: &mut Charged) -> Option<Charged> {
+pub fn split_excess(state: &State, observed: &Observed, record: &Record, charged: &mut Charged) -> Option<Charged> {
     let ends = observed.live.iter().filter_map(|pod| pod.meta.deletion_timestamp);
-    let end = ends.min().filter(|_| holder.stage == Stage::Running && record.admit.is_none())?.time();
+    let stays =
+        || charged.stage == Stage::Running && record.admit.is_none() && state.engine.eviction(record.id).is_none();
+    let end = ends.min().filter(|_| stays())?.time();
     let staying = charge(state, observed, Counted::Staying);
-    let mut usage = std::mem::replace(&mut holder.usage, staying);
-    usage.subtract(&holder.usage);
+    let mut usage = std::mem::replace(&mut charged.usage, staying);
+    usage.subtract(&charged.usage);
     let overdue_at = end + state.settings.drain_margin;
     let stage = if overdue_at > state.now { Stage::Draining { overdue_at } } else { Stage::Overdue };
-    (!usage.is_empty()).then(|| Charged {
-        rank: Rank::new(holder.rank.priority(), holder.rank.since, record.excess_id()),
-        queue: holder.queue.clone(),
-        namespace: holder.namespace.clone(),
-        reserved_at: holder.reserved_at,
-        usage,
-        pods: Footprint::default(),
-        promised: Footprint::default(),
-        bound: Vec::new(),
-        unbound: None,
-        stage,
-        evicted_for: None,
-        run: Run::default(),
-    })
+    let rank = Rank::new(charged.rank.priority(), charged.rank.since, record.excess_id());
+    // It counts as reserved at that end, so that it is not overdue for a later pod because it was for an earlier one.
+    (!usage.is_empty())
+        .then(|| Charged { stage, ..Charged::new(rank, charged.queue.clone(), charged.namespace.clone(), end, usage) })
 }
 
 /// Which pods a charge is for.
@@ -200,7 +184,7 @@ fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
 
 /// A drain is overdue a margin after its pods should be gone, or after the last of them went.
 fn stage(state: &State, observed: &Observed, drain: Drain) -> Stage {
-    if drain.overdue {
+    if observed.object.body.status.conditions.holding(DRAIN_OVERDUE).is_some_and(|it| it.reason != stranded::REASON) {
         return Stage::Overdue;
     }
     let (object, settings) = (observed.object, state.settings);

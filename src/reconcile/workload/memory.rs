@@ -7,14 +7,14 @@ use super::observed::Observed;
 use super::readiness;
 use crate::api::keys;
 use crate::api::kueue::Workload;
-use crate::api::kueue::conditions::{DRAIN_OVERDUE, PREEMPTED};
+use crate::api::kueue::conditions::PREEMPTED;
 use crate::api::meta::Object;
+use crate::state::State;
 use crate::state::admission::{self};
 use crate::state::memo::Memo;
 use crate::state::pod_index::IndexKey;
 use crate::state::pods::PodRef;
 use crate::state::records::{Drain, Record, Revision};
-use crate::state::{State, stranded};
 
 /// What its record is opened with: its place among arrivals, and where its pods are in the index.
 pub fn identity(state: &State, object: &Object<Workload>) -> (u64, Vec<IndexKey>) {
@@ -46,15 +46,12 @@ pub fn revise(state: &State, object: &Object<Workload>, record: &Record) -> Revi
     let keeps_admit = record.admit.as_ref().is_some_and(|admit| {
         !reserved && !status.is_finished() && !meta.is_deleting() && admit.generation == meta.generation
     });
-    let is_wanted = record.evict.as_ref().is_some_and(|evict| state.engine.claim_of(evict.preemptor).is_some());
-    let keeps_evict = is_wanted && !ending && !evicted && (reserved || keeps_admit);
     let is_gated = |pod: &&PodRef| pod.body.awaits_room.is_some() || pod.body.gated.is_some();
     let oldest = observed.gated.iter().min_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
-    let next = oldest.filter(|_| admission::may_run(object) && reserved && !keeps_evict);
-    let is_stopping = keeps_evict || evicted || (reserved && (observed.is_over() || ending));
+    let next = oldest.filter(|_| admission::may_run(object) && reserved && state.engine.eviction(record.id).is_none());
+    let is_stopping = evicted || (reserved && (observed.is_over() || ending));
     Revision {
         keeps_admit,
-        keeps_evict,
         keeps_refused_start: reserved && !evicted,
         new_priority: changed_class_value(state, object)
             .or(record.new_priority.filter(|value| object.body.spec.priority != Some(*value))),
@@ -62,10 +59,9 @@ pub fn revise(state: &State, object: &Object<Workload>, record: &Record) -> Revi
         has_replacements: oldest.is_some() || observed.live.iter().any(is_gated),
         next_replacement: next.map(|pod| (pod.meta.key(), pod.meta.uid.clone(), extra(state, &observed, pod))),
         drain: is_stopping.then(|| {
-            let drain = record.drain.unwrap_or(Drain { since: now, live, progress: now, overdue: false });
-            let reported = status.conditions.holding(DRAIN_OVERDUE).is_some_and(|it| it.reason != stranded::REASON);
+            let drain = record.drain.unwrap_or(Drain { since: now, live, progress: now });
             let progress = if live < drain.live { now } else { drain.progress };
-            Drain { live, overdue: drain.overdue || reported, progress, ..drain }
+            Drain { live, progress, ..drain }
         }),
     }
 }

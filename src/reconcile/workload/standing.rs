@@ -1,6 +1,6 @@
 //! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
 
-use super::holding::{holder, split_excess};
+use super::holding::{charged, split_excess};
 use super::observed::{Observed, shape};
 use super::{memory, terms};
 use crate::api::keys;
@@ -37,19 +37,18 @@ pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold
     let rank = Rank::new(Priority(record.new_priority.or(spec.priority).unwrap_or(0)), since.time(), record.id);
     let local_queue = object.meta.key().sibling(&spec.queue_name);
     if record.admit.is_some() || observed.is_charged(state) {
-        let mut holder = holder(state, &observed, record, rank);
-        holder.evicted_for =
-            record.evict.as_ref().map(|evict| evict.preemptor).or(preemptor.filter(|_| record.admit.is_none()));
-        let cluster_queue = holder.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
+        let mut charged = charged(state, &observed, record, rank);
+        charged.evicted_for = preemptor.filter(|_| record.admit.is_none());
+        let cluster_queue = charged.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
         let entry = Entry {
             local_queue,
             cluster_queue,
-            usage: Some(holder.usage.clone()),
+            usage: Some(charged.usage.clone()),
             admitted: object.body.status.conditions.holds(ADMITTED),
         };
-        return match split_excess(state, &observed, record, &mut holder) {
-            Some(excess) => (Standing::ChargedMore(holder, excess.into()), Some(entry)),
-            None => (Standing::Charged(holder), Some(entry)),
+        return match split_excess(state, &observed, record, &mut charged) {
+            Some(excess) => (Standing::ChargedMore(charged, excess.into()), Some(entry)),
+            None => (Standing::Charged(charged), Some(entry)),
         };
     }
     if observed.is_over() {

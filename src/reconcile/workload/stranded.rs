@@ -12,7 +12,7 @@ use crate::api::meta::{Key, Object};
 use crate::cluster::patch::{Patch, Target};
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Priority;
-use crate::engine::workload::{Charged, Rank, Run, Stage, Usage};
+use crate::engine::workload::{Charged, Rank, Stage, Usage};
 use crate::state::State;
 use crate::state::stranded::{Leftover, reserved_at};
 use crate::state::task::Task;
@@ -66,20 +66,11 @@ pub fn standing(state: &State, task: &Task) -> Option<(Charged, Entry)> {
             }
         }
     }
-    let holder = Charged {
-        rank: Rank::new(Priority::default(), first.reserved_at.time(), state.records.get(task)?.stranded_id()),
-        queue: Some(first.cluster_queue.as_str().into()),
-        namespace: (*key.namespace).into(),
-        reserved_at: first.reserved_at.time(),
-        usage: usage.clone(),
-        pods,
-        promised: Footprint::default(),
-        bound: observed.stranded.iter().filter_map(|pod| pod.body.bound()).collect(),
-        unbound: None,
-        stage: Stage::Overdue,
-        evicted_for: None,
-        run: Run::default(),
-    };
+    let (at, queue) = (first.reserved_at.time(), Some(first.cluster_queue.as_str().into()));
+    let rank = Rank::new(Priority::default(), at, state.records.get(task)?.stranded_id());
+    let bound = observed.stranded.iter().filter_map(|pod| pod.body.bound()).collect();
+    let running = Charged::new(rank, queue, (*key.namespace).into(), at, usage.clone());
+    let charged = Charged { pods, bound, stage: Stage::Overdue, ..running };
     let (local_queue, cluster_queue) = (key.sibling(&object.body.spec.queue_name), Key::cluster(&first.cluster_queue));
-    Some((holder, Entry { local_queue, cluster_queue: Some(cluster_queue), usage: Some(usage), admitted: true }))
+    Some((charged, Entry { local_queue, cluster_queue: Some(cluster_queue), usage: Some(usage), admitted: true }))
 }

@@ -1,6 +1,7 @@
 //! The chart of a level over time, with a layer for each queue.
 
-use super::Text;
+use html_escape::encode_quoted_attribute as escape;
+
 use crate::simulate::curve::PERIODS;
 
 const HEIGHT: f64 = 230.0;
@@ -77,12 +78,12 @@ impl Stack<'_> {
                 (1..).zip(&tops).map(|(end, top)| format!("V{:.1}H{:.1}", y(*top), edge(end))).collect();
             format!(
                 r#"<path class="q{colour}" d="M{LEFT} {FLOOR}{outline}V{FLOOR}Z"><title>{}</title></path>"#,
-                Text(name)
+                escape(name)
             )
         });
         parts.extend(areas.collect::<Vec<_>>().into_iter().rev());
         parts.extend(self.quota.map(|quota| rule("quota", quota)));
-        let (title, parts) = (Text(self.title), parts.concat());
+        let (title, parts) = (escape(self.title), parts.concat());
         format!(r#"<svg viewBox="0 0 {width} {HEIGHT}" role="img" aria-label="{title}, over time">{parts}</svg>"#)
     }
 }

@@ -4,27 +4,16 @@ mod charts;
 mod waits;
 
 use std::collections::BTreeMap;
-use std::fmt;
+
+use html_escape::encode_quoted_attribute as escape;
 
 use super::curve::{Curve, PERIODS};
-use super::summary::{Figures, Summary};
-use super::tables::{ALL, Table, amounts_of, decimal, percent, resources, span, tables};
+use super::summary::{Figures, Summary, decimal, span};
+use super::tables::{ALL, Table, amounts_of, percent, resources, tables};
 use charts::{Layer, Stack};
 
 /// How many queues get a colour of their own. The style sheet has one more, for the others together.
 const COLOURS: usize = 8;
-
-/// Text as text, in an element or a quoted attribute.
-struct Text<'a>(&'a str);
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|letter| match letter {
-            '<' | '>' | '&' | '"' | '\'' => write!(f, "&#{};", u32::from(letter)),
-            _ => write!(f, "{letter}"),
-        })
-    }
-}
 
 struct Report<'a> {
     runs: &'a [Summary],
@@ -45,7 +34,7 @@ pub fn page(trace: &str, runs: &[Summary]) -> String {
         let quota = |run: &Summary| run.all.quota.get(*name).map(|quota| quota.0);
         report.over_time(&format!("{name} in use"), amounts_of(name), |it| it.usage.get(*name), quota)
     });
-    let (style, trace) = (include_str!("style.css"), Text(trace));
+    let (style, trace) = (include_str!("style.css"), escape(trace));
     let overview = report.panels(|run| overview(run, resources.first().copied()));
     let longest = runs.iter().filter_map(|run| run.all.wait_seconds).map(|it| it.longest.0).fold(0.0, f64::max);
     let shown = &report.queues[..report.queues.len().min(3 * COLOURS)];
@@ -80,7 +69,7 @@ peaks show only in the figures. Utilisation is mean usage over nominal quota, an
 impl Report<'_> {
     /// One panel for each run, side by side.
     fn panels(&self, draw: impl Fn(&Summary) -> String) -> String {
-        let each = self.runs.iter().map(|run| format!("<div><h3>{}</h3>{}</div>", Text(&run.cluster), draw(run)));
+        let each = self.runs.iter().map(|run| format!("<div><h3>{}</h3>{}</div>", escape(&run.cluster), draw(run)));
         format!(r#"<div class="panels of-{}">{}</div>"#, self.runs.len(), each.collect::<String>())
     }
 
@@ -102,7 +91,7 @@ impl Report<'_> {
         let most = self.runs.iter().filter_map(quota).fold(highest, f64::max);
         let seconds = self.runs.iter().map(|run| run.makespan_seconds.0).fold(0.0, f64::max);
         if highest == 0.0 {
-            return format!(r#"<section><h2>{}</h2><p class="none">None at any time.</p></section>"#, Text(title));
+            return format!(r#"<section><h2>{}</h2><p class="none">None at any time.</p></section>"#, escape(title));
         }
         let panels = self.panels(|run| {
             let layers = groups.iter().map(|(name, queues)| {
@@ -117,11 +106,11 @@ impl Report<'_> {
         });
         let keys = (0..)
             .zip(&groups)
-            .map(|(at, it): (u32, _)| format!(r#"<span><i class="q{at}"></i>{}</span>"#, Text(&it.0)));
+            .map(|(at, it): (u32, _)| format!(r#"<span><i class="q{at}"></i>{}</span>"#, escape(&it.0)));
         let has_quota = self.runs.iter().any(|run| quota(run).is_some());
         let line = if has_quota { r#"<span><i class="dashes"></i>nominal quota</span>"# } else { "" };
         let keys: String = keys.collect();
-        format!(r#"<section><h2>{}</h2><p class="legend">{keys}{line}</p>{panels}</section>"#, Text(title))
+        format!(r#"<section><h2>{}</h2><p class="legend">{keys}{line}</p>{panels}</section>"#, escape(title))
     }
 }
 
@@ -136,9 +125,9 @@ fn overview(run: &Summary, resource: Option<&str>) -> String {
         (span(all.work_lost_seconds.0), "of work lost".into()),
     ];
     let facts =
-        facts.into_iter().chain(used).map(|(figure, words)| format!("<li><b>{figure}</b>{}</li>", Text(&words)));
+        facts.into_iter().chain(used).map(|(figure, words)| format!("<li><b>{figure}</b>{}</li>", escape(&words)));
     let stuck = run.stuck().map(|(lead, reasons)| {
-        let reasons: String = reasons.iter().map(|reason| format!("<li>{}</li>", Text(reason))).collect();
+        let reasons: String = reasons.iter().map(|reason| format!("<li>{}</li>", escape(reason))).collect();
         format!(r#"<aside><b>{lead}.</b><ul>{reasons}</ul></aside>"#)
     });
     format!(r#"<ul class="facts">{}</ul>{}"#, facts.collect::<String>(), stuck.unwrap_or_default())
@@ -156,10 +145,10 @@ fn table(Table { labels, rows }: &Table) -> String {
             } else {
                 "figure"
             };
-            format!(r#"<{tag} class="{class}">{}</{tag}>"#, Text(cell))
+            format!(r#"<{tag} class="{class}">{}</{tag}>"#, escape(cell))
         });
         let classes = [(!repeats, "first "), (row[0] == ALL, "all")];
-        let class: String = classes.into_iter().filter_map(|(holds, class)| holds.then_some(class)).collect();
+        let class: String = classes.into_iter().filter_map(|(applies, class)| applies.then_some(class)).collect();
         format!("<tr class=\"{class}\">{}</tr>\n", cells.collect::<String>())
     });
     format!(r#"<div class="table"><table>{}</table></div>"#, each.collect::<String>())

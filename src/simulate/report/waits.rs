@@ -1,9 +1,9 @@
 //! The chart of each queue's waits. They range from seconds to weeks, so its scale is logarithmic.
 
-use super::Text;
+use html_escape::encode_quoted_attribute as escape;
+
 use super::charts::width;
-use crate::simulate::summary::{Summary, Waits};
-use crate::simulate::tables::span;
+use crate::simulate::summary::{Summary, Waits, span};
 
 const ROW: f64 = 28.0;
 const LEFT: f64 = 130.0;
@@ -34,7 +34,7 @@ pub fn chart(run: &Summary, queues: &[&str], longest: f64, wide: bool) -> String
     let rows = (0..).zip(queues).map(|(index, queue): (u32, _)| {
         let (top, left) = (ROW * f64::from(index) + 6.0, LEFT - 8.0);
         let cut = queue.char_indices().nth(LONGEST_LABEL).map(|(at, _)| format!("{}…", &queue[..at]));
-        let (label, line) = (Text(cut.as_deref().unwrap_or(queue)), top + 12.0);
+        let (label, line) = (escape(cut.as_deref().unwrap_or(queue)), top + 12.0);
         let label = format!(r#"<text class="end name" x="{left}" y="{line}">{label}</text>"#);
         let Some(Waits { median, p95, longest }) = run.queues.get(*queue).and_then(|it| it.wait_seconds) else {
             return format!(r#"{label}<text x="{}" y="{line}">no job ran to its end</text>"#, LEFT + 6.0);
@@ -43,7 +43,7 @@ pub fn chart(run: &Summary, queues: &[&str], longest: f64, wide: bool) -> String
             let length = (x(seconds) - LEFT).max(2.0);
             format!(r#"<rect class="{class}" x="{LEFT}" y="{top}" width="{length:.1}" height="16"/>"#)
         });
-        let (queue, bars, end) = (Text(queue), bars.concat(), x(longest.0) + 7.0);
+        let (queue, bars, end) = (escape(queue), bars.concat(), x(longest.0) + 7.0);
         let [median, p95, longest] = [median, p95, longest].map(|seconds| span(seconds.0));
         format!(
             r#"<g><title>{queue}: median {median}, p95 {p95}, longest {longest}</title>{label}{bars}<text x="{end:.1}" y="{line}">{longest}</text></g>"#

@@ -2,11 +2,11 @@
 
 use csv::StringRecord;
 
-use super::quoted;
 use super::write::FORMULA_STARTS;
 use crate::api::quantity::MOST_RESOURCES;
 use crate::engine::explain::counted;
 use crate::engine::units::ResourceName;
+use crate::simulate::spelling::quoted;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const FIELDS: [&str; 7] = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];

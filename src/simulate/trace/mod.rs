@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use csv::StringRecord;
 
+use super::spelling::quoted;
 use crate::engine::units::{Amount, Priority, Resources, Time};
 use header::Header;
 use numbers::Numbers;
@@ -114,11 +115,6 @@ impl Cells<'_> {
         let text = self.text(column);
         read(text).map(Some).map_err(|fault| self.header.blame(self.line, column, &format!("{} {fault}", quoted(text))))
     }
-}
-
-/// Enough of a cell to find it by.
-fn quoted(text: &str) -> String {
-    format!("{:?}", &text[..text.floor_char_boundary(60)])
 }
 
 struct Reader<'a> {

@@ -7,8 +7,8 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use super::numbers::Numbers;
-use super::quoted;
 use crate::engine::units::Time;
+use crate::simulate::spelling::quoted;
 
 /// Seconds since 1970 stay below this for two more centuries, and milliseconds have been above it since then.
 const MOST_SECONDS: f64 = 1e10;

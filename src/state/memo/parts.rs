@@ -6,8 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::meta::Uid;
 use crate::engine::Grounds;
-use crate::engine::units::QueueName;
+use crate::engine::units::{NodeName, QueueName};
 use crate::engine::workload::{Assignment, Grant, Shape};
+
+/// What the nodes of a claim may take of the 256 KiB that an object's annotations have together. Pods whose nodes are left
+/// out are placed anew after a restart.
+const MOST_NODE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,13 +26,22 @@ pub struct ClaimedSet {
     pub count: u32,
     /// Each resource, with its flavor.
     pub flavors: Vec<(String, String)>,
+    /// Each node, with how many of its pods are to go there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<(String, u32)>,
 }
 
 impl Claim {
     pub fn new(queue: &QueueName, shape: &Shape, assignment: &Assignment) -> Self {
+        let mut bytes = 0;
+        let mut fits = |(node, count): &(NodeName, u32)| {
+            bytes += node.as_str().len() + r#"["",4294967295],"#.len();
+            (bytes <= MOST_NODE_BYTES).then(|| (node.to_string(), *count))
+        };
         let sets = shape.pod_sets.iter().zip(&assignment.0).map(|(set, grant)| ClaimedSet {
             name: set.name.clone(),
             count: grant.count,
+            nodes: grant.nodes.iter().map_while(&mut fits).collect(),
             flavors: grant
                 .flavors
                 .iter()
@@ -45,6 +58,7 @@ impl Claim {
             && pairs.all(|(set, own)| set.name == own.name && (set.min_count..=set.count).contains(&own.count));
         let grant = |set: &ClaimedSet| Grant {
             count: set.count,
+            nodes: set.nodes.iter().map(|(node, count)| (node.as_str().into(), *count)).collect(),
             flavors: set
                 .flavors
                 .iter()

@@ -15,7 +15,7 @@ pub fn claim(conditions: &Conditions) -> Option<Claim> {
         let mut parts = rest.split(", ");
         let count = parts.next()?.strip_suffix(" pods")?.parse().ok()?;
         let flavors = parts.map(|part| part.split_once('=').map(|(resource, flavor)| (resource.into(), flavor.into())));
-        Some(ClaimedSet { name: name.into(), count, flavors: flavors.collect::<Option<_>>()? })
+        Some(ClaimedSet { name: name.into(), count, flavors: flavors.collect::<Option<_>>()?, nodes: Vec::new() })
     });
     Some(Claim { cluster_queue, pod_sets: sets.collect::<Option<_>>()? })
 }

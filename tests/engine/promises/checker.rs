@@ -202,7 +202,12 @@ fn least_assignments(work: &Work, spec: Option<&QueueSpec>) -> Vec<Assignment> {
         group.flavors.iter().map(|(flavor, _)| all_in(flavor.clone())).collect()
     });
     let grants = |flavors: Vec<_>| {
-        work.job.shape.pod_sets.iter().map(|set| Grant { count: set.min_count, flavors: flavors.clone() }).collect()
+        work.job
+            .shape
+            .pod_sets
+            .iter()
+            .map(|set| Grant { count: set.min_count, flavors: flavors.clone(), nodes: Vec::new() })
+            .collect()
     };
     choices.into_iter().map(grants).map(Assignment).collect()
 }
@@ -284,7 +289,11 @@ pub fn claims_are_respected(world: &World, decision: &Decision, kept: &BTreeMap<
     let new = Entry::new(&world.work[id], assignment);
     // Work that runs in waves is let past its ResourceQuota by design.
     let in_waves = matches!(decision, Decision::Admit { in_waves: Some(_), .. });
-    for claim in claims_but(world, *id).filter(|claim| kept.get(&claim.work.rank.id) == Some(claim.assignment)) {
+    let is_kept = |claim: &Entry| {
+        let later = kept.get(&claim.work.rank.id).map(|later| Entry::new(claim.work, later));
+        later.is_some_and(|later| later.usage().eq(claim.usage()))
+    };
+    for claim in claims_but(world, *id).filter(is_kept) {
         if broken_limit(world, &staying, claim).is_none() && !in_waves {
             let broken = broken_limit(world, &[&staying[..], &[new]].concat(), claim);
             assert_eq!(broken, None, "{} takes from {}", new.work.job.name, claim.work.job.name);

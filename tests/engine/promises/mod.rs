@@ -211,7 +211,7 @@ fn a_new_engine_agrees(seed: u64, on: &'static [Policy]) -> Check {
     Box::new(move |story| {
         let Cluster { world, now, .. } = &story.cluster;
         steps += 1;
-        // Berths, and who has taken over a claim already, are in memory only.
+        // The nodes of released gangs, and who has taken over a claim already, are in memory only.
         if checker::keeps_nodes(world) || story.log.iter().any(|line| line.contains("takes over")) {
             return 0;
         }

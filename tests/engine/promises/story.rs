@@ -1,7 +1,7 @@
 //! Random configurations and events, the same for the same seed.
 
 use fastrand::Rng;
-use muster::engine::nodes::NodeSpec;
+use muster::engine::placement::NodeSpec;
 use muster::engine::placement::{Flavor, Test};
 use muster::engine::policy::{CohortSpec, Inactive, ResourceGroup, Strategy, Victims};
 use muster::engine::requests::Role;

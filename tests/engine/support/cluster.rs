@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use muster::engine::nodes::{Bound, NodeSpec};
 use muster::engine::placement::Flavor;
+use muster::engine::placement::{Bound, NodeSpec};
 use muster::engine::policy::{CohortSpec, Inactive, QueueSpec, Rules, Weight};
 use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Footprint, ResourceQuota};
@@ -425,6 +425,7 @@ impl Cluster {
                 self.world.claims.remove(&id);
                 format!("unclaim {}", self.name(id))
             }
+            Decision::Spare { .. } | Decision::Withdraw { .. } => panic!("nothing was proposed"),
             Decision::Overdue { id } => {
                 self.edit(id, |holding| holding.stage = Stage::Overdue);
                 format!("overdue {}", self.name(id))

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use muster::engine::nodes::{NodeSpec, Occupant};
 use muster::engine::placement::{Labels, Placement, Taint};
+use muster::engine::placement::{NodeSpec, Occupant};
 use muster::engine::policy::{CohortSpec, QueueSpec, Quota, ResourceGroup, Strategy, Victims, Weight};
 use muster::engine::requests::{Container, PodResources, Requirements, Role};
 use muster::engine::resource_quota::{Meter, PodClass, PodUsage, ResourceQuota};

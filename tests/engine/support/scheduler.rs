@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use muster::engine::nodes::Bound;
+use muster::engine::placement::Bound;
 use muster::engine::units::{NodeName, Resources, WorkloadId};
 use muster::engine::workload::{Assignment, Grant, PodSet};
 

@@ -13,7 +13,7 @@ use crate::api::meta::Object;
 use crate::api::pod_group::{Phase, PodGroup, PodGroupSpec, SCHEDULED, SPARE, Subset};
 use crate::api::pod_template::Template;
 use crate::engine::units::{Priority, Time};
-use crate::engine::workload::{Assignment, Charged, Grant, Past, Rank, Stage, Start, Waiter};
+use crate::engine::workload::{Assignment, Charged, Grant, Past, Rank, Start, Waiter};
 use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::gates::{admitted_set, adopted_sets, sets_of};
 use crate::reconcile::owners::shared::owner::{self, OwnedSet, Owner, Pods, queue_label};
@@ -170,24 +170,11 @@ pub fn standing(state: &State, group: &Object<PodGroup>) -> Standing {
     );
     let shape =
         demand::shape(&state.cache, &group.meta.namespace, Some(&owner), owner.sets.iter().map(|set| set.pods.clone()));
-    let mut holder = Charged {
-        rank,
-        queue: None,
-        namespace: (*group.meta.namespace).into(),
-        reserved_at: rank.since,
-        usage: Default::default(),
-        pods: Default::default(),
-        promised: Default::default(),
-        bound: Vec::new(),
-        unbound: None,
-        stage: Stage::Running,
-        evicted_for: None,
-        run: Default::default(),
-    };
+    let mut charged = Charged::new(rank, None, (*group.meta.namespace).into(), rank.since, Default::default());
     if let Some(admit) = &record.admit {
-        holder.promised = admit.shape.footprint(admit.assignment.counts());
-        holder.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
-        return Standing::Charged(holder);
+        charged.promised = admit.shape.footprint(admit.assignment.counts());
+        charged.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
+        return Standing::Charged(charged);
     }
     if status.is_released() {
         let less = |test: fn(&PodRef) -> bool| {
@@ -200,11 +187,11 @@ pub fn standing(state: &State, group: &Object<PodGroup>) -> Standing {
             })
         };
         if let Ok(shape) = shape {
-            holder.promised = shape.footprint(less(|pod| pod.body.is_live()));
-            let unbound = less(|pod| pod.body.bound().is_some()).map(|count| Grant { count, flavors: Vec::new() });
-            holder.unbound = Some((shape.into(), Assignment(unbound.collect())));
+            charged.promised = shape.footprint(less(|pod| pod.body.is_live()));
+            let unbound = less(|pod| pod.body.bound().is_some()).map(|count| Grant { count, ..Grant::default() });
+            charged.unbound = Some((shape.into(), Assignment(unbound.collect())));
         }
-        return Standing::Charged(holder);
+        return Standing::Charged(charged);
     }
     let live = members.all().filter(|pod| pod.body.is_live()).count();
     let timed = owner.labels.get(keys::MAX_EXEC_TIME).map(|_| format!("{} needs a queue", keys::MAX_EXEC_TIME));

@@ -1,0 +1,97 @@
+//! What a search for room reads beside the books: the workload that it is for, and the terms of the search.
+
+use super::books::Booked;
+use super::config::Config;
+use super::gang::Gang;
+use super::policy::Preemption;
+use super::quota::PoolId;
+use super::units::{Book, FlavorName, Time, WorkloadId};
+use super::waiting::{Queue, Waiting};
+use super::workload::{Assignment, Past, Rank, Shape};
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub config: &'a Config,
+    pub waiting: &'a Waiting,
+    pub now: Time,
+}
+
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub view: View<'a>,
+    pub rank: Rank,
+    pub shape: &'a Shape,
+    pub past: &'a Past,
+    pub home: PoolId,
+    pub queue: &'a Queue,
+    /// When any eviction would be.
+    pub at: Time,
+    /// The books in which room must be free.
+    pub horizon: &'static [Book],
+    /// Off while asking only what is free.
+    pub may_evict: bool,
+    /// Without it, no share has a say, and any victims must leave its queue within its nominal quota.
+    pub may_borrow: bool,
+    /// Off while asking only whether there are victims.
+    pub seeks_best: bool,
+    /// Pod sets and the flavors in which they found no nodes.
+    pub without_nodes: &'a [(String, FlavorName)],
+}
+
+impl<'a> View<'a> {
+    /// With all the rights of a workload that waits.
+    pub fn attempt(self, id: WorkloadId) -> Attempt<'a> {
+        let waiter = &self.waiting.waiters[&id];
+        Attempt {
+            view: self,
+            rank: waiter.rank,
+            shape: &waiter.shape,
+            past: &waiter.past,
+            home: waiter.queue,
+            queue: &self.waiting.queues[&waiter.queue],
+            at: self.now,
+            horizon: &Book::BOTH,
+            may_evict: true,
+            may_borrow: true,
+            seeks_best: true,
+            without_nodes: &[],
+        }
+    }
+
+    /// The same if it stands in a line. A claimant's own claim is on the books, and would count against it.
+    pub fn in_line(self, id: WorkloadId) -> Option<Attempt<'a>> {
+        self.waiting.waiters.get(&id)?.line.map(|_| self.attempt(id))
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub fn without_evicting(self) -> Self {
+        Self { may_evict: false, ..self }
+    }
+
+    pub fn policy(&self) -> Preemption {
+        self.queue.spec.preemption
+    }
+
+    pub fn is_fair(&self) -> bool {
+        self.view.config.rules.fair_sharing.is_some()
+    }
+
+    /// From when it may evict.
+    pub fn ready_at(&self) -> Time {
+        self.queue.ready_at(self.past.since)
+    }
+
+    /// Until when running work is safe from it, if it ever was.
+    pub fn safe_until(&self, work: &Booked) -> Option<Time> {
+        let (View { config, waiting, .. }, queue) = (self.view, work.charge.queue);
+        let least = config.protective.contains(&queue).then(|| waiting.queues[&queue].spec.tuning.min_runtime)?;
+        // Another queue can only ever evict it for quota that it borrows.
+        let span = if queue == self.home { least } else { least.min(config.rules.max_borrowed_protection) };
+        Some(work.run.started? + span)
+    }
+
+    pub fn gang(&self, assignment: &'a Assignment) -> Gang<'a> {
+        Gang::new(self.view.config, &self.queue.spec.provisioned, self.shape, assignment)
+    }
+}

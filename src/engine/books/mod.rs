@@ -1,0 +1,204 @@
+//! Who is charged what, with the sums of `ledger` and `accounts` kept in step.
+
+mod accounts;
+mod ledger;
+mod namespace;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use accounts::Accounts;
+pub use accounts::Consumed;
+pub use ledger::{Charge, Ledger};
+
+use super::placement::PodsOnNode;
+use super::policy::{DisruptionBudget, Victims};
+use super::quota::PoolId;
+use super::resource_quota::{Footprint, Meter};
+use super::units::{Amount, Book, IdMap, Namespace, Priority, Sign, Time, WorkloadId};
+use super::workload::{Assignment, Charged, Rank, Run, Shape, Stage};
+
+/// Work that is running, draining or overdue.
+#[derive(Debug, PartialEq)]
+pub struct Booked {
+    pub rank: Rank,
+    pub reserved_at: Time,
+    /// Its quota and the pods that it may still create.
+    pub charge: Charge,
+    /// Its live pods. They are booked with all other pods, and matter here only because they can leave.
+    pub pods: Footprint,
+    pub bound: Vec<PodsOnNode>,
+    /// The pods that its charge expects on nodes.
+    pub unbound: Option<(Arc<Shape>, Assignment)>,
+    pub stage: Stage,
+    pub evicted_for: Option<WorkloadId>,
+    pub run: Run,
+}
+
+/// The order in which running work is evicted: the lowest priority, then the latest to start.
+pub type VictimOrder = (Priority, Reverse<Time>, Reverse<WorkloadId>);
+
+impl Booked {
+    pub fn victim_order(&self) -> VictimOrder {
+        (self.rank.priority(), Reverse(self.reserved_at), Reverse(self.rank.id))
+    }
+
+    /// Takes it and its pods out of the settled book, or puts them back.
+    fn settle(&self, ledger: &mut Ledger, sign: Sign) {
+        ledger.post(Book::Settled, sign, &self.charge);
+        ledger.post_pods(Book::Settled, sign, &self.charge.namespace, &self.pods, &self.bound);
+    }
+
+    /// Whether some of its pods are still to be made, or to be bound.
+    pub fn has_pods_to_land(&self) -> bool {
+        let all = self.pods.iter().chain(self.charge.footprint.iter()).filter(|((_, meter), _)| *meter == Meter::Pods);
+        all.map(|(_, count)| count).sum::<Amount>() > Amount::units(self.bound.len() as i64)
+            || self.unbound.as_ref().is_some_and(|(_, assignment)| assignment.counts().any(|count| count > 0))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Books {
+    pub ledger: Ledger,
+    pub accounts: Accounts,
+    pub budgets: IdMap<Namespace, Vec<DisruptionBudget>>,
+    work: IdMap<WorkloadId, Booked>,
+    /// The gangs with pods that are still to come to nodes.
+    arriving: BTreeSet<WorkloadId>,
+    running: IdMap<PoolId, BTreeSet<VictimOrder>>,
+    victims: IdMap<WorkloadId, BTreeSet<WorkloadId>>,
+    deadlines: BTreeSet<(Time, WorkloadId)>,
+    overdue: BTreeSet<WorkloadId>,
+}
+
+impl Books {
+    /// It keeps the nodes where it was expected.
+    pub fn resolve(&mut self, stated: Charged, queue: PoolId) -> Booked {
+        let Charged { rank, namespace, reserved_at, pods, promised, unbound, stage, evicted_for, run, .. } = stated;
+        let on_nodes = self.get(rank.id).map(|before| before.charge.on_nodes.clone()).unwrap_or_default();
+        let charge =
+            Charge { queue, usage: self.ledger.slots(&stated.usage), namespace, footprint: promised, on_nodes };
+        let bound = stated.bound.iter().map(|pod| self.ledger.nodes.locate(pod)).collect();
+        Booked { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for, run }
+    }
+
+    fn post(&mut self, sign: Sign, work: &Booked) {
+        Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, sign, &work.charge));
+        if let Some(name) = &work.run.local_queue {
+            let usage = work.charge.usage.iter().map(|(slot, amount)| (*slot, amount));
+            self.accounts.post(name, sign, &self.ledger.tree.by_resource(usage));
+        }
+    }
+
+    pub fn insert(&mut self, work: Booked) {
+        let id = work.rank.id;
+        self.post(Sign::Add, &work);
+        match work.stage {
+            Stage::Running => _ = self.running.entry(work.charge.queue).or_default().insert(work.victim_order()),
+            Stage::Draining { overdue_at } => {
+                work.settle(&mut self.ledger, Sign::Remove);
+                self.deadlines.insert((overdue_at, id));
+            }
+            Stage::Overdue => _ = self.overdue.insert(id),
+        }
+        if let Some(preemptor) = work.evicted_for {
+            self.victims.entry(preemptor).or_default().insert(id);
+        }
+        let to_come = work.unbound.iter().flat_map(|(shape, assignment)| shape.pod_sets.iter().zip(&assignment.0));
+        if to_come.into_iter().any(|(set, grant)| set.occupant.is_some() && grant.count > 0) {
+            self.arriving.insert(id);
+        }
+        self.work.insert(id, work);
+    }
+
+    pub fn remove(&mut self, id: WorkloadId) -> Option<Booked> {
+        let work = self.work.remove(&id)?;
+        self.arriving.remove(&id);
+        match work.stage {
+            Stage::Running => _ = self.running.entry(work.charge.queue).or_default().remove(&work.victim_order()),
+            Stage::Draining { overdue_at } => {
+                work.settle(&mut self.ledger, Sign::Add);
+                self.deadlines.remove(&(overdue_at, id));
+            }
+            Stage::Overdue => _ = self.overdue.remove(&id),
+        }
+        self.post(Sign::Remove, &work);
+        if let Some(preemptor) = work.evicted_for
+            && let Some(victims) = self.victims.get_mut(&preemptor)
+            && victims.remove(&id)
+            && victims.is_empty()
+        {
+            self.victims.remove(&preemptor);
+        }
+        Some(work)
+    }
+
+    pub fn get(&self, id: WorkloadId) -> Option<&Booked> {
+        self.work.get(&id)
+    }
+
+    /// No sum or index depends on either.
+    pub fn set_progress(&mut self, id: WorkloadId, ends_by: Option<Time>, checkpoint: Option<Time>) {
+        self.work.entry(id).and_modify(|work| (work.run.ends_by, work.run.checkpoint) = (ends_by, checkpoint));
+    }
+
+    /// Books the end of its live pods, after which it must be removed. Returns whether it is charged.
+    pub fn remove_pods(&mut self, id: WorkloadId) -> bool {
+        let Some(Booked { charge, pods, bound, .. }) = self.work.get(&id) else { return false };
+        Book::BOTH
+            .into_iter()
+            .for_each(|book| self.ledger.post_pods(book, Sign::Remove, &charge.namespace, pods, bound));
+        true
+    }
+
+    /// For a `Trial`, which takes it back.
+    pub fn settle(&mut self, sign: Sign, id: WorkloadId) {
+        self.work[&id].settle(&mut self.ledger, sign);
+    }
+
+    /// The running work of the whole tree that a queue is in.
+    pub fn running_near(&self, queue: PoolId) -> impl Iterator<Item = &Booked> {
+        self.ledger.tree.queues_near(queue).into_iter().flat_map(|queue| self.running(queue))
+    }
+
+    /// A queue's running work, in victim order.
+    pub fn running(&self, queue: PoolId) -> impl Iterator<Item = &Booked> {
+        self.running.get(&queue).into_iter().flatten().map(|(_, _, Reverse(id))| &self.work[id])
+    }
+
+    /// That part of it which a policy lets a preemptor of this rank evict.
+    pub fn exposed(&self, queue: PoolId, policy: Victims, preemptor: Rank) -> impl Iterator<Item = &Booked> {
+        let newest_of = |work: &Booked| Rank::new(work.rank.priority(), Time::NEVER, work.rank.id);
+        let low_enough = self.running(queue).take_while(move |work| policy.exposes(newest_of(work), preemptor));
+        low_enough.filter(move |work| policy.exposes(work.rank, preemptor))
+    }
+
+    pub fn lowest_priority(&self, queue: PoolId) -> Option<Priority> {
+        self.running.get(&queue)?.first().map(|(priority, ..)| *priority)
+    }
+
+    /// The work that was evicted for a preemptor and is still there.
+    pub fn victims_of(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Booked> {
+        self.victims.get(&preemptor).into_iter().flatten().map(|id| &self.work[id])
+    }
+
+    /// That part of it whose room can be counted on.
+    pub fn draining_for(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Booked> {
+        self.victims_of(preemptor).filter(|victim| victim.stage != Stage::Overdue)
+    }
+
+    pub fn arriving(&self) -> impl Iterator<Item = &Booked> {
+        self.arriving.iter().map(|id| &self.work[id])
+    }
+
+    /// Draining or overdue.
+    pub fn stopping(&self) -> impl Iterator<Item = &Booked> {
+        self.deadlines.iter().map(|(_, id)| id).chain(&self.overdue).map(|id| &self.work[id])
+    }
+
+    /// The draining work that will be overdue first.
+    pub fn next_overdue(&self) -> Option<(Time, WorkloadId)> {
+        self.deadlines.first().copied()
+    }
+}

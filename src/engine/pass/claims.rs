@@ -1,0 +1,188 @@
+//! Goes over the claims before any other work is looked at: mends or drops those that lost their room, and starts
+//! those whose room is free.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::engine::attempt::Attempt;
+use crate::engine::books::Charge;
+use crate::engine::gang;
+use crate::engine::planning::{self, Plan, Room};
+use crate::engine::preemption::Precedence;
+use crate::engine::quota::PoolId;
+use crate::engine::state::State;
+use crate::engine::trial::Trial;
+use crate::engine::units::{Book, Sign, WorkloadId};
+use crate::engine::waiting::{Basis, Claim};
+use crate::engine::workload::Stage;
+
+/// How long a claim outlasts other people's pods in its room. Such pods often end soon, and a watch that catches up
+/// shows pods that have ended already.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub fn review(state: &mut State, roots: &BTreeSet<PoolId>) {
+    let State { books, waiting, .. } = state;
+    let concerned = waiting.claims.iter().filter(|(_, it)| roots.contains(&books.ledger.tree.root(it.charge.queue)));
+    let (mut firm, passing): (Vec<_>, Vec<_>) =
+        concerned.map(|(id, _)| *id).partition(|id| waiting.claims[id].is_firm());
+    for id in passing {
+        waiting.move_to(books, id, None);
+        waiting.reworded.insert(id);
+    }
+
+    // Where the claims no longer all fit, the one that was let down must be the one to choose again.
+    firm.sort_by_cached_key(|id| {
+        let let_down = books.victims_of(*id).any(|victim| victim.stage == Stage::Overdue);
+        let Claim { is_tentative, leans, .. } = waiting.claims[id];
+        (let_down, is_tentative, books.victims_of(*id).next().is_none(), leans, waiting.waiters[id].rank)
+    });
+    firm.iter().for_each(|id| waiting.lift_claim(books, *id));
+    let broken: Vec<WorkloadId> = firm.iter().copied().filter(|id| !rebook_if_sound(state, *id)).collect();
+    if broken.iter().any(|id| state.waiting.claims[id].is_tentative) {
+        // Each of them may count on the victims of the others.
+        firm.retain(|id| state.waiting.claims[id].is_tentative);
+        firm.into_iter().for_each(|id| state.unclaim(id));
+        return review(state, roots);
+    }
+    broken.into_iter().for_each(|id| choose_again(state, id));
+
+    firm.retain(|id| state.waiting.claims.contains_key(id));
+    firm.sort_by_key(|id| state.waiting.waiters[id].rank);
+    firm.into_iter().for_each(|id| redeem(state, id));
+}
+
+fn claim_of<'a>(attempt: &Attempt<'a>) -> &'a Claim {
+    &attempt.view.waiting.claims[&attempt.rank.id]
+}
+
+/// Whether its queue would still give a claimant the flavors that it claims.
+fn is_on_offer(attempt: &Attempt, books: &Trial) -> bool {
+    let is_known = |slot| attempt.queue.slots.iter().flatten().flatten().any(|known| known == slot);
+    claim_of(attempt).charge.usage.iter().all(|(slot, _)| is_known(slot)) && planning::barred(attempt, books).is_none()
+}
+
+/// The room of a lifted claim, if it is free in these books. A gang keeps its nodes as far as it can.
+fn claimed_room(attempt: &Attempt, books: &Trial, horizon: &[Book]) -> Option<Room> {
+    let Claim { assignment, charge, .. } = claim_of(attempt);
+    let fits = horizon.iter().all(|book| books.ledger.fits(*book, charge, attempt.shape.start));
+    let on_nodes =
+        fits.then(|| attempt.gang(assignment).place(&books.ledger.nodes, horizon, &charge.on_nodes))?.ok()?;
+    Some(Room { assignment: assignment.clone(), charge: Charge { on_nodes, ..charge.clone() }, height: 0 })
+}
+
+fn rebook_if_sound(state: &mut State, id: WorkloadId) -> bool {
+    let room =
+        state.try_for(id, |it, books| claimed_room(it, books, &[Book::Settled]).filter(|_| is_on_offer(it, books)));
+    let (Some(room), Some(claim)) = (room, state.waiting.claims.get_mut(&id)) else { return false };
+    if room.charge.on_nodes != claim.charge.on_nodes {
+        gang::name_nodes(&state.books.ledger.nodes, &room.charge.on_nodes, &mut claim.assignment);
+        state.waiting.reworded.insert(id);
+        state.wakes.nodes_freed();
+    }
+    (claim.charge, claim.crowded_since) = (room.charge, None);
+    state.waiting.book_claim(&mut state.books, id);
+    true
+}
+
+fn choose_again(state: &mut State, id: WorkloadId) {
+    state.waiting.reworded.insert(id);
+    let plan = state.try_for(id, planning::plan);
+    if matches!(plan, Plan::Blocked(..)) && outwaits_crowding(state, id) {
+        state.waiting.book_claim(&mut state.books, id);
+        return;
+    }
+    state.wakes.freed(&state.waiting.claims[&id].charge);
+    match plan {
+        Plan::Preempt(room, victims) => state.preempt(id, room, victims),
+        Plan::Admit(room) | Plan::Await(room, _) => _ = state.claim(id, room, Basis::Preempted),
+        Plan::Blocked(..) => state.unclaim(id),
+    }
+}
+
+/// Whether a lifted claim that has its quota is kept a while longer, although pods have taken its room.
+fn outwaits_crowding(state: &mut State, id: WorkloadId) -> bool {
+    let has_quota = state.try_for(id, |attempt, books| {
+        is_on_offer(attempt, books)
+            && books.ledger.fits_queue(Book::Settled, &claim_of(attempt).charge)
+            && books.victims_of(id).all(|victim| victim.stage != Stage::Overdue)
+    });
+    let Some(claim) = state.waiting.claims.get_mut(&id).filter(|_| has_quota) else { return false };
+    let until = *claim.crowded_since.get_or_insert(state.now) + PATIENCE;
+    if until > state.now {
+        state.wakes.set_alarm(claim.charge.queue, until);
+    }
+    until > state.now
+}
+
+/// Starts a claimant if its room, or any other, is free by now.
+fn redeem(state: &mut State, id: WorkloadId) {
+    let waiter = &state.waiting.waiters[&id];
+    state.wakes.listen(&state.books.ledger, &waiter.shape, waiter.queue);
+    if state.waiting.queues[&waiter.queue].has_claimant_before(waiter.rank) {
+        return;
+    }
+    state.waiting.lift_claim(&mut state.books, id);
+    let Some(room) = state.try_for(id, free_room) else {
+        state.waiting.book_claim(&mut state.books, id);
+        return;
+    };
+    // Others may have waited for its nodes to be taken, or may use those that it leaves.
+    let claimed = &state.waiting.claims[&id].charge;
+    if !claimed.on_nodes.is_empty() {
+        state.wakes.freed(claimed);
+    }
+    state.admit(id, room);
+}
+
+/// Where a claimant whose claim is lifted may start now.
+fn free_room(attempt: &Attempt, books: &mut Trial) -> Option<Room> {
+    if would_borrow_past_reservations(attempt, books) {
+        return None;
+    }
+    let room = match planning::plan(attempt, books) {
+        Plan::Admit(room)
+            if !borrows_until_victims_go(attempt, books, &room) && !loses_precedence(attempt, books, &room) =>
+        {
+            room
+        }
+        _ => claimed_room(attempt, books, &Book::BOTH)?,
+    };
+    (!planning::could_take_claimed_nodes(attempt, books, &room.assignment)).then_some(room)
+}
+
+/// A scope in which its victims stay, if any of them still drains.
+fn with_victims<'a>(attempt: &Attempt, books: &'a mut Trial) -> Option<Trial<'a>> {
+    let draining = Vec::from_iter(books.draining_for(attempt.rank.id).map(|victim| victim.rank.id));
+    let mut scope = books.scope();
+    draining.iter().for_each(|victim| scope.work(Sign::Add, *victim));
+    (!draining.is_empty()).then_some(scope)
+}
+
+/// Under backfill, whether a claim is within nominal quota only once its victims are gone. To start earlier
+/// would call the eviction off, and leave it borrowing what another queue has reserved.
+fn would_borrow_past_reservations(attempt: &Attempt, books: &mut Trial) -> bool {
+    let (view, charge) = (attempt.view, &claim_of(attempt).charge);
+    view.config.backfills
+        && !books.ledger.would_borrow(charge)
+        && books.ledger.tree.queues_near(charge.queue).iter().any(|it| view.waiting.queues[it].spec.tuning.backfill)
+        && with_victims(attempt, books).is_some_and(|books| books.ledger.would_borrow(charge))
+}
+
+/// Under fair sharing, whether other room looks better than it did only because its victims count as gone.
+/// To start there would call the eviction off, and leave it borrowing what its queue chose not to.
+fn borrows_until_victims_go(attempt: &Attempt, books: &mut Trial, Room { charge, height, .. }: &Room) -> bool {
+    attempt.is_fair()
+        && with_victims(attempt, books).is_some_and(|books| {
+            charge.usage.iter().any(|(slot, need)| books.ledger.tree.reach(charge.queue, *slot, need).height > *height)
+        })
+}
+
+/// Whether other room would put a claimant that was preempted before behind work that it may have evicted. Two
+/// gangs could otherwise take turns to claim their minimum, and to grow at its start.
+fn loses_precedence(attempt: &Attempt, books: &mut Trial, room: &Room) -> bool {
+    let claimed = &claim_of(attempt).charge.usage;
+    let mut precedence = |usage| Precedence::of(attempt, books, usage);
+    attempt.shape.was_preempted
+        && *claimed != room.charge.usage
+        && !precedence(&room.charge.usage).is_no_later_than(&precedence(claimed))
+}

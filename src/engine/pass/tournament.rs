@@ -1,0 +1,75 @@
+//! Under fair sharing, which queue's head goes next: each cohort sends up the one that leaves its child the lowest share.
+//!
+//! A change in one queue alters the shares on its way to the root only, so only those matches are played again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::engine::books::Books;
+use crate::engine::quota::{self, PoolId, Share, Slot};
+use crate::engine::trial::Trial;
+use crate::engine::units::{Amount, IdMap, Sign, Tally};
+use crate::engine::workload::Rank;
+
+/// Whether it borrows what the workload asks for, its share with the workload, and the workload.
+type Seed = (bool, Share, Rank);
+
+#[derive(Default)]
+pub struct Tournament {
+    heads: IdMap<PoolId, (Rank, Tally<Slot>)>,
+    /// By cohort, the queue that each of its children sends up.
+    matches: IdMap<PoolId, BTreeMap<Seed, PoolId>>,
+    /// Where each queue or cohort stands in its parent's match.
+    seeds: IdMap<PoolId, Seed>,
+    roots: BTreeSet<PoolId>,
+}
+
+impl Tournament {
+    /// The queue must be in a cohort.
+    pub fn enter(&mut self, books: &mut Books, queue: PoolId, rank: Rank, usage: Tally<Slot>) {
+        self.heads.insert(queue, (rank, usage));
+        self.roots.insert(books.ledger.tree.root(queue));
+        self.replay(books, queue);
+    }
+
+    /// Takes out the winner of some tree.
+    pub fn pop(&mut self, books: &mut Books) -> Option<PoolId> {
+        loop {
+            let root = *self.roots.first()?;
+            if let Some(queue) = self.winner(root) {
+                self.heads.remove(&queue);
+                self.replay(books, queue);
+                return Some(queue);
+            }
+            self.roots.remove(&root);
+        }
+    }
+
+    fn winner(&self, side: PoolId) -> Option<PoolId> {
+        let sent_up = self.matches.get(&side).and_then(|entries| entries.values().next().copied());
+        sent_up.or(self.heads.contains_key(&side).then_some(side))
+    }
+
+    /// To be called when a queue's head or usage has changed.
+    pub fn replay(&mut self, books: &mut Books, mut side: PoolId) {
+        while let Some(parent) = books.ledger.tree.parent(side).filter(|_| !self.roots.is_empty()) {
+            let entry = self.winner(side).map(|queue| (self.seed(books, side, queue), queue));
+            let entries = self.matches.entry(parent).or_default();
+            if let Some(before) = self.seeds.remove(&side) {
+                entries.remove(&before);
+            }
+            entries.extend(entry);
+            self.seeds.extend(entry.map(|(seed, _)| (side, seed)));
+            side = parent;
+        }
+    }
+
+    fn seed(&self, books: &mut Books, side: PoolId, queue: PoolId) -> Seed {
+        let (rank, usage) = &self.heads[&queue];
+        let mut books = Trial::new(books);
+        books.quota(Sign::Add, queue, usage);
+        let tree = &books.ledger.tree;
+        let borrows =
+            usage.iter().any(|(slot, amount)| amount > Amount::ZERO && tree.unused(side, *slot) < Amount::ZERO);
+        (borrows, quota::share(tree, side), *rank)
+    }
+}

@@ -1,0 +1,189 @@
+//! Backfill: a queue's first blocked workload gets a start time, and later work passes only if it cannot delay that.
+//!
+//! A reservation lasts for one round, and is worked out again from the declared ends of running work.
+//! Since nothing that passed can delay it, the next round finds the same time or an earlier one.
+
+use super::plan::{Plan, Room, instants, plan, plan_as_owner, settled_room};
+use crate::engine::attempt::Attempt;
+use crate::engine::books::{Booked, Charge, Ledger};
+use crate::engine::decision::Victim;
+use crate::engine::quota::Slot;
+use crate::engine::reason::Reason;
+use crate::engine::trial::Trial;
+use crate::engine::units::{Amount, Book, Sign, Tally, Time, WorkloadId};
+use crate::engine::workload::Stage;
+
+pub struct Reservation {
+    id: WorkloadId,
+    room: Room,
+    /// `None` while work without a limit is in its way.
+    pub at: Option<Time>,
+    /// Whether it is nodes that it lacks.
+    lacks_nodes: bool,
+    /// What takes the settled book to that time: running work that ends by then, and draining work that does not.
+    changes: Vec<(Sign, WorkloadId)>,
+    /// At most what its queue has left over beside it then.
+    spare: Tally<Slot>,
+}
+
+/// Running or stopping work: when it is gone at the latest, and whether it is off the settled book already.
+struct Leaver {
+    end: Time,
+    id: WorkloadId,
+    drains: bool,
+}
+
+fn leaver(work: &Booked) -> Leaver {
+    let declared = work.run.ends_by.unwrap_or(Time::NEVER);
+    let (end, drains) = match work.stage {
+        Stage::Draining { overdue_at } => (declared.min(overdue_at), true),
+        Stage::Overdue => (Time::NEVER, false),
+        Stage::Running => (declared, false),
+    };
+    Leaver { end, id: work.rank.id, drains }
+}
+
+/// What takes the settled book to the time when the first `gone` have left.
+fn changes(leaving: &[Leaver], gone: usize) -> Vec<(Sign, WorkloadId)> {
+    let ended = leaving[..gone].iter().filter(|it| !it.drains).map(|it| (Sign::Remove, it.id));
+    ended.chain(leaving[gone..].iter().filter(|it| it.drains).map(|it| (Sign::Add, it.id))).collect()
+}
+
+fn foresee<'a>(books: &'a mut Trial, changes: impl IntoIterator<Item = (Sign, WorkloadId)>) -> Trial<'a> {
+    let mut then = books.scope();
+    changes.into_iter().for_each(|(sign, id)| then.work(sign, id));
+    then
+}
+
+/// `None` if it would not fit even once all work in its tree has ended.
+pub fn reserve(attempt: &Attempt, books: &mut Trial, reason: &Reason) -> Option<Reservation> {
+    let (tree, home) = (&books.ledger.tree, attempt.home);
+    let is_near = |charge: &Charge| tree.root(charge.queue) == tree.root(home);
+    let stopping = books.stopping().filter(|work| is_near(&work.charge));
+    let mut leaving: Vec<Leaver> = books.running_near(home).chain(stopping).map(leaver).collect();
+    leaving.sort_unstable_by_key(|it| it.end);
+    // Nobody knows when a claimant will start, and so when it will end.
+    let booked = attempt.view.waiting.claims.values().filter(|claim| claim.booked_now.is_some());
+    let claims: Vec<&Charge> = booked.map(|claim| &claim.charge).filter(|charge| is_near(charge)).collect();
+    let mut ends: Vec<Time> = leaving.iter().map(|it| it.end).chain(claims.first().map(|_| Time::NEVER)).collect();
+    ends.dedup();
+
+    let (mut then, mut low, mut high, mut gone, mut found) =
+        (foresee(books, changes(&leaving, 0)), 0, ends.len(), 0, None);
+    while low < high {
+        let next = low.midpoint(high);
+        let before = std::mem::replace(&mut gone, leaving.partition_point(|it| it.end <= ends[next]));
+        leaving[before.min(gone)..gone].iter().for_each(|it| then.work(Sign::Remove, it.id));
+        leaving[gone..before.max(gone)].iter().rev().for_each(|it| then.work(Sign::Add, it.id));
+        let mut books = then.scope();
+        claims.iter().filter(|_| ends[next] == Time::NEVER).for_each(|claim| books.charge(Sign::Remove, claim));
+        match settled_room(attempt, &mut books) {
+            Some(room) => (high, found) = (next, Some((ends[next], room, gone))),
+            None => low = next + 1,
+        }
+    }
+    drop(then);
+    let (at, room, gone) = found?;
+    // Without a time, any running work may be the last to go, so only what is over already is spare.
+    let at = Some(at).filter(|at| *at != Time::NEVER);
+    let changes = if at.is_some() { changes(&leaving, gone) } else { Vec::new() };
+    let then = foresee(books, changes.iter().copied());
+    let spare =
+        room.charge.usage.map(|slot, need| (then.ledger.tree.available(Book::Settled, home, *slot) - need).or_zero());
+    let lacks_nodes = matches!(reason, Reason::Nodes { .. } | Reason::MinResources { .. });
+    Some(Reservation { id: attempt.rank.id, room, at, lacks_nodes, changes, spare })
+}
+
+/// Blocks a plan that could delay one of these reservations, unless some other room would not. A blocked one comes with
+/// the time when victims that are protected now may go, since those could be the ones that do no harm.
+pub fn give_way(
+    attempt: &Attempt,
+    books: &mut Trial,
+    reservations: &mut [Reservation],
+    wanted: Plan,
+) -> (Plan, Option<Time>) {
+    let (Attempt { rank, shape, queue, .. }, any_victims) = (attempt, Attempt { seeks_best: false, ..*attempt });
+    let delayed = |books: &mut Trial, plan: &Plan| reservations.iter().find(|it| delays(attempt, books, it, plan));
+    // Which victims are the best changes with time, and so must have no say in whether it may pass.
+    let plain = matches!(wanted, Plan::Preempt(..)).then(|| plan(&any_victims, books));
+    let mut chosen =
+        plain.filter(|plain| delayed(books, plain).or_else(|| delayed(books, &wanted)).is_some()).unwrap_or(wanted);
+    if let Some(first) = delayed(books, &chosen) {
+        let has_choice = shape.pod_sets.iter().any(|set| set.min_count < set.count)
+            || queue.spec.groups.iter().any(|group| group.flavors.len() > 1);
+        let beside = (has_choice && matches!(chosen, Plan::Admit(_))).then(|| plan_beside(attempt, books, first));
+        let other =
+            beside.filter(|plan| matches!(plan, Plan::Admit(_)) && delayed(books, plan).is_none()).or_else(|| {
+                let plain = plan_as_owner(&any_victims, books).filter(|plan| delayed(books, plan).is_none())?;
+                plan_as_owner(attempt, books).filter(|plan| delayed(books, plan).is_none()).or(Some(plain))
+            });
+        let Some(other) = other else {
+            let reason = Reason::Yields { need: shape.least_need(), limit: shape.limit, until: first.at };
+            return (reason.into(), instants(attempt, books).first().copied());
+        };
+        chosen = other;
+    }
+    for reservation in reservations {
+        match &chosen {
+            Plan::Admit(_) if !queue.has_claimant_before(*rank) && ends_in_time(attempt, reservation) => {
+                reservation.changes.push((Sign::Remove, rank.id));
+            }
+            // They are about to leave the settled book.
+            Plan::Preempt(_, victims) => reservation.changes.retain(|(_, id)| !is_among(victims, *id)),
+            _ => {}
+        }
+    }
+    (chosen, None)
+}
+
+fn ends_in_time(attempt: &Attempt, reservation: &Reservation) -> bool {
+    attempt.shape.limit.zip(reservation.at).is_some_and(|(limit, at)| attempt.view.now + limit <= at)
+}
+
+fn delays(attempt: &Attempt, books: &mut Trial, reservation: &Reservation, plan: &Plan) -> bool {
+    let (room, victims) = match plan {
+        Plan::Blocked(..) => return false,
+        Plan::Admit(_) if ends_in_time(attempt, reservation) => return false,
+        Plan::Admit(room) | Plan::Await(room, _) => (room, &[][..]),
+        Plan::Preempt(room, victims) => (room, &victims[..]),
+    };
+    let (kept, charge) = (&reservation.room.charge, &room.charge);
+    let at_home = charge.queue == kept.queue;
+    // Another queue's own quota is its own, whoever counted on borrowing it.
+    if !at_home && room.height == 0 {
+        return false;
+    }
+    // Only for a gang is it known which nodes it takes.
+    if reservation.lacks_nodes && (reservation.at.is_none() || charge.on_nodes.is_empty()) {
+        return true;
+    }
+    let exceeds = reservation.spare.iter().any(|(slot, spare)| charge.usage.get(slot) > spare);
+    if reservation.at.is_none() || (exceeds && at_home && victims.is_empty()) {
+        // The reserved workload must keep all that is there for it already.
+        let there = |ledger: &Ledger| {
+            kept.usage.map(|slot, need| need.min(ledger.tree.balance(Book::Settled, kept.queue, *slot)))
+        };
+        return exceeds || there(&books.ledger) != there(&books.with(charge.queue, &charge.usage).ledger);
+    }
+    let staying = reservation.changes.iter().copied().filter(|(_, id)| !is_among(victims, *id));
+    let mut then = foresee(books, staying.chain(victims.iter().map(|victim| (Sign::Remove, victim.id))));
+    then.charge(Sign::Add, charge);
+    let reserved = attempt.view.attempt(reservation.id);
+    !then.ledger.fits(Book::Settled, kept, reserved.shape.start)
+        || reserved
+            .gang(&reservation.room.assignment)
+            .place(&then.ledger.nodes, &[Book::Settled], &kept.on_nodes)
+            .is_err()
+}
+
+/// Plans as if only the spare quota were free, which may lead to another flavor or to fewer pods.
+fn plan_beside(attempt: &Attempt, books: &mut Trial, reservation: &Reservation) -> Plan {
+    let (queue, tree) = (reservation.room.charge.queue, &books.ledger.tree);
+    let hidden = |slot: &Slot, spare: Amount| (tree.available(Book::Settled, queue, *slot) - spare).or_zero();
+    let hidden = reservation.spare.map(hidden);
+    plan(&attempt.without_evicting(), &mut books.with(queue, &hidden))
+}
+
+fn is_among(victims: &[Victim], id: WorkloadId) -> bool {
+    victims.iter().any(|victim| victim.id == id)
+}

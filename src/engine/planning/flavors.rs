@@ -1,0 +1,269 @@
+//! Chooses a flavor for each resource group of each pod set.
+//!
+//! Pod sets are taken in order, and each is judged on top of the choices before it.
+
+use std::cmp::Reverse;
+
+use crate::engine::attempt::Attempt;
+use crate::engine::books::Charge;
+use crate::engine::decision::Grounds;
+use crate::engine::policy::{Fungibility, Victims};
+use crate::engine::preemption::{self, Preemptor};
+use crate::engine::quota::Slot;
+use crate::engine::reason::{Obstacle, Reason, Severity};
+use crate::engine::trial::Trial;
+use crate::engine::units::{Amount, Book, FlavorName, ResourceName, Tally};
+use crate::engine::workload::{Assignment, Grant, PodSet};
+
+/// What it takes to get some quota, from worst to best.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Means {
+    None,
+    /// The queue has a right to it, but nobody may be evicted.
+    NoVictims,
+    EvictOwn,
+    EvictOthers,
+    /// Work that is already stopping frees enough.
+    Wait,
+    #[default]
+    Free,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Grade {
+    means: Means,
+    /// How far up the tree it borrows.
+    height: u32,
+}
+
+impl Grade {
+    const BEST: Self = Self { means: Means::Free, height: 0 };
+    const WORST: Self = Self { means: Means::None, height: 0 };
+
+    /// Greater is better.
+    fn merit(self, policy: Fungibility) -> impl Ord {
+        let first = if policy.rather_preempt_than_borrow && self.means != Means::None { self.height } else { 0 };
+        (self.means.min(Means::EvictOwn), Reverse(first), self.means, Reverse(self.height))
+    }
+
+    fn ends_search(self, policy: Fungibility) -> bool {
+        let means_will_do = self.means == Means::Free || (self.means >= Means::EvictOwn && policy.stop_at_preempting);
+        means_will_do && (self.height == 0 || policy.stop_at_borrowing)
+    }
+}
+
+/// Where the search starts, for each pod set and resource group.
+pub type Offsets = Vec<usize>;
+
+/// The outcome of one pass over all pod sets.
+#[derive(Default)]
+pub struct Scan {
+    pub assignment: Assignment,
+    pub usage: Tally<Slot>,
+    /// The worst that any resource takes.
+    pub means: Means,
+    pub height: u32,
+    /// The slots that are not to be had without evicting.
+    pub short: Vec<Slot>,
+    /// Set unless `means` is `Free`.
+    pub reason: Option<Reason>,
+    /// Where to go on if this choice comes to nothing: after each flavor that ended a search early.
+    pub resume: Offsets,
+}
+
+/// One flavor, graded for one pod set.
+struct Offer {
+    flavor: usize,
+    grade: Grade,
+    parts: Vec<Grade>,
+}
+
+/// A resource of a group, by its index there, and how much of it a pod set needs.
+type Need<'a> = (usize, &'a ResourceName, Amount);
+
+pub fn scan(attempt: &Attempt, books: &mut Trial, counts: &[u32], offsets: &[usize]) -> Scan {
+    let (queue, shape) = (attempt.queue, attempt.shape);
+    let groups = &queue.spec.groups;
+    let mut scan = Scan { resume: vec![0; counts.len() * groups.len()], ..Scan::default() };
+    for (index, (set, &count)) in shape.pod_sets.iter().zip(counts).enumerate() {
+        let mut grant = Grant { count, ..Grant::default() };
+        let resume = index * groups.len()..(index + 1) * groups.len();
+        if let Some(reason) = uncovered(attempt, set, count) {
+            scan.worsen(Means::None, reason);
+        }
+        for (group, at) in resume.clone().enumerate() {
+            let from = offsets.get(at).copied().unwrap_or(0);
+            scan.resume[at] = choose(attempt, books, &mut scan, &mut grant, set, group, from);
+        }
+        scan.assignment.0.push(grant);
+        if scan.means == Means::None {
+            // A flavor that clashes with one chosen before it is worth another search. A lack of quota is not.
+            if scan.reason.as_ref().is_none_or(|reason| reason.severity() != Severity::Mismatch) {
+                scan.resume[resume].fill(0);
+            }
+            break;
+        }
+    }
+    scan
+}
+
+fn uncovered(attempt: &Attempt, set: &PodSet, count: u32) -> Option<Reason> {
+    let queue = attempt.queue.name.as_ref()?;
+    let covered = |name| attempt.queue.spec.groups.iter().any(|group| group.resources.contains(name));
+    let (resource, each) = set.requests.iter().find(|(name, each)| *each * count > Amount::ZERO && !covered(*name))?;
+    Some(Reason::Uncovered { queue: queue.clone(), resource: resource.clone(), need: each * count })
+}
+
+/// Picks the flavor of one group for one pod set. Returns where a later search would go on.
+fn choose(
+    attempt: &Attempt,
+    books: &mut Trial,
+    scan: &mut Scan,
+    grant: &mut Grant,
+    set: &PodSet,
+    group: usize,
+    from: usize,
+) -> usize {
+    let queue = attempt.queue;
+    let (spec, policy) = (&queue.spec.groups[group], queue.spec.fungibility);
+    let stated = spec.resources.iter().enumerate();
+    let needs: Vec<Need> = stated.filter_map(|(at, name)| Some((at, name, set.need(name, grant.count)?))).collect();
+    if needs.is_empty() {
+        return 0;
+    }
+    let mut best = Offer { flavor: 0, grade: Grade::WORST, parts: Vec::new() };
+    let mut obstacles = Vec::new();
+    let mut resume = 0;
+    for (flavor, (name, _)) in spec.flavors.iter().enumerate().skip(from) {
+        if let Some(obstacle) = mismatch(attempt, name, set, grant) {
+            obstacles.push((name.clone(), obstacle));
+            continue;
+        }
+        let (offer, obstacle) = offer(attempt, books, scan, group, flavor, &needs);
+        obstacles.extend(obstacle.map(|obstacle| (name.clone(), obstacle)));
+        if offer.grade.ends_search(policy) {
+            (best, resume) = (offer, (flavor + 1) % spec.flavors.len());
+            break;
+        }
+        if offer.grade.merit(policy) > best.grade.merit(policy) {
+            best = offer;
+        }
+    }
+    let means = best.parts.iter().map(|part| part.means).min().unwrap_or(Means::None);
+    if means != Means::Free {
+        scan.worsen(means, Reason::Quota { queue: queue.label(), pod_set: set.name.clone(), flavors: obstacles });
+    }
+    for ((at, resource, need), part) in needs.into_iter().zip(best.parts) {
+        let slot = queue.slots[group][best.flavor][at];
+        scan.usage.add_to(&slot, need);
+        scan.height = scan.height.max(part.height);
+        if part.means < Means::Wait {
+            scan.short.push(slot);
+        }
+        grant.flavors.push((resource.clone(), spec.flavors[best.flavor].0.clone()));
+    }
+    resume
+}
+
+fn mismatch(attempt: &Attempt, name: &FlavorName, set: &PodSet, grant: &Grant) -> Option<Obstacle> {
+    let flavor = attempt.view.config.flavors.get(name)?;
+    let mut chosen = grant.flavors.iter().filter_map(|(_, other)| attempt.view.config.flavors.get(other));
+    if attempt.without_nodes.iter().any(|(pod_set, flavor)| *pod_set == set.name && flavor == name) {
+        return Some(Obstacle::Labels);
+    }
+    let compatible =
+        flavor.is_selectable_by(&set.placement) && chosen.all(|other| flavor.agrees_with(&other.node_labels));
+    flavor.repels(&set.placement).cloned().map(Obstacle::Taint).or((!compatible).then_some(Obstacle::Labels))
+}
+
+/// A flavor is as good as its worst resource.
+fn offer(
+    attempt: &Attempt,
+    books: &mut Trial,
+    scan: &Scan,
+    group: usize,
+    flavor: usize,
+    needs: &[Need],
+) -> (Offer, Option<Obstacle>) {
+    let policy = attempt.queue.spec.fungibility;
+    let mut offer = Offer { flavor, grade: Grade::BEST, parts: Vec::with_capacity(needs.len()) };
+    let mut obstacles = Vec::new();
+    for (at, resource, need) in needs {
+        let slot = attempt.queue.slots[group][flavor][*at];
+        let need = scan.usage.get(&slot) + *need;
+        let part = grade(attempt, books, slot, need);
+        if part.means != Means::Free {
+            obstacles.push(obstacle(attempt, books, slot, resource, need));
+        }
+        offer.grade = std::cmp::min_by_key(offer.grade, part, |grade| grade.merit(policy));
+        offer.parts.push(part);
+    }
+    (offer, obstacles.into_iter().min_by_key(|obstacle| Reverse(obstacle.severity())))
+}
+
+fn grade(attempt: &Attempt, books: &mut Trial, slot: Slot, need: Amount) -> Grade {
+    if !attempt.may_borrow {
+        return Grade { means: means_within_nominal(attempt, books, slot, need), height: 0 };
+    }
+    let (tree, policy) = (&books.ledger.tree, attempt.policy());
+    let reach = tree.reach(attempt.home, slot, need);
+    let graded = |means| Grade { means, height: reach.height };
+    if need <= tree.available(Book::Settled, attempt.home, slot) {
+        if !attempt.horizon.contains(&Book::Now) || need <= tree.available(Book::Now, attempt.home, slot) {
+            return graded(Means::Free);
+        } else if policy.is_enabled() && attempt.may_evict {
+            return graded(Means::Wait);
+        }
+    }
+    let contends = attempt.is_fair() && policy.reclaim != Victims::None;
+    let entitled = need <= tree.quota(attempt.home, slot).nominal
+        || reach.may_reclaim
+        || policy.while_borrowing.is_some()
+        || contends;
+    if !entitled || need > tree.capacity(attempt.home, slot) {
+        return Grade::WORST;
+    }
+    if !policy.is_enabled() || !attempt.may_evict {
+        return graded(Means::NoVictims);
+    }
+    let charge = Charge::of_quota(attempt.home, [(slot, need)].into_iter().collect());
+    let preemptor = Preemptor { attempt, charge: &charge, short: &[slot], gang: None, least_loss: false };
+    let Some(victims) = preemption::find(books, &preemptor) else { return graded(Means::NoVictims) };
+    let height = books.without(&victims).ledger.tree.reach(attempt.home, slot, need).height;
+    let own = victims.iter().any(|victim| victim.grounds == Grounds::InClusterQueue);
+    Grade { means: if own { Means::EvictOwn } else { Means::EvictOthers }, height }
+}
+
+fn means_within_nominal(attempt: &Attempt, books: &Trial, slot: Slot, need: Amount) -> Means {
+    let tree = &books.ledger.tree;
+    let mut room = tree.unused(attempt.home, slot);
+    if need == Amount::ZERO || need <= room.min(tree.available(Book::Settled, attempt.home, slot)) {
+        let is_free = attempt.horizon.iter().all(|book| need <= tree.available(*book, attempt.home, slot));
+        return if is_free { Means::Free } else { Means::Wait };
+    }
+    if need <= tree.quota(attempt.home, slot).nominal {
+        let exposed = books.exposed(attempt.home, attempt.policy().within_queue, attempt.rank);
+        room = room + exposed.map(|work| work.charge.usage.get(&slot)).sum::<Amount>();
+    }
+    if need <= room { Means::EvictOwn } else { Means::None }
+}
+
+fn obstacle(attempt: &Attempt, books: &Trial, slot: Slot, resource: &ResourceName, need: Amount) -> Obstacle {
+    let (tree, resource) = (&books.ledger.tree, resource.clone());
+    let most = tree.capacity(attempt.home, slot);
+    if need > most {
+        return Obstacle::TooBig { resource, need, most };
+    }
+    let [now, settled] = Book::BOTH.map(|book| tree.available(book, attempt.home, slot));
+    Obstacle::Short { resource, need, free: now.min(settled), draining: (settled - now).or_zero() }
+}
+
+impl Scan {
+    fn worsen(&mut self, means: Means, reason: Reason) {
+        let known = self.reason.as_ref().map(|known| (known.severity(), Reverse(self.means)));
+        if Some((reason.severity(), Reverse(means))) > known {
+            self.reason = Some(reason);
+        }
+        self.means = self.means.min(means);
+    }
+}

@@ -1,0 +1,14 @@
+//! Works out what a waiting workload could do. It sees the books only through a `Trial`, and so changes nothing.
+//!
+//! `flavors` chooses where it would run, and `plan` weighs that against all limits. `backfill` and `handover` are
+//! policies that put another plan in its place.
+
+mod backfill;
+mod flavors;
+mod handover;
+mod plan;
+
+pub use backfill::{Reservation, give_way, reserve};
+pub use flavors::scan;
+pub use handover::take_over;
+pub use plan::{Plan, Room, barred, could_take_claimed_nodes, plan, plan_for};

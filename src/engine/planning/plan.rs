@@ -1,0 +1,351 @@
+//! Weighs one waiting workload against all limits: start it, evict for it, or let it wait.
+
+use std::time::Duration;
+
+use super::flavors::{Means, Offsets, Scan, scan};
+use crate::engine::attempt::Attempt;
+use crate::engine::books::{Books, Charge, Ledger};
+use crate::engine::decision::Victim;
+use crate::engine::policy::Victims;
+use crate::engine::preemption::{self, Preemptor};
+use crate::engine::reason::{PartialFit, Reason, Wait};
+use crate::engine::trial::Trial;
+use crate::engine::units::{Amount, Book, FlavorName, Time};
+use crate::engine::workload::{Assignment, Start};
+
+/// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
+const MOST_SCANS: usize = 64;
+/// For how long after its start the pods of some work are expected to come to nodes any moment.
+const LANDING: Duration = Duration::from_secs(10);
+
+/// Room that a workload could take.
+pub struct Room {
+    pub assignment: Assignment,
+    pub charge: Charge,
+    /// How far up the tree it borrows.
+    pub height: u32,
+}
+
+pub enum Plan {
+    Admit(Room),
+    Preempt(Room, Vec<Victim>),
+    /// The room comes free without further evictions, once draining work is gone.
+    Await(Room, Wait),
+    /// With the room, if the queue has a right to it that it cannot enforce.
+    Blocked(Wait, Option<Room>),
+}
+
+impl Plan {
+    pub fn room(&self) -> Option<&Room> {
+        match self {
+            Self::Admit(room) | Self::Preempt(room, _) | Self::Await(room, _) => Some(room),
+            Self::Blocked(_, room) => room.as_ref(),
+        }
+    }
+}
+
+impl From<Reason> for Plan {
+    fn from(reason: Reason) -> Self {
+        Self::Blocked(reason.into(), None)
+    }
+}
+
+pub fn plan(attempt: &Attempt, books: &mut Trial) -> Plan {
+    if let Some(reason) = barred(attempt, books) {
+        return reason.into();
+    }
+    let mut least = attempt.shape.min_counts();
+    match plan_in_time(attempt, books, &least) {
+        // Pods above the minimum take only room that is free: nobody is evicted for them.
+        Plan::Admit(room) => match fill(attempt, books, &mut least, &attempt.shape.counts()).unwrap_or(room) {
+            room if could_take_claimed_nodes(attempt, books, &room.assignment) => {
+                Plan::Await(room, Reason::NodesClaimed { need: attempt.shape.least_need() }.into())
+            }
+            room => Plan::Admit(room),
+        },
+        Plan::Await(room, wait) => Plan::Await(room, count_what_fits(attempt, books, wait, &least)),
+        Plan::Blocked(wait, room) => Plan::Blocked(count_what_fits(attempt, books, wait, &least), room),
+        preempt @ Plan::Preempt(..) => unless_pods_land(attempt, books, preempt),
+    }
+}
+
+/// The least that it can start with, if the settled book has that free.
+pub(super) fn settled_room(attempt: &Attempt, books: &mut Trial) -> Option<Room> {
+    let attempt = Attempt { horizon: &[Book::Settled], ..attempt.without_evicting() };
+    if let Plan::Admit(room) = plan_for(&attempt, books, &attempt.shape.min_counts()) { Some(room) } else { None }
+}
+
+/// For work that backfill keeps from borrowing.
+pub(super) fn plan_as_owner(attempt: &Attempt, books: &mut Trial) -> Option<Plan> {
+    let is_ready = attempt.ready_at() <= attempt.view.now;
+    let plan = is_ready.then(|| plan_within_nominal(attempt, books, &attempt.shape.min_counts()))??;
+    let crowds = matches!(&plan, Plan::Admit(room) if could_take_claimed_nodes(attempt, books, &room.assignment));
+    (!crowds).then(|| unless_pods_land(attempt, books, plan))
+}
+
+/// What rules the workload out whatever else runs.
+pub fn barred(Attempt { view, queue, shape, .. }: &Attempt, books: &Books) -> Option<Reason> {
+    if let Some(name) = &queue.name {
+        if let Some(why) = &queue.inactive {
+            return Some(Reason::QueueInactive { queue: name.clone(), why: why.clone() });
+        }
+        let both = queue.spec.namespaces.as_ref().zip(view.config.namespaces.get(&shape.namespace));
+        if !both.is_some_and(|(selector, labels)| selector.matches(labels)) {
+            return Some(Reason::NamespaceNotSelected { queue: name.clone(), namespace: shape.namespace.clone() });
+        }
+    }
+    let limits = books.ledger.limits(&shape.namespace)?;
+    let refused = || shape.pod_sets.iter().filter(|set| set.min_count > 0).find_map(|set| limits.refuses(&set.usage));
+    match shape.start {
+        Start::Elsewhere => None,
+        Start::Waves => refused(),
+        Start::Gang => limits.could_never_fit(&shape.footprint(shape.min_counts())).or_else(refused),
+    }
+}
+
+/// A preemption may have to wait for the preemptor's own `waitSeconds`, or for its victims' `minRuntimeSeconds`.
+/// Then the plan is blocked with the first instant at which it can be made.
+fn plan_in_time(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
+    let (now, ready_at) = (attempt.view.now, attempt.ready_at());
+    let is_timed = ready_at > now || !attempt.view.config.protective.is_empty();
+    if !is_timed || !attempt.may_evict || !attempt.policy().is_enabled() {
+        return plan_for(attempt, books, counts);
+    }
+    let plan = plan_for(&Attempt { may_evict: ready_at <= now, ..*attempt }, books, counts);
+    if !matches!(plan, Plan::Blocked(..)) {
+        return plan;
+    }
+    let (instants, mut found) = (instants(attempt, books), None);
+    // The last instant is tried first, since mostly no eviction would ever help.
+    let (mut low, mut high) = (0, instants.len());
+    while low < high {
+        let next = if found.is_some() { low.midpoint(high) } else { high - 1 };
+        match plan_for(&Attempt { at: instants[next], ..*attempt }, books, counts) {
+            Plan::Preempt(room, victims) => (high, found) = (next, Some((instants[next], room, victims))),
+            _ => low = next + 1,
+        }
+    }
+    let Some((at, mut room, victims)) = found else { return plan };
+    let protected = at > ready_at;
+    // What its victims will free need not be kept for it meanwhile.
+    for work in victims.iter().filter(|_| protected).filter_map(|victim| books.get(victim.id)) {
+        room.charge.usage = room.charge.usage.map(|slot, need| (need - work.charge.usage.get(slot)).or_zero());
+    }
+    let reason = Reason::Deferred { need: attempt.shape.least_need(), victims: victims.len(), at, protected };
+    Plan::Blocked(reason.into(), Some(room))
+}
+
+/// The times to come at which it may evict more than before, in order.
+pub(super) fn instants(attempt: &Attempt, books: &Books) -> Vec<Time> {
+    let (view, tree, ready_at) = (attempt.view, &books.ledger.tree, attempt.ready_at());
+    let near = view.config.protective.iter().filter(|queue| tree.root(**queue) == tree.root(attempt.home));
+    let ends = near.flat_map(|queue| books.running(*queue)).filter_map(|work| attempt.safe_until(work));
+    let mut instants = Vec::from_iter(ends.chain([ready_at]).filter(|at| *at > view.now && *at >= ready_at));
+    instants.sort_unstable();
+    instants.dedup();
+    instants
+}
+
+/// A pod set that finds no nodes in its flavor tries the next one.
+pub fn plan_for(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
+    let first = plan_on_quota(attempt, books, counts);
+    let (mut next, mut without_nodes) = (flavor_to_pass_over(attempt, &first), Vec::new());
+    while let Some(pair) = next.filter(|_| without_nodes.len() < MOST_SCANS) {
+        without_nodes.push(pair);
+        let attempt = Attempt { without_nodes: &without_nodes, ..*attempt };
+        match plan_on_quota(&attempt, books, counts) {
+            blocked @ Plan::Blocked(..) => next = flavor_to_pass_over(&attempt, &blocked),
+            plan => return plan,
+        }
+    }
+    first
+}
+
+/// Of the flavors of the pod set that found no nodes, one for which its group has another.
+fn flavor_to_pass_over(attempt: &Attempt, plan: &Plan) -> Option<(String, FlavorName)> {
+    let Plan::Blocked(Wait { reason: Reason::Nodes { pod_set, flavors, .. }, .. }, _) = plan else { return None };
+    let untried = |name: &&FlavorName| !attempt.without_nodes.iter().any(|(set, it)| set == pod_set && it == *name);
+    let flavor = attempt.queue.spec.groups.iter().find_map(|group| {
+        let left: Vec<&FlavorName> = group.flavors.iter().map(|(name, _)| name).filter(untried).collect();
+        flavors.iter().find(|flavor| left.len() > 1 && left.contains(flavor))
+    });
+    Some((pod_set.clone(), flavor?.clone()))
+}
+
+/// A search that stopped at a flavor goes on behind it if the workload as a whole comes to nothing.
+fn plan_on_quota(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
+    let mut judge_from = |offsets: &[usize]| {
+        let mut scan = scan(attempt, books, counts, offsets);
+        (std::mem::take(&mut scan.resume), judge(attempt, books, scan, counts))
+    };
+    let (mut resume, first) = judge_from(&[]);
+    if !matches!(first, Plan::Blocked(..)) || flavor_to_pass_over(attempt, &first).is_some() {
+        return first;
+    }
+    let mut tried: Vec<Offsets> = Vec::new();
+    while resume.iter().any(|at| *at > 0) && !tried.contains(&resume) && tried.len() < MOST_SCANS {
+        match judge_from(&resume) {
+            (next, Plan::Blocked(..)) => tried.push(std::mem::replace(&mut resume, next)),
+            (_, plan) => return plan,
+        }
+    }
+    match &first {
+        Plan::Blocked(wait, _) if wait.reason.is_short_of_quota() && attempt.may_evict => {
+            let within_nominal = plan_within_nominal(attempt, books, counts);
+            within_nominal.or_else(|| borrow_after_all(attempt, books, counts)).unwrap_or(first)
+        }
+        _ => first,
+    }
+}
+
+/// The last resort of work that fits its own queue's nominal quota: it evicts until it borrows nothing.
+///
+/// The usual search grades each resource by itself, and may settle on a flavor in which they cannot all be had. And a
+/// queue that has used up its quota of one resource takes back no other, although it would free the first at home.
+fn plan_within_nominal(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Option<Plan> {
+    let spec = &attempt.queue.spec;
+    // Several pod sets with a choice of flavors keep the answer that Kueue gives.
+    let is_plain = counts.len() == 1 || spec.groups.iter().all(|group| group.flavors.len() == 1);
+    if !is_plain || spec.cohort.is_none() || spec.preemption.reclaim != Victims::Any {
+        return None;
+    }
+    let attempt = Attempt { may_borrow: false, ..*attempt };
+    let mut scan = scan(&attempt, books, counts, &[]);
+    // To borrow nothing, it may have to evict at home for a resource that it could borrow.
+    scan.short = scan.usage.iter().filter(|(_, need)| *need > Amount::ZERO).map(|(slot, _)| *slot).collect();
+    let plan = matches!(scan.means, Means::EvictOwn | Means::Free).then(|| judge(&attempt, books, scan, counts));
+    plan.filter(|plan| !matches!(plan, Plan::Blocked(..)))
+}
+
+/// A queue that would rather preempt may have picked a flavor without enough victims over one that is free.
+fn borrow_after_all(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Option<Plan> {
+    let applies = attempt.queue.spec.fungibility.rather_preempt_than_borrow;
+    applies.then(|| plan_on_quota(&attempt.without_evicting(), books, counts)).filter(|it| matches!(it, Plan::Admit(_)))
+}
+
+fn judge(attempt: &Attempt, books: &mut Trial, scan: Scan, counts: &[u32]) -> Plan {
+    let Scan { assignment, usage, means, height, short, reason, .. } = scan;
+    let reason = match (means, reason) {
+        (Means::None, Some(reason)) => return reason.into(),
+        (_, reason) => reason,
+    };
+    let mut charge = Charge::of_pods(attempt.home, usage, attempt.shape, counts.iter().copied());
+    let (gang, start) = (attempt.gang(&assignment), attempt.shape.start);
+    // The other two limits, which are asked only once the queue's is met.
+    let place = |ledger: &Ledger, horizon: &[Book]| {
+        let shortage = horizon.iter().find_map(|book| ledger.namespace_shortage(*book, &charge, start));
+        shortage.map_or_else(|| gang.place(&ledger.nodes, horizon, &[]), Err)
+    };
+    let (victims, placed) = match (means, &reason) {
+        (Means::Wait, _) => (Vec::new(), place(&books.ledger, &[Book::Settled])),
+        (_, None) => (Vec::new(), place(&books.ledger, attempt.horizon)),
+        (_, Some(reason)) => {
+            let least_loss = attempt.queue.spec.tuning.least_work_lost;
+            let preemptor = Preemptor { attempt, charge: &charge, short: &short, gang: Some(&gang), least_loss };
+            let choice = || {
+                // If only other limits stand in the way of preempting, these victims bring out the one to name.
+                preemption::choose(books, &preemptor).or_else(|| {
+                    let quota_only = Charge::of_quota(attempt.home, charge.usage.clone());
+                    preemption::find(books, &Preemptor { charge: &quota_only, gang: None, ..preemptor })
+                })
+            };
+            let Some(victims) = attempt.may_evict.then(choice).flatten() else {
+                let entitled = attempt.policy().reclaim != Victims::Any
+                    && books.ledger.namespace_shortage(Book::Settled, &charge, start).is_none();
+                return Plan::Blocked(reason.clone().into(), entitled.then_some(Room { assignment, charge, height }));
+            };
+            let placed = place(&books.without(&victims).ledger, &[Book::Settled]);
+            (victims, placed)
+        }
+    };
+    charge.on_nodes = match placed {
+        Ok(on_nodes) => on_nodes,
+        Err(reason) => return reason.into(),
+    };
+    let room = Room { assignment, charge, height };
+    match reason {
+        None => Plan::Admit(room),
+        Some(reason) if victims.is_empty() => Plan::Await(room, reason.into()),
+        Some(_) => Plan::Preempt(room, victims),
+    }
+}
+
+/// The room that is free for these counts. If the nodes refuse pod set `index`, the error is the most of it that they might take.
+fn free_room(attempt: &Attempt, books: &mut Trial, counts: &[u32], index: usize) -> Result<Room, Option<u32>> {
+    let (shape, plan) = (attempt.shape, plan_for(&attempt.without_evicting(), books, counts));
+    let limits = books.ledger.limits(&shape.namespace).filter(|_| shape.start != Start::Elsewhere);
+    let mut used = shape.pod_sets.iter().zip(counts).filter(|(_, count)| **count > 0);
+    let refused = limits.is_some_and(|limits| used.any(|(set, _)| limits.refuses(&set.usage).is_some()));
+    // Another flavor may have had more nodes.
+    let had_choice = flavor_to_pass_over(attempt, &plan).is_some();
+    match plan {
+        Plan::Admit(room) if !refused => Ok(room),
+        Plan::Blocked(Wait { reason: Reason::Nodes { pod_set, at_most, .. }, .. }, _) if !had_choice => {
+            Err((pod_set == shape.pod_sets[index].name).then_some(at_most))
+        }
+        _ => Err(None),
+    }
+}
+
+/// Raises each count in turn towards `most`, as far as there is free room. Returns the last room found.
+fn fill(attempt: &Attempt, books: &mut Trial, counts: &mut [u32], most: &[u32]) -> Option<Room> {
+    let mut found = None;
+    for (index, most) in most.iter().enumerate() {
+        let (mut low, mut high) = (counts[index], *most);
+        let mut next = high;
+        while low < high {
+            counts[index] = next;
+            match free_room(attempt, books, counts, index) {
+                Ok(room) => (low, found) = (next, Some(room)),
+                // Each try walks all nodes, so their own figure is tried before any halving.
+                Err(Some(at_most)) if at_most < next => {
+                    (high, next) = (at_most, at_most);
+                    continue;
+                }
+                Err(_) => high = next - 1,
+            }
+            next = low + (high - low).div_ceil(2);
+        }
+        counts[index] = low;
+    }
+    found
+}
+
+fn count_what_fits(attempt: &Attempt, books: &mut Trial, mut wait: Wait, least: &[u32]) -> Wait {
+    if attempt.shape.start == Start::Gang && !attempt.shape.is_pooled {
+        let mut fits = vec![0; least.len()];
+        fill(attempt, books, &mut fits, least);
+        wait.partial = Some(PartialFit { fits, needed: least.iter().copied().map(u64::from).sum() });
+    }
+    wait
+}
+
+/// Whether work that was preempted has pods that are not placed here, which the scheduler could put where a claim of
+/// its tree has its own. The gang would lose its nodes to its victim, and evict it again.
+pub fn could_take_claimed_nodes(attempt: &Attempt, books: &Books, assignment: &Assignment) -> bool {
+    let (Attempt { view, shape, home, .. }, Ledger { tree, nodes, .. }) = (attempt, &books.ledger);
+    let claims = view.waiting.claims.values().filter(|it| it.booked_now.is_some() && !it.charge.on_nodes.is_empty());
+    let near = claims.filter(|claim| tree.root(claim.charge.queue) == tree.root(*home));
+    shape.was_preempted
+        && near.flat_map(|claim| &claim.charge.on_nodes).filter_map(|pods| nodes.spec(pods)).any(|node| {
+            shape.pod_sets.iter().zip(&assignment.0).any(|(set, grant)| {
+                let flavors = Vec::from_iter(grant.flavors.iter().filter_map(|(_, it)| view.config.flavors.get(it)));
+                set.occupant.is_none() && grant.count > 0 && node.takes(&set.placement, &flavors)
+            })
+        })
+}
+
+/// Puts off evictions for a gang while work of its tree that was preempted has just started again. Those pods could
+/// land on the nodes that it clears, and would do so anew each time that the gang's victims have evicted them.
+fn unless_pods_land(attempt: &Attempt, books: &Books, plan: Plan) -> Plan {
+    if !matches!(&plan, Plan::Preempt(room, _) if !room.charge.on_nodes.is_empty()) {
+        return plan;
+    }
+    let landing = books.running_near(attempt.home).filter(|work| work.run.was_preempted && work.has_pods_to_land());
+    match landing.filter_map(|work| work.run.started).max().map(|started| started + LANDING) {
+        Some(until) if until > attempt.view.now => {
+            Reason::PodsLanding { need: attempt.shape.least_need(), until }.into()
+        }
+        _ => plan,
+    }
+}

@@ -1,0 +1,226 @@
+//! The engine's parts side by side, and each step that takes a workload from one to another.
+
+use std::sync::Arc;
+
+use super::attempt::{Attempt, View};
+use super::books::{Booked, Books, Charge};
+use super::config::Config;
+use super::decision::{Decision, Victim};
+use super::evictions::Evictions;
+use super::gang::{self, Gang};
+use super::planning::Room;
+use super::trial::Trial;
+use super::units::{Tally, Time, WorkloadId};
+use super::waiting::{Basis, Claim, Waiting};
+use super::wakes::Wakes;
+use super::workload::{Assignment, Charged, Past, Run, Shape, Stage, Start, Waiter};
+
+#[derive(Debug, Default)]
+pub struct State {
+    /// The time of the last decision.
+    pub now: Time,
+    pub config: Config,
+    pub books: Books,
+    pub waiting: Waiting,
+    pub evictions: Evictions,
+    pub wakes: Wakes,
+    pub decisions: Vec<Decision>,
+}
+
+impl State {
+    /// All that a plan needs, and no way to make a change that lasts.
+    pub fn trial(&mut self) -> (View<'_>, Trial<'_>) {
+        (View { config: &self.config, waiting: &self.waiting, now: self.now }, Trial::new(&mut self.books))
+    }
+
+    /// Asks something about one waiting workload.
+    pub fn try_for<T>(&mut self, id: WorkloadId, ask: impl FnOnce(&Attempt, &mut Trial) -> T) -> T {
+        let (view, mut books) = self.trial();
+        ask(&view.attempt(id), &mut books)
+    }
+
+    pub fn apply_config(&mut self) {
+        if self.config.apply(&mut self.books.ledger.tree, &mut self.waiting) {
+            self.wake_all();
+        }
+    }
+
+    pub fn wake_all(&mut self) {
+        let busy = self.waiting.queues.iter().filter(|(_, it)| !it.lines.is_empty() || !it.claimants.is_empty());
+        self.wakes.trees.extend(busy.map(|(id, _)| *id));
+    }
+
+    pub fn submit(&mut self, past: Past, Waiter { rank, queue, shape }: Waiter) -> Arc<Shape> {
+        let queue = self.waiting.open(&mut self.books.ledger, queue.as_ref());
+        match self.waiting.waiters.get(&rank.id) {
+            Some(known) if (known.rank, known.queue, &known.shape) == (rank, queue, &shape) => known.shape.clone(),
+            _ => {
+                self.remove(rank.id);
+                self.waiting.enter(rank, past, queue, shape)
+            }
+        }
+    }
+
+    pub fn restore_claim(&mut self, id: WorkloadId, assignment: Assignment) {
+        let (Some(waiter), ledger) = (self.waiting.waiters.get(&id), &mut self.books.ledger) else { return };
+        let usage = ledger.slots(&assignment.usage(&waiter.shape));
+        let on_nodes = gang::on_named_nodes(&ledger.nodes, &waiter.shape, &assignment);
+        let charge = Charge { on_nodes, ..Charge::of_pods(waiter.queue, usage, &waiter.shape, assignment.counts()) };
+        self.wakes.trees.insert(waiter.queue);
+        self.waiting.move_to(&mut self.books, id, Some(Claim::new(assignment, charge, Basis::Preempted)));
+    }
+
+    pub fn charge(&mut self, stated: Charged) {
+        let (id, queue) = (stated.rank.id, self.waiting.open(&mut self.books.ledger, stated.queue.as_ref()));
+        let mut work = self.books.resolve(stated, queue);
+        let known = self.books.get(id);
+        let was_overdue = known.is_some_and(|it| (it.stage, it.reserved_at) == (Stage::Overdue, work.reserved_at));
+        self.evictions.complete(&mut work, was_overdue);
+        if known == Some(&work) {
+            return;
+        }
+        if self.waiting.waiters.contains_key(&id) {
+            self.remove(id);
+        }
+        let before = self.books.remove(id);
+        self.place(&mut work);
+        let timed = self.config.backfills || !self.config.protective.is_empty();
+        let same_quota = before.as_ref().is_some_and(|before| {
+            let same_times = (before.run.started, before.run.ends_by) == (work.run.started, work.run.ends_by);
+            (before.rank, before.stage, before.charge.queue) == (work.rank, Stage::Running, work.charge.queue)
+                && (work.stage, &work.charge.usage) == (Stage::Running, &before.charge.usage)
+                && (same_times || !timed)
+        });
+        if work.run.was_preempted && before.as_ref().is_some_and(Booked::has_pods_to_land) && !work.has_pods_to_land() {
+            self.wakes.nodes_freed();
+        }
+        if same_quota {
+            self.wakes.namespace(&work.charge.namespace);
+        } else {
+            before.iter().chain([&work]).for_each(|work| self.wakes.freed(&work.charge));
+        }
+        self.books.insert(work);
+    }
+
+    /// Finds nodes for the unbound pods of work that is off the books, and keeps those that it had as far as they are free.
+    pub fn place(&mut self, work: &mut Booked) {
+        let gang = Gang::of(&self.config, &self.waiting, work);
+        let on_nodes = gang.map(|gang| gang.place_some(&self.books.ledger.nodes, &work.charge.on_nodes));
+        if std::mem::replace(&mut work.charge.on_nodes, on_nodes.unwrap_or_default()) != work.charge.on_nodes {
+            self.wakes.nodes_freed();
+        }
+    }
+
+    pub fn remove(&mut self, id: WorkloadId) {
+        self.books.remove(id).inspect(|work| self.wakes.freed(&work.charge));
+        self.waiting.claims.get(&id).inspect(|claim| self.wakes.freed(&claim.charge));
+        if let Some(waiter) = self.waiting.withdraw(&mut self.books, id) {
+            self.waiting.arrivals.insert(waiter.queue);
+        }
+        self.waiting.reworded.remove(&id);
+        self.evictions.forget(id);
+    }
+
+    pub fn admit(&mut self, id: WorkloadId, Room { mut assignment, charge, .. }: Room) {
+        let Some(waiter) = self.waiting.withdraw(&mut self.books, id) else { return };
+        let limits = (waiter.shape.start == Start::Waves).then(|| self.books.ledger.limits(&charge.namespace));
+        let in_waves = limits.flatten().and_then(|limits| limits.could_never_fit(&charge.footprint));
+        self.wakes.taken(&charge);
+        let (run, account) = (Run::beginning(&waiter.shape, self.now), waiter.shape.local_queue.clone());
+        let unbound = Some((waiter.shape, assignment.clone()));
+        gang::name_nodes(&self.books.ledger.nodes, &charge.on_nodes, &mut assignment);
+        let (rank, reserved_at, pods, bound) = (waiter.rank, self.now, Tally::default(), Vec::new());
+        let (stage, evicted_for) = (Stage::Running, None);
+        self.books.insert(Booked { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for, run });
+        if let Some(queue) = account.as_ref().and_then(|_| self.waiting.queues.get_mut(&waiter.queue)) {
+            queue.rescore(&self.books, account.as_ref(), self.now, &self.config.rules);
+        }
+        self.evictions.note_admission(id);
+        self.decisions.push(Decision::Admit { id, assignment, in_waves });
+    }
+
+    pub fn claim(&mut self, id: WorkloadId, Room { mut assignment, charge, .. }: Room, basis: Basis) -> &mut Claim {
+        gang::name_nodes(&self.books.ledger.nodes, &charge.on_nodes, &mut assignment);
+        self.waiting.move_to(&mut self.books, id, Some(Claim::new(assignment, charge, basis)));
+        self.waiting.book_claim(&mut self.books, id)
+    }
+
+    pub fn preempt(&mut self, id: WorkloadId, room: Room, victims: Vec<Victim>) {
+        let is_first = self.waiting.firm_claim(id).is_none();
+        victims.iter().for_each(|it| self.restage(it.id, Stage::Draining { overdue_at: Time::NEVER }, Some(id)));
+        let claim = self.claim(id, room, Basis::Preempted).assignment.clone();
+        let leans = self.waiting.claims[&id].overdraws_now(&self.books.ledger);
+        let is_tentative = leans && self.evictions.may_be_tentative(id) && is_first;
+        self.waiting.claims.entry(id).and_modify(|claim| (claim.leans, claim.is_tentative) = (leans, is_tentative));
+        let unsent = self.evictions.plan(id, &victims, leans, self.now);
+        victims.iter().for_each(|victim| self.follow_eviction(victim.id));
+        self.decisions.push(Decision::Preempt { id, claim, victims });
+        self.decisions.extend(unsent.iter().map(|victim| Decision::Withdraw { id: victim.id }));
+    }
+
+    /// Puts a claimant back in line, and gives its claim to a workload that takes this room for it.
+    pub fn hand_over(&mut self, from: WorkloadId, id: WorkloadId, room: Room) {
+        let Claim { leans, is_tentative, .. } = self.waiting.claims[&from];
+        self.drop_claim(from);
+        for victim in self.unstored_victims_of(from) {
+            self.evictions.pass_on(victim, id);
+            self.follow_eviction(victim);
+        }
+        let claim = self.claim(id, room, Basis::Preempted);
+        (claim.leans, claim.is_tentative) = (leans, is_tentative);
+        let claim = claim.assignment.clone();
+        self.waiting.waiters.entry(id).and_modify(|waiter| waiter.has_taken_over = true);
+        self.waiting.reworded.insert(id);
+        self.decisions.push(Decision::TakeOver { id, claim, from });
+    }
+
+    /// Puts a claimant back in line, and calls off what it can of its evictions.
+    pub fn unclaim(&mut self, id: WorkloadId) {
+        self.drop_claim(id);
+        self.decisions.push(Decision::Unclaim { id });
+        self.unstored_victims_of(id).into_iter().for_each(|victim| self.spare(victim));
+    }
+
+    pub fn continue_turn(&mut self) {
+        self.evictions.continue_turn(&self.waiting).into_iter().for_each(|victim| self.spare(victim));
+    }
+
+    pub fn mark_overdue(&mut self) {
+        while let Some((_, id)) = self.books.next_overdue().filter(|(at, _)| *at <= self.now) {
+            self.restage(id, Stage::Overdue, self.books.get(id).and_then(|work| work.evicted_for));
+            self.decisions.push(Decision::Overdue { id });
+        }
+    }
+
+    fn drop_claim(&mut self, id: WorkloadId) {
+        self.wakes.freed(&self.waiting.claims[&id].charge);
+        self.waiting.move_to(&mut self.books, id, None);
+        self.waiting.reworded.insert(id);
+    }
+
+    fn spare(&mut self, id: WorkloadId) {
+        self.evictions.forget(id);
+        self.restage(id, Stage::Running, None);
+        self.decisions.push(Decision::Spare { id });
+    }
+
+    fn unstored_victims_of(&self, id: WorkloadId) -> Vec<WorkloadId> {
+        self.books.victims_of(id).map(|work| work.rank.id).filter(|id| self.evictions.of(*id).is_some()).collect()
+    }
+
+    /// Gives a victim the preemptor and the deadline of its eviction, if that is not stored.
+    fn follow_eviction(&mut self, id: WorkloadId) {
+        if let Some(mut work) = self.evictions.of(id).and_then(|_| self.books.remove(id)) {
+            let was_overdue = std::mem::replace(&mut work.stage, Stage::Running) == Stage::Overdue;
+            self.evictions.complete(&mut work, was_overdue);
+            self.books.insert(work);
+        }
+    }
+
+    fn restage(&mut self, id: WorkloadId, stage: Stage, evicted_for: Option<WorkloadId>) {
+        if let Some(work) = self.books.remove(id) {
+            self.wakes.freed(&work.charge);
+            self.books.insert(Booked { stage, evicted_for, ..work });
+        }
+    }
+}

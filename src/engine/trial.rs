@@ -1,0 +1,100 @@
+//! A scope in which changes are tried on the settled book. They are undone when it ends.
+
+use std::ops::Deref;
+
+use super::books::{Books, Charge};
+use super::decision::Victim;
+use super::quota::{PoolId, QuotaTree, Slot};
+use super::units::{Amount, Book, Sign, Tally, WorkloadId};
+
+#[derive(Clone, Copy)]
+enum Change<'a> {
+    Work(WorkloadId),
+    Charge(&'a Charge),
+    Quota(PoolId, Slot, Amount),
+}
+
+pub struct Trial<'a> {
+    books: &'a mut Books,
+    made: Vec<(Sign, Change<'a>)>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(books: &'a mut Books) -> Self {
+        Self { books, made: Vec::new() }
+    }
+
+    /// A scope within this one.
+    pub fn scope(&mut self) -> Trial<'_> {
+        Trial::new(self.books)
+    }
+
+    /// A scope in which these victims are gone.
+    pub fn without(&mut self, victims: &[Victim]) -> Trial<'_> {
+        let mut scope = self.scope();
+        victims.iter().for_each(|victim| scope.work(Sign::Remove, victim.id));
+        scope
+    }
+
+    /// A scope in which a queue uses so much more.
+    pub fn with(&mut self, queue: PoolId, usage: &Tally<Slot>) -> Trial<'_> {
+        let mut scope = self.scope();
+        scope.quota(Sign::Add, queue, usage);
+        scope
+    }
+
+    /// Has work that is on the books leave with its pods, or come back.
+    pub fn work(&mut self, sign: Sign, id: WorkloadId) {
+        self.make(sign, Change::Work(id));
+    }
+
+    pub fn charge(&mut self, sign: Sign, charge: &'a Charge) {
+        self.make(sign, Change::Charge(charge));
+    }
+
+    pub fn quota(&mut self, sign: Sign, queue: PoolId, usage: &Tally<Slot>) {
+        usage.iter().for_each(|(slot, amount)| self.make(sign, Change::Quota(queue, *slot, amount)));
+    }
+
+    /// Lets `play` use the quota under `root` as if none were taken. The books that it sees have no tree.
+    pub fn while_empty<T>(&mut self, root: PoolId, play: impl FnOnce(&Books, &mut QuotaTree) -> T) -> T {
+        let mut tree = std::mem::take(&mut self.books.ledger.tree);
+        let result = tree.while_empty(root, |tree| play(self.books, tree));
+        self.books.ledger.tree = tree;
+        result
+    }
+
+    fn make(&mut self, sign: Sign, change: Change<'a>) {
+        self.apply(sign, change);
+        match (self.made.last(), change) {
+            (Some((last, Change::Work(other))), Change::Work(id)) if *other == id && *last != sign => {
+                _ = self.made.pop()
+            }
+            _ => self.made.push((sign, change)),
+        }
+    }
+
+    fn apply(&mut self, sign: Sign, change: Change) {
+        match change {
+            Change::Work(id) => self.books.settle(sign, id),
+            Change::Charge(charge) => self.books.ledger.post(Book::Settled, sign, charge),
+            Change::Quota(queue, slot, it) => self.books.ledger.tree.charge(Book::Settled, queue, slot, sign.of(it)),
+        }
+    }
+}
+
+impl Deref for Trial<'_> {
+    type Target = Books;
+
+    fn deref(&self) -> &Books {
+        self.books
+    }
+}
+
+impl Drop for Trial<'_> {
+    fn drop(&mut self) {
+        while let Some((sign, change)) = self.made.pop() {
+            self.apply(sign.opposite(), change);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The course of an eviction, for a caller that must store each decision before it counts.
+
+use std::time::Duration;
+
+use muster::engine::Decision;
+use muster::engine::units::{Time, WorkloadId};
+use muster::engine::workload::{Charged, Run, Stage};
+
+use crate::support::*;
+
+/// States running work as the API shows it. If it is evicted, it has a minute to go.
+fn state(cluster: &mut Cluster, name: &str, stage: Stage) {
+    let Work { job, rank, .. } = &cluster.world.work[&cluster.id(name)];
+    let (queue, usage) = (job.queue.as_deref().map(Into::into), cluster.holding(name).assignment.usage(&job.shape));
+    let run = Run { longest_drain: Some(Duration::from_secs(60)), ..Run::default() };
+    cluster.engine.charge(Charged { stage, run, ..Charged::new(*rank, queue, "team".into(), Time(0), usage) });
+}
+
+/// The decisions of one turn at this second, and the evictions that have become due.
+fn turn(cluster: &mut Cluster, second: i64) -> (Vec<Decision>, Vec<WorkloadId>) {
+    (cluster.engine.propose(Time(second * 1000)), cluster.engine.end_turn())
+}
+
+/// `high` has just chosen `low`, whose id is returned.
+fn planned() -> (Cluster, WorkloadId) {
+    let mut cluster = Cluster::new([queue("q", 4).preempting()]);
+    cluster.run([job("low", "q", 4)]);
+    state(&mut cluster, "low", Stage::Running);
+    cluster.arrive(job("high", "q", 4).priority(1));
+    let (decisions, due) = turn(&mut cluster, 0);
+    assert!(matches!((&decisions[..], &due[..]), ([Decision::Preempt { .. }], [])), "{decisions:?} {due:?}");
+    let low = cluster.id("low");
+    (cluster, low)
+}
+
+#[test]
+fn it_is_due_once_the_claim_is_stored_and_over_once_it_is_stored_itself() {
+    let (mut cluster, low) = planned();
+    state(&mut cluster, "low", Stage::Running);
+    assert_eq!(cluster.engine.stage(low), Some(Stage::Draining { overdue_at: Time(60_000) }));
+    cluster.engine.set_claim_stored(cluster.id("high"), true);
+    assert_eq!(turn(&mut cluster, 1), (vec![], vec![low]));
+    assert_eq!(turn(&mut cluster, 2), (vec![], vec![]));
+    assert!(cluster.engine.eviction(low).is_some_and(|it| it.is_due && it.preemptor == cluster.id("high")));
+
+    let stored = Stage::Draining { overdue_at: Time(90_000) };
+    state(&mut cluster, "low", stored);
+    cluster.engine.remove(cluster.id("high"));
+    assert_eq!(turn(&mut cluster, 3), (vec![], vec![]));
+    assert!(cluster.engine.eviction(low).is_none());
+    assert_eq!(cluster.engine.stage(low), Some(stored));
+}
+
+#[test]
+fn it_is_called_off_if_its_preemptor_goes_away_or_starts_elsewhere() {
+    for goes_away in [true, false] {
+        let (mut cluster, low) = planned();
+        if goes_away {
+            cluster.engine.remove(cluster.id("high"));
+        } else {
+            cluster.set_queue(queue("q", 8).preempting());
+            assert!(matches!(cluster.engine.propose(Time(1000))[..], [Decision::Admit { .. }]));
+        }
+        assert_eq!(turn(&mut cluster, 1), (vec![Decision::Spare { id: low }], vec![]));
+        assert_eq!(cluster.engine.stage(low), Some(Stage::Running));
+    }
+}
+
+#[test]
+fn one_that_cannot_be_stored_is_given_up_when_it_is_overdue() {
+    let (mut cluster, low) = planned();
+    let (decisions, _) = turn(&mut cluster, 60);
+    let given_up =
+        [Decision::Overdue { id: low }, Decision::Unclaim { id: cluster.id("high") }, Decision::Spare { id: low }];
+    assert_eq!(decisions[..3], given_up);
+}
+
+#[test]
+fn a_victim_stays_overdue_although_its_deadline_moves() {
+    let (mut cluster, low) = planned();
+    state(&mut cluster, "low", Stage::Draining { overdue_at: Time(10_000) });
+    assert_eq!(turn(&mut cluster, 10).0[0], Decision::Overdue { id: low });
+    state(&mut cluster, "low", Stage::Draining { overdue_at: Time(99_000) });
+    assert_eq!(cluster.engine.stage(low), Some(Stage::Overdue));
+}
+
+#[test]
+fn an_admission_is_withdrawn_only_in_its_own_turn() {
+    for is_sent in [false, true] {
+        let mut cluster = Cluster::new([queue("q", 4).preempting()]);
+        cluster.arrive(job("low", "q", 4));
+        assert_eq!(cluster.engine.propose(Time(0)).len(), 1);
+        if is_sent {
+            cluster.engine.end_turn();
+        }
+        cluster.arrive(job("high", "q", 4).priority(1));
+        let ((decisions, _), low) = (turn(&mut cluster, 0), cluster.id("low"));
+        assert_eq!(decisions.contains(&Decision::Withdraw { id: low }), !is_sent);
+        assert_eq!(cluster.engine.eviction(low).is_some(), is_sent);
+    }
+}
