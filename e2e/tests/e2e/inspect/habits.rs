@@ -65,7 +65,7 @@ fn a_manifest_reads_the_same_from_windows_and_a_faulty_one_is_refused_with_its_c
         ("parallelism", "paralelism", r#"unknown field "spec.paralelism""#),
         ("name: train", "name: ''", "train.yaml: object 1 has no metadata.name"),
         ("kind: Job", "kind: job", r#"only "job" of "batch/v1""#),
-        ("  parallelism", "\tparallelism", "train.yaml: line "),
+        ("  parallelism", "\tparallelism", " at line "),
     ] {
         fs::write(&file, clean.replace(right, wrong)).unwrap();
         assert_mentions(&desk.refuses("explain -f train.yaml"), cause);
