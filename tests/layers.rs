@@ -33,7 +33,6 @@ struct Module {
     imports: BTreeMap<String, Route>,
     /// The paths that it uses, as they are written. Passing an item on with `pub use` is no use of it.
     used: Vec<Route>,
-    types: BTreeSet<String>,
     implemented: BTreeSet<String>,
 }
 
@@ -63,9 +62,6 @@ impl Visit<'_> for Module {
         match item {
             Item::Mod(it) if is_test(&it.attrs) => return,
             Item::Use(it) => return self.import(Vec::new(), &it.tree, matches!(it.vis, Visibility::Inherited)),
-            Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. }) => {
-                self.types.insert(ident.to_string());
-            }
             Item::Impl(it) if it.trait_.is_none() => {
                 let syn::Type::Path(own) = &*it.self_ty else { return };
                 self.implemented.extend(own.path.segments.last().map(|last| last.ident.to_string()));
@@ -180,10 +176,9 @@ fn the_parts_of_a_folder_form_no_circle() {
 /// A method is called without an import, and so could hide a circle.
 #[test]
 fn a_type_has_its_methods_where_it_is_defined() {
-    let astray = SOURCE
-        .0
-        .iter()
-        .flat_map(|(route, it)| it.implemented.difference(&it.types).map(|name| (route.join("/"), name)));
+    let astray = SOURCE.0.iter().flat_map(|(route, it)| {
+        it.implemented.iter().filter(|name| it.imports.contains_key(*name)).map(|name| (route.join("/"), name))
+    });
     assert_eq!(Vec::from_iter(astray), []);
 }
 

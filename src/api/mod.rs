@@ -24,6 +24,11 @@ mod schema;
 mod shared;
 pub mod tekton;
 
+pub use builtin::{Job, Pod, PodPhase};
+pub use kueue::Workload;
+pub use meta::{Key, Meta, Object, Stamp, Uid};
+pub use pod_group::PodGroup;
+pub use pod_template::{PodTemplate, Template};
 use serde::de::DeserializeOwned;
 
 /// Where objects of one kind are found.

@@ -63,6 +63,13 @@ pub struct Scheduling {
     pub tolerations: Vec<Toleration>,
 }
 
+impl Scheduling {
+    pub fn is_within(&self, whole: &Self) -> bool {
+        self.node_selector.iter().all(|(key, value)| whole.node_selector.get(key) == Some(value))
+            && self.tolerations.iter().all(|toleration| whole.tolerations.contains(toleration))
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]

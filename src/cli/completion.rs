@@ -12,9 +12,7 @@ use super::kubectl::{self, Connection, Session};
 use super::output;
 use super::process::{self, Result};
 use crate::api::builtin::Namespace;
-use crate::api::kueue::Workload;
-use crate::api::meta::Meta;
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, Meta, Workload};
 use crate::cluster::config;
 use crate::cluster::decoded::{Envelope, List};
 

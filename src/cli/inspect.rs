@@ -10,7 +10,7 @@ use super::kubectl::{Connection, Session};
 use super::output;
 use super::process::Result;
 use super::terminal::Page;
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 use crate::inspect::Inspector;
 use crate::operator::Clock;
 use crate::settings::Settings;

@@ -3,9 +3,10 @@
 use super::flags::KindFlags;
 use super::output::{self, inert};
 use super::process::{self, Result};
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 use crate::cluster::permit::Permit;
-use crate::operator::release::{self, plan::Goal};
+use crate::operator::release;
+use crate::operator::release::plan::Goal;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::output::inert;
-use crate::api::meta::Stamp;
+use crate::api::Stamp;
 use crate::engine::units::Time;
 
 pub const PLAIN: Style = Style::new();

@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::api::meta::{Meta, Object};
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, Meta, Object};
 
 /// An object whose body may be unreadable. That must not fail the list or the watch that it came in.
 #[derive(Clone)]

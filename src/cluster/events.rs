@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::client::Client;
 use super::patch::Target;
+use crate::api::Stamp;
 use crate::api::builtin::kinds::EVENT;
-use crate::api::meta::Stamp;
 use crate::engine::units::Time;
 
 const MOST_WAITING: usize = 500;

@@ -15,9 +15,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::client::{Client, Failure, within};
 use super::permit::{Permit, Validity};
 use super::rivals::{LONGEST_DOUBT, Rival, Rivals};
+use crate::api::Key;
 use crate::api::builtin::kinds::LEASE;
 use crate::api::keys::MUSTER;
-use crate::api::meta::Key;
 
 /// How often a standby reads the Lease, and a leader tries a failed renewal again.
 const POLL_GAP: Duration = Duration::from_millis(400);

@@ -12,3 +12,8 @@ pub mod rivals;
 pub mod transport;
 pub mod watch;
 pub mod work_queue;
+
+pub use client::{Client, Failure, Written};
+pub use events::Event;
+pub use patch::{Patch, Target};
+pub use work_queue::Urgency;

@@ -6,9 +6,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::api::builtin::Pod;
-use crate::api::meta::{Key, Object, Uid, Version};
-use crate::api::{Body, Kind, Typed};
+use crate::api::meta::Version;
+use crate::api::{Body, Key, Kind, Object, Pod, Typed, Uid};
 
 /// One version of one object.
 #[derive(Clone, Debug, PartialEq)]

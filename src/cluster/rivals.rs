@@ -11,9 +11,9 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::client::{Client, Failure};
+use crate::api::Key;
 use crate::api::builtin::kinds::{LEASE, VALIDATING_WEBHOOKS};
 use crate::api::keys::MUSTER;
-use crate::api::meta::Key;
 
 /// The longest wait for a holder that was never seen to be alive. It is the default duration, so that a longer one
 /// does not hold up a first start.

@@ -12,8 +12,7 @@ use serde_json::Value;
 use super::client::Client;
 use super::decoded::Decoded;
 use crate::api::described::{Described, DescribedKind};
-use crate::api::meta::Meta;
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, Meta};
 use crate::metrics::PROCESS;
 
 /// How often a kind that is absent is asked for again.

@@ -3,11 +3,10 @@
 use serde::{Serialize, Serializer};
 
 use crate::api::condition::Condition;
-use crate::api::meta::{Meta, Stamp};
-use crate::api::quantity;
+use crate::api::{Meta, Stamp, quantity};
 use crate::engine::units::Resources;
 use crate::engine::workload::Shape;
-use crate::state::hold::Hold;
+use crate::state::Hold;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub enum WorkState {

@@ -5,19 +5,16 @@ use super::partial::{add_what_is_visible, withhold_verdict};
 use super::shortfalls::shortfall;
 use super::view::View;
 use super::work::{as_other, last_eviction, row};
-use crate::api::Body;
-use crate::api::builtin::Pod;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::kueue::{CheckState, LocalQueue, StopPolicy, Workload};
-use crate::api::meta::{Key, Object, Stamp};
+use crate::api::kueue::{CheckState, LocalQueue, StopPolicy};
 use crate::api::pod_group::SCHEDULED;
+use crate::api::{Body, Key, Object, Pod, Stamp, Workload};
 use crate::engine::explain::{Remedy, counted};
 use crate::engine::reason::Reason;
 use crate::engine::units::WorkloadId;
 use crate::reconcile::workload::facts::facts;
-use crate::state::hold::Hold;
 use crate::state::naming::origin;
-use crate::state::task::Task;
+use crate::state::{Hold, Task};
 
 /// How many LocalQueues are offered in place of a missing one.
 const MOST_LOCAL_QUEUES: usize = 10;
@@ -106,8 +103,7 @@ fn add_status(view: &View, object: &Object<Workload>, answer: &mut Explanation) 
             message: check.message.clone(),
         }
     }));
-    let counts = status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
-    let times = counts.map(|count| count.count).fold(0, u32::saturating_add);
+    let times = status.evictions().map(|count| count.count).fold(0, u32::saturating_add);
     if times > u32::from(answer.eviction.is_some()) {
         answer.notes.push(format!("It has been evicted {} in all", counted(times as usize, "time")));
     }

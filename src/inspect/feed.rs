@@ -7,15 +7,15 @@ use futures::StreamExt;
 use kube::runtime::watcher;
 use tokio::sync::mpsc;
 
-use crate::api::kueue::Workload;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
-use crate::api::{Body, Kind};
-use crate::cluster::client::{Client, root_cause};
+use crate::api::{Body, Kind, Workload};
+use crate::cluster::Client;
+use crate::cluster::client::root_cause;
 use crate::cluster::watch::{Absence, Change, attempts, http_code};
 use crate::operator::watched::{EachKind, Tracked, Watched};
 use crate::operator::watches::background;
-use crate::state::cache::Cache;
+use crate::state::Cache;
 
 /// How often a kind that cannot be watched is listed again.
 const RELIST_GAP: Duration = Duration::from_secs(30);

@@ -25,9 +25,8 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 
-use crate::api::kueue::Workload;
-use crate::api::{Body, Kind};
-use crate::cluster::client::Client;
+use crate::api::{Body, Kind, Workload};
+use crate::cluster::Client;
 use crate::cluster::work_queue::WorkQueue;
 use crate::operator::Clock;
 use crate::operator::model::Model;

@@ -7,14 +7,11 @@ use super::answers::{Name, Node, Overview, Preemption, Quota, Work, WorkState};
 use super::stored;
 use super::view::View;
 use super::work::{last_eviction, row};
-use crate::api::Body;
 use crate::api::kueue::LocalQueue;
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::api::pod_group::PodGroup;
+use crate::api::{Body, Object, PodGroup, Workload};
 use crate::engine::explain::{Branch, Gauge, Pool};
+use crate::state::Task;
 use crate::state::naming::workload_key;
-use crate::state::task::Task;
 
 /// By ClusterQueue, how many are admitted and how many wait.
 type Counts = HashMap<String, (u32, u32)>;

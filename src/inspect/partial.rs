@@ -5,17 +5,14 @@ use super::shortfalls;
 use super::stored::{counts, inactive};
 use super::view::View;
 use super::work::as_other;
-use crate::api::Body;
+use crate::api::kueue::LocalQueue;
 use crate::api::kueue::conditions::{EVICTED, PREEMPTED};
-use crate::api::kueue::{LocalQueue, Workload};
-use crate::api::meta::{Key, Object};
 use crate::api::queue_policy::START_RESERVED;
+use crate::api::{Body, Key, Object, Workload};
 use crate::engine::explain::WhySpared;
 use crate::engine::units::{Priority, WorkloadId};
 use crate::engine::workload::{Rank, Waiter};
-use crate::state::hold::Hold;
-use crate::state::memo::Memo;
-use crate::state::task::Task;
+use crate::state::{Hold, Memo, Task};
 
 pub fn withhold_verdict(answer: &mut Explanation) {
     answer.work.say(WorkState::Unknown, "PartialView", "Whether it would start depends on what you cannot see");

@@ -3,13 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use crate::api::kueue::{QueueStatus, Workload};
-use crate::api::meta::Object;
+use crate::api::kueue::QueueStatus;
+use crate::api::{Object, Workload};
 use crate::engine::units::{Priority, Time, WorkloadId};
 use crate::engine::workload::{Charged, Rank, Usage};
-use crate::state::State;
-use crate::state::cache::Cache;
-use crate::state::task::Task;
+use crate::state::{Cache, State, Task};
 
 pub fn reserved(status: &QueueStatus) -> Usage {
     let lines =

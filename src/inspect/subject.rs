@@ -10,15 +10,9 @@ use super::detail::{self, explain_row};
 use super::overview::overview;
 use super::submit::submit;
 use super::view::Snapshot;
-use crate::api::builtin::Pod;
-use crate::api::kueue::Workload;
-use crate::api::meta::Key;
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Key, Kind, Pod, PodGroup, Workload, keys};
 use crate::state::naming::workload_key;
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::PodRef;
-use crate::state::task::Task;
+use crate::state::{IndexKey, PodRef, Task};
 
 /// How long the forecast may take.
 const PATIENCE: Duration = Duration::from_secs(3);

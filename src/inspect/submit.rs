@@ -3,20 +3,16 @@
 use serde_json::{Value, json};
 
 use super::view::{Snapshot, UNBORN};
-use crate::api::builtin::{Job, Pod};
 use crate::api::described::{Described, HoldState, Kinds};
-use crate::api::kueue::Workload;
-use crate::api::meta::Stamp;
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Job, Kind, Pod, PodGroup, Stamp, Workload, keys};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::Change;
 use crate::operator::act::workloads::{self, template_of};
 use crate::operator::model::Model;
 use crate::operator::restate::restate_changed;
 use crate::operator::watched::{Tracked, Watched};
+use crate::reconcile::Action;
 use crate::reconcile::orders::WorkloadOrder;
-use crate::reconcile::step::Action;
 
 /// Shows an object to the operator as it is once the webhook has held it back.
 type Show = fn(&mut Model, Value) -> Result<(), String>;

@@ -3,14 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::api::keys;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{FINISHED, QUOTA_RESERVED};
-use crate::api::meta::Object;
+use crate::api::{Object, Workload, keys};
 use crate::engine::units::Time;
-use crate::state::cache::Cache;
 use crate::state::naming::origin;
-use crate::state::pod_index::IndexKey;
+use crate::state::{Cache, IndexKey};
 
 /// The kind of its owner, if it waits for something that only a description of that kind would show.
 ///

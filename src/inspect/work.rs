@@ -2,14 +2,12 @@
 
 use super::answers::{Eviction, Gang, Name, Other, Place, Work, WorkState};
 use super::view::{UNBORN, View};
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
-use crate::api::meta::Object;
-use crate::api::pod_group::{Phase, PodGroup, SCHEDULED, SubsetStatus};
+use crate::api::pod_group::{Phase, SCHEDULED, SubsetStatus};
 use crate::api::quantity::checked;
-use crate::api::{Body, keys};
+use crate::api::{Body, Object, PodGroup, Workload, keys};
 use crate::engine::units::Resources;
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::owners::pod::unexplained;
@@ -17,10 +15,7 @@ use crate::reconcile::owners::pod_group::standing;
 use crate::reconcile::owners::shared::owner;
 use crate::reconcile::workload::facts::facts;
 use crate::state::admission::reserved_count;
-use crate::state::hold::Hold;
-use crate::state::memo::Memo;
-use crate::state::pod_index::IndexKey;
-use crate::state::task::Task;
+use crate::state::{Hold, IndexKey, Memo, Task};
 
 pub fn row(view: &View, task: &Task) -> Option<Work> {
     let (state, cache) = (&view.state, &view.state.cache);

@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use crate::api::keys;
-use crate::api::meta::Key;
+use crate::api::{Key, keys};
 use crate::engine::units::Time;
-use crate::reconcile::step::{Action, Step};
+use crate::reconcile::{Action, Step};
+use crate::state::Cache;
 use crate::state::admission::is_adopted;
-use crate::state::cache::Cache;
 
 /// The longest that admissions wait for the Workloads of running work to be stored.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -5,7 +5,8 @@ use super::replacements::grant_replacements;
 use super::restate::restate_changed;
 use crate::engine::Decision;
 use crate::engine::units::WorkloadId;
-use crate::state::records::{Admit, Record};
+use crate::state::Record;
+use crate::state::records::Admit;
 
 /// One turn of the engine, which lasts until it has no more to propose.
 pub fn deliberate(model: &mut Model) {

@@ -30,7 +30,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use turn::{Input, Operator, Output};
 use watches::{INBOX, Watches, background};
 
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 use crate::engine::units::Time;
 use crate::settings::Settings;
 

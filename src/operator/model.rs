@@ -3,15 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::report::tallies::Tallies;
-use crate::api::Kind;
-use crate::api::kueue::Workload;
+use crate::api::{Kind, Workload};
 use crate::cluster::events::EventQueue;
 use crate::cluster::work_queue::WorkQueue;
 use crate::settings::Settings;
-use crate::state::State;
-use crate::state::cache::Cache;
 use crate::state::naming::task_of;
-use crate::state::task::Task;
+use crate::state::{Cache, State, Task};
 
 pub struct Model {
     pub state: State,
@@ -75,7 +72,7 @@ impl Model {
         self.work_queue.enqueue(task);
     }
 
-    /// Marks as changed many objects at once. While the cluster is still being read, all are marked anyway.
+    /// Marks many objects as changed at once. While the cluster is still being read, all are marked anyway.
     pub fn reconsider(&mut self, select: impl FnOnce(&Cache) -> Vec<Task>) {
         if self.has_read_everything() {
             for task in select(&self.state.cache) {

@@ -6,12 +6,10 @@ use std::sync::Arc;
 use super::changes::checks::reconsider_provisioning;
 use super::changes::described::permission_changed;
 use super::model::Model;
-use crate::api::Kind;
-use crate::api::meta::Key;
+use crate::api::{Key, Kind};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::{Absence, Change};
-use crate::state::cache::Cache;
-use crate::state::store::{Edit, Store};
+use crate::state::{Cache, Edit, Store};
 
 /// How the objects of one kind are kept.
 pub struct Keeper<T> {

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use super::model::Model;
-use crate::api::builtin::{Job, Pod};
-use crate::api::{Body, Kind};
+use crate::api::{Body, Job, Kind, Pod};
 use crate::cluster::client::Grounds;
-use crate::cluster::events::Event;
-use crate::cluster::patch::Patch;
+use crate::cluster::{Event, Patch};
 use crate::reconcile::owners::job;
-use crate::reconcile::step::{Action, Step};
+use crate::reconcile::{Action, Step};
+use crate::state::Task;
 use crate::state::records::Refusal;
-use crate::state::task::Task;
 
 /// How long work stays out of line after the API server refused to record it or its admission.
 const PAUSE: Duration = Duration::from_secs(30);

@@ -2,7 +2,7 @@
 
 use super::model::Model;
 use super::restate::restate;
-use crate::state::task::Task;
+use crate::state::Task;
 
 /// Gives room to the replacements that fit, and returns whether there were any.
 pub fn grant_replacements(model: &mut Model) -> bool {

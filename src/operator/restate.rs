@@ -3,17 +3,14 @@
 //! The same code runs after an event and after a restart, which is why both reach the same books.
 
 use super::model::Model;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::QUOTA_CLAIMED;
-use crate::api::meta::{Key, Object};
+use crate::api::{Key, Object, Workload};
 use crate::reconcile::owners::pod_group::standing as pod_group;
 use crate::reconcile::standing::Standing;
 use crate::reconcile::workload::standing::standing;
 use crate::reconcile::workload::{adoption, memory, stranded};
-use crate::state::State;
-use crate::state::records::Record;
-use crate::state::task::Task;
 use crate::state::totals::Entry;
+use crate::state::{Record, State, Task};
 
 pub fn restate(model: &mut Model, task: Task) {
     let state = &mut model.state;

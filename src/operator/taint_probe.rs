@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::api::Body;
-use crate::api::builtin::Pod;
-use crate::cluster::client::{Client, Failure};
+use crate::api::{Body, Pod};
+use crate::cluster::{Client, Failure};
 
 const RESOURCE: &str = "muster.dev/probe";
 /// A slow admission webhook must not hold up a new leader.

@@ -11,13 +11,12 @@ use super::refusals::{note_throttling, refused};
 use super::restate::restate_changed;
 use super::watched::Watched;
 use super::watches::awaited;
-use crate::cluster::client::{Failure, Written};
-use crate::cluster::events::Event;
+use crate::cluster::{Event, Failure, Written};
 use crate::engine::units::Time;
 use crate::reconcile::owners::shared::resource_taints;
-use crate::reconcile::step::{Next, Step};
+use crate::reconcile::{Next, Step};
 use crate::settings::Settings;
-use crate::state::task::Task;
+use crate::state::Task;
 
 /// How often the backlog is searched for reasons that have changed, and all queues for their activity.
 const REWORD_GAP: Duration = Duration::from_millis(250);

@@ -5,18 +5,16 @@ use super::model::Model;
 use super::observe::Keeper;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
-    Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
+    LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
 };
 use crate::api::coscheduling::PodGroup as CoschedulingGroup;
 use crate::api::described::Described;
 use crate::api::kueue::{
-    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Workload,
-    WorkloadPriorityClass,
+    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, WorkloadPriorityClass,
 };
-use crate::api::pod_group::PodGroup;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
-use crate::api::{Body, Kind};
+use crate::api::{Body, Job, Kind, Pod, PodGroup, Workload};
 use crate::cluster::watch::{Absence, Change};
 
 /// What a watch has shown, or why there can be none.

@@ -15,7 +15,7 @@ use crate::api::kueue::ProvisioningRequestConfig;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind, coscheduling};
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 use crate::cluster::watch::{Absence, changes, described_changes, optional_changes};
 use crate::settings::Settings;
 

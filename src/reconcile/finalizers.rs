@@ -3,11 +3,8 @@
 use serde_json::json;
 
 use super::step::Step;
-use crate::api::builtin::Pod;
-use crate::api::meta::Object;
-use crate::api::{Body, keys};
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::api::{Body, Object, Pod, keys};
+use crate::cluster::{Patch, Target, Urgency};
 
 /// Puts the finalizer on or takes it off, and leaves those of others alone.
 pub fn set<T: Body>(object: &Object<T>, guarded: bool) -> Patch {

@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::api::keys;
-use crate::api::kueue::{PodSet, PodSetAssignment, PodSetUpdate, Workload};
-use crate::api::meta::Object;
-use crate::api::pod_template::PodTemplate;
+use crate::api::kueue::{PodSet, PodSetAssignment, PodSetUpdate};
 use crate::api::scheduling::{Scheduling, Toleration};
+use crate::api::{Object, PodTemplate, Workload, keys};
 use crate::cluster::patch::difference;
 use crate::engine::placement::Labels;
-use crate::state::cache::Cache;
+use crate::state::Cache;
 
 const LONGEST_LABEL_VALUE: usize = 63;
 
@@ -72,6 +70,22 @@ impl Marks {
     pub fn change_to(&self, other: &Self) -> Value {
         difference(&self.to_template(), &other.to_template())
     }
+
+    /// A whole pod template with these marks, and without its own labels and annotations of the `dropped` keys.
+    pub fn put_on(&self, own: &Value, dropped: &[&str]) -> Value {
+        let mut template = json!({"spec": own["spec"]});
+        for (field, added) in [("labels", &self.labels), ("annotations", &self.annotations)] {
+            let mut all = own["metadata"][field].as_object().cloned().unwrap_or_default();
+            all.retain(|key, _| !dropped.contains(&key.as_str()));
+            all.extend(added.iter().map(|(key, value)| (key.clone(), json!(value))));
+            template["metadata"][field] = all.into();
+        }
+        if let Some(spec) = template["spec"].as_object_mut() {
+            spec.insert("nodeSelector".into(), json!(self.scheduling.node_selector));
+            spec.insert("tolerations".into(), json!(self.scheduling.tolerations));
+        }
+        template
+    }
 }
 
 fn updates(workload: &Workload) -> impl Iterator<Item = &PodSetUpdate> {
@@ -85,7 +99,7 @@ pub fn has_flavors_scheduling(
     set: &PodSet,
     scheduling: &Scheduling,
 ) -> bool {
-    let marks = set.template.0.as_ref().ok().and_then(|own| of_admission(cache, workload, &set.name, &own.scheduling));
+    let marks = set.template.get().and_then(|own| of_admission(cache, workload, &set.name, &own.scheduling));
     marks.is_some_and(|marks| marks.scheduling == *scheduling)
 }
 
@@ -102,7 +116,7 @@ pub fn has_marks(
     is_held: bool,
 ) -> bool {
     let is_unmarked = |(workload, set): (&Object<Workload>, &PodSet)| {
-        let differs = || set.template.0.as_ref().is_ok_and(|own| own.scheduling != template.scheduling);
+        let differs = || set.template.get().is_some_and(|own| own.scheduling != template.scheduling);
         (!is_held || differs()) && has_flavors_scheduling(cache, workload, set, &template.scheduling)
     };
     template.is_marked || workload.zip(stored(workload, pod_set)).is_some_and(is_unmarked)
@@ -110,7 +124,7 @@ pub fn has_marks(
 
 /// The merge patch that takes an admission off a template. The Workload has that as it was before the start.
 pub fn unmark(workload: Option<&Object<Workload>>, pod_set: &str, template: &PodTemplate) -> Value {
-    let original = stored(workload, pod_set).and_then(|set| set.template.0.as_deref().ok()).unwrap_or(template);
+    let original = stored(workload, pod_set).and_then(|set| set.template.get()).unwrap_or(template);
     let started = Marks::on_started(template.scheduling.clone(), workload.map(|workload| &workload.body));
     // A check may have named a key that the template had already.
     let kept = |all: &Labels, marks: &Labels| -> Labels {
@@ -124,7 +138,7 @@ pub fn unmark(workload: Option<&Object<Workload>>, pod_set: &str, template: &Pod
 
 /// Where what its checks add to a pod set contradicts the template, the flavors or another check.
 pub fn conflict(cache: &Cache, workload: &Workload, set: &PodSet) -> Option<String> {
-    let own = set.template.0.as_ref().ok().filter(|_| updates(workload).next().is_some())?;
+    let own = set.template.get().filter(|_| updates(workload).next().is_some())?;
     let (labels, annotations) = (own.labels.clone(), own.annotations.clone());
     let mut marks = Marks { labels, annotations, scheduling: own.scheduling.clone() };
     marks.add_flavors(cache, workload.status.reservation()?.pod_set(&set.name)?);

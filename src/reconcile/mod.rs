@@ -13,12 +13,12 @@ pub mod step;
 pub mod workload;
 
 use crate::cluster::work_queue::WorkQueue;
-use crate::state::State;
-use crate::state::task::Task;
+use crate::state::{State, Task};
+pub use marks::Marks;
 use owners::shared::terminate;
 use owners::{coscheduling, described, job, plain_group, pod, pod_group, replacements};
 use queues::{in_use, shares, status};
-use step::Next;
+pub use step::{Action, Next, Step};
 
 /// The work queue tells whose writes are still under way.
 pub fn decide(state: &State, work_queue: &WorkQueue<Task>, task: &Task) -> Next {

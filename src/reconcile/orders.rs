@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::marks::Marks;
-use crate::api::Kind;
-use crate::api::kueue::{ProvisioningConfigSpec, Workload};
-use crate::api::meta::{Key, Meta, Object, Uid, Version};
-use crate::cluster::patch::{Patch, Target};
+use crate::api::kueue::ProvisioningConfigSpec;
+use crate::api::meta::Version;
+use crate::api::{Key, Kind, Meta, Object, Uid, Workload};
+use crate::cluster::{Patch, Target};
 use crate::engine::requests::Container;
 use crate::engine::units::Time;
 use crate::state::intake::Newcomer;

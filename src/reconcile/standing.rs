@@ -1,7 +1,7 @@
 //! Where work stands, as the engine is told it.
 
 use crate::engine::workload::{Assignment, Charged, Past, Waiter};
-use crate::state::hold::Hold;
+use crate::state::Hold;
 
 pub enum Standing {
     /// It is over, or is represented by something else.

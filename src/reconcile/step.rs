@@ -3,9 +3,7 @@
 use serde_json::Value;
 
 use super::orders::{Fence, PodOrder, RequestOrder, Stop, WorkloadOrder};
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::engine::units::Time;
 use crate::state::intake::Newcomer;
 

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-pub use super::manifests::{KINDS, is_namespaced};
 use super::trace::Entry;
-use crate::api::builtin::{Job, Namespace, Node, ResourceQuota};
+use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED};
-use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Workload};
-use crate::api::meta::{Key, Object, Uid};
+use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
 use crate::api::quantity::checked;
 use crate::api::queue_policy::QueuePolicy;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Job, Key, Kind, Object, Uid, Workload, keys};
 use crate::engine::units::{Resources, Time};
+
+pub use super::manifests::{KINDS, is_namespaced};
 
 /// The objects of each of `KINDS`, as the API server lists them.
 pub type Objects = BTreeMap<&'static Kind, Vec<Value>>;
@@ -163,7 +163,7 @@ fn run_time(Workload { spec, status }: &Workload, now: Time) -> Option<u64> {
 fn pod_sets(Workload { spec, status }: &Workload) -> Vec<(u32, Resources)> {
     let each = spec.pod_sets.iter().filter_map(|set| {
         let Some(admitted) = status.admission.as_ref().and_then(|admission| admission.pod_set(&set.name)) else {
-            let mut pod = set.template.0.as_ref().ok()?.needs.resources.clone();
+            let mut pod = set.template.get()?.needs.resources.clone();
             pod.apply_defaults(&[]);
             return Some((set.count, pod.requests()));
         };

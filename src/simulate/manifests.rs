@@ -10,9 +10,8 @@ use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::keys::{KUEUE_GROUP, MUSTER_GROUP};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
 use crate::api::meta::names::is_object_name;
-use crate::api::meta::{Key, Meta, Object};
 use crate::api::queue_policy::QueuePolicy;
-use crate::api::{self, Body, Kind};
+use crate::api::{self, Body, Key, Kind, Meta, Object};
 
 /// The kubelet's default.
 const PODS_PER_NODE: u32 = 110;

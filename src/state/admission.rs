@@ -1,9 +1,8 @@
 //! What the stored admission of a Workload allows.
 
-use crate::api::keys;
+use crate::api::kueue::PodSet;
 use crate::api::kueue::conditions::{ADMITTED, EVICTED};
-use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::Object;
+use crate::api::{Object, Workload, keys};
 
 pub fn why_stopped(workload: Option<&Object<Workload>>) -> &str {
     let eviction = workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED));
@@ -12,8 +11,7 @@ pub fn why_stopped(workload: Option<&Object<Workload>>) -> &str {
 
 /// The mark holds this number, and so lapses with the next eviction.
 pub fn evictions(workload: &Object<Workload>) -> String {
-    let counts = workload.body.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
-    counts.map(|evictions| u64::from(evictions.count)).sum::<u64>().to_string()
+    workload.body.status.evictions().map(|evictions| u64::from(evictions.count)).sum::<u64>().to_string()
 }
 
 /// Whether its owner has run ever since it was adopted.

@@ -10,19 +10,17 @@ use super::store::Store;
 use super::suspension::Suspension;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
-    Job, LimitRange, Namespace, Node, Pod, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
+    LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
 };
 use crate::api::described::{Blueprint, Described, Kinds, Set};
 use crate::api::kueue::{
-    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Workload,
-    WorkloadPriorityClass,
+    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, WorkloadPriorityClass,
 };
-use crate::api::meta::{Key, Object, Uid};
-use crate::api::pod_group::PodGroup;
 use crate::api::queue_policy::{QueuePolicy, QueuePolicySpec};
 use crate::api::tekton::{Pipeline, Task};
-use crate::api::{Kind, coscheduling};
+use crate::api::{Job, Key, Kind, Object, Pod, PodGroup, Uid, Workload, coscheduling};
 use crate::cluster::watch::Absence;
+use crate::engine::requests;
 
 #[derive(Clone, Default)]
 pub struct Cache {
@@ -114,5 +112,9 @@ impl Cache {
 
     pub fn is_usage_based(&self, cluster_queue: &str) -> bool {
         self.cluster_queues.named(cluster_queue).is_some_and(|queue| queue.body.spec.is_usage_based())
+    }
+
+    pub fn limit_ranges_in(&self, namespace: &str) -> Vec<requests::LimitRange> {
+        self.limit_ranges.within(namespace).map(|range| range.body.to_engine(&range.meta.name)).collect()
     }
 }

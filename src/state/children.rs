@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::task::Task;
 use crate::api::described::Kinds;
-use crate::api::meta::{Key, Meta, Uid};
+use crate::api::{Key, Meta, Uid};
 
 /// By the namespace and UID of their controller, if that is of a described kind.
 #[derive(Clone, Default)]

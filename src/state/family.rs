@@ -4,10 +4,9 @@ use super::cache::Cache;
 use super::pod_index::IndexKey;
 use super::pods::PodRef;
 use super::task::Task;
-use crate::api::builtin::Job;
 use crate::api::described::Described;
-use crate::api::meta::{Key, Meta, Object, OwnerRef};
-use crate::api::{Body, Kind, keys};
+use crate::api::meta::OwnerRef;
+use crate::api::{Body, Job, Key, Kind, Meta, Object, keys};
 
 /// Owner references can form a cycle.
 const DEEPEST: usize = 8;

@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::api::kueue::Workload;
-use crate::api::meta::{Key, Meta, Object};
-use crate::api::{Body, keys};
-use crate::cluster::patch::Target;
+use crate::api::{Body, Key, Meta, Object, Workload, keys};
+use crate::cluster::Target;
 
 /// The requests and templates that were made for each Workload.
 #[derive(Clone, Default)]

@@ -1,7 +1,7 @@
 //! Why work is not in line at all, as opposed to the engine's reasons for why it is not at the front.
 
+use crate::api::Stamp;
 use crate::api::keys::PAUSED;
-use crate::api::meta::Stamp;
 use crate::engine::units::Time;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -34,7 +34,7 @@ pub enum Hold {
     #[error("Its owner has changed")]
     Syncing,
     #[error("The Workload of earlier work is being created")]
-    Early,
+    BehindCreate,
 }
 
 impl Hold {
@@ -52,7 +52,7 @@ impl Hold {
             Self::Gated(_) => Some("AdmissionGated"),
             Self::Backoff(_) | Self::OldPods(_) => Some("PendingEvaluation"),
             Self::Members { .. } => Some("WaitingForMembers"),
-            Self::Syncing | Self::Early => None,
+            Self::Syncing | Self::BehindCreate => None,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::cache::Cache;
-use crate::api::meta::{Key, Meta, Stamp};
+use crate::api::{Key, Meta, Stamp};
 use crate::engine::units::{Priority, QueueName, Time};
 
 /// The longest that a create holds up later work.

@@ -20,24 +20,25 @@ pub mod suspension;
 pub mod task;
 pub mod totals;
 
-use crate::api::Body;
-use crate::api::builtin::{Job, Pod};
 use crate::api::condition::Moment;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
-use crate::api::meta::{Key, Meta, Object, Stamp};
-use crate::api::pod_group::PodGroup;
+use crate::api::{Body, Job, Key, Meta, Object, Pod, PodGroup, Stamp, Workload};
 use crate::engine::Engine;
 use crate::engine::units::Time;
 use crate::engine::workload::Stage;
 use crate::settings::Settings;
-use cache::Cache;
-use hold::Hold;
+pub use cache::Cache;
+pub use hold::Hold;
 use intake::Intake;
+pub use memo::Memo;
 use naming::workload_key;
-use pods::PodRef;
-use records::{Record, Records};
-use task::Task;
+pub use pod_index::IndexKey;
+pub use pods::PodRef;
+pub use records::Record;
+use records::Records;
+pub use store::{Edit, Store};
+pub use stranded::Stranded;
+pub use task::Task;
 use totals::Totals;
 
 pub struct State {

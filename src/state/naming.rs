@@ -1,12 +1,8 @@
 //! Which Workload belongs to which owner. A Workload is Muster's to run only if its name proves it.
 
 use super::task::Task;
-use crate::api::builtin::{Job, Pod};
 use crate::api::described::Kinds;
-use crate::api::kueue::Workload;
-use crate::api::meta::{Key, Meta, Object};
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Job, Key, Kind, Meta, Object, Pod, PodGroup, Workload, keys};
 use crate::engine::units::LocalQueueName;
 
 type Reconciler = fn(Key) -> Task;
@@ -23,7 +19,7 @@ pub fn is_plain_group(workload: &Object<Workload>) -> bool {
     workload.meta.annotations.get(keys::IS_GROUP_WORKLOAD) == Some("true")
 }
 
-/// The kind and UID of what a Workload was made for. An orphan is known by its label, and a batch has no UID.
+/// The kind and UID of what a Workload was made for. An orphan is known by its label, and a plain group has no UID.
 pub fn origin<'a>(kinds: &'static Kinds, workload: &'a Object<Workload>) -> Option<(&'static Kind, &'a str)> {
     let (meta, key) = (&workload.meta, workload.meta.key());
     if is_plain_group(workload) {

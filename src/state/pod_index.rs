@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use super::naming::workload_key;
 use super::pods::{PodRef, is_gathered};
-use crate::api::builtin::Pod;
-use crate::api::meta::{Key, Object};
-use crate::api::{Body, keys};
+use crate::api::{Body, Key, Object, Pod, keys};
 
 /// Every key carries the pod's own namespace, so no label lets a pod count for work in another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::api::builtin::{Pod, PodPhase};
-use crate::api::keys;
-use crate::api::meta::Object;
+use crate::api::{Object, Pod, PodPhase, keys};
 
 pub type PodRef = Arc<Object<Pod>>;
 

@@ -7,7 +7,7 @@ use super::hold::Hold;
 use super::pod_index::IndexKey;
 use super::task::Task;
 use super::totals::Entry;
-use crate::api::meta::{Key, Meta, Uid};
+use crate::api::{Key, Meta, Uid};
 use crate::engine::reason::Reason;
 use crate::engine::units::{QueueName, Time, WorkloadId};
 use crate::engine::workload::{Assignment, Shape, Usage};
@@ -25,7 +25,7 @@ const STRANDED: u64 = 1 << 62;
 /// The same for what its terminating pods hold beyond its reservation.
 const EXCESS: u64 = 1 << 61;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Record {
     pub id: WorkloadId,
     /// Whether the engine has been told of it by this process.
@@ -145,7 +145,7 @@ impl Records {
         self.tasks.get(&WorkloadId(id.0 & !(STRANDED | EXCESS)))
     }
 
-    /// The Workload that pods with this index_key in the `PodIndex` are charged to.
+    /// The Workload that pods with this key in the `PodIndex` are charged to.
     pub fn of_pods(&self, index_key: &IndexKey) -> Option<&Task> {
         self.by_index_key.get(index_key)
     }
@@ -157,25 +157,7 @@ impl Records {
                 (arrival * 4..).map(WorkloadId).find(|id| !self.tasks.contains_key(id)).unwrap_or(WorkloadId(u64::MAX));
             self.tasks.insert(id, task.clone());
             self.by_index_key.extend(index_keys.iter().map(|index_key| (index_key.clone(), task.clone())));
-            Box::new(Record {
-                id,
-                known: false,
-                line: None,
-                hold: None,
-                generation: 0,
-                admit: None,
-                drain: None,
-                refusal: None,
-                held_up_until: Time::default(),
-                new_priority: None,
-                entry: None,
-                stranded: None,
-                has_excess: false,
-                short_since: None,
-                replacements: None,
-                departed: Departed::default(),
-                index_keys: index_keys.to_vec(),
-            })
+            Box::new(Record { id, index_keys: index_keys.to_vec(), ..Record::default() })
         })
     }
 

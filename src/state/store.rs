@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::meta::{Key, Object};
+use crate::api::{Key, Object};
 
 #[derive(Clone)]
 pub struct Store<T>(BTreeMap<Key, Arc<Object<T>>>);

@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::pods::PodRef;
-use crate::api::keys;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::meta::{Object, Stamp, Uid};
+use crate::api::{Object, Stamp, Uid, Workload, keys};
 
 /// The reason of `DrainOverdue` while it has such pods.
 pub const REASON: &str = "PodsStranded";

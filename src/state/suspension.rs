@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::api::builtin::Job;
+use crate::api::Job;
 use crate::engine::units::Time;
 
 /// How long the Job controller is given to notice a suspension when it cannot be seen to have.

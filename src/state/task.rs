@@ -1,7 +1,6 @@
 //! The objects that Muster writes, as its reconcilers and its work queue name them.
 
-use crate::api::Kind;
-use crate::api::meta::Key;
+use crate::api::{Key, Kind};
 
 /// An object that Muster writes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::task::Task;
-use crate::api::meta::Key;
+use crate::api::Key;
 use crate::engine::workload::Usage;
 
 /// What one Workload adds to its queues.

@@ -101,7 +101,7 @@ pub fn keep_edits(
 fn put_back(described: &DescribedKind, old: &Value, new: &mut Value, workload: &Value) {
     let (before, is_held) = (described.sets(old).unwrap_or_default(), described.state(old) == HoldState::Held);
     for set in described.sets(new).unwrap_or_default() {
-        let is_started = |was: &&Set| !is_held || was.template.0.as_ref().is_ok_and(|template| template.is_marked);
+        let is_started = |was: &&Set| !is_held || was.template.get().is_some_and(|template| template.is_marked);
         let was = before.iter().find(|was| was.name == set.name).filter(is_started);
         let Some(started) = was.and_then(|was| old.pointer(&was.pointer)) else { continue };
         if let Some(made) = set.made {
@@ -135,7 +135,7 @@ pub fn guard(described: &DescribedKind, old: &Value, new: &Value) -> Result<(), 
     }
     let changes_selector = || {
         let [before, after] = [old, new].map(|object| described.sets(object).unwrap_or_default());
-        let selector = |set: &Set| Some(set.template.0.as_ref().ok()?.scheduling.node_selector.clone());
+        let selector = |set: &Set| Some(set.template.get()?.scheduling.node_selector.clone());
         before.iter().any(|was| after.iter().any(|is| is.name == was.name && selector(is) != selector(was)))
     };
     match (described.state(old), described.state(new)) {

@@ -4,10 +4,9 @@ use serde_json::{Value, json};
 
 use super::denial::Denial;
 use super::fields::{QUEUE, items};
-use crate::api::Body;
 use crate::api::autoscaling::PodTemplate;
-use crate::api::pod_template::Template;
-use crate::cluster::client::Client;
+use crate::api::{Body, Template};
+use crate::cluster::Client;
 
 /// What the API server says before the cause, which would only puzzle the author of a PodGroup.
 const PREAMBLE: &str = "cannot be handled as a PodTemplate: ";

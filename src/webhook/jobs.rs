@@ -7,7 +7,7 @@ use super::denial::Denial;
 use super::fields::QUEUE;
 use super::reader::StoredWorkload;
 use super::reapply;
-use crate::api::builtin::Job;
+use crate::api::Job;
 use crate::api::pod_template::MOST_BYTES;
 
 fn is_suspended(job: &Value) -> bool {

@@ -11,14 +11,11 @@ use super::fields::{MetaKey, QUEUE};
 use super::groups;
 use super::reader::Reader;
 use crate::api::builtin::kinds::DAEMON_SET;
-use crate::api::builtin::{Job, Pod};
 use crate::api::described::{HoldState, Kinds};
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::ADMITTED;
+use crate::api::meta::OwnerRef;
 use crate::api::meta::names::is_object_name;
-use crate::api::meta::{Meta, Object, OwnerRef};
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, keys};
+use crate::api::{Body, Job, Meta, Object, Pod, PodGroup, Workload, keys};
 
 /// Owner references can form a cycle.
 const LONGEST_CHAIN: usize = 8;

@@ -7,12 +7,11 @@ use serde_json::Value;
 use super::denial::Denial;
 use crate::api::builtin::kinds::CRON_JOB;
 use crate::api::described::Kinds;
-use crate::api::kueue::Workload;
+use crate::api::meta::OwnerRef;
 use crate::api::meta::names::is_object_name;
-use crate::api::meta::{Key, Object, OwnerRef};
-use crate::api::{Body, Kind};
-use crate::cluster::client::{Client, Failure};
+use crate::api::{Body, Key, Kind, Object, Workload};
 use crate::cluster::decoded::Decoded;
+use crate::cluster::{Client, Failure};
 
 pub struct Reader<'a> {
     pub client: &'a Client,

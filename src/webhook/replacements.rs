@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::denial::Denial;
 use super::fields::{MetaKey, add_gate, has_gate, items};
 use crate::api::keys;
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 
 pub const POD_SET: MetaKey = MetaKey::Label(keys::POD_SET);
 pub const POD_BY_POD: MetaKey = MetaKey::Label(keys::POD_BY_POD);

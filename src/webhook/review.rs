@@ -9,17 +9,15 @@ use serde_json::{Value, json};
 use super::denial::Denial;
 use super::fields::QUEUE;
 use super::hook::Hook;
-use super::owners::Ancestry;
+use super::owners::{self, Ancestry};
 use super::reader::Reader;
 use super::replacements::{self, Terminating};
-use super::unlabelled::DEFAULT_QUEUE;
-use super::{described, groups, in_use, inheritance, jobs, owners, pods, reapply};
-use super::{unlabelled, unsupported, validation, workloads};
-use crate::api::Body;
-use crate::api::builtin::Job;
+use super::unlabelled::{self, DEFAULT_QUEUE};
+use super::{described, groups, in_use, inheritance, jobs, pods, reapply, unsupported, validation, workloads};
 use crate::api::kueue::LocalQueue;
 use crate::api::meta::names::is_object_name;
-use crate::cluster::client::Client;
+use crate::api::{Body, Job};
+use crate::cluster::Client;
 use crate::settings::Settings;
 
 #[derive(Deserialize)]

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use super::certificate::{Certificate, CertificateSource};
 use super::hook::Hook;
 use super::review::{Review, Reviewer};
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 use crate::metrics::PROCESS;
 use crate::settings::Settings;
 

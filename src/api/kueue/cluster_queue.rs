@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::FairSharing;
+use super::quota::FlavorQuotas;
 use super::quota::{self, QueueStatus, ResourceGroup, StopPolicy};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
@@ -252,6 +253,14 @@ impl ClusterQueueSpec {
         self.admission_scope
             .as_ref()
             .is_some_and(|it| it.admission_mode == AdmissionMode::UsageBasedAdmissionFairSharing)
+    }
+
+    pub fn has_checks(&self) -> bool {
+        self.checks().next().is_some()
+    }
+
+    pub fn flavors(&self) -> impl Iterator<Item = &FlavorQuotas> {
+        self.resource_groups.iter().flat_map(|group| &group.flavors)
     }
 }
 

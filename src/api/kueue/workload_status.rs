@@ -13,6 +13,7 @@ use crate::api::scheduling::Toleration;
 use crate::api::schema::clamped_count;
 use crate::api::shared;
 use crate::engine::placement::Labels;
+use crate::engine::units::Time;
 
 /// The types of a Workload's conditions.
 pub mod conditions {
@@ -72,6 +73,19 @@ impl WorkloadStatus {
 
     pub fn reclaimable(&self, pod_set: &str) -> u32 {
         self.reclaimable_pods.iter().find(|pods| pods.name == pod_set).map_or(0, |pods| pods.count)
+    }
+
+    /// How often it has backed off.
+    pub fn requeue_count(&self) -> u32 {
+        self.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0)
+    }
+
+    pub fn requeue_at(&self) -> Option<Time> {
+        Some(self.requeue_state.as_ref()?.requeue_at?.time())
+    }
+
+    pub fn evictions(&self) -> impl Iterator<Item = &EvictionCount> {
+        self.scheduling_stats.iter().flat_map(|stats| &stats.evictions)
     }
 }
 

@@ -140,6 +140,11 @@ impl MetaMap {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
+
+    /// A yes or no, however people type it.
+    pub fn truth(&self, key: &str) -> Option<bool> {
+        self.get(key).and_then(super::keys::truth)
+    }
 }
 
 /// A resourceVersion. Those of one kind are integers that rise with every write.

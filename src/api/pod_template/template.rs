@@ -25,6 +25,11 @@ impl Template {
     fn shared(json: &str) -> Self {
         Self(shared::share(json, || wire::read(json)))
     }
+
+    /// `None` if it cannot be read.
+    pub fn get(&self) -> Option<&PodTemplate> {
+        self.0.as_deref().ok()
+    }
 }
 
 impl<'de> Deserialize<'de> for Template {

@@ -4,11 +4,11 @@ use kube::api::{Api, ApiResource, DynamicObject};
 use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 
-use crate::api::meta::Key;
+use crate::api::Key;
 use crate::api::meta::names::is_object_name;
 use crate::cli::kubectl::Session;
 use crate::cli::process::Result;
-use crate::cluster::client::Failure;
+use crate::cluster::Failure;
 use crate::inspect::subject::Subject;
 
 /// Owner references are their writer's to choose, and may form a loop.

@@ -13,7 +13,7 @@ use super::find::{self, Catalogue};
 use crate::api::described::Kinds;
 use crate::api::manifests;
 use crate::cli::{files, process};
-use crate::cluster::client::Failure;
+use crate::cluster::Failure;
 use crate::inspect::subject::Subject;
 use crate::inspect::submit::queues;
 

@@ -16,9 +16,9 @@ use tokio::net::TcpListener;
 
 use super::flags::OperatorFlags;
 use super::process::{self, Result};
-use crate::api::meta::Key;
+use crate::api::Key;
 use crate::api::meta::names::is_object_name;
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 use crate::cluster::lease::Elector;
 use crate::engine::units::Time;
 use crate::operator;

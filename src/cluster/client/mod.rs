@@ -6,8 +6,6 @@ mod throttle;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use failure::{ConnectError, Failure, Grounds, root_cause, within};
-use failure::{decode, retry_after};
 use futures::future::OptionFuture;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, StatusCode};
@@ -18,18 +16,19 @@ use kube::discovery::{self, Scope};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
-use throttle::{Slot, Throttle};
 
 use super::config::Config;
 use super::decoded::{Decoded, List};
 use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::transport::{self, CONNECT_TIMEOUT};
-use crate::api::builtin::{Job, Pod};
-use crate::api::meta::{Key, Object, OwnerRef, Version};
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind};
+use crate::api::meta::{OwnerRef, Version};
+use crate::api::{Body, Job, Key, Kind, Object, Pod, PodGroup};
 use crate::metrics::PROCESS;
+use failure::{decode, retry_after};
+use throttle::{Slot, Throttle};
+
+pub use failure::{ConnectError, Failure, Grounds, root_cause, within};
 
 pub const FIELD_MANAGER: &str = "muster";
 /// The server gives up on a write before we do, so one that timed out here cannot land later.

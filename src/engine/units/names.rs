@@ -61,7 +61,7 @@ impl ResourceName {
 }
 
 /// The caller's handle for a workload. Of two that are otherwise equal, the lower goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkloadId(pub u64);
 
 /// Higher goes first, and may preempt lower.

@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::requests::{self, read_spec};
-use crate::api::builtin::{Pod, PodPhase};
-use crate::api::meta::Object;
-use crate::api::{Body, keys};
-use crate::cluster::client::{Client, Failure, Grounds, Written};
+use crate::api::{Body, Object, Pod, PodPhase, keys};
+use crate::cluster::client::Grounds;
+use crate::cluster::{Client, Failure, Written};
 use crate::reconcile::orders::{OrderedPod, PodOrder};
 use crate::reconcile::owners::pod_group::members::{ROUND, place_of, round_of};
 use crate::reconcile::owners::shared::pins::PINNED_TO;
@@ -90,24 +89,11 @@ fn name(order: &PodOrder, subset: &Value, ordered: &OrderedPod, taken: &HashSet<
 
 /// Of the template's metadata only labels and annotations are taken, so it cannot name a pod or give it owners.
 fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
-    let (group, template, marks) = (&order.group, &subset["template"], &ordered.marks);
-    let mut pod = json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"ownerReferences": [group.owner_reference()]},
-        "spec": template["spec"],
-    });
-    for (field, added) in [("labels", &marks.labels), ("annotations", &marks.annotations)] {
-        let mut all =
-            template.pointer(&format!("/metadata/{field}")).and_then(Value::as_object).cloned().unwrap_or_default();
-        all.retain(|key, _| !RECORDS.contains(&key.as_str()));
-        all.extend(added.iter().map(|(key, value)| (key.clone(), json!(value))));
-        pod["metadata"][field] = all.into();
-    }
+    let mut pod = ordered.marks.put_on(&subset["template"], &RECORDS);
+    (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
+    pod["metadata"]["ownerReferences"] = json!([order.group.owner_reference()]);
     if let Some(spec) = pod["spec"].as_object_mut() {
         spec.entry("restartPolicy").or_insert(json!("Never"));
-        spec.insert("nodeSelector".into(), json!(marks.scheduling.node_selector));
-        spec.insert("tolerations".into(), json!(marks.scheduling.tolerations));
         if ordered.awaits_room {
             let mut gates = spec.get("schedulingGates").and_then(Value::as_array).cloned().unwrap_or_default();
             gates.push(json!({"name": keys::REPLACEMENT_GATE}));

@@ -7,15 +7,11 @@ pub mod workloads;
 
 use serde_json::{Value, json};
 
-use crate::api::builtin::Pod;
-use crate::api::meta::Object;
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, keys};
-use crate::cluster::client::{Client, Failure, Written};
+use crate::api::{Body, Object, Pod, PodGroup, keys};
 use crate::cluster::decoded::Envelope;
-use crate::cluster::patch::{Patch, Target};
+use crate::cluster::{Client, Failure, Patch, Target, Written};
+use crate::reconcile::Action;
 use crate::reconcile::orders::{Fence, Stop};
-use crate::reconcile::step::Action;
 use crate::state::pods::is_gathered;
 use members::create_pods;
 use requests::{all, change};

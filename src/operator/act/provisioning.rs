@@ -4,12 +4,10 @@ use serde_json::{Value, json};
 
 use super::requests::{all, read_spec};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
-use crate::api::builtin::Job;
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys, quantity};
-use crate::cluster::client::{Client, FIELD_MANAGER, Failure, Written};
+use crate::api::{Body, Job, Kind, PodGroup, keys, quantity};
+use crate::cluster::client::FIELD_MANAGER;
 use crate::cluster::decoded::Envelope;
-use crate::cluster::patch::Target;
+use crate::cluster::{Client, Failure, Target, Written};
 use crate::engine::units::ResourceName;
 use crate::reconcile::checks::requests;
 use crate::reconcile::orders::{FINGERPRINT, PlannedSet, RequestOrder};
@@ -108,15 +106,8 @@ async fn ensure(
 
 /// The pods as they will be once they start, which is what the autoscaler must make room for.
 fn template(own: &Value, set: &PlannedSet) -> Value {
-    let mut template = json!({"metadata": {}, "spec": own["spec"]});
-    for (field, added) in [("labels", &set.marks.labels), ("annotations", &set.marks.annotations)] {
-        let mut all = own["metadata"][field].as_object().cloned().unwrap_or_default();
-        all.extend(added.iter().map(|(key, value)| (key.clone(), json!(value))));
-        template["metadata"][field] = all.into();
-    }
+    let mut template = set.marks.put_on(own, &[]);
     let Some(spec) = template["spec"].as_object_mut() else { return template };
-    spec.insert("nodeSelector".into(), json!(set.marks.scheduling.node_selector));
-    spec.insert("tolerations".into(), json!(set.marks.scheduling.tolerations));
     let volumes = own["spec"]["volumes"].as_array().map_or(&[][..], Vec::as_slice);
     let mut defaulted = set.containers.iter().map(|container| &container.resources);
     for list in ["initContainers", "containers"] {

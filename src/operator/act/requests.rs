@@ -3,8 +3,7 @@
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::cluster::client::{Client, Failure, Written};
-use crate::cluster::patch::{Patch, Target};
+use crate::cluster::{Client, Failure, Patch, Target, Written};
 
 /// How many requests of one step are under way at once.
 const FAN_OUT: usize = 8;

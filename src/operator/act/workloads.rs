@@ -3,12 +3,8 @@
 use serde_json::{Value, json};
 
 use super::requests::{change, read_spec};
-use crate::api::builtin::Pod;
-use crate::api::kueue::Workload;
-use crate::api::meta::Key;
-use crate::api::{Body, keys};
-use crate::cluster::client::{Client, Failure, Written};
-use crate::cluster::patch::Patch;
+use crate::api::{Body, Key, Pod, Workload, keys};
+use crate::cluster::{Client, Failure, Patch, Written};
 use crate::reconcile::orders::WorkloadOrder;
 
 pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Written, Failure> {

@@ -1,12 +1,11 @@
 //! Which checks and Workloads must be looked at again after a watch event.
 
-use crate::api::Body;
-use crate::api::kueue::{AdmissionCheck, ProvisioningRequestConfig, Workload};
+use crate::api::kueue::{AdmissionCheck, ProvisioningRequestConfig};
+use crate::api::{Body, Workload};
 use crate::operator::model::Model;
 use crate::reconcile::checks::activity::is_ours;
 use crate::state::filed::workload_of;
-use crate::state::store::Edit;
-use crate::state::task::Task;
+use crate::state::{Edit, Task};
 
 pub fn provisioning_sees_workload(model: &mut Model, edit: &Edit<Workload>) {
     if edit.new.iter().any(|workload| model.state.cache.filed.concerns(workload)) {

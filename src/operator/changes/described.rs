@@ -3,16 +3,12 @@
 use std::sync::Arc;
 
 use crate::api::described::{Blueprint, Described, HoldState};
-use crate::api::kueue::Workload;
-use crate::api::meta::{Meta, Object};
-use crate::api::{Kind, Typed};
+use crate::api::{Kind, Meta, Object, Typed, Workload};
 use crate::operator::model::Model;
 use crate::reconcile::owners::described::tekton::Run;
-use crate::state::family;
 use crate::state::naming::{origin, workload_key};
-use crate::state::store::{Edit, Store};
 use crate::state::suspension::Suspension;
-use crate::state::task::Task;
+use crate::state::{Edit, Store, Task, family};
 
 pub fn described_changed(model: &mut Model, edit: &Edit<Described>) {
     let Some(object) = edit.both().last() else { return };

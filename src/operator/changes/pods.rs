@@ -1,20 +1,16 @@
 //! What follows from a change to a pod.
 
 use super::described::mark_ancestors;
-use crate::api::builtin::{Node, Pod, StatefulSet};
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, keys};
+use crate::api::builtin::{Node, StatefulSet};
+use crate::api::{Body, Pod, PodGroup, keys};
 use crate::engine::resource_quota::Footprint;
 use crate::operator::model::Model;
 use crate::reconcile::owners::plain_group::successes;
 use crate::reconcile::owners::pod_group::members::place_of;
 use crate::reconcile::owners::shared::gates::set_name;
-use crate::state::State;
 use crate::state::naming::workload_key;
-use crate::state::pod_index::IndexKey;
 use crate::state::pods::{has_succeeded, is_gathered};
-use crate::state::store::Edit;
-use crate::state::task::Task;
+use crate::state::{Edit, IndexKey, State, Task};
 
 pub fn note_departure(state: &mut State, edit: &Edit<Pod>) -> Option<()> {
     let pod = edit.old.as_ref().filter(|old| has_succeeded(old) && !edit.new.iter().any(has_succeeded))?;

@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use super::checks::provisioning_sees_check;
 use crate::api::builtin::PodDisruptionBudget;
-use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, FairSharing, LocalQueue, ResourceFlavor, Workload};
-use crate::api::meta::{Key, Object};
+use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, FairSharing, LocalQueue, ResourceFlavor};
 use crate::api::queue_policy::QueuePolicy;
+use crate::api::{Key, Object, Workload};
 use crate::engine::policy::Inactive;
 use crate::operator::model::{Model, workloads};
 use crate::reconcile::workload::checks;
 use crate::state::naming::account_name;
-use crate::state::store::Edit;
-use crate::state::task::Task;
+use crate::state::{Edit, Task};
 
 pub fn queue_policy_changed(model: &mut Model, edit: &Edit<QueuePolicy>) {
     let [old, new] = [&edit.old, &edit.new].map(|it| it.as_ref().map(|it| it.body.spec).unwrap_or_default());
@@ -71,7 +70,7 @@ pub fn cluster_queue_changed(model: &mut Model, edit: Edit<ClusterQueue>) {
         model.tallies.forget(&edit.key.name);
     }
     restate_queue(model, &edit.key);
-    let checked = edit.both().any(|queue| queue.body.spec.checks().next().is_some());
+    let checked = edit.both().any(|queue| queue.body.spec.has_checks());
     let [was, is] = [&edit.old, &edit.new].map(|it| it.as_ref().is_some_and(|it| it.body.spec.is_usage_based()));
     if was != is {
         restate_accounts(model, &edit.key.name);

@@ -2,21 +2,16 @@
 
 use super::checks::provisioning_sees_workload;
 use super::described::{relative_changed, run_defaults_changed};
-use crate::api::builtin::{Job, Namespace, ResourceQuota};
-use crate::api::kueue::{Workload, WorkloadPriorityClass};
-use crate::api::meta::Meta;
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, coscheduling as foreign, keys};
-use crate::cluster::events::Event;
-use crate::cluster::patch::Target;
+use crate::api::builtin::{Namespace, ResourceQuota};
+use crate::api::kueue::WorkloadPriorityClass;
+use crate::api::{Body, Job, Meta, PodGroup, Workload, coscheduling as foreign, keys};
+use crate::cluster::{Event, Target};
 use crate::operator::model::{Model, workloads};
 use crate::operator::restate::forget_work;
 use crate::reconcile::owners::shared::owner;
 use crate::state::naming::{task_of, workload_key};
-use crate::state::pod_index::IndexKey;
-use crate::state::store::Edit;
 use crate::state::suspension::Suspension;
-use crate::state::task::Task;
+use crate::state::{Edit, IndexKey, Task};
 
 /// A Workload's priority may be edited by hand, so its class overrides it only when that is made or changed.
 pub fn workload_priority_changed(model: &mut Model, edit: Edit<WorkloadPriorityClass>) {

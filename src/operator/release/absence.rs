@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::error::Error;
 use crate::api::builtin::kinds::{LEASE, VALIDATING_WEBHOOKS};
-use crate::cluster::client::Client;
+use crate::cluster::Client;
 use crate::cluster::rivals::{Product, Rivals, registrations};
 
 /// No Muster takes a longer one.

@@ -6,8 +6,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::kueue::Workload;
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, Workload};
 use crate::cluster::client::FIELD_MANAGER;
 
 const KUEUE: &str = "kueue-admission";

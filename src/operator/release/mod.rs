@@ -15,15 +15,12 @@ use std::time::Duration;
 use futures::{Stream, StreamExt, stream};
 
 use super::act;
-use crate::api::builtin::Pod;
 use crate::api::described::{DescribedKind, Kinds};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
-use crate::api::meta::{Meta, Object};
-use crate::api::{Body, Kind};
-use crate::cluster::client::{Client, Failure, Written};
+use crate::api::{Body, Kind, Meta, Object, Pod};
 use crate::cluster::decoded::Decoded;
-use crate::cluster::patch::Target;
 use crate::cluster::watch::{Absence, Change, described_changes, optional_changes};
+use crate::cluster::{Client, Failure, Target, Written};
 use crate::settings::Settings;
 use managers::Managed;
 use plan::{Goal, Objects};

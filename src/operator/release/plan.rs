@@ -9,18 +9,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::managers::Managed;
-use crate::api::builtin::{Job, Pod};
 use crate::api::described::{Described, HoldState, Kinds};
-use crate::api::kueue::Workload;
-use crate::api::meta::{Key, Meta, Object};
-use crate::api::pod_group::{Phase, PodGroup};
-use crate::api::{Body, Kind, Typed, keys};
-use crate::cluster::patch::{Patch, Target};
+use crate::api::pod_group::Phase;
+use crate::api::{Body, Job, Key, Kind, Meta, Object, Pod, PodGroup, Typed, Workload, keys};
+use crate::cluster::{Patch, Target};
+use crate::reconcile::Action;
 use crate::reconcile::owners::shared::cycle::Holdable;
 use crate::reconcile::owners::shared::owner::queue_label;
 use crate::reconcile::owners::{described, job};
-use crate::reconcile::step::Action;
-use crate::state::cache::Cache;
+use crate::state::Cache;
 use crate::state::naming::{is_plain_group, origin, workload_key};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -194,16 +191,16 @@ impl Objects {
         let (meta, others) = (&pod.meta, gates_but(pod, &[keys::GATE, keys::TOPOLOGY_GATE]));
         let named = |name: &str| meta.key().sibling(name);
         let own = self.workload(&workload_key(Pod::KIND, meta));
-        let batch = meta.annotations.get(keys::POD_GROUP_NAME).or(meta.labels.get(keys::POD_GROUP_NAME));
-        let batch = batch.and_then(|name| self.workload(&named(name))).filter(|workload| is_plain_group(workload));
+        let plain = meta.annotations.get(keys::POD_GROUP_NAME).or(meta.labels.get(keys::POD_GROUP_NAME));
+        let plain = plain.and_then(|name| self.workload(&named(name))).filter(|workload| is_plain_group(workload));
         let group = meta.labels.get(keys::POD_GROUP).or(meta.labels.get(keys::COSCHEDULING_GROUP));
         let group = group.and_then(|name| self.groups.get(&named(name)));
         let group = group.and_then(|group| self.workload(&workload_key(PodGroup::KIND, &group.meta)));
-        if [own, batch, group].into_iter().flatten().any(|workload| !workload.body.spec.is_active()) {
+        if [own, plain, group].into_iter().flatten().any(|workload| !workload.body.spec.is_active()) {
             return plan.left.push(format!("Pod {}: left gated, because it is deactivated", meta.key()));
         }
-        // A batch that holds quota has other pods, which run.
-        let unneeded = own.or(batch.filter(|workload| workload.body.status.reservation().is_none()));
+        // A plain group that holds quota has other pods, which run.
+        let unneeded = own.or(plain.filter(|workload| workload.body.status.reservation().is_none()));
         let metadata = json!({"annotations": {keys::WAITING: null}});
         let last = json!({"metadata": metadata, "spec": {"schedulingGates": others}});
         plan.push(&Target::of(pod), "gate lifted", unneeded.map(delete), last);

@@ -122,7 +122,7 @@ pub fn register(state: &State, to: &mut Registries) {
         for (gauges, count) in [(&reserving, level.reserving), (&admitted, level.admitted), (&overdue, level.overdue)] {
             gauges.set(&labels([(QUEUE, name)]), count);
         }
-        for flavor in spec.resource_groups.iter().flat_map(|group| &group.flavors) {
+        for flavor in spec.flavors() {
             for quota in &flavor.resources {
                 let at =
                     labels([("cohort", cohort), (QUEUE, name), ("flavor", &flavor.name), ("resource", &quota.name)]);

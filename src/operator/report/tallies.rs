@@ -8,17 +8,13 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 use super::registries::{Labels, QUEUE, Registries, labels};
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, REQUEUED};
-use crate::api::meta::Object;
-use crate::api::pod_group::PodGroup;
+use crate::api::{Object, PodGroup, Workload};
 use crate::engine::workload::Start;
 use crate::reconcile::owners::job;
-use crate::state::State;
-use crate::state::memo::{Memo, Preemptor};
+use crate::state::memo::Preemptor;
 use crate::state::naming::task_of;
-use crate::state::store::Edit;
-use crate::state::task::Task;
+use crate::state::{Edit, Memo, State, Task};
 
 /// Whoever runs a Workload can write any reason on it. All but these count as `Other`.
 const REASONS: [&str; 13] = [

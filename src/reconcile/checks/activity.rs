@@ -6,14 +6,11 @@ use serde_json::json;
 
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::kueue::{AdmissionCheck, ProvisioningConfigSpec, ProvisioningRequestConfig};
-use crate::api::meta::Key;
-use crate::api::{Body, Kind, keys};
-use crate::cluster::patch::{Patch, Target};
+use crate::api::{Body, Key, Kind, keys};
 use crate::cluster::watch::Absence;
-use crate::cluster::work_queue::Urgency;
-use crate::reconcile::step::Step;
-use crate::state::State;
-use crate::state::cache::Cache;
+use crate::cluster::{Patch, Target, Urgency};
+use crate::reconcile::Step;
+use crate::state::{Cache, State};
 
 const CONFIG: &Kind = ProvisioningRequestConfig::KIND;
 const NEEDED: [&Kind; 3] = [CONFIG, ProvisioningRequest::KIND, PodTemplate::KIND];

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use crate::api::autoscaling::{BEST_EFFORT_ATOMIC, CLASS_NAME};
-use crate::api::keys;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::ADMITTED;
+use crate::api::{Workload, keys};
 use crate::engine::units::Time;
-use crate::state::cache::Cache;
+use crate::state::Cache;
 
 /// In seconds, for a gang that states none.
 pub const SCHEDULE_TIMEOUT: u32 = 300;
@@ -26,7 +25,7 @@ pub fn nodes_due(cache: &Cache, workload: &Workload, schedule_timeout: Option<Du
     let is_autoscaled = || {
         let sets = status.reservation().into_iter().flat_map(|admission| &admission.pod_set_assignments);
         let mut flavors = sets.flat_map(|set| set.flavors.values()).filter_map(|name| cache.flavors.named(name));
-        flavors.any(|flavor| flavor.meta.annotations.get(keys::AUTOSCALED).and_then(keys::truth) == Some(true))
+        flavors.any(|flavor| flavor.meta.annotations.truth(keys::AUTOSCALED) == Some(true))
     };
     let is_default = schedule_timeout == Some(Duration::from_secs(SCHEDULE_TIMEOUT.into()));
     let admitted = status.conditions.holding(ADMITTED).filter(|_| are_ordered || (is_default && is_autoscaled()));

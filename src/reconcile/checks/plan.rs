@@ -3,12 +3,11 @@
 use serde_json::json;
 
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::kueue::{AdmissionCheckState, ProvisioningConfigSpec, Workload};
-use crate::api::meta::{Meta, Object};
-use crate::engine::requests::LimitRange;
+use crate::api::kueue::{AdmissionCheckState, ProvisioningConfigSpec};
+use crate::api::{Meta, Object, Workload};
 use crate::reconcile::marks;
 use crate::reconcile::orders::{PlannedSet, RequestPlan};
-use crate::state::cache::Cache;
+use crate::state::Cache;
 
 const LONGEST_PLAIN_NAME: usize = 247;
 
@@ -44,8 +43,7 @@ pub fn of(
 ) -> Result<RequestPlan, String> {
     let Workload { spec, status } = &workload.body;
     let request = request_name(&workload.meta, check);
-    let ranges = cache.limit_ranges.within(&workload.meta.namespace);
-    let ranges: Vec<LimitRange> = ranges.map(|range| range.body.to_engine(&range.meta.name)).collect();
+    let ranges = cache.limit_ranges_in(&workload.meta.namespace);
     let mut sets = Vec::new();
     for (index, set) in spec.pod_sets.iter().enumerate() {
         let template = set.template.0.as_ref().map_err(|fault| format!("In the template of {}: {fault}", set.name))?;

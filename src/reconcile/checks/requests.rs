@@ -6,19 +6,14 @@ use std::time::Duration;
 use super::activity::{self, is_ours};
 use super::answer::Answer;
 use super::plan;
-use crate::api::Body;
 use crate::api::autoscaling::{CLASS_NAME, CONSUMES, ProvisioningRequest, RequestStatus};
 use crate::api::kueue::conditions::ADMITTED;
-use crate::api::kueue::{
-    AdmissionCheck, AdmissionCheckState, CheckState, PodSetUpdate, ProvisioningConfigSpec, Workload,
-};
-use crate::api::meta::{Key, Meta, Object};
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::api::kueue::{AdmissionCheck, AdmissionCheckState, CheckState, PodSetUpdate, ProvisioningConfigSpec};
+use crate::api::{Body, Key, Meta, Object, Workload};
+use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::engine::placement::Labels;
 use crate::reconcile::orders::{RequestOrder, RequestPlan};
-use crate::reconcile::step::{Action, Step};
+use crate::reconcile::{Action, Step};
 use crate::state::State;
 
 /// What is to become of the request and templates of one check.

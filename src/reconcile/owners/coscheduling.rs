@@ -6,13 +6,12 @@
 use serde_json::{Value, json};
 
 use crate::api::keys::{KUEUE_GROUP, MIN_RESOURCES};
-use crate::api::meta::{Key, Meta, Object};
-use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SubsetStatus};
-use crate::api::{Body, coscheduling as foreign};
-use crate::cluster::patch::{Patch, Target, difference};
-use crate::cluster::work_queue::Urgency;
-use crate::reconcile::step::{Action, Step};
-use crate::state::cache::Cache;
+use crate::api::pod_group::{Phase, PodGroupStatus, SubsetStatus};
+use crate::api::{Body, Key, Meta, Object, PodGroup, coscheduling as foreign};
+use crate::cluster::patch::difference;
+use crate::cluster::{Patch, Target, Urgency};
+use crate::reconcile::{Action, Step};
+use crate::state::Cache;
 
 type Original = Object<foreign::PodGroup>;
 

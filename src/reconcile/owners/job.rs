@@ -8,26 +8,19 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::shared::cycle::{Holdable, cycle};
-use super::shared::owner::{self, Ending, MAIN, OwnedSet, Owner, Pods, Progress, queue_label};
-use super::shared::terminate;
-use crate::api::builtin::Job;
-use crate::api::kueue::Workload;
-use crate::api::meta::{Meta, Object};
-use crate::api::pod_template::PodTemplate;
+use super::shared::owner::{self, Ending, MAIN, queue_label};
+use super::shared::{OwnedSet, Owner, Pods, Progress, terminate};
 use crate::api::queue_policy::Gangs;
-use crate::api::{Body, keys};
-use crate::cluster::patch::{Patch, Target};
+use crate::api::{Body, Job, Meta, Object, PodTemplate, Workload, keys};
+use crate::cluster::{Patch, Target};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::checks::boot::SCHEDULE_TIMEOUT;
-use crate::reconcile::marks::{self, Marks};
-use crate::reconcile::step::{Action, Step};
-use crate::state::State;
+use crate::reconcile::{Action, Marks, Step, marks};
 use crate::state::admission::{self, reserved_count};
-use crate::state::cache::Cache;
 use crate::state::family::{self, owned_by};
 use crate::state::naming::origin;
-use crate::state::pods::{self, PodRef};
+use crate::state::{Cache, PodRef, State, pods};
 
 pub fn owner<'a>(state: &State, job: &'a Object<Job>) -> Owner<'a> {
     let (spec, count, needed) = (&job.body.spec, job.body.pod_count(), job.body.pods_needed());
@@ -80,7 +73,7 @@ fn ending(job: &Job, pods: &[&PodRef], live: u32) -> Option<Ending> {
 
 /// Whether a Job or a described object asks to start whole, or its queue has all do so.
 pub fn is_gang(cache: &Cache, meta: &Meta) -> bool {
-    meta.annotations.get(keys::GANG).and_then(keys::truth) == Some(true)
+    meta.annotations.truth(keys::GANG) == Some(true)
         || cache.policy_behind(&meta.namespace, queue_label(meta)).gangs == Gangs::AllJobs
 }
 
@@ -91,7 +84,7 @@ pub fn schedule_timeout(meta: &Meta) -> Duration {
 
 /// Whether it runs on a Workload that Muster does not run, such as a prebuilt one or its parent's.
 fn runs_for_another(state: &State, job: &Object<Job>) -> bool {
-    let name = job.body.spec.template.0.as_ref().ok().and_then(|template| template.workload.as_ref());
+    let name = job.body.spec.template.get().and_then(|template| template.workload.as_ref());
     let workload = name.and_then(|name| state.cache.workloads.get(&job.meta.key().sibling(name)));
     workload.filter(|_| !job.body.spec.suspend).is_some_and(|workload| {
         let mut kin = job.meta.controller.iter().map(|parent| &parent.uid).chain([&job.meta.uid]);
@@ -109,7 +102,7 @@ fn min_parallelism(job: &Object<Job>) -> Option<u32> {
 fn resize(job: &Object<Job>, spec: &mut Value, count: u32) {
     if min_parallelism(job).is_some() && count != job.body.pod_count() {
         spec["parallelism"] = json!(count);
-        let follows = job.meta.annotations.get(keys::COMPLETIONS_FOLLOW).and_then(keys::truth) == Some(true);
+        let follows = job.meta.annotations.truth(keys::COMPLETIONS_FOLLOW) == Some(true);
         if follows && job.body.can_resize_completions(count) {
             spec["completions"] = json!(count);
         }
@@ -154,7 +147,7 @@ impl Writes<'_> {
     }
 
     fn template(&self) -> Option<&PodTemplate> {
-        self.job.body.spec.template.0.as_deref().ok()
+        self.job.body.spec.template.get()
     }
 }
 

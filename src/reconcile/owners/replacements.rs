@@ -8,11 +8,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::described::pins::awaits_pin;
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::step::{Next, Step};
-use crate::state::State;
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::PodRef;
+use crate::cluster::{Patch, Target};
+use crate::reconcile::{Next, Step};
+use crate::state::{IndexKey, PodRef, State};
 
 /// Nothing tells a pod that its Workload has gone.
 const LOOK_AGAIN: Duration = Duration::from_secs(30);

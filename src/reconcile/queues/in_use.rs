@@ -1,18 +1,16 @@
 //! Keeps flavors and admission checks while something uses them.
 
+use crate::api::Object;
 use crate::api::kueue::{AdmissionCheck, ResourceFlavor};
-use crate::api::meta::Object;
+use crate::reconcile::Step;
 use crate::reconcile::finalizers::keep;
-use crate::reconcile::step::Step;
-use crate::state::State;
-use crate::state::cache::Cache;
+use crate::state::{Cache, State};
 
 /// Work that holds quota in a flavor needs its node labels for each pod that is still to start.
 pub fn flavor(state: &State, flavor: &Object<ResourceFlavor>) -> Option<Step> {
     keep(flavor, || {
-        let groups = state.cache.cluster_queues.all().flat_map(|queue| &queue.body.spec.resource_groups);
-        groups.flat_map(|group| &group.flavors).any(|named| named.name == *flavor.meta.name)
-            || state.totals.holds(&flavor.meta.name)
+        let mut named = state.cache.cluster_queues.all().flat_map(|queue| queue.body.spec.flavors());
+        named.any(|named| named.name == *flavor.meta.name) || state.totals.holds(&flavor.meta.name)
     })
 }
 

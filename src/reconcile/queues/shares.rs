@@ -1,11 +1,10 @@
 //! `status.fairSharing`: the shares of ClusterQueues and Cohorts, and the decayed usage of LocalQueues.
 
+use crate::api::Object;
 use crate::api::kueue::{Cohort, CohortStatus, DecayedUsage, FairSharingStatus, LocalQueue};
-use crate::api::meta::Object;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::cluster::{Patch, Target, Urgency};
 use crate::engine::units::Time;
-use crate::reconcile::step::Step;
+use crate::reconcile::Step;
 use crate::state::State;
 use crate::state::naming::account_name;
 

@@ -3,20 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::shares;
-use crate::api::Body;
 use crate::api::kueue::{ClusterQueue, FairSharing, FlavorUsage, LocalQueue, QueueStatus, ResourceUsage, StopPolicy};
-use crate::api::meta::Object;
 use crate::api::quantity::Quantity;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::api::{Body, Object};
+use crate::cluster::{Patch, Target, Urgency};
 use crate::engine::policy::{Inactive, Weight};
 use crate::engine::units::{FlavorName, ResourceName};
 use crate::engine::workload::Usage;
-use crate::reconcile::finalizers;
-use crate::reconcile::step::{Next, Step};
-use crate::state::State;
-use crate::state::task::Task;
+use crate::reconcile::{Next, Step, finalizers};
 use crate::state::totals::Total;
+use crate::state::{State, Task};
 
 const ACTIVE: &str = "Active";
 
@@ -99,7 +95,7 @@ fn counted<T: Body>(
 
 /// Every quota of the queue in the order of its spec, then whatever running work holds beyond those.
 pub fn usage(queue: Option<&ClusterQueue>, used: &Usage, with_borrowed: bool) -> Vec<FlavorUsage> {
-    let offers = queue.into_iter().flat_map(|queue| &queue.spec.resource_groups).flat_map(|group| &group.flavors);
+    let offers = queue.into_iter().flat_map(|queue| queue.spec.flavors());
     let quotas = offers.flat_map(|flavor| {
         flavor.resources.iter().map(|quota| {
             let slot: (FlavorName, ResourceName) = (flavor.name.as_str().into(), quota.name.as_str().into());

@@ -1,14 +1,13 @@
 //! The reservation of work that was running before it had a Workload. It is what the pods use, and may be past the quota.
 
 use super::observed::{Observed, shape};
-use crate::api::kueue::{ClusterQueue, ResourceFlavor, Workload};
-use crate::api::meta::Object;
+use crate::api::kueue::{ClusterQueue, ResourceFlavor};
+use crate::api::{Object, Workload};
 use crate::engine::placement::Labels;
 use crate::engine::workload::{Assignment, Grant, PodSet};
-use crate::state::State;
 use crate::state::admission::is_adopting;
-use crate::state::hold::Hold;
 use crate::state::records::Admit;
+use crate::state::{Hold, State};
 
 /// `None` unless it is being adopted and has no admission yet.
 pub fn admission(state: &State, object: &Object<Workload>) -> Option<Result<Admit, Hold>> {

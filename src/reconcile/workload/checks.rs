@@ -5,7 +5,7 @@ use crate::api::keys;
 use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
 use crate::api::kueue::{AdmissionCheckState, CheckState, ClusterQueueSpec, WorkloadStatus};
 use crate::engine::policy::{Inactive, QueueSpec};
-use crate::state::cache::Cache;
+use crate::state::Cache;
 
 /// Closes a queue whose checks cannot answer, and marks the flavors on which one of them finds nodes.
 pub fn apply_to_queue(cache: &Cache, queue: &ClusterQueueSpec, spec: &mut QueueSpec) {
@@ -39,8 +39,7 @@ pub fn describe(check: &AdmissionCheckState) -> String {
 
 /// Lists the checks that waiting work will have to pass on any flavor.
 pub fn foresee_checks(edit: &mut StatusEdit, queue: &ClusterQueueSpec) {
-    let flavors = || queue.resource_groups.iter().flat_map(|group| &group.flavors);
-    let required = queue.checks().filter(|rule| flavors().all(|flavor| rule.covers(&flavor.name)));
+    let required = queue.checks().filter(|rule| queue.flavors().all(|flavor| rule.covers(&flavor.name)));
     list_checks(edit, required.map(|rule| rule.name.as_str()));
 }
 

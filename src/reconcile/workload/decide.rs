@@ -14,28 +14,22 @@ use super::readiness::{self, report_readiness};
 use super::terms::{out_of_time_at, pin_admitted_limit, pin_running_limit};
 use super::transitions::StatusEdit;
 use super::{reservation, retention, stranded};
-use crate::api::keys;
 use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED};
-use crate::api::kueue::{self, Workload};
-use crate::api::meta::Object;
 use crate::api::queue_policy::START_RESERVED;
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::{Urgency, WorkQueue};
+use crate::api::{Object, Workload, keys, kueue};
+use crate::cluster::work_queue::WorkQueue;
+use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::engine;
 use crate::reconcile::owners::described::unseen;
 use crate::reconcile::owners::shared::sync::{FAILED_TO_START, is_out_of_step, outgrown};
 use crate::reconcile::owners::shared::terminate;
-use crate::reconcile::step::{Action, Next, Step};
-use crate::reconcile::{finalizers, marks};
-use crate::state::State;
+use crate::reconcile::{Action, Next, Step, finalizers, marks};
 use crate::state::admission::{is_adopting, reserved_count};
-use crate::state::hold::Hold;
-use crate::state::memo::{Claim, Memo, Preemptor};
+use crate::state::memo::{Claim, Preemptor};
 use crate::state::naming::task_of;
-use crate::state::records::{Admit, Record, Refusal};
+use crate::state::records::{Admit, Refusal};
 use crate::state::stranded::REASON;
-use crate::state::task::Task;
+use crate::state::{Hold, Memo, Record, State, Task};
 
 struct Case<'a> {
     state: &'a State,
@@ -57,7 +51,7 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, object: &Object<Workl
     deadlines.push(readiness::timeout(state, &observed).map(|(at, _)| at));
     deadlines.push(retention::ends_at(state, &observed));
     deadlines.push(unseen::look_again_at(&state.cache, object, state.now));
-    deadlines.push(object.body.status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time()));
+    deadlines.push(object.body.status.requeue_at());
     if let Some(Hold::Backoff(until)) = &record.hold {
         deadlines.push(Some(until.time()));
     }
@@ -382,9 +376,8 @@ impl Case<'_> {
                     edit.requeue();
                 }
             }
-            let backoff = edit.status.requeue_state.as_ref().and_then(|state| state.requeue_at);
             if matches!(self.record.hold, Some(Hold::Members { .. }))
-                && backoff.is_some_and(|at| at.time() <= self.state.now)
+                && edit.status.requeue_at().is_some_and(|at| at <= self.state.now)
             {
                 edit.requeue();
             }

@@ -4,15 +4,11 @@ use std::time::Duration;
 
 use super::observed::{self, Observed};
 use super::terms;
-use crate::api::builtin::PodPhase;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE};
-use crate::api::meta::Object;
-use crate::engine::workload::Lifetime;
-use crate::engine::workload::{Shape, Start};
-use crate::state::State;
-use crate::state::hold::Hold;
+use crate::api::{Object, PodPhase, Workload};
+use crate::engine::workload::{Lifetime, Shape, Start};
 use crate::state::pods::count;
+use crate::state::{Hold, State};
 
 pub struct Facts {
     pub is_gang: bool,
@@ -33,7 +29,7 @@ pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
     let queue = record.and_then(|record| record.entry.as_ref()?.cluster_queue.as_ref());
     // Admission checks take as long as they like before a limit begins to count.
     let is_checked =
-        queue.and_then(|key| state.cache.cluster_queues.get(key)).is_some_and(|it| it.body.spec.checks().count() > 0);
+        queue.and_then(|key| state.cache.cluster_queues.get(key)).is_some_and(|it| it.body.spec.has_checks());
     let lasts = limit.filter(|_| !is_checked);
     // Whether it is overdue, if it drains. A partial view has no records.
     let written =

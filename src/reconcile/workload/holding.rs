@@ -8,9 +8,9 @@ use crate::engine::resource_quota::{Footprint, Meter, PodClass};
 use crate::engine::units::{Amount, Resources, Tally, Time};
 use crate::engine::workload::{Assignment, Charged, Grant, Rank, Run, Stage, Start, Usage};
 use crate::state::admission::reserved_count;
-use crate::state::pods::{PodRef, count};
-use crate::state::records::{Drain, Record};
-use crate::state::{State, stranded};
+use crate::state::pods::count;
+use crate::state::records::Drain;
+use crate::state::{PodRef, Record, State, stranded};
 
 pub fn charged(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Charged {
     let (meta, workload) = (&observed.object.meta, &observed.object.body);

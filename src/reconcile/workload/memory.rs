@@ -5,16 +5,10 @@ use std::sync::Arc;
 use super::holding::extra;
 use super::observed::Observed;
 use super::readiness;
-use crate::api::keys;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::PREEMPTED;
-use crate::api::meta::Object;
-use crate::state::State;
-use crate::state::admission::{self};
-use crate::state::memo::Memo;
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::PodRef;
-use crate::state::records::{Drain, Record, Revision};
+use crate::api::{Object, Workload, keys};
+use crate::state::records::{Drain, Revision};
+use crate::state::{IndexKey, Memo, PodRef, Record, State, admission};
 
 /// What its record is opened with: its place among arrivals, and where its pods are in the index.
 pub fn identity(state: &State, object: &Object<Workload>) -> (u64, Vec<IndexKey>) {

@@ -2,28 +2,20 @@
 
 use std::collections::HashMap;
 
-use crate::api::builtin::Job;
-use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::{Object, Uid};
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::kueue::PodSet;
+use crate::api::{Body, Job, Kind, Object, PodGroup, Uid, Workload, keys};
 use crate::engine::workload::Shape;
 use crate::reconcile::orders::Fence;
 use crate::reconcile::owners::described::unmarked::sort_unmarked;
 use crate::reconcile::owners::described::{self, unseen};
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::owners::pod_group::standing;
-use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::gates::is_alike;
-use crate::reconcile::owners::shared::owner::{Ending, Owner, Pods};
+use crate::reconcile::owners::shared::owner::Ending;
+use crate::reconcile::owners::shared::{Owner, Pods, demand};
 use crate::reconcile::owners::{job, pod};
-use crate::state::hold::Hold;
 use crate::state::naming::{origin, task_of};
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::PodRef;
-use crate::state::stranded::Stranded;
-use crate::state::task::Task;
-use crate::state::{State, family};
+use crate::state::{Hold, IndexKey, PodRef, State, Stranded, Task, family};
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,

@@ -5,16 +5,14 @@ use std::time::Duration;
 use super::eviction::Eviction;
 use super::observed::{Observed, shape};
 use super::transitions::{StatusEdit, WAIT_FOR_START};
-use crate::api::Body;
-use crate::api::builtin::Pod;
 use crate::api::condition::Truth;
 use crate::api::kueue::conditions::{ADMITTED, PODS_READY};
-use crate::api::meta::Stamp;
+use crate::api::{Body, Pod, Stamp};
 use crate::engine::units::Time;
 use crate::reconcile::checks::boot::nodes_due;
-use crate::reconcile::owners::shared::owner::Progress;
-use crate::state::State;
-use crate::state::pods::{PodRef, count};
+use crate::reconcile::owners::shared::Progress;
+use crate::state::pods::count;
+use crate::state::{PodRef, State};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
 
@@ -77,7 +75,7 @@ pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
 
 /// An eviction with a pause that doubles each time.
 pub fn give_up(state: &State, observed: &Observed, message: String) -> Eviction {
-    let earlier = observed.object.body.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0);
+    let earlier = observed.object.body.status.requeue_count();
     let pause = state
         .settings
         .requeue_backoff

@@ -31,8 +31,8 @@ pub fn fault(state: &State, observed: &Observed) -> Option<(&'static str, String
         let (reserved, count) = (checked(&admitted.resource_usage), admitted.count.unwrap_or(set.count).min(set.count));
         let needed = set.requests.times(count);
         let grown = needed.iter().find(|(resource, amount)| *amount > reserved.get(resource));
-        let offered = || queue.body.spec.resource_groups.iter().flat_map(|group| &group.flavors);
-        let withdrawn = admitted.flavors.values().find(|flavor| offered().all(|offer| offer.name != **flavor));
+        let withdrawn =
+            admitted.flavors.values().find(|flavor| queue.body.spec.flavors().all(|offer| offer.name != **flavor));
         let message = grown.map(|(resource, _)| format!("Its pods now need more {resource} than was reserved"));
         let message =
             message.or(withdrawn.map(|flavor| format!("ClusterQueue {name} no longer has the flavor {flavor}")));

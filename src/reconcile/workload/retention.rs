@@ -2,10 +2,9 @@
 
 use super::observed::Observed;
 use crate::api::kueue::conditions::FINISHED;
-use crate::cluster::patch::Target;
-use crate::cluster::work_queue::Urgency;
+use crate::cluster::{Target, Urgency};
 use crate::engine::units::Time;
-use crate::reconcile::step::{Action, Step};
+use crate::reconcile::{Action, Step};
 use crate::state::State;
 
 pub fn ends_at(state: &State, observed: &Observed) -> Option<Time> {

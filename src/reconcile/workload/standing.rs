@@ -3,21 +3,17 @@
 use super::holding::{charged, split_excess};
 use super::observed::{Observed, shape};
 use super::{memory, terms};
-use crate::api::keys;
+use crate::api::kueue::StopPolicy;
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, QUOTA_CLAIMED};
-use crate::api::kueue::{StopPolicy, Workload};
-use crate::api::meta::{Key, Object};
 use crate::api::pod_template::MOST_BYTES;
+use crate::api::{Key, Object, Workload, keys};
 use crate::engine::units::Priority;
 use crate::engine::workload::{Past, Rank, Waiter};
 use crate::reconcile::owners::shared::sync::is_out_of_step;
 use crate::reconcile::owners::shared::terminate;
 use crate::reconcile::standing::Standing;
-use crate::state::State;
-use crate::state::hold::Hold;
-use crate::state::memo::Memo;
-use crate::state::records::Record;
 use crate::state::totals::Entry;
+use crate::state::{Hold, Memo, Record, State};
 
 /// Its record is revised already. `unadopted` is what keeps work that runs from being given its reservation.
 pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold>) -> (Standing, Option<Entry>) {
@@ -74,7 +70,7 @@ fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past:
     refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
     refuse(observed.is_paused().then_some(Hold::Paused))?;
     refuse(observed.unseen.clone())?;
-    let not_before = status.requeue_state.as_ref().and_then(|state| state.requeue_at).map(|at| at.time());
+    let not_before = status.requeue_at();
     if let Some(owner) = &observed.owner {
         refuse((owner.ending.is_some() || is_out_of_step(cache, owner, object)).then_some(Hold::Syncing))?;
         refuse(owner.backoff.map(|(until, why)| Hold::rolled_back(until, why)))?;
@@ -85,7 +81,7 @@ fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past:
     let is_gated = object.meta.annotations.get(keys::ADMISSION_GATED_BY).is_some();
     let unsupported = keys::unsupported(|key| object.meta.label_or_annotation(key));
     refuse(unsupported.map(if is_gated { Hold::Gated } else { Hold::Invalid }))?;
-    let bytes: usize = spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.bytes)).sum();
+    let bytes: usize = spec.pod_sets.iter().filter_map(|set| Some(set.template.get()?.bytes)).sum();
     let too_large = || Hold::Invalid(format!("Its pod templates take {bytes} bytes, and the limit is {MOST_BYTES}"));
     refuse((bytes > MOST_BYTES).then(too_large))?;
     let mut shape = shape(state, observed)?;
@@ -96,7 +92,7 @@ fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past:
     refuse(not_before.filter(|at| *at > state.now).map(|at| Hold::Backoff(at.into())))?;
     refuse((!observed.live.is_empty()).then_some(Hold::OldPods(observed.live.len())))?;
     refuse(record.refusal_hold(state.now).map(|(_, hold)| hold))?;
-    refuse(state.intake.holds(&object.meta.key()).then_some(Hold::Early))?;
+    refuse(state.intake.holds(&object.meta.key()).then_some(Hold::BehindCreate))?;
 
     terms::complete(state, observed, &local.cluster_queue, &mut shape);
     let queue = local.cluster_queue.as_str().into();

@@ -6,17 +6,14 @@
 use serde_json::json;
 
 use super::observed::Observed;
-use crate::api::keys;
-use crate::api::kueue::Workload;
-use crate::api::meta::{Key, Object};
-use crate::cluster::patch::{Patch, Target};
+use crate::api::{Key, Object, Workload, keys};
+use crate::cluster::{Patch, Target};
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Priority;
 use crate::engine::workload::{Charged, Rank, Stage, Usage};
-use crate::state::State;
 use crate::state::stranded::{Leftover, reserved_at};
-use crate::state::task::Task;
 use crate::state::totals::Entry;
+use crate::state::{State, Task};
 
 /// Lists the pods of an overdue drain, if nothing else keeps its owner from starting again.
 pub fn strand(state: &State, observed: &Observed) -> Option<Patch> {

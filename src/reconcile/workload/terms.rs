@@ -9,18 +9,14 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::observed::Observed;
 use super::transitions::StatusEdit;
-use crate::api::keys;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::{ADMITTED, PREEMPTED, QUOTA_RESERVED};
-use crate::api::meta::Object;
 use crate::api::queue_policy::{Backfill, TIME_LIMIT};
+use crate::api::{Object, Workload, keys};
 use crate::engine::units::{LocalQueueName, Time};
 use crate::engine::workload::{Run, Shape};
-use crate::reconcile::owners::shared::owner::Owner;
-use crate::state::State;
-use crate::state::memo::Memo;
+use crate::reconcile::owners::shared::Owner;
 use crate::state::naming::{account_name, task_of};
-use crate::state::task::Task;
+use crate::state::{Memo, State, Task};
 
 const ROUNDING: Duration = Duration::from_secs(1);
 /// From the decision to admit until the rounded time from which a limit counts.
@@ -29,7 +25,7 @@ const STARTING: Duration = Duration::from_secs(2);
 const JOB_LAG: u32 = 2;
 
 pub fn grace(workload: &Workload) -> Duration {
-    let graces = workload.spec.pod_sets.iter().filter_map(|set| Some(set.template.0.as_ref().ok()?.needs.grace));
+    let graces = workload.spec.pod_sets.iter().filter_map(|set| Some(set.template.get()?.needs.grace));
     graces.max().unwrap_or_default()
 }
 
@@ -74,7 +70,7 @@ fn account(state: &State, object: &Object<Workload>, cluster_queue: &str) -> Opt
 
 /// A pod that has a controller comes back from an eviction as a new pod without a past, so each counts as preempted.
 fn was_preempted(state: &State, observed: &Observed) -> bool {
-    let mut evictions = observed.object.body.status.scheduling_stats.iter().flat_map(|stats| &stats.evictions);
+    let mut evictions = observed.object.body.status.evictions();
     let is_replica = |owner: &Owner| {
         owner.meta.controller.is_some() && matches!(task_of(state.cache.kinds, observed.object), Some(Task::Pod(_)))
     };
@@ -87,7 +83,7 @@ pub fn complete(state: &State, observed: &Observed, cluster_queue: &str, shape: 
     shape.local_queue = account(state, observed.object, cluster_queue);
     shape.was_preempted = was_preempted(state, observed);
     // Admission checks hold quota for as long as they like before any limit begins to count.
-    let is_checked = || cache.cluster_queues.named(cluster_queue).is_some_and(|it| it.body.spec.checks().count() > 0);
+    let is_checked = || cache.cluster_queues.named(cluster_queue).is_some_and(|it| it.body.spec.has_checks());
     if cache.policy(cluster_queue).backfill == Backfill::Reserve && !is_checked() {
         shape.limit =
             declared(observed).map(|seconds| Duration::from_secs(seconds.into()) + grace(workload) + STARTING);

@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use super::eviction::{Eviction, OUT_OF_SYNC, OUT_OF_TIME};
 use super::observed::Observed;
+use crate::api::Workload;
 use crate::api::condition::{Moment, Truth};
 use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
 use crate::api::kueue::{
-    Admission, AdmissionCheckState, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, Workload,
+    Admission, AdmissionCheckState, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest,
     WorkloadStatus,
 };
 use crate::api::quantity::{self, Quantity};
 use crate::api::queue_policy::{START_RESERVED, TERMINATED, TIME_LIMIT};
 use crate::engine::units::Time;
 use crate::engine::workload::{PodSet, Shape};
-use crate::state::memo::Memo;
-use crate::state::pods::PodRef;
 use crate::state::records::Admit;
 use crate::state::stranded::REASON;
+use crate::state::{Memo, PodRef};
 
 pub const WAIT_FOR_START: &str = "WaitForStart";
 

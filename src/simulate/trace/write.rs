@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::meta::Stamp;
+use crate::api::Stamp;
 use crate::engine::units::{ResourceName, Resources};
 
 pub(super) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];

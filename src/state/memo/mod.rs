@@ -11,8 +11,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::api::kueue::Workload;
-use crate::api::meta::{Object, Stamp};
+use crate::api::{Object, Stamp, Workload};
 
 pub use parts::{Claim, Preemptor};
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::meta::Uid;
+use crate::api::Uid;
 use crate::engine::Grounds;
 use crate::engine::units::{NodeName, QueueName};
 use crate::engine::workload::{Assignment, Grant, Shape};

@@ -1,9 +1,9 @@
 //! Migrates a Workload that has no memo. Muster 0.1 kept these facts in the messages of its conditions.
 
 use super::parts::{Claim, ClaimedSet, Preemptor};
+use crate::api::Stamp;
 use crate::api::condition::Conditions;
 use crate::api::kueue::conditions::{PREEMPTED, QUOTA_CLAIMED, REQUEUED};
-use crate::api::meta::Stamp;
 use crate::api::queue_policy::{START_RESERVED, TIME_LIMIT};
 use crate::engine::Grounds;
 

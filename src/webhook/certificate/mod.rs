@@ -11,8 +11,8 @@ use std::time::Duration;
 use axum_server::tls_rustls::RustlsConfig;
 use tokio::time::sleep;
 
-use crate::api::meta::Key;
-use crate::cluster::client::{Client, Failure};
+use crate::api::Key;
+use crate::cluster::{Client, Failure};
 use crate::metrics::PROCESS;
 use issue::Issued;
 use secret::{CERTIFICATE, KEY};

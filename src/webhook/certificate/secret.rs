@@ -13,10 +13,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::issue::Issued;
+use crate::api::Key;
 use crate::api::builtin::kinds::{MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS};
 use crate::api::keys::MUSTER;
-use crate::api::meta::Key;
-use crate::cluster::client::{Client, Failure};
+use crate::cluster::{Client, Failure};
 
 pub const CERTIFICATE: &str = "tls.crt";
 pub const KEY: &str = "tls.key";

@@ -4,9 +4,8 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::cel::HAS_A_JOB;
-use crate::api::builtin::Pod;
 use crate::api::described::Kinds;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Kind, Pod, keys};
 use crate::webhook::hook::Hook;
 use crate::webhook::{replacements, unlabelled};
 

@@ -3,9 +3,7 @@
 use super::cel::{HAS_A_JOB, NEW_SPEC, any, changed, has_gate};
 use super::entry::{BOTH, CREATE, Entry, UPDATE, described_rules, rule, rule_for};
 use crate::api::builtin::kinds::CRON_JOB;
-use crate::api::builtin::{Job, Pod};
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, keys};
+use crate::api::{Body, Job, Pod, PodGroup, keys};
 use crate::settings::Settings;
 use crate::webhook::fields::{MetaKey, QUEUE};
 use crate::webhook::hook::Hook;

@@ -4,11 +4,8 @@ use serde_json::Value;
 
 use super::cel::{NEW_SPEC, any, changed, has_gate};
 use super::entry::{BOTH, CREATE, Entry, UPDATE, described_rules, rule, rule_for};
-use crate::api::builtin::{Job, Pod};
 use crate::api::described::Kinds;
-use crate::api::kueue::Workload;
-use crate::api::pod_group::PodGroup;
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Job, Kind, Pod, PodGroup, Workload, keys};
 use crate::webhook::fields::{MetaKey, QUEUE};
 use crate::webhook::hook::Hook;
 use crate::webhook::{described, pods, replacements, validation, workloads};

@@ -1,9 +1,10 @@
 //! The faults of a Workload that another controller or a person writes.
 
 use super::checks::{Checked, require, tolerations};
+use crate::api::Workload;
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kueue::conditions::QUOTA_RESERVED;
-use crate::api::kueue::{Admission, AdmissionCheckState, CheckState, PodSet, Workload, WorkloadSpec};
+use crate::api::kueue::{Admission, AdmissionCheckState, CheckState, PodSet, WorkloadSpec};
 use crate::api::meta::names;
 use crate::api::quantity::checked;
 

@@ -8,17 +8,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::writes::Writes;
-use crate::api::builtin::Job;
-use crate::api::keys;
 use crate::api::kueue::conditions::ADMITTED;
-use crate::api::meta::Object;
-use crate::api::pod_template::PodTemplate;
 use crate::api::scheduling::Scheduling;
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::marks::Marks;
+use crate::api::{Job, Object, PodTemplate, keys};
+use crate::cluster::{Patch, Target};
 use crate::reconcile::owners::shared::cycle::Holdable;
 use crate::reconcile::owners::shared::gates::BATCH;
-use crate::reconcile::step::{Action, Next, Step};
+use crate::reconcile::{Action, Marks, Next, Step};
 use crate::state::{State, admission, family};
 
 /// How long a start waits for a Job that should be made while the object is held.
@@ -45,7 +41,7 @@ pub fn restore(writes: &Writes) -> Option<Next> {
 pub fn mark(state: &State, writes: &Writes) -> Option<Next> {
     let (cache, meta, workload) = (writes.cache, &writes.object.meta, writes.workload?);
     writes.sets.iter().find_map(|set| {
-        let (suffix, own) = (set.held_job.as_ref()?, &set.template.0.as_ref().ok()?.scheduling);
+        let (suffix, own) = (set.held_job.as_ref()?, &set.template.get()?.scheduling);
         let marks = writes.marks(workload, &set.name, own)?;
         if marks.scheduling == *own && !writes.is_pod_by_pod {
             return None;
@@ -62,7 +58,7 @@ pub fn mark(state: &State, writes: &Writes) -> Option<Next> {
 }
 
 fn placed(job: &Object<Job>) -> Option<&PodTemplate> {
-    job.body.spec.template.0.as_deref().ok().filter(|template| template.is_marked)
+    job.body.spec.template.get().filter(|template| template.is_marked)
 }
 
 /// The pod set that a Job was last started for.
@@ -88,18 +84,18 @@ fn edit(job: &Object<Job>, change: Value) -> Patch {
 fn undo(writes: &Writes, job: &Object<Job>) -> Option<Value> {
     let (template, name) = (placed(job)?, set_of(job)?);
     let set = writes.sets.iter().find(|set| set.name == name)?;
-    let current = &set.template.0.as_ref().ok()?.scheduling;
+    let current = &set.template.get()?.scheduling;
     let stripped = |own: &Scheduling| strip(writes, &template.scheduling, current, own);
 
     let admitted = writes.workload.filter(|workload| admission::may_run(workload) && !writes.has_marks());
     let next = admitted.filter(|_| set.held_job.is_some()).and_then(|workload| writes.marks(workload, name, current));
     if next.is_some_and(|next| {
-        is_within(&next.scheduling, &template.scheduling) && stripped(&next.scheduling) == template.scheduling
+        next.scheduling.is_within(&template.scheduling) && stripped(&next.scheduling) == template.scheduling
     }) {
         return None;
     }
     let stored = writes.workload.and_then(|workload| workload.body.spec.pod_sets.iter().find(|set| set.name == name));
-    let own = stored.and_then(|set| set.template.0.as_ref().ok()).map_or(current, |own| &own.scheduling);
+    let own = stored.and_then(|set| set.template.get()).map_or(current, |own| &own.scheduling);
     let mut change = writes.unmark(name, template);
     change["spec"] = json!({});
     if let Some(spec) = Marks::only(template.scheduling.clone()).change_to(&Marks::only(stripped(own))).get("spec") {
@@ -123,9 +119,4 @@ fn strip(writes: &Writes, job: &Scheduling, current: &Scheduling, own: &Scheduli
         own.tolerations.contains(toleration) || !added.any(|other| other == toleration)
     });
     rest
-}
-
-fn is_within(part: &Scheduling, whole: &Scheduling) -> bool {
-    part.node_selector.iter().all(|(key, value)| whole.node_selector.get(key) == Some(value))
-        && part.tolerations.iter().all(|toleration| whole.tolerations.contains(toleration))
 }

@@ -5,24 +5,19 @@
 use serde_json::json;
 
 use crate::api::described::{Described, HoldState, PodMarks};
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::api::{Typed, keys};
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::marks::Marks;
+use crate::api::{Object, Typed, Workload, keys};
+use crate::cluster::{Patch, Target};
 use crate::reconcile::owners::shared::gates::{BATCH, release_all};
-use crate::reconcile::owners::shared::owner::Owner;
-use crate::reconcile::owners::shared::pins::Pins;
-use crate::reconcile::step::Step;
+use crate::reconcile::owners::shared::{Owner, Pins};
+use crate::reconcile::{Marks, Step};
 use crate::state::family::{self, owned_by};
 use crate::state::naming::workload_key;
-use crate::state::pods::{PodRef, is_alive};
-use crate::state::task::Task;
-use crate::state::{State, admission};
+use crate::state::pods::is_alive;
+use crate::state::{PodRef, State, Task, admission};
 
 /// Pins may be what a start timed out on, so every other try after a rollback goes without.
 pub fn of<'a>(state: &'a State, owner: &Owner, workload: &Object<Workload>) -> Pins<'a> {
-    let rollbacks = workload.body.status.requeue_state.as_ref().and_then(|state| state.count).unwrap_or(0);
+    let rollbacks = workload.body.status.requeue_count();
     match owner.is_seated && !owner.is_pooled && rollbacks.is_multiple_of(2) {
         true => Pins::of(state, &Task::Workload(workload.meta.key()), owner),
         false => Pins::default(),

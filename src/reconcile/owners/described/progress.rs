@@ -3,15 +3,12 @@
 use std::collections::HashSet;
 
 use super::jobs;
-use crate::api::builtin::{Job, PodPhase};
 use crate::api::described::Set;
-use crate::api::keys;
-use crate::api::meta::{Meta, Object};
+use crate::api::{Job, Meta, Object, PodPhase, keys};
 use crate::reconcile::owners::job;
-use crate::reconcile::owners::shared::owner::{Owner, Progress};
-use crate::state::cache::Cache;
-use crate::state::family;
-use crate::state::pods::{PodRef, count, has_succeeded};
+use crate::reconcile::owners::shared::{Owner, Progress};
+use crate::state::pods::{count, has_succeeded};
+use crate::state::{Cache, PodRef, family};
 
 /// The Jobs below an object that are complete.
 pub struct Complete<'a>(Vec<&'a Object<Job>>);

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use crate::api::described::Kinds;
-use crate::api::keys;
-use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::{Object, Uid};
-use crate::state::pods::{PodRef, count};
+use crate::api::kueue::PodSet;
+use crate::api::{Object, Uid, Workload, keys};
+use crate::state::PodRef;
+use crate::state::pods::count;
 
 /// The index of a set for each, of its size if one has room. In one set they would be charged beside all the others.
 pub fn sort_unmarked(kinds: &Kinds, workload: &Object<Workload>, live: &[&PodRef]) -> HashMap<Uid, usize> {
@@ -18,7 +18,7 @@ pub fn sort_unmarked(kinds: &Kinds, workload: &Object<Workload>, live: &[&PodRef
     }
     let vacancies = |set: &PodSet| {
         let room = set.count.saturating_sub(count(live.iter().filter(|pod| is_in(pod, Some(&set.name)))));
-        (room, set.template.0.as_ref().ok().map(|template| template.needs.resources.requests()))
+        (room, set.template.get().map(|template| template.needs.resources.requests()))
     };
     let mut vacancies = Vec::from_iter(sets.iter().map(vacancies));
     let place = |pod: &&PodRef| {

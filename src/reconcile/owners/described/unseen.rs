@@ -6,20 +6,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::api::{Body, keys};
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::api::{Body, Object, Workload, keys};
+use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::engine::units::Time;
-use crate::reconcile::finalizers;
 use crate::reconcile::orders::Fence;
-use crate::reconcile::step::{Action, Step};
-use crate::state::cache::Cache;
-use crate::state::hold::Hold;
+use crate::reconcile::{Action, Step, finalizers};
 use crate::state::naming::origin;
-use crate::state::pod_index::IndexKey;
+use crate::state::{Cache, Hold, IndexKey};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 

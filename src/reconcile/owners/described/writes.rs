@@ -3,16 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::api::described::{Described, Description, HoldState, PodMarks, Set, nest};
-use crate::api::keys;
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::api::pod_template::PodTemplate;
 use crate::api::scheduling::Scheduling;
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::marks::{self, Marks};
+use crate::api::{Object, PodTemplate, Workload, keys};
+use crate::cluster::{Patch, Target};
 use crate::reconcile::owners::shared::cycle::Holdable;
-use crate::reconcile::step::Action;
-use crate::state::cache::Cache;
+use crate::reconcile::{Action, Marks, marks};
+use crate::state::Cache;
 
 /// Tekton copies the message into a condition, beside words of its own.
 const LONGEST_REASON: usize = 1024;
@@ -48,7 +44,7 @@ impl<'a> Writes<'a> {
 
     /// The templates that carry an admission.
     fn marked(&self) -> impl Iterator<Item = (&Set, &PodTemplate)> {
-        let readable = self.sets.iter().filter_map(|set| Some((set, set.template.0.as_deref().ok()?)));
+        let readable = self.sets.iter().filter_map(|set| Some((set, set.template.get()?)));
         readable
             .filter(|(set, template)| marks::has_marks(self.cache, self.workload, &set.name, template, self.is_held()))
     }
@@ -124,7 +120,7 @@ impl Holdable for Writes<'_> {
         let made = self.sets.iter().filter_map(|set| Some(nest(&set.pointer, set.made.clone()?)));
         let mut merges = vec![(String::new(), self.set_hold(released, made))];
         for set in self.sets {
-            let own = &set.template.0.as_ref().ok()?.scheduling;
+            let own = &set.template.get()?.scheduling;
             let change = Marks::only(own.clone()).change_to(&self.marks(workload, &set.name, own)?);
             merges.push((set.pointer.clone(), change));
         }

@@ -4,26 +4,21 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::successes::Successes;
-use crate::api::builtin::PodPhase;
-use crate::api::keys;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::FINISHED;
-use crate::api::meta::{Key, Object};
+use crate::api::{Key, Object, PodPhase, Workload, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::checks::boot::SCHEDULE_TIMEOUT;
 use crate::reconcile::owners::shared::gates::{
     admitted_set, adopted_sets, may_adopt, role_of, set_name, sets_of, waiting,
 };
-use crate::reconcile::owners::shared::owner::{MAIN, OwnedSet, Owner, Progress};
-use crate::reconcile::owners::shared::vacancies::Vacancies;
-use crate::state::State;
+use crate::reconcile::owners::shared::owner::MAIN;
+use crate::reconcile::owners::shared::{OwnedSet, Owner, Progress, Vacancies};
 use crate::state::admission::{self, is_adopting};
-use crate::state::hold::Hold;
 use crate::state::naming::is_plain_group;
-use crate::state::pod_index::{IndexKey, admitted_by};
-use crate::state::pods::{PodRef, count, has_failed, is_alive};
-use crate::state::stranded::Stranded;
+use crate::state::pod_index::admitted_by;
+use crate::state::pods::{count, has_failed, is_alive};
+use crate::state::{Hold, IndexKey, PodRef, State, Stranded};
 
 pub const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
 /// The reason of that condition, unless the pods went in an eviction.
@@ -112,7 +107,7 @@ impl<'a> Group<'a> {
         (owner.workload, owner.is_plain_group, owner.start, owner.rests_at) =
             (key.clone(), true, Start::Gang, Time::default());
         owner.outruns_old_pods = true;
-        let serves = pods.iter().any(|pod| pod.meta.annotations.get(SERVING).and_then(keys::truth) == Some(true));
+        let serves = pods.iter().any(|pod| pod.meta.annotations.truth(SERVING) == Some(true));
         let successes = if serves { Successes::default() } else { Successes::of(state, workload, &pods) };
         let released: Vec<&PodRef> =
             pods.iter().copied().filter(|pod| pod.body.gated.is_none() && is_alive(pod)).collect();
@@ -239,8 +234,7 @@ impl<'a> Group<'a> {
     /// How it has ended, given that no pod runs.
     fn outcome(&self, need: u32) -> Option<(bool, &'a str)> {
         let ended = || self.pods.iter().filter(|pod| !pod.body.is_live());
-        let is_final =
-            |pod: &&PodRef| pod.meta.annotations.get(keys::RETRIABLE_IN_GROUP).and_then(keys::truth) == Some(false);
+        let is_final = |pod: &&PodRef| pod.meta.annotations.truth(keys::RETRIABLE_IN_GROUP) == Some(false);
         match self.workload.and_then(|workload| workload.body.status.conditions.holding(FINISHED)) {
             Some(finished) => ended().next().map(|_| (finished.reason == "Succeeded", finished.message.as_str())),
             None if need == 0 => Some((true, "All its pods have succeeded")),

@@ -7,26 +7,19 @@ use std::time::Duration;
 
 use super::shared::adoption::adopt;
 use super::shared::gates::{BATCH, release, release_all, started, template_of};
-use super::shared::pins::{Pins, look_again_at, shut_out};
+use super::shared::pins::{look_again_at, shut_out};
 use super::shared::stop::{delete, evict};
 use super::shared::sync::sync;
-use super::shared::vacancies::Vacancies;
-use crate::api::keys;
-use crate::api::kueue::Workload;
+use super::shared::{Pins, Vacancies};
 use crate::api::kueue::conditions::EVICTED;
-use crate::api::meta::{Key, Object};
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::api::{Key, Object, Workload, keys};
+use crate::cluster::{Patch, Target, Urgency};
 use crate::engine::units::Time;
-use crate::reconcile::marks;
-use crate::reconcile::step::{Action, Next, Step};
-use crate::state::State;
+use crate::reconcile::{Action, Next, Step, marks};
 use crate::state::admission::{self, is_adopting};
 use crate::state::naming::is_plain_group;
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::{PodRef, is_alive};
-use crate::state::stranded::Stranded;
-use crate::state::task::Task;
+use crate::state::pods::is_alive;
+use crate::state::{IndexKey, PodRef, State, Stranded, Task};
 use group::{AWAITS_REPLACEMENTS, Group, PODS_FAILED, is_name_taken};
 
 /// How long the Workload of an evicted group waits for the first new pod. One that is deactivated stays for good.

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::cluster::patch::{Patch, Target};
+use crate::api::{Object, Workload};
+use crate::cluster::{Patch, Target};
 use crate::reconcile::owners::shared::gates::set_name;
-use crate::state::State;
-use crate::state::pods::{PodRef, has_succeeded};
+use crate::state::pods::has_succeeded;
+use crate::state::{PodRef, State};
 
 /// On a group's Workload: in JSON, how many pods of each pod set succeeded and were then deleted.
 const SUCCEEDED_PODS: &str = "muster.dev/succeeded-pods";

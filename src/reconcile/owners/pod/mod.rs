@@ -10,24 +10,18 @@ use super::pod_group::members::attempt_labels;
 use super::pod_group::standing::queue_of;
 use super::shared::adoption::adopt;
 use super::shared::gates::{admitted_set, may_adopt, release, set_of, started, template_of};
-use super::shared::owner::{self, MAIN, Owner, Progress};
+use super::shared::owner::{self, MAIN};
 use super::shared::stop::evict;
 use super::shared::sync::sync;
-use crate::api::builtin::PodPhase;
-use crate::api::keys;
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::api::pod_group::PodGroup;
-use crate::cluster::patch::{Patch, Target};
+use super::shared::{Owner, Progress};
+use crate::api::{Object, PodGroup, PodPhase, Workload, keys};
+use crate::cluster::{Patch, Target};
 use crate::engine::units::Time;
-use crate::reconcile::finalizers;
-use crate::reconcile::marks::{self, Marks};
-use crate::reconcile::step::{Next, Step};
-use crate::state::State;
+use crate::reconcile::{Marks, Next, Step, finalizers, marks};
 use crate::state::admission::{self, is_adopting};
-use crate::state::hold::Hold;
-use crate::state::pod_index::{IndexKey, admitted_by};
-use crate::state::pods::{PodRef, is_alive, is_gathered};
+use crate::state::pod_index::admitted_by;
+use crate::state::pods::{is_alive, is_gathered};
+use crate::state::{Hold, IndexKey, PodRef, State};
 
 /// The PodGroup that a pod names, if that exists.
 fn group_of<'a>(state: &'a State, pod: &PodRef) -> Option<&'a Object<PodGroup>> {

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use crate::api::builtin::StatefulSet;
 use crate::api::{Body, keys};
-use crate::cluster::patch::{Patch, Target};
+use crate::cluster::{Patch, Target};
+use crate::reconcile::Step;
 use crate::reconcile::owners::shared::gates::template_of;
-use crate::reconcile::step::Step;
-use crate::state::State;
-use crate::state::pods::{PodRef, is_alive};
+use crate::state::pods::is_alive;
+use crate::state::{PodRef, State};
 
 pub fn follow(state: &State, pod: &PodRef) -> Option<Step> {
     let owner = pod.meta.controller.as_ref().filter(|owner| owner.is(StatefulSet::KIND))?;

@@ -6,15 +6,11 @@ use serde_json::json;
 
 use crate::api::keys;
 use crate::api::pod_group::Phase;
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::reconcile::owners::plain_group::group;
-use crate::reconcile::step::{Next, Step};
-use crate::state::State;
-use crate::state::hold::Hold;
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::{PodRef, is_alive};
+use crate::reconcile::{Next, Step};
+use crate::state::pods::is_alive;
+use crate::state::{Hold, IndexKey, PodRef, State};
 
 /// Pods normally arrive a moment before the rest of their group, which is not worth a write.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -2,25 +2,18 @@
 
 use super::members::{Members, Places, attempt_labels};
 use super::rollback::Rollback;
-use crate::api::keys;
-use crate::api::kueue::Workload;
-use crate::api::meta::{Object, Stamp};
-use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED, SubsetStatus};
+use crate::api::pod_group::{Phase, PodGroupStatus, SCHEDULED, SubsetStatus};
 use crate::api::scheduling::Scheduling;
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
+use crate::api::{Object, PodGroup, Stamp, Workload, keys};
+use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::engine::units::Time;
-use crate::reconcile::marks::{self, Marks};
 use crate::reconcile::orders::{OrderedPod, PodOrder};
-use crate::reconcile::owners::shared::owner::Owner;
 use crate::reconcile::owners::shared::stop::delete;
-use crate::reconcile::owners::shared::vacancies::Vacancies;
-use crate::reconcile::step::{Action, Step};
-use crate::state::State;
-use crate::state::pods::{PodRef, count, has_succeeded, is_alive, is_gathered};
-use crate::state::records::{Record, Refusal};
-use crate::state::task::Task;
+use crate::reconcile::owners::shared::{Owner, Vacancies};
+use crate::reconcile::{Action, Marks, Step, marks};
+use crate::state::pods::{count, has_succeeded, is_alive, is_gathered};
+use crate::state::records::Refusal;
+use crate::state::{PodRef, Record, State, Task};
 
 pub struct Case<'a> {
     pub state: &'a State,
@@ -156,7 +149,7 @@ impl<'a> Case<'a> {
         if self.group.body.spec.backoff.limit.is_some_and(|limit| rollbacks > limit) {
             return self.fail("BackoffLimitExceeded", &format!("Its start failed {rollbacks} times. {message}"));
         }
-        self.requeue(why.reason(), message, |status| {
+        self.requeue(why.into(), message, |status| {
             status.attempts = status.attempts.saturating_add(u32::from(!self.status().is_released()));
             (status.rollbacks, status.next_attempt_time) = (rollbacks, self.after_pause(rollbacks));
         })

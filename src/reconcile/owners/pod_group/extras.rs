@@ -9,22 +9,17 @@ use super::case::Case;
 use super::members::{Members, Places, attempt_labels};
 use super::spare::Spare;
 use super::standing::{owner_with, subset_of};
-use crate::api::builtin::Pod;
 use crate::api::kueue::PodSet;
-use crate::api::meta::Object;
-use crate::api::pod_group::{PodGroup, SCHEDULED, SPARE, Subset};
+use crate::api::pod_group::{SCHEDULED, SPARE, Subset};
 use crate::api::scheduling::Scheduling;
-use crate::api::{Body, keys};
-use crate::cluster::patch::{Patch, Target};
-use crate::cluster::work_queue::Urgency;
-use crate::reconcile::marks;
+use crate::api::{Body, Object, Pod, PodGroup, keys};
+use crate::cluster::{Patch, Target, Urgency};
 use crate::reconcile::owners::shared::gates::{self, BATCH, is_alike, release_all, template_of};
-use crate::reconcile::owners::shared::owner;
-use crate::reconcile::owners::shared::vacancies::Vacancies;
-use crate::reconcile::step::Step;
-use crate::state::State;
+use crate::reconcile::owners::shared::{Vacancies, owner};
+use crate::reconcile::{Step, marks};
 use crate::state::naming::workload_key;
-use crate::state::pods::{PodRef, count, is_alive};
+use crate::state::pods::{count, is_alive};
+use crate::state::{PodRef, State};
 
 /// The waiting members that a subset's replicas allow for, oldest first.
 fn welcome<'a, 'b>(subset: &Subset, places: &'b Places<'a>) -> &'b [&'a PodRef] {

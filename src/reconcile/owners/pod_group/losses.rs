@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::case::Case;
 use super::members::round_of;
 use super::rollback::Rollback;
-use crate::api::meta::Stamp;
+use crate::api::Stamp;
 use crate::api::pod_group::{OnMemberLoss, Phase, REPLACING, SCHEDULED};
-use crate::cluster::work_queue::Urgency;
+use crate::cluster::Urgency;
 use crate::engine::units::Time;
-use crate::reconcile::step::Step;
+use crate::reconcile::Step;
 use crate::state::pods::{count, has_failed, has_succeeded};
 
 /// How long a group that has been whole waits before it tries again to make a pod that was refused.
@@ -37,7 +37,7 @@ pub fn handle_loss(case: &Case) -> Option<Step> {
         cause.unwrap_or_default()
     );
     match case.group.body.spec.on_member_loss {
-        OnMemberLoss::Fail => case.fail(Rollback::MemberLost.reason(), &message),
+        OnMemberLoss::Fail => case.fail(Rollback::MemberLost.into(), &message),
         OnMemberLoss::Requeue => case.roll_back(Rollback::MemberLost, &message),
         OnMemberLoss::Replace => replace(case, &message),
     }

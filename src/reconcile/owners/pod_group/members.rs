@@ -2,16 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::builtin::{Pod, PodPhase};
-use crate::api::meta::{Key, Meta, Object};
-use crate::api::pod_group::{PodGroup, SubsetStatus};
-use crate::api::{Body, indexes, keys};
+use crate::api::pod_group::SubsetStatus;
+use crate::api::{Body, Key, Meta, Object, Pod, PodGroup, PodPhase, indexes, keys};
 use crate::reconcile::owners::shared::gates;
-use crate::state::State;
 use crate::state::naming::workload_key;
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::{PodRef, count, has_failed, has_succeeded, is_alive, is_gathered};
-use crate::state::task::Task;
+use crate::state::pods::{count, has_failed, has_succeeded, is_alive, is_gathered};
+use crate::state::{IndexKey, PodRef, State, Task};
 
 /// On a pod that replaces another, the group's count of replacements when it was made.
 pub const ROUND: &str = "muster.dev/round";

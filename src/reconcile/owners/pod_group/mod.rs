@@ -18,12 +18,10 @@ pub mod standing;
 
 use super::shared::owner;
 use super::shared::pins::look_again_at;
-use crate::api::meta::{Object, Stamp};
-use crate::api::pod_group::{Phase, PodGroup};
-use crate::reconcile::step::Next;
-use crate::state::State;
-use crate::state::hold::Hold;
-use crate::state::task::Task;
+use crate::api::pod_group::Phase;
+use crate::api::{Object, PodGroup, Stamp};
+use crate::reconcile::Next;
+use crate::state::{Hold, State, Task};
 use case::Case;
 use losses::retry_at;
 use members::Members;

@@ -6,21 +6,16 @@ use super::case::{Case, is_disposable};
 use super::members::Members;
 use super::rollback::Rollback;
 use super::standing::{self, rolled_back, subset_of};
-use crate::api::meta::{Object, Stamp};
-use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED};
-use crate::cluster::events::Event;
-use crate::cluster::patch::Target;
-use crate::cluster::work_queue::Urgency;
+use crate::api::pod_group::{Phase, PodGroupStatus, SCHEDULED};
+use crate::api::{Object, PodGroup, Stamp};
+use crate::cluster::{Event, Target, Urgency};
 use crate::engine::units::Time;
+use crate::reconcile::Step;
 use crate::reconcile::orders::OrderedPod;
 use crate::reconcile::owners::shared::stop::{delete, evict};
 use crate::reconcile::owners::shared::sync::sync;
-use crate::reconcile::step::Step;
 use crate::state::admission::reserved_count;
-use crate::state::hold::Hold;
-use crate::state::pods::PodRef;
-use crate::state::stranded::Stranded;
-use crate::state::{State, Why};
+use crate::state::{Hold, PodRef, State, Stranded, Why};
 
 pub fn pending(case: &Case) -> Option<Step> {
     let backoff = rolled_back(case.group).map(|(why, until)| (why, until > case.state.now));
@@ -99,7 +94,7 @@ fn wait(case: &Case, why: Why) -> Option<Step> {
 /// Tries one pod of each template without making it.
 fn dry_run(case: &Case) -> Option<Step> {
     let pods = case.group.body.spec.subsets.iter().enumerate().filter_map(|(subset, spec)| {
-        let own = &spec.template.as_ref()?.0.as_ref().ok()?.scheduling;
+        let own = &spec.template.as_ref()?.get()?.scheduling;
         Some(OrderedPod { subset, index: 0, marks: case.marks(subset, 0, &spec.name, own), awaits_room: false })
     });
     let mut status = case.status().clone();

@@ -8,21 +8,22 @@ use super::losses::{handle_loss, report_refusal, retry_at};
 use super::members::{is_in_the_way, round_of};
 use super::rollback::Rollback;
 use super::standing::is_queued;
-use crate::api::builtin::PodPhase;
-use crate::api::keys;
 use crate::api::pod_group::{OnMemberLoss, Phase, PodGroupStatus, SCHEDULED};
-use crate::cluster::work_queue::Urgency;
+use crate::api::{PodPhase, keys};
+use crate::cluster::Urgency;
 use crate::engine::units::Time;
+use crate::reconcile::Step;
 use crate::reconcile::checks::boot::nodes_due;
 use crate::reconcile::orders::OrderedPod;
+use crate::reconcile::owners::shared::Pins;
 use crate::reconcile::owners::shared::adoption::adopt;
 use crate::reconcile::owners::shared::gates::{self, BATCH, is_alike, release_all, template_of};
-use crate::reconcile::owners::shared::pins::{Pins, shut_out};
+use crate::reconcile::owners::shared::pins::shut_out;
 use crate::reconcile::owners::shared::stop::delete;
 use crate::reconcile::owners::shared::sync::sync;
-use crate::reconcile::step::Step;
+use crate::state::PodRef;
 use crate::state::admission::{self, is_adopting, why_stopped};
-use crate::state::pods::{PodRef, count, is_alive, is_gathered};
+use crate::state::pods::{count, is_alive, is_gathered};
 
 pub fn released(case: &Case) -> Option<Step> {
     let (spec, members, old) = (&case.group.body.spec, &case.members, case.status());

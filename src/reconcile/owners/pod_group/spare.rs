@@ -6,21 +6,16 @@ use std::borrow::Cow;
 
 use serde_json::json;
 
-use crate::api::keys;
-use crate::api::kueue::{MOST_POD_SETS, Workload};
-use crate::api::meta::Object;
+use crate::api::kueue::MOST_POD_SETS;
 use crate::api::pod_group::{PodGroupSpec, SPARE};
-use crate::api::pod_template::Template;
 use crate::api::quantity::{self, checked};
+use crate::api::{Object, Template, Workload, keys};
 use crate::engine::placement::Flavor;
 use crate::engine::units::{Amount, Resources};
-use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::gates::template_of;
-use crate::reconcile::owners::shared::owner::{OwnedSet, Owner, Pods};
-use crate::state::State;
+use crate::reconcile::owners::shared::{OwnedSet, Owner, Pods, demand};
 use crate::state::admission::reserved_count;
-use crate::state::pod_index::IndexKey;
-use crate::state::pods::PodRef;
+use crate::state::{IndexKey, PodRef, State};
 
 /// One pod that stands for the sum, and is never made. The members that it is for are unknown, so any flavor suits it.
 pub fn wanted<'a>(
@@ -33,7 +28,7 @@ pub fn wanted<'a>(
     let mut rest = quantity::requests(&serde_json::from_str(stated).ok()?).ok()?;
     let takes_more = spec.subsets.iter().any(|subset| subset.template.is_none() && subset.most() > subset.minimum());
     let first = owner.sets.first().filter(|_| takes_more && owner.sets.len() < MOST_POD_SETS)?.pods.template;
-    let ranges = demand::limit_ranges(&state.cache, &owner.meta.namespace);
+    let ranges = state.cache.limit_ranges_in(&owner.meta.namespace);
     for set in &owner.sets {
         let ranges = if set.pods.exist { &[] } else { ranges.as_slice() };
         rest.subtract(&demand::defaulted(&state.cache, ranges, set.pods.template).ok()?.requests().times(set.least));
@@ -47,7 +42,7 @@ pub fn wanted<'a>(
     }
     let whole = json!({"spec": {
         "containers": [{"name": SPARE, "image": SPARE, "resources": {"requests": quantity::list(&rest)}}],
-        "priorityClassName": first.0.as_ref().ok()?.needs.priority_class,
+        "priorityClassName": first.get()?.needs.priority_class,
         "tolerations": [{"operator": "Exists"}],
     }});
     // Until the Workload has this template, any other shows that it is to be written.

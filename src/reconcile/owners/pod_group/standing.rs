@@ -8,24 +8,20 @@ use serde_json::json;
 use super::members::Members;
 use super::rollback::Rollback;
 use super::spare;
-use crate::api::keys;
-use crate::api::meta::Object;
-use crate::api::pod_group::{Phase, PodGroup, PodGroupSpec, SCHEDULED, SPARE, Subset};
-use crate::api::pod_template::Template;
+use crate::api::pod_group::{Phase, PodGroupSpec, SCHEDULED, SPARE, Subset};
+use crate::api::{Object, PodGroup, Template, keys};
 use crate::engine::units::{Priority, Time};
 use crate::engine::workload::{Assignment, Charged, Grant, Past, Rank, Start, Waiter};
-use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::gates::{admitted_set, adopted_sets, sets_of};
-use crate::reconcile::owners::shared::owner::{self, OwnedSet, Owner, Pods, queue_label};
+use crate::reconcile::owners::shared::owner::{self, queue_label};
+use crate::reconcile::owners::shared::{OwnedSet, Owner, Pods, demand};
 use crate::reconcile::standing::Standing;
-use crate::state::State;
-use crate::state::hold::Hold;
-use crate::state::pods::{PodRef, count, is_gathered};
-use crate::state::task::Task;
+use crate::state::pods::{count, is_gathered};
+use crate::state::{Hold, PodRef, State, Task};
 
 /// The subset that a pod set stands for. A subset that gathers pods of several sorts has several.
 pub fn subset_of(spec: &PodGroupSpec, name: &str, template: &Template) -> Option<usize> {
-    let label = template.0.as_ref().ok().and_then(|template| template.labels.get(keys::SUBSET));
+    let label = template.get().and_then(|template| template.labels.get(keys::SUBSET));
     let gatherer = || spec.gatherer(label.map(String::as_str)).filter(|_| name != SPARE);
     spec.subsets.iter().position(|subset| subset.name == name).or_else(gatherer)
 }
@@ -130,10 +126,7 @@ pub fn rolled_back(group: &Object<PodGroup>) -> Option<(Rollback, Time)> {
     let PodGroup { spec, status } = &group.body;
     let reason = &status.conditions.get(SCHEDULED).filter(|_| status.phase() == Phase::Pending)?.reason;
     let longest = status.waiting_since?.time() + Duration::from_secs(u64::from(spec.backoff.max_seconds) + 1);
-    Some((
-        Rollback::ALL.into_iter().find(|known| known.reason() == reason)?,
-        status.next_attempt_time?.time().min(longest),
-    ))
+    Some((reason.parse().ok()?, status.next_attempt_time?.time().min(longest)))
 }
 
 /// The queue that it was admitted in, or else the one that it names.

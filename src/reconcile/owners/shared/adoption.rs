@@ -6,13 +6,11 @@ use serde_json::json;
 
 use super::owner::Owner;
 use super::sync::sync;
-use crate::api::keys;
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::step::{Action, Step};
+use crate::api::{Object, Workload, keys};
+use crate::cluster::{Patch, Target};
+use crate::reconcile::{Action, Step};
+use crate::state::Cache;
 use crate::state::admission::evictions;
-use crate::state::cache::Cache;
 
 /// Creates the Workload of an owner that runs.
 pub fn adopt(cache: &Cache, owner: &Owner) -> Option<Step> {

@@ -5,15 +5,13 @@
 use super::adoption::{adopt, adopt_waiting};
 use super::owner::Owner;
 use super::sync::{outgrown, sync};
-use crate::api::kueue::Workload;
-use crate::api::meta::Object;
-use crate::cluster::events::Event;
-use crate::reconcile::step::{Action, Step};
-use crate::state::State;
+use crate::api::{Object, Workload};
+use crate::cluster::Event;
+use crate::reconcile::{Action, Step};
 use crate::state::admission::{self, is_adopted, why_stopped};
 use crate::state::family::owned_by;
-use crate::state::pods::{PodRef, is_alive};
-use crate::state::stranded::Stranded;
+use crate::state::pods::is_alive;
+use crate::state::{PodRef, State, Stranded};
 
 /// What differs between kinds.
 pub trait Holdable {
@@ -70,7 +68,7 @@ pub fn cycle(state: &State, owner: &Owner, workload: Option<&Object<Workload>>, 
 
 /// Whether a released owner was let start, by an earlier Muster or because there was none, and has not slipped past this one.
 fn was_started(state: &State, owner: &Owner) -> bool {
-    let mut templates = owner.sets.iter().filter_map(|set| set.pods.template.0.as_ref().ok());
+    let mut templates = owner.sets.iter().filter_map(|set| set.pods.template.get());
     owner.meta.creation_timestamp < state.began
         || templates.any(|template| template.workload.as_ref() == Some(&owner.workload.name))
 }

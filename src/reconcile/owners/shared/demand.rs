@@ -5,16 +5,15 @@ use std::sync::Arc;
 use super::owner::{Owner, Pods};
 use super::resource_taints;
 use crate::api::builtin::RuntimeClass;
-use crate::api::pod_group::{PodGroup, SPARE};
-use crate::api::pod_template::{Needs, PodTemplate, Template};
+use crate::api::pod_group::SPARE;
+use crate::api::pod_template::Needs;
 use crate::api::quantity::{self, checked};
-use crate::api::{Body, keys};
+use crate::api::{Body, PodGroup, PodTemplate, Template, keys};
 use crate::engine::placement::{Labels, Placement};
 use crate::engine::requests::{LimitRange, PodResources};
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::workload::{PodSet, Shape, Start};
-use crate::state::cache::Cache;
-use crate::state::hold::Hold;
+use crate::state::{Cache, Hold};
 
 /// Without an owner, someone else runs the pods.
 pub fn shape<'a>(
@@ -24,7 +23,7 @@ pub fn shape<'a>(
     sets: impl Iterator<Item = Pods<'a>>,
 ) -> Result<Shape, Hold> {
     let start = owner.map_or(Start::Elsewhere, |owner| owner.start);
-    let (ranges, is_pooled) = (limit_ranges(cache, namespace), owner.is_some_and(|owner| owner.is_pooled));
+    let (ranges, is_pooled) = (cache.limit_ranges_in(namespace), owner.is_some_and(|owner| owner.is_pooled));
     let read = |pods: Pods| {
         let ranges = if pods.exist || is_pooled { &[] } else { ranges.as_slice() };
         let is_a_sum = pods.exist && pods.name == SPARE;
@@ -51,10 +50,6 @@ pub fn shape<'a>(
         Arc::make_mut(occupant).requests = occupant.requests.filter(|name| name.as_str() == "pods");
     }
     Ok(Shape { namespace: namespace.into(), pod_sets, start, min_resources, is_pooled, ..Shape::default() })
-}
-
-pub fn limit_ranges(cache: &Cache, namespace: &str) -> Vec<LimitRange> {
-    cache.limit_ranges.within(namespace).map(|range| range.body.to_engine(&range.meta.name)).collect()
 }
 
 /// The resources of a pod as the API server would store it, or why it would not.
@@ -143,7 +138,7 @@ fn labels(owner: &Owner, pods: &Pods) -> Labels {
     if !owner
         .sets
         .iter()
-        .any(|set| set.pods.template.0.as_ref().is_ok_and(|template| !template.needs.anti_affinity.is_empty()))
+        .any(|set| set.pods.template.get().is_some_and(|template| !template.needs.anti_affinity.is_empty()))
     {
         labels.retain(|key, _| !key.ends_with("controller-uid") && !key.ends_with("job-name"));
     } else if owner.target.kind == PodGroup::KIND && !pods.exist {

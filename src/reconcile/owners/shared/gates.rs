@@ -9,17 +9,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::owner::{MAIN, OwnedSet, Pods};
-use crate::api::builtin::Pod;
-use crate::api::keys;
-use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::{Key, Object};
-use crate::api::pod_template::{PodTemplate, Template};
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::marks::Marks;
-use crate::reconcile::step::{Action, Step};
-use crate::state::State;
-use crate::state::pods::{PodRef, is_alive};
+use crate::api::kueue::PodSet;
+use crate::api::{Key, Object, Pod, PodTemplate, Template, Workload, keys};
+use crate::cluster::{Event, Patch, Target};
+use crate::reconcile::{Action, Marks, Step};
+use crate::state::pods::is_alive;
+use crate::state::{PodRef, State};
 
 /// Pods are created, released and deleted in batches, so that an eviction or a timeout gets its turn in between.
 pub const BATCH: usize = 250;
@@ -27,7 +22,7 @@ pub const BATCH: usize = 250;
 const MOST_SORTS: usize = 19;
 
 pub fn template_of(pod: &Object<Pod>) -> Option<&PodTemplate> {
-    pod.body.template.as_ref()?.0.as_deref().ok()
+    pod.body.template.as_ref()?.get()
 }
 
 /// The pods that wait behind our gate alone, oldest first. One with a further gate could not start with the others.
@@ -43,7 +38,7 @@ pub fn is_alike(a: &Template, b: &Template) -> bool {
     let same = |(a, b): (&PodTemplate, &PodTemplate)| {
         a.needs == b.needs && a.scheduling == b.scheduling && a.labels.get(keys::SUBSET) == b.labels.get(keys::SUBSET)
     };
-    a.0.as_deref().ok().zip(b.0.as_deref().ok()).map_or_else(|| a == b, same)
+    a.get().zip(b.get()).map_or_else(|| a == b, same)
 }
 
 /// The pod set of a pod that exists. Its template is read from the pod when the Workload is written.

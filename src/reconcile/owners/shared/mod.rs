@@ -14,3 +14,7 @@ pub mod stop;
 pub mod sync;
 pub mod terminate;
 pub mod vacancies;
+
+pub use owner::{OwnedSet, Owner, Pods, Progress};
+pub use pins::Pins;
+pub use vacancies::Vacancies;

@@ -6,18 +6,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::api::kueue::{MOST_POD_SETS, PriorityClassRef, Workload};
-use crate::api::meta::{self, Key, Meta, Object};
-use crate::api::pod_template::Template;
-use crate::api::{Typed, keys};
-use crate::cluster::patch::Target;
+use crate::api::kueue::{MOST_POD_SETS, PriorityClassRef};
+use crate::api::{Key, Meta, Object, Template, Typed, Workload, keys, meta};
+use crate::cluster::Target;
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
-use crate::state::cache::Cache;
-use crate::state::hold::Hold;
 use crate::state::naming::{origin, workload_key};
-use crate::state::pods::PodRef;
+use crate::state::{Cache, Hold, PodRef};
 
 /// One pod set, before defaults.
 #[derive(Clone, Debug)]
@@ -163,9 +159,7 @@ impl<'a> Owner<'a> {
     /// The class that each readable pod set names, with the set's index.
     fn named_classes(&self) -> impl Iterator<Item = (usize, Option<&str>)> {
         let sets = self.sets.iter().enumerate();
-        sets.filter_map(|(index, set)| {
-            Some((index, set.pods.template.0.as_ref().ok()?.needs.priority_class.as_deref()))
-        })
+        sets.filter_map(|(index, set)| Some((index, set.pods.template.get()?.needs.priority_class.as_deref())))
     }
 
     /// The classes of the pods that start together.
@@ -191,7 +185,7 @@ impl<'a> Owner<'a> {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.meta.annotations.get(keys::PAUSED).and_then(keys::truth) == Some(true)
+        self.meta.annotations.truth(keys::PAUSED) == Some(true)
     }
 
     pub fn max_execution_seconds(&self) -> Result<Option<u32>, String> {

@@ -5,10 +5,9 @@ use std::time::Duration;
 use super::owner::Owner;
 use crate::api::keys;
 use crate::engine::units::Time;
-use crate::reconcile::marks::Marks;
-use crate::state::State;
-use crate::state::pods::{PodRef, is_alive};
-use crate::state::task::Task;
+use crate::reconcile::Marks;
+use crate::state::pods::is_alive;
+use crate::state::{PodRef, State, Task};
 
 /// On a pinned pod, the name of its node.
 pub const PINNED_TO: &str = "muster.dev/pinned-to";
@@ -28,7 +27,7 @@ pub struct Pins<'a>(Vec<Pin<'a>>);
 impl<'a> Pins<'a> {
     /// A gang with a rule that the engine does not model is left to the scheduler, since a pin could contradict it.
     pub fn of(state: &'a State, task: &Task, owner: &Owner) -> Self {
-        if owner.sets.iter().any(|set| set.pods.template.0.as_ref().is_ok_and(|template| template.needs.unmodelled)) {
+        if owner.sets.iter().any(|set| set.pods.template.get().is_some_and(|template| template.needs.unmodelled)) {
             return Self::default();
         }
         let pins = state.records.get(task).map(|record| state.engine.pins(record.id)).unwrap_or_default();

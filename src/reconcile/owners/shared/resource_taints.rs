@@ -2,7 +2,7 @@
 
 use crate::engine::placement::Toleration;
 use crate::engine::requests::PodResources;
-use crate::state::cache::Cache;
+use crate::state::Cache;
 
 const EFFECT: &str = "NoSchedule";
 

@@ -4,17 +4,14 @@ use serde_json::json;
 
 use super::gates::BATCH;
 use crate::api::keys::JOB_TRACKING;
-use crate::api::kueue::Workload;
 use crate::api::kueue::conditions::EVICTED;
-use crate::api::meta::{Object, Stamp};
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::finalizers;
+use crate::api::{Object, Stamp, Workload};
+use crate::cluster::{Event, Patch, Target};
 use crate::reconcile::orders::Stop;
-use crate::reconcile::step::{Action, Step};
-use crate::state::State;
+use crate::reconcile::{Action, Step, finalizers};
 use crate::state::admission::why_stopped;
-use crate::state::pods::{PodRef, is_gathered};
+use crate::state::pods::is_gathered;
+use crate::state::{PodRef, State};
 
 /// A Job does not count the end of a pod that has lost its finalizer. Its own controller suspends it in the same way.
 fn stop_of(pod: &PodRef) -> Stop {

@@ -6,21 +6,17 @@
 use serde_json::{Value, json};
 
 use super::owner::{OwnedSet, Owner};
+use crate::api::kueue::PodSet;
 use crate::api::kueue::conditions::FINISHED;
-use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::Object;
-use crate::api::pod_template::PodTemplate;
-use crate::api::{Body, keys};
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
+use crate::api::{Body, Object, PodTemplate, Workload, keys};
+use crate::cluster::{Event, Patch, Target};
 use crate::engine::units::Priority;
 use crate::reconcile::marks::has_flavors_scheduling;
 use crate::reconcile::orders::WorkloadOrder;
-use crate::reconcile::step::{Action, Step};
+use crate::reconcile::{Action, Step};
 use crate::state::admission::reserved_count;
-use crate::state::cache::Cache;
-use crate::state::hold::Hold;
 use crate::state::intake::Newcomer;
+use crate::state::{Cache, Hold};
 
 /// The reason of `Finished` for work that could not be started as it was admitted.
 pub const FAILED_TO_START: &str = "FailedToStart";

@@ -3,14 +3,11 @@
 use serde_json::json;
 
 use super::owner::{self, Owner};
-use crate::api::builtin::Job;
-use crate::api::kueue::Workload;
-use crate::api::meta::{Object, Stamp};
-use crate::api::pod_group::{Phase, PodGroup, PodGroupStatus, SCHEDULED};
+use crate::api::pod_group::{Phase, PodGroupStatus, SCHEDULED};
 use crate::api::queue_policy::TERMINATED;
-use crate::cluster::events::Event;
-use crate::cluster::patch::{Patch, Target};
-use crate::reconcile::step::Step;
+use crate::api::{Job, Object, PodGroup, Stamp, Workload};
+use crate::cluster::{Event, Patch, Target};
+use crate::reconcile::Step;
 use crate::state::State;
 
 const REASON: &str = "Preempted";

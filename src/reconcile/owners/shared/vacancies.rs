@@ -2,12 +2,11 @@
 
 use super::gates::{is_alike, set_name};
 use super::owner::Owner;
-use crate::api::builtin::Pod;
-use crate::api::kueue::{PodSet, Workload};
-use crate::api::meta::Object;
-use crate::api::pod_template::{PodTemplate, Template};
+use crate::api::kueue::PodSet;
+use crate::api::{Object, Pod, PodTemplate, Template, Workload};
+use crate::state::PodRef;
 use crate::state::admission::reserved_count;
-use crate::state::pods::{PodRef, count};
+use crate::state::pods::count;
 
 /// How many more pods each pod set of a Workload has quota for.
 pub struct Vacancies<'a>(pub Vec<Vacancy<'a>>);
@@ -47,11 +46,7 @@ impl<'a> Vacancies<'a> {
 /// Whether the pod set of a Workload has quota for a pod. One that was adopted shows what its admission added.
 fn covers(set: &Template, pod: &Template) -> bool {
     let adds_to = |(set, pod): (&PodTemplate, &PodTemplate)| {
-        let (all, own) = (&set.scheduling, &pod.scheduling);
-        set.is_marked
-            && set.needs == pod.needs
-            && own.node_selector.iter().all(|(key, value)| all.node_selector.get(key) == Some(value))
-            && own.tolerations.iter().all(|toleration| all.tolerations.contains(toleration))
+        set.is_marked && set.needs == pod.needs && pod.scheduling.is_within(&set.scheduling)
     };
-    is_alike(set, pod) || set.0.as_deref().ok().zip(pod.0.as_deref().ok()).is_some_and(adds_to)
+    is_alike(set, pod) || set.get().zip(pod.get()).is_some_and(adds_to)
 }

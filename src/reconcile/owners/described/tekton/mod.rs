@@ -14,19 +14,17 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use crate::api::described::Set;
-use crate::api::meta::Meta;
-use crate::api::pod_template::Template;
 use crate::api::quantity::{self, ResourceList};
 use crate::api::tekton::{
     Pipeline, PipelineRunSpec, PipelineSpec, PipelineTask, Reference, Task, TaskRunSpec, TaskSpec,
 };
-use crate::api::{Body, Kind, keys};
+use crate::api::{Body, Kind, Meta, Template, keys};
 use crate::engine::peak::peak;
 use crate::engine::requests::{LimitRange, Requirements};
 use crate::engine::units::{Amount, ResourceName, Resources};
 use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::owner::MAIN;
-use crate::state::cache::Cache;
+use crate::state::Cache;
 
 /// The pod set that holds a pooled reservation. Stored Workloads are known by it.
 pub const POOL: &str = "peak";
@@ -58,7 +56,7 @@ type Load = Requirements;
 
 impl<'a> Run<'a> {
     pub fn new(cache: &'a Cache, meta: &'a Meta) -> Self {
-        Self { cache, meta, ranges: demand::limit_ranges(cache, &meta.namespace) }
+        Self { cache, meta, ranges: cache.limit_ranges_in(&meta.namespace) }
     }
 
     pub fn task_sets(&self, run: &TaskRunSpec) -> Result<Vec<Set>, String> {

@@ -26,7 +26,7 @@ fn cpu(name: &str, amount: &str) -> Value {
 /// The CPU of its first pod set, and the number of all its pods.
 fn total(cache: &Cache, sets: Result<Vec<Set>, String>) -> Result<(String, u32), String> {
     let sets = sets?;
-    let pod = demand::defaulted(cache, &demand::limit_ranges(cache, "ci"), &sets[0].template)?;
+    let pod = demand::defaulted(cache, &cache.limit_ranges_in("ci"), &sets[0].template)?;
     Ok((pod.requests().get(&"cpu".into()).spell(&"cpu".into()), sets.iter().map(|set| set.count).sum()))
 }
 
