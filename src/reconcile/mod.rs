@@ -24,9 +24,7 @@ pub use step::{Action, Next, Step};
 pub fn decide(state: &State, work_queue: &WorkQueue<Task>, task: &Task) -> Next {
     let cache = &state.cache;
     let next = match task {
-        Task::Workload(key) => {
-            cache.workloads.get(key).map(|object| workload::decide::decide(state, work_queue, object))
-        }
+        Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(state, work_queue, object)),
         Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(state, object).into()),
         Task::Described(kind, key) => cache.described(kind, key).map(|object| described::decide(state, object)),
         Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| {

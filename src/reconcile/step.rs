@@ -1,8 +1,10 @@
 //! What a reconciler is asked about, and what it can answer.
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::orders::{Fence, PodOrder, RequestOrder, Stop, WorkloadOrder};
+use crate::api::{Object, Typed};
 use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::engine::units::Time;
 use crate::state::intake::Newcomer;
@@ -48,6 +50,20 @@ impl Step {
 
     pub fn urgent(action: impl Into<Action>) -> Self {
         Self::new(Urgency::Urgent, action)
+    }
+
+    /// An urgent merge patch.
+    pub fn merge<T: Typed>(object: &Object<T>, patch: Value) -> Self {
+        Self::urgent(Patch::merge(Target::of(object), patch))
+    }
+
+    pub fn delete<T: Typed>(object: &Object<T>) -> Self {
+        Self::urgent(Action::Delete(vec![Target::of(object)]))
+    }
+
+    /// `None` if the status stays as it is.
+    pub fn status<T: Typed, S: Serialize + PartialEq>(object: &Object<T>, old: &S, new: &S) -> Option<Self> {
+        Patch::status(Target::of(object), old, new).map(|patch| Self::new(Urgency::Status, patch))
     }
 
     pub fn newcomer(&self) -> Option<&Newcomer> {

@@ -8,7 +8,6 @@ use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::kueue::{AdmissionCheck, ProvisioningConfigSpec, ProvisioningRequestConfig};
 use crate::api::{Body, Key, Kind, keys};
 use crate::cluster::watch::Absence;
-use crate::cluster::{Patch, Target, Urgency};
 use crate::reconcile::Step;
 use crate::state::{Cache, State};
 
@@ -74,8 +73,7 @@ pub fn activity(state: &State, key: &Key) -> Option<Step> {
     let old = &check.body.status.conditions;
     let mut new = old.clone();
     new.set(state.moment(&check.meta), "Active", active, reason, &message);
-    Patch::status(Target::of(check), &json!({"conditions": old}), &json!({"conditions": new}))
-        .map(|patch| Step::new(Urgency::Status, patch))
+    Step::status(check, &json!({"conditions": old}), &json!({"conditions": new}))
 }
 
 pub fn is_ours(check: &AdmissionCheck) -> bool {

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::api::keys::{KUEUE_GROUP, MIN_RESOURCES};
 use crate::api::pod_group::{Phase, PodGroupStatus, SubsetStatus};
 use crate::api::{Body, Key, Meta, Object, PodGroup, coscheduling as foreign};
+use crate::cluster::Target;
 use crate::cluster::patch::difference;
-use crate::cluster::{Patch, Target, Urgency};
 use crate::reconcile::{Action, Step};
 use crate::state::Cache;
 
@@ -43,16 +43,15 @@ fn next_step(original: &Original, ours: Option<&Object<PodGroup>>) -> Option<Ste
         return None;
     }
     if ours.body.spec.min_member != Some(min_member) && ours.body.status.phase() == Phase::Pending {
-        return Some(Step::urgent(Action::Delete(vec![Target::of(ours)])));
+        return Some(Step::delete(ours));
     }
     // Without a timeout of its own, the mirror has the server's default, and that is no difference.
     let present_timeout = timeout.and(Some(ours.body.spec.schedule_timeout_seconds));
     let present = editable(&ours.meta, ours.meta.annotations.get(MIN_RESOURCES), present_timeout);
     if present != wanted {
-        return Some(Step::urgent(Patch::merge(Target::of(ours), difference(&present, &wanted))));
+        return Some(Step::merge(ours, difference(&present, &wanted)));
     }
-    Patch::status(Target::of(original), status, &reflect(&ours.body.status, status))
-        .map(|patch| Step::new(Urgency::Status, patch))
+    Step::status(original, status, &reflect(&ours.body.status, status))
 }
 
 /// The part of a mirror that follows its original without being replaced.

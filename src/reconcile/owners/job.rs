@@ -119,7 +119,7 @@ pub fn decide(state: &State, job: &Object<Job>) -> Option<Step> {
     // It stops its pods by itself. But the API server lets no Job finish without a start time, which an eviction clears.
     if let Some(since) = job.body.ending_since() {
         let is_stuck = job.body.spec.suspend && job.body.status.start_time.is_none();
-        return is_stuck.then(|| Step::urgent(Patch::merge(Target::of(job), json!({"status": {"startTime": since}}))));
+        return is_stuck.then(|| Step::merge(job, json!({"status": {"startTime": since}})));
     }
     match workload.and_then(terminate::why) {
         Some(why) => Some(terminate::job(state, job, why)),

@@ -8,7 +8,6 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::described::pins::awaits_pin;
-use crate::cluster::{Patch, Target};
 use crate::reconcile::{Next, Step};
 use crate::state::{IndexKey, PodRef, State};
 
@@ -24,5 +23,5 @@ pub fn decide(state: &State, pod: &PodRef) -> Option<Next> {
         return Some(Next::default().or_at(Some(state.now + LOOK_AGAIN), state.now));
     }
     let gates: Value = others.iter().map(|name| json!({"name": name})).collect();
-    Some(Step::urgent(Patch::merge(Target::of(pod), json!({"spec": {"schedulingGates": gates}}))).into())
+    Some(Step::merge(pod, json!({"spec": {"schedulingGates": gates}})).into())
 }

@@ -2,7 +2,6 @@
 
 use crate::api::Object;
 use crate::api::kueue::{Cohort, CohortStatus, DecayedUsage, FairSharingStatus, LocalQueue};
-use crate::cluster::{Patch, Target, Urgency};
 use crate::engine::units::Time;
 use crate::reconcile::Step;
 use crate::state::State;
@@ -15,7 +14,7 @@ pub fn status(share: Option<f64>) -> Option<FairSharingStatus> {
 
 pub fn cohort(state: &State, cohort: &Object<Cohort>) -> Option<Step> {
     let new = CohortStatus { fair_sharing: status(state.engine.cohort_share(&(*cohort.meta.name).into())) };
-    Patch::status(Target::of(cohort), &cohort.body.status, &new).map(|patch| Step::new(Urgency::Status, patch))
+    Step::status(cohort, &cohort.body.status, &new)
 }
 
 /// What a LocalQueue's status should say, and when to look again.

@@ -6,7 +6,6 @@ use super::shares;
 use crate::api::kueue::{ClusterQueue, FairSharing, FlavorUsage, LocalQueue, QueueStatus, ResourceUsage, StopPolicy};
 use crate::api::quantity::Quantity;
 use crate::api::{Body, Object};
-use crate::cluster::{Patch, Target, Urgency};
 use crate::engine::policy::{Inactive, Weight};
 use crate::engine::units::{FlavorName, ResourceName};
 use crate::engine::workload::Usage;
@@ -36,7 +35,7 @@ pub fn cluster_queue(state: &State, queue: &Object<ClusterQueue>) -> Option<Step
     let old = &queue.body.status;
     let status =
         QueueStatus { fair_sharing: shares::status(share), ..counted(state, queue, old, &total, usage, fault, idle) };
-    finalizers::keep(queue, || total.reserving.workloads > 0).or_else(|| write(queue, old, &status))
+    finalizers::keep(queue, || total.reserving.workloads > 0).or_else(|| Step::status(queue, old, &status))
 }
 
 pub fn local_queue(state: &State, queue: &Object<LocalQueue>) -> Next {
@@ -56,16 +55,12 @@ pub fn local_queue(state: &State, queue: &Object<LocalQueue>) -> Next {
     let old = &queue.body.status;
     let status = counted(state, queue, old, &total, usage, fault, idle);
     let (fair_sharing, again_at) = shares::local_queue(state, queue, status != *old);
-    Next::from(write(queue, old, &QueueStatus { fair_sharing, ..status })).or_at(again_at, state.now)
+    Next::from(Step::status(queue, old, &QueueStatus { fair_sharing, ..status })).or_at(again_at, state.now)
 }
 
 /// Why a weight that is set has no effect.
 fn idle_weight(sharing: &Option<FairSharing>, counts: bool, why: &'static str) -> Option<&'static str> {
     (!counts && FairSharing::weight(sharing.as_ref()) != Weight::default()).then_some(why)
-}
-
-fn write<T: Body>(queue: &Object<T>, old: &QueueStatus, new: &QueueStatus) -> Option<Step> {
-    Patch::status(Target::of(queue), old, new).map(|patch| Step::new(Urgency::Status, patch))
 }
 
 fn counted<T: Body>(

@@ -1,20 +1,101 @@
 //! The Workload reconciler.
 //!
-//! `observed` gathers the facts about one Workload. From them, `standing` says what the engine
-//! should know, and `decide` what to write, using the status edits in `transitions`.
+//! `observed` gathers the facts about one Workload. From them, `standing` says what the engine should know, and `decide`
+//! what to write while it is `waiting`, `running` or `ending`, using the status edits in `transitions`.
+//!
+//! A preemptor's claim is written before its victims are evicted, so a restart never finds an eviction that nobody asked for.
 
 pub mod adoption;
+mod case;
 pub mod checks;
-pub mod decide;
-pub mod eviction;
+mod ending;
+mod eviction;
 pub mod facts;
-pub mod holding;
+mod holding;
 pub mod memory;
-pub mod observed;
-pub mod readiness;
-pub mod reservation;
-pub mod retention;
+mod observed;
+mod readiness;
+mod reservation;
+mod retention;
+mod running;
 pub mod standing;
 pub mod stranded;
-pub mod terms;
-pub mod transitions;
+mod terms;
+mod transitions;
+mod waiting;
+
+use serde_json::json;
+
+use super::owners::described::unseen;
+use super::owners::shared::terminate;
+use super::{Next, Step, finalizers};
+use crate::api::{Object, Workload, keys};
+use crate::cluster::work_queue::WorkQueue;
+use crate::state::naming::task_of;
+use crate::state::{Hold, State, Task};
+use case::Case;
+use ending::{report_overdue, report_success, wind_up};
+use observed::Observed;
+use running::run;
+use terms::out_of_time_at;
+use waiting::wait;
+
+pub fn decide(state: &State, work_queue: &WorkQueue<Task>, object: &Object<Workload>) -> Next {
+    if let Some(step) = unseen::let_go(&state.cache, object) {
+        return step.into();
+    }
+    let observed = Observed::new(state, object);
+    let Some(record) = state.records.get(&observed.task()) else { return Next::default() };
+    let owner_is_writing = task_of(state.cache.kinds, object).is_some_and(|owner| work_queue.is_unsettled(&owner));
+    let mut deadlines = vec![out_of_time_at(object), record.refusal_hold(state.now).map(|(until, _)| until)];
+    deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
+    deadlines.push(readiness::timeout(state, &observed).map(|(at, _)| at));
+    deadlines.push(retention::ends_at(state, &observed));
+    deadlines.push(unseen::look_again_at(&state.cache, object, state.now));
+    deadlines.push(object.body.status.requeue_at());
+    if let Some(Hold::Backoff(until)) = &record.hold {
+        deadlines.push(Some(until.time()));
+    }
+    let drained = observed.is_drained(state) && !owner_is_writing;
+    let step = step(&Case { state, observed, record, drained });
+    deadlines.into_iter().fold(step.into(), |next: Next, at| next.or_at(at, state.now))
+}
+
+fn step(case: &Case) -> Option<Step> {
+    let (meta, status) = (&case.object().meta, &case.object().body.status);
+    if case.observed.is_over() {
+        return wind_up(case).or_else(|| retention::expire(case.state, &case.observed));
+    }
+    if let Some(admit) = &case.record.admit {
+        return waiting::admit(case, admit);
+    }
+    if case.observed.is_ours() && !meta.is_guarded() {
+        return Some(Step::urgent(finalizers::set(case.object(), true)));
+    }
+    if terminate::why(case.object()).is_some() && case.object().body.spec.is_active() {
+        return Some(case.deactivate());
+    }
+    if let Some(priority) = case.record.new_priority {
+        let mut patch = json!({"spec": {"priority": priority}});
+        if case.observed.is_ours() {
+            patch["metadata"]["annotations"][keys::CLASS_VALUE] = priority.to_string().into();
+        }
+        return Some(Step::merge(case.object(), patch));
+    }
+    if let Some(patch) = stranded::clear(&case.observed) {
+        return Some(Step::urgent(patch));
+    }
+    match (status.reservation(), status.is_evicted()) {
+        (None, _) => case.follow_rejection().or_else(|| wait(case)),
+        (Some(_), false) if case.observed.is_ending() => report_overdue(case).or_else(|| report_success(case)),
+        (Some(_), false) => run(case),
+        (Some(_), true) if case.observed.is_ours() && case.drained => case.fenced(case.edit(|edit| {
+            edit.release(case.object().body.spec.is_active());
+            edit.report_stranded(&[&case.observed.stranded[..], &case.observed.live].concat());
+        })?),
+        (Some(_), true) => report_overdue(case).or_else(|| {
+            case.state.is_overdue(case.record).filter(|is_overdue| *is_overdue)?;
+            stranded::strand(case.state, &case.observed).map(Step::urgent)
+        }),
+    }
+}

@@ -71,6 +71,5 @@ pub fn let_go(cache: &Cache, workload: &Object<Workload>) -> Option<Step> {
     let is_harmless = status.is_finished() || (!spec.is_active() && status.reservation().is_none());
     let why = "Muster no longer queues the kind of its owner, and leaves that as it is";
     let event = Event::normal(Target::of(workload), "KindTurnedOff", why);
-    (!is_harmless && !meta.is_deleting())
-        .then(|| Step::urgent(Action::Delete(vec![Target::of(workload)])).with_event(event))
+    (!is_harmless && !meta.is_deleting()).then(|| Step::delete(workload).with_event(event))
 }

@@ -15,7 +15,7 @@ use crate::api::kueue::conditions::EVICTED;
 use crate::api::{Key, Object, Workload, keys};
 use crate::cluster::{Patch, Target, Urgency};
 use crate::engine::units::Time;
-use crate::reconcile::{Action, Next, Step, marks};
+use crate::reconcile::{Next, Step, marks};
 use crate::state::admission::{self, is_adopting};
 use crate::state::naming::is_plain_group;
 use crate::state::pods::is_alive;
@@ -29,11 +29,10 @@ const SETTLING: Duration = Duration::from_secs(4);
 
 pub fn decide(state: &State, key: &Key) -> Next {
     let admitted: Vec<&PodRef> = state.cache.pod_index.get(&IndexKey::Work(key.clone())).collect();
-    let remove = |workload: &Object<Workload>| Step::urgent(Action::Delete(vec![Target::of(workload)]));
     let Some(group) = Group::of(state, key) else {
         // Pods come and go, so none of them owns the Workload, and the garbage collector would leave it.
         let left = state.cache.workloads.get(key).filter(|left| is_plain_group(left) && !left.meta.is_deleting());
-        return left.filter(|_| !admitted.iter().any(|pod| pod.body.is_live())).map(|left| remove(left)).into();
+        return left.filter(|_| !admitted.iter().any(|pod| pod.body.is_live())).map(|left| Step::delete(left)).into();
     };
     let expires_at = expires_at(&group);
     // A new run gets a new Workload, which has no successes.
@@ -41,7 +40,7 @@ pub fn decide(state: &State, key: &Key) -> Next {
         let is_over = group.is_new_run || expires_at.is_some_and(|at| at <= state.now);
         is_over && workload.body.spec.is_active() && !workload.meta.is_deleting()
     });
-    let step = expired.map(remove).or_else(|| step(&group, state, key, &admitted));
+    let step = expired.map(Step::delete).or_else(|| step(&group, state, key, &admitted));
     let times = admitted.iter().map(|pod| state.stuck_at(pod));
     let times = times.chain([expires_at, settled_at(&group), look_again_at(state, admitted.iter().copied())]);
     times.fold(step.into(), |next: Next, at| next.or_at(at, state.now))

@@ -15,7 +15,7 @@ use super::shared::stop::evict;
 use super::shared::sync::sync;
 use super::shared::{Owner, Progress};
 use crate::api::{Object, PodGroup, PodPhase, Workload, keys};
-use crate::cluster::{Patch, Target};
+use crate::cluster::Target;
 use crate::engine::units::Time;
 use crate::reconcile::{Marks, Next, Step, finalizers, marks};
 use crate::state::admission::{self, is_adopting};
@@ -103,7 +103,7 @@ fn step(state: &State, pod: &PodRef) -> Option<Step> {
         if admitted_by(pod).is_none_or(|name| name != workload.meta.name) {
             let labels = json!({keys::POD_SET: MAIN, keys::INDEX: null});
             let metadata = json!({"labels": labels, "annotations": {keys::WORKLOAD: workload.meta.name}});
-            return Some(Step::urgent(Patch::merge(Target::of(pod), json!({"metadata": metadata}))));
+            return Some(Step::merge(pod, json!({"metadata": metadata})));
         }
         if !admission::may_run(workload) {
             return evict(state, [pod].into_iter(), Some(workload));

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use crate::api::builtin::StatefulSet;
 use crate::api::{Body, keys};
-use crate::cluster::{Patch, Target};
 use crate::reconcile::Step;
 use crate::reconcile::owners::shared::gates::template_of;
 use crate::state::pods::is_alive;
@@ -23,5 +22,5 @@ pub fn follow(state: &State, pod: &PodRef) -> Option<Step> {
     });
     let labels: Value = corrected.collect();
     (is_outdated && pod.body.gated.is_some() && is_alive(pod) && labels != json!({}))
-        .then(|| Step::urgent(Patch::merge(Target::of(pod), json!({"metadata": {"labels": labels}}))))
+        .then(|| Step::merge(pod, json!({"metadata": {"labels": labels}})))
 }

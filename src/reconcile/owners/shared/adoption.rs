@@ -7,7 +7,6 @@ use serde_json::json;
 use super::owner::Owner;
 use super::sync::sync;
 use crate::api::{Object, Workload, keys};
-use crate::cluster::{Patch, Target};
 use crate::reconcile::{Action, Step};
 use crate::state::Cache;
 use crate::state::admission::evictions;
@@ -25,5 +24,5 @@ pub fn adopt(cache: &Cache, owner: &Owner) -> Option<Step> {
 /// Marks the waiting Workload of an owner that was released while there was no Muster.
 pub fn adopt_waiting(workload: &Object<Workload>) -> Step {
     let mark = json!({"metadata": {"annotations": {keys::ADOPTED: evictions(workload)}}});
-    Step::urgent(Patch::merge(Target::of(workload), mark))
+    Step::merge(workload, mark)
 }

@@ -1,0 +1,59 @@
+//! A Workload whose pods are stopping, or that is over. Its quota is given up last, after the pods.
+
+use super::case::Case;
+use super::readiness::report_readiness;
+use crate::api::kueue::conditions::DRAIN_OVERDUE;
+use crate::cluster::{Event, Urgency};
+use crate::reconcile::{Step, finalizers};
+use crate::state::stranded::REASON;
+
+/// Pods that end at once can all have succeeded before any was seen ready.
+pub fn report_success(case: &Case) -> Option<Step> {
+    case.observed.owner.as_ref()?.progress.filter(|progress| progress.ready >= progress.of)?;
+    Some(Step::new(Urgency::Status, case.edit(|edit| report_readiness(edit, &case.observed))?))
+}
+
+pub fn wind_up(case: &Case) -> Option<Step> {
+    let (meta, status) = (&case.object().meta, &case.object().body.status);
+    let open = !status.is_finished() && !meta.is_deleting();
+    let outcome = case.observed.owner.as_ref().and_then(|owner| owner.outcome);
+    if let Some((succeeded, message)) = outcome.filter(|_| open) {
+        return case
+            .edit(|edit| edit.finish(if succeeded { "Succeeded" } else { "Failed" }, message))
+            .map(Step::urgent);
+    }
+    if case.observed.is_charged(case.state) && !(case.observed.is_ours() && case.drained) {
+        return report_overdue(case);
+    }
+    if let Some(patch) = case.edit(|edit| edit.report_stranded(&case.observed.stranded)) {
+        return Some(Step::urgent(patch));
+    }
+    if !case.observed.stranded.is_empty() {
+        return None;
+    }
+    if open {
+        return case
+            .fenced(case.edit(|edit| edit.finish("OwnerNotFound", "Its owner was deleted, and its pods are gone"))?);
+    }
+    let unguard = (case.observed.is_ours() && meta.is_guarded()).then(|| finalizers::set(case.object(), false))?;
+    // An owner reports its end only after its last pod was made, so then the cache is proof enough.
+    if status.reservation().is_some() && outcome.is_none() { case.fenced(unguard) } else { Some(Step::urgent(unguard)) }
+}
+
+pub fn report_overdue(case: &Case) -> Option<Step> {
+    let reported = case.object().body.status.conditions.holding(DRAIN_OVERDUE);
+    case.state
+        .is_overdue(case.record)
+        .filter(|is_overdue| *is_overdue && reported.is_none_or(|it| it.reason == REASON))?;
+    let cause = match case.observed.live.first() {
+        Some(pod) => format!(
+            "{} of its pods should have stopped and have not, such as {}",
+            case.observed.live.len(),
+            pod.meta.name
+        ),
+        None => "Whoever runs it has not given up its quota".into(),
+    };
+    let message = format!("{cause}. It stays charged, and nothing counts on its quota any more");
+    let patch = case.edit(|edit| edit.set(DRAIN_OVERDUE, true, "DrainOverdue", &message))?;
+    Some(Step::new(Urgency::Status, patch).with_event(Event::warning(case.target(), "DrainOverdue", message)))
+}

@@ -1,0 +1,139 @@
+//! A Workload that holds quota: what keeps its status true, and what takes the quota away.
+
+use std::time::Duration;
+
+use super::case::Case;
+use super::checks::{self, follow_checks};
+use super::eviction::Eviction;
+use super::readiness::{self, report_readiness};
+use super::reservation;
+use super::terms::{out_of_time_at, pin_running_limit};
+use super::transitions::StatusEdit;
+use crate::api::kueue::conditions::{ADMITTED, QUOTA_RESERVED};
+use crate::api::{Object, Workload, kueue};
+use crate::cluster::{Event, Target, Urgency};
+use crate::engine;
+use crate::reconcile::owners::shared::sync::{FAILED_TO_START, is_out_of_step, outgrown};
+use crate::reconcile::{Step, marks};
+use crate::state::admission::reserved_count;
+use crate::state::memo::Preemptor;
+use crate::state::records::Refusal;
+use crate::state::{Record, Task};
+
+pub fn run(case: &Case) -> Option<Step> {
+    let workload = &case.object().body;
+    if let Some(eviction) = due_eviction(case) {
+        let event = Event::normal(case.target(), eviction.reason(), eviction.message());
+        let preemptor = due_preemption(case).filter(|_| matches!(eviction, Eviction::Preempted { .. }));
+        let told = preemptor.filter(|(due, ..)| due.is_last).map(|(_, by, _)| {
+            Event::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
+        });
+        return Some(Step::urgent(case.edit(|edit| edit.evict(&eviction))?).with_event(event).with_event(told));
+    }
+    if let Some(step) = case.follow_rejection().or_else(|| is_out_of_time(case).then(|| case.deactivate())) {
+        return Some(step);
+    }
+    if let Some(step) = call_off_start(case) {
+        return Some(step);
+    }
+    let in_step =
+        case.observed.owner.as_ref().is_some_and(|owner| !is_out_of_step(&case.state.cache, owner, case.object()));
+    let mut sets = workload.spec.pod_sets.iter().enumerate();
+    let needs_fewer =
+        in_step && sets.any(|(index, set)| case.observed.most(index, set) < reserved_count(workload, set));
+    let patch = case.edit(|edit| {
+        follow_checks(edit, &case.state.cache, true);
+        pin_running_limit(edit, case.state, &case.observed);
+        if in_step {
+            edit.shrink(workload);
+        }
+        if needs_fewer {
+            edit.reclaim(&case.observed);
+        }
+    });
+    let report = |edit: &mut StatusEdit| {
+        report_readiness(edit, &case.observed);
+        edit.report_stranded(&case.observed.stranded);
+    };
+    patch.map(Step::urgent).or_else(|| case.edit(report).map(|patch| Step::new(Urgency::Status, patch)))
+}
+
+/// For work that holds quota and is not admitted yet.
+fn call_off_start(case: &Case) -> Option<Step> {
+    let workload = Some(&case.object().body).filter(|workload| !workload.status.conditions.holds(ADMITTED))?;
+    if let Some((reason, message)) = reservation::fault(case.state, &case.observed) {
+        return Some(Step::urgent(case.edit(|edit| {
+            edit.unreserve();
+            edit.set(QUOTA_RESERVED, false, reason, &message);
+        })?));
+    }
+    let owner = case.observed.owner.as_ref()?;
+    let conflict = workload.spec.pod_sets.iter().find_map(|set| marks::conflict(&case.state.cache, workload, set))?;
+    let message = format!("{conflict}. Delete this Workload to queue it again");
+    let event = Event::warning(owner.target.clone(), FAILED_TO_START, &message);
+    Some(Step::urgent(case.edit(|edit| edit.finish(FAILED_TO_START, &message))?).with_event(event))
+}
+
+/// The engine's eviction of it, if that is due, and whom it is for.
+fn due_preemption<'a>(case: &Case<'a>) -> Option<(&'a engine::Eviction, &'a Object<Workload>, &'a Record)> {
+    let due = case.state.engine.eviction(case.record.id).filter(|eviction| eviction.is_due)?;
+    let task @ Task::Workload(key) = case.state.records.task(due.preemptor)? else { return None };
+    Some((due, case.state.cache.workloads.get(key)?, case.state.records.get(task)?))
+}
+
+fn is_out_of_time(case: &Case) -> bool {
+    out_of_time_at(case.object()).is_some_and(|at| at <= case.state.now)
+}
+
+fn due_eviction(case: &Case) -> Option<Eviction> {
+    let (cache, Workload { spec, status }) = (&case.state.cache, &case.object().body);
+    if !spec.is_active() {
+        let rejected = checks::in_state(status, kueue::CheckState::Rejected)
+            .map(|check| Eviction::Rejected { message: checks::describe(check) });
+        return rejected.or(Some(if is_out_of_time(case) { Eviction::OutOfTime } else { Eviction::Deactivated }));
+    }
+    if case.observed.is_paused() {
+        return Some(Eviction::Paused);
+    }
+    let retries = || status.admission_checks.iter().filter(|check| check.state == kueue::CheckState::Retry);
+    if let Some(check) = retries()
+        .max_by_key(|check| check.requeue_after_seconds)
+        .filter(|_| checks::in_state(status, kueue::CheckState::Rejected).is_none())
+    {
+        let until = check
+            .requeue_after_seconds
+            .map(|seconds| (case.state.now + Duration::from_secs(seconds.into())).ceil_second());
+        return Some(Eviction::Retry { until, message: checks::describe(check) });
+    }
+    let local = cache.local_queue_of(case.object());
+    if local.is_some_and(|queue| queue.body.spec.stop_policy.drains()) {
+        return Some(Eviction::LocalQueueStopped);
+    }
+    if cache
+        .cluster_queues
+        .named(&status.reservation()?.cluster_queue)
+        .is_some_and(|queue| queue.body.spec.stop_policy.drains())
+    {
+        return Some(Eviction::ClusterQueueStopped);
+    }
+    if let Some((_, why)) = case.observed.owner.as_ref().and_then(|owner| owner.backoff) {
+        return Some(Eviction::RolledBack { until: None, message: why.into() });
+    }
+    if let Some(why) = case.observed.owner.as_ref().and_then(|owner| outgrown(cache, owner, case.object())) {
+        return Some(Eviction::Outgrown(why));
+    }
+    let failure = match &case.record.refusal {
+        Some(Refusal::Start { why }) => Some(format!("The API server refused to start it: {why}")),
+        _ => readiness::timeout(case.state, &case.observed).filter(|(at, _)| *at <= case.state.now).map(|(_, why)| why),
+    };
+    if let Some(message) = failure {
+        return Some(readiness::give_up(case.state, &case.observed, message));
+    }
+    let (due, preemptor, record) = due_preemption(case)?;
+    let by = Preemptor { uid: preemptor.meta.uid.clone(), grounds: due.grounds };
+    Some(Eviction::Preempted {
+        terminal: cache.policy(&status.reservation()?.cluster_queue).to_engine().terminate,
+        message: by.message(&record.entry.as_ref()?.cluster_queue.as_ref()?.name),
+        by,
+    })
+}
