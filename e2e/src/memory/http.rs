@@ -28,22 +28,25 @@ use crate::{AuditedWrite, View};
 
 /// Once it is dropped, its client is as a process that was killed: what it had sent may land, and it sends no more.
 pub struct Connection {
-    _api: Arc<Arc<Api>>,
+    _open: Arc<()>,
 }
 
 pub fn connect(api: &Arc<Api>, user: &'static str) -> (kube::Client, Connection) {
-    let held = Arc::new(api.clone());
-    let line = Arc::downgrade(&held);
-    let service = tower::service_fn(move |request| send(line.clone(), user, request));
-    (kube::Client::new(service, "default"), Connection { _api: held })
+    let (api, open) = (api.clone(), Arc::new(()));
+    let line = Arc::downgrade(&open);
+    let service = tower::service_fn(move |request| send(api.clone(), line.clone(), user, request));
+    (kube::Client::new(service, "default"), Connection { _open: open })
 }
 
 async fn send(
-    line: Weak<Arc<Api>>,
+    api: Arc<Api>,
+    line: Weak<()>,
     user: &'static str,
     request: http::Request<kube::client::Body>,
 ) -> std::result::Result<Response, tower::BoxError> {
-    let Some(api) = line.upgrade().map(|api| Arc::clone(&api)) else { return pending().await };
+    if line.upgrade().is_none() {
+        return pending().await;
+    }
     let (head, body) = request.into_parts();
     let body = body.collect_bytes().await?;
     // In a task of its own, since a request that is on its way does not die with its sender.
