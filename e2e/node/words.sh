@@ -46,7 +46,7 @@ settle() {
   await Running phases sentinel
   let_exit sentinel
   await 1 field '{.status.succeeded}' job sentinel
-  kubectl delete job sentinel --cascade foreground
+  kubectl delete job sentinel --cascade=foreground
 }
 
 phases() { field '{.items[*].status.phase}' pods -l "work=$1"; }
