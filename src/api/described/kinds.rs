@@ -107,5 +107,5 @@ fn amend(yaml: &str, from_all: bool) -> Result<&'static Kinds, String> {
         let is_refused = wishes.get(&name) != Some(&Value::Bool(false)) && !described.iter().any(is_it);
         UnsupportedKind { kind: Kind::new(group.leak(), version.leak(), name.leak(), resource.leak()), is_refused }
     }));
-    Ok(Box::leak(Box::new(Kinds { described: described, unsupported })))
+    Ok(Box::leak(Box::new(Kinds { described, unsupported })))
 }
