@@ -32,7 +32,7 @@ fn play(quota: i64, jobs: &[Job], configure: impl FnOnce(&mut QueueSpec)) -> Vec
     engine.set_namespace(&Default::default(), Some(Default::default()));
     engine.set_flavor(&"default".into(), Some(Default::default()));
     engine.set_queue(&QUEUE.into(), Some(spec));
-    replay(&mut engine, jobs)
+    replay(&mut engine, jobs, drop)
 }
 
 fn hours(from: Time, to: Time) -> f64 {

@@ -1,6 +1,6 @@
 //! What a search for room reads beside the books: the workload that it is for, and the terms of the search.
 
-use super::books::Booked;
+use super::books::{Booked, Books};
 use super::config::Config;
 use super::gang::Gang;
 use super::policy::Preemption;
@@ -57,11 +57,6 @@ impl<'a> View<'a> {
             without_nodes: &[],
         }
     }
-
-    /// The same if it stands in a line. A claimant's own claim is on the books, and would count against it.
-    pub fn in_line(self, id: WorkloadId) -> Option<Attempt<'a>> {
-        self.waiting.waiters.get(&id)?.line.map(|_| self.attempt(id))
-    }
 }
 
 impl<'a> Attempt<'a> {
@@ -75,6 +70,12 @@ impl<'a> Attempt<'a> {
 
     pub fn is_fair(&self) -> bool {
         self.view.config.rules.fair_sharing.is_some()
+    }
+
+    /// Whether anything could make other victims better than the first that are found.
+    pub fn weighs_victims(&self, books: &Books) -> bool {
+        self.seeks_best
+            && (self.queue.spec.tuning.least_work_lost || !books.budgets.is_empty() || !books.accounts.is_empty())
     }
 
     /// From when it may evict.

@@ -37,11 +37,8 @@ impl Config {
         if (queue.spec.strategy, queue.spec.tuning) != (spec.strategy, spec.tuning) {
             queue.lines.retell();
         }
-        if spec.tuning.min_runtime.is_zero() {
-            self.protective.remove(&id)
-        } else {
-            self.protective.insert(id)
-        };
+        self.protective.remove(&id);
+        self.protective.extend((!spec.tuning.min_runtime.is_zero()).then_some(id));
         queue.spec = spec;
         queue.lines.forget_thresholds();
         queue.clocks.clear();

@@ -59,11 +59,8 @@ impl Evictions {
     }
 
     pub fn set_claim_stored(&mut self, id: WorkloadId, is_stored: bool) {
-        if is_stored {
-            self.stored_claims.insert(id)
-        } else {
-            self.stored_claims.remove(&id)
-        };
+        self.stored_claims.remove(&id);
+        self.stored_claims.extend(is_stored.then_some(id));
     }
 
     pub fn note_admission(&mut self, id: WorkloadId) {

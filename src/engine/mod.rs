@@ -290,21 +290,18 @@ impl Engine {
 
     /// Empty unless free quota is what it lacks. Only the first pod set that finds none is reported.
     pub fn shortfalls(&mut self, id: WorkloadId) -> Vec<Shortfall> {
-        let (view, mut books) = self.0.trial();
-        view.in_line(id).map(|attempt| explain::shortfalls(&attempt, &mut books)).unwrap_or_default()
+        if self.0.waiting.is_in_line(id) { self.0.try_for(id, explain::shortfalls) } else { Vec::new() }
     }
 
     /// Those in its own queue first, and those most nearly preemptible before the others.
     pub fn obstructors(&mut self, id: WorkloadId, shortfalls: &[Shortfall]) -> Vec<Obstructor> {
-        let (wait, (view, mut books)) = (self.wait_in_full(id), self.0.trial());
-        wait.map(|wait| explain::obstructors(&view.attempt(id), &mut books, &wait.reason, shortfalls))
-            .unwrap_or_default()
+        let Some(wait) = self.wait_in_full(id) else { return Vec::new() };
+        self.0.try_for(id, |attempt, books| explain::obstructors(attempt, books, &wait.reason, shortfalls))
     }
 
     pub fn remedies(&mut self, id: WorkloadId, shortfalls: &[Shortfall]) -> Vec<Remedy> {
-        let (wait, (view, mut books)) = (self.wait_in_full(id), self.0.trial());
-        let both = wait.zip(view.in_line(id));
-        both.map(|(wait, attempt)| explain::remedies(&attempt, &mut books, wait.reason, shortfalls)).unwrap_or_default()
+        let Some(wait) = self.wait_in_full(id).filter(|_| self.0.waiting.is_in_line(id)) else { return Vec::new() };
+        self.0.try_for(id, |attempt, books| explain::remedies(attempt, books, wait.reason, shortfalls))
     }
 }
 

@@ -8,54 +8,77 @@ use super::policy::Inactive;
 use super::resource_quota::Meter;
 use super::units::{Amount, FlavorName, Namespace, QueueName, ResourceName, Resources, Time};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Reason {
     /// No flavor of a resource group has room for the pod set.
+    #[error("ClusterQueue {queue} has no room for pod set {pod_set}: {}", by_flavor(flavors))]
     Quota { queue: QueueName, pod_set: String, flavors: Vec<(FlavorName, Obstacle)> },
-    /// No resource group of its queue has this resource.
+    #[error("It needs {} {resource}, and ClusterQueue {queue} has no quota for {resource}", need.spell(resource))]
     Uncovered { queue: QueueName, resource: ResourceName, need: Amount },
-    /// A ResourceQuota of its namespace is too full now.
+    #[error("It needs {} {meter}, and ResourceQuota {quota} has {} of {} free",
+        meter.spell(*need), meter.spell(*free), meter.spell(*hard))]
     ResourceQuota { quota: String, meter: Meter, need: Amount, free: Amount, hard: Amount },
-    /// One would refuse its pods even in an empty namespace.
+    #[error("It needs {} {meter} at once, and ResourceQuota {quota} allows {} in all",
+        meter.spell(*need), meter.spell(*hard))]
     ExceedsResourceQuota { quota: String, meter: Meter, need: Amount, hard: Amount },
     /// A ResourceQuota demands a figure that a container does not state.
+    #[error(
+        "ResourceQuota {quota} limits {meter}, and container {container} states none; set it there or in a LimitRange"
+    )]
     Unstated { quota: String, meter: Meter, container: String },
     /// The nodes cannot take a whole gang. This pod set is the one that found no room, and `at_most` bounds how many of it fit.
+    #[error("The nodes{} that pod set {pod_set} may use have no room for all of its {count} pods{}",
+        String::from_iter(flavors.iter().map(|flavor| format!(" of flavor {flavor}"))),
+        if each.is_empty() { String::new() } else { format!(", with {each} each") })]
     Nodes { pod_set: String, count: u32, at_most: u32, each: Resources, flavors: Vec<FlavorName> },
-    /// The nodes together have less free than the gang declares that it needs.
+    #[error("Its minResources has {} {resource}, and the working nodes of its flavor have {} free together",
+        need.spell(resource), free.spell(resource))]
     MinResources { resource: ResourceName, need: Amount, free: Amount },
     /// It was preempted, and its pods could land on nodes that are being cleared for a gang.
+    #[error("It has quota for {need}, and starts once a gang has the nodes that are being cleared for it")]
     NodesClaimed { need: Resources },
     /// It would evict for a gang, but pods of work that was preempted could still land on the nodes that it would clear.
+    #[error("It needs {need}, and chooses its victims once work that has just started is on its nodes")]
     PodsLanding { need: Resources, until: Time },
     /// It has a claim, and its victims are stopping.
+    #[error("Quota for {need} is held for it until {}",
+        if *victims == 0 { "work that is stopping has gone".into() } else { format!("{victims} preempted workload(s) have stopped") })]
     Preempting { need: Resources, victims: usize },
     /// It will evict at this time, once it has waited or else once its victims are no longer `protected`.
+    #[error("It needs {need}, and will preempt {victims} workload(s) at {at}, when {}",
+        if *protected { "they have had their minRuntimeSeconds" } else { "its queue's waitSeconds are over" })]
     Deferred { need: Resources, victims: usize, at: Time, protected: bool },
-    /// The room that it would take is kept for a preemption that is deferred.
+    #[error("It needs {need}, and what is free is kept for work that will preempt at {until}")]
     Kept { need: Resources, until: Time },
     /// It fits, but could delay the start that backfill has reserved for earlier work.
+    #[error("It needs {need} {}, and could delay earlier work that {}",
+        limit.map_or("with no time limit".into(), |limit| format!("for up to {} s", limit.as_secs())),
+        until.map_or("has no reserved start time yet".into(), |at| format!("is to start by {at}")))]
     Yields { need: Resources, limit: Option<Duration>, until: Option<Time> },
-    /// Earlier work in a StrictFIFO queue has not started.
+    #[error("It needs {need}, and waits behind earlier work in the StrictFIFO ClusterQueue {queue}")]
     Behind { queue: QueueName, need: Resources },
     /// Much earlier work of the same shape lacks room. `code` is that of its reason.
+    #[error("It needs {need}, and waits far behind earlier work of the same size that lacks room too")]
     FarBack { code: &'static str, need: Resources },
-    /// Its queue takes no work from its namespace.
+    #[error("The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")]
     NamespaceNotSelected { queue: QueueName, namespace: Namespace },
-    /// Its queue admits nothing at all.
+    #[error("ClusterQueue {queue} {why}")]
     QueueInactive { queue: QueueName, why: Inactive },
 }
 
 /// What stands between a pod set and one flavor.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
     /// `draining` is how much more will be free once stopping pods are gone.
+    #[error("it needs {} {resource} and {} is free, {} short{}",
+        need.spell(resource), free.spell(resource), (*need - *free).spell(resource), once_drained(*draining, resource))]
     Short { resource: ResourceName, need: Amount, free: Amount, draining: Amount },
-    /// It would not fit even if nothing else ran.
+    #[error("it needs {} {resource} and the queue can never have more than {}",
+        need.spell(resource), most.spell(resource))]
     TooBig { resource: ResourceName, need: Amount, most: Amount },
-    /// One of the flavor's that the pods do not tolerate.
+    #[error("it does not tolerate the taint {0}")]
     Taint(Taint),
-    /// No node could have both the flavor's labels and those that the pods need.
+    #[error("the node labels conflict with its node selector, affinity or other flavors")]
     Labels,
 }
 
@@ -176,115 +199,6 @@ impl From<Reason> for Wait {
     }
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Quota { queue, pod_set, flavors } => {
-                let each: Vec<String> =
-                    flavors.iter().map(|(flavor, why)| format!("in flavor {flavor} {why}")).collect();
-                write!(f, "ClusterQueue {queue} has no room for pod set {pod_set}: {}", each.join("; "))
-            }
-            Self::Uncovered { queue, resource, need } => {
-                write!(
-                    f,
-                    "It needs {} {resource}, and ClusterQueue {queue} has no quota for {resource}",
-                    need.spell(resource)
-                )
-            }
-            Self::ResourceQuota { quota, meter, need, free, hard } => {
-                let [need, free, hard] = [need, free, hard].map(|amount| meter.spell(*amount));
-                write!(f, "It needs {need} {meter}, and ResourceQuota {quota} has {free} of {hard} free")
-            }
-            Self::ExceedsResourceQuota { quota, meter, need, hard } => {
-                let [need, hard] = [need, hard].map(|amount| meter.spell(*amount));
-                write!(f, "It needs {need} {meter} at once, and ResourceQuota {quota} allows {hard} in all")
-            }
-            Self::Unstated { quota, meter, container } => write!(
-                f,
-                "ResourceQuota {quota} limits {meter}, and container {container} states none; \
-                 set it there or in a LimitRange"
-            ),
-            Self::Nodes { pod_set, count, each, flavors, .. } => {
-                let of: String = flavors.iter().map(|flavor| format!(" of flavor {flavor}")).collect();
-                let size = if each.is_empty() { String::new() } else { format!(", with {each} each") };
-                write!(f, "The nodes{of} that pod set {pod_set} may use have no room for all of its {count} pods{size}")
-            }
-            Self::MinResources { resource, need, free } => {
-                write!(
-                    f,
-                    "Its minResources has {} {resource}, and the working nodes of its flavor have {} free together",
-                    need.spell(resource),
-                    free.spell(resource)
-                )
-            }
-            Self::NodesClaimed { need } => {
-                write!(f, "It has quota for {need}, and starts once a gang has the nodes that are being cleared for it")
-            }
-            Self::PodsLanding { need, .. } => {
-                write!(f, "It needs {need}, and chooses its victims once work that has just started is on its nodes")
-            }
-            Self::Preempting { need, victims: 0 } => {
-                write!(f, "Quota for {need} is held for it until work that is stopping has gone")
-            }
-            Self::Preempting { need, victims } => {
-                write!(f, "Quota for {need} is held for it until {victims} preempted workload(s) have stopped")
-            }
-            Self::Deferred { need, victims, at, protected } => {
-                let when = if *protected {
-                    "they have had their minRuntimeSeconds"
-                } else {
-                    "its queue's waitSeconds are over"
-                };
-                write!(f, "It needs {need}, and will preempt {victims} workload(s) at {at}, when {when}")
-            }
-            Self::Kept { need, until } => {
-                write!(f, "It needs {need}, and what is free is kept for work that will preempt at {until}")
-            }
-            Self::Yields { need, limit, until } => {
-                let span =
-                    limit.map_or("with no time limit".into(), |limit| format!("for up to {} s", limit.as_secs()));
-                let start = until.map_or("has no reserved start time yet".into(), |at| format!("is to start by {at}"));
-                write!(f, "It needs {need} {span}, and could delay earlier work that {start}")
-            }
-            Self::Behind { queue, need } => {
-                write!(f, "It needs {need}, and waits behind earlier work in the StrictFIFO ClusterQueue {queue}")
-            }
-            Self::FarBack { need, .. } => {
-                write!(f, "It needs {need}, and waits far behind earlier work of the same size that lacks room too")
-            }
-            Self::NamespaceNotSelected { queue, namespace } => {
-                write!(f, "The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")
-            }
-            Self::QueueInactive { queue, why } => write!(f, "ClusterQueue {queue} {why}"),
-        }
-    }
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Short { resource, need, free, draining } => {
-                let [need, free, short] = [*need, *free, *need - *free].map(|amount| amount.spell(resource));
-                write!(f, "it needs {need} {resource} and {free} is free, {short} short")?;
-                if *draining > Amount::ZERO {
-                    write!(f, " ({} more once stopping pods are gone)", draining.spell(resource))?;
-                }
-                Ok(())
-            }
-            Self::TooBig { resource, need, most } => {
-                write!(
-                    f,
-                    "it needs {} {resource} and the queue can never have more than {}",
-                    need.spell(resource),
-                    most.spell(resource)
-                )
-            }
-            Self::Taint(taint) => write!(f, "it does not tolerate the taint {taint}"),
-            Self::Labels => f.write_str("the node labels conflict with its node selector, affinity or other flavors"),
-        }
-    }
-}
-
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(PartialFit { fits, needed }) = &self.partial {
@@ -298,5 +212,17 @@ impl fmt::Display for Wait {
             }
             None => Ok(()),
         }
+    }
+}
+
+fn by_flavor(obstacles: &[(FlavorName, Obstacle)]) -> String {
+    Vec::from_iter(obstacles.iter().map(|(flavor, why)| format!("in flavor {flavor} {why}"))).join("; ")
+}
+
+fn once_drained(more: Amount, resource: &ResourceName) -> String {
+    if more > Amount::ZERO {
+        format!(" ({} more once stopping pods are gone)", more.spell(resource))
+    } else {
+        String::new()
     }
 }

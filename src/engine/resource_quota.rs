@@ -1,6 +1,5 @@
 //! ResourceQuotas, and what pods count for in them.
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::placement::Test;
@@ -8,15 +7,20 @@ use super::requests::PodResources;
 use super::units::{Amount, ResourceName, Tally};
 
 /// Something that a ResourceQuota can limit about pods and their volumes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 pub enum Meter {
+    #[strum(to_string = "requests.{0}")]
     Requests(ResourceName),
+    #[strum(to_string = "limits.{0}")]
     Limits(ResourceName),
     /// Pods that have not ended.
+    #[strum(to_string = "pods")]
     Pods,
     /// Pods, whether they have ended or not.
+    #[strum(to_string = "count/pods")]
     PodObjects,
     /// A limit on volume claims, by its key in `spec.hard`.
+    #[strum(to_string = "{0}")]
     VolumeClaims(Arc<str>),
 }
 
@@ -45,18 +49,6 @@ impl Meter {
             Self::Requests(name) | Self::Limits(name) => amount.spell(name),
             Self::VolumeClaims(key) if key.ends_with("storage") => amount.spell(&"memory".into()),
             Self::Pods | Self::PodObjects | Self::VolumeClaims(_) => amount.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Meter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Requests(name) => write!(f, "requests.{name}"),
-            Self::Limits(name) => write!(f, "limits.{name}"),
-            Self::Pods => f.write_str("pods"),
-            Self::PodObjects => f.write_str("count/pods"),
-            Self::VolumeClaims(key) => f.write_str(key),
         }
     }
 }

@@ -11,7 +11,7 @@ use super::gang::{self, Gang};
 use super::planning::Room;
 use super::trial::Trial;
 use super::units::{Tally, Time, WorkloadId};
-use super::waiting::{Basis, Claim, Waiting};
+use super::waiting::{Basis, Claim, Queued, Waiting};
 use super::wakes::Wakes;
 use super::workload::{Assignment, Charged, Past, Run, Shape, Stage, Start, Waiter};
 
@@ -28,15 +28,10 @@ pub struct State {
 }
 
 impl State {
-    /// All that a plan needs, and no way to make a change that lasts.
-    pub fn trial(&mut self) -> (View<'_>, Trial<'_>) {
-        (View { config: &self.config, waiting: &self.waiting, now: self.now }, Trial::new(&mut self.books))
-    }
-
-    /// Asks something about one waiting workload.
+    /// Asks something about one waiting workload, with all that a plan needs and no way to make a change that lasts.
     pub fn try_for<T>(&mut self, id: WorkloadId, ask: impl FnOnce(&Attempt, &mut Trial) -> T) -> T {
-        let (view, mut books) = self.trial();
-        ask(&view.attempt(id), &mut books)
+        let view = View { config: &self.config, waiting: &self.waiting, now: self.now };
+        ask(&view.attempt(id), &mut Trial::new(&mut self.books))
     }
 
     pub fn apply_config(&mut self) {
@@ -56,7 +51,8 @@ impl State {
             Some(known) if (known.rank, known.queue, &known.shape) == (rank, queue, &shape) => known.shape.clone(),
             _ => {
                 self.remove(rank.id);
-                self.waiting.enter(rank, past, queue, shape)
+                let waiter = Queued { rank, past, queue, shape, line: None, has_taken_over: false };
+                self.waiting.insert(waiter, None).shape.clone()
             }
         }
     }

@@ -64,6 +64,7 @@ impl<'a> Trial<'a> {
         result
     }
 
+    /// A change that takes back the last one leaves nothing to undo.
     fn make(&mut self, sign: Sign, change: Change<'a>) {
         self.apply(sign, change);
         match (self.made.last(), change) {

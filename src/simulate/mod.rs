@@ -21,7 +21,6 @@ pub mod trace;
 use std::time::Duration;
 
 use crate::settings::Settings;
-use replay::replay_with;
 use setup::Route;
 pub use setup::Setup;
 pub use summary::Summary;
@@ -48,7 +47,7 @@ impl<'a> Simulation<'a> {
     /// `grace` is how long a job takes to stop when it is made to. `progress` hears how many jobs have ended.
     pub fn run(&self, settings: &Settings, grace: Duration, progress: impl FnMut(usize)) -> Summary {
         let mut engine = self.setup.engine(settings.rules);
-        let outcomes = replay_with(&mut engine, &setup::jobs(self.trace, &self.routes, grace), progress);
+        let outcomes = replay::replay(&mut engine, &setup::jobs(self.trace, &self.routes, grace), progress);
         Summary::new(&self.name, &self.setup, self.trace, &self.routes, &outcomes, &engine)
     }
 }

@@ -74,12 +74,8 @@ struct Replay<'a> {
 }
 
 /// The engine has its queues and no work. Each job has its index as its id, and as the index of its outcome.
-pub fn replay(engine: &mut Engine, jobs: &[Job]) -> Vec<Outcome> {
-    replay_with(engine, jobs, |_| {})
-}
-
-/// The same, and tells `progress` how many jobs are gone for good.
-pub fn replay_with(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(usize)) -> Vec<Outcome> {
+/// `progress` hears how many jobs are gone for good.
+pub fn replay(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(usize)) -> Vec<Outcome> {
     let mut arrivals: BTreeSet<(Time, usize)> = jobs.iter().map(|job| job.submit).zip(0..).collect();
     engine.set_reasons_read(false);
     let (outcomes, [ends, checkpoints]) = (vec![Outcome::default(); jobs.len()], Default::default());

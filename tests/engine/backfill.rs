@@ -120,7 +120,7 @@ fn traced(submit: i64, seconds: u64, job: Job) -> replay::Job {
 }
 
 fn played(main: Queue, jobs: &[replay::Job]) -> Vec<(Fate, Spans, u64)> {
-    let outcomes = replay(&mut Cluster::new([main]).engine, jobs).into_iter();
+    let outcomes = replay(&mut Cluster::new([main]).engine, jobs, drop).into_iter();
     let seconds = |(start, end): &(Time, Time)| (start.0 / 1000, end.0 / 1000);
     outcomes.map(|it| (it.fate, it.runs.iter().map(seconds).collect(), it.lost.as_secs())).collect()
 }

@@ -12,6 +12,7 @@ mod gangs;
 mod inactive;
 mod nodes;
 mod ordering;
+mod peak;
 mod preemption;
 mod promises;
 mod quantities;

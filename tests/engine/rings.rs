@@ -30,7 +30,7 @@ fn traced(job: Job, submit: i64, seconds: u64, grace: u64) -> replay::Job {
 
 /// Returns how many evictions it took until all had finished.
 fn play(mut cluster: Cluster, jobs: &[replay::Job]) -> usize {
-    let outcomes = replay::replay(&mut cluster.engine, jobs);
+    let outcomes = replay::replay(&mut cluster.engine, jobs, drop);
     assert!(outcomes.iter().all(|outcome| outcome.fate == Fate::Finished));
     outcomes.iter().map(|outcome| outcome.preempted_for.len()).sum()
 }

@@ -47,6 +47,10 @@ pub struct Accounts {
 }
 
 impl Accounts {
+    pub fn is_empty(&self) -> bool {
+        self.accounts.is_empty()
+    }
+
     pub fn post(&mut self, name: &LocalQueueName, sign: Sign, amounts: &Resources) {
         sign.apply(&mut self.accounts.entry(name.clone()).or_default().uses, amounts);
         self.changed.insert(name.clone());
@@ -68,14 +72,14 @@ impl Accounts {
     ///
     /// It looks a little ahead, so that each admission counts at once and a burst is shared too.
     pub fn score(&self, name: &LocalQueueName, capacities: &Resources, now: Time, rules: &Rules) -> Score {
-        let Some(account) = self.accounts.get(name) else { return Score(0.0) };
+        let Some(account) = self.accounts.get(name) else { return Score::default() };
         let half_life = rules.usage_half_life;
         let soon = decay(&account.at(now, half_life), &account.uses, half_life / 12, half_life);
         let offered = capacities.iter().filter(|(_, all)| all.millis() > 0);
         let parts = offered.filter_map(|(name, all)| Some(soon.get(name)? * 1000.0 / all.millis() as f64));
         match account.weight.unwrap_or_default().0 {
-            0.0 => Score(f64::INFINITY),
-            weight => Score(parts.fold(0.0, f64::max) / weight),
+            0.0 => Score::from(f64::INFINITY),
+            weight => Score::from(parts.fold(0.0, f64::max) / weight),
         }
     }
 

@@ -67,7 +67,8 @@ pub struct Books {
     /// The gangs with pods that are still to come to nodes.
     arriving: BTreeSet<WorkloadId>,
     running: IdMap<PoolId, BTreeSet<VictimOrder>>,
-    victims: IdMap<WorkloadId, BTreeSet<WorkloadId>>,
+    /// Each preemptor, with a victim.
+    victims: BTreeSet<(WorkloadId, WorkloadId)>,
     deadlines: BTreeSet<(Time, WorkloadId)>,
     overdue: BTreeSet<WorkloadId>,
 }
@@ -83,55 +84,38 @@ impl Books {
         Booked { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for, run }
     }
 
+    pub fn insert(&mut self, work: Booked) {
+        self.post(Sign::Add, &work);
+        self.work.insert(work.rank.id, work);
+    }
+
+    pub fn remove(&mut self, id: WorkloadId) -> Option<Booked> {
+        self.work.remove(&id).inspect(|work| self.post(Sign::Remove, work))
+    }
+
+    /// Enters it in every sum and index, or takes it out.
     fn post(&mut self, sign: Sign, work: &Booked) {
+        let id = work.rank.id;
         Book::BOTH.into_iter().for_each(|book| self.ledger.post(book, sign, &work.charge));
         if let Some(name) = &work.run.local_queue {
             let usage = work.charge.usage.iter().map(|(slot, amount)| (*slot, amount));
             self.accounts.post(name, sign, &self.ledger.tree.by_resource(usage));
         }
-    }
-
-    pub fn insert(&mut self, work: Booked) {
-        let id = work.rank.id;
-        self.post(Sign::Add, &work);
         match work.stage {
-            Stage::Running => _ = self.running.entry(work.charge.queue).or_default().insert(work.victim_order()),
+            Stage::Running => sign.list(self.running.entry(work.charge.queue).or_default(), work.victim_order()),
             Stage::Draining { overdue_at } => {
-                work.settle(&mut self.ledger, Sign::Remove);
-                self.deadlines.insert((overdue_at, id));
+                work.settle(&mut self.ledger, sign.opposite());
+                sign.list(&mut self.deadlines, (overdue_at, id));
             }
-            Stage::Overdue => _ = self.overdue.insert(id),
+            Stage::Overdue => sign.list(&mut self.overdue, id),
         }
         if let Some(preemptor) = work.evicted_for {
-            self.victims.entry(preemptor).or_default().insert(id);
+            sign.list(&mut self.victims, (preemptor, id));
         }
-        let to_come = work.unbound.iter().flat_map(|(shape, assignment)| shape.pod_sets.iter().zip(&assignment.0));
-        if to_come.into_iter().any(|(set, grant)| set.occupant.is_some() && grant.count > 0) {
-            self.arriving.insert(id);
+        let mut to_come = work.unbound.iter().flat_map(|(shape, assignment)| shape.pod_sets.iter().zip(&assignment.0));
+        if to_come.any(|(set, grant)| set.occupant.is_some() && grant.count > 0) {
+            sign.list(&mut self.arriving, id);
         }
-        self.work.insert(id, work);
-    }
-
-    pub fn remove(&mut self, id: WorkloadId) -> Option<Booked> {
-        let work = self.work.remove(&id)?;
-        self.arriving.remove(&id);
-        match work.stage {
-            Stage::Running => _ = self.running.entry(work.charge.queue).or_default().remove(&work.victim_order()),
-            Stage::Draining { overdue_at } => {
-                work.settle(&mut self.ledger, Sign::Add);
-                self.deadlines.remove(&(overdue_at, id));
-            }
-            Stage::Overdue => _ = self.overdue.remove(&id),
-        }
-        self.post(Sign::Remove, &work);
-        if let Some(preemptor) = work.evicted_for
-            && let Some(victims) = self.victims.get_mut(&preemptor)
-            && victims.remove(&id)
-            && victims.is_empty()
-        {
-            self.victims.remove(&preemptor);
-        }
-        Some(work)
     }
 
     pub fn get(&self, id: WorkloadId) -> Option<&Booked> {
@@ -180,7 +164,7 @@ impl Books {
 
     /// The work that was evicted for a preemptor and is still there.
     pub fn victims_of(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Booked> {
-        self.victims.get(&preemptor).into_iter().flatten().map(|id| &self.work[id])
+        self.victims.range((preemptor, WorkloadId(0))..=(preemptor, WorkloadId(u64::MAX))).map(|(_, id)| &self.work[id])
     }
 
     /// That part of it whose room can be counted on.

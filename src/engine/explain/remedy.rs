@@ -21,29 +21,37 @@ use crate::engine::workload::Rank;
 /// Each round settles one resource group of one pod set.
 const MOST_ROUNDS: usize = 64;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Remedy {
     /// More nominal quota in its queue, and what would stop it even then.
+    #[error("Raise the nominalQuota of ClusterQueue {queue} by {}{}",
+        Vec::from_iter(more.iter().map(|(flavor, name, it)| format!("{} {name} in flavor {flavor}", it.spell(name)))).join(" and "),
+        then.as_ref().map(|reason| format!(". That alone is not enough: {reason}")).unwrap_or_default())]
     Quota { queue: QueueName, more: Vec<(FlavorName, ResourceName, Amount)>, then: Option<Reason> },
-    /// Where one such limit is all that binds.
+    #[error("Raise the borrowingLimit of {pool} to {} {resource} in flavor {flavor}", to.spell(resource))]
     BorrowingLimit { pool: Pool, flavor: FlavorName, resource: ResourceName, to: Amount },
     /// The lowest priority with which it starts, and how many it then evicts.
+    #[error("Give it a priority of {} or more, to {}", least.0,
+        if *victims == 0 { "go first".into() } else { format!("preempt {}", counted(*victims, "workload")) })]
     Priority { least: Priority, victims: usize },
-    /// The most with which it would start now.
+    #[error("Ask for at most {}", counted(*most as usize, "pod"))]
     FewerPods { most: u32 },
-    /// What keeps it out of a flavor that it could otherwise try.
+    #[error("Tolerate the taint {taint}, to be considered for flavor {flavor}")]
     Tolerate { flavor: FlavorName, taint: Taint },
-    /// The least hard limit that would take it beside the pods that exist.
+    #[error("Raise {meter} in ResourceQuota {quota} to at least {}", meter.spell(*to))]
     ResourceQuota { quota: String, meter: Meter, to: Amount },
-    /// At least so many more of its pods need room.
+    #[error("Add nodes for at least {}{}", counted(*pods as usize, "more pod"),
+        if each.is_empty() { String::new() } else { format!(" of {each}") })]
     Nodes { pods: u32, each: Resources },
     /// Quota for a resource that its queue has none of.
+    #[error("Use a queue that has {resource}, or add it to the resourceGroups of ClusterQueue {queue}")]
     Cover { queue: QueueName, resource: ResourceName },
-    /// Its queue is stopped.
+    #[error("Set the stopPolicy of ClusterQueue {0} to None")]
     Resume(QueueName),
-    /// Its queue does not select its namespace.
+    #[error("Use another queue, or have the namespaceSelector of ClusterQueue {queue} match {namespace}")]
     Select { queue: QueueName, namespace: Namespace },
     /// A limit, with its grace period, that ends it before the start that backfill has reserved.
+    #[error("Declare a time limit that, with its grace period, is under {} s", most.as_secs())]
     TimeLimit { most: Duration },
 }
 
@@ -153,46 +161,4 @@ fn nearest_flavor(shortfalls: Vec<Shortfall>) -> Option<(FlavorName, Vec<Lack>)>
         lacks.iter().map(|lack| (lack.need - lack.free).millis() as f64 / lack.need.millis() as f64).sum()
     };
     usable.min_by(|(_, a), (_, b)| miss(a).total_cmp(&miss(b)))
-}
-
-impl std::fmt::Display for Remedy {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Quota { queue, more, then } => {
-                let each =
-                    |(flavor, name, more): &(_, _, Amount)| format!("{} {name} in flavor {flavor}", more.spell(name));
-                let more: Vec<String> = more.iter().map(each).collect();
-                write!(f, "Raise the nominalQuota of ClusterQueue {queue} by {}", more.join(" and "))?;
-                then.iter().try_for_each(|reason| write!(f, ". That alone is not enough: {reason}"))
-            }
-            Self::BorrowingLimit { pool, flavor, resource, to } => {
-                write!(f, "Raise the borrowingLimit of {pool} to {} {resource} in flavor {flavor}", to.spell(resource))
-            }
-            Self::Priority { least, victims: 0 } => write!(f, "Give it a priority of {} or more, to go first", least.0),
-            Self::Priority { least, victims } => {
-                write!(f, "Give it a priority of {} or more, to preempt {}", least.0, counted(*victims, "workload"))
-            }
-            Self::FewerPods { most } => write!(f, "Ask for at most {}", counted(*most as usize, "pod")),
-            Self::Tolerate { flavor, taint } => {
-                write!(f, "Tolerate the taint {taint}, to be considered for flavor {flavor}")
-            }
-            Self::ResourceQuota { quota, meter, to } => {
-                write!(f, "Raise {meter} in ResourceQuota {quota} to at least {}", meter.spell(*to))
-            }
-            Self::Nodes { pods, each } => {
-                let size = if each.is_empty() { String::new() } else { format!(" of {each}") };
-                write!(f, "Add nodes for at least {}{size}", counted(*pods as usize, "more pod"))
-            }
-            Self::Cover { queue, resource } => {
-                write!(f, "Use a queue that has {resource}, or add it to the resourceGroups of ClusterQueue {queue}")
-            }
-            Self::Resume(queue) => write!(f, "Set the stopPolicy of ClusterQueue {queue} to None"),
-            Self::Select { queue, namespace } => {
-                write!(f, "Use another queue, or have the namespaceSelector of ClusterQueue {queue} match {namespace}")
-            }
-            Self::TimeLimit { most } => {
-                write!(f, "Declare a time limit that, with its grace period, is under {} s", most.as_secs())
-            }
-        }
-    }
 }

@@ -109,7 +109,7 @@ impl<'a> Precheck<'a> {
             self.rivals.extend(tree.path(home).zip(tree.ancestors(home)).map(|(side, cohort)| {
                 // No rival counts as an idle one, or a queue that does nothing could change the order of admissions.
                 let others = tree.children(cohort).iter().filter(|other| **other != side);
-                others.map(|other| quota::share(tree, *other)).max().unwrap_or(Share::Weighted(Score(0.0)))
+                others.map(|other| quota::share(tree, *other)).max().unwrap_or(Share::Weighted(Score::default()))
             }));
         }
         tree.path(home).zip(&self.rivals).all(|(side, rival)| {

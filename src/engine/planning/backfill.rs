@@ -105,7 +105,8 @@ pub fn give_way(
     let (Attempt { rank, shape, queue, .. }, any_victims) = (attempt, Attempt { seeks_best: false, ..*attempt });
     let delayed = |books: &mut Trial, plan: &Plan| reservations.iter().find(|it| delays(attempt, books, it, plan));
     // Which victims are the best changes with time, and so must have no say in whether it may pass.
-    let plain = matches!(wanted, Plan::Preempt(..)).then(|| plan(&any_victims, books));
+    let plain =
+        (matches!(wanted, Plan::Preempt(..)) && attempt.weighs_victims(books)).then(|| plan(&any_victims, books));
     let mut chosen =
         plain.filter(|plain| delayed(books, plain).or_else(|| delayed(books, &wanted)).is_some()).unwrap_or(wanted);
     if let Some(first) = delayed(books, &chosen) {

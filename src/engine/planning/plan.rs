@@ -11,7 +11,7 @@ use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::{PartialFit, Reason, Wait};
 use crate::engine::trial::Trial;
 use crate::engine::units::{Amount, Book, FlavorName, Time};
-use crate::engine::workload::{Assignment, Start};
+use crate::engine::workload::{Assignment, PodSet, Start};
 
 /// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
 const MOST_SCANS: usize = 64;
@@ -57,7 +57,7 @@ pub fn plan(attempt: &Attempt, books: &mut Trial) -> Plan {
     let mut least = attempt.shape.min_counts();
     match plan_in_time(attempt, books, &least) {
         // Pods above the minimum take only room that is free: nobody is evicted for them.
-        Plan::Admit(room) => match fill(attempt, books, &mut least, &attempt.shape.counts()).unwrap_or(room) {
+        Plan::Admit(room) => match fill(attempt, books, &mut least, |set| set.count).unwrap_or(room) {
             room if could_take_claimed_nodes(attempt, books, &room.assignment) => {
                 Plan::Await(room, Reason::NodesClaimed { need: attempt.shape.least_need() }.into())
             }
@@ -288,10 +288,10 @@ fn free_room(attempt: &Attempt, books: &mut Trial, counts: &[u32], index: usize)
 }
 
 /// Raises each count in turn towards `most`, as far as there is free room. Returns the last room found.
-fn fill(attempt: &Attempt, books: &mut Trial, counts: &mut [u32], most: &[u32]) -> Option<Room> {
+fn fill(attempt: &Attempt, books: &mut Trial, counts: &mut [u32], most: fn(&PodSet) -> u32) -> Option<Room> {
     let mut found = None;
-    for (index, most) in most.iter().enumerate() {
-        let (mut low, mut high) = (counts[index], *most);
+    for (index, set) in attempt.shape.pod_sets.iter().enumerate() {
+        let (mut low, mut high) = (counts[index], most(set));
         let mut next = high;
         while low < high {
             counts[index] = next;
@@ -314,7 +314,7 @@ fn fill(attempt: &Attempt, books: &mut Trial, counts: &mut [u32], most: &[u32]) 
 fn count_what_fits(attempt: &Attempt, books: &mut Trial, mut wait: Wait, least: &[u32]) -> Wait {
     if attempt.shape.start == Start::Gang && !attempt.shape.is_pooled {
         let mut fits = vec![0; least.len()];
-        fill(attempt, books, &mut fits, least);
+        fill(attempt, books, &mut fits, |set| set.min_count);
         wait.partial = Some(PartialFit { fits, needed: least.iter().copied().map(u64::from).sum() });
     }
     wait

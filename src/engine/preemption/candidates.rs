@@ -43,50 +43,42 @@ pub enum Right {
 #[derive(Clone)]
 pub struct Candidate {
     pub id: WorkloadId,
-    pub right: Right,
+    pub tier: Tier,
     pub grounds: Grounds,
-    pub breaks_budget: bool,
-    /// The lowest priority among itself and the work of its queue that it goes before.
-    level: Priority,
-    /// Under usage-based fair sharing, the score of its LocalQueue.
-    usage: Score,
     order: VictimOrder,
     pub queue: PoolId,
     /// Where its branch of the tree meets the preemptor's.
     pub junction: PoolId,
 }
 
-/// Candidates that differ only in when they started.
+/// Candidates of one tier differ only in when they started.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tier {
-    right: Right,
-    breaks_budget: bool,
+    pub right: Right,
+    pub breaks_budget: bool,
+    /// The lowest priority among itself and the work of its queue that it goes before.
     level: Priority,
+    /// Under usage-based fair sharing, the score of its LocalQueue.
     usage: Reverse<Score>,
     pub priority: Priority,
 }
 
 impl Candidate {
     pub fn new(work: &Booked, junction: PoolId, right: Right, preemptor: &Preemptor) -> Self {
-        let (id, level, queue, order) = (work.rank.id, work.rank.priority(), work.charge.queue, work.victim_order());
-        let grounds = grounds(right, work, preemptor);
-        Self { id, right, grounds, breaks_budget: false, level, usage: Score::default(), order, queue, junction }
-    }
-
-    pub fn tier(&self) -> Tier {
-        let Self { right, breaks_budget, level, .. } = *self;
-        Tier { right, breaks_budget, level, usage: Reverse(self.usage), priority: self.order.0 }
+        let (priority, grounds) = (work.rank.priority(), grounds(right, work, preemptor));
+        let tier = Tier { right, breaks_budget: false, level: priority, usage: Reverse::default(), priority };
+        Self { id: work.rank.id, tier, grounds, order: work.victim_order(), queue: work.charge.queue, junction }
     }
 
     /// The lowest is evicted first.
     pub fn key(&self) -> (Tier, VictimOrder) {
-        (self.tier(), self.order)
+        (self.tier, self.order)
     }
 
     /// Whether it may be evicted, given the evictions so far and whether the preemptor will borrow.
     pub fn is_fair_game(&self, tree: &QuotaTree, preemptor: &Preemptor, borrowing: bool) -> bool {
         let mut branch = tree.path(self.queue).take_while(|id| *id != self.junction);
-        match (self.right, self.grounds) {
+        match (self.tier.right, self.grounds) {
             (Right::SameQueue, _) => true,
             (Right::Rival, Grounds::InCohortReclamation) if borrowing => false,
             _ => branch.all(|id| borrows(tree, id, preemptor)),
@@ -132,16 +124,16 @@ pub fn sort_by_usage(books: &Books, preemptor: &Preemptor, candidates: &mut [Can
     for candidate in candidates.iter_mut() {
         if let Some(name) = books.get(candidate.id).and_then(|work| work.run.local_queue.as_ref()) {
             let capacities = &view.waiting.queues[&candidate.queue].capacities;
-            candidate.usage = books.accounts.score(name, capacities, view.now, &view.config.rules);
+            candidate.tier.usage.0 = books.accounts.score(name, capacities, view.now, &view.config.rules);
         }
     }
-    if candidates.iter().all(|candidate| candidate.usage == Score::default()) {
+    if candidates.iter().all(|candidate| candidate.tier.usage.0 == Score::default()) {
         return false;
     }
-    candidates.sort_unstable_by_key(|it| (it.queue, it.usage, Reverse(it.level)));
+    candidates.sort_unstable_by_key(|it| (it.queue, it.tier.usage.0, Reverse(it.tier.level)));
     for at in 1..candidates.len() {
         if candidates[at].queue == candidates[at - 1].queue {
-            candidates[at].level = candidates[at].level.min(candidates[at - 1].level);
+            candidates[at].tier.level = candidates[at].tier.level.min(candidates[at - 1].tier.level);
         }
     }
     candidates.sort_unstable_by_key(Candidate::key);

@@ -72,8 +72,8 @@ impl Budgets {
         }
         let mut left = self.left.clone();
         for candidate in candidates.iter_mut() {
-            candidate.breaks_budget = self.pods_of(candidate.id).any(|(index, count)| count > left[index]);
-            if !candidate.breaks_budget {
+            candidate.tier.breaks_budget = self.pods_of(candidate.id).any(|(index, count)| count > left[index]);
+            if !candidate.tier.breaks_budget {
                 self.pods_of(candidate.id).for_each(|(index, count)| left[index] -= count);
             }
         }
@@ -84,7 +84,7 @@ impl Budgets {
         }
         // A borrower's budget must not cost the lender its own work.
         let at_home = victims.iter().all(|victim| victim.grounds == Grounds::InClusterQueue);
-        let is_harmless = |it: &&Candidate| !it.breaks_budget && (at_home || it.right != Right::SameQueue);
+        let is_harmless = |it: &&Candidate| !it.tier.breaks_budget && (at_home || it.tier.right != Right::SameQueue);
         let harmless: Vec<Candidate> = candidates.iter().filter(is_harmless).cloned().collect();
         if let Some(found) = search(books, preemptor, &harmless) {
             *candidates = harmless;

@@ -99,7 +99,7 @@ impl Search<'_> {
             // They are the same for all of a queue's candidates, up to the next eviction.
             let mut shares = None;
             while let Some(entry @ (_, candidate)) = left.get_mut(&queue).and_then(VecDeque::pop_front) {
-                let grounds = match candidate.right {
+                let grounds = match candidate.tier.right {
                     Right::SameQueue => Grounds::InClusterQueue,
                     _ if reclaims => Grounds::InCohortReclamation,
                     _ if self.is_fair(candidate, &mut shares, by_initial_share) => Grounds::InCohortFairSharing,

@@ -43,14 +43,14 @@ pub fn improve(
     }
     let fair = preemptor.attempt.is_fair();
     // Under fair sharing it is the shares that say which queue gives.
-    let tier = |candidate: &Candidate| (candidate.tier(), fair.then_some(candidate.queue));
+    let tier = |candidate: &Candidate| (candidate.tier, fair.then_some(candidate.queue));
     let tiers: HashMap<WorkloadId, _> = candidates.iter().map(|candidate| (candidate.id, tier(candidate))).collect();
     let harm = |victims: &[Victim]| {
         let highest = victims.iter().map(|victim| tiers[&victim.id].0.priority).max();
-        (budgets.excess(victims), highest, Score(victims.iter().map(|victim| costs[&victim.id]).sum()))
+        (budgets.excess(victims), highest, Score::from(victims.iter().map(|victim| costs[&victim.id]).sum::<f64>()))
     };
     let mut retry = |books: &mut Trial, best: &mut Vec<Victim>, first: &BTreeSet<WorkloadId>| {
-        candidates.sort_by_cached_key(|it| (it.tier(), !first.contains(&it.id), Score(costs[&it.id]), it.key()));
+        candidates.sort_by_cached_key(|it| (it.tier, !first.contains(&it.id), Score::from(costs[&it.id]), it.key()));
         if let Some(found) = search(books, preemptor, &candidates).filter(|found| harm(found) < harm(best)) {
             *best = found;
         }
@@ -99,7 +99,7 @@ impl Item {
 /// Branch and bound, cheapest price first. Empty if nothing covers the shortage.
 fn cheapest_cover(mut items: Vec<Item>, lacking: &[(Slot, Amount)]) -> Vec<WorkloadId> {
     items.retain(|item| item.price.is_finite());
-    items.sort_unstable_by_key(|item| (Score(item.price), std::cmp::Reverse(item.id)));
+    items.sort_unstable_by_key(|item| (Score::from(item.price), std::cmp::Reverse(item.id)));
     let mut open: Vec<Amount> = lacking.iter().map(|(_, amount)| *amount).collect();
     let (mut best, mut least) = (Vec::new(), f64::INFINITY);
     // Each item that is taken, with the cost up to and including it.

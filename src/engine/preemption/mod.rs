@@ -33,7 +33,7 @@ pub fn find(books: &mut Trial, preemptor: &Preemptor) -> Option<Vec<Victim>> {
 /// and have no say in whether there is one.
 pub fn choose(books: &mut Trial, preemptor: &Preemptor) -> Option<Vec<Victim>> {
     let (mut candidates, victims) = first_choice(books, preemptor)?;
-    if !preemptor.attempt.seeks_best {
+    if !preemptor.attempt.weighs_victims(books) {
         return Some(victims);
     }
     let best = improve(books, preemptor, candidates.clone(), victims.clone());

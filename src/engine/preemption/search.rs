@@ -6,7 +6,7 @@ use crate::engine::decision::Victim;
 use crate::engine::trial::Trial;
 
 pub fn search(books: &mut Trial, preemptor: &Preemptor, candidates: &[Candidate]) -> Option<Vec<Victim>> {
-    let (strongest, attempt) = (candidates.first()?.right, preemptor.attempt);
+    let (strongest, attempt) = (candidates.first()?.tier.right, preemptor.attempt);
     // Whether the preemptor may end up borrowing, in the order to try. One that may not evict rivals
     // while it borrows tries them first, so that its own queue's work is the last to go.
     let tries: &[bool] = match (attempt.view.config.rules.fair_sharing, strongest, attempt.policy().while_borrowing) {

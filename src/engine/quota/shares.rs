@@ -1,33 +1,10 @@
 //! Weighted dominant-resource shares: how much a queue or cohort borrows, as a part of what its parent can lend.
 
-use std::cmp::Ordering;
-
 use super::tree::{PoolId, QuotaTree, Slot, permille};
 use crate::engine::units::{Amount, Book, Tally};
 
 /// A float that can be sorted by.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Score(pub f64);
-
-impl Ord for Score {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.total_cmp(&other.0)
-    }
-}
-
-impl PartialOrd for Score {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Score {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Score {}
+pub type Score = ordered_float::OrderedFloat<f64>;
 
 /// In thousandths. The lowest is served first, and the highest is evicted from first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,7 +17,7 @@ pub enum Share {
 impl Share {
     pub fn value(self) -> f64 {
         match self {
-            Self::Weighted(Score(share)) => share,
+            Self::Weighted(share) => share.0,
             Self::Weightless(_) => f64::INFINITY,
         }
     }
@@ -84,14 +61,14 @@ fn in_use(tree: &QuotaTree, id: PoolId, claimed: &impl Fn(PoolId) -> Tally<Slot>
 }
 
 fn share_of(tree: &QuotaTree, id: PoolId, usage: impl Iterator<Item = (Slot, Amount)>) -> Share {
-    let Some(parent) = tree.parent(id) else { return Share::Weighted(Score(0.0)) };
+    let Some(parent) = tree.parent(id) else { return Share::Weighted(Score::default()) };
     let over = usage.map(|(slot, used)| (slot, used - tree.cell(id, slot).total));
     let borrowed = tree.by_resource(over.filter(|(_, amount)| *amount > Amount::ZERO));
     let ratios = borrowed.iter().map(|(name, amount)| permille(amount, tree.member(parent).lendable.get(name)));
     match (ratios.fold(0.0, f64::max), tree.member(id).weight.0) {
-        (0.0, _) => Share::Weighted(Score(0.0)),
-        (ratio, 0.0) => Share::Weightless(Score(ratio)),
-        (ratio, weight) => Share::Weighted(Score(ratio / weight)),
+        (0.0, _) => Share::Weighted(Score::default()),
+        (ratio, 0.0) => Share::Weightless(Score::from(ratio)),
+        (ratio, weight) => Share::Weighted(Score::from(ratio / weight)),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The two books, and the two directions of an entry in them.
 
+use std::collections::BTreeSet;
+
 use super::Tally;
 
 /// The engine keeps two books of the same limits, and a workload starts only if it fits both.
@@ -28,6 +30,10 @@ impl Sign {
 
     pub fn of<T: std::ops::Neg<Output = T>>(self, amount: T) -> T {
         if self == Self::Add { amount } else { -amount }
+    }
+
+    pub fn list<T: Ord>(self, set: &mut BTreeSet<T>, item: T) {
+        _ = if self == Self::Add { set.insert(item) } else { set.remove(&item) };
     }
 
     pub fn apply<K: Ord + Clone>(self, total: &mut Tally<K>, change: &Tally<K>) {

@@ -6,8 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::head_tree::{LineId, Threshold};
-use super::heads::Heads;
+use super::heads::{Heads, LineId, Threshold};
 use crate::engine::quota::{Score, Slot};
 use crate::engine::reason::Wait;
 use crate::engine::units::{IdMap, LocalQueueName, Priority, Resources, Tally};

@@ -1,7 +1,6 @@
 //! The work that waits, in the lines of its queue or on a claim, and the reason that each is given.
 
 mod claim;
-mod head_tree;
 mod heads;
 mod lines;
 mod queue;
@@ -10,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use claim::{Basis, Claim};
-use head_tree::LineId;
-pub use head_tree::Threshold;
+use heads::LineId;
+pub use heads::Threshold;
 pub use lines::Line;
 pub use queue::Queue;
 
@@ -52,11 +51,6 @@ impl Waiting {
         id
     }
 
-    /// Returns the shape that its line shares.
-    pub fn enter(&mut self, rank: Rank, past: Past, queue: PoolId, shape: Arc<Shape>) -> Arc<Shape> {
-        self.insert(Queued { rank, past, queue, shape, line: None, has_taken_over: false }, None).shape.clone()
-    }
-
     /// Moves a waiting workload onto a claim, which is not yet on the books, or back into its line.
     pub fn move_to(&mut self, books: &mut Books, id: WorkloadId, claim: Option<Claim>) {
         if let Some(waiter) = self.withdraw(books, id) {
@@ -64,7 +58,8 @@ impl Waiting {
         }
     }
 
-    fn insert(&mut self, mut waiter: Queued, claim: Option<Claim>) -> &Queued {
+    /// In a line, it gets the shape that the line shares.
+    pub fn insert(&mut self, mut waiter: Queued, claim: Option<Claim>) -> &Queued {
         let (rank, queue) = (waiter.rank, self.queues.get_mut(&waiter.queue).expect("its queue is open"));
         if let Some(claim) = claim {
             queue.claimants.insert(rank);
@@ -111,6 +106,11 @@ impl Waiting {
         let claimants = self.queues.get(&queue).into_iter().flat_map(|queue| &queue.claimants);
         let charges = claimants.filter_map(|rank| self.claims[&rank.id].booked_now.as_ref());
         charges.flat_map(|charge| charge.usage.iter()).map(|(slot, amount)| (*slot, amount)).collect()
+    }
+
+    /// Only such work can be planned for afresh. A claim is on the books, and would count against its own workload.
+    pub fn is_in_line(&self, id: WorkloadId) -> bool {
+        self.waiters.get(&id).is_some_and(|waiter| waiter.line.is_some())
     }
 
     pub fn queue_of(&self, id: WorkloadId) -> Option<&Queue> {

@@ -42,21 +42,14 @@ pub fn span(text: &str, numbers: Numbers) -> Result<Duration, String> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
 enum Form {
+    #[strum(to_string = "a length of time")]
     Seconds,
+    #[strum(to_string = "a timestamp with a time zone")]
     Zoned,
+    #[strum(to_string = "a timestamp without a time zone")]
     Local,
-}
-
-impl Form {
-    fn words(self) -> &'static str {
-        match self {
-            Self::Seconds => "a length of time",
-            Self::Zoned => "a timestamp with a time zone",
-            Self::Local => "a timestamp without a time zone",
-        }
-    }
 }
 
 /// The column `submit`. Whether its dates begin with the day or the month may show only in a later row.
@@ -80,7 +73,7 @@ impl Submissions {
         let (form, readings) = read(text, numbers)?;
         let (first, at) = *self.first.get_or_insert((form, line));
         if form != first {
-            return Err(format!("is {}, and line {at} has {}; use one form throughout", form.words(), first.words()));
+            return Err(format!("is {form}, and line {at} has {first}; use one form throughout"));
         }
         for (order, reading) in readings.into_iter().enumerate() {
             match reading {
