@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use muster::engine::placement::Test;
 use muster::engine::policy::{QueueSpec, Quota, Strategy, Victims};
-use muster::engine::reason::{Reason, Wait};
+use muster::engine::reason::Reason;
 use muster::engine::resource_quota::{Meter, ResourceQuota, Scope};
 use muster::engine::units::WorkloadId;
 use muster::engine::workload::{Assignment, Grant, PodSet, Stage, Start};
@@ -146,10 +146,10 @@ fn beyond_namespace(world: &World, before: &[Entry], new: Entry) -> Option<Strin
                 .iter()
                 .any(|(meter, hard)| Entry::new(new.work, &assignment).metered(quota, meter) > hard.millis())
         };
-        if (0..new.assignment.0.len()).any(one_pod) {
+        let too_big = quota.hard.iter().any(|(meter, hard)| new.metered(quota, meter) > hard.millis());
+        if too_big && (0..new.assignment.0.len()).any(one_pod) {
             return Some(format!("the ResourceQuota in {}, by a single pod", job.shape.namespace));
         }
-        let too_big = quota.hard.iter().any(|(meter, hard)| new.metered(quota, meter) > hard.millis());
         // Work that can only ever run in waves needs room for one pod of its mean size.
         let in_waves = too_big && job.shape.start == Start::Waves;
         let waves = if in_waves { new.metered(quota, &Meter::Pods) / 1000 } else { 1 };
@@ -303,6 +303,9 @@ pub fn claims_are_respected(world: &World, decision: &Decision, kept: &BTreeMap<
 
 /// Whether a claim lacks its room in a ResourceQuota, which it may wait a moment for.
 pub fn is_crowded(world: &World, id: WorkloadId) -> bool {
+    if world.resource_quotas.values().all(Vec::is_empty) {
+        return false;
+    }
     let taken = Vec::from_iter(holders(world, |_, it| !is_draining(it)).into_iter().chain(claims_but(world, id)));
     world
         .claims
@@ -322,36 +325,28 @@ pub fn claims_are_redeemed(world: &World, at_rest: bool) {
 
 /// Returns how many waiters were proved not to fit in any one flavor.
 pub fn waiting_has_a_reason(world: &World, engine: &Engine) -> usize {
-    let waiters = || world.work.values().filter(|work| work.holding.is_none());
-    let mut proved = 0;
-    for work in waiters() {
+    let waiters = world.work.values().filter(|work| work.holding.is_none()).map(|work| {
+        let wait = engine.wait(work.rank.id).unwrap_or_else(|| panic!("{} waits without a reason", work.job.name));
+        (work, root(world, work), work.job.queue.as_ref().map(|name| &world.queues[name]), wait)
+    });
+    let (waiters, mut proved) = (Vec::from_iter(waiters), 0);
+    let (has_gang, keeps_nodes) = (world.claims.keys().any(|id| needs_nodes(&world.work[id])), keeps_nodes(world));
+    for (work, tree, spec, wait) in &waiters {
         let (job, id) = (&work.job, work.rank.id);
-        let wait = engine.wait(id).unwrap_or_else(|| panic!("{} waits without a reason", job.name));
-        let spec = job.queue.as_ref().map(|name| &world.queues[name]);
-        // The head of a StrictFIFO queue holds up its own queue, and keeps quota from the rest of its tree.
-        let held_up = waiters().any(|other| {
-            let strict = other.job.queue.as_ref().is_some_and(|name| world.queues[name].strategy == Strategy::Strict);
-            strict
-                && root(world, other) == root(world, work)
-                && (other.job.queue != job.queue || other.rank < work.rank)
+        let held_up = waiters.iter().filter(|(_, root, ..)| root == tree).any(|(other, _, spec, wait)| {
+            // The head of a StrictFIFO queue holds up its own queue, and keeps quota from the rest of its tree.
+            let strict = spec.is_some_and(|spec| spec.strategy == Strategy::Strict);
+            // So does work with a reservation, or whose victims are still protected.
+            let keeps = wait.reserved.is_some() || matches!(wait.reason, Reason::Deferred { protected: true, .. });
+            // And work that lets a gang have its nodes first keeps its quota meanwhile.
+            let gives_way = has_gang && matches!(wait.reason, Reason::NodesClaimed { .. });
+            (strict && (other.job.queue != job.queue || other.rank < work.rank))
+                || (keeps && other.rank != work.rank)
+                || gives_way
         });
-        // So does work with a reservation, or whose victims are still protected.
-        let kept_from =
-            waiters().filter(|other| other.rank != work.rank && root(world, other) == root(world, work)).any(|other| {
-                let keeps = |wait: Wait| {
-                    wait.reserved.is_some() || matches!(wait.reason, Reason::Deferred { protected: true, .. })
-                };
-                engine.wait(other.rank.id).is_some_and(keeps)
-            });
         let is_open = spec.is_none_or(|spec| is_active(world, spec));
-        // And work that lets a gang have its nodes first keeps its quota meanwhile.
-        let gives_way = |other: &Work| {
-            root(world, other) == root(world, work)
-                && engine.wait(other.rank.id).is_some_and(|wait| matches!(wait.reason, Reason::NodesClaimed { .. }))
-        };
-        let has_gang = world.claims.keys().any(|id| needs_nodes(&world.work[id]));
-        let kept_from = kept_from || (has_gang && (world.claims.contains_key(&id) || waiters().any(gives_way)));
-        if held_up || kept_from || is_in_flux(world, work) || !is_open || (needs_nodes(work) && keeps_nodes(world)) {
+        let awaits_nodes = (has_gang && world.claims.contains_key(&id)) || (needs_nodes(work) && keeps_nodes);
+        if held_up || awaits_nodes || !is_open || is_in_flux(world, work) {
             continue;
         }
         let taken: Vec<_> = holders(world, |_, _| true).into_iter().chain(claims_but(world, id)).collect();

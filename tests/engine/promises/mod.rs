@@ -207,12 +207,13 @@ fn claims_are_kept() -> Check {
 }
 
 fn a_new_engine_agrees(seed: u64, on: &'static [Policy]) -> Check {
-    let mut steps = 0;
+    let (mut steps, mut has_takers) = (0, false);
     Box::new(move |story| {
         let Cluster { world, now, .. } = &story.cluster;
         steps += 1;
+        has_takers |= decisions(story).iter().any(|(_, it)| matches!(it, Decision::TakeOver { .. }));
         // The nodes of released gangs, and who has taken over a claim already, are in memory only.
-        if checker::keeps_nodes(world) || story.log.iter().any(|line| line.contains("takes over")) {
+        if checker::keeps_nodes(world) || has_takers {
             return 0;
         }
         let mut successor = world.load();
