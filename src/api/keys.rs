@@ -41,6 +41,8 @@ pub const ADOPTED: &str = "muster.dev/adopted";
 pub const CLASS_VALUE: &str = "muster.dev/priority-class-value";
 /// On an owner. Tenants may not write Workloads, so this is their way to stop work and keep it out of its queue.
 pub const PAUSED: &str = "muster.dev/paused";
+/// On a Workload: what a later process must know, and its status has no field for.
+pub const MEMO: &str = "muster.dev/memo";
 pub const STRANDED_PODS: &str = "muster.dev/stranded-pods";
 pub const ADMISSION_GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
 

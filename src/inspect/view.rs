@@ -12,7 +12,7 @@ use crate::api::{Body, Object, Workload};
 use crate::engine::explain::Branch;
 use crate::engine::units::{Time, WorkloadId};
 use crate::engine::workload::{Lifetime, Shape};
-use crate::operator::decisions::deliberate;
+use crate::operator::decisions::run_engine;
 use crate::operator::model::Model;
 use crate::operator::restate::restate_changed;
 use crate::operator::watched::{EachKind, Tracked, each_required};
@@ -50,7 +50,7 @@ struct Replay<'a>(&'a mut Model);
 
 impl EachKind for Replay<'_> {
     fn visit<T: Tracked>(&mut self) {
-        T::KEEPER.replay(self.0);
+        T::HANDLER.replay(self.0);
     }
 }
 
@@ -76,13 +76,13 @@ impl Snapshot {
         let cohorts: Vec<_> = self.cache.cohorts.all().map(|cohort| (*cohort.meta.name).into()).collect();
         let branches = model.state.engine.branches(&queues, &cohorts);
         if self.access.is_whole() {
-            deliberate(&mut model);
+            run_engine(&mut model);
             // An admission outdates the figures in the reasons that were found before it.
             if let Some(at) =
                 model.state.engine.next_deadline().filter(|at| at.since(self.now) <= Duration::from_secs(1))
             {
                 model.state.now = at.max(self.now);
-                deliberate(&mut model);
+                run_engine(&mut model);
             }
         }
         (model.state, branches)

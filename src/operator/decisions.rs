@@ -9,7 +9,7 @@ use crate::state::Record;
 use crate::state::records::Admit;
 
 /// One turn of the engine, which lasts until it has no more to propose.
-pub fn deliberate(model: &mut Model) {
+pub fn run_engine(model: &mut Model) {
     loop {
         restate_changed(model);
         // Running work goes before waiting work. The engine knows of new limits only once it has decided.

@@ -12,13 +12,13 @@ use crate::cluster::watch::{Absence, Change};
 use crate::state::{Cache, Edit, Store};
 
 /// How the objects of one kind are kept.
-pub struct Keeper<T> {
+pub struct Handler<T> {
     pub kind: &'static Kind,
     pub store: for<'a> fn(&'a mut Cache, &'static Kind) -> &'a mut Store<T>,
     pub changed: fn(&mut Model, Edit<T>),
 }
 
-impl<T> Keeper<T> {
+impl<T> Handler<T> {
     pub fn observe(&self, model: &mut Model, seen: Result<Change<T>, Absence>) {
         let served = seen.as_ref().map(drop).map_err(|absence| *absence);
         let before = model.state.cache.served.insert(self.kind, served);

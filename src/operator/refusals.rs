@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::model::Model;
 use crate::api::{Body, Job, Kind, Pod};
-use crate::cluster::client::Grounds;
+use crate::cluster::client::Cause;
 use crate::cluster::{Event, Patch};
 use crate::reconcile::owners::job;
 use crate::reconcile::{Action, Step};
@@ -15,7 +15,7 @@ use crate::state::records::Refusal;
 const PAUSE: Duration = Duration::from_secs(30);
 
 /// Returns whether the task now has something else to do than to try again.
-pub fn refused(model: &mut Model, task: &Task, action: &Action, grounds: Grounds, why: &str) -> bool {
+pub fn refused(model: &mut Model, task: &Task, action: &Action, cause: Cause, why: &str) -> bool {
     let (now, why) = (model.state.now, why.to_owned());
     let pause = Refusal::Admission { until: now + PAUSE, why: why.clone() };
     let mut warn = |about, reason| model.events.push(Event::warning(Clone::clone(about), reason, &why), now);
@@ -42,10 +42,10 @@ pub fn refused(model: &mut Model, task: &Task, action: &Action, grounds: Grounds
             warn(&order.owner, "FailedWorkload");
             return order.existing.is_none() && remember(model, task, pause);
         }
-        Action::Patch(patch) if grounds == Grounds::Invalid && job::is_settling(&model.state.cache, &patch.target) => {
+        Action::Patch(patch) if cause == Cause::Invalid && job::is_settling(&model.state.cache, &patch.target) => {
             return false;
         }
-        Action::Patch(patch) | Action::PatchInTurn(_, patch) => on_work(std::slice::from_ref(patch)),
+        Action::Patch(patch) | Action::MemoThenStatus(_, patch) => on_work(std::slice::from_ref(patch)),
         Action::PatchAll(patches) => on_work(patches),
         Action::Amend(target, _) => Some((target.clone(), true)),
         _ => return false,

@@ -8,8 +8,8 @@ use crate::api::{Key, Object, Workload};
 use crate::reconcile::owners::pod_group::standing as pod_group;
 use crate::reconcile::standing::Standing;
 use crate::reconcile::workload::standing::standing;
-use crate::reconcile::workload::{adoption, memory, stranded};
-use crate::state::totals::Entry;
+use crate::reconcile::workload::{adoption, record, stranded};
+use crate::state::totals::QueueCount;
 use crate::state::{Record, State, Task};
 
 pub fn restate(model: &mut Model, task: Task) {
@@ -85,16 +85,20 @@ pub fn forget_work(model: &mut Model, task: &Task) {
     }
 }
 
-fn recount(model: &mut Model, before: Option<Entry>, after: Option<Entry>) {
+fn recount(model: &mut Model, before: Option<QueueCount>, after: Option<QueueCount>) {
     if before != after {
         model.state.totals.replace(before.as_ref(), after.as_ref());
-        before.iter().chain(&after).flat_map(Entry::queues).for_each(|queue| model.work_queue.enqueue_lazily(queue));
+        before
+            .iter()
+            .chain(&after)
+            .flat_map(QueueCount::queues)
+            .for_each(|queue| model.work_queue.enqueue_lazily(queue));
         if before.as_ref().is_some_and(|entry| entry.usage.is_some()) {
             for flavor in model.state.cache.flavors.all().filter(|flavor| flavor.meta.is_deleting()) {
                 model.work_queue.enqueue_lazily(Task::Flavor(flavor.meta.key()));
             }
         }
-        let shared = |entry: &&Entry| entry.usage.is_some() && model.state.settings.rules.fair_sharing.is_some();
+        let shared = |entry: &&QueueCount| entry.usage.is_some() && model.state.settings.rules.fair_sharing.is_some();
         for queue in before.iter().chain(&after).filter(shared).filter_map(|entry| entry.cluster_queue.as_ref()) {
             for cohort in model.state.engine.cohorts_above(&(*queue.name).into()) {
                 model.work_queue.enqueue(Task::Cohort(Key::cluster(cohort.as_str())));
@@ -112,17 +116,17 @@ pub fn restate_changed(model: &mut Model) {
 fn open<'a>(state: &'a mut State, object: &Object<Workload>) -> &'a mut Record {
     let task = Task::Workload(object.meta.key());
     let (arrival, index_keys) =
-        state.records.get(&task).map_or_else(|| memory::identity(state, object), |_| Default::default());
+        state.records.get(&task).map_or_else(|| record::identity(state, object), |_| Default::default());
     state.records.open(&task, arrival, &index_keys)
 }
 
 /// Brings a Workload's record up to date first.
-fn workload_standing(state: &mut State, object: &Object<Workload>) -> (Standing, Option<Entry>) {
-    if let Some(preemptor) = memory::preemptor(state, object).cloned() {
+fn workload_standing(state: &mut State, object: &Object<Workload>) -> (Standing, Option<QueueCount>) {
+    if let Some(preemptor) = record::preemptor(state, object).cloned() {
         open(state, &preemptor);
     }
     open(state, object);
-    if let Some(revision) = state.records.of_workload(&object.meta).map(|record| memory::revise(state, object, record))
+    if let Some(revision) = state.records.of_workload(&object.meta).map(|record| record::revise(state, object, record))
     {
         open(state, object).revise(revision);
     }

@@ -108,7 +108,7 @@ impl Bench {
     fn writes(&mut self, outcome: Result<(), Failure>) -> Vec<(String, Value)> {
         let mut writes = Vec::new();
         for (task, step) in self.steps() {
-            if let (Task::Workload(key), Urgency::Urgent, Action::Patch(patch) | Action::PatchInTurn(_, patch)) =
+            if let (Task::Workload(key), Urgency::Urgent, Action::Patch(patch) | Action::MemoThenStatus(_, patch)) =
                 (&task, step.urgency, &step.action)
             {
                 writes.push((key.name.to_string(), patch.body["status"].clone()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::adoptions::Adoptions;
 use super::changes::work::resource_taints_answered;
-use super::decisions::deliberate;
+use super::decisions::run_engine;
 use super::model::Model;
 use super::refusals::{note_throttling, refused};
 use super::restate::restate_changed;
@@ -122,7 +122,7 @@ impl Operator {
         if !self.has_charged_all_that_runs() {
             return self.schedule_enqueued();
         }
-        deliberate(&mut self.model);
+        run_engine(&mut self.model);
         self.reword_owed = now < self.reword_at;
         if !self.reword_owed {
             let reworded = self.model.state.engine.take_reworded();

@@ -2,7 +2,7 @@
 
 use super::changes::{checks, described, pods, queues, work};
 use super::model::Model;
-use super::observe::Keeper;
+use super::observe::Handler;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
     LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
@@ -21,7 +21,7 @@ use crate::cluster::watch::{Absence, Change};
 pub type Seen<T> = Result<Change<T>, Absence>;
 
 pub trait Tracked: Body + Clone + Sync {
-    const KEEPER: Keeper<Self>;
+    const HANDLER: Handler<Self>;
 
     fn watched(seen: Seen<Self>) -> Watched;
 }
@@ -52,14 +52,14 @@ macro_rules! kinds {
         impl Watched {
             pub fn apply(self, model: &mut Model) {
                 match self {
-                    $(Self::$kind(seen) => $kind::KEEPER.observe(model, seen),)*
-                    Self::Described(kind, seen) => described_keeper(kind).observe(model, seen),
+                    $(Self::$kind(seen) => $kind::HANDLER.observe(model, seen),)*
+                    Self::Described(kind, seen) => described_handler(kind).observe(model, seen),
                 }
             }
         }
 
         $(impl Tracked for $kind {
-            const KEEPER: Keeper<Self> = Keeper { kind: Self::KIND, store: |cache, _| &mut cache.$store, changed: $changed };
+            const HANDLER: Handler<Self> = Handler { kind: Self::KIND, store: |cache, _| &mut cache.$store, changed: $changed };
 
             fn watched(seen: Seen<Self>) -> Watched {
                 Watched::$kind(seen)
@@ -99,7 +99,7 @@ kinds! {
     Pipeline in pipelines => described::run_defaults_changed,
 }
 
-fn described_keeper(kind: &'static Kind) -> Keeper<Described> {
+fn described_handler(kind: &'static Kind) -> Handler<Described> {
     let changed = |model: &mut Model, edit| described::described_changed(model, &edit);
-    Keeper { kind, store: |cache, kind| cache.described.entry(kind).or_default(), changed }
+    Handler { kind, store: |cache, kind| cache.described.entry(kind).or_default(), changed }
 }

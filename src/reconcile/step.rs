@@ -85,7 +85,7 @@ pub enum Action {
     /// A write that gives up quota, and so is sent only if the server confirms the fence.
     Fenced(Fence, Box<Action>),
     /// A patch of the annotations, and then one of the status that the first has made ready for.
-    PatchInTurn(Patch, Patch),
+    MemoThenStatus(Patch, Patch),
     PatchAll(Vec<Patch>),
     /// Merge patches for the parts of an object at some JSON pointers, which may be inside lists.
     Amend(Target, Vec<(String, Value)>),

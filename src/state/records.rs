@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::hold::Hold;
 use super::pod_index::IndexKey;
 use super::task::Task;
-use super::totals::Entry;
+use super::totals::QueueCount;
 use crate::api::{Key, Meta, Uid};
 use crate::engine::reason::Reason;
 use crate::engine::units::{QueueName, Time, WorkloadId};
@@ -43,9 +43,9 @@ pub struct Record {
     /// The value that its WorkloadPriorityClass was changed to.
     pub new_priority: Option<i32>,
     /// What it adds to the status of its queues.
-    pub entry: Option<Entry>,
+    pub entry: Option<QueueCount>,
     /// The same for its stranded pods.
-    pub stranded: Option<Box<Entry>>,
+    pub stranded: Option<Box<QueueCount>>,
     /// Whether the engine holds anything under its `excess_id`.
     pub has_excess: bool,
     /// Since when it has had pods that should exist and have not started.

@@ -8,7 +8,7 @@ use crate::engine::workload::Usage;
 
 /// What one Workload adds to its queues.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct QueueCount {
     pub local_queue: Key,
     pub cluster_queue: Option<Key>,
     /// `None` while it waits.
@@ -17,7 +17,7 @@ pub struct Entry {
     pub admitted: bool,
 }
 
-impl Entry {
+impl QueueCount {
     pub fn queues(&self) -> impl Iterator<Item = Task> + use<> {
         [Task::LocalQueue(self.local_queue.clone())]
             .into_iter()
@@ -42,7 +42,7 @@ pub struct Share {
 pub struct Totals(HashMap<Task, Total>);
 
 impl Totals {
-    pub fn replace(&mut self, before: Option<&Entry>, after: Option<&Entry>) {
+    pub fn replace(&mut self, before: Option<&QueueCount>, after: Option<&QueueCount>) {
         let changes = [(after, 1, Usage::add as fn(&mut Usage, &Usage)), (before, -1, Usage::subtract)];
         for (entry, step, apply) in changes.into_iter().filter_map(|(entry, step, apply)| Some((entry?, step, apply))) {
             for queue in entry.queues() {

@@ -118,7 +118,7 @@ impl Reviewer {
             Hook::HoldKind if is_muster => reapply::keep_managers(old, &mut object),
             Hook::AddFinalizer => in_use::add_finalizer(&mut object),
             _ if is_muster => {}
-            Hook::GuardWorkload => workloads::guard(old, &object)?,
+            Hook::GuardWorkload => workloads::guard(old, &object, is_muster)?,
             Hook::Validate => validation::check(old, &object)?,
             Hook::HoldKind | Hook::RefuseKind if ancestry().await? != Ancestry::Other => {}
             Hook::RefuseKind => unsupported::check(kinds, &object)?,

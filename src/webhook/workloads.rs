@@ -5,10 +5,11 @@
 use serde_json::Value;
 
 use super::denial::Denial;
-use super::fields::items;
-use crate::api::keys::KUEUE_GROUP;
+use super::fields::{MetaKey, items};
+use crate::api::keys::{KUEUE_GROUP, MEMO};
 use crate::api::kueue::conditions::{ADMITTED, FINISHED, QUOTA_RESERVED};
 use crate::api::quantity::Quantity;
+use crate::api::queue_policy::TIME_LIMIT;
 
 /// The updates that [`guard`] could refuse, in CEL. The test of the generation spares status writes the pod sets.
 pub fn guarded_updates() -> String {
@@ -22,15 +23,19 @@ pub fn guarded_updates() -> String {
     let respecified = fixed.map(|field| format!("object.spec.?{field} != oldObject.spec.?{field}")).join(" || ");
     let lowered = "oldObject.status.?reclaimablePods.orValue([]).exists(was, \
                    !object.status.?reclaimablePods.orValue([]).exists(now, now.name == was.name && now.count >= was.count))";
+    let [memo_was, memo_is] = ["oldObject", "object"].map(|object| MetaKey::Annotation(MEMO).in_cel(object));
+    let unpinned = format!(
+        "oldObject.status.?conditions.orValue([]).exists(c, c.type == '{TIME_LIMIT}') && {memo_was} != {memo_is}"
+    );
     format!(
         "{} && {} && (object.metadata.generation != oldObject.metadata.generation && ({respecified}) \
-         || object.status.admission != oldObject.status.admission || {lowered})",
+         || object.status.admission != oldObject.status.admission || {lowered} || {unpinned})",
         holds_quota("oldObject"),
         holds_quota("object"),
     )
 }
 
-pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
+pub fn guard(old: &Value, new: &Value, is_muster: bool) -> Result<(), Denial> {
     if !holds_quota(old) || !holds_quota(new) {
         return Ok(());
     }
@@ -51,6 +56,12 @@ pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
             "change spec.maximumExecutionTimeSeconds",
         ),
         (changed("status", "admission"), "change status.admission"),
+        (
+            !is_muster
+                && shows(old, TIME_LIMIT, "True")
+                && old["metadata"]["annotations"][MEMO] != new["metadata"]["annotations"][MEMO],
+            "change the annotation muster.dev/memo, which has its time limit,",
+        ),
         (is_lowered, "lower status.reclaimablePods"),
     ];
     edits.into_iter().find(|(made, _)| *made).map_or(Ok(()), |(_, edit)| Err(Denial::Reserved(edit)))

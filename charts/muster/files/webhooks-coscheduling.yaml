@@ -995,7 +995,10 @@ webhooks:
       object.spec.?maximumExecutionTimeSeconds != oldObject.spec.?maximumExecutionTimeSeconds) ||
       object.status.admission != oldObject.status.admission ||
       oldObject.status.?reclaimablePods.orValue([]).exists(was, !object.status.?reclaimablePods.orValue([]).exists(now,
-      now.name == was.name && now.count >= was.count)))
+      now.name == was.name && now.count >= was.count)) ||
+      oldObject.status.?conditions.orValue([]).exists(c, c.type == 'muster.dev/TimeLimit') &&
+      oldObject.?metadata.?annotations[?'muster.dev/memo'].orValue('') !=
+      object.?metadata.?annotations[?'muster.dev/memo'].orValue(''))
     name: concerns-muster
   name: workload-guard.muster.dev
   rules:

@@ -107,3 +107,18 @@ fn a_gang_is_preempted_whole_and_comes_back_whole() {
     high.finish();
     group.runs(4);
 }
+
+#[test]
+fn work_that_fills_its_annotations_is_evicted_all_the_same() {
+    let story = Story::begin().never_above(2, "cpu");
+    story.open(queue("main", 2).preempting());
+    let (key, filling) = ("provreq.kueue.x-k8s.io/x", "x".repeat(262_010));
+    let copied = story.run(job("copied", 1, pod(1)).priority("low").annotated(key, &filling), 1);
+    assert!(copied.workload().now().at("/metadata/annotations")[key].is_null());
+    let edited = story.run(job("edited", 1, pod(1)).priority("low"), 1);
+    story.all(WORKLOAD).patch(&edited.workload().name, &json!({"metadata": {"annotations": {key: filling}}})).unwrap();
+
+    story.submit(job("high", 2, pod(1)).priority("high")).runs(2);
+    copied.workload().once_showed("Preempted=True/InClusterQueue");
+    edited.workload().once_showed("Preempted=True/InClusterQueue");
+}

@@ -165,12 +165,15 @@ fn a_job_that_reaches_its_deadline_fails_however_long_its_pods_take_to_stop() {
 }
 
 #[test]
-fn a_pinned_limit_goes_with_the_policy() {
+fn a_pinned_limit_goes_with_the_policy_and_in_no_other_way() {
     let story = Story::begin();
     let policy = tune(&story, "main", json!({"backfill": "Reserve"}));
     story.open(queue("main", 1));
     let work = story.submit(job("work", 1, pod(1)).spec(json!({"activeDeadlineSeconds": 900})));
     work.workload().until("has a limit", |workload| workload.condition("muster.dev/TimeLimit").is_object());
+    let unpin = json!({"metadata": {"annotations": {"muster.dev/memo": "junk"}}});
+    let refusal = story.all(WORKLOAD).patch(&work.workload().name, &unpin).unwrap_err();
+    assert_mentions(&format!("{refusal:#}"), "muster.dev/memo");
     policy.delete(&DeleteParams::default());
     work.workload().until("has no limit", |workload| workload.condition("muster.dev/TimeLimit").is_null());
 }

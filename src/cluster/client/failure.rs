@@ -18,7 +18,7 @@ pub enum Failure {
     Stale(String),
     /// Nothing was written, and the same request would fare no better.
     #[error("{1}")]
-    Refused(Grounds, String),
+    Refused(Cause, String),
     /// Nothing was written, and the server asks to be left alone for so long.
     #[error("the API server has too many requests")]
     Busy(Duration),
@@ -41,7 +41,7 @@ pub enum ConnectError {
 
 /// Why a request was refused, as far as anything depends on it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Grounds {
+pub enum Cause {
     /// A field has a value that it may not have, or may not be changed to.
     Invalid,
     /// It would pass a ResourceQuota.
@@ -51,16 +51,16 @@ pub enum Grounds {
 
 impl Failure {
     pub fn refused(message: impl ToString) -> Self {
-        Self::Refused(Grounds::Other, message.to_string())
+        Self::Refused(Cause::Other, message.to_string())
     }
 
     /// Two refusals have no code, reason or cause of their own, so here and nowhere else the message decides.
     fn of(code: u16, message: String) -> Self {
         match code {
             404 | 409 | 410 => Self::Stale(message),
-            422 => Self::Refused(Grounds::Invalid, message),
+            422 => Self::Refused(Cause::Invalid, message),
             // Every other admission plugin answers Forbidden too.
-            403 if message.contains("exceeded quota") => Self::Refused(Grounds::OverQuota, message),
+            403 if message.contains("exceeded quota") => Self::Refused(Cause::OverQuota, message),
             400 | 403 | 405 | 413 => Self::refused(message),
             // The API server passes on these refusals of etcd's as it does a timeout there, after which a write may land.
             500 if message.contains("request is too large") || message.contains("message larger than max") => {
@@ -120,16 +120,16 @@ mod tests {
 
     #[test]
     fn a_refusal_has_its_grounds_and_a_timeout_is_none() {
-        for (code, message, grounds) in [
-            (422, "any words", Some(Grounds::Invalid)),
-            (403, r#"pods "a" is forbidden: exceeded quota: team, requested: cpu=2"#, Some(Grounds::OverQuota)),
-            (403, r#"pods "a" is forbidden: violates PodSecurity"#, Some(Grounds::Other)),
-            (500, "etcdserver: request is too large", Some(Grounds::Other)),
+        for (code, message, cause) in [
+            (422, "any words", Some(Cause::Invalid)),
+            (403, r#"pods "a" is forbidden: exceeded quota: team, requested: cpu=2"#, Some(Cause::OverQuota)),
+            (403, r#"pods "a" is forbidden: violates PodSecurity"#, Some(Cause::Other)),
+            (500, "etcdserver: request is too large", Some(Cause::Other)),
             (500, "etcdserver: request timed out", None),
         ] {
             let found =
                 if let Failure::Refused(found, _) = Failure::of(code, message.into()) { Some(found) } else { None };
-            assert_eq!(found, grounds, "{message}");
+            assert_eq!(found, cause, "{message}");
         }
     }
 }

@@ -28,7 +28,7 @@ use crate::metrics::PROCESS;
 use failure::{decode, retry_after};
 use throttle::{Slot, Throttle};
 
-pub use failure::{ConnectError, Failure, Grounds, root_cause, within};
+pub use failure::{Cause, ConnectError, Failure, root_cause, within};
 
 pub const FIELD_MANAGER: &str = "muster";
 /// The server gives up on a write before we do, so one that timed out here cannot land later.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::requests::{self, read_spec};
 use crate::api::{Body, Object, Pod, PodPhase, keys};
-use crate::cluster::client::Grounds;
+use crate::cluster::client::Cause;
 use crate::cluster::{Client, Failure, Written};
 use crate::reconcile::orders::{OrderedPod, PodOrder};
 use crate::reconcile::owners::pod_group::members::{ROUND, place_of, round_of};
@@ -28,7 +28,7 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Written, F
             pod["metadata"]["generateName"] = stem(order, subset(ordered), ordered).into();
             match client.preview(Pod::KIND, namespace, &pod).await {
                 // Whether there is room in a ResourceQuota is for the engine to say.
-                Ok(_) | Err(Failure::Refused(Grounds::OverQuota, _)) => {}
+                Ok(_) | Err(Failure::Refused(Cause::OverQuota, _)) => {}
                 Err(failure) => return Err(failure),
             }
         }

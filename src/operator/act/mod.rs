@@ -20,8 +20,15 @@ use workloads::put_workload;
 pub async fn perform(client: &Client, action: &Action) -> Result<Written, Failure> {
     match action {
         Action::Patch(patch) => change(client, patch).await,
-        Action::PatchInTurn(first, second) => {
-            let version = change(client, first).await?.map_or(first.target.version, |(_, version)| version);
+        Action::MemoThenStatus(first, second) => {
+            let version = match change(client, first).await {
+                // Otherwise work could keep itself from being evicted, by leaving its annotations no room.
+                Err(Failure::Refused(_, why)) => {
+                    tracing::warn!(workload = %first.target.key, why, "a status is written without its memo");
+                    first.target.version
+                }
+                written => written?.map_or(first.target.version, |(_, version)| version),
+            };
             change(client, &Patch::merge(Target { version, ..second.target.clone() }, second.body.clone())).await
         }
         Action::PatchAll(patches) => all(patches.iter().map(|patch| change(client, patch)).collect()).await,

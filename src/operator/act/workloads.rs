@@ -7,12 +7,18 @@ use crate::api::{Body, Key, Pod, Workload, keys};
 use crate::cluster::{Client, Failure, Patch, Written};
 use crate::reconcile::orders::WorkloadOrder;
 
+/// An object's annotations share 256 KiB, and Muster's own need most of that.
+const MOST_COPIED_BYTES: usize = 32 << 10;
+
 pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Written, Failure> {
     let owner = read_spec(client, &order.owner, order.generation).await?;
     let mut workload = order.workload.clone();
     let annotations = owner["metadata"]["annotations"].as_object().into_iter().flatten();
+    let mut room = MOST_COPIED_BYTES;
     for (key, value) in annotations.filter(|(key, _)| key.starts_with(keys::PROVISIONING_PARAMETER)) {
-        workload["metadata"]["annotations"][key] = value.clone();
+        if let Some(left) = room.checked_sub(key.len() + value.as_str().map_or(0, str::len)) {
+            (room, workload["metadata"]["annotations"][key]) = (left, value.clone());
+        }
     }
     for set in workload["spec"]["podSets"].as_array_mut().into_iter().flatten() {
         let source = set["template"].take();

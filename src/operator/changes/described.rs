@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::api::described::{Blueprint, Described, HoldState};
 use crate::api::{Kind, Meta, Object, Typed, Workload};
 use crate::operator::model::Model;
-use crate::reconcile::owners::described::tekton::Run;
+use crate::reconcile::owners::described::tekton::TektonRun;
 use crate::state::naming::{origin, workload_key};
 use crate::state::suspension::Suspension;
 use crate::state::{Edit, Store, Task, family};
@@ -66,7 +66,7 @@ pub fn permission_changed(model: &mut Model, kind: &'static Kind) {
 /// Works out the pod sets of a queued Tekton run, which costs too much to do at every look.
 fn plan_run(model: &mut Model, object: &Object<Described>) {
     let cache = &mut model.state.cache;
-    let run = || Run::new(cache, &object.meta);
+    let run = || TektonRun::new(cache, &object.meta);
     let sets = match &*object.body.blueprint {
         Blueprint::TaskRun(spec) if object.body.is_queued => run().task_sets(spec),
         Blueprint::PipelineRun(spec) if object.body.is_queued => run().pipeline_sets(spec),

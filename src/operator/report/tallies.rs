@@ -12,7 +12,7 @@ use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED, PREEMPTED, QUOT
 use crate::api::{Object, PodGroup, Workload};
 use crate::engine::workload::Start;
 use crate::reconcile::owners::job;
-use crate::state::memo::Preemptor;
+use crate::state::memo::PreemptedBy;
 use crate::state::naming::task_of;
 use crate::state::{Edit, Memo, State, Task};
 
@@ -145,7 +145,7 @@ impl Tallies {
             self.evicted.get_or_create(&series).inc();
         }
         if let Some(preempted) = preempted
-            && let Some(Preemptor { uid, .. }) = Memo::of(new).preemptor
+            && let Some(PreemptedBy { uid, .. }) = Memo::of(new).preemptor
             && let Some(by) = state.cache.workload_with(&uid).and_then(|preemptor| queue_of(state, preemptor))
         {
             let series =

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::api::builtin::Job;
-use crate::cluster::client::Grounds;
+use crate::cluster::client::Cause;
 use crate::state::naming::workload_key;
 
 /// An admitted Job that is yet to be started.
@@ -29,8 +29,7 @@ fn a_template_that_is_immutable_until_the_suspension_is_reported_is_tried_again_
     for (status, evictions) in [(json!({}), 0), (suspended, 1)] {
         let mut bench = Bench::new();
         admitted(&mut bench, status);
-        bench
-            .writes(Err(Failure::Refused(Grounds::Invalid, "spec.template: Invalid value: field is immutable".into())));
+        bench.writes(Err(Failure::Refused(Cause::Invalid, "spec.template: Invalid value: field is immutable".into())));
         let writes = bench.writes(Ok(()));
         assert_eq!(writes.iter().filter(|(_, status)| status.to_string().contains("Evicted")).count(), evictions);
     }

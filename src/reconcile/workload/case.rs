@@ -35,7 +35,7 @@ impl Case<'_> {
         change(&mut edit);
         let first = (edit.memo != memo).then(|| Patch::merge(self.target(), edit.memo.into_patch()));
         match (first, Patch::status(self.target(), status, &edit.status)) {
-            (Some(first), Some(second)) => Some(Action::PatchInTurn(first, second)),
+            (Some(first), Some(second)) => Some(Action::MemoThenStatus(first, second)),
             (first, second) => first.or(second).map(Action::Patch),
         }
     }

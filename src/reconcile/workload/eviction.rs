@@ -1,15 +1,15 @@
 //! The causes of an eviction, and their words.
 
 use crate::engine::units::Time;
-use crate::state::memo::Preemptor;
+use crate::state::memo::PreemptedBy;
 
 pub const OUT_OF_SYNC: &str = "OutOfSync";
 pub const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Eviction {
+pub enum EvictionCause {
     Preempted {
-        by: Preemptor,
+        by: PreemptedBy,
         message: String,
         /// Whether it must not come back.
         terminal: bool,
@@ -37,7 +37,7 @@ pub enum Eviction {
     },
 }
 
-impl Eviction {
+impl EvictionCause {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Preempted { .. } => "Preempted",

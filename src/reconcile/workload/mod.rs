@@ -7,14 +7,14 @@
 
 pub mod adoption;
 mod case;
+mod charge;
 pub mod checks;
 mod ending;
 mod eviction;
 pub mod facts;
-mod holding;
-pub mod memory;
 mod observed;
 mod readiness;
+pub mod record;
 mod reservation;
 mod retention;
 mod running;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::eviction::Eviction;
+use super::eviction::EvictionCause;
 use super::observed::{Observed, shape};
 use super::transitions::{StatusEdit, WAIT_FOR_START};
 use crate::api::condition::Truth;
@@ -74,14 +74,14 @@ pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
 }
 
 /// An eviction with a pause that doubles each time.
-pub fn give_up(state: &State, observed: &Observed, message: String) -> Eviction {
+pub fn give_up(state: &State, observed: &Observed, message: String) -> EvictionCause {
     let earlier = observed.object.body.status.requeue_count();
     let pause = state
         .settings
         .requeue_backoff
         .saturating_mul(1 << earlier.min(20))
         .min(LONGEST_BACKOFF.max(state.settings.requeue_backoff));
-    Eviction::RolledBack { until: Some((state.now + pause).ceil_second()), message }
+    EvictionCause::RolledBack { until: Some((state.now + pause).ceil_second()), message }
 }
 
 pub fn report_readiness(edit: &mut StatusEdit, observed: &Observed) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::checks::{self, follow_checks};
-use super::eviction::Eviction;
+use super::eviction::EvictionCause;
 use super::readiness::{self, report_readiness};
 use super::reservation;
 use super::terms::{out_of_time_at, pin_running_limit};
@@ -16,7 +16,7 @@ use crate::engine;
 use crate::reconcile::owners::shared::sync::{FAILED_TO_START, is_out_of_step, outgrown};
 use crate::reconcile::{Step, marks};
 use crate::state::admission::reserved_count;
-use crate::state::memo::Preemptor;
+use crate::state::memo::PreemptedBy;
 use crate::state::records::Refusal;
 use crate::state::{Record, Task};
 
@@ -24,7 +24,7 @@ pub fn run(case: &Case) -> Option<Step> {
     let workload = &case.object().body;
     if let Some(eviction) = due_eviction(case) {
         let event = Event::normal(case.target(), eviction.reason(), eviction.message());
-        let preemptor = due_preemption(case).filter(|_| matches!(eviction, Eviction::Preempted { .. }));
+        let preemptor = due_preemption(case).filter(|_| matches!(eviction, EvictionCause::Preempted { .. }));
         let told = preemptor.filter(|(due, ..)| due.is_last).map(|(_, by, _)| {
             Event::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
         });
@@ -85,15 +85,19 @@ fn is_out_of_time(case: &Case) -> bool {
     out_of_time_at(case.object()).is_some_and(|at| at <= case.state.now)
 }
 
-fn due_eviction(case: &Case) -> Option<Eviction> {
+fn due_eviction(case: &Case) -> Option<EvictionCause> {
     let (cache, Workload { spec, status }) = (&case.state.cache, &case.object().body);
     if !spec.is_active() {
         let rejected = checks::in_state(status, kueue::CheckState::Rejected)
-            .map(|check| Eviction::Rejected { message: checks::describe(check) });
-        return rejected.or(Some(if is_out_of_time(case) { Eviction::OutOfTime } else { Eviction::Deactivated }));
+            .map(|check| EvictionCause::Rejected { message: checks::describe(check) });
+        return rejected.or(Some(if is_out_of_time(case) {
+            EvictionCause::OutOfTime
+        } else {
+            EvictionCause::Deactivated
+        }));
     }
     if case.observed.is_paused() {
-        return Some(Eviction::Paused);
+        return Some(EvictionCause::Paused);
     }
     let retries = || status.admission_checks.iter().filter(|check| check.state == kueue::CheckState::Retry);
     if let Some(check) = retries()
@@ -103,24 +107,24 @@ fn due_eviction(case: &Case) -> Option<Eviction> {
         let until = check
             .requeue_after_seconds
             .map(|seconds| (case.state.now + Duration::from_secs(seconds.into())).ceil_second());
-        return Some(Eviction::Retry { until, message: checks::describe(check) });
+        return Some(EvictionCause::Retry { until, message: checks::describe(check) });
     }
     let local = cache.local_queue_of(case.object());
     if local.is_some_and(|queue| queue.body.spec.stop_policy.drains()) {
-        return Some(Eviction::LocalQueueStopped);
+        return Some(EvictionCause::LocalQueueStopped);
     }
     if cache
         .cluster_queues
         .named(&status.reservation()?.cluster_queue)
         .is_some_and(|queue| queue.body.spec.stop_policy.drains())
     {
-        return Some(Eviction::ClusterQueueStopped);
+        return Some(EvictionCause::ClusterQueueStopped);
     }
     if let Some((_, why)) = case.observed.owner.as_ref().and_then(|owner| owner.backoff) {
-        return Some(Eviction::RolledBack { until: None, message: why.into() });
+        return Some(EvictionCause::RolledBack { until: None, message: why.into() });
     }
     if let Some(why) = case.observed.owner.as_ref().and_then(|owner| outgrown(cache, owner, case.object())) {
-        return Some(Eviction::Outgrown(why));
+        return Some(EvictionCause::Outgrown(why));
     }
     let failure = match &case.record.refusal {
         Some(Refusal::Start { why }) => Some(format!("The API server refused to start it: {why}")),
@@ -130,8 +134,8 @@ fn due_eviction(case: &Case) -> Option<Eviction> {
         return Some(readiness::give_up(case.state, &case.observed, message));
     }
     let (due, preemptor, record) = due_preemption(case)?;
-    let by = Preemptor { uid: preemptor.meta.uid.clone(), grounds: due.grounds };
-    Some(Eviction::Preempted {
+    let by = PreemptedBy { uid: preemptor.meta.uid.clone(), grounds: due.grounds };
+    Some(EvictionCause::Preempted {
         terminal: cache.policy(&status.reservation()?.cluster_queue).to_engine().terminate,
         message: by.message(&record.entry.as_ref()?.cluster_queue.as_ref()?.name),
         by,

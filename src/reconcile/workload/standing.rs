@@ -1,8 +1,8 @@
 //! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
 
-use super::holding::{charged, split_excess};
+use super::charge::{charged, split_excess};
 use super::observed::{Observed, shape};
-use super::{memory, terms};
+use super::{record, terms};
 use crate::api::kueue::StopPolicy;
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, QUOTA_CLAIMED};
 use crate::api::pod_template::MOST_BYTES;
@@ -12,12 +12,12 @@ use crate::engine::workload::{Past, Rank, Waiter};
 use crate::reconcile::owners::shared::sync::is_out_of_step;
 use crate::reconcile::owners::shared::terminate;
 use crate::reconcile::standing::Standing;
-use crate::state::totals::Entry;
+use crate::state::totals::QueueCount;
 use crate::state::{Hold, Memo, Record, State};
 
 /// Its record is revised already. `unadopted` is what keeps work that runs from being given its reservation.
-pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold>) -> (Standing, Option<Entry>) {
-    let preemptor = memory::preemptor(state, object).and_then(|it| Some(state.records.of_workload(&it.meta)?.id));
+pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold>) -> (Standing, Option<QueueCount>) {
+    let preemptor = record::preemptor(state, object).and_then(|it| Some(state.records.of_workload(&it.meta)?.id));
     let observed = Observed::new(state, object);
     let Some(record) = state.records.get(&observed.task()) else { return (Standing::Absent, None) };
     let spec = &object.body.spec;
@@ -36,7 +36,7 @@ pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold
         let mut charged = charged(state, &observed, record, rank);
         charged.evicted_for = preemptor.filter(|_| record.admit.is_none());
         let cluster_queue = charged.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
-        let entry = Entry {
+        let entry = QueueCount {
             local_queue,
             cluster_queue,
             usage: Some(charged.usage.clone()),
@@ -54,7 +54,7 @@ pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold
     let cluster_queue = local.map(|queue| Key::cluster(&queue.cluster_queue));
     let is_pending =
         spec.is_active() && !observed.is_paused() && local.is_none_or(|queue| queue.stop_policy == StopPolicy::None);
-    let entry = is_pending.then_some(Entry { local_queue, cluster_queue, usage: None, admitted: false });
+    let entry = is_pending.then_some(QueueCount { local_queue, cluster_queue, usage: None, admitted: false });
     if let Some(hold) = unadopted {
         return (Standing::Held(hold), entry);
     }

@@ -12,7 +12,7 @@ use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Priority;
 use crate::engine::workload::{Charged, Rank, Stage, Usage};
 use crate::state::stranded::{Leftover, reserved_at};
-use crate::state::totals::Entry;
+use crate::state::totals::QueueCount;
 use crate::state::{State, Task};
 
 /// Lists the pods of an overdue drain, if nothing else keeps its owner from starting again.
@@ -49,7 +49,7 @@ fn annotate(object: &Object<Workload>, list: Option<String>) -> Patch {
 }
 
 /// What the stranded pods of a Workload hold, and add to the status of its queues.
-pub fn standing(state: &State, task: &Task) -> Option<(Charged, Entry)> {
+pub fn standing(state: &State, task: &Task) -> Option<(Charged, QueueCount)> {
     let Task::Workload(key) = task else { return None };
     let object = state.cache.workloads.get(key).filter(|it| it.meta.annotations.get(keys::STRANDED_PODS).is_some())?;
     let observed = Observed::new(state, object);
@@ -69,5 +69,5 @@ pub fn standing(state: &State, task: &Task) -> Option<(Charged, Entry)> {
     let running = Charged::new(rank, queue, (*key.namespace).into(), at, usage.clone());
     let charged = Charged { pods, bound, stage: Stage::Overdue, ..running };
     let (local_queue, cluster_queue) = (key.sibling(&object.body.spec.queue_name), Key::cluster(&first.cluster_queue));
-    Some((charged, Entry { local_queue, cluster_queue: Some(cluster_queue), usage: Some(usage), admitted: true }))
+    Some((charged, QueueCount { local_queue, cluster_queue: Some(cluster_queue), usage: Some(usage), admitted: true }))
 }

@@ -40,7 +40,8 @@ pub fn declared(observed: &Observed) -> Option<u32> {
 
 /// Backfill counts on a limit, which its owner could otherwise raise once it runs.
 fn pin_limit(edit: &mut StatusEdit, seconds: Option<u32>) {
-    if let Some(seconds) = seconds.filter(|_| !edit.status.conditions.holds(TIME_LIMIT)) {
+    let is_pinned = edit.status.conditions.holds(TIME_LIMIT) && edit.memo.time_limit_seconds.is_some();
+    if let Some(seconds) = seconds.filter(|_| !is_pinned) {
         edit.memo.time_limit_seconds = Some(seconds);
         edit.set(TIME_LIMIT, true, "Backfill", &format!("{seconds} seconds from its admission"));
     }

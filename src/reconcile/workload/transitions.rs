@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::eviction::{Eviction, OUT_OF_SYNC, OUT_OF_TIME};
+use super::eviction::{EvictionCause, OUT_OF_SYNC, OUT_OF_TIME};
 use super::observed::Observed;
 use crate::api::Workload;
 use crate::api::condition::{Moment, Truth};
@@ -62,7 +62,7 @@ impl StatusEdit {
         self.status.conditions.remove(START_RESERVED);
     }
 
-    pub fn evict(&mut self, eviction: &Eviction) {
+    pub fn evict(&mut self, eviction: &EvictionCause) {
         self.set(EVICTED, true, eviction.reason(), eviction.message());
         let (reason, cause) = eviction.reason().split_once("DueTo").unwrap_or((eviction.reason(), ""));
         let counts = &mut self.status.scheduling_stats.get_or_insert_default().evictions;
@@ -71,7 +71,7 @@ impl StatusEdit {
             None => counts.push(EvictionCount { reason: reason.into(), underlying_cause: cause.into(), count: 1 }),
         }
         match eviction {
-            Eviction::Preempted { by, message, terminal } => {
+            EvictionCause::Preempted { by, message, terminal } => {
                 self.memo.preemptor = Some(by.clone());
                 self.set(PREEMPTED, true, by.grounds.code(), message);
                 if *terminal {
@@ -80,16 +80,18 @@ impl StatusEdit {
                     self.set(TERMINATED, true, PREEMPTED, &why);
                 }
             }
-            Eviction::RolledBack { until, .. } | Eviction::Retry { until, .. } => {
+            EvictionCause::RolledBack { until, .. } | EvictionCause::Retry { until, .. } => {
                 let state = self.status.requeue_state.get_or_insert_default();
                 (state.count, state.requeue_at) =
                     (Some(state.count.unwrap_or(0).saturating_add(1)), until.map(Into::into));
             }
-            Eviction::OutOfTime => {
+            EvictionCause::OutOfTime => {
                 (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
             }
-            Eviction::Deactivated | Eviction::Paused | Eviction::Rejected { .. } => self.status.requeue_state = None,
-            Eviction::ClusterQueueStopped | Eviction::LocalQueueStopped | Eviction::Outgrown(_) => {}
+            EvictionCause::Deactivated | EvictionCause::Paused | EvictionCause::Rejected { .. } => {
+                self.status.requeue_state = None
+            }
+            EvictionCause::ClusterQueueStopped | EvictionCause::LocalQueueStopped | EvictionCause::Outgrown(_) => {}
         }
     }
 

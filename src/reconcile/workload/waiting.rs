@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::checks::{self, follow_checks, foresee_checks};
-use super::eviction::Eviction;
+use super::eviction::EvictionCause;
 use super::readiness::report_readiness;
 use super::terms::pin_admitted_limit;
 use crate::api::kueue;
@@ -11,7 +11,7 @@ use crate::api::queue_policy::START_RESERVED;
 use crate::cluster::{Event, Urgency};
 use crate::reconcile::Step;
 use crate::state::admission::is_adopting;
-use crate::state::memo::Claim;
+use crate::state::memo::StoredClaim;
 use crate::state::records::Admit;
 use crate::state::{Hold, Memo};
 
@@ -45,7 +45,8 @@ pub fn wait(case: &Case) -> Option<Step> {
     let why = case.state.explain(&case.observed.task())?;
     let line = case.record.line.as_ref();
     let claim = line.zip(case.state.engine.claim_of(case.record.id));
-    let claim = claim.and_then(|((queue, shape), assignment)| Some(Claim::new(queue.as_ref()?, shape, assignment)));
+    let claim =
+        claim.and_then(|((queue, shape), assignment)| Some(StoredClaim::new(queue.as_ref()?, shape, assignment)));
     let patch = case.edit(|edit| {
         edit.unreserve();
         edit.set(QUOTA_RESERVED, false, why.code, &why.message);
@@ -84,8 +85,8 @@ pub fn wait(case: &Case) -> Option<Step> {
             edit.status.requeue_state = None;
             edit.reset_checks();
             if !edit.status.is_evicted() {
-                edit.evict(&Eviction::Deactivated);
-                edit.set(REQUEUED, false, Eviction::Deactivated.reason(), Eviction::Deactivated.message());
+                edit.evict(&EvictionCause::Deactivated);
+                edit.set(REQUEUED, false, EvictionCause::Deactivated.reason(), EvictionCause::Deactivated.message());
             }
         }
     })?;

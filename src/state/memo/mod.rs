@@ -3,29 +3,28 @@
 //! It is an annotation, since Muster adds no field to that API. No write changes both an annotation and the status, so
 //! each part is written ahead of its condition, and counts only while that is true.
 
+mod migration;
 mod parts;
-mod released;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::api::keys::MEMO;
 use crate::api::{Object, Stamp, Workload};
 
-pub use parts::{Claim, Preemptor};
-
-const MEMO: &str = "muster.dev/memo";
+pub use parts::{PreemptedBy, StoredClaim};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Memo {
     /// Goes with `QuotaClaimed`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub claim: Option<Claim>,
+    pub claim: Option<StoredClaim>,
     /// Goes with `Preempted`, and tells of the last preemption afterwards.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub preemptor: Option<Preemptor>,
+    pub preemptor: Option<PreemptedBy>,
     /// Goes with `TimeLimit`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_limit_seconds: Option<u32>,
@@ -49,10 +48,10 @@ impl Memo {
         }
         let conditions = &workload.body.status.conditions;
         Self {
-            claim: released::claim(conditions),
-            preemptor: released::preemptor(conditions),
-            time_limit_seconds: released::time_limit_seconds(conditions),
-            reserved_start: released::reserved_start(conditions),
+            claim: migration::claim(conditions),
+            preemptor: migration::preemptor(conditions),
+            time_limit_seconds: migration::time_limit_seconds(conditions),
+            reserved_start: migration::reserved_start(conditions),
         }
     }
 

@@ -15,7 +15,7 @@ const MOST_NODE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Claim {
+pub struct StoredClaim {
     pub cluster_queue: String,
     pub pod_sets: Vec<ClaimedSet>,
 }
@@ -31,7 +31,7 @@ pub struct ClaimedSet {
     pub nodes: Vec<(String, u32)>,
 }
 
-impl Claim {
+impl StoredClaim {
     pub fn new(queue: &QueueName, shape: &Shape, assignment: &Assignment) -> Self {
         let mut bytes = 0;
         let mut fits = |(node, count): &(NodeName, u32)| {
@@ -71,7 +71,7 @@ impl Claim {
 }
 
 /// For example `ClusterQueue team-a; main: 4 pods, cpu=spot, memory=spot`.
-impl fmt::Display for Claim {
+impl fmt::Display for StoredClaim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "ClusterQueue {}", self.cluster_queue)?;
         self.pod_sets.iter().try_for_each(|set| {
@@ -82,7 +82,7 @@ impl fmt::Display for Claim {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Preemptor {
+pub struct PreemptedBy {
     pub uid: Uid,
     #[serde(with = "StoredGrounds")]
     pub grounds: Grounds,
@@ -98,7 +98,7 @@ enum StoredGrounds {
     InCohortReclaimWhileBorrowing,
 }
 
-impl Preemptor {
+impl PreemptedBy {
     /// The victim's tenant reads this, and so learns neither the preemptor's namespace nor its name.
     pub fn message(&self, queue: &str) -> String {
         format!("Preempted for a Workload of ClusterQueue {queue} (UID: {}), {}", self.uid, self.grounds)

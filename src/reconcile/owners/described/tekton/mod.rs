@@ -33,7 +33,7 @@ const MOST_RESOURCES: usize = 32;
 const PODS: &str = "pods";
 
 /// A run, and what it is read against.
-pub struct Run<'a> {
+pub struct TektonRun<'a> {
     cache: &'a Cache,
     meta: &'a Meta,
     ranges: Vec<LimitRange>,
@@ -54,7 +54,7 @@ impl From<String> for Gap {
 /// The sum over some pods. Their number is among the requests.
 type Load = Requirements;
 
-impl<'a> Run<'a> {
+impl<'a> TektonRun<'a> {
     pub fn new(cache: &'a Cache, meta: &'a Meta) -> Self {
         Self { cache, meta, ranges: cache.limit_ranges_in(&meta.namespace) }
     }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Run;
+use super::TektonRun;
 use crate::api::Body;
 use crate::api::described::Set;
 use crate::api::meta::{Meta, Object};
@@ -31,13 +31,16 @@ fn total(cache: &Cache, sets: Result<Vec<Set>, String>) -> Result<(String, u32),
 }
 
 fn task_run(cache: &Cache, spec: Value) -> Result<String, String> {
-    let sets = Run::new(cache, &meta("run", json!({}))).task_sets(&Deserialize::deserialize(spec).unwrap());
+    let sets = TektonRun::new(cache, &meta("run", json!({}))).task_sets(&Deserialize::deserialize(spec).unwrap());
     total(cache, sets).map(|(cpu, _)| cpu)
 }
 
 fn pipeline_run(annotations: Value, spec: Value) -> Result<(String, u32), String> {
     let cache = Cache::default();
-    total(&cache, Run::new(&cache, &meta("run", annotations)).pipeline_sets(&Deserialize::deserialize(spec).unwrap()))
+    total(
+        &cache,
+        TektonRun::new(&cache, &meta("run", annotations)).pipeline_sets(&Deserialize::deserialize(spec).unwrap()),
+    )
 }
 
 fn task(name: &str, amount: &str, more: Value) -> Value {

@@ -1,13 +1,13 @@
 //! Migrates a Workload that has no memo. Muster 0.1 kept these facts in the messages of its conditions.
 
-use super::parts::{Claim, ClaimedSet, Preemptor};
+use super::parts::{ClaimedSet, PreemptedBy, StoredClaim};
 use crate::api::Stamp;
 use crate::api::condition::Conditions;
 use crate::api::kueue::conditions::{PREEMPTED, QUOTA_CLAIMED, REQUEUED};
 use crate::api::queue_policy::{START_RESERVED, TIME_LIMIT};
 use crate::engine::Grounds;
 
-pub fn claim(conditions: &Conditions) -> Option<Claim> {
+pub fn claim(conditions: &Conditions) -> Option<StoredClaim> {
     let mut parts = conditions.holding(QUOTA_CLAIMED)?.message.strip_prefix("ClusterQueue ")?.split("; ");
     let cluster_queue = parts.next()?.into();
     let sets = parts.map(|set| {
@@ -17,10 +17,10 @@ pub fn claim(conditions: &Conditions) -> Option<Claim> {
         let flavors = parts.map(|part| part.split_once('=').map(|(resource, flavor)| (resource.into(), flavor.into())));
         Some(ClaimedSet { name: name.into(), count, flavors: flavors.collect::<Option<_>>()?, nodes: Vec::new() })
     });
-    Some(Claim { cluster_queue, pod_sets: sets.collect::<Option<_>>()? })
+    Some(StoredClaim { cluster_queue, pod_sets: sets.collect::<Option<_>>()? })
 }
 
-pub fn preemptor(conditions: &Conditions) -> Option<Preemptor> {
+pub fn preemptor(conditions: &Conditions) -> Option<PreemptedBy> {
     let past = || conditions.get(REQUEUED).filter(|requeued| requeued.reason == PREEMPTED);
     let message = conditions.holding(PREEMPTED).or_else(past)?.message.strip_prefix("Preempted for ")?;
     let (uid, words) = message.split_once(" (UID: ")?.1.split_once("), ")?;
@@ -31,7 +31,7 @@ pub fn preemptor(conditions: &Conditions) -> Option<Preemptor> {
         "which borrows with a higher priority" => Grounds::InCohortReclaimWhileBorrowing,
         _ => return None,
     };
-    Some(Preemptor { uid: uid.into(), grounds })
+    Some(PreemptedBy { uid: uid.into(), grounds })
 }
 
 pub fn time_limit_seconds(conditions: &Conditions) -> Option<u32> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::holding::extra;
+use super::charge::extra;
 use super::observed::Observed;
 use super::readiness;
 use crate::api::kueue::conditions::PREEMPTED;
