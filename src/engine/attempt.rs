@@ -78,9 +78,10 @@ impl<'a> Attempt<'a> {
             && (self.queue.spec.tuning.least_work_lost || !books.budgets.is_empty() || !books.accounts.is_empty())
     }
 
-    /// From when it may evict.
+    /// From when it may evict. A claimant's wait is over, even if the work whose longer wait it counted on has left.
     pub fn ready_at(&self) -> Time {
-        self.queue.ready_at(self.past.since)
+        let at = self.queue.ready_at(self.past.since);
+        if at > self.view.now && self.view.waiting.firm_claim(self.rank.id).is_some() { self.view.now } else { at }
     }
 
     /// Until when running work is safe from it, if it ever was.

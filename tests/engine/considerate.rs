@@ -174,3 +174,17 @@ fn a_deferred_preemptor_keeps_neither_what_its_victims_will_free_nor_another_que
     assert_eq!(cluster.submit(job("beside", "main", 2)), ["start beside"]);
     assert_eq!(cluster.submit(job("too-much", "main", 1)), NOTHING);
 }
+
+#[test]
+fn a_claimant_has_waited_even_if_the_longest_wait_of_its_strict_queue_is_deleted() {
+    let main = queue_of("main", &[("default", "cpu=2"), ("spot", "cpu=2")]).strict();
+    let mut cluster = Cluster::new([patient(main, 60).with(|spec| spec.fungibility.stop_at_preempting = true)]);
+    cluster.run([job("low", "main", 2)]);
+    assert_eq!(cluster.submit(job("huge", "main", 9)), NOTHING);
+    cluster.pass(60);
+    assert_eq!(cluster.submit(job("high", "main", 2).priority(1)), ["high evicts low"]);
+    assert_eq!(cluster.finish("huge"), NOTHING);
+    cluster.restart();
+    assert_eq!(cluster.decide(), NOTHING);
+    assert_eq!(cluster.pass(10), ["70s: start high", "70s: start low"]);
+}

@@ -1,5 +1,9 @@
 //! Who goes first, within a queue and between queues.
 
+use std::time::Duration;
+
+use muster::engine::policy::Victims;
+
 use crate::support::*;
 
 #[test]
@@ -100,4 +104,29 @@ fn those_behind_a_strict_head_hear_of_a_change_of_strategy() {
     cluster.decide();
     assert!(cluster.engine.take_reworded().contains(&cluster.id("behind")));
     assert_eq!(cluster.wait("behind").reason.code(), "WaitingForQuota");
+}
+
+/// The head lacks the one CPU that `borrower` has, and the other three of its queue are kept for it.
+fn beside_a_blocked_head(owner: Queue) -> Cluster {
+    let mut cluster = Cluster::new([queue("strict", 4).strict(), queue("guest", 0), owner].map(|it| it.under("all")));
+    cluster.run([job("low", "owner", 2), job("borrower", "guest", 1)]);
+    assert_eq!(cluster.submit(job("head", "strict", 4)), NOTHING);
+    cluster
+}
+
+#[test]
+fn room_kept_for_a_strict_head_keeps_no_queue_from_preempting_in_its_own_quota() {
+    let owner = queue("owner", 2).preempting().reclaiming(Victims::Any);
+    let mut cluster = beside_a_blocked_head(owner.with(|spec| spec.tuning.min_runtime = Duration::from_secs(30)));
+    assert_eq!(cluster.submit(job("high", "owner", 2).priority(1)), NOTHING);
+    assert_eq!(cluster.pass(60), ["30s: high evicts low", "30s: start high"]);
+    assert_eq!(cluster.finish("borrower"), ["start head"]);
+}
+
+#[test]
+fn room_kept_for_a_strict_head_keeps_no_work_from_a_free_flavor() {
+    let owner = queue_of("owner", &[("default", "cpu=2"), ("spot", "cpu=2")]).preempting();
+    let mut cluster = beside_a_blocked_head(owner.with(|spec| spec.fungibility.stop_at_preempting = true));
+    cluster.run([job("next", "owner", 2)]);
+    assert_eq!(cluster.holding("next").assignment.0[0].flavors[0].1.as_str(), "spot");
 }

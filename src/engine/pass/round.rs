@@ -10,7 +10,7 @@ use crate::engine::quota::PoolId;
 use crate::engine::reason::{Reason, Wait};
 use crate::engine::state::State;
 use crate::engine::trial::Trial;
-use crate::engine::units::{Book, IdMap, Sign, Time};
+use crate::engine::units::{Book, IdMap, Sign, Time, WorkloadId};
 use crate::engine::waiting::Basis;
 use crate::engine::workload::Rank;
 
@@ -70,7 +70,7 @@ pub fn play(state: &mut State, queues: BTreeSet<PoolId>, is_thorough: bool) {
         round.tournament.replay(&mut state.books, head.queue);
         round.offer_head(state, head.queue);
     }
-    round.earmarks.iter().for_each(|earmark| state.books.ledger.post(Book::Now, Sign::Remove, earmark));
+    round.post_earmarks(state, Sign::Remove);
     state.waiting.arrivals.clear();
 }
 
@@ -122,6 +122,14 @@ impl Round {
 
     fn act(&mut self, state: &mut State, queue: PoolId, rank: Rank, mut plan: Plan) {
         let (id, root) = (rank.id, state.books.ledger.tree.root(queue));
+        // Room that is kept for a StrictFIFO head may never come free, unlike that for a deferred preemption.
+        if let Plan::Await(room, _) = &plan
+            && !self.earmarks.is_empty()
+            && !self.kept_until.contains_key(&root)
+            && !self.fits_beside_earmarks(state, &room.charge)
+        {
+            plan = self.plan_past_earmarks(state, queue, id).unwrap_or(plan);
+        }
         let lacks_quota = match &plan {
             Plan::Blocked(wait, _) => wait.reason.is_short_of_quota(),
             plan => matches!(plan, Plan::Preempt(..)),
@@ -227,6 +235,26 @@ impl Round {
             queue.blocker = Some(rank);
             state.waiting.reworded.insert(rank.id);
         }
+    }
+
+    /// Other room that is free, or else its queue's own quota, which no earmark may keep from it.
+    fn plan_past_earmarks(&self, state: &mut State, queue: PoolId, id: WorkloadId) -> Option<Plan> {
+        let free = state.try_for(id, |it, books| planning::plan(&it.without_evicting(), books));
+        if matches!(free, Plan::Admit(_)) {
+            return Some(free);
+        }
+        self.post_earmarks(state, Sign::Remove);
+        let owned = state.try_for(id, planning::plan_as_owner);
+        self.post_earmarks(state, Sign::Add);
+        if owned.is_none() {
+            let root = state.books.ledger.tree.root(queue);
+            next_end_of_protection(state, root).inspect(|at| state.wakes.set_alarm(queue, *at));
+        }
+        owned
+    }
+
+    fn post_earmarks(&self, state: &mut State, sign: Sign) {
+        self.earmarks.iter().for_each(|earmark| state.books.ledger.post(Book::Now, sign, earmark));
     }
 
     fn fits_beside_earmarks(&self, state: &mut State, charge: &Charge) -> bool {

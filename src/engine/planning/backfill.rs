@@ -126,7 +126,7 @@ pub fn give_way(
     }
     for reservation in reservations {
         match &chosen {
-            Plan::Admit(_) if !queue.has_claimant_before(*rank) && ends_in_time(attempt, reservation) => {
+            Plan::Admit(_) if ends_in_time(attempt, reservation) => {
                 reservation.changes.push((Sign::Remove, rank.id));
             }
             // They are about to leave the settled book.
@@ -137,8 +137,10 @@ pub fn give_way(
     (chosen, None)
 }
 
+/// Nobody knows when work behind a claimant will start, and so when it will end.
 fn ends_in_time(attempt: &Attempt, reservation: &Reservation) -> bool {
     attempt.shape.limit.zip(reservation.at).is_some_and(|(limit, at)| attempt.view.now + limit <= at)
+        && !attempt.queue.has_claimant_before(attempt.rank)
 }
 
 fn delays(attempt: &Attempt, books: &mut Trial, reservation: &Reservation, plan: &Plan) -> bool {

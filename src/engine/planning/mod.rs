@@ -11,4 +11,4 @@ mod plan;
 pub use backfill::{Reservation, give_way, reserve};
 pub use flavors::scan;
 pub use handover::take_over;
-pub use plan::{Plan, Room, barred, could_take_claimed_nodes, plan, plan_for};
+pub use plan::{Plan, Room, barred, could_take_claimed_nodes, plan, plan_as_owner, plan_for};

@@ -75,8 +75,8 @@ pub(super) fn settled_room(attempt: &Attempt, books: &mut Trial) -> Option<Room>
     if let Plan::Admit(room) = plan_for(&attempt, books, &attempt.shape.min_counts()) { Some(room) } else { None }
 }
 
-/// For work that backfill keeps from borrowing.
-pub(super) fn plan_as_owner(attempt: &Attempt, books: &mut Trial) -> Option<Plan> {
+/// For work that backfill or an earmark keeps from borrowing.
+pub fn plan_as_owner(attempt: &Attempt, books: &mut Trial) -> Option<Plan> {
     let is_ready = attempt.ready_at() <= attempt.view.now;
     let plan = is_ready.then(|| plan_within_nominal(attempt, books, &attempt.shape.min_counts()))??;
     let crowds = matches!(&plan, Plan::Admit(room) if could_take_claimed_nodes(attempt, books, &room.assignment));

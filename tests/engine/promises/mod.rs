@@ -139,7 +139,7 @@ fn no_victim_is_evicted_before_its_minimum_runtime() {
 
 #[test]
 fn the_promises_are_kept_in_the_rare_stories() {
-    let stories: [(u64, &[Policy]); 9] = [
+    let stories: [(u64, &[Policy]); 14] = [
         // A queue that would rather preempt has too few victims in one flavor, and room to borrow in the other.
         (62, &[Policy::Usage]),
         // Room that is kept for a deferred preemption looks like room that drains.
@@ -157,6 +157,14 @@ fn the_promises_are_kept_in_the_rare_stories() {
         // The engine sees a new victim, or a new order of LocalQueues, at its next look.
         (734, &[Policy::Backfill]),
         (507, &[Policy::Usage]),
+        // Work could borrow what is kept for a StrictFIFO head, and has quota of its own.
+        (3213, &[]),
+        (3585, &[]),
+        (4772, &[Policy::MinRuntime]),
+        // Work behind a claimant would end before a reserved start, but only if it started now.
+        (3713, &[Policy::Backfill]),
+        // The work whose wait let a claimant evict is deleted.
+        (3816, &[Policy::Wait]),
     ];
     for (seed, on) in stories {
         assert_kept(&play(seed..seed + 1, on, &all_properties()));
