@@ -22,6 +22,8 @@ pub(super) enum Step {
 
 /// When the kubelet first saw each turn of a pod's life. The API's timestamps are whole seconds,
 /// which is too coarse for short grace periods.
+const HALF_DELETED: Duration = Duration::from_secs(5);
+
 #[derive(Default)]
 pub(super) struct Lifecycle {
     started: Option<Instant>,
@@ -37,8 +39,11 @@ impl Lifecycle {
         let wanted = Report { state: annotation(pod, STATE).unwrap_or_default(), restarts: restarts(pod) };
         let is_news = self.was_away || wanted != self.reported;
         let exit = match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
-            // With no grace left, only a finalizer keeps the pod, and that is not ours to lift.
-            Some("Succeeded" | "Failed") => return (grace? > 0).then_some((now, Step::Remove)),
+            Some("Succeeded" | "Failed") if grace? > 0 => return Some((now, Step::Remove)),
+            // A delete is two writes. If its caller hangs up between them, a pod without finalizers is left to us.
+            Some("Succeeded" | "Failed") => {
+                return pod.finalizers().is_empty().then_some((now + HALF_DELETED, Step::Remove));
+            }
             Some("Running") if is_news && !wanted.state.is_pending() => return Some((now, Step::Report(wanted))),
             Some("Running") => [self.own_exit(pod, now), self.forced_exit(pod, now)].into_iter().flatten().min()?,
             _ if grace.is_some() && self.reported.state == State::Initializing => self.forced_exit(pod, now)?,
