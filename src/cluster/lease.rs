@@ -33,6 +33,8 @@ pub struct Elector {
     seen: Option<Lease>,
     /// When its holder's time is up, unless it changes first. `None` until it has been read.
     vacant_at: Option<Instant>,
+    /// Whether its last try to take the Lease went unanswered, and so may have landed.
+    may_have_taken: bool,
     /// `None` if it may not look for them.
     rivals: Option<Rivals>,
 }
@@ -49,7 +51,16 @@ impl Elector {
     pub fn new(client: Client, namespace: &str, host: &str, duration: Duration) -> Self {
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let rivals = Some(Rivals::new(client.clone(), LONGEST_DOUBT));
-        Self { client, key: Key::new(namespace, MUSTER), identity, duration, seen: None, vacant_at: None, rivals }
+        Self {
+            client,
+            key: Key::new(namespace, MUSTER),
+            identity,
+            duration,
+            seen: None,
+            vacant_at: None,
+            may_have_taken: false,
+            rivals,
+        }
     }
 
     pub fn key(&self) -> &Key {
@@ -60,7 +71,8 @@ impl Elector {
     pub async fn stand(&mut self) -> Result<Election, Failure> {
         let attempt = async {
             self.read().await?;
-            let is_vacant = self.vacant_at <= Some(Instant::now());
+            let is_its_own = self.may_have_taken && self.holder() == Some(&self.identity);
+            let is_vacant = is_its_own || self.vacant_at <= Some(Instant::now());
             // The first look is early, so that a dead rival's Lease has been waited out before this one falls vacant.
             if (is_vacant || self.rivals.as_ref().is_some_and(|rivals| !rivals.has_looked()))
                 && let Some(rival) = self.rival().await?
@@ -71,7 +83,9 @@ impl Elector {
                 return Ok(self.holder().map_or(Election::Missing, |holder| Election::HeldBy(holder.into())));
             }
             let permit = Permit::default();
+            self.may_have_taken = true;
             permit.extend(self.write(true).await?);
+            self.may_have_taken = false;
             Ok(Election::Won(permit))
         };
         let election = within(Duration::from_secs(5), attempt).await;

@@ -142,6 +142,8 @@ fn a_new_leader_reads_afresh_and_evicts_nothing_for_a_deleted_workload() {
     leader.calls("tries to evict", began, |call| call.fault.is_some()).unwrap();
     // Anything that the standby had learned by watching would still show the ghost and its claim.
     standby.proxy.stall_watches("workloads", Duration::from_secs(3));
+    // It must not wait out a Lease that it took without learning so.
+    standby.proxy.inject(Fault::LostReply, 1, |call| call.resource == "leases" && call.is_write());
     ghost.delete(&DeleteParams::background());
     leader.terminate().unwrap();
 
