@@ -158,7 +158,7 @@ pub struct AdmissionCheckState {
     /// How often the check has asked for a retry.
     pub retry_count: Option<u32>,
     /// What to add to the pods when they start.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 18))]
     pub pod_set_updates: Vec<PodSetUpdate>,
 }
