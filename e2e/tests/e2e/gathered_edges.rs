@@ -138,3 +138,20 @@ fn min_resources_are_reserved_for_the_members_that_a_driver_goes_on_to_create() 
     story.members("second", 1..2, &pod(2))[0].own_workload().waits_for("WaitingForQuota");
     main.reserves(1);
 }
+
+#[test]
+fn a_group_whose_members_all_succeeded_as_it_was_evicted_succeeds() {
+    let story = Story::alone();
+    story.open(queue("main", 2));
+    let group = story.submit(gathering("group", 2));
+    let members = story.members("group", 0..2, &pod(1));
+    group.reaches_phase("Running");
+    story.kill_muster();
+    group.finish();
+    members.iter().for_each(|member| drop(member.reaches_phase("Succeeded")));
+    // As Muster writes it while its watch of pods lags.
+    story.all(POD_GROUP).patch_status("group", json!({"phase": "Pending", "subsets": null})).unwrap();
+    story.start_muster(&[]);
+    group.reaches_phase("Succeeded");
+    group.workload().reaches("Finished=True/Succeeded");
+}

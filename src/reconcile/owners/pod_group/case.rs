@@ -197,4 +197,17 @@ impl<'a> Case<'a> {
             after_dry_run,
         }))
     }
+
+    pub fn scheduled(&self) -> PodGroupStatus {
+        let mut status = self.counted();
+        self.say(&mut status, true, "Scheduled", "Its minimum of pods was bound to nodes");
+        status
+    }
+
+    pub fn succeed(&self) -> Option<Step> {
+        self.write(
+            Urgency::Urgent,
+            &PodGroupStatus { phase: Some(Phase::Succeeded), next_attempt_time: None, ..self.scheduled() },
+        )
+    }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::case::{Case, is_disposable};
-use super::members::Members;
+use super::members::{Members, place_of};
 use super::rollback::Rollback;
 use super::standing::{self, rolled_back, subset_of};
 use crate::api::pod_group::{Phase, PodGroupStatus, SCHEDULED};
@@ -15,9 +15,24 @@ use crate::reconcile::orders::OrderedPod;
 use crate::reconcile::owners::shared::stop::{delete, evict};
 use crate::reconcile::owners::shared::sync::sync;
 use crate::state::admission::reserved_count;
+use crate::state::pods::{count, has_succeeded, is_gathered};
 use crate::state::{Hold, PodRef, State, Stranded, Why};
 
+/// Whether the gathered members of all its places had succeeded by the time that it was sent back to wait.
+fn is_done(case: &Case) -> bool {
+    let (spec, members) = (&case.group.body.spec, &case.members);
+    let done = members.strays.iter().filter(|pod| is_gathered(pod) && has_succeeded(pod));
+    let subsets = Vec::from_iter(done.filter_map(|pod| spec.gatherer(Some(place_of(&pod.meta)?.1))));
+    !subsets.is_empty()
+        && spec.is_met_by((0..spec.subsets.len()).map(|index| count(subsets.iter().filter(|it| **it == index))))
+        && spec.subsets.iter().all(|subset| subset.template.is_none())
+        && members.all().chain(members.waiting()).all(|pod| !pod.body.is_live())
+}
+
 pub fn pending(case: &Case) -> Option<Step> {
+    if is_done(case) {
+        return case.succeed();
+    }
     let backoff = rolled_back(case.group).map(|(why, until)| (why, until > case.state.now));
     // Its owners make new members at once, which would take back the room that it has just given up.
     let unwelcome =

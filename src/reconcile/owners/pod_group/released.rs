@@ -8,7 +8,7 @@ use super::losses::{handle_loss, report_refusal, retry_at};
 use super::members::{is_in_the_way, round_of};
 use super::rollback::Rollback;
 use super::standing::is_queued;
-use crate::api::pod_group::{OnMemberLoss, Phase, PodGroupStatus, SCHEDULED};
+use crate::api::pod_group::{OnMemberLoss, Phase, SCHEDULED};
 use crate::api::{PodPhase, keys};
 use crate::cluster::Urgency;
 use crate::engine::units::Time;
@@ -31,10 +31,7 @@ pub fn released(case: &Case) -> Option<Step> {
     let unmade = starting && case.templated().any(|places| places.unmade(old.replacements).next().is_some());
     let busy = unmade || members.all().any(|pod| pod.body.is_live()) || members.waiting().next().is_some();
     if !busy && spec.is_met_by(members.done_or(|_| false)) {
-        return case.write(
-            Urgency::Urgent,
-            &PodGroupStatus { phase: Some(Phase::Succeeded), next_attempt_time: None, ..scheduled_status(case) },
-        );
+        return case.succeed();
     }
     if is_queued(case.state, &case.owner) && !case.workload.is_some_and(admission::may_run) {
         let runs = members.admitted_by(&case.owner.workload).any(|pod| pod.body.node.is_some());
@@ -80,18 +77,12 @@ pub fn released(case: &Case) -> Option<Step> {
         return handle_loss(case);
     }
     let scheduled = spec.is_met_by(members.done_or(|pod| pod.body.node.is_some()));
-    let mut status = if scheduled { scheduled_status(case) } else { case.counted() };
+    let mut status = if scheduled { case.scheduled() } else { case.counted() };
     status.next_attempt_time = None;
     if spec.is_met_by(members.done_or(|pod| pod.body.phase == PodPhase::Running)) {
         status.phase = Some(Phase::Running);
     }
     case.write(Urgency::Status, &status)
-}
-
-fn scheduled_status(case: &Case) -> PodGroupStatus {
-    let mut status = case.counted();
-    case.say(&mut status, true, "Scheduled", "Its minimum of pods was bound to nodes");
-    status
 }
 
 /// Members that run are not given up as soon as a start is.
