@@ -56,7 +56,10 @@ impl Scraper {
 pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch::Sender<Option<Scraper>>) {
     let ((inbox, mut inputs), (scraper, mut scrapes)) = (mpsc::channel(INBOX), mpsc::channel(1));
     Watches { client: &client, inbox: &inbox }.open_all(&settings);
-    let mut batch = vec![Input::Probed(Ok(taint_probe::are_tolerated(&client, client.namespace()).await))];
+    let (asker, answers, mut batch) = (client.clone(), inbox.clone(), Vec::new());
+    background(async move {
+        answers.send(Input::Probed(Ok(taint_probe::are_tolerated(&asker, asker.namespace()).await))).await.is_ok()
+    });
     let (mut operator, mut scraper) = (Operator::new(settings, clock.now()), Some(Scraper(scraper)));
     loop {
         for output in operator.turn(clock.now(), batch.drain(..)) {
@@ -64,7 +67,7 @@ pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch:
             background(async move { inbox.send(answer.await).await.is_ok() });
         }
         let model = &operator.model;
-        if let Some(scraper) = scraper.take_if(|_| model.has_read_everything()) {
+        if let Some(scraper) = scraper.take_if(|_| operator.may_decide()) {
             tracing::info!(workloads = model.state.cache.workloads.len(), "the cluster is read");
             ready.send_replace(Some(scraper));
         }

@@ -270,3 +270,15 @@ fn a_preemptor_that_counted_on_an_eviction_that_is_called_off_chooses_its_victim
     let evicted = bench.writes(Ok(())).into_iter().filter(|(_, status)| status.to_string().contains("Preempted for"));
     assert_eq!(Vec::from_iter(evicted.map(|(name, _)| name)), ["big"]);
 }
+
+#[test]
+fn the_first_decision_waits_for_the_probe_only_where_a_taint_is_named_after_a_resource() {
+    let mut bench = Bench::new();
+    bench.admit("first");
+    let taints = json!([{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]);
+    bench.see::<ResourceFlavor>("", "gpu", json!({"spec": {"nodeTaints": taints}}));
+    bench.workload("second", 1, json!({}));
+    assert!(bench.steps().is_empty());
+    bench.inputs.push(Input::Probed(Ok(false)));
+    bench.only_write("second");
+}

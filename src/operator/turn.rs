@@ -62,19 +62,32 @@ pub struct Operator {
     reword_at: Time,
     reword_owed: bool,
     probe_at: Time,
+    has_probed: bool,
 }
 
 impl Operator {
     pub fn new(settings: Settings, now: Time) -> Self {
         let model = Model::new(settings, awaited(settings.kinds));
-        Self { model, publishing: 0, adoptions: None, reword_at: now, reword_owed: false, probe_at: now + PROBE_GAP }
+        Self {
+            model,
+            publishing: 0,
+            adoptions: None,
+            reword_at: now,
+            reword_owed: false,
+            probe_at: now + PROBE_GAP,
+            has_probed: false,
+        }
     }
 
-    /// Nothing is decided before every watched kind has been listed.
+    /// Nothing is decided before every watched kind has been listed, nor before a probe that would bear on it is answered.
+    pub fn may_decide(&self) -> bool {
+        self.model.has_read_everything() && (self.has_probed || !resource_taints::exist(&self.model.state.cache))
+    }
+
     pub fn turn(&mut self, now: Time, inputs: impl IntoIterator<Item = Input>) -> Vec<Output> {
         self.model.state.now = now;
         inputs.into_iter().for_each(|input| self.take(input));
-        if !self.model.has_read_everything() {
+        if !self.may_decide() {
             return Vec::new();
         }
         self.think();
@@ -99,7 +112,10 @@ impl Operator {
             Input::Watched(watched) => watched.apply(&mut self.model),
             Input::Performed(task, step, outcome) => self.finish(task, *step, outcome),
             Input::Published => self.publishing -= 1,
-            Input::Probed(Ok(is_on)) => resource_taints_answered(&mut self.model, is_on),
+            Input::Probed(Ok(is_on)) => {
+                self.has_probed = true;
+                resource_taints_answered(&mut self.model, is_on);
+            }
             Input::Probed(Err(error)) => {
                 tracing::warn!(%error, "cannot tell by a dry run of a pod whether pods tolerate their resources' taints");
             }
@@ -252,6 +268,6 @@ impl Operator {
             self.reword_owed.then_some(self.reword_at),
             Some(self.probe_at),
         ];
-        deadlines.into_iter().flatten().min().filter(|_| self.model.has_read_everything())
+        deadlines.into_iter().flatten().min().filter(|_| self.may_decide())
     }
 }
