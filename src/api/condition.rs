@@ -55,16 +55,16 @@ impl Conditions {
     }
 
     /// The condition, if it is true.
-    pub fn holding(&self, kind: &str) -> Option<&Condition> {
+    pub fn if_true(&self, kind: &str) -> Option<&Condition> {
         self.get(kind).filter(|condition| condition.status == Truth::True)
     }
 
-    pub fn holds(&self, kind: &str) -> bool {
-        self.holding(kind).is_some()
+    pub fn is_true(&self, kind: &str) -> bool {
+        self.if_true(kind).is_some()
     }
 
-    pub fn set(&mut self, at: Moment, kind: &str, holds: bool, reason: &str, message: &str) {
-        let status = if holds { Truth::True } else { Truth::False };
+    pub fn set(&mut self, at: Moment, kind: &str, is_true: bool, reason: &str, message: &str) {
+        let status = if is_true { Truth::True } else { Truth::False };
         let unchanged = self.get(kind).filter(|old| old.status == status);
         let condition = Condition {
             kind: kind.into(),
@@ -82,7 +82,7 @@ impl Conditions {
 
     /// Turns a condition false if it is true.
     pub fn retract(&mut self, at: Moment, kind: &str, reason: &str, message: &str) {
-        if self.holds(kind) {
+        if self.is_true(kind) {
             self.set(at, kind, false, reason, message);
         }
     }

@@ -256,7 +256,7 @@ impl PodGroupStatus {
 
     /// Whether its minimum has been on nodes since it was released, so that a rollback would lose work.
     pub fn has_been_whole(&self) -> bool {
-        self.conditions.holds(SCHEDULED) || self.is_replacing()
+        self.conditions.is_true(SCHEDULED) || self.is_replacing()
     }
 }
 

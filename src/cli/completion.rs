@@ -22,7 +22,7 @@ pub const FOR_KUBECTL: &str = "kubectl_complete-muster";
 const FILES: &str = ":0";
 const NO_FILES: &str = ":4";
 /// Someone is waiting at the keyboard.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -110,5 +110,5 @@ fn listed(root: &Command, words: &[String], kind: &Kind) -> Option<Vec<Meta>> {
         let list: List<Envelope> = client.request(Request::new(path).list_metadata(&ListParams::default())?).await?;
         Result::Ok(list.items.into_iter().map(|it| it.metadata).collect())
     };
-    process::block_on(async { tokio::time::timeout(PATIENCE, list).await? }).ok()
+    process::block_on(async { tokio::time::timeout(TIMEOUT, list).await? }).ok()
 }

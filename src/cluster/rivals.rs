@@ -33,7 +33,7 @@ pub enum Product {
 pub struct Rivals {
     client: Client,
     /// The longest that a Muster's Lease which does not change is waited out.
-    patience: Duration,
+    timeout: Duration,
     /// The held Leases at the last look.
     seen: Option<HashMap<Key, Rival>>,
 }
@@ -64,8 +64,8 @@ impl fmt::Display for Rival {
 }
 
 impl Rivals {
-    pub fn new(client: Client, patience: Duration) -> Self {
-        Self { client, patience, seen: None }
+    pub fn new(client: Client, timeout: Duration) -> Self {
+        Self { client, timeout, seen: None }
     }
 
     pub fn has_looked(&self) -> bool {
@@ -77,16 +77,16 @@ impl Rivals {
         let named = |namespace, name| self.client.list_whole(LEASE, namespace, Some(name));
         let (musters, kueues) = tokio::try_join!(named(namespace, MUSTER), named("", KUEUES_LEASE))?;
         let (now, before) = (Instant::now(), self.seen.as_ref());
-        let rival = |product, patience: Duration, found: Value| {
+        let rival = |product, timeout: Duration, found: Value| {
             let (lease, spec) = (Key::deserialize(&found["metadata"]).ok()?, &found["spec"]);
             let version = found["metadata"]["resourceVersion"].as_str()?.to_owned();
             let holder = spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?.into();
-            let until = now + patience.min(Duration::from_secs(spec["leaseDurationSeconds"].as_u64()?));
+            let until = now + timeout.min(Duration::from_secs(spec["leaseDurationSeconds"].as_u64()?));
             let unchanged = before.and_then(|all| all.get(&lease)).filter(|old| old.version == version).cloned();
             let is_alive = before.is_some();
             Some((lease.clone(), unchanged.unwrap_or(Rival { product, is_alive, lease, holder, version, until })))
         };
-        let musters = musters.into_iter().filter_map(|found| rival(Product::Muster, self.patience, found));
+        let musters = musters.into_iter().filter_map(|found| rival(Product::Muster, self.timeout, found));
         let held = musters.chain(kueues.into_iter().filter_map(|found| rival(Product::Kueue, LONGEST_DOUBT, found)));
         let held = held.collect();
         let mut rivals = Vec::from_iter(self.seen.insert(held).values().filter(|rival| now < rival.until).cloned());

@@ -17,7 +17,7 @@ use super::workload::Stage;
 
 /// An eviction that is not stored yet.
 #[derive(Debug)]
-pub struct Eviction {
+pub struct PlannedEviction {
     pub preemptor: WorkloadId,
     pub grounds: Grounds,
     pub is_due: bool,
@@ -41,14 +41,14 @@ struct Turn {
 #[derive(Debug, Default)]
 pub struct Evictions {
     /// By victim.
-    planned: IdMap<WorkloadId, Eviction>,
+    planned: IdMap<WorkloadId, PlannedEviction>,
     next_order: u64,
     stored_claims: BTreeSet<WorkloadId>,
     turn: Option<Turn>,
 }
 
 impl Evictions {
-    pub fn of(&self, victim: WorkloadId) -> Option<&Eviction> {
+    pub fn of(&self, victim: WorkloadId) -> Option<&PlannedEviction> {
         self.planned.get(&victim)
     }
 
@@ -82,7 +82,7 @@ impl Evictions {
         for (at, &Victim { id, grounds }) in sent.iter().enumerate() {
             let (order, is_last) = (self.next_order, at + 1 == sent.len());
             let eviction =
-                Eviction { preemptor, grounds, is_due: false, is_last, planned_at: now, order, follows_others };
+                PlannedEviction { preemptor, grounds, is_due: false, is_last, planned_at: now, order, follows_others };
             self.planned.insert(id, eviction);
             self.next_order += 1;
         }

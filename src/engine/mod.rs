@@ -13,7 +13,7 @@
 //! A decision takes effect in the books at once, before anything is written anywhere.
 //!
 //! Each part uses only those before it: `placement`, `quota`, `books`, `waiting`, `config`, `preemption`, `planning`,
-//! `evictions`, `state`, `pass` and `explain`.
+//! `evictions`, `core`, `pass` and `explain`.
 
 pub mod explain;
 pub mod peak;
@@ -28,6 +28,7 @@ pub mod workload;
 mod attempt;
 mod books;
 mod config;
+mod core;
 mod decision;
 mod evictions;
 mod gang;
@@ -35,10 +36,11 @@ mod pass;
 mod planning;
 mod preemption;
 mod quota;
-mod state;
 mod trial;
 mod waiting;
 mod wakes;
+
+use self::core::Core;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -46,7 +48,7 @@ use std::sync::Arc;
 use books::Charge;
 pub use books::Consumed;
 pub use decision::{Decision, Grounds, Victim};
-pub use evictions::Eviction;
+pub use evictions::PlannedEviction;
 use explain::{Branch, Obstructor, Remedy, Shortfall};
 use placement::{Bound, Flavor, Labels, NodeSpec};
 pub use policy::DisruptionBudget;
@@ -54,19 +56,18 @@ use policy::{CohortSpec, Inactive, QueueSpec, Rules, Tuning, Weight};
 use quota::{PoolId, QuotaTree};
 use reason::{Reason, Wait};
 use resource_quota::{Footprint, ResourceQuota};
-use state::State;
 use units::{Book, CohortName, FlavorName, LocalQueueName, Namespace, NodeName, QueueName, Time, WorkloadId};
 use workload::{Assignment, Charged, Past, Shape, Stage, Usage, Waiter};
 
 #[derive(Debug, Default)]
-pub struct Engine(State);
+pub struct Engine(Core);
 
 /// What it is told of the cluster.
 impl Engine {
     pub fn new(rules: Rules) -> Self {
-        let mut state = State::default();
-        state.config.rules = rules;
-        Self(state)
+        let mut core = Core::default();
+        core.config.rules = rules;
+        Self(core)
     }
 
     /// `None` deletes the queue. Its work stays, and waits for a queue of that name.
@@ -274,7 +275,7 @@ impl Engine {
     }
 
     /// Its eviction, if one was proposed and is not stored yet.
-    pub fn eviction(&self, id: WorkloadId) -> Option<&Eviction> {
+    pub fn eviction(&self, id: WorkloadId) -> Option<&PlannedEviction> {
         self.0.evictions.of(id)
     }
 

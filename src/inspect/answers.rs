@@ -6,7 +6,7 @@ use crate::api::condition::Condition;
 use crate::api::{Meta, Stamp, quantity};
 use crate::engine::units::Resources;
 use crate::engine::workload::Shape;
-use crate::state::Hold;
+use crate::state::Parked;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub enum WorkState {
@@ -215,8 +215,8 @@ impl Work {
         }
     }
 
-    pub fn hold(&mut self, hold: &Hold) {
-        self.say(WorkState::Waiting, hold.code().unwrap_or("PendingEvaluation"), &hold.to_string());
+    pub fn parked(&mut self, parked: &Parked) {
+        self.say(WorkState::Waiting, parked.code().unwrap_or("PendingEvaluation"), &parked.to_string());
     }
 
     pub fn size(&mut self, shape: &Shape, counts: impl IntoIterator<Item = u32>) {

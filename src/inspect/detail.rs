@@ -14,7 +14,7 @@ use crate::engine::reason::Reason;
 use crate::engine::units::WorkloadId;
 use crate::reconcile::workload::facts::facts;
 use crate::state::naming::origin;
-use crate::state::{Hold, Task};
+use crate::state::{Parked, Task};
 
 /// How many LocalQueues are offered in place of a missing one.
 const MOST_LOCAL_QUEUES: usize = 10;
@@ -205,12 +205,12 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
     let reason = record.and_then(|record| engine.wait(record.id)).map(|wait| wait.reason);
     let is_hopeless = matches!(reason, Some(Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. }))
         || matches!(&*work.reason, "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended");
-    match (work.state, work.estimated_start, record.and_then(|record| record.hold.as_ref())) {
+    match (work.state, work.estimated_start, record.and_then(|record| record.parked.as_ref())) {
         (WorkState::Starting, ..) => format!("now{then}"),
         (WorkState::Checking, ..) => "unknown: it depends on its admission checks".into(),
         (WorkState::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
         (_, Some(_), _) => format!("if work runs to its declared limits and nothing new goes ahead{then}"),
-        (.., Some(Hold::Backoff(until))) => format!("unknown, but not before {until}"),
+        (.., Some(Parked::Backoff(until))) => format!("unknown, but not before {until}"),
         _ if is_hopeless => "unknown: waiting alone will not let it in".into(),
         (.., Some(_)) => "unknown: it is not in line".into(),
         _ if view.is_undescribed(task) => "unknown: it takes the description of its kind to work out".into(),

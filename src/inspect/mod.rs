@@ -30,7 +30,7 @@ use crate::cluster::Client;
 use crate::cluster::work_queue::WorkQueue;
 use crate::operator::Clock;
 use crate::operator::model::Model;
-use crate::operator::taint_probe::are_tolerated;
+use crate::operator::taint_probe;
 use crate::operator::watched::each_required;
 use crate::operator::watches::{INBOX, Watches, awaited};
 use crate::reconcile::owners::shared::resource_taints;
@@ -39,7 +39,7 @@ use feed::{Access, Error, Feed, News, Reach};
 use view::Snapshot;
 
 /// The longest that reading the cluster may take.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Inspector {
     /// It only collects, and the engine is never asked to decide.
@@ -68,9 +68,10 @@ impl Inspector {
             }
             Ok(())
         };
-        tokio::time::timeout(PATIENCE, read).await.unwrap_or(Err(Error::Slow(PATIENCE)))?;
+        tokio::time::timeout(TIMEOUT, read).await.unwrap_or(Err(Error::Slow(TIMEOUT)))?;
         let cache = &mut inspector.collector.state.cache;
-        cache.tolerates_resource_taints = resource_taints::exist(cache) && are_tolerated(&feed.client, namespace).await;
+        cache.tolerates_resource_taints =
+            resource_taints::exist(cache) && taint_probe::ask(&feed.client, namespace).await == Some(true);
         match inspector.access().sees(Workload::KIND, namespace) {
             true => Ok(inspector),
             false => Err(Error::Forbidden(namespace.into())),

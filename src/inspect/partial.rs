@@ -12,7 +12,7 @@ use crate::api::{Body, Key, Object, Workload};
 use crate::engine::explain::WhySpared;
 use crate::engine::units::{Priority, WorkloadId};
 use crate::engine::workload::{Rank, Waiter};
-use crate::state::{Hold, Memo, Task};
+use crate::state::{Memo, Parked, Task};
 
 pub fn withhold_verdict(answer: &mut Explanation) {
     answer.work.say(WorkState::Unknown, "PartialView", "Whether it would start depends on what you cannot see");
@@ -23,7 +23,7 @@ pub fn add_what_is_visible(view: &mut View, object: &Object<Workload>, answer: &
     if !answer.work.state.is_pending() || answer.work.state == WorkState::Checking {
         return;
     }
-    let reserved = object.body.status.conditions.holding(START_RESERVED);
+    let reserved = object.body.status.conditions.if_true(START_RESERVED);
     answer.work.estimated_start = reserved.and_then(|_| Memo::of(object).reserved_start);
     let is_unjudged = answer.work.is_unjudged;
     if is_unjudged && !answer.submitted {
@@ -32,7 +32,7 @@ pub fn add_what_is_visible(view: &mut View, object: &Object<Workload>, answer: &
     let queue_key = object.meta.key().sibling(&object.body.spec.queue_name);
     let Some(local) = view.state.cache.local_queues.get(&queue_key).cloned() else {
         if is_unjudged && view.access.sees(LocalQueue::KIND, &queue_key.namespace) {
-            answer.work.hold(&Hold::LocalQueueMissing(queue_key.name.to_string()));
+            answer.work.parked(&Parked::LocalQueueMissing(queue_key.name.to_string()));
         }
         return;
     };
@@ -85,7 +85,7 @@ pub fn add_what_is_visible(view: &mut View, object: &Object<Workload>, answer: &
 fn add_neighbours(view: &View, key: &Key, queue: &str, lacks_quota: bool, answer: &mut Explanation) {
     for other in view.state.cache.workloads.all().filter(|other| !other.body.status.is_finished()) {
         let Some(admission) = other.body.status.reservation() else { continue };
-        let evicted = other.body.status.conditions.holding(EVICTED);
+        let evicted = other.body.status.conditions.if_true(EVICTED);
         let task = Task::Workload(other.meta.key());
         let shares_limit =
             answer.work.reason == "WaitingForResourceQuota" && other.meta.key().namespace == key.namespace;

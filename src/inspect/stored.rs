@@ -28,7 +28,7 @@ pub fn counts(status: &QueueStatus) -> (u32, u32) {
 
 /// Why a queue admits nothing.
 pub fn inactive(status: &QueueStatus) -> Option<String> {
-    status.conditions.get("Active").filter(|_| !status.conditions.holds("Active")).map(|it| it.message.clone())
+    status.conditions.get("Active").filter(|_| !status.conditions.is_true("Active")).map(|it| it.message.clone())
 }
 
 /// Has one holder stand for all that each ClusterQueue says is reserved in it.

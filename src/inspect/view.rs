@@ -21,7 +21,7 @@ use crate::reconcile::owners::shared::{Pods, demand};
 use crate::reconcile::workload::facts::{self, facts};
 use crate::settings::Settings;
 use crate::simulate::forecast::{self, Forecast};
-use crate::state::{Cache, Hold, State, Task};
+use crate::state::{Cache, Parked, State, Task};
 
 /// The UID of a Workload that exists only in a snapshot begins so.
 pub const UNBORN: &str = "for-";
@@ -88,8 +88,8 @@ impl Snapshot {
         (model.state, branches)
     }
 
-    /// The forecast ends after `patience`, or once all of `wanted` have started if there are any.
-    pub fn view_for(self, wanted: &[Task], patience: Duration) -> View {
+    /// The forecast ends after `timeout`, or once all of `wanted` have started if there are any.
+    pub fn view_for(self, wanted: &[Task], timeout: Duration) -> View {
         let (mut state, branches) = self.restart();
         let mut forecast = Forecast::default();
         let lifetimes = lifetimes(&state);
@@ -100,7 +100,7 @@ impl Snapshot {
             let is_open = |so_far: &Forecast| wanted.is_empty() || ids.iter().any(|id| !so_far.starts.contains_key(id));
             if is_open(&forecast) {
                 forecast = forecast::forecast(state.engine, state.now, &lifetimes, |so_far| {
-                    is_open(so_far) && began.elapsed() < patience
+                    is_open(so_far) && began.elapsed() < timeout
                 });
                 // The same cache gives the same ids.
                 state = self.restart().0;
@@ -118,15 +118,15 @@ impl Snapshot {
         View { state, access: self.access, branches, places, forecast, caveats }
     }
 
-    /// It spends at most `patience` on estimating starts.
-    pub fn view(self, patience: Duration) -> View {
-        self.view_for(&[], patience)
+    /// It spends at most `timeout` on estimating starts.
+    pub fn view(self, timeout: Duration) -> View {
+        self.view_for(&[], timeout)
     }
 }
 
 fn lifetimes(state: &State) -> HashMap<WorkloadId, Lifetime> {
     let lifetimes = state.cache.workloads.all().filter_map(|object| {
-        let record = state.records.of_workload(&object.meta).filter(|record| record.entry.is_some())?;
+        let record = state.records.of_workload(&object.meta).filter(|record| record.count.is_some())?;
         Some((record.id, facts(state, object).lifetime))
     });
     lifetimes.collect()
@@ -138,7 +138,7 @@ impl View {
     }
 
     /// A class that cannot be seen would count as missing, so it is asked again without the owner, which needs none.
-    pub fn demand(&self, object: &Object<Workload>) -> Result<Shape, Hold> {
+    pub fn demand(&self, object: &Object<Workload>) -> Result<Shape, Parked> {
         facts::demand(&self.state, object).or_else(|_| {
             let sets = object.body.spec.pod_sets.iter().map(|set| Pods {
                 name: set.name.as_str().into(),

@@ -15,7 +15,7 @@ use crate::reconcile::owners::pod_group::standing;
 use crate::reconcile::owners::shared::owner;
 use crate::reconcile::workload::facts::facts;
 use crate::state::admission::reserved_count;
-use crate::state::{Hold, IndexKey, Memo, Task};
+use crate::state::{IndexKey, Memo, Parked, Task};
 
 pub fn row(view: &View, task: &Task) -> Option<Work> {
     let (state, cache) = (&view.state, &view.state.cache);
@@ -31,7 +31,7 @@ pub fn row(view: &View, task: &Task) -> Option<Work> {
                 None => work.leave_unjudged(WorkState::Waiting),
             }
             if let Some(IndexKey::PlainGroup(key)) = IndexKey::group_of(pod) {
-                group::owner(state, &key).and_then(|owner| owner.unready()).inspect(|hold| work.hold(hold));
+                group::owner(state, &key).and_then(|owner| owner.unready()).inspect(|parked| work.parked(parked));
             }
             work
         }
@@ -78,18 +78,18 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
     }
 
     let (conditions, holds) = (&status.conditions, status.reservation().is_some());
-    let ending = conditions.holding(FINISHED).or(conditions.holding(EVICTED).filter(|_| holds));
+    let ending = conditions.if_true(FINISHED).or(conditions.if_true(EVICTED).filter(|_| holds));
     work.leave_unjudged(WorkState::Waiting);
     match (ending, conditions.get(ADMITTED).filter(|_| holds), conditions.get(QUOTA_RESERVED)) {
         (Some(finished), ..) if status.is_finished() && facts.live_pods == 0 => {
             work.quote(WorkState::Finished, finished)
         }
-        (Some(ending), ..) => work.quote(WorkState::Stopping, conditions.holding(DRAIN_OVERDUE).unwrap_or(ending)),
-        (None, Some(admitted), _) if conditions.holds(ADMITTED) => work.quote(WorkState::Running, admitted),
+        (Some(ending), ..) => work.quote(WorkState::Stopping, conditions.if_true(DRAIN_OVERDUE).unwrap_or(ending)),
+        (None, Some(admitted), _) if conditions.is_true(ADMITTED) => work.quote(WorkState::Running, admitted),
         (None, Some(reserved), _) | (None, None, Some(reserved)) if holds => work.quote(WorkState::Checking, reserved),
         (None, _, Some(waiting)) => {
             work.quote(
-                if conditions.holds(QUOTA_CLAIMED) { WorkState::Preempting } else { WorkState::Waiting },
+                if conditions.is_true(QUOTA_CLAIMED) { WorkState::Preempting } else { WorkState::Waiting },
                 waiting,
             );
             if status.is_evicted() {
@@ -123,9 +123,9 @@ fn group_as_written(view: &View, group: &Object<PodGroup>) -> Work {
     work.leave_unjudged(state);
     status.conditions.get(SCHEDULED).inspect(|scheduled| work.quote(state, scheduled));
     if state == WorkState::Waiting && view.access.is_whole() {
-        let fault = owner.sets.iter().find_map(|set| set.pods.template.0.clone().err()).map(Hold::Invalid);
+        let fault = owner.sets.iter().find_map(|set| set.pods.template.0.clone().err()).map(Parked::Invalid);
         let is_unborn = owner::workload_of(&view.state.cache, &owner).is_none();
-        fault.or(owner.unready()).filter(|_| is_unborn).inspect(|hold| work.hold(hold));
+        fault.or(owner.unready()).filter(|_| is_unborn).inspect(|parked| work.parked(parked));
     }
     work
 }
@@ -143,8 +143,8 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
         let on = if flavors.is_empty() { String::new() } else { format!(" in flavor {}", flavors.join(" and ")) };
         let waves = admit.in_waves.as_ref().map(|why| format!(". {why}, so its pods will not all run at once"));
         work.say(WorkState::Starting, "Fits", &format!("There is room for it{on}{}", waves.unwrap_or_default()));
-    } else if let Some(hold) = &record.hold {
-        work.hold(hold);
+    } else if let Some(parked) = &record.parked {
+        work.parked(parked);
     } else if let Some(((_, shape), wait)) = record.line.as_ref().zip(engine.wait_in_full(record.id)) {
         work.size(shape, shape.min_counts());
         let state = if engine.claim_of(record.id).is_some() { WorkState::Preempting } else { WorkState::Waiting };
@@ -168,7 +168,7 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
 pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<Eviction> {
     let conditions = &object.body.status.conditions;
     let past = conditions.get(REQUEUED).filter(|requeued| requeued.reason == PREEMPTED);
-    let evicted = conditions.holding(EVICTED).or(past)?;
+    let evicted = conditions.if_true(EVICTED).or(past)?;
     let preemptor = Memo::of(object).preemptor.filter(|_| evicted.reason == PREEMPTED);
     let known = preemptor.as_ref().and_then(|preemptor| view.state.cache.workload_with(&preemptor.uid));
     let by = known.map(|by| Name { namespace: by.meta.namespace.to_string(), name: Workload::work_name(&by.meta) });

@@ -10,7 +10,7 @@ use crate::state::Cache;
 use crate::state::admission::is_adopted;
 
 /// The longest that admissions wait for the Workloads of running work to be stored.
-const PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// The running work that a new leader found uncharged. Nothing is admitted until it is on the books.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Adoptions {
 
 impl Adoptions {
     pub fn among(steps: impl Iterator<Item = Step>, now: Time) -> Self {
-        Self { awaited: steps.filter_map(|step| adopted_by(&step)).collect(), until: now + PATIENCE }
+        Self { awaited: steps.filter_map(|step| adopted_by(&step)).collect(), until: now + LONGEST_WAIT }
     }
 
     /// For a step that will not store its Workload.

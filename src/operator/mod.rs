@@ -56,10 +56,7 @@ impl Scraper {
 pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch::Sender<Option<Scraper>>) {
     let ((inbox, mut inputs), (scraper, mut scrapes)) = (mpsc::channel(INBOX), mpsc::channel(1));
     Watches { client: &client, inbox: &inbox }.open_all(&settings);
-    let (asker, answers, mut batch) = (client.clone(), inbox.clone(), Vec::new());
-    background(async move {
-        answers.send(Input::Probed(Ok(taint_probe::are_tolerated(&asker, asker.namespace()).await))).await.is_ok()
-    });
+    let mut batch = Vec::new();
     let (mut operator, mut scraper) = (Operator::new(settings, clock.now()), Some(Scraper(scraper)));
     loop {
         for output in operator.turn(clock.now(), batch.drain(..)) {

@@ -19,7 +19,7 @@ pub fn grant_replacements(model: &mut Model) -> bool {
 
 fn grant_next(model: &mut Model, task: &Task) -> Option<Task> {
     let record = model.state.records.get_mut(task)?;
-    let queue = record.entry.as_ref()?.cluster_queue.as_ref()?;
+    let queue = record.count.as_ref()?.cluster_queue.as_ref()?;
     let replacements = record.replacements.as_mut()?;
     let (.., extra) = replacements.next.as_ref()?;
     if !extra.is_empty() && !model.state.engine.fits_extra(&(*queue.name).into(), extra) {

@@ -279,6 +279,6 @@ fn the_first_decision_waits_for_the_probe_only_where_a_taint_is_named_after_a_re
     bench.see::<ResourceFlavor>("", "gpu", json!({"spec": {"nodeTaints": taints}}));
     bench.workload("second", 1, json!({}));
     assert!(bench.steps().is_empty());
-    bench.inputs.push(Input::Probed(Ok(false)));
+    bench.inputs.push(Input::Probed(Some(false)));
     bench.only_write("second");
 }

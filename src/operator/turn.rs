@@ -35,8 +35,8 @@ pub enum Input {
     Performed(Task, Box<Step>, Result<Written, Failure>),
     /// An Event has been sent.
     Published,
-    /// Whether the API server lets pods past the taints of their extended resources.
-    Probed(Result<bool, Failure>),
+    /// Whether the API server lets pods past the taints of their extended resources, if it has said.
+    Probed(Option<bool>),
 }
 
 impl From<Watched> for Input {
@@ -74,7 +74,7 @@ impl Operator {
             adoptions: None,
             reword_at: now,
             reword_owed: false,
-            probe_at: now + PROBE_GAP,
+            probe_at: now,
             has_probed: false,
         }
     }
@@ -87,21 +87,23 @@ impl Operator {
     pub fn turn(&mut self, now: Time, inputs: impl IntoIterator<Item = Input>) -> Vec<Output> {
         self.model.state.now = now;
         inputs.into_iter().for_each(|input| self.take(input));
+        let mut outputs = Vec::new();
+        if self.probe_at <= now {
+            self.probe_at = now + PROBE_GAP;
+            let matters = !self.has_probed || resource_taints::exist(&self.model.state.cache);
+            outputs.extend(matters.then_some(Output::Probe));
+        }
         if !self.may_decide() {
-            return Vec::new();
+            return outputs;
         }
         self.think();
         let steps = std::iter::from_fn(|| self.next_step());
-        let mut outputs = Vec::from_iter(steps.map(|(task, step)| Output::Perform(task, step.into())));
+        outputs.extend(steps.map(|(task, step)| Output::Perform(task, step.into())));
         while self.event_at().is_some_and(|at| at <= now)
             && let Some((event, at)) = self.model.events.pop()
         {
             self.publishing += 1;
             outputs.push(Output::Publish(event, at));
-        }
-        if self.probe_at <= now {
-            self.probe_at = now + PROBE_GAP;
-            outputs.extend(resource_taints::exist(&self.model.state.cache).then_some(Output::Probe));
         }
         outputs
     }
@@ -112,12 +114,9 @@ impl Operator {
             Input::Watched(watched) => watched.apply(&mut self.model),
             Input::Performed(task, step, outcome) => self.finish(task, *step, outcome),
             Input::Published => self.publishing -= 1,
-            Input::Probed(Ok(is_on)) => {
+            Input::Probed(answer) => {
                 self.has_probed = true;
-                resource_taints_answered(&mut self.model, is_on);
-            }
-            Input::Probed(Err(error)) => {
-                tracing::warn!(%error, "cannot tell by a dry run of a pod whether pods tolerate their resources' taints");
+                answer.into_iter().for_each(|is_on| resource_taints_answered(&mut self.model, is_on));
             }
         }
     }

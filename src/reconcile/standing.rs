@@ -1,12 +1,12 @@
 //! Where work stands, as the engine is told it.
 
 use crate::engine::workload::{Assignment, Charged, Past, Waiter};
-use crate::state::Hold;
+use crate::state::Parked;
 
 pub enum Standing {
     /// It is over, or is represented by something else.
     Absent,
-    Held(Hold),
+    Parked(Parked),
     /// With the claim that the API shows for it.
     Waits(Waiter, Past, Option<Assignment>),
     Charged(Charged),

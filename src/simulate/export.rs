@@ -150,11 +150,11 @@ impl Export {
 /// The seconds of its last admission. Once it has been evicted, only the sum of all is known.
 fn run_time(Workload { spec, status }: &Workload, now: Time) -> Option<u64> {
     let conditions = &status.conditions;
-    if let Some(admitted) = conditions.holding(ADMITTED) {
-        let end = conditions.holding(FINISHED).map_or(now, |finished| finished.last_transition_time.time());
+    if let Some(admitted) = conditions.if_true(ADMITTED) {
+        let end = conditions.if_true(FINISHED).map_or(now, |finished| finished.last_transition_time.time());
         return Some(end.since(admitted.last_transition_time.time()).as_secs());
     }
-    let timed_out = conditions.holding(EVICTED).is_some_and(|it| it.reason.ends_with("MaximumExecutionTimeExceeded"));
+    let timed_out = conditions.if_true(EVICTED).is_some_and(|it| it.reason.ends_with("MaximumExecutionTimeExceeded"));
     let beyond_limit = spec.maximum_execution_time_seconds.filter(|_| timed_out).map(|limit| u64::from(limit) + 1);
     beyond_limit.or(status.accumulated_past_execution_time_seconds.map(u64::from))
 }

@@ -5,7 +5,7 @@ use crate::api::kueue::conditions::{ADMITTED, EVICTED};
 use crate::api::{Object, Workload, keys};
 
 pub fn why_stopped(workload: Option<&Object<Workload>>) -> &str {
-    let eviction = workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED));
+    let eviction = workload.and_then(|workload| workload.body.status.conditions.if_true(EVICTED));
     eviction.map_or("It is not admitted", |eviction| &eviction.message)
 }
 
@@ -38,5 +38,5 @@ pub fn reserved_count(workload: &Workload, set: &PodSet) -> u32 {
 pub fn may_run(workload: &Object<Workload>) -> bool {
     let status = &workload.body.status;
     let stopping = status.is_evicted() || status.is_finished() || workload.meta.is_deleting();
-    (status.reservation().is_some() && status.conditions.holds(ADMITTED) && !stopping) || is_adopting(workload)
+    (status.reservation().is_some() && status.conditions.is_true(ADMITTED) && !stopping) || is_adopting(workload)
 }

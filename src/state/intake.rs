@@ -11,7 +11,7 @@ use crate::api::{Key, Meta, Stamp};
 use crate::engine::units::{Priority, QueueName, Time};
 
 /// The longest that a create holds up later work.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
 
 /// A Workload that is to be created.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ pub struct Intake {
 
 impl Intake {
     pub fn expect(&mut self, newcomer: Newcomer, now: Time) {
-        self.expected.push(Expected { newcomer, until: now + PATIENCE, behind: Stamp::default() });
+        self.expected.push(Expected { newcomer, until: now + LONGEST_DELAY, behind: Stamp::default() });
     }
 
     pub fn forget(&mut self, workload: &Key) {
@@ -48,7 +48,7 @@ impl Intake {
         self.overtakers.remove(workload);
     }
 
-    pub fn holds(&self, workload: &Key) -> bool {
+    pub fn delays(&self, workload: &Key) -> bool {
         self.expected.iter().any(|expected| expected.newcomer.workload == *workload)
     }
 

@@ -7,10 +7,10 @@ pub mod cache;
 pub mod children;
 pub mod family;
 pub mod filed;
-pub mod hold;
 pub mod intake;
 pub mod memo;
 pub mod naming;
+pub mod parked;
 pub mod pod_index;
 pub mod pods;
 pub mod records;
@@ -28,10 +28,10 @@ use crate::engine::units::Time;
 use crate::engine::workload::Stage;
 use crate::settings::Settings;
 pub use cache::Cache;
-pub use hold::Hold;
 use intake::Intake;
 pub use memo::Memo;
 use naming::workload_key;
+pub use parked::Parked;
 pub use pod_index::IndexKey;
 pub use pods::PodRef;
 pub use records::Record;
@@ -62,8 +62,8 @@ pub struct Why {
 }
 
 impl Why {
-    pub fn of(hold: &Hold) -> Option<Self> {
-        Some(Self { code: hold.code()?, message: hold.to_string(), fits: None })
+    pub fn of(parked: &Parked) -> Option<Self> {
+        Some(Self { code: parked.code()?, message: parked.to_string(), fits: None })
     }
 }
 
@@ -120,12 +120,12 @@ impl State {
             && let Some(admitted) = self.cache.workloads.get(key)?.body.status.conditions.get(ADMITTED)
             && admitted.reason == UNSATISFIED_CHECKS
             && record.line.is_none()
-            && record.hold.is_none()
+            && record.parked.is_none()
         {
             return Some(Why { code: UNSATISFIED_CHECKS, message: admitted.message.clone(), fits: None });
         }
-        match &record.hold {
-            Some(hold) => Why::of(hold),
+        match &record.parked {
+            Some(parked) => Why::of(parked),
             None => self.engine.wait(record.id).map(|wait| Why {
                 code: wait.reason.code(),
                 message: wait.to_string(),

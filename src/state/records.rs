@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::hold::Hold;
+use super::parked::Parked;
 use super::pod_index::IndexKey;
 use super::task::Task;
 use super::totals::QueueCount;
@@ -32,7 +32,7 @@ pub struct Record {
     pub known: bool,
     /// Where and as what it waits in the engine.
     pub line: Option<(Option<QueueName>, Arc<Shape>)>,
-    pub hold: Option<Hold>,
+    pub parked: Option<Parked>,
     /// The generation that `line` was read from.
     pub generation: i64,
     pub admit: Option<Box<Admit>>,
@@ -43,7 +43,7 @@ pub struct Record {
     /// The value that its WorkloadPriorityClass was changed to.
     pub new_priority: Option<i32>,
     /// What it adds to the status of its queues.
-    pub entry: Option<QueueCount>,
+    pub count: Option<QueueCount>,
     /// The same for its stranded pods.
     pub stranded: Option<Box<QueueCount>>,
     /// Whether the engine holds anything under its `excess_id`.
@@ -195,10 +195,10 @@ impl Record {
         WorkloadId(self.id.0 | STRANDED)
     }
 
-    /// The hold that a refused admission puts on it, and until when.
-    pub fn refusal_hold(&self, now: Time) -> Option<(Time, Hold)> {
+    /// Until when a refused admission keeps it out of line.
+    pub fn parked_by_refusal(&self, now: Time) -> Option<(Time, Parked)> {
         match &self.refusal {
-            Some(Refusal::Admission { until, why }) if *until > now => Some((*until, Hold::Refused(why.clone()))),
+            Some(Refusal::Admission { until, why }) if *until > now => Some((*until, Parked::Refused(why.clone()))),
             _ => None,
         }
     }

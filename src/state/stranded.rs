@@ -47,5 +47,5 @@ impl Stranded {
 }
 
 pub fn reserved_at(workload: &Workload) -> Option<Stamp> {
-    Some(workload.status.conditions.holding(QUOTA_RESERVED)?.last_transition_time)
+    Some(workload.status.conditions.if_true(QUOTA_RESERVED)?.last_transition_time)
 }

@@ -44,13 +44,13 @@ pub struct Totals(HashMap<Task, Total>);
 impl Totals {
     pub fn replace(&mut self, before: Option<&QueueCount>, after: Option<&QueueCount>) {
         let changes = [(after, 1, Usage::add as fn(&mut Usage, &Usage)), (before, -1, Usage::subtract)];
-        for (entry, step, apply) in changes.into_iter().filter_map(|(entry, step, apply)| Some((entry?, step, apply))) {
-            for queue in entry.queues() {
+        for (count, step, apply) in changes.into_iter().filter_map(|(count, step, apply)| Some((count?, step, apply))) {
+            for queue in count.queues() {
                 let total = self.0.entry(queue.clone()).or_default();
-                match &entry.usage {
+                match &count.usage {
                     None => total.pending = total.pending.saturating_add_signed(step),
                     Some(usage) => {
-                        for share in [Some(&mut total.reserving), entry.admitted.then_some(&mut total.admitted)]
+                        for share in [Some(&mut total.reserving), count.admitted.then_some(&mut total.admitted)]
                             .into_iter()
                             .flatten()
                         {
@@ -67,7 +67,7 @@ impl Totals {
     }
 
     /// Whether any work is charged in a flavor.
-    pub fn holds(&self, flavor: &str) -> bool {
+    pub fn uses(&self, flavor: &str) -> bool {
         self.0.values().any(|total| total.reserving.usage.iter().any(|((held, _), _)| held.as_str() == flavor))
     }
 

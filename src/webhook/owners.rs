@@ -58,7 +58,7 @@ async fn is_admitted(reader: &Reader<'_>, reference: &OwnerRef, owner: &Value) -
     Ok(reader.workload(reference.group(), &reference.kind, owner).await?.is_some_and(|stored| {
         let Object { meta, body: Workload { status, .. }, .. } = stored.object;
         let is_its_own = meta.controller.is_some_and(|runner| runner.uid == reference.uid);
-        is_its_own && status.conditions.holds(ADMITTED) && !status.is_finished()
+        is_its_own && status.conditions.is_true(ADMITTED) && !status.is_finished()
     }))
 }
 

@@ -132,7 +132,7 @@ impl Job {
 
     /// Since when its outcome is settled, although its pods may still be stopping.
     pub fn ending_since(&self) -> Option<Stamp> {
-        let settled = ["FailureTarget", "SuccessCriteriaMet"].into_iter().find_map(|kind| self.holding(kind));
+        let settled = ["FailureTarget", "SuccessCriteriaMet"].into_iter().find_map(|kind| self.if_true(kind));
         settled.map(|condition| condition.last_transition_time.unwrap_or_default())
     }
 
@@ -148,10 +148,10 @@ impl Job {
     }
 
     fn message_of(&self, kind: &str) -> Option<&str> {
-        self.holding(kind).map(|condition| condition.message.as_str())
+        self.if_true(kind).map(|condition| condition.message.as_str())
     }
 
-    fn holding(&self, kind: &str) -> Option<&JobCondition> {
+    fn if_true(&self, kind: &str) -> Option<&JobCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == kind && condition.status == "True")
     }
 }

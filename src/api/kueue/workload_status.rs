@@ -64,11 +64,11 @@ impl WorkloadStatus {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.conditions.holds(conditions::FINISHED)
+        self.conditions.is_true(conditions::FINISHED)
     }
 
     pub fn is_evicted(&self) -> bool {
-        self.conditions.holds(conditions::EVICTED)
+        self.conditions.is_true(conditions::EVICTED)
     }
 
     pub fn reclaimable(&self, pod_set: &str) -> u32 {

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use crate::engine::attempt::Attempt;
 use crate::engine::books::Charge;
+use crate::engine::core::Core;
 use crate::engine::gang;
 use crate::engine::planning::{self, Plan, Room};
 use crate::engine::preemption::Precedence;
 use crate::engine::quota::PoolId;
-use crate::engine::state::State;
 use crate::engine::trial::Trial;
 use crate::engine::units::{Book, Sign, WorkloadId};
 use crate::engine::waiting::{Basis, Claim};
@@ -18,10 +18,10 @@ use crate::engine::workload::Stage;
 
 /// How long a claim outlasts other people's pods in its room. Such pods often end soon, and a watch that catches up
 /// shows pods that have ended already.
-const PATIENCE: Duration = Duration::from_secs(10);
+const LONGEST_CROWDING: Duration = Duration::from_secs(10);
 
-pub fn review(state: &mut State, roots: &BTreeSet<PoolId>) {
-    let State { books, waiting, .. } = state;
+pub fn review(core: &mut Core, roots: &BTreeSet<PoolId>) {
+    let Core { books, waiting, .. } = core;
     let concerned = waiting.claims.iter().filter(|(_, it)| roots.contains(&books.ledger.tree.root(it.charge.queue)));
     let (mut firm, passing): (Vec<_>, Vec<_>) =
         concerned.map(|(id, _)| *id).partition(|id| waiting.claims[id].is_firm());
@@ -33,22 +33,22 @@ pub fn review(state: &mut State, roots: &BTreeSet<PoolId>) {
     // Where the claims no longer all fit, the one that was let down must be the one to choose again.
     firm.sort_by_cached_key(|id| {
         let let_down = books.victims_of(*id).any(|victim| victim.stage == Stage::Overdue);
-        let Claim { is_tentative, leans, .. } = waiting.claims[id];
-        (let_down, is_tentative, books.victims_of(*id).next().is_none(), leans, waiting.waiters[id].rank)
+        let Claim { is_tentative, counts_on_others, .. } = waiting.claims[id];
+        (let_down, is_tentative, books.victims_of(*id).next().is_none(), counts_on_others, waiting.waiters[id].rank)
     });
     firm.iter().for_each(|id| waiting.lift_claim(books, *id));
-    let broken: Vec<WorkloadId> = firm.iter().copied().filter(|id| !rebook_if_sound(state, *id)).collect();
-    if broken.iter().any(|id| state.waiting.claims[id].is_tentative) {
+    let broken: Vec<WorkloadId> = firm.iter().copied().filter(|id| !rebook_if_sound(core, *id)).collect();
+    if broken.iter().any(|id| core.waiting.claims[id].is_tentative) {
         // Each of them may count on the victims of the others.
-        firm.retain(|id| state.waiting.claims[id].is_tentative);
-        firm.into_iter().for_each(|id| state.unclaim(id));
-        return review(state, roots);
+        firm.retain(|id| core.waiting.claims[id].is_tentative);
+        firm.into_iter().for_each(|id| core.unclaim(id));
+        return review(core, roots);
     }
-    broken.into_iter().for_each(|id| choose_again(state, id));
+    broken.into_iter().for_each(|id| choose_again(core, id));
 
-    firm.retain(|id| state.waiting.claims.contains_key(id));
-    firm.sort_by_key(|id| state.waiting.waiters[id].rank);
-    firm.into_iter().for_each(|id| redeem(state, id));
+    firm.retain(|id| core.waiting.claims.contains_key(id));
+    firm.sort_by_key(|id| core.waiting.waiters[id].rank);
+    firm.into_iter().for_each(|id| start_if_free(core, id));
 }
 
 fn claim_of<'a>(attempt: &Attempt<'a>) -> &'a Claim {
@@ -70,68 +70,68 @@ fn claimed_room(attempt: &Attempt, books: &Trial, horizon: &[Book]) -> Option<Ro
     Some(Room { assignment: assignment.clone(), charge: Charge { on_nodes, ..charge.clone() }, height: 0 })
 }
 
-fn rebook_if_sound(state: &mut State, id: WorkloadId) -> bool {
+fn rebook_if_sound(core: &mut Core, id: WorkloadId) -> bool {
     let room =
-        state.try_for(id, |it, books| claimed_room(it, books, &[Book::Settled]).filter(|_| is_on_offer(it, books)));
-    let (Some(room), Some(claim)) = (room, state.waiting.claims.get_mut(&id)) else { return false };
+        core.try_for(id, |it, books| claimed_room(it, books, &[Book::Settled]).filter(|_| is_on_offer(it, books)));
+    let (Some(room), Some(claim)) = (room, core.waiting.claims.get_mut(&id)) else { return false };
     if room.charge.on_nodes != claim.charge.on_nodes {
-        gang::name_nodes(&state.books.ledger.nodes, &room.charge.on_nodes, &mut claim.assignment);
-        state.waiting.reworded.insert(id);
-        state.wakes.nodes_freed();
+        gang::name_nodes(&core.books.ledger.nodes, &room.charge.on_nodes, &mut claim.assignment);
+        core.waiting.reworded.insert(id);
+        core.wakes.nodes_freed();
     }
     (claim.charge, claim.crowded_since) = (room.charge, None);
-    state.waiting.book_claim(&mut state.books, id);
+    core.waiting.book_claim(&mut core.books, id);
     true
 }
 
-fn choose_again(state: &mut State, id: WorkloadId) {
-    state.waiting.reworded.insert(id);
-    let plan = state.try_for(id, planning::plan);
-    if matches!(plan, Plan::Blocked(..)) && outwaits_crowding(state, id) {
-        state.waiting.book_claim(&mut state.books, id);
+fn choose_again(core: &mut Core, id: WorkloadId) {
+    core.waiting.reworded.insert(id);
+    let plan = core.try_for(id, planning::plan);
+    if matches!(plan, Plan::Blocked(..)) && outwaits_crowding(core, id) {
+        core.waiting.book_claim(&mut core.books, id);
         return;
     }
-    state.wakes.freed(&state.waiting.claims[&id].charge);
+    core.wakes.freed(&core.waiting.claims[&id].charge);
     match plan {
-        Plan::Preempt(room, victims) => state.preempt(id, room, victims),
-        Plan::Admit(room) | Plan::Await(room, _) => _ = state.claim(id, room, Basis::Preempted),
-        Plan::Blocked(..) => state.unclaim(id),
+        Plan::Preempt(room, victims) => core.preempt(id, room, victims),
+        Plan::Admit(room) | Plan::Await(room, _) => _ = core.claim(id, room, Basis::Preempted),
+        Plan::Blocked(..) => core.unclaim(id),
     }
 }
 
 /// Whether a lifted claim that has its quota is kept a while longer, although pods have taken its room.
-fn outwaits_crowding(state: &mut State, id: WorkloadId) -> bool {
-    let has_quota = state.try_for(id, |attempt, books| {
+fn outwaits_crowding(core: &mut Core, id: WorkloadId) -> bool {
+    let has_quota = core.try_for(id, |attempt, books| {
         is_on_offer(attempt, books)
             && books.ledger.fits_queue(Book::Settled, &claim_of(attempt).charge)
             && books.victims_of(id).all(|victim| victim.stage != Stage::Overdue)
     });
-    let Some(claim) = state.waiting.claims.get_mut(&id).filter(|_| has_quota) else { return false };
-    let until = *claim.crowded_since.get_or_insert(state.now) + PATIENCE;
-    if until > state.now {
-        state.wakes.set_alarm(claim.charge.queue, until);
+    let Some(claim) = core.waiting.claims.get_mut(&id).filter(|_| has_quota) else { return false };
+    let until = *claim.crowded_since.get_or_insert(core.now) + LONGEST_CROWDING;
+    if until > core.now {
+        core.wakes.set_alarm(claim.charge.queue, until);
     }
-    until > state.now
+    until > core.now
 }
 
 /// Starts a claimant if its room, or any other, is free by now.
-fn redeem(state: &mut State, id: WorkloadId) {
-    let waiter = &state.waiting.waiters[&id];
-    state.wakes.listen(&state.books.ledger, &waiter.shape, waiter.queue);
-    if state.waiting.queues[&waiter.queue].has_claimant_before(waiter.rank) {
+fn start_if_free(core: &mut Core, id: WorkloadId) {
+    let waiter = &core.waiting.waiters[&id];
+    core.wakes.listen(&core.books.ledger, &waiter.shape, waiter.queue);
+    if core.waiting.queues[&waiter.queue].has_claimant_before(waiter.rank) {
         return;
     }
-    state.waiting.lift_claim(&mut state.books, id);
-    let Some(room) = state.try_for(id, free_room) else {
-        state.waiting.book_claim(&mut state.books, id);
+    core.waiting.lift_claim(&mut core.books, id);
+    let Some(room) = core.try_for(id, free_room) else {
+        core.waiting.book_claim(&mut core.books, id);
         return;
     };
     // Others may have waited for its nodes to be taken, or may use those that it leaves.
-    let claimed = &state.waiting.claims[&id].charge;
+    let claimed = &core.waiting.claims[&id].charge;
     if !claimed.on_nodes.is_empty() {
-        state.wakes.freed(claimed);
+        core.wakes.freed(claimed);
     }
-    state.admit(id, room);
+    core.admit(id, room);
 }
 
 /// Where a claimant whose claim is lifted may start now.

@@ -9,79 +9,79 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::books::Booked;
+use super::core::Core;
 use super::decision::Decision;
 use super::gang::Gang;
 use super::quota::PoolId;
-use super::state::State;
 use super::units::Time;
 
 /// How long the numbers in a reason may lag behind admissions.
 const REASON_LAG: Duration = Duration::from_secs(1);
 
-pub fn decide(state: &mut State, now: Time) -> Vec<Decision> {
-    state.now = now;
-    state.books.accounts.settle(now, &state.config.rules);
-    state.wakes.ring(now);
-    state.mark_overdue();
-    if std::mem::take(&mut state.wakes.nodes) || state.config.is_edited {
-        review_nodes(state);
+pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
+    core.now = now;
+    core.books.accounts.settle(now, &core.config.rules);
+    core.wakes.ring(now);
+    core.mark_overdue();
+    if std::mem::take(&mut core.wakes.nodes) || core.config.is_edited {
+        review_nodes(core);
     }
-    let is_refresh = state.wakes.refresh_at.take_if(|at| *at <= now).is_some();
-    let is_thorough = (is_refresh && !state.wakes.unread) || state.config.is_edited;
+    let is_refresh = core.wakes.refresh_at.take_if(|at| *at <= now).is_some();
+    let is_thorough = (is_refresh && !core.wakes.unread) || core.config.is_edited;
     if is_refresh {
-        state.wakes.trees.append(&mut state.wakes.outdated);
+        core.wakes.trees.append(&mut core.wakes.outdated);
     }
     // An eviction can free more than its preemptor needs, which calls for a further round.
-    while state.config.is_edited || !state.wakes.trees.is_empty() || !state.waiting.arrivals.is_empty() {
-        state.apply_config();
-        let (only_arrivals, queues) = wake_queues(state);
-        round::play(state, queues, is_thorough);
+    while core.config.is_edited || !core.wakes.trees.is_empty() || !core.waiting.arrivals.is_empty() {
+        core.apply_config();
+        let (only_arrivals, queues) = wake_queues(core);
+        round::play(core, queues, is_thorough);
         // An arrival that counts on draining room may leave others short of quota, and so free to evict.
-        let passing = state.waiting.claims.values().filter(|claim| !claim.is_firm());
-        let roots = passing.map(|claim| state.books.ledger.tree.root(claim.charge.queue));
-        state.wakes.trees.extend(roots.filter(|root| only_arrivals.contains(root)));
+        let passing = core.waiting.claims.values().filter(|claim| !claim.is_firm());
+        let roots = passing.map(|claim| core.books.ledger.tree.root(claim.charge.queue));
+        core.wakes.trees.extend(roots.filter(|root| only_arrivals.contains(root)));
     }
-    if !state.wakes.outdated.is_empty() {
-        state.wakes.refresh_at.get_or_insert(now + REASON_LAG);
+    if !core.wakes.outdated.is_empty() {
+        core.wakes.refresh_at.get_or_insert(now + REASON_LAG);
     }
-    state.books.accounts.settle(now, &state.config.rules);
-    std::mem::take(&mut state.decisions)
+    core.books.accounts.settle(now, &core.config.rules);
+    std::mem::take(&mut core.decisions)
 }
 
 /// Released gangs that lack nodes, or whose nodes have been filled, cordoned or deleted, choose before all that waits.
-fn review_nodes(state: &mut State) {
-    for id in Vec::from_iter(state.books.arriving().map(|work| work.rank.id)) {
+fn review_nodes(core: &mut Core) {
+    for id in Vec::from_iter(core.books.arriving().map(|work| work.rank.id)) {
         let is_placed = |work: &Booked| {
-            let gang = Gang::of(&state.config, &state.waiting, work);
-            gang.is_none_or(|gang| gang.still_fits(&state.books.ledger.nodes, &work.charge.on_nodes))
+            let gang = Gang::of(&core.config, &core.waiting, work);
+            gang.is_none_or(|gang| gang.still_fits(&core.books.ledger.nodes, &work.charge.on_nodes))
         };
-        if !state.books.get(id).is_none_or(is_placed)
-            && let Some(mut work) = state.books.remove(id)
+        if !core.books.get(id).is_none_or(is_placed)
+            && let Some(mut work) = core.books.remove(id)
         {
-            state.place(&mut work);
-            state.books.insert(work);
+            core.place(&mut work);
+            core.books.insert(work);
         }
     }
-    state.books.ledger.nodes.forget_missing();
+    core.books.ledger.nodes.forget_missing();
 }
 
 /// Returns the roots under which only arrivals are looked at, and the queues for a round.
-fn wake_queues(state: &mut State) -> (BTreeSet<PoolId>, BTreeSet<PoolId>) {
-    let tree = &state.books.ledger.tree;
-    let mut roots: BTreeSet<PoolId> = std::mem::take(&mut state.wakes.trees).iter().map(|id| tree.root(*id)).collect();
+fn wake_queues(core: &mut Core) -> (BTreeSet<PoolId>, BTreeSet<PoolId>) {
+    let tree = &core.books.ledger.tree;
+    let mut roots: BTreeSet<PoolId> = std::mem::take(&mut core.wakes.trees).iter().map(|id| tree.root(*id)).collect();
     // An arrival competes with passing claims and with earmarks, and both last for one round only.
-    let mut contested: BTreeSet<PoolId> = state.waiting.arrivals.iter().map(|id| tree.root(*id)).collect();
-    let passing = state.waiting.claims.values().filter(|claim| !claim.is_firm());
-    let rivals = passing.map(|claim| claim.charge.queue).chain(state.wakes.earmarking.iter().copied());
+    let mut contested: BTreeSet<PoolId> = core.waiting.arrivals.iter().map(|id| tree.root(*id)).collect();
+    let passing = core.waiting.claims.values().filter(|claim| !claim.is_firm());
+    let rivals = passing.map(|claim| claim.charge.queue).chain(core.wakes.earmarking.iter().copied());
     roots.extend(rivals.map(|id| tree.root(id)).filter(|root| contested.contains(root)));
 
     let mut queues: BTreeSet<PoolId> = roots.iter().flat_map(|root| tree.queues_near(*root)).collect();
-    claims::review(state, &roots);
+    claims::review(core, &roots);
     for id in &queues {
-        state.waiting.queues.entry(*id).and_modify(|queue| queue.lines.wake());
-        state.wakes.earmarking.remove(id);
+        core.waiting.queues.entry(*id).and_modify(|queue| queue.lines.wake());
+        core.wakes.earmarking.remove(id);
     }
-    queues.append(&mut state.waiting.arrivals);
+    queues.append(&mut core.waiting.arrivals);
     contested.retain(|root| !roots.contains(root));
     (contested, queues)
 }

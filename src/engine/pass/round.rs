@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::precheck::{Lowest, Precheck};
 use super::tournament::Tournament;
 use crate::engine::books::Charge;
+use crate::engine::core::Core;
 use crate::engine::planning::{self, Plan, Reservation, Room};
 use crate::engine::quota::PoolId;
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::state::State;
 use crate::engine::trial::Trial;
 use crate::engine::units::{Book, IdMap, Sign, Time, WorkloadId};
 use crate::engine::waiting::Basis;
@@ -43,47 +43,47 @@ struct Round {
 }
 
 /// A thorough round makes a plan for every line, and so brings its reason up to date.
-pub fn play(state: &mut State, queues: BTreeSet<PoolId>, is_thorough: bool) {
+pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_thorough: bool) {
     let mut round = Round { precheck: (!is_thorough).then(Lowest::default), ..Round::default() };
     for id in queues {
-        let Some(queue) = state.waiting.queues.get_mut(&id) else { continue };
+        let Some(queue) = core.waiting.queues.get_mut(&id) else { continue };
         if queue.is_strict() {
             queue.lines.wake();
         }
-        state.waiting.reworded.extend(queue.blocker.take().map(|rank| rank.id));
-        state.waiting.reworded.extend(queue.reserved.take().map(|(id, _)| id));
+        core.waiting.reworded.extend(queue.blocker.take().map(|rank| rank.id));
+        core.waiting.reworded.extend(queue.reserved.take().map(|(id, _)| id));
         if queue.lines.has_rivals() {
-            queue.rescore(&state.books, None, state.now, &state.config.rules);
+            queue.rescore(&core.books, None, core.now, &core.config.rules);
         }
-        round.offer_head(state, id);
+        round.offer_head(core, id);
     }
-    while let Some(head) = round.next_head(state) {
+    while let Some(head) = round.next_head(core) {
         let is_current = head.epoch == round.epoch;
         match head.plan {
-            Some(plan) if is_current => round.act(state, head.queue, head.rank, *plan),
-            None if is_current || round.first_hopeful(state, head.queue) == Some(head.rank) => {
-                round.plan_head(state, head.queue, head.rank);
+            Some(plan) if is_current => round.act(core, head.queue, head.rank, *plan),
+            None if is_current || round.first_hopeful(core, head.queue) == Some(head.rank) => {
+                round.plan_head(core, head.queue, head.rank);
                 continue;
             }
             _ => {}
         }
-        round.tournament.replay(&mut state.books, head.queue);
-        round.offer_head(state, head.queue);
+        round.tournament.replay(&mut core.books, head.queue);
+        round.offer_head(core, head.queue);
     }
-    round.post_earmarks(state, Sign::Remove);
-    state.waiting.arrivals.clear();
+    round.post_earmarks(core, Sign::Remove);
+    core.waiting.arrivals.clear();
 }
 
 impl Round {
-    fn next_head(&mut self, state: &mut State) -> Option<Head> {
+    fn next_head(&mut self, core: &mut Core) -> Option<Head> {
         let first = self.heads.pop_first().map(|(_, head)| head);
-        first.or_else(|| self.contenders.remove(&self.tournament.pop(&mut state.books)?))
+        first.or_else(|| self.contenders.remove(&self.tournament.pop(&mut core.books)?))
     }
 
     /// The first head of a queue that is worth a plan.
-    fn first_hopeful(&mut self, state: &mut State, id: PoolId) -> Option<Rank> {
-        let (queue, rules) = (state.waiting.queues.get_mut(&id)?, &state.config.rules);
-        let precheck = self.precheck.as_mut().and_then(|lowest| Precheck::new(&state.books, rules, id, queue, lowest));
+    fn first_hopeful(&mut self, core: &mut Core, id: PoolId) -> Option<Rank> {
+        let (queue, rules) = (core.waiting.queues.get_mut(&id)?, &core.config.rules);
+        let precheck = self.precheck.as_mut().and_then(|lowest| Precheck::new(&core.books, rules, id, queue, lowest));
         let Some(mut precheck) = precheck else { return queue.lines.peek().map(|(rank, _)| rank) };
         let mut is_outdated = false;
         let first = loop {
@@ -95,40 +95,40 @@ impl Round {
             }
             is_outdated = true;
         };
-        if is_outdated && !state.wakes.unread {
-            state.wakes.outdated.insert(state.books.ledger.tree.root(id));
+        if is_outdated && !core.wakes.unread {
+            core.wakes.outdated.insert(core.books.ledger.tree.root(id));
         }
         first
     }
 
-    fn offer_head(&mut self, state: &mut State, queue: PoolId) {
-        if let Some(rank) = self.first_hopeful(state, queue) {
+    fn offer_head(&mut self, core: &mut Core, queue: PoolId) {
+        if let Some(rank) = self.first_hopeful(core, queue) {
             self.heads.insert((0, rank), Head { queue, rank, plan: None, epoch: self.epoch });
         }
     }
 
-    fn plan_head(&mut self, state: &mut State, queue: PoolId, rank: Rank) {
-        let head = Head { queue, rank, plan: Some(state.try_for(rank.id, planning::plan).into()), epoch: self.epoch };
+    fn plan_head(&mut self, core: &mut Core, queue: PoolId, rank: Rank) {
+        let head = Head { queue, rank, plan: Some(core.try_for(rank.id, planning::plan).into()), epoch: self.epoch };
         match head.plan.as_deref().and_then(Plan::room) {
             Some(room)
-                if state.config.rules.fair_sharing.is_some() && state.books.ledger.tree.parent(queue).is_some() =>
+                if core.config.rules.fair_sharing.is_some() && core.books.ledger.tree.parent(queue).is_some() =>
             {
-                self.tournament.enter(&mut state.books, queue, rank, room.charge.usage.clone());
+                self.tournament.enter(&mut core.books, queue, rank, room.charge.usage.clone());
                 self.contenders.insert(queue, head);
             }
             room => _ = self.heads.insert((room.map_or(0, |room| room.height), rank), head),
         }
     }
 
-    fn act(&mut self, state: &mut State, queue: PoolId, rank: Rank, mut plan: Plan) {
-        let (id, root) = (rank.id, state.books.ledger.tree.root(queue));
+    fn act(&mut self, core: &mut Core, queue: PoolId, rank: Rank, mut plan: Plan) {
+        let (id, root) = (rank.id, core.books.ledger.tree.root(queue));
         // Room that is kept for a StrictFIFO head may never come free, unlike that for a deferred preemption.
         if let Plan::Await(room, _) = &plan
             && !self.earmarks.is_empty()
             && !self.kept_until.contains_key(&root)
-            && !self.fits_beside_earmarks(state, &room.charge)
+            && !self.fits_beside_earmarks(core, &room.charge)
         {
-            plan = self.plan_past_earmarks(state, queue, id).unwrap_or(plan);
+            plan = self.plan_past_earmarks(core, queue, id).unwrap_or(plan);
         }
         let lacks_quota = match &plan {
             Plan::Blocked(wait, _) => wait.reason.is_short_of_quota(),
@@ -136,12 +136,12 @@ impl Round {
         };
         if let Some(reservations) = self.reservations.get_mut(&root) {
             let look_again_at;
-            (plan, look_again_at) = state.try_for(id, |it, books| planning::give_way(it, books, reservations, plan));
-            look_again_at.inspect(|at| state.wakes.set_alarm(queue, *at));
-        } else if lacks_quota && let Some((from, room)) = state.try_for(id, planning::take_over) {
-            let loser = state.waiting.waiters[&from].queue;
-            state.hand_over(from, id, room);
-            self.tournament.replay(&mut state.books, loser);
+            (plan, look_again_at) = core.try_for(id, |it, books| planning::give_way(it, books, reservations, plan));
+            look_again_at.inspect(|at| core.wakes.set_alarm(queue, *at));
+        } else if lacks_quota && let Some((from, room)) = core.try_for(id, planning::take_over) {
+            let loser = core.waiting.waiters[&from].queue;
+            core.hand_over(from, id, room);
+            self.tournament.replay(&mut core.books, loser);
             self.epoch += 1;
             return;
         }
@@ -150,53 +150,53 @@ impl Round {
             && let Plan::Await(_, wait) | Plan::Blocked(wait, _) = &mut plan
             && wait.reason.counts_on_draining()
         {
-            wait.reason = Reason::Kept { need: state.waiting.waiters[&id].shape.least_need(), until: *until };
+            wait.reason = Reason::Kept { need: core.waiting.waiters[&id].shape.least_need(), until: *until };
         }
         match plan {
             // To count on it would have later work evict for room that nobody is about to take.
-            Plan::Await(room, wait) if !self.fits_beside_earmarks(state, &room.charge) => {
-                return self.block(state, queue, rank, wait, None);
+            Plan::Await(room, wait) if !self.fits_beside_earmarks(core, &room.charge) => {
+                return self.block(core, queue, rank, wait, None);
             }
-            Plan::Admit(room) if state.waiting.queues[&queue].has_claimant_before(rank) => {
-                state.claim(id, room, Basis::Expects(state.waiting.behind(id)));
+            Plan::Admit(room) if core.waiting.queues[&queue].has_claimant_before(rank) => {
+                core.claim(id, room, Basis::Expects(core.waiting.behind(id)));
             }
-            Plan::Admit(room) => state.admit(id, room),
+            Plan::Admit(room) => core.admit(id, room),
             Plan::Preempt(room, victims) => {
-                let losers = victims.iter().filter_map(|victim| state.books.get(victim.id));
+                let losers = victims.iter().filter_map(|victim| core.books.get(victim.id));
                 let losers: BTreeSet<PoolId> = losers.map(|work| work.charge.queue).collect();
-                state.preempt(id, room, victims);
-                losers.into_iter().for_each(|loser| self.tournament.replay(&mut state.books, loser));
+                core.preempt(id, room, victims);
+                losers.into_iter().for_each(|loser| self.tournament.replay(&mut core.books, loser));
             }
             Plan::Await(room, wait) => {
                 // Who counts on draining room depends on who could evict, which changes as protections end.
-                next_end_of_protection(state, root).inspect(|at| state.wakes.set_alarm(queue, *at));
-                state.wakes.listen(&state.books.ledger, &state.waiting.waiters[&id].shape, queue);
-                state.claim(id, room, Basis::Expects(wait));
-                state.waiting.reworded.insert(id);
+                next_end_of_protection(core, root).inspect(|at| core.wakes.set_alarm(queue, *at));
+                core.wakes.listen(&core.books.ledger, &core.waiting.waiters[&id].shape, queue);
+                core.claim(id, room, Basis::Expects(wait));
+                core.waiting.reworded.insert(id);
             }
-            Plan::Blocked(wait, room) => return self.block(state, queue, rank, wait, room),
+            Plan::Blocked(wait, room) => return self.block(core, queue, rank, wait, room),
         }
         self.epoch += 1;
     }
 
-    fn block(&mut self, state: &mut State, home: PoolId, rank: Rank, wait: Wait, room: Option<Room>) {
-        let (queue, root) = (&state.waiting.queues[&home], state.books.ledger.tree.root(home));
+    fn block(&mut self, core: &mut Core, home: PoolId, rank: Rank, wait: Wait, room: Option<Room>) {
+        let (queue, root) = (&core.waiting.queues[&home], core.books.ledger.tree.root(home));
         let holds_up = queue.is_strict() && queue.inactive.is_none() && !wait.reason.steps_aside();
         let reserves = queue.spec.tuning.backfill && queue.reserved.is_none() && wait.reason.may_reserve();
         if (holds_up || reserves) && queue.lines.has_rivals() {
             // Usage decays, so that in time another LocalQueue's work may be the first.
-            state.wakes.set_alarm(home, state.now + state.config.rules.usage_refresh());
+            core.wakes.set_alarm(home, core.now + core.config.rules.usage_refresh());
         }
-        if reserves && let Some(it) = state.try_for(rank.id, |it, books| planning::reserve(it, books, &wait.reason)) {
-            state.waiting.queues.entry(home).and_modify(|queue| queue.reserved = Some((rank.id, it.at)));
+        if reserves && let Some(it) = core.try_for(rank.id, |it, books| planning::reserve(it, books, &wait.reason)) {
+            core.waiting.queues.entry(home).and_modify(|queue| queue.reserved = Some((rank.id, it.at)));
             self.reservations.entry(root).or_default().push(it);
-            state.wakes.earmarking.insert(home);
-            state.waiting.reworded.insert(rank.id);
+            core.wakes.earmarking.insert(home);
+            core.waiting.reworded.insert(rank.id);
         }
         if let Reason::Deferred { at, .. } | Reason::PodsLanding { until: at, .. } = wait.reason {
-            state.wakes.set_alarm(home, at);
+            core.wakes.set_alarm(home, at);
         }
-        let tree = &state.books.ledger.tree;
+        let tree = &core.books.ledger.tree;
         let kept = match (room, &wait.reason) {
             // Whatever started in that room would be protected afresh, and could put the eviction off for ever.
             (Some(Room { charge, .. }), Reason::Deferred { at, protected: true, .. }) => {
@@ -216,56 +216,56 @@ impl Round {
             _ => None,
         };
         if let Some(earmark) = kept.map(|usage| Charge::of_quota(home, usage)) {
-            state.books.ledger.post(Book::Now, Sign::Add, &earmark);
-            state.wakes.earmarking.insert(home);
+            core.books.ledger.post(Book::Now, Sign::Add, &earmark);
+            core.wakes.earmarking.insert(home);
             self.earmarks.push(earmark);
             self.epoch += 1;
         }
 
-        let waiter = &state.waiting.waiters[&rank.id];
-        state.wakes.listen(&state.books.ledger, &waiter.shape, home);
-        let (Some(queue), Some(line)) = (state.waiting.queues.get_mut(&home), waiter.line) else { return };
+        let waiter = &core.waiting.waiters[&rank.id];
+        core.wakes.listen(&core.books.ledger, &waiter.shape, home);
+        let (Some(queue), Some(line)) = (core.waiting.queues.get_mut(&home), waiter.line) else { return };
         let ready_at = queue.ready_at(waiter.past.since);
-        if ready_at > state.now {
-            state.wakes.set_alarm(home, ready_at);
+        if ready_at > core.now {
+            core.wakes.set_alarm(home, ready_at);
         }
         queue.lines.block(rank, line, wait);
         if holds_up {
             queue.lines.rest();
             queue.blocker = Some(rank);
-            state.waiting.reworded.insert(rank.id);
+            core.waiting.reworded.insert(rank.id);
         }
     }
 
     /// Other room that is free, or else its queue's own quota, which no earmark may keep from it.
-    fn plan_past_earmarks(&self, state: &mut State, queue: PoolId, id: WorkloadId) -> Option<Plan> {
-        let free = state.try_for(id, |it, books| planning::plan(&it.without_evicting(), books));
+    fn plan_past_earmarks(&self, core: &mut Core, queue: PoolId, id: WorkloadId) -> Option<Plan> {
+        let free = core.try_for(id, |it, books| planning::plan(&it.without_evicting(), books));
         if matches!(free, Plan::Admit(_)) {
             return Some(free);
         }
-        self.post_earmarks(state, Sign::Remove);
-        let owned = state.try_for(id, planning::plan_as_owner);
-        self.post_earmarks(state, Sign::Add);
+        self.post_earmarks(core, Sign::Remove);
+        let owned = core.try_for(id, planning::plan_as_owner);
+        self.post_earmarks(core, Sign::Add);
         if owned.is_none() {
-            let root = state.books.ledger.tree.root(queue);
-            next_end_of_protection(state, root).inspect(|at| state.wakes.set_alarm(queue, *at));
+            let root = core.books.ledger.tree.root(queue);
+            next_end_of_protection(core, root).inspect(|at| core.wakes.set_alarm(queue, *at));
         }
         owned
     }
 
-    fn post_earmarks(&self, state: &mut State, sign: Sign) {
-        self.earmarks.iter().for_each(|earmark| state.books.ledger.post(Book::Now, sign, earmark));
+    fn post_earmarks(&self, core: &mut Core, sign: Sign) {
+        self.earmarks.iter().for_each(|earmark| core.books.ledger.post(Book::Now, sign, earmark));
     }
 
-    fn fits_beside_earmarks(&self, state: &mut State, charge: &Charge) -> bool {
-        let mut books = Trial::new(&mut state.books);
+    fn fits_beside_earmarks(&self, core: &mut Core, charge: &Charge) -> bool {
+        let mut books = Trial::new(&mut core.books);
         self.earmarks.iter().for_each(|earmark| books.charge(Sign::Add, earmark));
         books.ledger.fits_queue(Book::Settled, charge)
     }
 }
 
 /// For a preemptor in any queue of this tree.
-fn next_end_of_protection(State { config, books, waiting, now, .. }: &State, root: PoolId) -> Option<Time> {
+fn next_end_of_protection(Core { config, books, waiting, now, .. }: &Core, root: PoolId) -> Option<Time> {
     let ends = config.protective.iter().filter(|queue| books.ledger.tree.root(**queue) == root).flat_map(|queue| {
         let least = waiting.queues[queue].spec.tuning.min_runtime;
         let starts = books.running(*queue).filter_map(|work| work.run.started);

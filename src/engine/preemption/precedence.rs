@@ -19,7 +19,7 @@ use crate::engine::workload::Rank;
 pub struct Precedence {
     pub ahead: BTreeSet<WorkloadId>,
     /// How far up it reaches, and the shares of the sides that borrow for it.
-    turn: (u32, Vec<Share>),
+    reach: (u32, Vec<Share>),
 }
 
 /// One queue's work, by rank.
@@ -46,7 +46,7 @@ impl Precedence {
 
     /// For two usages of one workload.
     pub fn is_no_later_than(&self, other: &Self) -> bool {
-        (self.ahead.len(), &self.turn) <= (other.ahead.len(), &other.turn)
+        (self.ahead.len(), &self.reach) <= (other.ahead.len(), &other.reach)
     }
 }
 
@@ -69,7 +69,7 @@ fn deal(tree: &mut QuotaTree, hands: &[Hand], last: Rank, by_shares: bool) -> Pr
                     continue;
                 }
                 if rank == last {
-                    return Precedence { ahead, turn: (height, shares) };
+                    return Precedence { ahead, reach: (height, shares) };
                 }
                 usage.iter().for_each(|(slot, amount)| tree.charge(Book::Settled, queue, *slot, amount));
                 ahead.insert(rank.id);

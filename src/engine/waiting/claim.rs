@@ -16,7 +16,7 @@ pub struct Claim {
     /// What it counts for in the book of now. `None` while it is off the books.
     pub booked_now: Option<Charge>,
     /// Whether its victims were chosen in the belief that other work drains too.
-    pub leans: bool,
+    pub counts_on_others: bool,
     /// Whether none of its victims has been told yet. If such a claim loses its room, it is dropped with its evictions,
     /// since its first victims might be needless beside those that it would have to add.
     pub is_tentative: bool,
@@ -37,7 +37,15 @@ impl Claim {
     pub fn new(assignment: Assignment, charge: Charge, basis: Basis) -> Self {
         // Namespaces and nodes are shared with other trees, whose passes would not deal such a claim out afresh.
         let charge = if let Basis::Expects(_) = basis { Charge::of_quota(charge.queue, charge.usage) } else { charge };
-        Self { assignment, charge, basis, booked_now: None, leans: false, is_tentative: false, crowded_since: None }
+        Self {
+            assignment,
+            charge,
+            basis,
+            booked_now: None,
+            counts_on_others: false,
+            is_tentative: false,
+            crowded_since: None,
+        }
     }
 
     pub fn is_firm(&self) -> bool {

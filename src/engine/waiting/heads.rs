@@ -17,10 +17,10 @@ pub struct LineId(pub u64);
 /// Work cannot start until it can have one of these amounts. `None` if no such thing is known.
 pub type Threshold = Option<Tally<Slot>>;
 
-type Subtree = Option<Box<Entry>>;
+type Subtree = Option<Box<Head>>;
 
 #[derive(Debug)]
-struct Entry {
+struct Head {
     rank: Rank,
     line: LineId,
     threshold: Threshold,
@@ -33,7 +33,7 @@ struct Entry {
     lowest: Threshold,
 }
 
-impl Entry {
+impl Head {
     fn sum_up(&mut self) {
         self.highest = self.sides[0].as_ref().map_or(self.rank.priority(), |before| before.highest);
         self.lowest.clone_from(&self.threshold);
@@ -73,7 +73,7 @@ fn join([before, after]: [Subtree; 2]) -> Subtree {
     Some(top)
 }
 
-fn insert(subtree: &mut Subtree, mut new: Box<Entry>) {
+fn insert(subtree: &mut Subtree, mut new: Box<Head>) {
     match subtree {
         Some(entry) if entry.weight > new.weight => {
             insert(&mut entry.sides[usize::from(entry.rank < new.rank)], new);
@@ -144,7 +144,7 @@ impl Heads {
         self.fresh.insert(rank);
         let mut entry = known.unwrap_or_else(|| {
             let (weight, highest) = (foldhash::quality::FixedState::default().hash_one(line), rank.priority());
-            Box::new(Entry { rank, line, threshold: None, weight, sides: [None, None], highest, lowest: None })
+            Box::new(Head { rank, line, threshold: None, weight, sides: [None, None], highest, lowest: None })
         });
         entry.rank = rank;
         insert(&mut self.root, entry);

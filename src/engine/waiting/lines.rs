@@ -37,7 +37,7 @@ pub struct Lines {
     by_shape: HashMap<Arc<Shape>, LineId>,
     heads: Heads,
     /// Under usage-based fair sharing, the heads stand here instead, with the score of their LocalQueue.
-    turns: BTreeMap<LocalQueueName, (Score, Heads)>,
+    rivals: BTreeMap<LocalQueueName, (Score, Heads)>,
     reworded: BTreeSet<LineId>,
     next_id: u64,
 }
@@ -80,10 +80,10 @@ impl Lines {
         match &line.shape.local_queue {
             None => self.heads.replace(id, before, after),
             Some(name) => {
-                let (_, heads) = self.turns.entry(name.clone()).or_default();
+                let (_, heads) = self.rivals.entry(name.clone()).or_default();
                 heads.replace(id, before, after);
                 if heads.is_empty() {
-                    self.turns.remove(name);
+                    self.rivals.remove(name);
                 }
             }
         }
@@ -97,7 +97,7 @@ impl Lines {
     /// Makes every line worth trying again.
     pub fn wake(&mut self) {
         self.heads.wake();
-        self.turns.values_mut().for_each(|(_, heads)| heads.wake());
+        self.rivals.values_mut().for_each(|(_, heads)| heads.wake());
     }
 
     pub fn members(&self) -> impl Iterator<Item = Rank> {
@@ -113,24 +113,24 @@ impl Lines {
     /// Makes no line worth trying.
     pub fn rest(&mut self) {
         self.heads.rest();
-        self.turns.values_mut().for_each(|(_, heads)| heads.rest());
+        self.rivals.values_mut().for_each(|(_, heads)| heads.rest());
     }
 
     /// Whether the work of several LocalQueues takes turns.
     pub fn has_rivals(&self) -> bool {
-        self.turns.len() > 1
+        self.rivals.len() > 1
     }
 
     /// Scores one LocalQueue afresh, or all.
     pub fn rescore(&mut self, only: Option<&LocalQueueName>, score: impl Fn(&LocalQueueName) -> Score) {
-        let turns = self.turns.iter_mut().filter(|(name, _)| only.is_none_or(|only| only == *name));
-        turns.for_each(|(name, turn)| turn.0 = score(name));
+        let rivals = self.rivals.iter_mut().filter(|(name, _)| only.is_none_or(|only| only == *name));
+        rivals.for_each(|(name, rival)| rival.0 = score(name));
     }
 
     /// The first head that is worth trying.
     pub fn peek(&self) -> Option<(Rank, LineId)> {
-        let turns = self.turns.values().filter_map(|(score, heads)| Some((*score, heads.peek()?)));
-        self.heads.peek().or_else(|| turns.min().map(|(_, head)| head))
+        let rivals = self.rivals.values().filter_map(|(score, heads)| Some((*score, heads.peek()?)));
+        self.heads.peek().or_else(|| rivals.min().map(|(_, head)| head))
     }
 
     /// Moves on from the head that `peek` gave, and notes what stops it.
@@ -155,8 +155,8 @@ impl Lines {
     }
 
     fn heads_of(&mut self, id: LineId) -> &mut Heads {
-        let turn = self.lines[&id].shape.local_queue.as_ref().and_then(|name| self.turns.get_mut(name));
-        turn.map_or(&mut self.heads, |(_, heads)| heads)
+        let rival = self.lines[&id].shape.local_queue.as_ref().and_then(|name| self.rivals.get_mut(name));
+        rival.map_or(&mut self.heads, |(_, heads)| heads)
     }
 
     /// Records why that head cannot start, and moves on.

@@ -45,14 +45,14 @@ fn units(amount: Amount) -> f64 {
 
 fn measure(state: &State) -> HashMap<&str, Level> {
     let mut levels: HashMap<&str, Level> = HashMap::new();
-    let entries = state.records.all().flat_map(|record| {
-        let own = record.entry.iter().map(|entry| (entry, state.is_overdue(record)));
-        own.chain(record.stranded.as_deref().map(|entry| (entry, Some(true)))).map(move |entry| (record, entry))
+    let counts = state.records.all().flat_map(|record| {
+        let own = record.count.iter().map(|count| (count, state.is_overdue(record)));
+        own.chain(record.stranded.as_deref().map(|count| (count, Some(true)))).map(move |count| (record, count))
     });
-    for (record, (entry, drain_is_overdue)) in entries {
-        let Some(queue) = &entry.cluster_queue else { continue };
+    for (record, (count, drain_is_overdue)) in counts {
+        let Some(queue) = &count.cluster_queue else { continue };
         let level = levels.entry(&queue.name).or_default();
-        match (&entry.usage, record.line.as_ref().zip(state.engine.claim_of(record.id))) {
+        match (&count.usage, record.line.as_ref().zip(state.engine.claim_of(record.id))) {
             (None, None) => level.blocked += 1,
             (None, Some(((_, shape), claim))) => {
                 level.preempting += 1;
@@ -61,7 +61,7 @@ fn measure(state: &State) -> HashMap<&str, Level> {
             (Some(usage), _) => {
                 level.reserving += 1;
                 level.reserved.add(usage);
-                if entry.admitted {
+                if count.admitted {
                     level.admitted += 1;
                     level.used.add(usage);
                 }

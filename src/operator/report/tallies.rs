@@ -121,13 +121,13 @@ impl Tallies {
         let (before, after) = (&old.body.status.conditions, &new.body.status.conditions);
         let [reserved, admitted, finished, evicted, preempted] =
             [QUOTA_RESERVED, ADMITTED, FINISHED, EVICTED, PREEMPTED]
-                .map(|kind| after.holding(kind).filter(|_| !before.holds(kind)));
+                .map(|kind| after.if_true(kind).filter(|_| !before.is_true(kind)));
         let Some(queue) = reserved.or(admitted).or(finished).or(evicted).and_then(|_| queue_of(state, new)) else {
             return;
         };
         let class = priority_class(state, &new.body);
         let own = self.open(queue, labels([(QUEUE, queue), ("priority_class", class)]));
-        let requeued = after.holding(REQUEUED).filter(|_| after.get(EVICTED).is_some());
+        let requeued = after.if_true(REQUEUED).filter(|_| after.get(EVICTED).is_some());
         let since = requeued.map_or(new.meta.creation_timestamp, |requeued| requeued.last_transition_time);
         let starts =
             [(reserved, &self.reserved, &self.reservation_waits), (admitted, &self.admitted, &self.admission_waits)];

@@ -36,15 +36,15 @@ impl Answer {
             None => format!("ProvisioningRequest {name} {what}"),
         };
         let again = |what: &str, why| Self::again(attempt, retry, |end| say(&format!("{what}{end}"), why));
-        if let why @ Some(_) = conditions.holding(FAILED) {
+        if let why @ Some(_) = conditions.if_true(FAILED) {
             again("failed", why)
-        } else if let why @ Some(_) = conditions.holding(CAPACITY_REVOKED) {
+        } else if let why @ Some(_) = conditions.if_true(CAPACITY_REVOKED) {
             Self::new(CheckState::Rejected, say("lost its nodes", why))
-        } else if let why @ Some(_) = conditions.holding(BOOKING_EXPIRED).filter(|_| !admitted) {
+        } else if let why @ Some(_) = conditions.if_true(BOOKING_EXPIRED).filter(|_| !admitted) {
             again("was not used before its booking expired", why)
-        } else if let why @ Some(_) = conditions.holding(PROVISIONED) {
+        } else if let why @ Some(_) = conditions.if_true(PROVISIONED) {
             Self::new(CheckState::Ready, say("is provisioned", why))
-        } else if conditions.holds(ACCEPTED) {
+        } else if conditions.is_true(ACCEPTED) {
             Self::new(CheckState::Pending, say("is accepted", conditions.get(PROVISIONED)))
         } else {
             Self::new(CheckState::Pending, say("waits for an autoscaler", conditions.get(ACCEPTED)))

@@ -28,6 +28,6 @@ pub fn nodes_due(cache: &Cache, workload: &Workload, schedule_timeout: Option<Du
         flavors.any(|flavor| flavor.meta.annotations.truth(keys::AUTOSCALED) == Some(true))
     };
     let is_default = schedule_timeout == Some(Duration::from_secs(SCHEDULE_TIMEOUT.into()));
-    let admitted = status.conditions.holding(ADMITTED).filter(|_| are_ordered || (is_default && is_autoscaled()));
+    let admitted = status.conditions.if_true(ADMITTED).filter(|_| are_ordered || (is_default && is_autoscaled()));
     admitted.map_or(Time::default(), |admitted| admitted.last_transition_time.time() + BOOT)
 }

@@ -81,7 +81,7 @@ fn follow<'a>(
         return Need::Freeze;
     }
     let (cache, now) = (&state.cache, state.now);
-    let admitted = workload.body.status.conditions.holds(ADMITTED);
+    let admitted = workload.body.status.conditions.is_true(ADMITTED);
     let name = plan::request_name(&workload.meta, entry);
     let request = cache.provisioning_requests.get(&workload.meta.key().sibling(&name));
     let request = request.filter(|request| is_held_by(&request.meta, workload));
@@ -192,8 +192,8 @@ pub fn after_refusal(order: &RequestOrder, why: &str) -> Option<Patch> {
     let mut status = old.clone();
     let (check, retry) = (&mut status.admission_checks[order.check], &order.config.retry_strategy);
     let say = |end: &str| format!("ProvisioningRequest {} cannot be filed{end}: {why}", order.plan.request);
-    let patience = Duration::from_secs(retry.backoff_base_seconds.into());
-    let answer = match order.now > check.last_transition_time.time() + patience {
+    let timeout = Duration::from_secs(retry.backoff_base_seconds.into());
+    let answer = match order.now > check.last_transition_time.time() + timeout {
         true => Answer::again(plan::attempt(check), retry, say),
         false => Answer::new(CheckState::Pending, say("")),
     };

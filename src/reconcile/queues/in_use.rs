@@ -10,7 +10,7 @@ use crate::state::{Cache, State};
 pub fn flavor(state: &State, flavor: &Object<ResourceFlavor>) -> Option<Step> {
     keep(flavor, || {
         let mut named = state.cache.cluster_queues.all().flat_map(|queue| queue.body.spec.flavors());
-        named.any(|named| named.name == *flavor.meta.name) || state.totals.holds(&flavor.meta.name)
+        named.any(|named| named.name == *flavor.meta.name) || state.totals.uses(&flavor.meta.name)
     })
 }
 

@@ -7,18 +7,18 @@ use crate::engine::placement::Labels;
 use crate::engine::workload::{Assignment, Grant, PodSet};
 use crate::state::admission::is_adopting;
 use crate::state::records::Admit;
-use crate::state::{Hold, State};
+use crate::state::{Parked, State};
 
 /// `None` unless it is being adopted and has no admission yet.
-pub fn admission(state: &State, object: &Object<Workload>) -> Option<Result<Admit, Hold>> {
+pub fn admission(state: &State, object: &Object<Workload>) -> Option<Result<Admit, Parked>> {
     let record = is_adopting(object).then(|| state.records.of_workload(&object.meta))??;
     let observed = Observed::new(state, object);
-    let refused = record.refusal_hold(state.now).map(|(_, hold)| hold);
+    let refused = record.parked_by_refusal(state.now).map(|(_, parked)| parked);
     (record.admit.is_none() && observed.is_ours() && !observed.is_over())
         .then(|| refused.map_or_else(|| reservation(state, &observed), Err))
 }
 
-fn reservation(state: &State, observed: &Observed) -> Result<Admit, Hold> {
+fn reservation(state: &State, observed: &Observed) -> Result<Admit, Parked> {
     let (shape, queue) = (shape(state, observed)?, cluster_queue(state, observed)?);
     let grant = |(index, set): (usize, &PodSet)| {
         let node = observed.pods_of(index).find_map(|pod| state.cache.nodes.named(pod.body.node.as_ref()?));
@@ -49,11 +49,11 @@ fn likeness(flavor: &Object<ResourceFlavor>, labels: &Labels) -> Option<usize> {
 }
 
 /// That of its LocalQueue. The labels on its pods name one too, but their tenant can write those.
-fn cluster_queue<'a>(state: &'a State, observed: &Observed) -> Result<&'a Object<ClusterQueue>, Hold> {
+fn cluster_queue<'a>(state: &'a State, observed: &Observed) -> Result<&'a Object<ClusterQueue>, Parked> {
     let (object, cache) = (observed.object, &state.cache);
     let name = &object.body.spec.queue_name;
     let local = cache.local_queues.get(&object.meta.key().sibling(name));
-    let name = &local.ok_or_else(|| Hold::LocalQueueMissing(name.clone()))?.body.spec.cluster_queue;
+    let name = &local.ok_or_else(|| Parked::LocalQueueMissing(name.clone()))?.body.spec.cluster_queue;
     let found = cache.cluster_queues.named(name).map(|queue| &**queue);
-    found.ok_or_else(|| Hold::Invalid(format!("It runs uncharged, because ClusterQueue {name} does not exist")))
+    found.ok_or_else(|| Parked::Invalid(format!("It runs uncharged, because ClusterQueue {name} does not exist")))
 }

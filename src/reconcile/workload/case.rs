@@ -14,6 +14,7 @@ pub struct Case<'a> {
     pub state: &'a State,
     pub observed: Observed<'a>,
     pub record: &'a Record,
+    pub memo: Memo,
     /// Whether its quota can go, as far as this process can tell.
     pub drained: bool,
 }
@@ -29,11 +30,11 @@ impl Case<'_> {
 
     /// The writes for an edit of the status, unless it changes nothing.
     pub fn edit(&self, change: impl FnOnce(&mut StatusEdit)) -> Option<Action> {
-        let (status, memo) = (&self.object().body.status, Memo::of(self.object()));
+        let (status, memo) = (&self.object().body.status, &self.memo);
         let at = self.state.moment(&self.object().meta);
         let mut edit = StatusEdit { status: status.clone(), memo: memo.clone(), at };
         change(&mut edit);
-        let first = (edit.memo != memo).then(|| Patch::merge(self.target(), edit.memo.into_patch()));
+        let first = (edit.memo != *memo).then(|| Patch::merge(self.target(), edit.memo.into_patch()));
         match (first, Patch::status(self.target(), status, &edit.status)) {
             (Some(first), Some(second)) => Some(Action::MemoThenStatus(first, second)),
             (first, second) => first.or(second).map(Action::Patch),

@@ -184,7 +184,7 @@ fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
 
 /// A drain is overdue a margin after its pods should be gone, or after the last of them went.
 fn stage(state: &State, observed: &Observed, drain: Drain) -> Stage {
-    if observed.object.body.status.conditions.holding(DRAIN_OVERDUE).is_some_and(|it| it.reason != stranded::REASON) {
+    if observed.object.body.status.conditions.if_true(DRAIN_OVERDUE).is_some_and(|it| it.reason != stranded::REASON) {
         return Stage::Overdue;
     }
     let (object, settings) = (observed.object, state.settings);
@@ -195,7 +195,7 @@ fn stage(state: &State, observed: &Observed, drain: Drain) -> Stage {
         .body
         .status
         .conditions
-        .holding(EVICTED)
+        .if_true(EVICTED)
         .map(|evicted| evicted.last_transition_time)
         .or(object.meta.deletion_timestamp);
     // Time in which Muster was down does not count against pods that nobody had told to stop.

@@ -14,7 +14,7 @@ pub fn apply_to_queue(cache: &Cache, queue: &ClusterQueueSpec, spec: &mut QueueS
         let fault = match check {
             None => Some(Inactive::CheckNotFound(rule.name.clone())),
             Some(check) => {
-                (!check.status.conditions.holds("Active")).then(|| Inactive::CheckInactive(rule.name.clone()))
+                (!check.status.conditions.is_true("Active")).then(|| Inactive::CheckInactive(rule.name.clone()))
             }
         };
         spec.closed = spec.closed.take().or(fault);
@@ -53,7 +53,7 @@ fn list_checks<'a>(edit: &mut StatusEdit, names: impl Iterator<Item = &'a str>) 
 
 /// Lists the checks that its queue asks for on its flavors, and admits it once all are ready, if it may.
 pub fn follow_checks(edit: &mut StatusEdit, cache: &Cache, may_admit: bool) {
-    let Some(admission) = edit.status.admission.clone().filter(|_| !edit.status.conditions.holds(ADMITTED)) else {
+    let Some(admission) = edit.status.admission.clone().filter(|_| !edit.status.conditions.is_true(ADMITTED)) else {
         return;
     };
     let flavors = || admission.pod_set_assignments.iter().flat_map(|set| set.flavors.values());

@@ -41,7 +41,7 @@ pub fn wind_up(case: &Case) -> Option<Step> {
 }
 
 pub fn report_overdue(case: &Case) -> Option<Step> {
-    let reported = case.object().body.status.conditions.holding(DRAIN_OVERDUE);
+    let reported = case.object().body.status.conditions.if_true(DRAIN_OVERDUE);
     case.state
         .is_overdue(case.record)
         .filter(|is_overdue| *is_overdue && reported.is_none_or(|it| it.reason == REASON))?;

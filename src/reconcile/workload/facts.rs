@@ -8,7 +8,7 @@ use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE};
 use crate::api::{Object, PodPhase, Workload};
 use crate::engine::workload::{Lifetime, Shape, Start};
 use crate::state::pods::count;
-use crate::state::{Hold, State};
+use crate::state::{Parked, State};
 
 pub struct Facts {
     pub is_gang: bool,
@@ -26,16 +26,16 @@ pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
     let (observed, status) = (Observed::new(state, object), &object.body.status);
     let (record, grace) = (state.records.get(&observed.task()), terms::grace(&object.body));
     let limit = terms::declared(&observed).map(|seconds| Duration::from_secs(seconds.into()) + grace);
-    let queue = record.and_then(|record| record.entry.as_ref()?.cluster_queue.as_ref());
+    let queue = record.and_then(|record| record.count.as_ref()?.cluster_queue.as_ref());
     // Admission checks take as long as they like before a limit begins to count.
     let is_checked =
         queue.and_then(|key| state.cache.cluster_queues.get(key)).is_some_and(|it| it.body.spec.has_checks());
     let lasts = limit.filter(|_| !is_checked);
     // Whether it is overdue, if it drains. A partial view has no records.
     let written =
-        (status.is_evicted() && status.reservation().is_some()).then(|| status.conditions.holds(DRAIN_OVERDUE));
+        (status.is_evicted() && status.reservation().is_some()).then(|| status.conditions.is_true(DRAIN_OVERDUE));
     let drain = record.map_or(written, |record| state.is_overdue(record));
-    let ends_by = match (drain, status.conditions.holding(ADMITTED)) {
+    let ends_by = match (drain, status.conditions.if_true(ADMITTED)) {
         (Some(true), _) => None,
         (Some(false), _) => {
             let ends =
@@ -61,6 +61,6 @@ pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
 }
 
 /// What it would ask of the engine.
-pub fn demand(state: &State, object: &Object<Workload>) -> Result<Shape, Hold> {
+pub fn demand(state: &State, object: &Object<Workload>) -> Result<Shape, Parked> {
     observed::shape(state, &Observed::new(state, object))
 }

@@ -32,7 +32,7 @@ use super::{Next, Step, finalizers};
 use crate::api::{Object, Workload, keys};
 use crate::cluster::work_queue::WorkQueue;
 use crate::state::naming::task_of;
-use crate::state::{Hold, State, Task};
+use crate::state::{Memo, Parked, State, Task};
 use case::Case;
 use ending::{report_overdue, report_success, wind_up};
 use observed::Observed;
@@ -47,17 +47,17 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, object: &Object<Workl
     let observed = Observed::new(state, object);
     let Some(record) = state.records.get(&observed.task()) else { return Next::default() };
     let owner_is_writing = task_of(state.cache.kinds, object).is_some_and(|owner| work_queue.is_unsettled(&owner));
-    let mut deadlines = vec![out_of_time_at(object), record.refusal_hold(state.now).map(|(until, _)| until)];
+    let mut deadlines = vec![out_of_time_at(object), record.parked_by_refusal(state.now).map(|(until, _)| until)];
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
     deadlines.push(readiness::timeout(state, &observed).map(|(at, _)| at));
     deadlines.push(retention::ends_at(state, &observed));
     deadlines.push(unseen::look_again_at(&state.cache, object, state.now));
     deadlines.push(object.body.status.requeue_at());
-    if let Some(Hold::Backoff(until)) = &record.hold {
+    if let Some(Parked::Backoff(until)) = &record.parked {
         deadlines.push(Some(until.time()));
     }
     let drained = observed.is_drained(state) && !owner_is_writing;
-    let step = step(&Case { state, observed, record, drained });
+    let step = step(&Case { state, observed, record, memo: Memo::of(object), drained });
     deadlines.into_iter().fold(step.into(), |next: Next, at| next.or_at(at, state.now))
 }
 

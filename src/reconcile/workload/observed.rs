@@ -15,7 +15,7 @@ use crate::reconcile::owners::shared::owner::Ending;
 use crate::reconcile::owners::shared::{Owner, Pods, demand};
 use crate::reconcile::owners::{job, pod};
 use crate::state::naming::{origin, task_of};
-use crate::state::{Hold, IndexKey, PodRef, State, Stranded, Task, family};
+use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family};
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,
@@ -31,7 +31,7 @@ pub struct Observed<'a> {
     pub stranded: Vec<&'a PodRef>,
     pub listed: Stranded,
     /// Set if Muster may not see its owner, which may then well exist and make pods.
-    pub unseen: Option<Hold>,
+    pub unseen: Option<Parked>,
     /// The pod sets of those pods that name none.
     sorted: HashMap<Uid, usize>,
 }
@@ -173,7 +173,7 @@ impl<'a> Observed<'a> {
     }
 }
 
-pub fn shape(state: &State, observed: &Observed) -> Result<Shape, Hold> {
+pub fn shape(state: &State, observed: &Observed) -> Result<Shape, Parked> {
     let owner = observed.owner.as_ref();
     let sets = observed.object.body.spec.pod_sets.iter().enumerate().map(|(index, set)| {
         let count = observed.most(index, set);

@@ -17,7 +17,7 @@ use crate::state::{PodRef, State};
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
 
 fn progress(observed: &Observed) -> Option<Progress> {
-    observed.owner.as_ref()?.progress.filter(|_| observed.object.body.status.conditions.holds(ADMITTED))
+    observed.owner.as_ref()?.progress.filter(|_| observed.object.body.status.conditions.is_true(ADMITTED))
 }
 
 /// The pods that exist and have not started, each with the time from which it could have.
@@ -35,15 +35,15 @@ pub fn is_short(observed: &Observed) -> bool {
 /// When it is given up on, and why, unless its pods come up first.
 pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
     let (conditions, settings) = (&observed.object.body.status.conditions, &state.settings);
-    let admitted = conditions.holding(ADMITTED)?.last_transition_time;
+    let admitted = conditions.if_true(ADMITTED)?.last_transition_time;
     let reported = conditions.get(PODS_READY);
     let after = |since: Time, limit: Duration, what: String| {
         (since + limit + Duration::from_secs(1), format!("{what} after {} s", limit.as_secs()))
     };
-    let patience = settings.pods_ready_timeout;
+    let timeout = settings.pods_ready_timeout;
     if !observed.is_ours() {
         let since = reported.filter(|it| it.status == Truth::False)?.last_transition_time.max(admitted).time();
-        return Some(after(since, patience, "Whoever runs it had not reported its pods ready".into()));
+        return Some(after(since, timeout, "Whoever runs it had not reported its pods ready".into()));
     }
     let record = state.records.get(&observed.task())?;
     let short_since = record.short_since?.max(record.held_up_until);
@@ -61,7 +61,7 @@ pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
     };
     let missing = absent.saturating_add(count(stalled(observed)));
     let unstarted =
-        since(|_| true).map(|since| after(since, patience, format!("{missing} of its pods had not started")));
+        since(|_| true).map(|since| after(since, timeout, format!("{missing} of its pods had not started")));
     // A gang that has been whole does not hold part of a cluster against another, and has the longer time to recover.
     let unbound = bind_within.filter(|_| reported.is_none_or(|it| it.reason == WAIT_FOR_START)).and_then(|limit| {
         let sets = observed.object.body.spec.pod_sets.iter().enumerate();

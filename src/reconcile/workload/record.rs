@@ -21,7 +21,7 @@ pub fn identity(state: &State, object: &Object<Workload>) -> (u64, Vec<IndexKey>
 pub fn preemptor<'a>(state: &'a State, object: &Object<Workload>) -> Option<&'a Arc<Object<Workload>>> {
     let status = &object.body.status;
     let matters = status.reservation().is_some() || state.settings.rules.fair_sharing.is_some();
-    let memo = (matters && status.conditions.holds(PREEMPTED)).then(|| Memo::of(object))?;
+    let memo = (matters && status.conditions.is_true(PREEMPTED)).then(|| Memo::of(object))?;
     state.cache.workload_with(&memo.preemptor?.uid)
 }
 

@@ -12,7 +12,7 @@ use crate::state::State;
 pub fn fault(state: &State, observed: &Observed) -> Option<(&'static str, String)> {
     let (object, cache) = (observed.object, &state.cache);
     let (spec, status) = (&object.body.spec, &object.body.status);
-    let admission = status.reservation().filter(|_| !status.conditions.holds(ADMITTED))?;
+    let admission = status.reservation().filter(|_| !status.conditions.is_true(ADMITTED))?;
     let local = cache.local_queue_of(object);
     if local.is_some_and(|queue| queue.body.spec.stop_policy != StopPolicy::None) {
         return Some(("Suspended", format!("LocalQueue {} was stopped before it started", spec.queue_name)));

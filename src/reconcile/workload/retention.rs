@@ -9,7 +9,7 @@ use crate::state::State;
 
 pub fn ends_at(state: &State, observed: &Observed) -> Option<Time> {
     let retention = state.settings.retention?;
-    Some(observed.object.body.status.conditions.holding(FINISHED)?.last_transition_time.time() + retention)
+    Some(observed.object.body.status.conditions.if_true(FINISHED)?.last_transition_time.time() + retention)
 }
 
 /// One that is still charged is the only record of its quota, and an owner that has not ended would queue again.

@@ -60,7 +60,7 @@ pub fn run(case: &Case) -> Option<Step> {
 
 /// For work that holds quota and is not admitted yet.
 fn call_off_start(case: &Case) -> Option<Step> {
-    let workload = Some(&case.object().body).filter(|workload| !workload.status.conditions.holds(ADMITTED))?;
+    let workload = Some(&case.object().body).filter(|workload| !workload.status.conditions.is_true(ADMITTED))?;
     if let Some((reason, message)) = reservation::fault(case.state, &case.observed) {
         return Some(Step::urgent(case.edit(|edit| {
             edit.unreserve();
@@ -75,7 +75,7 @@ fn call_off_start(case: &Case) -> Option<Step> {
 }
 
 /// The engine's eviction of it, if that is due, and whom it is for.
-fn due_preemption<'a>(case: &Case<'a>) -> Option<(&'a engine::Eviction, &'a Object<Workload>, &'a Record)> {
+fn due_preemption<'a>(case: &Case<'a>) -> Option<(&'a engine::PlannedEviction, &'a Object<Workload>, &'a Record)> {
     let due = case.state.engine.eviction(case.record.id).filter(|eviction| eviction.is_due)?;
     let task @ Task::Workload(key) = case.state.records.task(due.preemptor)? else { return None };
     Some((due, case.state.cache.workloads.get(key)?, case.state.records.get(task)?))
@@ -137,7 +137,7 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
     let by = PreemptedBy { uid: preemptor.meta.uid.clone(), grounds: due.grounds };
     Some(EvictionCause::Preempted {
         terminal: cache.policy(&status.reservation()?.cluster_queue).to_engine().terminate,
-        message: by.message(&record.entry.as_ref()?.cluster_queue.as_ref()?.name),
+        message: by.message(&record.count.as_ref()?.cluster_queue.as_ref()?.name),
         by,
     })
 }

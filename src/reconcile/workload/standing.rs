@@ -2,22 +2,26 @@
 
 use super::charge::{charged, split_excess};
 use super::observed::{Observed, shape};
-use super::{record, terms};
+use super::terms;
 use crate::api::kueue::StopPolicy;
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, QUOTA_CLAIMED};
 use crate::api::pod_template::MOST_BYTES;
 use crate::api::{Key, Object, Workload, keys};
-use crate::engine::units::Priority;
+use crate::engine::units::{Priority, WorkloadId};
 use crate::engine::workload::{Past, Rank, Waiter};
 use crate::reconcile::owners::shared::sync::is_out_of_step;
 use crate::reconcile::owners::shared::terminate;
 use crate::reconcile::standing::Standing;
 use crate::state::totals::QueueCount;
-use crate::state::{Hold, Memo, Record, State};
+use crate::state::{Memo, Parked, Record, State};
 
 /// Its record is revised already. `unadopted` is what keeps work that runs from being given its reservation.
-pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold>) -> (Standing, Option<QueueCount>) {
-    let preemptor = record::preemptor(state, object).and_then(|it| Some(state.records.of_workload(&it.meta)?.id));
+pub fn standing(
+    state: &State,
+    object: &Object<Workload>,
+    preemptor: Option<WorkloadId>,
+    unadopted: Option<Parked>,
+) -> (Standing, Option<QueueCount>) {
     let observed = Observed::new(state, object);
     let Some(record) = state.records.get(&observed.task()) else { return (Standing::Absent, None) };
     let spec = &object.body.spec;
@@ -26,7 +30,7 @@ pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold
         .body
         .status
         .conditions
-        .holding(EVICTED)
+        .if_true(EVICTED)
         .filter(|evicted| matches!(&*evicted.reason, "PodsReadyTimeout" | "AdmissionCheck"));
     let since = failed.map_or(state.intake.entered_at(&object.meta), |evicted| evicted.last_transition_time);
     // A class's new value is written to its Workloads one by one, and they must not outrank each other meanwhile.
@@ -36,15 +40,15 @@ pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold
         let mut charged = charged(state, &observed, record, rank);
         charged.evicted_for = preemptor.filter(|_| record.admit.is_none());
         let cluster_queue = charged.queue.as_ref().map(|queue| Key::cluster(queue.as_str()));
-        let entry = QueueCount {
+        let count = QueueCount {
             local_queue,
             cluster_queue,
             usage: Some(charged.usage.clone()),
-            admitted: object.body.status.conditions.holds(ADMITTED),
+            admitted: object.body.status.conditions.is_true(ADMITTED),
         };
         return match split_excess(state, &observed, record, &mut charged) {
-            Some(excess) => (Standing::ChargedMore(charged, excess.into()), Some(entry)),
-            None => (Standing::Charged(charged), Some(entry)),
+            Some(excess) => (Standing::ChargedMore(charged, excess.into()), Some(count)),
+            None => (Standing::Charged(charged), Some(count)),
         };
     }
     if observed.is_over() {
@@ -54,51 +58,51 @@ pub fn standing(state: &State, object: &Object<Workload>, unadopted: Option<Hold
     let cluster_queue = local.map(|queue| Key::cluster(&queue.cluster_queue));
     let is_pending =
         spec.is_active() && !observed.is_paused() && local.is_none_or(|queue| queue.stop_policy == StopPolicy::None);
-    let entry = is_pending.then_some(QueueCount { local_queue, cluster_queue, usage: None, admitted: false });
-    if let Some(hold) = unadopted {
-        return (Standing::Held(hold), entry);
+    let count = is_pending.then_some(QueueCount { local_queue, cluster_queue, usage: None, admitted: false });
+    if let Some(parked) = unadopted {
+        return (Standing::Parked(parked), count);
     }
     let past = Past { since: terms::waiting_since(object), evicted_for: preemptor };
-    (waiter(state, &observed, record, rank, past).unwrap_or_else(Standing::Held), entry)
+    (waiter(state, &observed, record, rank, past).unwrap_or_else(Standing::Parked), count)
 }
 
-fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past: Past) -> Result<Standing, Hold> {
+fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past: Past) -> Result<Standing, Parked> {
     let (object, cache) = (observed.object, &state.cache);
     let Workload { spec, status } = &object.body;
-    let refuse = |hold: Option<Hold>| hold.map_or(Ok(()), Err);
-    refuse(terminate::why(object).map(|why| Hold::Terminated(why.into())))?;
-    refuse((!spec.is_active()).then_some(Hold::Deactivated))?;
-    refuse(observed.is_paused().then_some(Hold::Paused))?;
+    let refuse = |parked: Option<Parked>| parked.map_or(Ok(()), Err);
+    refuse(terminate::why(object).map(|why| Parked::Terminated(why.into())))?;
+    refuse((!spec.is_active()).then_some(Parked::Deactivated))?;
+    refuse(observed.is_paused().then_some(Parked::Paused))?;
     refuse(observed.unseen.clone())?;
     let not_before = status.requeue_at();
     if let Some(owner) = &observed.owner {
-        refuse((owner.ending.is_some() || is_out_of_step(cache, owner, object)).then_some(Hold::Syncing))?;
-        refuse(owner.backoff.map(|(until, why)| Hold::rolled_back(until, why)))?;
+        refuse((owner.ending.is_some() || is_out_of_step(cache, owner, object)).then_some(Parked::Syncing))?;
+        refuse(owner.backoff.map(|(until, why)| Parked::rolled_back(until, why)))?;
         refuse(owner.unready())?;
-        refuse(owner.fault(cache, spec.priority_class_ref.as_ref()).map(Hold::Invalid))?;
+        refuse(owner.fault(cache, spec.priority_class_ref.as_ref()).map(Parked::Invalid))?;
     }
-    refuse(spec.unsupported().map(|field| Hold::Invalid(format!("Muster does not support {field}"))))?;
+    refuse(spec.unsupported().map(|field| Parked::Invalid(format!("Muster does not support {field}"))))?;
     let is_gated = object.meta.annotations.get(keys::ADMISSION_GATED_BY).is_some();
     let unsupported = keys::unsupported(|key| object.meta.label_or_annotation(key));
-    refuse(unsupported.map(if is_gated { Hold::Gated } else { Hold::Invalid }))?;
+    refuse(unsupported.map(if is_gated { Parked::Gated } else { Parked::Invalid }))?;
     let bytes: usize = spec.pod_sets.iter().filter_map(|set| Some(set.template.get()?.bytes)).sum();
-    let too_large = || Hold::Invalid(format!("Its pod templates take {bytes} bytes, and the limit is {MOST_BYTES}"));
+    let too_large = || Parked::Invalid(format!("Its pod templates take {bytes} bytes, and the limit is {MOST_BYTES}"));
     refuse((bytes > MOST_BYTES).then(too_large))?;
     let mut shape = shape(state, observed)?;
-    refuse(spec.queue_name.is_empty().then_some(Hold::NoQueue))?;
+    refuse(spec.queue_name.is_empty().then_some(Parked::NoQueue))?;
     let local = cache.local_queue_of(object);
-    let local = &local.ok_or_else(|| Hold::LocalQueueMissing(spec.queue_name.clone()))?.body.spec;
-    refuse((local.stop_policy != StopPolicy::None).then(|| Hold::LocalQueueStopped(spec.queue_name.clone())))?;
-    refuse(not_before.filter(|at| *at > state.now).map(|at| Hold::Backoff(at.into())))?;
-    refuse((!observed.live.is_empty()).then_some(Hold::OldPods(observed.live.len())))?;
-    refuse(record.refusal_hold(state.now).map(|(_, hold)| hold))?;
-    refuse(state.intake.holds(&object.meta.key()).then_some(Hold::BehindCreate))?;
+    let local = &local.ok_or_else(|| Parked::LocalQueueMissing(spec.queue_name.clone()))?.body.spec;
+    refuse((local.stop_policy != StopPolicy::None).then(|| Parked::LocalQueueStopped(spec.queue_name.clone())))?;
+    refuse(not_before.filter(|at| *at > state.now).map(|at| Parked::Backoff(at.into())))?;
+    refuse((!observed.live.is_empty()).then_some(Parked::OldPods(observed.live.len())))?;
+    refuse(record.parked_by_refusal(state.now).map(|(_, parked)| parked))?;
+    refuse(state.intake.delays(&object.meta.key()).then_some(Parked::BehindCreate))?;
 
     terms::complete(state, observed, &local.cluster_queue, &mut shape);
     let queue = local.cluster_queue.as_str().into();
     let claimed = status
         .conditions
-        .holding(QUOTA_CLAIMED)
+        .if_true(QUOTA_CLAIMED)
         .filter(|claim| claim.observed_generation == Some(object.meta.generation));
     let claim = claimed.and_then(|_| Memo::of(object).claim?.assignment(&queue, &shape));
     Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, past, claim))

@@ -40,7 +40,7 @@ pub fn declared(observed: &Observed) -> Option<u32> {
 
 /// Backfill counts on a limit, which its owner could otherwise raise once it runs.
 fn pin_limit(edit: &mut StatusEdit, seconds: Option<u32>) {
-    let is_pinned = edit.status.conditions.holds(TIME_LIMIT) && edit.memo.time_limit_seconds.is_some();
+    let is_pinned = edit.status.conditions.is_true(TIME_LIMIT) && edit.memo.time_limit_seconds.is_some();
     if let Some(seconds) = seconds.filter(|_| !is_pinned) {
         edit.memo.time_limit_seconds = Some(seconds);
         edit.set(TIME_LIMIT, true, "Backfill", &format!("{seconds} seconds from its admission"));
@@ -104,7 +104,7 @@ pub fn run(state: &State, observed: &Observed) -> Run {
     let stated = owner.map(|owner| owner.meta).into_iter().chain([&object.meta]);
     let checkpoint = stated.filter_map(|meta| meta.annotations.get(keys::LAST_CHECKPOINT)?.parse::<Timestamp>().ok());
     Run {
-        started: status.conditions.holding(ADMITTED).map(|admitted| admitted.last_transition_time.time() + ROUNDING),
+        started: status.conditions.if_true(ADMITTED).map(|admitted| admitted.last_transition_time.time() + ROUNDING),
         ends_by: out_of_time_at(object).map(|at| at + grace(&object.body)),
         checkpoint: checkpoint.max().map(|at| Time(at.as_millisecond())),
         longest_drain: None,
@@ -117,9 +117,9 @@ pub fn run(state: &State, observed: &Observed) -> Run {
 /// When an admitted Workload has used up its execution time. The extra second makes up for the rounded start.
 pub fn out_of_time_at(object: &Object<Workload>) -> Option<Time> {
     let workload = &object.body;
-    let since = workload.status.conditions.holding(ADMITTED)?.last_transition_time.time();
+    let since = workload.status.conditions.if_true(ADMITTED)?.last_transition_time.time();
     let used = workload.status.accumulated_past_execution_time_seconds.unwrap_or(0);
     let left = workload.spec.maximum_execution_time_seconds.map(|most| most.saturating_sub(used));
-    let pinned = workload.status.conditions.holding(TIME_LIMIT).and_then(|_| Memo::of(object).time_limit_seconds);
+    let pinned = workload.status.conditions.if_true(TIME_LIMIT).and_then(|_| Memo::of(object).time_limit_seconds);
     Some(since + Duration::from_secs(u64::from(left.into_iter().chain(pinned).min()?) + 1))
 }

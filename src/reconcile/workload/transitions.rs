@@ -30,8 +30,8 @@ pub struct StatusEdit {
 }
 
 impl StatusEdit {
-    pub fn set(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
-        self.status.conditions.set(self.at, kind, holds, reason, message);
+    pub fn set(&mut self, kind: &str, is_true: bool, reason: &str, message: &str) {
+        self.status.conditions.set(self.at, kind, is_true, reason, message);
     }
 
     pub fn reserve(&mut self, admit: &Admit) {
@@ -104,9 +104,9 @@ impl StatusEdit {
             if is_active { "PendingEvaluation" } else { "Deactivated" },
             "It holds no quota",
         );
-        if let Some(evicted) = self.status.conditions.holding(EVICTED).cloned() {
+        if let Some(evicted) = self.status.conditions.if_true(EVICTED).cloned() {
             let returns =
-                [PREEMPTED, OUT_OF_SYNC].contains(&&*evicted.reason) && !self.status.conditions.holds(TERMINATED);
+                [PREEMPTED, OUT_OF_SYNC].contains(&&*evicted.reason) && !self.status.conditions.is_true(TERMINATED);
             self.set(REQUEUED, returns, &evicted.reason, &evicted.message);
         }
     }
@@ -114,9 +114,9 @@ impl StatusEdit {
     /// Clears whatever is left of an admission, and adds its length to the execution time.
     pub fn unreserve(&mut self) {
         let conditions = &self.status.conditions;
-        let evicted = conditions.holding(EVICTED);
+        let evicted = conditions.if_true(EVICTED);
         if let Some(admitted) =
-            conditions.holding(ADMITTED).filter(|_| evicted.is_none_or(|evicted| evicted.reason != OUT_OF_TIME))
+            conditions.if_true(ADMITTED).filter(|_| evicted.is_none_or(|evicted| evicted.reason != OUT_OF_TIME))
         {
             let ran = evicted
                 .map_or(self.at.now, |evicted| evicted.last_transition_time.time())

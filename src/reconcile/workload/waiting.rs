@@ -10,10 +10,10 @@ use crate::api::kueue::conditions::{ADMITTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQ
 use crate::api::queue_policy::START_RESERVED;
 use crate::cluster::{Event, Urgency};
 use crate::reconcile::Step;
+use crate::state::Parked;
 use crate::state::admission::is_adopting;
 use crate::state::memo::StoredClaim;
 use crate::state::records::Admit;
-use crate::state::{Hold, Memo};
 
 pub fn admit(case: &Case, admit: &Admit) -> Option<Step> {
     let patch = case.edit(|edit| {
@@ -65,7 +65,7 @@ pub fn wait(case: &Case) -> Option<Step> {
             }
             None => edit.status.conditions.remove(START_RESERVED),
         }
-        let counted_in = case.record.entry.as_ref().and_then(|entry| entry.cluster_queue.as_ref());
+        let counted_in = case.record.count.as_ref().and_then(|entry| entry.cluster_queue.as_ref());
         if let Some(queue) = counted_in.and_then(|key| case.state.cache.cluster_queues.get(key)) {
             foresee_checks(edit, &queue.body.spec);
         }
@@ -76,12 +76,12 @@ pub fn wait(case: &Case) -> Option<Step> {
                 edit.requeue();
             }
         }
-        if matches!(case.record.hold, Some(Hold::Members { .. }))
+        if matches!(case.record.parked, Some(Parked::Members { .. }))
             && edit.status.requeue_at().is_some_and(|at| at <= case.state.now)
         {
             edit.requeue();
         }
-        if case.record.hold == Some(Hold::Deactivated) {
+        if case.record.parked == Some(Parked::Deactivated) {
             edit.status.requeue_state = None;
             edit.reset_checks();
             if !edit.status.is_evicted() {
@@ -91,7 +91,7 @@ pub fn wait(case: &Case) -> Option<Step> {
         }
     })?;
     let old = &case.object().body.status.conditions;
-    let urgency = if claim != old.holding(QUOTA_CLAIMED).and_then(|_| Memo::of(case.object()).claim) {
+    let urgency = if claim.as_ref() != old.if_true(QUOTA_CLAIMED).and(case.memo.claim.as_ref()) {
         Urgency::Urgent
     } else if old.get(QUOTA_RESERVED).is_some_and(|old| old.reason == why.code) {
         Urgency::Refresh

@@ -8,7 +8,7 @@ use crate::api::queue_policy::{START_RESERVED, TIME_LIMIT};
 use crate::engine::Grounds;
 
 pub fn claim(conditions: &Conditions) -> Option<StoredClaim> {
-    let mut parts = conditions.holding(QUOTA_CLAIMED)?.message.strip_prefix("ClusterQueue ")?.split("; ");
+    let mut parts = conditions.if_true(QUOTA_CLAIMED)?.message.strip_prefix("ClusterQueue ")?.split("; ");
     let cluster_queue = parts.next()?.into();
     let sets = parts.map(|set| {
         let (name, rest) = set.split_once(": ")?;
@@ -22,7 +22,7 @@ pub fn claim(conditions: &Conditions) -> Option<StoredClaim> {
 
 pub fn preemptor(conditions: &Conditions) -> Option<PreemptedBy> {
     let past = || conditions.get(REQUEUED).filter(|requeued| requeued.reason == PREEMPTED);
-    let message = conditions.holding(PREEMPTED).or_else(past)?.message.strip_prefix("Preempted for ")?;
+    let message = conditions.if_true(PREEMPTED).or_else(past)?.message.strip_prefix("Preempted for ")?;
     let (uid, words) = message.split_once(" (UID: ")?.1.split_once("), ")?;
     let grounds = match words {
         "which goes before it in its ClusterQueue" => Grounds::InClusterQueue,
@@ -35,9 +35,9 @@ pub fn preemptor(conditions: &Conditions) -> Option<PreemptedBy> {
 }
 
 pub fn time_limit_seconds(conditions: &Conditions) -> Option<u32> {
-    conditions.holding(TIME_LIMIT)?.message.strip_suffix(" seconds from its admission")?.parse().ok()
+    conditions.if_true(TIME_LIMIT)?.message.strip_suffix(" seconds from its admission")?.parse().ok()
 }
 
 pub fn reserved_start(conditions: &Conditions) -> Option<Stamp> {
-    serde_json::from_value(conditions.holding(START_RESERVED)?.message.as_str().into()).ok()
+    serde_json::from_value(conditions.if_true(START_RESERVED)?.message.as_str().into()).ok()
 }

@@ -43,7 +43,7 @@ pub fn status(Workload { spec, status }: &Workload) -> Checked {
 
 /// What no single update of the status may do.
 pub fn step(Workload { status: old, .. }: &Workload, Workload { status: new, .. }: &Workload) -> Checked {
-    let is_reserving = new.conditions.holds(QUOTA_RESERVED) && !old.conditions.holds(QUOTA_RESERVED);
+    let is_reserving = new.conditions.is_true(QUOTA_RESERVED) && !old.conditions.is_true(QUOTA_RESERVED);
     require(!is_reserving || new.admission.is_some(), || format!("{QUOTA_RESERVED}=True needs status.admission"))?;
     let is_ready = |check: &&AdmissionCheckState| check.state == CheckState::Ready;
     new.admission_checks.iter().filter(is_ready).try_for_each(|is| {

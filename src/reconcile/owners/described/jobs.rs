@@ -18,7 +18,7 @@ use crate::reconcile::{Action, Marks, Next, Step};
 use crate::state::{State, admission, family};
 
 /// How long a start waits for a Job that should be made while the object is held.
-const PATIENCE: Duration = Duration::from_secs(10);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// What must be done or waited for before the object's own restore, which erases the record of what was added.
 pub fn restore(writes: &Writes) -> Option<Next> {
@@ -49,7 +49,7 @@ pub fn mark(state: &State, writes: &Writes) -> Option<Next> {
         let job = cache.jobs.get(&meta.key().sibling(&format!("{}-{suffix}", meta.name)));
         let Some(job) = job.filter(|job| job.meta.controller.as_ref().is_some_and(|owner| owner.uid == meta.uid))
         else {
-            let until = workload.body.status.conditions.get(ADMITTED)?.last_transition_time.time() + PATIENCE;
+            let until = workload.body.status.conditions.get(ADMITTED)?.last_transition_time.time() + LONGEST_WAIT;
             return (state.now < until).then(|| Next::default().or_at(Some(until), state.now));
         };
         let is_open = job.body.spec.suspend && family::is_unfinished(job) && placed(job).is_none();

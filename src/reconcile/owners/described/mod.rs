@@ -28,7 +28,7 @@ use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::{Next, Step};
 use crate::state::family::{self, owned_by};
-use crate::state::{Hold, State};
+use crate::state::{Parked, State};
 use progress::{Complete, progress};
 use tekton::{POOL, claims};
 use writes::Writes;
@@ -69,7 +69,7 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
     let mut live = pods.iter().filter(|pod| pod.body.is_live());
     owner.outruns_old_pods = live.all(|pod| pod.meta.controller.as_ref().is_some_and(|maker| maker.is(Job::KIND)));
     owner.flaw = object.body.unsupported.or(sets.err());
-    owner.lacks = is_ending(object).then(|| Hold::Terminated("It was told to stop for good".into()));
+    owner.lacks = is_ending(object).then(|| Parked::Terminated("It was told to stop for good".into()));
     owner.outcome = object.body.outcome.as_ref().map(|(succeeded, words)| (*succeeded, words.as_str()));
     owner.is_pooled = is_built && owner.sets.first().is_some_and(|set| set.pods.name == POOL);
     // Few frameworks can run in waves, so a ResourceQuota must hold all pods even if it is no gang.

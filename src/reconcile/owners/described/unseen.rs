@@ -12,14 +12,14 @@ use crate::engine::units::Time;
 use crate::reconcile::orders::Fence;
 use crate::reconcile::{Action, Step, finalizers};
 use crate::state::naming::origin;
-use crate::state::{Cache, Hold, IndexKey};
+use crate::state::{Cache, IndexKey, Parked};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 /// Why a Workload waits, if Muster may not see objects of its owner's kind.
-pub fn forbidden(cache: &Cache, workload: &Object<Workload>) -> Option<Hold> {
+pub fn forbidden(cache: &Cache, workload: &Object<Workload>) -> Option<Parked> {
     let kind = &cache.kinds.of_owner(workload.meta.controller.as_ref()?)?.kind;
-    let why = || Hold::Invalid(format!("Muster may not list and watch {}.{}", kind.plural, kind.group));
+    let why = || Parked::Invalid(format!("Muster may not list and watch {}.{}", kind.plural, kind.group));
     cache.is_forbidden(kind).then(why)
 }
 

@@ -18,7 +18,7 @@ use crate::state::admission::{self, is_adopting};
 use crate::state::naming::is_plain_group;
 use crate::state::pod_index::admitted_by;
 use crate::state::pods::{count, has_failed, is_alive};
-use crate::state::{Hold, IndexKey, PodRef, State, Stranded};
+use crate::state::{IndexKey, Parked, PodRef, State, Stranded};
 
 pub const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
 /// The reason of that condition, unless the pods went in an eviction.
@@ -42,13 +42,13 @@ pub struct Group<'a> {
 }
 
 /// The size that all its pods agree on.
-fn size(pods: &[&PodRef]) -> Result<u32, Hold> {
+fn size(pods: &[&PodRef]) -> Result<u32, Parked> {
     let said = |key| {
         let mut values = pods.iter().map(|pod| pod.meta.label_or_annotation(key).unwrap_or_default());
         let first = values.next().unwrap_or_default();
         let other = values.find(|value| *value != first);
         other.map_or(Ok(first), |other| {
-            Err(Hold::Invalid(format!("Its pods disagree on {key}: {first:?} and {other:?}")))
+            Err(Parked::Invalid(format!("Its pods disagree on {key}: {first:?} and {other:?}")))
         })
     };
     said(keys::QUEUE_NAME)?;
@@ -56,7 +56,7 @@ fn size(pods: &[&PodRef]) -> Result<u32, Hold> {
     text.parse()
         .ok()
         .filter(|size| *size > 0)
-        .ok_or_else(|| Hold::Invalid(format!("{} is {text:?}, and must be a number above 0", keys::POD_GROUP_TOTAL)))
+        .ok_or_else(|| Parked::Invalid(format!("{} is {text:?}, and must be a number above 0", keys::POD_GROUP_TOTAL)))
 }
 
 /// Names and orders pod sets as Kueue would, if their pods' roles allow it, so that either can take over from the other.
@@ -80,7 +80,7 @@ pub fn is_name_taken(state: &State, key: &Key) -> bool {
 /// Whether a Workload stays without any pod. It has the group's age, backoff and deactivation, which are for those that come next.
 fn outlasts_its_pods(workload: &Object<Workload>) -> bool {
     let Workload { spec, status } = &workload.body;
-    let was_evicted = status.conditions.holding(AWAITS_REPLACEMENTS).is_some_and(|why| why.reason != PODS_FAILED);
+    let was_evicted = status.conditions.if_true(AWAITS_REPLACEMENTS).is_some_and(|why| why.reason != PODS_FAILED);
     (status.is_evicted() || was_evicted || !spec.is_active()) && !status.is_finished() && !workload.meta.is_deleting()
 }
 
@@ -129,7 +129,7 @@ impl<'a> Group<'a> {
         let begun = |workload: &&Object<Workload>| {
             let status = &workload.body.status;
             status.reservation().is_some()
-                && (has_released || !group.successes.gone.is_empty() || status.conditions.holds(AWAITS_REPLACEMENTS))
+                && (has_released || !group.successes.gone.is_empty() || status.conditions.is_true(AWAITS_REPLACEMENTS))
         };
         let begun = workload.filter(|workload| begun(workload) || is_adopting(workload));
         match begun {
@@ -142,7 +142,7 @@ impl<'a> Group<'a> {
         } else {
             group.take_waiting_sets(need);
             let have = count(&group.waiting).saturating_add(total - need);
-            group.owner.lacks = size.err().or((have < total).then_some(Hold::Members { have, need: total }));
+            group.owner.lacks = size.err().or((have < total).then_some(Parked::Members { have, need: total }));
             // What a Workload calls reclaimable counts as having succeeded, so a pod that is only missing must not be.
             group.owner.sets.iter_mut().filter(|_| have < total).for_each(|set| set.most = u32::MAX);
         }
@@ -235,7 +235,7 @@ impl<'a> Group<'a> {
     fn outcome(&self, need: u32) -> Option<(bool, &'a str)> {
         let ended = || self.pods.iter().filter(|pod| !pod.body.is_live());
         let is_final = |pod: &&PodRef| pod.meta.annotations.truth(keys::RETRIABLE_IN_GROUP) == Some(false);
-        match self.workload.and_then(|workload| workload.body.status.conditions.holding(FINISHED)) {
+        match self.workload.and_then(|workload| workload.body.status.conditions.if_true(FINISHED)) {
             Some(finished) => ended().next().map(|_| (finished.reason == "Succeeded", finished.message.as_str())),
             None if need == 0 => Some((true, "All its pods have succeeded")),
             None => {

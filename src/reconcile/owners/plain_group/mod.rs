@@ -23,7 +23,7 @@ use crate::state::{IndexKey, PodRef, State, Stranded, Task};
 use group::{AWAITS_REPLACEMENTS, Group, PODS_FAILED, is_name_taken};
 
 /// How long the Workload of an evicted group waits for the first new pod. One that is deactivated stays for good.
-const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+const RETENTION: Duration = Duration::from_secs(24 * 3600);
 /// The longest gap between two pods that are applied together.
 const SETTLING: Duration = Duration::from_secs(4);
 
@@ -48,8 +48,8 @@ pub fn decide(state: &State, key: &Key) -> Next {
 
 fn expires_at(group: &Group) -> Option<Time> {
     let Workload { spec, status } = &group.workload?.body;
-    let why = status.conditions.holding(AWAITS_REPLACEMENTS).filter(|why| !why.reason.starts_with("Deactivated"))?;
-    (group.pods.is_empty() && spec.is_active()).then(|| why.last_transition_time.time() + PATIENCE)
+    let why = status.conditions.if_true(AWAITS_REPLACEMENTS).filter(|why| !why.reason.starts_with("Deactivated"))?;
+    (group.pods.is_empty() && spec.is_active()).then(|| why.last_transition_time.time() + RETENTION)
 }
 
 /// Until when pods that would complete the group may yet turn out to be the first of a new run.
@@ -86,12 +86,12 @@ fn step(group: &Group, state: &State, key: &Key, admitted: &[&PodRef]) -> Option
 fn report_missing(group: &Group, state: &State) -> Option<Patch> {
     let workload = group.workload.filter(|workload| !workload.meta.is_deleting())?;
     let (old, at) = (&workload.body.status, state.moment(&workload.meta));
-    let awaited = old.conditions.holding(AWAITS_REPLACEMENTS);
+    let awaited = old.conditions.if_true(AWAITS_REPLACEMENTS);
     let mut status = old.clone();
-    let mut set = |holds, reason: &str, message: &str| {
-        status.conditions.set(at, AWAITS_REPLACEMENTS, holds, reason, message);
+    let mut set = |is_true, reason: &str, message: &str| {
+        status.conditions.set(at, AWAITS_REPLACEMENTS, is_true, reason, message);
     };
-    match old.conditions.holding(EVICTED).or(awaited) {
+    match old.conditions.if_true(EVICTED).or(awaited) {
         _ if group.missing == 0 => awaited.map(|_| set(false, "PodsReady", "It has all its pods"))?,
         Some(why) => set(true, &why.reason, &why.message),
         None => set(true, PODS_FAILED, "Some of its pods have failed or were deleted"),

@@ -21,7 +21,7 @@ use crate::reconcile::{Marks, Next, Step, finalizers, marks};
 use crate::state::admission::{self, is_adopting};
 use crate::state::pod_index::admitted_by;
 use crate::state::pods::{is_alive, is_gathered};
-use crate::state::{Hold, IndexKey, PodRef, State};
+use crate::state::{IndexKey, Parked, PodRef, State};
 
 /// The PodGroup that a pod names, if that exists.
 fn group_of<'a>(state: &'a State, pod: &PodRef) -> Option<&'a Object<PodGroup>> {
@@ -46,7 +46,7 @@ pub fn owner<'a>(state: &'a State, pod: &'a PodRef) -> Owner<'a> {
     if admitted.is_some() || is_unaccounted(state, &owner, pod) {
         owner.queue = pod.meta.labels.get(keys::LOCAL_QUEUE).or(owner.queue);
     } else if pod.body.gated.is_none() || !alone() {
-        owner.lacks = Some(Hold::Syncing);
+        owner.lacks = Some(Parked::Syncing);
     }
     let ready = u32::from(pod.body.phase == PodPhase::Running);
     owner.progress = Some(Progress { ready, of: 1, absent: 0, bind_within: None });

@@ -10,15 +10,15 @@ use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::{Next, Step};
 use crate::state::pods::is_alive;
-use crate::state::{Hold, IndexKey, PodRef, State};
+use crate::state::{IndexKey, Parked, PodRef, State};
 
 /// Pods normally arrive a moment before the rest of their group, which is not worth a write.
-const PATIENCE: Duration = Duration::from_secs(5);
+const DELAY: Duration = Duration::from_secs(5);
 /// A cause can quote an annotation, and all of a pod's annotations share one limit.
 const LONGEST_CAUSE: usize = 1024;
 
 pub fn decide(state: &State, pod: &PodRef) -> Next {
-    let due = pod.meta.creation_timestamp.time() + PATIENCE;
+    let due = pod.meta.creation_timestamp.time() + DELAY;
     if pod.body.gated.is_none() || !is_alive(pod) {
         return Next::default();
     }
@@ -64,13 +64,13 @@ pub fn cause(state: &State, pod: &PodRef) -> Option<String> {
                 _ if group::is_name_taken(state, &key) => {
                     Some(format!("The name of its pod group is that of another Workload, {}", key.name))
                 }
-                Some(Hold::Members { need, .. }) => {
+                Some(Parked::Members { need, .. }) => {
                     Some(format!("The pod group {} starts once {need} of its pods exist", key.name))
                 }
                 None if owner.progress.is_some_and(|progress| progress.absent == 0) => {
                     Some(format!("The pod group {} has all its pods, and this one waits to replace one", key.name))
                 }
-                other => other.map(|hold| hold.to_string()),
+                other => other.map(|parked| parked.to_string()),
             }
         }
         IndexKey::Work(_) => None,

@@ -94,7 +94,7 @@ fn move_in(case: &Case) -> Option<Step> {
 
 /// Releases further members on the quota that was set aside for them. It is given up once one has no use for it.
 fn draw_on_spare(case: &Case) -> Option<Step> {
-    let workload = case.workload.filter(|_| case.status().conditions.holds(SCHEDULED))?;
+    let workload = case.workload.filter(|_| case.status().conditions.is_true(SCHEDULED))?;
     let mut spare = Spare::of(case.state, &case.owner, workload)?;
     let subsets = case.group.body.spec.subsets.iter().zip(&case.members.subsets);
     let waiting = subsets.flat_map(|(subset, places)| welcome(subset, places));

@@ -48,12 +48,12 @@ fn replace(case: &Case, message: &str) -> Option<Step> {
     let (spec, old) = (&case.group.body.spec, case.status());
     let mut status = case.counted();
     let mut ended = case.templated().flat_map(|places| places.empty()).filter_map(|(_, ended)| ended);
-    let is_news = old.conditions.holds(SCHEDULED) || ended.any(|pod| round_of(&pod.meta) >= old.replacements);
+    let is_news = old.conditions.is_true(SCHEDULED) || ended.any(|pod| round_of(&pod.meta) >= old.replacements);
     // Pods can fail sooner than it is written that they were bound.
     let bound = case.members.subsets.iter().map(|places| {
         places.done() + count(places.pods().filter(|pod| pod.body.node.is_some() && !has_succeeded(pod)))
     });
-    let was_whole = old.conditions.holds(SCHEDULED) || spec.is_met_by(bound);
+    let was_whole = old.conditions.is_true(SCHEDULED) || spec.is_met_by(bound);
     match old.next_attempt_time.map(Stamp::time) {
         None if is_news => {
             if spec.backoff.replacement_limit.is_some_and(|limit| old.replacements >= limit) {

@@ -21,7 +21,7 @@ use super::shared::pins::look_again_at;
 use crate::api::pod_group::Phase;
 use crate::api::{Object, PodGroup, Stamp};
 use crate::reconcile::Next;
-use crate::state::{Hold, State, Task};
+use crate::state::{Parked, State, Task};
 use case::Case;
 use losses::retry_at;
 use members::Members;
@@ -51,7 +51,7 @@ pub fn decide(state: &State, group: &Object<PodGroup>) -> Next {
     let retries = [
         status.next_attempt_time.map(Stamp::time),
         rolled_back(group).map(|(_, until)| until),
-        record.refusal_hold(state.now).map(|(until, _)| until),
+        record.parked_by_refusal(state.now).map(|(until, _)| until),
         case.members.all().filter_map(|pod| state.stuck_at(pod)).min(),
         retry_at(&case),
         look_again_at(state, case.members.all()),
@@ -59,9 +59,9 @@ pub fn decide(state: &State, group: &Object<PodGroup>) -> Next {
     timeouts.into_iter().chain(retries).fold(step.into(), |next: Next, at| next.or_at(at, state.now))
 }
 
-fn bad_template(group: &Object<PodGroup>) -> Option<Hold> {
+fn bad_template(group: &Object<PodGroup>) -> Option<Parked> {
     group.body.spec.subsets.iter().find_map(|subset| {
         let fault = subset.template.as_ref()?.0.as_ref().err()?;
-        Some(Hold::Invalid(format!("In the template of {}: {fault}", subset.name)))
+        Some(Parked::Invalid(format!("In the template of {}: {fault}", subset.name)))
     })
 }

@@ -16,7 +16,7 @@ use crate::reconcile::owners::shared::stop::{delete, evict};
 use crate::reconcile::owners::shared::sync::sync;
 use crate::state::admission::reserved_count;
 use crate::state::pods::{count, has_succeeded, is_gathered};
-use crate::state::{Hold, PodRef, State, Stranded, Why};
+use crate::state::{Parked, PodRef, State, Stranded, Why};
 
 /// Whether the gathered members of all its places had succeeded by the time that it was sent back to wait.
 fn is_done(case: &Case) -> bool {
@@ -41,15 +41,15 @@ pub fn pending(case: &Case) -> Option<Step> {
     if let Some(step) = evict(case.state, case.members.all().filter(is_disposable), case.workload).or_else(paced) {
         return Some(step);
     }
-    let refused = case.record.refusal_hold(case.state.now).filter(|_| case.workload.is_none());
+    let refused = case.record.parked_by_refusal(case.state.now).filter(|_| case.workload.is_none());
     let sync = || sync(&case.state.cache, &case.owner, case.workload).filter(|_| refused.is_none());
     if let Some(step) = sync().or_else(|| release(case, &granted(case)?)) {
         return Some(step);
     }
     let unborn = case.owner.unready().filter(|_| case.workload.is_none());
     let why = unborn
-        .or(refused.map(|(_, hold)| hold))
-        .map_or_else(|| case.state.explain(&case.task()), |hold| Why::of(&hold));
+        .or(refused.map(|(_, parked)| parked))
+        .map_or_else(|| case.state.explain(&case.task()), |parked| Why::of(&parked));
     if case.has_come(queue_deadline(case)) {
         let cause = why.map(|why| why.message).unwrap_or_default();
         return case.fail("QueueTimeout", &format!("It waited for longer than queueTimeoutSeconds. {cause}"));
@@ -168,7 +168,7 @@ fn is_replaceable(pod: &&PodRef) -> bool {
 /// The ResourceQuota that has no room for one more member of a half-gathered group, and whether the group can make room.
 fn starved(state: &State, group: &Object<PodGroup>) -> Option<(String, bool)> {
     let members = (group.body.status.phase() == Phase::Pending).then(|| Members::of(state, group))?;
-    let gathering = matches!(standing::owner_with(state, group, &members).lacks, Some(Hold::Members { .. }));
+    let gathering = matches!(standing::owner_with(state, group, &members).lacks, Some(Parked::Members { .. }));
     let mut waiting = members.waiting().filter(|_| gathering);
     let quota =
         waiting.find_map(|pod| state.engine.full_quota(&(*group.meta.namespace).into(), &pod.body.footprint))?;

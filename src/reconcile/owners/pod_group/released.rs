@@ -43,7 +43,7 @@ pub fn released(case: &Case) -> Option<Step> {
     }
     let whole = spec.is_met_by(members.done_or(|_| true));
     // The loss is written before it is made good, because that starts the clock for the new pods.
-    if !whole && old.conditions.holds(SCHEDULED) {
+    if !whole && old.conditions.is_true(SCHEDULED) {
         return handle_loss(case);
     }
     if let Some(step) = time_out(case).or_else(|| remake_shut_out(case)) {
@@ -94,7 +94,7 @@ fn schedule_timeout(case: &Case) -> Duration {
 }
 
 pub fn schedule_deadline(case: &Case) -> Option<Time> {
-    let since = case.status().start_time.filter(|_| !case.status().conditions.holds(SCHEDULED))?;
+    let since = case.status().start_time.filter(|_| !case.status().conditions.is_true(SCHEDULED))?;
     let timeout = schedule_timeout(case);
     let booted = case.workload.map(|workload| nodes_due(&case.state.cache, &workload.body, Some(timeout)));
     let since = since.time().max(case.record.held_up_until).max(booted.unwrap_or_default());
@@ -105,7 +105,7 @@ pub fn schedule_deadline(case: &Case) -> Option<Time> {
 pub fn start_deadline(case: &Case) -> Option<Time> {
     let status = case.status();
     let since =
-        status.start_time.filter(|_| status.phase() == Phase::Scheduling && status.conditions.holds(SCHEDULED))?;
+        status.start_time.filter(|_| status.phase() == Phase::Scheduling && status.conditions.is_true(SCHEDULED))?;
     // The time of an init container that has ended does not count against the next container.
     let progress = case.members.all().filter_map(|pod| pod.body.stalled_since).max().unwrap_or_default();
     Some(since.max(progress).time() + case.state.settings.pods_ready_timeout + Duration::from_secs(1))
@@ -120,9 +120,9 @@ fn time_out(case: &Case) -> Option<Step> {
         case.roll_back(why, &format!("{have} of {} pods {state} after {} s", spec.minimum(), limit.as_secs()))
     };
     let (bound, started) = (|pod: &PodRef| pod.body.node.is_some(), |pod: &PodRef| pod.body.stalled_since.is_none());
-    let patience = case.state.settings.pods_ready_timeout;
+    let timeout = case.state.settings.pods_ready_timeout;
     judge(schedule_deadline(case), bound, Rollback::ScheduleTimeout, "were bound to nodes", schedule_timeout(case))
-        .or_else(|| judge(start_deadline(case), started, Rollback::PodsReadyTimeout, "had started", patience))
+        .or_else(|| judge(start_deadline(case), started, Rollback::PodsReadyTimeout, "had started", timeout))
 }
 
 /// Deletes the pods that are pinned to a closed node, where that does not count as a loss that ends the group.

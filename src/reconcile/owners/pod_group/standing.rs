@@ -17,7 +17,7 @@ use crate::reconcile::owners::shared::owner::{self, queue_label};
 use crate::reconcile::owners::shared::{OwnedSet, Owner, Pods, demand};
 use crate::reconcile::standing::Standing;
 use crate::state::pods::{count, is_gathered};
-use crate::state::{Hold, PodRef, State, Task};
+use crate::state::{Parked, PodRef, State, Task};
 
 /// The subset that a pod set stands for. A subset that gathers pods of several sorts has several.
 pub fn subset_of(spec: &PodGroupSpec, name: &str, template: &Template) -> Option<usize> {
@@ -33,7 +33,7 @@ fn templated<'a>(index: usize, subset: &'a Subset, template: &'a Template, least
 }
 
 /// What it asks for: all replicas that it makes itself, and the oldest gathered members that make up its minimum.
-fn wanted<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> (Vec<OwnedSet<'a>>, Option<Hold>) {
+fn wanted<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> (Vec<OwnedSet<'a>>, Option<Parked>) {
     let pairs = || spec.subsets.iter().zip(&members.subsets);
     let floors = spec.floors(pairs().map(|(subset, places)| {
         subset.most().min(if subset.template.is_some() { u32::MAX } else { count(&places.waiting) + places.done() })
@@ -48,7 +48,7 @@ fn wanted<'a>(spec: &'a PodGroupSpec, members: &Members<'a>) -> (Vec<OwnedSet<'a
     });
     let sets: Vec<OwnedSet> = sets.collect();
     let short = sets.is_empty() || !spec.is_met_by(floors.iter().copied());
-    (sets, short.then(|| Hold::Members { have: floors.iter().sum(), need: spec.minimum() }))
+    (sets, short.then(|| Parked::Members { have: floors.iter().sum(), need: spec.minimum() }))
 }
 
 /// What it was started with, where no Workload records that. Of gathered pods, only those still to be bound matter.
@@ -188,13 +188,13 @@ pub fn standing(state: &State, group: &Object<PodGroup>) -> Standing {
     }
     let live = members.all().filter(|pod| pod.body.is_live()).count();
     let timed = owner.labels.get(keys::MAX_EXEC_TIME).map(|_| format!("{} needs a queue", keys::MAX_EXEC_TIME));
-    let hold = (owner.backoff.map(|(until, why)| Hold::rolled_back(until, why)))
-        .or((live > 0).then_some(Hold::OldPods(live)))
+    let parked = (owner.backoff.map(|(until, why)| Parked::rolled_back(until, why)))
+        .or((live > 0).then_some(Parked::OldPods(live)))
         .or(owner.unready())
-        .or(owner.fault(&state.cache, None).or(timed).map(Hold::Invalid))
-        .or(record.refusal_hold(state.now).map(|(_, hold)| hold));
-    match (hold, shape) {
-        (Some(hold), _) | (None, Err(hold)) => Standing::Held(hold),
+        .or(owner.fault(&state.cache, None).or(timed).map(Parked::Invalid))
+        .or(record.parked_by_refusal(state.now).map(|(_, parked)| parked));
+    match (parked, shape) {
+        (Some(parked), _) | (None, Err(parked)) => Standing::Parked(parked),
         (None, Ok(shape)) => Standing::Waits(Waiter { rank, queue: None, shape: shape.into() }, Past::default(), None),
     }
 }

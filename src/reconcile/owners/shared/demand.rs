@@ -13,7 +13,7 @@ use crate::engine::placement::{Labels, Placement};
 use crate::engine::requests::{LimitRange, PodResources};
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::workload::{PodSet, Shape, Start};
-use crate::state::{Cache, Hold};
+use crate::state::{Cache, Parked};
 
 /// Without an owner, someone else runs the pods.
 pub fn shape<'a>(
@@ -21,7 +21,7 @@ pub fn shape<'a>(
     namespace: &str,
     owner: Option<&Owner>,
     sets: impl Iterator<Item = Pods<'a>>,
-) -> Result<Shape, Hold> {
+) -> Result<Shape, Parked> {
     let start = owner.map_or(Start::Elsewhere, |owner| owner.start);
     let (ranges, is_pooled) = (cache.limit_ranges_in(namespace), owner.is_some_and(|owner| owner.is_pooled));
     let read = |pods: Pods| {
@@ -31,12 +31,12 @@ pub fn shape<'a>(
             .filter(|owner| start == Start::Gang && owner.is_seated && !is_a_sum)
             .map(|owner| labels(owner, &pods));
         pod_set(cache, namespace, ranges, start, &pods, labels)
-            .map_err(|fault| Hold::Invalid(format!("In the template of {}: {fault}", pods.name)))
+            .map_err(|fault| Parked::Invalid(format!("In the template of {}: {fault}", pods.name)))
     };
     let floor = owner.and_then(|owner| owner.meta.annotations.get(keys::MIN_RESOURCES)).map(|json| {
         let list = serde_json::from_str(json).map_err(|error| error.to_string());
         list.and_then(|list| quantity::requests(&list))
-            .map_err(|fault| Hold::Invalid(format!("In {}: {fault}", keys::MIN_RESOURCES)))
+            .map_err(|fault| Parked::Invalid(format!("In {}: {fault}", keys::MIN_RESOURCES)))
     });
     let mut min_resources = floor.transpose()?.unwrap_or_default();
     let mut pod_sets: Vec<PodSet> = sets.map(read).collect::<Result<_, _>>()?;

@@ -13,7 +13,7 @@ use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::state::naming::{origin, workload_key};
-use crate::state::{Cache, Hold, PodRef};
+use crate::state::{Cache, Parked, PodRef};
 
 /// One pod set, before defaults.
 #[derive(Clone, Debug)]
@@ -55,7 +55,7 @@ pub struct Owner<'a> {
     /// What is wrong with it, beyond what `fault` finds by itself.
     pub flaw: Option<&'a str>,
     /// Why `sets` cannot be admitted as they are, such as members that have not arrived.
-    pub lacks: Option<Hold>,
+    pub lacks: Option<Parked>,
     /// Whether it succeeded, and in what words, once it has ended.
     pub outcome: Option<(bool, &'a str)>,
     /// Set if it will make no more pods and is about to end by itself, so that nothing is gained by evicting it.
@@ -193,8 +193,8 @@ impl<'a> Owner<'a> {
     }
 
     /// Why it cannot have a Workload yet.
-    pub fn unready(&self) -> Option<Hold> {
-        let too_many = || Hold::Invalid(format!("Its pods are of more than {MOST_POD_SETS} different sorts"));
+    pub fn unready(&self) -> Option<Parked> {
+        let too_many = || Parked::Invalid(format!("Its pods are of more than {MOST_POD_SETS} different sorts"));
         self.lacks.clone().or_else(|| (self.sets.len() > MOST_POD_SETS).then(too_many))
     }
 

@@ -39,7 +39,7 @@ pub fn evict<'a>(
     workload: Option<&Object<Workload>>,
 ) -> Option<Step> {
     let (message, mut events) = (why_stopped(workload), Vec::new());
-    let reason = || match workload.and_then(|workload| workload.body.status.conditions.holding(EVICTED)) {
+    let reason = || match workload.and_then(|workload| workload.body.status.conditions.if_true(EVICTED)) {
         Some(evicted) => format!("WorkloadEvictedDueTo{}", evicted.reason),
         None if workload.is_some_and(|workload| workload.meta.is_deleting()) => "WorkloadDeleted".into(),
         None => "NotAdmitted".into(),

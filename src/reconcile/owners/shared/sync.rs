@@ -16,7 +16,7 @@ use crate::reconcile::orders::WorkloadOrder;
 use crate::reconcile::{Action, Step};
 use crate::state::admission::reserved_count;
 use crate::state::intake::Newcomer;
-use crate::state::{Cache, Hold};
+use crate::state::{Cache, Parked};
 
 /// The reason of `Finished` for work that could not be started as it was admitted.
 pub const FAILED_TO_START: &str = "FailedToStart";
@@ -86,12 +86,12 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
     if workload.meta.is_deleting() {
         return None;
     }
-    if let Some(finished) = status.conditions.holding(FINISHED) {
+    if let Some(finished) = status.conditions.if_true(FINISHED) {
         let is_early = finished.reason != FAILED_TO_START;
         return is_early.then_some(Drift::Obsolete("Its Workload was marked finished before its time"));
     }
     match owner.unready() {
-        Some(Hold::Syncing) => return Some(Drift::Obsolete("It is not admitted by itself")),
+        Some(Parked::Syncing) => return Some(Drift::Obsolete("It is not admitted by itself")),
         Some(_) if status.reservation().is_none() => return None,
         _ => {}
     }

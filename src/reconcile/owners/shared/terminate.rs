@@ -14,7 +14,7 @@ const REASON: &str = "Preempted";
 
 /// Why it must not run again, if so.
 pub fn why(workload: &Object<Workload>) -> Option<&str> {
-    workload.body.status.conditions.holding(TERMINATED).map(|condition| condition.message.as_str())
+    workload.body.status.conditions.if_true(TERMINATED).map(|condition| condition.message.as_str())
 }
 
 /// On seeing `FailureTarget`, the Job controller deletes the pods and fails the Job in the same words.

@@ -5,7 +5,7 @@ use crate::api::keys::PAUSED;
 use crate::engine::units::Time;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Hold {
+pub enum Parked {
     #[error("It names no LocalQueue; set spec.queueName")]
     NoQueue,
     #[error("LocalQueue {0} does not exist")]
@@ -37,13 +37,13 @@ pub enum Hold {
     BehindCreate,
 }
 
-impl Hold {
+impl Parked {
     /// A backoff without an end lasts until its cause is gone.
     pub fn rolled_back(until: Time, why: &str) -> Self {
         if until == Time::NEVER { Self::Invalid(why.into()) } else { Self::Backoff(until.into()) }
     }
 
-    /// The reason of the `QuotaReserved=False` condition, unless the hold is too brief to be worth a write.
+    /// The reason of the `QuotaReserved=False` condition, unless this is too brief to be worth a write.
     pub fn code(&self) -> Option<&'static str> {
         match self {
             Self::NoQueue | Self::LocalQueueMissing(_) | Self::Invalid(_) | Self::Refused(_) => Some("Misconfigured"),

@@ -16,7 +16,7 @@ use super::wakes::Wakes;
 use super::workload::{Assignment, Charged, Past, Run, Shape, Stage, Start, Waiter};
 
 #[derive(Debug, Default)]
-pub struct State {
+pub struct Core {
     /// The time of the last decision.
     pub now: Time,
     pub config: Config,
@@ -27,7 +27,7 @@ pub struct State {
     pub decisions: Vec<Decision>,
 }
 
-impl State {
+impl Core {
     /// Asks something about one waiting workload, with all that a plan needs and no way to make a change that lasts.
     pub fn try_for<T>(&mut self, id: WorkloadId, ask: impl FnOnce(&Attempt, &mut Trial) -> T) -> T {
         let view = View { config: &self.config, waiting: &self.waiting, now: self.now };
@@ -145,10 +145,13 @@ impl State {
         let is_first = self.waiting.firm_claim(id).is_none();
         victims.iter().for_each(|it| self.restage(it.id, Stage::Draining { overdue_at: Time::NEVER }, Some(id)));
         let claim = self.claim(id, room, Basis::Preempted).assignment.clone();
-        let leans = self.waiting.claims[&id].overdraws_now(&self.books.ledger);
-        let is_tentative = leans && self.evictions.may_be_tentative(id) && is_first;
-        self.waiting.claims.entry(id).and_modify(|claim| (claim.leans, claim.is_tentative) = (leans, is_tentative));
-        let unsent = self.evictions.plan(id, &victims, leans, self.now);
+        let counts_on_others = self.waiting.claims[&id].overdraws_now(&self.books.ledger);
+        let is_tentative = counts_on_others && self.evictions.may_be_tentative(id) && is_first;
+        self.waiting
+            .claims
+            .entry(id)
+            .and_modify(|claim| (claim.counts_on_others, claim.is_tentative) = (counts_on_others, is_tentative));
+        let unsent = self.evictions.plan(id, &victims, counts_on_others, self.now);
         victims.iter().for_each(|victim| self.follow_eviction(victim.id));
         self.decisions.push(Decision::Preempt { id, claim, victims });
         self.decisions.extend(unsent.iter().map(|victim| Decision::Withdraw { id: victim.id }));
@@ -156,14 +159,14 @@ impl State {
 
     /// Puts a claimant back in line, and gives its claim to a workload that takes this room for it.
     pub fn hand_over(&mut self, from: WorkloadId, id: WorkloadId, room: Room) {
-        let Claim { leans, is_tentative, .. } = self.waiting.claims[&from];
+        let Claim { counts_on_others, is_tentative, .. } = self.waiting.claims[&from];
         self.drop_claim(from);
         for victim in self.unstored_victims_of(from) {
             self.evictions.pass_on(victim, id);
             self.follow_eviction(victim);
         }
         let claim = self.claim(id, room, Basis::Preempted);
-        (claim.leans, claim.is_tentative) = (leans, is_tentative);
+        (claim.counts_on_others, claim.is_tentative) = (counts_on_others, is_tentative);
         let claim = claim.assignment.clone();
         self.waiting.waiters.entry(id).and_modify(|waiter| waiter.has_taken_over = true);
         self.waiting.reworded.insert(id);
