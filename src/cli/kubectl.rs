@@ -3,6 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use crate::cluster::permit::Permit;
+use kube::client::retry::RetryPolicy;
+
 use super::process::Result;
 use crate::api::meta::names::is_dns_label;
 use crate::cluster::client::root_cause;
@@ -46,7 +49,8 @@ impl Connection {
         let config = Config::load(self.kubeconfig.as_deref(), self.context.as_deref()).await.map_err(unusable)?;
         let server = config.route();
         let namespace = self.namespace.clone().unwrap_or_else(|| config.kube.default_namespace.clone());
-        let client = transport::patient_client(&config).map_err(|error| unusable(root_cause(&error)))?;
+        let client = transport::client(&config, Permit::default(), Some(RetryPolicy::server_retry()));
+        let client = client.map_err(|error| unusable(root_cause(&error)))?;
         let why = match tokio::time::timeout(CONNECT_TIMEOUT, client.apiserver_version()).await {
             Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
                 return Err(format!("the API server at {server} does not accept the credentials; log in again").into());

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
@@ -213,9 +213,8 @@ impl Elector {
         spec.holder_identity = hold.then(|| self.identity.clone());
         spec.lease_duration_seconds = Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX));
         spec.renew_time = Some(now);
-        let fresh = || ObjectMeta { name: Some(MUSTER.into()), ..ObjectMeta::default() };
-        let metadata = self.seen.as_ref().map_or_else(fresh, |lease| lease.metadata.clone());
-        let mut lease = Lease { metadata, spec: Some(spec) };
+        let mut lease = Lease { spec: Some(spec), ..self.seen.clone().unwrap_or_default() };
+        lease.metadata.name = Some(MUSTER.into());
         let written = self.client.store(LEASE, &self.key, &json!(lease)).await?;
         lease.metadata.resource_version = written.map(|(_, version)| version.into());
         (self.seen, self.vacant_at) = (Some(lease), Some(started + self.duration));

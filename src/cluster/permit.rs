@@ -21,7 +21,7 @@ pub struct Validity {
 }
 
 #[derive(Default)]
-struct State {
+struct PermitState {
     /// `None` where there is no election.
     validity: Option<Validity>,
     closed: bool,
@@ -32,7 +32,7 @@ struct State {
 
 /// The default one lasts for ever.
 #[derive(Clone, Default)]
-pub struct Permit(Arc<watch::Sender<State>>);
+pub struct Permit(Arc<watch::Sender<PermitState>>);
 
 /// A write that is under way. It leaves doubt behind unless it is `answered`.
 pub struct Ticket<'a> {

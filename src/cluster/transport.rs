@@ -22,24 +22,12 @@ use super::config::Config;
 use super::permit::Permit;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch sends nothing, so only these probes event that its server has vanished.
+/// A watch sends nothing, so only these probes show that its server has vanished.
 const KEEPALIVE: Duration = Duration::from_secs(10);
 
-/// For a command that only reads, and may as well wait while the server is busy.
-pub fn patient_client(config: &Config) -> kube::Result<kube::Client> {
-    open(config, Permit::default(), Some(RetryPolicy::server_retry()))
-}
-
-/// It retries nothing: a write that is sent again minutes later would act on a decision that no longer holds.
-pub fn client(config: &Config, permit: Permit) -> kube::Result<kube::Client> {
-    open(config, permit, None)
-}
-
-fn open(
-    Config { kube: config, proxy }: &Config,
-    permit: Permit,
-    retry: Option<RetryPolicy>,
-) -> kube::Result<kube::Client> {
+/// Only a command that reads may `retry`: a write that is sent again minutes later would act on a decision that no longer holds.
+pub fn client(config: &Config, permit: Permit, retry: Option<RetryPolicy>) -> kube::Result<kube::Client> {
+    let Config { kube: config, proxy } = config;
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);

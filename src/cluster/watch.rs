@@ -25,16 +25,6 @@ pub enum Absence {
     Forbidden,
 }
 
-impl Absence {
-    fn behind(error: &watcher::Error) -> Option<Self> {
-        match http_code(error)? {
-            403 => Some(Self::Forbidden),
-            404 => Some(Self::NotInstalled),
-            _ => None,
-        }
-    }
-}
-
 #[derive(Debug)]
 pub enum Change<T> {
     Apply(Decoded<T>),
@@ -82,17 +72,20 @@ fn restarting<W: Watchable, T: Send + 'static, R: Fn(W) -> Result<T, String> + C
                 Ok(change) => return Some((Ok(change), (client, watch))),
                 Err(error) => error,
             };
-            match Absence::behind(&error) {
-                // A new watcher, since the old one would back off for ever longer and resume without a list.
-                Some(absence) => {
-                    let fresh = read_each(&client, kind, None, read);
-                    let later = stream::once(tokio::time::sleep(PROBE_GAP)).filter_map(async |()| None).chain(fresh);
-                    return Some((Err(absence), (client, later.boxed())));
-                }
+            let absence = match http_code(&error) {
+                Some(403) => Absence::Forbidden,
+                Some(404) => Absence::NotInstalled,
                 // A server answers so while it warms the cache of a CRD that was just installed.
-                None if http_code(&error) == Some(429) => {}
-                None => complain(kind, &error),
-            }
+                Some(429) => continue,
+                _ => {
+                    complain(kind, &error);
+                    continue;
+                }
+            };
+            // A new watcher, since the old one would back off for ever longer and resume without a list.
+            let fresh = read_each(&client, kind, None, read);
+            let later = stream::once(tokio::time::sleep(PROBE_GAP)).filter_map(async |()| None).chain(fresh);
+            return Some((Err(absence), (client, later.boxed())));
         }
     })
 }

@@ -11,7 +11,8 @@ use crate::api::Kind;
 
 const LONGEST_RETRY_AFTER: u64 = 30;
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Failure {
     /// Nothing was written, because the cluster is no longer as it was seen.
     #[error("{0}")]
@@ -21,6 +22,7 @@ pub enum Failure {
     Refused(Cause, String),
     /// Nothing was written, and the server asks to be left alone for so long.
     #[error("the API server has too many requests")]
+    #[strum(serialize = "throttled")]
     Busy(Duration),
     /// The write may or may not have happened.
     #[error("{0}")]

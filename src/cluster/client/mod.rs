@@ -13,12 +13,12 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{Api, DynamicObject, GetParams, ListParams, PostParams};
 use kube::core::{GroupVersion, Request, Resource, Status};
 use kube::discovery::{self, Scope};
-use serde::Deserialize;
+
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::config::Config;
-use super::decoded::{Decoded, List};
+use super::decoded::{Decoded, Envelope, List};
 use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::transport::{self, CONNECT_TIMEOUT};
@@ -49,18 +49,6 @@ pub struct Client {
 /// The version that a write made, if any. Until the watch has shown it, the cache is behind.
 pub type Written = Option<(&'static Kind, Version)>;
 
-/// An object's metadata, or a Status, which names no version.
-#[derive(Deserialize)]
-struct WriteAnswer {
-    metadata: VersionOnly,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct VersionOnly {
-    resource_version: Option<Version>,
-}
-
 impl Client {
     /// Connects, and makes sure that each of `kinds` can be listed.
     pub async fn connect(kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
@@ -86,7 +74,7 @@ impl Client {
     }
 
     fn new(config: Arc<Config>, permit: Permit) -> Result<Self, ConnectError> {
-        let kube = transport::client(&config, permit.clone());
+        let kube = transport::client(&config, permit.clone(), None);
         let kube = kube.map_err(|error| ConnectError::Config(root_cause(&error)))?;
         Ok(Self { kube, config, permit, throttle: None })
     }
@@ -125,10 +113,7 @@ impl Client {
 
     /// Reads an object from the server, and not from any cache.
     pub async fn get<T: DeserializeOwned>(&self, kind: &Kind, key: &Key) -> Result<Option<T>, Failure> {
-        match self.send(Request::new(kind.path(&key.namespace)).get(&key.name, &GetParams::default())).await {
-            Err(Failure::Stale(_)) => Ok(None),
-            found => found.map(Some),
-        }
+        if_found(self.send(Request::new(kind.path(&key.namespace)).get(&key.name, &GetParams::default())).await)
     }
 
     /// Reads the object that has an owner's kind and name, whatever its UID. Only namespaced kinds are found.
@@ -136,20 +121,11 @@ impl Client {
     /// The reference becomes part of a URL, so the caller must have checked what a tenant wrote in it.
     pub async fn get_owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<Value>, Failure> {
         let Ok(group) = owner.api_version.parse::<GroupVersion>() else { return Ok(None) };
-        let read = async {
-            let served = within(TIMEOUT, discovery::pinned_group(&self.kube, &group)).await?;
-            let Some((kind, _)) =
-                served.recommended_kind(&owner.kind).filter(|(_, has)| has.scope == Scope::Namespaced)
-            else {
-                return Ok(None);
-            };
-            let request = Request::new(DynamicObject::url_path(&kind, Some(namespace)));
-            self.send(request.get(&owner.name, &GetParams::default())).await
-        };
-        match read.await {
-            Err(Failure::Stale(_)) => Ok(None),
-            found => found,
-        }
+        let served = if_found(within(TIMEOUT, discovery::pinned_group(&self.kube, &group)).await)?;
+        let kind = served.and_then(|served| served.recommended_kind(&owner.kind));
+        let Some((kind, _)) = kind.filter(|(_, has)| has.scope == Scope::Namespaced) else { return Ok(None) };
+        let request = Request::new(DynamicObject::url_path(&kind, Some(namespace)));
+        if_found(self.send(request.get(&owner.name, &GetParams::default())).await)
     }
 
     /// The name by which the API server knows this client.
@@ -190,12 +166,10 @@ impl Client {
 
     /// Replaces the version that `object` names, or creates it if it names none.
     pub async fn store(&self, kind: &'static Kind, key: &Key, object: &Value) -> Result<Written, Failure> {
-        match object["metadata"]["resourceVersion"] {
-            Value::Null => self.create(kind, &key.namespace, object).await,
-            _ => {
-                self.write(kind, Method::PUT, format!("{}/{}", kind.path(&key.namespace), key.name), JSON, object).await
-            }
+        if object["metadata"]["resourceVersion"].is_null() {
+            return self.create(kind, &key.namespace, object).await;
         }
+        self.write(kind, Method::PUT, format!("{}/{}", kind.path(&key.namespace), key.name), JSON, object).await
     }
 
     /// Makes an object unless it exists. Unlike a create, a role can grant this for one name alone.
@@ -264,17 +238,13 @@ impl Client {
             drop(ticket);
             tokio::time::sleep(lands_within).await;
         }
-        let written = answer.and_then(|answer| decode::<WriteAnswer>(&answer));
-        let result = match &written {
-            Ok(_) => "ok",
-            Err(Failure::Stale(_)) => "stale",
-            Err(Failure::Refused(..)) => "refused",
-            Err(Failure::Busy(_)) => "throttled",
-            Err(Failure::Unknown(_)) => "unknown",
-        };
+        let written = answer.and_then(|answer| decode::<Envelope>(&answer));
+        let result = written.as_ref().map_or_else(Into::into, |_| "ok");
         PROCESS.write_seconds.observe(took.as_secs_f64());
         PROCESS.writes.get_or_create(&[("resource", kind.plural), ("verb", verb), ("result", result)]).inc();
-        Ok(written?.metadata.resource_version.map(|version| (kind, version)))
+        // The answer is the object's metadata, or a Status, which names no version.
+        let version = written?.metadata.resource_version;
+        Ok((version != Version::default()).then_some((kind, version)))
     }
 
     async fn send<T: DeserializeOwned>(&self, request: Built) -> Result<T, Failure> {
@@ -305,4 +275,11 @@ fn strict_dry_run(kind: &Kind, namespace: &str, object: &Value) -> Built {
     let request = http::Request::post(format!("{}?dryRun=All&{STRICT}", kind.path(namespace)));
     let request = request.header(CONTENT_TYPE, JSON).body(object.to_string().into_bytes());
     request.map_err(kube::core::request::Error::BuildRequest)
+}
+
+fn if_found<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match answer {
+        Err(Failure::Stale(_)) => Ok(None),
+        found => found.map(Some),
+    }
 }

@@ -21,12 +21,12 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 pub struct Throttle {
     /// Requests go in the order in which they came.
     line: tokio::sync::Mutex<()>,
-    state: Mutex<State>,
+    window: Mutex<Window>,
     freed: Notify,
 }
 
 #[derive(Default)]
-struct State {
+struct Window {
     under_way: usize,
     /// The limit that the last 429 left, and from when it grows.
     narrowed: Option<(usize, Instant)>,
@@ -41,7 +41,7 @@ pub struct Slot<'a> {
     limit: usize,
 }
 
-impl State {
+impl Window {
     fn limit(&self, now: Instant) -> usize {
         let grown = |since| (now.duration_since(since).as_millis() / WIDEN_EVERY.as_millis()) as usize;
         self.narrowed.map_or(MOST_REQUESTS, |(limit, since)| MOST_REQUESTS.min(limit + grown(since)))
@@ -72,7 +72,7 @@ impl Throttle {
     pub async fn enter(&self) -> Result<Slot<'_>, Failure> {
         let _first = self.line.lock().await;
         loop {
-            let entered = self.state.lock().unwrap().enter(Instant::now())?;
+            let entered = self.window.lock().unwrap().enter(Instant::now())?;
             match entered {
                 Some(limit) => return Ok(Slot { throttle: self, limit }),
                 None => _ = timeout(WIDEN_EVERY, self.freed.notified()).await,
@@ -84,11 +84,11 @@ impl Throttle {
 impl Slot<'_> {
     /// Says that the request got a 429 with this `Retry-After`.
     pub fn was_refused(&self, pause: Duration) {
-        let (mut state, now) = (self.throttle.state.lock().unwrap(), Instant::now());
-        state.narrow(self.limit, pause, now);
+        let (mut window, now) = (self.throttle.window.lock().unwrap(), Instant::now());
+        window.narrow(self.limit, pause, now);
         PROCESS.throttled.inc();
-        if state.warned_at.is_none_or(|at| at + WARN_EVERY <= now) {
-            state.warned_at = Some(now);
+        if window.warned_at.is_none_or(|at| at + WARN_EVERY <= now) {
+            window.warned_at = Some(now);
             tracing::warn!(retry_after = ?pause, "throttled by the API server; sending fewer requests at once");
         }
     }
@@ -96,7 +96,7 @@ impl Slot<'_> {
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        self.throttle.state.lock().unwrap().under_way -= 1;
+        self.throttle.window.lock().unwrap().under_way -= 1;
         self.throttle.freed.notify_one();
     }
 }
@@ -107,30 +107,30 @@ mod tests {
 
     const PAUSE: Duration = Duration::from_secs(2);
 
-    fn fill(state: &mut State, now: Instant) -> usize {
-        std::iter::from_fn(|| state.enter(now).unwrap()).count()
+    fn fill(window: &mut Window, now: Instant) -> usize {
+        std::iter::from_fn(|| window.enter(now).unwrap()).count()
     }
 
     #[test]
     fn a_burst_of_refusals_narrows_it_below_what_the_server_took_and_it_widens_slowly() {
-        let (mut state, now) = (State::default(), Instant::now());
-        assert_eq!(fill(&mut state, now), MOST_REQUESTS);
-        while state.under_way > 3 {
-            state.narrow(MOST_REQUESTS, PAUSE, now);
-            state.under_way -= 1;
+        let (mut window, now) = (Window::default(), Instant::now());
+        assert_eq!(fill(&mut window, now), MOST_REQUESTS);
+        while window.under_way > 3 {
+            window.narrow(MOST_REQUESTS, PAUSE, now);
+            window.under_way -= 1;
         }
-        assert_eq!(fill(&mut state, now), 0);
-        state.under_way = 0;
-        assert_eq!(fill(&mut state, now), 2);
-        assert_eq!([5, 6, 7, 3600].map(|seconds| state.limit(now + Duration::from_secs(seconds))), [2, 3, 4, 32]);
+        assert_eq!(fill(&mut window, now), 0);
+        window.under_way = 0;
+        assert_eq!(fill(&mut window, now), 2);
+        assert_eq!([5, 6, 7, 3600].map(|seconds| window.limit(now + Duration::from_secs(seconds))), [2, 3, 4, 32]);
     }
 
     #[test]
     fn a_request_that_is_refused_though_it_went_in_turn_pauses_all() {
-        let (mut state, now) = (State { under_way: 1, ..State::default() }, Instant::now());
-        state.narrow(1, PAUSE, now);
-        state.under_way = 0;
-        assert!(matches!(state.enter(now), Err(Failure::Busy(PAUSE))));
-        assert_eq!(fill(&mut state, now + PAUSE), 1);
+        let (mut window, now) = (Window { under_way: 1, ..Window::default() }, Instant::now());
+        window.narrow(1, PAUSE, now);
+        window.under_way = 0;
+        assert!(matches!(window.enter(now), Err(Failure::Busy(PAUSE))));
+        assert_eq!(fill(&mut window, now + PAUSE), 1);
     }
 }

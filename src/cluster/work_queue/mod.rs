@@ -14,6 +14,7 @@ use super::pace::{Pace, TRICKLE};
 use crate::api::Kind;
 use crate::api::meta::Version;
 use crate::engine::units::Time;
+use TaskState::{AwaitingWatch, Idle, Pausing, Ready, Writing};
 
 /// The least time between two writes of one task that are not urgent. It doubles while the task keeps changing.
 const COOLDOWN: Duration = Duration::from_millis(250);
@@ -24,7 +25,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum State {
+enum TaskState {
     #[default]
     Idle,
     Ready(Urgency, u64),
@@ -36,8 +37,8 @@ enum State {
 }
 
 #[derive(Debug, Default)]
-struct Entry {
-    state: State,
+struct TaskProgress {
+    state: TaskState,
     /// Whether it was enqueued while it was writing.
     is_enqueued: bool,
     failures: u8,
@@ -48,7 +49,7 @@ struct Entry {
 }
 
 pub struct WorkQueue<T> {
-    entries: HashMap<T, Entry>,
+    entries: HashMap<T, TaskProgress>,
     enqueued: Vec<T>,
     ready: BTreeMap<(Urgency, u64), T>,
     timers: BTreeSet<(Time, T)>,
@@ -80,16 +81,16 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
     /// Says that something which the task depends on has changed.
     pub fn enqueue(&mut self, task: T) {
         let entry = self.entries.entry(task.clone()).or_default();
-        if !std::mem::replace(&mut entry.is_enqueued, true) && matches!(entry.state, State::Idle | State::Ready(..)) {
+        if !std::mem::replace(&mut entry.is_enqueued, true) && matches!(entry.state, Idle | Ready(..)) {
             self.enqueued.push(task);
         }
     }
 
     /// Like `enqueue`, for a change that is not urgent. A task that will be looked at anyway is left until then.
     pub fn enqueue_lazily(&mut self, task: T) {
-        let is_due = |entry: &Entry| match entry.state {
-            State::Idle => entry.timer.is_some_and(|at| at <= entry.cool_at),
-            state => matches!(state, State::Ready(..)),
+        let is_due = |entry: &TaskProgress| match entry.state {
+            Idle => entry.timer.is_some_and(|at| at <= entry.cool_at),
+            state => matches!(state, Ready(..)),
         };
         if !self.entries.get(&task).is_some_and(is_due) {
             self.enqueue(task);
@@ -98,7 +99,7 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     /// Whether a task is in line for a write, which is worked out afresh when its turn comes.
     pub fn is_scheduled(&self, task: &T) -> bool {
-        matches!(self.state(task), State::Ready(..))
+        matches!(self.state(task), Ready(..))
     }
 
     pub fn enqueued(&self) -> &[T] {
@@ -115,7 +116,7 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
         let entry = self.entries.entry(task.clone()).or_default();
         entry.is_enqueued = false;
         let mut place = None;
-        if let State::Ready(urgency, sequence) = std::mem::take(&mut entry.state) {
+        if let Ready(urgency, sequence) = std::mem::take(&mut entry.state) {
             self.ready.remove(&(urgency, sequence));
             place = Some(sequence);
         }
@@ -129,14 +130,14 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
                 }
                 self.sequence += 1;
                 let sequence = place.unwrap_or(self.sequence);
-                entry.state = State::Ready(urgency, sequence);
+                entry.state = Ready(urgency, sequence);
                 self.ready.insert((urgency, sequence), task.clone());
             }
             Some(_) => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
             None if entry.cool_at > now => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
             None => (entry.failures, entry.streak) = (0, 0),
         }
-        let idle = entry.state == State::Idle;
+        let idle = entry.state == Idle;
         self.set_timer(&task, wake_at);
         if idle && wake_at.is_none() {
             self.entries.remove(&task);
@@ -166,10 +167,10 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     pub fn start(&mut self, task: &T, now: Time) {
         if let Some(entry) = self.entries.get_mut(task)
-            && let State::Ready(urgency, sequence) = entry.state
+            && let Ready(urgency, sequence) = entry.state
         {
             self.ready.remove(&(urgency, sequence));
-            entry.state = State::Writing(urgency);
+            entry.state = Writing(urgency);
             self.pace.start(urgency, now);
             if urgency != Urgency::Urgent {
                 self.trickled = (now, urgency);
@@ -180,7 +181,7 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     pub fn finish(&mut self, task: T, outcome: &Result<Written, Failure>, now: Time) {
         let Some(entry) = self.entries.get_mut(&task) else { return };
-        let State::Writing(urgency) = std::mem::take(&mut entry.state) else { return };
+        let Writing(urgency) = std::mem::take(&mut entry.state) else { return };
         self.pace.finish(urgency, outcome, now);
         let enqueued = std::mem::take(&mut entry.is_enqueued);
         match outcome {
@@ -192,7 +193,7 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
                 }
                 match written.filter(|(kind, version)| self.seen.get(kind) < Some(version)) {
                     Some((kind, version)) => {
-                        entry.state = State::AwaitingWatch;
+                        entry.state = AwaitingWatch;
                         self.awaited.entry(kind).or_default().insert((version, task.clone()));
                         self.set_timer(&task, Some(now + WATCH_TIMEOUT));
                     }
@@ -202,13 +203,13 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
             Err(Failure::Stale(_)) if enqueued => self.enqueue(task),
             // The server has said when to come back, and a longer wait would count against the work.
             Err(Failure::Busy(pause)) => {
-                (entry.state, entry.failures) = (State::Pausing(urgency), entry.failures.max(1));
+                (entry.state, entry.failures) = (Pausing(urgency), entry.failures.max(1));
                 self.set_timer(&task, Some(now + *pause));
             }
             Err(failure) => {
                 // The change that made a write stale is on its way, and ends the pause.
                 if !matches!(failure, Failure::Stale(_)) {
-                    entry.state = State::Pausing(urgency);
+                    entry.state = Pausing(urgency);
                 }
                 let pause = LONGEST_RETRY.min(FIRST_RETRY * (1 << entry.failures.min(16)));
                 entry.failures = entry.failures.saturating_add(1);
@@ -223,7 +224,7 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
         while let Some(waiting) =
             self.awaited.get_mut(kind).filter(|all| all.first().is_some_and(|(first, _)| *first <= version))
         {
-            if let Some((_, task)) = waiting.pop_first().filter(|(_, task)| self.state(task) == State::AwaitingWatch) {
+            if let Some((_, task)) = waiting.pop_first().filter(|(_, task)| self.state(task) == AwaitingWatch) {
                 self.resume(task);
             }
         }
@@ -231,18 +232,14 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     /// Whether the cache may not yet show all that the task has written.
     pub fn is_unsettled(&self, task: &T) -> bool {
-        matches!(self.state(task), State::Writing(_) | State::AwaitingWatch)
+        matches!(self.state(task), Writing(_) | AwaitingWatch)
     }
 
     /// The tasks whose urgent write is due, under way, or to be tried again.
     pub fn urgent(&self) -> impl Iterator<Item = &T> {
-        let is_urgent = |entry: &Entry| {
-            matches!(
-                entry.state,
-                State::Ready(Urgency::Urgent, _) | State::Writing(Urgency::Urgent) | State::Pausing(Urgency::Urgent)
-            )
-        };
-        self.entries.iter().filter(move |(_, entry)| is_urgent(entry)).map(|(task, _)| task)
+        let is_urgent =
+            |state| matches!(state, Ready(Urgency::Urgent, _) | Writing(Urgency::Urgent) | Pausing(Urgency::Urgent));
+        self.entries.iter().filter(move |(_, entry)| is_urgent(entry.state)).map(|(task, _)| task)
     }
 
     /// Whether the task's last write failed.
@@ -261,16 +258,16 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
         self.timers.first().map(|(at, _)| *at).into_iter().chain(self.candidates().map(|(at, _)| at)).min()
     }
 
-    fn state(&self, task: &T) -> State {
+    fn state(&self, task: &T) -> TaskState {
         self.entries.get(task).map(|entry| entry.state).unwrap_or_default()
     }
 
     fn resume(&mut self, task: T) {
         self.set_timer(&task, None);
         if let Some(entry) =
-            self.entries.get_mut(&task).filter(|entry| matches!(entry.state, State::AwaitingWatch | State::Pausing(_)))
+            self.entries.get_mut(&task).filter(|entry| matches!(entry.state, AwaitingWatch | Pausing(_)))
         {
-            (entry.state, entry.is_enqueued) = (State::Idle, false);
+            (entry.state, entry.is_enqueued) = (Idle, false);
         }
         self.enqueue(task);
     }
