@@ -5,8 +5,7 @@ use serde::de::IgnoredAny;
 
 use super::keys;
 use super::scheduling::{Expression, LabelSelector};
-use crate::engine::placement::{AntiAffinity, NAME_LABEL, Namespaces};
-use crate::engine::placement::{Labels, Requirement, Selector, Test};
+use crate::engine::placement::{AntiAffinity, Labels, NAME_LABEL, Namespaces, Requirement, Selector, Test};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,16 +1,18 @@
 //! Quantities as they stand in objects. They are parsed where an error can name its field.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::engine::units::{Amount, QuantityError, ResourceName, Resources};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+const PATTERN: &str = r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Value")]
+#[schemars(with = "Value", extend("x-kubernetes-int-or-string" = true, "pattern" = PATTERN, "maxLength" = 64, "minimum" = 0))]
 pub struct Quantity(String);
 
 pub type ResourceList = BTreeMap<String, Quantity>;
@@ -64,19 +66,4 @@ pub fn checked(list: &ResourceList) -> Resources {
 
 pub fn list(resources: &Resources) -> ResourceList {
     resources.iter().map(|(name, amount)| (name.to_string(), Quantity::of(name, amount))).collect()
-}
-
-impl JsonSchema for Quantity {
-    fn schema_name() -> Cow<'static, str> {
-        "Quantity".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "x-kubernetes-int-or-string": true,
-            "pattern": r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$",
-            "maxLength": 64,
-            "minimum": 0,
-        })
-    }
 }

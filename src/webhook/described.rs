@@ -6,7 +6,7 @@ use super::denial::Denial;
 use super::fields::MetaKey::{self, Annotation, Label};
 use super::fields::{QUEUE, items};
 use super::reader::StoredWorkload;
-use super::reapply;
+use super::{inheritance, reapply};
 use crate::api::described::{DescribedKind, HoldState, Set, nest};
 use crate::api::keys;
 
@@ -56,11 +56,7 @@ pub fn keep_edits(
     new: &mut Value,
     stored: Option<StoredWorkload>,
 ) -> Option<String> {
-    for key in guarded_keys().chain([Annotation(keys::STOPPED)]) {
-        if let Some(value) = key.of(old).filter(|_| key.of(new).is_none()) {
-            key.set(new, value);
-        }
-    }
+    inheritance::fill_in(new, old, guarded_keys().chain([Annotation(keys::STOPPED)]));
     put_back(described, old, new, stored.as_ref().map_or(&Value::Null, |stored| &stored.json));
 
     let (kind, hold) = (described.kind.name, &described.rules.hold);

@@ -16,7 +16,7 @@ pub const OF_WORK: &[MetaKey] = &[QUEUE, MetaKey::Label(keys::PRIORITY_CLASS), M
 pub fn label_template(maker: &mut Value, template: &str, labels: &[MetaKey]) {
     if QUEUE.of(maker).is_some() {
         let mut copy = json!({});
-        labels.iter().filter_map(|key| key.of(maker).zip(Some(key))).for_each(|(value, key)| key.set(&mut copy, value));
+        fill_in(&mut copy, maker, labels.iter().copied());
         json_patch::merge(maker, &json!({"spec": {template: copy}}));
     }
 }
@@ -27,13 +27,18 @@ pub async fn inherit(reader: &Reader<'_>, object: &mut Value) -> Result<(), Deni
     let Some(reference) = reference else { return Ok(()) };
     let maker = reader.owner(&reference).await?.unwrap_or_default();
     if maker["metadata"]["uid"] == *reference.uid && QUEUE.of(&maker).is_some() {
-        for key in OF_WORK {
-            if let Some(value) = key.of(&maker).filter(|_| key.of(object).is_none()) {
-                key.set(object, value);
-            }
-        }
+        fill_in(object, &maker, OF_WORK.iter().copied());
     }
     Ok(())
+}
+
+/// Copies those of the keys that `object` lacks.
+pub fn fill_in(object: &mut Value, from: &Value, keys: impl Iterator<Item = MetaKey>) {
+    for key in keys {
+        if let Some(value) = key.of(from).filter(|_| key.of(object).is_none()) {
+            key.set(object, value);
+        }
+    }
 }
 
 #[cfg(test)]

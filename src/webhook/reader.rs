@@ -50,12 +50,10 @@ impl Reader<'_> {
             Some(kind) => self.client.get(kind, &Key::new(self.namespace, &reference.name)).await,
             None => self.client.get_owner(self.namespace, reference).await,
         };
-        found.or_else(|failure| match failure {
-            Failure::Refused(..) => Ok(None),
-            _ => {
-                Err(Denial::Unreadable(format!("the owner {} {}", reference.kind, reference.name), failure.to_string()))
-            }
-        })
+        let unreadable = |why: Failure| {
+            Denial::Unreadable(format!("the owner {} {}", reference.kind, reference.name), why.to_string())
+        };
+        if let Err(Failure::Refused(..)) = found { Ok(None) } else { found.map_err(unreadable) }
     }
 
     /// That of a stored owner.

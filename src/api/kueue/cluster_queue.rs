@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::FairSharing;
-use super::quota::FlavorQuotas;
-use super::quota::{self, QueueStatus, ResourceGroup, StopPolicy};
+use super::quota::{self, FlavorQuotas, QueueStatus, ResourceGroup, StopPolicy};
 use crate::api::keys::KUEUE_GROUP;
 use crate::api::kind;
 use crate::api::scheduling::LabelSelector;
@@ -231,7 +230,9 @@ impl ClusterQueueSpec {
     /// What keeps it from admitting anything.
     pub fn fault(&self) -> Option<String> {
         let in_quota = self.groups().map_or_else(Some, |groups| lends_more_than_it_has(&groups));
-        in_quota.or_else(|| self.namespaces().err()).or_else(|| self.unsupported())
+        // Our schema refuses this field, but the cluster may have another's.
+        let unsupported = || "Muster does not support spec.concurrentAdmissionPolicy".into();
+        in_quota.or_else(|| self.namespaces().err()).or(self.concurrent_admission_policy.is_some().then(unsupported))
     }
 
     fn groups(&self) -> Result<Vec<policy::ResourceGroup>, String> {
@@ -241,12 +242,6 @@ impl ClusterQueueSpec {
     fn namespaces(&self) -> Result<Option<Selector>, String> {
         let selector = self.namespace_selector.as_ref().map(LabelSelector::to_selector).transpose();
         selector.map_err(|error| format!("spec.namespaceSelector: {error}"))
-    }
-
-    /// Our schema refuses this field, but the cluster may have another's.
-    fn unsupported(&self) -> Option<String> {
-        let policy = self.concurrent_admission_policy.as_ref();
-        policy.map(|_| "Muster does not support spec.concurrentAdmissionPolicy".into())
     }
 
     pub fn is_usage_based(&self) -> bool {

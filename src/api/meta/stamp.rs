@@ -1,13 +1,11 @@
 //! The API's timestamps.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use jiff::SignedDuration;
 use jiff::civil::{self, Date, DateTime};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::engine::units::Time;
 
@@ -17,7 +15,9 @@ const FIRST: i64 = -62_167_219_200;
 const LAST: i64 = 253_402_300_799;
 
 /// A time as the API stores it, in whole seconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", description = "", extend("format" = "date-time"))]
 pub struct Stamp(i64);
 
 impl Stamp {
@@ -70,21 +70,11 @@ impl Serialize for Stamp {
     }
 }
 
-impl<'de> Deserialize<'de> for Stamp {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(from)?;
-        Self::parse(&text)
-            .ok_or_else(|| D::Error::custom(format!("{text:?} is not a time such as 2030-01-31T12:00:00Z")))
-    }
-}
+impl TryFrom<String> for Stamp {
+    type Error = String;
 
-impl JsonSchema for Stamp {
-    fn schema_name() -> Cow<'static, str> {
-        "Stamp".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "format": "date-time"})
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::parse(&text).ok_or_else(|| format!("{text:?} is not a time such as 2030-01-31T12:00:00Z"))
     }
 }
 

@@ -87,11 +87,6 @@ impl Moves {
     }
 }
 
-fn finalizers_but<'a>(meta: &'a Meta, name: &str) -> Option<Vec<&'a String>> {
-    let others: Vec<_> = meta.finalizers.iter().filter(|finalizer| *finalizer != name).collect();
-    (others.len() < meta.finalizers.len()).then_some(others)
-}
-
 fn gates_but<'a>(pod: &'a Object<Gated>, names: &[&str]) -> Vec<&'a Value> {
     pod.body.spec.scheduling_gates.iter().filter(|gate| names.iter().all(|name| gate["name"] != *name)).collect()
 }
@@ -107,7 +102,10 @@ fn delete(workload: &Object<Workload>) -> Action {
 impl Objects {
     pub fn plan(&self, goal: Goal) -> Moves {
         let mut plan = Moves { left: self.unreadable.clone(), ..Moves::default() };
-        let unguarded = |meta, name| finalizers_but(meta, name).filter(|_| goal != Goal::LeaveToKueue);
+        let unguarded = |meta: &Meta, name: &str| {
+            let others: Vec<_> = meta.finalizers.iter().filter(|finalizer| *finalizer != name).cloned().collect();
+            (goal != Goal::LeaveToKueue && others.len() < meta.finalizers.len()).then_some(others)
+        };
         for (target, meta) in &self.guarded {
             if let Some(others) = unguarded(meta, keys::IN_USE) {
                 plan.push(target, "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
@@ -174,11 +172,8 @@ impl Objects {
         let Some(queue) = queue_label(meta).filter(|_| waits) else { return };
         let workload = self.workload(&workload_key(body.kind(), meta));
         if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
-            return plan.left.push(format!(
-                "{} {}: left held, because it is deactivated",
-                body.kind().name,
-                meta.key()
-            ));
+            let (kind, key) = (body.kind().name, meta.key());
+            return plan.left.push(format!("{kind} {key}: left held, because it is deactivated"));
         }
         let cache = Cache { kinds: self.kinds, ..Cache::default() };
         let writes = described::writes::Writes::new(&cache, object, workload);

@@ -1,7 +1,5 @@
 //! Whether an AdmissionCheck of the built-in controller has all that it needs.
 
-use std::fmt;
-
 use serde_json::json;
 
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
@@ -14,37 +12,18 @@ use crate::state::{Cache, State};
 const CONFIG: &Kind = ProvisioningRequestConfig::KIND;
 const NEEDED: [&Kind; 3] = [CONFIG, ProvisioningRequest::KIND, PodTemplate::KIND];
 
+#[derive(Debug, thiserror::Error)]
 pub enum Fault<'a> {
-    Absent(&'static Kind, Absence),
+    #[error("The CRD {}.{} ({}) is not installed", .0.plural, .0.group, .0.version)]
+    NotInstalled(&'static Kind),
+    #[error("Muster may not list and watch {}", .0.plural)]
+    Forbidden(&'static Kind),
+    #[error("spec.parameters must name a {} of {}", CONFIG.name, CONFIG.group)]
     NoReference,
+    #[error("ProvisioningRequestConfig {0} does not exist")]
     NoConfig(&'a str),
+    #[error("ProvisioningRequestConfig {0} sets podSetMergePolicy, which Muster does not support")]
     Merges(&'a str),
-}
-
-impl Fault<'_> {
-    fn reason(&self) -> &'static str {
-        match self {
-            Self::Absent(_, Absence::NotInstalled) => "CRDNotInstalled",
-            Self::Absent(_, Absence::Forbidden) => "Forbidden",
-            Self::NoReference | Self::NoConfig(_) | Self::Merges(_) => "BadParametersRef",
-        }
-    }
-}
-
-impl fmt::Display for Fault<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Absent(kind, Absence::NotInstalled) => {
-                write!(f, "The CRD {}.{} ({}) is not installed", kind.plural, kind.group, kind.version)
-            }
-            Self::Absent(kind, Absence::Forbidden) => write!(f, "Muster may not list and watch {}", kind.plural),
-            Self::NoReference => write!(f, "spec.parameters must name a {} of {}", CONFIG.name, CONFIG.group),
-            Self::NoConfig(name) => write!(f, "{} {name} does not exist", CONFIG.name),
-            Self::Merges(name) => {
-                write!(f, "{} {name} sets podSetMergePolicy, which Muster does not support", CONFIG.name)
-            }
-        }
-    }
 }
 
 /// Before this, a restart would take every config and request for missing.
@@ -53,8 +32,13 @@ pub fn is_read(cache: &Cache) -> bool {
 }
 
 pub fn config<'a>(cache: &'a Cache, check: &'a AdmissionCheck) -> Result<&'a ProvisioningConfigSpec, Fault<'a>> {
-    let absent = |kind: &'static Kind| Some(Fault::Absent(kind, cache.served.get(kind)?.err()?));
-    NEEDED.into_iter().find_map(absent).map_or(Ok(()), Err)?;
+    for kind in NEEDED {
+        match cache.served.get(kind) {
+            Some(Err(Absence::NotInstalled)) => return Err(Fault::NotInstalled(kind)),
+            Some(Err(Absence::Forbidden)) => return Err(Fault::Forbidden(kind)),
+            _ => {}
+        }
+    }
     let reference = check.spec.as_ref().and_then(|spec| spec.parameters.as_ref());
     let name =
         &reference.filter(|to| to.api_group == CONFIG.group && to.kind == CONFIG.name).ok_or(Fault::NoReference)?.name;
@@ -68,7 +52,9 @@ pub fn activity(state: &State, key: &Key) -> Option<Step> {
     let check = cache.admission_checks.get(key).filter(|check| is_ours(&check.body) && is_read(cache))?;
     let (active, reason, message) = match config(cache, &check.body) {
         Ok(spec) => (true, "Active", format!("It asks for nodes with the class {}", spec.provisioning_class_name)),
-        Err(fault) => (false, fault.reason(), fault.to_string()),
+        Err(fault @ Fault::NotInstalled(_)) => (false, "CRDNotInstalled", fault.to_string()),
+        Err(fault @ Fault::Forbidden(_)) => (false, "Forbidden", fault.to_string()),
+        Err(fault) => (false, "BadParametersRef", fault.to_string()),
     };
     let old = &check.body.status.conditions;
     let mut new = old.clone();

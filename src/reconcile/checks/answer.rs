@@ -3,7 +3,7 @@
 use crate::api::autoscaling::RequestStatus;
 use crate::api::autoscaling::conditions::{ACCEPTED, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED};
 use crate::api::condition::Condition;
-use crate::api::kueue::{AdmissionCheckState, CheckState, PodSetUpdate, RetryStrategy};
+use crate::api::kueue::{AdmissionCheckState, CheckState, RetryStrategy};
 use crate::engine::units::Time;
 
 const LONGEST_MESSAGE: usize = 32768;
@@ -51,17 +51,14 @@ impl Answer {
         }
     }
 
-    /// The updates are asked for only as the check turns Ready, since pods may have started with them.
-    pub fn record(self, check: &mut AdmissionCheckState, now: Time, updates: impl FnOnce() -> Vec<PodSetUpdate>) {
+    pub fn record(self, check: &mut AdmissionCheckState, now: Time) {
         if check.state != self.state {
             check.state = self.state;
             check.last_transition_time = now.into();
             check.requeue_after_seconds = self.requeue_after;
-            match self.state {
-                CheckState::Ready => check.pod_set_updates = updates(),
-                CheckState::Pending => check.pod_set_updates.clear(),
-                // Stopping the work takes off what they added.
-                CheckState::Retry | CheckState::Rejected => {}
+            // After a Retry or a rejection, stopping the work takes off what they added.
+            if self.state == CheckState::Pending {
+                check.pod_set_updates.clear();
             }
         }
         check.message = self.message[..self.message.floor_char_boundary(LONGEST_MESSAGE)].into();

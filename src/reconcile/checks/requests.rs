@@ -53,18 +53,10 @@ pub fn decide(state: &State, key: &Key) -> Option<Step> {
     needs.into_iter().find_map(|(index, need)| {
         let Need::Missing(plan, config) = need else { return None };
         let event = format!("Created ProvisioningRequest {}", plan.request);
-        let order = RequestOrder {
-            workload: workload.clone(),
-            described_owner: workload
-                .meta
-                .controller
-                .as_ref()
-                .and_then(|owner| Some(&cache.kinds.of_owner(owner)?.kind)),
-            check: index,
-            plan,
-            config: config.clone(),
-            now: state.now,
-        };
+        let described_owner =
+            workload.meta.controller.as_ref().and_then(|owner| Some(&cache.kinds.of_owner(owner)?.kind));
+        let (workload, config) = (workload.clone(), config.clone());
+        let order = RequestOrder { workload, described_owner, check: index, plan, config, now: state.now };
         let step = Step::urgent(Action::Provision(order.into()));
         Some(step.with_event(Event::normal(target.clone(), "ProvisioningRequestCreated", event)))
     })
@@ -98,37 +90,34 @@ fn follow<'a>(
         }
         let news = request.zip(config.ok()).map(|(request, config)| answer(request, config));
         if let Some(news) = news.filter(|news| matches!(news.state, CheckState::Retry | CheckState::Rejected)) {
-            news.record(entry, now, Vec::new);
+            news.record(entry, now);
         }
         return Need::Freeze;
     }
     let (plan, config) = match config.and_then(|config| Ok((plan::of(cache, workload, entry, config)?, config))) {
         Ok(planned) => planned,
         Err(fault) => {
-            Answer::new(CheckState::Pending, fault).record(entry, now, Vec::new);
+            Answer::new(CheckState::Pending, fault).record(entry, now);
             return Need::Freeze;
         }
     };
     if plan.sets.is_empty() {
-        Answer::new(CheckState::Ready, "No pod needs a resource that the autoscaler manages").record(
-            entry,
-            now,
-            Vec::new,
-        );
+        Answer::new(CheckState::Ready, "No pod needs a resource that the autoscaler manages").record(entry, now);
         entry.pod_set_updates.clear();
         return Need::Nothing;
     }
     if let Some(request) = request.filter(|request| plan.made(&request.meta)) {
-        answer(request, config).record(entry, now, || updates(&plan, config, &request.body.status));
+        let answer = answer(request, config);
+        // Only as the check turns Ready, since pods may have started with them.
+        if answer.state == CheckState::Ready && entry.state != CheckState::Ready {
+            entry.pod_set_updates = updates(&plan, config, &request.body.status);
+        }
+        answer.record(entry, now);
         return Need::Filed(plan);
     }
     // A pending check keeps its message, which may say why the request cannot be created.
     if entry.state == CheckState::Ready {
-        Answer::new(CheckState::Pending, format!("ProvisioningRequest {name} must be filed anew")).record(
-            entry,
-            now,
-            Vec::new,
-        );
+        Answer::new(CheckState::Pending, format!("ProvisioningRequest {name} must be filed anew")).record(entry, now);
     }
     Need::Missing(plan, config)
 }
@@ -197,6 +186,6 @@ pub fn after_refusal(order: &RequestOrder, why: &str) -> Option<Patch> {
         true => Answer::again(plan::attempt(check), retry, say),
         false => Answer::new(CheckState::Pending, say("")),
     };
-    answer.record(check, order.now, Vec::new);
+    answer.record(check, order.now);
     Patch::status(Target::of(&order.workload), old, &status)
 }

@@ -101,16 +101,13 @@ async fn renewed(
     Ok((issued, tls))
 }
 
-fn text(secret: &Secret, file: &str) -> Option<String> {
-    String::from_utf8(secret.data.as_ref()?.get(file)?.0.clone()).ok()
-}
-
 fn read(secret: &Secret) -> Option<Issued> {
     let notes = secret.metadata.annotations.as_ref()?;
+    let text = |file: &str| String::from_utf8(secret.data.as_ref()?.get(file)?.0.clone()).ok();
     Some(Issued {
-        certificate: text(secret, CERTIFICATE)?,
-        key: text(secret, KEY)?,
-        authorities: text(secret, AUTHORITIES)?,
+        certificate: text(CERTIFICATE)?,
+        key: text(KEY)?,
+        authorities: text(AUTHORITIES)?,
         hosts: notes.get(HOSTS)?.clone(),
         expires: notes.get(EXPIRES)?.parse().ok()?,
     })
