@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use futures::FutureExt;
 use kube::api::ListParams;
 use kube::core::Request;
 use serde::de::DeserializeOwned;
@@ -97,12 +98,10 @@ async fn list<T: DeserializeOwned>(
     let mut params = ListParams::default().limit(PAGE);
     loop {
         let request = Request::new(kind.path(namespace)).list(&params)?;
-        let answer = async {
-            match client.request::<List<T>>(request).await {
-                Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-                answer => answer.map(Some),
-            }
-        };
+        let answer = client.request::<List<T>>(request).map(|answer| match answer {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            answer => answer.map(Some),
+        });
         let page = match within(PAGE_TIMEOUT, answer).await {
             Ok(Some(page)) => page,
             Ok(None) if kind == QueuePolicy::KIND => return Ok(()),

@@ -38,7 +38,7 @@ pub fn run(Options { mut printer, source }: Options) -> Result {
         let (mut inspector, scope) = (inspect::read(&session, settings).await?, source.scope(&session));
         loop {
             let began = Instant::now();
-            let overview = overview(&inspector.snapshot().view(FORECAST), scope);
+            let overview = overview(&inspector.snapshot().view(&[], FORECAST), scope);
             if !printer.print(&overview, |page| draw(page, &overview, scope))? {
                 return Ok(());
             }

@@ -90,7 +90,7 @@ pub struct Explanation {
     pub checks: Vec<Check>,
     pub holders: Vec<Other>,
     pub victims: Vec<Other>,
-    pub eviction: Option<Eviction>,
+    pub eviction: Option<LastEviction>,
     pub remedies: Vec<String>,
     /// What `estimatedStart` rests on, or why there is none.
     pub start_note: Option<String>,
@@ -134,7 +134,7 @@ pub struct Other {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Eviction {
+pub struct LastEviction {
     pub time: Stamp,
     pub reason: String,
     pub message: String,
@@ -164,7 +164,7 @@ pub struct Overview {
 pub struct Preemption {
     pub victim: Name,
     #[serde(flatten)]
-    pub eviction: Eviction,
+    pub eviction: LastEviction,
 }
 
 /// A Cohort or a ClusterQueue. Where those cannot be seen, a LocalQueue.

@@ -34,23 +34,17 @@ pub fn explain(view: &mut View, task: &Task, submitted: bool) -> Option<Explanat
     let object = if let Task::Workload(key) = task { view.state.cache.workloads.get(key).cloned() } else { None };
     object.as_ref().inspect(|object| add_status(view, object, &mut answer));
     let record = view.state.records.get(task).filter(|_| !view.is_undescribed(task));
-    match (record.map(|record| record.id), object) {
+    match (record.map(|record| record.id), &object) {
         (Some(id), _) => add_verdict(view, task, id, &mut answer),
-        (None, Some(object)) => add_what_is_visible(view, &object, &mut answer),
+        (None, Some(object)) => add_what_is_visible(view, object, &mut answer),
         (None, None) if !submitted && answer.work.is_unjudged => withhold_verdict(&mut answer),
         (None, None) => {}
     }
-    if let (WorkState::Stopping, Task::Workload(key)) = (answer.work.state, task) {
-        let facts = view.state.cache.workloads.get(key).map(|object| facts(&view.state, object));
-        let facts = facts.filter(|facts| facts.live_pods > 0);
-        answer.notes.extend(facts.map(|facts| {
-            let by = facts.lifetime.ends_by.map(|at| format!(", which should be by {}", Stamp::from(at.ceil_second())));
-            format!(
-                "It is charged until its {} gone{}",
-                if facts.live_pods > 1 { "pods are" } else { "pod is" },
-                by.unwrap_or_default()
-            )
-        }));
+    let stopping = object.filter(|_| answer.work.state == WorkState::Stopping);
+    if let Some(facts) = stopping.as_ref().map(|object| facts(&view.state, object)).filter(|it| it.live_pods > 0) {
+        let pods = if facts.live_pods > 1 { "pods are" } else { "pod is" };
+        let by = facts.lifetime.ends_by.map(|at| format!(", which should be by {}", Stamp::from(at.ceil_second())));
+        answer.notes.push(format!("It is charged until its {pods} gone{}", by.unwrap_or_default()));
     }
     answer.remedies.extend(other_local_queue(view, &answer.work));
     answer.start_note = answer.work.state.is_pending().then(|| start_note(view, task, &answer));
@@ -90,18 +84,12 @@ fn add_status(view: &View, object: &Object<Workload>, answer: &mut Explanation) 
         answer.notes.extend((pods > 0).then(|| format!("It has {} {words}", counted(pods as usize, "pod"))));
     }
     let open = status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
-    answer.checks.extend(open.filter(|_| answer.work.state == WorkState::Checking).map(|check| {
-        Check {
-            name: check.name.clone(),
-            state: format!("{:?}", check.state),
-            controller: view
-                .state
-                .cache
-                .admission_checks
-                .named(&check.name)
-                .and_then(|it| Some(it.body.spec.as_ref()?.controller_name.clone())),
-            message: check.message.clone(),
-        }
+    let spec = |name: &str| view.state.cache.admission_checks.named(name)?.body.spec.as_ref();
+    answer.checks.extend(open.filter(|_| answer.work.state == WorkState::Checking).map(|check| Check {
+        name: check.name.clone(),
+        state: format!("{:?}", check.state),
+        controller: spec(&check.name).map(|spec| spec.controller_name.clone()),
+        message: check.message.clone(),
     }));
     let times = status.evictions().map(|count| count.count).fold(0, u32::saturating_add);
     if times > u32::from(answer.eviction.is_some()) {
@@ -158,27 +146,22 @@ fn disagreement(view: &View, task: &Task, answer: &Explanation) -> Option<String
 }
 
 fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
-    let task = view.state.records.task(id)?;
+    let (cache, task) = (&view.state.cache, view.state.records.task(id)?);
     let (record, Task::Workload(key)) = (view.state.records.get(task)?, task) else { return None };
-    let live = facts(&view.state, view.state.cache.workloads.get(key)?).live_pods;
-    let live = counted(live as usize, "pod");
+    let object = cache.workloads.get(key)?;
+    let live = counted(facts(&view.state, object).live_pods as usize, "pod");
     let mut other = as_other(view, task, format!("{live} still terminating"))?;
     if view.state.engine.eviction(record.id).is_some() {
         let policy = view.state.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
-        let is_final = policy.to_engine().terminate || cannot_come_back(view, key);
+        // Pods that others made are deleted, and a run can only be cancelled.
+        let runs_once = |kind| kind == Pod::KIND || cache.kinds.of(kind).is_some_and(|it| it.rules.stop.is_some());
+        let is_final =
+            policy.to_engine().terminate || origin(cache.kinds, object).is_some_and(|(kind, _)| runs_once(kind));
         other.message = if is_final { "it ends for good" } else { "it queues again" }.into();
     } else if view.state.is_overdue(record) == Some(true) {
         other.message = format!("{live} should have stopped by now");
     }
     Some(other)
-}
-
-/// Pods that others made are deleted, and a run can only be cancelled.
-fn cannot_come_back(view: &View, workload: &Key) -> bool {
-    let origin = view.state.cache.workloads.get(workload).and_then(|object| origin(view.state.cache.kinds, object));
-    origin.is_some_and(|(kind, _)| {
-        kind == Pod::KIND || view.state.cache.kinds.of(kind).is_some_and(|it| it.rules.stop.is_some())
-    })
 }
 
 /// People give priority by a class, so the lowest that will do is named.

@@ -26,7 +26,14 @@ pub fn overview(view: &View, namespace: &str) -> Overview {
     let cache = &view.state.cache;
     let mut overview = Overview { notes: view.caveats.clone(), unseen: view.access.unseen(), ..Overview::default() };
     let (mut counts, is_wanted) = (Counts::new(), |work: &Work| namespace.is_empty() || work.namespace == namespace);
-    for work in rows(view, "").filter_map(|task| row(view, &task)) {
+    // A PodGroup has a row of its own only while it has no Workload.
+    let alone = cache
+        .pod_groups
+        .within("")
+        .filter(|group| cache.workloads.get(&workload_key(PodGroup::KIND, &group.meta)).is_none());
+    let workloads = cache.workloads.within("").map(|object| Task::Workload(object.meta.key()));
+    let tasks = workloads.chain(alone.map(|group| Task::PodGroup(group.meta.key())));
+    for work in tasks.filter_map(|task| row(view, &task)) {
         if let Some((running, waiting)) = work.cluster_queue.clone().map(|queue| counts.entry(queue).or_default()) {
             *running += u32::from(matches!(work.state, WorkState::Running | WorkState::Stopping));
             *waiting += u32::from(work.state.is_pending());
@@ -58,15 +65,6 @@ pub fn overview(view: &View, namespace: &str) -> Overview {
         false => cache.local_queues.within(namespace).map(|local| local_queue(local)).collect(),
     };
     overview
-}
-
-/// Each Workload, and each PodGroup that has none.
-pub fn rows<'a>(view: &'a View, namespace: &'a str) -> impl Iterator<Item = Task> + 'a {
-    let cache = &view.state.cache;
-    let groups = cache.pod_groups.within(namespace);
-    let alone = groups.filter(|group| cache.workloads.get(&workload_key(PodGroup::KIND, &group.meta)).is_none());
-    let workloads = cache.workloads.within(namespace).map(|object| Task::Workload(object.meta.key()));
-    workloads.chain(alone.map(|group| Task::PodGroup(group.meta.key())))
 }
 
 fn tree_node(view: &View, branch: &Branch, counts: &Counts) -> Node {

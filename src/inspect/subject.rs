@@ -55,13 +55,13 @@ pub fn explain(mut snapshot: Snapshot, subjects: &[Subject]) -> Result<Vec<Expla
         found.extend(fresh.into_iter().map(|task| (task, !matches!(subject, Subject::Manifest(_)))));
     }
     let wanted: Vec<Task> = found.iter().map(|(task, _)| task.clone()).collect();
-    let mut view = snapshot.view_for(&wanted, LONGEST_WAIT);
+    let mut view = snapshot.view(&wanted, LONGEST_WAIT);
     Ok(found.iter().filter_map(|(task, submitted)| detail::explain(&mut view, task, *submitted)).collect())
 }
 
 /// The first that wait in a namespace, or in all for the empty one, and how many more do.
 pub fn explain_waiting(snapshot: Snapshot, namespace: &str, most: usize) -> (Vec<Explanation>, usize) {
-    let mut view = snapshot.view(LONGEST_WAIT);
+    let mut view = snapshot.view(&[], LONGEST_WAIT);
     let rows = overview(&view, namespace).waiting;
     let first = rows.iter().take(most);
     let first = first.filter_map(|row| explain_row(&mut view, &row.namespace, row.workload.as_deref(), &row.name));

@@ -59,25 +59,20 @@ fn show_described(model: &mut Model, mut object: Value) -> Result<(), String> {
     Ok(())
 }
 
-fn entry(kinds: &Kinds, object: &Value) -> Option<Show> {
+/// `None` unless Muster queues objects of this kind.
+pub fn show_for(kinds: &Kinds, object: &Value) -> Option<Show> {
     let is_it = |kind: &Kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version();
-    KINDS
-        .iter()
-        .find(|(kind, _)| is_it(kind))
-        .map(|(_, show)| *show)
-        .or(kinds.of_object(object).map(|_| show_described as Show))
-}
-
-/// Whether Muster queues objects of this kind.
-pub fn queues(kinds: &Kinds, object: &Value) -> bool {
-    entry(kinds, object).is_some()
+    let built_in = KINDS.iter().find(|(kind, _)| is_it(kind)).map(|(_, show)| *show);
+    built_in.or(kinds.of_object(object).map(|_| show_described as Show))
 }
 
 /// Adds objects that have a namespace, a name and a UID, with the Workloads that the operator would make for them.
 pub fn submit(snapshot: &mut Snapshot, objects: &[&Value]) -> Result<(), String> {
     let cache = std::mem::take(&mut snapshot.cache);
     let (mut model, now) = (snapshot.model(cache), json!(Stamp::from(snapshot.now)));
-    for (object, show) in objects.iter().filter_map(|object| Some((*object, entry(snapshot.settings.kinds, object)?))) {
+    for (object, show) in
+        objects.iter().filter_map(|object| Some((*object, show_for(snapshot.settings.kinds, object)?)))
+    {
         if !object["spec"].is_object() {
             return Err(format!("{} {} has no spec", object["kind"], object["metadata"]["name"]).replace('"', ""));
         }

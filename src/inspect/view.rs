@@ -11,7 +11,7 @@ use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor};
 use crate::api::{Body, Object, Workload};
 use crate::engine::explain::Branch;
 use crate::engine::units::{Time, WorkloadId};
-use crate::engine::workload::{Lifetime, Shape};
+use crate::engine::workload::Shape;
 use crate::operator::decisions::run_engine;
 use crate::operator::model::Model;
 use crate::operator::restate::restate_changed;
@@ -89,10 +89,13 @@ impl Snapshot {
     }
 
     /// The forecast ends after `timeout`, or once all of `wanted` have started if there are any.
-    pub fn view_for(self, wanted: &[Task], timeout: Duration) -> View {
+    pub fn view(self, wanted: &[Task], timeout: Duration) -> View {
         let (mut state, branches) = self.restart();
         let mut forecast = Forecast::default();
-        let lifetimes = lifetimes(&state);
+        let lifetimes = HashMap::from_iter(state.cache.workloads.all().filter_map(|object| {
+            let record = state.records.of_workload(&object.meta).filter(|record| record.count.is_some())?;
+            Some((record.id, facts(&state, object).lifetime))
+        }));
         if forecast::has_a_future(&state.engine, &lifetimes) {
             let waiting =
                 wanted.iter().filter_map(|task| state.records.get(task)).filter(|record| record.line.is_some());
@@ -117,19 +120,6 @@ impl Snapshot {
         caveats.extend(undescribed::caveat(&state.cache).filter(|_| self.access.is_whole()));
         View { state, access: self.access, branches, places, forecast, caveats }
     }
-
-    /// It spends at most `timeout` on estimating starts.
-    pub fn view(self, timeout: Duration) -> View {
-        self.view_for(&[], timeout)
-    }
-}
-
-fn lifetimes(state: &State) -> HashMap<WorkloadId, Lifetime> {
-    let lifetimes = state.cache.workloads.all().filter_map(|object| {
-        let record = state.records.of_workload(&object.meta).filter(|record| record.count.is_some())?;
-        Some((record.id, facts(state, object).lifetime))
-    });
-    lifetimes.collect()
 }
 
 impl View {

@@ -1,6 +1,6 @@
 //! Where one piece of work stands, in a row.
 
-use super::answers::{Eviction, Gang, Name, Other, Place, Work, WorkState};
+use super::answers::{Gang, LastEviction, Name, Other, Place, Work, WorkState};
 use super::view::{UNBORN, View};
 use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
@@ -59,18 +59,14 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
         gang: is_gang.then_some(Gang { fit: None, running: facts.running_pods }),
         ..Work::of(&object.meta, Workload::work_name(&object.meta))
     };
-    let (lists, counts): (Vec<_>, Vec<u32>) = match status.reservation() {
+    let count = |set| if status.reservation().is_some() { reserved_count(&object.body, set) } else { set.count };
+    work.pods = spec.pod_sets.iter().map(count).fold(0, u32::saturating_add);
+    match status.reservation() {
         Some(admission) => {
-            let counts = spec.pod_sets.iter().map(|set| reserved_count(&object.body, set));
-            (admission.pod_set_assignments.iter().map(|set| &set.resource_usage).collect(), counts.collect())
+            admission.pod_set_assignments.iter().for_each(|set| work.needs.add(&checked(&set.resource_usage)))
         }
-        None => {
-            let counts = spec.pod_sets.iter().map(|set| set.count);
-            (status.resource_requests.iter().map(|set| &set.resources).collect(), counts.collect())
-        }
-    };
-    work.pods = counts.into_iter().fold(0, u32::saturating_add);
-    lists.into_iter().for_each(|list| work.needs.add(&checked(list)));
+        None => status.resource_requests.iter().for_each(|set| work.needs.add(&checked(&set.resources))),
+    }
     if work.needs == Resources::default()
         && let Ok(shape) = view.demand(object)
     {
@@ -88,10 +84,8 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
         (None, Some(admitted), _) if conditions.is_true(ADMITTED) => work.quote(WorkState::Running, admitted),
         (None, Some(reserved), _) | (None, None, Some(reserved)) if holds => work.quote(WorkState::Checking, reserved),
         (None, _, Some(waiting)) => {
-            work.quote(
-                if conditions.is_true(QUOTA_CLAIMED) { WorkState::Preempting } else { WorkState::Waiting },
-                waiting,
-            );
+            let is_claimed = conditions.is_true(QUOTA_CLAIMED);
+            work.quote(if is_claimed { WorkState::Preempting } else { WorkState::Waiting }, waiting);
             if status.is_evicted() {
                 work.since = waiting.last_transition_time;
             }
@@ -165,7 +159,7 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
 }
 
 /// Its present eviction, or else the preemption that it last came back from.
-pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<Eviction> {
+pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<LastEviction> {
     let conditions = &object.body.status.conditions;
     let past = conditions.get(REQUEUED).filter(|requeued| requeued.reason == PREEMPTED);
     let evicted = conditions.if_true(EVICTED).or(past)?;
@@ -176,7 +170,7 @@ pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<Eviction>
         Some((by, preemptor)) => format!("Preempted by {} in {}, {}", by.name, by.namespace, preemptor.grounds),
         None => evicted.message.clone(),
     };
-    Some(Eviction { time: evicted.last_transition_time, reason: evicted.reason.clone(), message, by })
+    Some(LastEviction { time: evicted.last_transition_time, reason: evicted.reason.clone(), message, by })
 }
 
 pub fn as_other(view: &View, task: &Task, message: String) -> Option<Other> {

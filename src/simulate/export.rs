@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use super::trace::Entry;
+use super::trace::ExportedJob;
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED};
 use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
@@ -24,7 +24,7 @@ pub struct Export {
     queues: BTreeSet<Key>,
     /// The `activeDeadlineSeconds` of Jobs.
     deadlines: BTreeMap<Uid, u32>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ExportedJob>,
     /// How many Workloads each remark is true of.
     pub remarks: BTreeMap<&'static str, usize>,
 }
@@ -90,11 +90,10 @@ impl Export {
         all::<ClusterQueue>(&self.objects).count()
     }
 
-    pub fn yaml(&self) -> Result<String, String> {
+    pub fn yaml(&self) -> Result<String, Box<dyn std::error::Error + Send + Sync>> {
         let each =
             KINDS.iter().flat_map(|kind| self.objects.get(kind).into_iter().flatten().map(|it| written(kind, it)));
-        each.map(|manifest| Ok(format!("---\n{}", serde_saphyr::to_string(&manifest).map_err(|it| it.to_string())?)))
-            .collect()
+        each.map(|manifest| Ok(format!("---\n{}", serde_saphyr::to_string(&manifest)?))).collect()
     }
 
     pub fn remark(&mut self, remark: &'static str) {
@@ -134,7 +133,7 @@ impl Export {
             self.remark("have not finished, and are written with the time that they have run so far");
         }
         let deadline = object.meta.controller.as_ref().and_then(|owner| self.deadlines.get(&owner.uid).copied());
-        self.entries.push(Entry {
+        self.entries.push(ExportedJob {
             name: object.meta.key().to_string(),
             queue: queue.to_string(),
             submit: object.meta.creation_timestamp,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use serde_path_to_error::deserialize;
 
 use super::{schema, spelling};
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
@@ -130,11 +130,7 @@ fn prepare(kind: &'static Kind, manifest: &mut Value) -> Result<(), String> {
 }
 
 fn insert<T: Body>(store: &mut Store<T>, manifest: &Value) -> Result<(), String> {
-    let meta: Meta = decode(&manifest["metadata"]).map_err(|fault| format!("metadata.{fault}"))?;
-    let object = Object { body: decode(manifest)?, meta, arrival: 0 };
+    let meta: Meta = deserialize(&manifest["metadata"]).map_err(|fault| format!("metadata.{fault}"))?;
+    let object = Object { body: deserialize(manifest).map_err(|fault| fault.to_string())?, meta, arrival: 0 };
     store.insert(object.meta.key(), object).map_or(Ok(()), |_| Err("it is defined twice".into()))
-}
-
-fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
 }

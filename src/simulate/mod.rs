@@ -47,7 +47,19 @@ impl<'a> Simulation<'a> {
     /// `grace` is how long a job takes to stop when it is made to. `progress` hears how many jobs have ended.
     pub fn run(&self, settings: &Settings, grace: Duration, progress: impl FnMut(usize)) -> Summary {
         let mut engine = self.setup.engine(settings.rules);
-        let outcomes = replay::replay(&mut engine, &setup::jobs(self.trace, &self.routes, grace), progress);
+        let nowhere = setup::NOWHERE.into();
+        let rows = self.trace.rows.iter().map(|row| (row, &self.routes[row.demand]));
+        let jobs = rows.map(|(row, route)| replay::Job {
+            queue: if route.barred.is_some() { &nowhere } else { &route.queue }.clone(),
+            priority: row.priority,
+            submit: row.submit,
+            duration: row.duration,
+            limit: row.limit,
+            grace,
+            checkpoint_every: Duration::ZERO,
+            shape: route.shape.clone(),
+        });
+        let outcomes = replay::replay(&mut engine, &Vec::from_iter(jobs), progress);
         Summary::new(&self.name, &self.setup, self.trace, &self.routes, &outcomes, &engine)
     }
 }

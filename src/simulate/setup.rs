@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::manifests::Manifests;
-use super::replay::Job;
 use super::spelling::hint;
-use super::trace::{Demand, Trace};
+use super::trace::Demand;
 use crate::api::kueue::{ClusterQueueSpec, FairSharing, StopPolicy};
 use crate::api::pod_template::Needs;
 use crate::api::{Key, keys};
@@ -21,7 +19,7 @@ use crate::engine::units::{QueueName, ResourceName, Resources};
 use crate::engine::workload::{PodSet, Shape, Start};
 
 /// No object can have this name, so work in this queue waits for ever and disturbs nothing.
-const NOWHERE: &str = "<held>";
+pub const NOWHERE: &str = "<held>";
 
 pub struct Setup {
     manifests: Manifests,
@@ -208,21 +206,4 @@ impl Setup {
         let start = if has_nodes || has_quota { Start::Gang } else { Start::Elsewhere };
         Shape { namespace: namespace.into(), pod_sets: vec![pods], start, ..Shape::default() }
     }
-}
-
-/// A job for each row. `routes` has an entry for each demand.
-pub fn jobs(trace: &Trace, routes: &[Route], grace: Duration) -> Vec<Job> {
-    let nowhere = QueueName::from(NOWHERE);
-    let rows = trace.rows.iter().map(|row| (row, &routes[row.demand]));
-    rows.map(|(row, route)| Job {
-        queue: if route.barred.is_some() { &nowhere } else { &route.queue }.clone(),
-        priority: row.priority,
-        submit: row.submit,
-        duration: row.duration,
-        limit: row.limit,
-        grace,
-        checkpoint_every: Duration::ZERO,
-        shape: route.shape.clone(),
-    })
-    .collect()
 }

@@ -1,7 +1,7 @@
 //! Traces as people save and type them.
 
 use muster::engine::units::Amount;
-use muster::simulate::trace::{Entry, read, write};
+use muster::simulate::trace::{ExportedJob, read, write};
 
 use crate::mentions;
 
@@ -117,8 +117,14 @@ fn a_column_is_ignored_only_if_it_looks_like_no_missing_one() {
 #[test]
 fn written_names_are_no_formulas_and_read_back_as_they_were() {
     let requests = [("@x/y".into(), Amount::units(2))].into_iter().collect();
-    let entry =
-        Entry { name: "=SUM(1,2)".into(), queue: "+q;=1".into(), pods: 1, priority: -1, requests, ..Entry::default() };
+    let entry = ExportedJob {
+        name: "=SUM(1,2)".into(),
+        queue: "+q;=1".into(),
+        pods: 1,
+        priority: -1,
+        requests,
+        ..ExportedJob::default()
+    };
     let text = String::from_utf8(write(&[entry]).unwrap()).unwrap();
     let expected =
         "name,queue,submit,duration,pods,priority,limit,'@x/y\n\"'=SUM(1,2)\",'+q_=1,1970-01-01T00:00:00Z,0,1,-1,,2\n";

@@ -15,13 +15,12 @@ use crate::api::manifests;
 use crate::cli::{files, process};
 use crate::cluster::Failure;
 use crate::inspect::subject::Subject;
-use crate::inspect::submit::queues;
+use crate::inspect::submit::show_for;
 
 const MOST_MIB: u64 = 8;
 /// Each is one request to the server.
 const MOST_OBJECTS: usize = 500;
 
-#[derive(Default)]
 pub struct Files {
     pub work: Vec<Value>,
     pub notes: Vec<String>,
@@ -73,7 +72,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
 
 /// Tells work from all else.
 pub fn sort(objects: Vec<Value>, kinds: &Kinds) -> Result<Files, String> {
-    let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(|it| queues(kinds, it));
+    let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(|it| show_for(kinds, it).is_some());
     let kinds = BTreeSet::from_iter(others.iter().map(|it| format!("{} of {}", it["kind"], it["apiVersion"])));
     let (kinds, others) = (Vec::from_iter(kinds).join(", "), Vec::from_iter(others.iter().map(title)).join(", "));
     match work.len() {

@@ -15,23 +15,14 @@ use tokio::sync::watch;
 use crate::metrics;
 use crate::operator::Scraper;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Health {
     pub scraper: watch::Sender<Option<Scraper>>,
-    stood_by: Arc<AtomicBool>,
-    /// Kueue's `replica_role` label, for the replica that decides.
-    role: &'static str,
+    pub stood_by: Arc<AtomicBool>,
+    pub is_elected: bool,
 }
 
 impl Health {
-    pub fn new(elected: bool) -> Self {
-        Self {
-            scraper: watch::Sender::default(),
-            stood_by: Arc::default(),
-            role: if elected { "leader" } else { "standalone" },
-        }
-    }
-
     pub fn stand_by(&self) {
         self.stood_by.store(true, Ordering::Relaxed);
     }
@@ -55,6 +46,8 @@ async fn readiness(State(health): State<Health>) -> impl IntoResponse {
 
 async fn scrape(State(health): State<Health>) -> impl IntoResponse {
     let scraper = health.scraper.borrow().clone();
-    let of_queues = OptionFuture::from(scraper.as_ref().map(|scraper| scraper.metrics(health.role))).await.flatten();
+    // Kueue's `replica_role` label, for the replica that decides.
+    let role = if health.is_elected { "leader" } else { "standalone" };
+    let of_queues = OptionFuture::from(scraper.as_ref().map(|scraper| scraper.metrics(role))).await.flatten();
     ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(of_queues.as_ref()))
 }

@@ -77,8 +77,10 @@ impl Replica {
             }
             self.health.stand_by();
         }
-        if let Some(elector) = elector.as_mut() {
-            release(elector).await;
+        let Some(elector) = &mut elector else { return Ok(()) };
+        for _ in 0..RELEASE_ATTEMPTS {
+            let Err(error) = elector.release().await else { break };
+            tracing::warn!(%error, "cannot release the Lease");
         }
         Ok(())
     }
@@ -137,14 +139,5 @@ impl Drop for Term {
     fn drop(&mut self) {
         self.permit.close();
         PROCESS.leader.set(0);
-    }
-}
-
-async fn release(elector: &mut Elector) {
-    for _ in 0..RELEASE_ATTEMPTS {
-        match elector.release().await {
-            Ok(()) => return,
-            Err(error) => tracing::warn!(%error, "cannot release the Lease"),
-        }
     }
 }

@@ -90,7 +90,7 @@ pub async fn in_process(
 
 async fn serve(options: Options, settings: Settings) -> Result {
     let signalled = process::stop_signal()?.map(|signal| tracing::info!("stopping on {signal}"));
-    let (health, mut stop) = (Health::new(options.leader_elect), pin!(signalled.fuse()));
+    let (health, mut stop) = (Health { is_elected: options.leader_elect, ..Health::default() }, pin!(signalled.fuse()));
     let started = async {
         let client = Client::connect(operator::watched::REQUIRED).await?;
         let address = options.http_address;

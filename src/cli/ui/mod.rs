@@ -61,7 +61,7 @@ pub fn run(Options { port, source }: Options) -> Result {
 }
 
 fn survey(snapshot: Snapshot, scope: &str) -> (View, Overview) {
-    let view = snapshot.view(FORECAST);
+    let view = snapshot.view(&[], FORECAST);
     let overview = overview(&view, scope);
     (view, overview)
 }

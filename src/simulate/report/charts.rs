@@ -11,14 +11,10 @@ const TOP: f64 = 10.0;
 const FLOOR: f64 = HEIGHT - 24.0;
 const TIME_UNITS: [(f64, &str); 4] = [(86400.0, "d"), (3600.0, "h"), (60.0, "m"), (1.0, "s")];
 
-pub struct Layer<'a> {
-    pub name: &'a str,
-    pub means: Vec<f64>,
-}
-
 pub struct Stack<'a> {
     pub title: &'a str,
-    pub layers: Vec<Layer<'a>>,
+    /// The name of each, and its mean in each period.
+    pub layers: Vec<(&'a str, Vec<f64>)>,
     pub quota: Option<f64>,
     /// The highest level and the last second that the axes must show. Charts that stand side by side share them.
     pub most: f64,
@@ -70,8 +66,8 @@ impl Stack<'_> {
         }
         // Each layer is drawn down to the floor, and the one below it is painted over that, which leaves no seams.
         let mut tops = vec![0.0; PERIODS];
-        let layers = self.layers.iter().enumerate().filter(|(_, layer)| layer.means.iter().any(|mean| *mean > 0.0));
-        let areas = layers.map(|(colour, Layer { name, means })| {
+        let layers = self.layers.iter().enumerate().filter(|(_, (_, means))| means.iter().any(|mean| *mean > 0.0));
+        let areas = layers.map(|(colour, (name, means))| {
             tops.iter_mut().zip(means).for_each(|(top, mean)| *top += mean);
             let edge = |period: u32| x(self.ends * f64::from(period) / PERIODS as f64);
             let outline: String =

@@ -10,7 +10,7 @@ use html_escape::encode_quoted_attribute as escape;
 use super::curve::{Curve, PERIODS};
 use super::summary::{Figures, Summary, decimal, span};
 use super::tables::{ALL, Table, amounts_of, percent, resources, tables};
-use charts::{Layer, Stack};
+use charts::Stack;
 
 /// How many queues get a colour of their own. The style sheet has one more, for the others together.
 const COLOURS: usize = 8;
@@ -99,7 +99,7 @@ impl Report<'_> {
                 for curve in queues.iter().filter_map(|queue| pick(run.queues.get(*queue)?)) {
                     means.iter_mut().zip(&curve.means).for_each(|(sum, mean)| *sum += mean);
                 }
-                Layer { name, means }
+                (name.as_str(), means)
             });
             let (layers, ends, wide) = (layers.collect(), run.makespan_seconds.0, self.runs.len() == 1);
             Stack { title, layers, quota: quota(run), most, spell, ends, seconds, wide }.draw()
@@ -138,12 +138,10 @@ fn table(Table { labels, rows }: &Table) -> String {
         let repeats = index > 1 && rows[index - 1][0] == row[0];
         let cells = row.iter().enumerate().map(|(column, cell)| {
             let tag = if index == 0 || column == 0 { "th" } else { "td" };
-            let class = if column == 0 && repeats {
-                "again"
-            } else if column < *labels {
-                "label"
-            } else {
-                "figure"
+            let class = match column {
+                0 if repeats => "again",
+                _ if column < *labels => "label",
+                _ => "figure",
             };
             format!(r#"<{tag} class="{class}">{}</{tag}>"#, escape(cell))
         });

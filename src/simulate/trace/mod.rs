@@ -17,7 +17,7 @@ use crate::engine::units::{Amount, Priority, Resources, Time};
 use header::Header;
 use numbers::Numbers;
 use times::Submissions;
-pub use write::{Entry, write};
+pub use write::{ExportedJob, write};
 
 const FEWEST_BYTES: Amount = Amount::units(1 << 20);
 
@@ -60,13 +60,8 @@ pub fn read(text: &str) -> Result<Trace, String> {
     // The CSV reader counts only this line end.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (header, body) = Header::find(&text)?;
-    let mut reader = Reader {
-        numbers: Numbers::between(header.separator),
-        trace: Trace { notes: header.notes.clone(), ..Trace::default() },
-        header: &header,
-        submissions: Submissions::default(),
-        demands: HashMap::new(),
-    };
+    let mut reader = Reader::default();
+    reader.trace.notes = header.notes.clone();
     let (mut records, mut record) = (header::records(body, header.separator), StringRecord::new());
     while records.read_record(&mut record).map_err(|error| error.to_string())? {
         // A record's position is that of the empty lines before it.
@@ -117,18 +112,17 @@ impl Cells<'_> {
     }
 }
 
-struct Reader<'a> {
-    header: &'a Header,
-    numbers: Numbers,
+#[derive(Default)]
+struct Reader {
     trace: Trace,
     submissions: Submissions,
     /// By the text of their cells, so that each is parsed once.
     demands: HashMap<String, usize>,
 }
 
-impl Reader<'_> {
+impl Reader {
     fn add(&mut self, cells: &Cells) -> Result<(), String> {
-        let (header, numbers) = (self.header, self.numbers);
+        let (header, numbers) = (cells.header, Numbers::between(cells.header.separator));
         cells.required(header.submit, |text| self.submissions.add(text, numbers, cells.line))?;
         let limit = |text: &str| match times::span(text, numbers)? {
             Duration::ZERO => Err("would end the job at once; leave the cell empty for no limit".into()),
@@ -148,7 +142,7 @@ impl Reader<'_> {
     }
 
     fn demand(&mut self, cells: &Cells) -> Result<usize, String> {
-        let (header, numbers) = (self.header, self.numbers);
+        let (header, numbers) = (cells.header, Numbers::between(cells.header.separator));
         let columns = [header.queue].into_iter().chain(header.pods).chain(header.resources.iter().map(|(at, _)| *at));
         let key: String = columns.flat_map(|column| [cells.text(column), "\r"]).collect();
         if let Some(known) = self.demands.get(&key) {

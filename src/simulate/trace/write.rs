@@ -9,7 +9,7 @@ pub(super) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// One job. Lengths of time are in seconds.
 #[derive(Debug, Default, PartialEq)]
-pub struct Entry {
+pub struct ExportedJob {
     pub name: String,
     pub queue: String,
     pub submit: Stamp,
@@ -26,13 +26,13 @@ fn inert(text: &str) -> String {
     format!("{guard}{}", text.replace(|c: char| c == ';' || c.is_control(), "_"))
 }
 
-pub fn write(entries: &[Entry]) -> Result<Vec<u8>, csv::Error> {
+pub fn write(entries: &[ExportedJob]) -> Result<Vec<u8>, csv::Error> {
     let resources: BTreeSet<&ResourceName> =
         entries.iter().flat_map(|entry| entry.requests.iter().map(|(name, _)| name)).collect();
     let mut out = csv::Writer::from_writer(Vec::new());
     let fields = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];
     out.write_record(fields.into_iter().chain(resources.iter().map(|name| name.as_str())).map(inert))?;
-    for Entry { name, queue, submit, duration, pods, priority, limit, requests } in entries {
+    for ExportedJob { name, queue, submit, duration, pods, priority, limit, requests } in entries {
         let limit = limit.map(|seconds| seconds.to_string()).unwrap_or_default();
         let times = [submit.to_string(), duration.to_string()];
         let cells = [inert(name), inert(queue)].into_iter().chain(times);
