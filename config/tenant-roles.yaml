@@ -37,6 +37,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [kueue.x-k8s.io]
-    resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, workloadpriorityclasses]
+    resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [get, list, watch]
   - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [get, list, watch]}

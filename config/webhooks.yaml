@@ -425,6 +425,14 @@ webhooks:
     - CREATE
     resources:
     - resourceflavors
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - topologies
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -1129,6 +1137,43 @@ webhooks:
       != object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue(''))
     name: concerns-muster
   name: replacement-guard.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/podset
+      operator: Exists
+    - key: kueue.x-k8s.io/podset
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
+    - pods/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /guard-topology
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name
+      == 'kueue.x-k8s.io/topology') && (oldObject.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('')
+      != object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') || oldObject.?metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('')
+      != object.?metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('') ||
+      object.spec.?nodeSelector != oldObject.spec.?nodeSelector || object.spec.?affinity
+      != oldObject.spec.?affinity || !object.spec.?schedulingGates.orValue([]).exists(gate,
+      gate.name == 'kueue.x-k8s.io/topology'))
+    name: concerns-muster
+  name: topology-guard.muster.dev
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/podset

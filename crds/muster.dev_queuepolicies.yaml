@@ -55,6 +55,15 @@ spec:
               asPreemptor:
                 description: When this queue's work evicts.
                 properties:
+                  evictFor:
+                    default: Quota
+                    description: >-
+                      Under AnyLimit, full nodes or a full ResourceQuota alone are a cause too. With
+                      a topology, full nodes always are.
+                    enum:
+                    - Quota
+                    - AnyLimit
+                    type: string
                   victimOrder:
                     default: Newest
                     description: >-
@@ -84,6 +93,11 @@ spec:
                     maximum: 2147483647
                     minimum: 0
                     type: integer
+                  movable:
+                    description: >-
+                      Its work in a topology may be stopped and started again on other nodes to clear
+                      a domain, once an hour at most.
+                    type: boolean
                   onPreempt:
                     default: Requeue
                     description: Requeue puts preempted work back in line. Terminate ends it for good.

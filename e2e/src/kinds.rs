@@ -30,6 +30,7 @@ pub const ADMISSION_CHECK: Kind = Kind::global(KUEUE, "AdmissionCheck");
 pub const CLUSTER_QUEUE: Kind = Kind::global(KUEUE, "ClusterQueue");
 pub const COHORT: Kind = Kind::global(KUEUE, "Cohort");
 pub const LOCAL_QUEUE: Kind = Kind::namespaced(KUEUE, "LocalQueue");
+pub const TOPOLOGY: Kind = Kind::global(KUEUE, "Topology");
 pub const RESOURCE_FLAVOR: Kind = Kind::global(KUEUE, "ResourceFlavor");
 pub const WORKLOAD: Kind = Kind::namespaced(KUEUE, "Workload");
 pub const WORKLOAD_PRIORITY_CLASS: Kind = Kind::global(KUEUE, "WorkloadPriorityClass");

@@ -27,6 +27,7 @@ pub fn all() -> Vec<Definition> {
         define::<LocalQueue>(),
         define::<super::kueue::ProvisioningRequestConfig>(),
         define::<ResourceFlavor>(),
+        define::<super::kueue::Topology>(),
         define::<WorkloadPriorityClass>(),
         define::<Workload>(),
         define::<PodGroup>(),

@@ -18,7 +18,7 @@ pub const WORKLOAD: &str = "kueue.x-k8s.io/workload";
 
 pub const MANAGED: &str = "kueue.x-k8s.io/managed";
 pub const GATE: &str = "kueue.x-k8s.io/admission";
-/// Kueue puts this beside the admission gate of every pod, and lifts both at once unless the pod asks for a topology.
+/// Holds a pod until it has its domain. Kueue also puts it beside the admission gate, and then both are lifted at once.
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
 pub const POD_GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub const POD_GROUP_TOTAL: &str = "kueue.x-k8s.io/pod-group-total-count";
@@ -31,7 +31,7 @@ pub const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-paral
 pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
 /// What an annotation begins with that sets a parameter of a ProvisioningRequest.
 pub const PROVISIONING_PARAMETER: &str = "provreq.kueue.x-k8s.io/";
-pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub use crate::engine::placement::HOSTNAME;
 
 /// The scheduling gate of a Job's pod that is made while an older one still terminates.
 pub const REPLACEMENT_GATE: &str = "muster.dev/replacement";
@@ -75,19 +75,32 @@ pub const JOB_UID: &str = "batch.kubernetes.io/controller-uid";
 /// The Job controller takes this finalizer off a pod once it has counted the pod's end.
 pub const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
+/// The annotations of a pod template that ask for a place in a topology, and the keys that tell a pod's rank.
+pub mod topology {
+    pub const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
+    pub const PREFERRED: &str = "kueue.x-k8s.io/podset-preferred-topology";
+    pub const UNCONSTRAINED: &str = "kueue.x-k8s.io/podset-unconstrained-topology";
+    pub const GROUP: &str = "kueue.x-k8s.io/podset-group-name";
+    pub const SLICE_LEVEL: &str = "kueue.x-k8s.io/podset-slice-required-topology";
+    pub const SLICE_SIZE: &str = "kueue.x-k8s.io/podset-slice-size";
+    pub const SLICE_LAYERS: &str = "kueue.x-k8s.io/podset-slice-required-topology-constraints";
+    pub const REQUESTS: [&str; 5] = [REQUIRED, PREFERRED, UNCONSTRAINED, SLICE_LEVEL, SLICE_LAYERS];
+
+    pub const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+    pub const GROUP_INDEX: &str = "kueue.x-k8s.io/pod-group-pod-index";
+    /// Names the label that a pod of a plain group has its index in.
+    pub const GROUP_INDEX_LABEL: &str = "kueue.x-k8s.io/pod-group-pod-index-label";
+    /// The index of the first pod of a set.
+    pub const INDEX_OFFSET: &str = "kueue.x-k8s.io/pod-index-offset";
+}
+
 /// Keys that ask for something that Muster does not do. Work that carries one waits, and says so.
-const UNSUPPORTED: [(&str, &str); 11] = [
+const UNSUPPORTED: [(&str, &str); 5] = [
     (ADMISSION_GATED_BY, "admission gates"),
     ("kueue.x-k8s.io/priority-boost", "a priority boost"),
     ("kueue.x-k8s.io/elastic-job", "elastic jobs"),
     ("kueue.x-k8s.io/pod-group-fast-admission", "admitting a pod group before all its pods exist"),
     ("kueue.x-k8s.io/prebuilt-workload-name", "prebuilt Workloads"),
-    ("kueue.x-k8s.io/podset-group-name", "topology-aware scheduling"),
-    ("kueue.x-k8s.io/podset-preferred-topology", "topology-aware scheduling"),
-    ("kueue.x-k8s.io/podset-required-topology", "topology-aware scheduling"),
-    ("kueue.x-k8s.io/podset-slice-required-topology", "topology-aware scheduling"),
-    ("kueue.x-k8s.io/podset-slice-required-topology-constraints", "topology-aware scheduling"),
-    ("kueue.x-k8s.io/podset-unconstrained-topology", "topology-aware scheduling"),
 ];
 
 /// A yes or no as people type it in an annotation.

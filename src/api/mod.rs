@@ -23,6 +23,7 @@ pub mod scheduling;
 mod schema;
 mod shared;
 pub mod tekton;
+pub mod topology_request;
 
 pub use builtin::{Job, Pod, PodPhase};
 pub use kueue::Workload;

@@ -52,6 +52,16 @@ pub struct AsPreemptor {
     /// It first waits so long. Under StrictFIFO the clock is that of the longest-waiting workload.
     pub wait_seconds: u32,
     pub victim_order: VictimOrder,
+    pub evict_for: EvictFor,
+}
+
+/// Under AnyLimit, full nodes or a full ResourceQuota alone are a cause too. With a topology, full nodes always are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[schemars(extend("x-default" = "Quota"))]
+pub enum EvictFor {
+    #[default]
+    Quota,
+    AnyLimit,
 }
 
 /// Among victims of equal priority, Newest takes the last to start, and LeastWorkLost the set that loses least.
@@ -70,6 +80,8 @@ pub struct AsVictim {
     /// It is safe from preemption for so long after admission. Against other queues, the operator caps this.
     pub min_runtime_seconds: u32,
     pub on_preempt: OnPreempt,
+    /// Its work in a topology may be stopped and started again on other nodes to clear a domain, once an hour at most.
+    pub movable: bool,
 }
 
 /// Requeue puts preempted work back in line. Terminate ends it for good.
@@ -106,6 +118,8 @@ impl QueuePolicySpec {
             least_work_lost: self.as_preemptor.victim_order == VictimOrder::LeastWorkLost,
             min_runtime: Duration::from_secs(self.as_victim.min_runtime_seconds.into()),
             terminate: self.as_victim.on_preempt == OnPreempt::Terminate,
+            any_limit: self.as_preemptor.evict_for == EvictFor::AnyLimit,
+            movable: self.as_victim.movable,
             backfill: self.backfill == Backfill::Reserve,
         }
     }

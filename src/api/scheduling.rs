@@ -61,12 +61,16 @@ impl From<&Toleration> for placement::Toleration {
 pub struct Scheduling {
     pub node_selector: Labels,
     pub tolerations: Vec<Toleration>,
+    /// Those of a template. A pod that exists has none here.
+    #[serde(skip)]
+    pub gates: Vec<String>,
 }
 
 impl Scheduling {
     pub fn is_within(&self, whole: &Self) -> bool {
         self.node_selector.iter().all(|(key, value)| whole.node_selector.get(key) == Some(value))
             && self.tolerations.iter().all(|toleration| whole.tolerations.contains(toleration))
+            && self.gates.iter().all(|gate| whole.gates.contains(gate))
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Attempt<'a> {
     pub horizon: &'static [Book],
     /// Off while asking only what is free.
     pub may_evict: bool,
+    /// Whether full nodes or a full ResourceQuota alone may be a cause, as far as its queue allows.
+    pub beyond_quota: bool,
     /// Without it, no share has a say, and any victims must leave its queue within its nominal quota.
     pub may_borrow: bool,
     /// Off while asking only whether there are victims.
@@ -42,24 +44,29 @@ impl<'a> View<'a> {
     /// With all the rights of a workload that waits.
     pub fn attempt(self, id: WorkloadId) -> Attempt<'a> {
         let waiter = &self.waiting.waiters[&id];
-        Attempt {
-            view: self,
-            rank: waiter.rank,
-            shape: &waiter.shape,
-            past: &waiter.past,
-            home: waiter.queue,
-            queue: &self.waiting.queues[&waiter.queue],
-            at: self.now,
+        Attempt::new(self, waiter.rank, &waiter.shape, &waiter.past, waiter.queue)
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(view: View<'a>, rank: Rank, shape: &'a Shape, past: &'a Past, home: PoolId) -> Self {
+        Self {
+            view,
+            rank,
+            shape,
+            past,
+            home,
+            queue: &view.waiting.queues[&home],
+            at: view.now,
             horizon: &Book::BOTH,
             may_evict: true,
+            beyond_quota: false,
             may_borrow: true,
             seeks_best: true,
             without_nodes: &[],
         }
     }
-}
 
-impl<'a> Attempt<'a> {
     pub fn without_evicting(self) -> Self {
         Self { may_evict: false, ..self }
     }

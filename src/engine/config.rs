@@ -13,10 +13,14 @@ use super::waiting::{Queue, Waiting};
 pub struct Config {
     pub rules: Rules,
     pub flavors: IdMap<FlavorName, Flavor>,
+    /// The levels of each Topology, widest first.
+    pub topologies: IdMap<String, Vec<String>>,
     pub namespaces: IdMap<Namespace, Labels>,
     cohort_faults: IdMap<PoolId, String>,
     /// The queues whose work has a minimum runtime.
     pub protective: BTreeSet<PoolId>,
+    /// The queues whose work may be moved.
+    pub movable: BTreeSet<PoolId>,
     /// Whether any queue has backfill.
     pub backfills: bool,
     /// Whether there are edits that `apply` has not taken in.
@@ -24,6 +28,10 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn levels(&self, flavor: &Flavor) -> Option<&[String]> {
+        self.topologies.get(flavor.topology.as_ref()?).map(Vec::as_slice)
+    }
+
     pub fn set_queue(&mut self, ledger: &mut Ledger, waiting: &mut Waiting, name: &QueueName, spec: Option<QueueSpec>) {
         let spec = spec.unwrap_or_else(|| Queue::new(Some(name.clone())).spec);
         let (id, tree) = (waiting.open(ledger, Some(name)), &mut ledger.tree);
@@ -39,6 +47,8 @@ impl Config {
         }
         self.protective.remove(&id);
         self.protective.extend((!spec.tuning.min_runtime.is_zero()).then_some(id));
+        self.movable.remove(&id);
+        self.movable.extend((spec.tuning.movable && !spec.tuning.terminate).then_some(id));
         queue.spec = spec;
         queue.lines.forget_thresholds();
         queue.clocks.clear();
@@ -66,9 +76,13 @@ impl Config {
             tree.count_lendable(|flavor| self.flavors.contains_key(flavor));
         }
         for (id, queue) in &mut waiting.queues {
-            let mut named = queue.spec.groups.iter().flat_map(|group| &group.flavors).map(|(name, _)| name);
-            let bad_flavor = named.find_map(|name| {
+            let named = || queue.spec.groups.iter().flat_map(|group| &group.flavors).map(|(name, _)| name);
+            queue.has_topology = named().filter_map(|name| self.flavors.get(name)).any(|it| it.topology.is_some());
+            let bad_flavor = named().find_map(|name| {
                 let Some(flavor) = self.flavors.get(name) else { return Some(Inactive::FlavorNotFound(name.clone())) };
+                if let Some(topology) = flavor.topology.as_ref().filter(|it| !self.topologies.contains_key(*it)) {
+                    return Some(Inactive::TopologyNotFound(name.clone(), topology.clone()));
+                }
                 Some(Inactive::Misconfigured(format!("in its ResourceFlavor {name}, {}", flavor.fault.as_ref()?)))
             });
             let bad_cohort = tree.ancestors(*id).find_map(|cohort| self.cohort_faults.get(&cohort));

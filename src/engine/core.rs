@@ -1,5 +1,6 @@
 //! The engine's parts side by side, and each step that takes a workload from one to another.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::attempt::{Attempt, View};
@@ -11,6 +12,7 @@ use super::gang::{self, Gang};
 use super::planning::Room;
 use super::trial::Trial;
 use super::units::{Tally, Time, WorkloadId};
+use super::vacancies::{Lacking, Vacancies};
 use super::waiting::{Basis, Claim, Queued, Waiting};
 use super::wakes::Wakes;
 use super::workload::{Assignment, Charged, Past, Run, Shape, Stage, Start, Waiter};
@@ -23,6 +25,7 @@ pub struct Core {
     pub books: Books,
     pub waiting: Waiting,
     pub evictions: Evictions,
+    pub lacking: BTreeMap<WorkloadId, Lacking>,
     pub wakes: Wakes,
     pub decisions: Vec<Decision>,
 }
@@ -60,7 +63,9 @@ impl Core {
     pub fn restore_claim(&mut self, id: WorkloadId, assignment: Assignment) {
         let (Some(waiter), ledger) = (self.waiting.waiters.get(&id), &mut self.books.ledger) else { return };
         let usage = ledger.slots(&assignment.usage(&waiter.shape));
-        let on_nodes = gang::on_named_nodes(&ledger.nodes, &waiter.shape, &assignment);
+        let provisioned = &self.waiting.queues[&waiter.queue].spec.provisioned;
+        let on_nodes =
+            gang::on_named_nodes(&Gang::new(&self.config, provisioned, &waiter.shape, &assignment), &ledger.nodes);
         let charge = Charge { on_nodes, ..Charge::of_pods(waiter.queue, usage, &waiter.shape, assignment.counts()) };
         self.wakes.trees.insert(waiter.queue);
         self.waiting.move_to(&mut self.books, id, Some(Claim::new(assignment, charge, Basis::Preempted)));
@@ -72,6 +77,11 @@ impl Core {
         let known = self.books.get(id);
         let was_overdue = known.is_some_and(|it| (it.stage, it.reserved_at) == (Stage::Overdue, work.reserved_at));
         self.evictions.complete(&mut work, was_overdue);
+        if let Some((new, old)) =
+            work.moves.as_mut().zip(known.and_then(|it| it.moves.as_ref())).filter(|(new, old)| new.to == old.to)
+        {
+            new.on_nodes.clone_from(&old.on_nodes);
+        }
         if known == Some(&work) {
             return;
         }
@@ -90,6 +100,11 @@ impl Core {
         if work.run.was_preempted && before.as_ref().is_some_and(Booked::has_pods_to_land) && !work.has_pods_to_land() {
             self.wakes.nodes_freed();
         }
+        // Whoever could move it, or needs to be reassigned itself, has more to try.
+        if work.is_placed() && before.as_ref().is_none_or(|it| it.run != work.run) && !self.config.movable.is_empty() {
+            self.wakes.nodes_freed();
+        }
+        self.wakes.nodes |= work.is_placed();
         if same_quota {
             self.wakes.namespace(&work.charge.namespace);
         } else {
@@ -100,11 +115,38 @@ impl Core {
 
     /// Finds nodes for the unbound pods of work that is off the books, and keeps those that it had as far as they are free.
     pub fn place(&mut self, work: &mut Booked) {
-        let gang = Gang::of(&self.config, &self.waiting, work);
-        let on_nodes = gang.map(|gang| gang.place_some(&self.books.ledger.nodes, &work.charge.on_nodes));
+        let nodes = &self.books.ledger.nodes;
+        let gang = Gang::of(&self.config, &self.waiting, work).zip(work.unbound.as_ref());
+        let on_nodes = gang.map(|(gang, (_, assignment))| {
+            let placed = Vacancies::of(&gang, assignment, nodes).on_nodes();
+            gang.place_others(nodes, placed, &work.charge.on_nodes)
+        });
+        if let Some((moves, (shape, _))) =
+            work.moves.as_mut().filter(|it| it.on_nodes.is_empty()).zip(work.unbound.as_ref())
+        {
+            moves.on_nodes =
+                Vacancies::of(&Gang::released(&self.config, &[], shape, &moves.to), &moves.to, nodes).on_nodes();
+        }
         if std::mem::replace(&mut work.charge.on_nodes, on_nodes.unwrap_or_default()) != work.charge.on_nodes {
             self.wakes.nodes_freed();
         }
+    }
+
+    /// Puts work back on the books with new domains.
+    pub fn reassign(&mut self, mut work: Booked, assignment: Assignment, victims: Vec<Victim>) {
+        let id = work.rank.id;
+        victims.iter().for_each(|it| self.restage(it.id, Stage::Draining { overdue_at: Time::NEVER }, Some(id)));
+        work.unbound.iter_mut().for_each(|(_, own)| own.clone_from(&assignment));
+        self.place(&mut work);
+        self.books.insert(work);
+        let unsent = self.evictions.plan_for_running(id, &victims, self.now);
+        victims.iter().for_each(|victim| self.follow_eviction(victim.id));
+        self.decisions.push(Decision::Reassign { id, assignment, victims });
+        self.decisions.extend(unsent.iter().map(|victim| Decision::Withdraw { id: victim.id }));
+    }
+
+    pub fn next_retry(&self) -> Option<Time> {
+        self.lacking.values().map(|lacking| lacking.retry_at).min()
     }
 
     pub fn remove(&mut self, id: WorkloadId) {
@@ -114,6 +156,7 @@ impl Core {
             self.waiting.arrivals.insert(waiter.queue);
         }
         self.waiting.reworded.remove(&id);
+        self.lacking.remove(&id);
         self.evictions.forget(id);
     }
 
@@ -123,11 +166,22 @@ impl Core {
         let in_waves = limits.flatten().and_then(|limits| limits.could_never_fit(&charge.footprint));
         self.wakes.taken(&charge);
         let (run, account) = (Run::beginning(&waiter.shape, self.now), waiter.shape.local_queue.clone());
+        gang::name_nodes(&self.config, &self.books.ledger.nodes, &waiter.shape, &charge.on_nodes, &mut assignment);
         let unbound = Some((waiter.shape, assignment.clone()));
-        gang::name_nodes(&self.books.ledger.nodes, &charge.on_nodes, &mut assignment);
         let (rank, reserved_at, pods, bound) = (waiter.rank, self.now, Tally::default(), Vec::new());
         let (stage, evicted_for) = (Stage::Running, None);
-        self.books.insert(Booked { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for, run });
+        self.books.insert(Booked {
+            rank,
+            reserved_at,
+            charge,
+            pods,
+            bound,
+            unbound,
+            stage,
+            evicted_for,
+            moves: None,
+            run,
+        });
         if let Some(queue) = account.as_ref().and_then(|_| self.waiting.queues.get_mut(&waiter.queue)) {
             queue.rescore(&self.books, account.as_ref(), self.now, &self.config.rules);
         }
@@ -136,13 +190,20 @@ impl Core {
     }
 
     pub fn claim(&mut self, id: WorkloadId, Room { mut assignment, charge, .. }: Room, basis: Basis) -> &mut Claim {
-        gang::name_nodes(&self.books.ledger.nodes, &charge.on_nodes, &mut assignment);
+        let shape = &self.waiting.waiters[&id].shape;
+        gang::name_nodes(&self.config, &self.books.ledger.nodes, shape, &charge.on_nodes, &mut assignment);
         self.waiting.move_to(&mut self.books, id, Some(Claim::new(assignment, charge, basis)));
         self.waiting.book_claim(&mut self.books, id)
     }
 
-    pub fn preempt(&mut self, id: WorkloadId, room: Room, victims: Vec<Victim>) {
-        let is_first = self.waiting.firm_claim(id).is_none();
+    pub fn preempt(&mut self, id: WorkloadId, mut room: Room, victims: Vec<Victim>) {
+        let (is_first, moves) = (self.waiting.firm_claim(id).is_none(), std::mem::take(&mut room.moves));
+        for (victim, to) in &moves {
+            self.books
+                .remove(*victim)
+                .into_iter()
+                .for_each(|it| self.books.insert(Booked { moves: Some(to.clone().into()), ..it }));
+        }
         victims.iter().for_each(|it| self.restage(it.id, Stage::Draining { overdue_at: Time::NEVER }, Some(id)));
         let claim = self.claim(id, room, Basis::Preempted).assignment.clone();
         let counts_on_others = self.waiting.claims[&id].overdraws_now(&self.books.ledger);
@@ -152,7 +213,9 @@ impl Core {
             .entry(id)
             .and_modify(|claim| (claim.counts_on_others, claim.is_tentative) = (counts_on_others, is_tentative));
         let unsent = self.evictions.plan(id, &victims, counts_on_others, self.now);
+        moves.iter().for_each(|(victim, it)| self.evictions.note_move(*victim, &it.to));
         victims.iter().for_each(|victim| self.follow_eviction(victim.id));
+        self.decisions.extend(moves.into_iter().map(|(id, it)| Decision::Move { id, to: it.to }));
         self.decisions.push(Decision::Preempt { id, claim, victims });
         self.decisions.extend(unsent.iter().map(|victim| Decision::Withdraw { id: victim.id }));
     }
@@ -181,7 +244,7 @@ impl Core {
     }
 
     pub fn continue_turn(&mut self) {
-        self.evictions.continue_turn(&self.waiting).into_iter().for_each(|victim| self.spare(victim));
+        self.evictions.continue_turn(&self.books, &self.waiting).into_iter().for_each(|victim| self.spare(victim));
     }
 
     pub fn mark_overdue(&mut self) {
@@ -219,7 +282,12 @@ impl Core {
     fn restage(&mut self, id: WorkloadId, stage: Stage, evicted_for: Option<WorkloadId>) {
         if let Some(work) = self.books.remove(id) {
             self.wakes.freed(&work.charge);
-            self.books.insert(Booked { stage, evicted_for, ..work });
+            self.books.insert(Booked {
+                stage,
+                evicted_for,
+                moves: work.moves.filter(|_| stage != Stage::Running),
+                ..work
+            });
         }
     }
 }

@@ -12,6 +12,10 @@ pub enum Decision {
     Preempt { id: WorkloadId, claim: Assignment, victims: Vec<Victim> },
     /// It has the claim of `from` now, for which the same victims go on draining. `from` is back in line.
     TakeOver { id: WorkloadId, claim: Assignment, from: WorkloadId },
+    /// It is a victim of the preemption that follows, keeps its quota, and is to start again in these domains.
+    Move { id: WorkloadId, to: Assignment },
+    /// It runs, and some of its pods that are not on nodes have new domains. The victims count as draining.
+    Reassign { id: WorkloadId, assignment: Assignment, victims: Vec<Victim> },
     /// Its claim can no longer be met, so it is back in line.
     Unclaim { id: WorkloadId },
     /// It has been draining for too long.
@@ -39,6 +43,8 @@ pub enum Grounds {
     InCohortFairSharing,
     #[error("which borrows with a higher priority")]
     InCohortReclaimWhileBorrowing,
+    #[error("which needs its nodes")]
+    Moved,
 }
 
 impl Grounds {

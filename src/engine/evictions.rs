@@ -9,11 +9,11 @@
 
 use std::collections::BTreeSet;
 
-use super::books::{Booked, Books};
+use super::books::{Booked, Books, Move};
 use super::decision::{Grounds, Victim};
 use super::units::{IdMap, Time, WorkloadId};
 use super::waiting::Waiting;
-use super::workload::Stage;
+use super::workload::{Assignment, Stage};
 
 /// An eviction that is not stored yet.
 #[derive(Debug)]
@@ -23,6 +23,10 @@ pub struct PlannedEviction {
     pub is_due: bool,
     /// Whether it is the last of those that were planned together.
     pub is_last: bool,
+    /// Where the victim starts again, if it only moves.
+    pub moves_to: Option<Assignment>,
+    /// Whether the preemptor runs, so that its new domains stand for a claim.
+    is_for_running: bool,
     planned_at: Time,
     order: u64,
     /// Set while earlier evictions that the preemptor counts on could still be called off.
@@ -53,9 +57,13 @@ impl Evictions {
     }
 
     /// Returns the victims whose preemptors have started elsewhere or gone away.
-    pub fn continue_turn(&mut self, waiting: &Waiting) -> BTreeSet<WorkloadId> {
+    pub fn continue_turn(&mut self, books: &Books, waiting: &Waiting) -> BTreeSet<WorkloadId> {
         self.turn.get_or_insert_default();
-        self.planned.iter().filter(|(_, it)| waiting.firm_claim(it.preemptor).is_none()).map(|(id, _)| *id).collect()
+        let has_point = |it: &PlannedEviction| match it.is_for_running {
+            true => books.get(it.preemptor).is_some_and(|work| work.stage == Stage::Running),
+            false => waiting.firm_claim(it.preemptor).is_some(),
+        };
+        self.planned.iter().filter(|(_, it)| !has_point(it)).map(|(id, _)| *id).collect()
     }
 
     pub fn set_claim_stored(&mut self, id: WorkloadId, is_stored: bool) {
@@ -81,12 +89,33 @@ impl Evictions {
             victims.iter().partition(|victim| turn.admissions.get_mut(&victim.id).is_some_and(std::mem::take));
         for (at, &Victim { id, grounds }) in sent.iter().enumerate() {
             let (order, is_last) = (self.next_order, at + 1 == sent.len());
-            let eviction =
-                PlannedEviction { preemptor, grounds, is_due: false, is_last, planned_at: now, order, follows_others };
+            let eviction = PlannedEviction {
+                preemptor,
+                grounds,
+                is_due: false,
+                is_last,
+                moves_to: None,
+                is_for_running: false,
+                planned_at: now,
+                order,
+                follows_others,
+            };
             self.planned.insert(id, eviction);
             self.next_order += 1;
         }
         unsent
+    }
+
+    /// The same for running work, whose victims are told once its new domains are stored.
+    pub fn plan_for_running(&mut self, preemptor: WorkloadId, victims: &[Victim], now: Time) -> Vec<Victim> {
+        self.stored_claims.remove(&preemptor);
+        let unsent = self.plan(preemptor, victims, false, now);
+        victims.iter().for_each(|victim| _ = self.planned.entry(victim.id).and_modify(|it| it.is_for_running = true));
+        unsent
+    }
+
+    pub fn note_move(&mut self, victim: WorkloadId, to: &Assignment) {
+        self.planned.entry(victim).and_modify(|eviction| eviction.moves_to = Some(to.clone()));
     }
 
     /// Lets an eviction that is not stored go on in the name of a new claimant.
@@ -107,6 +136,7 @@ impl Evictions {
             Some(eviction) if work.stage == Stage::Running => {
                 let overdue_at = work.run.longest_drain.map_or(Time::NEVER, |span| eviction.planned_at + span);
                 (work.stage, work.evicted_for) = (Stage::Draining { overdue_at }, Some(eviction.preemptor));
+                work.moves = work.moves.take().or_else(|| eviction.moves_to.clone().map(Move::to));
             }
             Some(_) => self.forget(work.rank.id),
             None => {}

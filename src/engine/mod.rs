@@ -37,6 +37,7 @@ mod planning;
 mod preemption;
 mod quota;
 mod trial;
+mod vacancies;
 mod waiting;
 mod wakes;
 
@@ -49,7 +50,7 @@ use books::Charge;
 pub use books::Consumed;
 pub use decision::{Decision, Grounds, Victim};
 pub use evictions::PlannedEviction;
-use explain::{Branch, Obstructor, Remedy, Shortfall};
+use explain::{Branch, Map, Obstructor, Remedy, Shortfall};
 use placement::{Bound, Flavor, Labels, NodeSpec};
 pub use policy::DisruptionBudget;
 use policy::{CohortSpec, Inactive, QueueSpec, Rules, Tuning, Weight};
@@ -57,7 +58,8 @@ use quota::{PoolId, QuotaTree};
 use reason::{Reason, Wait};
 use resource_quota::{Footprint, ResourceQuota};
 use units::{Book, CohortName, FlavorName, LocalQueueName, Namespace, NodeName, QueueName, Time, WorkloadId};
-use workload::{Assignment, Charged, Past, Shape, Stage, Usage, Waiter};
+pub use vacancies::Lacking;
+use workload::{Assignment, Charged, Grant, Past, PodSet, Shape, Stage, Usage, Waiter};
 
 #[derive(Debug, Default)]
 pub struct Engine(Core);
@@ -84,6 +86,11 @@ impl Engine {
         self.0.config.is_edited |= units::replace(&mut self.0.config.flavors, name, flavor);
     }
 
+    /// A Topology's levels, widest first.
+    pub fn set_topology(&mut self, name: &str, levels: Option<Vec<String>>) {
+        self.0.config.is_edited |= units::replace(&mut self.0.config.topologies, &name.to_owned(), levels);
+    }
+
     pub fn set_namespace(&mut self, name: &Namespace, labels: Option<Labels>) {
         if units::replace(&mut self.0.config.namespaces, name, labels) {
             self.0.wake_all();
@@ -104,10 +111,12 @@ impl Engine {
         units::replace(&mut self.0.books.budgets, namespace, Some(budgets).filter(|all| !all.is_empty()));
     }
 
-    pub fn set_node(&mut self, name: &NodeName, spec: Option<NodeSpec>) {
-        if self.0.books.ledger.nodes.set(name, spec) {
-            self.0.wakes.nodes_freed();
-        }
+    /// Returns the work that has pods there in a topology, or expects any, if the node has changed.
+    pub fn set_node(&mut self, name: &NodeName, spec: Option<NodeSpec>) -> Vec<WorkloadId> {
+        let Some(node) = self.0.books.ledger.nodes.set(name, spec) else { return Vec::new() };
+        self.0.books.doubt(node);
+        self.0.wakes.nodes_freed();
+        self.0.books.on_node(node).collect()
     }
 
     /// Reports a change in the pods that exist in a namespace, whoever made them.
@@ -122,6 +131,7 @@ impl Engine {
     pub fn replace_bound(&mut self, before: Option<&Bound>, after: Option<&Bound>) {
         if before != after {
             self.0.books.ledger.nodes.replace(before, after);
+            after.and_then(|pod| self.0.books.ledger.nodes.find(&pod.node)).inspect(|node| self.0.books.doubt(*node));
             if before.is_some() { self.0.wakes.nodes_freed() } else { self.0.wakes.nodes_taken() }
         }
     }
@@ -155,7 +165,7 @@ impl Engine {
         self.0.restore_claim(id, assignment);
     }
 
-    /// States whether a waiting workload's claim is stored. No eviction for it is due before that.
+    /// States whether a waiting workload's claim is stored, or the domains of a running one. No eviction for it is due before that.
     pub fn set_claim_stored(&mut self, id: WorkloadId, is_stored: bool) {
         self.0.evictions.set_claim_stored(id, is_stored);
     }
@@ -206,7 +216,12 @@ impl Engine {
     /// When there is something to decide even if nothing else happens.
     pub fn next_decision(&self) -> Option<Time> {
         let overdue = self.0.books.next_overdue().map(|(at, _)| at);
-        overdue.into_iter().chain(self.0.wakes.next_alarm()).min().filter(|at| *at != Time::NEVER)
+        overdue
+            .into_iter()
+            .chain(self.0.wakes.next_alarm())
+            .chain(self.0.next_retry())
+            .min()
+            .filter(|at| *at != Time::NEVER)
     }
 
     /// The same, or when the numbers in reasons are to be brought up to date.
@@ -274,6 +289,10 @@ impl Engine {
         self.0.books.victims_of(id).map(|work| work.rank.id).collect()
     }
 
+    pub fn has_victims(&self, id: WorkloadId) -> bool {
+        self.0.books.victims_of(id).next().is_some()
+    }
+
     /// Its eviction, if one was proposed and is not stored yet.
     pub fn eviction(&self, id: WorkloadId) -> Option<&PlannedEviction> {
         self.0.evictions.of(id)
@@ -287,6 +306,19 @@ impl Engine {
     /// The node for each unbound pod of an admitted gang, by pod set. Empty if the scheduler needs no steering.
     pub fn pins(&self, id: WorkloadId) -> Vec<(&str, &NodeName)> {
         gang::pins(&self.0.config, &self.0.waiting, &self.0.books, id).unwrap_or_default()
+    }
+
+    /// Set while pods of running work have no domain that takes them.
+    pub fn lacking(&self, id: WorkloadId) -> Option<&Lacking> {
+        self.0.lacking.get(&id)
+    }
+
+    /// Whether a node is ready for more pods of a set in a topology, if it has room.
+    pub fn takes(&self, node: &NodeName, set: &PodSet, grant: &Grant) -> bool {
+        let (nodes, config) = (&self.0.books.ledger.nodes, &self.0.config);
+        let flavors = Vec::from_iter(grant.flavors.iter().filter_map(|(_, name)| config.flavors.get(name)));
+        let spec = nodes.find(node).and_then(|node| nodes.get(node).spec.as_ref());
+        spec.is_some_and(|spec| spec.is_usable() && spec.takes(&set.placement, &flavors))
     }
 
     /// Empty unless free quota is what it lacks. Only the first pod set that finds none is reported.
@@ -368,6 +400,11 @@ impl Engine {
     pub fn branches(&mut self, queues: &[QueueName], cohorts: &[CohortName]) -> Vec<Branch> {
         self.0.apply_config();
         explain::branches(&self.0.books, &self.0.waiting, queues, cohorts)
+    }
+
+    /// One for each flavor that has a topology. It takes time by the number of nodes and pods.
+    pub fn maps(&self) -> Vec<Map> {
+        explain::maps(&self.0.config, &self.0.books, &self.0.waiting)
     }
 
     fn share(&self, id: PoolId) -> Option<f64> {

@@ -59,10 +59,14 @@ pub struct Tuning {
     /// How long its work waits before it evicts.
     pub wait: Duration,
     pub least_work_lost: bool,
+    /// Whether its work evicts for full nodes or a full ResourceQuota, also without a topology.
+    pub any_limit: bool,
     /// How long its work is safe after its start.
     pub min_runtime: Duration,
     /// Whether its work ends when it is preempted.
     pub terminate: bool,
+    /// Whether its work may be started again elsewhere, to clear a domain.
+    pub movable: bool,
     pub backfill: bool,
 }
 
@@ -179,6 +183,8 @@ pub enum Inactive {
     Terminating,
     #[error("names the ResourceFlavor {0}, which does not exist")]
     FlavorNotFound(FlavorName),
+    #[error("names the ResourceFlavor {0}, whose Topology {1} does not exist")]
+    TopologyNotFound(FlavorName, String),
     #[error("names the AdmissionCheck {0}, which does not exist")]
     CheckNotFound(String),
     #[error("names the AdmissionCheck {0}, which is not active")]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::placement::Taint;
+use super::placement::{Misfit, Mismatch, Shortage, Taint};
 use super::policy::Inactive;
 use super::resource_quota::Meter;
 use super::units::{Amount, FlavorName, Namespace, QueueName, ResourceName, Resources, Time};
@@ -27,14 +27,16 @@ pub enum Reason {
     )]
     Unstated { quota: String, meter: Meter, container: String },
     /// The nodes cannot take a whole gang. This pod set is the one that found no room, and `at_most` bounds how many of it fit.
-    #[error("The nodes{} that pod set {pod_set} may use have no room for all of its {count} pods{}",
-        String::from_iter(flavors.iter().map(|flavor| format!(" of flavor {flavor}"))),
-        if each.is_empty() { String::new() } else { format!(", with {each} each") })]
-    Nodes { pod_set: String, count: u32, at_most: u32, each: Resources, flavors: Vec<FlavorName> },
+    #[error("{}", NoRoom { pod_set, count: *count, at_most: *at_most, each, flavors, misfit })]
+    Nodes { pod_set: String, count: u32, at_most: u32, each: Resources, flavors: Vec<FlavorName>, misfit: Misfit },
+    #[error(
+        "Pod set {pod_set} asks for a topology, and requests nothing for which ClusterQueue {queue} has a flavor with one"
+    )]
+    NoTopology { queue: QueueName, pod_set: String },
     #[error("Its minResources has {} {resource}, and the working nodes of its flavor have {} free together",
         need.spell(resource), free.spell(resource))]
     MinResources { resource: ResourceName, need: Amount, free: Amount },
-    /// It was preempted, and its pods could land on nodes that are being cleared for a gang.
+    /// Its pods could land on nodes that are being cleared for a gang.
     #[error("It has quota for {need}, and starts once a gang has the nodes that are being cleared for it")]
     NodesClaimed { need: Resources },
     /// It would evict for a gang, but pods of work that was preempted could still land on the nodes that it would clear.
@@ -80,6 +82,8 @@ pub enum Obstacle {
     Taint(Taint),
     #[error("the node labels conflict with its node selector, affinity or other flavors")]
     Labels,
+    #[error("{0}")]
+    Topology(Mismatch),
 }
 
 /// How far a workload is from starting, from near to far.
@@ -95,7 +99,7 @@ impl Obstacle {
         match self {
             Self::Short { .. } => Severity::Short,
             Self::TooBig { .. } => Severity::TooBig,
-            Self::Taint(_) | Self::Labels => Severity::Mismatch,
+            Self::Taint(_) | Self::Labels | Self::Topology(_) => Severity::Mismatch,
         }
     }
 }
@@ -133,6 +137,13 @@ impl Reason {
             )
     }
 
+    pub(super) fn after_search(mut self, gave_up: bool) -> Self {
+        if let Self::Nodes { misfit, .. } = &mut self {
+            misfit.gave_up |= gave_up;
+        }
+        self
+    }
+
     pub(super) fn counts_on_draining(&self) -> bool {
         let Self::Quota { flavors, .. } = self else { return false };
         flavors.iter().any(|(_, why)| matches!(why, Obstacle::Short { draining, .. } if *draining > Amount::ZERO))
@@ -157,13 +168,16 @@ impl Reason {
     /// The reason of the `QuotaReserved=False` condition.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Quota { .. } | Self::Uncovered { .. } => match self.severity() {
+            Self::Quota { .. } | Self::Uncovered { .. } | Self::NoTopology { .. } => match self.severity() {
                 Severity::Short => "WaitingForQuota",
                 Severity::TooBig => "ExceedsMaxQuota",
                 Severity::Mismatch => "NoMatchingFlavor",
             },
             Self::ResourceQuota { .. } | Self::ExceedsResourceQuota { .. } | Self::Unstated { .. } => {
                 "WaitingForResourceQuota"
+            }
+            Self::Nodes { count, misfit, .. } if misfit.topology.as_ref().is_some_and(|it| it.when_empty < *count) => {
+                "TopologyPlacementFailed"
             }
             Self::Nodes { .. } | Self::MinResources { .. } | Self::NodesClaimed { .. } | Self::PodsLanding { .. } => {
                 "WaitingForNodes"
@@ -224,5 +238,56 @@ fn once_drained(more: Amount, resource: &ResourceName) -> String {
         format!(" ({} more once stopping pods are gone)", more.spell(resource))
     } else {
         String::new()
+    }
+}
+
+struct NoRoom<'a> {
+    pod_set: &'a str,
+    count: u32,
+    at_most: u32,
+    each: &'a Resources,
+    flavors: &'a [FlavorName],
+    misfit: &'a Misfit,
+}
+
+impl fmt::Display for NoRoom<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { pod_set, count, at_most, misfit, .. } = *self;
+        let flavors = String::from_iter(self.flavors.iter().map(|flavor| format!(" of flavor {flavor}")));
+        let each = if self.each.is_empty() { String::new() } else { format!(", with {} each", self.each) };
+        if let Some(Shortage { level, slices, best, is_tied, when_empty, twins }) = misfit.topology.as_deref() {
+            let place = level.as_ref().map_or("on the nodes".into(), |level| format!("in one {level}"));
+            write!(
+                f,
+                "Pod set {pod_set} needs room {place}{flavors} for {count} pod{}{each}",
+                if count == 1 { "" } else { "s" }
+            )?;
+            slices.iter().try_for_each(|slice| write!(f, ", and {slice}"))?;
+            match level {
+                _ if at_most >= count => f.write_str(". There is that, but not beside its other pod sets")?,
+                Some(_) if best.is_empty() => {
+                    f.write_str(". No node has the labels of that flavor and its topology")?
+                }
+                Some(_) if *is_tied => write!(f, ". That of its other pods, {best}, has room for {at_most}")?,
+                Some(_) => write!(f, ". The best, {best}, has room for {at_most}")?,
+                None => write!(f, ". They have room for {at_most}")?,
+            }
+            if *when_empty < count {
+                write!(f, ". At most {when_empty} would fit if nothing else ran")?;
+            }
+            if let Some([one, other, hostname]) = twins {
+                write!(f, ". The nodes {one} and {other} are left out, because both have the hostname {hostname}")?;
+            }
+        } else {
+            write!(
+                f,
+                "The nodes{flavors} that pod set {pod_set} may use have no room for all of its {count} pods{each}"
+            )?;
+        }
+        f.write_str(if misfit.gave_up {
+            ". The search gave up at its limit of steps, so there may be a way"
+        } else {
+            ""
+        })
     }
 }

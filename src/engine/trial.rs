@@ -4,14 +4,15 @@ use std::ops::Deref;
 
 use super::books::{Books, Charge};
 use super::decision::Victim;
+use super::placement::PodsOnNode;
 use super::quota::{PoolId, QuotaTree, Slot};
 use super::units::{Amount, Book, Sign, Tally, WorkloadId};
 
-#[derive(Clone, Copy)]
 enum Change<'a> {
     Work(WorkloadId),
     Charge(&'a Charge),
     Quota(PoolId, Slot, Amount),
+    Pods(Vec<PodsOnNode>),
 }
 
 pub struct Trial<'a> {
@@ -52,6 +53,10 @@ impl<'a> Trial<'a> {
         self.make(sign, Change::Charge(charge));
     }
 
+    pub fn pods(&mut self, sign: Sign, on_nodes: &[PodsOnNode]) {
+        self.make(sign, Change::Pods(on_nodes.to_vec()));
+    }
+
     pub fn quota(&mut self, sign: Sign, queue: PoolId, usage: &Tally<Slot>) {
         usage.iter().for_each(|(slot, amount)| self.make(sign, Change::Quota(queue, *slot, amount)));
     }
@@ -66,17 +71,18 @@ impl<'a> Trial<'a> {
 
     /// A change that takes back the last one leaves nothing to undo.
     fn make(&mut self, sign: Sign, change: Change<'a>) {
-        self.apply(sign, change);
-        match (self.made.last(), change) {
-            (Some((last, Change::Work(other))), Change::Work(id)) if *other == id && *last != sign => {
+        self.apply(sign, &change);
+        match (self.made.last(), &change) {
+            (Some((last, Change::Work(other))), Change::Work(id)) if other == id && *last != sign => {
                 _ = self.made.pop()
             }
             _ => self.made.push((sign, change)),
         }
     }
 
-    fn apply(&mut self, sign: Sign, change: Change) {
-        match change {
+    fn apply(&mut self, sign: Sign, change: &Change) {
+        match *change {
+            Change::Pods(ref on_nodes) => self.books.ledger.nodes.post(Book::Settled, sign, on_nodes),
             Change::Work(id) => self.books.settle(sign, id),
             Change::Charge(charge) => self.books.ledger.post(Book::Settled, sign, charge),
             Change::Quota(queue, slot, it) => self.books.ledger.tree.charge(Book::Settled, queue, slot, sign.of(it)),
@@ -95,7 +101,7 @@ impl Deref for Trial<'_> {
 impl Drop for Trial<'_> {
     fn drop(&mut self) {
         while let Some((sign, change)) = self.made.pop() {
-            self.apply(sign.opposite(), change);
+            self.apply(sign.opposite(), &change);
         }
     }
 }

@@ -57,7 +57,7 @@ impl Wakes {
 
     pub fn listen(&mut self, ledger: &Ledger, shape: &Shape, queue: PoolId) {
         let namespace = &shape.namespace;
-        if shape.pod_sets.iter().any(|set| set.occupant.is_some()) {
+        if shape.pod_sets.iter().any(|set| set.occupant.is_some() || set.topology.is_some()) {
             self.node_listeners.insert(queue);
         }
         if ledger.limits(namespace).is_some() {

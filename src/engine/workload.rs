@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::placement::{Bound, Occupant, Placement};
+use super::placement::{Bound, Domains, Occupant, Placeable, Placement};
 use super::resource_quota::{Footprint, PodUsage};
 use super::units::{
     Amount, FlavorName, LocalQueueName, Namespace, NodeName, Priority, QueueName, ResourceName, Resources, Tally, Time,
@@ -54,9 +54,15 @@ pub struct PodSet {
     pub placement: Placement,
     /// Set if its pods must find room on nodes before they start.
     pub occupant: Option<Arc<Occupant>>,
+    /// Set if it asks for a topology, or may get a flavor that has one.
+    pub topology: Option<Arc<Placeable>>,
 }
 
 impl PodSet {
+    pub fn group(&self) -> Option<&str> {
+        self.topology.as_ref()?.request.group.as_deref()
+    }
+
     /// What `count` pods take of a resource. A queue that covers `pods` counts the pods themselves.
     pub fn need(&self, resource: &ResourceName, count: u32) -> Option<Amount> {
         match resource.as_str() {
@@ -148,17 +154,19 @@ pub struct Charged {
     pub promised: Footprint,
     /// Its live pods that are on nodes.
     pub bound: Vec<Bound>,
-    /// For a gang, the pods that are not on nodes yet, and their flavors.
+    /// For a gang and for work in a topology, the pods that are not on nodes yet, with their flavors and domains.
     pub unbound: Option<(Arc<Shape>, Assignment)>,
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
+    /// Where it starts again, if it is stopping only to move.
+    pub moves_to: Option<Assignment>,
     pub run: Run,
 }
 
 impl Charged {
     /// Running work with no pods.
     pub fn new(rank: Rank, queue: Option<QueueName>, namespace: Namespace, reserved_at: Time, usage: Usage) -> Self {
-        let (pods, promised, bound, unbound, evicted_for, run) = Default::default();
+        let (pods, promised, bound, unbound, evicted_for, moves_to, run) = Default::default();
         Self {
             rank,
             queue,
@@ -171,6 +179,7 @@ impl Charged {
             unbound,
             stage: Stage::Running,
             evicted_for,
+            moves_to,
             run,
         }
     }
@@ -191,6 +200,21 @@ pub struct Run {
     pub was_preempted: bool,
     /// Whose usage it counts for.
     pub local_queue: Option<LocalQueueName>,
+    pub reassigns: Reassigns,
+    /// Whether it starts again as the same workload after an eviction, and so can be moved.
+    pub survives_eviction: bool,
+    pub moved_at: Option<Time>,
+}
+
+/// When pods that are not on nodes may be given other domains.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reassigns {
+    #[default]
+    Never,
+    /// For pods that are lost if they have to be made again.
+    OffFailedNodes,
+    /// Also when others have filled their nodes.
+    Freely,
 }
 
 impl Run {
@@ -222,6 +246,14 @@ pub struct Grant {
     pub flavors: Vec<(ResourceName, FlavorName)>,
     /// If the engine has placed its pods, how many are expected on which node. A node may be named more than once.
     pub nodes: Vec<(NodeName, u32)>,
+    /// Set on a flavor with a topology.
+    pub domains: Option<Domains>,
+}
+
+impl Grant {
+    pub fn has_any(&self, flavors: &[FlavorName]) -> bool {
+        self.flavors.iter().any(|(_, flavor)| flavors.contains(flavor))
+    }
 }
 
 impl Assignment {

@@ -7,7 +7,7 @@ use super::feed::Access;
 use super::stored;
 use super::undescribed::{self, undescribed};
 use crate::api::builtin::PodDisruptionBudget;
-use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor};
+use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor, Topology};
 use crate::api::{Body, Object, Workload};
 use crate::engine::explain::Branch;
 use crate::engine::units::{Time, WorkloadId};
@@ -65,6 +65,7 @@ impl Snapshot {
         let mut model = self.model(self.cache.clone());
         each_required(&mut Replay(&mut model));
         Replay(&mut model).visit::<PodDisruptionBudget>();
+        Replay(&mut model).visit::<Topology>();
         for object in self.cache.workloads.all().filter(|object| undescribed(&self.cache, object).is_some()) {
             model.changed.remove(&Task::Workload(object.meta.key()));
         }

@@ -37,6 +37,11 @@ fn note(model: &mut Model, decision: Decision) {
         Decision::Preempt { id, victims, .. } => {
             victims.iter().map(|it| it.id).chain([id]).for_each(|id| mark(model, id))
         }
+        Decision::Reassign { id, assignment, victims } => {
+            amend(model, id, |record| record.reassigned = Some(assignment.into()));
+            victims.iter().for_each(|victim| mark(model, victim.id));
+        }
+        Decision::Move { id, .. } => mark(model, id),
         Decision::TakeOver { id, from, .. } => [from, id].into_iter().for_each(|id| mark(model, id)),
         Decision::Unclaim { id } | Decision::Overdue { id } | Decision::Spare { id } => mark(model, id),
     }

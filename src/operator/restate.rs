@@ -57,6 +57,9 @@ pub fn restate(model: &mut Model, task: Task) {
         Standing::Charged(charged) => state.engine.charge(charged),
         Standing::ChargedMore(charged, excess) => [charged, *excess].into_iter().for_each(|it| state.engine.charge(it)),
     }
+    if record.reassigned.is_some() || state.engine.has_victims(record.id) && record.line.is_none() {
+        state.engine.set_claim_stored(record.id, record.reassigned.is_none());
+    }
     record.known = true;
     let before = std::mem::replace(&mut record.count, count.clone());
     recount(model, before, count);

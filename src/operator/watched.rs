@@ -10,7 +10,8 @@ use crate::api::builtin::{
 use crate::api::coscheduling::PodGroup as CoschedulingGroup;
 use crate::api::described::Described;
 use crate::api::kueue::{
-    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, WorkloadPriorityClass,
+    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Topology,
+    WorkloadPriorityClass,
 };
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
@@ -89,6 +90,7 @@ kinds! {
     ;
     optional:
     PodDisruptionBudget in disruption_budgets => queues::disruption_budget_changed,
+    Topology in topologies => queues::topology_changed,
     QueuePolicy in queue_policies => queues::queue_policy_changed,
     ProvisioningRequestConfig in provisioning_configs => checks::provisioning_sees_config,
     ProvisioningRequest in provisioning_requests => checks::provisioning_sees_filed,

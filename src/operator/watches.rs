@@ -11,7 +11,7 @@ use super::watched::{EachKind, REQUIRED, Tracked, Watched, each_required};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{PodDisruptionBudget, StatefulSet};
 use crate::api::described::Kinds;
-use crate::api::kueue::ProvisioningRequestConfig;
+use crate::api::kueue::{ProvisioningRequestConfig, Topology};
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind, coscheduling};
@@ -27,7 +27,7 @@ pub const INBOX: usize = 1024;
 pub fn awaited(kinds: &'static Kinds) -> HashSet<&'static Kind> {
     let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton(kinds));
     let described = kinds.described.iter().map(|described| &described.kind);
-    let policies = [QueuePolicy::KIND, PodDisruptionBudget::KIND];
+    let policies = [QueuePolicy::KIND, PodDisruptionBudget::KIND, Topology::KIND];
     REQUIRED.iter().copied().chain(definitions).chain(described).chain(policies).collect()
 }
 
@@ -69,6 +69,7 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
 
     fn open_other_optional(&self, kinds: &'static Kinds) {
         self.optional::<PodDisruptionBudget>();
+        self.optional::<Topology>();
         self.optional::<ProvisioningRequestConfig>();
         self.optional::<ProvisioningRequest>();
         self.optional::<PodTemplate>();

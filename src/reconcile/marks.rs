@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::api::keys::topology::UNCONSTRAINED;
 use crate::api::kueue::{PodSet, PodSetAssignment, PodSetUpdate};
 use crate::api::scheduling::{Scheduling, Toleration};
 use crate::api::{Object, PodTemplate, Workload, keys};
@@ -58,12 +59,27 @@ impl Marks {
         Self { scheduling, ..Self::default() }
     }
 
+    /// For pods that others make from a template. In a topology, each is held until it is given its domain.
+    pub fn gated(mut self, workload: &Object<Workload>, pod_set: &str) -> Self {
+        let admitted = workload.body.status.reservation().and_then(|admission| admission.pod_set(pod_set));
+        // A pod that names its node can have no gate.
+        let own = stored(Some(workload), pod_set).and_then(|set| set.template.get());
+        if admitted.is_some_and(PodSetAssignment::is_placed)
+            && own.is_some_and(|own| own.needs.node_name.is_none())
+            && !self.scheduling.gates.iter().any(|gate| gate == keys::TOPOLOGY_GATE)
+        {
+            self.scheduling.gates.push(keys::TOPOLOGY_GATE.into());
+        }
+        self
+    }
+
     pub fn to_template(&self) -> Value {
         let tolerations = Some(&self.scheduling.tolerations).filter(|all| !all.is_empty());
-        json!({
-            "metadata": {"labels": self.labels, "annotations": self.annotations},
-            "spec": {"nodeSelector": self.scheduling.node_selector, "tolerations": tolerations},
-        })
+        let mut spec = json!({"nodeSelector": self.scheduling.node_selector, "tolerations": tolerations});
+        if !self.scheduling.gates.is_empty() {
+            spec["schedulingGates"] = self.scheduling.gates.iter().map(|name| json!({"name": name})).collect();
+        }
+        json!({"metadata": {"labels": self.labels, "annotations": self.annotations}, "spec": spec})
     }
 
     /// The merge patch for a pod template that has these marks and should have the others.
@@ -125,7 +141,8 @@ pub fn has_marks(
 /// The merge patch that takes an admission off a template. The Workload has that as it was before the start.
 pub fn unmark(workload: Option<&Object<Workload>>, pod_set: &str, template: &PodTemplate) -> Value {
     let original = stored(workload, pod_set).and_then(|set| set.template.get()).unwrap_or(template);
-    let started = Marks::on_started(template.scheduling.clone(), workload.map(|workload| &workload.body));
+    let mut started = Marks::on_started(template.scheduling.clone(), workload.map(|workload| &workload.body));
+    started.annotations.extend(original.topology.is_none().then(|| (UNCONSTRAINED.into(), String::new())));
     // A check may have named a key that the template had already.
     let kept = |all: &Labels, marks: &Labels| -> Labels {
         let own = all.iter().filter(|(key, _)| marks.contains_key(*key) && !original.is_marked);
@@ -133,7 +150,9 @@ pub fn unmark(workload: Option<&Object<Workload>>, pod_set: &str, template: &Pod
     };
     let (labels, annotations) =
         (kept(&original.labels, &started.labels), kept(&original.annotations, &started.annotations));
-    started.change_to(&Marks { labels, annotations, scheduling: original.scheduling.clone() })
+    let mut scheduling = original.scheduling.clone();
+    scheduling.gates.retain(|gate| gate != keys::TOPOLOGY_GATE);
+    started.change_to(&Marks { labels, annotations, scheduling })
 }
 
 /// Where what its checks add to a pod set contradicts the template, the flavors or another check.
@@ -171,5 +190,10 @@ pub fn of_admission(cache: &Cache, workload: &Object<Workload>, pod_set: &str, o
     let labels = labels.into_iter().filter(|(_, value)| value.len() <= LONGEST_LABEL_VALUE);
     marks.labels.extend(labels.map(|(key, value)| (key.into(), value.into())));
     marks.annotations.insert(keys::WORKLOAD.into(), workload.meta.name.to_string());
+    // Kueue knows the pods of a topology by their annotations alone.
+    let asks_for_nothing = stored(Some(workload), pod_set)?.template.get().is_some_and(|own| own.topology.is_none());
+    if asks_for_nothing && admission.pod_set(pod_set)?.is_placed() {
+        marks.annotations.insert(UNCONSTRAINED.into(), "true".into());
+    }
     Some(marks)
 }

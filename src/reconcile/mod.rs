@@ -41,6 +41,7 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, task: &Task) -> Next 
         Task::LocalQueue(key) => cache.local_queues.get(key).map(|object| status::local_queue(state, object)),
         Task::Cohort(key) => cache.cohorts.get(key).map(|object| shares::cohort(state, object).into()),
         Task::Flavor(key) => cache.flavors.get(key).map(|object| in_use::flavor(state, object).into()),
+        Task::Topology(key) => cache.topologies.get(key).map(|object| in_use::topology(cache, object).into()),
         Task::AdmissionCheck(key) => {
             cache.admission_checks.get(key).map(|object| in_use::admission_check(cache, object).into())
         }

@@ -120,7 +120,7 @@ impl Setup {
             engine.set_flavor(&(*key.name).into(), Some(flavor.body.spec.to_engine(&flavor.meta)));
         }
         all.cohorts.iter().for_each(|(key, it)| engine.set_cohort(&(*key.name).into(), &it.body.spec.to_engine()));
-        all.nodes.iter().for_each(|(key, node)| engine.set_node(&(*key.name).into(), Some(node.body.0.clone())));
+        all.nodes.iter().for_each(|(key, node)| _ = engine.set_node(&(*key.name).into(), Some(node.body.0.clone())));
         // `route` asks the selectors, because a row that names a ClusterQueue has no namespace to be judged by.
         for (name, spec) in &self.queues {
             engine.set_queue(name, Some(QueueSpec { namespaces: Some(Default::default()), ..spec.clone() }));
@@ -195,6 +195,7 @@ impl Setup {
         let devices = requests.iter().map(|(name, _)| name.to_string()).filter(|name| name.contains('/'));
         let tolerations = devices.map(|key| Toleration { key, value: None, effect: String::new() }).collect();
         let pods = PodSet {
+            topology: None,
             name: "main".into(),
             count: demand.pods,
             min_count: demand.pods,

@@ -14,7 +14,8 @@ use crate::api::builtin::{
 };
 use crate::api::described::{Blueprint, Described, Kinds, Set};
 use crate::api::kueue::{
-    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, WorkloadPriorityClass,
+    AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Topology,
+    WorkloadPriorityClass,
 };
 use crate::api::queue_policy::{QueuePolicy, QueuePolicySpec};
 use crate::api::tekton::{Pipeline, Task};
@@ -27,6 +28,7 @@ pub struct Cache {
     /// Those of the `Settings`, which say whose Workload is whose.
     pub kinds: &'static Kinds,
     pub flavors: Store<ResourceFlavor>,
+    pub topologies: Store<Topology>,
     pub cohorts: Store<Cohort>,
     pub cluster_queues: Store<ClusterQueue>,
     pub local_queues: Store<LocalQueue>,
@@ -108,6 +110,13 @@ impl Cache {
         let named = local_queue.filter(|_| self.queue_policies.len() > 0);
         let local = named.and_then(|name| self.local_queues.get(&Key::new(namespace, name)));
         local.map(|local| self.policy(&local.body.spec.cluster_queue)).unwrap_or_default()
+    }
+
+    /// Whether any flavor of a ClusterQueue has a topology.
+    pub fn has_topology(&self, cluster_queue: &str) -> bool {
+        let queue = (self.topologies.len() > 0).then(|| self.cluster_queues.named(cluster_queue)).flatten();
+        let mut flavors = queue.into_iter().flat_map(|queue| queue.body.spec.flavors());
+        flavors.any(|named| self.flavors.named(&named.name).is_some_and(|it| it.body.spec.topology_name.is_some()))
     }
 
     pub fn is_usage_based(&self, cluster_queue: &str) -> bool {

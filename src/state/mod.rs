@@ -21,7 +21,7 @@ pub mod task;
 pub mod totals;
 
 use crate::api::condition::Moment;
-use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
+use crate::api::kueue::conditions::{ADMITTED, PENDING_DOMAINS, UNSATISFIED_CHECKS};
 use crate::api::{Body, Job, Key, Meta, Object, Pod, PodGroup, Stamp, Workload};
 use crate::engine::Engine;
 use crate::engine::units::Time;
@@ -118,11 +118,11 @@ impl State {
         let record = self.records.get(task)?;
         if let Task::Workload(key) = task
             && let Some(admitted) = self.cache.workloads.get(key)?.body.status.conditions.get(ADMITTED)
-            && admitted.reason == UNSATISFIED_CHECKS
+            && let Some(code) = [UNSATISFIED_CHECKS, PENDING_DOMAINS].into_iter().find(|code| admitted.reason == *code)
             && record.line.is_none()
             && record.parked.is_none()
         {
-            return Some(Why { code: UNSATISFIED_CHECKS, message: admitted.message.clone(), fits: None });
+            return Some(Why { code, message: admitted.message.clone(), fits: None });
         }
         match &record.parked {
             Some(parked) => Why::of(parked),

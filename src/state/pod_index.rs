@@ -16,6 +16,8 @@ pub enum IndexKey {
     Group(Key),
     /// The group, without an object of its own, that it names in Kueue's way.
     PlainGroup(Key),
+    /// The Workload whose domains it takes, which someone else may run.
+    Placed(Key),
 }
 
 impl IndexKey {
@@ -45,7 +47,13 @@ impl IndexKey {
             .into_iter()
             .chain(admitted_by.filter(|name| owner.is_none() || (is_gathered(pod) && owner != Some(name))));
         let work = work.chain(meta.labels.get(keys::WORK_UID));
-        work.map(|name| Self::Work(meta.key().sibling(name))).chain(Self::group_of(pod)).collect()
+        let is_placed = |_: &&str| {
+            pod.body.unbound.as_ref().is_some_and(|it| it.awaits_domain.is_some())
+                || keys::topology::REQUESTS.iter().any(|key| meta.annotations.get(key).is_some())
+        };
+        let placed =
+            meta.annotations.get(keys::WORKLOAD).filter(is_placed).map(|it| Self::Placed(meta.key().sibling(it)));
+        work.map(|name| Self::Work(meta.key().sibling(name))).chain(Self::group_of(pod)).chain(placed).collect()
     }
 }
 

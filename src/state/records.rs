@@ -36,6 +36,8 @@ pub struct Record {
     /// The generation that `line` was read from.
     pub generation: i64,
     pub admit: Option<Box<Admit>>,
+    /// New domains that the API does not show yet. No pod is released meanwhile.
+    pub reassigned: Option<Box<Assignment>>,
     pub drain: Option<Drain>,
     pub refusal: Option<Refusal>,
     /// Until when the API server's throttling has held up Muster's writes for it. Its timeouts count from no earlier.
@@ -109,6 +111,7 @@ pub enum Refusal {
 /// What has become of a record, by the latest versions of its Workload and its pods.
 pub struct Revision {
     pub keeps_admit: bool,
+    pub keeps_reassigned: bool,
     pub keeps_refused_start: bool,
     pub new_priority: Option<i32>,
     pub short_since: Option<Time>,
@@ -174,6 +177,7 @@ impl Records {
 impl Record {
     pub fn revise(&mut self, revision: Revision) {
         self.admit.take_if(|_| !revision.keeps_admit);
+        self.reassigned.take_if(|_| !revision.keeps_reassigned);
         self.refusal.take_if(|refusal| matches!(refusal, Refusal::Start { .. }) && !revision.keeps_refused_start);
         (self.new_priority, self.short_since, self.drain) =
             (revision.new_priority, revision.short_since, revision.drain);

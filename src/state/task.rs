@@ -18,6 +18,7 @@ pub enum Task {
     LocalQueue(Key),
     Cohort(Key),
     Flavor(Key),
+    Topology(Key),
     AdmissionCheck(Key),
     /// Whether an AdmissionCheck of the built-in controller is active.
     ProvisioningCheck(Key),

@@ -163,10 +163,11 @@ pub fn guard_scale(described: &DescribedKind, object: &Value) -> Result<(), Deni
 /// Gives a pod what the admission of its run adds, which that run keeps in an annotation.
 pub fn add_placement(pod: &mut Value, placement: &str) {
     let Ok(mut patch @ Value::Object(_)) = serde_json::from_str::<Value>(placement) else { return };
-    if let Some(added) = patch.pointer_mut("/spec/tolerations") {
-        let own = items(&pod["spec"]["tolerations"]);
-        let new = items(added).iter().filter(|toleration| !own.contains(toleration));
-        *added = own.iter().chain(new).cloned().collect();
+    for list in ["tolerations", "schedulingGates"] {
+        if let Some(added) = patch.pointer_mut(&format!("/spec/{list}")) {
+            let own = items(&pod["spec"][list]);
+            *added = own.iter().chain(items(added).iter().filter(|one| !own.contains(one))).cloned().collect();
+        }
     }
     json_patch::merge(pod, &patch);
 }

@@ -15,6 +15,7 @@ pub enum Hook {
     GuardKind,
     GuardPod,
     GuardReplacement,
+    GuardTopology,
     GuardScale,
     GuardWorkload,
     HoldKind,

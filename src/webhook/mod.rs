@@ -23,6 +23,7 @@ pub mod registration;
 mod replacements;
 mod review;
 mod server;
+mod topology;
 mod unlabelled;
 mod unsupported;
 mod validation;

@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::fields::items;
+use super::fields::{add_gate, has_gate, items};
 use crate::api::keys;
 
 const MAPS: [[&str; 2]; 3] = [["metadata", "labels"], ["metadata", "annotations"], ["spec", "nodeSelector"]];
@@ -24,6 +24,9 @@ pub fn put_back(own: &Value, old: &Value, new: &mut Value) {
     let [own, was, is] = [own, old, &*new].map(|it| items(&it["spec"]["tolerations"]));
     if is.len() < was.len() && is.iter().all(|one| was.contains(one)) && own.iter().all(|one| is.contains(one)) {
         new["spec"]["tolerations"] = was.into();
+    }
+    if has_gate(old, keys::TOPOLOGY_GATE) {
+        add_gate(new, keys::TOPOLOGY_GATE);
     }
 }
 

@@ -12,6 +12,7 @@ use super::hook::Hook;
 use super::owners::{self, Ancestry};
 use super::reader::Reader;
 use super::replacements::{self, Terminating};
+use super::topology;
 use super::unlabelled::{self, DEFAULT_QUEUE};
 use super::{described, groups, in_use, inheritance, jobs, pods, reapply, unsupported, validation, workloads};
 use crate::api::kueue::LocalQueue;
@@ -144,6 +145,7 @@ impl Reviewer {
             Hook::GuardJob => jobs::guard(old, &object)?,
             Hook::GuardGroup => groups::guard(old, &object)?,
             Hook::GateReplacement => self.terminating.gate(&mut object)?,
+            Hook::GuardTopology => topology::guard(old, &object)?,
             Hook::GuardReplacement => replacements::guard(old, &object)?,
             Hook::CheckTemplates => groups::check_templates(client, namespace, &object).await?,
             Hook::GuardPod => pods::guard(old, &object)?,

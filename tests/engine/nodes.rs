@@ -122,6 +122,7 @@ fn victims_free_their_nodes_and_nobody_goes_for_a_gang_that_would_not_be_placed(
     pods.iter().for_each(|pod| cluster.engine.replace_bound(None, Some(pod)));
     let work = &cluster.world.work[&cluster.id("victim")];
     cluster.engine.charge(Charged {
+        moves_to: None,
         run: Default::default(),
         rank: work.rank,
         queue: Some("q".into()),

@@ -18,7 +18,7 @@ rules:
     resources: [cohorts, provisioningrequestconfigs, workloadpriorityclasses]
     verbs: [list, watch]
   # Queues. The patch is for the finalizer, and the get for a namespace's default queue.
-  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors], verbs: [list, watch, patch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors, topologies], verbs: [list, watch, patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [list, watch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], resourceNames: [default], verbs: [get]}
   - apiGroups: [kueue.x-k8s.io]

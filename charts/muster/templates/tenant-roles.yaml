@@ -25,6 +25,6 @@ kind: ClusterRole
 metadata: {{- include "muster.metadata" (dict "name" "muster-view-quota" "labels" $viewers) | nindent 2 }}
 rules:
   - apiGroups: [kueue.x-k8s.io]
-    resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, workloadpriorityclasses]
+    resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [get, list, watch]
   - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [get, list, watch]}

@@ -10,7 +10,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "muster.metadata" (omit $names "namespace") | nindent 2 }}
 rules:
-  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors, workloads], verbs: [list, patch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors, topologies, workloads], verbs: [list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
   {{- include "muster.rivals" . | nindent 2 }}
   {{- if .Values.uninstall.release }}

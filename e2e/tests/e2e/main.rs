@@ -56,5 +56,6 @@ mod schemas;
 mod simulation;
 mod stopping;
 mod tekton;
+mod topology;
 mod uninstall;
 mod webhook;

@@ -8,7 +8,7 @@ use crate::api::meta::Stamp;
 use crate::api::pod_template::{PodSpec, Template, WireMeta, WireRequirements};
 use crate::api::quantity::{ResourceList, checked};
 use crate::api::{keys, kind, shared};
-use crate::engine::placement::{Bound, Occupant};
+use crate::engine::placement::{Bound, Labels, Occupant};
 use crate::engine::requests::Role;
 use crate::engine::resource_quota::{Footprint, PodUsage};
 use crate::engine::units::Resources;
@@ -23,6 +23,8 @@ pub struct Pod {
     pub gated: Option<Box<[String]>>,
     /// The same for the gate of a replacement pod.
     pub awaits_room: Option<Box<[String]>>,
+    /// Kept while it has no node, if it is part of admitted work.
+    pub unbound: Option<Box<Unbound>>,
     /// Set while it is pending with no init container at work: when the last of them ended, or else the epoch.
     pub stalled_since: Option<Stamp>,
     /// Kept only for a pod that Muster gates, until it has ended. It names no node.
@@ -34,6 +36,14 @@ pub struct Pod {
 }
 
 kind!(Pod, "", "v1", "pods");
+
+/// What decides where a pod is going.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unbound {
+    pub node_selector: Labels,
+    /// While it has the topology gate, the other gates that it has.
+    pub awaits_domain: Option<Box<[String]>>,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 pub enum PodPhase {
@@ -141,16 +151,24 @@ impl PodStatus {
 impl From<WirePod> for Pod {
     fn from(WirePod { mut metadata, mut spec, status }: WirePod) -> Self {
         let gates = spec.scheduling_gates.take().into_iter().flatten().map(|gate| gate.name);
-        let gates: Vec<String> = gates.filter(|name| name != keys::TOPOLOGY_GATE).collect();
-        let [gated, awaits_room] = [keys::GATE, keys::REPLACEMENT_GATE].map(|ours| {
-            gates.iter().any(|name| name == ours).then(|| gates.iter().filter(|name| *name != ours).cloned().collect())
-        });
+        let gates: Vec<String> = gates.collect();
+        let others = |ours: &[&str]| {
+            let others = || gates.iter().filter(|name| !ours.contains(&name.as_str())).cloned().collect();
+            gates.iter().any(|name| name == ours[0]).then(others)
+        };
+        let (gated, awaits_room) = (others(&[keys::GATE, keys::TOPOLOGY_GATE]), others(&[keys::REPLACEMENT_GATE]));
         let namespace = metadata.namespace.take().unwrap_or_default();
         let (mut read, fault) = spec.read(metadata);
         let node = read.needs.node_name.take();
         let managed = gated.is_some() || read.labels.contains_key(keys::MANAGED);
         let has_ended = matches!(status.phase, PodPhase::Succeeded | PodPhase::Failed);
         let template = (managed && !has_ended).then(|| Template(fault.map_or_else(|| Ok(Arc::new(read.clone())), Err)));
+        let unbound = (node.is_none() && read.is_marked && gated.is_none() && !has_ended).then(|| {
+            Box::new(Unbound {
+                node_selector: read.scheduling.node_selector,
+                awaits_domain: others(&[keys::TOPOLOGY_GATE]),
+            })
+        });
         let mut needs = read.needs;
         let refused = status.conditions.iter().any(|condition| condition.reason == Some(Reason::Infeasible));
         // What is being resized downwards holds its old size until the kubelet has acted.
@@ -178,7 +196,8 @@ impl From<WirePod> for Pod {
         let exit_code =
             containers.filter_map(|one| Some(one.state.terminated.as_ref()?.exit_code)).find(|code| *code != 0);
         let (phase, footprint) = (status.phase, usage.after_end());
-        let mut pod = Self { phase, node, occupant, gated, awaits_room, stalled_since, template, footprint, exit_code };
+        let mut pod =
+            Self { phase, node, occupant, gated, awaits_room, unbound, stalled_since, template, footprint, exit_code };
         if pod.is_live() {
             pod.footprint = usage.footprint;
         }

@@ -8,6 +8,7 @@ use super::{Fault, require};
 use crate::api::kueue::MOST_POD_SETS;
 use crate::api::meta::names::is_dns_label;
 use crate::api::pod_template::Template;
+use crate::api::topology_request::TopologyRequest;
 
 /// One pod set, or one for each item of a list. `at` and `each` are what the other pointers start from.
 #[derive(Clone, Debug, Deserialize)]
@@ -33,6 +34,7 @@ pub struct SetRule {
     jobs_final_when: Option<Vec<Predicate>>,
     /// What ends the name of a Job that is made for the set while the object is held, and may miss later edits.
     held_job: Option<String>,
+    ranks: Option<RankRule>,
     default_template: Option<Value>,
     default_image_from: Option<Pointer>,
     #[serde(default)]
@@ -46,6 +48,17 @@ struct Factor {
     default: Option<u32>,
     at_least: Option<Pointer>,
     at_most: Option<Pointer>,
+}
+
+/// How a pod's rank is told from its labels.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct RankRule {
+    index_label: String,
+    /// If the object passes this, indexes count from 1.
+    from_one_when: Option<Predicate>,
+    sub_group_label: Option<String>,
+    sub_group_count: Option<Factor>,
 }
 
 /// A container that the kind's controller adds to the template.
@@ -66,6 +79,9 @@ pub struct Set {
     pub has_final_jobs: bool,
     /// What ends the name of its Job, if that is made while the object is held.
     pub held_job: Option<String>,
+    /// Only the fields that tell ranks are set.
+    pub ranks: TopologyRequest,
+    pub first_index: u32,
     pub template: Template,
     /// Where its template is or belongs in the object.
     pub pointer: String,
@@ -84,6 +100,8 @@ impl Set {
             late: false,
             has_final_jobs: false,
             held_job: None,
+            ranks: TopologyRequest::default(),
+            first_index: 0,
             template: Template::of(&template),
             pointer: String::new(),
             made: Some(template),
@@ -170,7 +188,16 @@ impl SetRule {
         let added = self.added_containers.iter().filter(|added| passes(added.when.as_ref(), object));
         let added: Vec<Value> = added.map(|added| added.container.clone()).collect();
         containers.extend(added.clone());
+        let rule = self.ranks.as_ref();
+        let sub_groups = rule.and_then(|it| it.sub_group_count.as_ref()).map(|it| it.read(base, part)).transpose()?;
         Ok(Set {
+            ranks: TopologyRequest {
+                pod_index_label: rule.map(|rule| rule.index_label.clone()),
+                sub_group_index_label: rule.and_then(|rule| rule.sub_group_label.clone()),
+                sub_group_count: sub_groups.and_then(|count| count.try_into().ok()),
+                ..TopologyRequest::default()
+            },
+            first_index: rule.and_then(|rule| rule.from_one_when.as_ref()).is_some_and(|it| it.passes(object)).into(),
             name,
             count,
             late: self.late || !passes(self.late_unless.as_ref(), part),

@@ -13,6 +13,10 @@ standard:
         count:
           - {field: /replicas}
           - {field: /template/spec/parallelism, atMost: /template/spec/completions}
+        ranks:
+          indexLabel: batch.kubernetes.io/job-completion-index
+          subGroupLabel: jobset.sigs.k8s.io/job-index
+          subGroupCount: {field: /replicas}
         lateUnless: {field: /dependsOn, in: [null, []]}
         inOrderWhen: {field: /spec/startupPolicy/startupPolicyOrder, in: [InOrder]}
         # A restart makes all Jobs again, also those that were complete.
@@ -90,8 +94,8 @@ standard:
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
     priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
-      - {at: /spec/pytorchReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
-      - {at: /spec/pytorchReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/pytorchReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}], ranks: &kubeflow {indexLabel: training.kubeflow.org/replica-index}}
+      - {at: /spec/pytorchReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
@@ -101,11 +105,11 @@ standard:
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
     priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
-      - {at: /spec/tfReplicaSpecs/Chief, name: chief, template: /template, count: [{field: /replicas}]}
-      - {at: /spec/tfReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
-      - {at: /spec/tfReplicaSpecs/PS, name: ps, template: /template, count: [{field: /replicas}]}
-      - {at: /spec/tfReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
-      - {at: /spec/tfReplicaSpecs/Evaluator, name: evaluator, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/tfReplicaSpecs/Chief, name: chief, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
+      - {at: /spec/tfReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
+      - {at: /spec/tfReplicaSpecs/PS, name: ps, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
+      - {at: /spec/tfReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
+      - {at: /spec/tfReplicaSpecs/Evaluator, name: evaluator, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
@@ -115,8 +119,8 @@ standard:
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
     priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
-      - {at: /spec/xgbReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
-      - {at: /spec/xgbReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/xgbReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
+      - {at: /spec/xgbReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
@@ -126,8 +130,8 @@ standard:
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
     priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
-      - {at: /spec/paddleReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}]}
-      - {at: /spec/paddleReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/paddleReplicaSpecs/Master, name: master, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
+      - {at: /spec/paddleReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
@@ -137,7 +141,7 @@ standard:
     hold: {field: /spec/runPolicy/suspend, held: true, released: false}
     priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
-      - {at: /spec/jaxReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}]}
+      - {at: /spec/jaxReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas}], ranks: *kubeflow}
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
@@ -148,7 +152,11 @@ standard:
     priorityClassFrom: /spec/runPolicy/schedulingPolicy/priorityClass
     podSets:
       - {at: /spec/mpiReplicaSpecs/Launcher, name: launcher, template: /template, late: true, heldJob: launcher}
-      - {at: /spec/mpiReplicaSpecs/Worker, name: worker, template: /template, count: [{field: /replicas, default: 0}]}
+      - at: /spec/mpiReplicaSpecs/Worker
+        name: worker
+        template: /template
+        count: [{field: /replicas, default: 0}]
+        ranks: {indexLabel: training.kubeflow.org/replica-index, fromOneWhen: {field: /spec/runLauncherAsWorker, in: [true]}}
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 

@@ -9,6 +9,8 @@ mod priority_class;
 mod provisioning_config;
 mod quota;
 mod resource_flavor;
+mod topology;
+mod topology_assignment;
 mod workload;
 mod workload_status;
 
@@ -21,8 +23,10 @@ pub use priority_class::WorkloadPriorityClass;
 pub use provisioning_config::{ProvisioningConfigSpec, ProvisioningRequestConfig, RetryStrategy};
 pub use quota::{FlavorUsage, QueueStatus, ResourceGroup, ResourceUsage, StopPolicy};
 pub use resource_flavor::ResourceFlavor;
+pub use topology::Topology;
+pub use topology_assignment::TopologyAssignment;
 pub use workload::{MOST_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec};
 pub use workload_status::{
-    Admission, AdmissionCheckState, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest, PodSetUpdate,
-    WorkloadStatus, conditions,
+    Admission, AdmissionCheckState, CheckState, Delay, EvictionCount, PodCount, PodSetAssignment, PodSetRequest,
+    PodSetUpdate, UnhealthyNode, WorkloadStatus, conditions,
 };

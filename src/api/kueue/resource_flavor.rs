@@ -7,7 +7,7 @@ use crate::api::keys::{self, KUEUE_GROUP};
 use crate::api::kind;
 use crate::api::meta::{Meta, names};
 use crate::api::scheduling::{Taint, Toleration};
-use crate::api::schema::CustomResource;
+use crate::api::schema::{CustomResource, DNS_SUBDOMAIN};
 use crate::engine::placement::{Flavor, Labels};
 
 /// One sort of node, such as a GPU model or spot capacity, that has quota of its own.
@@ -25,7 +25,10 @@ impl CustomResource for ResourceFlavor {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(extend("x-rules" = [["!has(self.topologyName)", "topologyName: Muster does not support topology-aware scheduling"]]))]
+#[schemars(extend("x-rules" = [
+    ["!has(self.topologyName) || (has(self.nodeLabels) && size(self.nodeLabels) > 0)", "topologyName needs at least one of nodeLabels"],
+    ["!has(oldSelf.topologyName) || (has(self.topologyName) && self.topologyName == oldSelf.topologyName)", "topologyName cannot be changed once it is set"],
+]))]
 pub struct ResourceFlavorSpec {
     /// The labels of its nodes. Pods that get the flavor get them as their node selector.
     #[schemars(extend("maxProperties" = 8, "x-kubernetes-map-type" = "atomic"))]
@@ -36,7 +39,8 @@ pub struct ResourceFlavorSpec {
     /// Added to the pods that get the flavor.
     #[schemars(length(max = 8))]
     pub tolerations: Vec<Toleration>,
-    /// Refused: Muster does not support topology-aware scheduling.
+    /// The Topology of its nodes. With one, Muster chooses where the pods that get the flavor run.
+    #[schemars(length(max = 253), regex(pattern = DNS_SUBDOMAIN))]
     pub topology_name: Option<String>,
 }
 
@@ -47,11 +51,8 @@ impl ResourceFlavorSpec {
             node_labels: self.node_labels.clone(),
             taints: self.node_taints.iter().map(Into::into).collect(),
             tolerations: self.tolerations.iter().map(Into::into).collect(),
-            fault: self
-                .topology_name
-                .as_ref()
-                .map(|_| "Muster does not support spec.topologyName".into())
-                .or_else(|| names::labels("spec.nodeLabels", &self.node_labels).err()),
+            topology: self.topology_name.clone(),
+            fault: names::labels("spec.nodeLabels", &self.node_labels).err(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Workload: the unit of admission.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +11,7 @@ use crate::api::kind;
 use crate::api::meta::{Key, Meta};
 use crate::api::pod_template::Template;
 use crate::api::schema::{Column, CustomResource, DNS_LABEL, Unsupported, clamped};
+use crate::api::topology_request::TopologyRequest;
 
 pub const MOST_POD_SETS: usize = 18;
 const LONGEST_PREFIX: usize = 247;
@@ -104,29 +107,8 @@ pub struct PodSet {
     /// The fewest pods that it can start with. Absent means all.
     #[schemars(range(min = 1))]
     pub min_count: Option<u32>,
-    pub topology_request: Option<Box<TopologyRequest>>,
-}
-
-/// Only the fields that name index labels are accepted, because Muster does not support topology-aware scheduling.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-rules" = [[
-    "!has(self.required) && !has(self.preferred) && !has(self.unconstrained) && !has(self.podSetGroupName) && !has(self.podSetSliceRequiredTopology) && !has(self.podsetSliceRequiredTopologyConstraints)",
-    "topologyRequest: Muster does not support topology-aware scheduling",
-]]))]
-pub struct TopologyRequest {
-    pub required: Option<String>,
-    pub preferred: Option<String>,
-    pub unconstrained: Option<bool>,
-    pub pod_set_group_name: Option<String>,
-    pub pod_set_slice_required_topology: Option<String>,
-    #[serde(default, deserialize_with = "clamped")]
-    pub pod_set_slice_size: Option<i32>,
-    pub podset_slice_required_topology_constraints: Option<Vec<Unsupported>>,
-    pub pod_index_label: Option<String>,
-    pub sub_group_index_label: Option<String>,
-    #[serde(default, deserialize_with = "clamped")]
-    pub sub_group_count: Option<i32>,
+    #[serde(default, deserialize_with = "crate::api::shared::optional_field")]
+    pub topology_request: Option<Arc<TopologyRequest>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -144,22 +126,8 @@ impl WorkloadSpec {
         self.active != Some(false)
     }
 
-    /// Our schema refuses these fields, but the cluster may have another's.
+    /// Our schema refuses this field, but the cluster may have another's.
     pub fn unsupported(&self) -> Option<&'static str> {
-        let asks = |request: &TopologyRequest| {
-            let levels = [
-                &request.required,
-                &request.preferred,
-                &request.pod_set_group_name,
-                &request.pod_set_slice_required_topology,
-            ];
-            levels.iter().any(|level| level.is_some())
-                || request.unconstrained.is_some()
-                || request.podset_slice_required_topology_constraints.is_some()
-        };
-        if self.pod_sets.iter().filter_map(|set| set.topology_request.as_deref()).any(asks) {
-            return Some("spec.podSets[].topologyRequest");
-        }
         (!self.preemption_gates.is_empty()).then_some("spec.preemptionGates")
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::topology_assignment::TopologyAssignment;
 use crate::api::condition::{Conditions, Truth};
 use crate::api::meta::Stamp;
 use crate::api::quantity::ResourceList;
@@ -21,6 +22,10 @@ pub mod conditions {
     pub const ADMITTED: &str = "Admitted";
     /// The reason of `Admitted=False` while quota is reserved.
     pub const UNSATISFIED_CHECKS: &str = "UnsatisfiedAdmissionChecks";
+    /// The same once they have passed, while it has no domains yet.
+    pub const PENDING_DOMAINS: &str = "PendingDelayedTopologyRequests";
+    /// The reason of `Evicted` for work that keeps its quota, and starts again on other nodes.
+    pub const MOVED: &str = "Moved";
     pub const EVICTED: &str = "Evicted";
     pub const PREEMPTED: &str = "Preempted";
     pub const REQUEUED: &str = "Requeued";
@@ -53,6 +58,24 @@ pub struct WorkloadStatus {
     #[serde(deserialize_with = "clamped_count")]
     pub accumulated_past_execution_time_seconds: Option<u32>,
     pub scheduling_stats: Option<SchedulingStats>,
+    /// Nodes of its topology assignment that have failed, and for whose pods no others have been found.
+    #[schemars(length(max = 8), extend("x-list-key" = "name"))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unhealthy_nodes: Vec<UnhealthyNode>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UnhealthyNode {
+    /// Its hostname label.
+    #[schemars(length(max = 63))]
+    pub name: String,
+}
+
+/// Pending while its domains wait for the nodes that an admission check provides.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Delay {
+    Pending,
+    Ready,
 }
 
 impl WorkloadStatus {
@@ -69,6 +92,10 @@ impl WorkloadStatus {
 
     pub fn is_evicted(&self) -> bool {
         self.conditions.is_true(conditions::EVICTED)
+    }
+
+    pub fn is_moving(&self) -> bool {
+        self.conditions.if_true(conditions::EVICTED).is_some_and(|evicted| evicted.reason == conditions::MOVED)
     }
 
     pub fn reclaimable(&self, pod_set: &str) -> u32 {
@@ -98,7 +125,22 @@ pub struct Admission {
     pub pod_set_assignments: Vec<PodSetAssignment>,
 }
 
+impl PodSetAssignment {
+    /// Whether it has domains in a topology, or is to get them.
+    pub fn is_placed(&self) -> bool {
+        self.topology_assignment.is_some() || self.delayed_topology_request.is_some()
+    }
+
+    pub fn awaits_domains(&self) -> bool {
+        self.topology_assignment.is_none() && self.delayed_topology_request == Some(Delay::Pending)
+    }
+}
+
 impl Admission {
+    pub fn is_placed(&self) -> bool {
+        self.pod_set_assignments.iter().any(PodSetAssignment::is_placed)
+    }
+
     pub fn pod_set(&self, name: &str) -> Option<&PodSetAssignment> {
         self.pod_set_assignments.iter().find(|assignment| assignment.name == name)
     }
@@ -115,6 +157,10 @@ pub struct PodSetAssignment {
     pub resource_usage: ResourceList,
     /// How many pods were admitted.
     pub count: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology_assignment: Option<TopologyAssignment>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delayed_topology_request: Option<Delay>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::scheduling::Scheduling;
+use super::topology_request::TopologyRequest;
 use crate::engine::placement::{AntiAffinity, HostPort, NAME_LABEL, Occupant};
 use crate::engine::placement::{Labels, Placement, Selector};
 use crate::engine::requests::PodResources;
@@ -27,6 +28,8 @@ pub struct PodTemplate {
     pub scheduling: Scheduling,
     pub labels: Labels,
     pub annotations: Labels,
+    /// What those ask for. An admission may add to it.
+    pub topology: Option<Box<TopologyRequest>>,
     /// Of its JSON. 0 if it was read from a pod.
     pub bytes: usize,
     /// Whether it carries the marks of an admission.

@@ -12,6 +12,7 @@ use crate::api::affinity::Affinity;
 use crate::api::keys;
 use crate::api::quantity::ResourceList;
 use crate::api::scheduling::{Scheduling, Toleration};
+use crate::api::topology_request::TopologyRequest;
 use crate::engine::placement::HostPort;
 use crate::engine::placement::Labels;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
@@ -140,6 +141,7 @@ impl PodSpec {
         ports.truncate(MOST_HOST_PORTS);
         let affinity = self.affinity.unwrap_or_default();
         let claims_devices = self.resource_claims.is_some_and(|claims| !claims.is_empty());
+        let topology = TopologyRequest::of(&annotations);
         let needs = Needs {
             resources,
             affinity: limits.or_default(affinity.node_terms()),
@@ -161,17 +163,20 @@ impl PodSpec {
             grace: Duration::from_secs(self.termination_grace_period_seconds.unwrap_or(30).try_into().unwrap_or(0)),
             unsupported: claims_devices
                 .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into())
-                .or_else(|| keys::unsupported(|key| annotations.get(key).map(String::as_str))),
+                .or_else(|| keys::unsupported(|key| annotations.get(key).map(String::as_str)))
+                .or_else(|| topology.as_ref().err().map(|fault| limits::shorten(fault))),
         };
         let scheduling = Scheduling {
             node_selector: self.node_selector.unwrap_or_default(),
             tolerations: self.tolerations.unwrap_or_default(),
+            gates: self.scheduling_gates.into_iter().flatten().map(|gate| gate.name).collect(),
         };
         let selectors = needs.affinity.iter().chain(needs.anti_affinity.iter().map(|rule| &rule.selector));
         limits.terms(scheduling.node_selector.len() + scheduling.tolerations.len(), selectors);
         let workload = annotations.get(keys::WORKLOAD).map(|name| name.as_str().into());
         let is_marked = workload.is_some() || labels.contains_key(keys::POD_SET);
-        (PodTemplate { needs, scheduling, labels, annotations, bytes: 0, is_marked, workload }, limits.fault)
+        let topology = topology.unwrap_or_default().map(Box::new);
+        (PodTemplate { needs, scheduling, labels, annotations, topology, bytes: 0, is_marked, workload }, limits.fault)
     }
 }
 

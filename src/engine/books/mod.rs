@@ -16,7 +16,7 @@ use super::placement::PodsOnNode;
 use super::policy::{DisruptionBudget, Victims};
 use super::quota::PoolId;
 use super::resource_quota::{Footprint, Meter};
-use super::units::{Amount, Book, IdMap, Namespace, Priority, Sign, Time, WorkloadId};
+use super::units::{Amount, Book, IdMap, Namespace, Priority, Resources, Sign, Time, WorkloadId};
 use super::workload::{Assignment, Charged, Rank, Run, Shape, Stage};
 
 /// Work that is running, draining or overdue.
@@ -33,7 +33,22 @@ pub struct Booked {
     pub unbound: Option<(Arc<Shape>, Assignment)>,
     pub stage: Stage,
     pub evicted_for: Option<WorkloadId>,
+    pub moves: Option<Box<Move>>,
     pub run: Run,
+}
+
+/// Where work that is stopping starts again. It keeps its quota meanwhile, and only leaves its nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Move {
+    pub to: Assignment,
+    pub on_nodes: Vec<PodsOnNode>,
+}
+
+impl Move {
+    /// Its nodes are still to be looked up.
+    pub fn to(to: Assignment) -> Box<Self> {
+        Box::new(Self { to, on_nodes: Vec::new() })
+    }
 }
 
 /// The order in which running work is evicted: the lowest priority, then the latest to start.
@@ -46,15 +61,43 @@ impl Booked {
 
     /// Takes it and its pods out of the settled book, or puts them back.
     fn settle(&self, ledger: &mut Ledger, sign: Sign) {
+        if self.moves.is_some() {
+            return [&self.bound, &self.charge.on_nodes]
+                .into_iter()
+                .for_each(|it| ledger.nodes.post(Book::Settled, sign, it));
+        }
         ledger.post(Book::Settled, sign, &self.charge);
         ledger.post_pods(Book::Settled, sign, &self.charge.namespace, &self.pods, &self.bound);
     }
 
-    /// Whether some of its pods are still to be made, or to be bound.
+    /// Its pods that are on nodes, or are expected there.
+    pub fn on_nodes(&self) -> impl Iterator<Item = &PodsOnNode> {
+        self.bound.iter().chain(&self.charge.on_nodes)
+    }
+
+    /// Whether it has domains in a topology.
+    pub fn is_placed(&self) -> bool {
+        self.unbound.iter().flat_map(|(_, assignment)| &assignment.0).any(|grant| grant.domains.is_some())
+    }
+
+    /// Whether the scheduler has yet to choose nodes for some of its pods, which may not even be made.
     pub fn has_pods_to_land(&self) -> bool {
+        let grants = || self.unbound.iter().flat_map(|(_, assignment)| &assignment.0);
         let all = self.pods.iter().chain(self.charge.footprint.iter()).filter(|((_, meter), _)| *meter == Meter::Pods);
-        all.map(|(_, count)| count).sum::<Amount>() > Amount::units(self.bound.len() as i64)
-            || self.unbound.as_ref().is_some_and(|(_, assignment)| assignment.counts().any(|count| count > 0))
+        grants().any(|grant| grant.count > 0 && grant.domains.is_none())
+            || (!self.is_placed()
+                && all.map(|(_, count)| count).sum::<Amount>() > Amount::units(self.bound.len() as i64))
+    }
+
+    /// What those pods request, with their number.
+    pub fn landing(&self) -> Resources {
+        let all = self.pods.iter().chain(self.charge.footprint.iter()).filter(|_| self.has_pods_to_land());
+        let mut left = Resources::from_iter(all.filter_map(|((_, meter), amount)| match meter {
+            Meter::Requests(name) => Some((name.clone(), amount)),
+            meter => (*meter == Meter::Pods).then(|| ("pods".into(), amount)),
+        }));
+        self.bound.iter().for_each(|pod| left.subtract(&pod.occupant.requests));
+        left.map(|_, amount| amount.or_zero())
     }
 }
 
@@ -64,8 +107,13 @@ pub struct Books {
     pub accounts: Accounts,
     pub budgets: IdMap<Namespace, Vec<DisruptionBudget>>,
     work: IdMap<WorkloadId, Booked>,
-    /// The gangs with pods that are still to come to nodes.
+    /// By node, the work that expects pods there, and that which has domains and runs there.
+    by_node: IdMap<usize, BTreeSet<WorkloadId>>,
+    /// The work with pods that are still to come to nodes, and that part of it which has found no node for some.
     arriving: BTreeSet<WorkloadId>,
+    short: BTreeSet<WorkloadId>,
+    /// The work that may have lost its nodes.
+    unsure: BTreeSet<WorkloadId>,
     running: IdMap<PoolId, BTreeSet<VictimOrder>>,
     /// Each preemptor, with a victim.
     victims: BTreeSet<(WorkloadId, WorkloadId)>,
@@ -81,15 +129,30 @@ impl Books {
         let charge =
             Charge { queue, usage: self.ledger.slots(&stated.usage), namespace, footprint: promised, on_nodes };
         let bound = stated.bound.iter().map(|pod| self.ledger.nodes.locate(pod)).collect();
-        Booked { rank, reserved_at, charge, pods, bound, unbound, stage, evicted_for, run }
+        Booked {
+            rank,
+            reserved_at,
+            charge,
+            pods,
+            bound,
+            unbound,
+            stage,
+            evicted_for,
+            moves: stated.moves_to.map(Move::to),
+            run,
+        }
     }
 
     pub fn insert(&mut self, work: Booked) {
         self.post(Sign::Add, &work);
+        if !self.by_node.is_empty() {
+            work.on_nodes().for_each(|pods| self.doubt(pods.node));
+        }
         self.work.insert(work.rank.id, work);
     }
 
     pub fn remove(&mut self, id: WorkloadId) -> Option<Booked> {
+        self.unsure.remove(&id);
         self.work.remove(&id).inspect(|work| self.post(Sign::Remove, work))
     }
 
@@ -112,10 +175,46 @@ impl Books {
         if let Some(preemptor) = work.evicted_for {
             sign.list(&mut self.victims, (preemptor, id));
         }
-        let mut to_come = work.unbound.iter().flat_map(|(shape, assignment)| shape.pod_sets.iter().zip(&assignment.0));
-        if to_come.any(|(set, grant)| set.occupant.is_some() && grant.count > 0) {
+        if let Some(moves) = &work.moves {
+            Book::BOTH.into_iter().for_each(|book| self.ledger.nodes.post(book, sign, &moves.on_nodes));
+        }
+        let grants = work.unbound.iter().flat_map(|(shape, assignment)| shape.pod_sets.iter().zip(&assignment.0));
+        let to_come = grants.filter(|(set, grant)| set.occupant.is_some() || grant.domains.is_some());
+        let to_come: u64 = to_come.map(|(_, grant)| u64::from(grant.count)).sum();
+        if to_come > 0 {
             sign.list(&mut self.arriving, id);
         }
+        if to_come > work.charge.on_nodes.iter().map(|pods| u64::from(pods.count)).sum() {
+            sign.list(&mut self.short, id);
+        }
+        let running = if work.is_placed() { &work.bound[..] } else { &[] };
+        for pods in work.charge.on_nodes.iter().chain(running) {
+            let there = self.by_node.entry(pods.node).or_default();
+            sign.list(there, id);
+            if there.is_empty() {
+                self.by_node.remove(&pods.node);
+            }
+        }
+    }
+
+    pub fn on_node(&self, node: usize) -> impl Iterator<Item = WorkloadId> {
+        self.by_node.get(&node).into_iter().flatten().copied()
+    }
+
+    /// Notes that a node has changed, or has less room.
+    pub fn doubt(&mut self, node: usize) {
+        self.unsure.extend(self.by_node.get(&node).into_iter().flatten().filter(|id| self.arriving.contains(id)));
+    }
+
+    /// The work whose pods may lack nodes, or all that has pods to come.
+    pub fn take_unsure(&mut self, all: bool) -> BTreeSet<WorkloadId> {
+        let mut unsure = std::mem::take(&mut self.unsure);
+        unsure.extend(if all { &self.arriving } else { &self.short });
+        unsure
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Booked> {
+        self.work.values()
     }
 
     pub fn get(&self, id: WorkloadId) -> Option<&Booked> {
@@ -170,10 +269,6 @@ impl Books {
     /// That part of it whose room can be counted on.
     pub fn draining_for(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Booked> {
         self.victims_of(preemptor).filter(|victim| victim.stage != Stage::Overdue)
-    }
-
-    pub fn arriving(&self) -> impl Iterator<Item = &Booked> {
-        self.arriving.iter().map(|id| &self.work[id])
     }
 
     /// Draining or overdue.

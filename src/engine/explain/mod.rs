@@ -1,15 +1,18 @@
 //! Questions that people ask about the books, which no decision depends on.
 //!
-//! `shortfall` says which limit binds, `obstructors` who is in the way, `remedy` what change would help, and `gauges`
-//! how full the tree is.
+//! `shortfall` says which limit binds, `obstructors` who is in the way, `remedy` what change would help, `gauges`
+//! how full the tree is, and `map` who is on which node.
 
 mod gauges;
+mod map;
 mod obstructors;
 mod remedy;
 mod shortfall;
 
 pub(super) use gauges::branches;
 pub use gauges::{Branch, Gauge};
+pub(super) use map::maps;
+pub use map::{Holder, Map, MappedNode, Tenure};
 pub(super) use obstructors::obstructors;
 pub use obstructors::{Obstructor, WhySpared};
 pub use remedy::Remedy;

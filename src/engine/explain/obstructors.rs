@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::shortfall::Shortfall;
 use crate::engine::attempt::Attempt;
 use crate::engine::books::{Booked, Books};
+use crate::engine::placement::Obstruction;
 use crate::engine::planning;
 use crate::engine::policy::Victims;
 use crate::engine::preemption::Precedence;
@@ -57,11 +58,18 @@ pub enum WhySpared {
     WithinCohort,
     #[strum(to_string = "a full ResourceQuota evicts nobody")]
     ResourceQuota,
+    #[strum(to_string = "without a topology, full nodes evict nobody")]
+    Nodes,
+    #[strum(to_string = "its queue is in no cohort with this one")]
+    Unrelated,
 }
 
 pub fn obstructors(attempt: &Attempt, books: &mut Trial, reason: &Reason, shortfalls: &[Shortfall]) -> Vec<Obstructor> {
     if let (Reason::ResourceQuota { quota, meter, .. }, []) = (reason, shortfalls) {
         return users_of(attempt, books, quota, meter);
+    }
+    if let (Reason::Nodes { .. }, []) = (reason, shortfalls) {
+        return on_nodes(attempt, books, reason);
     }
     let (tree, home) = (&books.ledger.tree, attempt.home);
     let lacks = shortfalls.iter().filter_map(|row| row.lack.as_ref().ok()).filter(|lack| lack.need <= lack.most);
@@ -101,6 +109,39 @@ pub fn obstructors(attempt: &Attempt, books: &mut Trial, reason: &Reason, shortf
     found.into_iter().map(|(_, obstructor)| obstructor).collect()
 }
 
+/// The least work whose going would leave it room on the nodes, whatever the policies say.
+fn on_nodes(attempt: &Attempt, books: &mut Trial, reason: &Reason) -> Vec<Obstructor> {
+    let scan = planning::scan(&attempt.without_evicting(), books, &attempt.shape.min_counts(), &[]);
+    let (gang, nodes, tree) = (attempt.gang(&scan.assignment), &books.ledger.nodes, &books.ledger.tree);
+    let mut running = Vec::from_iter(books.all().filter(|work| !matches!(work.stage, Stage::Draining { .. })));
+    running.sort_by_key(|work| work.victim_order());
+    let (mut chosen, mut needed) = (Vec::new(), gang.place(nodes, &[Book::Settled], &[]).unwrap_or_default());
+    if needed.is_empty() && !gang.sets.is_empty() {
+        let all =
+            running.iter().map(|work| Obstruction { pods: work.on_nodes().cloned().collect(), cost: None, kind: 0 });
+        gang.clearing(nodes, &Vec::from_iter(all)).propose(running.len(), &mut |gone, on_nodes| {
+            (chosen, needed) = (gone.to_vec(), on_nodes.to_vec());
+            Some(gone.to_vec())
+        });
+    }
+    let is_there = |work: &&Booked| work.on_nodes().any(|own| needed.iter().any(|pods| pods.node == own.node));
+    let draining = books.stopping().filter(|work| work.stage != Stage::Overdue).filter(is_there);
+    let need = attempt.shape.least_need();
+    let found = chosen.into_iter().map(|at| running[at]).chain(draining).map(|work| {
+        let mut uses = Resources::default();
+        work.on_nodes().for_each(|pods| uses.add(&pods.occupant.requests.times(pods.count)));
+        let contested = Vec::from_iter(scan.usage.iter().map(|(slot, need)| (*slot, need)));
+        let why_spared = match why_spared(attempt, books, work, &contested, reason, &BTreeSet::new()) {
+            stopping @ (WhySpared::Stopping | WhySpared::Overdue) => stopping,
+            _ if !gang.has_topology() && !attempt.queue.spec.tuning.any_limit => WhySpared::Nodes,
+            _ if tree.root(work.charge.queue) != tree.root(attempt.home) => WhySpared::Unrelated,
+            why => why,
+        };
+        Obstructor { id: work.rank.id, uses: uses.filter(|name| need.stated(name).is_some()), why_spared }
+    });
+    found.collect()
+}
+
 /// Pods that no Workload stands for count against a ResourceQuota too, and are not listed.
 fn users_of(attempt: &Attempt, books: &Books, quota: &str, meter: &Meter) -> Vec<Obstructor> {
     let namespace = &attempt.shape.namespace;
@@ -117,6 +158,7 @@ fn users_of(attempt: &Attempt, books: &Books, quota: &str, meter: &Meter) -> Vec
     let found = all.into_iter().filter_map(|work| {
         let amount = quota.read(meter, &work.pods) + quota.read(meter, &work.charge.footprint);
         let why_spared = match work.stage {
+            Stage::Running if attempt.queue.spec.tuning.any_limit => WhySpared::NotEnough,
             Stage::Running => WhySpared::ResourceQuota,
             Stage::Draining { .. } => WhySpared::Stopping,
             Stage::Overdue => WhySpared::Overdue,

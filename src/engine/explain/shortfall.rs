@@ -57,7 +57,9 @@ pub fn shortfalls(attempt: &Attempt, books: &mut Trial) -> Vec<Shortfall> {
         let by_flavor = group.flavors.iter().zip(slots).map(|((flavor, _), slots)| {
             let each = group.resources.iter().zip(slots).filter_map(|(it, slot)| lack(flavor, it, *slot));
             let lacks: Vec<Result<Lack, Obstacle>> = match tried.iter().find(|(name, _)| name == flavor) {
-                Some((_, mismatch @ (Obstacle::Taint(_) | Obstacle::Labels))) => vec![Err(mismatch.clone())],
+                Some((_, mismatch @ (Obstacle::Taint(_) | Obstacle::Labels | Obstacle::Topology(_)))) => {
+                    vec![Err(mismatch.clone())]
+                }
                 _ => each.map(Ok).collect(),
             };
             let row = |lack| Shortfall { pod_set: pod_set.clone(), flavor: flavor.clone(), lack };

@@ -18,7 +18,7 @@ use crate::engine::workload::Stage;
 
 /// How long a claim outlasts other people's pods in its room. Such pods often end soon, and a watch that catches up
 /// shows pods that have ended already.
-const LONGEST_CROWDING: Duration = Duration::from_secs(10);
+pub const LONGEST_CROWDING: Duration = Duration::from_secs(10);
 
 pub fn review(core: &mut Core, roots: &BTreeSet<PoolId>) {
     let Core { books, waiting, .. } = core;
@@ -67,7 +67,7 @@ fn claimed_room(attempt: &Attempt, books: &Trial, horizon: &[Book]) -> Option<Ro
     let fits = horizon.iter().all(|book| books.ledger.fits(*book, charge, attempt.shape.start));
     let on_nodes =
         fits.then(|| attempt.gang(assignment).place(&books.ledger.nodes, horizon, &charge.on_nodes))?.ok()?;
-    Some(Room { assignment: assignment.clone(), charge: Charge { on_nodes, ..charge.clone() }, height: 0 })
+    Some(Room::new(assignment.clone(), Charge { on_nodes, ..charge.clone() }, 0))
 }
 
 fn rebook_if_sound(core: &mut Core, id: WorkloadId) -> bool {
@@ -75,7 +75,8 @@ fn rebook_if_sound(core: &mut Core, id: WorkloadId) -> bool {
         core.try_for(id, |it, books| claimed_room(it, books, &[Book::Settled]).filter(|_| is_on_offer(it, books)));
     let (Some(room), Some(claim)) = (room, core.waiting.claims.get_mut(&id)) else { return false };
     if room.charge.on_nodes != claim.charge.on_nodes {
-        gang::name_nodes(&core.books.ledger.nodes, &room.charge.on_nodes, &mut claim.assignment);
+        let (nodes, shape) = (&core.books.ledger.nodes, &core.waiting.waiters[&id].shape);
+        gang::name_nodes(&core.config, nodes, shape, &room.charge.on_nodes, &mut claim.assignment);
         core.waiting.reworded.insert(id);
         core.wakes.nodes_freed();
     }

@@ -2,16 +2,15 @@
 
 mod claims;
 mod precheck;
+mod released;
 mod round;
 mod tournament;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::books::Booked;
 use super::core::Core;
 use super::decision::Decision;
-use super::gang::Gang;
 use super::quota::PoolId;
 use super::units::Time;
 
@@ -23,11 +22,13 @@ pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
     core.books.accounts.settle(now, &core.config.rules);
     core.wakes.ring(now);
     core.mark_overdue();
-    if std::mem::take(&mut core.wakes.nodes) || core.config.is_edited {
-        review_nodes(core);
-    }
+
     let is_refresh = core.wakes.refresh_at.take_if(|at| *at <= now).is_some();
     let is_thorough = (is_refresh && !core.wakes.unread) || core.config.is_edited;
+    let have_nodes_changed = std::mem::take(&mut core.wakes.nodes) || core.config.is_edited;
+    if have_nodes_changed || core.next_retry().is_some_and(|at| at <= now) {
+        released::review(core, have_nodes_changed);
+    }
     if is_refresh {
         core.wakes.trees.append(&mut core.wakes.outdated);
     }
@@ -46,23 +47,6 @@ pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
     }
     core.books.accounts.settle(now, &core.config.rules);
     std::mem::take(&mut core.decisions)
-}
-
-/// Released gangs that lack nodes, or whose nodes have been filled, cordoned or deleted, choose before all that waits.
-fn review_nodes(core: &mut Core) {
-    for id in Vec::from_iter(core.books.arriving().map(|work| work.rank.id)) {
-        let is_placed = |work: &Booked| {
-            let gang = Gang::of(&core.config, &core.waiting, work);
-            gang.is_none_or(|gang| gang.still_fits(&core.books.ledger.nodes, &work.charge.on_nodes))
-        };
-        if !core.books.get(id).is_none_or(is_placed)
-            && let Some(mut work) = core.books.remove(id)
-        {
-            core.place(&mut work);
-            core.books.insert(work);
-        }
-    }
-    core.books.ledger.nodes.forget_missing();
 }
 
 /// Returns the roots under which only arrivals are looked at, and the queues for a round.

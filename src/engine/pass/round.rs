@@ -196,6 +196,10 @@ impl Round {
         if let Reason::Deferred { at, .. } | Reason::PodsLanding { until: at, .. } = wait.reason {
             core.wakes.set_alarm(home, at);
         }
+        if matches!(wait.reason, Reason::Nodes { .. }) {
+            let ready = planning::movable(&core.config, &core.waiting, &core.books).map(|(at, _)| at);
+            ready.filter(|at| *at > core.now).min().inspect(|at| core.wakes.set_alarm(home, *at));
+        }
         let tree = &core.books.ledger.tree;
         let kept = match (room, &wait.reason) {
             // Whatever started in that room would be protected afresh, and could put the eviction off for ever.

@@ -105,6 +105,8 @@ pub struct Flavor {
     pub tolerations: Vec<Toleration>,
     /// Whether nodes are added for pending pods, so that gangs need not fit those that exist.
     pub autoscaled: bool,
+    /// The Topology in which the engine places the pods that get it.
+    pub topology: Option<String>,
     /// What is wrong with it. The queues that name it admit nothing.
     pub fault: Option<String>,
 }

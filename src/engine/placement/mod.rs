@@ -1,13 +1,27 @@
-//! Where pods go: `constraints` and `occupant` say where they may, `nodes` keeps the room on each node, and `packing`
-//! finds nodes for a gang in it.
+//! Where pods go.
+//!
+//! `constraints`, `occupant` and `topology` say where they may. `nodes` keeps the room on each `node`, and their `layout`
+//! in domains. `search` finds room for a gang, `packing` asks it, and `clearing` finds who would have to make way.
 
+mod clearing;
 mod constraints;
+mod layout;
+mod node;
 mod nodes;
 mod occupant;
 mod packing;
+mod rooms;
+mod search;
+mod topology;
+mod unplaced;
 
+pub(super) use clearing::{Clearing, Obstruction};
 pub use constraints::{Flavor, Labels, Placement, Requirement, Selector, Taint, Test, Toleration};
-pub use nodes::{Bound, NAME_LABEL, NodeSpec};
-pub(super) use nodes::{Nodes, PodsOnNode};
+pub(super) use layout::Layout;
+pub(super) use node::PodsOnNode;
+pub use node::{Bound, NAME_LABEL, NodeSpec};
+pub(super) use nodes::Nodes;
 pub use occupant::{AntiAffinity, HostPort, Namespaces, Occupant};
-pub(super) use packing::{Unplaced, pack, pack_some, still_fits};
+pub(super) use packing::{pack, pack_some, still_fits};
+pub use topology::{Assigned, Domains, HOSTNAME, Misfit, Mismatch, Placeable, Request, Shortage, Slice};
+pub(super) use unplaced::{Site, Unplaced};

@@ -1,79 +1,17 @@
-//! Room on nodes: what each offers, and who is on it or is expected there.
+//! All nodes, the room on them, and what is worked out from their labels and kept until one of them changes.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
 
-use super::constraints::{Flavor, Labels, Placement, Taint};
+use super::constraints::Labels;
+use super::layout::{Class, Layout};
+use super::node::{Bound, NAME_LABEL, Node, NodeSpec, PodsOnNode};
 use super::occupant::Occupant;
+use super::unplaced::Unplaced;
 use crate::engine::units::{Amount, Book, NodeName, ResourceName, Resources, Sign};
 
-/// The label under which a node's name is matched. No real label can have this key.
-pub const NAME_LABEL: &str = "<name>";
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct NodeSpec {
-    pub labels: Labels,
-    /// A cordon or a lack of readiness counts as the taint that stands for it.
-    pub taints: Vec<Taint>,
-    pub allocatable: Resources,
-}
-
-impl NodeSpec {
-    /// Whether such pods may come here, if there is room.
-    pub fn takes(&self, placement: &Placement, flavors: &[&Flavor]) -> bool {
-        let Placement { node_selector, affinity, tolerations } = placement;
-        let mut wanted = node_selector.iter().chain(flavors.iter().flat_map(|flavor| &flavor.node_labels));
-        let tolerations = || tolerations.iter().chain(flavors.iter().flat_map(|flavor| &flavor.tolerations));
-        wanted.all(|(key, value)| self.labels.get(key) == Some(value))
-            && (affinity.is_empty() || affinity.iter().any(|term| term.matches(&self.labels)))
-            && !self.taints.iter().any(|taint| taint.repels(tolerations()))
-    }
-}
-
-/// A live pod that is bound to a node.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bound {
-    pub node: NodeName,
-    pub occupant: Arc<Occupant>,
-}
-
-/// Some pods of one pod set on one node.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PodsOnNode {
-    pub node: usize,
-    pub pod_set: usize,
-    pub count: u32,
-    pub occupant: Arc<Occupant>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Node {
-    name: NodeName,
-    /// `None` while there is no such node, which pods can be bound to all the same.
-    pub spec: Option<NodeSpec>,
-    /// By book.
-    used: [Resources; 2],
-    /// By column and book. Placeing a gang reads this for every node, so it takes no look-up by name.
-    free: Vec<[Amount; 2]>,
-    /// How many of each there are, by book.
-    pub occupants: Vec<(Arc<Occupant>, [i64; 2])>,
-    /// How many of `occupants` mind their neighbours. Mostly none does, and then they need not be looked at.
-    pub minding: usize,
-}
-
-impl Node {
-    /// A resource that no node offers has no column.
-    pub fn free(&self, books: &[Book], column: Option<usize>) -> Amount {
-        let free = column.and_then(|column| self.free.get(column));
-        free.and_then(|free| books.iter().map(|book| free[*book as usize]).min()).unwrap_or_default()
-    }
-
-    fn recount(&mut self, columns: &[ResourceName]) {
-        let offered = |name| self.spec.as_ref().map_or(Amount::ZERO, |spec| spec.allocatable.get(name));
-        self.free =
-            columns.iter().map(|name| self.used.each_ref().map(|used| offered(name) - used.get(name))).collect();
-    }
-}
+/// Each takes memory by the number of nodes, and tenants choose how many there are.
+const MOST_KEPT: usize = 128;
 
 #[derive(Debug, Default)]
 pub struct Nodes {
@@ -82,8 +20,23 @@ pub struct Nodes {
     /// The indexes of nodes that may not exist, and of those that are forgotten and can be used again.
     missing: BTreeSet<usize>,
     vacant: BTreeSet<usize>,
-    /// Every resource that a node has ever offered.
-    columns: Vec<ResourceName>,
+    /// Every resource that a node has ever offered, with what is free by node and book. A search reads all of it.
+    columns: Vec<(ResourceName, Vec<[Amount; 2]>)>,
+    /// How many occupants mind their neighbours. Mostly none does, and then none need be looked at.
+    pub(super) minding: usize,
+    layouts: Mutex<Vec<Arc<Layout>>>,
+    classes: Mutex<Vec<Arc<Class>>>,
+}
+
+/// The one that passes a test, which is made if there is none. The longest unused makes way.
+fn kept<T>(all: &Mutex<Vec<Arc<T>>>, is_it: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> Arc<T> {
+    let mut all = all.lock().expect("no holder panics");
+    let found = all.iter().rposition(|it| is_it(it)).map_or_else(|| make().into(), |at| all.remove(at));
+    if all.len() >= MOST_KEPT {
+        all.remove(0);
+    }
+    all.push(found.clone());
+    found
 }
 
 impl Nodes {
@@ -91,6 +44,7 @@ impl Nodes {
         *self.by_name.entry(name.clone()).or_insert_with(|| {
             let index = self.vacant.pop_first().unwrap_or_else(|| {
                 self.nodes.push(Node::default());
+                self.columns.iter_mut().for_each(|(_, free)| free.push(Default::default()));
                 self.nodes.len() - 1
             });
             self.nodes[index].name = name.clone();
@@ -112,6 +66,10 @@ impl Nodes {
         });
     }
 
+    pub fn get(&self, index: usize) -> &Node {
+        &self.nodes[index]
+    }
+
     pub fn name(&self, pods: &PodsOnNode) -> &NodeName {
         &self.nodes[pods.node].name
     }
@@ -120,26 +78,62 @@ impl Nodes {
         self.nodes[pods.node].spec.as_ref()
     }
 
-    /// Returns whether anything changed.
-    pub fn set(&mut self, name: &NodeName, mut spec: Option<NodeSpec>) -> bool {
-        if let Some(spec) = &mut spec {
-            spec.labels.insert(NAME_LABEL.into(), name.to_string());
-            for (resource, _) in spec.allocatable.iter() {
-                if self.column(resource).is_none() {
-                    self.columns.push(resource.clone());
-                }
-            }
-        }
+    /// Returns its index if anything changed.
+    pub fn set(&mut self, name: &NodeName, mut spec: Option<NodeSpec>) -> Option<usize> {
+        spec.iter_mut().for_each(|spec| _ = spec.labels.insert(NAME_LABEL.into(), name.to_string()));
         let index = self.index(name);
         self.missing.extend(spec.is_none().then_some(index));
-        let node = &mut self.nodes[index];
-        let before = std::mem::replace(&mut node.spec, spec);
-        node.recount(&self.columns);
-        before != node.spec
+        let before = std::mem::replace(&mut self.nodes[index].spec, spec);
+        let node = &self.nodes[index];
+        if before == node.spec {
+            return None;
+        }
+        for (resource, _) in node.spec.iter().flat_map(|spec| spec.allocatable.iter()) {
+            if self.column(resource).is_empty() {
+                self.columns.push((resource.clone(), vec![Default::default(); self.nodes.len()]));
+            }
+        }
+        self.columns.iter_mut().for_each(|(name, free)| free[index] = Book::BOTH.map(|book| node.free(book, name)));
+        if before.as_ref().map(|spec| &spec.labels) != node.spec.as_ref().map(|spec| &spec.labels) {
+            self.layouts = Mutex::default();
+        }
+        self.classes = Mutex::default();
+        Some(index)
     }
 
-    pub(super) fn column(&self, resource: &ResourceName) -> Option<usize> {
-        self.columns.iter().position(|known| known == resource)
+    /// Empty for a resource that no node offers.
+    pub(super) fn column(&self, resource: &ResourceName) -> &[[Amount; 2]] {
+        self.columns.iter().find(|(known, _)| known == resource).map_or(&[], |(_, free)| free)
+    }
+
+    /// The nodes that have these labels, in the domains of these levels.
+    pub fn layout(&self, labels: &Labels, levels: &[String]) -> Arc<Layout> {
+        kept(
+            &self.layouts,
+            |it| it.labels == *labels && it.levels == levels,
+            || Layout::new(&self.nodes, labels, levels),
+        )
+    }
+
+    pub fn layout_of(&self, set: &Unplaced) -> Arc<Layout> {
+        set.site.as_ref().map_or_else(|| self.layout(&Labels::new(), &[]), |site| self.layout(site.labels, site.levels))
+    }
+
+    pub(super) fn class(&self, set: &Unplaced) -> Arc<Class> {
+        let layout = self.layout_of(set);
+        kept(&self.classes, |it| it.is_for(set, &layout), || Class::new(&self.nodes, set, layout.clone()))
+    }
+
+    /// The most pods of a set that any one node could take.
+    pub fn most_on_a_node(&self, set: &Unplaced) -> u64 {
+        let class = self.class(set);
+        class.layout.at_depth(class.layout.leaf_depth()).map(|leaf| class.most[leaf]).max().unwrap_or(0)
+    }
+
+    /// A node's labels for these levels.
+    pub fn values(&self, node: usize, levels: &[String]) -> Vec<String> {
+        let value = |level| self.nodes[node].spec.as_ref()?.labels.get(level).cloned();
+        levels.iter().map(|level| value(level).unwrap_or_default()).collect()
     }
 
     pub fn locate(&mut self, pod: &Bound) -> PodsOnNode {
@@ -158,28 +152,41 @@ impl Nodes {
     }
 
     pub fn post(&mut self, book: Book, sign: Sign, on_nodes: &[PodsOnNode]) {
-        for PodsOnNode { node, count, occupant, .. } in on_nodes {
-            let node = &mut self.nodes[*node];
+        for PodsOnNode { node: index, count, occupant, .. } in on_nodes {
+            let node = &mut self.nodes[*index];
             sign.apply(&mut node.used[book as usize], &occupant.requests.times(*count));
-            node.recount(&self.columns);
+            for (name, free) in self.columns.iter_mut().filter(|(name, _)| occupant.requests.stated(name).is_some()) {
+                free[*index][book as usize] = node.free(book, name);
+            }
             let at = node.occupants.iter().position(|(known, _)| known == occupant).unwrap_or_else(|| {
-                node.minding += usize::from(occupant.minds_neighbours());
+                self.minding += usize::from(occupant.minds_neighbours());
                 node.occupants.push((occupant.clone(), [0; 2]));
                 node.occupants.len() - 1
             });
             node.occupants[at].1[book as usize] += sign.of(i64::from(*count));
             if node.occupants[at].1 == [0; 2] {
-                node.minding -= usize::from(occupant.minds_neighbours());
+                self.minding -= usize::from(occupant.minds_neighbours());
                 node.occupants.swap_remove(at);
             }
         }
     }
 
+    /// Whether pods that are not booked fit on the very nodes that they name.
+    pub fn have_room(&self, books: &[Book], on_nodes: &[PodsOnNode]) -> bool {
+        let mut taken: BTreeMap<usize, Resources> = BTreeMap::new();
+        on_nodes.iter().all(|PodsOnNode { node, count, occupant, .. }| {
+            let beside = taken.entry(*node).or_default();
+            let room = self.nodes[*node].room(books, occupant, beside);
+            beside.add(&occupant.requests.times(*count));
+            room >= *count
+        })
+    }
+
     /// What the nodes that `counts` accepts have free together.
     pub fn total_free(&self, books: &[Book], resource: &ResourceName, counts: impl Fn(&NodeSpec) -> bool) -> Amount {
-        let column = self.column(resource);
-        let counted = self.nodes.iter().filter(|node| node.spec.as_ref().is_some_and(&counts));
-        counted.map(|node| node.free(books, column).or_zero()).sum()
+        let counted =
+            self.nodes.iter().zip(self.column(resource)).filter(|(it, _)| it.spec.as_ref().is_some_and(&counts));
+        counted.filter_map(|(_, free)| books.iter().map(|book| free[*book as usize].or_zero()).min()).sum()
     }
 
     /// How many of each pod there will be once draining work is gone.

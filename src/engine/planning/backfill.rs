@@ -10,7 +10,7 @@ use crate::engine::decision::Victim;
 use crate::engine::quota::Slot;
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
-use crate::engine::units::{Amount, Book, Sign, Tally, Time, WorkloadId};
+use crate::engine::units::{Amount, Book, Resources, Sign, Tally, Time, WorkloadId};
 use crate::engine::workload::Stage;
 
 pub struct Reservation {
@@ -24,6 +24,8 @@ pub struct Reservation {
     changes: Vec<(Sign, WorkloadId)>,
     /// At most what its queue has left over beside it then.
     spare: Tally<Slot>,
+    /// What the pods request that will still run then, and that the scheduler has yet to find nodes for.
+    landing: Resources,
 }
 
 /// Running or stopping work: when it is gone at the latest, and whether it is off the settled book already.
@@ -91,7 +93,11 @@ pub fn reserve(attempt: &Attempt, books: &mut Trial, reason: &Reason) -> Option<
     let spare =
         room.charge.usage.map(|slot, need| (then.ledger.tree.available(Book::Settled, home, *slot) - need).or_zero());
     let lacks_nodes = matches!(reason, Reason::Nodes { .. } | Reason::MinResources { .. });
-    Some(Reservation { id: attempt.rank.id, room, at, lacks_nodes, changes, spare })
+    let mut landing = Resources::default();
+    let outlasts = |work: &&Booked| work.run.ends_by.zip(at).is_none_or(|(end, at)| end > at);
+    let near = then.running_near(home).filter(|_| !room.charge.on_nodes.is_empty());
+    near.filter(outlasts).for_each(|work| landing.add(&work.landing()));
+    Some(Reservation { id: attempt.rank.id, room, at, lacks_nodes, changes, spare, landing })
 }
 
 /// Blocks a plan that could delay one of these reservations, unless some other room would not. A blocked one comes with
@@ -110,7 +116,8 @@ pub fn give_way(
     let mut chosen =
         plain.filter(|plain| delayed(books, plain).or_else(|| delayed(books, &wanted)).is_some()).unwrap_or(wanted);
     if let Some(first) = delayed(books, &chosen) {
-        let has_choice = shape.pod_sets.iter().any(|set| set.min_count < set.count)
+        let has_choice = queue.has_topology
+            || shape.pod_sets.iter().any(|set| set.min_count < set.count)
             || queue.spec.groups.iter().any(|group| group.flavors.len() > 1);
         let beside = (has_choice && matches!(chosen, Plan::Admit(_))).then(|| plan_beside(attempt, books, first));
         let other =
@@ -129,6 +136,7 @@ pub fn give_way(
             Plan::Admit(_) if ends_in_time(attempt, reservation) => {
                 reservation.changes.push((Sign::Remove, rank.id));
             }
+            Plan::Admit(room) => reservation.landing.add(&attempt.gang(&room.assignment).roaming()),
             // They are about to leave the settled book.
             Plan::Preempt(_, victims) => reservation.changes.retain(|(_, id)| !is_among(victims, *id)),
             _ => {}
@@ -156,8 +164,7 @@ fn delays(attempt: &Attempt, books: &mut Trial, reservation: &Reservation, plan:
     if !at_home && room.height == 0 {
         return false;
     }
-    // Only for a gang is it known which nodes it takes.
-    if reservation.lacks_nodes && (reservation.at.is_none() || charge.on_nodes.is_empty()) {
+    if (reservation.lacks_nodes && reservation.at.is_none()) || !room.moves.is_empty() {
         return true;
     }
     let exceeds = reservation.spare.iter().any(|(slot, spare)| charge.usage.get(slot) > spare);
@@ -172,19 +179,22 @@ fn delays(attempt: &Attempt, books: &mut Trial, reservation: &Reservation, plan:
     let mut then = foresee(books, staying.chain(victims.iter().map(|victim| (Sign::Remove, victim.id))));
     then.charge(Sign::Add, charge);
     let reserved = attempt.view.attempt(reservation.id);
-    !then.ledger.fits(Book::Settled, kept, reserved.shape.start)
-        || reserved
-            .gang(&reservation.room.assignment)
-            .place(&then.ledger.nodes, &[Book::Settled], &kept.on_nodes)
-            .is_err()
+    let gang = reserved.gang(&reservation.room.assignment);
+    let on_nodes = gang.place(&then.ledger.nodes, &[Book::Settled], &kept.on_nodes).ok();
+    on_nodes.filter(|_| then.ledger.fits(Book::Settled, kept, reserved.shape.start)).is_none_or(|on_nodes| {
+        then.pods(Sign::Add, &on_nodes);
+        !gang.is_safe_from(&then.ledger.nodes, &on_nodes, &attempt.gang(&room.assignment), &reservation.landing)
+    })
 }
 
-/// Plans as if only the spare quota were free, which may lead to another flavor or to fewer pods.
+/// Plans as if only the spare quota and other nodes were free, which may lead to another flavor or to fewer pods.
 fn plan_beside(attempt: &Attempt, books: &mut Trial, reservation: &Reservation) -> Plan {
     let (queue, tree) = (reservation.room.charge.queue, &books.ledger.tree);
     let hidden = |slot: &Slot, spare: Amount| (tree.available(Book::Settled, queue, *slot) - spare).or_zero();
     let hidden = reservation.spare.map(hidden);
-    plan(&attempt.without_evicting(), &mut books.with(queue, &hidden))
+    let mut books = books.with(queue, &hidden);
+    books.pods(Sign::Add, &reservation.room.charge.on_nodes);
+    plan(&attempt.without_evicting(), &mut books)
 }
 
 fn is_among(victims: &[Victim], id: WorkloadId) -> bool {

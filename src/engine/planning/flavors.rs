@@ -7,7 +7,9 @@ use std::cmp::Reverse;
 use crate::engine::attempt::Attempt;
 use crate::engine::books::Charge;
 use crate::engine::decision::Grounds;
-use crate::engine::policy::{Fungibility, Victims};
+use crate::engine::gang;
+use crate::engine::placement::Mismatch;
+use crate::engine::policy::{Fungibility, ResourceGroup, Victims};
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::quota::Slot;
 use crate::engine::reason::{Obstacle, Reason, Severity};
@@ -104,6 +106,16 @@ pub fn scan(attempt: &Attempt, books: &mut Trial, counts: &[u32], offsets: &[usi
             break;
         }
     }
+    let is_lost = |(at, set): &(usize, &PodSet)| {
+        set.topology.as_ref().is_some_and(|it| it.request.is_stated)
+            && counts[*at] > 0
+            && gang::site(attempt.view.config, shape, &scan.assignment, *at).is_none()
+    };
+    if scan.means != Means::None
+        && let Some((_, set)) = shape.pod_sets.iter().enumerate().find(is_lost)
+    {
+        scan.worsen(Means::None, Reason::NoTopology { queue: queue.label(), pod_set: set.name.clone() });
+    }
     scan
 }
 
@@ -135,7 +147,8 @@ fn choose(
     let mut obstacles = Vec::new();
     let mut resume = 0;
     for (flavor, (name, _)) in spec.flavors.iter().enumerate().skip(from) {
-        if let Some(obstacle) = mismatch(attempt, name, set, grant) {
+        let topology = || topology_mismatch(attempt, spec, name, set, grant, &scan.assignment).map(Obstacle::Topology);
+        if let Some(obstacle) = mismatch(attempt, name, set, grant).or_else(topology) {
             obstacles.push((name.clone(), obstacle));
             continue;
         }
@@ -174,6 +187,31 @@ fn mismatch(attempt: &Attempt, name: &FlavorName, set: &PodSet, grant: &Grant) -
     let compatible =
         flavor.is_selectable_by(&set.placement) && chosen.all(|other| flavor.agrees_with(&other.node_labels));
     flavor.repels(&set.placement).cloned().map(Obstacle::Taint).or((!compatible).then_some(Obstacle::Labels))
+}
+
+/// Where a resource group has flavors with and without a topology, a pod set takes the sort that it asks for.
+fn topology_mismatch(
+    Attempt { view, queue, shape, .. }: &Attempt,
+    group: &ResourceGroup,
+    name: &FlavorName,
+    set: &PodSet,
+    grant: &Grant,
+    earlier: &Assignment,
+) -> Option<Mismatch> {
+    let levels = |name: &FlavorName| view.config.levels(view.config.flavors.get(name)?);
+    let request = set.topology.as_ref().map(|it| &it.request).filter(|it| it.is_stated);
+    let has_others = |with: bool| group.flavors.iter().any(|(other, _)| levels(other).is_some() == with);
+    let Some(own) = queue.has_topology.then(|| levels(name)).flatten() else {
+        return (request.is_some() && (!queue.has_topology || has_others(true))).then_some(Mismatch::NoTopology);
+    };
+    let has_another = |grant: &Grant| grant.flavors.iter().any(|(_, other)| other != name && levels(other).is_some());
+    let mut partners = shape.pod_sets.iter().zip(&earlier.0).filter(|(other, _)| other.group() == set.group());
+    match request {
+        _ if has_another(grant) => Some(Mismatch::SecondTopology),
+        None => has_others(false).then_some(Mismatch::NoRequest),
+        Some(_) if set.group().is_some() && partners.any(|(_, grant)| has_another(grant)) => Some(Mismatch::Group),
+        Some(request) => request.mismatch(own),
+    }
 }
 
 /// A flavor is as good as its worst resource.
@@ -227,7 +265,8 @@ fn grade(attempt: &Attempt, books: &mut Trial, slot: Slot, need: Amount) -> Grad
         return graded(Means::NoVictims);
     }
     let charge = Charge::of_quota(attempt.home, [(slot, need)].into_iter().collect());
-    let preemptor = Preemptor { attempt, charge: &charge, short: &[slot], gang: None, least_loss: false };
+    let short = [slot];
+    let preemptor = Preemptor { least_loss: false, ..Preemptor::new(attempt, &charge, &short) };
     let Some(victims) = preemption::find(books, &preemptor) else { return graded(Means::NoVictims) };
     let height = books.without(&victims).ledger.tree.reach(attempt.home, slot, need).height;
     let own = victims.iter().any(|victim| victim.grounds == Grounds::InClusterQueue);

@@ -12,6 +12,7 @@ use crate::engine::policy::Victims;
 use crate::engine::quota;
 use crate::engine::trial::Trial;
 use crate::engine::units::{Sign, WorkloadId};
+use crate::engine::waiting::Queue;
 use crate::engine::workload::Rank;
 
 /// The claimant whose claim this workload may have, and the room that it would take for it.
@@ -49,6 +50,9 @@ pub fn take_over(attempt: &Attempt, books: &mut Trial) -> Option<(WorkloadId, Ro
 fn is_exposed(attempt: &Attempt, books: &Books, claimant: Rank) -> bool {
     let exposes = |rank: Rank| attempt.policy().reclaim.exposes(rank, attempt.rank);
     let victims = || books.draining_for(claimant.id);
+    // Victims that were chosen for their nodes would be of no use to other work.
+    let queue = attempt.view.waiting.queue_of(claimant.id);
     attempt.view.waiting.firm_claim(claimant.id).is_some()
+        && !queue.is_some_and(Queue::evicts_beyond_quota)
         && (exposes(claimant) || (victims().next().is_some() && victims().all(|victim| exposes(victim.rank))))
 }

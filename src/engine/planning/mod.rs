@@ -1,14 +1,16 @@
 //! Works out what a waiting workload could do. It sees the books only through a `Trial`, and so changes nothing.
 //!
-//! `flavors` chooses where it would run, and `plan` weighs that against all limits. `backfill` and `handover` are
+//! `flavors` chooses where it would run, and `plan` weighs that against all limits. `backfill`, `handover` and `moves` are
 //! policies that put another plan in its place.
 
 mod backfill;
 mod flavors;
 mod handover;
+mod moves;
 mod plan;
 
 pub use backfill::{Reservation, give_way, reserve};
 pub use flavors::scan;
 pub use handover::take_over;
+pub use moves::movable;
 pub use plan::{Plan, Room, barred, could_take_claimed_nodes, plan, plan_as_owner, plan_for};

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use super::flavors::{Means, Offsets, Scan, scan};
+use super::moves;
 use crate::engine::attempt::Attempt;
-use crate::engine::books::{Books, Charge, Ledger};
-use crate::engine::decision::Victim;
+use crate::engine::books::{Books, Charge, Ledger, Move};
+use crate::engine::decision::{Grounds, Victim};
 use crate::engine::policy::Victims;
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::{PartialFit, Reason, Wait};
 use crate::engine::trial::Trial;
-use crate::engine::units::{Amount, Book, FlavorName, Time};
+use crate::engine::units::{Amount, Book, FlavorName, Resources, Time, WorkloadId};
 use crate::engine::workload::{Assignment, PodSet, Start};
 
 /// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
@@ -24,6 +25,14 @@ pub struct Room {
     pub charge: Charge,
     /// How far up the tree it borrows.
     pub height: u32,
+    /// Those of its victims that only move.
+    pub moves: Vec<(WorkloadId, Move)>,
+}
+
+impl Room {
+    pub fn new(assignment: Assignment, charge: Charge, height: u32) -> Self {
+        Self { assignment, charge, height, moves: Vec::new() }
+    }
 }
 
 pub enum Plan {
@@ -128,7 +137,11 @@ fn plan_in_time(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
     let Some((at, mut room, victims)) = found else { return plan };
     let protected = at > ready_at;
     // What its victims will free need not be kept for it meanwhile.
-    for work in victims.iter().filter(|_| protected).filter_map(|victim| books.get(victim.id)) {
+    for work in victims
+        .iter()
+        .filter(|victim| protected && victim.grounds != Grounds::Moved)
+        .filter_map(|victim| books.get(victim.id))
+    {
         room.charge.usage = room.charge.usage.map(|slot, need| (need - work.charge.usage.get(slot)).or_zero());
     }
     let reason = Reason::Deferred { need: attempt.shape.least_need(), victims: victims.len(), at, protected };
@@ -146,8 +159,19 @@ pub(super) fn instants(attempt: &Attempt, books: &Books) -> Vec<Time> {
     instants
 }
 
-/// A pod set that finds no nodes in its flavor tries the next one.
+/// Free nodes in a later flavor come before victims in an earlier one, unless the queue stops at preempting.
 pub fn plan_for(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
+    let spec = &attempt.queue.spec;
+    if !attempt.may_evict || !attempt.queue.evicts_beyond_quota() {
+        return plan_on_nodes(attempt, books, counts);
+    }
+    let looks_on = !spec.fungibility.stop_at_preempting && spec.groups.iter().any(|group| group.flavors.len() > 1);
+    let first = looks_on.then(|| plan_on_nodes(attempt, books, counts)).filter(|it| !matches!(it, Plan::Blocked(..)));
+    first.unwrap_or_else(|| plan_on_nodes(&Attempt { beyond_quota: true, ..*attempt }, books, counts))
+}
+
+/// A pod set that finds no nodes in its flavor tries the next one.
+fn plan_on_nodes(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
     let first = plan_on_quota(attempt, books, counts);
     let (mut next, mut without_nodes) = (flavor_to_pass_over(attempt, &first), Vec::new());
     while let Some(pair) = next.filter(|_| without_nodes.len() < MOST_SCANS) {
@@ -224,50 +248,65 @@ fn borrow_after_all(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Opt
 }
 
 fn judge(attempt: &Attempt, books: &mut Trial, scan: Scan, counts: &[u32]) -> Plan {
-    let Scan { assignment, usage, means, height, short, reason, .. } = scan;
+    let Scan { assignment, usage, means, height, short: contested, reason, .. } = scan;
     let reason = match (means, reason) {
         (Means::None, Some(reason)) => return reason.into(),
         (_, reason) => reason,
     };
-    let mut charge = Charge::of_pods(attempt.home, usage, attempt.shape, counts.iter().copied());
+    let charge = Charge::of_pods(attempt.home, usage, attempt.shape, counts.iter().copied());
     let (gang, start) = (attempt.gang(&assignment), attempt.shape.start);
     // The other two limits, which are asked only once the queue's is met.
     let place = |ledger: &Ledger, horizon: &[Book]| {
         let shortage = horizon.iter().find_map(|book| ledger.namespace_shortage(*book, &charge, start));
         shortage.map_or_else(|| gang.place(&ledger.nodes, horizon, &[]), Err)
     };
-    let (victims, placed) = match (means, &reason) {
-        (Means::Wait, _) => (Vec::new(), place(&books.ledger, &[Book::Settled])),
-        (_, None) => (Vec::new(), place(&books.ledger, attempt.horizon)),
-        (_, Some(reason)) => {
-            let least_loss = attempt.queue.spec.tuning.least_work_lost;
-            let preemptor = Preemptor { attempt, charge: &charge, short: &short, gang: Some(&gang), least_loss };
-            let choice = || {
-                // If only other limits stand in the way of preempting, these victims bring out the one to name.
-                preemption::choose(books, &preemptor).or_else(|| {
-                    let quota_only = Charge::of_quota(attempt.home, charge.usage.clone());
-                    preemption::find(books, &Preemptor { charge: &quota_only, gang: None, ..preemptor })
-                })
-            };
-            let Some(victims) = attempt.may_evict.then(choice).flatten() else {
-                let entitled = attempt.policy().reclaim != Victims::Any
-                    && books.ledger.namespace_shortage(Book::Settled, &charge, start).is_none();
-                return Plan::Blocked(reason.clone().into(), entitled.then_some(Room { assignment, charge, height }));
-            };
-            let placed = place(&books.without(&victims).ledger, &[Book::Settled]);
-            (victims, placed)
-        }
+    let room = |on_nodes| Room::new(assignment.clone(), Charge { on_nodes, ..charge.clone() }, height);
+
+    let lacks_quota = reason.is_some() && means != Means::Wait;
+    let horizon = if means == Means::Wait { &[Book::Settled] } else { attempt.horizon };
+    let reason = match (reason, (!lacks_quota).then(|| place(&books.ledger, horizon))) {
+        (None, Some(Ok(on_nodes))) => return Plan::Admit(room(on_nodes)),
+        (Some(reason), Some(Ok(on_nodes))) => return Plan::Await(room(on_nodes), reason.into()),
+        (_, Some(Err(reason))) if !attempt.beyond_quota || !attempt.may_evict => return reason.into(),
+        (_, Some(Err(reason))) | (Some(reason), None) => reason,
+        (None, None) => unreachable!("what lacks quota has a reason"),
     };
-    charge.on_nodes = match placed {
-        Ok(on_nodes) => on_nodes,
-        Err(reason) => return reason.into(),
-    };
-    let room = Room { assignment, charge, height };
-    match reason {
-        None => Plan::Admit(room),
-        Some(reason) if victims.is_empty() => Plan::Await(room, reason.into()),
-        Some(_) => Plan::Preempt(room, victims),
+
+    let lacks_nodes = attempt.may_evict && gang.place(&books.ledger.nodes, &[Book::Settled], &[]).is_err();
+    let lacks_namespace = books.ledger.namespace_shortage(Book::Settled, &charge, start).is_some();
+    let any_limit = attempt.queue.spec.tuning.any_limit;
+    let goes_beyond = attempt.beyond_quota
+        && if any_limit {
+            lacks_nodes || lacks_namespace
+        } else {
+            lacks_nodes && gang.has_topology() && !lacks_namespace
+        };
+    if !goes_beyond && !lacks_quota {
+        return reason.into();
     }
+    let short = if goes_beyond { preemption::all_slots(&charge) } else { contested.clone() };
+    let preemptor = Preemptor { gang: lacks_nodes.then_some(&gang), ..Preemptor::new(attempt, &charge, &short) };
+    if let Some(victims) = attempt.may_evict.then(|| preemption::choose(books, &preemptor)).flatten() {
+        let placed = place(&books.without(&victims).ledger, &[Book::Settled]);
+        return placed.map_or_else(Plan::from, |on_nodes| Plan::Preempt(room(on_nodes), victims));
+    }
+    if !lacks_quota {
+        let may_move = means == Means::Free && gang.has_topology() && !lacks_namespace;
+        let Some((on_nodes, moves)) = may_move.then(|| moves::plan(attempt, books, &gang)).flatten() else {
+            return reason.after_search(gang.gave_up.get()).into();
+        };
+        let victims = moves.iter().map(|(id, _)| Victim { id: *id, grounds: Grounds::Moved }).collect();
+        return Plan::Preempt(Room { moves, ..room(on_nodes) }, victims);
+    }
+    // If only other limits stand in the way of preempting, these victims bring out the one to name.
+    let quota_only = Charge::of_quota(attempt.home, charge.usage.clone());
+    let for_quota = Preemptor { charge: &quota_only, gang: None, short: &contested, ..preemptor };
+    if let Some(victims) = attempt.may_evict.then(|| preemption::find(books, &for_quota)).flatten() {
+        let placed = place(&books.without(&victims).ledger, &[Book::Settled]);
+        return placed.map_or_else(Plan::from, |on_nodes| Plan::Preempt(room(on_nodes), victims));
+    }
+    let entitled = attempt.policy().reclaim != Victims::Any && !lacks_namespace;
+    Plan::Blocked(reason.into(), entitled.then(|| room(Vec::new())))
 }
 
 /// The room that is free for these counts. If the nodes refuse pod set `index`, the error is the most of it that they might take.
@@ -320,19 +359,21 @@ fn count_what_fits(attempt: &Attempt, books: &mut Trial, mut wait: Wait, least: 
     wait
 }
 
-/// Whether work that was preempted has pods that are not placed here, which the scheduler could put where a claim of
-/// its tree has its own. The gang would lose its nodes to its victim, and evict it again.
+/// Whether it has pods that are not placed here, which the scheduler could put where a claim of its tree has its own.
+///
+/// Work that was preempted may not even come near: the gang would lose its nodes to its victim, and evict it again.
 pub fn could_take_claimed_nodes(attempt: &Attempt, books: &Books, assignment: &Assignment) -> bool {
     let (Attempt { view, shape, home, .. }, Ledger { tree, nodes, .. }) = (attempt, &books.ledger);
-    let claims = view.waiting.claims.values().filter(|it| it.booked_now.is_some() && !it.charge.on_nodes.is_empty());
-    let near = claims.filter(|claim| tree.root(claim.charge.queue) == tree.root(*home));
-    shape.was_preempted
-        && near.flat_map(|claim| &claim.charge.on_nodes).filter_map(|pods| nodes.spec(pods)).any(|node| {
-            shape.pod_sets.iter().zip(&assignment.0).any(|(set, grant)| {
-                let flavors = Vec::from_iter(grant.flavors.iter().filter_map(|(_, it)| view.config.flavors.get(it)));
-                set.occupant.is_none() && grant.count > 0 && node.takes(&set.placement, &flavors)
-            })
-        })
+    let claims = view.waiting.claims.iter().filter(|(_, it)| it.booked_now.is_some() && !it.charge.on_nodes.is_empty());
+    claims.filter(|(_, claim)| tree.root(claim.charge.queue) == tree.root(*home)).any(|(id, claim)| {
+        let (own, on_nodes) = (attempt.gang(assignment), &claim.charge.on_nodes);
+        let comes_near = |at: usize| {
+            shape.pod_sets[at].occupant.is_none()
+                && on_nodes.iter().filter_map(|pods| nodes.spec(pods)).any(|node| own.could_land_on(at, node))
+        };
+        (shape.was_preempted && own.roaming_sets().any(comes_near))
+            || !view.attempt(*id).gang(&claim.assignment).is_safe_from(nodes, on_nodes, &own, &Resources::default())
+    })
 }
 
 /// Puts off evictions for a gang while work of its tree that was preempted has just started again. Those pods could

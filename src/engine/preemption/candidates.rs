@@ -6,6 +6,7 @@ use crate::engine::attempt::Attempt;
 use crate::engine::books::{Booked, Books, Charge, VictimOrder};
 use crate::engine::decision::Grounds;
 use crate::engine::gang::Gang;
+use crate::engine::placement::PodsOnNode;
 use crate::engine::policy::Victims;
 use crate::engine::quota::{PoolId, QuotaTree, Score, Slot};
 use crate::engine::units::{Amount, Book, Priority, WorkloadId};
@@ -17,15 +18,29 @@ pub struct Preemptor<'a> {
     pub charge: &'a Charge,
     /// The slots in which that is not to be had without evicting.
     pub short: &'a [Slot],
-    /// Its pods, if they must also find room on nodes.
+    /// Its pods, if the nodes have no room for them as things are.
     pub gang: Option<&'a Gang<'a>>,
+    /// The nodes that were chosen for those, in place of any.
+    pub on_nodes: &'a [PodsOnNode],
     /// Whether to look for the victims that lose least, and not just for some.
     pub least_loss: bool,
 }
 
-impl Preemptor<'_> {
+impl<'a> Preemptor<'a> {
+    pub fn new(attempt: &'a Attempt<'a>, charge: &'a Charge, short: &'a [Slot]) -> Self {
+        Self {
+            attempt,
+            charge,
+            short,
+            gang: None,
+            on_nodes: &[],
+            least_loss: attempt.queue.spec.tuning.least_work_lost,
+        }
+    }
+
     pub fn fits(&self, books: &Books) -> bool {
         books.ledger.fits(Book::Settled, self.charge, self.attempt.shape.start)
+            && books.ledger.nodes.have_room(&[Book::Settled], self.on_nodes)
             && self.gang.is_none_or(|gang| gang.place(&books.ledger.nodes, &[Book::Settled], &[]).is_ok())
     }
 }
@@ -138,6 +153,11 @@ pub fn sort_by_usage(books: &Books, preemptor: &Preemptor, candidates: &mut [Can
     }
     candidates.sort_unstable_by_key(Candidate::key);
     true
+}
+
+/// Where nodes or a ResourceQuota are what it lacks, whoever uses any of its quota is in its way.
+pub fn all_slots(charge: &Charge) -> Vec<Slot> {
+    charge.usage.iter().filter(|(_, need)| *need > Amount::ZERO).map(|(slot, _)| *slot).collect()
 }
 
 pub fn has_own_room(tree: &QuotaTree, preemptor: &Preemptor) -> bool {

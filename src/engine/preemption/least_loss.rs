@@ -7,25 +7,16 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::candidates::{Candidate, Preemptor};
 use super::disruption::Budgets;
+use super::loss::{RESTART, loss};
 use super::search::search;
-use crate::engine::books::{Booked, Books};
+use crate::engine::books::Booked;
 use crate::engine::decision::Victim;
 use crate::engine::quota::{Score, Slot};
 use crate::engine::trial::Trial;
-use crate::engine::units::{Amount, Book, Time, WorkloadId};
+use crate::engine::units::{Amount, Book, WorkloadId};
 
 /// Covering a shortage at least cost is a knapsack problem, so the search for it is cut off here.
 const MOST_STEPS: u32 = 20_000;
-/// In seconds, what even a start that has only just happened is worth. It makes fewer victims the better choice.
-const RESTART: f64 = 0.001;
-
-/// Its largest part of any quota of its tree, times the seconds since its start or its checkpoint.
-fn loss(books: &Books, work: &Booked, now: Time) -> f64 {
-    let saved = work.run.started.map(|started| work.run.checkpoint.map_or(started, |at| at.max(started)));
-    let seconds = saved.map_or(0.0, |saved| now.since(saved).as_secs_f64());
-    books.ledger.tree.dominant_part(work.charge.queue, &work.charge.usage) * (seconds + RESTART)
-}
-
 pub fn improve(
     books: &mut Trial,
     preemptor: &Preemptor,

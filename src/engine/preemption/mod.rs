@@ -1,19 +1,21 @@
 //! Picks victims: `candidates` says who may be evicted, and `victims` takes no more of them than needed.
 //!
-//! `fair` takes the place of both under fair sharing. `disruption` and `least_loss` improve on their choice, and
+//! `fair` takes the place of both under fair sharing, and `search` goes by nodes. `disruption` and `least_loss` improve on their choice, and
 //! `precedence` keeps evictions from going round in a ring.
 //! All read the settled book, so work that is already leaving is never chosen twice.
 
 mod candidates;
 mod disruption;
 mod fair;
+mod in_order;
 mod least_loss;
+mod loss;
 mod precedence;
 mod search;
 mod victims;
 
 use candidates::Candidate;
-pub use candidates::Preemptor;
+pub use candidates::{Preemptor, all_slots};
 use disruption::Budgets;
 pub use precedence::Precedence;
 use search::search;

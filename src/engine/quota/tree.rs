@@ -20,6 +20,12 @@ pub enum Pool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PoolId(usize);
 
+impl PoolId {
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 /// One resource in one flavor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot(usize);

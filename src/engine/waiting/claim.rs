@@ -56,7 +56,7 @@ impl Claim {
         let mut now =
             if self.is_firm() { self.charge.clone() } else { Charge::of_quota(self.charge.queue, Tally::default()) };
         let (mut usage, mut meters) = (Tally::default(), Tally::default());
-        for victim in books.draining_for(id) {
+        for victim in books.draining_for(id).filter(|victim| victim.moves.is_none()) {
             usage.add(&victim.charge.usage);
             if victim.charge.namespace == now.namespace {
                 let pods = victim.pods.iter().chain(victim.charge.footprint.iter());

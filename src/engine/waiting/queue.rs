@@ -17,6 +17,8 @@ pub struct Queue {
     /// By resource group, flavor and resource, as in `spec.groups`.
     pub slots: Vec<Vec<Vec<Slot>>>,
     pub inactive: Option<Inactive>,
+    /// Whether any of its flavors has a topology.
+    pub has_topology: bool,
     pub lines: Lines,
     pub claimants: BTreeSet<Rank>,
     /// Under StrictFIFO, the workload that holds up those behind it.
@@ -34,6 +36,11 @@ impl Queue {
     pub fn new(name: Option<QueueName>) -> Self {
         let inactive = name.as_ref().map(|_| Inactive::Missing);
         Self { name, spec: QueueSpec { closed: inactive.clone(), ..QueueSpec::default() }, inactive, ..Self::default() }
+    }
+
+    /// Whether its work may evict although it has its quota.
+    pub fn evicts_beyond_quota(&self) -> bool {
+        self.has_topology || self.spec.tuning.any_limit
     }
 
     /// Backfill has its own rule for who may pass.

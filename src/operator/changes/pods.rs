@@ -55,6 +55,7 @@ pub fn pod_changed(model: &mut Model, edit: Edit<Pod>) {
         concerned.extend(IndexKey::all_of(pod).into_iter().filter_map(|index_key| match index_key {
             IndexKey::Group(key) => Some(Task::PodGroup(key)),
             IndexKey::PlainGroup(key) => Some(Task::PlainGroup(key)),
+            IndexKey::Placed(key) => Some(Task::Workload(key)),
             IndexKey::Work(_) => model.state.records.of_pods(&index_key).cloned(),
         }));
         if is_gathered(pod) {
@@ -69,5 +70,7 @@ pub fn pod_changed(model: &mut Model, edit: Edit<Pod>) {
 }
 
 pub fn node_changed(model: &mut Model, edit: Edit<Node>) {
-    model.state.engine.set_node(&(*edit.key.name).into(), edit.new.map(|node| node.body.0.clone()));
+    for id in model.state.engine.set_node(&(*edit.key.name).into(), edit.new.map(|node| node.body.0.clone())) {
+        model.state.records.task(id).cloned().into_iter().for_each(|task| model.mark_changed(task));
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::checks::provisioning_sees_check;
 use crate::api::builtin::PodDisruptionBudget;
-use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, FairSharing, LocalQueue, ResourceFlavor};
+use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, FairSharing, LocalQueue, ResourceFlavor, Topology};
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Key, Object, Workload};
 use crate::engine::policy::Inactive;
@@ -76,7 +76,12 @@ pub fn cluster_queue_changed(model: &mut Model, edit: Edit<ClusterQueue>) {
         restate_accounts(model, &edit.key.name);
     }
     // Work that is being adopted waits for its queue to exist, and waiting work lists its queue's checks.
-    if was != is || checked || edit.old.is_none() || model.state.cache.policy(&edit.key.name).to_engine().backfill {
+    if was != is
+        || checked
+        || model.state.cache.topologies.len() > 0
+        || edit.old.is_none()
+        || model.state.cache.policy(&edit.key.name).to_engine().backfill
+    {
         reconsider_work_in(model, &edit.key.name);
     }
     if checked || edit.new.iter().any(|queue| queue.body.spec.stop_policy.drains()) {
@@ -122,6 +127,20 @@ pub fn flavor_changed(model: &mut Model, edit: Edit<ResourceFlavor>) {
     let flavor = edit.new.as_ref().map(|flavor| flavor.body.spec.to_engine(&flavor.meta));
     model.state.engine.set_flavor(&(*edit.key.name).into(), flavor);
     model.queues_outdated |= edit.is_substantial();
+    let [was, is] = [&edit.old, &edit.new].map(|it| it.as_ref().and_then(|it| it.body.spec.topology_name.as_deref()));
+    if was != is {
+        was.into_iter().for_each(|name| model.work_queue.enqueue(Task::Topology(Key::cluster(name))));
+        model.reconsider(|cache| workloads(cache, "", |workload| !workload.status.is_finished()));
+    }
+}
+
+pub fn topology_changed(model: &mut Model, edit: &Edit<Topology>) {
+    model.work_queue.enqueue(Task::Topology(edit.key.clone()));
+    if edit.is_substantial() {
+        model.state.engine.set_topology(&edit.key.name, edit.new.as_ref().map(|it| it.body.spec.to_engine()));
+        model.queues_outdated = true;
+        model.reconsider(|cache| workloads(cache, "", |workload| !workload.status.is_finished()));
+    }
 }
 
 pub fn admission_check_changed(model: &mut Model, edit: Edit<AdmissionCheck>) {

@@ -16,7 +16,7 @@ use futures::{Stream, StreamExt, stream};
 
 use super::act;
 use crate::api::described::{DescribedKind, Kinds};
-use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor};
+use crate::api::kueue::{AdmissionCheck, ClusterQueue, ResourceFlavor, Topology};
 use crate::api::{Body, Kind, Meta, Object, Pod};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::{Absence, Change, described_changes, optional_changes};
@@ -90,6 +90,7 @@ async fn read(client: &Client, kinds: &'static Kinds, goal: Goal) -> Result<Obje
     let guarded = [
         guarded(&list::<ClusterQueue>(client).await?),
         guarded(&list::<ResourceFlavor>(client).await?),
+        guarded(&list::<Topology>(client).await?),
         guarded(&list::<AdmissionCheck>(client).await?),
     ];
     let mut unreadable = Vec::new();

@@ -129,6 +129,9 @@ impl Objects {
                 plan.push(&Target::of(pod), "let through, since its work runs", None, last);
             } else if goal == Goal::Release && has_gate(pod, keys::GATE) {
                 self.ungate(pod, &mut plan);
+            } else if goal == Goal::Release && has_gate(pod, keys::TOPOLOGY_GATE) {
+                let last = json!({"spec": {"schedulingGates": gates_but(pod, &[keys::TOPOLOGY_GATE])}});
+                plan.push(&Target::of(pod), "left to the scheduler, since its work runs", None, last);
             }
         }
         self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));

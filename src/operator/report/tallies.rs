@@ -17,7 +17,9 @@ use crate::state::naming::task_of;
 use crate::state::{Edit, Memo, State, Task};
 
 /// Whoever runs a Workload can write any reason on it. All but these count as `Other`.
-const REASONS: [&str; 13] = [
+const REASONS: [&str; 15] = [
+    "Moved",
+    "NodeFailures",
     "Preempted",
     "PodsReadyTimeout",
     "AdmissionCheck",

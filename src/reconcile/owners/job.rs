@@ -47,6 +47,7 @@ pub fn owner<'a>(state: &State, job: &'a Object<Job>) -> Owner<'a> {
         outcome: job.body.outcome(),
         ending: ending(&job.body, &own, live),
         outruns_old_pods: true,
+        survives_eviction: true,
         rests_at,
         progress: Some(Progress {
             ready: if job.body.status.ready >= needed { count } else { ready },
@@ -182,7 +183,8 @@ impl Holdable for Writes<'_> {
 
     fn start(&self, workload: &Object<Workload>) -> Option<Action> {
         let own = &self.template()?.scheduling;
-        let change = Marks::only(own.clone()).change_to(&marks::of_admission(self.cache, workload, MAIN, own)?);
+        let change = Marks::only(own.clone())
+            .change_to(&marks::of_admission(self.cache, workload, MAIN, own)?.gated(workload, MAIN));
         let mut spec = json!({"suspend": false, "template": change});
         let reserved = reserved_count(&workload.body, workload.body.spec.pod_sets.first()?);
         if reserved < self.job.body.pods_needed() {

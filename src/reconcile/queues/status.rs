@@ -22,6 +22,7 @@ pub fn cluster_queue(state: &State, queue: &Object<ClusterQueue>) -> Option<Step
             Inactive::Stopped => "Stopped",
             Inactive::Terminating | Inactive::Missing => "Terminating",
             Inactive::FlavorNotFound(_) => "FlavorNotFound",
+            Inactive::TopologyNotFound(..) => "TopologyNotFound",
             Inactive::CheckNotFound(_) => "AdmissionCheckNotFound",
             Inactive::CheckInactive(_) => "AdmissionCheckInactive",
             Inactive::CohortCycle(_) => "CohortCycle",

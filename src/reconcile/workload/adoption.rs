@@ -1,6 +1,7 @@
 //! The reservation of work that was running before it had a Workload. It is what the pods use, and may be past the quota.
 
-use super::observed::{Observed, shape};
+use super::observed::Observed;
+use super::shape::shape;
 use crate::api::kueue::{ClusterQueue, ResourceFlavor};
 use crate::api::{Object, Workload};
 use crate::engine::placement::Labels;
@@ -30,7 +31,7 @@ fn reservation(state: &State, observed: &Observed) -> Result<Admit, Parked> {
             let covered = group.covered_resources.iter().map(|name| name.as_str().into());
             covered.filter(|name| set.need(name, 1).is_some()).filter_map(move |name| Some((name, best?.into())))
         });
-        Grant { count: set.count, flavors: flavors.collect(), nodes: Vec::new() }
+        Grant { count: set.count, flavors: flavors.collect(), ..Grant::default() }
     };
     Ok(Admit {
         queue: Some((*queue.meta.name).into()),

@@ -1,7 +1,9 @@
 //! What a Workload with a reservation is charged, and when its drain is overdue.
 
-use super::observed::{Observed, shape};
-use super::terms;
+use super::observed::Observed;
+use super::shape::shape;
+use super::{terms, topology};
+use crate::api::kueue::Admission;
 use crate::api::kueue::conditions::{DRAIN_OVERDUE, EVICTED, QUOTA_RESERVED};
 use crate::api::quantity::checked;
 use crate::engine::resource_quota::{Footprint, Meter, PodClass};
@@ -10,7 +12,7 @@ use crate::engine::workload::{Assignment, Charged, Grant, Rank, Run, Stage, Star
 use crate::state::admission::reserved_count;
 use crate::state::pods::count;
 use crate::state::records::Drain;
-use crate::state::{PodRef, Record, State, stranded};
+use crate::state::{Memo, PodRef, Record, State, stranded};
 
 pub fn charged(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Charged {
     let (meta, workload) = (&observed.object.meta, &observed.object.body);
@@ -33,44 +35,53 @@ pub fn charged(state: &State, observed: &Observed, record: &Record, rank: Rank) 
             charged.promised = admit.shape.footprint(admit.assignment.counts());
             charged.unbound = Some((admit.shape.clone(), admit.assignment.clone()));
         }
-    } else if observed.is_ours()
-        && !observed.is_over()
-        && !observed.is_ending()
-        && !workload.status.is_evicted()
-        && let Ok(shape) = shape(state, observed)
-    {
-        let sets = || {
-            workload
-                .spec
-                .pod_sets
-                .iter()
-                .enumerate()
-                .map(|(index, set)| (index, set, reserved_count(workload, set).min(observed.most(index, set))))
-        };
-        charged.promised = match observed.owner.as_ref().is_some_and(|owner| owner.is_pooled) {
-            true => unused(&shape.footprint(sets().map(|(_, _, room)| room)), &charged.pods),
-            false => {
-                shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index)))))
-            }
-        };
-        let unbound = sets().map(|(index, set, room)| {
-            let flavors = workload
-                .status
-                .reservation()
-                .and_then(|admission| admission.pod_set(&set.name))
-                .into_iter()
-                .flat_map(|set| &set.flavors);
-            Grant {
-                count: room.saturating_sub(count(observed.pods_of(index).filter(|pod| pod.body.node.is_some()))),
-                flavors: flavors.map(|(resource, flavor)| (resource.as_str().into(), flavor.as_str().into())).collect(),
-                nodes: Vec::new(),
-            }
-        });
-        charged.unbound = (shape.start == Start::Gang).then(|| (shape.into(), Assignment(unbound.collect())));
+    } else {
+        add_pods_to_come(state, observed, record, &mut charged);
     }
     charged.run.longest_drain =
         Some((terms::grace(workload) + state.settings.drain_margin).min(state.settings.max_drain));
     charged
+}
+
+/// Domains are kept for as long as the quota is, whoever runs it.
+fn add_pods_to_come(state: &State, observed: &Observed, record: &Record, charged: &mut Charged) {
+    let workload = &observed.object.body;
+    let is_placed = workload.status.reservation().is_some_and(Admission::is_placed);
+    let makes_pods =
+        observed.is_ours() && !observed.is_over() && !observed.is_ending() && !workload.status.is_evicted();
+    let Some(Ok(shape)) = (makes_pods || is_placed).then(|| shape(state, observed)) else { return };
+    let sets = || {
+        let room =
+            |index, set| if makes_pods { reserved_count(workload, set).min(observed.most(index, set)) } else { 0 };
+        workload.spec.pod_sets.iter().enumerate().map(move |(index, set)| (index, set, room(index, set)))
+    };
+    charged.promised = match observed.owner.as_ref().is_some_and(|owner| owner.is_pooled) {
+        true => unused(&shape.footprint(sets().map(|(_, _, room)| room)), &charged.pods),
+        false => shape.footprint(sets().map(|(index, _, room)| room.saturating_sub(count(observed.pods_of(index))))),
+    };
+    let unbound = sets().map(|(index, set, room)| {
+        let admitted = workload.status.reservation().and_then(|admission| admission.pod_set(&set.name));
+        let flavors = admitted.into_iter().flat_map(|set| &set.flavors);
+        Grant {
+            count: room.saturating_sub(count(observed.pods_of(index).filter(|pod| pod.body.node.is_some()))),
+            flavors: flavors.map(|(resource, flavor)| (resource.as_str().into(), flavor.as_str().into())).collect(),
+            ..Grant::default()
+        }
+    });
+    if shape.start != Start::Gang && !is_placed {
+        return;
+    }
+    let mut to_come = Assignment(unbound.collect());
+    if is_placed {
+        topology::add_vacancies(state, observed, record, &shape, &mut to_come);
+        let others = sets().filter(|_| !observed.is_ours()).flat_map(|(index, ..)| observed.placed_pods(state, index));
+        charged.bound.extend(others.filter_map(|pod| pod.body.bound()));
+        charged.moves_to = topology::moves_to(observed, &to_come);
+        charged.run.reassigns = topology::reassigns(observed);
+        charged.run.survives_eviction = observed.owner.as_ref().is_some_and(|owner| owner.survives_eviction);
+        charged.run.moved_at = Memo::of(observed.object).moved_at.map(|at| at.time());
+    }
+    charged.unbound = Some((shape.into(), to_come));
 }
 
 /// What is left of a pooled reservation beside its pods, whichever class they are of.

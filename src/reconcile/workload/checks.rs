@@ -2,8 +2,8 @@
 
 use super::transitions::{StatusEdit, pending_check};
 use crate::api::keys;
-use crate::api::kueue::conditions::{ADMITTED, UNSATISFIED_CHECKS};
-use crate::api::kueue::{AdmissionCheckState, CheckState, ClusterQueueSpec, WorkloadStatus};
+use crate::api::kueue::conditions::{ADMITTED, PENDING_DOMAINS, UNSATISFIED_CHECKS};
+use crate::api::kueue::{AdmissionCheckState, CheckState, ClusterQueueSpec, PodSetAssignment, WorkloadStatus};
 use crate::engine::policy::{Inactive, QueueSpec};
 use crate::state::Cache;
 
@@ -70,6 +70,9 @@ pub fn follow_checks(edit: &mut StatusEdit, cache: &Cache, may_admit: bool) {
         .collect();
     match open.join(", ") {
         open if open.is_empty() && !may_admit => edit.set(ADMITTED, false, UNSATISFIED_CHECKS, "Its checks are ready"),
+        open if open.is_empty() && admission.pod_set_assignments.iter().any(PodSetAssignment::awaits_domains) => {
+            edit.set(ADMITTED, false, PENDING_DOMAINS, "Its checks are ready, and it waits for room on the nodes");
+        }
         open if open.is_empty() => edit.set(ADMITTED, true, ADMITTED, "Its pods may run"),
         open => edit.set(ADMITTED, false, UNSATISFIED_CHECKS, &format!("It waits for the admission checks {open}")),
     }

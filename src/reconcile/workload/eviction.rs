@@ -1,8 +1,11 @@
 //! The causes of an eviction, and their words.
 
+use crate::api::kueue::TopologyAssignment;
+use crate::api::kueue::conditions::MOVED;
 use crate::engine::units::Time;
 use crate::state::memo::PreemptedBy;
 
+pub const NODE_FAILURES: &str = "NodeFailures";
 pub const OUT_OF_SYNC: &str = "OutOfSync";
 pub const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
 
@@ -13,6 +16,15 @@ pub enum EvictionCause {
         message: String,
         /// Whether it must not come back.
         terminal: bool,
+    },
+    /// It keeps its quota, and starts again in these domains.
+    Moved {
+        by: PreemptedBy,
+        message: String,
+        to: Vec<Option<TopologyAssignment>>,
+    },
+    NodeFailures {
+        message: String,
     },
     Deactivated,
     Paused,
@@ -41,6 +53,8 @@ impl EvictionCause {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Preempted { .. } => "Preempted",
+            Self::Moved { .. } => MOVED,
+            Self::NodeFailures { .. } => NODE_FAILURES,
             Self::Deactivated => "Deactivated",
             Self::Paused => "Paused",
             Self::OutOfTime => OUT_OF_TIME,
@@ -58,6 +72,8 @@ impl EvictionCause {
             Self::Preempted { message, .. }
             | Self::RolledBack { message, .. }
             | Self::Retry { message, .. }
+            | Self::Moved { message, .. }
+            | Self::NodeFailures { message }
             | Self::Rejected { message } => message,
             Self::Outgrown(why) => why,
             Self::Deactivated => "It was deactivated",

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::observed::{self, Observed};
+use super::observed::Observed;
+use super::shape::shape;
 use super::terms;
 use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE};
 use crate::api::{Object, PodPhase, Workload};
@@ -62,5 +63,5 @@ pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
 
 /// What it would ask of the engine.
 pub fn demand(state: &State, object: &Object<Workload>) -> Result<Shape, Parked> {
-    observed::shape(state, &Observed::new(state, object))
+    shape(state, &Observed::new(state, object))
 }

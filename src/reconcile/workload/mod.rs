@@ -13,14 +13,17 @@ mod ending;
 mod eviction;
 pub mod facts;
 mod observed;
+mod placed;
 mod readiness;
 pub mod record;
 mod reservation;
 mod retention;
 mod running;
+mod shape;
 pub mod standing;
 pub mod stranded;
 mod terms;
+mod topology;
 mod transitions;
 mod waiting;
 
@@ -57,7 +60,9 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, object: &Object<Workl
         deadlines.push(Some(until.time()));
     }
     let drained = observed.is_drained(state) && !owner_is_writing;
-    let step = step(&Case { state, observed, record, memo: Memo::of(object), drained });
+    let case = Case { state, observed, record, memo: Memo::of(object), drained };
+    deadlines.push(placed::gives_up_at(&case));
+    let step = step(&case);
     deadlines.into_iter().fold(step.into(), |next: Next, at| next.or_at(at, state.now))
 }
 
@@ -90,6 +95,10 @@ fn step(case: &Case) -> Option<Step> {
         (Some(_), false) if case.observed.is_ending() => report_overdue(case).or_else(|| report_success(case)),
         (Some(_), false) => run(case),
         (Some(_), true) if case.observed.is_ours() && case.drained => case.fenced(case.edit(|edit| {
+            if let Some(domains) = running::move_destination(case) {
+                edit.move_in(&case.object().body, domains);
+                return checks::follow_checks(edit, &case.state.cache, true);
+            }
             edit.release(case.object().body.spec.is_active());
             edit.report_stranded(&[&case.observed.stranded[..], &case.observed.live].concat());
         })?),

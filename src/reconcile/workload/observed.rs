@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use crate::api::kueue::PodSet;
 use crate::api::{Body, Job, Kind, Object, PodGroup, Uid, Workload, keys};
-use crate::engine::workload::Shape;
+
 use crate::reconcile::orders::Fence;
 use crate::reconcile::owners::described::unmarked::sort_unmarked;
 use crate::reconcile::owners::described::{self, unseen};
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::owners::pod_group::standing;
+use crate::reconcile::owners::shared::Owner;
 use crate::reconcile::owners::shared::gates::is_alike;
 use crate::reconcile::owners::shared::owner::Ending;
-use crate::reconcile::owners::shared::{Owner, Pods, demand};
 use crate::reconcile::owners::{job, pod};
 use crate::state::naming::{origin, task_of};
 use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family};
@@ -148,6 +148,15 @@ impl<'a> Observed<'a> {
         self.live.iter().copied().filter(move |pod| self.set_of(pod) == index)
     }
 
+    /// The pods of a set that take its domains or have done so, whoever runs it.
+    pub fn placed_pods(&self, state: &'a State, index: usize) -> Vec<&'a PodRef> {
+        let name = &self.object.body.spec.pod_sets[index].name;
+        let marked = state.cache.pod_index.get(&IndexKey::Placed(self.object.meta.key()));
+        let marked = marked.filter(|pod| pod.meta.labels.get(keys::POD_SET) == Some(name));
+        let others = marked.filter(|pod| !self.is_ours() || !pod.body.is_live());
+        self.pods_of(index).chain(others).collect()
+    }
+
     pub fn set_of(&self, pod: &PodRef) -> usize {
         let takes = |set: &PodSet| match pod.meta.labels.get(keys::POD_SET) {
             Some(name) => set.name == name,
@@ -171,21 +180,4 @@ impl<'a> Observed<'a> {
             |owned| owned.most.min(set.count),
         )
     }
-}
-
-pub fn shape(state: &State, observed: &Observed) -> Result<Shape, Parked> {
-    let owner = observed.owner.as_ref();
-    let sets = observed.object.body.spec.pod_sets.iter().enumerate().map(|(index, set)| {
-        let count = observed.most(index, set);
-        let owned = owner.and_then(|owner| owner.sets.get(index));
-        let min_count = owned.map(|owned| owned.least).or(set.min_count).unwrap_or(count);
-        Pods {
-            name: set.name.as_str().into(),
-            template: &set.template,
-            count,
-            min_count,
-            exist: owned.is_some_and(|owned| owned.pods.exist),
-        }
-    });
-    demand::shape(&state.cache, &observed.object.meta.namespace, owner, sets)
 }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::eviction::EvictionCause;
-use super::observed::{Observed, shape};
+use super::observed::Observed;
+use super::shape::shape;
 use super::transitions::{StatusEdit, WAIT_FOR_START};
 use crate::api::condition::Truth;
 use crate::api::kueue::conditions::{ADMITTED, PODS_READY};

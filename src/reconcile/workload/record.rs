@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::charge::extra;
 use super::observed::Observed;
-use super::readiness;
+use super::{readiness, topology};
 use crate::api::kueue::conditions::PREEMPTED;
 use crate::api::{Object, Workload, keys};
 use crate::state::records::{Drain, Revision};
@@ -21,7 +21,7 @@ pub fn identity(state: &State, object: &Object<Workload>) -> (u64, Vec<IndexKey>
 pub fn preemptor<'a>(state: &'a State, object: &Object<Workload>) -> Option<&'a Arc<Object<Workload>>> {
     let status = &object.body.status;
     let matters = status.reservation().is_some() || state.settings.rules.fair_sharing.is_some();
-    let memo = (matters && status.conditions.is_true(PREEMPTED)).then(|| Memo::of(object))?;
+    let memo = (matters && (status.conditions.is_true(PREEMPTED) || status.is_moving())).then(|| Memo::of(object))?;
     state.cache.workload_with(&memo.preemptor?.uid)
 }
 
@@ -46,6 +46,7 @@ pub fn revise(state: &State, object: &Object<Workload>, record: &Record) -> Revi
     let is_stopping = evicted || (reserved && (observed.is_over() || ending));
     Revision {
         keeps_admit,
+        keeps_reassigned: record.reassigned.as_ref().is_some_and(|new| topology::keeps_reassigned(&observed, new)),
         keeps_refused_start: reserved && !evicted,
         new_priority: changed_class_value(state, object)
             .or(record.new_priority.filter(|value| object.body.spec.priority != Some(*value))),

@@ -2,7 +2,8 @@
 //!
 //! The checks can take hours. Nothing runs yet, so a reservation that has been overtaken is cancelled without an eviction.
 
-use super::observed::{Observed, shape};
+use super::observed::Observed;
+use super::shape::shape;
 use crate::api::kueue::StopPolicy;
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::quantity::checked;

@@ -6,10 +6,12 @@ use super::case::Case;
 use super::checks::{self, follow_checks};
 use super::eviction::EvictionCause;
 use super::readiness::{self, report_readiness};
-use super::reservation;
 use super::terms::{out_of_time_at, pin_running_limit};
 use super::transitions::StatusEdit;
-use crate::api::kueue::conditions::{ADMITTED, QUOTA_RESERVED};
+use super::{placed, reservation, topology};
+use crate::api::condition::Truth;
+use crate::api::kueue::conditions::{ADMITTED, PENDING_DOMAINS, PODS_READY, QUOTA_RESERVED};
+use crate::api::kueue::{PodSet, TopologyAssignment};
 use crate::api::{Object, Workload, kueue};
 use crate::cluster::{Event, Target, Urgency};
 use crate::engine;
@@ -24,7 +26,8 @@ pub fn run(case: &Case) -> Option<Step> {
     let workload = &case.object().body;
     if let Some(eviction) = due_eviction(case) {
         let event = Event::normal(case.target(), eviction.reason(), eviction.message());
-        let preemptor = due_preemption(case).filter(|_| matches!(eviction, EvictionCause::Preempted { .. }));
+        let preemptor = due_preemption(case)
+            .filter(|_| matches!(eviction, EvictionCause::Preempted { .. } | EvictionCause::Moved { .. }));
         let told = preemptor.filter(|(due, ..)| due.is_last).map(|(_, by, _)| {
             Event::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
         });
@@ -42,7 +45,12 @@ pub fn run(case: &Case) -> Option<Step> {
     let needs_fewer =
         in_step && sets.any(|(index, set)| case.observed.most(index, set) < reserved_count(workload, set));
     let patch = case.edit(|edit| {
+        placed::follow_domains(edit, case);
         follow_checks(edit, &case.state.cache, true);
+        let is_delayed = edit.status.conditions.get(ADMITTED).is_some_and(|it| it.reason == PENDING_DOMAINS);
+        if let Some(why) = is_delayed.then(|| placed::shortage(case)).flatten() {
+            edit.set(ADMITTED, false, PENDING_DOMAINS, &why);
+        }
         pin_running_limit(edit, case.state, &case.observed);
         if in_step {
             edit.shrink(workload);
@@ -53,9 +61,28 @@ pub fn run(case: &Case) -> Option<Step> {
     });
     let report = |edit: &mut StatusEdit| {
         report_readiness(edit, &case.observed);
+        let unready =
+            edit.status.conditions.get(PODS_READY).filter(|it| it.status == Truth::False).map(|it| it.reason.clone());
+        if let Some((reason, why)) = unready.filter(|_| case.observed.is_ours()).zip(placed::shortage(case)) {
+            edit.set(PODS_READY, false, &reason, &why);
+        }
         edit.report_stranded(&case.observed.stranded);
     };
-    patch.map(Step::urgent).or_else(|| case.edit(report).map(|patch| Step::new(Urgency::Status, patch)))
+    (patch.map(|patch| Step::urgent(patch).with_event(placed::reassigned_event(case))))
+        .or_else(|| placed::tend_pods(case))
+        .or_else(|| case.edit(report).map(|patch| Step::new(Urgency::Status, patch)))
+}
+
+/// The domains in which drained work goes on, if it was moved and nothing else has come between.
+pub fn move_destination(case: &Case) -> Option<Vec<Option<TopologyAssignment>>> {
+    let (cache, observed, workload) = (&case.state.cache, &case.observed, &case.object().body);
+    let owner = observed.owner.as_ref().filter(|_| workload.status.is_moving())?;
+    let admitted = |set: &PodSet| workload.status.reservation()?.pod_set(&set.name)?.count;
+    let mut sets = owner.sets.iter().zip(&workload.spec.pod_sets);
+    let is_unchanged = observed.listed.0.is_empty()
+        && !is_out_of_step(cache, owner, case.object())
+        && sets.all(|(owned, set)| Some(owned.least) <= admitted(set));
+    case.memo.moves_to.clone().filter(|_| is_unchanged && due_eviction(case).is_none())
 }
 
 /// For work that holds quota and is not admitted yet.
@@ -126,6 +153,9 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
     if let Some(why) = case.observed.owner.as_ref().and_then(|owner| outgrown(cache, owner, case.object())) {
         return Some(EvictionCause::Outgrown(why));
     }
+    if let Some(cause) = placed::node_failures(case) {
+        return Some(cause);
+    }
     let failure = match &case.record.refusal {
         Some(Refusal::Start { why }) => Some(format!("The API server refused to start it: {why}")),
         _ => readiness::timeout(case.state, &case.observed).filter(|(at, _)| *at <= case.state.now).map(|(_, why)| why),
@@ -135,9 +165,13 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
     }
     let (due, preemptor, record) = due_preemption(case)?;
     let by = PreemptedBy { uid: preemptor.meta.uid.clone(), grounds: due.grounds };
+    let message = by.message(&record.count.as_ref()?.cluster_queue.as_ref()?.name);
+    if let Some(to) = &due.moves_to {
+        return Some(EvictionCause::Moved { by, message, to: topology::stored(to) });
+    }
     Some(EvictionCause::Preempted {
         terminal: cache.policy(&status.reservation()?.cluster_queue).to_engine().terminate,
-        message: by.message(&record.count.as_ref()?.cluster_queue.as_ref()?.name),
+        message,
         by,
     })
 }

@@ -1,7 +1,8 @@
 //! What the engine should know of a Workload: that it waits, what it is charged, or nothing.
 
 use super::charge::{charged, split_excess};
-use super::observed::{Observed, shape};
+use super::observed::Observed;
+use super::shape::shape;
 use super::terms;
 use crate::api::kueue::StopPolicy;
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, QUOTA_CLAIMED};

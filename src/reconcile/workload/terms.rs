@@ -107,10 +107,11 @@ pub fn run(state: &State, observed: &Observed) -> Run {
         started: status.conditions.if_true(ADMITTED).map(|admitted| admitted.last_transition_time.time() + ROUNDING),
         ends_by: out_of_time_at(object).map(|at| at + grace(&object.body)),
         checkpoint: checkpoint.max().map(|at| Time(at.as_millisecond())),
-        longest_drain: None,
+
         nearly_done: owner.is_some_and(|owner| owner.nearly_done),
         was_preempted: was_preempted(state, observed),
         local_queue: status.reservation().and_then(|admission| account(state, object, &admission.cluster_queue)),
+        ..Run::default()
     }
 }
 

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::eviction::{EvictionCause, OUT_OF_SYNC, OUT_OF_TIME};
+use super::eviction::{EvictionCause, NODE_FAILURES, OUT_OF_SYNC, OUT_OF_TIME};
 use super::observed::Observed;
 use crate::api::Workload;
 use crate::api::condition::{Moment, Truth};
 use crate::api::kueue::conditions::{
-    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
+    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, MOVED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
 use crate::api::kueue::{
-    Admission, AdmissionCheckState, CheckState, EvictionCount, PodCount, PodSetAssignment, PodSetRequest,
-    WorkloadStatus,
+    Admission, AdmissionCheckState, CheckState, Delay, EvictionCount, PodCount, PodSetAssignment, PodSetRequest,
+    TopologyAssignment, WorkloadStatus,
 };
 use crate::api::quantity::{self, Quantity};
 use crate::api::queue_policy::{START_RESERVED, TERMINATED, TIME_LIMIT};
@@ -49,11 +49,34 @@ impl StatusEdit {
                 })
                 .collect(),
             count: Some(grant.count),
+            topology_assignment: grant.domains.as_ref().and_then(TopologyAssignment::of),
+            delayed_topology_request: grant.domains.as_ref().filter(|it| it.entries.is_empty()).map(|_| Delay::Pending),
         });
+        self.take(Admission { cluster_queue: queue.to_string(), pod_set_assignments: sets.collect() }.into());
+    }
+
+    /// Starts anew on the quota that it has, in other domains.
+    pub fn move_in(&mut self, workload: &Workload, domains: Vec<Option<TopologyAssignment>>) {
+        self.assign(workload, domains);
+        self.status.admission.clone().into_iter().for_each(|admission| self.take(admission));
+    }
+
+    /// Takes the domains of each pod set, where there are any.
+    pub fn assign(&mut self, workload: &Workload, domains: Vec<Option<TopologyAssignment>>) {
+        let Some(admission) = self.status.admission.as_mut().map(Arc::make_mut) else { return };
+        for (set, new) in workload.spec.pod_sets.iter().zip(domains).filter(|(_, new)| new.is_some()) {
+            if let Some(admitted) = admission.pod_set_assignments.iter_mut().find(|it| it.name == set.name) {
+                admitted.topology_assignment = new;
+                admitted.delayed_topology_request = admitted.delayed_topology_request.and(Some(Delay::Ready));
+            }
+        }
+    }
+
+    fn take(&mut self, admission: Arc<Admission>) {
+        let queue = admission.cluster_queue.clone();
         self.unreserve();
         self.requeue();
-        self.status.admission =
-            Some(Admission { cluster_queue: queue.to_string(), pod_set_assignments: sets.collect() }.into());
+        self.status.admission = Some(admission);
         self.set(QUOTA_RESERVED, true, QUOTA_RESERVED, &format!("Quota is reserved in ClusterQueue {queue}"));
         for kind in [EVICTED, PREEMPTED] {
             self.status.conditions.retract(self.at, kind, QUOTA_RESERVED, "It holds quota again");
@@ -85,13 +108,20 @@ impl StatusEdit {
                 (state.count, state.requeue_at) =
                     (Some(state.count.unwrap_or(0).saturating_add(1)), until.map(Into::into));
             }
+            EvictionCause::Moved { by, to, .. } => {
+                (self.memo.preemptor, self.memo.moves_to) = (Some(by.clone()), Some(to.clone()));
+                self.memo.moved_at = Some(self.at.now.ceil_second().into());
+            }
             EvictionCause::OutOfTime => {
                 (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
             }
             EvictionCause::Deactivated | EvictionCause::Paused | EvictionCause::Rejected { .. } => {
                 self.status.requeue_state = None
             }
-            EvictionCause::ClusterQueueStopped | EvictionCause::LocalQueueStopped | EvictionCause::Outgrown(_) => {}
+            EvictionCause::ClusterQueueStopped
+            | EvictionCause::LocalQueueStopped
+            | EvictionCause::NodeFailures { .. }
+            | EvictionCause::Outgrown(_) => {}
         }
     }
 
@@ -105,8 +135,8 @@ impl StatusEdit {
             "It holds no quota",
         );
         if let Some(evicted) = self.status.conditions.if_true(EVICTED).cloned() {
-            let returns =
-                [PREEMPTED, OUT_OF_SYNC].contains(&&*evicted.reason) && !self.status.conditions.is_true(TERMINATED);
+            let returns = [PREEMPTED, OUT_OF_SYNC, MOVED, NODE_FAILURES].contains(&&*evicted.reason)
+                && !self.status.conditions.is_true(TERMINATED);
             self.set(REQUEUED, returns, &evicted.reason, &evicted.message);
         }
     }
@@ -139,6 +169,7 @@ impl StatusEdit {
         }
         self.status.conditions.remove(TIME_LIMIT);
         self.status.admission = None;
+        self.status.unhealthy_nodes.clear();
     }
 
     /// Keeps `DrainOverdue` true for as long as there are such pods, and no longer.

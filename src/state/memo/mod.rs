@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::api::keys::MEMO;
+use crate::api::kueue::TopologyAssignment;
 use crate::api::{Object, Stamp, Workload};
 
 pub use parts::{PreemptedBy, StoredClaim};
@@ -31,6 +32,12 @@ pub struct Memo {
     /// Goes with `StartReserved`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reserved_start: Option<Stamp>,
+    /// Goes with `Evicted` for the reason `Moved`: the new domains of each pod set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moves_to: Option<Vec<Option<TopologyAssignment>>>,
+    /// When it was last moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_at: Option<Stamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +59,7 @@ impl Memo {
             preemptor: migration::preemptor(conditions),
             time_limit_seconds: migration::time_limit_seconds(conditions),
             reserved_start: migration::reserved_start(conditions),
+            ..Self::default()
         }
     }
 

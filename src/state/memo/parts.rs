@@ -57,6 +57,7 @@ impl StoredClaim {
         let is_whole = self.pod_sets.len() == shape.pod_sets.len()
             && pairs.all(|(set, own)| set.name == own.name && (set.min_count..=set.count).contains(&own.count));
         let grant = |set: &ClaimedSet| Grant {
+            domains: None,
             count: set.count,
             nodes: set.nodes.iter().map(|(node, count)| (node.as_str().into(), *count)).collect(),
             flavors: set
@@ -90,17 +91,18 @@ pub struct PreemptedBy {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Grounds")]
-#[expect(clippy::enum_variant_names, reason = "they are the reasons of Kueue's API")]
 enum StoredGrounds {
     InClusterQueue,
     InCohortReclamation,
     InCohortFairSharing,
     InCohortReclaimWhileBorrowing,
+    Moved,
 }
 
 impl PreemptedBy {
     /// The victim's tenant reads this, and so learns neither the preemptor's namespace nor its name.
     pub fn message(&self, queue: &str) -> String {
-        format!("Preempted for a Workload of ClusterQueue {queue} (UID: {}), {}", self.uid, self.grounds)
+        let what = if self.grounds == Grounds::Moved { "Moved" } else { "Preempted" };
+        format!("{what} for a Workload of ClusterQueue {queue} (UID: {}), {}", self.uid, self.grounds)
     }
 }

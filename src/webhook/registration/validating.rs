@@ -8,6 +8,7 @@ use crate::api::described::Kinds;
 use crate::api::{Body, Job, Kind, Pod, PodGroup, Workload, keys};
 use crate::webhook::fields::{MetaKey, QUEUE};
 use crate::webhook::hook::Hook;
+use crate::webhook::topology;
 use crate::webhook::{described, pods, replacements, validation, workloads};
 
 const OBJECTS: [&str; 2] = ["oldObject", "object"];
@@ -17,6 +18,8 @@ pub fn entries(kinds: &Kinds) -> Vec<Entry> {
     let [was_held, is_held] = OBJECTS.map(|job| format!("{job}.spec.?suspend.orValue(false)"));
     let [was_gated, is_gated] = OBJECTS.map(|pod| has_gate(pod, keys::GATE));
     let [waited, waits] = OBJECTS.map(|pod| has_gate(pod, keys::REPLACEMENT_GATE));
+    let [was_placeless, is_placeless] = OBJECTS.map(|pod| has_gate(pod, keys::TOPOLOGY_GATE));
+    let narrowed = topology::FIELDS.map(|field| format!("object.spec.?{field} != oldObject.spec.?{field}"));
     let work_uid = MetaKey::Label(keys::WORK_UID).in_cel("oldObject.spec.template");
     let joins = format!("request.operation == 'CREATE' || {} == ''", QUEUE.in_cel("oldObject"));
     let of_kueue = rule_for(&[Workload::KIND.group], Workload::KIND.version, &validation::RESOURCES, BOTH);
@@ -47,6 +50,10 @@ pub fn entries(kinds: &Kinds) -> Vec<Entry> {
             .labelled(keys::POD_SET)
             .when(format!("{waited} && (!{waits} || {})", changed(replacements::POD_SET)))
             .fails_open(),
+        Entry::new("topology-guard", Hook::GuardTopology, [updates(Pod::KIND)]).labelled(keys::POD_SET).when(format!(
+            "{was_placeless} && ({})",
+            any(topology::KEYS.map(changed).into_iter().chain(narrowed).chain([format!("!{is_placeless}")]))
+        )),
         // A CRD may serve a version that is queued beside one that is not.
         Entry::new("strangers", Hook::RefuseKind, kinds.unsupported.iter().map(|it| rule(&it.kind, BOTH)))
             .labelled(keys::QUEUE_NAME)

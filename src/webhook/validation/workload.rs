@@ -19,6 +19,8 @@ pub fn spec(Workload { spec, .. }: &Workload) -> Checked {
         })?;
     }
     spec.pod_sets.iter().try_for_each(|set| {
+        let request = set.topology_request.as_ref().map(|request| request.to_engine()).transpose();
+        request.map_err(|fault| format!("spec.podSets[{}].topologyRequest: {fault}", set.name))?;
         let field = format!("spec.podSets[{}].template", set.name);
         let template = set.template.0.as_ref().map_err(|fault| format!("{field}: {fault}"))?;
         let resources = &template.needs.resources;
@@ -59,6 +61,8 @@ fn admission(spec: &WorkloadSpec, admission: &Admission) -> Checked {
     names::object_name("status.admission.clusterQueue", &admission.cluster_queue)?;
     for given in &admission.pod_set_assignments {
         let set = pod_set(spec, FIELD, &given.name)?;
+        let domains = given.topology_assignment.as_ref().map(|stored| stored.to_engine()).transpose();
+        domains.map_err(|fault| format!("{FIELD}[{}].topologyAssignment: {fault}", given.name))?;
         let count = i128::from(given.count.unwrap_or(set.count).max(1));
         for (resource, amount) in checked(&given.resource_usage).iter() {
             require(amount.millis() % count == 0, || {

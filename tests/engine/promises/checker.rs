@@ -206,7 +206,7 @@ fn least_assignments(work: &Work, spec: Option<&QueueSpec>) -> Vec<Assignment> {
             .shape
             .pod_sets
             .iter()
-            .map(|set| Grant { count: set.min_count, flavors: flavors.clone(), nodes: Vec::new() })
+            .map(|set| Grant { domains: None, count: set.min_count, flavors: flavors.clone(), nodes: Vec::new() })
             .collect()
     };
     choices.into_iter().map(grants).map(Assignment).collect()

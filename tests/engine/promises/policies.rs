@@ -69,7 +69,8 @@ impl Policies {
         let [wait, min_runtime] = [Policy::Wait, Policy::MinRuntime]
             .map(|policy| Duration::from_secs(if self.applies(policy) { self.rng.u64(2..60) } else { 0 }));
         let [least_work_lost, backfill] = [Policy::LeastWorkLost, Policy::Backfill].map(|policy| self.applies(policy));
-        spec.tuning = Tuning { wait, min_runtime, least_work_lost, backfill, terminate: false };
+        spec.tuning =
+            Tuning { any_limit: false, movable: false, wait, min_runtime, least_work_lost, backfill, terminate: false };
         spec.weight = self.weight();
         // Decay can change a strict queue's head between two looks, which a restart would see sooner.
         if self.on.contains(&Policy::Usage) {

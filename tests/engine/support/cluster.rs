@@ -88,6 +88,7 @@ impl Work {
         };
         let may_create = !holding.has_pods && holding.stage == Stage::Running;
         engine.charge(Charged {
+            moves_to: None,
             bound: holding.bound.clone().unwrap_or_default(),
             unbound: holding.is_arriving().then(|| (shape.clone().into(), holding.assignment.clone())),
             rank,
@@ -115,7 +116,7 @@ impl World {
             engine.set_namespace(&name.into(), Some(labels(&format!("name={name}"))));
         }
         self.flavors.iter().for_each(|(name, it)| engine.set_flavor(&name.as_str().into(), Some((**it).clone())));
-        self.nodes.iter().for_each(|(name, it)| engine.set_node(&name.as_str().into(), Some((**it).clone())));
+        self.nodes.iter().for_each(|(name, it)| _ = engine.set_node(&name.as_str().into(), Some((**it).clone())));
         self.cohorts.iter().for_each(|(name, spec)| engine.set_cohort(&name.as_str().into(), spec));
         self.queues.iter().for_each(|(name, spec)| engine.set_queue(&name.as_str().into(), Some((**spec).clone())));
         for (namespace, quotas) in &self.resource_quotas {
@@ -425,6 +426,7 @@ impl Cluster {
                 self.world.claims.remove(&id);
                 format!("unclaim {}", self.name(id))
             }
+            Decision::Move { .. } | Decision::Reassign { .. } => panic!("there is no topology"),
             Decision::Spare { .. } | Decision::Withdraw { .. } => panic!("nothing was proposed"),
             Decision::Overdue { id } => {
                 self.edit(id, |holding| holding.stage = Stage::Overdue);

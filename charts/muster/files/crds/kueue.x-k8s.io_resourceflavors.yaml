@@ -101,12 +101,18 @@ spec:
                 maxItems: 8
                 type: array
               topologyName:
-                description: "Refused: Muster does not support topology-aware scheduling."
+                description: >-
+                  The Topology of its nodes. With one, Muster chooses where the pods that get the
+                  flavor run.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: "topologyName: Muster does not support topology-aware scheduling"
-              rule: "!has(self.topologyName)"
+            - message: topologyName needs at least one of nodeLabels
+              rule: "!has(self.topologyName) || (has(self.nodeLabels) && size(self.nodeLabels) > 0)"
+            - message: topologyName cannot be changed once it is set
+              rule: "!has(oldSelf.topologyName) || (has(self.topologyName) && self.topologyName == oldSelf.topologyName)"
         type: object
     served: true
     storage: true

@@ -95,42 +95,63 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     topologyRequest:
                       description: >-
-                        Only the fields that name index labels are accepted, because Muster does not
-                        support topology-aware scheduling.
+                        Where its pods may be in the topology of its flavor, and how their ranks are
+                        told.
                       properties:
                         podIndexLabel:
+                          description: The label that has a pod's index.
                           type: string
                         podSetGroupName:
+                          description: Pod sets with the same name here share their flavor and their domain.
                           type: string
                         podSetSliceRequiredTopology:
+                          description: Each slice shares one domain of this level.
                           type: string
                         podSetSliceSize:
+                          description: How many pods of consecutive ranks make a slice.
                           format: int32
                           maximum: 2147483647
                           minimum: -2147483648
                           type: integer
                         podsetSliceRequiredTopologyConstraints:
+                          description: Layers of slices, widest first, in place of the two fields for a single one.
                           items:
+                            properties:
+                              size:
+                                format: int32
+                                maximum: 2147483647
+                                minimum: 1
+                                type: integer
+                              topology:
+                                description: The level of which each slice shares one domain.
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                            required:
+                            - topology
+                            - size
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 3
                           type: array
                         preferred:
+                          description: They share one domain of this level if they can, and else a wider one.
                           type: string
                         required:
+                          description: All its pods share one domain of this level, or it waits.
                           type: string
                         subGroupCount:
+                          description: How many subgroups of equal size there are.
                           format: int32
                           maximum: 2147483647
                           minimum: -2147483648
                           type: integer
                         subGroupIndexLabel:
+                          description: The label that has the index of a pod's subgroup, such as its Job in a JobSet.
                           type: string
                         unconstrained:
+                          description: They may be anywhere, and are packed.
                           type: boolean
                       type: object
-                      x-kubernetes-validations:
-                      - message: "topologyRequest: Muster does not support topology-aware scheduling"
-                        rule: "!has(self.required) && !has(self.preferred) && !has(self.unconstrained) && !has(self.podSetGroupName) && !has(self.podSetSliceRequiredTopology) && !has(self.podsetSliceRequiredTopologyConstraints)"
                   required:
                   - template
                   type: object
@@ -212,6 +233,12 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        delayedTopologyRequest:
+                          description: Pending while its domains wait for the nodes that an admission check provides.
+                          enum:
+                          - Pending
+                          - Ready
+                          type: string
                         flavors:
                           additionalProperties:
                             type: string
@@ -228,6 +255,82 @@ spec:
                             pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                             x-kubernetes-int-or-string: true
                           description: What all its pods need together.
+                          type: object
+                        topologyAssignment:
+                          description: The domains of its pods, in the order of their ranks.
+                          properties:
+                            levels:
+                              description: "The node labels that name a domain: the hostname alone, or else all levels."
+                              items:
+                                type: string
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                            slices:
+                              description: Runs of domains, to be read one after another.
+                              items:
+                                properties:
+                                  domainCount:
+                                    format: int32
+                                    maximum: 2147483647
+                                    minimum: 1
+                                    type: integer
+                                  podCounts:
+                                    description: Exactly one of the two is set.
+                                    properties:
+                                      individual:
+                                        description: One for each domain.
+                                        items:
+                                          format: int32
+                                          maximum: 2147483647
+                                          minimum: 0
+                                          type: integer
+                                        type: array
+                                      universal:
+                                        description: The same for all domains of the run.
+                                        format: int32
+                                        maximum: 2147483647
+                                        minimum: 0
+                                        type: integer
+                                    type: object
+                                  valuesPerLevel:
+                                    description: One for each level.
+                                    items:
+                                      description: Exactly one of the two is set.
+                                      properties:
+                                        individual:
+                                          description: One for each domain.
+                                          properties:
+                                            prefix:
+                                              type: string
+                                            roots:
+                                              items:
+                                                type: string
+                                              maxItems: 100000
+                                              minItems: 1
+                                              type: array
+                                            suffix:
+                                              type: string
+                                          required:
+                                          - roots
+                                          type: object
+                                        universal:
+                                          description: The same for all domains of the run.
+                                          type: string
+                                      type: object
+                                    maxItems: 16
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - domainCount
+                                - valuesPerLevel
+                                - podCounts
+                                type: object
+                              maxItems: 1000
+                              type: array
+                          required:
+                          - levels
+                          - slices
                           type: object
                       type: object
                     maxItems: 18
@@ -467,6 +570,24 @@ spec:
                     - underlyingCause
                     x-kubernetes-list-type: map
                 type: object
+              unhealthyNodes:
+                description: >-
+                  Nodes of its topology assignment that have failed, and for whose pods no others
+                  have been found.
+                items:
+                  properties:
+                    name:
+                      description: Its hostname label.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
         required:
         - spec

@@ -118,5 +118,6 @@ fn strip(writes: &Writes, job: &Scheduling, current: &Scheduling, own: &Scheduli
         let mut added = flavors().flat_map(|flavor| &flavor.tolerations).chain(&current.tolerations);
         own.tolerations.contains(toleration) || !added.any(|other| other == toleration)
     });
+    rest.gates.retain(|gate| gate != keys::TOPOLOGY_GATE || own.gates.contains(gate));
     rest
 }

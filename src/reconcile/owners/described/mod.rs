@@ -59,7 +59,7 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
         None => owner.sets.extend(sets.unwrap_or(&*UNKNOWN).iter().map(|set| owned(set, &complete))),
     }
     owner.queue = owner.queue.filter(|_| object.body.is_queued);
-    owner.late.extend(sets.into_iter().flatten().enumerate().filter(|(_, set)| set.late).map(|(index, _)| index));
+    (owner.described_sets, owner.survives_eviction) = (sets.unwrap_or_default(), described.rules.stop.is_none());
     owner.priority_class = object.body.priority_class.as_deref();
     // From its first pod on, its claims exist, and the API server counts them.
     if pods.is_empty() {

@@ -50,7 +50,7 @@ impl<'a> Writes<'a> {
     }
 
     pub fn marks(&self, workload: &Object<Workload>, pod_set: &str, own: &Scheduling) -> Option<Marks> {
-        let mut marks = marks::of_admission(self.cache, workload, pod_set, own)?;
+        let mut marks = marks::of_admission(self.cache, workload, pod_set, own)?.gated(workload, pod_set);
         marks.labels.insert(keys::WORK_UID.into(), self.object.meta.uid.to_string());
         marks.labels.extend(self.is_pod_by_pod.then(|| (keys::POD_BY_POD.into(), "true".into())));
         Some(marks)

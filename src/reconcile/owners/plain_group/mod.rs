@@ -6,11 +6,14 @@ pub mod successes;
 use std::time::Duration;
 
 use super::shared::adoption::adopt;
+use super::shared::domains::rank_of;
+use super::shared::gates::is_alike;
 use super::shared::gates::{BATCH, release, release_all, started, template_of};
 use super::shared::pins::{look_again_at, shut_out};
 use super::shared::stop::{delete, evict};
 use super::shared::sync::sync;
 use super::shared::{Pins, Vacancies};
+use crate::api::kueue::PodSet;
 use crate::api::kueue::conditions::EVICTED;
 use crate::api::{Key, Object, Workload, keys};
 use crate::cluster::{Patch, Target, Urgency};
@@ -99,6 +102,18 @@ fn report_missing(group: &Group, state: &State) -> Option<Patch> {
     Patch::status(Target::of(workload), old, &status)
 }
 
+/// Indexes run through the whole group, so those of a pod set count from its lowest.
+fn rank_in_group(pod: &PodRef, set: &PodSet, all: &[&PodRef]) -> Option<u32> {
+    let own = rank_of(pod, set, 0)?;
+    let is_with = |other: &&&PodRef| match other.meta.labels.get(keys::POD_SET) {
+        Some(name) => name == set.name,
+        None => other.body.template.as_ref().is_some_and(|template| is_alike(&set.template, template)),
+    };
+    let is_whole_group = all.len() <= set.count as usize;
+    let first = all.iter().filter(|_| !is_whole_group).filter(is_with).filter_map(|other| rank_of(other, set, 0)).min();
+    own.checked_sub(first.unwrap_or(0))
+}
+
 fn ungate(group: &Group, state: &State, admitted: &[&PodRef]) -> Option<Step> {
     let may_start = |workload: &&Object<Workload>| state.may_start(workload) && group.owner.lacks.is_none();
     let workload = group.workload.filter(|_| !group.waiting.is_empty()).filter(may_start)?;
@@ -106,7 +121,7 @@ fn ungate(group: &Group, state: &State, admitted: &[&PodRef]) -> Option<Step> {
         return None;
     }
     let task = Task::Workload(workload.meta.key());
-    let mut pins = Pins::of(state, &task, &group.owner);
+    let mut pins = Pins::of(state, &task, &group.owner).in_domains(state, Some(workload), admitted);
     if !pins.is_empty() && admitted.iter().any(|pod| pod.body.is_live() && pod.body.node.is_none()) {
         return None;
     }
@@ -124,7 +139,8 @@ fn ungate(group: &Group, state: &State, admitted: &[&PodRef]) -> Option<Step> {
         let mut marks = marks::of_admission(&state.cache, workload, set, &template_of(pod)?.scheduling)?;
         // Kueue finds a pod's pod set by this, and would stop a group in which it found none.
         marks.annotations.insert(keys::ROLE.into(), set.into());
-        release(pod, pins.apply(set, marks))
+        let stored = workload.body.spec.pod_sets.iter().find(|it| it.name == set)?;
+        release(pod, pins.place(set, rank_in_group(pod, stored, &group.pods), marks)?)
     });
     let patches: Vec<Patch> = patches.take(BATCH).collect();
     let events = patches.iter().filter_map(|patch| started(&patch.target, &workload.body)).collect();

@@ -13,7 +13,7 @@ use super::shared::gates::{admitted_set, may_adopt, release, set_of, started, te
 use super::shared::owner::{self, MAIN};
 use super::shared::stop::evict;
 use super::shared::sync::sync;
-use super::shared::{Owner, Progress};
+use super::shared::{Owner, Pins, Progress};
 use crate::api::{Object, PodGroup, PodPhase, Workload, keys};
 use crate::cluster::Target;
 use crate::engine::units::Time;
@@ -124,6 +124,7 @@ fn step(state: &State, pod: &PodRef) -> Option<Step> {
         None => Some(Marks::only(own.clone())).filter(|_| group.is_some() && owner.queue.is_none())?,
     };
     marks.labels.extend(group.into_iter().flat_map(attempt_labels));
+    let marks = Pins::default().in_domains(state, workload, &[]).place(MAIN, None, marks)?;
     let event = workload.and_then(|workload| started(&Target::of(pod), &workload.body));
     Some(Step::urgent(release(pod, marks)?).with_event(event))
 }

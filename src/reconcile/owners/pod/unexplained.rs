@@ -73,6 +73,6 @@ pub fn cause(state: &State, pod: &PodRef) -> Option<String> {
                 other => other.map(|parked| parked.to_string()),
             }
         }
-        IndexKey::Work(_) => None,
+        IndexKey::Work(_) | IndexKey::Placed(_) => None,
     }
 }

@@ -136,6 +136,7 @@ fn free_pins<'a>(case: &'a Case) -> Option<Pins<'a>> {
     // Pins may be what a start timed out on, so every other try after a rollback goes without.
     let is_pinned = case.status().rollbacks.is_multiple_of(2);
     let pins = if is_pinned { Pins::of(case.state, &case.task(), &case.owner) } else { Pins::default() };
+    let pins = pins.in_domains(case.state, case.workload, &Vec::from_iter(case.members.all()));
     let mut placed = case.members.subsets.iter().flat_map(|places| places.placed());
     (pins.is_empty() || !placed.any(|pod| pod.body.is_live() && pod.body.node.is_none())).then_some(pins)
 }
@@ -152,15 +153,12 @@ fn create(case: &Case) -> Option<Step> {
         let is_here = |pod: &&PodRef| pod.meta.labels.get(keys::POD_SET) == Some(&spec.name);
         let awaits_room = case.members.stuck.iter().any(is_here);
         for index in places.unmade(round).take(BATCH - pods.len()) {
-            pods.push(OrderedPod {
-                subset,
-                index,
-                awaits_room,
-                marks: pins.apply(&spec.name, case.marks(subset, index, &spec.name, &template.scheduling)),
-            });
+            let marks =
+                pins.place(&spec.name, Some(index), case.marks(subset, index, &spec.name, &template.scheduling));
+            pods.extend(marks.map(|marks| OrderedPod { subset, index, awaits_room, marks }));
         }
     }
-    Some(case.order(pods, None))
+    (!pods.is_empty()).then(|| case.order(pods, None))
 }
 
 /// Gives each empty place of a gathering subset to the oldest waiting member that its quota covers.
@@ -181,7 +179,7 @@ fn ungate(case: &Case) -> Option<Step> {
         });
         for ((index, _), (pod, pod_set)) in places.empty().zip(covered).take(BATCH - patches.len()) {
             let marks = case.marks(subset, index, pod_set, &template_of(pod)?.scheduling);
-            patches.extend(gates::release(pod, pins.apply(pod_set, marks)));
+            patches.extend(pins.place(pod_set, Some(index), marks).and_then(|marks| gates::release(pod, marks)));
         }
     }
     release_all(patches)

@@ -83,6 +83,7 @@ pub fn owner_with<'a>(state: &'a State, group: &'a Object<PodGroup>, members: &M
     let PodGroup { spec, status } = &group.body;
     let mut owner = Owner::new(group);
     (owner.start, owner.outruns_old_pods) = (Start::Gang, true);
+    owner.survives_eviction = spec.subsets.iter().all(|subset| subset.template.is_some());
     // Members that name a queue must not get round it by joining a group that names none.
     if status.is_released() {
         owner.queue = queue_of(state, group);
@@ -187,7 +188,10 @@ pub fn standing(state: &State, group: &Object<PodGroup>) -> Standing {
         return Standing::Charged(charged);
     }
     let live = members.all().filter(|pod| pod.body.is_live()).count();
-    let timed = owner.labels.get(keys::MAX_EXEC_TIME).map(|_| format!("{} needs a queue", keys::MAX_EXEC_TIME));
+    let asks_for_topology =
+        owner.sets.iter().any(|set| set.pods.template.get().is_some_and(|it| it.topology.is_some()));
+    let timed = owner.labels.get(keys::MAX_EXEC_TIME).map(|_| keys::MAX_EXEC_TIME);
+    let timed = timed.or(asks_for_topology.then_some("A topology request")).map(|what| format!("{what} needs a queue"));
     let parked = (owner.backoff.map(|(until, why)| Parked::rolled_back(until, why)))
         .or((live > 0).then_some(Parked::OldPods(live)))
         .or(owner.unready())

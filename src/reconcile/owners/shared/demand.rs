@@ -29,7 +29,7 @@ pub fn shape<'a>(
         let is_a_sum = pods.exist && pods.name == SPARE;
         let labels = owner
             .filter(|owner| start == Start::Gang && owner.is_seated && !is_a_sum)
-            .map(|owner| labels(owner, &pods));
+            .map(|owner| labels(Some(owner), &pods.name, pods.template));
         pod_set(cache, namespace, ranges, start, &pods, labels)
             .map_err(|fault| Parked::Invalid(format!("In the template of {}: {fault}", pods.name)))
     };
@@ -122,6 +122,7 @@ fn pod_set(
     let occupant = labels.map(|labels| needs.occupant(namespace, labels, resources.requests()).into());
     Ok(PodSet {
         occupant,
+        topology: None,
         name: pods.name.to_string(),
         count: pods.count,
         min_count: pods.min_count.min(pods.count),
@@ -133,19 +134,14 @@ fn pod_set(
 
 /// The labels that a gang's pods will have. Those that name one gang would give each a shape of its own,
 /// so they are left out unless the gang has an anti-affinity that could refer to them.
-fn labels(owner: &Owner, pods: &Pods) -> Labels {
-    let mut labels = pods.template.0.as_ref().map(|template| template.labels.clone()).unwrap_or_default();
-    if !owner
-        .sets
-        .iter()
-        .any(|set| set.pods.template.get().is_some_and(|template| !template.needs.anti_affinity.is_empty()))
-    {
+pub fn labels(owner: Option<&Owner>, pod_set: &str, template: &Template) -> Labels {
+    let mut labels = template.get().map(|template| template.labels.clone()).unwrap_or_default();
+    let mut templates = owner.iter().flat_map(|owner| &owner.sets).map(|set| set.pods.template).chain([template]);
+    let is_made = |owner: &&Owner| owner.sets.iter().any(|set| set.pods.name == pod_set && !set.pods.exist);
+    if !templates.any(|template| template.get().is_some_and(|it| !it.needs.anti_affinity.is_empty())) {
         labels.retain(|key, _| !key.ends_with("controller-uid") && !key.ends_with("job-name"));
-    } else if owner.target.kind == PodGroup::KIND && !pods.exist {
-        labels.extend([
-            (keys::POD_GROUP.into(), owner.meta.name.to_string()),
-            (keys::SUBSET.into(), pods.name.to_string()),
-        ]);
+    } else if let Some(group) = owner.filter(|owner| owner.target.kind == PodGroup::KIND).filter(is_made) {
+        labels.extend([(keys::POD_GROUP.into(), group.meta.name.to_string()), (keys::SUBSET.into(), pod_set.into())]);
     }
     labels
 }

@@ -36,7 +36,10 @@ pub fn waiting<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Vec<&'a PodRef> {
 /// Whether one pod set can stand for both.
 pub fn is_alike(a: &Template, b: &Template) -> bool {
     let same = |(a, b): (&PodTemplate, &PodTemplate)| {
-        a.needs == b.needs && a.scheduling == b.scheduling && a.labels.get(keys::SUBSET) == b.labels.get(keys::SUBSET)
+        a.needs == b.needs
+            && a.scheduling == b.scheduling
+            && a.topology == b.topology
+            && a.labels.get(keys::SUBSET) == b.labels.get(keys::SUBSET)
     };
     a.get().zip(b.get()).map_or_else(|| a == b, same)
 }

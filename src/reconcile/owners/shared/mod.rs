@@ -1,11 +1,12 @@
 //! What the kinds of owners have in common.
 //!
 //! `owner` is the one view of them that Workloads get, and `sync` keeps a Workload in step with it. `cycle` starts and
-//! stops those that are held by a field of their own. `gates`, `pins` and `stop` do that pod by pod.
+//! stops those that are held by a field of their own. `gates`, `domains`, `pins` and `stop` do that pod by pod.
 
 pub mod adoption;
 pub mod cycle;
 pub mod demand;
+pub mod domains;
 pub mod gates;
 pub mod owner;
 pub mod pins;

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::api::described::Set;
 use crate::api::kueue::{MOST_POD_SETS, PriorityClassRef};
+use crate::api::topology_request::TopologyRequest;
+use crate::api::{Body, Job, Pod, PodGroup};
 use crate::api::{Key, Meta, Object, Template, Typed, Workload, keys, meta};
 use crate::cluster::Target;
 use crate::engine::resource_quota::Footprint;
@@ -46,8 +49,10 @@ pub struct Owner<'a> {
     pub sets: Vec<OwnedSet<'a>>,
     /// Whether its first pod set holds the sum for all its pods, which differ and come and go.
     pub is_pooled: bool,
-    /// The pod sets, by index, whose pods are made only after the others run.
-    pub late: Vec<usize>,
+    /// What a description says of each of those.
+    pub described_sets: &'a [Set],
+    /// Whether it starts again on the same Workload after an eviction.
+    pub survives_eviction: bool,
     /// What the volume claims that it has yet to make will count for in ResourceQuotas.
     pub volume_claims: Footprint,
     /// The PriorityClass that it names for itself as a whole.
@@ -139,7 +144,8 @@ impl<'a> Owner<'a> {
             is_seated: true,
             sets: Vec::new(),
             is_pooled: false,
-            late: Vec::new(),
+            described_sets: &[],
+            survives_eviction: false,
             volume_claims: Footprint::default(),
             priority_class: None,
             flaw: None,
@@ -165,7 +171,10 @@ impl<'a> Owner<'a> {
     /// The classes of the pods that start together.
     fn pod_priority_classes<'b>(&'b self, cache: &'b Cache) -> BTreeSet<Option<&'b str>> {
         let default = cache.default_pod_priority().map(|class| &*class.meta.name);
-        self.named_classes().filter(|(index, _)| !self.late.contains(index)).map(|(_, name)| name.or(default)).collect()
+        self.named_classes()
+            .filter(|(index, _)| !self.described_sets.get(*index).is_some_and(|set| set.late))
+            .map(|(_, name)| name.or(default))
+            .collect()
     }
 
     /// The class that its priority comes from, and the value if that class exists.
@@ -182,6 +191,23 @@ impl<'a> Owner<'a> {
         let class =
             PriorityClassRef { group: "scheduling.k8s.io".into(), kind: "PriorityClass".into(), name: name.into() };
         (Some(class), cache.pod_priorities.named(name).map(|class| class.body.value))
+    }
+
+    /// What the template of a pod set asks of a topology, with the labels that tell its pods' ranks.
+    pub fn topology_request(&self, index: usize) -> Option<TopologyRequest> {
+        let label = match self.target.kind {
+            _ if self.is_plain_group => Some(keys::topology::GROUP_INDEX),
+            kind if kind == Job::KIND => Some(keys::topology::JOB_INDEX),
+            kind => (kind == PodGroup::KIND).then_some(keys::INDEX),
+        };
+        let ranks = self.described_sets.get(index).map(|set| set.ranks.clone()).unwrap_or_default();
+        let request = TopologyRequest {
+            pod_index_label: ranks.pod_index_label.or(label.map(Into::into)),
+            sub_group_index_label: ranks.sub_group_index_label,
+            sub_group_count: ranks.sub_group_count,
+            ..self.sets[index].pods.template.get()?.topology.as_deref().cloned().unwrap_or_default()
+        };
+        Some(request).filter(|request| *request != TopologyRequest::default())
     }
 
     pub fn is_paused(&self) -> bool {
@@ -229,6 +255,14 @@ impl<'a> Owner<'a> {
             .or(numbers)
             .or(self.max_execution_seconds().err()))
         .or_else(|| keys::unsupported(|key| self.meta.label_or_annotation(key)))
+        .or_else(|| {
+            let is_on_it = |key: &&&str| self.meta.label_or_annotation(key).is_some();
+            let is_repeated =
+                self.sets.iter().any(|set| set.pods.template.get().is_some_and(|it| it.topology.is_some()));
+            let is_above_its_pods = self.target.kind != Pod::KIND && !self.is_plain_group && !is_repeated;
+            let key = keys::topology::REQUESTS.iter().filter(|_| is_above_its_pods).find(is_on_it)?;
+            Some(format!("{key} is read only from the annotations of a pod template"))
+        })
     }
 }
 

@@ -1,11 +1,14 @@
-//! Pins the pods of a gang to the nodes that the engine chose, and finds those whose node has closed since.
+//! Pins the pods that Muster makes or releases to the nodes or domains that the engine chose, and finds those whose node
+//! has closed since.
 
 use std::time::Duration;
 
+use super::domains::OpenDomains;
 use super::owner::Owner;
-use crate::api::keys;
+use crate::api::{Object, Workload, keys};
 use crate::engine::units::Time;
 use crate::reconcile::Marks;
+use crate::state::admission::reserved_count;
 use crate::state::pods::is_alive;
 use crate::state::{PodRef, State, Task};
 
@@ -22,7 +25,11 @@ struct Pin<'a> {
 
 /// Where the engine wants each pod of a gang that needs pinning.
 #[derive(Default)]
-pub struct Pins<'a>(Vec<Pin<'a>>);
+pub struct Pins<'a> {
+    nodes: Vec<Pin<'a>>,
+    /// By pod set, for those that are in a topology.
+    domains: Vec<(String, OpenDomains)>,
+}
 
 impl<'a> Pins<'a> {
     /// A gang with a rule that the engine does not model is left to the scheduler, since a pin could contradict it.
@@ -35,17 +42,40 @@ impl<'a> Pins<'a> {
             let hostname = state.cache.nodes.named(node.as_str())?.body.0.labels.get(keys::HOSTNAME)?;
             Some(Pin { pod_set, node: node.as_str(), hostname })
         });
-        Self(pins.collect())
+        Self { nodes: pins.collect(), domains: Vec::new() }
+    }
+
+    /// Adds the domains of a Workload's admission, beside the pods that it has released.
+    pub fn in_domains(mut self, state: &State, workload: Option<&Object<Workload>>, released: &[&PodRef]) -> Self {
+        for (workload, set) in workload.iter().flat_map(|it| it.body.spec.pod_sets.iter().map(move |set| (it, set))) {
+            let admitted = workload.body.status.reservation().and_then(|admission| admission.pod_set(&set.name));
+            if let Some(stored) = admitted.and_then(|admitted| admitted.topology_assignment.as_ref()) {
+                let own = released.iter().copied().filter(|pod| pod.meta.labels.get(keys::POD_SET) == Some(&set.name));
+                let open = OpenDomains::new(state, workload, stored, reserved_count(&workload.body, set), own);
+                self.domains.push((set.name.clone(), open));
+            }
+        }
+        self
+    }
+
+    /// `None` if its pod set is in a topology, and has no domain for it now.
+    pub fn place(&mut self, pod_set: &str, rank: Option<u32>, marks: Marks) -> Option<Marks> {
+        let Some((_, open)) = self.domains.iter_mut().find(|(name, _)| name == pod_set) else {
+            return Some(self.apply(pod_set, marks));
+        };
+        let mut marks = marks;
+        marks.scheduling.node_selector.extend(open.take(rank)?);
+        Some(marks)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.nodes.is_empty()
     }
 
     /// A node selector is used because it can be added to a gated pod whatever affinity that has.
     pub fn apply(&mut self, pod_set: &str, mut marks: Marks) -> Marks {
-        if let Some(at) = self.0.iter().rposition(|pin| pin.pod_set == pod_set) {
-            let Pin { node, hostname, .. } = self.0.remove(at);
+        if let Some(at) = self.nodes.iter().rposition(|pin| pin.pod_set == pod_set) {
+            let Pin { node, hostname, .. } = self.nodes.remove(at);
             marks.scheduling.node_selector.insert(keys::HOSTNAME.into(), hostname.into());
             marks.annotations.insert(PINNED_TO.into(), node.into());
         }
@@ -55,8 +85,7 @@ impl<'a> Pins<'a> {
 
 /// Whether a node exists, is ready and is not cordoned.
 fn is_open(state: &State, node: &str) -> bool {
-    let closes = |key: &str| matches!(key, "node.kubernetes.io/unschedulable" | "node.kubernetes.io/not-ready");
-    state.cache.nodes.named(node).is_some_and(|node| !node.body.0.taints.iter().any(|taint| closes(&taint.key)))
+    state.cache.nodes.named(node).is_some_and(|node| node.body.0.is_usable())
 }
 
 fn awaited_node(pod: &PodRef) -> Option<&str> {

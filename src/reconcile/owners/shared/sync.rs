@@ -139,7 +139,11 @@ fn same_pods(cache: &Cache, workload: &Object<Workload>, owned: &OwnedSet, set: 
         |owned: &PodTemplate| owned.is_marked || has_flavors_scheduling(cache, workload, set, &owned.scheduling);
     let same_template = match (&owned.pods.template.0, &set.template.0) {
         (Ok(owned), Ok(stored)) => {
-            owned.needs == stored.needs && (owned.scheduling == stored.scheduling || started(owned))
+            let is_implied =
+                stored.topology.is_none() && owned.topology.as_ref().is_some_and(|it| it.unconstrained == Some(true));
+            owned.needs == stored.needs
+                && (owned.scheduling == stored.scheduling || started(owned))
+                && (owned.topology == stored.topology || (is_implied && started(owned)))
         }
         (owned, stored) => owned == stored,
     };
@@ -152,8 +156,14 @@ fn min_count(set: &OwnedSet) -> Option<u32> {
 }
 
 fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Step {
-    let pod_sets = owner.sets.iter().map(|set| {
-        json!({"name": set.pods.name, "count": set.pods.count, "minCount": min_count(set), "template": set.source})
+    let pod_sets = owner.sets.iter().enumerate().map(|(index, set)| {
+        let mut stored =
+            json!({"name": set.pods.name, "count": set.pods.count, "minCount": min_count(set), "template": set.source});
+        if let Value::Object(mut request) = json!(owner.topology_request(index)) {
+            request.retain(|_, value| !value.is_null());
+            stored["topologyRequest"] = request.into();
+        }
+        stored
     });
     let limit = owner.max_execution_seconds().unwrap_or_default();
     let mut spec =

@@ -1,0 +1,148 @@
+//! Goes over released work whose nodes have been filled, cordoned or deleted. It chooses before all that waits.
+//!
+//! Pods that the scheduler places are only expected elsewhere. Those in a topology get new domains, with victims if the
+//! policies allow, and the rest of their work stays where it is.
+
+use std::time::Duration;
+
+use super::claims::LONGEST_CROWDING;
+use crate::engine::attempt::{Attempt, View};
+use crate::engine::books::{Booked, Charge};
+use crate::engine::core::Core;
+use crate::engine::decision::Victim;
+use crate::engine::gang::Gang;
+use crate::engine::placement;
+use crate::engine::preemption::{self, Preemptor};
+use crate::engine::reason::Reason;
+use crate::engine::trial::Trial;
+use crate::engine::units::{Book, Time, WorkloadId};
+use crate::engine::vacancies::{Gap, Lacking, Losses, Vacancies};
+use crate::engine::workload::{Assignment, Past, Reassigns, Shape, Stage, Start};
+
+/// Work that found no domains tries again after the first if nodes or pods have changed, and else after the second.
+const SOONEST_RETRY: Duration = Duration::from_secs(1);
+const LATEST_RETRY: Duration = Duration::from_secs(10);
+
+pub fn review(core: &mut Core, have_nodes_changed: bool) {
+    let mut ids = core.books.take_unsure(core.config.is_edited);
+    for (id, lacking) in &mut core.lacking {
+        if let Some(tried_at) = lacking.tried_at.filter(|_| have_nodes_changed) {
+            lacking.retry_at = lacking.retry_at.min(tried_at + SOONEST_RETRY);
+        }
+        ids.insert(*id);
+    }
+    let mut works = Vec::from_iter(ids.into_iter().filter_map(|id| Some((core.books.get(id)?.is_placed(), id))));
+    // What has a domain and the better rank is the first to take room.
+    works.sort_by_key(|(is_placed, id)| (!is_placed, is_placed.then(|| core.books.get(*id).map(|work| work.rank))));
+    for (_, id) in works {
+        let fits = |work: &Booked| {
+            let gang = Gang::of(&core.config, &core.waiting, work);
+            gang.is_none_or(|gang| gang.still_fits(&core.books.ledger.nodes, &work.charge.on_nodes))
+        };
+        if core.books.get(id).is_none_or(fits) {
+            note_lack(core, id, None);
+        } else if let Some(work) = core.books.remove(id) {
+            choose_again(core, work);
+        }
+    }
+    core.books.ledger.nodes.forget_missing();
+}
+
+fn note_lack(core: &mut Core, id: WorkloadId, new: Option<Lacking>) {
+    let gist = |it: &Lacking| (it.failed.clone(), it.reason.clone());
+    if core.lacking.remove(&id).as_ref().map(gist) != new.as_ref().map(gist) {
+        core.waiting.reworded.insert(id);
+    }
+    core.lacking.extend(new.map(|new| (id, new)));
+}
+
+fn choose_again(core: &mut Core, mut work: Booked) {
+    let (id, now) = (work.rank.id, core.now);
+    let gang = Gang::of(&core.config, &core.waiting, &work).filter(|_| work.stage == Stage::Running);
+    let vacancies =
+        gang.zip(work.unbound.as_ref()).map(|(gang, (_, it))| Vacancies::of(&gang, it, &core.books.ledger.nodes));
+    let mut vacancies = vacancies.unwrap_or_default();
+    if work.run.reassigns != Reassigns::Freely {
+        vacancies.gaps.retain(|gap| gap.has_failed);
+        vacancies.with_room.append(&mut vacancies.crowded);
+    }
+    let mut lacking = (!vacancies.gaps.is_empty()).then(|| {
+        let values = |gap: &Gap| {
+            let domains = work.unbound.as_ref()?.1.0[gap.pod_set].domains.as_ref()?;
+            Some(domains.entries[gap.entry.filter(|_| gap.has_failed)?].values.clone())
+        };
+        let failed = vacancies.gaps.iter().filter_map(values).collect();
+        match core.lacking.get(&id) {
+            Some(old) if old.failed == failed => Lacking { failed, reason: old.reason.clone(), ..*old },
+            old => Lacking {
+                since: old.map_or(now, |it| it.since),
+                failed,
+                reason: None,
+                tried_at: None,
+                retry_at: Time::NEVER,
+            },
+        }
+    });
+    if let Some(lack) = &mut lacking {
+        if work.run.reassigns == Reassigns::Never {
+            (lack.tried_at, lack.retry_at) = (None, Time::NEVER);
+        } else if lack.tried_at.is_none() || lack.retry_at <= now {
+            core.apply_config();
+            match plan(core, &work, vacancies, lack.since) {
+                Ok((assignment, victims)) => {
+                    note_lack(core, id, None);
+                    return core.reassign(work, assignment, victims);
+                }
+                Err(reason) => (lack.reason, lack.tried_at, lack.retry_at) = (reason, Some(now), now + LATEST_RETRY),
+            }
+        }
+    }
+    note_lack(core, id, lacking);
+    core.place(&mut work);
+    core.books.insert(work);
+}
+
+/// For work that is off the books.
+fn plan(
+    core: &mut Core,
+    work: &Booked,
+    vacancies: Vacancies,
+    since: Time,
+) -> Result<(Assignment, Vec<Victim>), Option<Reason>> {
+    let (Core { config, waiting, books, now, .. }, Vacancies { with_room, gaps, .. }) = (core, vacancies);
+    let (shape, assignment) = work.unbound.as_ref().ok_or(None)?;
+    let mut gang = Gang::of(config, waiting, work).ok_or(None)?;
+    let losses = Losses::split(&mut gang, assignment, &gaps, &books.ledger.nodes);
+    gang.beside = with_room;
+    let mut books = Trial::new(books);
+    // Room that drains is as good as free, since its pods wait for it on their nodes.
+    let free = gang.place(&books.ledger.nodes, &Book::BOTH, &[]);
+    let reason = match free.or_else(|_| gang.place(&books.ledger.nodes, &[Book::Settled], &[])) {
+        Ok(found) => return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), Vec::new())),
+        Err(reason) => reason,
+    };
+
+    // Nodes that were provisioned for it may be about to appear, and pods that have taken its room often end soon.
+    let is_first = gaps.iter().any(|gap| gap.entry.is_none());
+    let is_brief = gaps.iter().all(|gap| !gap.has_failed) && *now < since + LONGEST_CROWDING;
+    let (queue, charge) =
+        (&waiting.queues[&work.charge.queue], Charge::of_quota(work.charge.queue, work.charge.usage.clone()));
+    let may_evict = !is_first && !is_brief && queue.inactive.is_none() && since + queue.spec.tuning.wait <= *now;
+    if may_evict && books.ledger.fits_queue(Book::Settled, &charge) {
+        let (shape, past) = (Shape { was_preempted: work.run.was_preempted, ..(**shape).clone() }, Past::default());
+        let attempt = Attempt::new(View { config, waiting, now: *now }, work.rank, &shape, &past, charge.queue);
+        let short = preemption::all_slots(&charge);
+        let preemptor = Preemptor { gang: Some(&gang), ..Preemptor::new(&attempt, &charge, &short) };
+        if let Some(victims) = preemption::choose(&mut books, &preemptor) {
+            let books = books.without(&victims);
+            let found = gang.place(&books.ledger.nodes, &[Book::Settled], &[])?;
+            return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), victims));
+        }
+    }
+    // Each pod that can run is a gain to work that is no gang.
+    let is_partial = shape.start == Start::Waves && !is_first;
+    let some =
+        is_partial.then(|| placement::pack_some(&books.ledger.nodes, &Book::BOTH, &gang.sets, &gang.beside, &[]));
+    let some = some.filter(|some| !some.is_empty()).ok_or(reason)?;
+    Ok((losses.mend(&gang, assignment, &some, &books.ledger.nodes), Vec::new()))
+}

@@ -1,0 +1,159 @@
+//! The writes for running work in a topology: new domains, the gates of its pods, and the end of a wait for nodes.
+
+use serde_json::{Value, json};
+
+use super::case::Case;
+use super::eviction::EvictionCause;
+use super::topology::stored;
+use super::transitions::StatusEdit;
+use crate::api::kueue::conditions::ADMITTED;
+use crate::api::kueue::{PodSet, UnhealthyNode};
+use crate::api::{Body, Pod, Stamp};
+use crate::cluster::{Event, Patch, Target};
+use crate::engine::Lacking;
+use crate::engine::units::Time;
+use crate::engine::workload::Start;
+use crate::reconcile::Step;
+use crate::reconcile::owners::job::schedule_timeout;
+use crate::reconcile::owners::shared::domains::{OpenDomains, rank_of};
+use crate::reconcile::owners::shared::gates::{BATCH, release_all};
+use crate::reconcile::owners::shared::stop::delete;
+use crate::state::PodRef;
+use crate::state::admission::reserved_count;
+use crate::state::pods::is_alive;
+
+const MOST_UNHEALTHY_NODES: usize = 8;
+
+fn lacking<'a>(case: &Case<'a>) -> Option<&'a Lacking> {
+    case.state.engine.lacking(case.record.id)
+}
+
+/// What its pods that have no domain wait for.
+pub fn shortage(case: &Case) -> Option<String> {
+    let Lacking { failed, reason, .. } = lacking(case)?;
+    let lost = failed.first().map(|first| match failed.len() - 1 {
+        0 => format!("It has lost {}", first.join("/")),
+        more => format!("It has lost {} and {more} more", first.join("/")),
+    });
+    Some(Vec::from_iter(lost.into_iter().chain(reason.as_ref().map(ToString::to_string))).join(". "))
+        .filter(|it| !it.is_empty())
+}
+
+/// Stores new domains, and lists the hosts for which there are none.
+pub fn follow_domains(edit: &mut StatusEdit, case: &Case) {
+    if let Some(new) = &case.record.reassigned {
+        edit.assign(&case.object().body, stored(new));
+    }
+    let hosts = lacking(case).into_iter().flat_map(|it| &it.failed).filter(|_| ends_in_hosts(case));
+    let mut names = Vec::from_iter(hosts.filter_map(|values| values.last()));
+    names.sort();
+    names.dedup();
+    let listed = names.into_iter().take(MOST_UNHEALTHY_NODES);
+    edit.status.unhealthy_nodes = listed.map(|name| UnhealthyNode { name: name.clone() }).collect();
+}
+
+fn ends_in_hosts(case: &Case) -> bool {
+    let sets = case.object().body.status.reservation().into_iter().flat_map(|it| &it.pod_set_assignments);
+    sets.filter_map(|set| set.topology_assignment.as_ref()).any(|stored| stored.ends_in_hosts())
+}
+
+pub fn reassigned_event(case: &Case) -> Option<Event> {
+    let has_run = case.record.reassigned.is_some() && case.object().body.status.conditions.is_true(ADMITTED);
+    has_run.then(|| Event::normal(case.target(), "Reassigned", "Pods that could not use their nodes have others now"))
+}
+
+/// When work is evicted whose failed nodes have not been replaced.
+///
+/// With no pod on a node it has nothing to lose. A gang idles all its others, and so waits only for its schedule timeout.
+/// Other work goes on with what it has, as it would without a queue.
+pub fn gives_up_at(case: &Case) -> Option<Time> {
+    let (lacking, owner) = (lacking(case).filter(|it| !it.failed.is_empty())?, case.observed.owner.as_ref());
+    let is_bare_pod =
+        owner.is_some_and(|it| it.target.kind == Pod::KIND && !it.is_plain_group && it.meta.controller.is_none());
+    let sets = 0..case.object().body.spec.pod_sets.len();
+    let mut pods = sets.flat_map(|index| case.observed.placed_pods(case.state, index));
+    if is_bare_pod && !case.observed.live.is_empty() {
+        None
+    } else if !pods.any(|pod| is_alive(pod) && pod.body.node.is_some()) {
+        Some(lacking.since)
+    } else {
+        let waits_whole = owner.is_none_or(|owner| owner.start == Start::Gang && owner.is_seated);
+        waits_whole.then(|| lacking.since + schedule_timeout(owner.map_or(&case.object().meta, |owner| owner.meta)))
+    }
+}
+
+pub fn node_failures(case: &Case) -> Option<EvictionCause> {
+    gives_up_at(case).filter(|at| *at <= case.state.now)?;
+    Some(EvictionCause::NodeFailures { message: shortage(case)? })
+}
+
+/// Gives gated pods their domains, and ends those that wait for one which is no longer theirs.
+pub fn tend_pods(case: &Case) -> Option<Step> {
+    let (state, workload) = (case.state, case.object());
+    let admission = workload.body.status.reservation().filter(|_| state.may_start(workload))?;
+    let (mut patches, mut strays) = (Vec::new(), Vec::new());
+    for (index, set) in workload.body.spec.pod_sets.iter().enumerate() {
+        let pods = case.observed.placed_pods(state, index);
+        let gated = pods.iter().copied().filter(|pod| is_alive(pod) && pod.body.awaits_room.is_none());
+        let mut gated = Vec::from_iter(gated.filter(|pod| other_gates(pod).is_some()));
+        let Some(stored) = admission.pod_set(&set.name).and_then(|it| it.topology_assignment.as_ref()) else {
+            // A template can keep the gate from an earlier start.
+            patches.extend(gated.into_iter().filter_map(|pod| ungate(pod, Value::Null)));
+            continue;
+        };
+        if pods.iter().all(|pod| pod.body.unbound.is_none()) {
+            continue;
+        }
+        let most = reserved_count(&workload.body, set).min(case.observed.most(index, set));
+        let mut open = OpenDomains::new(state, workload, stored, most, pods.iter().copied());
+        let first = first_index(case, index, set);
+        gated.sort_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
+        gated.retain(|pod| {
+            let own = rank_of(pod, set, first).and_then(|rank| open.take_own(rank));
+            own.map(|selector| patches.extend(ungate(pod, json!(selector)))).is_none()
+        });
+        let others = gated.into_iter().take(BATCH).filter_map(|pod| Some((pod, open.take(rank_of(pod, set, first))?)));
+        patches.extend(others.filter_map(|(pod, selector)| ungate(pod, json!(selector))));
+        strays.append(&mut open.strays);
+    }
+    patches.truncate(BATCH);
+    let (made_again, bare): (Vec<&PodRef>, Vec<&PodRef>) = strays.iter().partition(|pod| pod.meta.controller.is_some());
+    let fail = || release_all(bare.into_iter().take(BATCH).map(|pod| failure(pod, state.now)).collect());
+    delete(made_again.into_iter()).or_else(fail).or_else(|| release_all(patches))
+}
+
+/// In a group that another controller runs, the workers' indexes follow those of their leader.
+fn first_index(case: &Case, index: usize, set: &PodSet) -> u32 {
+    if let Some(owner) = &case.observed.owner {
+        return owner.described_sets.get(index).map_or(0, |set| set.first_index);
+    }
+    let group = |set: &PodSet| set.topology_request.as_ref()?.pod_set_group_name.clone();
+    let partners =
+        case.object().body.spec.pod_sets.iter().filter(|other| group(set).is_some() && group(other) == group(set));
+    partners.filter(|other| other.count < set.count).map(|leader| leader.count).sum()
+}
+
+fn other_gates(pod: &PodRef) -> Option<&[String]> {
+    pod.body.unbound.as_ref()?.awaits_domain.as_deref()
+}
+
+fn ungate(pod: &PodRef, selector: Value) -> Option<Patch> {
+    let mut spec =
+        json!({"schedulingGates": Value::from_iter(other_gates(pod)?.iter().map(|name| json!({"name": name})))});
+    if !selector.is_null() {
+        spec["nodeSelector"] = selector;
+    }
+    Some(Patch::merge(Target::of(pod), json!({"spec": spec})))
+}
+
+/// Nobody would make it again if it were deleted, so it is left for its author to see.
+fn failure(pod: &PodRef, now: Time) -> Patch {
+    let condition = json!({
+        "type": "TerminatedByKueue",
+        "status": "True",
+        "reason": "UnschedulableOnAssignedNode",
+        "message": "Its node has failed, and its Workload has another in its place",
+        "lastTransitionTime": Stamp::from(now),
+    });
+    Patch::merge(Target::of(pod), json!({"status": {"phase": "Failed", "conditions": [condition]}}))
+}
