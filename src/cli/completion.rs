@@ -39,9 +39,8 @@ pub fn run(options: Options, mut command: Command) -> Result {
 pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
     root.build();
     let (partial, before) = words.split_last().map_or(("", words), |(last, before)| (last, before));
-    let typed = kubectl::command_first(
-        ["muster"].into_iter().chain(before.iter().map(|it| &**it)).map(OsString::from).collect(),
-    );
+    let typed = ["muster"].into_iter().chain(before.iter().map(String::as_str));
+    let typed = kubectl::command_first(typed.map(OsString::from).collect());
     let before = &Vec::from_iter(typed[1..].iter().map(|word| word.to_string_lossy().into_owned()))[..];
     let command = before.first().and_then(|name| root.find_subcommand(name)).unwrap_or(&root);
     let takes_value = |word: &str| {

@@ -69,14 +69,12 @@ fn proxy(
     let variable =
         |name: &str| [name, &name.to_lowercase()].into_iter().filter_map(&variable).find(|value| !value.is_empty());
     let (name, port) = if server.scheme_str() == Some("http") { ("HTTP_PROXY", 80) } else { ("HTTPS_PROXY", 443) };
-    let (source, url, exempt) = match (stated, variable(name)) {
-        (Some(url), _) => ("proxy-url", url, None),
-        (None, Some(url)) => (name, url, Some(variable("NO_PROXY").unwrap_or_default())),
-        (None, None) => return Ok(None),
+    let is_exempt = || is_exempt(server, server.port_u16().unwrap_or(port), &variable("NO_PROXY").unwrap_or_default());
+    let (source, url) = match (stated, variable(name)) {
+        (Some(url), _) => ("proxy-url", url),
+        (None, Some(url)) if !is_exempt() => (name, url),
+        (None, _) => return Ok(None),
     };
-    if exempt.is_some_and(|list| is_exempt(server, server.port_u16().unwrap_or(port), &list)) {
-        return Ok(None);
-    }
     let found = Matcher::builder().all(url).build().intercept(server);
     let found = found.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https" | "socks5" | "socks5h")));
     found.map(Some).ok_or_else(|| format!("{source} must be an http, https or socks5 URL"))

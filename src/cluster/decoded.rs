@@ -58,11 +58,8 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Decoded<T> {
         let raw = Box::<RawValue>::deserialize(from)?;
         let Envelope { metadata: meta } = serde_json::from_str(raw.get()).map_err(serde::de::Error::custom)?;
         let position = ObjectMeta { resource_version: Some(meta.resource_version.into()), ..ObjectMeta::default() };
-        Ok(Self {
-            meta,
-            body: serde_json::from_str(raw.get()).map_err(|error| error.to_string()),
-            position: position.into(),
-        })
+        let body = serde_json::from_str(raw.get()).map_err(|error| error.to_string());
+        Ok(Self { meta, body, position: position.into() })
     }
 }
 

@@ -49,18 +49,9 @@ pub enum Election {
 
 impl Elector {
     pub fn new(client: Client, namespace: &str, host: &str, duration: Duration) -> Self {
-        let identity = format!("{host}_{:016x}", fastrand::u64(..));
+        let (key, identity) = (Key::new(namespace, MUSTER), format!("{host}_{:016x}", fastrand::u64(..)));
         let rivals = Some(Rivals::new(client.clone(), LONGEST_DOUBT));
-        Self {
-            client,
-            key: Key::new(namespace, MUSTER),
-            identity,
-            duration,
-            seen: None,
-            vacant_at: None,
-            may_have_taken: false,
-            rivals,
-        }
+        Self { client, key, identity, duration, seen: None, vacant_at: None, may_have_taken: false, rivals }
     }
 
     pub fn key(&self) -> &Key {

@@ -13,7 +13,7 @@ pub mod transport;
 pub mod watch;
 pub mod work_queue;
 
-pub use client::{Client, Failure, Written};
+pub use client::{Client, Failure, Outcome, Written};
 pub use events::Event;
 pub use patch::{Patch, Target};
 pub use work_queue::Urgency;

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::client::{Failure, Written};
+use super::client::{Failure, Outcome};
 use crate::engine::units::Time;
 
 const MOST_WRITES: usize = 32;
@@ -60,7 +60,7 @@ impl Pace {
     }
 
     /// After a 429 nothing begins for as long as the server asks. The client narrows what is under way.
-    pub fn finish(&mut self, urgency: Urgency, outcome: &Result<Written, Failure>, now: Time) {
+    pub fn finish(&mut self, urgency: Urgency, outcome: &Outcome, now: Time) {
         self.writing -= 1;
         if urgency == Urgency::Urgent {
             self.busy_at = now;

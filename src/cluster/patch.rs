@@ -20,12 +20,8 @@ pub struct Target {
 
 impl Target {
     pub fn of<T: Typed>(object: &Object<T>) -> Self {
-        Self {
-            kind: object.body.kind(),
-            key: object.meta.key(),
-            uid: object.meta.uid.clone(),
-            version: object.meta.resource_version,
-        }
+        let Object { meta, body, .. } = object;
+        Self { kind: body.kind(), key: meta.key(), uid: meta.uid.clone(), version: meta.resource_version }
     }
 
     pub fn path(&self) -> String {

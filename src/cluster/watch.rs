@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::{Stream, StreamExt, stream};
+use futures::stream::{self, BoxStream, Stream, StreamExt};
 use kube::Api;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
@@ -33,6 +33,8 @@ pub enum Change<T> {
     List(Vec<Decoded<T>>),
 }
 
+type Watch<T, E> = BoxStream<'static, Result<Change<T>, E>>;
+
 /// What an object of a watched kind is decoded into.
 pub trait Watchable: DeserializeOwned + Clone + Send + 'static {}
 
@@ -45,28 +47,22 @@ pub fn changes<T: Body + Clone>(client: &Client) -> impl Stream<Item = Change<T>
 }
 
 /// Like `changes`, for a kind that may come and go. It starts over with a list after each absence.
-pub fn optional_changes<T: Watchable>(
-    client: &Client,
-    kind: &'static Kind,
-) -> impl Stream<Item = Result<Change<T>, Absence>> + Send + use<T> {
+pub fn optional_changes<T: Watchable>(client: &Client, kind: &'static Kind) -> Watch<T, Absence> {
     restarting(client, kind, Ok)
 }
 
 /// Like `optional_changes`, for a kind whose objects are read by its description.
-pub fn described_changes(
-    client: &Client,
-    described: &'static DescribedKind,
-) -> impl Stream<Item = Result<Change<Described>, Absence>> + Send + use<> {
+pub fn described_changes(client: &Client, described: &'static DescribedKind) -> Watch<Described, Absence> {
     restarting(client, &described.kind, move |object: Value| Described::read(described, &object))
 }
 
-fn restarting<W: Watchable, T: Send + 'static, R: Fn(W) -> Result<T, String> + Copy + Send + 'static>(
+fn restarting<W: Watchable, T: Send + 'static>(
     client: &Client,
     kind: &'static Kind,
-    read: R,
-) -> impl Stream<Item = Result<Change<T>, Absence>> + Send + use<W, T, R> {
-    let start = (client.clone(), read_each(client, kind, None, read).boxed());
-    stream::unfold(start, move |(client, mut watch)| async move {
+    read: impl Fn(W) -> Result<T, String> + Copy + Send + 'static,
+) -> Watch<T, Absence> {
+    let start = (client.clone(), read_each(client, kind, None, read));
+    Box::pin(stream::unfold(start, move |(client, mut watch)| async move {
         loop {
             let error = match watch.next().await? {
                 Ok(change) => return Some((Ok(change), (client, watch))),
@@ -87,7 +83,7 @@ fn restarting<W: Watchable, T: Send + 'static, R: Fn(W) -> Result<T, String> + C
             let later = stream::once(tokio::time::sleep(PROBE_GAP)).filter_map(async |()| None).chain(fresh);
             return Some((Err(absence), (client, later.boxed())));
         }
-    })
+    }))
 }
 
 pub fn http_code(error: &watcher::Error) -> Option<u16> {
@@ -111,24 +107,24 @@ pub fn attempts<T: Watchable>(
     client: &Client,
     kind: &'static Kind,
     namespace: Option<&str>,
-) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<T> {
+) -> Watch<T, watcher::Error> {
     read_each(client, kind, namespace, Ok)
 }
 
 /// Each object is `read` as it arrives, so that no more than a page of a list is ever held in its larger form.
-fn read_each<W: Watchable, T: Send, R: Fn(W) -> Result<T, String> + Send>(
+fn read_each<W: Watchable, T: Send + 'static>(
     client: &Client,
     kind: &'static Kind,
     namespace: Option<&str>,
-    read: R,
-) -> impl Stream<Item = watcher::Result<Change<T>>> + Send + use<W, T, R> {
+    read: impl Fn(W) -> Result<T, String> + Send + 'static,
+) -> Watch<T, watcher::Error> {
     let mut listed: Vec<Decoded<T>> = Vec::new();
     let api: Api<Decoded<W>> = match namespace {
         Some(namespace) => Api::namespaced_with(client.kube.clone(), namespace, &kind),
         None => Api::all_with(client.kube.clone(), &kind),
     };
     let events = watcher::watcher(api, watcher::Config::default()).default_backoff();
-    events.filter_map(move |event| {
+    Box::pin(events.filter_map(move |event| {
         let mut change = None;
         match event {
             Ok(Event::Init) => listed.clear(),
@@ -142,5 +138,5 @@ fn read_each<W: Watchable, T: Send, R: Fn(W) -> Result<T, String> + Send>(
             Err(error) => change = Some(Err(error)),
         }
         std::future::ready(change)
-    })
+    }))
 }

@@ -81,10 +81,6 @@ impl PodResources {
         total.map(|name, limit| if limit == Amount::ZERO { limit } else { limit + self.overhead.get(name) })
     }
 
-    pub fn has_pod_level(&self) -> bool {
-        self.pod_level != Requirements::default()
-    }
-
     pub fn is_best_effort(&self) -> bool {
         let all = self.containers.iter().map(|container| &container.resources).chain([&self.pod_level]);
         all.flat_map(|resources| resources.requests.iter().chain(resources.limits.iter()))
@@ -102,16 +98,11 @@ impl PodResources {
                 }
             }
             for range in ranges {
-                range
-                    .container
-                    .check(resources)
-                    .map_err(|fault| format!("container {name} {fault} in LimitRange {}", range.name))?;
+                let blame = |fault| format!("container {name} {fault} in LimitRange {}", range.name);
+                range.container.check(resources).map_err(blame)?;
             }
         }
-        let whole = Requirements {
-            requests: self.total(|resources| &resources.requests),
-            limits: self.total(|resources| &resources.limits),
-        };
+        let whole = Requirements { requests: self.total(|it| &it.requests), limits: self.total(|it| &it.limits) };
         ranges.iter().try_for_each(|range| {
             range.pod.check(&whole).map_err(|fault| format!("the pod {fault} in LimitRange {}", range.name))
         })
@@ -149,11 +140,8 @@ impl Bounds {
         for (name, min) in self.min.iter() {
             let request = resources.requests.get(name);
             if request < min {
-                return Err(format!(
-                    "requests {} {name}, below the minimum of {}",
-                    request.spell(name),
-                    min.spell(name)
-                ));
+                let (request, min) = (request.spell(name), min.spell(name));
+                return Err(format!("requests {request} {name}, below the minimum of {min}"));
             }
         }
         for (name, max) in self.max.iter() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::placement::Test;
-use super::requests::PodResources;
+use super::requests::{PodResources, Requirements};
 use super::units::{Amount, ResourceName, Tally};
 
 /// Something that a ResourceQuota can limit about pods and their volumes.
@@ -31,10 +31,9 @@ impl Meter {
         let requested = |name: &str| native(name) || name.starts_with("hugepages-");
         let of_claims = |name: &str| matches!(name, "persistentvolumeclaims" | "requests.storage");
         let by_class = key.split_once(".storageclass.storage.k8s.io/").is_some_and(|(_, name)| of_claims(name));
+        let limits_claims = of_claims(key) || by_class || key == "count/persistentvolumeclaims";
         match key.split_once('.') {
-            _ if of_claims(key) || by_class || key == "count/persistentvolumeclaims" => {
-                Some(Self::VolumeClaims(key.into()))
-            }
+            _ if limits_claims => Some(Self::VolumeClaims(key.into())),
             Some(("requests", name)) if requested(name) || name.contains('/') => Some(Self::Requests(name.into())),
             Some(("limits", name)) if native(name) => Some(Self::Limits(name.into())),
             _ if requested(key) => Some(Self::Requests(key.into())),
@@ -95,7 +94,7 @@ impl PodUsage {
             .collect();
         let mut unstated = Vec::new();
         // Pod-level resources lift the API server's demand that each container states its own.
-        if !pod.has_pod_level() {
+        if pod.pod_level == Requirements::default() {
             for name in ["cpu", "memory"].map(ResourceName::from) {
                 let no_request = pod.containers.iter().find(|c| c.resources.requests.stated(&name).is_none());
                 let no_limit = pod.containers.iter().find(|c| c.resources.limits.stated(&name).is_none());

@@ -46,15 +46,15 @@ impl<T> Handler<T> {
     }
 
     fn take_in(&self, model: &mut Model, change: Change<T>) {
-        let version = match change {
+        match change {
             Change::Apply(object) => {
                 let version = object.meta.resource_version;
                 self.apply(model, object);
-                Some(version)
+                model.work_queue.saw(self.kind, version);
             }
             Change::Delete(meta) => {
                 self.delete(model, meta.key());
-                Some(meta.resource_version)
+                model.work_queue.saw(self.kind, meta.resource_version);
             }
             Change::List(mut objects) => {
                 let listed: HashSet<Key> = objects.iter().map(|object| object.meta.key()).collect();
@@ -65,11 +65,8 @@ impl<T> Handler<T> {
                 objects.sort_by_key(|object| (object.meta.creation_timestamp, object.meta.resource_version));
                 let version = objects.iter().map(|object| object.meta.resource_version).max();
                 objects.into_iter().for_each(|object| self.apply(model, object));
-                version
+                version.into_iter().for_each(|version| model.work_queue.saw(self.kind, version));
             }
-        };
-        if let Some(version) = version {
-            model.work_queue.saw(self.kind, version);
         }
     }
 

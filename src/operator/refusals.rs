@@ -28,11 +28,8 @@ pub fn refused(model: &mut Model, task: &Task, action: &Action, cause: Cause, wh
     let work = match action {
         Action::CreatePods(order) => {
             warn(&order.group, "FailedCreate");
-            return remember(
-                model,
-                task,
-                Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, at: now, why },
-            );
+            let refusal = Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, at: now, why };
+            return remember(model, task, refusal);
         }
         Action::CreateMirror(original, _) => {
             warn(original, "FailedCreate");

@@ -20,9 +20,8 @@ pub fn parent<'a>(cache: &'a Cache, child: &Meta) -> Option<&'a Object<Described
 /// The described objects above something, nearest first. A pod's may be above its Job.
 pub fn ancestors<'a>(cache: &'a Cache, child: &Meta) -> impl Iterator<Item = &'a Object<Described>> + use<'a> {
     let job =
-        child.controller.as_ref().filter(|owner| owner.is(Job::KIND)).and_then(|owner| {
-            cache.jobs.get(&child.key().sibling(&owner.name)).filter(|job| job.meta.uid == owner.uid)
-        });
+        |owner: &OwnerRef| cache.jobs.get(&child.key().sibling(&owner.name)).filter(|job| job.meta.uid == owner.uid);
+    let job = child.controller.as_ref().filter(|owner| owner.is(Job::KIND)).and_then(job);
     let first = parent(cache, job.map_or(child, |job| &job.meta));
     std::iter::successors(first, |below| parent(cache, &below.meta)).take(DEEPEST)
 }

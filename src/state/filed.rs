@@ -1,6 +1,6 @@
 //! Finds the ProvisioningRequests and PodTemplates of a Workload.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use crate::api::{Body, Key, Meta, Object, Workload, keys};
 use crate::cluster::Target;
@@ -26,13 +26,10 @@ impl Filed {
     }
 
     pub fn remove(&mut self, object: &Meta) {
-        if let Some(workload) = workload_of(object)
-            && let Some(all) = self.0.get_mut(&workload)
-        {
-            all.retain(|(target, _)| target.uid != object.uid);
-            if all.is_empty() {
-                self.0.remove(&workload);
-            }
+        let Some(Entry::Occupied(mut all)) = workload_of(object).map(|workload| self.0.entry(workload)) else { return };
+        all.get_mut().retain(|(target, _)| target.uid != object.uid);
+        if all.get().is_empty() {
+            all.remove();
         }
     }
 }

@@ -19,9 +19,8 @@ pub struct QueueCount {
 
 impl QueueCount {
     pub fn queues(&self) -> impl Iterator<Item = Task> + use<> {
-        [Task::LocalQueue(self.local_queue.clone())]
-            .into_iter()
-            .chain(self.cluster_queue.clone().map(Task::ClusterQueue))
+        let local = Task::LocalQueue(self.local_queue.clone());
+        [local].into_iter().chain(self.cluster_queue.clone().map(Task::ClusterQueue))
     }
 }
 
@@ -50,10 +49,8 @@ impl Totals {
                 match &count.usage {
                     None => total.pending = total.pending.saturating_add_signed(step),
                     Some(usage) => {
-                        for share in [Some(&mut total.reserving), count.admitted.then_some(&mut total.admitted)]
-                            .into_iter()
-                            .flatten()
-                        {
+                        let admitted = count.admitted.then_some(&mut total.admitted);
+                        for share in [&mut total.reserving].into_iter().chain(admitted) {
                             share.workloads = share.workloads.saturating_add_signed(step);
                             apply(&mut share.usage, usage);
                         }

@@ -106,14 +106,12 @@ pub(super) fn decode<T: DeserializeOwned>(answer: &http::Response<Vec<u8>>) -> R
     if let Some(pause) = retry_after(answer) {
         return Err(Failure::Busy(pause));
     }
-    match answer.status() {
-        code if code.is_success() => serde_json::from_slice(answer.body())
-            .map_err(|error| Failure::Unknown(format!("unreadable answer: {error}"))),
-        code => {
-            let status = serde_json::from_slice::<Status>(answer.body());
-            Err(Failure::of(code.as_u16(), status.map_or_else(|_| code.to_string(), |status| status.message)))
-        }
+    let (code, body) = (answer.status(), answer.body());
+    if code.is_success() {
+        return serde_json::from_slice(body).map_err(|error| Failure::Unknown(format!("unreadable answer: {error}")));
     }
+    let status = serde_json::from_slice::<Status>(body);
+    Err(Failure::of(code.as_u16(), status.map_or_else(|_| code.to_string(), |status| status.message)))
 }
 
 #[cfg(test)]

@@ -13,7 +13,6 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{Api, DynamicObject, GetParams, ListParams, PostParams};
 use kube::core::{GroupVersion, Request, Resource, Status};
 use kube::discovery::{self, Scope};
-
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
@@ -48,6 +47,7 @@ pub struct Client {
 
 /// The version that a write made, if any. Until the watch has shown it, the cache is behind.
 pub type Written = Option<(&'static Kind, Version)>;
+pub type Outcome = Result<Written, Failure>;
 
 impl Client {
     /// Connects, and makes sure that each of `kinds` can be listed.
@@ -150,22 +150,17 @@ impl Client {
         Ok(self.send::<List<Value>>(Request::new(kind.path(namespace)).list(&chosen)).await?.items)
     }
 
-    pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Result<Written, Failure> {
+    pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Outcome {
         self.write(kind, Method::POST, kind.path(namespace), JSON, object).await
     }
 
     /// As `create`, but the server refuses a field that it does not know, where it would drop it.
-    pub async fn create_strictly(
-        &self,
-        kind: &'static Kind,
-        namespace: &str,
-        object: &Value,
-    ) -> Result<Written, Failure> {
+    pub async fn create_strictly(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Outcome {
         self.write(kind, Method::POST, format!("{}?{STRICT}", kind.path(namespace)), JSON, object).await
     }
 
     /// Replaces the version that `object` names, or creates it if it names none.
-    pub async fn store(&self, kind: &'static Kind, key: &Key, object: &Value) -> Result<Written, Failure> {
+    pub async fn store(&self, kind: &'static Kind, key: &Key, object: &Value) -> Outcome {
         if object["metadata"]["resourceVersion"].is_null() {
             return self.create(kind, &key.namespace, object).await;
         }
@@ -173,7 +168,7 @@ impl Client {
     }
 
     /// Makes an object unless it exists. Unlike a create, a role can grant this for one name alone.
-    pub async fn ensure(&self, kind: &'static Kind, key: &Key, metadata: Value) -> Result<Written, Failure> {
+    pub async fn ensure(&self, kind: &'static Kind, key: &Key, metadata: Value) -> Outcome {
         let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": metadata});
         object["metadata"]["name"] = json!(key.name);
         self.write(kind, Method::PATCH, format!("{}/{}", kind.path(&key.namespace), key.name), APPLY, &object).await
@@ -191,26 +186,19 @@ impl Client {
         (status.reason == "BadRequest").then_some(status.message)
     }
 
-    pub async fn patch(&self, patch: &Patch) -> Result<Written, Failure> {
+    pub async fn patch(&self, patch: &Patch) -> Outcome {
         let path = format!("{}{}", patch.target.path(), if patch.status { "/status" } else { "" });
         let format = if patch.body.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
         self.write(patch.target.kind, Method::PATCH, path, format, &patch.body).await
     }
 
     /// Deletes this very object, and never a later one of its name.
-    pub async fn delete(&self, target: &Target) -> Result<Written, Failure> {
+    pub async fn delete(&self, target: &Target) -> Outcome {
         let options = json!({"preconditions": {"uid": target.uid}});
         self.write(target.kind, Method::DELETE, target.path(), JSON, &options).await
     }
 
-    async fn write(
-        &self,
-        kind: &'static Kind,
-        method: Method,
-        path: String,
-        format: &str,
-        body: &Value,
-    ) -> Result<Written, Failure> {
+    async fn write(&self, kind: &'static Kind, method: Method, path: String, format: &str, body: &Value) -> Outcome {
         let slot = self.slot().await?;
         let ticket = self.permit.begin().ok_or_else(|| Failure::Stale("this replica no longer leads".into()))?;
         let verb = match method {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 use std::time::Duration;
 
-use super::client::{Failure, Written};
+use super::client::{Failure, Outcome};
 pub use super::pace::Urgency;
 use super::pace::{Pace, TRICKLE};
 use crate::api::Kind;
@@ -122,10 +122,8 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
         }
         match write {
             Some(urgency) if urgency == Urgency::Urgent || entry.cool_at <= now => {
-                if urgency != Urgency::Urgent
-                    && self.ready.range((Urgency::Status, 0)..).next().is_none()
-                    && place.is_none()
-                {
+                let is_first = place.is_none() && self.ready.range((Urgency::Status, 0)..).next().is_none();
+                if urgency != Urgency::Urgent && is_first {
                     self.trickled.0 = now;
                 }
                 self.sequence += 1;
@@ -133,9 +131,8 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
                 entry.state = Ready(urgency, sequence);
                 self.ready.insert((urgency, sequence), task.clone());
             }
-            Some(_) => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
-            None if entry.cool_at > now => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
-            None => (entry.failures, entry.streak) = (0, 0),
+            _ if entry.cool_at > now => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
+            _ => (entry.failures, entry.streak) = (0, 0),
         }
         let idle = entry.state == Idle;
         self.set_timer(&task, wake_at);
@@ -179,7 +176,7 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
         }
     }
 
-    pub fn finish(&mut self, task: T, outcome: &Result<Written, Failure>, now: Time) {
+    pub fn finish(&mut self, task: T, outcome: &Outcome, now: Time) {
         let Some(entry) = self.entries.get_mut(&task) else { return };
         let Writing(urgency) = std::mem::take(&mut entry.state) else { return };
         self.pace.finish(urgency, outcome, now);
@@ -221,9 +218,8 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
     /// Says that the cache of a kind has reached a version.
     pub fn saw(&mut self, kind: &'static Kind, version: Version) {
         self.seen.insert(kind, version);
-        while let Some(waiting) =
-            self.awaited.get_mut(kind).filter(|all| all.first().is_some_and(|(first, _)| *first <= version))
-        {
+        let has_shown = |all: &&mut BTreeSet<(Version, T)>| all.first().is_some_and(|(first, _)| *first <= version);
+        while let Some(waiting) = self.awaited.get_mut(kind).filter(has_shown) {
             if let Some((_, task)) = waiting.pop_first().filter(|(_, task)| self.state(task) == AwaitingWatch) {
                 self.resume(task);
             }
@@ -264,9 +260,8 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     fn resume(&mut self, task: T) {
         self.set_timer(&task, None);
-        if let Some(entry) =
-            self.entries.get_mut(&task).filter(|entry| matches!(entry.state, AwaitingWatch | Pausing(_)))
-        {
+        let entry = self.entries.get_mut(&task);
+        if let Some(entry @ TaskProgress { state: AwaitingWatch | Pausing(_), .. }) = entry {
             (entry.state, entry.is_enqueued) = (Idle, false);
         }
         self.enqueue(task);

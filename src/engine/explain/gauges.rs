@@ -85,8 +85,8 @@ fn branch(tree: &QuotaTree, id: PoolId, own: &mut BTreeMap<PoolId, Gauges>) -> (
     for (slot, gauge) in &mut gauges {
         let quota = tree.quota(id, *slot);
         (gauge.flavor, gauge.resource) = (tree.flavor(*slot).clone(), tree.resource(*slot).clone());
-        (gauge.nominal, gauge.supply) =
-            (gauge.nominal + quota.nominal.as_units(), gauge.supply + quota.nominal.as_units());
+        gauge.nominal += quota.nominal.as_units();
+        gauge.supply += quota.nominal.as_units();
         if tree.parent(id).is_some() {
             gauge.borrowed = (gauge.demand - gauge.supply).max(0.0);
             gauge.spare =

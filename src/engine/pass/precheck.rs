@@ -51,13 +51,9 @@ impl<'a> Precheck<'a> {
         }
         line.shape.pod_sets.iter().find_map(|set| {
             queue.spec.groups.iter().zip(&queue.slots).find_map(|(group, flavors)| {
-                let each = flavors.iter().map(|slots| {
-                    let needs = group.resources.iter().zip(slots);
-                    let mut needs =
-                        needs.map(|(name, slot)| (*slot, set.need(name, set.min_count).unwrap_or_default()));
-                    needs.find(|(slot, need)| self.cannot_have(*slot, *need, priority))
-                });
-                each.collect()
+                let need = |(name, slot): (_, &Slot)| (*slot, set.need(name, set.min_count).unwrap_or_default());
+                let needs = flavors.iter().map(|slots| group.resources.iter().zip(slots).map(need));
+                needs.map(|mut needs| needs.find(|(slot, need)| self.cannot_have(*slot, *need, priority))).collect()
             })
         })
     }

@@ -27,7 +27,7 @@ pub enum QuantityError {
 
 /// Muster passes requests on to the API server, whose arithmetic takes time by their length and their exponent.
 const LONGEST_QUANTITY: usize = 128;
-const LARGEST_EXPONENT: i64 = 999;
+const LARGEST_EXPONENT: u64 = 999;
 const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 
@@ -113,9 +113,7 @@ impl FromStr for Amount {
         }
         match parse(text)? {
             (amount, _) if amount > Self::MAX => Err(QuantityError::TooLarge),
-            (_, exponent) if !(-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&exponent) => {
-                Err(QuantityError::Unwieldy)
-            }
+            (_, exponent) if exponent.unsigned_abs() > LARGEST_EXPONENT => Err(QuantityError::Unwieldy),
             (amount, _) => Ok(amount),
         }
     }

@@ -106,14 +106,9 @@ fn first_met(subtree: &Subtree, from: Rank, is_unmet: &mut impl FnMut(&Tally<Slo
     if entry.lowest.as_ref().is_some_and(|threshold| is_unmet(threshold, entry.highest)) {
         return None;
     }
+    let (own, priority) = (entry.threshold.as_ref(), entry.rank.priority());
     first_met(&entry.sides[0], from, is_unmet)
-        .or_else(|| {
-            entry
-                .threshold
-                .as_ref()
-                .is_none_or(|threshold| !is_unmet(threshold, entry.rank.priority()))
-                .then_some(entry.rank)
-        })
+        .or_else(|| own.is_none_or(|threshold| !is_unmet(threshold, priority)).then_some(entry.rank))
         .or_else(|| first_met(&entry.sides[1], from, is_unmet))
 }
 

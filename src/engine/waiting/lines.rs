@@ -148,10 +148,8 @@ impl Lines {
 
     /// Thresholds apply only under the resource groups that they were found in.
     pub fn forget_thresholds(&mut self) {
-        self.lines
-            .values()
-            .filter_map(|line| line.members.first())
-            .for_each(|head| self.heads.set_threshold(*head, None));
+        let heads = self.lines.values().filter_map(|line| line.members.first());
+        heads.for_each(|head| self.heads.set_threshold(*head, None));
     }
 
     fn heads_of(&mut self, id: LineId) -> &mut Heads {
@@ -175,15 +173,13 @@ impl Lines {
 
     /// The members whose reason may differ from the one that they last got from here.
     pub fn take_reworded(&mut self) -> Vec<Rank> {
+        let gist = |wait: &Option<Wait>| wait.as_ref().map(|wait| wait.reason.seen_from_afar(Resources::default()));
         let mut members = Vec::new();
         for id in std::mem::take(&mut self.reworded) {
-            if let Some(line) = self.lines.get_mut(&id) {
-                let before = std::mem::replace(&mut line.announced, line.wait.clone());
-                let gist =
-                    |wait: &Option<Wait>| wait.as_ref().map(|wait| wait.reason.seen_from_afar(Resources::default()));
-                let most = if gist(&before) == gist(&line.wait) { 2 * FRONT } else { usize::MAX };
-                members.extend(line.members.iter().take(most));
-            }
+            let Some(line) = self.lines.get_mut(&id) else { continue };
+            let before = std::mem::replace(&mut line.announced, line.wait.clone());
+            let most = if gist(&before) == gist(&line.wait) { 2 * FRONT } else { usize::MAX };
+            members.extend(line.members.iter().take(most));
         }
         members
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::requests::{self, read_spec};
 use crate::api::{Body, Object, Pod, PodPhase, keys};
 use crate::cluster::client::Cause;
-use crate::cluster::{Client, Failure, Written};
+use crate::cluster::{Client, Failure, Outcome};
 use crate::reconcile::orders::{OrderedPod, PodOrder};
 use crate::reconcile::owners::pod_group::members::{ROUND, place_of, round_of};
 use crate::reconcile::owners::shared::pins::PINNED_TO;
@@ -18,7 +18,7 @@ const RECORDS: [&str; 7] =
 /// With the digest, a pod's name is a valid host name of 63 characters at most.
 const LONGEST_STEM: usize = 55;
 
-pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Written, Failure> {
+pub async fn create_pods(client: &Client, order: &PodOrder) -> Outcome {
     let namespace = &order.group.key.namespace;
     let group = read_spec(client, &order.group, order.generation).await?;
     let subset = |pod: &OrderedPod| &group["spec"]["subsets"][pod.subset];
@@ -48,29 +48,20 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Result<Written, F
     let pods: Vec<&OrderedPod> = order.pods.iter().filter(is_missing).collect();
     // A template can be large, so each pod is spelled out only when its turn comes.
     let taken: HashSet<&str> = existing.iter().map(|pod| &*pod.meta.name).collect();
-    let create = |ordered| create_pod(client, order, subset(ordered), ordered, &taken);
+    let create = async |ordered| {
+        let mut pod = pod(order, subset(ordered), ordered);
+        pod["metadata"]["name"] = name(order, subset(ordered), ordered, &taken).into();
+        if order.replacements == 0 {
+            return client.create_strictly(Pod::KIND, namespace, &pod).await;
+        }
+        // A replacement is made as the pods that run were, whatever the server dropped from those.
+        pod["metadata"]["annotations"][ROUND] = order.replacements.to_string().into();
+        client.create(Pod::KIND, namespace, &pod).await
+    };
     // The first goes alone, so that a template which the server refuses costs one request.
     let Some((first, rest)) = pods.split_first() else { return Err(Failure::Stale("the pods exist already".into())) };
     let written = create(*first).await?;
     Ok(requests::all(rest.iter().copied().map(create).collect()).await?.max(written))
-}
-
-async fn create_pod(
-    client: &Client,
-    order: &PodOrder,
-    subset: &Value,
-    ordered: &OrderedPod,
-    taken: &HashSet<&str>,
-) -> Result<Written, Failure> {
-    let mut pod = pod(order, subset, ordered);
-    pod["metadata"]["name"] = name(order, subset, ordered, taken).into();
-    let namespace = &order.group.key.namespace;
-    if order.replacements == 0 {
-        return client.create_strictly(Pod::KIND, namespace, &pod).await;
-    }
-    // A replacement is made as the pods that run were, whatever the server dropped from those.
-    pod["metadata"]["annotations"][ROUND] = order.replacements.to_string().into();
-    client.create(Pod::KIND, namespace, &pod).await
 }
 
 fn stem(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> String {

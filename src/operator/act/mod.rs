@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::{Body, Object, Pod, PodGroup, keys};
 use crate::cluster::decoded::Envelope;
-use crate::cluster::{Client, Failure, Patch, Target, Written};
+use crate::cluster::{Client, Failure, Outcome, Patch, Target};
 use crate::reconcile::Action;
 use crate::reconcile::orders::{Fence, Stop};
 use crate::state::pods::is_gathered;
@@ -17,7 +17,7 @@ use members::create_pods;
 use requests::{all, change};
 use workloads::put_workload;
 
-pub async fn perform(client: &Client, action: &Action) -> Result<Written, Failure> {
+pub async fn perform(client: &Client, action: &Action) -> Outcome {
     match action {
         Action::Patch(patch) => change(client, patch).await,
         Action::MemoThenStatus(first, second) => {
@@ -46,7 +46,7 @@ pub async fn perform(client: &Client, action: &Action) -> Result<Written, Failur
     }
 }
 
-async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> Result<Written, Failure> {
+async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> Outcome {
     let stale = || Failure::Stale(format!("{} has changed", target.key));
     let old: Option<Value> = client.get(target.kind, &target.key).await?;
     let old = old.filter(|old| old["metadata"]["resourceVersion"] == json!(target.version)).ok_or_else(stale)?;
@@ -80,7 +80,7 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
 }
 
 /// No refusal of the writes that come first keeps the pod from going.
-pub async fn stop(client: &Client, stop: &Stop) -> Result<Written, Failure> {
+pub async fn stop(client: &Client, stop: &Stop) -> Outcome {
     for patch in &stop.before {
         match client.patch(patch).await {
             Err(Failure::Refused(_, why)) => tracing::warn!(pod = %stop.pod.key, why, "a pod is deleted unprepared"),

@@ -7,7 +7,7 @@ use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::{Body, Job, Kind, PodGroup, keys, quantity};
 use crate::cluster::client::FIELD_MANAGER;
 use crate::cluster::decoded::Envelope;
-use crate::cluster::{Client, Failure, Target, Written};
+use crate::cluster::{Client, Failure, Outcome, Target};
 use crate::engine::units::ResourceName;
 use crate::reconcile::checks::requests;
 use crate::reconcile::orders::{FINGERPRINT, PlannedSet, RequestOrder};
@@ -15,7 +15,7 @@ use crate::reconcile::orders::{FINGERPRINT, PlannedSet, RequestOrder};
 /// A PodTemplate must name images, although nothing pulls them.
 const NO_IMAGE: &str = "registry.k8s.io/pause";
 
-pub async fn file(client: &Client, order: &RequestOrder) -> Result<Written, Failure> {
+pub async fn file(client: &Client, order: &RequestOrder) -> Outcome {
     let outcome = create_all(client, order).await;
     if let Err(Failure::Refused(_, why)) = &outcome
         && let Some(patch) = requests::after_refusal(order, why)
@@ -26,7 +26,7 @@ pub async fn file(client: &Client, order: &RequestOrder) -> Result<Written, Fail
 }
 
 /// The templates go first: an autoscaler fails a request whose templates it cannot find.
-async fn create_all(client: &Client, order: &RequestOrder) -> Result<Written, Failure> {
+async fn create_all(client: &Client, order: &RequestOrder) -> Outcome {
     let RequestOrder { workload, plan, config, .. } = order;
     let whole = read_spec(client, &Target::of(workload), workload.meta.generation).await?;
     let (mut parameters, owner) = (json!(config.parameters), read_owner(client, order).await?);
@@ -64,10 +64,8 @@ fn is_copy(workload: &Value, key: &str) -> bool {
 }
 
 /// The Job, PodGroup or described object that a Workload was made for, or null.
-async fn read_owner(
-    client: &Client,
-    RequestOrder { workload, described_owner, .. }: &RequestOrder,
-) -> Result<Value, Failure> {
+async fn read_owner(client: &Client, order: &RequestOrder) -> Result<Value, Failure> {
+    let RequestOrder { workload, described_owner, .. } = order;
     let Some(owner) = &workload.meta.controller else { return Ok(Value::Null) };
     let own = [Job::KIND, PodGroup::KIND].into_iter().find(|kind| owner.is(kind));
     let Some(kind) = own.or(*described_owner) else { return Ok(Value::Null) };
@@ -76,13 +74,7 @@ async fn read_owner(
 }
 
 /// Looks first, because an earlier create may have landed unseen, or a tenant may have taken the name.
-async fn ensure(
-    client: &Client,
-    order: &RequestOrder,
-    kind: &'static Kind,
-    name: &str,
-    mut object: Value,
-) -> Result<Written, Failure> {
+async fn ensure(client: &Client, order: &RequestOrder, kind: &'static Kind, name: &str, mut object: Value) -> Outcome {
     let workload = Target::of(&order.workload);
     let Some(Envelope { metadata: found }) = client.get(kind, &workload.key.sibling(name)).await? else {
         object["apiVersion"] = json!(kind.api_version());

@@ -3,14 +3,14 @@
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::cluster::{Client, Failure, Patch, Target, Written};
+use crate::cluster::{Client, Failure, Outcome, Patch, Target};
 
 /// How many requests of one step are under way at once.
 const FAN_OUT: usize = 8;
 
 /// A patch that leaves the object as it was would be decided on again at once, so it counts as refused.
 /// Taking off the last finalizer looks the same, because that deletes the object.
-pub async fn change(client: &Client, patch: &Patch) -> Result<Written, Failure> {
+pub async fn change(client: &Client, patch: &Patch) -> Outcome {
     match client.patch(patch).await? {
         Some((_, version)) if version == patch.target.version && patch.body["metadata"]["finalizers"].is_null() => {
             Err(Failure::refused("the server dropped the change"))
@@ -21,7 +21,7 @@ pub async fn change(client: &Client, patch: &Patch) -> Result<Written, Failure> 
 
 /// Sends writes side by side, and starts no more once one is refused or in doubt. Every write that was sent is waited
 /// for. After a 429 the rest go on, since the client then sends fewer at once, or fails them unsent.
-pub async fn all(writes: Vec<impl Future<Output = Result<Written, Failure>>>) -> Result<Written, Failure> {
+pub async fn all(writes: Vec<impl Future<Output = Outcome>>) -> Outcome {
     let mut waiting = writes.into_iter();
     let mut running: stream::FuturesUnordered<_> = waiting.by_ref().take(FAN_OUT).collect();
     let mut outcome = Ok(None);
@@ -55,7 +55,6 @@ pub async fn read_spec(client: &Client, target: &Target, generation: i64) -> Res
             && meta["generation"].as_i64().unwrap_or(0) == generation
             && meta["deletionTimestamp"].is_null()
     };
-    object
-        .filter(|object| unchanged(&object["metadata"]))
-        .ok_or_else(|| Failure::Stale(format!("{} has changed", target.key)))
+    let stale = || Failure::Stale(format!("{} has changed", target.key));
+    object.filter(|object| unchanged(&object["metadata"])).ok_or_else(stale)
 }

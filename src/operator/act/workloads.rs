@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::requests::{change, read_spec};
 use crate::api::{Body, Key, Pod, Workload, keys};
-use crate::cluster::{Client, Failure, Patch, Written};
+use crate::cluster::{Client, Failure, Outcome, Patch};
 use crate::reconcile::orders::WorkloadOrder;
 
 /// An object's annotations share 256 KiB, and Muster's own need most of that.
 const MOST_COPIED_BYTES: usize = 32 << 10;
 
-pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Written, Failure> {
+pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Outcome {
     let owner = read_spec(client, &order.owner, order.generation).await?;
     let mut workload = order.workload.clone();
     let annotations = owner["metadata"]["annotations"].as_object().into_iter().flatten();
@@ -27,17 +27,12 @@ pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Result<Writ
             None => own_template(&owner, &source),
         };
     }
-    match &order.existing {
-        Some(existing) => {
-            let fields = workload["spec"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(field, value)| (format!("/spec/{field}"), value.clone()));
-            change(client, &Patch::replace(existing.clone(), fields)).await
-        }
-        None => client.create(Workload::KIND, &order.owner.key.namespace, &workload).await,
-    }
+    let Some(existing) = &order.existing else {
+        return client.create(Workload::KIND, &order.owner.key.namespace, &workload).await;
+    };
+    let spec = workload["spec"].as_object().into_iter().flatten();
+    let fields = spec.map(|(field, value)| (format!("/spec/{field}"), value.clone()));
+    change(client, &Patch::replace(existing.clone(), fields)).await
 }
 
 /// The template that the `source` of an `OwnedSet` points to in its owner, or brings along.
@@ -45,10 +40,8 @@ pub fn own_template(owner: &Value, source: &Value) -> Value {
     let pointed = || owner.pointer(source["pointer"].as_str()?);
     let mut template =
         source.get("whole").filter(|whole| !whole.is_null()).or_else(pointed).cloned().unwrap_or_default();
-    if let (Some(Value::Array(containers)), Some(added)) =
-        (template.pointer_mut("/spec/containers"), source["added"].as_array())
-    {
-        containers.extend(added.clone());
+    if let Some(Value::Array(containers)) = template.pointer_mut("/spec/containers") {
+        containers.extend(source["added"].as_array().into_iter().flatten().cloned());
     }
     template
 }

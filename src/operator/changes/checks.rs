@@ -36,8 +36,6 @@ pub fn reconsider_provisioning(model: &mut Model) {
     let cache = &model.state.cache;
     let checks = cache.admission_checks.all().filter(|check| is_ours(&check.body));
     let workloads = cache.workloads.all().filter(|workload| cache.filed.concerns(workload));
-    checks
-        .map(|check| Task::ProvisioningCheck(check.meta.key()))
-        .chain(workloads.map(|workload| Task::Provisioning(workload.meta.key())))
-        .for_each(|task| model.work_queue.enqueue(task));
+    checks.for_each(|check| model.work_queue.enqueue(Task::ProvisioningCheck(check.meta.key())));
+    workloads.for_each(|workload| model.work_queue.enqueue(Task::Provisioning(workload.meta.key())));
 }

@@ -7,28 +7,20 @@ use serde_json::{Value, json};
 
 use crate::api::keys::{KUEUE_GROUP, MIN_RESOURCES};
 use crate::api::pod_group::{Phase, PodGroupStatus, SubsetStatus};
-use crate::api::{Body, Key, Meta, Object, PodGroup, coscheduling as foreign};
+use crate::api::{Body, Key, Meta, PodGroup, coscheduling as foreign};
 use crate::cluster::Target;
 use crate::cluster::patch::difference;
 use crate::reconcile::{Action, Step};
 use crate::state::Cache;
 
-type Original = Object<foreign::PodGroup>;
-
 pub fn decide(cache: &Cache, key: &Key) -> Option<Step> {
-    next_step(cache.coscheduling_groups.get(key)?, cache.pod_groups.get(key).map(|ours| &**ours))
-}
-
-fn next_step(original: &Original, ours: Option<&Object<PodGroup>>) -> Option<Step> {
-    if original.meta.is_deleting() {
-        return None;
-    }
+    let original = cache.coscheduling_groups.get(key).filter(|original| !original.meta.is_deleting())?;
     let foreign::PodGroup { spec, status } = &original.body;
     let min_member = spec.min_member.max(1).unsigned_abs();
     let timeout = u32::try_from(spec.schedule_timeout_seconds).ok().filter(|seconds| *seconds > 0);
     let min_resources = (!spec.min_resources.is_empty()).then(|| json!(spec.min_resources).to_string());
     let mut wanted = editable(&original.meta, min_resources.as_deref(), timeout);
-    let Some(ours) = ours else {
+    let Some(ours) = cache.pod_groups.get(key) else {
         let target = Target::of(original);
         wanted["apiVersion"] = json!(PodGroup::KIND.api_version());
         wanted["kind"] = json!(PodGroup::KIND.name);

@@ -27,22 +27,18 @@ pub fn local_queue(
     is_written_anyway: bool,
 ) -> (Option<FairSharingStatus>, Option<Time>) {
     let old = &queue.body.status.fair_sharing;
-    let Some(mut consumed) = state.engine.consumed(&account_name(&queue.meta.key()), state.now) else {
-        let is_orphan = state.cache.cluster_queues.named(&queue.body.spec.cluster_queue).is_none();
-        return (old.clone().filter(|_| is_orphan), None);
-    };
     let cluster_queue = state.cache.cluster_queues.named(&queue.body.spec.cluster_queue);
+    let Some(mut consumed) = state.engine.consumed(&account_name(&queue.meta.key()), state.now) else {
+        return (old.clone().filter(|_| cluster_queue.is_none()), None);
+    };
     for name in cluster_queue.iter().flat_map(|it| &it.body.spec.resource_groups).flat_map(|it| &it.covered_resources) {
         consumed.entry(name.as_str().into()).or_default();
     }
     let (usage, refresh) = (DecayedUsage::new(&consumed, state.now), state.settings.rules.usage_refresh());
-    match old.as_ref().and_then(|old| old.usage.as_ref()).filter(|_| !is_written_anyway) {
-        Some(stored) if state.now < stored.last_update.time() + refresh => {
-            (old.clone(), Some(stored.last_update.time() + refresh))
-        }
-        Some(stored) if stored.consumed_resources == usage.consumed_resources => {
-            (old.clone(), Some(state.now + refresh))
-        }
+    let stored = old.as_ref().and_then(|old| old.usage.as_ref()).filter(|_| !is_written_anyway);
+    match stored.map(|stored| (&stored.consumed_resources, stored.last_update.time() + refresh)) {
+        Some((_, due)) if state.now < due => (old.clone(), Some(due)),
+        Some((figures, _)) if *figures == usage.consumed_resources => (old.clone(), Some(state.now + refresh)),
         _ => (Some(FairSharingStatus { weighted_share: 0, usage: Some(usage) }), None),
     }
 }

@@ -18,9 +18,8 @@ pub fn wind_up(case: &Case) -> Option<Step> {
     let open = !status.is_finished() && !meta.is_deleting();
     let outcome = case.observed.owner.as_ref().and_then(|owner| owner.outcome);
     if let Some((succeeded, message)) = outcome.filter(|_| open) {
-        return case
-            .edit(|edit| edit.finish(if succeeded { "Succeeded" } else { "Failed" }, message))
-            .map(Step::urgent);
+        let reason = if succeeded { "Succeeded" } else { "Failed" };
+        return case.edit(|edit| edit.finish(reason, message)).map(Step::urgent);
     }
     if case.observed.is_charged(case.state) && !(case.observed.is_ours() && case.drained) {
         return report_overdue(case);
@@ -42,16 +41,14 @@ pub fn wind_up(case: &Case) -> Option<Step> {
 
 pub fn report_overdue(case: &Case) -> Option<Step> {
     let reported = case.object().body.status.conditions.if_true(DRAIN_OVERDUE);
-    case.state
-        .is_overdue(case.record)
-        .filter(|is_overdue| *is_overdue && reported.is_none_or(|it| it.reason == REASON))?;
-    let cause = match case.observed.live.first() {
-        Some(pod) => format!(
-            "{} of its pods should have stopped and have not, such as {}",
-            case.observed.live.len(),
-            pod.meta.name
-        ),
-        None => "Whoever runs it has not given up its quota".into(),
+    if !case.state.is_overdue(case.record)? || reported.is_some_and(|it| it.reason != REASON) {
+        return None;
+    }
+    let cause = match &case.observed.live[..] {
+        live @ [pod, ..] => {
+            format!("{} of its pods should have stopped and have not, such as {}", live.len(), pod.meta.name)
+        }
+        [] => "Whoever runs it has not given up its quota".into(),
     };
     let message = format!("{cause}. It stays charged, and nothing counts on its quota any more");
     let patch = case.edit(|edit| edit.set(DRAIN_OVERDUE, true, "DrainOverdue", &message))?;

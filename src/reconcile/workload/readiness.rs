@@ -75,12 +75,8 @@ pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
 
 /// An eviction with a pause that doubles each time.
 pub fn give_up(state: &State, observed: &Observed, message: String) -> EvictionCause {
-    let earlier = observed.object.body.status.requeue_count();
-    let pause = state
-        .settings
-        .requeue_backoff
-        .saturating_mul(1 << earlier.min(20))
-        .min(LONGEST_BACKOFF.max(state.settings.requeue_backoff));
+    let (first, earlier) = (state.settings.requeue_backoff, observed.object.body.status.requeue_count());
+    let pause = first.saturating_mul(1 << earlier.min(20)).min(LONGEST_BACKOFF.max(first));
     EvictionCause::RolledBack { until: Some((state.now + pause).ceil_second()), message }
 }
 
@@ -88,23 +84,19 @@ pub fn report_readiness(edit: &mut StatusEdit, observed: &Observed) {
     // A single pod tells of its own readiness, which saves a write for each.
     let owner = observed.owner.as_ref().filter(|owner| owner.is_plain_group || owner.target.kind != Pod::KIND);
     let Some(Progress { ready, of, .. }) = owner.and_then(|owner| owner.progress) else { return };
-    let has_started = edit.status.conditions.get(PODS_READY).is_some_and(|before| before.reason != WAIT_FOR_START);
-    let has_lapsed = edit.status.conditions.get(PODS_READY).is_some_and(|before| before.reason.contains("Recover"));
-    match (ready >= of && progress(observed).is_some(), has_started) {
-        (true, _) => edit.set(
-            PODS_READY,
-            true,
-            if has_lapsed { "Recovered" } else { "Started" },
-            "All its pods are ready or have succeeded",
-        ),
-        (false, _) if !observed.gated.is_empty() => {
-            let message = format!(
-                "{} of its pods wait until those that they replace are gone, or its queue has room for both",
-                observed.gated.len()
-            );
-            edit.set(PODS_READY, false, if has_started { "WaitForRecovery" } else { WAIT_FOR_START }, &message);
-        }
-        (false, true) => edit.set(PODS_READY, false, "WaitForRecovery", "One of its pods is no longer ready"),
-        (false, false) => edit.await_start(),
+    let before = edit.status.conditions.get(PODS_READY);
+    let has_started = before.is_some_and(|before| before.reason != WAIT_FOR_START);
+    let (has_lapsed, gated) = (before.is_some_and(|before| before.reason.contains("Recover")), observed.gated.len());
+    if ready >= of && progress(observed).is_some() {
+        let reason = if has_lapsed { "Recovered" } else { "Started" };
+        edit.set(PODS_READY, true, reason, "All its pods are ready or have succeeded");
+    } else if gated > 0 {
+        let message =
+            format!("{gated} of its pods wait until those that they replace are gone, or its queue has room for both");
+        edit.set(PODS_READY, false, if has_started { "WaitForRecovery" } else { WAIT_FOR_START }, &message);
+    } else if has_started {
+        edit.set(PODS_READY, false, "WaitForRecovery", "One of its pods is no longer ready");
+    } else {
+        edit.await_start();
     }
 }

@@ -33,9 +33,8 @@ pub fn fault(state: &State, observed: &Observed) -> Option<(&'static str, String
         let grown = needed.iter().find(|(resource, amount)| *amount > reserved.get(resource));
         let withdrawn =
             admitted.flavors.values().find(|flavor| queue.body.spec.flavors().all(|offer| offer.name != **flavor));
-        let message = grown.map(|(resource, _)| format!("Its pods now need more {resource} than was reserved"));
-        let message =
-            message.or(withdrawn.map(|flavor| format!("ClusterQueue {name} no longer has the flavor {flavor}")));
-        message.map(|message| ("PendingEvaluation", message))
+        let grown = grown.map(|(resource, _)| format!("Its pods now need more {resource} than was reserved"));
+        let withdrawn = withdrawn.map(|flavor| format!("ClusterQueue {name} no longer has the flavor {flavor}"));
+        Some(("PendingEvaluation", grown.or(withdrawn)?))
     })
 }

@@ -2,14 +2,14 @@
 
 use csv::StringRecord;
 
-use super::write::FORMULA_STARTS;
 use crate::api::quantity::MOST_RESOURCES;
 use crate::engine::explain::counted;
 use crate::engine::units::ResourceName;
 use crate::simulate::spelling::quoted;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-const FIELDS: [&str; 7] = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];
+pub const FIELDS: [&str; 7] = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];
+pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 const NATIVE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// How many lines with text may stand above the header.
 const MOST_TITLES: usize = 100;

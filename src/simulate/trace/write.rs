@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::header::{FIELDS, FORMULA_STARTS};
 use crate::api::Stamp;
 use crate::engine::units::{ResourceName, Resources};
-
-pub(super) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// One job. Lengths of time are in seconds.
 #[derive(Debug, Default, PartialEq)]
@@ -30,12 +29,10 @@ pub fn write(entries: &[ExportedJob]) -> Result<Vec<u8>, csv::Error> {
     let resources: BTreeSet<&ResourceName> =
         entries.iter().flat_map(|entry| entry.requests.iter().map(|(name, _)| name)).collect();
     let mut out = csv::Writer::from_writer(Vec::new());
-    let fields = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];
-    out.write_record(fields.into_iter().chain(resources.iter().map(|name| name.as_str())).map(inert))?;
+    out.write_record(FIELDS.into_iter().chain(resources.iter().map(|name| name.as_str())).map(inert))?;
     for ExportedJob { name, queue, submit, duration, pods, priority, limit, requests } in entries {
         let limit = limit.map(|seconds| seconds.to_string()).unwrap_or_default();
-        let times = [submit.to_string(), duration.to_string()];
-        let cells = [inert(name), inert(queue)].into_iter().chain(times);
+        let cells = [inert(name), inert(queue), submit.to_string(), duration.to_string()].into_iter();
         let amounts = resources.iter().map(|name| requests.get(name).spell(name));
         out.write_record(cells.chain([pods.to_string(), priority.to_string(), limit]).chain(amounts))?;
     }

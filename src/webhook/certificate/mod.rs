@@ -71,9 +71,8 @@ impl Certificate {
                     sleep(SYNC_GAP).await;
                     secret::sync(&self.client, key).await.map_err(|failure| failure.to_string()).map(|(issued, tls)| {
                         // API servers learn of a new authority through a watch, so it is given one round to arrive.
-                        if trusted.replace(issued.clone()).as_ref() == Some(&issued)
-                            && self.serving.as_ref() != Some(&issued)
-                        {
+                        let has_arrived = trusted.replace(issued.clone()).as_ref() == Some(&issued);
+                        if has_arrived && self.serving.as_ref() != Some(&issued) {
                             self.tls.reload_from_config(tls.get_inner());
                             report(self.serving.insert(issued));
                         }

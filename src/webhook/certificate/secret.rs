@@ -24,8 +24,10 @@ const AUTHORITIES: &str = "ca.crt";
 const HOSTS: &str = "muster.dev/hosts";
 const EXPIRES: &str = "muster.dev/expires";
 
+type Loaded = (Issued, RustlsConfig);
+
 /// Returns the certificate once both configurations trust it.
-pub async fn sync(client: &Client, key: &Key) -> Result<(Issued, RustlsConfig), Failure> {
+pub async fn sync(client: &Client, key: &Key) -> Result<Loaded, Failure> {
     // These are read before the Secret, so that an older authority never replaces a newer one.
     let (name, mut configurations) = (Key::cluster(MUSTER), Vec::new());
     for kind in [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS] {
@@ -76,13 +78,7 @@ async fn fetch(client: &Client, key: &Key, sibling: &Value) -> Result<Secret, Fa
 }
 
 /// What is `trusted` now is what replicas serve, even if the Secret has been emptied or deleted.
-async fn renewed(
-    client: &Client,
-    key: &Key,
-    hosts: &str,
-    trusted: &str,
-    sibling: &Value,
-) -> Result<(Issued, RustlsConfig), Failure> {
+async fn renewed(client: &Client, key: &Key, hosts: &str, trusted: &str, sibling: &Value) -> Result<Loaded, Failure> {
     let (mut secret, now) = (fetch(client, key, sibling).await?, Timestamp::now());
     let load = |issued: &Issued| RustlsConfig::from_pem(issued.certificate.clone().into(), issued.key.clone().into());
     if let Some(stored) = read(&secret).filter(|stored| stored.will_do(hosts, now))

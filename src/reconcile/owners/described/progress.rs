@@ -46,10 +46,6 @@ pub fn progress(owner: &Owner, sets: &[Set], complete: &Complete, all: &[&PodRef
     let pending = count(pods().filter(|pod| pod.body.phase == PodPhase::Pending));
     let least = if owner.is_seated { due } else { due.min(ended.is_empty().into()) };
     let of = (up + pending).max(least);
-    Progress {
-        ready: up,
-        of,
-        absent: of - up - pending,
-        bind_within: (owner.is_seated && placed < due).then(|| job::schedule_timeout(owner.meta)),
-    }
+    let bind_within = (owner.is_seated && placed < due).then(|| job::schedule_timeout(owner.meta));
+    Progress { ready: up, of, absent: of - up - pending, bind_within }
 }

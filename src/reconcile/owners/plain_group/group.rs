@@ -46,17 +46,13 @@ fn size(pods: &[&PodRef]) -> Result<u32, Parked> {
     let said = |key| {
         let mut values = pods.iter().map(|pod| pod.meta.label_or_annotation(key).unwrap_or_default());
         let first = values.next().unwrap_or_default();
-        let other = values.find(|value| *value != first);
-        other.map_or(Ok(first), |other| {
-            Err(Parked::Invalid(format!("Its pods disagree on {key}: {first:?} and {other:?}")))
-        })
+        let Some(other) = values.find(|value| *value != first) else { return Ok(first) };
+        Err(Parked::Invalid(format!("Its pods disagree on {key}: {first:?} and {other:?}")))
     };
     said(keys::QUEUE_NAME)?;
     let text = said(keys::POD_GROUP_TOTAL)?;
-    text.parse()
-        .ok()
-        .filter(|size| *size > 0)
-        .ok_or_else(|| Parked::Invalid(format!("{} is {text:?}, and must be a number above 0", keys::POD_GROUP_TOTAL)))
+    let invalid = || Parked::Invalid(format!("{} is {text:?}, and must be a number above 0", keys::POD_GROUP_TOTAL));
+    text.parse().ok().filter(|size| *size > 0).ok_or_else(invalid)
 }
 
 /// Names and orders pod sets as Kueue would, if their pods' roles allow it, so that either can take over from the other.
@@ -151,12 +147,9 @@ impl<'a> Group<'a> {
         group.missing = absent.saturating_sub(count(&group.waiting));
         group.owner.outcome = if released.is_empty() && !serves { group.outcome(need) } else { None };
         let running = count(released.iter().filter(|pod| pod.body.phase == PodPhase::Running));
-        group.owner.progress = Some(Progress {
-            ready: running.saturating_add(total.saturating_sub(need)),
-            of: total,
-            absent,
-            bind_within: Some(Duration::from_secs(SCHEDULE_TIMEOUT.into())),
-        });
+        let ready = running.saturating_add(total.saturating_sub(need));
+        let bind_within = Some(Duration::from_secs(SCHEDULE_TIMEOUT.into()));
+        group.owner.progress = Some(Progress { ready, of: total, absent, bind_within });
         if has_stuck {
             group.offer_replacements(state, key);
         }
@@ -238,9 +231,8 @@ impl<'a> Group<'a> {
         match self.workload.and_then(|workload| workload.body.status.conditions.if_true(FINISHED)) {
             Some(finished) => ended().next().map(|_| (finished.reason == "Succeeded", finished.message.as_str())),
             None if need == 0 => Some((true, "All its pods have succeeded")),
-            None => {
-                ended().any(is_final).then_some((false, "A pod that is not retriable has ended, and no other runs"))
-            }
+            None if ended().any(is_final) => Some((false, "A pod that is not retriable has ended, and no other runs")),
+            None => None,
         }
     }
 }

@@ -42,10 +42,8 @@ impl Successes {
             // Those that went while Muster was down are reclaimable, and not there.
             let unseen = (workload.body.status.reclaimable_pods.iter())
                 .map(|done| (&done.name, done.count.saturating_sub(all.get(&done.name).copied().unwrap_or(0))));
-            for (set, count) in seen.chain(unseen) {
-                if count > gone.get(set).copied().unwrap_or(0) {
-                    gone.insert(set.clone(), count);
-                }
+            for (set, count) in seen.chain(unseen).filter(|(_, count)| *count > 0) {
+                gone.entry(set.clone()).and_modify(|known| *known = count.max(*known)).or_insert(count);
             }
         }
         gone.iter().for_each(|(set, count)| add(&mut all, set, *count));

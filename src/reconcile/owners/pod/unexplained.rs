@@ -37,41 +37,40 @@ pub fn decide(state: &State, pod: &PodRef) -> Next {
 }
 
 pub fn cause(state: &State, pod: &PodRef) -> Option<String> {
-    if let Some(gate) = pod.body.gated.as_ref()?.first().filter(|_| IndexKey::group_of(pod).is_some()) {
+    let (gates, named) = (pod.body.gated.as_ref()?, IndexKey::group_of(pod)?);
+    if let Some(gate) = gates.first() {
         return Some(format!("It joins its group once its scheduling gate {gate} is lifted"));
     }
-    match IndexKey::group_of(pod)? {
+    match named {
         IndexKey::Group(key) => {
             let Some(group) = state.cache.pod_groups.get(&key) else {
                 return Some(format!("PodGroup {} does not exist", key.name));
             };
             let subset = pod.meta.labels.get(keys::SUBSET);
             if group.body.spec.gatherer(subset).is_none() {
-                return Some(format!(
-                    "PodGroup {} has no subset {:?} that gathers pods",
-                    key.name,
-                    subset.unwrap_or_default()
-                ));
+                let subset = subset.unwrap_or_default();
+                return Some(format!("PodGroup {} has no subset {subset:?} that gathers pods", key.name));
             }
             (group.body.status.phase() == Phase::Failed).then(|| format!("PodGroup {} has failed", key.name))
         }
         IndexKey::PlainGroup(key) => {
             let owner = group::owner(state, &key)?;
-            match owner.unready() {
+            let name = &key.name;
+            Some(match owner.unready() {
                 _ if owner.outcome.is_some() => {
-                    Some(format!("The pod group {} has ended; delete its pods to use the name again", key.name))
+                    format!("The pod group {name} has ended; delete its pods to use the name again")
                 }
                 _ if group::is_name_taken(state, &key) => {
-                    Some(format!("The name of its pod group is that of another Workload, {}", key.name))
+                    format!("The name of its pod group is that of another Workload, {name}")
                 }
                 Some(Parked::Members { need, .. }) => {
-                    Some(format!("The pod group {} starts once {need} of its pods exist", key.name))
+                    format!("The pod group {name} starts once {need} of its pods exist")
                 }
                 None if owner.progress.is_some_and(|progress| progress.absent == 0) => {
-                    Some(format!("The pod group {} has all its pods, and this one waits to replace one", key.name))
+                    format!("The pod group {name} has all its pods, and this one waits to replace one")
                 }
-                other => other.map(|parked| parked.to_string()),
-            }
+                other => other?.to_string(),
+            })
         }
         IndexKey::Work(_) => None,
     }

@@ -96,8 +96,8 @@ fn move_in(case: &Case) -> Option<Step> {
 fn draw_on_spare(case: &Case) -> Option<Step> {
     let workload = case.workload.filter(|_| case.status().conditions.is_true(SCHEDULED))?;
     let mut spare = Spare::of(case.state, &case.owner, workload)?;
-    let subsets = case.group.body.spec.subsets.iter().zip(&case.members.subsets);
-    let waiting = subsets.flat_map(|(subset, places)| welcome(subset, places));
+    let subsets = || case.group.body.spec.subsets.iter().zip(&case.members.subsets);
+    let waiting = subsets().flat_map(|(subset, places)| welcome(subset, places));
     let patches = waiting.filter(|pod| spare.take(pod)).filter_map(|pod| {
         let mut marks = marks::of_admission(&case.state.cache, workload, SPARE, &template_of(pod)?.scheduling)?;
         marks.labels.extend(attempt_labels(case.group));
@@ -105,8 +105,7 @@ fn draw_on_spare(case: &Case) -> Option<Step> {
     });
     release_all(patches.take(BATCH).collect()).or_else(|| {
         let is_outside = |pod: &&PodRef| is_alive(pod) && pod.meta.labels.get(keys::POD_SET) != Some(SPARE);
-        let mut subsets = case.group.body.spec.subsets.iter().zip(&case.members.subsets);
-        subsets.find(|(subset, places)| welcome(subset, places).iter().chain(&places.extras).any(is_outside))?;
+        subsets().find(|(subset, places)| welcome(subset, places).iter().chain(&places.extras).any(is_outside))?;
         let mut status = case.counted();
         status.kept_pods.insert(SPARE.into(), 0);
         case.write(Urgency::Urgent, &status)

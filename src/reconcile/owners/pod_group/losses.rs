@@ -32,10 +32,8 @@ pub fn handle_loss(case: &Case) -> Option<Step> {
         let code = pod.body.exit_code.map(|code| format!(" with exit code {code}"));
         format!("Pod {} failed{}. ", pod.meta.name, code.unwrap_or_default())
     });
-    let message = format!(
-        "{}Only {left} pods are alive or have succeeded, which does not meet its minimums",
-        cause.unwrap_or_default()
-    );
+    let cause = cause.unwrap_or_default();
+    let message = format!("{cause}Only {left} pods are alive or have succeeded, which does not meet its minimums");
     match case.group.body.spec.on_member_loss {
         OnMemberLoss::Fail => case.fail(Rollback::MemberLost.into(), &message),
         OnMemberLoss::Requeue => case.roll_back(Rollback::MemberLost, &message),

@@ -32,10 +32,8 @@ pub fn place_of(pod: &Meta) -> Option<(u32, &str, u32)> {
 
 /// The labels that tie a pod to a group's present attempt.
 pub fn attempt_labels(group: &Object<PodGroup>) -> [(String, String); 2] {
-    [
-        (keys::POD_GROUP_UID.into(), group.meta.uid.to_string()),
-        (keys::ATTEMPT.into(), group.body.status.attempts.to_string()),
-    ]
+    let (uid, attempt) = (group.meta.uid.to_string(), group.body.status.attempts.to_string());
+    [(keys::POD_GROUP_UID.into(), uid), (keys::ATTEMPT.into(), attempt)]
 }
 
 pub struct Members<'a> {
@@ -155,9 +153,8 @@ impl<'a> Members<'a> {
 
     /// For each subset, the members that have succeeded, or are alive and pass the test.
     pub fn done_or(&self, test: fn(&PodRef) -> bool) -> impl Iterator<Item = u32> + Clone {
-        self.subsets
-            .iter()
-            .map(move |places| places.done() + count(places.pods().filter(|pod| is_alive(pod) && test(pod))))
+        let passes = move |pod: &&PodRef| is_alive(pod) && test(pod);
+        self.subsets.iter().map(move |places| places.done() + count(places.pods().filter(passes)))
     }
 }
 
@@ -189,18 +186,16 @@ impl<'a> Places<'a> {
 
     /// The places that have not succeeded and have no live pod, each with the pod that ended in it if that is still there.
     pub fn empty(&self) -> impl Iterator<Item = (u32, Option<&'a PodRef>)> {
-        let open = (0..self.size)
-            .filter(|index| !self.succeeded.contains(index))
-            .map(|index| (index, self.pods.get(&index).copied()));
-        open.filter(|(_, pod)| pod.is_none_or(|pod| !pod.body.is_live()))
+        let open = (0..self.size).filter(|index| !self.succeeded.contains(index));
+        open.map(|index| (index, self.pods.get(&index).copied()))
+            .filter(|(_, pod)| pod.is_none_or(|pod| !pod.body.is_live()))
             .map(|(index, pod)| (index, pod.filter(|pod| !pod.meta.is_deleting())))
     }
 
     /// The places for which a pod is yet to be made. One whose pod failed in this round waits for the next.
     pub fn unmade(&self, round: u32) -> impl Iterator<Item = u32> {
-        self.empty()
-            .filter(move |(_, ended)| ended.is_none_or(|pod| round_of(&pod.meta) < round))
-            .map(|(index, _)| index)
+        let due = self.empty().filter(move |(_, ended)| ended.is_none_or(|pod| round_of(&pod.meta) < round));
+        due.map(|(index, _)| index)
     }
 
     pub fn remaining(&self) -> u32 {

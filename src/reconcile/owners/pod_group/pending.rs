@@ -47,9 +47,8 @@ pub fn pending(case: &Case) -> Option<Step> {
         return Some(step);
     }
     let unborn = case.owner.unready().filter(|_| case.workload.is_none());
-    let why = unborn
-        .or(refused.map(|(_, parked)| parked))
-        .map_or_else(|| case.state.explain(&case.task()), |parked| Why::of(&parked));
+    let parked = unborn.or(refused.map(|(_, parked)| parked));
+    let why = parked.map_or_else(|| case.state.explain(&case.task()), |parked| Why::of(&parked));
     if case.has_come(queue_deadline(case)) {
         let cause = why.map(|why| why.message).unwrap_or_default();
         return case.fail("QueueTimeout", &format!("It waited for longer than queueTimeoutSeconds. {cause}"));
@@ -78,12 +77,8 @@ fn give_way(case: &Case) -> Option<Step> {
     gather_deadline(case).filter(|at| *at <= case.state.now)?;
     let (quota, _) = starved(case.state, case.group).filter(|(_, can_give_way)| *can_give_way)?;
     let age = |group: &Object<PodGroup>| (group.meta.creation_timestamp, group.arrival);
-    let others = case
-        .state
-        .cache
-        .pod_groups
-        .within(&case.group.meta.namespace)
-        .filter(|other| other.meta.uid != case.group.meta.uid);
+    let (groups, own) = (&case.state.cache.pod_groups, &case.group.meta);
+    let others = groups.within(&own.namespace).filter(|other| other.meta.uid != own.uid);
     let rivals = others.filter_map(|other| Some(((starved(case.state, other)?.1, age(other)), other)));
     let (turn, rival) = rivals.max_by_key(|(turn, _)| *turn)?;
     let message =
@@ -131,10 +126,8 @@ fn by_subset(case: &Case, counts: impl IntoIterator<Item = u32>) -> Vec<u32> {
 /// How many pods of each subset it may start with now.
 fn granted(case: &Case) -> Option<Vec<u32>> {
     let stranded = case.workload.map(Stranded::of).unwrap_or_default();
-    if case.owner.backoff.is_some()
-        || case.owner.lacks.is_some()
-        || case.members.all().any(|pod| pod.body.is_live() && stranded.of_pod(pod).is_none())
-    {
+    let is_left = |pod: &PodRef| pod.body.is_live() && stranded.of_pod(pod).is_none();
+    if case.owner.backoff.is_some() || case.owner.lacks.is_some() || case.members.all().any(is_left) {
         return None;
     }
     let Some(workload) = case.workload else {

@@ -33,10 +33,7 @@ pub fn wanted<'a>(
         let ranges = if set.pods.exist { &[] } else { ranges.as_slice() };
         rest.subtract(&demand::defaulted(&state.cache, ranges, set.pods.template).ok()?.requests().times(set.least));
     }
-    let rest: Resources = (rest.iter())
-        .filter(|(name, amount)| *amount > Amount::ZERO && name.as_str() != "pods")
-        .map(|(name, amount)| (name.clone(), amount))
-        .collect();
+    let rest = rest.filter(|name| rest.get(name) > Amount::ZERO && name.as_str() != "pods");
     if rest.is_empty() || spec.subsets.iter().any(|subset| subset.name == SPARE) {
         return None;
     }
