@@ -14,6 +14,7 @@ use super::files;
 use super::kubectl::Connection;
 use super::process::{self, Result};
 use crate::api::builtin::Node;
+use crate::api::kueue::Topology;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Job, Kind, Workload};
 use crate::cluster::client::{ConnectError, within};
@@ -104,7 +105,7 @@ async fn list<T: DeserializeOwned>(
         });
         let page = match within(PAGE_TIMEOUT, answer).await {
             Ok(Some(page)) => page,
-            Ok(None) if kind == QueuePolicy::KIND => return Ok(()),
+            Ok(None) if kind == QueuePolicy::KIND || kind == Topology::KIND => return Ok(()),
             Ok(None) => return Err(ConnectError::MissingCrd(kind).into()),
             Err(why) => return Err(format!("cannot list {}: {why}", kind.plural).into()),
         };

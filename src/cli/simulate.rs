@@ -23,7 +23,7 @@ const PROGRESS: &str = "Simulating: {pos} of {len} jobs have ended ({percent}%),
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The queues, in the YAML that one would apply, optionally with Nodes and ResourceQuotas.
+    /// The queues, in the YAML that one would apply, optionally with Nodes, Topologies and ResourceQuotas.
     #[arg(long, value_name = "FILE")]
     cluster: PathBuf,
     /// The jobs, as CSV with the columns name, queue, submit, duration and one for each resource.
@@ -87,6 +87,9 @@ pub fn run(options: Options) -> Result {
         note(file, &setup.notes);
         setups.push((file, setup));
     }
+    if let [(_, first), (_, second)] = &mut setups[..] {
+        first.share_levels(second);
+    }
     let trace = trace::read(&files::read(&options.trace, MOST_TRACE_MIB)?).map_err(|it| about(&options.trace, &it))?;
     note(&options.trace, &trace.notes);
     let differ = settings[0].rules != settings[1].rules;
@@ -94,7 +97,9 @@ pub fn run(options: Options) -> Result {
     for ((file, setup), settings) in setups.into_iter().zip(settings) {
         let suffix = if differ && settings.rules.fair_sharing.is_some() { " with fair sharing" } else { "" };
         let simulation = Simulation::new(format!("{}{suffix}", file.display()), setup, &trace);
-        simulations.push((simulation.map_err(|fault| about(&options.trace, &fault))?, settings));
+        let simulation = simulation.map_err(|fault| about(&options.trace, &fault))?;
+        note(file, &simulation.notes());
+        simulations.push((simulation, settings));
     }
     let progress = ProgressBar::new((trace.rows.len() * simulations.len()) as u64);
     progress.set_style(ProgressStyle::with_template(PROGRESS)?);

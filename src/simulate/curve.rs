@@ -14,7 +14,7 @@ pub struct Curve {
     /// The highest level that lasted, so that the order of changes at one instant does not matter.
     pub peak: Amount,
     /// In units times seconds.
-    pub area: f64,
+    area: f64,
     /// The mean level in each period. It is empty while all are zero.
     pub means: Vec<f64>,
 }
@@ -22,6 +22,10 @@ pub struct Curve {
 impl Curve {
     pub fn until(end: Time) -> Self {
         Self { span: end.0, ..Self::default() }
+    }
+
+    pub fn mean(&self) -> f64 {
+        if self.area > 0.0 { self.area / Time(self.span).since(Time(0)).as_secs_f64() } else { 0.0 }
     }
 
     /// Changes must come in the order of their times. Those after the end count as made at the end.

@@ -7,10 +7,11 @@ use serde_json::{Map, Value, json};
 use super::trace::ExportedJob;
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED};
-use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
+use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology};
 use crate::api::quantity::checked;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Job, Key, Kind, Object, Uid, Workload, keys};
+use crate::engine::placement::Request;
 use crate::engine::units::{Resources, Time};
 
 pub use super::manifests::{KINDS, is_namespaced};
@@ -45,7 +46,7 @@ fn keep<T: Body>(objects: &mut Objects, pointer: &str, wanted: &BTreeSet<String>
     objects.entry(T::KIND).or_default().retain(|object| wanted.contains(text(object, pointer)));
 }
 
-/// Drops the queues, cohorts and flavors of the trees that no LocalQueue leads into.
+/// Drops the queues, cohorts, flavors and topologies of the trees that no LocalQueue leads into.
 fn keep_reachable(objects: &mut Objects) {
     let parents: BTreeMap<&str, &str> =
         all::<Cohort>(objects).map(|it| (name(it), text(it, "/spec/parentName"))).collect();
@@ -69,6 +70,8 @@ fn keep_reachable(objects: &mut Objects) {
     let flavors = groups.filter_map(|group| group["flavors"].as_array()).flatten().map(|it| text(it, "/name").into());
     let flavors = flavors.collect();
     keep::<ResourceFlavor>(objects, "/metadata/name", &flavors);
+    let topologies = all::<ResourceFlavor>(objects).map(|it| text(it, "/spec/topologyName").into()).collect();
+    keep::<Topology>(objects, "/metadata/name", &topologies);
 }
 
 impl Export {
@@ -132,6 +135,15 @@ impl Export {
         if !status.is_finished() {
             self.remark("have not finished, and are written with the time that they have run so far");
         }
+        let asked = spec.pod_sets.iter().map(|set| set.topology_request.as_ref()?.to_engine().ok());
+        let asked = Vec::from_iter(asked.map(Option::unwrap_or_default));
+        // A row has one request for all its pods, which several pod sets have only as a group.
+        let is_one =
+            |first: &&Request| asked.len() == 1 || (first.group.is_some() && asked.iter().all(|it| it == *first));
+        let topology = asked.first().filter(is_one).cloned().unwrap_or_default();
+        if asked.iter().any(|it| !it.slices.is_empty() || it.level != topology.level) {
+            self.remark("ask for slices, or for a level for each pod set, and are written without that");
+        }
         let deadline = object.meta.controller.as_ref().and_then(|owner| self.deadlines.get(&owner.uid).copied());
         self.entries.push(ExportedJob {
             name: object.meta.key().to_string(),
@@ -142,6 +154,7 @@ impl Export {
             duration,
             pods,
             requests,
+            topology,
         });
     }
 }

@@ -8,10 +8,11 @@ use serde_path_to_error::deserialize;
 use super::{schema, spelling};
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::keys::{KUEUE_GROUP, MUSTER_GROUP};
-use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
+use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology};
 use crate::api::meta::names::is_object_name;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{self, Body, Key, Kind, Meta, Object};
+use crate::engine::placement::HOSTNAME;
 
 /// The kubelet's default.
 const PODS_PER_NODE: u32 = 110;
@@ -43,6 +44,7 @@ macro_rules! manifests {
 
 manifests! {
     namespaces: Namespace,
+    topologies: Topology,
     flavors: ResourceFlavor,
     checks: AdmissionCheck,
     cohorts: Cohort,
@@ -125,6 +127,11 @@ fn prepare(kind: &'static Kind, manifest: &mut Value) -> Result<(), String> {
         amounts.entry("pods").or_insert(PODS_PER_NODE.into());
         let conditions = status.get("conditions").cloned().unwrap_or(json!([{"type": "Ready", "status": "True"}]));
         manifest["status"] = json!({"allocatable": offered, "conditions": conditions});
+        let name = manifest["metadata"]["name"].clone();
+        let labels = &mut manifest["metadata"]["labels"];
+        if (labels.is_object() || labels.is_null()) && labels[HOSTNAME].is_null() {
+            labels[HOSTNAME] = name;
+        }
     }
     Ok(())
 }

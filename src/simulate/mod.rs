@@ -1,7 +1,7 @@
 //! Plays a trace through the engine with no cluster, and says how each queue fared.
 //!
-//! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` joins the two.
-//! - `replay` plays them, and `forecast` plays on a live cluster's work. Both only tell the engine what happens.
+//! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` joins the two, with `topologies`.
+//! - `replay` plays them on `nodes`, and `forecast` plays on a live cluster's work. Both only tell the engine what happens.
 //! - Out: `summary` and `curve` do the sums, `tables` words them, and `report` draws them.
 //! - `export` makes both inputs from the objects of a live cluster.
 
@@ -9,6 +9,7 @@ mod curve;
 pub mod export;
 pub mod forecast;
 mod manifests;
+mod nodes;
 pub mod replay;
 pub mod report;
 mod schema;
@@ -16,8 +17,10 @@ mod setup;
 mod spelling;
 mod summary;
 pub mod tables;
+mod topologies;
 pub mod trace;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::settings::Settings;
@@ -39,9 +42,22 @@ impl<'a> Simulation<'a> {
     /// An error is about a line of the trace.
     pub fn new(name: String, setup: Setup, trace: &'a Trace) -> Result<Self, String> {
         let routes = trace.demands.iter().map(|demand| {
-            setup.route(demand).map_err(|fault| format!("line {}, column queue: in {name} {fault}", demand.line))
+            setup
+                .route(demand)
+                .map_err(|(column, fault)| format!("line {}, column {column}: in {name} {fault}", demand.line))
         });
         Ok(Self { routes: routes.collect::<Result<_, _>>()?, name, setup, trace })
+    }
+
+    /// Where the run departs from what the trace asks for.
+    pub fn notes(&self) -> Vec<String> {
+        let asked = self.trace.demands.iter().zip(&self.routes).filter(|(demand, _)| demand.topology.is_stated);
+        let queues =
+            BTreeSet::from_iter(asked.map(|(_, route)| &route.queue).filter(|it| !self.setup.has_topology(it)));
+        queues
+            .iter()
+            .map(|it| format!("ClusterQueue {it} has no topology, so its jobs run wherever there is room"))
+            .collect()
     }
 
     /// `grace` is how long a job takes to stop when it is made to. `progress` hears how many jobs have ended.
@@ -59,7 +75,9 @@ impl<'a> Simulation<'a> {
             checkpoint_every: Duration::ZERO,
             shape: route.shape.clone(),
         });
-        let outcomes = replay::replay(&mut engine, &Vec::from_iter(jobs), progress);
-        Summary::new(&self.name, &self.setup, self.trace, &self.routes, &outcomes, &engine)
+        let mut nodes = self.setup.nodes(self.trace.rows.iter().map(|row| &self.routes[row.demand].wish[..]));
+        let outcomes = replay::replay_on(&mut engine, nodes.as_mut(), &Vec::from_iter(jobs), progress);
+        let courses = nodes.map(nodes::Nodes::into_courses).unwrap_or_default();
+        Summary::new(&self.name, &self.setup, self.trace, &self.routes, &outcomes, &courses, &engine)
     }
 }

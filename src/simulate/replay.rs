@@ -1,15 +1,16 @@
 //! Plays a list of jobs through the engine in virtual time, as the operator and the kubelets would.
 //!
 //! A job runs from its admission, and one that is preempted stops after its grace and starts over,
-//! or from its last checkpoint.
+//! or from its last checkpoint. So does one that is moved, at once and on its new nodes.
 //! The time taken grows with the number of jobs, times the number of waiting shapes that are worth a plan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::nodes::{NodeWaits, Nodes, names_hosts};
 use crate::engine::units::{Priority, QueueName, Time, WorkloadId};
-use crate::engine::workload::{Past, Rank, Shape, Waiter};
+use crate::engine::workload::{Assignment, Charged, Past, Rank, Run, Shape, Stage, Waiter};
 use crate::engine::{Decision, Engine};
 
 #[derive(Clone, Debug)]
@@ -57,14 +58,31 @@ pub struct Outcome {
     pub runs: Vec<(Time, Time)>,
     /// The index of each job that it was preempted for.
     pub preempted_for: Vec<usize>,
-    /// The running time that preemptions threw away.
+    /// The running time that preemptions and moves threw away.
     pub lost: Duration,
     /// The running time that checkpoints kept from being thrown away.
     pub saved: Duration,
+    /// When it was stopped in order to move, each time.
+    pub moves: Vec<Time>,
+    /// The part of its waits in which only nodes were lacking.
+    pub lacked_nodes: Duration,
+    /// Whether its last run was in several domains of the level that it asks for.
+    pub is_scattered: bool,
 }
 
-struct Replay<'a> {
+/// What the engine is told of a job whose pods are on nodes.
+struct Stay {
+    assignment: Assignment,
+    since: Time,
+    stops_for: Option<WorkloadId>,
+    moves_to: Option<Assignment>,
+}
+
+struct Replay<'a, 'b> {
     engine: &'a mut Engine,
+    nodes: Option<&'a mut Nodes<'b>>,
+    stays: BTreeMap<usize, Stay>,
+    node_waits: NodeWaits,
     jobs: &'a [Job],
     outcomes: Vec<Outcome>,
     /// When each job that has room lets go of it.
@@ -75,11 +93,22 @@ struct Replay<'a> {
 
 /// The engine has its queues and no work. Each job has its index as its id, and as the index of its outcome.
 /// `progress` hears how many jobs are gone for good.
-pub fn replay(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(usize)) -> Vec<Outcome> {
+pub fn replay(engine: &mut Engine, jobs: &[Job], progress: impl FnMut(usize)) -> Vec<Outcome> {
+    replay_on(engine, None, jobs, progress)
+}
+
+/// With `nodes`, which the engine knows too, the pods of each job are bound there. Jobs then have one pod set.
+pub(super) fn replay_on(
+    engine: &mut Engine,
+    nodes: Option<&mut Nodes>,
+    jobs: &[Job],
+    mut progress: impl FnMut(usize),
+) -> Vec<Outcome> {
     let mut arrivals: BTreeSet<(Time, usize)> = jobs.iter().map(|job| job.submit).zip(0..).collect();
     engine.set_reasons_read(false);
-    let (outcomes, [ends, checkpoints]) = (vec![Outcome::default(); jobs.len()], Default::default());
-    let mut play = Replay { engine, jobs, outcomes, ends, checkpoints };
+    let (outcomes, ([ends, checkpoints], stays, node_waits)) =
+        (vec![Outcome::default(); jobs.len()], Default::default());
+    let mut play = Replay { engine, nodes, stays, node_waits, jobs, outcomes, ends, checkpoints };
     let (mut now, mut last_event, mut gone) = (Time::default(), Time::default(), 0);
     loop {
         let event = arrivals.first().into_iter().chain(play.ends.first()).map(|(at, _)| *at).min();
@@ -89,9 +118,13 @@ pub fn replay(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(usize)
         let Some(next) = event.into_iter().chain(alarm).min() else { break };
         now = next;
         last_event = if event.is_some() { now } else { last_event };
+        play.node_waits.advance(now);
+        let mut movers = Vec::new();
         while let Some(index) = pop_due(&mut play.ends, now) {
-            match play.outcomes[index].fate {
-                Fate::Waiting => play.submit(index, now),
+            play.nodes.iter_mut().for_each(|nodes| nodes.unbind(play.engine, index));
+            match (play.outcomes[index].fate, play.stays.remove(&index).and_then(|stay| stay.moves_to)) {
+                (_, Some(to)) => movers.push((index, to)),
+                (Fate::Waiting, None) => play.submit(index, now),
                 _ => {
                     play.engine.remove(WorkloadId(index as u64));
                     gone += 1;
@@ -99,20 +132,17 @@ pub fn replay(engine: &mut Engine, jobs: &[Job], mut progress: impl FnMut(usize)
                 }
             }
         }
+        movers.into_iter().for_each(|(index, to)| play.move_in(index, to, now));
         while let Some(index) = pop_due(&mut arrivals, now) {
             play.submit(index, now);
         }
         while let Some(index) = pop_due(&mut play.checkpoints, now) {
             play.report(index, now);
         }
-        for decision in play.engine.decide(now) {
-            match decision {
-                Decision::Admit { id, .. } => play.start(id.0 as usize, now),
-                Decision::Preempt { id, victims, .. } => {
-                    victims.iter().for_each(|it| play.evict(it.id.0 as usize, id.0 as usize, now))
-                }
-                _ => {}
-            }
+        while play.decide(now) {}
+        if let Some(nodes) = &mut play.nodes {
+            nodes.measure(now);
+            play.node_waits.measure(play.engine);
         }
     }
     play.engine.set_reasons_read(true);
@@ -125,16 +155,109 @@ pub(super) fn pop_due<T: Ord>(events: &mut BTreeSet<(Time, T)>, now: Time) -> Op
     events.pop_first().map(|(_, index)| index)
 }
 
-impl Replay<'_> {
-    fn submit(&mut self, index: usize, now: Time) {
+impl Replay<'_, '_> {
+    /// Says whether pods have come to nodes, which need not be where the engine expected them.
+    fn decide(&mut self, now: Time) -> bool {
+        let (mut decisions, mut bound) = (self.engine.decide(now), Vec::new());
+        // Pods that have a choice must leave room for those that have none.
+        decisions.sort_by_key(
+            |it| !matches!(it, Decision::Admit { assignment, .. } if assignment.0.iter().any(names_hosts)),
+        );
+        for decision in decisions {
+            match decision {
+                Decision::Admit { id, assignment, .. } => {
+                    let (index, job) = (id.0 as usize, &self.jobs[id.0 as usize]);
+                    let lacked = self.node_waits.leave(&job.shape, self.rank(index));
+                    self.outcomes[index].lacked_nodes += lacked.unwrap_or_default();
+                    if self.nodes.is_none() || assignment.0.iter().all(|grant| grant.nodes.is_empty()) {
+                        self.start(index, now);
+                    } else if self.bind(index, assignment, now, bound.is_empty()) {
+                        bound.push(index);
+                    }
+                }
+                Decision::Move { id, to } => {
+                    _ = self.stays.entry(id.0 as usize).and_modify(|it| it.moves_to = Some(to))
+                }
+                Decision::Preempt { id, victims, .. } => {
+                    victims.iter().for_each(|it| self.evict(it.id.0 as usize, id.0 as usize, now))
+                }
+                _ => {}
+            }
+        }
+        bound.iter().for_each(|index| self.restate(*index, now));
+        !bound.is_empty()
+    }
+
+    /// Starts a job on nodes. If the pods of one just before it have been spread over its room, it goes back in line, as
+    /// a gang does whose pods are not scheduled. The first of an instant never does, so that the play goes on.
+    fn bind(&mut self, index: usize, assignment: Assignment, now: Time, is_first: bool) -> bool {
+        let (set, grant) = (&self.jobs[index].shape.pod_sets[0], &assignment.0[0]);
+        let Some((nodes, occupant)) = self.nodes.as_mut().zip(set.occupant.as_ref()) else { return false };
+        let is_pinned = !self.engine.pins(WorkloadId(index as u64)).is_empty();
+        let Some(chosen) = nodes.choose(set, grant, is_pinned).or_else(|| is_first.then(|| nodes.named(grant))) else {
+            self.submit(index, now);
+            return false;
+        };
+        nodes.bind(self.engine, index, occupant, chosen);
+        self.outcomes[index].is_scattered = nodes.is_scattered(index);
+        self.stays.insert(index, Stay { assignment, since: now, stops_for: None, moves_to: None });
+        self.start(index, now);
+        true
+    }
+
+    fn move_in(&mut self, index: usize, to: Assignment, now: Time) {
+        if self.bind(index, to, now, false) {
+            self.restate(index, now);
+        }
+    }
+
+    /// Tells the engine that none of a job's pods are to come any more.
+    fn restate(&mut self, index: usize, now: Time) {
+        let (job, stay, shape) = (&self.jobs[index], &self.stays[&index], self.shape(index));
+        let mut to_come = stay.assignment.clone();
+        for grant in &mut to_come.0 {
+            (grant.count, grant.nodes) = (0, Vec::new());
+            grant.domains.iter_mut().flat_map(|domains| &mut domains.entries).for_each(|entry| entry.vacant = 0);
+        }
+        let usage = stay.assignment.usage(&shape);
+        let running =
+            Charged::new(self.rank(index), Some(job.queue.clone()), shape.namespace.clone(), stay.since, usage);
+        self.engine.charge(Charged {
+            promised: shape.footprint(stay.assignment.counts()),
+            bound: self.nodes.as_ref().map(|nodes| nodes.bound(index)).unwrap_or_default(),
+            stage: stay.stops_for.map_or(Stage::Running, |_| Stage::Draining { overdue_at: Time::NEVER }),
+            evicted_for: stay.stops_for,
+            moves_to: stay.moves_to.clone(),
+            run: Run {
+                survives_eviction: true,
+                moved_at: self.outcomes[index].moves.last().copied(),
+                ..Run::beginning(&shape, stay.since)
+            },
+            unbound: Some((shape, to_come)),
+            ..running
+        });
+        self.report(index, now);
+    }
+
+    fn rank(&self, index: usize) -> Rank {
+        Rank::new(self.jobs[index].priority, self.jobs[index].submit, WorkloadId(index as u64))
+    }
+
+    fn shape(&self, index: usize) -> Arc<Shape> {
         let job = &self.jobs[index];
         let was_preempted = !self.outcomes[index].preempted_for.is_empty();
         let limit = job.longest_stay().filter(|_| self.engine.tuning(&job.queue).backfill);
-        let shape = match &job.shape {
+        match &job.shape {
             shape if (shape.was_preempted, shape.limit) == (was_preempted, limit) => shape.clone(),
             shape => Shape { was_preempted, limit, ..Shape::clone(shape) }.into(),
-        };
-        let rank = Rank::new(job.priority, job.submit, WorkloadId(index as u64));
+        }
+    }
+
+    fn submit(&mut self, index: usize, now: Time) {
+        let (job, rank, shape) = (&self.jobs[index], self.rank(index), self.shape(index));
+        if self.nodes.is_some() {
+            self.node_waits.join(&job.shape, rank);
+        }
         let past = Past {
             since: now,
             evicted_for: self.outcomes[index].preempted_for.last().map(|other| WorkloadId(*other as u64)),
@@ -166,15 +289,20 @@ impl Replay<'_> {
 
     fn evict(&mut self, index: usize, preemptor: usize, now: Time) {
         let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
-        let Some((start, end)) = outcome.runs.last_mut() else { return };
-        self.ends.remove(&(*end, index));
+        // It may have gone back in line in the instant of its admission.
+        let Some((start, end)) = outcome.runs.last_mut().filter(|(_, end)| self.ends.remove(&(*end, index))) else {
+            return;
+        };
         *end = (now + job.grace).min(*end);
         self.ends.insert((*end, index));
         let saved = job.saved_after(now.since(*start));
         outcome.saved += saved;
         outcome.lost += now.since(*start) - saved;
-        outcome.preempted_for.push(preemptor);
-        self.outcomes[index].fate =
-            if self.engine.tuning(&job.queue).terminate { Fate::Terminated } else { Fate::Waiting };
+        outcome.fate = if self.engine.tuning(&job.queue).terminate { Fate::Terminated } else { Fate::Waiting };
+        self.stays.entry(index).and_modify(|stay| stay.stops_for = Some(WorkloadId(preemptor as u64)));
+        match self.stays.get(&index).is_some_and(|stay| stay.moves_to.is_some()) {
+            true => outcome.moves.push(now),
+            false => outcome.preempted_for.push(preemptor),
+        }
     }
 }

@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::manifests::Manifests;
+use super::nodes::Nodes;
 use super::spelling::hint;
+use super::topologies::{self, Topologies};
 use super::trace::Demand;
 use crate::api::kueue::{ClusterQueueSpec, FairSharing, StopPolicy};
 use crate::api::pod_template::Needs;
 use crate::api::{Key, keys};
 use crate::engine::Engine;
-use crate::engine::placement::{Labels, Placement, Toleration};
+use crate::engine::placement::{Flavor, Labels, Placeable, Placement, Request, Toleration};
 use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Rules, Victims};
 use crate::engine::reason::Reason;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
 use crate::engine::resource_quota::PodUsage;
-use crate::engine::units::{QueueName, ResourceName, Resources};
+use crate::engine::units::{FlavorName, QueueName, ResourceName, Resources};
 use crate::engine::workload::{PodSet, Shape, Start};
 
 /// No object can have this name, so work in this queue waits for ever and disturbs nothing.
@@ -24,6 +26,8 @@ pub const NOWHERE: &str = "<held>";
 pub struct Setup {
     manifests: Manifests,
     queues: BTreeMap<QueueName, QueueSpec>,
+    flavors: BTreeMap<FlavorName, Flavor>,
+    topologies: Topologies,
     /// The resources that have quota, by their names in lower case.
     pub resources: BTreeMap<String, ResourceName>,
     /// Where the simulation departs from what the file says.
@@ -36,6 +40,8 @@ pub struct Route {
     pub shape: Arc<Shape>,
     /// What keeps it from ever reaching that queue: the reason of its condition, and the message.
     pub barred: Option<(&'static str, String)>,
+    /// The levels that name the domain which it asks to stay in, whether or not that is heeded.
+    pub wish: Vec<String>,
 }
 
 /// The nominal quota of each resource, over all flavors.
@@ -74,6 +80,7 @@ impl Setup {
         if let Some(fault) = faults.into_iter().find_map(|(kind, key, it)| Some(format!("{kind} {key}: {}", it?))) {
             return Err(fault);
         }
+        topologies::fault(&all).map_or(Ok(()), Err)?;
         if all.cluster_queues.is_empty() {
             return Err("it defines no ClusterQueue".into());
         }
@@ -100,7 +107,38 @@ impl Setup {
         }
         let covered = queues.values().flat_map(|spec: &QueueSpec| &spec.groups).flat_map(|group| &group.resources);
         let resources = covered.map(|name| (name.as_str().to_lowercase(), name.clone())).collect();
-        Ok(Self { manifests: all, queues, resources, notes })
+        let flavors = all.flavors.iter().map(|(key, it)| ((*key.name).into(), it.body.spec.to_engine(&it.meta)));
+        let mut flavors: BTreeMap<FlavorName, Flavor> = flavors.collect();
+        for (name, flavor) in flavors.iter_mut().filter(|(_, it)| it.topology.is_some() && all.nodes.is_empty()) {
+            notes.push(format!("the topology of ResourceFlavor {name} has no effect, as there are no Nodes"));
+            flavor.topology = None;
+        }
+        Ok(Self { topologies: Topologies::of(&all), manifests: all, queues, flavors, resources, notes })
+    }
+
+    /// Has each of two configurations know the levels of the other.
+    pub fn share_levels(&mut self, other: &mut Self) {
+        self.topologies.borrow(&other.topologies);
+        other.topologies.borrow(&self.topologies);
+    }
+
+    /// `None` if only quota counts.
+    pub(super) fn nodes<'a>(&self, wishes: impl Iterator<Item = &'a [String]>) -> Option<Nodes<'a>> {
+        let nodes = Some(&self.manifests.nodes).filter(|nodes| !nodes.is_empty())?;
+        let named = self.queues.values().flat_map(|spec| &spec.groups).flat_map(|group| &group.flavors);
+        let measured = BTreeSet::from_iter(named.map(|(name, _)| name)).into_iter().filter_map(|name| {
+            let flavor = self.flavors.get(name).filter(|flavor| !flavor.autoscaled || flavor.topology.is_some())?;
+            let has_labels = |node: &&Labels| flavor.node_labels.iter().all(|(key, it)| node.get(key) == Some(it));
+            let own = Vec::from_iter(nodes.values().map(|node| &node.body.0.labels).filter(has_labels));
+            Some((name.clone(), self.topologies.measure(&Key::cluster(name.as_str()), &own)))
+        });
+        let specs = nodes.iter().map(|(key, node)| ((*key.name).into(), node.body.0.clone()));
+        Some(Nodes::new(specs.collect(), self.flavors.clone(), &measured.collect(), wishes.collect()))
+    }
+
+    pub(super) fn has_topology(&self, queue: &QueueName) -> bool {
+        let mut named = self.queues.get(queue).into_iter().flat_map(|spec| &spec.groups).flat_map(|it| &it.flavors);
+        named.any(|(name, _)| self.flavors.get(name).is_some_and(|flavor| flavor.topology.is_some()))
     }
 
     /// The nominal quota of one queue, or of all queues and cohorts.
@@ -116,9 +154,8 @@ impl Setup {
 
     pub fn engine(&self, rules: Rules) -> Engine {
         let (all, mut engine) = (&self.manifests, Engine::new(rules));
-        for (key, flavor) in &all.flavors {
-            engine.set_flavor(&(*key.name).into(), Some(flavor.body.spec.to_engine(&flavor.meta)));
-        }
+        all.topologies.iter().for_each(|(key, it)| engine.set_topology(&key.name, Some(it.body.spec.to_engine())));
+        self.flavors.iter().for_each(|(name, flavor)| engine.set_flavor(name, Some(flavor.clone())));
         all.cohorts.iter().for_each(|(key, it)| engine.set_cohort(&(*key.name).into(), &it.body.spec.to_engine()));
         all.nodes.iter().for_each(|(key, node)| _ = engine.set_node(&(*key.name).into(), Some(node.body.0.clone())));
         // `route` asks the selectors, because a row that names a ClusterQueue has no namespace to be judged by.
@@ -148,7 +185,8 @@ impl Setup {
     }
 
     /// Fails if there is no such queue, which is more likely a slip than a job that is meant to wait for ever.
-    pub fn route(&self, demand: &Demand) -> Result<Route, String> {
+    /// An error has the column first.
+    pub fn route(&self, demand: &Demand) -> Result<Route, (&'static str, String)> {
         let all = &self.manifests;
         let key =
             demand.queue.split_once('/').map_or(Key::cluster(&demand.queue), |(space, name)| Key::new(space, name));
@@ -160,7 +198,7 @@ impl Setup {
                 all.local_queues.keys().find(|local_queue| local_queue.name == key.name).map(Key::to_string);
             let hint = hint(unqualified.as_ref().unwrap_or(&demand.queue), known.iter().map(String::as_str));
             let kind = if key.namespace.is_empty() { "ClusterQueue" } else { "LocalQueue" };
-            return Err(format!("there is no {kind} {}{hint}", demand.queue));
+            return Err(("queue", format!("there is no {kind} {}{hint}", demand.queue)));
         }
         let queue: QueueName = local_queue.map_or(&*key.name, |local_queue| &local_queue.cluster_queue).into();
         let barred = match local_queue {
@@ -171,7 +209,17 @@ impl Setup {
             None => None,
         };
         let local_queue = self.is_usage_based(queue.as_str()).then(|| demand.queue.as_str().into());
-        Ok(Route { shape: Shape { local_queue, ..self.shape(demand, &key.namespace) }.into(), queue, barred })
+        let wish = demand.topology.level.as_ref().map(|level| self.topologies.path_to(level)).transpose();
+        let wish = wish.map_err(|fault| ("topology", fault))?.unwrap_or_default();
+        // Without a topology the job runs all the same, so that the two can be compared.
+        let request =
+            self.has_topology(&queue).then(|| Request { level: wish.last().cloned(), ..demand.topology.clone() });
+        Ok(Route {
+            shape: Shape { local_queue, ..self.shape(demand, &key.namespace, request) }.into(),
+            queue,
+            barred,
+            wish,
+        })
     }
 
     fn unselected(&self, queue: &QueueName, namespace: &str) -> Option<Reason> {
@@ -183,7 +231,7 @@ impl Setup {
     }
 
     /// The pods of a row start and end together, so it is a gang wherever nodes or a ResourceQuota have a say.
-    fn shape(&self, demand: &Demand, namespace: &str) -> Shape {
+    fn shape(&self, demand: &Demand, namespace: &str, request: Option<Request>) -> Shape {
         let spelled = |name: &ResourceName| self.resources.get(name.as_str()).unwrap_or(name).clone();
         let requests: Resources = demand.requests.iter().map(|(name, amount)| (spelled(name), amount)).collect();
         let resources = Requirements { limits: requests.clone(), requests };
@@ -194,14 +242,15 @@ impl Setup {
         // Nodes with a device are mostly tainted with its name, and work that asks for it tolerates that.
         let devices = requests.iter().map(|(name, _)| name.to_string()).filter(|name| name.contains('/'));
         let tolerations = devices.map(|key| Toleration { key, value: None, effect: String::new() }).collect();
+        let occupant = has_nodes.then(|| Arc::new(needs.occupant(namespace, Labels::new(), requests.clone())));
         let pods = PodSet {
-            topology: None,
+            topology: request.zip(occupant.clone()).map(|(request, occupant)| Placeable { request, occupant }.into()),
             name: "main".into(),
             count: demand.pods,
             min_count: demand.pods,
             usage: if has_quota { PodUsage::new(&pod, needs.class(&pod)) } else { PodUsage::default() },
             placement: Placement { tolerations, ..Placement::default() },
-            occupant: has_nodes.then(|| needs.occupant(namespace, Labels::new(), requests.clone()).into()),
+            occupant,
             requests,
         };
         let start = if has_nodes || has_quota { Start::Gang } else { Start::Elsewhere };

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use super::curve::Curve;
+use super::nodes::Course;
 use super::replay::{Fate, Outcome};
 use super::setup::{Route, Setup};
 use super::trace::Trace;
@@ -25,6 +26,8 @@ pub struct Summary {
     /// The ClusterQueues that got jobs.
     pub queues: BTreeMap<String, Figures>,
     pub stuck_reasons: Vec<Stuck>,
+    /// For each flavor that has nodes, from its widest level to the hostname.
+    pub fragmentation: Vec<Domains>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -37,8 +40,14 @@ pub struct Figures {
     /// They still waited when nothing more could happen.
     pub stuck: usize,
     pub evictions: usize,
+    pub moves: usize,
+    /// They last ran in several domains of the level that they ask for.
+    pub scattered: usize,
     /// Of the jobs that are not stuck, if there are any.
     pub wait_seconds: Option<Waits>,
+    /// The sum of those waits, and the part of it in which there was quota and only nodes were lacking.
+    pub total_wait_seconds: Number,
+    pub node_wait_seconds: Number,
     pub work_lost_seconds: Number,
     pub quota: ByResource,
     pub peak_usage: ByResource,
@@ -59,6 +68,45 @@ pub struct Waits {
     pub median: Number,
     pub p95: Number,
     pub longest: Number,
+}
+
+/// The domains of one level of one flavor.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Domains {
+    pub flavor: String,
+    pub level: String,
+    pub domains: usize,
+    /// How many had no pod.
+    pub mean_free: Number,
+    /// How many the same free capacity could have made up.
+    pub mean_possible: Number,
+    #[serde(skip)]
+    pub free: Curve,
+    #[serde(skip)]
+    pub possible: Curve,
+}
+
+impl Domains {
+    fn new(Course { flavor, level, domains, steps }: &Course, end: Time) -> Self {
+        let [free, possible] = [0, 1].map(|part| {
+            let (mut curve, mut last) = (Curve::until(end), 0);
+            for (at, count) in steps.iter().map(|(at, counts)| (*at, counts[part] as i64)).chain([(end, 0)]) {
+                curve.shift(at, Amount::units(count - std::mem::replace(&mut last, count)));
+            }
+            curve
+        });
+        let (mean_free, mean_possible) = (Number(free.mean()), Number(possible.mean()));
+        Self {
+            flavor: flavor.to_string(),
+            level: level.clone(),
+            domains: *domains,
+            mean_free,
+            mean_possible,
+            free,
+            possible,
+        }
+    }
 }
 
 /// The stuck jobs of one queue that have one reason, and the first in line of them.
@@ -89,6 +137,7 @@ impl Summary {
         trace: &Trace,
         routes: &[Route],
         outcomes: &[Outcome],
+        courses: &[Course],
         engine: &Engine,
     ) -> Self {
         let asked = routes.iter().flat_map(|route| route.shape.pod_sets[0].requests.iter().map(|(name, _)| name));
@@ -109,6 +158,7 @@ impl Summary {
             all: run.figures(&Vec::from_iter(0..outcomes.len()), &setup.quota(None)),
             queues: each.collect(),
             stuck_reasons: run.stuck(engine),
+            fragmentation: courses.iter().map(|course| Domains::new(course, end)).collect(),
         }
     }
 
@@ -152,12 +202,15 @@ impl Played<'_> {
                 Fate::Waiting => &mut figures.stuck,
             } += 1;
             figures.evictions += outcome.preempted_for.len();
+            figures.moves += outcome.moves.len();
+            figures.scattered += usize::from(outcome.is_scattered);
             figures.work_lost_seconds.0 += outcome.lost.as_secs_f64();
             self.needs[row.demand]
                 .iter()
                 .for_each(|(at, need)| lost[*at] += need.as_units() * outcome.lost.as_secs_f64());
             stays.extend(outcome.runs.iter().flat_map(|run| [(run.0, true, row.demand), (run.1, false, row.demand)]));
             if outcome.fate != Fate::Waiting {
+                figures.node_wait_seconds.0 += outcome.lacked_nodes.as_secs_f64();
                 let queued = std::iter::once(row.submit).chain(outcome.runs.iter().map(|run| run.1));
                 let spells = queued.zip(outcome.runs.iter().map(|run| run.0)).filter(|(from, to)| from < to);
                 waits.push(spells.clone().map(|(from, to)| to.since(from)).sum::<Duration>());
@@ -173,7 +226,7 @@ impl Played<'_> {
         }
         for ((name, curve), lost) in self.resources.iter().zip(curves).zip(lost) {
             let quota = quota.get(name).as_units();
-            let mean = if curve.area > 0.0 { curve.area / self.end.since(Time(0)).as_secs_f64() } else { 0.0 };
+            let mean = curve.mean();
             figures.quota.insert(name.to_string(), Number(quota));
             figures.peak_usage.insert(name.to_string(), Number(curve.peak.as_units()));
             figures.mean_usage.insert(name.to_string(), Number(mean));
@@ -182,6 +235,7 @@ impl Played<'_> {
             figures.usage.insert(name.to_string(), curve);
         }
         waits.sort_unstable();
+        figures.total_wait_seconds = Number(waits.iter().fold(0.0, |sum, wait| sum + wait.as_secs_f64()));
         let percentile = |part: usize| Number(waits[(waits.len() * part).div_ceil(100) - 1].as_secs_f64());
         figures.wait_seconds = (!waits.is_empty()).then(|| Waits {
             median: percentile(50),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::summary::{ByResource, Figures, Summary, decimal, span};
+use super::summary::{ByResource, Domains, Figures, Summary, decimal, span};
 use crate::engine::units::ResourceName;
 
 /// No queue can have this name.
@@ -54,13 +54,24 @@ fn of_jobs(figures: &Figures, runs: &[Summary]) -> Vec<Measure> {
         .chain(rare("Timed out", |it| it.timed_out))
         .chain(rare("Terminated", |it| it.terminated))
         .chain(rare("Stuck", |it| it.stuck))
+        .chain(rare("Scattered", |it| it.scattered))
         .chain([
             time("Median wait", waits.map(|it| it.median.0)),
             time("P95 wait", waits.map(|it| it.p95.0)),
             time("Longest wait", waits.map(|it| it.longest.0)),
-            count("Evictions", figures.evictions),
-            time("Work lost", Some(figures.work_lost_seconds.0)),
         ])
+        .chain(
+            runs.iter().any(|run| !run.fragmentation.is_empty()).then(|| Measure {
+                name: "Wait for nodes".into(),
+                value: Some(figures.total_wait_seconds.0)
+                    .filter(|all| *all > 0.0)
+                    .map(|all| figures.node_wait_seconds.0 / all),
+                spell: percent,
+            }),
+        )
+        .chain([count("Evictions", figures.evictions)])
+        .chain(rare("Moves", |it| it.moves))
+        .chain([time("Work lost", Some(figures.work_lost_seconds.0))])
         .collect()
 }
 
@@ -80,6 +91,26 @@ fn of_resource(figures: &Figures, resource: &str) -> Vec<Measure> {
     ]
 }
 
+fn of_level(domains: Option<&Domains>) -> Vec<Measure> {
+    let measure =
+        |name: &str, pick: fn(&Domains) -> f64| Measure { name: name.into(), value: domains.map(pick), spell: decimal };
+    vec![
+        measure("Domains", |it| it.domains as f64),
+        measure("Wholly free", |it| it.mean_free.0),
+        measure("If packed", |it| it.mean_possible.0),
+    ]
+}
+
+/// Each flavor and level that any run has, once.
+pub(super) fn levels(runs: &[Summary]) -> Vec<(&str, &str)> {
+    let (all, mut seen) = (runs.iter().flat_map(|run| &run.fragmentation), BTreeSet::new());
+    all.map(|it| (&*it.flavor, &*it.level)).filter(|level| seen.insert(*level)).collect()
+}
+
+pub(super) fn domains_of<'a>(run: &'a Summary, level: (&str, &str)) -> Option<&'a Domains> {
+    run.fragmentation.iter().find(|it| (&*it.flavor, &*it.level) == level)
+}
+
 /// The names of the queues of all runs, and then that of the total unless it would repeat the only queue.
 fn subjects(runs: &[Summary]) -> Vec<&str> {
     let queues: BTreeSet<&str> = runs.iter().flat_map(|run| run.queues.keys().map(String::as_str)).collect();
@@ -96,9 +127,9 @@ fn figures_of<'a>(run: &'a Summary, subject: &str) -> Option<&'a Figures> {
     if subject == ALL { Some(&run.all) } else { run.queues.get(subject) }
 }
 
-/// For one run, a table of jobs and one of resources. For two, one table with a column for each.
+/// For one run, tables of jobs, resources and levels. For two, one of queues and one of levels, with a column for each.
 pub fn tables(runs: &[Summary]) -> Vec<Table> {
-    let [run] = runs else { return vec![side_by_side(runs)] };
+    let [run] = runs else { return side_by_side(runs) };
     let row = |labels: &[&str], cells: Vec<Measure>, put: fn(&Measure) -> String| -> Vec<String> {
         labels.iter().map(|label| label.to_string()).chain(cells.iter().map(put)).collect()
     };
@@ -108,35 +139,43 @@ pub fn tables(runs: &[Summary]) -> Vec<Table> {
         jobs.push(row(&[subject], of_jobs(figures, runs), Measure::text));
         usage.extend(resources(runs).iter().map(|it| row(&[subject, it], of_resource(figures, it), Measure::text)));
     }
-    let both = [Table { labels: 1, rows: jobs }, Table { labels: 2, rows: usage }];
-    both.into_iter().filter(|table| table.rows.len() > 1).collect()
+    let mut levels = vec![row(&["Flavor", "Level"], of_level(None), |it| it.name.clone())];
+    levels.extend(run.fragmentation.iter().map(|it| row(&[&it.flavor, &it.level], of_level(Some(it)), Measure::text)));
+    let all = [Table { labels: 1, rows: jobs }, Table { labels: 2, rows: usage }, Table { labels: 2, rows: levels }];
+    all.into_iter().filter(|table| table.rows.len() > 1).collect()
 }
 
-fn side_by_side(runs: &[Summary]) -> Table {
-    let names = runs.iter().map(|run| run.cluster.as_str());
-    let mut rows = vec![["Queue", "Measure"].into_iter().chain(names).chain(["Change"]).map(String::from).collect()];
-    let none = Figures::default();
+fn side_by_side(runs: &[Summary]) -> Vec<Table> {
+    let heading = |subject: &'static str| {
+        let names = runs.iter().map(|run| run.cluster.as_str());
+        vec![[subject, "Measure"].into_iter().chain(names).chain(["Change"]).map(String::from).collect()]
+    };
+    let about = |part: &str, it: Measure| Measure { name: format!("{}, {part}", it.name), ..it };
+    let (mut queues, mut flavors, none) = (heading("Queue"), heading("Flavor"), Figures::default());
     for subject in subjects(runs) {
-        let [before, after] = [&runs[0], &runs[1]].map(|run| {
+        queues.extend(changes(subject, runs, |run| {
             let figures = figures_of(run, subject).unwrap_or(&none);
             let usage = resources(runs).into_iter().flat_map(|resource| {
                 let shown = of_resource(figures, resource).into_iter().filter(|it| it.name != "Mean");
-                shown.map(move |it| Measure { name: format!("{}, {resource}", it.name), ..it })
+                shown.map(move |it| about(resource, it))
             });
-            of_jobs(figures, runs).into_iter().chain(usage).collect::<Vec<_>>()
-        });
-        for (before, after) in before.iter().zip(&after) {
-            let change = before.value.zip(after.value).filter(|_| before.text() != after.text()).map(|(from, to)| {
-                format!("{}{}", if to < from { '-' } else { '+' }, (before.spell)((to - from).abs()))
-            });
-            rows.push(vec![
-                subject.into(),
-                before.name.clone(),
-                before.text(),
-                after.text(),
-                change.unwrap_or_default(),
-            ]);
-        }
+            of_jobs(figures, runs).into_iter().chain(usage).collect()
+        }));
     }
-    Table { labels: 2, rows }
+    for level in levels(runs) {
+        let measures =
+            |run: &Summary| of_level(domains_of(run, level)).into_iter().map(|it| about(level.1, it)).collect();
+        flavors.extend(changes(level.0, runs, measures));
+    }
+    [queues, flavors].into_iter().filter(|rows| rows.len() > 1).map(|rows| Table { labels: 2, rows }).collect()
+}
+
+fn changes(subject: &str, runs: &[Summary], measures: impl Fn(&Summary) -> Vec<Measure>) -> Vec<Vec<String>> {
+    let row = |(before, after): (Measure, Measure)| {
+        let change = before.value.zip(after.value).filter(|_| before.text() != after.text());
+        let change = change
+            .map(|(from, to)| format!("{}{}", if to < from { '-' } else { '+' }, (before.spell)((to - from).abs())));
+        vec![subject.into(), before.name.clone(), before.text(), after.text(), change.unwrap_or_default()]
+    };
+    measures(&runs[0]).into_iter().zip(measures(&runs[1])).map(row).collect()
 }

@@ -3,6 +3,7 @@
 mod manifests;
 mod oracle;
 mod output;
+mod placement;
 mod runs;
 mod traces;
 

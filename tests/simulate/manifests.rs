@@ -56,8 +56,11 @@ fn a_slip_or_an_unsupported_field_is_named() {
             with(json!({"concurrentAdmissionPolicy": {"x": 1}, "stopPolicy": "Hold"})),
             "not support spec.concurrentAdmissionPolicy",
         ),
-        (object(KUEUE, "ResourceFlavor", "f", json!({"spec": {"topologyName": "t"}})), "not support spec.topologyName"),
-        (object(KUEUE, "Topology", "t", json!({})), "Muster has no kind Topology"),
+        (
+            object(KUEUE, "ResourceFlavor", "f", json!({"spec": {"topologyName": "t"}})),
+            "topologyName needs at least one of nodeLabels",
+        ),
+        (object(KUEUE, "MultiKueueConfig", "t", json!({})), "Muster has no kind MultiKueueConfig"),
         (
             object("v1", "ResourceQuota", "q", json!({"spec": {"hard": {"request.cpu": 1}}})),
             "did you mean requests.cpu?",

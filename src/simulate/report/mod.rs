@@ -9,7 +9,7 @@ use html_escape::encode_quoted_attribute as escape;
 
 use super::curve::{Curve, PERIODS};
 use super::summary::{Figures, Summary, decimal, span};
-use super::tables::{ALL, Table, amounts_of, percent, resources, tables};
+use super::tables::{ALL, Table, amounts_of, domains_of, levels, percent, resources, tables};
 use charts::Stack;
 
 /// How many queues get a colour of their own. The style sheet has one more, for the others together.
@@ -40,6 +40,7 @@ pub fn page(trace: &str, runs: &[Summary]) -> String {
     let shown = &report.queues[..report.queues.len().min(3 * COLOURS)];
     let waits = report.panels(|run| waits::chart(run, shown, longest, runs.len() == 1));
     let waiting = report.over_time("Jobs waiting", decimal, |it| Some(&it.waiting), |_| None);
+    let free: String = levels(runs).into_iter().map(|level| report.free_domains(level)).collect();
     let (usage, tables): (String, String) = (usage.collect(), tables(runs).iter().map(table).collect());
     format!(
         r#"<!doctype html>
@@ -57,6 +58,7 @@ pub fn page(trace: &str, runs: &[Summary]) -> String {
 {waits}</section>
 {waiting}
 {usage}
+{free}
 <section><h2>Figures</h2>{tables}</section>
 <footer>Time counts from the first submission. Each step of a chart is the mean of one of {PERIODS} equal periods, so brief
 peaks show only in the figures. Utilisation is mean usage over nominal quota, and is above 100% for a queue that borrows much.</footer>
@@ -71,6 +73,27 @@ impl Report<'_> {
     fn panels(&self, draw: impl Fn(&Summary) -> String) -> String {
         let each = self.runs.iter().map(|run| format!("<div><h3>{}</h3>{}</div>", escape(&run.cluster), draw(run)));
         format!(r#"<div class="panels of-{}">{}</div>"#, self.runs.len(), each.collect::<String>())
+    }
+
+    /// What packing could gain lies on top of what was free.
+    fn free_domains(&self, level: (&str, &str)) -> String {
+        const NAMES: [&str; 2] = ["wholly free", "more if the same work were packed"];
+        let title = format!("Free domains of {} in flavor {}", level.1, level.0);
+        let most = self.runs.iter().filter_map(|run| domains_of(run, level)).map(|it| it.domains).max().unwrap_or(1);
+        let seconds = self.runs.iter().map(|run| run.makespan_seconds.0).fold(0.0, f64::max);
+        let panels = self.panels(|run| {
+            let Some(domains) = domains_of(run, level).filter(|_| run.makespan_seconds.0 > 0.0) else {
+                return r#"<p class="none">There are none.</p>"#.into();
+            };
+            let at = |curve: &Curve, period: usize| curve.means.get(period).copied().unwrap_or(0.0);
+            let free = (0..PERIODS).map(|period| at(&domains.free, period));
+            let more = (0..PERIODS).map(|period| (at(&domains.possible, period) - at(&domains.free, period)).max(0.0));
+            let layers = NAMES.into_iter().zip([free.collect(), more.collect()]).collect();
+            let (ends, wide) = (run.makespan_seconds.0, self.runs.len() == 1);
+            Stack { title: &title, layers, quota: None, most: most as f64, spell: decimal, ends, seconds, wide }.draw()
+        });
+        let keys = String::from_iter([0, 1].map(|at| format!(r#"<span><i class="q{at}"></i>{}</span>"#, NAMES[at])));
+        format!(r#"<section class="free"><h2>{}</h2><p class="legend">{keys}</p>{panels}</section>"#, escape(&title))
     }
 
     fn over_time(
@@ -124,8 +147,13 @@ fn overview(run: &Summary, resource: Option<&str>) -> String {
         (all.evictions.to_string(), "evictions".into()),
         (span(all.work_lost_seconds.0), "of work lost".into()),
     ];
-    let facts =
-        facts.into_iter().chain(used).map(|(figure, words)| format!("<li><b>{figure}</b>{}</li>", escape(&words)));
+    let for_nodes = (!run.fragmentation.is_empty() && all.total_wait_seconds.0 > 0.0)
+        .then(|| (percent(all.node_wait_seconds.0 / all.total_wait_seconds.0), "of waiting was for nodes".into()));
+    let facts = facts
+        .into_iter()
+        .chain(used)
+        .chain(for_nodes)
+        .map(|(figure, words)| format!("<li><b>{figure}</b>{}</li>", escape(&words)));
     let stuck = run.stuck().map(|(lead, reasons)| {
         let reasons: String = reasons.iter().map(|reason| format!("<li>{}</li>", escape(reason))).collect();
         format!(r#"<aside><b>{lead}.</b><ul>{reasons}</ul></aside>"#)

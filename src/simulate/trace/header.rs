@@ -10,6 +10,7 @@ use crate::simulate::spelling::quoted;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 pub const FIELDS: [&str; 7] = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];
 pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+pub const TOPOLOGY: &str = "topology";
 const NATIVE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// How many lines with text may stand above the header.
 const MOST_TITLES: usize = 100;
@@ -27,6 +28,7 @@ pub struct Header {
     pub pods: Option<usize>,
     pub priority: Option<usize>,
     pub limit: Option<usize>,
+    pub topology: Option<usize>,
     pub resources: Vec<(usize, ResourceName)>,
     pub notes: Vec<String>,
 }
@@ -80,7 +82,7 @@ impl Header {
         let mut notes = Vec::new();
         for (at, title) in titles.iter().enumerate().filter(|(_, title)| !title.is_empty()) {
             let place = format!(", column {}: {}", at + 1, quoted(title));
-            if FIELDS.contains(&&**title) || is_resource(title) {
+            if FIELDS.contains(&&**title) || title == TOPOLOGY || is_resource(title) {
                 if let Some(first) = find(title).filter(|first| *first != at) {
                     return Err(format!("{place} is column {} too", first + 1));
                 }
@@ -101,6 +103,7 @@ impl Header {
             pods: find("pods"),
             priority: find("priority"),
             limit: find("limit"),
+            topology: find(TOPOLOGY),
             line,
             separator,
             titles,
@@ -136,5 +139,6 @@ fn mistaken_for(title: &str, titles: &[String]) -> Option<&'static str> {
     }
     let missing = FIELDS.into_iter().chain(NATIVE).filter(|known| !titles.iter().any(|other| other == known));
     let is_like = |known: &&str| title.contains(known) || (title.len() >= 3 && known.starts_with(title));
-    missing.clone().find(is_like).or_else(|| crate::simulate::spelling::nearest(title, missing))
+    let topology = Some(TOPOLOGY).filter(|known| !titles.iter().any(|other| other == known));
+    missing.clone().find(is_like).or_else(|| crate::simulate::spelling::nearest(title, missing.chain(topology)))
 }

@@ -1,10 +1,11 @@
 //! Traces: CSV files with a row for each job, read as spreadsheets save them.
 //!
-//! `header` finds the columns, `numbers` and `times` read single cells, and `write` is the way back.
+//! `header` finds the columns, `numbers`, `times` and `topology` read single cells, and `write` is the way back.
 
 mod header;
 mod numbers;
 mod times;
+mod topology;
 mod write;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use csv::StringRecord;
 
 use super::spelling::quoted;
+use crate::engine::placement::Request;
 use crate::engine::units::{Amount, Priority, Resources, Time};
 use header::Header;
 use numbers::Numbers;
@@ -51,6 +53,8 @@ pub struct Demand {
     pub pods: u32,
     /// Of one pod, without zeros.
     pub requests: Resources,
+    /// Its level is as it was written.
+    pub topology: Request,
     /// The first line that asks for it.
     pub line: u64,
 }
@@ -143,7 +147,11 @@ impl Reader {
 
     fn demand(&mut self, cells: &Cells) -> Result<usize, String> {
         let (header, numbers) = (cells.header, Numbers::between(cells.header.separator));
-        let columns = [header.queue].into_iter().chain(header.pods).chain(header.resources.iter().map(|(at, _)| *at));
+        let columns = [header.queue]
+            .into_iter()
+            .chain(header.pods)
+            .chain(header.topology)
+            .chain(header.resources.iter().map(|(at, _)| *at));
         let key: String = columns.flat_map(|column| [cells.text(column), "\r"]).collect();
         if let Some(known) = self.demands.get(&key) {
             return Ok(*known);
@@ -157,6 +165,7 @@ impl Reader {
             queue: cells.required(header.queue, |text| Ok(text.to_lowercase()))?,
             pods: cells.optional(header.pods, |text| numbers.whole(text, 1))?.map_or(1, i32::unsigned_abs),
             requests,
+            topology: cells.optional(header.topology, topology::read)?.unwrap_or_default(),
             line: cells.line,
         });
         self.demands.insert(key, self.trace.demands.len() - 1);

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::header::{FIELDS, FORMULA_STARTS};
+use super::header::{FIELDS, FORMULA_STARTS, TOPOLOGY};
+use super::topology;
 use crate::api::Stamp;
+use crate::engine::placement::Request;
 use crate::engine::units::{ResourceName, Resources};
 
 /// One job. Lengths of time are in seconds.
@@ -17,6 +19,7 @@ pub struct ExportedJob {
     pub priority: i32,
     pub limit: Option<u32>,
     pub requests: Resources,
+    pub topology: Request,
 }
 
 /// Another separator could begin a new cell, in a spreadsheet that is set up for it.
@@ -29,12 +32,15 @@ pub fn write(entries: &[ExportedJob]) -> Result<Vec<u8>, csv::Error> {
     let resources: BTreeSet<&ResourceName> =
         entries.iter().flat_map(|entry| entry.requests.iter().map(|(name, _)| name)).collect();
     let mut out = csv::Writer::from_writer(Vec::new());
-    out.write_record(FIELDS.into_iter().chain(resources.iter().map(|name| name.as_str())).map(inert))?;
-    for ExportedJob { name, queue, submit, duration, pods, priority, limit, requests } in entries {
+    let is_placed = entries.iter().any(|entry| entry.topology.is_stated);
+    let fields = FIELDS.into_iter().chain(is_placed.then_some(TOPOLOGY));
+    out.write_record(fields.chain(resources.iter().map(|name| name.as_str())).map(inert))?;
+    for ExportedJob { name, queue, submit, duration, pods, priority, limit, requests, topology } in entries {
         let limit = limit.map(|seconds| seconds.to_string()).unwrap_or_default();
         let cells = [inert(name), inert(queue), submit.to_string(), duration.to_string()].into_iter();
         let amounts = resources.iter().map(|name| requests.get(name).spell(name));
-        out.write_record(cells.chain([pods.to_string(), priority.to_string(), limit]).chain(amounts))?;
+        let cells = cells.chain([pods.to_string(), priority.to_string(), limit]);
+        out.write_record(cells.chain(is_placed.then(|| inert(&topology::write(topology)))).chain(amounts))?;
     }
     out.into_inner().map_err(|error| error.into_error().into())
 }

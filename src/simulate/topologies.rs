@@ -1,0 +1,77 @@
+//! The levels that a simulation goes by. A configuration without a topology borrows those of the one that it is
+//! compared with, so that both are measured alike.
+
+use std::collections::BTreeMap;
+
+use super::manifests::Manifests;
+use crate::api::Key;
+use crate::engine::placement::{HOSTNAME, Labels};
+
+/// The levels of each Topology, widest first.
+#[derive(Clone, Default)]
+pub struct Topologies {
+    all: Vec<Vec<String>>,
+    by_flavor: BTreeMap<Key, Vec<String>>,
+}
+
+/// The rules of the CRDs that the engine takes for granted.
+pub fn fault(all: &Manifests) -> Option<String> {
+    let of_levels = all.topologies.iter().find_map(|(key, topology)| {
+        let levels = topology.body.spec.to_engine();
+        let fault = match levels.split_last() {
+            None => "must have a level",
+            Some((_, wider)) if wider.iter().any(|level| level == HOSTNAME) => {
+                "may have kubernetes.io/hostname only last"
+            }
+            _ if (1..levels.len()).any(|at| levels[..at].contains(&levels[at])) => "has a label twice",
+            _ => return None,
+        };
+        Some(format!("Topology {key}: spec.levels {fault}"))
+    });
+    let mut placed = all.flavors.iter().filter(|(_, flavor)| flavor.body.spec.topology_name.is_some());
+    let unlabelled = placed.find(|(_, flavor)| flavor.body.spec.node_labels.is_empty());
+    of_levels
+        .or(unlabelled.map(|(key, _)| format!("ResourceFlavor {key}: topologyName needs at least one of nodeLabels")))
+}
+
+impl Topologies {
+    pub fn of(all: &Manifests) -> Self {
+        let by_flavor = all.flavors.iter().filter_map(|(key, flavor)| {
+            let topology = all.topologies.get(&Key::cluster(flavor.body.spec.topology_name.as_ref()?))?;
+            Some((key.clone(), topology.body.spec.to_engine()))
+        });
+        Self {
+            all: all.topologies.values().map(|it| it.body.spec.to_engine()).collect(),
+            by_flavor: by_flavor.collect(),
+        }
+    }
+
+    pub fn borrow(&mut self, other: &Self) {
+        self.all.extend(other.all.iter().cloned());
+        other.by_flavor.iter().for_each(|(key, it)| _ = self.by_flavor.entry(key.clone()).or_insert(it.clone()));
+    }
+
+    /// Those of the flavor, or else the first that any of its nodes has the labels for. The last is the hostname.
+    pub fn measure(&self, flavor: &Key, nodes: &[&Labels]) -> Vec<String> {
+        let fits = |levels: &&Vec<String>| nodes.iter().any(|node| levels.iter().all(|level| node.contains_key(level)));
+        let mut levels =
+            self.by_flavor.get(flavor).into_iter().chain(&self.all).find(fits).cloned().unwrap_or_default();
+        levels.extend(levels.last().is_none_or(|last| last != HOSTNAME).then(|| HOSTNAME.into()));
+        levels
+    }
+
+    /// A level and those above it. It may be written in any case, and without its prefix if that leaves no doubt.
+    pub fn path_to(&self, written: &str) -> Result<Vec<String>, String> {
+        let paths = || self.all.iter().flat_map(|levels| (0..levels.len()).map(|at| (&levels[at], &levels[..=at])));
+        let is_short = |level: &str| level.rsplit('/').next().is_some_and(|it| it.eq_ignore_ascii_case(written));
+        let mut short = paths().filter(|(level, _)| is_short(level));
+        match (paths().find(|(level, _)| level.eq_ignore_ascii_case(written)), short.next()) {
+            (Some((_, path)), _) => Ok(path.to_vec()),
+            (None, Some((one, path))) => match short.find(|(other, _)| *other != one) {
+                Some((other, _)) => Err(format!("{written} may be {one} or {other}; write it in full")),
+                None => Ok(path.to_vec()),
+            },
+            (None, None) => Ok(vec![written.into()]),
+        }
+    }
+}
