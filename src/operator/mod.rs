@@ -14,7 +14,7 @@ mod observe;
 mod refusals;
 pub(crate) mod release;
 mod replacements;
-mod report;
+pub mod report;
 pub(crate) mod restate;
 pub(crate) mod taint_probe;
 #[cfg(test)]

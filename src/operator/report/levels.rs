@@ -1,18 +1,13 @@
 //! The gauges: how much of each ClusterQueue is used, draining and claimed, and how much work it has.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
 
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
-
-use super::registries::{Labels, QUEUE, Registries, labels};
+use super::gauges::Gauges;
+use super::registries::{QUEUE, Registries, labels};
 use crate::engine::policy::Inactive;
 use crate::engine::units::Amount;
 use crate::engine::workload::Usage;
-use crate::metrics::add;
-use crate::state::State;
+use crate::state::{Record, State, Task};
 
 #[derive(Default)]
 struct Level {
@@ -21,22 +16,13 @@ struct Level {
     reserving: u32,
     admitted: u32,
     overdue: u32,
+    /// Those that wait for nodes, and those that hold quota and lack some.
+    unplaced: u32,
+    lacking: u32,
     reserved: Usage,
     used: Usage,
     draining: Usage,
     claimed: Usage,
-}
-
-struct Gauges(Family<Labels, Gauge<f64, AtomicU64>>);
-
-impl Gauges {
-    fn new(registry: &mut Registry, name: &str, help: &str) -> Self {
-        Self(add(registry, name, help, Family::default()))
-    }
-
-    fn set(&self, labels: &Labels, value: impl Into<f64>) {
-        self.0.get_or_create(labels).set(value.into());
-    }
 }
 
 fn units(amount: Amount) -> f64 {
@@ -53,13 +39,18 @@ fn measure(state: &State) -> HashMap<&str, Level> {
         let Some(queue) = &count.cluster_queue else { continue };
         let level = levels.entry(&queue.name).or_default();
         match (&count.usage, record.line.as_ref().zip(state.engine.claim_of(record.id))) {
-            (None, None) => level.blocked += 1,
+            (None, None) => {
+                level.blocked += 1;
+                let code = state.engine.wait(record.id).map(|wait| wait.reason.code());
+                level.unplaced += u32::from(matches!(code, Some("WaitingForNodes" | "TopologyPlacementFailed")));
+            }
             (None, Some(((_, shape), claim))) => {
                 level.preempting += 1;
                 level.claimed.add(&claim.usage(shape));
             }
             (Some(usage), _) => {
                 level.reserving += 1;
+                level.lacking += u32::from(drain_is_overdue.is_none() && state.engine.lacking(record.id).is_some());
                 level.reserved.add(usage);
                 if count.admitted {
                     level.admitted += 1;
@@ -67,12 +58,20 @@ fn measure(state: &State) -> HashMap<&str, Level> {
                 }
                 if let Some(is_overdue) = drain_is_overdue {
                     level.overdue += u32::from(is_overdue);
-                    level.draining.add(usage);
+                    if !is_moving(state, record) {
+                        level.draining.add(usage);
+                    }
                 }
             }
         }
     }
     levels
+}
+
+/// Such work keeps its quota.
+fn is_moving(state: &State, record: &Record) -> bool {
+    let Some(Task::Workload(key)) = state.records.task(record.id) else { return false };
+    state.cache.workloads.get(key).is_some_and(|workload| workload.body.status.is_moving())
 }
 
 pub fn register(state: &State, to: &mut Registries) {
@@ -93,6 +92,8 @@ pub fn register(state: &State, to: &mut Registries) {
     let draining = muster("cluster_queue_resource_draining", "Quota that is held by work that is stopping");
     let claimed = muster("cluster_queue_resource_claimed", "Quota that is promised to preemptors");
     let overdue = muster("overdue_workloads", "Workloads whose pods should have stopped and have not");
+    let lacking =
+        muster("workloads_lacking_nodes", "Workloads that wait for nodes, or hold quota and have pods without one");
 
     for name in state.cache.cohorts.all().map(|cohort| &*cohort.meta.name) {
         if let Some(value) = state.engine.cohort_share(&name.into()) {
@@ -118,6 +119,9 @@ pub fn register(state: &State, to: &mut Registries) {
         }
         for (word, count) in [("active", level.preempting), ("inadmissible", level.blocked)] {
             pending.set(&labels([(QUEUE, name), ("status", word)]), count);
+        }
+        for (word, count) in [("waiting", level.unplaced), ("reserving", level.lacking)] {
+            lacking.set(&labels([(QUEUE, name), ("status", word)]), count);
         }
         for (gauges, count) in [(&reserving, level.reserving), (&admitted, level.admitted), (&overdue, level.overdue)] {
             gauges.set(&labels([(QUEUE, name)]), count);

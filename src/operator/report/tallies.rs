@@ -45,6 +45,7 @@ pub struct Tallies {
     finished: Counters,
     evicted: Counters,
     preempted: Counters,
+    reassigned: Counters,
     gang_attempts: Counters,
     reservation_waits: Waits,
     admission_waits: Waits,
@@ -69,6 +70,7 @@ impl Default for Tallies {
             finished: Counters::default(),
             evicted: Counters::default(),
             preempted: Counters::default(),
+            reassigned: Counters::default(),
             gang_attempts: Counters::default(),
             reservation_waits: Waits::new_with_constructor(waits::<14>),
             admission_waits: Waits::new_with_constructor(waits::<16>),
@@ -95,6 +97,11 @@ impl Tallies {
             to.kueue().register(name, help, waits.clone());
         }
         to.muster().register(
+            "reassignments",
+            "Times that pods of running work got other domains",
+            self.reassigned.clone(),
+        );
+        to.muster().register(
             "gang_attempts",
             "Starts of gangs, and those that were undone",
             self.gang_attempts.clone(),
@@ -103,7 +110,9 @@ impl Tallies {
 
     pub fn forget(&mut self, queue: &str) {
         for series in self.series.remove(queue).into_iter().flatten() {
-            for counters in [&self.reserved, &self.admitted, &self.finished, &self.evicted, &self.preempted] {
+            for counters in
+                [&self.reserved, &self.admitted, &self.finished, &self.evicted, &self.preempted, &self.reassigned]
+            {
                 counters.remove(&series);
             }
             for waits in [&self.reservation_waits, &self.admission_waits] {
@@ -124,6 +133,10 @@ impl Tallies {
         let [reserved, admitted, finished, evicted, preempted] =
             [QUOTA_RESERVED, ADMITTED, FINISHED, EVICTED, PREEMPTED]
                 .map(|kind| after.if_true(kind).filter(|_| !before.is_true(kind)));
+        if let Some(queue) = is_reassigned(&old.body, &new.body).then(|| queue_of(state, new)).flatten() {
+            let series = self.open(queue, labels([(QUEUE, queue)]));
+            self.reassigned.get_or_create(&series).inc();
+        }
         let Some(queue) = reserved.or(admitted).or(finished).or(evicted).and_then(|_| queue_of(state, new)) else {
             return;
         };
@@ -171,6 +184,15 @@ impl Tallies {
             self.gang_attempts.get_or_create(&labels([("result", result)])).inc();
         }
     }
+}
+
+/// A move and a first assignment change its domains too, but not while it runs.
+fn is_reassigned(old: &Workload, new: &Workload) -> bool {
+    let runs = |it: &Workload| it.status.conditions.is_true(ADMITTED) && !it.status.is_evicted();
+    let admissions = old.status.reservation().zip(new.status.reservation()).filter(|_| runs(old) && runs(new));
+    let mut sets =
+        admissions.into_iter().flat_map(|(old, new)| old.pod_set_assignments.iter().zip(&new.pod_set_assignments));
+    sets.any(|(old, new)| old.topology_assignment != new.topology_assignment)
 }
 
 /// The ClusterQueue that it holds quota of or waits for, if that exists.
