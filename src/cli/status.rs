@@ -1,4 +1,4 @@
-//! `muster status`: the cohort tree with bars for its quota, and the work that waits.
+//! `muster status`: the cohort tree with bars for its quota, and the work that waits or moves.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use super::inspect::{self, Printer, Source, nothing_waits};
 use super::process::{self, Result};
 use super::terminal::{BLUE, BOLD, CYAN, Cell, FAINT, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, styled};
 use crate::engine::units::ResourceName;
-use crate::inspect::answers::{Node, Overview, Quota, Work};
+use crate::inspect::answers::{Move, Node, Overview, Quota, Work};
 use crate::inspect::overview::overview;
 
 const BAR: usize = 24;
@@ -75,6 +75,7 @@ fn draw(page: &mut Page, overview: &Overview, scope: &str) {
     {
         page.line(styled(FAINT, "More waits in other namespaces: -A lists all that you may see."));
     }
+    moving(page, &overview.moves, scope);
     overview.notes.iter().for_each(|note| page.line(styled(YELLOW, format!("{note}."))));
 }
 
@@ -167,6 +168,20 @@ fn waiting(page: &mut Page, all: &[Work], scope: &str) {
     if shown < all.len() {
         page.line(styled(FAINT, format!("{} more wait: -o wide lists all.", all.len() - shown)));
     }
+}
+
+fn moving(page: &mut Page, all: &[Move], scope: &str) {
+    if all.is_empty() {
+        return;
+    }
+    let mut rows = vec![heading(&["NAMESPACE", "MOVING", "FOR", "MAKES WAY FOR", "GOES TO"])];
+    rows.extend(all.iter().map(|Move { work, since, by, to }| {
+        let by = by.as_ref().map_or("-".into(), |by| format!("{} in {}", by.name, by.namespace));
+        let to = Vec::from_iter(to.iter().map(|site| &*site.message)).join(" and ");
+        vec![(&work.namespace).into(), (&work.name).into(), page.span(*since).into(), by.into(), to.into()]
+    }));
+    page.line("");
+    page.table(rows.into_iter().map(|row| row[usize::from(!scope.is_empty())..].to_vec()).collect());
 }
 
 #[cfg(test)]

@@ -15,10 +15,12 @@ pub enum WorkState {
     Preempting,
     /// It fits, and Muster has yet to write that.
     Starting,
-    /// It holds quota, and waits for admission checks.
+    /// It holds quota, and waits for admission checks, or after them for nodes.
     Checking,
     Running,
     Stopping,
+    /// It stops, keeps its quota, and starts again on other nodes.
+    Moving,
     Finished,
     #[default]
     Unknown,
@@ -26,11 +28,11 @@ pub enum WorkState {
 
 impl WorkState {
     pub fn is_pending(self) -> bool {
-        !matches!(self, Self::Running | Self::Stopping | Self::Finished)
+        !matches!(self, Self::Running | Self::Stopping | Self::Moving | Self::Finished)
     }
 }
 
-fn quantities<S: Serializer>(resources: &Resources, to: S) -> Result<S::Ok, S::Error> {
+pub(super) fn quantities<S: Serializer>(resources: &Resources, to: S) -> Result<S::Ok, S::Error> {
     quantity::list(resources).serialize(to)
 }
 
@@ -85,6 +87,11 @@ pub struct Explanation {
     /// Whether `shortfalls` say all that `message` does.
     #[serde(skip)]
     pub is_itemised: bool,
+    pub node_shortage: Option<NodeShortage>,
+    /// Where it runs, or is to, in a topology.
+    pub sites: Vec<Site>,
+    pub moves_to: Vec<Site>,
+    pub loss: Option<Loss>,
     /// The earlier work that holds it up in a StrictFIFO queue.
     pub behind: Option<Name>,
     pub checks: Vec<Check>,
@@ -110,6 +117,48 @@ pub struct Shortfall {
     pub message: String,
 }
 
+/// The pod set that finds no nodes in its topology.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeShortage {
+    pub pod_set: String,
+    /// The level of which it needs one domain, and the domain with the most room.
+    pub level: Option<String>,
+    pub best: Option<String>,
+    /// All of these count pods.
+    pub needs: u32,
+    pub room: u32,
+    pub short: u32,
+    pub room_when_empty: u32,
+    pub search_gave_up: bool,
+}
+
+/// The domains of one pod set.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Site {
+    pub pod_set: String,
+    pub levels: Vec<String>,
+    /// In the order of the pods' ranks.
+    pub domains: Vec<Domain>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Domain {
+    /// One for each level.
+    pub values: Vec<String>,
+    pub pods: u32,
+}
+
+/// Admitted work has pods that no node is found for.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Loss {
+    /// Those of its domains that have failed. Others may have been filled.
+    pub domains: Vec<String>,
+    pub message: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Check {
     pub name: String,
@@ -130,6 +179,10 @@ pub struct Other {
     #[serde(serialize_with = "quantities")]
     pub holds: Resources,
     pub ends_by: Option<Stamp>,
+    /// Where it is, if its nodes in a topology are what counts.
+    pub nodes: Vec<String>,
+    /// Whether it is a victim that only moves.
+    pub moves: bool,
     pub message: String,
 }
 
@@ -156,6 +209,8 @@ pub struct Overview {
     pub gangs: Vec<Work>,
     /// The last of each Workload that still exists, newest first.
     pub preemptions: Vec<Preemption>,
+    /// Those that are under way.
+    pub moves: Vec<Move>,
     pub notes: Vec<String>,
     pub unseen: Vec<&'static str>,
 }
@@ -165,6 +220,16 @@ pub struct Preemption {
     pub victim: Name,
     #[serde(flatten)]
     pub eviction: LastEviction,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Move {
+    #[serde(flatten)]
+    pub work: Name,
+    pub since: Stamp,
+    /// The work that needs its nodes.
+    pub by: Option<Name>,
+    pub to: Vec<Site>,
 }
 
 /// A Cohort or a ClusterQueue. Where those cannot be seen, a LocalQueue.

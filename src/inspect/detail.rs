@@ -1,11 +1,13 @@
 //! One piece of work in depth: what it lacks, who is in its way, what would help and when it may start.
 
 use super::answers::{Check, Explanation, Name, Other, Work, WorkState};
+use super::misfit::{add_misfit, heed_topology};
 use super::partial::{add_what_is_visible, withhold_verdict};
 use super::shortfalls::shortfall;
+use super::sites::{add_sites, destination, nodes_of};
 use super::view::View;
 use super::work::{as_other, last_eviction, row};
-use crate::api::kueue::conditions::QUOTA_RESERVED;
+use crate::api::kueue::conditions::{PENDING_DOMAINS, QUOTA_RESERVED};
 use crate::api::kueue::{CheckState, LocalQueue, StopPolicy};
 use crate::api::pod_group::SCHEDULED;
 use crate::api::{Body, Key, Object, Pod, Stamp, Workload};
@@ -32,7 +34,10 @@ pub fn explain(view: &mut View, task: &Task, submitted: bool) -> Option<Explanat
     let (work, unseen) = (row(view, task)?, view.access.unseen());
     let mut answer = Explanation { work, submitted, unseen, ..Explanation::default() };
     let object = if let Task::Workload(key) = task { view.state.cache.workloads.get(key).cloned() } else { None };
-    object.as_ref().inspect(|object| add_status(view, object, &mut answer));
+    if let Some(object) = &object {
+        add_status(view, object, &mut answer);
+        add_sites(view, object, &mut answer);
+    }
     let record = view.state.records.get(task).filter(|_| !view.is_undescribed(task));
     match (record.map(|record| record.id), &object) {
         (Some(id), _) => add_verdict(view, task, id, &mut answer),
@@ -107,12 +112,21 @@ fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explan
     answer.is_itemised =
         !shortfalls.is_empty() && matches!(reason, Some(Reason::Quota { .. })) && engine.reserved_start(id).is_none();
     answer.shortfalls = shortfalls.iter().map(shortfall).collect();
-    answer.remedies = remedies.iter().map(|remedy| word(view, remedy)).collect();
+    let record = view.state.records.get(task);
+    let shape = record.and_then(|record| record.line.as_ref()).map(|(_, shape)| &**shape);
+    let offered = remedies.iter().filter_map(|remedy| heed_topology(remedy.clone(), reason.as_ref(), shape));
+    answer.remedies = offered.map(|remedy| word(view, &remedy)).collect();
+    let lack = view.state.engine.lacking(id).and_then(|lacking| lacking.reason.as_ref());
+    reason.as_ref().or(lack).inspect(|reason| add_misfit(view, reason, shape, &shortfalls, answer));
+    let mut nodes =
+        if answer.node_shortage.is_some() || !answer.sites.is_empty() { nodes_of(view) } else { Default::default() };
+    let mut locate = |id: WorkloadId, other: Other| Other { nodes: nodes.remove(&id).unwrap_or_default(), ..other };
     let holders = obstructors.into_iter().filter(|_| victims.is_empty()).filter_map(|it| {
-        Some(Other { holds: it.uses, ..as_other(view, view.state.records.task(it.id)?, it.why_spared.to_string())? })
+        let other = as_other(view, view.state.records.task(it.id)?, it.why_spared.to_string())?;
+        Some(locate(it.id, Other { holds: it.uses, ..other }))
     });
     answer.holders = holders.collect();
-    answer.victims = victims.into_iter().filter_map(|victim| as_victim(view, victim)).collect();
+    answer.victims = victims.into_iter().filter_map(|victim| Some(locate(victim, as_victim(view, victim)?))).collect();
     let blocker = blocker.and_then(|blocker| row(view, view.state.records.task(blocker)?));
     answer.behind = blocker.map(|it| Name { namespace: it.namespace, name: it.name });
 
@@ -120,10 +134,10 @@ fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explan
     if gains && answer.work.place.is_some_and(|place| place.position > 1) {
         answer.notes.push("Quota that is added goes first to the work ahead of it in line".into());
     }
-    let record = view.state.records.get(task);
     let preemptor =
         record.and_then(|record| row(view, view.state.records.task(view.state.engine.eviction(record.id)?.preemptor)?));
-    answer.notes.extend(preemptor.map(|it| format!("It is about to be preempted by {} in {}", it.name, it.namespace)));
+    let how = if answer.moves_to.is_empty() { "preempted by" } else { "moved for" };
+    answer.notes.extend(preemptor.map(|it| format!("It is about to be {how} {} in {}", it.name, it.namespace)));
     if answer.submitted {
         answer.notes.extend(disagreement(view, task, answer));
     }
@@ -151,7 +165,11 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
     let object = cache.workloads.get(key)?;
     let live = counted(facts(&view.state, object).live_pods as usize, "pod");
     let mut other = as_other(view, task, format!("{live} still terminating"))?;
-    if view.state.engine.eviction(record.id).is_some() {
+    let to = Vec::from_iter(destination(view, object).into_iter().map(|site| site.message));
+    if !to.is_empty() && view.state.is_overdue(record) != Some(true) {
+        (other.moves, other.message) =
+            (true, format!("it keeps its quota, and starts again with {}", to.join(" and ")));
+    } else if view.state.engine.eviction(record.id).is_some() {
         let policy = view.state.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
         // Pods that others made are deleted, and a run can only be cancelled.
         let runs_once = |kind| kind == Pod::KIND || cache.kinds.of(kind).is_some_and(|it| it.rules.stop.is_some());
@@ -187,9 +205,15 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
     let engine = &view.state.engine;
     let reason = record.and_then(|record| engine.wait(record.id)).map(|wait| wait.reason);
     let is_hopeless = matches!(reason, Some(Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. }))
-        || matches!(&*work.reason, "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended");
+        || matches!(
+            &*work.reason,
+            "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended" | "TopologyPlacementFailed"
+        );
     match (work.state, work.estimated_start, record.and_then(|record| record.parked.as_ref())) {
         (WorkState::Starting, ..) => format!("now{then}"),
+        (WorkState::Checking, ..) if work.reason == PENDING_DOMAINS => {
+            "unknown: it depends on when nodes have room".into()
+        }
         (WorkState::Checking, ..) => "unknown: it depends on its admission checks".into(),
         (WorkState::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
         (_, Some(_), _) => format!("if work runs to its declared limits and nothing new goes ahead{then}"),

@@ -7,6 +7,7 @@ use futures::StreamExt;
 use kube::runtime::watcher;
 use tokio::sync::mpsc;
 
+use crate::api::kueue::Topology;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind, Workload};
@@ -144,7 +145,10 @@ impl Access {
             owners().any(|owner| owner.is(kind) || (is_definition && owner.group() == kind.group))
         };
         let refused = cache.served.iter().filter(|(_, state)| **state == Err(Absence::Forbidden));
-        let missed = refused.map(|(kind, _)| *kind).filter(|kind| *kind == QueuePolicy::KIND || owns(kind));
+        let is_named =
+            |kind: &Kind| kind == Topology::KIND && cache.flavors.all().any(|it| it.body.spec.topology_name.is_some());
+        let missed =
+            refused.map(|(kind, _)| *kind).filter(|kind| *kind == QueuePolicy::KIND || is_named(kind) || owns(kind));
         limited.extend(missed.map(|kind| (kind, Reach::Nowhere)));
         Self { limited, namespace: namespace.into(), lost }
     }

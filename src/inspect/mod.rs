@@ -2,7 +2,8 @@
 //!
 //! An `Inspector` keeps a cache up to date (`feed`). A `Snapshot` of that cache, with any work that is not submitted yet
 //! (`submit`), is given to a new operator as after a restart. What that one decides is the `View`, and the answers are
-//! read from it: `work` for each row, `detail` for one in depth, and `overview` for the tree.
+//! read from it: `work` for each row, `detail` for one in depth (with `sites` and `misfit` for its nodes), `overview` for the tree
+//! and `map` for the racks.
 //!
 //! Whoever cannot read all that the operator reads gets no verdict of the engine's, but what Muster wrote (`stored`).
 //! The same goes for some work of kinds that only the operator has a description of (`undescribed`).
@@ -10,9 +11,12 @@
 pub mod answers;
 pub mod detail;
 pub mod feed;
+pub mod map;
+pub mod misfit;
 pub mod overview;
 pub mod partial;
 pub mod shortfalls;
+pub mod sites;
 pub mod stored;
 pub mod subject;
 pub mod submit;

@@ -1,9 +1,10 @@
-//! The whole picture: the tree with its usage, the waiting work, gangs and preemptions.
+//! The whole picture: the tree with its usage, the waiting work, gangs, preemptions and moves.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::answers::{Name, Node, Overview, Preemption, Quota, Work, WorkState};
+use super::answers::{Move, Name, Node, Overview, Preemption, Quota, Work, WorkState};
+use super::sites::destination;
 use super::stored;
 use super::view::View;
 use super::work::{last_eviction, row};
@@ -35,7 +36,7 @@ pub fn overview(view: &View, namespace: &str) -> Overview {
     let tasks = workloads.chain(alone.map(|group| Task::PodGroup(group.meta.key())));
     for work in tasks.filter_map(|task| row(view, &task)) {
         if let Some((running, waiting)) = work.cluster_queue.clone().map(|queue| counts.entry(queue).or_default()) {
-            *running += u32::from(matches!(work.state, WorkState::Running | WorkState::Stopping));
+            *running += u32::from(matches!(work.state, WorkState::Running | WorkState::Stopping | WorkState::Moving));
             *waiting += u32::from(work.state.is_pending());
         }
         if is_wanted(&work) && work.gang.is_some() && work.state != WorkState::Finished {
@@ -56,7 +57,18 @@ pub fn overview(view: &View, namespace: &str) -> Overview {
     overview.gangs.sort_by_key(|work| (work.state.is_pending(), work.place.map(|place| place.position), work.since));
     for object in cache.workloads.within(namespace) {
         let victim = || Name { namespace: object.meta.namespace.to_string(), name: Workload::work_name(&object.meta) };
-        let preempted = last_eviction(view, object).filter(|eviction| eviction.by.is_some());
+        let last = last_eviction(view, object);
+        if let Some(last) =
+            last.as_ref().filter(|_| object.body.status.is_moving() && !object.body.status.is_finished())
+        {
+            overview.moves.push(Move {
+                work: victim(),
+                since: last.time,
+                by: last.by.clone(),
+                to: destination(view, object),
+            });
+        }
+        let preempted = last.filter(|eviction| eviction.by.is_some());
         overview.preemptions.extend(preempted.map(|eviction| Preemption { victim: victim(), eviction }));
     }
     overview.preemptions.sort_by_key(|preemption| Reverse(preemption.eviction.time));

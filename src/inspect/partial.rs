@@ -5,8 +5,8 @@ use super::shortfalls;
 use super::stored::{counts, inactive};
 use super::view::View;
 use super::work::as_other;
-use crate::api::kueue::LocalQueue;
-use crate::api::kueue::conditions::{EVICTED, PREEMPTED};
+use crate::api::kueue::conditions::{EVICTED, MOVED, PREEMPTED};
+use crate::api::kueue::{LocalQueue, Topology};
 use crate::api::queue_policy::START_RESERVED;
 use crate::api::{Body, Key, Object, Workload};
 use crate::engine::explain::WhySpared;
@@ -52,11 +52,12 @@ pub fn add_what_is_visible(view: &mut View, object: &Object<Workload>, answer: &
         answer.notes.push(format!("{name} has {running} running and {waiting} waiting"));
     }
 
+    let sees_quota = view.sees_the_tree() && view.access.sees(Topology::KIND, "");
     let is_about_quota = matches!(&*answer.work.reason, "WaitingForQuota" | "ExceedsMaxQuota" | "NoMatchingFlavor");
     if let Some(shape) = view.demand(object).ok().filter(|_| is_unjudged || is_about_quota) {
         let full = view.state.engine.full_quota(&shape.namespace, &shape.footprint(shape.min_counts()));
         answer.notes.extend(full.map(|quota| format!("ResourceQuota {quota} has no room for all its pods now")));
-        if view.sees_the_tree() {
+        if sees_quota {
             let (engine, id) = (&mut view.state.engine, WorkloadId(0));
             let rank = Rank::new(Priority(answer.work.priority.unwrap_or(0)), view.state.now, id);
             engine.submit(Waiter { rank, queue: Some(queue.as_str().into()), shape: shape.into() });
@@ -75,7 +76,7 @@ pub fn add_what_is_visible(view: &mut View, object: &Object<Workload>, answer: &
                 answer.work.state != WorkState::Unknown && (is_about_quota || must_wait) && !rows.is_empty();
         }
     }
-    let is_clear = is_unjudged && !answer.work.needs.is_empty() && view.sees_the_tree() && answer.shortfalls.is_empty();
+    let is_clear = is_unjudged && !answer.work.needs.is_empty() && sees_quota && answer.shortfalls.is_empty();
     if is_clear && answer.work.state == WorkState::Unknown {
         answer.notes.insert(0, "By the status of the queues, the quota that it needs is not taken".into());
     }
@@ -90,7 +91,7 @@ fn add_neighbours(view: &View, key: &Key, queue: &str, lacks_quota: bool, answer
         let shares_limit =
             answer.work.reason == "WaitingForResourceQuota" && other.meta.key().namespace == key.namespace;
         let preemptor = evicted
-            .filter(|it| it.reason == PREEMPTED)
+            .filter(|it| it.reason == PREEMPTED || it.reason == MOVED)
             .and_then(|_| view.state.cache.workload_with(&Memo::of(other).preemptor?.uid));
         if preemptor.is_some_and(|by| by.meta.key() == *key) {
             answer.victims.extend(as_other(view, &task, "still terminating".into()));

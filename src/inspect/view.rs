@@ -9,16 +9,18 @@ use super::undescribed::{self, undescribed};
 use crate::api::builtin::PodDisruptionBudget;
 use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor, Topology};
 use crate::api::{Body, Object, Workload};
-use crate::engine::explain::Branch;
+use crate::engine::explain::{Branch, Map};
 use crate::engine::units::{Time, WorkloadId};
-use crate::engine::workload::Shape;
+use crate::engine::workload::{Charged, Shape};
 use crate::operator::decisions::run_engine;
 use crate::operator::model::Model;
 use crate::operator::restate::restate_changed;
 use crate::operator::watched::{EachKind, Tracked, each_required};
 use crate::operator::watches::awaited;
 use crate::reconcile::owners::shared::{Pods, demand};
+use crate::reconcile::standing::Standing;
 use crate::reconcile::workload::facts::{self, facts};
+use crate::reconcile::workload::standing::standing;
 use crate::settings::Settings;
 use crate::simulate::forecast::{self, Forecast};
 use crate::state::{Cache, Parked, State, Task};
@@ -39,6 +41,8 @@ pub struct View {
     pub access: Access,
     /// As the API has them, without the decisions of this look.
     pub branches: Vec<Branch>,
+    /// With those decisions. There are none unless all can be seen.
+    pub maps: Vec<Map>,
     pub places: HashMap<Task, (usize, usize)>,
     pub forecast: Forecast,
     /// What every answer must say about how far it can be trusted.
@@ -103,7 +107,8 @@ impl Snapshot {
             let (ids, began): (Vec<WorkloadId>, _) = (waiting.map(|record| record.id).collect(), Instant::now());
             let is_open = |so_far: &Forecast| wanted.is_empty() || ids.iter().any(|id| !so_far.starts.contains_key(id));
             if is_open(&forecast) {
-                forecast = forecast::forecast(state.engine, state.now, &lifetimes, |so_far| {
+                let movable = movable(&state);
+                forecast = forecast::forecast(state.engine, state.now, &lifetimes, movable, |so_far| {
                     is_open(so_far) && began.elapsed() < timeout
                 });
                 // The same cache gives the same ids.
@@ -119,8 +124,26 @@ impl Snapshot {
         };
         let mut caveats = self.access.caveats();
         caveats.extend(undescribed::caveat(&state.cache).filter(|_| self.access.is_whole()));
-        View { state, access: self.access, branches, places, forecast, caveats }
+        let maps = if self.access.is_whole() { state.engine.maps() } else { Vec::new() };
+        View { state, access: self.access, branches, maps, places, forecast, caveats }
     }
+}
+
+/// The work that moves or may do so, as it is charged.
+fn movable(state: &State) -> HashMap<WorkloadId, Charged> {
+    let each = state.cache.workloads.all().filter_map(|object| {
+        let admission = object.body.status.reservation().filter(|admission| admission.is_placed())?;
+        let may_move =
+            object.body.status.is_moving() || state.engine.tuning(&admission.cluster_queue.as_str().into()).movable;
+        let (Standing::Charged(mut work) | Standing::ChargedMore(mut work, _)) =
+            may_move.then(|| standing(state, object, None, None))?.0
+        else {
+            return None;
+        };
+        work.moves_to = work.moves_to.or_else(|| state.engine.eviction(work.rank.id)?.moves_to.clone());
+        Some((work.rank.id, work))
+    });
+    each.collect()
 }
 
 impl View {

@@ -3,11 +3,12 @@
 use super::answers::{Gang, LastEviction, Name, Other, Place, Work, WorkState};
 use super::view::{UNBORN, View};
 use crate::api::kueue::conditions::{
-    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
+    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, MOVED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
 use crate::api::pod_group::{Phase, SCHEDULED, SubsetStatus};
 use crate::api::quantity::checked;
 use crate::api::{Body, Object, PodGroup, Workload, keys};
+use crate::engine::Grounds;
 use crate::engine::units::Resources;
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::owners::pod::unexplained;
@@ -80,6 +81,9 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
         (Some(finished), ..) if status.is_finished() && facts.live_pods == 0 => {
             work.quote(WorkState::Finished, finished)
         }
+        (Some(ending), ..) if ending.reason == MOVED && !conditions.is_true(DRAIN_OVERDUE) => {
+            work.quote(WorkState::Moving, ending)
+        }
         (Some(ending), ..) => work.quote(WorkState::Stopping, conditions.if_true(DRAIN_OVERDUE).unwrap_or(ending)),
         (None, Some(admitted), _) if conditions.is_true(ADMITTED) => work.quote(WorkState::Running, admitted),
         (None, Some(reserved), _) | (None, None, Some(reserved)) if holds => work.quote(WorkState::Checking, reserved),
@@ -147,7 +151,7 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
         work.gang = work.gang.map(|gang| Gang { fit, ..gang });
         let start = view.forecast.starts.get(&record.id).copied().or(engine.reserved_start(record.id));
         work.estimated_start = start.map(|at| at.ceil_second().into());
-    } else if record.drain.is_some() && work.state != WorkState::Stopping {
+    } else if record.drain.is_some() && !matches!(work.state, WorkState::Stopping | WorkState::Moving) {
         work.say(
             WorkState::Stopping,
             "Draining",
@@ -158,25 +162,46 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
     }
 }
 
-/// Its present eviction, or else the preemption that it last came back from.
+/// Its present eviction, or else the preemption, move or loss of nodes that it last came back from.
 pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<LastEviction> {
-    let conditions = &object.body.status.conditions;
-    let past = conditions.get(REQUEUED).filter(|requeued| requeued.reason == PREEMPTED);
-    let evicted = conditions.if_true(EVICTED).or(past)?;
-    let preemptor = Memo::of(object).preemptor.filter(|_| evicted.reason == PREEMPTED);
-    let known = preemptor.as_ref().and_then(|preemptor| view.state.cache.workload_with(&preemptor.uid));
-    let by = known.map(|by| Name { namespace: by.meta.namespace.to_string(), name: Workload::work_name(&by.meta) });
-    let message = match by.as_ref().zip(preemptor) {
-        Some((by, preemptor)) => format!("Preempted by {} in {}, {}", by.name, by.namespace, preemptor.grounds),
-        None => evicted.message.clone(),
-    };
-    Some(LastEviction { time: evicted.last_transition_time, reason: evicted.reason.clone(), message, by })
+    let status = &object.body.status;
+    let past = status.conditions.get(REQUEUED).filter(|it| matches!(&*it.reason, PREEMPTED | "NodeFailures"));
+    let written = status.conditions.if_true(EVICTED).or(past).map(|it| LastEviction {
+        time: it.last_transition_time,
+        reason: it.reason.clone(),
+        message: it.message.clone(),
+        by: None,
+    });
+    let has_moved = status.evictions().any(|count| count.reason == MOVED);
+    let memo = (written.is_some() || has_moved).then(|| Memo::of(object))?;
+    // Work that has moved was never requeued, so only the memo tells of that.
+    let moved = memo.moved_at.filter(|at| !status.is_evicted() && written.as_ref().is_none_or(|it| it.time < *at));
+    let message = "Moved for other work, which needed its nodes".into();
+    let mut last = moved.map(|time| LastEviction { time, reason: MOVED.into(), message, by: None }).or(written)?;
+    let preemptor =
+        memo.preemptor.filter(|by| last.reason == if by.grounds == Grounds::Moved { MOVED } else { PREEMPTED });
+    if let Some((by, grounds)) = preemptor.and_then(|by| Some((view.state.cache.workload_with(&by.uid)?, by.grounds))) {
+        let by = Name { namespace: by.meta.namespace.to_string(), name: Workload::work_name(&by.meta) };
+        let how = if grounds == Grounds::Moved { "Moved for" } else { "Preempted by" };
+        (last.message, last.by) = (format!("{how} {} in {}, {grounds}", by.name, by.namespace), Some(by));
+    }
+    Some(last)
 }
 
 pub fn as_other(view: &View, task: &Task, message: String) -> Option<Other> {
     let (work, Task::Workload(key)) = (row(view, task)?, task) else { return None };
     let ends_by = facts(&view.state, view.state.cache.workloads.get(key)?).lifetime.ends_by;
-    let Work { namespace, name, cluster_queue, priority, needs: holds, .. } = work;
+    let Work { namespace, name, cluster_queue, priority, needs: holds, state, .. } = work;
     let ends_by = ends_by.map(|at| at.ceil_second().into());
-    Some(Other { namespace, name, cluster_queue, priority, holds, ends_by, message })
+    Some(Other {
+        namespace,
+        name,
+        cluster_queue,
+        priority,
+        holds,
+        ends_by,
+        nodes: Vec::new(),
+        moves: state == WorkState::Moving,
+        message,
+    })
 }

@@ -1,12 +1,12 @@
 //! Plays the books forward: work ends at its declared limit, nothing arrives, and the engine decides as it would.
 //!
-//! Work without a limit never ends here, and work that is preempted does not come back.
+//! Work without a limit never ends here, and work that is preempted does not come back. Work that is moved does.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::replay::pop_due;
 use crate::engine::units::{Time, WorkloadId};
-use crate::engine::workload::Lifetime;
+use crate::engine::workload::{Assignment, Charged, Lifetime, Run, Stage};
 use crate::engine::{Decision, Engine};
 
 /// Some alarms are set again each time that they ring.
@@ -24,11 +24,13 @@ pub fn has_a_future(engine: &Engine, lifetimes: &HashMap<WorkloadId, Lifetime>) 
     engine.has_waiting_work() && (engine.next_decision().is_some() || lifetimes.values().any(|it| it.ends_by.is_some()))
 }
 
-/// For an engine that has decided at `now`. It goes on for as long as `goes_on` says so.
+/// For an engine that has decided at `now`. `movable` is all work that moves or may do so, as it is charged.
+/// It goes on for as long as `goes_on` says so.
 pub fn forecast(
     mut engine: Engine,
     mut now: Time,
     lifetimes: &HashMap<WorkloadId, Lifetime>,
+    mut movable: HashMap<WorkloadId, Charged>,
     mut goes_on: impl FnMut(&Forecast) -> bool,
 ) -> Forecast {
     let mut ends = BTreeSet::from_iter(lifetimes.iter().filter_map(|(id, it)| Some((it.ends_by?, *id))));
@@ -40,14 +42,24 @@ pub fn forecast(
             return Forecast { is_cut_short: true, ..forecast };
         }
         (now, idle) = (next.max(now), if ends.is_empty() { idle + 1 } else { 0 });
-        std::iter::from_fn(|| pop_due(&mut ends, now)).for_each(|id| engine.remove_with_pods(id));
+        while let Some(id) = pop_due(&mut ends, now) {
+            engine.remove_with_pods(id);
+            if let Some((work, to)) = movable.get_mut(&id).and_then(|work| work.moves_to.take().map(|to| (work, to))) {
+                ends.retain(|(_, other)| *other != id);
+                let ends_by = lifetime(id).lasts.map(|lasts| now + lasts);
+                move_in(work, to, now, ends_by);
+                engine.charge(work.clone());
+                ends.extend(ends_by.map(|at| (at, id)));
+            }
+        }
         for decision in engine.decide(now) {
             match decision {
                 Decision::Admit { id, .. } => {
                     forecast.starts.insert(id, now);
                     ends.extend(lifetime(id).lasts.map(|lasts| (now + lasts, id)));
                 }
-                Decision::Preempt { victims, .. } => {
+                Decision::Move { id, to } => _ = movable.entry(id).and_modify(|work| work.moves_to = Some(to)),
+                Decision::Preempt { victims, .. } | Decision::Reassign { victims, .. } => {
                     ends.extend(victims.iter().map(|it| (now + lifetime(it.id).grace, it.id)))
                 }
                 _ => {}
@@ -55,4 +67,13 @@ pub fn forecast(
         }
     }
     forecast
+}
+
+/// It keeps its quota, and all its pods are to come again.
+fn move_in(work: &mut Charged, to: Assignment, now: Time, ends_by: Option<Time>) {
+    work.unbound = work.unbound.take().map(|(shape, _)| (shape, to));
+    work.promised = work.unbound.as_ref().map(|(shape, to)| shape.footprint(to.counts())).unwrap_or_default();
+    (work.pods, work.bound, work.evicted_for) = Default::default();
+    (work.stage, work.reserved_at) = (Stage::Running, now);
+    work.run = Run { started: Some(now), moved_at: Some(now), ends_by, checkpoint: None, ..work.run.clone() };
 }

@@ -1,9 +1,11 @@
 //! An explanation in a few plain lines.
 
+use crate::api::kueue::conditions::{MOVED, PENDING_DOMAINS};
 use crate::cli::inspect::nothing_waits;
 use crate::cli::terminal::{BOLD, Cell, FAINT, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, styled};
 use crate::engine::explain::counted;
-use crate::inspect::answers::{Explanation, Other, Work, WorkState};
+use crate::inspect::answers::{Explanation, Other, Site, Work, WorkState};
+use crate::inspect::sites::some_of;
 
 /// How many holders or victims are listed, unless the output is wide.
 const OTHERS: usize = 5;
@@ -27,18 +29,29 @@ pub fn draw(page: &mut Page, all: &[Explanation], left_out: usize, scope: &str) 
 
 fn headline(page: &Page, answer: &Explanation) -> Cell {
     let (work, age) = (&answer.work, page.span(answer.work.since));
+    let verb =
+        if !answer.victims.is_empty() && answer.victims.iter().all(|victim| victim.moves) { "move" } else { "preempt" };
     let (style, state) = match (work.state, answer.submitted) {
         (WorkState::Waiting, true) => (YELLOW, format!("has been waiting for {age}")),
         (WorkState::Waiting, false) => (YELLOW, "would wait".into()),
-        (WorkState::Preempting, true) => (MAGENTA, "starts once the work that it preempts has stopped".into()),
+        (WorkState::Preempting, true) => (MAGENTA, format!("starts once the work that it {verb}s has stopped")),
         (WorkState::Preempting, false) => {
-            (MAGENTA, format!("would preempt {}, and then start", counted(answer.victims.len(), "workload")))
+            (MAGENTA, format!("would {verb} {}, and then start", counted(answer.victims.len(), "workload")))
         }
         (WorkState::Starting, true) => (GREEN, "fits, and is about to be admitted".into()),
         (WorkState::Starting, false) => (GREEN, "would be admitted now".into()),
+        (WorkState::Checking, _) if work.reason == PENDING_DOMAINS => {
+            (YELLOW, "holds quota, has passed its admission checks, and waits for nodes".into())
+        }
         (WorkState::Checking, _) => (YELLOW, format!("holds quota, and has been waiting {age} for admission checks")),
+        (WorkState::Running, _) if answer.loss.is_some() => {
+            (YELLOW, format!("was admitted {age} ago, and lacks nodes"))
+        }
         (WorkState::Running, _) => (GREEN, format!("was admitted {age} ago")),
         (WorkState::Stopping, _) => (RED, "is stopping".into()),
+        (WorkState::Moving, _) => {
+            (MAGENTA, "is moving: it keeps its quota, and starts again once its pods have stopped".into())
+        }
         (WorkState::Finished, _) => (PLAIN, "has ended".into()),
         (WorkState::Unknown, _) => (YELLOW, "cannot be judged with your permissions".into()),
     };
@@ -68,11 +81,12 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     fn each(lines: impl IntoIterator<Item = impl Into<Cell>>) -> Vec<Vec<Cell>> {
         lines.into_iter().map(|line| vec![line.into()]).collect()
     }
-    let is_told = work.state == WorkState::Running
+    let is_told = matches!(work.state, WorkState::Running | WorkState::Moving)
         || (work.state == WorkState::Preempting && !answer.victims.is_empty())
         || !answer.checks.is_empty()
         || (work.state == WorkState::Stopping && answer.eviction.is_some() && work.reason != "DrainOverdue");
     section("Why", each(Some(&work.message).filter(|it| !it.is_empty() && !is_told && !answer.is_itemised)));
+    section("Lacks", each(answer.loss.iter().map(|loss| &loss.message)));
     let is_for_one_set = work.pods <= 1 || !page.is_wide;
     let lacks = answer.shortfalls.iter().map(|row| {
         let set = if is_for_one_set { String::new() } else { format!(", for pod set {}", row.pod_set) };
@@ -86,17 +100,26 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     });
     section("Checks", each(checks));
     let size = if work.needs.is_empty() { String::new() } else { format!("{} for ", work.needs) };
-    let has_room = matches!(work.state, WorkState::Checking | WorkState::Running | WorkState::Stopping);
+    let has_room =
+        matches!(work.state, WorkState::Checking | WorkState::Running | WorkState::Stopping | WorkState::Moving);
     let together = if work.gang.is_some() && work.pods > 1 && !has_room { " at once" } else { "" };
     let fit = work.gang.and_then(|gang| gang.fit).filter(|fit| answer.is_itemised && *fit > 0);
     let fit = fit.map(|fit| format!(", and there is room for {fit}")).unwrap_or_default();
     let size = format!("{size}{}{together}{fit}", counted(work.pods as usize, "pod"));
     let size = Some(size).filter(|_| work.pods > 0 && work.state != WorkState::Finished);
     section(if has_room { "Holds" } else { "Needs" }, each(size));
+    section("Where", sites(page, &answer.sites));
+    section("Moves to", sites(page, &answer.moves_to));
     section("Queue", each(queue(answer)));
-    section("Evicted", each(answer.eviction.iter().map(|it| format!("{} ago: {}", page.span(it.time), it.message))));
+    let has_moved = answer.eviction.as_ref().is_some_and(|it| it.reason == MOVED);
+    section(
+        if has_moved { "Moved" } else { "Evicted" },
+        each(answer.eviction.iter().map(|it| format!("{} ago: {}", page.span(it.time), it.message))),
+    );
     section("Held by", others(page, &answer.holders, &work.namespace));
-    section("Evicts", others(page, &answer.victims, &work.namespace));
+    let (moved, evicted): (Vec<Other>, Vec<Other>) = answer.victims.iter().cloned().partition(|victim| victim.moves);
+    section("Evicts", others(page, &evicted, &work.namespace));
+    section("Moves", others(page, &moved, &work.namespace));
     let remedies = answer.remedies.iter().enumerate();
     section("Fix", each(remedies.map(|(at, remedy)| format!("{}{remedy}", if at > 0 { "Or: " } else { "" }))));
     let when = work.estimated_start.map(|at| format!("{} ({at}), ", page.until(at))).unwrap_or_default();
@@ -107,13 +130,25 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     rows
 }
 
+fn sites(page: &Page, all: &[Site]) -> Vec<Vec<Cell>> {
+    let lines = all.iter().flat_map(|site| {
+        let set = if all.len() > 1 { format!("pod set {}: ", site.pod_set) } else { String::new() };
+        let each = site.domains.iter().filter(|_| page.is_wide);
+        let each = each.map(|it| format!("  {}: {}", it.values.join("/"), counted(it.pods as usize, "pod")));
+        std::iter::once(format!("{set}{}", site.message)).chain(each)
+    });
+    lines.map(|line| vec![line.into()]).collect()
+}
+
 fn others(page: &Page, all: &[Other], home: &str) -> Vec<Vec<Cell>> {
     let shown = if page.is_wide { all.len() } else { all.len().min(OTHERS) };
     let row = |other: &Other| {
         let place = if other.namespace == home { String::new() } else { format!(" in {}", other.namespace) };
+        let nodes = if page.is_wide { other.nodes.join(", ") } else { some_of(&other.nodes) };
+        let on = if nodes.is_empty() { nodes } else { format!(" on {nodes}") };
         vec![
             format!("{}{place}", other.name).into(),
-            (&other.holds).into(),
+            format!("{}{on}", other.holds).into(),
             other.priority.map(|priority| format!("priority {priority}")).unwrap_or_default().into(),
             other.ends_by.map_or("no known end".into(), |at| format!("ends {}", page.until(at))).into(),
             (&other.message).into(),

@@ -5,6 +5,7 @@
 
 mod history;
 mod routes;
+mod tiles;
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
@@ -17,6 +18,7 @@ use super::output;
 use super::process::{self, Result};
 use crate::inspect::Inspector;
 use crate::inspect::answers::Overview;
+use crate::inspect::map::{Map, maps};
 use crate::inspect::overview::overview;
 use crate::inspect::view::{Snapshot, View};
 use history::History;
@@ -42,11 +44,12 @@ pub fn run(Options { port, source }: Options) -> Result {
         let inspector = inspect::read(&session, settings).await?;
         // A page has room for all that can be seen, so only the flag narrows it, and not the context.
         let scope = if source.connection.namespace.is_some() { source.scope(&session) } else { "" }.to_owned();
-        let (view, overview) = survey(inspector.snapshot(), &scope);
+        let (view, overview, maps) = survey(inspector.snapshot(), &scope);
         let mut history = History::default();
         history.record(&overview.tree, view.now());
         let server = session.config.kube.cluster_url.authority().map(|at| at.as_str().rsplit('@').take(1).collect());
-        let board = Arc::new(Mutex::new(Board { view, overview, history, server: server.unwrap_or_default(), scope }));
+        let board =
+            Arc::new(Mutex::new(Board { view, overview, maps, history, server: server.unwrap_or_default(), scope }));
 
         let stop = process::stop_signal()?;
         let (address, token) =
@@ -60,10 +63,10 @@ pub fn run(Options { port, source }: Options) -> Result {
     })
 }
 
-fn survey(snapshot: Snapshot, scope: &str) -> (View, Overview) {
+fn survey(snapshot: Snapshot, scope: &str) -> (View, Overview, Vec<Map>) {
     let view = snapshot.view(&[], FORECAST);
-    let overview = overview(&view, scope);
-    (view, overview)
+    let (overview, maps) = (overview(&view, scope), maps(&view));
+    (view, overview, maps)
 }
 
 async fn follow(mut inspector: Inspector, board: Shared) -> Result {
@@ -73,12 +76,13 @@ async fn follow(mut inspector: Inspector, board: Shared) -> Result {
         began = Instant::now();
         let (snapshot, board, scope) = (inspector.snapshot(), board.clone(), scope.clone());
         let update = move || {
-            let (mut view, mut overview) = survey(snapshot, &scope);
+            let (mut view, mut overview, mut maps) = survey(snapshot, &scope);
             let board = &mut *board.lock().unwrap();
             board.history.record(&overview.tree, view.now());
             // Swapped, so that the old ones are dropped after the lock is given up.
             std::mem::swap(&mut board.view, &mut view);
             std::mem::swap(&mut board.overview, &mut overview);
+            std::mem::swap(&mut board.maps, &mut maps);
         };
         tokio::task::spawn_blocking(update).await?;
     }

@@ -14,15 +14,17 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use super::history::{History, Points};
+use super::tiles::{self, Choice};
 use crate::inspect::answers::{Node, Overview, Quota, Work};
 use crate::inspect::detail::explain_row;
+use crate::inspect::map::Map;
 use crate::inspect::view::View;
 use crate::operator::Clock;
 
 const PAGE: usize = 25;
 const MOST_OTHERS: usize = 12;
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 9] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
@@ -31,6 +33,7 @@ const FILES: [(&str, &str, &str); 8] = [
     ("/tree.js", SCRIPT, include_str!("page/tree.js")),
     ("/chart.js", SCRIPT, include_str!("page/chart.js")),
     ("/work.js", SCRIPT, include_str!("page/work.js")),
+    ("/map.js", SCRIPT, include_str!("page/map.js")),
 ];
 /// With trusted types required and none allowed, no string can become markup even by a mistake in the page.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -47,6 +50,7 @@ const HEADERS: [(&str, &str); 5] = [
 pub struct Board {
     pub view: View,
     pub overview: Overview,
+    pub maps: Vec<Map>,
     pub history: History,
     pub server: String,
     /// The namespace whose work is listed, or the empty one for all.
@@ -98,6 +102,10 @@ fn parameter(uri: &Uri, name: &str) -> String {
     all.find(|(key, _)| key == name).unwrap_or_default().1.into()
 }
 
+fn words_of(text: &str) -> Vec<String> {
+    text.split_whitespace().take(16).map(str::to_lowercase).collect()
+}
+
 fn flatten(tree: &[Node]) -> Vec<&Node> {
     tree.iter().flat_map(|node| std::iter::once(node).chain(flatten(&node.children))).collect()
 }
@@ -109,11 +117,11 @@ fn series<'a>(history: &'a History, node: &'a Node, quota: &Quota) -> Vec<(&'a s
 }
 
 async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
-    let Board { overview, history, server, scope, .. } = &*board.lock().unwrap();
+    let Board { overview, maps, history, server, scope, .. } = &*board.lock().unwrap();
     let [node, filter, page, shown] = ["node", "filter", "page", "quota"].map(|name| parameter(&uri, name));
     let chosen = flatten(&overview.tree).into_iter().find(|it| format!("{}/{}", it.kind, it.name) == node);
     let below = chosen.map(|node| flatten(std::slice::from_ref(node)));
-    let words: Vec<String> = filter.split_whitespace().take(16).map(str::to_lowercase).collect();
+    let words = words_of(&filter);
     let is_wanted = |work: &&Work| {
         let is_in = |node: &&Node| match node.kind {
             "ClusterQueue" => work.cluster_queue.as_ref() == Some(&node.name),
@@ -144,6 +152,8 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
             series(history, node, quota).into_iter().map(|(name, points)| json!({"name": name, "points": points}));
         json!({"name": node.name, "quotas": node.quotas, "quota": quota, "series": series.collect::<Value>()})
     });
+    let [flavor, find, sheet, tile] = ["flavor", "find", "sheet", "tile"].map(|name| parameter(&uri, name));
+    let map = tiles::draw(maps, &Choice { flavor, words: words_of(&find), page: sheet.parse().unwrap_or(0), tile });
     Json(json!({
         "now": Clock::Wall.now().0,
         "server": server,
@@ -151,6 +161,7 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
         "notes": overview.notes,
         "tree": overview.tree,
         "chart": chart,
+        "map": map,
         "waiting": {"total": waiting.len(), "page": page, "size": PAGE, "rows": waiting.chunks(PAGE).nth(page).unwrap_or(&[])},
         "gangs": {"total": gangs.len(), "rows": &gangs[..gangs.len().min(MOST_OTHERS)]},
         "preemptions": &overview.preemptions[..overview.preemptions.len().min(MOST_OTHERS)],

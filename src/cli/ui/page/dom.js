@@ -58,6 +58,16 @@ export function table(columns, rows, empty) {
   return h("table", {}, h("thead", {}, head), h("tbody", {}, rows));
 }
 
+/** @type {(attribute: string, list: {total: number, page: number, size: number, rows: unknown[]}) => Child[]} */
+export function pager(attribute, { total, page, size, rows }) {
+  const last = page * size + rows.length;
+  return [
+    total > 0 && `${count(page * size + 1)}–${count(last)} of ${count(total)}`,
+    total > size && h("button", { [attribute]: page - 1, disabled: page === 0 }, "Previous"),
+    total > size && h("button", { [attribute]: page + 1, disabled: last >= total }, "Next"),
+  ];
+}
+
 /** @type {(number: number) => string} */
 export const count = (number) => number.toLocaleString("en");
 

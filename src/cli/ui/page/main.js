@@ -2,17 +2,20 @@
 
 import { showChart } from "./chart.js";
 import { byId, count, h, show } from "./dom.js";
+import { showMap } from "./map.js";
 import { showTree } from "./tree.js";
 import { showGangs, showPreemptions, showWaiting } from "./work.js";
 
 /**
  * @typedef {{now: number, server: string, scope: string, notes: string[], tree: import("./tree.js").Branch[],
- *   chart: import("./chart.js").Chart | null, waiting: import("./work.js").Waiting,
+ *   chart: import("./chart.js").Chart | null, map: import("./map.js").Map | null, waiting: import("./work.js").Waiting,
  *   gangs: {total: number, rows: import("./work.js").Work[]}, preemptions: import("./work.js").Preemption[]}} Board
  */
 
 const PAUSE = 2000;
-const choice = { node: "", quota: "", filter: "", page: "0" };
+const choice = { node: "", quota: "", filter: "", page: "0", flavor: "", find: "", sheet: "0", tile: "" };
+/** What each field begins anew. */
+const FIELDS = { filter: { page: "0" }, quota: {}, flavor: { sheet: "0", tile: "" }, find: { sheet: "0" } };
 /** @type {Set<string>} */
 const toggled = new Set();
 let open = "";
@@ -34,6 +37,7 @@ function draw(board, detail) {
   show("notes", board.notes.map((note) => h("p", {}, `${note}.`)));
   showTree(board.tree, choice.node, toggled);
   showChart(board.chart, board.now);
+  showMap(board.map, choice.tile, open, detail, board.now);
   const places = [choice.node.replace("/", " "), board.scope && `namespace ${board.scope}`].filter(Boolean);
   show("waiting-title", places.length > 0 ? `Waiting in ${places.join(", ")}` : "Waiting");
   showWaiting(board.waiting, open, detail, board.now);
@@ -56,18 +60,20 @@ async function refresh() {
 }
 
 document.addEventListener("click", (event) => {
-  const target = /** @type {Element} */ (event.target).closest("[data-node], [data-fold], [data-work], [data-page]");
+  const target = /** @type {Element} */ (event.target).closest("[data-node], [data-fold], [data-work], [data-page], [data-tile], [data-sheet]");
   if (!(target instanceof HTMLElement)) return;
-  const { node, fold, work, page } = target.dataset;
+  const { node, fold, work, page, tile, sheet } = target.dataset;
   if (node) Object.assign(choice, { node: node === choice.node ? "" : node, page: "0" });
   if (fold && !toggled.delete(fold)) toggled.add(fold);
   if (work) open = work === open ? "" : work;
   if (page) choice.page = page;
+  if (tile) choice.tile = tile === choice.tile ? "" : tile;
+  if (sheet) choice.sheet = sheet;
   refresh();
 });
-for (const field of ["filter", "quota"]) {
+for (const [field, anew] of Object.entries(FIELDS)) {
   byId(field).addEventListener("input", (event) => {
-    Object.assign(choice, { [field]: /** @type {HTMLInputElement} */ (event.target).value }, field === "filter" && { page: "0" });
+    Object.assign(choice, { [field]: /** @type {HTMLInputElement} */ (event.target).value }, anew);
     refresh();
   });
 }

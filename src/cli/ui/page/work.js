@@ -1,6 +1,6 @@
 // The lists of work: what waits and why, gangs, and preemptions.
 
-import { amounts, count, h, show, span, table, until } from "./dom.js";
+import { amounts, count, h, pager, show, span, table, until } from "./dom.js";
 
 /**
  * @typedef {import("./dom.js").Child} Child
@@ -9,24 +9,29 @@ import { amounts, count, h, show, span, table, until } from "./dom.js";
  *   since: string, reason: string, message: string, pods: number, needs: Record<string, string>,
  *   place: {position: number, of: number} | null, estimatedStart: string | null,
  *   gang: {fit: number | null, running: number} | null}} Work
- * @typedef {Name & {priority: number | null, holds: Record<string, string>, endsBy: string | null, message: string}} Other
- * @typedef {{time: string, message: string}} Eviction
+ * @typedef {Name & {priority: number | null, holds: Record<string, string>, endsBy: string | null, nodes: string[],
+ *   moves: boolean, message: string}} Other
+ * @typedef {{podSet: string, message: string}} Site
+ * @typedef {{time: string, reason: string, message: string}} Eviction
  * @typedef {Work & {shortfalls: {flavor: string, message: string}[], holders: Other[], victims: Other[],
  *   checks: {name: string, state: string, message: string}[], eviction: Eviction | null, remedies: string[],
- *   behind: Name | null, startNote: string | null, notes: string[]}} Explanation
+ *   sites: Site[], movesTo: Site[], loss: {message: string} | null, behind: Name | null,
+ *   startNote: string | null, notes: string[]}} Explanation
  * @typedef {{explanation: Explanation, isItemised: boolean, holders: number, victims: number}} Detail
  * @typedef {{total: number, page: number, size: number, rows: Work[]}} Waiting
  * @typedef {Eviction & {victim: Name, by: Name}} Preemption
  */
 
+const MOST_NODES = 4;
+
 /**
  * It is also the query that asks for its explanation.
- * @type {(work: Work) => string}
+ * @type {(work: Name & {workload: string | null}) => string}
  */
 export const idOf = ({ namespace, name, workload }) => String(new URLSearchParams({ namespace, name, workload: workload ?? "" }));
 
 /** @type {(work: Name) => Child[]} */
-const named = (work) => [work.name, h("span", { class: "faint" }, ` ${work.namespace}`)];
+export const named = (work) => [work.name, h("span", { class: "faint" }, ` ${work.namespace}`)];
 
 /**
  * A row names the queue already, and has room for little.
@@ -36,7 +41,7 @@ const gist = (message) => message.replace(/ClusterQueue \S+ has no room for pod 
 
 /** @type {(work: Work) => Element} */
 function badge(work) {
-  const isStuck = /Misconfigured|ExceedsMaxQuota|NoMatchingFlavor/.test(work.reason);
+  const isStuck = /Misconfigured|ExceedsMaxQuota|NoMatchingFlavor|TopologyPlacementFailed/.test(work.reason);
   return h("span", { class: `badge ${isStuck ? "Stuck" : work.state}` }, work.state === "Waiting" ? work.reason : work.state);
 }
 
@@ -44,24 +49,30 @@ function badge(work) {
 function othersOf(others, total, now) {
   const rows = others.map((other) => {
     const end = other.endsBy ? `ends ${until(other.endsBy, now)}` : "no known end";
-    const cells = [named(other), amounts(other.holds), `priority ${other.priority ?? "unknown"}`, end, other.message];
+    const more = other.nodes.length > MOST_NODES ? ` and ${other.nodes.length - MOST_NODES} more` : "";
+    const on = other.nodes.length > 0 ? ` on ${other.nodes.slice(0, MOST_NODES).join(", ")}${more}` : "";
+    const cells = [named(other), amounts(other.holds) + on, `priority ${other.priority ?? "unknown"}`, end, other.message];
     return h("tr", {}, cells.map((cell) => h("td", {}, cell)));
   });
   return total ? [h("table", {}, h("tbody", {}, rows)), total > rows.length && `and ${count(total - rows.length)} more`] : [];
 }
 
 /** @type {(detail: Detail, now: number) => Element} */
-function explain({ explanation: it, isItemised, holders, victims }, now) {
+export function explain({ explanation: it, isItemised, holders, victims }, now) {
   const when = it.estimatedStart && h("b", {}, `${until(it.estimatedStart, now)}, `);
+  const where = (/** @type {Site[]} */ all) => all.map((site) => (all.length > 1 ? `pod set ${site.podSet}: ` : "") + site.message);
   /** @type {[string, (Child | Child[])[]][]} */
   const sections = [
-    ["Why", isItemised ? [] : [it.message]],
+    ["Why", isItemised || ["Running", "Moving"].includes(it.state) ? [] : [it.message]],
+    ["Lacks", it.loss ? [it.loss.message] : []],
     ["Behind", it.behind ? [named(it.behind)] : []],
     [isItemised ? "Why" : "Quota", it.shortfalls.map((row) => ["flavor ", h("b", {}, row.flavor), `: ${row.message}`])],
     ["Checks", it.checks.map((check) => [h("b", {}, check.name), ` is ${check.state}. ${check.message}`])],
-    ["Evicted", it.eviction ? [`${span(it.eviction.time, now)} ago: ${it.eviction.message}`] : []],
+    ["Where", where(it.sites)],
+    ["Moves to", where(it.movesTo)],
+    [it.eviction?.reason === "Moved" ? "Moved" : "Evicted", it.eviction ? [`${span(it.eviction.time, now)} ago: ${it.eviction.message}`] : []],
     ["Held by", othersOf(it.holders, holders, now)],
-    ["Evicts", othersOf(it.victims, victims, now)],
+    [it.victims.every((victim) => victim.moves) ? "Moves" : "Evicts", othersOf(it.victims, victims, now)],
     ["Fix", it.remedies.map((remedy, at) => (at ? `Or: ${remedy}` : remedy))],
     ["Start", it.startNote ? [[when, it.startNote]] : []],
     ["Note", it.notes],
@@ -71,9 +82,9 @@ function explain({ explanation: it, isItemised, holders, victims }, now) {
 }
 
 /** @type {(waiting: Waiting, open: string, detail: Detail | null, now: number) => void} */
-export function showWaiting({ total, page, size, rows }, open, detail, now) {
+export function showWaiting(waiting, open, detail, now) {
   const columns = ["Work", "Queue", "Place", "Priority", "Needs", "Waited", "Start", "Why"];
-  const lines = rows.flatMap((work) => {
+  const lines = waiting.rows.flatMap((work) => {
     const isOpen = idOf(work) === open;
     const row = h(
       "tr",
@@ -91,13 +102,7 @@ export function showWaiting({ total, page, size, rows }, open, detail, now) {
     return isKnown ? [row, h("tr", { class: "detail" }, h("td", { colspan: columns.length }, explain(detail, now)))] : [row];
   });
   show("waiting", table(columns, lines, "Nothing waits here."));
-  const last = page * size + rows.length;
-  show(
-    "pager",
-    total > 0 && `${count(page * size + 1)}–${count(last)} of ${count(total)}`,
-    total > size && h("button", { "data-page": page - 1, disabled: page === 0 }, "Previous"),
-    total > size && h("button", { "data-page": page + 1, disabled: last >= total }, "Next"),
-  );
+  show("pager", pager("data-page", waiting));
 }
 
 /** @type {(gangs: {total: number, rows: Work[]}, now: number) => void} */
@@ -116,5 +121,5 @@ export function showPreemptions(preemptions, now) {
   const lines = preemptions.map(({ time, victim, message }) =>
     h("tr", {}, h("td", { class: "tight" }, `${span(time, now)} ago`), h("td", {}, named(victim)), h("td", {}, message)),
   );
-  show("preemptions", table(["When", "Victim", "Why"], lines, "No Workload here has been preempted."));
+  show("preemptions", table(["When", "Work", "Why"], lines, "No Workload here has been preempted or moved."));
 }
