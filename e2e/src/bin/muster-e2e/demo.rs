@@ -1,6 +1,6 @@
 //! The story of `config/samples`. Each line of it is printed only once the cluster has shown it.
 
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
 use anyhow::{Result, ensure};
 use muster_e2e::{
@@ -23,12 +23,14 @@ pub fn run(cluster: &Cluster) -> Result<()> {
         team_b: watch("team-b")?,
         research: watch("research")?,
         vision: watch("vision")?,
+        speech: watch("speech")?,
     };
     demo.admit()?;
     demo.borrow()?;
     demo.preempt()?;
     demo.hold_a_gang()?;
     demo.wait_for_a_node()?;
+    demo.take_a_rack()?;
     println!();
     demo.kubectl("get clusterqueues")?;
     demo.kubectl("get workloads --all-namespaces")?;
@@ -43,6 +45,7 @@ struct Demo<'a> {
     team_b: Journal,
     research: Journal,
     vision: Journal,
+    speech: Journal,
 }
 
 impl Demo<'_> {
@@ -126,6 +129,34 @@ impl Demo<'_> {
         self.say("small-4", "has joined the cluster");
         self.condition(&self.vision, "segment", "Admitted=True")?;
         self.running(&self.vision, "segment", 4)
+    }
+
+    fn take_a_rack(&self) -> Result<()> {
+        println!("\n6. Take a rack. The racks a and b have two 8-GPU nodes each, and a gang needs a whole rack.");
+        let node = |name: &str| {
+            let node = Node::new(name).offering("nvidia.com/gpu", "8").labelled("example.com/rack", &name[..1]);
+            node.labelled("pool", "racks").tainted("pool", "racks")
+        };
+        self.cluster.add_nodes(&["a1", "a2", "b1", "b2"].map(node))?;
+        self.apply("80-racks")?;
+        let (small, first) = (self.placed("probe", 3)?, self.placed("pretrain", 2)?);
+        ensure!(small.len() == 1, "probe was not packed");
+        ensure!(first == ["a1", "a2"] || first == ["b1", "b2"], "pretrain is not in one rack");
+
+        self.apply("90-take-a-rack")?;
+        self.condition(&self.speech, "probe", "Preempted=True/InClusterQueue")?;
+        let second = self.placed("finetune", 2)?;
+        ensure!(second.contains(&small[0]) && second[0][..1] == second[1][..1], "finetune is not in probe's rack");
+        self.condition(&self.speech, "probe", "QuotaReserved=False/WaitingForNodes").map(drop)
+    }
+
+    /// Waits until so many pods run, and returns their nodes.
+    fn placed(&self, owner: &str, count: usize) -> Result<Vec<String>> {
+        self.running(&self.speech, owner, count)?;
+        let pods = self.speech.history()?.live_pods(owner);
+        let nodes = Vec::from_iter(BTreeSet::from_iter(pods.iter().map(|pod| pod.text("/spec/nodeName").to_owned())));
+        self.say(owner, &format!("is on {}", nodes.join(" and ")));
+        Ok(nodes)
     }
 
     fn apply(&self, sample: &str) -> Result<()> {
