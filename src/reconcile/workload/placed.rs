@@ -1,14 +1,18 @@
 //! The writes for running work in a topology: new domains, the gates of its pods, and the end of a wait for nodes.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::case::Case;
 use super::eviction::EvictionCause;
 use super::topology::stored;
 use super::transitions::StatusEdit;
+use crate::api::condition::Truth;
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::kueue::{PodSet, UnhealthyNode};
-use crate::api::{Body, Pod, Stamp};
+use crate::api::pod_group::SCHEDULED;
+use crate::api::{Body, Pod, PodGroup, Stamp};
 use crate::cluster::{Event, Patch, Target};
 use crate::engine::Lacking;
 use crate::engine::units::Time;
@@ -77,9 +81,23 @@ pub fn gives_up_at(case: &Case) -> Option<Time> {
     } else if !pods.any(|pod| is_alive(pod) && pod.body.node.is_some()) {
         Some(lacking.since)
     } else {
-        let waits_whole = owner.is_none_or(|owner| owner.start == Start::Gang && owner.is_seated);
-        waits_whole.then(|| lacking.since + schedule_timeout(owner.map_or(&case.object().meta, |owner| owner.meta)))
+        let (since, timeout) = idles(case, lacking.since)?;
+        Some(since + timeout.min(case.state.settings.max_schedule_timeout))
     }
+}
+
+/// Since when a gang has been short of its minimum, and its schedule timeout.
+fn idles(case: &Case, lacks_since: Time) -> Option<(Time, Duration)> {
+    let Some(owner) = &case.observed.owner else { return Some((lacks_since, schedule_timeout(&case.object().meta))) };
+    if owner.target.kind != PodGroup::KIND {
+        return (owner.start == Start::Gang && owner.is_seated).then(|| (lacks_since, schedule_timeout(owner.meta)));
+    }
+    let PodGroup { spec, status } = &case.state.cache.pod_groups.get(&owner.meta.key())?.body;
+    let short = status.conditions.get(SCHEDULED).filter(|it| it.status != Truth::True)?;
+    Some((
+        lacks_since.max(short.last_transition_time.time()),
+        Duration::from_secs(spec.schedule_timeout_seconds.into()),
+    ))
 }
 
 pub fn node_failures(case: &Case) -> Option<EvictionCause> {

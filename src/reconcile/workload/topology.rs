@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::observed::Observed;
 use crate::api::kueue::{CheckState, PodSet, TopologyAssignment};
 use crate::api::pod_group::SPARE;
-use crate::api::{Body, Job, Pod, PodGroup, PodPhase};
+use crate::api::{Body, Job, Pod, PodGroup};
 use crate::engine::placement::{Domains, Placeable, Request};
 use crate::engine::workload::{Assignment, Grant, Reassigns, Shape};
 use crate::reconcile::owners::shared::demand;
@@ -92,8 +92,8 @@ pub fn add_vacancies(state: &State, observed: &Observed, record: &Record, shape:
         let most = if observed.has_ended() { 0 } else { reserved_count(workload, set).min(observed.most(index, set)) };
         let vacant = most.saturating_sub(count(&filling));
         occupy(state, &mut domains, filling.into_iter());
-        let done = pods.iter().copied().filter(|pod| pod.body.phase == PodPhase::Succeeded);
-        keep_vacancies(state, &mut domains, vacant, done);
+
+        keep_vacancies(state, &mut domains, vacant, pods.iter().copied());
         let assigned: u32 = domains.entries.iter().map(|entry| entry.vacant).sum();
         (grant.count, grant.domains) =
             (assigned + most.saturating_sub(domains.count()).min(vacant - assigned), Some(domains));

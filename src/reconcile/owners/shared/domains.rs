@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use crate::api::kueue::{PodSet, TopologyAssignment};
-use crate::api::{Object, PodPhase, Workload, keys};
+use crate::api::{Object, Workload, keys};
 use crate::engine::placement::{Domains, Labels};
-use crate::state::pods::is_alive;
+use crate::state::pods::{has_succeeded, is_alive};
 use crate::state::{PodRef, State};
 
 /// The values that a pod's node has for these levels, or else those that it selects.
@@ -33,17 +33,22 @@ pub fn occupy<'a>(state: &'a State, domains: &mut Domains, pods: impl Iterator<I
     pods.filter(is_surplus).collect()
 }
 
-/// Leaves so many vacancies at most. Those that pods have finished in go first, since others may have that room by now.
-pub fn keep_vacancies<'a>(state: &'a State, domains: &mut Domains, most: u32, done: impl Iterator<Item = &'a PodRef>) {
+/// Leaves so many vacancies at most. Others may have the room of finished pods by now, and those may have been deleted.
+/// So their places go first, and last go those where a pod has failed or is stopping, whose successor belongs there.
+pub fn keep_vacancies<'a>(state: &'a State, domains: &mut Domains, most: u32, pods: impl Iterator<Item = &'a PodRef>) {
     let excess = |domains: &Domains| domains.entries.iter().map(|it| it.vacant).sum::<u32>().saturating_sub(most);
-    let mut left = excess(domains);
-    if left > 0 {
-        occupy(state, domains, done.take(left as usize));
-        left = excess(domains);
+    if excess(domains) == 0 {
+        return;
     }
-    for entry in domains.entries.iter_mut().rev() {
-        let fewer = left.min(entry.vacant);
-        (left, entry.vacant) = (left - fewer, entry.vacant - fewer);
+    let (done, lost): (Vec<_>, Vec<_>) = pods.filter(|pod| !is_alive(pod)).partition(|pod| has_succeeded(pod));
+    occupy(state, domains, done.into_iter().take(excess(domains) as usize));
+    let (mut left, mut unwanted) = (excess(domains), domains.clone());
+    occupy(state, &mut unwanted, lost.into_iter());
+    for limits in [Vec::from_iter(unwanted.entries.iter().map(|it| it.vacant)), vec![u32::MAX; domains.entries.len()]] {
+        for (entry, limit) in domains.entries.iter_mut().zip(limits).rev() {
+            let fewer = left.min(entry.vacant).min(limit);
+            (left, entry.vacant) = (left - fewer, entry.vacant - fewer);
+        }
     }
 }
 
@@ -87,8 +92,8 @@ impl OpenDomains {
             alive().filter(|pod| pod.body.node.is_some()).chain(alive().filter(|it| it.body.node.is_none()));
         let surplus = occupy(state, &mut domains, bound_first);
         let sent = alive().filter(|pod| domain_of(state, &domains.levels, pod).is_some()).count() - surplus.len();
-        let done = pods.clone().filter(|pod| pod.body.phase == PodPhase::Succeeded);
-        keep_vacancies(state, &mut domains, most.saturating_sub(sent.try_into().unwrap_or(u32::MAX)), done);
+
+        keep_vacancies(state, &mut domains, most.saturating_sub(sent.try_into().unwrap_or(u32::MAX)), pods.clone());
 
         let is_settled = record.is_some_and(|record| record.reassigned.is_none());
         let failed = record.and_then(|record| state.engine.lacking(record.id)).map_or(&[][..], |it| &it.failed);
