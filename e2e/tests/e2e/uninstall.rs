@@ -2,7 +2,11 @@
 
 use std::{process::Command, thread, time::Duration};
 
-use muster_e2e::{ApiServer, Cluster, Operator, checkout, kubelet::Node, wait};
+use muster_e2e::{
+    ApiServer, Cluster, Operator, checkout,
+    kubelet::{Node, RUN_SECONDS},
+    wait,
+};
 
 use crate::{
     chart::{grant, register_kueue},
@@ -63,6 +67,14 @@ fn cleaning_up_starts_nothing_and_what_a_release_starts_is_charged_by_a_reinstal
         create(job(name, 1, pod(1)));
         pod_of(name);
     }
+    create(topology("hosts", &[HOST]));
+    create(manifest(RESOURCE_FLAVOR, "hosts").spec(json!({"nodeLabels": {"pool": "steady"}, "topologyName": "hosts"})));
+    let flavors = json!([{"name": "hosts", "resources": [{"name": "cpu", "nominalQuota": 2}]}]);
+    let groups = json!([{"coveredResources": ["cpu"], "flavors": flavors}]);
+    create(manifest(CLUSTER_QUEUE, "hosts").spec(json!({"namespaceSelector": {}, "resourceGroups": groups})));
+    create(manifest(LOCAL_QUEUE, "hosts").spec(json!({"clusterQueue": "hosts"})));
+    create(job("placed", 1, pod(1)).spec(json!({"completions": 2})).queue("hosts"));
+    let placed = pod_of("placed");
     create(gated("plain", json!([{"name": GATE}])));
     pod_of("plain");
     let untouched = pod_of("running");
@@ -88,6 +100,8 @@ fn cleaning_up_starts_nothing_and_what_a_release_starts_is_charged_by_a_reinstal
     all(JOB).patch("half-evicted", &json!({"spec": {"suspend": true}})).unwrap();
     until(JOB, "it is suspended", &|job| job.name() == "half-evicted" && job.shows("Suspended=True"));
     create(job("unseen", 1, pod(1)));
+    all(POD).patch(placed.name(), &json!({"metadata": {"annotations": {RUN_SECONDS: "0"}}})).unwrap();
+    let placeless = until(POD, "its next pod is made", &|pod| pod.made_for() == "placed" && pod.uid() != placed.uid());
     let deleted = workload_of("gang");
     all(WORKLOAD).delete(deleted.name(), &DeleteParams::default()).unwrap();
 
@@ -96,14 +110,16 @@ fn cleaning_up_starts_nothing_and_what_a_release_starts_is_charged_by_a_reinstal
     create(bare("kueues", pod(0)).with(json!({"metadata": {"finalizers": ["kueue.x-k8s.io/managed"]}})));
 
     assert_mentions(&muster(server, "clean-up").unwrap(), "ClusterQueue main: finalizer removed");
-    assert_eq!(muster(server, "clean-up").unwrap(), "Objects cleaned up: 0\n");
+    let warning = "its template has the topology gate, so its new pods wait for Muster, Kueue or `muster release`";
+    assert_eq!(muster(server, "clean-up").unwrap(), format!("Job default/placed: {warning}\nObjects cleaned up: 0\n"));
+    assert_eq!(now(POD, placeless.name())["spec"]["schedulingGates"], json!([{"name": TOPOLOGY_GATE}]));
     pod_of("replacement");
     for name in ["waiting", "half-evicted", "unseen"] {
         assert_eq!(now(JOB, name)["spec"]["suspend"], true, "{name}");
     }
     assert_eq!(now(POD, "gated")["spec"]["schedulingGates"], json!([{"name": GATE}]));
     assert_eq!(now(POD, "kueues")["metadata"]["finalizers"], Value::Null);
-    for kind in [WORKLOAD, CLUSTER_QUEUE, ADMISSION_CHECK] {
+    for kind in [WORKLOAD, CLUSTER_QUEUE, ADMISSION_CHECK, TOPOLOGY] {
         assert!(all(kind).list("").unwrap().iter().all(|one| one.items("/metadata/finalizers").is_empty()));
     }
     assert_eq!(all(WORKLOAD).get(deleted.name()).unwrap(), None);
@@ -121,6 +137,7 @@ fn cleaning_up_starts_nothing_and_what_a_release_starts_is_charged_by_a_reinstal
         "Job default/half-evicted: unsuspended",
         "Job default/deactivated: left suspended",
         "Pod default/gated: gate lifted",
+        &format!("Pod default/{}: left to the scheduler", placeless.name()),
         "Pod default/deactivated-pod: left gated",
         "PodGroup default/gang: left pending",
     ] {
@@ -134,7 +151,7 @@ fn cleaning_up_starts_nothing_and_what_a_release_starts_is_charged_by_a_reinstal
     }
     assert_eq!(now(JOB, "waiting").label("muster.dev/released-from"), "main");
     assert_eq!(pod_of("half-evicted")["spec"]["nodeSelector"], Value::Null);
-    let names = ["running", "waiting", "half-evicted", "unseen", "gated", "plain"];
+    let names = ["running", "waiting", "half-evicted", "unseen", "gated", "plain", "placed"];
     let running = || names.map(|name| pod_of(name).uid().to_owned());
     let before = running();
     assert_eq!(before[0], untouched.uid());

@@ -3,13 +3,13 @@
 //! Work that is let go loses its Workload, whose lack of an admission would have a later Muster stop it. It keeps
 //! its queue label, so that it is adopted and charged instead.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::managers::Managed;
-use crate::api::described::{Described, HoldState, Kinds};
+use crate::api::described::{Described, HoldState, Kinds, PodMarks};
 use crate::api::pod_group::Phase;
 use crate::api::{Body, Job, Key, Kind, Meta, Object, Pod, PodGroup, Typed, Workload, keys};
 use crate::cluster::{Patch, Target};
@@ -33,10 +33,17 @@ pub enum Goal {
 /// Marks work that was started without quota, with the name of its queue.
 const RELEASED_FROM: &str = "muster.dev/released-from";
 
-/// A pod's gates and no more, so that no other field can make it unreadable.
+/// A pod's gates and its phase, so that no other field can make it unreadable.
 #[derive(Clone, Deserialize)]
 pub struct Gated {
     spec: Gates,
+    #[serde(default)]
+    status: Progress,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct Progress {
+    phase: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -134,6 +141,12 @@ impl Objects {
                 plan.push(&Target::of(pod), "left to the scheduler, since its work runs", None, last);
             }
         }
+        if goal != Goal::LeaveToKueue {
+            let makers = BTreeSet::from_iter(self.pods.iter().filter_map(|pod| self.gated_maker(pod)));
+            let warning =
+                "its template has the topology gate, so its new pods wait for Muster, Kueue or `muster release`";
+            plan.left.extend(makers.into_iter().map(|maker| format!("{maker}: {warning}")));
+        }
         self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));
         self.described.iter().for_each(|object| self.let_go(object, &mut plan));
         for (key, Object { body: group, .. }) in &self.groups {
@@ -142,6 +155,19 @@ impl Objects {
             }
         }
         plan
+    }
+
+    /// What made a live pod from a template with the topology gate. That cannot be edited without stopping its pods.
+    fn gated_maker(&self, pod: &Object<Gated>) -> Option<String> {
+        let (meta, maker) = (&pod.meta, pod.meta.controller.as_ref()?);
+        let is_live = !meta.is_deleting() && !matches!(pod.body.status.phase.as_deref(), Some("Succeeded" | "Failed"));
+        let is_placed = meta.annotations.get(keys::WORKLOAD).is_some()
+            && keys::topology::REQUESTS.iter().any(|key| meta.annotations.get(key).is_some());
+        let has_no_template = meta.labels.get(keys::MANAGED).is_some()
+            || maker.is(PodGroup::KIND)
+            || self.kinds.of_owner(maker).is_some_and(|it| it.rules.pod_marks == PodMarks::Inherited);
+        (is_live && is_placed && !has_no_template)
+            .then(|| format!("{} {}", maker.kind, meta.key().sibling(&maker.name)))
     }
 
     fn workload(&self, key: &Key) -> Option<&Object<Workload>> {
