@@ -94,6 +94,10 @@ impl Cluster {
         self.kubelets.switch_on(node);
     }
 
+    pub fn switch_off(&self, node: &str) -> Result<()> {
+        self.kubelets.switch_off(node)
+    }
+
     pub fn check(&self) -> Result<()> {
         ensure!(!self.controllers.iter().any(JoinHandle::is_finished), "a stand-in for a controller has panicked");
         Ok(())

@@ -9,7 +9,7 @@ use muster_e2e::{Operator, WORK};
 use crate::support::{frameworks::*, *};
 
 /// Three pods of this template, and for a RayJob its submitter too. None is created held.
-fn three_pods(kind: Kind, name: &str, template: Template) -> Manifest {
+pub fn three_pods(kind: Kind, name: &str, template: Template) -> Manifest {
     let template = template.labelled(WORK, name).0;
     let group = |replicas: u32| json!({"groupName": "Workers", "replicas": replicas, "template": template});
     let cluster = json!({"headGroupSpec": {"template": template}, "workerGroupSpecs": [group(2)]});

@@ -6,7 +6,7 @@ mod stops;
 use crate::support::*;
 
 /// One of `total` pods of the pod group `group`, in the queue `main`.
-fn grouped(name: &str, total: u32, template: Template) -> Manifest {
+pub fn grouped(name: &str, total: u32, template: Template) -> Manifest {
     bare(name, template)
         .queue("main")
         .label("pod-group-name", "group")

@@ -27,22 +27,28 @@ fn check(story: &Story) -> Manifest {
 
 /// Opens the queue `main` under the check, with a flavor that selects the steady nodes.
 pub fn open<'s>(story: &'s Story, config_spec: Value) -> Object<'s> {
+    let checked = activate(story, config_spec);
+    let flavor = manifest(RESOURCE_FLAVOR, &story.global("steady")).spec(json!({"nodeLabels": {"pool": "steady"}}));
+    let main = queue("main", 0).flavors(&[&story.create(flavor).name], &[("cpu", "8")]);
+    story.open(main.spec(checked))
+}
+
+/// Creates the check, and returns the part of a ClusterQueue's spec that names it.
+pub fn activate(story: &Story, config_spec: Value) -> Value {
     story.install_crds("provisioningrequests");
     story.create(config(story).spec(config_spec));
     let check = story.create(check(story));
     check.reaches("Active=True");
-    let flavor = manifest(RESOURCE_FLAVOR, &story.global("steady")).spec(json!({"nodeLabels": {"pool": "steady"}}));
-    let main = queue("main", 0).flavors(&[&story.create(flavor).name], &[("cpu", "8")]);
-    story.open(main.spec(json!({"admissionChecksStrategy": {"admissionChecks": [{"name": check.name}]}})))
+    json!({"admissionChecksStrategy": {"admissionChecks": [{"name": check.name}]}})
 }
 
-fn request<'s>(story: &'s Story, workload: &Object, attempt: u32) -> Object<'s> {
+pub fn request<'s>(story: &'s Story, workload: &Object, attempt: u32) -> Object<'s> {
     let request = story.object(REQUEST, &format!("{}-{}-{attempt}", workload.name, story.global("nodes")));
     request.until("is filed", |_| true);
     request
 }
 
-fn autoscaler_sets(story: &Story, request: &Object, holding: &[&str]) {
+pub fn autoscaler_sets(story: &Story, request: &Object, holding: &[&str]) {
     let condition = |kind| {
         json!({
             "type": kind, "status": "True", "reason": kind, "message": format!("the autoscaler says {kind}"),

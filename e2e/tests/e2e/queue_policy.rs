@@ -7,7 +7,7 @@ use crate::support::*;
 pub const QUEUE_POLICY: Kind = Kind { api_version: "muster.dev/v1alpha1", name: "QueuePolicy", namespaced: false };
 
 /// Created before its queue, so that it is known by the time the queue is active.
-fn tune<'s>(story: &'s Story, queue: &str, spec: Value) -> Object<'s> {
+pub fn tune<'s>(story: &'s Story, queue: &str, spec: Value) -> Object<'s> {
     story.create(manifest(QUEUE_POLICY, &story.global(queue)).spec(spec))
 }
 

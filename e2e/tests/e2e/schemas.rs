@@ -59,14 +59,8 @@ fn features_that_muster_lacks_are_refused_by_name() {
     let story = Story::real();
     let [cluster_queue, _] = queue("main", 1).manifests(&story);
     let cases = [
-        (
-            manifest(RESOURCE_FLAVOR, "racks").spec(json!({"nodeLabels": {"a": "b"}})),
-            "/spec/topologyName",
-            json!("racks"),
-        ),
         (cluster_queue, "/spec/concurrentAdmissionPolicy", json!({})),
         (workload("gated", 1, pod(1)), "/spec/preemptionGates", json!([{"name": "gate"}])),
-        (workload("placed", 1, pod(1)), "/spec/podSets/0/topologyRequest", json!({"required": "rack"})),
     ];
     for (manifest, pointer, value) in cases {
         assert_refused(&story, manifest.set(pointer, value), pointer.rsplit('/').next().unwrap());
@@ -135,6 +129,34 @@ fn only_some_fields_can_be_edited() {
 }
 
 #[test]
+fn a_topology_has_distinct_levels_that_end_in_hosts_if_they_are_to_change() {
+    let story = Story::real();
+    for (levels, why) in [
+        (&[][..], "levels"),
+        (&["no label"], "nodeLabel"),
+        (&[RACK, RACK], "two levels"),
+        (&[HOST, RACK], "must be the last level"),
+    ] {
+        assert_refused(&story, topology("bad", levels), why);
+    }
+    let [hosts, racks] =
+        [("hosts", HOST), ("racks", RACK)].map(|(name, it)| story.create(topology(&story.global(name), &[it])));
+    let change = |object: &Object, levels: &[&str]| object.try_edit(topology("", levels).body["spec"].take());
+    change(&hosts, &[RACK, HOST]).unwrap();
+    for refused in [change(&hosts, &[RACK]), change(&racks, &[RACK, HOST])] {
+        assert_mentions(&refused.unwrap_err().to_string(), "levels can be changed only");
+    }
+    assert_mentions(&server().kubectl(&["get", "topo", &racks.name]).unwrap(), RACK);
+
+    let flavor = manifest(RESOURCE_FLAVOR, &story.global("racks")).spec(json!({"topologyName": racks.name}));
+    assert_refused(&story, flavor.clone(), "nodeLabels");
+    let flavor = story.create(flavor.spec(json!({"nodeLabels": {"a": "b"}})));
+    for name in [json!(hosts.name), Value::Null] {
+        assert_mentions(&flavor.try_edit(json!({"topologyName": name})).unwrap_err().to_string(), "topologyName");
+    }
+}
+
+#[test]
 fn kubectl_knows_the_short_names_and_shows_useful_columns() {
     let story = Story::real();
     let main = story.open(queue("main", 1).cohort("all"));
@@ -167,6 +189,8 @@ fn a_queue_policy_may_be_empty_and_is_refused_by_field() {
     let cases = [
         (json!({"asPreemptor": {"waitSeconds": -1}}), "waitSeconds"),
         (json!({"asPreemptor": {"victimOrder": "Oldest"}}), "victimOrder"),
+        (json!({"asPreemptor": {"evictFor": "Nodes"}}), "evictFor"),
+        (json!({"asVictim": {"movable": "Often"}}), "movable"),
         (json!({"asVictim": {"minRuntimeSeconds": 1_u64 << 31}}), "minRuntimeSeconds"),
         (json!({"asVictim": {"onPreempt": "Pause"}}), "onPreempt"),
         (json!({"backfill": true}), "backfill"),

@@ -12,7 +12,7 @@ fn run(kind: Kind, name: &str, spec: Value) -> Manifest {
     manifest(kind, name).spec(spec).queue("main").with(json!({"metadata": {"labels": {WORK: name}}}))
 }
 
-fn task_run(name: &str, cpus: u32) -> Manifest {
+pub fn task_run(name: &str, cpus: u32) -> Manifest {
     run(TASK_RUN, name, json!({"taskSpec": steps(cpus)}))
 }
 
@@ -22,7 +22,7 @@ fn pipeline() -> Value {
     json!({"tasks": [task("fetch", 1, &[]), task("lint", 2, &["fetch"]), task("test", 2, &["fetch"])]})
 }
 
-fn pipeline_run(name: &str) -> Manifest {
+pub fn pipeline_run(name: &str) -> Manifest {
     run(PIPELINE_RUN, name, json!({"pipelineSpec": pipeline()}))
 }
 

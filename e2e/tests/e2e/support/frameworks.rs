@@ -30,6 +30,9 @@ pub const PIPELINE_RUN: Kind = kind("tekton.dev/v1", "PipelineRun");
 pub const WIDGET: Kind = kind("example.com/v1", "Widget");
 pub const GADGET: Kind = kind("example.com/v1", "Gadget");
 
+const REPLICA_INDEX: &str = "training.kubeflow.org/replica-index";
+const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";
+
 /// It runs until it is dropped.
 pub struct StandIn(JoinSet<()>);
 
@@ -107,12 +110,12 @@ async fn reconcile(api: impl Fn(Kind) -> Api<DynamicObject>, kinds: &[Kind]) -> 
 
 /// The merge patch with which JobSet resumes a Job. It adds to what the Job's template has, and removes nothing.
 fn resumed(old: &Value, new: &Value) -> Value {
-    let mut tolerations = old.items("/spec/tolerations").to_vec();
-    tolerations.extend(
-        new.items("/spec/tolerations").iter().filter(|it| !old.items("/spec/tolerations").contains(it)).cloned(),
-    );
+    let [tolerations, gates] = ["/spec/tolerations", "/spec/schedulingGates"].map(|list| {
+        Vec::from_iter(old.items(list).iter().chain(new.items(list).iter().filter(|it| !old.items(list).contains(it))))
+    });
     let selector = new["spec"]["nodeSelector"].as_object().cloned().unwrap_or_default();
-    json!({"metadata": new["metadata"], "spec": {"nodeSelector": selector, "tolerations": tolerations}})
+    let spec = json!({"nodeSelector": selector, "tolerations": tolerations, "schedulingGates": gates});
+    json!({"metadata": new["metadata"], "spec": spec})
 }
 
 fn is_done(child: &Value) -> bool {
@@ -134,7 +137,9 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
     };
     let pods = |role: &str, group: &Value| {
         let count = if group.is_null() { 0 } else { group["replicas"].as_i64().unwrap_or(1) };
-        Vec::from_iter((0..count).map(|n| (POD, named(&format!("{role}-{n}"), group["template"].clone()))))
+        let first = i64::from(object["spec"]["runLauncherAsWorker"] == true);
+        let indexed = |n: i64| Template(group["template"].clone()).labelled(REPLICA_INDEX, &(first + n).to_string()).0;
+        Vec::from_iter((0..count).map(|n| (POD, named(&format!("{role}-{n}"), indexed(n)))))
     };
     let job =
         |role: &str, template: &Value| (JOB, named(role, json!({"spec": {"suspend": false, "template": template}})));
@@ -157,10 +162,14 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
         _ if !object["status"].is_null() => return (Vec::new(), None),
         (JOB_SET, _) => {
             let is_due = |replica: &&Value| replica.items("/dependsOn").iter().all(|other| done(other.text("/name")));
-            let replicas = spec.items("/replicatedJobs").iter().filter(is_due).map(|replica| {
-                let mut job = named(replica.text("/name"), replica["template"].clone());
-                job["spec"]["suspend"] = is_suspended.into();
-                (JOB, job)
+            let replicas = spec.items("/replicatedJobs").iter().filter(is_due).flat_map(|replica| {
+                (0..replica["replicas"].as_i64().unwrap_or(1)).map(|n| {
+                    let suffix = if n == 0 { String::new() } else { format!("-{n}") };
+                    let mut job = named(&[replica.text("/name"), &suffix].concat(), replica["template"].clone());
+                    job["spec"]["suspend"] = is_suspended.into();
+                    job["spec"]["template"]["metadata"]["labels"][JOB_INDEX] = n.to_string().into();
+                    (JOB, job)
+                })
             });
             let is_over = spec.items("/replicatedJobs").iter().all(|replica| done(replica.text("/name")));
             return (replicas.collect(), is_over.then(|| condition("Completed", "True")));

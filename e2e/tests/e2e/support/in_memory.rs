@@ -92,6 +92,10 @@ impl World for InMemory {
         self.cluster.switch_on(node);
     }
 
+    fn switch_off(&self, node: &str) -> Result<()> {
+        self.cluster.switch_off(node)
+    }
+
     fn start_muster(&self, flags: &[&str]) -> Result<()> {
         if self.muster.borrow().is_some() {
             return Ok(());

@@ -7,6 +7,7 @@ mod nodes;
 mod object;
 mod pods;
 mod queue;
+mod racks;
 mod real;
 mod replicas;
 mod settle;
@@ -22,6 +23,7 @@ pub use manifests::{
 pub use muster_e2e::{View, clock::now, kinds::*, quantity::millis};
 pub use object::Object;
 pub use queue::queue;
+pub use racks::{BLOCK, HOST, RACK, TOPOLOGY_GATE, topology};
 pub use real::server;
 pub use replicas::{SHORT_LEASE, STEADY_LEASE};
 pub use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use muster_e2e::kubelet::Node;
 
 use super::*;
 
-const STORY: &str = "sim.muster.dev/story";
+pub(super) const STORY: &str = "sim.muster.dev/story";
 
 impl Story {
     /// A node of so many CPUs, yet to be added. It is named [`Story::global`], and labelled
@@ -31,6 +31,29 @@ impl Story {
 
     pub fn switch_on(&self, node: &str) {
         self.world.switch_on(&self.global(node));
+    }
+
+    /// The node is no longer ready, and its pods stay.
+    #[track_caller]
+    pub fn switch_off(&self, node: &str) {
+        self.world.switch_off(&self.global(node)).unwrap();
+    }
+
+    /// Switches nodes off, and then ends their pods as Kubernetes would after some minutes.
+    #[track_caller]
+    pub fn lose(&self, nodes: &[&str]) {
+        nodes.iter().for_each(|node| self.switch_off(node));
+        let (pods, nodes) = (self.all(POD), Vec::from_iter(nodes.iter().map(|node| json!(self.global(node)))));
+        for pod in pods.list("").unwrap().iter().filter(|pod| nodes.contains(pod.at("/spec/nodeName"))) {
+            // Its owner may have deleted it by now.
+            _ = pods.patch_status(pod.name(), json!({"phase": "Failed"}));
+            pods.delete(pod.name(), &DeleteParams::default().grace_period(0)).unwrap();
+        }
+    }
+
+    #[track_caller]
+    pub fn cordon(&self, node: &str) {
+        self.object(NODE, &self.global(node)).edit(json!({"unschedulable": true}));
     }
 
     /// Runs a pod that Muster does not manage on one of the story's nodes.

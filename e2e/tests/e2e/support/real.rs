@@ -111,6 +111,10 @@ impl World for Real {
         stage().cluster.switch_on(node);
     }
 
+    fn switch_off(&self, node: &str) -> Result<()> {
+        stage().cluster.switch_off(node)
+    }
+
     fn start_muster(&self, flags: &[&str]) -> Result<()> {
         let mut operator = operator();
         if operator.is_none() {

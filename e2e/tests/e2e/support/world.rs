@@ -28,6 +28,7 @@ pub trait World {
     fn install_crds(&self, path: &Path) -> Result<()>;
     fn add_nodes(&self, nodes: &[Node]) -> Result<()>;
     fn switch_on(&self, node: &str);
+    fn switch_off(&self, node: &str) -> Result<()>;
     /// Starts Muster unless it is running.
     fn start_muster(&self, flags: &[&str]) -> Result<()>;
     fn start_muster_behind_proxy(&self) -> Result<Proxy>;

@@ -1,0 +1,257 @@
+//! Only the pods of a failed node are placed again. Eviction is the last resort.
+
+use muster_e2e::WORK;
+
+use super::in_a_rack;
+use crate::{
+    adapted::three_pods,
+    plain_pods::grouped,
+    support::{frameworks::*, *},
+};
+
+#[track_caller]
+fn assert_never_evicted(work: &Work) {
+    assert_eq!(work.workload().times("Evicted=True"), 0, "{}", work.name);
+}
+
+#[test]
+fn several_nodes_lost_at_once_are_replaced_in_the_rack_and_the_other_ranks_stay() {
+    for manifest in [job("train", 4, in_a_rack()).indexed(), gang("train", 4, in_a_rack())] {
+        let story = Story::begin();
+        story.open(story.racks("a1 b1 b2 b3 b4 b5 b6"));
+        let train = story.submit(manifest);
+        train.runs_on("b1 b2 b3 b4");
+        story.lose(&["b1", "b3"]);
+        train.runs_on("b5 b2 b6 b4");
+        assert_eq!((train.workload().domains(), train.pods_made()), ("b5 b2 b6 b4".into(), 6));
+        train.workload().lists_unhealthy(&[]);
+        assert_never_evicted(&train);
+    }
+}
+
+#[test]
+fn a_described_kind_and_a_plain_group_replace_a_node_too() {
+    let story = Story::begin();
+    let _controller = story.stand_in_for(&[JAX_JOB]);
+    story.open(story.racks("a1 a2 a3 b1 b2"));
+    let train = story.run(three_pods(JAX_JOB, "train", in_a_rack()), 3);
+    for member in ["one", "two"].map(|name| story.create(grouped(name, 2, in_a_rack()))) {
+        member.is_released();
+    }
+    story.add_racked("a4 b3");
+    story.lose(&["a2", "b1"]);
+    train.runs_on("a1 a4 a3");
+    let new = story.create(grouped("three", 2, in_a_rack()));
+    assert_eq!(new.reaches_phase("Running").text("/spec/nodeName"), story.global("b3"));
+}
+
+#[test]
+fn a_replacement_stays_in_the_domain_of_its_slice() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 b1 b2"));
+    let train = story.run(job("train", 4, pod(4).sliced(2, RACK)).indexed(), 4);
+    story.add_racked("a3");
+    story.lose(&["b1"]);
+    train.workload().lists_unhealthy(&["b1"]);
+    story.add_racked("b3");
+    train.runs_on("a1 a2 b3 b2");
+}
+
+#[test]
+fn a_replacement_preempts_where_the_policies_allow() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3 b1").preempting());
+    let [near, far] = ["a3", "b1"].map(|node| story.run(job(node, 1, pod(4).at(node)).priority("low"), 1));
+    let train = story.run(job("train", 2, in_a_rack()).indexed().priority("high"), 2);
+    story.lose(&["a1"]);
+    train.runs_on("a3 a2");
+    near.workload().once_showed("Evicted=True/Preempted");
+    [far, train].iter().for_each(assert_never_evicted);
+}
+
+#[test]
+fn with_no_spare_node_a_replacement_stays_gated_and_the_others_run_on() {
+    let story = Story::alone();
+    story.open(story.racks("a1 a2 b1"));
+    let train = story.run(job("train", 2, in_a_rack()).indexed(), 2);
+    story.lose(&["a2"]);
+    let workload = train.workload();
+    workload.lists_unhealthy(&["a2"]);
+    workload.until("says why", |it| it.message("PodsReady").contains("It has lost"));
+    let waiting = story.object(POD, train.has_gated(1)[0].name());
+    story.kill_muster();
+    story.start_muster(&[]);
+    story.settle();
+    assert!(waiting.versions().iter().all(|pod| pod.is_gated()));
+    story.add_racked("a3");
+    train.runs_on("a1 a3");
+    workload.lists_unhealthy(&[]);
+    assert_never_evicted(&train);
+}
+
+#[test]
+fn a_gang_with_no_spare_node_is_evicted_after_its_schedule_timeout_and_takes_another_rack() {
+    let whole = job("train", 2, in_a_rack()).whole().annotated("muster.dev/schedule-timeout-seconds", "15");
+    for manifest in [whole, gang("train", 2, in_a_rack()).spec(json!({"scheduleTimeoutSeconds": 15}))] {
+        let story = Story::begin();
+        story.open(story.racks("a1 a2 b1 b2"));
+        let train = story.submit(manifest);
+        train.runs_on("a1 a2");
+        let lost_at = now().as_second();
+        story.lose(&["a2"]);
+        let evicted = train.workload().once_showed("Evicted=True/NodeFailures");
+        assert_mentions(evicted.message("Evicted"), &story.global("a2"));
+        assert!(seconds_at(evicted.condition("Evicted"), "/lastTransitionTime") - lost_at >= 15);
+        train.runs_on("b1 b2");
+        train.workload().lists_unhealthy(&[]);
+    }
+}
+
+#[test]
+fn work_that_loses_its_whole_rack_takes_another_or_else_gives_its_quota_back() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 b1 b2"));
+    let train = story.run(job("train", 2, in_a_rack()).spec(json!({"backoffLimit": 20})).whole(), 2);
+    story.lose(&["a1", "a2"]);
+    train.runs_on("b1 b2");
+    story.lose(&["b1", "b2"]);
+    train.workload().once_showed("Evicted=True/NodeFailures");
+    train.workload().waits_for("TopologyPlacementFailed");
+}
+
+#[test]
+fn a_node_that_is_not_ready_for_a_while_keeps_its_assignment_while_its_pods_survive() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3"));
+    let train = story.run(job("train", 2, in_a_rack()).whole(), 2);
+    story.switch_off("a1");
+    story.cordon("a2");
+    story.let_pass(31);
+    story.switch_on("a1");
+    assert_eq!((train.workload().domains(), train.hosts(2), train.pods_made()), ("a1 a2".into(), "a1 a2".into(), 2));
+    assert!(train.workload().versions().iter().all(|it| it.items("/status/unhealthyNodes").is_empty()));
+}
+
+#[test]
+fn a_node_whose_name_is_not_its_hostname_is_read_as_healthy_and_then_as_failed() {
+    let story = Story::begin();
+    story.open(story.racks(""));
+    story.add_nodes(
+        &[("a1", "x"), ("a2", "y")].map(|(name, host)| story.racked(name, 4).labelled(HOST, &story.global(host))),
+    );
+    let train = story.run(job("train", 2, in_a_rack()), 2);
+    story.settle();
+    assert_eq!(train.workload().domains(), "x y");
+    train.workload().lists_unhealthy(&[]);
+    story.lose(&["a2"]);
+    train.workload().lists_unhealthy(&["y"]);
+    story.add_nodes(&[story.racked("a3", 4).labelled(HOST, &story.global("z"))]);
+    train.runs_on("a1 a3");
+}
+
+#[test]
+fn a_node_that_fails_between_the_assignment_and_the_ungating_is_replaced() {
+    let story = Story::alone();
+    story.install_crds("frameworks");
+    story.open(story.racks("a1 a2 a3 a4"));
+    let train = story.submit(three_pods(JAX_JOB, "train", in_a_rack()));
+    train.until("has started", |it| it.at("/spec/runPolicy/suspend") == false);
+    assert_eq!(train.workload().domains(), "a1 a2 a3");
+    story.kill_muster();
+    let _controller = story.stand_in_for(&[JAX_JOB]);
+    train.has_gated(3);
+    story.object(NODE, &story.global("a2")).delete(&DeleteParams::default());
+    story.start_muster(&[]);
+    assert_eq!((train.hosts(3), train.pods_made()), ("a1 a4 a3".into(), 3));
+}
+
+#[test]
+fn a_released_pod_whose_node_closes_before_it_is_bound_is_made_again_or_failed() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2"));
+    let train = story.submit(job("train", 1, pod(2).never_scheduled()).spec(json!({"backoffLimit": 0})));
+    let member = story.create(grouped("member", 1, pod(2).never_scheduled().labelled(WORK, "group")));
+    let is_sent_to = |work: &str, node: &str| {
+        let pods = story.history().live_pods(work);
+        pods.len() == 1 && pods[0].at("/spec/nodeSelector")[HOST] == story.global(node)
+    };
+    train.until("is sent to a1", |_| is_sent_to("train", "a1") && is_sent_to("group", "a1"));
+    story.cordon("a1");
+    train.until("is sent to a2", |_| is_sent_to("train", "a2"));
+    assert!(member.reaches_phase("Failed").shows("TerminatedByKueue=True/UnschedulableOnAssignedNode"));
+}
+
+#[test]
+fn a_place_that_a_stranger_has_filled_is_given_up_for_another() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3"));
+    let train = story.submit(job("train", 2, in_a_rack().never_scheduled()).indexed().spec(json!({"backoffLimit": 0})));
+    train.workload().reaches("Admitted=True");
+    story.occupy("a2", pod(1).on(&story));
+    train.workload().until("has another node", |_| train.workload().domains() == "a1 a3");
+    train.until("has a pod for it", |_| {
+        let pods = story.history().live_pods("train");
+        pods.iter().any(|pod| pod.at("/spec/nodeSelector")[HOST] == story.global("a3"))
+    });
+}
+
+#[test]
+fn a_drained_node_is_replaced_while_its_pod_still_stops() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3"));
+    let train = story.submit(job("train", 2, in_a_rack().lingering()).indexed());
+    let first = story.object(POD, train.ranks(2)[0].name());
+    story.cordon("a1");
+    first.delete(&DeleteParams::default());
+    train.until("has three live pods that run", |_| {
+        story.history().live_pods("train").iter().filter(|pod| pod.phase() == "Running").count() == 3
+    });
+    first.exits();
+    assert_eq!(train.hosts(2), "a3 a2");
+}
+
+#[test]
+fn a_pod_group_that_still_has_its_minimum_runs_on() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3"));
+    let train = story.run(gang("train", 3, in_a_rack()).needing(2).spec(json!({"scheduleTimeoutSeconds": 15})), 3);
+    train.reaches_phase("Running");
+    story.lose(&["a2"]);
+    story.let_pass(20);
+    assert_eq!((train.hosts(2), train.pods_made()), ("a1 a3".into(), 3));
+    assert_never_evicted(&train);
+}
+
+#[test]
+fn a_node_whose_pod_has_finished_is_no_loss() {
+    for manifest in [job("train", 3, in_a_rack()).indexed().whole(), gang("train", 3, in_a_rack())] {
+        let story = Story::begin();
+        story.open(story.racks("a1 a2 a3"));
+        let train = story.submit(manifest);
+        let pods = train.ranks(3);
+        story.object(POD, pods[0].name()).ends("Succeeded");
+        train.workload().until("needs fewer", |it| !it.items("/status/reclaimablePods").is_empty());
+        story.object(POD, pods[0].name()).delete(&DeleteParams::default());
+        story.switch_off("a1");
+        story.object(POD, pods[2].name()).ends("Failed");
+        assert_eq!(train.hosts(2), "a2 a3");
+        assert!(train.workload().versions().iter().all(|it| it.items("/status/unhealthyNodes").is_empty()));
+        assert_never_evicted(&train);
+    }
+}
+
+#[test]
+fn the_loss_of_a_node_while_muster_is_down_is_made_good() {
+    for manifest in [job("train", 2, in_a_rack()).indexed(), gang("train", 2, in_a_rack())] {
+        let story = Story::alone();
+        story.open(story.racks("a1 a2 a3"));
+        let train = story.run(manifest, 2);
+        let next = story.submit(job("next", 2, in_a_rack()));
+        next.is_held("WaitingForNodes");
+        story.kill_muster();
+        story.lose(&["a1"]);
+        story.start_muster(&[]);
+        train.runs_on("a3 a2");
+        assert_never_evicted(&train);
+    }
+}
