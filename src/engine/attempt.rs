@@ -3,6 +3,7 @@
 use super::books::{Booked, Books};
 use super::config::Config;
 use super::gang::Gang;
+use super::placement::STEPS;
 use super::policy::Preemption;
 use super::quota::PoolId;
 use super::units::{Book, FlavorName, Time, WorkloadId};
@@ -36,6 +37,8 @@ pub struct Attempt<'a> {
     pub may_borrow: bool,
     /// Off while asking only whether there are victims.
     pub seeks_best: bool,
+    /// How many a search for nodes may take.
+    pub steps: usize,
     /// Pod sets and the flavors in which they found no nodes.
     pub without_nodes: &'a [(String, FlavorName)],
 }
@@ -63,6 +66,7 @@ impl<'a> Attempt<'a> {
             beyond_quota: false,
             may_borrow: true,
             seeks_best: true,
+            steps: STEPS,
             without_nodes: &[],
         }
     }
@@ -101,6 +105,8 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn gang(&self, assignment: &'a Assignment) -> Gang<'a> {
-        Gang::new(self.view.config, &self.queue.spec.provisioned, self.shape, assignment)
+        let mut gang = Gang::new(self.view.config, &self.queue.spec.provisioned, self.shape, assignment);
+        gang.steps = self.steps;
+        gang
     }
 }

@@ -97,7 +97,8 @@ impl Core {
                 && (work.stage, &work.charge.usage) == (Stage::Running, &before.charge.usage)
                 && (same_times || !timed)
         });
-        if work.run.was_preempted && before.as_ref().is_some_and(Booked::has_pods_to_land) && !work.has_pods_to_land() {
+        let is_awaited = work.run.was_preempted || self.config.backfills || !self.waiting.claims.is_empty();
+        if is_awaited && before.as_ref().is_some_and(Booked::has_pods_to_land) && !work.has_pods_to_land() {
             self.wakes.nodes_freed();
         }
         // Whoever could move it, or needs to be reassigned itself, has more to try.
@@ -199,6 +200,8 @@ impl Core {
     pub fn preempt(&mut self, id: WorkloadId, mut room: Room, victims: Vec<Victim>) {
         let (is_first, moves) = (self.waiting.firm_claim(id).is_none(), std::mem::take(&mut room.moves));
         for (victim, to) in &moves {
+            // It may be of another tree, so that its eviction wakes nobody in this one.
+            self.wakes.trees.insert(room.charge.queue);
             self.books
                 .remove(*victim)
                 .into_iter()

@@ -1,11 +1,13 @@
 //! Joins workloads to nodes: which of their pods must be placed, and where they are expected.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use super::books::{Booked, Books};
 use super::config::Config;
 use super::placement::{
-    self, Clearing, Domains, Flavor, Labels, NodeSpec, Nodes, Obstruction, PodsOnNode, Site, Unplaced,
+    self, Clearing, Domains, FEW_STEPS, Flavor, Labels, NodeSpec, Nodes, Obstruction, PodsOnNode, STEPS, Site,
+    Unplaced, ends_in_hosts,
 };
 use super::reason::Reason;
 use super::units::{Amount, Book, FlavorName, NodeName, ResourceName, Resources, WorkloadId};
@@ -26,6 +28,8 @@ pub struct Gang<'a> {
     pub beside: Vec<PodsOnNode>,
     /// Whether a search for victims has left choices untried.
     pub gave_up: Cell<bool>,
+    /// How many a search for its nodes may take.
+    pub steps: usize,
 }
 
 fn flavors_of<'a>(config: &'a Config, grant: &'a Grant) -> impl Iterator<Item = &'a Flavor> {
@@ -93,7 +97,7 @@ impl<'a> Gang<'a> {
             })
         }));
         let origins = sets.iter().map(|set| set.pod_set).collect();
-        Self { config, shape, assignment, sets, origins, beside: Vec::new(), gave_up: Cell::new(false) }
+        Self { config, shape, assignment, sets, origins, beside: Vec::new(), gave_up: Cell::new(false), steps: STEPS }
     }
 
     /// The other pod sets of its group.
@@ -107,10 +111,40 @@ impl<'a> Gang<'a> {
     }
 
     pub fn still_fits(&self, nodes: &Nodes, on_nodes: &[PodsOnNode]) -> bool {
-        placement::still_fits(nodes, &self.sets, on_nodes)
+        // Nodes can be relabelled.
+        let is_in_its_domains = |set: &Unplaced| {
+            let Some(domains) = self.assignment.0[set.pod_set].domains.as_ref().filter(|_| set.site.is_some()) else {
+                return true;
+            };
+            let (layout, vacant) = (nodes.layout_of(set), domains.entries.iter().filter(|entry| entry.vacant > 0));
+            let found = BTreeSet::from_iter(vacant.filter_map(|entry| layout.find(domains, &entry.values)));
+            let mut leaves =
+                on_nodes.iter().filter(|pods| pods.pod_set == set.pod_set).map(|pods| layout.leaf(pods.node));
+            leaves.all(|leaf| leaf.is_some_and(|leaf| found.contains(&layout.ancestor(leaf, layout.levels.len()))))
+        };
+        placement::still_fits(nodes, &self.sets, on_nodes) && self.sets.iter().all(is_in_its_domains)
+    }
+
+    /// Whether a short search finds it room in the settled book.
+    pub fn soon_fits(&self, nodes: &Nodes) -> bool {
+        let found = self.place_within(FEW_STEPS, nodes, &[Book::Settled], &[]);
+        if matches!(&found, Err(Reason::Nodes { misfit, .. }) if misfit.gave_up) {
+            self.gave_up.set(true);
+        }
+        found.is_ok()
     }
 
     pub fn place(&self, nodes: &Nodes, books: &[Book], before: &[PodsOnNode]) -> Result<Vec<PodsOnNode>, Reason> {
+        self.place_within(self.steps, nodes, books, before)
+    }
+
+    fn place_within(
+        &self,
+        steps: usize,
+        nodes: &Nodes,
+        books: &[Book],
+        before: &[PodsOnNode],
+    ) -> Result<Vec<PodsOnNode>, Reason> {
         if self.sets.is_empty() {
             return Ok(Vec::new());
         }
@@ -120,7 +154,7 @@ impl<'a> Gang<'a> {
                 return Err(Reason::MinResources { resource: resource.clone(), need, free });
             }
         }
-        placement::pack(nodes, books, &self.sets, &self.beside, before).map_err(|(at, at_most, mut misfit)| {
+        placement::pack(nodes, books, &self.sets, &self.beside, before, steps).map_err(|(at, at_most, mut misfit)| {
             let (set, grant) = (&self.shape.pod_sets[self.origins[at]], &self.assignment.0[self.origins[at]]);
             let mut flavors: Vec<FlavorName> = grant.flavors.iter().map(|(_, flavor)| flavor.clone()).collect();
             flavors.dedup();
@@ -177,15 +211,23 @@ impl<'a> Gang<'a> {
         all
     }
 
+    /// In a topology without hostnames, the scheduler still chooses within each domain.
     pub fn roaming_sets(&self) -> impl Iterator<Item = usize> {
-        let is_placed = |at: usize| self.sets.iter().any(|set| set.pod_set == at && set.site.is_some());
+        let is_placed = |at: usize| {
+            self.sets.iter().any(|set| set.pod_set == at && set.site.is_some_and(|site| ends_in_hosts(site.levels)))
+        };
         (0..self.assignment.0.len()).filter(move |at| self.assignment.0[*at].count > 0 && !is_placed(*at))
     }
 
     /// Whether the scheduler could put pods of this set on a node.
     pub fn could_land_on(&self, at: usize, node: &NodeSpec) -> bool {
         let flavors = Vec::from_iter(flavors_of(self.config, &self.assignment.0[at]));
+        let is_in = |Domains { levels, entries }: &Domains| {
+            let own = || levels.iter().map(|level| node.labels.get(level));
+            entries.is_empty() || entries.iter().any(|entry| entry.values.iter().map(Some).eq(own()))
+        };
         node.takes(&self.shape.pod_sets[at].placement, &flavors)
+            && self.assignment.0[at].domains.as_ref().is_none_or(is_in)
     }
 
     /// Whether it keeps a place wherever the pods of `other` land, and with them those that request `landing` together.
@@ -193,13 +235,16 @@ impl<'a> Gang<'a> {
     pub fn is_safe_from(mut self, nodes: &Nodes, on_nodes: &[PodsOnNode], other: &Gang, landing: &Resources) -> bool {
         let mut all = other.roaming();
         all.add(landing);
+        let repels = other.sets.iter().any(|set| set.site.is_none() && !set.occupant.anti_affinity.is_empty());
         let is_at_risk = |pods: &PodsOnNode| {
             let node = nodes.get(pods.node);
             let mut asked = pods.occupant.requests.iter().filter(|(_, need)| *need > Amount::ZERO);
             let lands = |spec: &NodeSpec, at: usize| {
                 spec.allocatable.covers(&other.shape.pod_sets[at].requests) && other.could_land_on(at, spec)
             };
-            (pods.occupant.minds_neighbours() || asked.any(|(name, _)| all.get(name) > node.free(Book::Settled, name)))
+            (repels
+                || pods.occupant.minds_neighbours()
+                || asked.any(|(name, _)| all.get(name) > node.free(Book::Settled, name)))
                 && node.spec.iter().any(|spec| other.roaming_sets().any(|at| lands(spec, at)))
         };
         if !on_nodes.iter().any(is_at_risk) {
@@ -209,13 +254,14 @@ impl<'a> Gang<'a> {
         for set in &mut self.sets {
             let parts = set.occupant.requests.iter().filter(|(_, need)| *need > Amount::ZERO);
             let lost: i128 = parts.map(|(name, need)| all.get(name).millis() / need.millis()).sum();
-            let lost = lost.min(all.get(&"pods".into()).millis() / 1000 * i128::from(nodes.most_on_a_node(set)));
+            let whole_nodes = all.get(&"pods".into()).millis() / 1000 * i128::from(nodes.most_on_a_node(set));
+            let lost = if repels || set.occupant.minds_neighbours() { whole_nodes } else { lost.min(whole_nodes) };
             set.count = u32::try_from(lost).unwrap_or(u32::MAX).saturating_mul(set.unit());
             let first = on_nodes.iter().find(|pods| pods.pod_set == set.pod_set);
             let anchor = first.and_then(|pods| nodes.layout_of(set).leaf(pods.node));
             set.site.iter_mut().for_each(|site| site.anchor = anchor);
         }
-        placement::pack(nodes, &[Book::Settled], &self.sets, &[], &[]).is_ok()
+        placement::pack(nodes, &[Book::Settled], &self.sets, &[], &[], FEW_STEPS).is_ok()
     }
 }
 

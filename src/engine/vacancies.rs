@@ -12,6 +12,9 @@ use super::workload::Assignment;
 /// Each is a pod set to the search. Any further ones have their turn once these have domains.
 const MOST_PARTS: usize = 128;
 
+/// More than a cluster can run. Each takes memory, and a tenant chooses how many there are.
+const MOST_PODS: u64 = 1 << 18;
+
 /// Running work that has pods without a domain that takes them.
 #[derive(Debug)]
 pub struct Lacking {
@@ -105,7 +108,10 @@ pub struct Losses {
 
 impl Losses {
     /// Makes the parts the sets of the gang. Each is tied to the narrowest domain that it must share with pods that stay.
-    pub fn split(gang: &mut Gang, assignment: &Assignment, gaps: &[Gap], nodes: &Nodes) -> Self {
+    /// With too many pods the gang is left as it is.
+    pub fn split(gang: &mut Gang, assignment: &Assignment, gaps: &[Gap], nodes: &Nodes) -> Option<Self> {
+        let assigned = assignment.0.iter().flat_map(|grant| &grant.domains).map(Domains::count);
+        (assigned.chain(gaps.iter().map(|gap| gap.count)).map(u64::from).sum::<u64>() <= MOST_PODS).then_some(())?;
         let (mut losses, sets) = (Self { pods: BTreeMap::new(), parts: Vec::new() }, std::mem::take(&mut gang.sets));
         for (set, site) in sets.iter().filter_map(|set| Some((set, set.site?))) {
             let Some(domains) = &assignment.0[set.pod_set].domains else { continue };
@@ -122,7 +128,15 @@ impl Losses {
             };
             let whole = Site { anchor: staying.iter().find_map(|it| *it).or_else(of_group), ..site };
             let mut parts: BTreeMap<Option<(usize, usize)>, Vec<usize>> = BTreeMap::new();
-            for rank in (0..pods.len()).filter(|rank| pods[*rank].is_lost) {
+            // A slice that nothing ties is placed whole, even if it needs only some of its pods, so that those after it line up.
+            let hit = Vec::from_iter(site.slices.iter().map(|slice| {
+                Vec::from_iter(pods.chunks(slice.size as usize).map(|all| all.iter().any(|pod| pod.is_lost)))
+            }));
+            let goes_along = |rank: usize| {
+                let mut each = site.slices.iter().enumerate().map(|(layer, slice)| (layer, rank / slice.size as usize));
+                each.any(|(layer, slice)| hit[layer][slice] && layers[layer][slice].is_none())
+            };
+            for rank in (0..pods.len()).filter(|rank| pods[*rank].is_lost || goes_along(*rank)) {
                 let tie = site.slices.iter().enumerate().rev().find_map(|(layer, slice)| {
                     let anchor = layers[layer][rank / slice.size as usize]?;
                     Some((layer, layout.ancestor(anchor, layout.depth_of(Some(&slice.level)))))
@@ -145,7 +159,7 @@ impl Losses {
             losses.pods.insert(set.pod_set, pods);
         }
         gang.origins = losses.parts.iter().map(|(pod_set, _)| *pod_set).collect();
-        losses
+        Some(losses)
     }
 
     /// The assignment with these nodes in the places of lost pods, so that all others keep their ranks.
@@ -156,15 +170,16 @@ impl Losses {
             let each = own.flat_map(|pods| std::iter::repeat_n(pods.node, pods.count as usize));
             let pods = self.pods.entry(*pod_set).or_default();
             ranks.iter().zip(each).for_each(|(rank, node)| pods[*rank].node = Some(node));
-            if let Some(domains) = mended.0[*pod_set].domains.as_mut().filter(|domains| domains.levels.is_empty()) {
-                domains.levels = nodes.layout_of(&gang.sets[part]).naming_levels().to_vec();
+            let domains = mended.0[*pod_set].domains.as_mut().filter(|domains| domains.levels.is_empty());
+            if let Some((domains, set)) = domains.zip(gang.sets.iter().find(|set| set.pod_set == part)) {
+                domains.levels = nodes.layout_of(set).naming_levels().to_vec();
             }
         }
         for (pod_set, pods) in self.pods {
             let Some(domains) = &mut mended.0[pod_set].domains else { continue };
             let old = std::mem::take(&mut domains.entries);
             for pod in pods {
-                match (pod.node, pod.entry) {
+                match (pod.node.filter(|_| pod.is_lost), pod.entry) {
                     (Some(node), _) => domains.push(&nodes.values(node, &domains.levels), 1, 1),
                     (None, Some(entry)) => domains.push(&old[entry].values, 1, pod.is_vacant.into()),
                     (None, None) => {}

@@ -12,7 +12,7 @@ use accounts::Accounts;
 pub use accounts::Consumed;
 pub use ledger::{Charge, Ledger};
 
-use super::placement::PodsOnNode;
+use super::placement::{PodsOnNode, ends_in_hosts};
 use super::policy::{DisruptionBudget, Victims};
 use super::quota::PoolId;
 use super::resource_quota::{Footprint, Meter};
@@ -84,7 +84,7 @@ impl Booked {
     pub fn has_pods_to_land(&self) -> bool {
         let grants = || self.unbound.iter().flat_map(|(_, assignment)| &assignment.0);
         let all = self.pods.iter().chain(self.charge.footprint.iter()).filter(|((_, meter), _)| *meter == Meter::Pods);
-        grants().any(|grant| grant.count > 0 && grant.domains.is_none())
+        grants().any(|grant| grant.count > 0 && grant.domains.as_ref().is_none_or(|it| !ends_in_hosts(&it.levels)))
             || (!self.is_placed()
                 && all.map(|(_, count)| count).sum::<Amount>() > Amount::units(self.bound.len() as i64))
     }
@@ -112,6 +112,8 @@ pub struct Books {
     /// The work with pods that are still to come to nodes, and that part of it which has found no node for some.
     arriving: BTreeSet<WorkloadId>,
     short: BTreeSet<WorkloadId>,
+    /// The running work that `has_pods_to_land`.
+    landing: BTreeSet<WorkloadId>,
     /// The work that may have lost its nodes.
     unsure: BTreeSet<WorkloadId>,
     running: IdMap<PoolId, BTreeSet<VictimOrder>>,
@@ -171,6 +173,9 @@ impl Books {
                 sign.list(&mut self.deadlines, (overdue_at, id));
             }
             Stage::Overdue => sign.list(&mut self.overdue, id),
+        }
+        if work.stage == Stage::Running && work.has_pods_to_land() {
+            sign.list(&mut self.landing, id);
         }
         if let Some(preemptor) = work.evicted_for {
             sign.list(&mut self.victims, (preemptor, id));
@@ -243,6 +248,12 @@ impl Books {
     /// The running work of the whole tree that a queue is in.
     pub fn running_near(&self, queue: PoolId) -> impl Iterator<Item = &Booked> {
         self.ledger.tree.queues_near(queue).into_iter().flat_map(|queue| self.running(queue))
+    }
+
+    /// That part of it which has pods that the scheduler has yet to choose nodes for.
+    pub fn landing_near(&self, queue: PoolId) -> impl Iterator<Item = &Booked> {
+        let (tree, all) = (&self.ledger.tree, self.landing.iter().map(|id| &self.work[id]));
+        all.filter(move |work| tree.root(work.charge.queue) == tree.root(queue))
     }
 
     /// A queue's running work, in victim order.

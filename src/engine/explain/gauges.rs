@@ -50,10 +50,10 @@ pub fn branches(books: &Books, waiting: &Waiting, queues: &[QueueName], cohorts:
             post(*id, *slot, &|gauge| gauge.used += amount.as_units());
         }
     }
-    for charge in books.stopping().map(|work| &work.charge) {
+    for (charge, moves) in books.stopping().map(|work| (&work.charge, work.moves.is_some())) {
         for (slot, amount) in charge.usage.iter() {
             post(charge.queue, *slot, &|gauge| gauge.used += amount.as_units());
-            post(charge.queue, *slot, &|gauge| gauge.draining += amount.as_units());
+            post(charge.queue, *slot, &|gauge| gauge.draining += if moves { 0.0 } else { amount.as_units() });
         }
     }
     for claim in waiting.claims.values().filter(|claim| claim.is_firm()) {

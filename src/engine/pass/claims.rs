@@ -148,7 +148,7 @@ fn free_room(attempt: &Attempt, books: &mut Trial) -> Option<Room> {
         }
         _ => claimed_room(attempt, books, &Book::BOTH)?,
     };
-    (!planning::could_take_claimed_nodes(attempt, books, &room.assignment)).then_some(room)
+    (!planning::could_take_claimed_nodes(attempt, books, &room)).then_some(room)
 }
 
 /// A scope in which its victims stay, if any of them still drains.

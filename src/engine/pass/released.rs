@@ -20,10 +20,12 @@ use crate::engine::vacancies::{Gap, Lacking, Losses, Vacancies};
 use crate::engine::workload::{Assignment, Past, Reassigns, Shape, Stage, Start};
 
 /// Work that found no domains tries again after the first if nodes or pods have changed, and else after the second.
+/// Meanwhile it still takes free room that waiting work could get.
 const SOONEST_RETRY: Duration = Duration::from_secs(1);
 const LATEST_RETRY: Duration = Duration::from_secs(10);
 
 pub fn review(core: &mut Core, have_nodes_changed: bool) {
+    let is_contested = core.config.is_edited || (have_nodes_changed && !core.waiting.waiters.is_empty());
     let mut ids = core.books.take_unsure(core.config.is_edited);
     for (id, lacking) in &mut core.lacking {
         if let Some(tried_at) = lacking.tried_at.filter(|_| have_nodes_changed) {
@@ -42,7 +44,7 @@ pub fn review(core: &mut Core, have_nodes_changed: bool) {
         if core.books.get(id).is_none_or(fits) {
             note_lack(core, id, None);
         } else if let Some(work) = core.books.remove(id) {
-            choose_again(core, work);
+            choose_again(core, work, is_contested);
         }
     }
     core.books.ledger.nodes.forget_missing();
@@ -56,7 +58,7 @@ fn note_lack(core: &mut Core, id: WorkloadId, new: Option<Lacking>) {
     core.lacking.extend(new.map(|new| (id, new)));
 }
 
-fn choose_again(core: &mut Core, mut work: Booked) {
+fn choose_again(core: &mut Core, mut work: Booked, is_contested: bool) {
     let (id, now) = (work.rank.id, core.now);
     let gang = Gang::of(&core.config, &core.waiting, &work).filter(|_| work.stage == Stage::Running);
     let vacancies =
@@ -84,16 +86,20 @@ fn choose_again(core: &mut Core, mut work: Booked) {
         }
     });
     if let Some(lack) = &mut lacking {
+        let is_due = lack.tried_at.is_none() || lack.retry_at <= now;
         if work.run.reassigns == Reassigns::Never {
             (lack.tried_at, lack.retry_at) = (None, Time::NEVER);
-        } else if lack.tried_at.is_none() || lack.retry_at <= now {
+        } else if is_due || is_contested {
             core.apply_config();
-            match plan(core, &work, vacancies, lack.since) {
+            match plan(core, &work, vacancies, is_due.then_some(lack.since)) {
                 Ok((assignment, victims)) => {
                     note_lack(core, id, None);
                     return core.reassign(work, assignment, victims);
                 }
-                Err(reason) => (lack.reason, lack.tried_at, lack.retry_at) = (reason, Some(now), now + LATEST_RETRY),
+                Err(reason) if is_due => {
+                    (lack.reason, lack.tried_at, lack.retry_at) = (reason, Some(now), now + LATEST_RETRY)
+                }
+                Err(_) => {}
             }
         }
     }
@@ -102,17 +108,19 @@ fn choose_again(core: &mut Core, mut work: Booked) {
     core.books.insert(work);
 }
 
-/// For work that is off the books.
+/// For work that is off the books. Without the time since when it lacks domains, it looks for no victims.
 fn plan(
     core: &mut Core,
     work: &Booked,
     vacancies: Vacancies,
-    since: Time,
+    since: Option<Time>,
 ) -> Result<(Assignment, Vec<Victim>), Option<Reason>> {
     let (Core { config, waiting, books, now, .. }, Vacancies { with_room, gaps, .. }) = (core, vacancies);
     let (shape, assignment) = work.unbound.as_ref().ok_or(None)?;
     let mut gang = Gang::of(config, waiting, work).ok_or(None)?;
-    let losses = Losses::split(&mut gang, assignment, &gaps, &books.ledger.nodes);
+    let Some(losses) = Losses::split(&mut gang, assignment, &gaps, &books.ledger.nodes) else {
+        return Err(gang.place(&books.ledger.nodes, &Book::BOTH, &[]).err());
+    };
     gang.beside = with_room;
     let mut books = Trial::new(books);
     // Room that drains is as good as free, since its pods wait for it on their nodes.
@@ -124,14 +132,16 @@ fn plan(
 
     // Nodes that were provisioned for it may be about to appear, and pods that have taken its room often end soon.
     let is_first = gaps.iter().any(|gap| gap.entry.is_none());
-    let is_brief = gaps.iter().all(|gap| !gap.has_failed) && *now < since + LONGEST_CROWDING;
+    let patience = if gaps.iter().any(|gap| gap.has_failed) { Duration::ZERO } else { LONGEST_CROWDING };
     let (queue, charge) =
         (&waiting.queues[&work.charge.queue], Charge::of_quota(work.charge.queue, work.charge.usage.clone()));
-    let may_evict = !is_first && !is_brief && queue.inactive.is_none() && since + queue.spec.tuning.wait <= *now;
+    let may_evict = !is_first
+        && queue.inactive.is_none()
+        && since.is_some_and(|since| since + patience.max(queue.spec.tuning.wait) <= *now);
     if may_evict && books.ledger.fits_queue(Book::Settled, &charge) {
         let (shape, past) = (Shape { was_preempted: work.run.was_preempted, ..(**shape).clone() }, Past::default());
         let attempt = Attempt::new(View { config, waiting, now: *now }, work.rank, &shape, &past, charge.queue);
-        let short = preemption::all_slots(&charge);
+        let (attempt, short) = (Attempt { beyond_quota: true, ..attempt }, preemption::all_slots(&charge));
         let preemptor = Preemptor { gang: Some(&gang), ..Preemptor::new(&attempt, &charge, &short) };
         if let Some(victims) = preemption::choose(&mut books, &preemptor) {
             let books = books.without(&victims);
@@ -139,8 +149,10 @@ fn plan(
             return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), victims));
         }
     }
-    // Each pod that can run is a gain to work that is no gang.
-    let is_partial = shape.start == Start::Waves && !is_first;
+    // Each pod that can run is a gain to work that is no gang. But pods that must share a domain change it together.
+    let reason = reason.after_search(gang.gave_up.get());
+    gang.sets.retain(|set| set.site.is_some_and(|site| !site.is_required || site.anchor.is_some()));
+    let is_partial = shape.start == Start::Waves && !is_first && !gang.sets.is_empty();
     let some =
         is_partial.then(|| placement::pack_some(&books.ledger.nodes, &Book::BOTH, &gang.sets, &gang.beside, &[]));
     let some = some.filter(|some| !some.is_empty()).ok_or(reason)?;

@@ -20,6 +20,9 @@ use crate::engine::units::Book;
 const MOST_BRANCHES: usize = 20_000;
 const TEST_STEPS: usize = 2_000;
 
+/// For all those tests together, in one `propose`.
+const MOST_STEPS: usize = 10_000_000;
+
 /// How much work on the cheapest nodes the branch and bound weighs beside the first choice, and how much in all.
 const MOST_OTHERS: usize = 64;
 const MOST_WEIGHED: usize = 256;
@@ -67,6 +70,8 @@ pub struct Clearing {
     bound: f64,
     branches: usize,
     refusals: usize,
+    /// What the search will have spent when its steps are used up.
+    last_step: usize,
     /// Whether some choices were left untried.
     pub gave_up: bool,
 }
@@ -94,7 +99,7 @@ impl Clearing {
             |set: &usize| (search.could_fit(*set), !search.goals[*set].is_required, rooms.sets[*set].room(ROOT));
         let lead = (0..sets.len()).min_by_key(scarcity).unwrap_or(0);
         let (is_gone, bound) = (vec![false; all.len()], f64::INFINITY);
-        Self { search, items, is_gone, lead, bound, branches: MOST_BRANCHES, refusals: MOST_REFUSALS, gave_up: false }
+        Self { search, items, is_gone, lead, bound, branches: 0, refusals: 0, last_step: 0, gave_up: false }
     }
 
     /// Whether the gang would fit if so many of the first were gone.
@@ -106,6 +111,7 @@ impl Clearing {
     /// Offers ever cheaper choices among so many of the first.
     pub fn propose(&mut self, first: usize, accept: Accept) {
         (0..self.items.len()).for_each(|item| self.set_gone(item, false));
+        (self.branches, self.refusals, self.last_step) = (MOST_BRANCHES, MOST_REFUSALS, self.search.spent + MOST_STEPS);
         let own = self.search.goals[self.lead].anchor;
         let mut choices = Vec::new();
         for (anchor, items) in self.scopes(first) {
@@ -121,7 +127,7 @@ impl Clearing {
         choices.dedup_by(|a, b| (a.anchor, &a.gone) == (b.anchor, &b.gone));
         choices.sort_by_cached_key(|choice| OrderedFloat(self.cost(&choice.gone)));
         for choice in &choices {
-            if self.cost(&choice.gone) < self.bound && self.may_go_on() {
+            if self.cost(&choice.gone) < self.bound && self.refusals > 0 {
                 self.with_gone(choice.anchor, &choice.gone, |clearing| clearing.offer(&choice.gone, accept));
             }
         }
@@ -165,7 +171,7 @@ impl Clearing {
         let room = |clearing: &Self, node| clearing.search.rooms.sets[clearing.lead].room_on(node);
         let mut nodes = Vec::from_iter(by_node.into_iter().map(|(node, items)| (room(self, node), node, items)));
         self.with_gone(self.search.goals[self.lead].anchor, items, |clearing| {
-            clearing.fits(TEST_STEPS * 4).then_some(())?;
+            (clearing.has_steps() && clearing.fits(TEST_STEPS * 4)).then_some(())?;
             nodes.sort_by_cached_key(|(before, node, items)| {
                 let cost = |it: &Item| it.cost / if shares_cost { it.loads.len() as f64 } else { 1.0 };
                 let all: f64 = items.iter().map(|item| cost(&clearing.items[*item])).sum();
@@ -176,10 +182,11 @@ impl Clearing {
                 items.sort_by_key(|item| Reverse(OrderedFloat(clearing.items[*item].cost)));
                 order.extend(items.iter().filter(|item| seen.insert(**item)));
                 clearing.put_back(items);
+                clearing.has_steps().then_some(())?;
             }
             let mut gone = Vec::from_iter(items.iter().copied().filter(|item| clearing.is_gone[*item]));
             gone.sort_by_key(|item| Reverse(OrderedFloat(clearing.items[*item].cost)));
-            gone.retain(|item| !clearing.put_back(&[*item]));
+            gone.retain(|item| !(clearing.has_steps() && clearing.put_back(&[*item])));
             gone.sort_unstable();
             Some((order, gone))
         })
@@ -246,7 +253,12 @@ impl Clearing {
     fn may_go_on(&mut self) -> bool {
         let may = self.branches > 0 && self.refusals > 0;
         self.gave_up |= !may;
-        may
+        may && self.has_steps()
+    }
+
+    fn has_steps(&mut self) -> bool {
+        self.gave_up |= self.search.spent >= self.last_step;
+        self.search.spent < self.last_step
     }
 
     pub fn cost(&self, items: &[usize]) -> f64 {
@@ -263,10 +275,7 @@ impl Clearing {
         }
         let fits = self.search.solve(steps).is_ok();
         self.search.take_back(0);
-        if !fits && self.search.gave_up {
-            // Such a test has taken as long as many branches.
-            (self.gave_up, self.branches) = (true, self.branches.saturating_sub(100).max(self.branches.min(1)));
-        }
+        self.gave_up |= !fits && self.search.gave_up;
         fits
     }
 

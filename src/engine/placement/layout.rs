@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::constraints::{Flavor, Labels, Placement};
 use super::node::{Node, times};
-use super::topology::{Domains, HOSTNAME};
+use super::topology::{Domains, ends_in_hosts};
 use super::unplaced::Unplaced;
-use crate::engine::units::Resources;
+use crate::engine::units::{Amount, ResourceName, Resources};
 
 pub const ROOT: usize = 0;
 
@@ -45,7 +45,7 @@ impl Layout {
         };
         let mut rows = Vec::from_iter(nodes.iter().enumerate().filter_map(|(at, node)| Some((path_of(node)?, at))));
         rows.sort_unstable();
-        let (ends_in_hosts, mut twins) = (levels.last().is_some_and(|level| level == HOSTNAME), None);
+        let (ends_in_hosts, mut twins) = (ends_in_hosts(levels), None);
         if ends_in_hosts {
             let mut hosts: HashMap<String, Vec<usize>> = HashMap::new();
             rows.iter().for_each(|(path, at)| hosts.entry(path[levels.len() - 1].clone()).or_default().push(*at));
@@ -111,8 +111,7 @@ impl Layout {
 
     /// The levels by which an assignment names a domain. A hostname says it all.
     pub fn naming_levels(&self) -> &[String] {
-        let hosts = self.levels.iter().rposition(|level| level == HOSTNAME);
-        &self.levels[hosts.unwrap_or(0)..]
+        &self.levels[if ends_in_hosts(&self.levels) { self.levels.len() - 1 } else { 0 }..]
     }
 
     /// The domain of an entry of an assignment, which may have more levels than it takes.
@@ -120,6 +119,11 @@ impl Layout {
         let skipped = domains.levels.strip_suffix(self.naming_levels())?.len();
         self.named.get(values.get(skipped..)?).copied()
     }
+}
+
+/// An amount on one node, cut so that no sum over nodes overflows.
+pub fn summable(millis: i128) -> u64 {
+    millis.clamp(0, 1 << 40) as u64
 }
 
 /// One sort of pod in one layout.
@@ -133,22 +137,35 @@ pub struct Class {
     pub layout: Arc<Layout>,
     /// By domain, how many would fit if nothing else ran.
     pub most: Vec<u64>,
+    /// The extended resource that it requests. Its use tells a begun node better than that of CPUs, which daemons have too.
+    pub device: Option<ResourceName>,
+    /// By domain, how much there is of that on the nodes that would take it, or else `most`.
+    pub whole: Vec<u64>,
 }
 
 impl Class {
     pub fn new(nodes: &[Node], set: &Unplaced, layout: Arc<Layout>) -> Self {
         let (requests, is_solitary) = (set.occupant.requests.clone(), set.occupant.clashes_with(set.occupant));
-        let mut most = vec![0; layout.domains.len()];
+        let device = requests
+            .iter()
+            .find(|(name, need)| *need > Amount::ZERO && name.as_str().contains('/'))
+            .map(|(name, _)| name.clone());
+        let (mut most, mut whole) = (vec![0; layout.domains.len()], vec![0; layout.domains.len()]);
         for (at, domain) in layout.domains.iter().enumerate().skip(1).rev() {
             let node = Some(&nodes[domain.node]).filter(|node| domain.children.is_empty() && set.may_use(node));
             if let Some(spec) = node.and_then(|node| node.spec.as_ref()) {
                 let fit = times(&requests, |name| spec.allocatable.get(name));
                 most[at] = if is_solitary { fit.min(1) } else { fit }.into();
+                whole[at] = device
+                    .as_ref()
+                    .filter(|_| fit > 0)
+                    .map_or(most[at], |name| summable(spec.allocatable.get(name).millis()));
             }
             most[domain.parent] += most[at];
+            whole[domain.parent] += whole[at];
         }
         let flavors = set.flavors.iter().copied().cloned().collect();
-        Self { requests, placement: set.placement.clone(), flavors, is_solitary, layout, most }
+        Self { requests, placement: set.placement.clone(), flavors, is_solitary, layout, most, device, whole }
     }
 
     pub fn is_for(&self, set: &Unplaced, layout: &Arc<Layout>) -> bool {

@@ -23,5 +23,7 @@ pub use node::{Bound, NAME_LABEL, NodeSpec};
 pub(super) use nodes::Nodes;
 pub use occupant::{AntiAffinity, HostPort, Namespaces, Occupant};
 pub(super) use packing::{pack, pack_some, still_fits};
+pub(super) use search::{FEW_STEPS, STEPS};
+pub(super) use topology::ends_in_hosts;
 pub use topology::{Assigned, Domains, HOSTNAME, Misfit, Mismatch, Placeable, Request, Shortage, Slice};
 pub(super) use unplaced::{Site, Unplaced};

@@ -22,8 +22,8 @@ pub struct Nodes {
     vacant: BTreeSet<usize>,
     /// Every resource that a node has ever offered, with what is free by node and book. A search reads all of it.
     columns: Vec<(ResourceName, Vec<[Amount; 2]>)>,
-    /// How many occupants mind their neighbours. Mostly none does, and then none need be looked at.
-    pub(super) minding: usize,
+    /// How many occupants have an anti-affinity. Mostly none has, and then most pods need look at none.
+    pub(super) repelling: usize,
     layouts: Mutex<Vec<Arc<Layout>>>,
     classes: Mutex<Vec<Arc<Class>>>,
 }
@@ -159,13 +159,13 @@ impl Nodes {
                 free[*index][book as usize] = node.free(book, name);
             }
             let at = node.occupants.iter().position(|(known, _)| known == occupant).unwrap_or_else(|| {
-                self.minding += usize::from(occupant.minds_neighbours());
+                self.repelling += usize::from(!occupant.anti_affinity.is_empty());
                 node.occupants.push((occupant.clone(), [0; 2]));
                 node.occupants.len() - 1
             });
             node.occupants[at].1[book as usize] += sign.of(i64::from(*count));
             if node.occupants[at].1 == [0; 2] {
-                self.minding -= usize::from(occupant.minds_neighbours());
+                self.repelling -= usize::from(!occupant.anti_affinity.is_empty());
                 node.occupants.swap_remove(at);
             }
         }

@@ -3,7 +3,7 @@
 use super::node::PodsOnNode;
 use super::nodes::Nodes;
 use super::rooms::Rooms;
-use super::search::{STEPS, Search};
+use super::search::{FEW_STEPS, Search};
 use super::topology::{Misfit, Shortage};
 use super::unplaced::Unplaced;
 use crate::engine::units::{Amount, Book};
@@ -18,6 +18,7 @@ pub fn pack(
     sets: &[Unplaced],
     beside: &[PodsOnNode],
     before: &[PodsOnNode],
+    steps: usize,
 ) -> Result<Vec<PodsOnNode>, NoRoom> {
     if beside.is_empty()
         && suits(nodes, sets, before)
@@ -35,11 +36,11 @@ pub fn pack(
             is_hinted = true;
         }
     }
-    if is_hinted && search.solve(STEPS).is_ok() {
+    if is_hinted && search.solve(steps).is_ok() {
         return Ok(search.on_nodes());
     }
     search.take_back(0);
-    search.solve(STEPS).map(|()| search.on_nodes()).map_err(|set| no_room(nodes, &search, sets, set))
+    search.solve(steps).map(|()| search.on_nodes()).map_err(|set| no_room(nodes, &search, sets, set))
 }
 
 fn no_room(nodes: &Nodes, search: &Search, sets: &[Unplaced], set: usize) -> NoRoom {
@@ -66,7 +67,7 @@ fn suits(nodes: &Nodes, sets: &[Unplaced], on_nodes: &[PodsOnNode]) -> bool {
     all == sets.iter().map(|set| u64::from(set.count)).sum::<u64>()
         && sets.iter().all(|set| {
             let own = || on_nodes.iter().filter(|pods| pods.pod_set == set.pod_set);
-            own().map(|pods| pods.count).sum::<u32>() == set.count
+            own().map(|pods| u64::from(pods.count)).sum::<u64>() == u64::from(set.count)
                 && own().all(|pods| set.may_use(nodes.get(pods.node)))
         })
 }
@@ -75,7 +76,7 @@ fn suits(nodes: &Nodes, sets: &[Unplaced], on_nodes: &[PodsOnNode]) -> bool {
 fn keeps_together(nodes: &Nodes, sets: &[Unplaced], on_nodes: &[PodsOnNode]) -> bool {
     sets.iter().filter_map(|set| Some((set, set.site?))).all(|(set, site)| {
         let layout = nodes.layout_of(set);
-        let is_with = |other: &&Unplaced| site.group.is_some() && other.site.is_some_and(|it| it.group == site.group);
+        let is_with = |other: &&Unplaced| other.site.is_some_and(|it| it.is_with(&site));
         let first = sets.iter().find(is_with).unwrap_or(set);
         let domain =
             |pods: &PodsOnNode, level| layout.leaf(pods.node).map(|it| layout.ancestor(it, layout.depth_of(level)));
@@ -97,7 +98,9 @@ pub fn still_fits(nodes: &Nodes, sets: &[Unplaced], on_nodes: &[PodsOnNode]) -> 
     suits(nodes, sets, on_nodes)
         && on_nodes.iter().all(|pods| {
             let mut asked = pods.occupant.requests.iter().filter(|(_, need)| *need > Amount::ZERO);
-            asked.all(|(name, _)| nodes.get(pods.node).free(Book::Settled, name) >= Amount::ZERO)
+            let (node, own) = (nodes.get(pods.node), i64::from(pods.occupant.clashes_with(&pods.occupant)));
+            asked.all(|(name, _)| node.free(Book::Settled, name) >= Amount::ZERO)
+                && node.clashes(&[Book::Settled], &pods.occupant) <= own
         })
 }
 
@@ -109,7 +112,7 @@ pub fn pack_some(
     beside: &[PodsOnNode],
     before: &[PodsOnNode],
 ) -> Vec<PodsOnNode> {
-    pack(nodes, books, sets, beside, before).unwrap_or_else(|_| {
+    pack(nodes, books, sets, beside, before, FEW_STEPS).unwrap_or_else(|_| {
         let mut search = Search::new(Rooms::new(nodes, books, sets, beside), sets);
         search.take_what_fits();
         search.on_nodes()

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::layout::{Class, Layout, ROOT};
+use super::layout::{Class, Layout, ROOT, summable};
 use super::node::PodsOnNode;
 use super::nodes::Nodes;
 use super::occupant::Occupant;
@@ -29,7 +29,9 @@ pub struct Set {
     pub class: Arc<Class>,
     /// By depth, what the number of its pods in a domain must be a multiple of.
     units: Vec<u64>,
-    /// By domain, the sum of its children's room, and the same without regard to slices.
+    /// The place of its class's device among the resources.
+    device: Option<usize>,
+    /// By domain, the sum of its children's room, and what is left of its class's `whole`.
     sums: Vec<[u64; 2]>,
     /// By node, how many pods there keep it off.
     clashes: IdMap<usize, i64>,
@@ -48,9 +50,9 @@ impl Set {
         round(self.sums[domain][0], self.unit(domain))
     }
 
-    /// Whether nothing that runs there takes any room from it.
+    /// Whether nothing that runs there takes its devices, or without those any room from it.
     pub fn is_whole(&self, domain: usize) -> bool {
-        self.sums[domain][1] == self.class.most[domain]
+        self.sums[domain][1] == self.class.whole[domain]
     }
 
     /// The lowest is the fullest, and is filled first.
@@ -65,21 +67,26 @@ impl Set {
 
     /// The room of the best of these domains if nothing else ran.
     pub fn room_when_empty(&self, domains: impl Iterator<Item = usize>) -> u64 {
-        let sums = self.add_up(|leaf, _| self.class.most[leaf]);
+        let sums = self.add_up(|leaf, _| [self.class.most[leaf], 0]);
         domains.map(|domain| round(sums[domain][0], self.unit(domain))).max().unwrap_or(0)
     }
 
-    fn add_up(&self, fit: impl Fn(usize, usize) -> u64) -> Vec<[u64; 2]> {
+    fn add_up(&self, of_leaf: impl Fn(usize, usize) -> [u64; 2]) -> Vec<[u64; 2]> {
         let domains = &self.layout().domains;
         let mut sums = vec![[0; 2]; domains.len()];
         for (at, domain) in domains.iter().enumerate().skip(1).rev() {
             if domain.children.is_empty() {
-                sums[at] = [fit(at, domain.node); 2];
+                sums[at] = of_leaf(at, domain.node);
             }
             let ([room, plain], above) = (sums[at], &mut sums[domain.parent]);
             *above = [above[0] + round(room, self.units[domain.depth]), above[1] + plain];
         }
         sums
+    }
+
+    fn of_leaf(&self, free: &[i64], leaf: usize, node: usize) -> [u64; 2] {
+        let (fit, device) = (self.fit(free, leaf, node), self.device.filter(|_| self.class.most[leaf] > 0));
+        [fit, device.map_or(fit, |at| summable(free[node * self.effect.amounts.len() + at].into()))]
     }
 
     fn fit(&self, free: &[i64], leaf: usize, node: usize) -> u64 {
@@ -99,7 +106,7 @@ impl Set {
 
     fn refresh(&mut self, free: &[i64], node: usize) {
         let Some(mut at) = self.layout().leaf(node) else { return };
-        let mut new = [self.fit(free, at, node); 2];
+        let mut new = self.of_leaf(free, at, node);
         while new != self.sums[at] {
             let (old, unit) = (std::mem::replace(&mut self.sums[at], new), self.unit(at));
             if at == ROOT {
@@ -143,17 +150,18 @@ impl Rooms {
             let unit =
                 |depth| slices().find(|it| class.layout.depth_of(Some(&it.level)) >= depth).map_or(1, |it| it.size);
             let units = (0..=class.layout.leaf_depth()).map(|depth| unit(depth).into()).collect();
-            let minded = nodes.nodes.iter().take_while(|_| nodes.minding > 0 || set.occupant.minds_neighbours());
+            let minded = nodes.nodes.iter().take_while(|_| nodes.repelling > 0 || set.occupant.minds_neighbours());
             let clashes =
                 minded.map(|node| node.clashes(books, set.occupant)).enumerate().filter(|(_, pods)| *pods > 0);
             let (occupant, effect) = (set.occupant.clone(), Arc::default());
-            Set { occupant, effect, class, units, sums: Vec::new(), clashes: clashes.collect() }
+            let device = resources.iter().position(|name| Some(name) == class.device.as_ref());
+            Set { occupant, effect, class, units, device, sums: Vec::new(), clashes: clashes.collect() }
         };
-        let mut rooms = Self { resources, free, sets: sets.iter().map(set).collect() };
+        let mut rooms = Self { sets: sets.iter().map(set).collect(), resources, free };
         for at in 0..sets.len() {
             rooms.sets[at].effect = rooms.effect(sets[at].occupant).into();
             let set = &rooms.sets[at];
-            rooms.sets[at].sums = set.add_up(|leaf, node| set.fit(&rooms.free, leaf, node));
+            rooms.sets[at].sums = set.add_up(|leaf, node| set.of_leaf(&rooms.free, leaf, node));
         }
         beside.iter().for_each(|pods| rooms.occupy(pods.node, &rooms.effect(&pods.occupant), pods.count.into()));
         rooms

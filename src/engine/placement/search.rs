@@ -15,6 +15,9 @@ use super::unplaced::Unplaced;
 /// How many looks at a domain each pass may take beyond those of its first try.
 pub const STEPS: usize = 200_000;
 
+/// The same for a question that is asked many times over.
+pub const FEW_STEPS: usize = 5_000;
+
 /// The second pass recurses for each node that it has used.
 const DEEPEST: usize = 96;
 
@@ -48,6 +51,8 @@ pub struct Search {
     /// Set, node and count.
     placed: Vec<(usize, usize, u64)>,
     steps: usize,
+    /// By all searches so far.
+    pub spent: usize,
     /// Whether the last `solve` failed for lack of steps.
     pub gave_up: bool,
 }
@@ -57,8 +62,9 @@ type Then<'a> = &'a mut dyn FnMut(&mut Search) -> bool;
 impl Search {
     pub fn new(rooms: Rooms, sets: &[Unplaced]) -> Self {
         let goal = |(at, set): (usize, &Unplaced)| {
-            let (level, group) = (set.site.and_then(|site| site.level), set.site.and_then(|site| site.group));
-            let is_partner = |other: &Unplaced| group.is_some() && other.site.is_some_and(|site| site.group == group);
+            let level = set.site.and_then(|site| site.level);
+            let is_partner =
+                |other: &Unplaced| set.site.zip(other.site).is_some_and(|(own, other)| own.is_with(&other));
             Goal {
                 pod_set: set.pod_set,
                 count: set.count,
@@ -72,7 +78,7 @@ impl Search {
             }
         };
         let goals = sets.iter().enumerate().map(goal).collect();
-        Self { rooms, goals, placed: Vec::new(), steps: 0, gave_up: false }
+        Self { rooms, goals, placed: Vec::new(), steps: 0, spent: 0, gave_up: false }
     }
 
     /// Places all that are left, or names the set that is most to blame.
@@ -130,7 +136,7 @@ impl Search {
     }
 
     fn spend(&mut self, steps: usize) -> bool {
-        self.steps = self.steps.saturating_sub(steps);
+        (self.steps, self.spent) = (self.steps.saturating_sub(steps), self.spent + steps);
         self.gave_up |= self.steps == 0;
         self.steps > 0
     }
@@ -230,7 +236,9 @@ impl Search {
         };
         self.take(set, node, count);
         self.gave_up |= self.placed.len() > DEEPEST;
-        let is_hopeful = self.rooms.sets.iter().zip(&self.goals).all(|(set, goal)| set.room(ROOT) >= goal.left);
+        // Its own room is counted in whole slices, and it may be in the middle of one.
+        let mut others = (0..self.goals.len()).filter(|other| *other != set);
+        let is_hopeful = others.all(|other| self.rooms.sets[other].room(ROOT) >= self.goals[other].left);
         is_hopeful && self.placed.len() <= DEEPEST && then(self) || {
             self.take_back(self.placed.len() - 1);
             false
@@ -249,7 +257,7 @@ impl Search {
             }
             let (here, unit) = (self.rooms.sets[set].room(child), self.rooms.sets[set].unit(child));
             room -= here;
-            if let Some(node) = self.node_of(set, child) {
+            if let Some(node) = self.node_of(set, child).filter(|node| !self.is_singled_out(*node)) {
                 if tried.iter().any(|other| self.rooms.are_alike(*other, node)) {
                     continue;
                 }
@@ -258,7 +266,7 @@ impl Search {
             let counts = (1..=here.min(count) / unit).rev().map(|slices| slices * unit);
             for some in counts.take_while(|some| count - some <= room) {
                 let mut rest = |search: &mut Self| search.spread(set, &children[at + 1..], count - some, room, then);
-                if !self.spend(1) {
+                if !self.spend(self.goals.len()) {
                     return false;
                 } else if self.fill(set, child, some, &mut rest) {
                     return true;
@@ -266,6 +274,12 @@ impl Search {
             }
         }
         false
+    }
+
+    /// Whether some set is tied to this very node, so that no other is like it.
+    fn is_singled_out(&self, node: usize) -> bool {
+        let is_it = |set, domain: Option<usize>| domain.and_then(|it| self.node_of(set, it)) == Some(node);
+        self.goals.iter().enumerate().any(|(set, goal)| is_it(set, goal.chosen) || is_it(set, goal.anchor))
     }
 
     fn node_of(&self, set: usize, domain: usize) -> Option<usize> {

@@ -7,6 +7,11 @@ use super::occupant::Occupant;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
+/// Whether the narrowest domains of these levels are single nodes.
+pub fn ends_in_hosts(levels: &[String]) -> bool {
+    levels.last().is_some_and(|level| level == HOSTNAME)
+}
+
 /// The default is that of work which asks for nothing, and is packed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Request {

@@ -34,6 +34,13 @@ pub struct Site<'a> {
     pub anchor: Option<usize>,
 }
 
+impl Site<'_> {
+    /// Whether the two are of one group.
+    pub fn is_with(&self, other: &Site) -> bool {
+        self.group.is_some() && (self.group, self.labels, self.levels) == (other.group, other.labels, other.levels)
+    }
+}
+
 impl Unplaced<'_> {
     pub fn may_use(&self, node: &Node) -> bool {
         let spec = node.spec.as_ref().filter(|spec| self.site.is_none() || spec.is_usable());

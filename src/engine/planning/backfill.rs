@@ -7,6 +7,7 @@ use super::plan::{Plan, Room, instants, plan, plan_as_owner, settled_room};
 use crate::engine::attempt::Attempt;
 use crate::engine::books::{Booked, Charge, Ledger};
 use crate::engine::decision::Victim;
+use crate::engine::placement::PodsOnNode;
 use crate::engine::quota::Slot;
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
@@ -95,7 +96,7 @@ pub fn reserve(attempt: &Attempt, books: &mut Trial, reason: &Reason) -> Option<
     let lacks_nodes = matches!(reason, Reason::Nodes { .. } | Reason::MinResources { .. });
     let mut landing = Resources::default();
     let outlasts = |work: &&Booked| work.run.ends_by.zip(at).is_none_or(|(end, at)| end > at);
-    let near = then.running_near(home).filter(|_| !room.charge.on_nodes.is_empty());
+    let near = then.landing_near(home).filter(|_| !room.charge.on_nodes.is_empty());
     near.filter(outlasts).for_each(|work| landing.add(&work.landing()));
     Some(Reservation { id: attempt.rank.id, room, at, lacks_nodes, changes, spare, landing })
 }
@@ -183,7 +184,11 @@ fn delays(attempt: &Attempt, books: &mut Trial, reservation: &Reservation, plan:
     let on_nodes = gang.place(&then.ledger.nodes, &[Book::Settled], &kept.on_nodes).ok();
     on_nodes.filter(|_| then.ledger.fits(Book::Settled, kept, reserved.shape.start)).is_none_or(|on_nodes| {
         then.pods(Sign::Add, &on_nodes);
-        !gang.is_safe_from(&then.ledger.nodes, &on_nodes, &attempt.gang(&room.assignment), &reservation.landing)
+        let passing = room.with_domains(attempt, &then);
+        let passing = attempt.gang(&passing);
+        let roams = |pods: &&PodsOnNode| passing.roaming_sets().any(|set| set == pods.pod_set);
+        then.pods(Sign::Remove, &Vec::from_iter(charge.on_nodes.iter().filter(roams).cloned()));
+        !gang.is_safe_from(&then.ledger.nodes, &on_nodes, &passing, &reservation.landing)
     })
 }
 

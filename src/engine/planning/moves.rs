@@ -54,7 +54,8 @@ pub fn plan(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Option<(Vec<Po
         books.pods(Sign::Add, on_nodes);
         let mut order = chosen.to_vec();
         order.sort_by_cached_key(|at| Reverse(all[*at].pods.iter().map(|pods| &pods.occupant.requests).max()));
-        let moves = order.into_iter().map(|at| Some((ids[at], elsewhere(view.config, &mut books, ids[at])?)));
+        let mut seats = Vec::new();
+        let moves = order.into_iter().map(|at| Some((ids[at], elsewhere(view.config, &books, ids[at], &mut seats)?)));
         best = Some((on_nodes.to_vec(), moves.collect::<Option<Vec<_>>>()?));
         Some(chosen.to_vec())
     });
@@ -62,14 +63,16 @@ pub fn plan(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Option<(Vec<Po
     best
 }
 
-/// Takes room for all pods that some work still needs.
-fn elsewhere(config: &Config, books: &mut Trial, id: WorkloadId) -> Option<Move> {
+/// Takes room for all pods that some work still needs, beside the seats of those that move with it.
+fn elsewhere(config: &Config, books: &Books, id: WorkloadId, seats: &mut Vec<PodsOnNode>) -> Option<Move> {
     let (shape, mut to) = books.get(id)?.unbound.clone()?;
     for (set, grant) in shape.pod_sets.iter().zip(&mut to.0) {
         grant.count = grant.domains.take()?.count().min(set.count);
     }
-    let on_nodes = Gang::new(config, &[], &shape, &to).place(&books.ledger.nodes, &Book::BOTH, &[]).ok()?;
+    let mut gang = Gang::new(config, &[], &shape, &to);
+    gang.beside.clone_from(seats);
+    let on_nodes = gang.place(&books.ledger.nodes, &Book::BOTH, &[]).ok()?;
     gang::name_nodes(config, &books.ledger.nodes, &shape, &on_nodes, &mut to);
-    books.pods(Sign::Add, &on_nodes);
+    seats.extend_from_slice(&on_nodes);
     Some(Move { to, on_nodes })
 }

@@ -1,5 +1,6 @@
 //! Weighs one waiting workload against all limits: start it, evict for it, or let it wait.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::flavors::{Means, Offsets, Scan, scan};
@@ -7,7 +8,9 @@ use super::moves;
 use crate::engine::attempt::Attempt;
 use crate::engine::books::{Books, Charge, Ledger, Move};
 use crate::engine::decision::{Grounds, Victim};
-use crate::engine::policy::Victims;
+use crate::engine::gang;
+use crate::engine::placement::FEW_STEPS;
+use crate::engine::policy::{ResourceGroup, Victims};
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::{PartialFit, Reason, Wait};
 use crate::engine::trial::Trial;
@@ -32,6 +35,18 @@ pub struct Room {
 impl Room {
     pub fn new(assignment: Assignment, charge: Charge, height: u32) -> Self {
         Self { assignment, charge, height, moves: Vec::new() }
+    }
+
+    pub(super) fn with_domains(&self, attempt: &Attempt, books: &Books) -> Assignment {
+        let mut assignment = self.assignment.clone();
+        gang::name_nodes(
+            attempt.view.config,
+            &books.ledger.nodes,
+            attempt.shape,
+            &self.charge.on_nodes,
+            &mut assignment,
+        );
+        assignment
     }
 }
 
@@ -67,7 +82,7 @@ pub fn plan(attempt: &Attempt, books: &mut Trial) -> Plan {
     match plan_in_time(attempt, books, &least) {
         // Pods above the minimum take only room that is free: nobody is evicted for them.
         Plan::Admit(room) => match fill(attempt, books, &mut least, |set| set.count).unwrap_or(room) {
-            room if could_take_claimed_nodes(attempt, books, &room.assignment) => {
+            room if could_take_claimed_nodes(attempt, books, &room) => {
                 Plan::Await(room, Reason::NodesClaimed { need: attempt.shape.least_need() }.into())
             }
             room => Plan::Admit(room),
@@ -88,7 +103,7 @@ pub(super) fn settled_room(attempt: &Attempt, books: &mut Trial) -> Option<Room>
 pub fn plan_as_owner(attempt: &Attempt, books: &mut Trial) -> Option<Plan> {
     let is_ready = attempt.ready_at() <= attempt.view.now;
     let plan = is_ready.then(|| plan_within_nominal(attempt, books, &attempt.shape.min_counts()))??;
-    let crowds = matches!(&plan, Plan::Admit(room) if could_take_claimed_nodes(attempt, books, &room.assignment));
+    let crowds = matches!(&plan, Plan::Admit(room) if could_take_claimed_nodes(attempt, books, room));
     (!crowds).then(|| unless_pods_land(attempt, books, plan))
 }
 
@@ -170,29 +185,48 @@ pub fn plan_for(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
     first.unwrap_or_else(|| plan_on_nodes(&Attempt { beyond_quota: true, ..*attempt }, books, counts))
 }
 
-/// A pod set that finds no nodes in its flavor tries the next one.
+/// A pod set that finds no nodes in its flavor tries the next one, and so do those that may be in its way.
 fn plan_on_nodes(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Plan {
     let first = plan_on_quota(attempt, books, counts);
-    let (mut next, mut without_nodes) = (flavor_to_pass_over(attempt, &first), Vec::new());
-    while let Some(pair) = next.filter(|_| without_nodes.len() < MOST_SCANS) {
-        without_nodes.push(pair);
-        let attempt = Attempt { without_nodes: &without_nodes, ..*attempt };
-        match plan_on_quota(&attempt, books, counts) {
-            blocked @ Plan::Blocked(..) => next = flavor_to_pass_over(&attempt, &blocked),
-            plan => return plan,
+    let (mut open, mut tried) = (ways_on(attempt, &first), BTreeSet::new());
+    while let Some(without_nodes) = open.pop().filter(|_| tried.len() < MOST_SCANS) {
+        let steps = if tried.len() < counts.len() { attempt.steps } else { FEW_STEPS };
+        let attempt = Attempt { without_nodes: &without_nodes, steps, ..*attempt };
+        match tried.insert(without_nodes.clone()).then(|| plan_on_quota(&attempt, books, counts)) {
+            Some(blocked @ Plan::Blocked(..)) => open.extend(ways_on(&attempt, &blocked)),
+            Some(plan) => return plan,
+            None => {}
         }
     }
     first
 }
 
+/// What `without_nodes` could be next, the most hopeful last.
+fn ways_on(attempt: &Attempt, plan: &Plan) -> Vec<Vec<(String, FlavorName)>> {
+    let Plan::Blocked(Wait { reason: Reason::Nodes { pod_set, count, at_most, misfit, .. }, .. }, _) = plan else {
+        return Vec::new();
+    };
+    let is_crowded_out = at_most >= count && misfit.topology.is_some() && !misfit.gave_up;
+    let others = attempt.shape.pod_sets.iter().filter(|set| is_crowded_out && set.name != *pod_set).filter_map(|set| {
+        let groups = attempt.queue.spec.groups.iter();
+        let mut used = groups.filter(|group| group.resources.iter().any(|name| set.need(name, 1).is_some()));
+        Some((set.name.clone(), used.find_map(|group| choices(attempt, group, &set.name))?[0].clone()))
+    });
+    let with = |pair| Vec::from_iter(BTreeSet::from_iter(attempt.without_nodes.iter().cloned().chain([pair])));
+    others.chain(flavor_to_pass_over(attempt, plan)).map(with).collect()
+}
+
+/// The flavors of a group that a pod set has not passed over, if there are several.
+fn choices<'a>(attempt: &Attempt, group: &'a ResourceGroup, pod_set: &str) -> Option<Vec<&'a FlavorName>> {
+    let untried = |name: &&FlavorName| !attempt.without_nodes.iter().any(|(set, it)| set == pod_set && it == *name);
+    Some(Vec::from_iter(group.flavors.iter().map(|(name, _)| name).filter(untried))).filter(|left| left.len() > 1)
+}
+
 /// Of the flavors of the pod set that found no nodes, one for which its group has another.
 fn flavor_to_pass_over(attempt: &Attempt, plan: &Plan) -> Option<(String, FlavorName)> {
     let Plan::Blocked(Wait { reason: Reason::Nodes { pod_set, flavors, .. }, .. }, _) = plan else { return None };
-    let untried = |name: &&FlavorName| !attempt.without_nodes.iter().any(|(set, it)| set == pod_set && it == *name);
-    let flavor = attempt.queue.spec.groups.iter().find_map(|group| {
-        let left: Vec<&FlavorName> = group.flavors.iter().map(|(name, _)| name).filter(untried).collect();
-        flavors.iter().find(|flavor| left.len() > 1 && left.contains(flavor))
-    });
+    let mut left = attempt.queue.spec.groups.iter().filter_map(|group| choices(attempt, group, pod_set));
+    let flavor = left.find_map(|left| flavors.iter().find(|flavor| left.contains(flavor)));
     Some((pod_set.clone(), flavor?.clone()))
 }
 
@@ -311,7 +345,8 @@ fn judge(attempt: &Attempt, books: &mut Trial, scan: Scan, counts: &[u32]) -> Pl
 
 /// The room that is free for these counts. If the nodes refuse pod set `index`, the error is the most of it that they might take.
 fn free_room(attempt: &Attempt, books: &mut Trial, counts: &[u32], index: usize) -> Result<Room, Option<u32>> {
-    let (shape, plan) = (attempt.shape, plan_for(&attempt.without_evicting(), books, counts));
+    let (shape, plan) =
+        (attempt.shape, plan_for(&Attempt { steps: FEW_STEPS, ..attempt.without_evicting() }, books, counts));
     let limits = books.ledger.limits(&shape.namespace).filter(|_| shape.start != Start::Elsewhere);
     let mut used = shape.pod_sets.iter().zip(counts).filter(|(_, count)| **count > 0);
     let refused = limits.is_some_and(|limits| used.any(|(set, _)| limits.refuses(&set.usage).is_some()));
@@ -362,17 +397,30 @@ fn count_what_fits(attempt: &Attempt, books: &mut Trial, mut wait: Wait, least: 
 /// Whether it has pods that are not placed here, which the scheduler could put where a claim of its tree has its own.
 ///
 /// Work that was preempted may not even come near: the gang would lose its nodes to its victim, and evict it again.
-pub fn could_take_claimed_nodes(attempt: &Attempt, books: &Books, assignment: &Assignment) -> bool {
+/// A gang that was preempted is pinned instead. Of two claimants only the later gives way, or each would wait for the other.
+pub fn could_take_claimed_nodes(attempt: &Attempt, books: &Books, room: &Room) -> bool {
     let (Attempt { view, shape, home, .. }, Ledger { tree, nodes, .. }) = (attempt, &books.ledger);
     let claims = view.waiting.claims.iter().filter(|(_, it)| it.booked_now.is_some() && !it.charge.on_nodes.is_empty());
     claims.filter(|(_, claim)| tree.root(claim.charge.queue) == tree.root(*home)).any(|(id, claim)| {
-        let (own, on_nodes) = (attempt.gang(assignment), &claim.charge.on_nodes);
+        let assignment = room.with_domains(attempt, books);
+        let (own, on_nodes) = (attempt.gang(&assignment), &claim.charge.on_nodes);
         let comes_near = |at: usize| {
-            shape.pod_sets[at].occupant.is_none()
+            (shape.pod_sets[at].occupant.is_none() || assignment.0[at].domains.is_some())
                 && on_nodes.iter().filter_map(|pods| nodes.spec(pods)).any(|node| own.could_land_on(at, node))
         };
-        (shape.was_preempted && own.roaming_sets().any(comes_near))
-            || !view.attempt(*id).gang(&claim.assignment).is_safe_from(nodes, on_nodes, &own, &Resources::default())
+        let claimant = view.attempt(*id);
+        let goes_first = attempt.rank < claimant.rank && view.waiting.firm_claim(attempt.rank.id).is_some();
+        let is_safe = || {
+            let mut landing = Resources::default();
+            books.landing_near(*home).for_each(|work| landing.add(&work.landing()));
+            claimant.gang(&claim.assignment).is_safe_from(nodes, on_nodes, &own, &landing)
+        };
+        if shape.was_preempted {
+            let is_held_up = claimant.queue.has_claimant_before(claimant.rank) || !room.charge.on_nodes.is_empty();
+            !(goes_first && is_held_up) && own.roaming_sets().any(comes_near)
+        } else {
+            !(goes_first || own.roaming_sets().next().is_none() || is_safe())
+        }
     })
 }
 
@@ -382,7 +430,7 @@ fn unless_pods_land(attempt: &Attempt, books: &Books, plan: Plan) -> Plan {
     if !matches!(&plan, Plan::Preempt(room, _) if !room.charge.on_nodes.is_empty()) {
         return plan;
     }
-    let landing = books.running_near(attempt.home).filter(|work| work.run.was_preempted && work.has_pods_to_land());
+    let landing = books.landing_near(attempt.home).filter(|work| work.run.was_preempted);
     match landing.filter_map(|work| work.run.started).max().map(|started| started + LANDING) {
         Some(until) if until > attempt.view.now => {
             Reason::PodsLanding { need: attempt.shape.least_need(), until }.into()

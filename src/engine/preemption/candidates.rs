@@ -41,7 +41,7 @@ impl<'a> Preemptor<'a> {
     pub fn fits(&self, books: &Books) -> bool {
         books.ledger.fits(Book::Settled, self.charge, self.attempt.shape.start)
             && books.ledger.nodes.have_room(&[Book::Settled], self.on_nodes)
-            && self.gang.is_none_or(|gang| gang.place(&books.ledger.nodes, &[Book::Settled], &[]).is_ok())
+            && self.gang.is_none_or(|gang| gang.soon_fits(&books.ledger.nodes))
     }
 }
 
@@ -168,16 +168,18 @@ pub fn borrows(tree: &QuotaTree, id: PoolId, preemptor: &Preemptor) -> bool {
     preemptor.short.iter().any(|slot| tree.unused(id, *slot) < Amount::ZERO)
 }
 
-/// A queue's running work that the policy exposes and that uses something the preemptor lacks.
+/// A queue's running work that the policy exposes and that uses something the preemptor lacks. At home that may be
+/// nodes, whatever its flavor.
 pub fn eligible<'a>(
     books: &'a Books,
     queue: PoolId,
     preemptor: &'a Preemptor,
     policy: Victims,
 ) -> impl Iterator<Item = &'a Booked> {
+    let by_node = preemptor.gang.is_some() && preemptor.attempt.beyond_quota && queue == preemptor.charge.queue;
     books
         .exposed(queue, policy, preemptor.attempt.rank)
-        .filter(|work| preemptor.short.iter().any(|slot| work.charge.usage.stated(slot).is_some()))
+        .filter(move |work| by_node || preemptor.short.iter().any(|slot| work.charge.usage.stated(slot).is_some()))
         .filter(|work| preemptor.attempt.safe_until(work) <= Some(preemptor.attempt.at))
 }
 

@@ -65,7 +65,7 @@ fn by_node(books: &mut Trial, preemptor: &Preemptor, gang: &Gang, candidates: &[
         }
     }
     let found = (candidates.len() <= FEW).then(|| in_order::take(books, preemptor, candidates)).flatten();
-    gang.gave_up.set(found.is_none() && clearing.gave_up);
+    gang.gave_up.set(found.is_none() && (clearing.gave_up || gang.gave_up.get()));
     found
 }
 
