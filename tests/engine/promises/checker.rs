@@ -9,7 +9,7 @@ use muster::engine::placement::Test;
 use muster::engine::policy::{QueueSpec, Quota, Strategy, Victims};
 use muster::engine::reason::Reason;
 use muster::engine::resource_quota::{Meter, ResourceQuota, Scope};
-use muster::engine::units::WorkloadId;
+use muster::engine::units::{FlavorName, WorkloadId};
 use muster::engine::workload::{Assignment, Grant, PodSet, Stage, Start};
 use muster::engine::{Decision, Engine};
 
@@ -175,7 +175,7 @@ fn is_in_flux(world: &World, work: &Work) -> bool {
 }
 
 pub fn needs_nodes(work: &Work) -> bool {
-    work.job.shape.pod_sets.iter().any(|set| set.occupant.is_some())
+    work.job.shape.pod_sets.iter().any(|set| set.occupant.is_some() || set.topology.is_some())
 }
 
 /// The gangs that were released and whose pods are not on nodes yet.
@@ -186,7 +186,21 @@ fn arriving(world: &World) -> impl Iterator<Item = (&Work, &Holding)> {
 
 /// Whether room on nodes is kept for pods to come. Only the engine's memory says on which.
 pub fn keeps_nodes(world: &World) -> bool {
-    arriving(world).next().is_some() || world.claims.keys().any(|id| needs_nodes(&world.work[id]))
+    let has_vacancies =
+        |it: &Holding| it.is_placed() && (it.moves_to.is_some() || it.to_come().counts().any(|pods| pods > 0));
+    arriving(world).next().is_some()
+        || world.claims.keys().any(|id| needs_nodes(&world.work[id]))
+        || world.work.values().flat_map(|work| &work.holding).any(has_vacancies)
+}
+
+/// Where a queue has flavors with and without a topology, a pod set takes the sort that it asks for.
+fn suits(world: &World, spec: Option<&QueueSpec>, (set, grant): (&PodSet, &Grant)) -> bool {
+    let has_topology = |name: &FlavorName| world.flavors[name.as_str()].topology.is_some();
+    let is_placed = grant.flavors.iter().any(|(_, name)| has_topology(name));
+    match set.topology.as_ref().is_some_and(|it| it.request.is_stated) {
+        true => is_placed,
+        false => !is_placed || spec.iter().flat_map(|spec| &spec.groups[0].flavors).all(|(name, _)| has_topology(name)),
+    }
 }
 
 fn is_active(world: &World, spec: &QueueSpec) -> bool {
@@ -251,14 +265,26 @@ pub fn victims_are_needed(world: &World, decision: &Decision) -> bool {
         let mut left = holders(world, |work, holding| !is_draining(holding) && !evicted(work.rank.id));
         let (broken, fits) = (broken_limit(world, &left, new), plainly_fits(world, &left, new));
         let stays = |work: &Work| !evicted(work.rank.id) && !work.holding.as_ref().is_some_and(is_draining);
-        let seated = world.can_seat(&[(new.work, claim)], stays);
+        let mut anywhere = claim.clone();
+        anywhere.0.iter_mut().filter(|_| spared.is_some()).for_each(|grant| grant.domains = None);
+        let coming = world.work.values().filter(|work| spared.is_some() && stays(work));
+        let coming =
+            coming.filter_map(|work| Some((work, work.holding.as_ref().filter(|it| it.is_placed())?.to_come())));
+        let coming = Vec::from_iter(coming);
+        let gangs = coming.iter().map(|(work, pods)| (*work, pods)).chain([(new.work, &anywhere)]);
+        let seated = world.can_seat(&Vec::from_iter(gangs), stays);
         let (broken, fits) = (broken.or((!seated).then(|| "nodes".into())), fits && seated);
         left.push(new);
         (broken, fits, new.usage().any(|(slot, _)| balance(world, &left, job.queue.as_ref().unwrap(), slot) < 0))
     };
     let (broken, _, borrows) = outcome(None);
     assert_eq!(broken, None, "the victims of {} are not enough", job.name);
-    if is_in_flux(world, new.work) || !world.claims.is_empty() || (needs_nodes(new.work) && keeps_nodes(world)) {
+    // Pods that are expected on named hosts are counted above.
+    let has_hosts =
+        |holding: &Holding| world.levels.len() > 1 && holding.assignment.0.iter().all(|it| it.domains.is_some());
+    let is_unsure =
+        keeps_nodes(world) && (world.levels.len() == 1 || !arriving(world).all(|(_, holding)| has_hosts(holding)));
+    if is_in_flux(world, new.work) || !world.claims.is_empty() || (needs_nodes(new.work) && is_unsure) {
         return false;
     }
     for victim in &victims {
@@ -351,8 +377,10 @@ pub fn waiting_has_a_reason(world: &World, engine: &Engine) -> usize {
         }
         let taken: Vec<_> = holders(world, |_, _| true).into_iter().chain(claims_but(world, id)).collect();
         for least in least_assignments(work, spec.map(|spec| &**spec)) {
-            let fits =
-                plainly_fits(world, &taken, Entry::new(work, &least)) && world.can_seat(&[(work, &least)], |_| true);
+            let new = Entry::new(work, &least);
+            let fits = new.sets().all(|set| suits(world, spec.map(|spec| &**spec), set))
+                && plainly_fits(world, &taken, new)
+                && world.can_seat(&[(work, &least)], |_| true);
             assert!(!fits, "{} fits {least:?}, but is told: {wait}", job.name);
         }
         proved += 1;

@@ -4,6 +4,7 @@
 //! `MUSTER_SEEDS=100..5000` plays other seeds, and `--nocapture` shows how much was judged.
 
 mod checker;
+mod domains;
 mod policies;
 mod settling;
 mod story;
@@ -19,12 +20,6 @@ use story::Story;
 use crate::support::*;
 
 const STEPS: usize = 50;
-
-fn seeds(usually: u64) -> Range<u64> {
-    let Ok(seeds) = std::env::var("MUSTER_SEEDS") else { return 0..usually };
-    let (from, to) = seeds.split_once("..").expect("MUSTER_SEEDS is a range, such as 0..100");
-    from.parse().unwrap()..to.parse().unwrap()
-}
 
 /// Follows one story step by step. It returns how many cases it could judge, so that a promise cannot pass for want of them.
 type Check = Box<dyn FnMut(&mut Story) -> usize>;
@@ -46,6 +41,7 @@ macro_rules! properties {
 properties! {
     quota_is_real: |_, _| in_every_decision(checker::quota_is_real),
     gangs_are_whole: |_, _| in_every_decision(checker::gang_is_whole),
+    pods_keep_to_their_domains: |_, _| in_every_decision(domains::are_kept),
     no_eviction_is_wasted: |_, _| Box::new(|story| check_evictions(&story.cluster)),
     a_claim_is_dropped_only_for_an_edit_an_overdue_victim_a_job_in_waves_or_lost_nodes: |_, _| claims_are_kept(),
     the_api_is_the_only_state: a_new_engine_agrees,
@@ -61,7 +57,8 @@ fn all_properties() -> Vec<Property> {
 
 /// By set of policies and by property.
 static FINDINGS: LazyLock<Vec<Vec<Finding>>> = LazyLock::new(|| {
-    let under_policies = policies::CHOICES.map(|on| (seeds(6 + on.len() as u64), on));
+    let under_policies =
+        policies::CHOICES.into_iter().chain(policies::ON_NODES).map(|on| (seeds(6 + on.len() as u64), on));
     let all = [(seeds(25), &[][..])].into_iter().chain(under_policies);
     all.map(|(seeds, on)| play(seeds, on, &all_properties())).collect()
 });
@@ -184,6 +181,7 @@ fn check_evictions(cluster: &Cluster) -> usize {
     let (history, last) = (cluster.history.as_deref().unwrap_or_default(), &cluster.world);
     let judged = history.iter().filter(|(world, decision)| {
         checker::claims_are_respected(world, decision, &last.claims);
+        domains::moves_are_allowed(world, decision);
         checker::victims_are_needed(world, decision)
     });
     checker::claims_are_redeemed(last, false);
@@ -264,7 +262,11 @@ fn damage_changes_nothing(seed: u64, on: &'static [Policy]) -> Check {
         steps += 1;
         if damaged.take_if(|damaged| !keeps_up(damaged, healthy, steps)).is_some() {
             let [mut healthy, mut damaged] = [(); 2].map(|()| Story::new(seed, on));
-            let looks = if on.contains(&Policy::Usage) { Looks::EverySecondToo } else { Looks::AfterEachStart };
+            let looks = if on.contains(&Policy::Usage) || on.contains(&Policy::Topology) {
+                Looks::EverySecondToo
+            } else {
+                Looks::AfterEachStart
+            };
             (healthy.cluster.looks, damaged.cluster.looks) = (looks, looks);
             for steps in 1..=STEPS {
                 let known = healthy.log.len();

@@ -1,5 +1,6 @@
 //! Evictions stop once arrivals stop, and leave every queue its own quota, where all queues preempt and no work ends.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -7,12 +8,14 @@ use muster::engine::policy::{CohortSpec, Victims};
 use muster::engine::units::Priority;
 use muster::engine::workload::Start;
 
-use super::policies::{CHOICES, Policies, Policy};
-use super::{attempt, check_evictions, checker, seeds};
+use super::policies::{CHOICES, ON_NODES, Policies, Policy};
+use super::{attempt, check_evictions, checker};
 use crate::support::*;
 
 /// In seconds, longer than any timer of a policy and any drain.
 const LULL: u64 = 200;
+
+const NODES: [&str; 4] = ["m0", "m1", "n2", "n3"];
 
 /// Lets time pass until nothing happens any more. From here on, a victim that stops at all does so before it is overdue.
 pub fn come_to_rest(cluster: &mut Cluster, log: &mut Vec<String>) {
@@ -69,9 +72,14 @@ fn play(seed: u64, on: &'static [Policy], log: &mut Vec<String>) -> [usize; 2] {
     let (mut rng, mut policies) = (Rng::with_seed(seed), Policies::new(seed, on));
     let mut cluster = policies.cluster();
     let queues = contest(&mut cluster, &mut policies, &mut rng, log);
-    let (most_memory, has_nodes, has_pasts) = ([0, 4][rng.usize(..2)], rng.u8(..4) == 0, rng.bool());
-    for index in 0..if has_nodes { 4 } else { 0 } {
-        cluster.set_node(&format!("n{index}"), Some(node(rng.i64(4..12))));
+    let (most_memory, has_nodes, has_pasts) =
+        ([0, 4][rng.usize(..2)], rng.u8(..4) == 0 || policies.are_about_nodes(), rng.bool());
+    // Where the policies are about nodes, those are scarcer than quota.
+    let sizes = if policies.are_about_nodes() { 3..9 } else { 4..12 };
+    for name in NODES.into_iter().filter(|_| has_nodes) {
+        let cpu = rng.i64(sizes.clone());
+        log.push(format!("node {name}: {cpu}"));
+        cluster.set_node(name, Some(racked(name, cpu)));
     }
     for index in 0..rng.u8(6..18) {
         let (name, pods) = (format!("w{index}"), [1, 1, 1, 3][rng.usize(..4)]);
@@ -80,9 +88,18 @@ fn play(seed: u64, on: &'static [Policy], log: &mut Vec<String>) -> [usize; 2] {
             job(&name, queues[rng.usize(..queues.len())], 0).asking(&requests).pods(pods).at_least(rng.u32(1..=pods));
         job = job.starting(Start::Gang).priority(rng.i32(0..10)).stops_in([0, 1, 1, 10, 30][rng.usize(..5)]);
         job = policies.dress(if has_nodes && rng.bool() { job.on_nodes() } else { job });
+        job = policies.wish(job);
+        if policies.are_about_nodes() && rng.u8(..5) == 0 {
+            let (name, cpu) = (NODES[rng.usize(..4)], rng.bool().then(|| rng.i64(sizes.clone())));
+            log.push(format!("node {name}: {cpu:?}"));
+            cluster.set_node(name, cpu.map(|cpu| racked(name, cpu)));
+        }
+        let set = &job.shape.pod_sets[0];
+        let wish =
+            (set.occupant.is_some(), set.topology.as_ref().map(|it| (&it.request.level, it.request.is_required)));
         let (least, past) = (job.shape.pod_sets[0].min_count, has_pasts && rng.bool());
         log.push(format!(
-            "{name}: {:?} {:?} {least}..={pods} x {requests}, preempted: {past}",
+            "{name}: {:?} {:?} {least}..={pods} x {requests} {wish:?}, preempted: {past}",
             job.queue, job.priority
         ));
         cluster.arrive(job);
@@ -110,9 +127,13 @@ fn policies_of(seed: u64) -> &'static [Policy] {
     plain.unwrap_or(CHOICES[seed as usize / 4 % CHOICES.len()])
 }
 
-#[test]
-fn evictions_stop_once_arrivals_stop_and_what_is_yours_you_get() {
-    let (seeds, mut totals, mut failures) = (seeds(300), [0; 2], Vec::new());
+fn node_policies_of(seed: u64) -> &'static [Policy] {
+    ON_NODES[seed as usize / 8 % ON_NODES.len()]
+}
+
+/// Returns the means of what `play` does.
+fn play_all(seeds: Range<u64>, policies_of: fn(u64) -> &'static [Policy]) -> [f64; 2] {
+    let (mut totals, mut failures) = ([0; 2], Vec::new());
     for seed in seeds.clone() {
         let (on, mut log) = (policies_of(seed), Vec::new());
         match attempt(|| play(seed, on, &mut log)) {
@@ -124,7 +145,19 @@ fn evictions_stop_once_arrivals_stop_and_what_is_yours_you_get() {
         let all: Vec<_> = failures.iter().map(|(seed, ..)| seed).collect();
         panic!("seeds {all:?} fail. The shortest story is that of {seed} under {on:?}:\n{}", log.join("\n"));
     }
-    assert!(totals.iter().all(|total| *total >= seeds.clone().count() / 2), "only {totals:?} cases were judged");
+    totals.map(|total| total as f64 / seeds.clone().count() as f64)
+}
+
+#[test]
+fn evictions_stop_once_arrivals_stop_and_what_is_yours_you_get() {
+    let judged = play_all(seeds(300), policies_of);
+    assert!(judged.iter().all(|cases| *cases >= 0.5), "only {judged:?} cases were judged in a story");
+}
+
+#[test]
+fn so_they_do_where_nodes_are_a_cause_and_come_and_go() {
+    let [evictions, _] = play_all(seeds(144), node_policies_of);
+    assert!(evictions >= 0.5, "only {evictions} evictions in a story");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Random configurations and events, the same for the same seed.
 
 use fastrand::Rng;
-use muster::engine::placement::NodeSpec;
+
 use muster::engine::placement::{Flavor, Test};
 use muster::engine::policy::{CohortSpec, Inactive, ResourceGroup, Strategy, Victims};
 use muster::engine::requests::Role;
@@ -14,7 +14,7 @@ use crate::support::*;
 
 const QUEUES: [&str; 4] = ["a", "b", "c", "d"];
 const COHORTS: [&str; 3] = ["root", "left", "right"];
-const NODES: [&str; 5] = ["n0", "n1", "n2", "n3", "n4"];
+const NODES: [&str; 5] = ["m0", "m1", "n2", "n3", "n4"];
 const FLAVORS: [&str; 2] = ["default", "spot"];
 const NAMESPACES: [&str; 2] = ["team", "other"];
 
@@ -35,12 +35,12 @@ impl Story {
         let mut policies = Policies::new(seed, on);
         let mut story = Self {
             cluster: policies.cluster(),
+            has_nodes: !seed.is_multiple_of(3) || policies.are_about_nodes(),
             policies,
             log: Vec::new(),
             rng: Rng::with_seed(seed),
             jobs: Vec::new(),
             classes: [0, 1, 2, 3],
-            has_nodes: !seed.is_multiple_of(3),
         };
         story.cluster.slow_pods = story.rng.bool();
         (0..COHORTS.len()).for_each(|index| story.edit_cohort(index));
@@ -145,9 +145,13 @@ impl Story {
             let class = PodClass { priority_class: self.one_in(3).then(|| "high".into()), ..Default::default() };
             let count = self.rng.u32(1..=3);
             let least = if is_gang { self.rng.u32(1..=count) } else { count };
-            sets.push(format!("{least}..={count} x {requests} {:?}", class.priority_class));
+            let mut text = format!("{least}..={count} x {requests} {:?}", class.priority_class);
             job = if index == 0 { job } else { job.and(1) };
             job = job.pods(count).at_least(least).made_of(&pod([container("main", Role::App, &requests, "")]), class);
+            job = self.policies.wish(job);
+            let request = job.shape.pod_sets[index].topology.iter().map(|it| &it.request).filter(|it| it.is_stated);
+            text.extend(request.map(|it| format!(" in {:?}, required: {}", it.level, it.is_required)));
+            sets.push(text);
         }
         let job = self.policies.dress(if is_gang && self.has_nodes { job.on_nodes() } else { job });
         let Job { queue, priority, shape, stops_in, .. } = &job;
@@ -186,7 +190,8 @@ impl Story {
     fn edit_node(&mut self, name: &str) {
         if self.has_nodes {
             let (cpu, pool, state) = (self.pick([2, 4, 4, 6, 8]), self.pick(FLAVORS), self.rng.u8(..8));
-            let spec = NodeSpec { labels: labels(&format!("pool={pool}")), ..node(cpu) };
+            let mut spec = racked(name, cpu);
+            spec.labels.insert("pool".into(), pool.into());
             self.log.push(format!(
                 "node {name}: {cpu} in {pool}{}",
                 [", deleted", ", cordoned", ""][state.min(2) as usize]
@@ -198,8 +203,13 @@ impl Story {
     fn edit_flavor(&mut self) {
         let name = self.pick(FLAVORS);
         let node_labels = labels(&if self.one_in(4) { String::new() } else { format!("pool={name}") });
-        let flavor =
-            Some(Flavor { node_labels, autoscaled: self.one_in(6), ..Default::default() }).filter(|_| !self.one_in(10));
+        let flavor = Some(Flavor {
+            node_labels,
+            autoscaled: self.one_in(6),
+            topology: self.policies.topology_of(name),
+            ..Default::default()
+        })
+        .filter(|_| !self.one_in(10));
         self.log.push(format!("flavor {name}: {flavor:?}"));
         self.cluster.set_flavor(name, flavor);
     }

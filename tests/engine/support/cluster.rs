@@ -10,10 +10,10 @@ use muster::engine::policy::{CohortSpec, Inactive, QueueSpec, Rules, Weight};
 use muster::engine::reason::{Reason, Wait};
 use muster::engine::resource_quota::{Footprint, ResourceQuota};
 use muster::engine::units::{Priority, Time, WorkloadId};
-use muster::engine::workload::{Assignment, Charged, Past, Rank, Run, Shape, Stage, Waiter};
-use muster::engine::{Consumed, Decision, Engine};
+use muster::engine::workload::{Assignment, Charged, Past, Rank, Reassigns, Run, Shape, Stage, Waiter};
+use muster::engine::{Consumed, Decision, Engine, Victim};
 
-use super::{Job, Queue, labels};
+use super::{Job, Queue, Seat, by_rank, labels};
 
 /// How long a workload may drain before it is overdue.
 const PATIENCE: Duration = Duration::from_secs(150);
@@ -31,6 +31,8 @@ pub struct World {
     pub resource_quotas: BTreeMap<String, Vec<ResourceQuota>>,
     pub flavors: BTreeMap<String, Arc<Flavor>>,
     pub nodes: BTreeMap<String, Arc<NodeSpec>>,
+    /// Of the one topology.
+    pub levels: Vec<String>,
     /// Counts all that can leave a released gang without its nodes: edits, pods that land, and restarts.
     pub upsets: u32,
     pub work: BTreeMap<WorkloadId, Work>,
@@ -53,6 +55,9 @@ pub struct Holding {
     pub has_pods: bool,
     /// Its pods that are on nodes, once the scheduler has seen them.
     pub bound: Option<Vec<Bound>>,
+    /// The same for those in a topology.
+    pub seats: Vec<Seat>,
+    pub moves_to: Option<Assignment>,
     /// The world's count at its admission.
     pub upsets: u32,
     pub stage: Stage,
@@ -64,14 +69,35 @@ pub struct Holding {
 }
 
 impl Holding {
+    fn new(assignment: Assignment, shape: &Shape, now: Time, upsets: u32) -> Self {
+        let run = Run { reassigns: Reassigns::Freely, survives_eviction: true, ..Run::beginning(shape, now) };
+        let (has_pods, bound, seats, moves_to, evicted_for, in_waves, gone_at, deleted) = Default::default();
+        let (reserved_at, stage) = (now, Stage::Running);
+        Self {
+            assignment,
+            reserved_at,
+            has_pods,
+            bound,
+            seats,
+            moves_to,
+            upsets,
+            stage,
+            evicted_for,
+            in_waves,
+            run,
+            gone_at,
+            deleted,
+        }
+    }
+
     pub fn is_arriving(&self) -> bool {
         self.bound.is_none() && self.stage == Stage::Running
     }
 }
 
 impl Work {
-    pub fn bound(&self) -> &[Bound] {
-        self.holding.as_ref().and_then(|holding| holding.bound.as_deref()).unwrap_or_default()
+    pub fn bound(&self) -> impl Iterator<Item = &Bound> {
+        self.holding.iter().flat_map(|it| it.bound.iter().flatten().chain(it.seats.iter().map(|seat| &seat.pod)))
     }
 
     fn live_pods(&self) -> Footprint {
@@ -88,9 +114,9 @@ impl Work {
         };
         let may_create = !holding.has_pods && holding.stage == Stage::Running;
         engine.charge(Charged {
-            moves_to: None,
-            bound: holding.bound.clone().unwrap_or_default(),
-            unbound: holding.is_arriving().then(|| (shape.clone().into(), holding.assignment.clone())),
+            moves_to: holding.moves_to.clone().filter(|_| holding.stage != Stage::Running),
+            bound: self.bound().cloned().collect(),
+            unbound: (holding.is_arriving() || holding.is_placed()).then(|| (shape.clone().into(), holding.to_come())),
             rank,
             queue,
             namespace: shape.namespace.clone(),
@@ -115,6 +141,7 @@ impl World {
         for name in ["team", "other"] {
             engine.set_namespace(&name.into(), Some(labels(&format!("name={name}"))));
         }
+        engine.set_topology("racks", Some(self.levels.clone()));
         self.flavors.iter().for_each(|(name, it)| engine.set_flavor(&name.as_str().into(), Some((**it).clone())));
         self.nodes.iter().for_each(|(name, it)| _ = engine.set_node(&name.as_str().into(), Some((**it).clone())));
         self.cohorts.iter().for_each(|(name, spec)| engine.set_cohort(&name.as_str().into(), spec));
@@ -196,10 +223,18 @@ impl Cluster {
         self.world.upsets += 1;
     }
 
-    /// From the first node on, pods are bound as they are made. Those of a deleted node stay until their work is gone.
+    /// From the first node on, pods are bound as they are made. Those of a deleted node stay until their work is gone,
+    /// but in a topology they are made again.
     pub fn set_node(&mut self, name: &str, node: Option<NodeSpec>) {
         self.engine.set_node(&name.into(), node.clone());
         self.world.nodes.remove(name);
+        let is_lost = |seat: &Seat| node.is_none() && seat.pod.node.as_str() == name;
+        let hit = self.world.work.values().filter(|work| work.holding.iter().flat_map(|it| &it.seats).any(is_lost));
+        for id in Vec::from_iter(hit.map(|work| work.rank.id)) {
+            let mut lost = Vec::new();
+            self.edit(id, |holding| lost.extend(holding.seats.extract_if(.., |seat| is_lost(seat))));
+            lost.iter().for_each(|seat| self.engine.replace_bound(Some(&seat.pod), None));
+        }
         self.world.nodes.extend(node.map(|node| (name.into(), node.into())));
         self.world.upsets += 1;
     }
@@ -343,6 +378,15 @@ impl Cluster {
             self.world.upsets += u32::from(!pods.is_empty());
             self.edit(id, |holding| holding.bound = Some(pods));
         }
+        let is_placed = |work: &&Work| work.holding.as_ref().is_some_and(|it| it.has_pods && it.is_placed());
+        for id in Vec::from_iter(self.world.work.values().filter(is_placed).map(|work| work.rank.id)) {
+            let seats = self.world.seat(id);
+            seats.iter().for_each(|seat| self.engine.replace_bound(None, Some(&seat.pod)));
+            if !seats.is_empty() {
+                self.world.upsets += 1;
+                self.edit(id, |holding| holding.seats.extend(seats));
+            }
+        }
     }
 
     pub fn id(&self, name: &str) -> WorkloadId {
@@ -391,31 +435,12 @@ impl Cluster {
         match decision {
             Decision::Admit { id, assignment, in_waves } => {
                 self.world.claims.remove(&id);
-                let run = Run::beginning(&self.world.work[&id].job.shape, self.now);
-                let upsets = self.world.upsets;
-                self.world.work.get_mut(&id).unwrap().holding = Some(Holding {
-                    run,
-                    assignment,
-                    reserved_at: self.now,
-                    has_pods: false,
-                    bound: None,
-                    upsets,
-                    stage: Stage::Running,
-                    evicted_for: None,
-                    in_waves,
-                    gone_at: None,
-                    deleted: false,
-                });
-                let has_pods = !self.slow_pods;
-                self.edit(id, |holding| holding.has_pods = has_pods);
+                self.start(id, assignment, |holding| holding.in_waves = in_waves);
                 format!("start {}", self.name(id))
             }
             Decision::Preempt { id, claim, victims } => {
                 self.world.claims.insert(id, claim);
-                victims.iter().for_each(|victim| self.drain(victim.id, Some(id)));
-                let mut each: Vec<_> = victims.iter().map(|victim| self.name(victim.id)).collect();
-                each.sort_unstable();
-                format!("{} evicts {}", self.name(id), each.join(", "))
+                self.evict(id, &victims)
             }
             Decision::TakeOver { id, claim, from } => {
                 self.world.claims.remove(&from);
@@ -426,13 +451,40 @@ impl Cluster {
                 self.world.claims.remove(&id);
                 format!("unclaim {}", self.name(id))
             }
-            Decision::Move { .. } | Decision::Reassign { .. } => panic!("there is no topology"),
+            Decision::Move { id, to } => {
+                let line = format!("{} moves to {}", self.name(id), by_rank(&to).join(" "));
+                let holding = self.world.work.get_mut(&id).and_then(|work| work.holding.as_mut()).unwrap();
+                (holding.moves_to, holding.run.moved_at) = (Some(to), Some(self.now));
+                line
+            }
+            Decision::Reassign { id, assignment, victims } => {
+                let line = format!("{} goes on in {}", self.name(id), by_rank(&assignment).join(" "));
+                self.edit(id, |it| {
+                    it.assignment.0.iter_mut().zip(assignment.0).for_each(|(old, new)| old.domains = new.domains)
+                });
+                self.world.upsets += 1;
+                if victims.is_empty() { line } else { format!("{line}, and {}", self.evict(id, &victims)) }
+            }
             Decision::Spare { .. } | Decision::Withdraw { .. } => panic!("nothing was proposed"),
             Decision::Overdue { id } => {
                 self.edit(id, |holding| holding.stage = Stage::Overdue);
                 format!("overdue {}", self.name(id))
             }
         }
+    }
+
+    fn start(&mut self, id: WorkloadId, assignment: Assignment, edit: impl FnOnce(&mut Holding)) {
+        let work = self.world.work.get_mut(&id).unwrap();
+        edit(work.holding.insert(Holding::new(assignment, &work.job.shape, self.now, self.world.upsets)));
+        let has_pods = !self.slow_pods;
+        self.edit(id, |holding| holding.has_pods = has_pods);
+    }
+
+    fn evict(&mut self, id: WorkloadId, victims: &[Victim]) -> String {
+        victims.iter().for_each(|victim| self.drain(victim.id, Some(id)));
+        let mut each: Vec<_> = victims.iter().map(|victim| self.name(victim.id)).collect();
+        each.sort_unstable();
+        format!("{} evicts {}", self.name(id), each.join(", "))
     }
 
     fn drain(&mut self, id: WorkloadId, evicted_for: Option<WorkloadId>) {
@@ -456,8 +508,13 @@ impl Cluster {
         let mut work = self.world.work.remove(&id).unwrap();
         self.world.claims.remove(&id);
         self.engine.replace_pods(&work.job.shape.namespace, &work.live_pods(), &Footprint::default());
-        work.bound().iter().for_each(|pod| self.engine.replace_bound(Some(pod), None));
-        if requeue {
+        work.bound().for_each(|pod| self.engine.replace_bound(Some(pod), None));
+        if let Some(Holding { moves_to: Some(to), run, upsets, .. }) =
+            work.holding.take_if(|it| requeue && it.moves_to.is_some())
+        {
+            self.world.work.insert(id, work);
+            self.start(id, to, |holding| (holding.run.moved_at, holding.upsets) = (run.moved_at, upsets));
+        } else if requeue {
             work.past = Past { since: self.now, evicted_for: work.holding.take().and_then(|it| it.evicted_for) };
             work.preemptions += 1;
             work.state_to(&mut self.engine);

@@ -209,7 +209,9 @@ impl Job {
 
     pub fn occupant(&self, set: &PodSet) -> Occupant {
         let (namespace, labels) = (self.shape.namespace.clone(), self.labels.clone());
-        Occupant { requests: set.requests.clone(), namespace, labels, ..Default::default() }
+        let mut requests = amounts("pods=1");
+        requests.add(&set.requests);
+        Occupant { requests, namespace, labels, ..Default::default() }
     }
 
     /// All its pods so far must find room on nodes before it starts.
