@@ -17,6 +17,22 @@ fn in_a_rack() -> Template {
     pod(4).within(RACK)
 }
 
+/// A gated pod of the Workload `foreign`, as the controller that runs that would make it.
+#[track_caller]
+fn foreign_pod<'s>(story: &'s Story, name: &str, rank: &str) -> Object<'s> {
+    let template = in_a_rack().on(story).labelled("rank", rank).labelled("kueue.x-k8s.io/podset", "main");
+    let template = template.annotated("kueue.x-k8s.io/workload", "foreign");
+    story.create(bare(name, template.spec(json!({"schedulingGates": [{"name": TOPOLOGY_GATE}]}))))
+}
+
+/// Waits until these pods run, and returns their nodes.
+#[track_caller]
+fn hosts(pods: &[Object]) -> String {
+    let host =
+        |pod: &Object| pod.reaches_phase("Running").text("/spec/nodeName").rsplit('-').next().unwrap().to_owned();
+    Vec::from_iter(pods.iter().map(host)).join(" ")
+}
+
 fn subsets(name: &str, all: &[(&str, u32, Template)]) -> Manifest {
     let all = all.iter().map(|(name, pods, template)| json!({"name": name, "replicas": pods, "template": template.0}));
     gang(name, 1, pod(0)).spec(json!({"subsets": Value::from_iter(all)}))

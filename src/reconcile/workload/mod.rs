@@ -20,6 +20,7 @@ mod reservation;
 mod retention;
 mod running;
 mod shape;
+mod slices;
 pub mod standing;
 pub mod stranded;
 mod terms;

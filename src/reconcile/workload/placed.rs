@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::case::Case;
 use super::eviction::EvictionCause;
+use super::slices::Slices;
 use super::topology::stored;
 use super::transitions::StatusEdit;
 use crate::api::condition::Truth;
@@ -19,7 +20,7 @@ use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::Step;
 use crate::reconcile::owners::job::schedule_timeout;
-use crate::reconcile::owners::shared::domains::{OpenDomains, rank_of};
+use crate::reconcile::owners::shared::domains::{OpenDomains, domain_of, rank_of};
 use crate::reconcile::owners::shared::gates::{BATCH, release_all};
 use crate::reconcile::owners::shared::stop::delete;
 use crate::state::PodRef;
@@ -126,11 +127,16 @@ pub fn tend_pods(case: &Case) -> Option<Step> {
         let mut open = OpenDomains::new(state, workload, stored, most, pods.iter().copied());
         let first = first_index(case, index, set);
         gated.sort_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
-        gated.retain(|pod| {
-            let own = rank_of(pod, set, first).and_then(|rank| open.take_own(rank));
+        let sent = pods.iter().filter(|pod| is_alive(pod) && !gated.is_empty());
+        let sent = sent.filter_map(|pod| rank_of(pod, set, first).zip(domain_of(state, open.levels(), pod)));
+        let mut slices = Slices::new(set, &open, sent);
+        let mut place = |rank| slices.as_mut().map_or(rank, |slices| slices.place(&open, rank));
+        let mut gated = Vec::from_iter(gated.into_iter().map(|pod| (pod, rank_of(pod, set, first).map(&mut place))));
+        gated.retain(|(pod, place)| {
+            let own = place.and_then(|place| open.take_own(place));
             own.map(|selector| patches.extend(ungate(pod, json!(selector)))).is_none()
         });
-        let others = gated.into_iter().take(BATCH).filter_map(|pod| Some((pod, open.take(rank_of(pod, set, first))?)));
+        let others = gated.into_iter().take(BATCH).filter_map(|(pod, place)| Some((pod, open.take(place)?)));
         patches.extend(others.filter_map(|(pod, selector)| ungate(pod, json!(selector))));
         strays.append(&mut open.strays);
     }

@@ -2,7 +2,7 @@
 
 use muster_e2e::WORK;
 
-use super::in_a_rack;
+use super::{hosts, in_a_rack};
 use crate::{plain_pods::grouped, support::*};
 
 /// Gives a Workload the hosts `b2 b2 c1 b1`, which Muster would not choose, in two slices.
@@ -87,6 +87,5 @@ fn a_plain_group_is_released_from_both_gates_or_from_the_one_that_is_left() {
     }
 
     story.start_muster(&[]);
-    let hosts = pods.map(|pod| pod.reaches_phase("Running")["spec"]["nodeName"].take());
-    assert_eq!(hosts, ["b2", "b2", "c1", "b1"].map(|node| story.global(node)));
+    assert_eq!(hosts(&pods), "b2 b2 c1 b1");
 }

@@ -1,21 +1,12 @@
 //! Every kind of work is placed.
 
-use muster_e2e::WORK;
-
-use super::in_a_rack;
+use super::{foreign_pod, hosts, in_a_rack};
 use crate::{
     adapted::three_pods,
     plain_pods::grouped,
     support::{frameworks::*, *},
     tekton::{pipeline_run, task_run},
 };
-
-#[track_caller]
-fn hosts(pods: &[Object]) -> String {
-    let host =
-        |pod: &Object| pod.reaches_phase("Running").text("/spec/nodeName").rsplit('-').next().unwrap().to_owned();
-    Vec::from_iter(pods.iter().map(host)).join(" ")
-}
 
 #[test]
 fn described_kinds_start_in_a_rack_are_restored_and_return_in_another() {
@@ -145,12 +136,7 @@ fn the_pods_of_a_workload_that_another_controller_runs_are_ungated_by_rank() {
     let next = story.submit(job("next", 2, in_a_rack()));
     next.is_held("WaitingForNodes");
 
-    let made = |name: &str, rank: &str| {
-        let template = in_a_rack().on(&story).labelled(WORK, "foreign").labelled("rank", rank);
-        let template =
-            template.labelled("kueue.x-k8s.io/podset", "main").annotated("kueue.x-k8s.io/workload", "foreign");
-        story.create(bare(name, template.spec(json!({"schedulingGates": [{"name": TOPOLOGY_GATE}]}))))
-    };
+    let made = |name, rank| foreign_pod(&story, name, rank);
     let pods = [made("second", "1"), made("first", "0")];
     assert_eq!(hosts(&pods), "b2 b1");
     let surplus = made("surplus", "1");
@@ -161,4 +147,42 @@ fn the_pods_of_a_workload_that_another_controller_runs_are_ungated_by_rank() {
     assert_eq!(foreign.domains(), "b1 b2");
     pods[0].ends("Failed");
     assert_eq!(hosts(&[surplus]), "b2");
+}
+
+#[test]
+fn a_gang_of_mixed_sizes_follows_its_assignment() {
+    let story = Story::begin();
+    let _controller = story.stand_in_for(&[PY_TORCH_JOB]);
+    story.open(story.racks("a1"));
+    story.add_nodes(&[story.racked("a2", 2)]);
+    let large = "/spec/pytorchReplicaSpecs/Master/template/spec/containers/0/resources/requests/cpu";
+    let train = story.submit(three_pods(PY_TORCH_JOB, "train", pod(1).within(RACK)).set(large, "4".into()).whole());
+    train.runs_on("a1 a2 a2");
+    story.add_nodes(&[story.racked("a3", 2)]);
+    story.lose(&["a2"]);
+    train.runs_on("a1 a3 a3");
+}
+
+#[test]
+fn a_pod_set_without_pods_needs_no_domain() {
+    let story = Story::begin();
+    let _controller = story.stand_in_for(&[RAY_CLUSTER]);
+    story.open(story.racks("a1"));
+    let idle = three_pods(RAY_CLUSTER, "idle", in_a_rack()).set("/spec/workerGroupSpecs/0/replicas", 0.into());
+    story.submit(idle).runs_on("a1");
+}
+
+#[test]
+fn a_job_that_is_adopted_has_its_gated_pods_left_to_the_scheduler() {
+    let story = Story::alone();
+    story.open(story.racks("a1"));
+    let train = story.run(job("train", 1, in_a_rack()).spec(json!({"completions": 2})), 1);
+    let workload = train.workload();
+    story.kill_muster();
+    story.all(WORKLOAD).patch(&workload.name, &json!({"metadata": {"finalizers": null}})).unwrap();
+    workload.delete(&DeleteParams::default());
+    train.finish();
+    train.has_gated(1);
+    story.start_muster(&[]);
+    assert_eq!((train.hosts(1), train.pods_made()), ("a1".into(), 2));
 }

@@ -255,3 +255,17 @@ fn the_loss_of_a_node_while_muster_is_down_is_made_good() {
         assert_never_evicted(&train);
     }
 }
+
+#[test]
+fn a_replacement_that_waits_for_quota_gets_its_domain_afterwards() {
+    let story = Story::begin().never_above(8, "cpu");
+    story.open(story.racks("a1 a2 a3").flavors(&[&story.global("racks")], &[("cpu", "8")]));
+    let train = story.submit(job("train", 2, in_a_rack().lingering()).indexed());
+    let first = story.object(POD, train.ranks(2)[0].name());
+    story.cordon("a1");
+    first.delete(&DeleteParams::default());
+    train.has_gated(1);
+    story.submit(job("next", 1, pod(4))).is_held("WaitingForQuota");
+    first.exits();
+    train.runs_on("a3 a2");
+}

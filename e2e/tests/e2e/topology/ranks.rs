@@ -2,7 +2,7 @@
 
 use muster_e2e::WORK;
 
-use super::in_a_rack;
+use super::{foreign_pod, hosts, in_a_rack};
 use crate::{
     adapted::three_pods,
     plain_pods::grouped,
@@ -77,8 +77,7 @@ fn a_plain_group_goes_by_its_index_label_or_the_one_that_it_names() {
             let template = if index == 0 { template.requesting(json!({"cpu": "3"})) } else { template };
             story.create(grouped(&format!("rank-{index}"), 4, template))
         };
-        let hosts = [3, 0, 1, 2].map(member).map(|pod| pod.reaches_phase("Running")["spec"]["nodeName"].take());
-        assert_eq!(hosts, ["a3", "b1", "a1", "a2"].map(|node| story.global(node)), "{label}");
+        assert_eq!(hosts(&[3, 0, 1, 2].map(member)), "a3 b1 a1 a2", "{label}");
     }
 }
 
@@ -108,5 +107,18 @@ fn a_pod_that_fails_after_others_have_left_returns_to_its_own_node() {
         story.object(POD, pods[3].name()).ends("Failed");
         assert_eq!((train.hosts(2), train.pods_made()), ("a3 a4".into(), 5), "{mode}");
         assert_eq!(next.workload().times("Evicted=True"), 0);
+    }
+}
+
+#[test]
+fn slices_stay_whole_in_work_that_returns_after_some_have_finished() {
+    for (ranks, expected) in [(["4", "6", "5", "7"], "a1 b1 a2 b2"), (["7", "1", "6", "0"], "a2 b2 a1 b1")] {
+        let story = Story::begin();
+        story.open(story.racks("a1 a2 b1 b2"));
+        let request = json!({"podSetSliceRequiredTopology": RACK, "podSetSliceSize": 2, "podIndexLabel": "rank"});
+        let foreign = story.create(workload("foreign", 4, pod(4)).set("/spec/podSets/0/topologyRequest", request));
+        foreign.reaches("Admitted=True");
+        let each = ranks.map(|rank| hosts(&[foreign_pod(&story, &format!("rank-{rank}"), rank)]));
+        assert_eq!(each.join(" "), expected);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::api::kueue::{PodSet, TopologyAssignment};
 use crate::api::{Object, Workload, keys};
-use crate::engine::placement::{Domains, Labels};
+use crate::engine::placement::{Assigned, Domains, Labels};
 use crate::state::pods::{has_succeeded, is_alive};
 use crate::state::{PodRef, State};
 
@@ -106,14 +106,31 @@ impl OpenDomains {
         Self { ends: ends.collect(), domains, closed, strays }
     }
 
+    pub fn levels(&self) -> &[String] {
+        &self.domains.levels
+    }
+
+    /// How many places there are, vacant or not.
+    pub fn places(&self) -> u32 {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    pub fn of_rank(&self, rank: u32) -> Option<&Assigned> {
+        self.domains.entries.get(self.entry_of(rank))
+    }
+
+    fn entry_of(&self, rank: u32) -> usize {
+        self.ends.partition_point(|end| *end <= rank)
+    }
+
     /// Takes only the domain of this rank.
     pub fn take_own(&mut self, rank: u32) -> Option<Labels> {
-        self.take_entry(self.ends.partition_point(|end| *end <= rank))
+        self.take_entry(self.entry_of(rank))
     }
 
     /// The node selector for a pod. One whose own domain has failed waits for that to be replaced.
     pub fn take(&mut self, rank: Option<u32>) -> Option<Labels> {
-        let own = rank.map(|rank| self.ends.partition_point(|end| *end <= rank)).filter(|own| *own < self.ends.len());
+        let own = rank.map(|rank| self.entry_of(rank)).filter(|own| *own < self.ends.len());
         let is_vacant = |at: &usize| self.domains.entries[*at].vacant > 0;
         let mut open = (0..self.ends.len()).filter(|at| is_vacant(at) && !self.closed[*at]);
         let entry = match own {
