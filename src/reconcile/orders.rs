@@ -21,6 +21,8 @@ pub const FINGERPRINT: &str = "muster.dev/filed-for";
 pub struct Stop {
     pub pod: Target,
     pub before: Vec<Patch>,
+    /// Whether any change to the pod calls this off.
+    pub is_tentative: bool,
 }
 
 #[derive(Debug)]

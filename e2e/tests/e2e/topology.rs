@@ -8,6 +8,7 @@ mod moves;
 mod ranks;
 mod refusals;
 mod templates;
+mod unbound;
 mod victims;
 
 use crate::support::*;

@@ -1,5 +1,7 @@
 //! A Job, and how many pods it still needs.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -117,6 +119,16 @@ impl Job {
     /// Whether it needs no further pod, given so many successes that its status does not show yet.
     pub fn is_done_with(&self, successes: u32) -> bool {
         self.done().saturating_add(successes) >= self.spec.completions.unwrap_or(1)
+    }
+
+    /// The most completions that are left beside pods that have succeeded, given as their indexes if they have any.
+    pub fn left_beside(&self, succeeded: impl Iterator<Item = Option<u32>>) -> u32 {
+        let Some(completions) = self.spec.completions else { return u32::MAX };
+        let done = match self.is_indexed() {
+            true => BTreeSet::from_iter(succeeded.flatten().filter(|index| *index < completions)).len(),
+            false => succeeded.count(),
+        };
+        completions.saturating_sub(done.try_into().unwrap_or(u32::MAX))
     }
 
     /// Whether `completions` can change with `parallelism`. Once an index has ended, a cut would drop others for good.

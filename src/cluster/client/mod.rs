@@ -194,8 +194,16 @@ impl Client {
 
     /// Deletes this very object, and never a later one of its name.
     pub async fn delete(&self, target: &Target) -> Outcome {
-        let options = json!({"preconditions": {"uid": target.uid}});
-        self.write(target.kind, Method::DELETE, target.path(), JSON, &options).await
+        self.delete_if(target, json!({"uid": target.uid})).await
+    }
+
+    /// Deletes it only if it is still as it was seen.
+    pub async fn delete_unchanged(&self, target: &Target) -> Outcome {
+        self.delete_if(target, json!({"uid": target.uid, "resourceVersion": target.version})).await
+    }
+
+    async fn delete_if(&self, target: &Target, preconditions: Value) -> Outcome {
+        self.write(target.kind, Method::DELETE, target.path(), JSON, &json!({"preconditions": preconditions})).await
     }
 
     async fn write(&self, kind: &'static Kind, method: Method, path: String, format: &str, body: &Value) -> Outcome {

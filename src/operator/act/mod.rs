@@ -87,5 +87,5 @@ pub async fn stop(client: &Client, stop: &Stop) -> Outcome {
             outcome => drop(outcome?),
         }
     }
-    client.delete(&stop.pod).await
+    if stop.is_tentative { client.delete_unchanged(&stop.pod).await } else { client.delete(&stop.pod).await }
 }

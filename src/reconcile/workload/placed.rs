@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::case::Case;
 use super::eviction::EvictionCause;
 use super::slices::Slices;
-use super::topology::stored;
+use super::topology::{places_needed, stored};
 use super::transitions::StatusEdit;
 use crate::api::condition::Truth;
 use crate::api::kueue::conditions::ADMITTED;
@@ -20,11 +20,12 @@ use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::Step;
 use crate::reconcile::owners::job::schedule_timeout;
+use crate::reconcile::owners::shared::Owner;
 use crate::reconcile::owners::shared::domains::{OpenDomains, domain_of, rank_of};
 use crate::reconcile::owners::shared::gates::{BATCH, release_all};
-use crate::reconcile::owners::shared::stop::delete;
+use crate::reconcile::owners::shared::stop::recall;
 use crate::state::PodRef;
-use crate::state::admission::reserved_count;
+
 use crate::state::pods::is_alive;
 
 const MOST_UNHEALTHY_NODES: usize = 8;
@@ -67,24 +68,32 @@ pub fn reassigned_event(case: &Case) -> Option<Event> {
     has_run.then(|| Event::normal(case.target(), "Reassigned", "Pods that could not use their nodes have others now"))
 }
 
-/// When work is evicted whose failed nodes have not been replaced.
+/// When work is given up on whose failed nodes have not been replaced.
 ///
 /// With no pod on a node it has nothing to lose. A gang idles all its others, and so waits only for its schedule timeout.
 /// Other work goes on with what it has, as it would without a queue.
 pub fn gives_up_at(case: &Case) -> Option<Time> {
-    let (lacking, owner) = (lacking(case).filter(|it| !it.failed.is_empty())?, case.observed.owner.as_ref());
-    let is_bare_pod =
-        owner.is_some_and(|it| it.target.kind == Pod::KIND && !it.is_plain_group && it.meta.controller.is_none());
+    let lacking = lacking(case).filter(|it| !it.failed.is_empty())?;
+    let after = |(since, timeout): (Time, Duration)| since + timeout.min(case.state.settings.max_schedule_timeout);
     let sets = 0..case.object().body.spec.pod_sets.len();
     let mut pods = sets.flat_map(|index| case.observed.placed_pods(case.state, index));
-    if is_bare_pod && !case.observed.live.is_empty() {
-        None
+    if let Some(pod) = bare_pod(case) {
+        pod.body.node.is_none().then(|| after((lacking.since, schedule_timeout(&pod.meta))))
     } else if !pods.any(|pod| is_alive(pod) && pod.body.node.is_some()) {
         Some(lacking.since)
     } else {
-        let (since, timeout) = idles(case, lacking.since)?;
-        Some(since + timeout.min(case.state.settings.max_schedule_timeout))
+        idles(case, lacking.since).map(after)
     }
+}
+
+/// Its only pod, if that has been released and nobody would make it again. Its node is given time to come back.
+fn bare_pod<'a>(case: &Case<'a>) -> Option<&'a PodRef> {
+    let is_bare = |it: &&Owner| it.target.kind == Pod::KIND && !it.is_plain_group && it.meta.controller.is_none();
+    case.observed.owner.as_ref().filter(is_bare).and(case.observed.live.first().copied())
+}
+
+fn gives_up(case: &Case) -> bool {
+    gives_up_at(case).is_some_and(|at| at <= case.state.now)
 }
 
 /// Since when a gang has been short of its minimum, and its schedule timeout.
@@ -102,8 +111,8 @@ fn idles(case: &Case, lacks_since: Time) -> Option<(Time, Duration)> {
 }
 
 pub fn node_failures(case: &Case) -> Option<EvictionCause> {
-    gives_up_at(case).filter(|at| *at <= case.state.now)?;
-    Some(EvictionCause::NodeFailures { message: shortage(case)? })
+    let message = (gives_up(case) && bare_pod(case).is_none()).then(|| shortage(case))??;
+    Some(EvictionCause::NodeFailures { message })
 }
 
 /// Gives gated pods their domains, and ends those that wait for one which is no longer theirs.
@@ -123,7 +132,7 @@ pub fn tend_pods(case: &Case) -> Option<Step> {
         if pods.iter().all(|pod| pod.body.unbound.is_none()) {
             continue;
         }
-        let most = reserved_count(&workload.body, set).min(case.observed.most(index, set));
+        let most = places_needed(state, &case.observed, index, &pods);
         let mut open = OpenDomains::new(state, workload, stored, most, pods.iter().copied());
         let first = first_index(case, index, set);
         gated.sort_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
@@ -140,10 +149,11 @@ pub fn tend_pods(case: &Case) -> Option<Step> {
         patches.extend(others.filter_map(|(pod, selector)| ungate(pod, json!(selector))));
         strays.append(&mut open.strays);
     }
+    strays.extend(bare_pod(case).filter(|_| gives_up(case)).cloned());
     patches.truncate(BATCH);
     let (made_again, bare): (Vec<&PodRef>, Vec<&PodRef>) = strays.iter().partition(|pod| pod.meta.controller.is_some());
     let fail = || release_all(bare.into_iter().take(BATCH).map(|pod| failure(pod, state.now)).collect());
-    delete(made_again.into_iter()).or_else(fail).or_else(|| release_all(patches))
+    recall(made_again.into_iter()).or_else(fail).or_else(|| release_all(patches))
 }
 
 /// In a group that another controller runs, the workers' indexes follow those of their leader.
@@ -176,7 +186,7 @@ fn failure(pod: &PodRef, now: Time) -> Patch {
         "type": "TerminatedByKueue",
         "status": "True",
         "reason": "UnschedulableOnAssignedNode",
-        "message": "Its node has failed, and its Workload has another in its place",
+        "message": "The node that it was sent to has failed, and it cannot be sent to another",
         "lastTransitionTime": Stamp::from(now),
     });
     Patch::merge(Target::of(pod), json!({"status": {"phase": "Failed", "conditions": [condition]}}))

@@ -9,9 +9,9 @@ use crate::api::{Body, Job, Pod, PodGroup};
 use crate::engine::placement::{Domains, Placeable, Request};
 use crate::engine::workload::{Assignment, Grant, Reassigns, Shape};
 use crate::reconcile::owners::shared::demand;
-use crate::reconcile::owners::shared::domains::{keep_vacancies, occupy};
+use crate::reconcile::owners::shared::domains::{keep_vacancies, occupy, rank_of};
 use crate::state::admission::reserved_count;
-use crate::state::pods::{count, is_alive, is_gathered};
+use crate::state::pods::{count, has_succeeded, is_alive, is_gathered};
 use crate::state::{Memo, Parked, PodRef, Record, State};
 
 /// Adds the requests to a shape, where they or its queue call for that.
@@ -88,16 +88,29 @@ pub fn add_vacancies(state: &State, observed: &Observed, record: &Record, shape:
             node.is_some_and(|node| is_alive(pod) || state.engine.takes(&node.into(), &shape.pod_sets[index], grant))
         };
         let pods = observed.placed_pods(state, index);
-        let filling = Vec::from_iter(pods.iter().copied().filter(fills));
-        let most = if observed.has_ended() { 0 } else { reserved_count(workload, set).min(observed.most(index, set)) };
+        let (filling, others): (Vec<_>, Vec<_>) = pods.iter().copied().partition(fills);
+        let most = if observed.has_ended() { 0 } else { places_needed(state, observed, index, &pods) };
         let vacant = most.saturating_sub(count(&filling));
         occupy(state, &mut domains, filling.into_iter());
 
-        keep_vacancies(state, &mut domains, vacant, pods.iter().copied());
+        keep_vacancies(state, &mut domains, vacant, others.into_iter());
         let assigned: u32 = domains.entries.iter().map(|entry| entry.vacant).sum();
         (grant.count, grant.domains) =
             (assigned + most.saturating_sub(domains.count()).min(vacant - assigned), Some(domains));
     }
+}
+
+/// How many places a pod set with these pods can still use. A Job's pods tell of a success before its status does,
+/// and its next pod may come between the two.
+pub fn places_needed(state: &State, observed: &Observed, index: usize, pods: &[&PodRef]) -> u32 {
+    let (workload, set) = (&observed.object.body, &observed.object.body.spec.pod_sets[index]);
+    let owner = observed.owner.as_ref().filter(|owner| owner.target.kind == Job::KIND);
+    let left = owner.and_then(|owner| state.cache.jobs.get(&owner.meta.key())).map_or(u32::MAX, |job| {
+        let is_own = |pod: &PodRef| pod.meta.controller.as_ref().is_some_and(|maker| maker.uid == job.meta.uid);
+        job.body
+            .left_beside(pods.iter().filter(|pod| has_succeeded(pod) && is_own(pod)).map(|pod| rank_of(pod, set, 0)))
+    });
+    reserved_count(workload, set).min(observed.most(index, set)).min(left)
 }
 
 /// A selector cannot be taken off, so a pod that has one can change its domain only by being made again.

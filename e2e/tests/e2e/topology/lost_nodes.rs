@@ -1,7 +1,5 @@
 //! Only the pods of a failed node are placed again. Eviction is the last resort.
 
-use muster_e2e::WORK;
-
 use super::in_a_rack;
 use crate::{
     adapted::three_pods,
@@ -147,52 +145,6 @@ fn a_node_whose_name_is_not_its_hostname_is_read_as_healthy_and_then_as_failed()
     train.workload().lists_unhealthy(&["y"]);
     story.add_nodes(&[story.racked("a3", 4).labelled(HOST, &story.global("z"))]);
     train.runs_on("a1 a3");
-}
-
-#[test]
-fn a_node_that_fails_between_the_assignment_and_the_ungating_is_replaced() {
-    let story = Story::alone();
-    story.install_crds("frameworks");
-    story.open(story.racks("a1 a2 a3 a4"));
-    let train = story.submit(three_pods(JAX_JOB, "train", in_a_rack()));
-    train.until("has started", |it| it.at("/spec/runPolicy/suspend") == false);
-    assert_eq!(train.workload().domains(), "a1 a2 a3");
-    story.kill_muster();
-    let _controller = story.stand_in_for(&[JAX_JOB]);
-    train.has_gated(3);
-    story.object(NODE, &story.global("a2")).delete(&DeleteParams::default());
-    story.start_muster(&[]);
-    assert_eq!((train.hosts(3), train.pods_made()), ("a1 a4 a3".into(), 3));
-}
-
-#[test]
-fn a_released_pod_whose_node_closes_before_it_is_bound_is_made_again_or_failed() {
-    let story = Story::begin();
-    story.open(story.racks("a1 a2"));
-    let train = story.submit(job("train", 1, pod(2).never_scheduled()).spec(json!({"backoffLimit": 0})));
-    let member = story.create(grouped("member", 1, pod(2).never_scheduled().labelled(WORK, "group")));
-    let is_sent_to = |work: &str, node: &str| {
-        let pods = story.history().live_pods(work);
-        pods.len() == 1 && pods[0].at("/spec/nodeSelector")[HOST] == story.global(node)
-    };
-    train.until("is sent to a1", |_| is_sent_to("train", "a1") && is_sent_to("group", "a1"));
-    story.cordon("a1");
-    train.until("is sent to a2", |_| is_sent_to("train", "a2"));
-    assert!(member.reaches_phase("Failed").shows("TerminatedByKueue=True/UnschedulableOnAssignedNode"));
-}
-
-#[test]
-fn a_place_that_a_stranger_has_filled_is_given_up_for_another() {
-    let story = Story::begin();
-    story.open(story.racks("a1 a2 a3"));
-    let train = story.submit(job("train", 2, in_a_rack().never_scheduled()).indexed().spec(json!({"backoffLimit": 0})));
-    train.workload().reaches("Admitted=True");
-    story.occupy("a2", pod(1).on(&story));
-    train.workload().until("has another node", |_| train.workload().domains() == "a1 a3");
-    train.until("has a pod for it", |_| {
-        let pods = story.history().live_pods("train");
-        pods.iter().any(|pod| pod.at("/spec/nodeSelector")[HOST] == story.global("a3"))
-    });
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::shared::domains::rank_of;
 use super::shared::gates::is_alike;
 use super::shared::gates::{BATCH, release, release_all, started, template_of};
 use super::shared::pins::{look_again_at, shut_out};
-use super::shared::stop::{delete, evict};
+use super::shared::stop::{evict, recall};
 use super::shared::sync::sync;
 use super::shared::{Pins, Vacancies};
 use crate::api::kueue::PodSet;
@@ -80,7 +80,7 @@ fn step(group: &Group, state: &State, key: &Key, admitted: &[&PodRef]) -> Option
         .or_else(|| group.successes.record(group.workload?).map(Step::urgent))
         .or_else(sync)
         .or_else(|| report_missing(group, state).filter(|_| group.missing == 0).map(Step::urgent))
-        .or_else(|| delete(shut_out(state, admitted.iter().copied())))
+        .or_else(|| recall(shut_out(state, admitted.iter().copied())))
         .or_else(|| ungate(group, state, admitted))
         .or_else(|| report_missing(group, state).map(|patch| Step::new(Urgency::Status, patch)))
 }

@@ -19,7 +19,7 @@ use crate::reconcile::owners::shared::Pins;
 use crate::reconcile::owners::shared::adoption::adopt;
 use crate::reconcile::owners::shared::gates::{self, BATCH, is_alike, release_all, template_of};
 use crate::reconcile::owners::shared::pins::shut_out;
-use crate::reconcile::owners::shared::stop::delete;
+use crate::reconcile::owners::shared::stop::{delete, recall};
 use crate::reconcile::owners::shared::sync::sync;
 use crate::state::PodRef;
 use crate::state::admission::{self, is_adopting, why_stopped};
@@ -128,7 +128,7 @@ fn time_out(case: &Case) -> Option<Step> {
 /// Deletes the pods that are pinned to a closed node, where that does not count as a loss that ends the group.
 fn remake_shut_out(case: &Case) -> Option<Step> {
     let replaces = case.group.body.spec.on_member_loss == OnMemberLoss::Replace;
-    delete(shut_out(case.state, case.members.all()).filter(|pod| replaces || !is_gathered(pod)))
+    recall(shut_out(case.state, case.members.all()).filter(|pod| replaces || !is_gathered(pod)))
 }
 
 /// The engine's berths cover all unbound pods, so more are pinned only once the last ones have their nodes.

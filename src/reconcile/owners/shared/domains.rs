@@ -33,21 +33,30 @@ pub fn occupy<'a>(state: &'a State, domains: &mut Domains, pods: impl Iterator<I
     pods.filter(is_surplus).collect()
 }
 
-/// Leaves so many vacancies at most. Others may have the room of finished pods by now, and those may have been deleted.
-/// So their places go first, and last go those where a pod has failed or is stopping, whose successor belongs there.
+/// Leaves so many vacancies at most, given the pods that have not taken one.
+///
+/// Others may have the room of finished pods by now, so their places go first. Last go those where a pod has failed,
+/// whose successor belongs there, and last of all those where a pod is arriving or leaving.
 pub fn keep_vacancies<'a>(state: &'a State, domains: &mut Domains, most: u32, pods: impl Iterator<Item = &'a PodRef>) {
-    let excess = |domains: &Domains| domains.entries.iter().map(|it| it.vacant).sum::<u32>().saturating_sub(most);
-    if excess(domains) == 0 {
+    let vacancies = |domains: &Domains| Vec::from_iter(domains.entries.iter().map(|entry| entry.vacant));
+    let mut excess = vacancies(domains).iter().sum::<u32>().saturating_sub(most);
+    if excess == 0 {
         return;
     }
-    let (done, lost): (Vec<_>, Vec<_>) = pods.filter(|pod| !is_alive(pod)).partition(|pod| has_succeeded(pod));
-    occupy(state, domains, done.into_iter().take(excess(domains) as usize));
-    let (mut left, mut unwanted) = (excess(domains), domains.clone());
-    occupy(state, &mut unwanted, lost.into_iter());
-    for limits in [Vec::from_iter(unwanted.entries.iter().map(|it| it.vacant)), vec![u32::MAX; domains.entries.len()]] {
-        for (entry, limit) in domains.entries.iter_mut().zip(limits).rev() {
-            let fewer = left.min(entry.vacant).min(limit);
-            (left, entry.vacant) = (left - fewer, entry.vacant - fewer);
+    let (live, ended): (Vec<_>, Vec<_>) = pods.partition(|pod| pod.body.is_live());
+    let (done, failed): (Vec<_>, Vec<_>) = ended.into_iter().partition(|pod| has_succeeded(pod));
+    let mut rest = domains.clone();
+    // Each pod tells of one vacancy. These are left, by entry, after each sort of pod has.
+    let all = vacancies(&rest);
+    let [not_live, not_done, untold] = [live, done, failed].map(|pods| {
+        occupy(state, &mut rest, pods.into_iter());
+        vacancies(&rest)
+    });
+    let none = vec![0; all.len()];
+    for (with, without) in [(&not_live, &not_done), (&untold, &none), (&not_done, &untold), (&all, &not_live)] {
+        for (at, entry) in domains.entries.iter_mut().enumerate().rev() {
+            let fewer = excess.min(with[at] - without[at]);
+            (excess, entry.vacant) = (excess - fewer, entry.vacant - fewer);
         }
     }
 }
@@ -93,7 +102,12 @@ impl OpenDomains {
         let surplus = occupy(state, &mut domains, bound_first);
         let sent = alive().filter(|pod| domain_of(state, &domains.levels, pod).is_some()).count() - surplus.len();
 
-        keep_vacancies(state, &mut domains, most.saturating_sub(sent.try_into().unwrap_or(u32::MAX)), pods.clone());
+        keep_vacancies(
+            state,
+            &mut domains,
+            most.saturating_sub(sent.try_into().unwrap_or(u32::MAX)),
+            pods.clone().filter(|pod| !is_alive(pod)),
+        );
 
         let is_settled = record.is_some_and(|record| record.reassigned.is_none());
         let failed = record.and_then(|record| state.engine.lacking(record.id)).map_or(&[][..], |it| &it.failed);

@@ -17,7 +17,7 @@ use crate::state::{PodRef, State};
 fn stop_of(pod: &PodRef) -> Stop {
     let is_tracked = pod.body.is_live() && pod.meta.finalizers.iter().any(|name| name == JOB_TRACKING);
     let before = Vec::from_iter(is_tracked.then(|| finalizers::set_named(pod, JOB_TRACKING, false)));
-    Stop { pod: Target::of(pod), before }
+    Stop { pod: Target::of(pod), before, is_tentative: false }
 }
 
 fn batch<'a>(pods: impl Iterator<Item = &'a PodRef>) -> impl Iterator<Item = &'a PodRef> {
@@ -30,6 +30,11 @@ fn step(stops: Vec<Stop>) -> Option<Step> {
 
 pub fn delete<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Option<Step> {
     step(batch(pods).map(stop_of).collect())
+}
+
+/// For pods that wait for the wrong node. One that has been bound meanwhile is spared, which a write before checks too.
+pub fn recall<'a>(pods: impl Iterator<Item = &'a PodRef>) -> Option<Step> {
+    step(batch(pods).map(stop_of).map(|stop| Stop { is_tentative: stop.before.is_empty(), ..stop }).collect())
 }
 
 /// Deletes pods whose Workload does not let them run, and tells those that others made why.
