@@ -11,7 +11,7 @@ use muster_e2e::{
 };
 use serde_json::{Value, json};
 
-use crate::stage::{GPU, POOL, PRIORITIES, STILL, TEAMS};
+use crate::stage::{GPU, HOST, HOST_CPUS, MOVABLE, POOL, PRIORITIES, RACK, STILL, TEAMS};
 
 /// Work without a queue has this in its name, as do its pods.
 pub const BYSTANDER: &str = "bystander";
@@ -48,11 +48,46 @@ pub enum Trait {
     Paused,
 }
 
+/// What a piece asks of the topology.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wish {
+    Rack,
+    Host,
+    RatherRack,
+    Anywhere,
+    /// Each two pods share a host.
+    Pairs,
+    PairsInRack,
+}
+
+impl Wish {
+    /// Each part as a field of a Workload, as an annotation, and with its value.
+    fn parts(self, is_grouped: bool) -> Vec<(&'static str, &'static str, Value)> {
+        let required = |level: &str| ("required", "required-topology", level.into());
+        let pairs = [
+            ("podSetSliceRequiredTopology", "slice-required-topology", HOST.into()),
+            ("podSetSliceSize", "slice-size", 2.into()),
+        ];
+        let mut parts = match self {
+            Self::Rack => vec![required(RACK)],
+            Self::Host => vec![required(HOST)],
+            Self::RatherRack => vec![("preferred", "preferred-topology", RACK.into())],
+            Self::Anywhere => vec![("unconstrained", "unconstrained-topology", true.into())],
+            Self::Pairs => pairs.into(),
+            Self::PairsInRack => pairs.into_iter().chain([required(RACK)]).collect(),
+        };
+        parts.extend(is_grouped.then(|| ("podSetGroupName", "group-name", "all".into())));
+        parts
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Piece {
     pub name: String,
     pub sort: Sort,
     pub special: Option<Trait>,
+    /// Without one, work in a queue with a topology is placed all the same.
+    pub wish: Option<Wish>,
     pub namespace: &'static str,
     /// How many run at once.
     pub pods: u32,
@@ -93,6 +128,7 @@ impl Piece {
             name: name.into(),
             sort,
             special: None,
+            wish: None,
             namespace,
             pods: 1,
             further: 0,
@@ -111,7 +147,7 @@ impl Piece {
         Self::new(&format!("{BYSTANDER}-{name}"), Sort::Bystander, "default")
     }
 
-    pub fn draw(rng: &mut Rng, number: u32, plain_percent: u32) -> Self {
+    pub fn draw(rng: &mut Rng, number: u32, plain_percent: u32, racked_percent: u32) -> Self {
         use Sort::*;
         let with_pods = weighted(rng, &[(Job, 10), (Gang, 5), (Gathered, 3), (Named, 3), (Pod, 3), (Bystander, 1)]);
         let sort = if rng.u32(..100) < plain_percent { Plain } else { with_pods };
@@ -120,6 +156,8 @@ impl Piece {
         }
         // A ResourceQuota would refuse a pod outright, before Muster could hold it.
         let teams = TEAMS.iter().filter(|team| matches!(sort, Plain | Job | Gang) || team.resource_quota.is_none());
+        let is_racked = rng.u32(..100) < if sort == Plain { racked_percent / 4 } else { racked_percent };
+        let teams = teams.filter(|team| team.is_racked() == is_racked);
         let team = rng.choice(teams.collect::<Vec<_>>()).expect("there is a team");
         let ways = [
             (PropagationPolicy::Background, 1),
@@ -139,7 +177,7 @@ impl Piece {
             Pod => 1,
             _ => rng.u32(1..=2),
         };
-        Self {
+        let piece = Self {
             special: weighted(rng, &traits),
             pods,
             further: weighted(rng, &[(0, 2), (1, 1)]),
@@ -157,7 +195,27 @@ impl Piece {
             restarts_on_loss: sort != Pod && rng.u32(..100) < 40,
             deletion: (rng.u32(..100) < 12).then(|| (Duration::from_millis(rng.u64(..3000)), weighted(rng, &ways))),
             ..Self::new(&format!("{sort:?}-{number}").to_lowercase(), sort, team.name)
-        }
+        };
+        if is_racked { piece.for_racks(rng) } else { piece }
+    }
+
+    /// Large and lasting enough to contend for racks, and small enough to fit an empty one. What may be moved is small.
+    fn for_racks(self, rng: &mut Rng) -> Self {
+        use Wish::*;
+        let is_movable = self.namespace == MOVABLE;
+        let wishes = [(Rack, 8), (Host, 2), (RatherRack, 3), (Anywhere, 1), (Pairs, 2), (PairsInRack, 2)];
+        let wish = Some(weighted(rng, &wishes)).filter(|_| rng.u32(..100) < 80);
+        let further = if is_movable { 0 } else { rng.u32(0..=2) };
+        let (wish, pods) = match (wish, self.special) {
+            _ if self.sort == Sort::Pod => (wish.filter(|it| !matches!(it, Pairs | PairsInRack)), 1),
+            (Some(_), Some(Trait::Launcher)) => (Some(Rack), self.pods),
+            (Some(Pairs | PairsInRack), Some(Trait::Partial)) => (Some(Rack), self.pods + further),
+            (Some(Pairs | PairsInRack), _) => (wish, 2 + further.min(1) * 2),
+            (Some(Host), _) => (wish, (self.pods + further).min(HOST_CPUS / self.cpus)),
+            _ => (wish, (self.pods + further).min(4)),
+        };
+        let tenths = if is_movable && self.sort != Sort::Plain { rng.u32(40..=80) } else { rng.u32(5..=30) };
+        Self { wish, pods, has_gpu: self.has_gpu && pods <= 2, run_seconds: Some(f64::from(tenths) / 10.0), ..self }
     }
 
     /// That of its [manifest](Self::manifest).
@@ -176,11 +234,11 @@ impl Piece {
         let (class, priority) = PRIORITIES[self.priority];
         let backoff = json!({"initialSeconds": 1, "maxSeconds": 30});
         let mut manifest = match self.sort {
-            Sort::Plain => json!({"spec": {
-                "queueName": "main",
-                "priority": priority,
-                "podSets": [{"name": "main", "count": self.pods, "template": template}],
-            }}),
+            Sort::Plain => {
+                let mut set = json!({"name": "main", "count": self.pods, "template": template});
+                self.wishes().for_each(|(field, _, value)| set["topologyRequest"][field] = value);
+                json!({"spec": {"queueName": "main", "priority": priority, "podSets": [set]}})
+            }
             Sort::Job | Sort::Bystander => self.job(template),
             Sort::Gang => {
                 let mut subsets = vec![json!({"name": "worker", "replicas": self.pods, "template": template})];
@@ -244,6 +302,10 @@ impl Piece {
         job
     }
 
+    fn wishes(&self) -> impl Iterator<Item = (&'static str, &'static str, Value)> {
+        self.wish.into_iter().flat_map(|wish| wish.parts(self.special == Some(Trait::Launcher)))
+    }
+
     fn template(&self, cpus: u32, has_gpu: bool) -> Value {
         let mut resources = json!({"requests": {"cpu": cpus.to_string()}});
         if has_gpu {
@@ -256,6 +318,10 @@ impl Piece {
         }});
         if let Some(seconds) = self.run_seconds {
             template["metadata"]["annotations"][kubelet::RUN_SECONDS] = seconds.to_string().into();
+        }
+        for (_, name, value) in self.wishes().filter(|_| self.sort != Sort::Plain) {
+            let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+            template["metadata"]["annotations"][format!("kueue.x-k8s.io/podset-{name}")] = text.into();
         }
         if self.sort == Sort::Bystander {
             template["spec"]["nodeSelector"][POOL] = STILL.into();

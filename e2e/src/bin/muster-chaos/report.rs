@@ -74,6 +74,7 @@ impl Report {
             *hits.entry(name).or_default() += 1;
         }
         println!("Muster sent {} requests. The proxies spoilt these: {hits:?}", calls.len());
+        println!("In the topology: {}", seen.placed);
         println!("The observer checked: {seen:?}");
     }
 

@@ -66,7 +66,9 @@ fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
         user: &user,
         tenant: Tenant(&user),
         residents: stage::residents().into_iter().chain(stage::bad_workloads().map(|(piece, _)| piece)).collect(),
-        pieces: (0..options.workloads).map(|number| Piece::draw(&mut rng, number, options.plain_percent)).collect(),
+        pieces: (0..options.workloads)
+            .map(|number| Piece::draw(&mut rng, number, options.plain_percent, options.racked_percent))
+            .collect(),
         faults: faults::plan(&mut rng, options.faults),
         taken: AtomicUsize::new(0),
         submitted: AtomicUsize::new(0),
@@ -123,7 +125,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn play(&self, saboteur: Saboteur, lanes: [(Administrator, Vec<Edit>); 3]) -> Result<()> {
+    fn play(&self, saboteur: Saboteur, lanes: [(Administrator, Vec<Edit>); 4]) -> Result<()> {
         for piece in stage::residents() {
             self.user.create(piece.kind(), piece.namespace, &piece.manifest())?;
             self.settle("the residents have settled", |observer| observer.unrest_of(&piece.name))?;
@@ -188,6 +190,7 @@ impl Run<'_> {
         while !is_over() {
             sleep(TICK);
             self.replicas.check().and(self.cluster.check())?;
+            self.user.books().look_for_stuck_work()?;
             let report = self.report.lock().unwrap();
             let progress @ (ended, struck) = report.progress();
             if std::mem::replace(&mut last, progress) != progress {

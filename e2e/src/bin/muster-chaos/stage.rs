@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use muster_e2e::{Client, Cluster, Operator, Tape, View, checkout, kinds::*, kubelet::Node, wait};
 use serde_json::{Value, json};
 
-use crate::piece::{Piece, Sort};
+use crate::piece::{Piece, Sort, Wish};
 
 /// The node label whose value is a flavor's name.
 pub const POOL: &str = "pool";
@@ -20,9 +20,21 @@ pub const STILL: &str = "still";
 pub const NODES: [&str; 6] = ["reserved-1", "reserved-2", "reserved-3", "spot-1", "spot-2", "spot-3"];
 const NODE_CPUS: u32 = 6;
 
+/// The flavor with a topology, and the name of that. Its queues have more quota than its nodes hold.
+pub const RACKED: &str = "racked";
+pub const RACK: &str = "rack";
+pub const HOST: &str = "kubernetes.io/hostname";
+const RACKS: [&str; 3] = ["a", "b", "c"];
+pub const HOSTS_IN_RACK: u32 = 2;
+pub const HOST_CPUS: u32 = 4;
+pub const QUEUE_POLICY: Kind = Kind { api_version: "muster.dev/v1alpha1", name: "QueuePolicy", namespaced: false };
+/// The queue whose work may be moved.
+pub const MOVABLE: &str = "pine";
+
 pub const PRIORITIES: [(&str, i32); 3] = [("low", 10), ("medium", 50), ("high", 100)];
 /// Each admission check, the queue that names it, and the flavors that it is for.
-pub const CHECKS: [(&str, &str, &[&str]); 2] = [("budget", "elm", &[]), ("capacity", "birch", &[SPOT])];
+pub const CHECKS: [(&str, &str, &[&str]); 3] =
+    [("budget", "elm", &[]), ("capacity", "birch", &[SPOT]), ("audit", "yew", &[])];
 /// Short enough for the pods of a dead node to outlast it.
 pub const DRAIN_MARGIN: Duration = Duration::from_secs(10);
 
@@ -45,23 +57,32 @@ const fn team(name: &'static str, cohort: &'static str, quotas: &'static [Quota]
     Team { name, cohort: Some(cohort), quotas, resource_quota: None }
 }
 
-pub const TEAMS: [Team; 5] = [
+pub const TEAMS: [Team; 8] = [
     team("ash", "grove", &[(RESERVED, 7, Some(4), None), (SPOT, 6, Some(4), None)]),
     team("birch", "grove", &[(RESERVED, 8, None, Some(4)), (SPOT, 6, None, None)]),
     team("cedar", "north", &[(SPOT, 4, Some(8), None), (RESERVED, 4, None, Some(2))]),
     team("elm", "south", &[(SPOT, 6, None, Some(3)), (RESERVED, 6, None, None)]),
     Team { resource_quota: Some(8), ..team("fir", "south", &[(RESERVED, 7, Some(3), None), (SPOT, 5, None, None)]) },
+    team("oak", "hall", &[(RACKED, 14, None, None)]),
+    team("yew", "hall", &[(RACKED, 8, None, None)]),
+    Team { cohort: None, ..team(MOVABLE, "", &[(RACKED, 14, None, None)]) },
 ];
 const STILL_TEAM: Team = Team { cohort: None, ..team(STILL, "", &[(STILL, 2, None, None)]) };
 
 pub fn build() -> Result<Cluster> {
     let mut nodes = NODES.map(node).to_vec();
     nodes.push(Node::new(STILL).labelled(POOL, STILL));
+    nodes.extend(RACKS.iter().flat_map(|rack| (1..=HOSTS_IN_RACK).map(move |it| host(&format!("{rack}{it}"), rack))));
     let cluster = Cluster::start_with(&[Tape::STORE_JSON], Some(&checkout().join("crds")), &nodes)?;
     let client = cluster.client();
     // A Lease that is missing would be waited out.
     client.of(LEASE, "default").create(json!({"metadata": {"name": "muster"}}))?;
-    for name in [RESERVED, SPOT, STILL] {
+    let levels = [RACK, HOST].map(|label| json!({"nodeLabel": label}));
+    client.of(TOPOLOGY, "").create(json!({"metadata": {"name": RACKED}, "spec": {"levels": levels}}))?;
+    for policy in policies() {
+        client.of(QUEUE_POLICY, "").create(policy)?;
+    }
+    for name in [RESERVED, SPOT, RACKED, STILL] {
         client.of(RESOURCE_FLAVOR, "").create(flavor(name))?;
     }
     for (name, value) in PRIORITIES {
@@ -89,9 +110,26 @@ pub fn node(name: &str) -> Node {
     if pool == SPOT { node.tainted(SPOT, "true") } else { node }
 }
 
+pub fn host(name: &str, rack: &str) -> Node {
+    Node::new(name)
+        .labelled(POOL, RACKED)
+        .labelled(RACK, rack)
+        .offering("cpu", &HOST_CPUS.to_string())
+        .offering(GPU, "2")
+}
+
 pub fn flavor(name: &str) -> Value {
     let tolerations = (name == SPOT).then(|| json!([{"key": SPOT, "operator": "Exists"}]));
-    json!({"metadata": {"name": name}, "spec": {"nodeLabels": {POOL: name}, "tolerations": tolerations}})
+    let topology = (name == RACKED).then_some(RACKED);
+    let spec = json!({"nodeLabels": {POOL: name}, "tolerations": tolerations, "topologyName": topology});
+    json!({"metadata": {"name": name}, "spec": spec})
+}
+
+fn policies() -> [Value; 3] {
+    let any_limit = json!({"asPreemptor": {"evictFor": "AnyLimit"}});
+    let movable = json!({"asVictim": {"movable": true, "minRuntimeSeconds": 2}});
+    [("ash", &any_limit), ("fir", &any_limit), (MOVABLE, &movable)]
+        .map(|(name, spec)| json!({"metadata": {"name": name}, "spec": spec}))
 }
 
 pub fn class(name: &str, value: i32) -> Value {
@@ -109,7 +147,7 @@ pub fn check_status(active: bool) -> Value {
     }]})
 }
 
-/// `grove` is a branch of `north`, which has quota of its own. `south` has no object.
+/// `grove` is a branch of `north`, which has quota of its own. `south` and `hall` have no object.
 pub fn cohorts() -> [Value; 2] {
     [
         json!({"metadata": {"name": "grove"}, "spec": {
@@ -128,6 +166,10 @@ fn groups(quotas: &[Quota], gpus: u32) -> Value {
 }
 
 impl Team {
+    pub fn is_racked(&self) -> bool {
+        self.quotas.iter().all(|quota| quota.0 == RACKED)
+    }
+
     pub fn cluster_queue(&self) -> Value {
         self.cluster_queue_with(|quota| Some(*quota), |_| true)
     }
@@ -145,7 +187,7 @@ impl Team {
                 "stopPolicy": "None",
                 "preemption": {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": reclaim},
                 "admissionChecksStrategy": (!checks.is_empty()).then(|| json!({"admissionChecks": checks})),
-                "resourceGroups": groups(&Vec::from_iter(self.quotas.iter().filter_map(quota)), 1),
+                "resourceGroups": groups(&Vec::from_iter(self.quotas.iter().filter_map(quota)), if self.is_racked() { 4 } else { 1 }),
             },
         })
     }
@@ -172,13 +214,18 @@ fn resident(name: &str, sort: Sort, team: &'static str) -> Piece {
     Piece { run_seconds: None, cpus: 2, priority: 2, ..Piece::new(name, sort, team) }
 }
 
-/// A Job that runs through every fault, work that waits behind it, and a gang at the head of a busy queue.
-pub fn residents() -> [Piece; 4] {
+/// A Job that runs through every fault, work that waits behind it, gangs at the heads of busy queues, and one that keeps
+/// losing its hosts.
+pub fn residents() -> [Piece; 6] {
+    let in_a_rack =
+        |name, pods, cpus, team| Piece { pods, cpus, wish: Some(Wish::Rack), ..resident(name, Sort::Gang, team) };
     [
         resident("resident", Sort::Job, STILL),
         resident("job-behind", Sort::Job, STILL),
         resident("gang-behind", Sort::Gang, STILL),
         Piece { cpus: NODE_CPUS + 1, ..resident("fits-no-node", Sort::Gang, TEAMS[1].name) },
+        in_a_rack("fits-no-rack", HOSTS_IN_RACK + 1, HOST_CPUS - 1, TEAMS[5].name),
+        in_a_rack("survivor", 2, 1, MOVABLE),
     ]
 }
 

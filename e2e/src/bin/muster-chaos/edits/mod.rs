@@ -1,6 +1,7 @@
 //! What an administrator does to nodes and objects that are in use. Each edit lasts a moment, and is then undone.
 
 mod nodes;
+mod racks;
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use muster_e2e::{Cluster, View, kinds::*};
 use serde_json::{Value, json};
 
 use crate::{
-    stage::{self, CHECKS, PRIORITIES, RESERVED, SPOT, TEAMS, Team},
+    stage::{self, CHECKS, MOVABLE, NODES, PRIORITIES, RESERVED, SPOT, TEAMS, Team},
     user::{User, insist},
 };
 
@@ -20,6 +21,12 @@ pub enum Edit {
     DeadNode,
     DrainNode,
     DeleteNode,
+    DeadHost,
+    CordonHost,
+    DrainHost,
+    ReplaceHost,
+    LoseRack,
+    AddRack,
     LowerQuota,
     HoldClusterQueue,
     DrainClusterQueue,
@@ -41,8 +48,9 @@ pub enum Edit {
 use Edit::*;
 
 /// Lanes run side by side, so no two of them write one object.
-const LANES: [&[Edit]; 3] = [
+const LANES: [&[Edit]; 4] = [
     &[DeadNode, DrainNode, DeleteNode],
+    &[DeadHost, CordonHost, DrainHost, ReplaceHost, LoseRack, AddRack],
     &[LowerQuota, HoldClusterQueue, DrainClusterQueue, MoveClusterQueue, DeleteClusterQueue, DeleteFlavor, DeleteCheck],
     &[
         MoveCohort,
@@ -58,7 +66,7 @@ const LANES: [&[Edit]; 3] = [
 ];
 
 /// By lane, in rounds that have one of each kind.
-pub fn plan(rng: &mut Rng, count: u32) -> [Vec<Edit>; 3] {
+pub fn plan(rng: &mut Rng, count: u32) -> [Vec<Edit>; 4] {
     let rounds = std::iter::repeat_with(|| {
         let mut round = LANES.concat();
         // A dead node takes longest, so it stays first.
@@ -83,9 +91,15 @@ impl Administrator<'_> {
         let act = Act { edit, cluster: self.cluster, user: self.user, length };
         let (queue, door) = (team.cluster_queue(), team.local_queue());
         match edit {
-            DeadNode => act.kill_node(),
-            DrainNode => act.drain_node(),
+            DeadNode => act.kill_node(&act.busiest(&NODES)?),
+            DrainNode => act.drain_node(&act.busiest(&NODES)?),
             DeleteNode => act.delete_node(),
+            DeadHost => act.kill_node(&act.busiest_host()?),
+            CordonHost => act.cordon_host(),
+            DrainHost => act.drain_node(&act.busiest_host()?),
+            ReplaceHost => act.replace_host(),
+            LoseRack => act.lose_rack(),
+            AddRack => act.add_rack(),
             LowerQuota => {
                 let halve = |limit: Option<u32>| limit.map(|limit| limit / 2);
                 let lower = team.cluster_queue_with(|it| Some((it.0, it.1 / 2, halve(it.2), halve(it.3))), |_| true);
@@ -97,6 +111,8 @@ impl Administrator<'_> {
                 let other = if team.cohort == Some("south") { "grove" } else { "south" };
                 act.change(CLUSTER_QUEUE, "", &queue, json!({"cohortName": other}))
             }
+            // A queue stays until its work has ended, and a resident of this one never ends.
+            DeleteClusterQueue if team.name == MOVABLE => act.replace(CLUSTER_QUEUE, "", &TEAMS[5].cluster_queue()),
             DeleteClusterQueue => act.replace(CLUSTER_QUEUE, "", &queue),
             DeleteFlavor => act.retire(RESOURCE_FLAVOR, &stage::flavor(SPOT), |team| {
                 team.cluster_queue_with(

@@ -8,7 +8,12 @@ use kube::{
     Api,
     api::{DeleteParams, EvictParams, Preconditions},
 };
-use muster_e2e::{Change, View, kinds::*, kubelet::RUN_SECONDS, runtime, wait};
+use muster_e2e::{
+    Change, View,
+    kinds::*,
+    kubelet::{Node, RUN_SECONDS},
+    runtime, wait,
+};
 use serde_json::json;
 
 use super::Act;
@@ -22,51 +27,65 @@ const LOOKOUT: Duration = Duration::from_secs(3);
 
 impl Act<'_> {
     /// Its pods stay Terminating for long enough that a drain which begins soon is overdue.
-    pub(super) fn kill_node(&self) -> Result<()> {
-        let node = self.busiest_node()?;
+    pub(super) fn kill_node(&self, node: &str) -> Result<()> {
         self.told(node, || {
             insist(|| self.cluster.switch_off(node))?;
-            self.clear(node, |pod| self.evict(pod))?;
+            self.drain(node)?;
             self.user.pause(DRAIN_MARGIN + self.length * 5)?;
             self.cluster.switch_on(node);
             Ok(())
         })
     }
 
-    pub(super) fn drain_node(&self) -> Result<()> {
-        let node = self.busiest_node()?;
-        let cordon =
-            |on| self.user.patch(NODE, "", &json!({"metadata": {"name": node}, "spec": {"unschedulable": on}}));
+    pub(super) fn drain_node(&self, node: &str) -> Result<()> {
         self.told(node, || {
-            cordon(true)?;
-            self.clear(node, |pod| self.evict(pod))?;
+            self.cordon(node, true)?;
+            self.drain(node)?;
             self.user.pause(self.length)?;
-            cordon(false)
+            self.cordon(node, false)
         })
     }
 
-    /// Its pods fail and vanish, as under the pod garbage collector, and a new node takes its name.
+    /// A new node takes its name.
     pub(super) fn delete_node(&self) -> Result<()> {
-        let node = self.busiest_node()?;
+        let node = &self.busiest(&NODES)?;
         self.told(node, || {
-            insist(|| self.cluster.remove_node(node))?;
-            self.clear(node, |pod| {
-                let pods = self.user.client.of(POD, pod.text("/metadata/namespace"));
-                let same = Preconditions { uid: Some(pod.uid().into()), resource_version: None };
-                let params = DeleteParams::default().grace_period(0).preconditions(same);
-                insist(|| {
-                    pods.patch_status_of(pod, json!({"phase": "Failed"})).and_then(|_| pods.delete(pod.name(), &params))
-                })
-            })?;
+            self.remove(node)?;
             self.user.pause(self.length)?;
-            insist(|| self.cluster.add_nodes(&[stage::node(node)]))?;
-            // If only a second try was answered, it found the Node and started no kubelet.
-            self.cluster.switch_on(node);
-            Ok(())
+            self.add(node, stage::node(node))
         })
     }
 
-    fn busiest_node(&self) -> Result<&'static str> {
+    pub(super) fn cordon(&self, node: &str, on: bool) -> Result<()> {
+        self.user.patch(NODE, "", &json!({"metadata": {"name": node}, "spec": {"unschedulable": on}}))
+    }
+
+    pub(super) fn drain(&self, node: &str) -> Result<()> {
+        self.clear(node, |pod| self.evict(pod))
+    }
+
+    /// Its pods fail and vanish, as under the pod garbage collector.
+    pub(super) fn remove(&self, node: &str) -> Result<()> {
+        insist(|| self.cluster.remove_node(node))?;
+        self.user.until("the node is gone", |books| books.setting(NODE, "", node).is_none())?;
+        self.clear(node, |pod| {
+            let pods = self.user.client.of(POD, pod.text("/metadata/namespace"));
+            let same = Preconditions { uid: Some(pod.uid().into()), resource_version: None };
+            let params = DeleteParams::default().grace_period(0).preconditions(same);
+            insist(|| {
+                pods.patch_status_of(pod, json!({"phase": "Failed"})).and_then(|_| pods.delete(pod.name(), &params))
+            })
+        })
+    }
+
+    pub(super) fn add(&self, name: &str, node: Node) -> Result<()> {
+        insist(|| self.cluster.add_nodes(std::slice::from_ref(&node)))?;
+        // If only a second try was answered, it found the Node and started no kubelet.
+        self.cluster.switch_on(name);
+        self.user.until("the node is there", |books| books.setting(NODE, "", name).is_some())
+    }
+
+    pub(super) fn busiest(&self, nodes: &[&str]) -> Result<String> {
         let began = Instant::now();
         wait::until("a node has pods", || {
             let seconds = |pod: &Change| pod.at("/metadata/annotations")[RUN_SECONDS].text("").parse().unwrap_or(0.0);
@@ -81,8 +100,8 @@ impl Act<'_> {
             };
             let is_fresh = |node| !self.pods_on(node).iter().any(has_lost_one);
             let (_, pods, node) =
-                NODES.map(|node| (is_fresh(node), lasting(node), node)).into_iter().max().unwrap_or_default();
-            Ok((pods > 0 || began.elapsed() > LOOKOUT).then_some(node))
+                nodes.iter().map(|&node| (is_fresh(node), lasting(node), node)).max().unwrap_or_default();
+            Ok((pods > 0 || began.elapsed() > LOOKOUT).then(|| node.into()))
         })
     }
 

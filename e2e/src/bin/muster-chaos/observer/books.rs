@@ -1,17 +1,21 @@
 //! The observer's own books: the objects of each piece of work, and what it is charged.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use muster_e2e::{Change, View, kinds::*};
 use serde_json::Value;
 
 use super::{
+    places::Places,
     quota::{Usage, add},
     settings::RESOURCES,
 };
 use crate::stage::POOL;
 
-const INDEX: &str = "batch.kubernetes.io/job-completion-index";
+pub(super) const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 #[derive(Clone, Default)]
 pub struct Work {
@@ -36,6 +40,10 @@ pub struct Work {
     pub(super) undecided_at: u64,
     /// The revision of its last reservation.
     pub(super) reserved_at: u64,
+    /// Its last topology assignment.
+    pub(super) places: Places,
+    /// Those that were replaced since it last started, and when.
+    pub(super) former_places: Vec<(Places, Duration)>,
     /// The lowest and the highest that it has had.
     pub(super) priorities: Option<(i64, i64)>,
     /// How many pods must succeed: a group's size, or a Job's completions as they were submitted.
@@ -86,7 +94,7 @@ pub(super) fn annotation<'a>(object: &'a Change, key: &str) -> &'a str {
     object.at("/metadata/annotations")[key].as_str().unwrap_or_default()
 }
 
-fn named<'a>(list: &'a [Value], name: &Value) -> &'a Value {
+pub(super) fn named<'a>(list: &'a [Value], name: &Value) -> &'a Value {
     list.iter().find(|item| item["name"] == *name).unwrap_or(&Value::Null)
 }
 
@@ -190,6 +198,14 @@ impl Work {
         self.has_admission() && self.shows("Evicted=True")
     }
 
+    pub(super) fn is_moving(&self) -> bool {
+        self.has_admission() && self.shows("Evicted=True/Moved")
+    }
+
+    pub(super) fn is_placed(&self) -> bool {
+        self.has_admission() && !self.places.is_empty()
+    }
+
     fn is_stopped(&self) -> bool {
         self.is_evicted() || self.workload.iter().any(|workload| workload.at("/spec/active") == false)
     }
@@ -245,11 +261,11 @@ impl Work {
         self.owner.iter().any(|group| group.at("/spec/subsets/0/template").is_object())
     }
 
-    pub(super) fn after(&self, change: &Change) -> Self {
+    pub(super) fn after(&self, change: &Change, now: Duration) -> Self {
         let mut work =
             Self { namespace: change.text("/metadata/namespace").into(), revision: change.revision(), ..self.clone() };
         match change.kind {
-            WORKLOAD => work.follow_workload(self, change),
+            WORKLOAD => work.follow_workload(self, change, now),
             POD => work.follow_pod(change),
             _ => work.follow_owner(change),
         }
@@ -283,7 +299,7 @@ impl Work {
         self.was_refused |= owner.shows("PodGroupScheduled=False/CreateRefused");
     }
 
-    fn follow_workload(&mut self, before: &Self, workload: &Change) {
+    fn follow_workload(&mut self, before: &Self, workload: &Change, now: Duration) {
         self.workload = Some(workload.clone()).filter(|_| !workload.removed);
         let holds = self.has_admission();
         self.reserved = if holds && !workload.shows("Finished=True") { reservation(workload) } else { Usage::new() };
@@ -303,7 +319,15 @@ impl Work {
             None if !holds || before.workload.is_none() => self.undecided_at = workload.revision(),
             _ => {}
         }
-        if holds && !before.has_admission() {
+        let starts = holds && (!before.has_admission() || (before.is_moving() && !self.is_evicted()));
+        if holds {
+            self.places = Places::of(workload);
+        }
+        if self.places != before.places {
+            self.former_places.push((before.places.clone(), now));
+        }
+        if starts {
+            self.former_places.clear();
             self.reserved_at = workload.revision();
             (self.queue, self.made_since_reserved) = (workload.text("/status/admission/clusterQueue").into(), 0);
             if self.has_templates() {

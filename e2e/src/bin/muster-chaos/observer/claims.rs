@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use muster_e2e::{Change, View, kinds::*};
 
-use super::{Breach, Observer, Step, Verdict, Work, quota::amount, require};
+use super::{Breach, Observer, Step, Verdict, Work, known::State, quota::amount, require, settings::Node};
 use crate::stage::{DRAIN_MARGIN, GPU};
 
 const CLAIMED: &str = "muster.dev/QuotaClaimed=True";
@@ -46,40 +46,61 @@ impl Observer {
         if step.change.kind != WORKLOAD {
             return Ok(());
         }
-        if step.evicts() && step.change.shows("Evicted=True/Preempted") {
+        let is_moved = step.after.is_moving();
+        if step.evicts() && (is_moved || step.change.shows("Evicted=True/Preempted")) {
             let named = step.change.message("Evicted").split_once("(UID: ").and_then(|(_, rest)| rest.split_once(')'));
             let uid = named.map_or("", |(uid, _)| uid);
-            require(self.claims.contains_key(uid), 3, || "it was preempted for nobody who had made a claim".into())?;
-            let other = Some(self.claims[uid].preemptor.name.clone());
-            let verdict = self.is_entitled(&self.claims[uid], step).and_then(|()| self.is_needed(uid, step));
-            verdict.map_err(|breach| Breach { other, ..breach })?;
+            let other = self.pieces.get(uid).cloned();
+            self.has_a_beneficiary(uid, is_moved, step).map_err(|breach| Breach { other, ..breach })?;
         }
         self.follow_claim(step)
     }
 
+    /// That is work which has made a claim, or running work which needs other hosts.
+    fn has_a_beneficiary(&mut self, uid: &str, is_moved: bool, step: &Step) -> Verdict {
+        let (claim, victim) = (self.claims.get(uid), step.after);
+        let needs_hosts = |work: &&Work| {
+            let is_beside = !work.former_places.is_empty() && victim.places.hosts().any(|it| work.places.on(it) > 0);
+            !victim.places.is_empty() && (is_beside || self.has_lost_a_host(work))
+        };
+        let running = self.pieces.get(uid).and_then(|piece| self.work(piece)).filter(needs_hosts);
+        if let Some(work) = running.filter(|_| !is_moved && claim.is_none_or(|claim| !claim.stands)) {
+            let verdict = self.may_evict(work, victim);
+            self.seen.placed.victims_of_reassignments += 1;
+            return verdict;
+        }
+        let Some(claim) = claim else {
+            return require(false, 3, || "it was evicted for nobody who had made a claim or lost a node".into());
+        };
+        require(claim.gone_at.is_none_or(|gone_at| gone_at > self.term), 3, || {
+            "it was evicted for a Workload that was deleted before this leader began".into()
+        })?;
+        if !is_moved {
+            self.may_evict(&claim.preemptor, victim)?;
+            self.seen.placed.victims_of_claims += usize::from(victim.is_placed());
+        }
+        self.is_needed(uid, step)
+    }
+
     /// A namespace's LocalQueue always leads to the same ClusterQueue, though it may be missing for a while.
-    fn queue_of(&self, work: &Work) -> &str {
+    pub(super) fn queue_of(&self, work: &Work) -> &str {
         let local = self.settings.local_queues.stored_since(0).find_map(|state| state.get(&work.namespace));
         local.map_or("", |local| &local.cluster_queue)
     }
 
-    fn is_entitled(&self, claim: &Claim, Step { change, after: victim, .. }: &Step) -> Verdict {
-        require(claim.gone_at.is_none_or(|gone_at| gone_at > self.term), 3, || {
-            "it was preempted for a Workload that was deleted before this leader began".into()
-        })?;
-        let (theirs, ours) = (self.queue_of(&claim.preemptor), &victim.queue);
+    pub(super) fn may_evict(&self, preemptor: &Work, victim: &Work) -> Verdict {
+        let (theirs, ours, since) = (self.queue_of(preemptor), &victim.queue, preemptor.undecided_at);
         if theirs != ours {
-            let mut trees = self.settings.trees(claim.preemptor.undecided_at);
-            return require(trees.any(|tree| tree.root(theirs) == tree.root(ours)), 3, || {
+            return require(self.settings.trees(since).any(|tree| tree.root(theirs) == tree.root(ours)), 3, || {
                 "its preemptor has no share in its cohort".into()
             });
         }
         // An edit of a class reaches its Workloads one by one, and must not set them against each other meanwhile.
-        let [own, other] = [change, &claim.workload].map(|workload| workload.text("/spec/priorityClassRef/name"));
-        let preemptor = self.work(&claim.preemptor.name).unwrap_or(&claim.preemptor);
+        let [own, other] = [victim, preemptor]
+            .map(|work| work.workload.as_ref().map_or("", |it| it.text("/spec/priorityClassRef/name")));
+        let preemptor = self.work(&preemptor.name).unwrap_or(preemptor);
         let values = |work: &Work, class: &str| {
-            let of_class =
-                self.settings.classes.knowable(claim.preemptor.undecided_at).filter_map(|state| state.get(class));
+            let of_class = self.settings.classes.knowable(since).filter_map(|state| state.get(class));
             of_class
                 .copied()
                 .chain(work.priorities.into_iter().flat_map(|(lowest, highest)| [lowest, highest]))
@@ -99,7 +120,7 @@ impl Observer {
         let (place, cpus) = ((victim.queue.clone(), slot.0.clone()), amount(&victim.reserved, slot));
         let has_resource_quota = self.settings.get(RESOURCE_QUOTA, &preemptor.namespace, "quota").is_some();
         let lacks_only_cpus =
-            claim.need(GPU) == 0 && !preemptor.is_gang() && (preemptor.is_plain() || !has_resource_quota);
+            claim.need(GPU) == 0 && !self.needs_nodes(preemptor) && (preemptor.is_plain() || !has_resource_quota);
         if lacks_only_cpus && !self.has_lost_ground(claim) {
             let earlier = || claim.victims.iter().filter(|victim| victim.place == place);
             let freed = cpus + earlier().map(|victim| victim.cpus).sum::<i128>();
@@ -125,7 +146,27 @@ impl Observer {
             || settings.debt.0 > since
             || settings.have_shifted(&preemptor.namespace, self.queue_of(preemptor), since)
             || (!class.is_empty() && settings.classes.knowable(since).any(|state| state.get(class) != value.as_ref()))
-            || (preemptor.is_gang() && settings.nodes.stored_since(since).count() > 1)
+            || self.nodes_have_changed(preemptor)
+    }
+
+    fn needs_nodes(&self, work: &Work) -> bool {
+        work.is_gang() || self.settings.places_all_of(self.queue_of(work))
+    }
+
+    /// Of those that it could use.
+    fn nodes_have_changed(&self, work: &Work) -> bool {
+        let settings = &self.settings;
+        let is_placed = settings.places_all_of(self.queue_of(work));
+        let own = |nodes: &State<Node>| {
+            Vec::from_iter(
+                nodes
+                    .iter()
+                    .filter(|(_, it)| settings.has_topology(&it.flavor) == is_placed)
+                    .map(|(name, _)| name.clone()),
+            )
+        };
+        let now = own(settings.nodes.now());
+        self.needs_nodes(work) && settings.nodes.knowable(work.undecided_at).any(|nodes| own(nodes) != now)
     }
 
     /// A claim for which work was evicted ends with the preemptor's admission, or with its deletion.
@@ -156,7 +197,7 @@ impl Observer {
         let claim = &self.claims[workload.uid()];
         let freed: i128 = claim.victims.iter().map(|victim| victim.cpus).sum();
         // The rest of its victims may be out of a new leader's reach.
-        let may_lack_victims = freed < claim.need("cpu") || claim.need(GPU) > 0 || work.is_gang();
+        let may_lack_victims = freed < claim.need("cpu") || claim.need(GPU) > 0 || self.needs_nodes(work);
         let is_excused = (claim.made_at < self.term && may_lack_victims)
             || workload.at("/metadata/generation") != claim.workload.at("/metadata/generation")
             || self.has_lost_ground(claim);

@@ -1,19 +1,23 @@
 //! Holds Muster to its promises, from the stored history alone, after every change.
 //!
 //! It keeps [`books`] of its own, and every state of the [`settings`] that Muster [could have known](known). The rules
-//! that must hold at each change are in [`admissions`], [`stops`], [`claims`] and [`manners`], and those that must come
-//! to hold in [`rest`].
+//! that must hold at each change are in [`admissions`], [`stops`], [`claims`], [`placement`], [`moves`] and [`manners`], and
+//! those that must come to hold in [`rest`] and [`stuck`].
 
 mod admissions;
 mod books;
 mod claims;
 mod known;
 mod manners;
+mod moves;
+mod placement;
+mod places;
 mod quota;
 mod rest;
 mod settings;
 mod stops;
 mod stories;
+mod stuck;
 #[cfg(test)]
 mod tests;
 
@@ -26,14 +30,18 @@ use anyhow::{Result, anyhow};
 pub use books::Work;
 use claims::Claim;
 use muster_e2e::{Change, View, kinds::*};
+use placement::Placed;
 use settings::Settings;
 use stories::Stories;
+
+use crate::stage::QUEUE_POLICY;
 
 pub const KINDS: &[Kind] = &[
     CLUSTER_QUEUE,
     COHORT,
     LOCAL_QUEUE,
     RESOURCE_FLAVOR,
+    QUEUE_POLICY,
     ADMISSION_CHECK,
     WORKLOAD_PRIORITY_CLASS,
     RESOURCE_QUOTA,
@@ -71,6 +79,7 @@ pub struct Seen {
     excused_claims: usize,
     reasons: usize,
     leaders: usize,
+    pub placed: Placed,
 }
 
 #[derive(Default)]
@@ -87,6 +96,10 @@ pub struct Observer {
     withdrawn: HashSet<String>,
     /// By the UID of the preemptor.
     claims: HashMap<String, Claim>,
+    /// When each Workload was last moved, by UID.
+    moved: HashMap<String, Duration>,
+    /// Since when each piece has been stuck.
+    stuck: HashMap<String, Duration>,
     leader: String,
     /// The revision at which the present leader took the Lease.
     term: u64,
@@ -105,6 +118,10 @@ struct Step<'a> {
 impl Step<'_> {
     fn reserves(&self) -> bool {
         self.after.has_admission() && !self.before.has_admission()
+    }
+
+    fn moves_in(&self) -> bool {
+        self.before.is_moving() && self.after.has_admission() && !self.after.is_evicted()
     }
 
     fn evicts(&self) -> bool {
@@ -168,6 +185,14 @@ impl Observer {
         self.works.values().flat_map(Work::pods)
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &Change> {
+        self.settings.all(NODE)
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     /// An object that is no part of any work.
     pub fn setting(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Change> {
         self.settings.get(kind, namespace, name)
@@ -190,7 +215,7 @@ impl Observer {
 
     fn follow_work(&mut self, piece: &str, change: &Change) -> Result<()> {
         let before = self.works.remove(piece).or_else(|| self.gone.remove(piece)).unwrap_or_else(|| Work::new(piece));
-        let after = before.after(change);
+        let after = before.after(change, self.now);
         match after.objects().next() {
             Some(_) => self.works.insert(piece.into(), after.clone()),
             None => self.gone.insert(piece.into(), after.clone()),
@@ -208,6 +233,8 @@ impl Observer {
         }
         self.follow_debt(step.reserves());
         self.judge_admission(step)?;
+        self.judge_placement(step)?;
+        self.judge_move(step)?;
         self.judge_stop(step)?;
         self.judge_claims(step)?;
         self.settings.follow_pod_watch(step);

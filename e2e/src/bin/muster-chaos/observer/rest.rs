@@ -42,12 +42,15 @@ impl Observer {
         else {
             return Some(format!("{piece} neither runs nor says why it waits{}", self.stories.of(piece)));
         };
+        if let Some(why) = self.why_stuck(&self.works[piece]) {
+            return Some(format!("{piece} is stuck: {why}{}", self.stories.of(piece)));
+        }
         let value = self.settings.classes.now().get(workload.text("/spec/priorityClassRef/name"))?;
         (*value != workload.number("/spec/priority"))
             .then(|| format!("{piece} lacks the priority {value} of its class{}", self.stories.of(piece)))
     }
 
-    fn last_words(&self, piece: &str) -> String {
+    pub(super) fn last_words(&self, piece: &str) -> String {
         let workload = self.work(piece).and_then(|work| work.workload.as_ref());
         let says = workload.map(|workload| format!("\n  Its Workload says {:?}", workload.message("QuotaReserved")));
         self.stories.of(piece) + &says.unwrap_or_default()

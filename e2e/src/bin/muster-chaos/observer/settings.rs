@@ -10,7 +10,7 @@ use super::{
     known::{Known, Progress},
     quota::{Member, Tree},
 };
-use crate::stage::{GPU, POOL};
+use crate::stage::{GPU, POOL, RACK};
 
 pub const RESOURCES: [&str; 2] = ["cpu", GPU];
 
@@ -38,7 +38,7 @@ pub struct LocalQueue {
     pub stop: Stop,
 }
 
-/// One that is ready and not cordoned.
+/// One that is ready, and neither cordoned nor tainted by Kubernetes.
 #[derive(Clone, PartialEq)]
 pub struct Node {
     pub flavor: String,
@@ -54,6 +54,8 @@ pub struct Settings {
     pub local_queues: Known<LocalQueue>,
     pub classes: Known<i64>,
     pub nodes: Known<Node>,
+    /// The rack of each node that ever was.
+    pub racks: BTreeMap<String, String>,
     /// Whether each flavor and check that ever was can be used.
     pub parts: Known<bool>,
     pub pod_watch: Progress,
@@ -99,7 +101,11 @@ impl Settings {
             COHORT => self.cohorts.set(revision, name, present.map(Member::of)),
             WORKLOAD_PRIORITY_CLASS => self.classes.set(revision, name, present.map(|class| class.number("/value"))),
             NODE => {
-                let usable = present.filter(|it| it.shows("Ready=True") && it.at("/spec/unschedulable") != true);
+                let is_tainted =
+                    change.items("/spec/taints").iter().any(|it| it.text("/key").starts_with("node.kubernetes.io/"));
+                let usable =
+                    present.filter(|it| it.shows("Ready=True") && it.at("/spec/unschedulable") != true && !is_tainted);
+                self.racks.insert(name.into(), change.label(RACK).into());
                 let allocatable = amounts(change.at("/status/allocatable"));
                 self.nodes.set(revision, name, usable.map(|it| Node { flavor: it.label(POOL).into(), allocatable }));
             }
@@ -148,6 +154,21 @@ impl Settings {
 
     pub fn tree(&self) -> Tree<'_> {
         Tree { queues: self.queues.now(), cohorts: self.cohorts.now() }
+    }
+
+    /// Whether Muster could have taken a node to be unusable since then.
+    pub fn may_have_failed(&self, node: &str, since: u64) -> bool {
+        self.nodes.knowable(since).any(|nodes| !nodes.contains_key(node))
+    }
+
+    /// Whether all that a queue offers is in a topology.
+    pub fn places_all_of(&self, queue: &str) -> bool {
+        let mut states = self.queues.stored_since(0).filter_map(|state| state.get(queue));
+        states.next().is_some_and(|it| it.quotas.keys().all(|(flavor, _)| self.has_topology(flavor)))
+    }
+
+    pub fn has_topology(&self, flavor: &str) -> bool {
+        self.get(RESOURCE_FLAVOR, "", flavor).is_some_and(|flavor| flavor.at("/spec/topologyName").is_string())
     }
 
     /// Whether Muster could have known more than one state of a queue's tree since then.

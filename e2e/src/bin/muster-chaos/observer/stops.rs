@@ -3,7 +3,7 @@
 
 use muster_e2e::{Change, View, kinds::*};
 
-use super::{Observer, Step, Verdict, Work, books::is_extra, require, settings::Stop};
+use super::{Observer, Step, Verdict, Work, books::is_extra, places::sent_to, require, settings::Stop};
 
 impl Observer {
     pub(super) fn judge_stop(&mut self, step: &Step) -> Verdict {
@@ -40,12 +40,12 @@ impl Observer {
     }
 
     /// No fault is a reason to stop work, and nor is an edit that does not ask for that.
-    fn is_true(&self, reason: &str, Step { change, before, .. }: &Step) -> bool {
+    pub(super) fn is_true(&self, reason: &str, Step { change, before, .. }: &Step) -> bool {
         let (settings, since) = (&self.settings, before.undecided_at);
         let drains = |stop: Option<Stop>| stop == Some(Stop::HoldAndDrain);
         match reason {
-            // The claims judge these.
-            "Preempted" => true,
+            // The claims and the moves judge these.
+            "Preempted" | "Moved" => true,
             "ClusterQueueStopped" => {
                 settings.queues.knowable(since).any(|it| drains(it.get(&before.queue).map(|it| it.stop)))
             }
@@ -58,8 +58,19 @@ impl Observer {
             }
             "Deactivated" => change.at("/spec/active") == false,
             "PodsReadyTimeout" => before.was_refused,
+            "NodeFailures" => self.cannot_go_on(before),
             _ => false,
         }
+    }
+
+    /// It has a place on a failed node. Unless it is a gang, it goes on with the pods that it has on others.
+    fn cannot_go_on(&self, work: &Work) -> bool {
+        let (settings, since) = (&self.settings, work.reserved_at);
+        let seen = settings.pod_watch.by(work.workload.as_ref().map_or(since, View::revision).max(self.term));
+        let runs = |(pod, at): (&Change, u64)| {
+            at <= seen && !pod.is_terminating() && !settings.may_have_failed(pod.text("/spec/nodeName"), since)
+        };
+        self.has_lost_a_host(work) && (work.is_gang() || !work.bound().any(runs))
     }
 
     /// A reservation on which nothing has run yet may go when its ground shifts.
@@ -78,10 +89,11 @@ impl Observer {
         // Every way to lose the right to run is judged by itself, but a gated pod may never have had it.
         let is_stopped = !before.may_run() && (!pod.is_gated() || before.was_stopped || before.has_ended());
         let group = self.work(pod.made_for()).filter(|group| group.name != before.name);
-        let pin = pod.at("/spec/nodeSelector")["kubernetes.io/hostname"]
-            .as_str()
-            .filter(|_| pod.at("/spec/nodeName").is_null());
-        let is_closed = |node| self.settings.nodes.knowable(before.undecided_at).any(|nodes| !nodes.contains_key(node));
+        let pin = Some(sent_to(pod)).filter(|node| !node.is_empty() && pod.at("/spec/nodeName").is_null());
+        let is_closed = |node| {
+            self.settings.may_have_failed(node, before.undecided_at)
+                || before.former_places.iter().any(|(former, _)| former.on(node) > before.places.on(node))
+        };
         let has_a_cause = is_stopped
             || pin.is_some_and(is_closed)
             || before.was_refused

@@ -4,6 +4,8 @@ use std::{collections::HashMap, time::Duration};
 
 use muster_e2e::{Change, View, kinds::*};
 
+use super::places::{Places, sent_to};
+
 #[derive(Default)]
 pub struct Stories {
     /// In order, each with its piece. Those of the run itself have none.
@@ -57,6 +59,7 @@ fn details(change: &Change) -> String {
     match change.kind {
         POD if change.shows("DisruptionTarget=True") => format!(" on {}, disrupted", change.text("/spec/nodeName")),
         POD if !change.at("/spec/nodeName").is_null() => format!(" on {}", change.text("/spec/nodeName")),
+        POD if !sent_to(change).is_empty() => format!(" for {}", sent_to(change)),
         JOB => format!(
             "; {} at a time, {} succeeded",
             change.number("/spec/parallelism"),
@@ -66,6 +69,13 @@ fn details(change: &Change) -> String {
             let mut details = format!("; priority {}", change.number("/spec/priority"));
             for set in change.items("/status/admission/podSetAssignments") {
                 details += &format!("; {} on {}", set["resourceUsage"], set.text("/flavors/cpu"));
+            }
+            details.extend(Places::of(change).sets().map(|(_, hosts)| format!("; at {}", hosts.join(" "))));
+            if change.shows("Evicted=True/Moved") {
+                details.extend(Places::promised(change).sets().map(|(_, hosts)| format!("; to {}", hosts.join(" "))));
+            }
+            for node in change.items("/status/unhealthyNodes") {
+                details += &format!("; {} is unhealthy", node.text("/name"));
             }
             for check in change.items("/status/admissionChecks") {
                 details += &format!("; {} is {}", check.text("/name"), check.text("/state"));

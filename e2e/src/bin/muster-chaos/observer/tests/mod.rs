@@ -2,6 +2,7 @@
 
 mod admissions;
 mod claims;
+mod placement;
 mod stops;
 
 use std::time::Duration;
