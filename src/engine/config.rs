@@ -23,6 +23,8 @@ pub struct Config {
     pub movable: BTreeSet<PoolId>,
     /// Whether any queue has backfill.
     pub backfills: bool,
+    /// Nobody reads reasons, so no time is spent on them.
+    pub unread: bool,
     /// Whether there are edits that `apply` has not taken in.
     pub is_edited: bool,
 }

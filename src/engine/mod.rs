@@ -226,13 +226,13 @@ impl Engine {
 
     /// The same, or when the numbers in reasons are to be brought up to date.
     pub fn next_deadline(&self) -> Option<Time> {
-        self.next_decision().into_iter().chain(self.0.wakes.refresh_at).min()
+        self.next_decision().into_iter().chain(self.0.wakes.refresh_at).chain(self.0.wakes.sweep.due_at).min()
     }
 
     /// While nobody reads reasons, no time is spent on them. The next decision after that brings all up to date.
     pub fn set_reasons_read(&mut self, are_read: bool) {
         self.0.config.is_edited |= are_read;
-        self.0.wakes.unread = !are_read;
+        self.0.config.unread = !are_read;
     }
 
     /// The waiting workloads whose reason may have changed since the last call. New arrivals are not

@@ -61,12 +61,22 @@ impl<'a> Trial<'a> {
         usage.iter().for_each(|(slot, amount)| self.make(sign, Change::Quota(queue, *slot, amount)));
     }
 
-    /// Lets `play` use the quota under `root` as if none were taken. The books that it sees have no tree.
-    pub fn while_empty<T>(&mut self, root: PoolId, play: impl FnOnce(&Books, &mut QuotaTree) -> T) -> T {
+    /// Lets `play` use the quota of these children of `root` as if none were taken. The books that it sees have no tree.
+    pub fn while_empty<T>(
+        &mut self,
+        root: PoolId,
+        sides: &[PoolId],
+        play: impl FnOnce(&Books, &mut QuotaTree) -> T,
+    ) -> T {
         let mut tree = std::mem::take(&mut self.books.ledger.tree);
-        let result = tree.while_empty(root, |tree| play(self.books, tree));
+        let result = tree.while_empty(root, sides, |tree| play(self.books, tree));
         self.books.ledger.tree = tree;
         result
+    }
+
+    /// Brings the order of borrowers up to date.
+    pub fn rank(&mut self) {
+        self.books.ledger.tree.rank();
     }
 
     /// A change that takes back the last one leaves nothing to undo.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::books::{Charge, Ledger};
 use super::quota::PoolId;
-use super::units::{IdMap, Namespace, Time};
+use super::units::{IdMap, Namespace, Time, WorkloadId};
 use super::workload::Shape;
 
 #[derive(Debug, Default)]
@@ -18,8 +18,7 @@ pub struct Wakes {
     /// Queues in whose tree room was taken, which outdates the numbers in reasons, and when to redo those.
     pub outdated: BTreeSet<PoolId>,
     pub refresh_at: Option<Time>,
-    /// Nobody reads reasons, so no round is spent on them.
-    pub unread: bool,
+    pub sweep: Sweep,
     /// When a queue's waiting work may do more than now, although nothing has happened. Each has one at most.
     alarms: BTreeSet<(Time, PoolId)>,
     alarm_of: IdMap<PoolId, Time>,
@@ -27,6 +26,16 @@ pub struct Wakes {
     listeners: IdMap<Namespace, BTreeSet<PoolId>>,
     /// The queues with gangs that wait.
     node_listeners: BTreeSet<PoolId>,
+}
+
+/// The reasons that are still to be redone, where there were too many for one round.
+#[derive(Debug, Default)]
+pub struct Sweep {
+    pub due_at: Option<Time>,
+    pub queues: BTreeSet<PoolId>,
+    /// The queue whose turn it is, and the heads of its lines that are left.
+    pub queue: Option<PoolId>,
+    pub heads: Vec<WorkloadId>,
 }
 
 impl Wakes {

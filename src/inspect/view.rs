@@ -86,6 +86,7 @@ impl Snapshot {
             if let Some(at) =
                 model.state.engine.next_deadline().filter(|at| at.since(self.now) <= Duration::from_secs(1))
             {
+                model.state.engine.set_reasons_read(true);
                 model.state.now = at.max(self.now);
                 run_engine(&mut model);
             }

@@ -57,6 +57,18 @@ fn a_weight_of_zero_borrows_only_what_nobody_wants() {
 }
 
 #[test]
+fn a_queue_with_an_equal_share_gives_only_work_that_leaves_its_share_as_it_is() {
+    for (last, expected) in [("cpu=3", &["next evicts last"][..]), ("cpu=3 memory=1", &[])] {
+        let mut cluster = sharing(FairStrategies::FinalShare, "cpu=9 memory=9", ["a", "b", "c"].map(borrower));
+        let first = if expected.is_empty() { "cpu=1 memory=3" } else { "cpu=1 memory=4" };
+        cluster.run([job("first", "b", 1).asking(first), job("last", "b", 1).asking(last)]);
+        cluster.run([job("stays", "a", 2), job("ends", "a", 1), job("other", "c", 2)]);
+        assert_eq!(cluster.submit(job("next", "a", 2)), NOTHING);
+        assert_eq!(cluster.finish("ends"), expected);
+    }
+}
+
+#[test]
 fn only_the_second_strategy_evicts_work_that_leaves_its_queue_below_the_preemptor() {
     for (strategies, evicts) in
         [(FairStrategies::FinalShare, false), (FairStrategies::InitialShare, true), (FairStrategies::Both, true)]

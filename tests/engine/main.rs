@@ -10,6 +10,7 @@ mod exhaustive;
 mod fair_sharing;
 mod flavors;
 mod gangs;
+mod growth;
 mod inactive;
 mod nodes;
 mod ordering;

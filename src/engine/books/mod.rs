@@ -167,7 +167,10 @@ impl Books {
             self.accounts.post(name, sign, &self.ledger.tree.by_resource(usage));
         }
         match work.stage {
-            Stage::Running => sign.list(self.running.entry(work.charge.queue).or_default(), work.victim_order()),
+            Stage::Running => {
+                sign.list(self.running.entry(work.charge.queue).or_default(), work.victim_order());
+                self.ledger.tree.count_running(sign, work.charge.queue, &work.charge.usage);
+            }
             Stage::Draining { overdue_at } => {
                 work.settle(&mut self.ledger, sign.opposite());
                 sign.list(&mut self.deadlines, (overdue_at, id));

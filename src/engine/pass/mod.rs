@@ -1,7 +1,9 @@
 //! One pass: goes over the claims, and then admits in order everything that the changes since the last one let in.
 
 mod claims;
+mod crowding;
 mod precheck;
+mod reasons;
 mod released;
 mod round;
 mod tournament;
@@ -24,7 +26,7 @@ pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
     core.mark_overdue();
 
     let is_refresh = core.wakes.refresh_at.take_if(|at| *at <= now).is_some();
-    let is_thorough = (is_refresh && !core.wakes.unread) || core.config.is_edited;
+    let is_edited = core.config.is_edited;
     let have_nodes_changed = std::mem::take(&mut core.wakes.nodes) || core.config.is_edited;
     if have_nodes_changed || core.next_retry().is_some_and(|at| at <= now) {
         released::review(core, have_nodes_changed);
@@ -36,12 +38,13 @@ pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
     while core.config.is_edited || !core.wakes.trees.is_empty() || !core.waiting.arrivals.is_empty() {
         core.apply_config();
         let (only_arrivals, queues) = wake_queues(core);
-        round::play(core, queues, is_thorough);
+        round::play(core, queues, is_edited, is_refresh);
         // An arrival that counts on draining room may leave others short of quota, and so free to evict.
         let passing = core.waiting.claims.values().filter(|claim| !claim.is_firm());
         let roots = passing.map(|claim| core.books.ledger.tree.root(claim.charge.queue));
         core.wakes.trees.extend(roots.filter(|root| only_arrivals.contains(root)));
     }
+    reasons::sweep(core);
     if !core.wakes.outdated.is_empty() {
         core.wakes.refresh_at.get_or_insert(now + REASON_LAG);
     }

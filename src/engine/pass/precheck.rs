@@ -7,14 +7,22 @@
 //! A blocked head with a right to room that it must borrow holds up its queue until borrowers have their turn, and
 //! one that is passed over does not. So to stop more such heads would change the order of admissions.
 
+use std::collections::BTreeMap;
+
 use crate::engine::books::Books;
 use crate::engine::policy::{Preemption, Rules, Victims};
 use crate::engine::quota::{self, PoolId, Score, Share, Slot};
 use crate::engine::units::{Amount, Book, IdMap, Priority, Tally};
 use crate::engine::waiting::{Line, Queue, Threshold};
 
-/// By root, the lowest priority that ran in that tree when the round first asked.
-pub type Lowest = IdMap<PoolId, Option<Priority>>;
+/// What a round has found out about whole trees.
+#[derive(Default)]
+pub struct Known {
+    /// By root, the lowest priority that ran in that tree when the round first asked.
+    lowest: IdMap<PoolId, Option<Priority>>,
+    /// By root, share and slot, whether all that have this share would fall below it. It holds until the books change.
+    pub falling: BTreeMap<(PoolId, Share, Slot), bool>,
+}
 
 /// For one queue, while the books stay as they are.
 pub struct Precheck<'a> {
@@ -22,26 +30,18 @@ pub struct Precheck<'a> {
     rules: &'a Rules,
     home: PoolId,
     policy: Preemption,
-    lowest: &'a mut Lowest,
+    known: &'a mut Known,
     own_lowest: Option<Option<Priority>>,
-    /// For each cohort above it, the highest share of the other children. Empty until it is asked for.
-    rivals: Vec<Share>,
 }
 
 impl<'a> Precheck<'a> {
     /// A line that keeps something from those behind it has to take its turn, so such a queue has no precheck.
-    pub fn new(
-        books: &'a Books,
-        rules: &'a Rules,
-        home: PoolId,
-        queue: &Queue,
-        lowest: &'a mut Lowest,
-    ) -> Option<Self> {
+    pub fn new(books: &'a Books, rules: &'a Rules, home: PoolId, queue: &Queue, known: &'a mut Known) -> Option<Self> {
         let (policy, tuning) = (queue.spec.preemption, queue.spec.tuning);
         let keeps_order = || policy.reclaim == Victims::Any || books.ledger.tree.parent(home).is_none();
         let backfills = tuning.backfill && !(queue.reserved.is_some() && keeps_order());
         let applies = !queue.is_strict() && !backfills && tuning.wait.is_zero();
-        applies.then_some(Self { books, rules, home, policy, lowest, own_lowest: None, rivals: Vec::new() })
+        applies.then_some(Self { books, rules, home, policy, known, own_lowest: None })
     }
 
     /// The quota that stops a line, if any does: in each flavor of some group, an amount that it cannot have.
@@ -91,7 +91,7 @@ impl<'a> Precheck<'a> {
         };
         let lowest = || {
             let root = tree.root(self.home);
-            *self.lowest.entry(root).or_insert_with(|| {
+            *self.known.lowest.entry(root).or_insert_with(|| {
                 tree.queues_near(root).into_iter().filter_map(|queue| books.lowest_priority(queue)).min()
             })
         };
@@ -99,19 +99,23 @@ impl<'a> Precheck<'a> {
     }
 
     /// Whether with so much more its side would have the highest share in each cohort, so that no eviction is fair.
-    fn would_lead(&mut self, slot: Slot, mut need: Amount) -> bool {
+    fn would_lead(&mut self, slot: Slot, need: Amount) -> bool {
         let (tree, home) = (&self.books.ledger.tree, self.home);
-        if self.rivals.is_empty() {
-            self.rivals.extend(tree.path(home).zip(tree.ancestors(home)).map(|(side, cohort)| {
-                // No rival counts as an idle one, or a queue that does nothing could change the order of admissions.
-                let others = tree.children(cohort).iter().filter(|other| **other != side);
-                others.map(|other| quota::share(tree, *other)).max().unwrap_or(Share::Weighted(Score::default()))
-            }));
-        }
-        tree.path(home).zip(&self.rivals).all(|(side, rival)| {
-            let own = quota::share_with(tree, side, slot, need);
-            need = tree.overflow(side, slot, need);
-            own > *rival
+        tree.path(home).zip(tree.ancestors(home)).all(|(side, cohort)| {
+            let more = tree.passed_up(home, side, slot, need);
+            let own = quota::share_with(tree, side, |at| if at == slot { more } else { Amount::ZERO });
+            // No rival counts as an idle one, or a queue that does nothing could change the order of admissions.
+            let idle = Share::Weighted(Score::default());
+            let rival = tree.borrowers(cohort).find(|(_, other)| *other != side).map_or(idle, |(share, _)| share);
+            // An equal may give only what leaves its share as it is. Shares even out, so there are mostly many.
+            let mut equals_fall = || {
+                *self.known.falling.entry((cohort, own, slot)).or_insert_with(|| {
+                    let mut equals = tree.borrowers(cohort).take_while(|(share, _)| *share >= own);
+                    equals.all(|(_, other)| tree.share_falls_with(other, slot))
+                })
+            };
+            let may_skip_equals = self.policy.reclaim == Victims::Any && tree.parent(cohort).is_none() && own > idle;
+            own > rival || (own == rival && may_skip_equals && equals_fall())
         })
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::precheck::{Lowest, Precheck};
+use super::precheck::{Known, Precheck};
 use super::tournament::Tournament;
+use super::{crowding, reasons};
 use crate::engine::books::Charge;
 use crate::engine::core::Core;
-use crate::engine::planning::{self, Plan, Reservation, Room};
+use crate::engine::planning::{self, Leaver, Plan, Reservation, Room};
 use crate::engine::quota::PoolId;
 use crate::engine::reason::{Reason, Wait};
 use crate::engine::trial::Trial;
@@ -32,7 +33,9 @@ struct Round {
     contenders: IdMap<PoolId, Head>,
     tournament: Tournament,
     /// Absent when reasons are to be brought up to date.
-    precheck: Option<Lowest>,
+    precheck: Option<Known>,
+    /// Whether reasons that it passes over need another look. They do not if the sweep is about to come to them.
+    outdates: bool,
     epoch: u64,
     /// What heads that cannot start keep from those after them, for the rest of the round.
     earmarks: Vec<Charge>,
@@ -40,11 +43,15 @@ struct Round {
     kept_until: BTreeMap<PoolId, Time>,
     /// By root.
     reservations: BTreeMap<PoolId, Vec<Reservation>>,
+    /// By root, as of this epoch.
+    leaving: BTreeMap<PoolId, Vec<Leaver>>,
 }
 
-/// A thorough round makes a plan for every line, and so brings its reason up to date.
-pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_thorough: bool) {
-    let mut round = Round { precheck: (!is_thorough).then(Lowest::default), ..Round::default() };
+/// After an edit it makes a plan for every line. So it does to refresh their reasons, unless they are too many.
+pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refresh: bool) {
+    let is_thorough = is_edited || (is_refresh && !core.config.unread && reasons::fit_in_a_round(core, &queues));
+    let outdates = !is_refresh && !core.config.unread;
+    let mut round = Round { precheck: (!is_thorough).then(Known::default), outdates, ..Round::default() };
     for id in queues {
         let Some(queue) = core.waiting.queues.get_mut(&id) else { continue };
         if queue.is_strict() {
@@ -67,7 +74,7 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_thorough: bool) {
             }
             _ => {}
         }
-        round.tournament.replay(&mut core.books, head.queue);
+        round.tournament.replay(&core.books.ledger.tree, head.queue);
         round.offer_head(core, head.queue);
     }
     round.post_earmarks(core, Sign::Remove);
@@ -75,27 +82,38 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_thorough: bool) {
 }
 
 impl Round {
+    fn next_epoch(&mut self) {
+        self.epoch += 1;
+        self.leaving.clear();
+        self.precheck.iter_mut().for_each(|known| known.falling.clear());
+    }
+
     fn next_head(&mut self, core: &mut Core) -> Option<Head> {
         let first = self.heads.pop_first().map(|(_, head)| head);
-        first.or_else(|| self.contenders.remove(&self.tournament.pop(&mut core.books)?))
+        first.or_else(|| self.contenders.remove(&self.tournament.pop(&core.books.ledger.tree)?))
     }
 
     /// The first head of a queue that is worth a plan.
     fn first_hopeful(&mut self, core: &mut Core, id: PoolId) -> Option<Rank> {
         let (queue, rules) = (core.waiting.queues.get_mut(&id)?, &core.config.rules);
-        let precheck = self.precheck.as_mut().and_then(|lowest| Precheck::new(&core.books, rules, id, queue, lowest));
+        core.books.ledger.tree.rank();
+        let precheck = self.precheck.as_mut().and_then(|known| Precheck::new(&core.books, rules, id, queue, known));
         let Some(mut precheck) = precheck else { return queue.lines.peek().map(|(rank, _)| rank) };
         let mut is_outdated = false;
         let first = loop {
             is_outdated |= queue.lines.skip(|threshold, priority| precheck.is_unmet(threshold, priority));
             let Some((rank, line)) = queue.lines.peek() else { break None };
-            match precheck.stops(queue, queue.lines.get(line), rank.priority()) {
-                None => break Some(rank),
-                threshold => queue.lines.pass_over(rank, line, threshold),
+            let threshold = precheck.stops(queue, queue.lines.get(line), rank.priority());
+            if threshold.is_none() {
+                if !crowding::lasts(&core.config, &core.books, (id, queue), rank, line) {
+                    break Some(rank);
+                }
+                core.wakes.listen(&core.books.ledger, &queue.lines.get(line).shape, id);
             }
+            queue.lines.pass_over(rank, line, threshold);
             is_outdated = true;
         };
-        if is_outdated && !core.wakes.unread {
+        if is_outdated && self.outdates {
             core.wakes.outdated.insert(core.books.ledger.tree.root(id));
         }
         first
@@ -113,7 +131,7 @@ impl Round {
             Some(room)
                 if core.config.rules.fair_sharing.is_some() && core.books.ledger.tree.parent(queue).is_some() =>
             {
-                self.tournament.enter(&mut core.books, queue, rank, room.charge.usage.clone());
+                self.tournament.enter(&core.books.ledger.tree, queue, rank, room.charge.usage.clone());
                 self.contenders.insert(queue, head);
             }
             room => _ = self.heads.insert((room.map_or(0, |room| room.height), rank), head),
@@ -141,8 +159,8 @@ impl Round {
         } else if lacks_quota && let Some((from, room)) = core.try_for(id, planning::take_over) {
             let loser = core.waiting.waiters[&from].queue;
             core.hand_over(from, id, room);
-            self.tournament.replay(&mut core.books, loser);
-            self.epoch += 1;
+            self.tournament.replay(&core.books.ledger.tree, loser);
+            self.next_epoch();
             return;
         }
         // To a plan, room that is kept looks like room that drains.
@@ -165,7 +183,7 @@ impl Round {
                 let losers = victims.iter().filter_map(|victim| core.books.get(victim.id));
                 let losers: BTreeSet<PoolId> = losers.map(|work| work.charge.queue).collect();
                 core.preempt(id, room, victims);
-                losers.into_iter().for_each(|loser| self.tournament.replay(&mut core.books, loser));
+                losers.into_iter().for_each(|loser| self.tournament.replay(&core.books.ledger.tree, loser));
             }
             Plan::Await(room, wait) => {
                 // Who counts on draining room depends on who could evict, which changes as protections end.
@@ -176,7 +194,7 @@ impl Round {
             }
             Plan::Blocked(wait, room) => return self.block(core, queue, rank, wait, room),
         }
-        self.epoch += 1;
+        self.next_epoch();
     }
 
     fn block(&mut self, core: &mut Core, home: PoolId, rank: Rank, wait: Wait, room: Option<Room>) {
@@ -187,7 +205,7 @@ impl Round {
             // Usage decays, so that in time another LocalQueue's work may be the first.
             core.wakes.set_alarm(home, core.now + core.config.rules.usage_refresh());
         }
-        if reserves && let Some(it) = core.try_for(rank.id, |it, books| planning::reserve(it, books, &wait.reason)) {
+        if reserves && let Some(it) = self.reserve(core, root, rank.id, &wait.reason) {
             core.waiting.queues.entry(home).and_modify(|queue| queue.reserved = Some((rank.id, it.at)));
             self.reservations.entry(root).or_default().push(it);
             core.wakes.earmarking.insert(home);
@@ -223,9 +241,10 @@ impl Round {
             core.books.ledger.post(Book::Now, Sign::Add, &earmark);
             core.wakes.earmarking.insert(home);
             self.earmarks.push(earmark);
-            self.epoch += 1;
+            self.next_epoch();
         }
 
+        let crowding = crowding::note(core, rank.id, &wait);
         let waiter = &core.waiting.waiters[&rank.id];
         core.wakes.listen(&core.books.ledger, &waiter.shape, home);
         let (Some(queue), Some(line)) = (core.waiting.queues.get_mut(&home), waiter.line) else { return };
@@ -233,12 +252,18 @@ impl Round {
         if ready_at > core.now {
             core.wakes.set_alarm(home, ready_at);
         }
+        *queue.lines.crowding(line) = crowding;
         queue.lines.block(rank, line, wait);
         if holds_up {
             queue.lines.rest();
             queue.blocker = Some(rank);
             core.waiting.reworded.insert(rank.id);
         }
+    }
+
+    fn reserve(&mut self, core: &mut Core, root: PoolId, id: WorkloadId, reason: &Reason) -> Option<Reservation> {
+        let leaving = self.leaving.entry(root).or_insert_with(|| planning::leaving(&core.books, root));
+        core.try_for(id, |it, books| planning::reserve(it, books, leaving, reason))
     }
 
     /// Other room that is free, or else its queue's own quota, which no earmark may keep from it.

@@ -4,10 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::engine::books::Books;
-use crate::engine::quota::{self, PoolId, Share, Slot};
-use crate::engine::trial::Trial;
-use crate::engine::units::{Amount, IdMap, Sign, Tally};
+use crate::engine::quota::{self, PoolId, QuotaTree, Share, Slot};
+use crate::engine::units::{Amount, IdMap, Tally};
 use crate::engine::workload::Rank;
 
 /// Whether it borrows what the workload asks for, its share with the workload, and the workload.
@@ -25,19 +23,19 @@ pub struct Tournament {
 
 impl Tournament {
     /// The queue must be in a cohort.
-    pub fn enter(&mut self, books: &mut Books, queue: PoolId, rank: Rank, usage: Tally<Slot>) {
+    pub fn enter(&mut self, tree: &QuotaTree, queue: PoolId, rank: Rank, usage: Tally<Slot>) {
         self.heads.insert(queue, (rank, usage));
-        self.roots.insert(books.ledger.tree.root(queue));
-        self.replay(books, queue);
+        self.roots.insert(tree.root(queue));
+        self.replay(tree, queue);
     }
 
     /// Takes out the winner of some tree.
-    pub fn pop(&mut self, books: &mut Books) -> Option<PoolId> {
+    pub fn pop(&mut self, tree: &QuotaTree) -> Option<PoolId> {
         loop {
             let root = *self.roots.first()?;
             if let Some(queue) = self.winner(root) {
                 self.heads.remove(&queue);
-                self.replay(books, queue);
+                self.replay(tree, queue);
                 return Some(queue);
             }
             self.roots.remove(&root);
@@ -50,9 +48,9 @@ impl Tournament {
     }
 
     /// To be called when a queue's head or usage has changed.
-    pub fn replay(&mut self, books: &mut Books, mut side: PoolId) {
-        while let Some(parent) = books.ledger.tree.parent(side).filter(|_| !self.roots.is_empty()) {
-            let entry = self.winner(side).map(|queue| (self.seed(books, side, queue), queue));
+    pub fn replay(&mut self, tree: &QuotaTree, mut side: PoolId) {
+        while let Some(parent) = tree.parent(side).filter(|_| !self.roots.is_empty()) {
+            let entry = self.winner(side).map(|queue| (self.seed(tree, side, queue), queue));
             let entries = self.matches.entry(parent).or_default();
             if let Some(before) = self.seeds.remove(&side) {
                 entries.remove(&before);
@@ -63,13 +61,11 @@ impl Tournament {
         }
     }
 
-    fn seed(&self, books: &mut Books, side: PoolId, queue: PoolId) -> Seed {
+    fn seed(&self, tree: &QuotaTree, side: PoolId, queue: PoolId) -> Seed {
         let (rank, usage) = &self.heads[&queue];
-        let mut books = Trial::new(books);
-        books.quota(Sign::Add, queue, usage);
-        let tree = &books.ledger.tree;
+        let more = |slot| tree.passed_up(queue, side, slot, usage.get(&slot));
         let borrows =
-            usage.iter().any(|(slot, amount)| amount > Amount::ZERO && tree.unused(side, *slot) < Amount::ZERO);
-        (borrows, quota::share(tree, side), *rank)
+            usage.iter().any(|(slot, amount)| amount > Amount::ZERO && tree.unused(side, *slot) < more(*slot));
+        (borrows, quota::share_with(tree, side, more), *rank)
     }
 }

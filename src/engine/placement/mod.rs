@@ -5,6 +5,7 @@
 
 mod clearing;
 mod constraints;
+mod freed;
 mod layout;
 mod node;
 mod nodes;

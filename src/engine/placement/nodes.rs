@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use super::constraints::Labels;
+use super::freed::Freed;
 use super::layout::{Class, Layout};
 use super::node::{Bound, NAME_LABEL, Node, NodeSpec, PodsOnNode};
 use super::occupant::Occupant;
@@ -24,6 +25,8 @@ pub struct Nodes {
     columns: Vec<(ResourceName, Vec<[Amount; 2]>)>,
     /// How many occupants have an anti-affinity. Mostly none has, and then most pods need look at none.
     pub(super) repelling: usize,
+    /// In the book of now, which never has more room on a node than the settled one.
+    pub freed: Freed,
     layouts: Mutex<Vec<Arc<Layout>>>,
     classes: Mutex<Vec<Arc<Class>>>,
 }
@@ -66,6 +69,10 @@ impl Nodes {
         });
     }
 
+    pub fn count(&self) -> usize {
+        self.nodes.len()
+    }
+
     pub fn get(&self, index: usize) -> &Node {
         &self.nodes[index]
     }
@@ -98,6 +105,7 @@ impl Nodes {
             self.layouts = Mutex::default();
         }
         self.classes = Mutex::default();
+        self.freed.forget();
         Some(index)
     }
 
@@ -153,6 +161,9 @@ impl Nodes {
 
     pub fn post(&mut self, book: Book, sign: Sign, on_nodes: &[PodsOnNode]) {
         for PodsOnNode { node: index, count, occupant, .. } in on_nodes {
+            if (book, sign) == (Book::Now, Sign::Remove) {
+                self.freed.push(*index);
+            }
             let node = &mut self.nodes[*index];
             sign.apply(&mut node.used[book as usize], &occupant.requests.times(*count));
             for (name, free) in self.columns.iter_mut().filter(|(name, _)| occupant.requests.stated(name).is_some()) {

@@ -5,10 +5,10 @@
 
 use super::plan::{Plan, Room, instants, plan, plan_as_owner, settled_room};
 use crate::engine::attempt::Attempt;
-use crate::engine::books::{Booked, Charge, Ledger};
+use crate::engine::books::{Booked, Books, Charge, Ledger};
 use crate::engine::decision::Victim;
 use crate::engine::placement::PodsOnNode;
-use crate::engine::quota::Slot;
+use crate::engine::quota::{PoolId, Slot};
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
 use crate::engine::units::{Amount, Book, Resources, Sign, Tally, Time, WorkloadId};
@@ -30,7 +30,7 @@ pub struct Reservation {
 }
 
 /// Running or stopping work: when it is gone at the latest, and whether it is off the settled book already.
-struct Leaver {
+pub struct Leaver {
     end: Time,
     id: WorkloadId,
     drains: bool,
@@ -46,6 +46,14 @@ fn leaver(work: &Booked) -> Leaver {
     Leaver { end, id: work.rank.id, drains }
 }
 
+/// All work of a tree, by its end.
+pub fn leaving(books: &Books, root: PoolId) -> Vec<Leaver> {
+    let stopping = books.stopping().filter(|work| books.ledger.tree.root(work.charge.queue) == root);
+    let mut leaving: Vec<Leaver> = books.running_near(root).chain(stopping).map(leaver).collect();
+    leaving.sort_unstable_by_key(|it| it.end);
+    leaving
+}
+
 /// What takes the settled book to the time when the first `gone` have left.
 fn changes(leaving: &[Leaver], gone: usize) -> Vec<(Sign, WorkloadId)> {
     let ended = leaving[..gone].iter().filter(|it| !it.drains).map(|it| (Sign::Remove, it.id));
@@ -59,12 +67,9 @@ fn foresee<'a>(books: &'a mut Trial, changes: impl IntoIterator<Item = (Sign, Wo
 }
 
 /// `None` if it would not fit even once all work in its tree has ended.
-pub fn reserve(attempt: &Attempt, books: &mut Trial, reason: &Reason) -> Option<Reservation> {
+pub fn reserve(attempt: &Attempt, books: &mut Trial, leaving: &[Leaver], reason: &Reason) -> Option<Reservation> {
     let (tree, home) = (&books.ledger.tree, attempt.home);
     let is_near = |charge: &Charge| tree.root(charge.queue) == tree.root(home);
-    let stopping = books.stopping().filter(|work| is_near(&work.charge));
-    let mut leaving: Vec<Leaver> = books.running_near(home).chain(stopping).map(leaver).collect();
-    leaving.sort_unstable_by_key(|it| it.end);
     // Nobody knows when a claimant will start, and so when it will end.
     let booked = attempt.view.waiting.claims.values().filter(|claim| claim.booked_now.is_some());
     let claims: Vec<&Charge> = booked.map(|claim| &claim.charge).filter(|charge| is_near(charge)).collect();
@@ -72,9 +77,10 @@ pub fn reserve(attempt: &Attempt, books: &mut Trial, reason: &Reason) -> Option<
     ends.dedup();
 
     let (mut then, mut low, mut high, mut gone, mut found) =
-        (foresee(books, changes(&leaving, 0)), 0, ends.len(), 0, None);
+        (foresee(books, changes(leaving, 0)), 0, ends.len(), 0, None);
     while low < high {
-        let next = low.midpoint(high);
+        // Mostly it is one of the first ends, and each step costs by the work that it goes past.
+        let next = low.midpoint(high).min(2 * low + 1);
         let before = std::mem::replace(&mut gone, leaving.partition_point(|it| it.end <= ends[next]));
         leaving[before.min(gone)..gone].iter().for_each(|it| then.work(Sign::Remove, it.id));
         leaving[gone..before.max(gone)].iter().rev().for_each(|it| then.work(Sign::Add, it.id));
@@ -89,7 +95,7 @@ pub fn reserve(attempt: &Attempt, books: &mut Trial, reason: &Reason) -> Option<
     let (at, room, gone) = found?;
     // Without a time, any running work may be the last to go, so only what is over already is spare.
     let at = Some(at).filter(|at| *at != Time::NEVER);
-    let changes = if at.is_some() { changes(&leaving, gone) } else { Vec::new() };
+    let changes = if at.is_some() { changes(leaving, gone) } else { Vec::new() };
     let then = foresee(books, changes.iter().copied());
     let spare =
         room.charge.usage.map(|slot, need| (then.ledger.tree.available(Book::Settled, home, *slot) - need).or_zero());

@@ -4,6 +4,7 @@
 //! all that it had claimed, and a later one would have to take its part from a queue that has too little already.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::plan::{Room, barred, settled_room};
 use crate::engine::attempt::Attempt;
@@ -29,7 +30,9 @@ pub fn take_over(attempt: &Attempt, books: &mut Trial) -> Option<(WorkloadId, Ro
     {
         return None;
     }
-    let lasts = tree.queues_under(tree.root(home), |id| id != home).into_iter().filter_map(|other| {
+    let claiming = waiting.claims.values().filter(|claim| claim.is_firm()).map(|claim| claim.charge.queue);
+    let others = BTreeSet::from_iter(claiming.filter(|other| *other != home && tree.root(*other) == tree.root(home)));
+    let lasts = others.into_iter().filter_map(|other| {
         let last = waiting.queues[&other].claimants.iter().rfind(|claimant| is_exposed(attempt, books, **claimant))?;
         let [own, theirs] = quota::shares_between(tree, home, other);
         (own < theirs).then(|| (theirs, quota::share(tree, other), *last, other))

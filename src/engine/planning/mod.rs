@@ -9,7 +9,7 @@ mod handover;
 mod moves;
 mod plan;
 
-pub use backfill::{Reservation, give_way, reserve};
+pub use backfill::{Leaver, Reservation, give_way, leaving, reserve};
 pub use flavors::scan;
 pub use handover::take_over;
 pub use moves::movable;

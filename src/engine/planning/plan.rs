@@ -335,7 +335,10 @@ fn judge(attempt: &Attempt, books: &mut Trial, scan: Scan, counts: &[u32]) -> Pl
     // If only other limits stand in the way of preempting, these victims bring out the one to name.
     let quota_only = Charge::of_quota(attempt.home, charge.usage.clone());
     let for_quota = Preemptor { charge: &quota_only, gang: None, short: &contested, ..preemptor };
-    if let Some(victims) = attempt.may_evict.then(|| preemption::find(books, &for_quota)).flatten() {
+    let has_other_limits = goes_beyond || lacks_nodes || books.ledger.limits(&charge.namespace).is_some();
+    if let Some(victims) =
+        (attempt.may_evict && has_other_limits).then(|| preemption::find(books, &for_quota)).flatten()
+    {
         let placed = place(&books.without(&victims).ledger, &[Book::Settled]);
         return placed.map_or_else(Plan::from, |on_nodes| Plan::Preempt(room(on_nodes), victims));
     }
@@ -386,7 +389,7 @@ fn fill(attempt: &Attempt, books: &mut Trial, counts: &mut [u32], most: fn(&PodS
 }
 
 fn count_what_fits(attempt: &Attempt, books: &mut Trial, mut wait: Wait, least: &[u32]) -> Wait {
-    if attempt.shape.start == Start::Gang && !attempt.shape.is_pooled {
+    if attempt.shape.start == Start::Gang && !attempt.shape.is_pooled && !attempt.view.config.unread {
         let mut fits = vec![0; least.len()];
         fill(attempt, books, &mut fits, |set| set.min_count);
         wait.partial = Some(PartialFit { fits, needed: least.iter().copied().map(u64::from).sum() });

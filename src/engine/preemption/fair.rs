@@ -1,89 +1,76 @@
 //! Victims under fair sharing: always from the side of the tree with the highest share, while a strategy allows it.
-//!
-//! Work that was preempted has fewer rights here, so that it does not simply undo its eviction.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
 
-use super::candidates::{self, Candidate, Preemptor, Right};
-use super::victims;
-use crate::engine::books::{Booked, Books, Ledger};
+use super::candidates::{Candidate, Preemptor, Right};
+use super::rivals::{Place, Rights, Rivals};
+use super::{precedence, victims};
+use crate::engine::books::Books;
 use crate::engine::decision::{Grounds, Victim};
 use crate::engine::policy::{FairStrategies, Victims};
-use crate::engine::quota::{self, PoolId, QuotaTree, Share};
+use crate::engine::quota::{self, PoolId, Share};
 use crate::engine::trial::Trial;
-use crate::engine::units::{Amount, Sign};
+use crate::engine::units::Sign;
+
+/// `None` if no share has a say.
+pub fn strategies(preemptor: &Preemptor) -> Option<FairStrategies> {
+    preemptor.attempt.view.config.rules.fair_sharing.filter(|_| preemptor.attempt.may_borrow)
+}
 
 pub fn collect(books: &Books, preemptor: &Preemptor) -> Vec<Candidate> {
-    let (tree, home) = (&books.ledger.tree, preemptor.charge.queue);
-    let mut found = Vec::new();
-    let own = candidates::eligible(books, home, preemptor, preemptor.attempt.policy().within_queue);
-    found.extend(own.map(|work| Candidate::new(work, home, Right::SameQueue, preemptor)));
-    let mut side = home;
-    for junction in tree.ancestors(home).filter(|_| preemptor.attempt.policy().reclaim != Victims::None) {
-        let others = tree.children(junction).iter().filter(|child| **child != side);
-        let queues = others.flat_map(|other| tree.queues_under(*other, |_| true));
-        for queue in queues.filter(|queue| candidates::borrows(tree, *queue, preemptor)) {
-            let exposed = candidates::eligible(books, queue, preemptor, preemptor.attempt.policy().reclaim)
-                .filter(|work| may_face(&books.ledger, preemptor, work));
-            found.extend(exposed.map(|work| Candidate::new(work, junction, Right::Rival, preemptor)));
-        }
-        side = junction;
+    let (rights, home) = (Rights::of(books, preemptor), preemptor.charge.queue);
+    let stays_home = preemptor.attempt.policy().reclaim == Victims::None;
+    let queues = if stays_home { vec![home] } else { books.ledger.tree.queues_near(home) };
+    queues.into_iter().flat_map(|queue| rights.candidates(books, queue)).collect()
+}
+
+/// Among all candidates. If one of the victims precedes the preemptor, then among those that do not.
+pub fn find(books: &mut Trial, preemptor: &Preemptor, strategies: FairStrategies) -> Option<Vec<Victim>> {
+    let rights = Rights::of(books, preemptor);
+    let victims = search(books, Rivals::all(rights, false), strategies)?;
+    if precedence::bars(books, preemptor, &victims) {
+        return search(books, Rivals::all(rights, true), strategies);
     }
-    found
+    Some(victims)
 }
 
-/// Whether the preemptor's past lets it evict this work of another queue.
-fn may_face(ledger: &Ledger, preemptor: &Preemptor, work: &Booked) -> bool {
-    let tree = &ledger.tree;
-    // Work that has some of the contested quota by right would take it straight back.
-    let only_borrows = || {
-        let mut contested = preemptor.short.iter().filter(|slot| work.charge.usage.get(slot) > Amount::ZERO);
-        contested.all(|slot| tree.unused(work.charge.queue, *slot) < Amount::ZERO)
-    };
-    !preemptor.attempt.shape.was_preempted
-        || !ledger.would_borrow(preemptor.charge)
-        || (preemptor.attempt.past.evicted_for != Some(work.rank.id)
-            && (is_within_nominal(tree, preemptor) || only_borrows()))
-}
-
-fn is_within_nominal(tree: &QuotaTree, preemptor: &Preemptor) -> bool {
-    let charge = preemptor.charge;
-    preemptor.short.iter().all(|slot| charge.usage.get(slot) <= tree.unused(charge.queue, *slot))
-}
-
-/// The candidates that are left, by queue, with their places in the whole list.
-type Left<'a> = BTreeMap<PoolId, VecDeque<(usize, &'a Candidate)>>;
-
-struct Search<'a> {
-    /// Shares are compared as they would be with the preemptor running.
-    books: Trial<'a>,
-    preemptor: &'a Preemptor<'a>,
-    victims: Vec<Victim>,
-    enough: bool,
-}
-
+/// Among these candidates, in their order.
 pub fn take(
     books: &mut Trial,
     preemptor: &Preemptor,
     candidates: &[Candidate],
     strategies: FairStrategies,
 ) -> Option<Vec<Victim>> {
-    let mut left = Left::new();
-    candidates.iter().enumerate().for_each(|entry| left.entry(entry.1.queue).or_default().push_back(entry));
-    let reclaims = is_within_nominal(&books.ledger.tree, preemptor);
+    search(books, Rivals::listed(Rights::of(books, preemptor), candidates), strategies)
+}
+
+fn search(books: &mut Trial, left: Rivals, strategies: FairStrategies) -> Option<Vec<Victim>> {
+    let preemptor = left.rights.preemptor;
     let books = books.with(preemptor.charge.queue, &preemptor.charge.usage);
-    let mut search = Search { books, preemptor, victims: Vec::new(), enough: false };
-    let passed_over = search.first_round(left, reclaims, strategies == FairStrategies::InitialShare);
+    let by_initial_share = strategies == FairStrategies::InitialShare;
+    let mut search = Search { books, preemptor, left, by_initial_share, victims: Vec::new(), enough: false };
+    let passed_over = search.first_round();
     if strategies == FairStrategies::Both {
         search.second_round(passed_over);
     }
     let Search { mut books, victims, enough, .. } = search;
-    books.quota(Sign::Remove, preemptor.charge.queue, &preemptor.charge.usage);
-    enough.then(|| victims::spare_needless(books, victims, |books| preemptor.fits(books)))
+    enough.then(|| {
+        books.quota(Sign::Remove, preemptor.charge.queue, &preemptor.charge.usage);
+        victims::spare_needless(books, victims, |books| preemptor.fits(books))
+    })
 }
 
-impl Search<'_> {
+struct Search<'a, 'b> {
+    /// Shares are compared as they would be with the preemptor running.
+    books: Trial<'a>,
+    preemptor: &'b Preemptor<'b>,
+    left: Rivals<'b>,
+    by_initial_share: bool,
+    victims: Vec<Victim>,
+    enough: bool,
+}
+
+impl Search<'_, '_> {
     fn evict(&mut self, candidate: &Candidate, grounds: Grounds) {
         self.books.work(Sign::Remove, candidate.id);
         self.victims.push(Victim { id: candidate.id, grounds });
@@ -93,22 +80,22 @@ impl Search<'_> {
     }
 
     /// Returns the candidates that the strategy did not allow.
-    fn first_round<'c>(&mut self, mut left: Left<'c>, reclaims: bool, by_initial_share: bool) -> Left<'c> {
-        let mut passed_over = Left::new();
-        while let Some(queue) = self.next_queue(&mut left) {
+    fn first_round(&mut self) -> Vec<(usize, Candidate)> {
+        let mut passed_over = Vec::new();
+        while let Some(queue) = self.next_queue() {
             // They are the same for all of a queue's candidates, up to the next eviction.
             let mut shares = None;
-            while let Some(entry @ (_, candidate)) = left.get_mut(&queue).and_then(VecDeque::pop_front) {
+            while let Some((index, candidate)) = self.left.of(&self.books, queue).pop_front() {
                 let grounds = match candidate.tier.right {
                     Right::SameQueue => Grounds::InClusterQueue,
-                    _ if reclaims => Grounds::InCohortReclamation,
-                    _ if self.is_fair(candidate, &mut shares, by_initial_share) => Grounds::InCohortFairSharing,
+                    _ if self.left.rights.reclaims => Grounds::InCohortReclamation,
+                    _ if self.is_fair(&candidate, &mut shares) => Grounds::InCohortFairSharing,
                     _ => {
-                        passed_over.entry(queue).or_default().push_back(entry);
+                        passed_over.push((index, candidate));
                         continue;
                     }
                 };
-                self.evict(candidate, grounds);
+                self.evict(&candidate, grounds);
                 break;
             }
         }
@@ -116,48 +103,106 @@ impl Search<'_> {
     }
 
     /// Takes at most one more from each queue, by its share before the eviction.
-    fn second_round(&mut self, mut left: Left) {
-        while let Some(queue) = self.next_queue(&mut left) {
-            let first = left.remove(&queue).and_then(|mut candidates| candidates.pop_front());
-            if let Some((_, candidate)) = first.filter(|(_, candidate)| self.is_fair(candidate, &mut None, true)) {
-                self.evict(candidate, Grounds::InCohortFairSharing);
+    fn second_round(&mut self, passed_over: Vec<(usize, Candidate)>) {
+        self.by_initial_share = true;
+        passed_over.into_iter().rev().for_each(|entry| self.left.of(&self.books, entry.1.queue).push_front(entry));
+        while let Some(queue) = self.next_queue() {
+            let first = std::mem::take(self.left.of(&self.books, queue)).pop_front();
+            if let Some((_, candidate)) = first.filter(|(_, candidate)| self.is_fair(candidate, &mut None)) {
+                self.evict(&candidate, Grounds::InCohortFairSharing);
             }
         }
     }
 
-    fn is_fair(&mut self, candidate: &Candidate, shares: &mut Option<[Share; 2]>, by_initial_share: bool) -> bool {
+    /// Whether a side with the preemptor's own share may have to give. Work that was preempted could make such an
+    /// exchange back on the same grounds.
+    fn faces_equals(&self) -> bool {
+        !self.by_initial_share && !self.preemptor.attempt.shape.was_preempted
+    }
+
+    fn is_fair(&self, candidate: &Candidate, shares: &mut Option<[Share; 2]>) -> bool {
         let sides = [self.preemptor.charge.queue, candidate.queue]
             .map(|it| self.books.ledger.tree.side(it, candidate.junction));
         let [own, before] =
             *shares.get_or_insert_with(|| sides.map(|side| quota::share(&self.books.ledger.tree, side)));
-        // An exchange between equal shares could be made back on the same grounds.
-        if by_initial_share || own > before || (own == before && self.preemptor.attempt.shape.was_preempted) {
+        if self.by_initial_share || own > before || (own == before && !self.faces_equals()) {
             return own < before;
         }
-        let mut books = self.books.scope();
-        books.work(Sign::Remove, candidate.id);
-        own <= quota::share(&books.ledger.tree, sides[1])
+        let tree = &self.books.ledger.tree;
+        self.books.get(candidate.id).is_some_and(|work| {
+            let freed = |slot| tree.passed_up(candidate.queue, sides[1], slot, -work.charge.usage.get(&slot));
+            own <= quota::share_with(tree, sides[1], freed)
+        })
     }
 
-    /// Goes down from the root, always to the highest share. Ties go to a cohort, and then to the first candidate.
-    fn next_queue(&self, left: &mut Left) -> Option<PoolId> {
-        let (tree, home) = (&self.books.ledger.tree, self.preemptor.charge.queue);
-        left.retain(|queue, candidates| {
-            let mut branch = tree.path(*queue);
-            candidates.front().is_some_and(|(_, first)| {
-                !self.enough
-                    && branch.by_ref().take_while(|id| *id != first.junction).all(|id| tree.borrows_anything(id))
-            })
-        });
-        let (mut node, mut below): (PoolId, Vec<PoolId>) = (tree.root(home), left.keys().copied().collect());
-        while below.len() > 1 {
-            let mut sides: BTreeMap<PoolId, Vec<PoolId>> = BTreeMap::new();
-            below.iter().for_each(|queue| sides.entry(tree.side(*queue, node)).or_default().push(*queue));
-            (node, below) = sides.into_iter().max_by_key(|(child, queues)| {
-                let first = queues.iter().map(|queue| left[queue][0].0).min();
-                (quota::share(tree, *child), !left.contains_key(child), Reverse(first))
-            })?;
+    fn next_queue(&mut self) -> Option<PoolId> {
+        while !self.enough {
+            self.books.rank();
+            let (root, faces_equals) = (self.books.ledger.tree.root(self.preemptor.charge.queue), self.faces_equals());
+            let queue = Descent { books: &self.books, left: &mut self.left, faces_equals }.next_under(root)?;
+            if !self.left.deal(&mut self.books, queue) {
+                return Some(queue);
+            }
         }
-        below.pop()
+        None
+    }
+}
+
+/// One look for the queue to take from, while the books stay as they are.
+struct Descent<'a, 'b> {
+    books: &'a Books,
+    left: &'a mut Rivals<'b>,
+    faces_equals: bool,
+}
+
+impl Descent<'_, '_> {
+    /// Goes down, always to the highest share. Ties go to a cohort, and then to the first candidate.
+    fn next_under(&mut self, node: PoolId) -> Option<PoolId> {
+        let (tree, Rights { preemptor, reclaims, .. }) = (&self.books.ledger.tree, self.left.rights);
+        if tree.children(node).is_empty() {
+            return self.left.first(self.books, node).map(|_| node);
+        }
+        let own = self.own_side(node).map(|side| (quota::share(tree, side), side));
+        let mut best = own.and_then(|(share, side)| Some((share, side, self.next_under(side)?)));
+        // Once its own side has no more to give, its share stays, and those below it are safe.
+        let floor = own.map(|(share, _)| share).filter(|_| best.is_none() && !reclaims);
+        let others = tree.borrowers(node).take_while(|_| preemptor.attempt.policy().reclaim != Victims::None);
+        let mut tie = None;
+        for (share, side) in others.filter(|other| Some(*other) != own) {
+            if Some(share) < floor.max(best.map(|(share, ..)| share)) || (Some(share) == floor && !self.faces_equals) {
+                break;
+            }
+            if Some(share) == floor && preemptor.short.iter().all(|slot| tree.share_falls_with(side, *slot)) {
+                continue;
+            }
+            let Some(queue) = self.next_under(side) else { continue };
+            if let Some((_, leader, _)) = best.filter(|(highest, ..)| *highest == share) {
+                let (theirs, own) = (tie.unwrap_or_else(|| self.tie_break(leader)), self.tie_break(side));
+                tie = Some(own.max(theirs));
+                if own < theirs {
+                    continue;
+                }
+            }
+            best = Some((share, side, queue));
+        }
+        best.map(|(.., queue)| queue)
+    }
+
+    /// The child of a cohort that the preemptor's queue is or is under, if any.
+    fn own_side(&self, cohort: PoolId) -> Option<PoolId> {
+        let tree = &self.books.ledger.tree;
+        tree.path(self.left.rights.preemptor.charge.queue).find(|side| tree.parent(*side) == Some(cohort))
+    }
+
+    fn tie_break(&mut self, side: PoolId) -> (bool, Reverse<Option<Place>>) {
+        (!self.books.ledger.tree.children(side).is_empty(), Reverse(self.first_under(side)))
+    }
+
+    fn first_under(&mut self, node: PoolId) -> Option<Place> {
+        let (tree, own) = (&self.books.ledger.tree, self.own_side(node));
+        if tree.children(node).is_empty() {
+            return self.left.first(self.books, node);
+        }
+        tree.borrowers(node).map(|(_, side)| side).chain(own).filter_map(|side| self.first_under(side)).min()
     }
 }

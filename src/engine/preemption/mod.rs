@@ -1,7 +1,7 @@
 //! Picks victims: `candidates` says who may be evicted, and `victims` takes no more of them than needed.
 //!
-//! `fair` takes the place of both under fair sharing, and `search` goes by nodes. `disruption` and `least_loss` improve on their choice, and
-//! `precedence` keeps evictions from going round in a ring.
+//! `rivals` and `fair` take their places under fair sharing, and `search` goes by nodes. `disruption` and `least_loss`
+//! improve on their choice, and `precedence` keeps evictions from going round in a ring.
 //! All read the settled book, so work that is already leaving is never chosen twice.
 
 mod candidates;
@@ -11,6 +11,7 @@ mod in_order;
 mod least_loss;
 mod loss;
 mod precedence;
+mod rivals;
 mod search;
 mod victims;
 
@@ -20,13 +21,15 @@ use disruption::Budgets;
 pub use precedence::Precedence;
 use search::search;
 
-use super::books::Books;
 use super::decision::Victim;
 use super::trial::Trial;
 
 /// Some victims that make the preemptor fit.
 pub fn find(books: &mut Trial, preemptor: &Preemptor) -> Option<Vec<Victim>> {
-    first_choice(books, preemptor).map(|(_, victims)| victims)
+    match fair::strategies(preemptor).filter(|_| preemptor.gang.is_none()) {
+        Some(strategies) => fair::find(books, preemptor, strategies),
+        None => first_choice(books, preemptor).map(|(_, victims)| victims),
+    }
 }
 
 /// The best such victims, if the attempt asks for those.
@@ -34,17 +37,21 @@ pub fn find(books: &mut Trial, preemptor: &Preemptor) -> Option<Vec<Victim>> {
 /// Usage, lost work and disruption budgets change without a word to waiting work. So they choose among sets of victims,
 /// and have no say in whether there is one.
 pub fn choose(books: &mut Trial, preemptor: &Preemptor) -> Option<Vec<Victim>> {
-    let (mut candidates, victims) = first_choice(books, preemptor)?;
     if !preemptor.attempt.weighs_victims(books) {
-        return Some(victims);
+        return find(books, preemptor);
     }
+    // Mostly there are none, and under fair sharing that is found out without a list of all candidates.
+    if fair::strategies(preemptor).is_some() && preemptor.gang.is_none() {
+        find(books, preemptor)?;
+    }
+    let (mut candidates, victims) = first_choice(books, preemptor)?;
     let best = improve(books, preemptor, candidates.clone(), victims.clone());
     let is_barred = spare_those_ahead(books, preemptor, &best, &mut candidates);
     Some(if is_barred { improve(books, preemptor, candidates, victims) } else { best })
 }
 
 fn first_choice(books: &mut Trial, preemptor: &Preemptor) -> Option<(Vec<Candidate>, Vec<Victim>)> {
-    let by_shares = preemptor.attempt.is_fair() && preemptor.attempt.may_borrow;
+    let by_shares = fair::strategies(preemptor).is_some();
     let mut candidates =
         if by_shares { fair::collect(books, preemptor) } else { candidates::collect(books, preemptor) };
     candidates.sort_unstable_by_key(Candidate::key);
@@ -62,18 +69,11 @@ fn spare_those_ahead(
     victims: &[Victim],
     candidates: &mut Vec<Candidate>,
 ) -> bool {
-    let was_preempted = |books: &Books, id| books.get(id).is_some_and(|work| work.run.was_preempted);
-    // Outside a cohort the deal goes by rank alone, which every policy keeps to.
-    if !preemptor.attempt.shape.was_preempted
-        || books.ledger.tree.parent(preemptor.charge.queue).is_none()
-        || !victims.iter().any(|victim| was_preempted(books, victim.id))
-    {
-        return false;
+    let is_barred = precedence::bars(books, preemptor, victims);
+    if is_barred {
+        let spared = precedence::spared(books, preemptor, candidates.iter().map(|it| it.queue).collect());
+        candidates.retain(|candidate| !spared.contains(&candidate.id));
     }
-    let mut spared = Precedence::of(preemptor.attempt, books, &preemptor.charge.usage).ahead;
-    spared.retain(|id| was_preempted(books, *id));
-    let is_barred = victims.iter().any(|victim| spared.contains(&victim.id));
-    candidates.retain(|candidate| !(is_barred && spared.contains(&candidate.id)));
     is_barred
 }
 

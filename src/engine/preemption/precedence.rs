@@ -9,7 +9,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
+use super::candidates::Preemptor;
 use crate::engine::attempt::Attempt;
+use crate::engine::decision::Victim;
 use crate::engine::quota::{self, PoolId, QuotaTree, Share, Slot};
 use crate::engine::trial::Trial;
 use crate::engine::units::{Amount, Book, Tally, WorkloadId};
@@ -28,8 +30,21 @@ type Hand<'a> = (PoolId, Vec<(Rank, &'a Tally<Slot>)>);
 impl Precedence {
     /// For a workload that is off the books, if it had this usage.
     pub fn of(attempt: &Attempt, books: &mut Trial, usage: &Tally<Slot>) -> Self {
+        let tree = &books.ledger.tree;
+        let all = tree.children(tree.root(attempt.home)).to_vec();
+        Self::among(attempt, books, usage, all)
+    }
+
+    /// The same among its own side of the root and those of some other queues. Within a side of the root the turns do not
+    /// depend on the other sides, so these come in the same order as in the whole deal.
+    pub fn among(attempt: &Attempt, books: &mut Trial, usage: &Tally<Slot>, others: Vec<PoolId>) -> Self {
         let (waiting, root) = (attempt.view.waiting, books.ledger.tree.root(attempt.home));
-        books.while_empty(root, |books, tree| {
+        let side = |queue| books.ledger.tree.side(queue, root);
+        let mut sides = Vec::from_iter(others.into_iter().chain([attempt.home]).map(side));
+        sides.sort_unstable();
+        sides.dedup();
+        let below = Vec::from_iter(sides.iter().copied().filter(|side| *side != root));
+        books.while_empty(root, &below, |books, tree| {
             let hand = |queue: PoolId| {
                 let claims = waiting.queues[&queue].claimants.iter().map(|rank| (*rank, &waiting.claims[&rank.id]));
                 let claims = claims.filter(|(_, claim)| claim.booked_now.is_some() && claim.is_firm());
@@ -39,7 +54,7 @@ impl Precedence {
                 work.sort_unstable_by_key(|(rank, _)| *rank);
                 (queue, work)
             };
-            let hands: Vec<Hand> = tree.queues_near(root).into_iter().map(hand).collect();
+            let hands: Vec<Hand> = sides.iter().flat_map(|side| tree.queues_under(*side, |_| true)).map(hand).collect();
             deal(tree, &hands, attempt.rank, attempt.is_fair())
         })
     }
@@ -47,6 +62,27 @@ impl Precedence {
     /// For two usages of one workload.
     pub fn is_no_later_than(&self, other: &Self) -> bool {
         (self.ahead.len(), &self.reach) <= (other.ahead.len(), &other.reach)
+    }
+}
+
+/// The work of these queues, and maybe of others, that a preemptor which was preempted before may not evict.
+pub fn spared(books: &mut Trial, preemptor: &Preemptor, queues: Vec<PoolId>) -> BTreeSet<WorkloadId> {
+    let mut ahead = Precedence::among(preemptor.attempt, books, &preemptor.charge.usage, queues).ahead;
+    ahead.retain(|id| books.get(*id).is_some_and(|work| work.run.was_preempted));
+    ahead
+}
+
+/// Whether one of these victims precedes the preemptor.
+pub fn bars(books: &mut Trial, preemptor: &Preemptor, victims: &[Victim]) -> bool {
+    // Outside a cohort the deal goes by rank alone, which every policy keeps to.
+    if !preemptor.attempt.shape.was_preempted || books.ledger.tree.parent(preemptor.charge.queue).is_none() {
+        return false;
+    }
+    let preempted = victims.iter().filter_map(|victim| books.get(victim.id)).filter(|work| work.run.was_preempted);
+    let queues = Vec::from_iter(preempted.map(|work| work.charge.queue));
+    !queues.is_empty() && {
+        let spared = spared(books, preemptor, queues);
+        victims.iter().any(|victim| spared.contains(&victim.id))
     }
 }
 

@@ -25,7 +25,7 @@ impl Share {
 
 /// The share once draining work is gone.
 pub fn share(tree: &QuotaTree, id: PoolId) -> Share {
-    share_of(tree, id, tree.member(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled))))
+    share_with(tree, id, |_| Amount::ZERO)
 }
 
 /// The same for one that is about to borrow, so that a weight of zero counts even while it has borrowed nothing.
@@ -36,15 +36,17 @@ pub fn share_as_borrower(tree: &QuotaTree, id: PoolId) -> Share {
     }
 }
 
-/// The share with some more of one slot.
-pub fn share_with(tree: &QuotaTree, id: PoolId, slot: Slot, more: Amount) -> Share {
-    let usage = tree.member(id).cells.iter().map(|(slot, cell)| (*slot, cell.used(Book::Settled)));
-    share_of(tree, id, usage.map(|(at, used)| (at, if at == slot { used + more } else { used })))
+/// The share with so much more of each slot.
+pub fn share_with(tree: &QuotaTree, id: PoolId, more: impl Fn(Slot) -> Amount) -> Share {
+    let cells = tree.member(id).cells.iter();
+    share_of(tree, id, cells.map(|(slot, cell)| (*slot, cell.used(Book::Settled) + more(*slot) - cell.total)))
 }
 
 /// The share of what is in use at this instant. `claimed` is what a queue has in that book without using it.
 pub fn current_share(tree: &QuotaTree, id: PoolId, claimed: &impl Fn(PoolId) -> Tally<Slot>) -> Share {
-    share_of(tree, id, in_use(tree, id, claimed).iter().map(|(slot, amount)| (*slot, amount)))
+    let used = in_use(tree, id, claimed);
+    let over = Vec::from_iter(used.iter().map(|(slot, used)| (*slot, used - tree.cell(id, *slot).total)));
+    share_of(tree, id, over.into_iter())
 }
 
 fn in_use(tree: &QuotaTree, id: PoolId, claimed: &impl Fn(PoolId) -> Tally<Slot>) -> Tally<Slot> {
@@ -60,11 +62,16 @@ fn in_use(tree: &QuotaTree, id: PoolId, claimed: &impl Fn(PoolId) -> Tally<Slot>
     used
 }
 
-fn share_of(tree: &QuotaTree, id: PoolId, usage: impl Iterator<Item = (Slot, Amount)>) -> Share {
+/// From what it uses beyond its total.
+fn share_of(tree: &QuotaTree, id: PoolId, over: impl Iterator<Item = (Slot, Amount)> + Clone) -> Share {
     let Some(parent) = tree.parent(id) else { return Share::Weighted(Score::default()) };
-    let over = usage.map(|(slot, used)| (slot, used - tree.cell(id, slot).total));
-    let borrowed = tree.by_resource(over.filter(|(_, amount)| *amount > Amount::ZERO));
-    let ratios = borrowed.iter().map(|(name, amount)| permille(amount, tree.member(parent).lendable.get(name)));
+    let mut borrowed = over.filter(|(_, amount)| *amount > Amount::ZERO).map(|(slot, it)| (tree.kind(slot), it));
+    // The first flavor of a resource comes to the whole sum, and no later one to more.
+    let ratios = std::iter::from_fn(|| {
+        let (kind, first) = borrowed.next()?;
+        let others: Amount = borrowed.clone().filter(|(other, _)| *other == kind).map(|(_, amount)| amount).sum();
+        Some(permille(first + others, tree.member(parent).lendable.get(&kind)))
+    });
     match (ratios.fold(0.0, f64::max), tree.member(id).weight.0) {
         (0.0, _) => Share::Weighted(Score::default()),
         (ratio, 0.0) => Share::Weightless(Score::from(ratio)),

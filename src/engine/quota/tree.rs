@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use super::standings::Standings;
+
 use crate::engine::policy::{Quota, ResourceGroup, Weight};
 use crate::engine::units::{Amount, Book, CohortName, FlavorName, IdMap, QueueName, ResourceName, Resources, Tally};
 
@@ -80,8 +82,8 @@ pub struct Member {
     pub height: u32,
     pub cells: BTreeMap<Slot, Cell>,
     pub weight: Weight,
-    /// For a cohort, what the shares of its children are parts of.
-    pub lendable: Resources,
+    /// For a cohort, what the shares of its children are parts of, by `kind`.
+    pub lendable: Tally<Slot>,
 }
 
 #[derive(Debug, Default)]
@@ -92,6 +94,8 @@ pub struct QuotaTree {
     slots: IdMap<(FlavorName, ResourceName), Slot>,
     /// By slot.
     names: Vec<(FlavorName, ResourceName)>,
+    kinds: Vec<Slot>,
+    pub(super) standings: Standings,
 }
 
 impl QuotaTree {
@@ -109,6 +113,7 @@ impl QuotaTree {
 
     pub fn slot(&mut self, flavor: &FlavorName, resource: &ResourceName) -> Slot {
         *self.slots.entry((flavor.clone(), resource.clone())).or_insert_with(|| {
+            self.kinds.push(Slot(self.names.iter().take_while(|(_, other)| other != resource).count()));
             self.names.push((flavor.clone(), resource.clone()));
             Slot(self.names.len() - 1)
         })
@@ -120,6 +125,11 @@ impl QuotaTree {
 
     pub fn resource(&self, slot: Slot) -> &ResourceName {
         &self.names[slot.0].1
+    }
+
+    /// The first slot of the same resource, which stands for all its flavors.
+    pub(super) fn kind(&self, slot: Slot) -> Slot {
+        self.kinds[slot.0]
     }
 
     pub fn find_cohort(&self, name: &CohortName) -> Option<PoolId> {
@@ -148,6 +158,7 @@ impl QuotaTree {
     /// Works out links, totals and the cohorts' usage afresh. A member that leads into a cycle stands alone.
     pub fn relink(&mut self) {
         let ids = (0..self.members.len()).map(PoolId);
+        self.standings.reset(ids.clone());
         for id in ids.clone() {
             let cycle = self.find_cycle(id);
             let member = &mut self.members[id.0];
@@ -179,7 +190,7 @@ impl QuotaTree {
     pub fn count_lendable(&mut self, exists: impl Fn(&FlavorName) -> bool) {
         for id in self.cohorts.values() {
             let slots = self.member(self.root(*id)).cells.keys().filter(|slot| exists(&self.names[slot.0].0));
-            self.members[id.0].lendable = self.by_resource(slots.map(|slot| (*slot, self.capacity(*id, *slot))));
+            self.members[id.0].lendable = slots.map(|slot| (self.kind(*slot), self.capacity(*id, *slot))).collect();
         }
     }
 
@@ -221,17 +232,16 @@ impl QuotaTree {
         self.members[id.0].height
     }
 
-    /// Lets `play` use the quota under `root` as if none were taken, and then puts the usage back.
-    pub fn while_empty<T>(&mut self, root: PoolId, play: impl FnOnce(&mut Self) -> T) -> T {
-        let (mut open, mut saved) = (vec![root], Vec::new());
+    /// Lets `play` use the quota of these children of `root` as if none were taken, and then puts the usage back.
+    pub fn while_empty<T>(&mut self, root: PoolId, sides: &[PoolId], play: impl FnOnce(&mut Self) -> T) -> T {
+        let (mut open, mut saved) = ([&[root], sides].concat(), Vec::new());
         while let Some(id) = open.pop() {
             let member = &mut self.members[id.0];
-            open.extend(&member.children);
-            saved.push((id, member.cells.clone()));
-            member.cells.values_mut().for_each(|cell| cell.usage = Default::default());
+            open.extend(member.children.iter().take_while(|_| id != root));
+            saved.extend(member.cells.iter_mut().map(|(slot, cell)| (id, *slot, std::mem::take(&mut cell.usage))));
         }
         let result = play(self);
-        saved.into_iter().for_each(|(id, cells)| self.members[id.0].cells = cells);
+        saved.into_iter().for_each(|(id, slot, usage)| self.cell_mut(id, slot).usage = usage);
         result
     }
 
@@ -276,6 +286,7 @@ impl QuotaTree {
     pub fn charge(&mut self, book: Book, queue: PoolId, slot: Slot, mut amount: Amount) {
         let mut next = Some(queue);
         while let Some(id) = next.filter(|_| amount != Amount::ZERO) {
+            self.standings.outdate(id);
             let cell = self.cell_mut(id, slot);
             let before = cell.used_in_parent(book);
             cell.usage[book as usize] = cell.used(book) + amount;
@@ -324,6 +335,14 @@ impl QuotaTree {
         (amount - (cell.kept() - cell.used(Book::Settled)).or_zero()).or_zero()
     }
 
+    /// What a change in a queue's usage comes to in a member at or above it.
+    pub fn passed_up(&self, queue: PoolId, top: PoolId, slot: Slot, change: Amount) -> Amount {
+        self.path(queue).take_while(|id| *id != top).fold(change, |change, id| {
+            let cell = self.cell(id, slot);
+            (cell.used(Book::Settled) + change - cell.kept()).or_zero() - cell.used_in_parent(Book::Settled)
+        })
+    }
+
     pub fn reach(&self, queue: PoolId, slot: Slot, mut amount: Amount) -> Reach {
         let mut id = queue;
         loop {
@@ -360,8 +379,13 @@ impl QuotaTree {
 /// Whole amounts are divided in units, where a float has a count of bytes exactly, so that equal ratios tie.
 pub fn permille(part: Amount, whole: Amount) -> f64 {
     let (part, whole) = (part.millis(), whole.millis());
-    let unit = if part % 1000 == 0 && whole % 1000 == 0 { 1000 } else { 1 };
-    if whole > 0 { (part / unit) as f64 * 1000.0 / (whole / unit) as f64 } else { 0.0 }
+    let (part, whole) = match (i64::try_from(part), i64::try_from(whole)) {
+        // Wider division takes ten times as long.
+        (Ok(part), Ok(whole)) if part % 1000 == 0 && whole % 1000 == 0 => ((part / 1000) as f64, (whole / 1000) as f64),
+        _ if part % 1000 == 0 && whole % 1000 == 0 => ((part / 1000) as f64, (whole / 1000) as f64),
+        _ => (part as f64, whole as f64),
+    };
+    if whole > 0.0 { part * 1000.0 / whole } else { 0.0 }
 }
 
 fn push(members: &mut Vec<Member>, name: Pool) -> PoolId {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::heads::{Heads, LineId, Threshold};
 use crate::engine::quota::{Score, Slot};
 use crate::engine::reason::Wait;
-use crate::engine::units::{IdMap, LocalQueueName, Priority, Resources, Tally};
+use crate::engine::units::{Amount, IdMap, LocalQueueName, Priority, Resources, Tally};
 use crate::engine::workload::{Rank, Shape};
 
 /// How many at the front of a line are told how much is free. Otherwise each admission would rewrite the whole backlog.
@@ -23,6 +23,19 @@ pub struct Line {
     pub wait: Option<Wait>,
     /// The last `wait` that callers were told of.
     announced: Option<Wait>,
+    pub crowding: Option<Crowding>,
+}
+
+/// What would have to change for a line that found no room on the nodes.
+#[derive(Debug)]
+pub struct Crowding {
+    /// The mark of the nodes that lost pods, up to which they are counted.
+    pub seen: u64,
+    /// It needs room for so many more pods, of this set or else of any.
+    pub missing: u32,
+    pub set: Option<usize>,
+    /// For each slot of its queue, what it needs and how much of that was free.
+    pub quota: Vec<(Slot, Amount, Amount)>,
 }
 
 impl Line {
@@ -51,12 +64,21 @@ impl Lines {
         &self.lines[&id]
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Line> {
+        self.lines.values()
+    }
+
+    pub fn crowding(&mut self, id: LineId) -> &mut Option<Crowding> {
+        &mut self.lines.get_mut(&id).expect("the line has members").crowding
+    }
+
     pub fn insert(&mut self, rank: Rank, shape: &Arc<Shape>) -> LineId {
         let id = *self.by_shape.entry(shape.clone()).or_insert_with(|| {
             self.next_id += 1;
             LineId(self.next_id)
         });
-        let empty = || Line { shape: shape.clone(), members: BTreeSet::new(), wait: None, announced: None };
+        let empty =
+            || Line { shape: shape.clone(), members: BTreeSet::new(), wait: None, announced: None, crowding: None };
         self.lines.entry(id).or_insert_with(empty);
         self.edit(id, |members| members.insert(rank));
         id

@@ -9,9 +9,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use claim::{Basis, Claim};
-use heads::LineId;
-pub use heads::Threshold;
-pub use lines::Line;
+pub use heads::{LineId, Threshold};
+pub use lines::{Crowding, Line};
 pub use queue::Queue;
 
 use super::books::{Books, Ledger};
