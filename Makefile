@@ -3,7 +3,6 @@ CARGO_TARGET_DIR ?= target
 # The tests on the real control plane mostly wait, so more of them than there are cores can run at once.
 RUST_TEST_THREADS ?= 8
 MUSTER ?= yes
-CLUSTERS ?= 200
 CASES ?= 500
 SEED ?= 1
 # With `real`, the stories that would run in memory run on the real control plane.
@@ -52,8 +51,8 @@ chaos: debug-build programs ## Run 5,000 workloads through 200 faults, chosen by
 bench: build debug-build programs ## Measure the release build on a local cluster; BENCH= passes arguments
 	@MUSTER_BIN=$(abspath $(CARGO_TARGET_DIR))/release/muster $(DEBUG)/muster-bench $(BENCH)
 
-placement: debug-build programs ## Compare Muster with kube-scheduler on CLUSTERS random clusters, from SEED on
-	@$(DEBUG)/muster-placement --clusters $(CLUSTERS) --seed $(SEED)
+placement: debug-build programs ## Judge placements on random clusters, from SEED on; PLACEMENT= passes arguments
+	@$(DEBUG)/muster-placement $(if $(CLUSTERS),--clusters $(CLUSTERS)) --seed $(SEED) $(PLACEMENT)
 
 twin: debug-build programs ## Compare CASES queued Jobs with their unqueued twins, from SEED on
 	@$(DEBUG)/muster-twin --cases $(CASES) --seed $(SEED)

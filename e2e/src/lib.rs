@@ -9,6 +9,7 @@
 //! and a [`Tape`] is a record of the whole cluster that outlasts the API server.
 //!
 //! A [`memory::Cluster`] stands in for the control plane, within the process and on a virtual [`clock`].
+//! A [`contest`] sets Muster and a peer the same task.
 //!
 //! Calls block, so that tests read from top to bottom. Watches, kubelets and webhooks run in the
 //! background. Nothing here links to the `muster` crate.
@@ -18,6 +19,7 @@ mod browser;
 mod client;
 pub mod clock;
 mod cluster;
+pub mod contest;
 mod journal;
 pub mod kinds;
 pub mod kubelet;

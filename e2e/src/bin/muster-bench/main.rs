@@ -1,7 +1,7 @@
 //! `make bench`: measures Muster, and any peer that serves the same API, on local control planes.
 //!
 //! Each of the [`scenarios`] lays out a [`plan`] on a fresh [`stage`] and starts a [`run`] of one
-//! [`contender`]. A [`watch`] feeds the [`ledger`], which times and checks what the controller does.
+//! [`Contender`]. A [`watch`] feeds the [`ledger`], which times and checks what the controller does.
 //! The [`report`] sets the figures side by side.
 //!
 //! This program shares the cores with what it measures and is built without optimisation, so
@@ -11,7 +11,7 @@ mod api;
 mod audit;
 mod backlog;
 mod chart;
-mod contender;
+
 mod figures;
 mod ledger;
 mod options;
@@ -28,8 +28,9 @@ use std::{fs, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use muster_e2e::contest::Contender;
 
-use crate::{contender::Contender, options::Options, report::Comparison, scenarios::Scenario};
+use crate::{options::Options, report::Comparison, scenarios::Scenario};
 
 fn main() -> ExitCode {
     match measure(&Options::parse()) {
@@ -42,7 +43,7 @@ fn main() -> ExitCode {
 }
 
 fn measure(options: &Options) -> Result<()> {
-    let (muster, peer) = (Contender::muster(options)?, Contender::peer(options)?);
+    let (muster, peer) = (Contender::muster(&options.muster_flag)?, Contender::peer(&options.rival)?);
     let mut comparisons = Vec::new();
     // A path that cannot be written is found before the first run, and not after it.
     save(options, &comparisons)?;

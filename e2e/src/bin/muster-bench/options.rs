@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, builder::RangedU64ValueParser};
+use muster_e2e::contest::PeerOptions;
 
 use crate::scenarios::Scenario;
 
@@ -14,7 +15,7 @@ fn count() -> RangedU64ValueParser<usize> {
 #[derive(Parser)]
 pub struct Options {
     /// What to run, in this order
-    #[arg(default_values = ["drain", "hand-over", "churn", "jobs", "scale"])]
+    #[arg(default_values = ["drain", "hand-over", "churn", "jobs", "gangs", "scale"])]
     pub scenarios: Vec<Scenario>,
     /// How many Workloads, instead of each scenario's own number
     #[arg(long, value_name = "N", value_parser = count())]
@@ -34,15 +35,8 @@ pub struct Options {
     /// One more flag for `muster run`; may be repeated
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     pub muster_flag: Vec<String>,
-    /// Another controller, as one command for `sh`. It is given KUBECONFIG, and free ports in PORT1 to PORT4
-    #[arg(long, value_name = "COMMAND", requires = "peer_crds")]
-    pub peer: Option<String>,
-    /// The directory of the peer's CRDs
-    #[arg(long, value_name = "DIR", requires = "peer")]
-    pub peer_crds: Option<PathBuf>,
-    /// What the report calls the peer
-    #[arg(long, value_name = "NAME", default_value = "peer")]
-    pub peer_name: String,
+    #[command(flatten)]
+    pub rival: PeerOptions,
     /// Run the peer in `scale` too
     #[arg(long, requires = "peer")]
     pub peer_at_scale: bool,

@@ -2,10 +2,19 @@
 
 use std::time::Duration;
 
-use muster_e2e::kubelet::RUN_SECONDS;
-use serde_json::json;
+use muster_e2e::{
+    contest::{
+        Size,
+        objects::{self, object},
+    },
+    kinds,
+    kubelet::RUN_SECONDS,
+};
+use serde_json::{Value, json};
 
 use crate::api::{Call, KUEUE, NAMESPACE, WORKLOADS};
+
+pub const FLAVOR: &str = "default";
 
 pub struct Plan {
     pub queues: usize,
@@ -16,6 +25,8 @@ pub struct Plan {
     pub work: Vec<Work>,
     /// A Job gives back quota as its pods end, before its Workload shows that. So its pods are what is checked.
     pub has_pods: bool,
+    /// Whether the flavor has a topology. Queues then have as many GPUs as CPUs.
+    pub has_racks: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +46,7 @@ impl Plan {
     /// Work of one size, dealt in turn to queues that share nothing.
     pub fn even(queues: usize, quota: usize, workloads: usize, cpus: usize) -> Self {
         let work = (0..workloads).map(|index| Work { queue: index % queues, cpus, priority: 0 }).collect();
-        Self { queues, quota, cohorts: None, work, has_pods: false }
+        Self { queues, quota, cohorts: None, work, has_pods: false, has_racks: false }
     }
 
     /// The queues that share their quota with this one, itself included.
@@ -50,11 +61,7 @@ impl Plan {
     }
 
     pub fn create_queues(&self) -> impl Iterator<Item = Call> {
-        let create = |path: &str, kind: &str, name: &str, spec| {
-            let object =
-                json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec});
-            Call::post(&format!("{KUEUE}/{path}"), object.to_string())
-        };
+        let create = |path: &str, object: Value| Call::post(&format!("{KUEUE}/{path}"), object.to_string());
         let queues = (0..self.queues).flat_map(move |queue| {
             let (mut spec, mut cpu) =
                 (json!({"namespaceSelector": {}}), json!({"name": "cpu", "nominalQuota": self.quota}));
@@ -63,20 +70,22 @@ impl Plan {
                 spec["cohortName"] = format!("c{}", queue / cohorts.queues_each).into();
                 spec["preemption"] = json!({"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"});
             }
-            spec["resourceGroups"] =
-                json!([{"coveredResources": ["cpu"], "flavors": [{"name": "default", "resources": [cpu]}]}]);
+            spec["resourceGroups"] = if self.has_racks {
+                objects::resource_groups(FLAVOR, Size { gpus: self.quota, cpus: self.quota })
+            } else {
+                json!([{"coveredResources": ["cpu"], "flavors": [{"name": FLAVOR, "resources": [cpu]}]}])
+            };
             let name = format!("q{queue}");
+            let local = object(kinds::LOCAL_QUEUE, &name, json!({"clusterQueue": name}));
             [
-                create("clusterqueues", "ClusterQueue", &name, spec),
-                create(
-                    &format!("namespaces/{NAMESPACE}/localqueues"),
-                    "LocalQueue",
-                    &name,
-                    json!({"clusterQueue": name}),
-                ),
+                create("clusterqueues", object(kinds::CLUSTER_QUEUE, &name, spec)),
+                create(&format!("namespaces/{NAMESPACE}/localqueues"), local),
             ]
         });
-        [create("resourceflavors", "ResourceFlavor", "default", json!({}))].into_iter().chain(queues)
+        let topology = self.has_racks.then(|| create("topologies", objects::topology()));
+        let flavor =
+            if self.has_racks { objects::flavor(FLAVOR) } else { object(kinds::RESOURCE_FLAVOR, FLAVOR, json!({})) };
+        topology.into_iter().chain([create("resourceflavors", flavor)]).chain(queues)
     }
 }
 

@@ -6,11 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use muster_e2e::{ApiServer, runtime};
+use muster_e2e::{ApiServer, contest::Contender, runtime};
 
 use crate::{
-    api::{self, SETUP_WRITES},
-    contender::Contender,
+    api::{self, Call, SETUP_WRITES},
     options::Options,
     plan::Plan,
     procfs,
@@ -40,18 +39,12 @@ impl Stage<'_> {
     }
 
     fn set(&self) -> Result<()> {
-        // A large CRD does not fit the annotation that `kubectl apply` adds.
-        let created = self.server.kubectl(&[
-            "create".as_ref(),
-            "-oname".as_ref(),
-            "-f".as_ref(),
-            self.contender.crds.as_os_str(),
-        ])?;
-        self.server.kubectl(&["wait", "--for=condition=Established", "crd", "--all"])?;
-        // The server sets up a kind's cache at the first request for it, and answers 429 meanwhile.
-        let kinds: Vec<_> = created.lines().filter_map(|line| Some(line.split_once('/')?.1)).collect();
-        self.server.kubectl(&["get", &kinds.join(",")])?;
-        runtime().block_on(api::send_all(&self.server.client().kube(), SETUP_WRITES, self.plan.create_queues()))
+        self.contender.install_crds(self.server)?;
+        self.send(self.plan.create_queues())
+    }
+
+    pub fn send(&self, calls: impl Iterator<Item = Call>) -> Result<()> {
+        runtime().block_on(api::send_all(&self.server.client().kube(), SETUP_WRITES, calls))
     }
 
     /// Gives the API server some seconds to finish what setting up left it with.

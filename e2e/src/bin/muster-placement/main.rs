@@ -1,78 +1,71 @@
-//! `make placement`: holds Muster's answer to "does this gang fit?" against the real kube-scheduler.
+//! `make placement`: holds Muster's placements against judges that share no code with it.
 //!
-//! Each seed gives a [`scenario`]: a few nodes, some pods on them, and a gang at the edge of what
-//! fits. A [`trial`] builds it on a shared control plane, and the [`report`] counts the outcomes.
+//! [`scheduler`] asks the real kube-scheduler whether gangs fit. The [`studies`] set Muster, and any
+//! peer, seeded cases in racks whose best answer is known.
 
-mod generate;
-mod manifests;
-mod report;
-mod scenario;
-mod search;
-mod trial;
+mod scheduler;
+mod studies;
+mod workers;
 
-use std::{process::ExitCode, sync::Mutex, thread};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::Parser;
-use muster_e2e::{Cluster, Operator, checkout};
+use anyhow::Result;
+use clap::{Parser, ValueEnum, value_parser};
+use muster_e2e::contest::{Contender, PeerOptions};
 
-use crate::report::Report;
+use crate::studies::{Clearing, Packing, Study, Tight};
 
-/// Trials mostly wait, so many more of them than there are cores run at once.
-const AT_ONCE: usize = 16;
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Whether the gangs that Muster releases are those that kube-scheduler can bind
+    Scheduler,
+    /// Gangs of several pod sizes that only just fit their racks
+    Tight,
+    /// What is evicted to clear a rack
+    Clearing,
+    /// How many racks come free while small work comes and goes
+    Packing,
+}
 
-/// Compares Muster with kube-scheduler on random small clusters.
+/// Judges Muster's placements, and those of a peer if one is given, on local control planes.
 #[derive(Parser)]
 struct Options {
-    /// How many clusters to try
-    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
-    clusters: u32,
+    /// What to run, in this order
+    #[arg(default_values = ["scheduler", "tight", "clearing", "packing"])]
+    parts: Vec<Part>,
+    /// How many clusters each part tries, instead of its own number
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    clusters: Option<u32>,
     /// The seed of the first cluster; the others count up from it
     #[arg(long, default_value_t = 1)]
     seed: u32,
+    #[command(flatten)]
+    rival: PeerOptions,
 }
 
-fn main() -> ExitCode {
-    match run(&Options::parse()) {
-        Ok(report) => {
-            print!("{report}");
-            if report.meets_targets() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-        }
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
+impl Options {
+    fn seeds(&self, usual: u32) -> Vec<u64> {
+        (self.seed.into()..).take(self.clusters.unwrap_or(usual) as usize).collect()
+    }
+
+    fn study<S: Study>(&self) -> Result<bool> {
+        let contenders = Vec::from_iter([Contender::muster(&[])?].into_iter().chain(Contender::peer(&self.rival)?));
+        studies::run::<S>(&contenders, &self.seeds(S::CLUSTERS))
     }
 }
 
-fn run(options: &Options) -> Result<Report> {
-    eprintln!("Trying {} clusters, from seed {}", options.clusters, options.seed);
-    let cluster = Cluster::start(Some(&checkout().join("crds")), &[])?;
-    let operator = Operator::start(cluster.server(), &[])?;
-
-    let first = u64::from(options.seed);
-    let seeds = Mutex::new(first..first + u64::from(options.clusters));
-    let next_seed = || seeds.lock().unwrap().next();
-    let report = Mutex::new(Report::default());
-    let work = || -> Result<()> {
-        while let Some(seed) = next_seed() {
-            let scenario = generate::scenario(seed);
-            let outcome = trial::run(&cluster, seed, &scenario)
-                .with_context(|| format!("seed {seed}"))
-                // Leaves the other workers nothing more to begin.
-                .inspect_err(|_| *seeds.lock().unwrap() = 0..0)?;
-            if outcome.is_error() {
-                eprintln!("seed {seed}: {outcome:?}\n{scenario}");
-            }
-            report.lock().unwrap().record(seed, outcome);
+fn main() -> ExitCode {
+    let (options, mut code) = (Options::parse(), ExitCode::SUCCESS);
+    for part in &options.parts {
+        let meets_targets = match part {
+            Part::Scheduler => scheduler::run(&options.seeds(scheduler::CLUSTERS)),
+            Part::Tight => options.study::<Tight>(),
+            Part::Clearing => options.study::<Clearing>(),
+            Part::Packing => options.study::<Packing>(),
+        };
+        if !meets_targets.inspect_err(|error| eprintln!("error: {error:#}")).unwrap_or(false) {
+            code = ExitCode::FAILURE;
         }
-        Ok(())
-    };
-    let worked = thread::scope(|scope| {
-        let workers: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().try_for_each(|worker| worker.join().expect("a trial panicked"))
-    });
-    // A program that died explains more than the wait that ran out because of it.
-    operator.check().and(cluster.check()).and(worked).with_context(|| cluster.server().keep_logs())?;
-    Ok(report.into_inner()?)
+    }
+    code
 }

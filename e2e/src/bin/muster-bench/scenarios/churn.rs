@@ -51,7 +51,8 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
         Work { queue: index % size.queues, cpus, priority }
     });
     let cohorts = Some(Cohorts { queues_each: 6, borrowing_limit: 100 });
-    let plan = Plan { queues: size.queues, quota: 20, cohorts, work: work.collect(), has_pods: false };
+    let plan =
+        Plan { queues: size.queues, quota: 20, cohorts, work: work.collect(), has_pods: false, has_racks: false };
     bout.stage(&ApiServer::start()?, &plan).play(|stage| {
         let mut run = Run::start(stage, 0)?;
         arrive(stage, &mut run, size);

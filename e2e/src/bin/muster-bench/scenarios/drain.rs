@@ -46,7 +46,7 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
 }
 
 /// The rate from the start to the last admission, and the time to each, shortest first.
-fn drain(run: &mut Run) -> Result<(f64, Vec<Duration>)> {
+pub(super) fn drain(run: &mut Run) -> Result<(f64, Vec<Duration>)> {
     run.until("all are admitted", |ledger| ledger.all.running == ledger.entries.len())?;
     let mut waits: Vec<_> = run.ledger.entries.iter().filter_map(|entry| Some(entry.admitted? - run.began)).collect();
     waits.sort_unstable();

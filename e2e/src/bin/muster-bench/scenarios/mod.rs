@@ -2,6 +2,7 @@
 
 mod churn;
 mod drain;
+mod gangs;
 mod hand_over;
 mod jobs;
 
@@ -9,9 +10,9 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use muster_e2e::ApiServer;
+use muster_e2e::{ApiServer, contest::Contender};
 
-use crate::{contender::Contender, figures::Figures, options::Options, plan::Plan, stage::Stage};
+use crate::{figures::Figures, options::Options, plan::Plan, stage::Stage};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Scenario {
@@ -23,6 +24,8 @@ pub enum Scenario {
     Churn,
     /// Jobs with pods, under the stock controllers and scheduler
     Jobs,
+    /// Waiting gangs with all kinds of topology request, on 5,000 nodes
+    Gangs,
     /// The hand-over, with a far larger backlog in many queues
     Scale,
 }
@@ -54,6 +57,7 @@ impl Scenario {
             Self::HandOver => (10_000, 1),
             Self::Churn => (15_000, 30),
             Self::Jobs => (300, 10),
+            Self::Gangs => (1_000, 10),
             Self::Scale => (100_000, 1_000),
         };
         let workloads = options.workloads.unwrap_or(workloads);
@@ -67,6 +71,7 @@ impl Scenario {
             Self::HandOver | Self::Scale => hand_over::run(&bout),
             Self::Churn => churn::run(&bout),
             Self::Jobs => jobs::run(&bout),
+            Self::Gangs => gangs::run(&bout),
         }
     }
 }

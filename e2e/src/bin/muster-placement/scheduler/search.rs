@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::scenario::{Host, Scenario, Shape, Subset};
+use super::scenario::{Host, Scenario, Shape, Subset};
 
 /// A number of pods for each subset.
 type Tally = Vec<usize>;

@@ -3,7 +3,7 @@
 use muster_e2e::kubelet::Node;
 use serde_json::{Value, json};
 
-use crate::scenario::{Host, Scenario, Shape, Zones};
+use super::scenario::{Host, Scenario, Shape, Zones};
 
 /// The label that tells apart the sets of pods of one trial.
 pub const ROLE: &str = "role";

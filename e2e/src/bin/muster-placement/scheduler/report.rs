@@ -29,14 +29,9 @@ impl Outcome {
     }
 }
 
-#[derive(Debug, Default)]
-pub struct Report(BTreeMap<u64, Outcome>);
+pub struct Report(pub BTreeMap<u64, Outcome>);
 
 impl Report {
-    pub fn record(&mut self, seed: u64, outcome: Outcome) {
-        self.0.insert(seed, outcome);
-    }
-
     pub fn meets_targets(&self) -> bool {
         self.seeds(&[Stranded]).is_empty() && self.seeds(ERROR_B).len() * 100 < ERROR_B_PERCENT * self.0.len()
     }

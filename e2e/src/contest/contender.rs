@@ -1,15 +1,28 @@
-//! A controller to measure: how it is started, and which CRDs it needs.
+//! A controller to measure: its control plane, and how it is started.
 
 use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
-use muster_e2e::{ApiServer, Operator, Process, checkout, free_ports};
+use clap::Args;
 
-use crate::options::Options;
+use crate::{ApiServer, Operator, Process, checkout, free_ports};
+
+#[derive(Args)]
+pub struct PeerOptions {
+    /// Another controller, as one command for `sh`. It is given KUBECONFIG, and free ports in PORT1 to PORT4
+    #[arg(long, value_name = "COMMAND", requires = "peer_crds")]
+    peer: Option<String>,
+    /// The directory of the peer's CRDs
+    #[arg(long, value_name = "DIR", requires = "peer")]
+    peer_crds: Option<PathBuf>,
+    /// What the report calls the peer
+    #[arg(long, value_name = "NAME", default_value = "peer")]
+    peer_name: String,
+}
 
 pub struct Contender {
     pub name: String,
-    pub crds: PathBuf,
+    crds: PathBuf,
     program: Program,
 }
 
@@ -19,12 +32,12 @@ enum Program {
 }
 
 impl Contender {
-    pub fn muster(options: &Options) -> Result<Self> {
-        let program = Program::Muster { binary: Operator::binary()?, flags: options.muster_flag.clone() };
+    pub fn muster(flags: &[String]) -> Result<Self> {
+        let program = Program::Muster { binary: Operator::binary()?, flags: flags.to_vec() };
         Ok(Self { name: "Muster".into(), crds: checkout().join("crds"), program })
     }
 
-    pub fn peer(options: &Options) -> Result<Option<Self>> {
+    pub fn peer(options: &PeerOptions) -> Result<Option<Self>> {
         let Some((line, crds)) = options.peer.clone().zip(options.peer_crds.as_ref()) else { return Ok(None) };
         let crds = crds.canonicalize().with_context(|| format!("cannot find --peer-crds {}", crds.display()))?;
         Ok(Some(Self { name: options.peer_name.clone(), crds, program: Program::Peer { line } }))
@@ -32,6 +45,20 @@ impl Contender {
 
     pub fn is_muster(&self) -> bool {
         matches!(self.program, Program::Muster { .. })
+    }
+
+    /// An API server whose Nodes are ready as they are created, with no controller to lift a taint.
+    pub fn server() -> Result<ApiServer> {
+        ApiServer::start_with(&["--disable-admission-plugins=TaintNodesByCondition"])
+    }
+
+    pub fn install_crds(&self, server: &ApiServer) -> Result<()> {
+        // A large CRD does not fit the annotation that `kubectl apply` adds.
+        let created = server.kubectl(&["create".as_ref(), "-oname".as_ref(), "-f".as_ref(), self.crds.as_os_str()])?;
+        server.kubectl(&["wait", "--for=condition=Established", "crd", "--all"])?;
+        // The server sets up a kind's cache at the first request for it, and answers 429 meanwhile.
+        let kinds: Vec<_> = created.lines().filter_map(|line| Some(line.split_once('/')?.1)).collect();
+        server.kubectl(&["get", &kinds.join(",")]).map(drop)
     }
 
     /// Returns at once, because starting up is part of what is measured.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use fastrand::Rng;
 
-use crate::{
+use super::{
     scenario::{Host, Scenario, Shape, Subset, Zones},
     search,
 };

@@ -13,7 +13,7 @@ use muster_e2e::{
 };
 use serde_json::Value;
 
-use crate::{
+use super::{
     manifests::{self, GANG, ROLE},
     report::Outcome,
     scenario::Scenario,
