@@ -45,8 +45,12 @@ pub fn site<'a>(config: &'a Config, shape: &'a Shape, assignment: &'a Assignment
     let sets = shape.pod_sets.iter().zip(&assignment.0).enumerate();
     let group = sets
         .filter(|(at, (set, _))| *at == index || (request.group.is_some() && set.group() == request.group.as_deref()));
-    let mut flavors = group.flat_map(|(_, (_, grant))| flavors_of(config, grant));
-    let known = flavors.find_map(|flavor| Some((&flavor.node_labels, config.levels(flavor)?)));
+    let mut flavors = group.flat_map(|(_, (set, grant))| flavors_of(config, grant).map(move |flavor| (set, flavor)));
+    let known = flavors.find_map(|(set, flavor)| {
+        let selects = |(key, value)| set.placement.node_selector.get(key) == Some(value);
+        let is_edited = set.is_marked() && !flavor.node_labels.iter().all(selects);
+        Some((if is_edited { &NO_LABELS } else { &flavor.node_labels }, config.levels(flavor)?))
+    });
     let given = assignment.0[index].domains.as_ref().map(|it| &it.levels[..]).filter(|levels| !levels.is_empty());
     let (labels, levels) = known.or(given.map(|levels| (&NO_LABELS, levels)))?;
     let (level, group) = (request.level.as_deref(), request.group.as_deref());
@@ -85,7 +89,7 @@ impl<'a> Gang<'a> {
         let sets = Vec::from_iter(granted.filter_map(|(pod_set, (set, grant))| {
             let site = site(config, shape, assignment, pod_set).filter(|_| is_placed(grant));
             let occupant = site.and(set.topology.as_ref()).map(|it| &it.occupant).or(set.occupant.as_ref())?;
-            let flavors = Vec::from_iter(flavors_of(config, grant));
+            let flavors = Vec::from_iter(flavors_of(config, grant).filter(|_| !set.is_marked()));
             let is_checked = site.is_some() || !(grant.has_any(provisioned) || flavors.iter().any(|it| it.autoscaled));
             is_checked.then_some(Unplaced {
                 pod_set,

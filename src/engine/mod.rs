@@ -316,7 +316,9 @@ impl Engine {
     /// Whether a node is ready for more pods of a set in a topology, if it has room.
     pub fn takes(&self, node: &NodeName, set: &PodSet, grant: &Grant) -> bool {
         let (nodes, config) = (&self.0.books.ledger.nodes, &self.0.config);
-        let flavors = Vec::from_iter(grant.flavors.iter().filter_map(|(_, name)| config.flavors.get(name)));
+        let flavors = Vec::from_iter(
+            grant.flavors.iter().filter(|_| !set.is_marked()).filter_map(|(_, name)| config.flavors.get(name)),
+        );
         let spec = nodes.find(node).and_then(|node| nodes.get(node).spec.as_ref());
         spec.is_some_and(|spec| spec.is_usable() && spec.takes(&set.placement, &flavors))
     }

@@ -59,6 +59,10 @@ pub struct PodSet {
 }
 
 impl PodSet {
+    pub fn is_marked(&self) -> bool {
+        self.topology.as_ref().is_some_and(|it| it.is_marked)
+    }
+
     pub fn group(&self) -> Option<&str> {
         self.topology.as_ref()?.request.group.as_deref()
     }

@@ -244,7 +244,9 @@ impl Setup {
         let tolerations = devices.map(|key| Toleration { key, value: None, effect: String::new() }).collect();
         let occupant = has_nodes.then(|| Arc::new(needs.occupant(namespace, Labels::new(), requests.clone())));
         let pods = PodSet {
-            topology: request.zip(occupant.clone()).map(|(request, occupant)| Placeable { request, occupant }.into()),
+            topology: request
+                .zip(occupant.clone())
+                .map(|(request, occupant)| Placeable { request, occupant, is_marked: false }.into()),
             name: "main".into(),
             count: demand.pods,
             min_count: demand.pods,

@@ -39,6 +39,8 @@ pub struct Slice {
 pub struct Placeable {
     pub request: Request,
     pub occupant: Arc<Occupant>,
+    /// Whether its placement has what its flavors gave it at its start, so that later edits of those do not reach it.
+    pub is_marked: bool,
 }
 
 /// Where the pods of a set are to run. Without entries, that is still to be decided.

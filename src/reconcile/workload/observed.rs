@@ -152,7 +152,7 @@ impl<'a> Observed<'a> {
     pub fn placed_pods(&self, state: &'a State, index: usize) -> Vec<&'a PodRef> {
         let name = &self.object.body.spec.pod_sets[index].name;
         let marked = state.cache.pod_index.get(&IndexKey::Placed(self.object.meta.key()));
-        let marked = marked.filter(|pod| pod.meta.labels.get(keys::POD_SET) == Some(name));
+        let marked = marked.filter(|pod| pod.meta.labels.get(keys::POD_SET).map_or(index == 0, |own| own == name));
         let others = marked.filter(|pod| !self.is_ours() || !pod.body.is_live());
         self.pods_of(index).chain(others).collect()
     }

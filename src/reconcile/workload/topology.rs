@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::observed::Observed;
 use crate::api::kueue::{CheckState, PodSet, TopologyAssignment};
 use crate::api::pod_group::SPARE;
-use crate::api::{Body, Job, Pod, PodGroup};
+use crate::api::{Body, Job, Pod, PodGroup, PodTemplate};
 use crate::engine::placement::{Domains, Placeable, Request};
 use crate::engine::workload::{Assignment, Grant, Reassigns, Shape};
 use crate::reconcile::owners::shared::demand;
@@ -23,7 +23,7 @@ pub fn add_requests(state: &State, observed: &Observed, shape: &mut Shape) -> Re
         None => cache.local_queue_of(object).is_some_and(|local| cache.has_topology(&local.body.spec.cluster_queue)),
     };
     let is_waiting = object.body.status.reservation().is_none();
-    for (set, stored) in shape.pod_sets.iter_mut().zip(&object.body.spec.pod_sets) {
+    for (index, (set, stored)) in shape.pod_sets.iter_mut().zip(&object.body.spec.pod_sets).enumerate() {
         let request = stored.topology_request.as_ref().map(|request| request.to_engine()).transpose();
         let request = request.and_then(|request| if is_waiting { check(stored, request) } else { Ok(request) });
         let request = request.map_err(|fault| Parked::Invalid(format!("In pod set {}: {fault}", set.name)))?;
@@ -35,7 +35,12 @@ pub fn add_requests(state: &State, observed: &Observed, shape: &mut Shape) -> Re
                 let labels = demand::labels(observed.owner.as_ref(), &set.name, &stored.template);
                 template.needs.occupant(&object.meta.namespace, labels, set.requests.clone()).into()
             });
-            set.topology = Some(Arc::new(Placeable { request: request.unwrap_or_default(), occupant }));
+            let marked = marked_template(observed, index);
+            let request = request.unwrap_or_default();
+            set.topology = Some(Arc::new(Placeable { request, occupant, is_marked: marked.is_some() }));
+            if let Some(marked) = marked {
+                set.placement = marked.placement();
+            }
             let updates = object.body.status.admission_checks.iter().flat_map(|check| &check.pod_set_updates);
             for update in updates.filter(|update| update.name == set.name && !is_waiting) {
                 set.placement.node_selector.extend(update.node_selector.clone());
@@ -54,6 +59,14 @@ pub fn add_requests(state: &State, observed: &Observed, shape: &mut Shape) -> Re
         ))
     });
     odd.map_or(Ok(()), |fault| Err(Parked::Invalid(fault)))
+}
+
+/// The template that its controller makes pods from, once that has been started in a topology.
+fn marked_template<'a>(observed: &Observed<'a>, index: usize) -> Option<&'a PodTemplate> {
+    let status = Some(&observed.object.body.status).filter(|status| !status.is_evicted())?;
+    status.reservation()?.pod_set(&observed.object.body.spec.pod_sets[index].name).filter(|set| set.is_placed())?;
+    let pods = Some(&observed.owner.as_ref()?.sets.get(index)?.pods).filter(|pods| !pods.exist)?;
+    pods.template.get().filter(|template| template.is_marked)
 }
 
 fn check(set: &PodSet, request: Option<Request>) -> Result<Option<Request>, String> {

@@ -131,7 +131,7 @@ impl Case {
                 min_count: set.count as u32,
                 requests: amounts(&format!("example.com/gpu={} cpu={}", set.each[0], set.each[1])),
                 placement: Placement { tolerations, ..Placement::default() },
-                topology: Some(Placeable { request, occupant: occupant(set.each) }.into()),
+                topology: Some(Placeable { request, occupant: occupant(set.each), is_marked: false }.into()),
                 ..PodSet::default()
             }
         };

@@ -88,7 +88,8 @@ impl Job {
         let mut request = set.topology.as_ref().map(|it| it.request.clone()).unwrap_or_default();
         edit(&mut request);
         request.is_stated |= request.level.is_some() || !request.slices.is_empty();
-        self.shape.pod_sets[last].topology = Some(Placeable { request, occupant: self.occupant(set).into() }.into());
+        self.shape.pod_sets[last].topology =
+            Some(Placeable { request, occupant: self.occupant(set).into(), is_marked: false }.into());
         self
     }
 

@@ -77,7 +77,8 @@ fn a_place_whose_room_or_host_port_another_pod_has_taken_is_replaced() {
     for stranger in strangers {
         let (mut cluster, mut web) = (Cluster::placing([queue("q", 99)], "a0 a1", 4), job("web", "q", 2));
         let occupant = Occupant { ports: ports.clone(), ..web.occupant(&web.shape.pod_sets[0]) }.into();
-        web.shape.pod_sets[0].topology = Some(Placeable { request: Default::default(), occupant }.into());
+        web.shape.pod_sets[0].topology =
+            Some(Placeable { request: Default::default(), occupant, is_marked: false }.into());
         cluster.slow_pods = true;
         cluster.run([web]);
         cluster.engine.replace_bound(None, Some(&Bound { node: "a0".into(), occupant: stranger.into() }));

@@ -221,3 +221,32 @@ fn a_replacement_that_waits_for_quota_gets_its_domain_afterwards() {
     first.exits();
     train.runs_on("a3 a2");
 }
+
+#[test]
+fn an_edit_of_its_flavor_leaves_a_started_job_the_nodes_that_its_template_selects() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2"));
+    let train = story.run(job("train", 1, pod(4)), 1);
+    train.runs_on("a1");
+    story.add_nodes(&[story.racked("b1", 4).labelled("generation", "new")]);
+    story
+        .object(RESOURCE_FLAVOR, &story.global("racks"))
+        .edit(json!({"nodeLabels": {"generation": "new"}, "tolerations": null}));
+    story.submit(job("next", 1, pod(4).on(&story))).runs_on("b1");
+    story.lose(&["a1"]);
+    train.runs_on("a2");
+    assert_never_evicted(&train);
+}
+
+#[test]
+fn a_pod_of_another_controllers_workload_need_not_name_its_pod_set_to_fill_its_place() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2"));
+    let foreign = story.create(workload("foreign", 1, pod(4)));
+    foreign.reaches("Admitted=True");
+    let template = in_a_rack().on(&story).at("a1").labelled(WORK, "foreign");
+    story.create(bare("own", template.annotated("kueue.x-k8s.io/workload", "foreign"))).reaches_phase("Running");
+    story.cordon("a1");
+    story.settle();
+    assert_eq!(foreign.domains(), "a1");
+}
