@@ -183,7 +183,7 @@ fn gangs(waiting: u32, in_racks: bool) -> (Duration, String) {
         let sets = [("launcher", 1, 1), ("workers", 16 + gang, 8)].map(|(name, count, cpus)| {
             let occupant = occupant(resources(cpus, 1));
             let request = Request { is_stated: true, level: Some("rack".into()), ..Request::default() };
-            let topology = in_racks.then(|| Placeable { request, occupant: occupant.clone() }.into());
+            let topology = in_racks.then(|| Placeable { request, occupant: occupant.clone(), is_marked: false }.into());
             PodSet { occupant: Some(occupant), topology, ..pods(name, count, resources(cpus, 1)) }
         });
         let shape = Shape { pod_sets: sets.into(), start: Start::Gang, ..Shape::default() };
