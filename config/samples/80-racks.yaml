@@ -71,6 +71,7 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      terminationGracePeriodSeconds: 2
       containers:
         - name: main
           image: busybox:1.37

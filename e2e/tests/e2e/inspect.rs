@@ -3,6 +3,7 @@
 mod blockers;
 mod habits;
 mod page;
+mod racks;
 mod tenant;
 mod verdicts;
 

@@ -96,3 +96,29 @@ fn nothing_that_a_tenant_wrote_becomes_a_label_and_a_deleted_queue_leaves_no_ser
     wait::until("its series are gone", || Ok((!story.muster_get("/metrics").contains(&main.name)).then_some(())))
         .unwrap();
 }
+
+#[test]
+fn free_domains_and_work_that_lacks_nodes_are_counted_and_so_is_a_reassignment() {
+    let story = Story::real();
+    let (main, flavor) = (story.open(story.racks("a1 a2")), story.global("racks"));
+    let train = story.submit(job("train", 2, pod(4).within(RACK)).indexed());
+    let pods = train.ranks(2);
+    story.add_racked("b1");
+    story.submit(job("next", 2, pod(4).within(RACK))).workload().waits_for("WaitingForNodes");
+    story.object(NODE, &story.global("a2")).edit(json!({"unschedulable": true}));
+    story.object(POD, pods[1].name()).delete(&DeleteParams::default());
+
+    let (here, flavor) = (("cluster_queue", main.name.as_str()), ("flavor", flavor.as_str()));
+    for status in ["waiting", "reserving"] {
+        shows(&story, "muster_workloads_lacking_nodes", &[here, ("status", status)], 1.0);
+    }
+    for (level, counts) in [(BLOCK, [0, 1, 0]), (RACK, [1, 1, 0]), (HOST, [1, 1, 1])] {
+        for (state, count) in ["free", "used", "unusable"].into_iter().zip(counts) {
+            shows(&story, "muster_topology_domains", &[flavor, ("level", level), ("state", state)], count.into());
+        }
+    }
+    shows(&story, "muster_topology_free_resources", &[flavor, ("resource", "cpu")], 4.0);
+    story.add_racked("a3");
+    shows(&story, "muster_reassignments_total", &[here], 1.0);
+    shows(&story, "muster_workloads_lacking_nodes", &[here, ("status", "reserving")], 0.0);
+}

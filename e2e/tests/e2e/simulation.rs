@@ -58,6 +58,23 @@ fn what_export_writes_plays_as_it_ran() {
 }
 
 #[test]
+fn a_topology_and_what_work_asks_of_it_are_exported() {
+    let story = Story::real();
+    story.open(story.racks("a1 a2 b1"));
+    story.arrange("unused", &[HOST]);
+    story.run(job("train", 2, pod(4).within(RACK)), 2);
+    let (desk, kubeconfig) = (tempfile::tempdir().unwrap(), server().kubeconfig());
+    muster(desk.path(), &["export", "--kubeconfig", kubeconfig.to_str().unwrap(), "-n", &story.namespace, "--nodes"])
+        .unwrap();
+    let [queues, jobs] = ["queues.yaml", "jobs.csv"].map(|file| fs::read_to_string(desk.path().join(file)).unwrap());
+    assert_eq!(queues.matches("kind: Topology").count(), 1);
+    assert_mentions(&jobs, ",required example.com/rack,4");
+    let result = muster(desk.path(), &["simulate", "--cluster=queues.yaml", "--trace=jobs.csv", "-o=json"]).unwrap();
+    let result: Value = serde_json::from_str(&result).unwrap();
+    assert_eq!(json!([result["finished"], result["fragmentation"][1]["domains"]]), json!([1, 2]), "{result}");
+}
+
+#[test]
 #[ignore = "needs Chromium: make test-browser"]
 fn the_report_draws_its_charts_and_loads_nothing() {
     let (desk, examples) = (tempfile::tempdir().unwrap(), checkout().join("examples/simulation"));

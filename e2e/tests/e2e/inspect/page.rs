@@ -87,16 +87,6 @@ fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
     let (page, mut browser) = (Page::serve(&story, &desk), Browser::start(1280, 900).unwrap());
     let origin = format!("http://{}/{}/", page.address, page.token);
     browser.open(&origin).unwrap();
-    let shows = |browser: &mut Browser, id: &str, text: &str| {
-        browser.until(&format!("document.getElementById('{id}').textContent.includes({})", json!(text))).unwrap();
-    };
-    let click = |browser: &mut Browser, selector: &str| {
-        browser
-            .until(&format!(
-                "document.querySelector(`{selector}`)?.dispatchEvent(new Event('click', {{bubbles: true}}))"
-            ))
-            .unwrap();
-    };
     click(&mut browser, &format!("[data-node='ClusterQueue/{}']", main.name));
     shows(&mut browser, "charted", &main.name);
     browser.until("document.querySelector('#chart path').getBBox().height > 50").unwrap();
@@ -116,5 +106,84 @@ fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
     browser.resize(400, 800).unwrap();
     assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth").unwrap(), true);
     assert!(browser.requests().iter().all(|url| url.starts_with(&origin)), "{:?}", browser.requests());
+    assert_eq!(browser.errors(), Vec::<&Value>::new());
+}
+
+#[track_caller]
+fn shows(browser: &mut Browser, id: &str, text: &str) {
+    browser.until(&format!("document.getElementById('{id}').textContent.includes({})", json!(text))).unwrap();
+}
+
+fn click(browser: &mut Browser, selector: &str) {
+    let event = "new Event('click', {bubbles: true})";
+    browser.until(&format!("document.querySelector(`{selector}`)?.dispatchEvent({event})")).unwrap();
+}
+
+fn press(browser: &mut Browser, key: &str, code: u32) {
+    let text = if key == "Enter" { "\r" } else { "" };
+    for kind in ["keyDown", "keyUp"] {
+        let event = json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
+        browser.call("Input.dispatchKeyEvent", event).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: make test-browser"]
+fn the_map_shows_who_holds_what_and_is_worked_from_the_keyboard() {
+    let story = Story::real();
+    story.open(story.racks("a1 a2 b1 b2 c1").preempting());
+    story.add_nodes(&[story.racked("c2", 4).cordoned()]);
+    story.run(job("steady", 1, pod(2).at("b1")).priority("high"), 1);
+    story
+        .submit(job("late", 1, pod(4).at("c1").never_scheduled()).priority("high"))
+        .workload()
+        .reaches("Admitted=True");
+    let markup = "<img src=x onerror=alert(1)>";
+    let owner = json!({"apiVersion": "example.com/v1", "kind": "Odd", "name": markup, "uid": "1", "controller": true});
+    story
+        .create(workload("odd", 1, pod(1).at("b1")).with(json!({"metadata": {"ownerReferences": [owner]}})))
+        .reaches("Admitted=True");
+    let low = story.run(job("low", 1, pod(1).at("a1").lingering()).priority("low"), 1);
+    story.submit(job("train", 2, pod(4).within(RACK)).priority("high"));
+    low.drains(1);
+    story.submit(job("next", 2, pod(4).within(RACK)).priority("low")).workload().waits_for("WaitingForNodes");
+
+    let desk = Desk::of_admin(&story);
+    let (page, mut browser) = (Page::serve(&story, &desk), Browser::start(1280, 900).unwrap());
+    browser.open(&format!("http://{}/{}/", page.address, page.token)).unwrap();
+    let enter = |browser: &mut Browser, id: &str, text: &str| {
+        let set = format!("Object.assign(document.getElementById('{id}'), {{value: {}}})", json!(text));
+        browser.eval(&format!("{set}.dispatchEvent(new Event('input'))")).unwrap();
+    };
+    shows(&mut browser, "flavor", &story.global("racks"));
+    enter(&mut browser, "flavor", &story.global("racks"));
+    shows(&mut browser, "map-sums", "0 of 3 example.com/rack domains wholly free, 1 of 6 nodes free, 1 failed");
+    let tiles = "[...document.querySelectorAll('[data-tile]')]";
+    let labels = json!([
+        "east/a: 0 of 2 nodes free, 1 with stopping work, 2 with claimed work",
+        "east/b: 1 of 2 nodes free, 1 with running work, 1 with expected work",
+        "west/c: 0 of 2 nodes free, 1 with expected work, 1 failed",
+    ]);
+    assert_eq!(browser.eval(&format!("{tiles}.map(it => it.ariaLabel)")).unwrap(), labels);
+    assert_eq!(browser.eval("document.querySelector('#tiles .running').getBBox().height").unwrap(), 5);
+
+    browser.eval("document.getElementById('find').focus()").unwrap();
+    for (key, code) in [("Tab", 9), ("ArrowRight", 39), ("Enter", 13)] {
+        press(&mut browser, key, code);
+    }
+    shows(&mut browser, "rack", "running 1 pod, 2 cpu");
+    shows(&mut browser, "rack", markup);
+    assert_eq!(browser.eval("document.querySelectorAll('main img').length").unwrap(), 0);
+    for (key, code) in [("Tab", 9), ("Enter", 13)] {
+        press(&mut browser, key, code);
+    }
+    shows(&mut browser, "rack", "1 pod in example.com/rack east/b");
+    browser.resize(400, 800).unwrap();
+    assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth").unwrap(), true);
+
+    enter(&mut browser, "find", "job/train");
+    browser.until(&format!("{tiles}.map(it => it.textContent).join() == 'east/a'")).unwrap();
+    click(&mut browser, "#waiting [data-work*='next']");
+    shows(&mut browser, "waiting", "Add nodes of flavor");
     assert_eq!(browser.errors(), Vec::<&Value>::new());
 }

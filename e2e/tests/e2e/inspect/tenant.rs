@@ -5,7 +5,7 @@ use muster_e2e::wait;
 use super::*;
 
 /// A user with the rights of the role muster-view, in the story's namespace alone.
-fn tenant(story: &Story) -> Desk {
+pub fn tenant(story: &Story) -> Desk {
     let kubectl = |line: &str| {
         let words = Vec::from_iter(["-n", &story.namespace].into_iter().chain(line.split(' ')));
         server().kubectl(&words)
