@@ -9,7 +9,7 @@ use crate::api::{Object, Workload};
 use crate::engine::explain::{Tenure, counted};
 use crate::engine::placement::{Domains, HOSTNAME};
 use crate::engine::units::WorkloadId;
-use crate::engine::workload::Assignment;
+use crate::engine::workload::{Assignment, Grant};
 use crate::state::Memo;
 
 const MOST_NAMED: usize = 4;
@@ -51,10 +51,22 @@ fn site(view: &View, pod_set: &str, flavors: &[&str], Domains { mut levels, entr
     Site { pod_set: pod_set.into(), levels, domains, message: format!("{pods}{within}{on}") }
 }
 
+/// A claim is stored with its nodes alone.
+fn of_nodes(view: &View, grant: &Grant) -> Option<Domains> {
+    let map = view.maps.iter().find(|map| grant.has_any(std::slice::from_ref(&map.flavor)))?;
+    let paths: HashMap<_, _> = map.nodes.iter().map(|node| (&node.name, &node.path)).collect();
+    let mut domains = Domains { levels: map.levels.clone(), entries: Vec::new() };
+    for (node, count) in &grant.nodes {
+        domains.push(paths.get(node)?, *count, *count);
+    }
+    Some(domains)
+}
+
 fn decided(view: &View, workload: &Workload, assignment: &Assignment) -> Vec<Site> {
     let each = workload.spec.pod_sets.iter().zip(&assignment.0).filter_map(|(set, grant)| {
         let flavors = Vec::from_iter(grant.flavors.iter().map(|(_, flavor)| flavor.as_str()));
-        Some(site(view, &set.name, &flavors, grant.domains.clone().filter(|it| !it.entries.is_empty())?))
+        let domains = grant.domains.clone().or_else(|| of_nodes(view, grant));
+        Some(site(view, &set.name, &flavors, domains.filter(|it| !it.entries.is_empty())?))
     });
     each.collect()
 }

@@ -177,6 +177,11 @@ fn a_move_is_shown_as_one_and_names_nobody_to_a_tenant() {
         &["is moving", &format!("Moves to {to}"), &format!("Moved for {by}")],
     );
     assert_says(&says(&story, &desk, "status"), &["MOVING FOR MAKES WAY FOR GOES TO job/small", &format!("{by} {to}")]);
+    let claimant = says(&story, &desk, &format!("explain secret -n {}", other.namespace));
+    assert_says(
+        &claimant,
+        &["the work that it moves has stopped", "Where 2 pods in example.com/rack east/a on a1, a2"],
+    );
     for line in ["explain small -o json", "status -A -o json"] {
         let told = tenant.says(line);
         assert!(told.contains(&story.global("b1")) && !told.contains("secret"), "{told}");

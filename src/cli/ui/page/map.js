@@ -42,7 +42,7 @@ function squares(cells, columns, scale) {
       if (next > top) paths[SHARES[part]] += box(top, next);
       top = next;
     }
-    if (shares[3] > 0) paths.claim += box(0, SIDE);
+    if (shares[3] > 0) paths.claim += `M${x + 0.5} ${y + 0.5}h${SIDE - 1}v${SIDE - 1}h-${SIDE - 1}z`;
     if (!isUsable) paths.failed += `M${x + 1} ${y + 1}l${SIDE - 2} ${SIDE - 2}m0 -${SIDE - 2}l-${SIDE - 2} ${SIDE - 2}`;
     if (!isFound) paths.dimmed += `M${x - 1} ${y - 1}h${STEP}v${STEP}h-${STEP}z`;
   });
@@ -62,20 +62,21 @@ function summary({ name, cells }) {
   return [`${name}: ${some((cell) => cell[1])} of ${cells.length} nodes free`, ...others].join(", ");
 }
 
-/** @type {(row: Row, open: string) => Element} */
-function nodeRow({ node, holders, total, hasOthers }, open) {
+/** @type {(row: Row, resource: string, open: string) => Element} */
+function nodeRow({ node, holders, total, hasOthers }, resource, open) {
   const held = holders.map((it) => {
     const button = h("button", { "data-work": idOf(it), "aria-expanded": String(idOf(it) === open) }, named(it));
     const pods = `${it.pods} pod${it.pods === 1 ? "" : "s"}`;
     return h("div", {}, button, " ", h("span", { class: `badge ${it.tenure}` }, it.tenure), ` ${pods}, ${amounts(it.uses)}`);
   });
   const rest = [total > held.length && `and ${count(total - held.length)} more`, hasOthers && "pods that Muster does not queue"];
-  const free = Object.entries(node.allocatable).map(([name, all]) => h("div", {}, `${node.free[name]} of ${all} ${name}`));
+  const taken = Object.entries(node.allocatable).filter(([name, all]) => name === resource || node.free[name] !== all);
+  const free = taken.map(([name, all]) => h("div", {}, `${node.free[name]} of ${all} ${name}`));
   return h(
     "tr",
     {},
-    h("td", {}, node.name),
-    h("td", {}, node.isUsable ? free : h("span", { class: "fault" }, "not ready, or cordoned")),
+    h("td", { class: "tight" }, node.name),
+    h("td", { class: "tight" }, node.isUsable ? free : h("span", { class: "fault" }, "not ready, or cordoned")),
     h("td", {}, held, rest.map((words) => words && h("div", { class: "faint" }, words))),
   );
 }
@@ -106,13 +107,15 @@ export function showMap(map, chosen, open, detail, now) {
     const attributes = { "data-tile": tile.id, "aria-pressed": String(tile.id === chosen), "aria-label": words, title: words, tabindex };
     return h("button", attributes, squares(tile.cells, columns, nodes.all > FEW ? 1 : 2), h("span", {}, tile.name));
   });
-  show("tiles", buttons.length > 0 ? buttons : h("p", { class: "empty" }, nodes.all ? "Nothing is found." : "No node has the labels of this flavor and its topology."));
+  const empty = nodes.all ? "Nothing is found." : "No node has the labels of this flavor and its topology.";
+  show("tiles", buttons.length > 0 ? buttons : h("p", { class: "empty" }, empty));
   show("sheets", tiles.total > tiles.size && pager("data-sheet", tiles));
 
   const isHeld = detail && idOf(detail.explanation) === open && map.open?.rows.some((row) => row.holders.some((it) => idOf(it) === open));
+  const rows = map.open?.rows.map((row) => nodeRow(row, map.resource, open)) ?? [];
   show(
     "rack",
-    map.open && [h("h3", {}, map.open.name), h("div", { class: "scroll" }, table(["Node", "Free", "Held by"], map.open.rows.map((row) => nodeRow(row, open)), ""))],
+    map.open && [h("h3", {}, map.open.name), h("div", { class: "scroll" }, table(["Node", "Free", "Held by"], rows, ""))],
     isHeld && h("div", { class: "detail" }, h("h3", {}, named(detail.explanation)), explain(detail, now)),
   );
 }
