@@ -22,7 +22,7 @@ help: ## List these targets
 build: ## Build target/release/muster
 	$(CARGO) build --release --locked
 
-demo: debug-build programs ## Watch Muster admit, borrow, preempt and hold gangs on a local cluster
+demo: debug-build programs ## Watch Muster admit, borrow, preempt, hold gangs and take a rack on a local cluster
 	@$(DEBUG)/muster-e2e demo
 
 cluster: debug-build programs ## Keep that cluster up until Ctrl-C; MUSTER=no leaves Muster out
