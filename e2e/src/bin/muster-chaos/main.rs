@@ -28,8 +28,8 @@ pub struct Options {
     /// The share of plain Workloads. Work with pods costs the control plane several times as much
     #[arg(long, default_value_t = 88, value_parser = value_parser!(u32).range(0..=100))]
     plain_percent: u32,
-    /// The share of work with pods that goes to the queues with a topology. That of plain Workloads is a quarter of it
-    #[arg(long, default_value_t = 60, value_parser = value_parser!(u32).range(0..=100))]
+    /// The share of work with pods that goes to the queues with a topology. That of plain Workloads is a fifth of it
+    #[arg(long, default_value_t = 50, value_parser = value_parser!(u32).range(0..=100))]
     racked_percent: u32,
     /// How many faults to spread over them. The first 16 are one of each kind
     #[arg(long, default_value_t = 200)]

@@ -156,7 +156,7 @@ impl Piece {
         }
         // A ResourceQuota would refuse a pod outright, before Muster could hold it.
         let teams = TEAMS.iter().filter(|team| matches!(sort, Plain | Job | Gang) || team.resource_quota.is_none());
-        let is_racked = rng.u32(..100) < if sort == Plain { racked_percent / 4 } else { racked_percent };
+        let is_racked = rng.u32(..100) < if sort == Plain { racked_percent / 5 } else { racked_percent };
         let teams = teams.filter(|team| team.is_racked() == is_racked);
         let team = rng.choice(teams.collect::<Vec<_>>()).expect("there is a team");
         let ways = [
@@ -255,6 +255,10 @@ impl Piece {
         if !matches!(self.sort, Sort::Plain | Sort::Bystander) {
             metadata["labels"] = json!({"kueue.x-k8s.io/queue-name": "main", "kueue.x-k8s.io/priority-class": class});
         }
+        if self.sort == Sort::Pod {
+            // For so long one waits for a host that was lost after it was sent there.
+            metadata["annotations"]["muster.dev/schedule-timeout-seconds"] = "20".into();
+        }
         if self.sort == Sort::Named {
             metadata["labels"]["kueue.x-k8s.io/pod-group-name"] = self.name.as_str().into();
             metadata["annotations"]["kueue.x-k8s.io/pod-group-total-count"] = self.pods.to_string().into();
@@ -286,6 +290,7 @@ impl Piece {
             "parallelism": self.pods,
             "completions": self.pods + self.further,
             "completionMode": mode,
+            "backoffLimit": 20,
             "template": template,
         }});
         if self.is_synced {

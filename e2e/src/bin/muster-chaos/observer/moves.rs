@@ -46,6 +46,7 @@ impl Observer {
         let work = step.after;
         self.withdrawn.contains(&work.name)
             || work.has_ended()
+            || work.was_refused
             || work.stranded_pods().next().is_some()
             || ["Deactivated", "ClusterQueueStopped", "LocalQueueStopped"].iter().any(|cause| self.is_true(cause, step))
     }
