@@ -1,4 +1,7 @@
 //! How long the engine takes to decide on a 1,000-pod gang, on 500 and on 5,000 nodes with 20 pods each.
+//! `racks` does the same for work in a topology.
+
+mod racks;
 
 use std::time::{Duration, Instant};
 
@@ -101,4 +104,5 @@ fn main() {
         let cell = |(time, verdict): (Duration, &str)| format!("{:.2} ms, {verdict}", time.as_secs_f64() * 1000.0);
         println!("{name:<26}{:>20}{:>20}{:>8.1}", cell(few), cell(many), many.0.div_duration_f64(few.0));
     }
+    racks::report();
 }
