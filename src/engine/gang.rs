@@ -14,7 +14,7 @@ use super::units::{Amount, Book, FlavorName, NodeName, ResourceName, Resources, 
 use super::waiting::Waiting;
 use super::workload::{Assignment, Grant, Shape};
 
-static NO_LABELS: Labels = Labels::new();
+pub static NO_LABELS: Labels = Labels::new();
 
 /// The pods of a workload that must find room on today's nodes: those of a gang, and all on a flavor with a topology.
 pub struct Gang<'a> {

@@ -29,9 +29,10 @@ pub enum Reason {
     /// The nodes cannot take a whole gang. This pod set is the one that found no room, and `at_most` bounds how many of it fit.
     #[error("{}", NoRoom { pod_set, count: *count, at_most: *at_most, each, flavors, misfit })]
     Nodes { pod_set: String, count: u32, at_most: u32, each: Resources, flavors: Vec<FlavorName>, misfit: Misfit },
-    #[error(
-        "Pod set {pod_set} asks for a topology, and requests nothing for which ClusterQueue {queue} has a flavor with one"
-    )]
+    #[error("Pod set {pod_set} asks for a topology, and {}", match queue.as_str() {
+        "" => "names no queue, whose flavor could have one".into(),
+        queue => format!("requests nothing for which ClusterQueue {queue} has a flavor with one"),
+    })]
     NoTopology { queue: QueueName, pod_set: String },
     #[error("Its minResources has {} {resource}, and the working nodes of its flavor have {} free together",
         need.spell(resource), free.spell(resource))]

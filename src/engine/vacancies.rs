@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::gang::Gang;
+use super::gang::{Gang, NO_LABELS};
 use super::placement::{Domains, Layout, Nodes, PodsOnNode, Site, Unplaced};
 use super::reason::Reason;
 use super::units::{Book, IdMap, Resources, Time};
@@ -113,9 +113,13 @@ impl Losses {
         let assigned = assignment.0.iter().flat_map(|grant| &grant.domains).map(Domains::count);
         (assigned.chain(gaps.iter().map(|gap| gap.count)).map(u64::from).sum::<u64>() <= MOST_PODS).then_some(())?;
         let (mut losses, sets) = (Self { pods: BTreeMap::new(), parts: Vec::new() }, std::mem::take(&mut gang.sets));
+        let is_flavored = sets.iter().all(|set| !set.flavors.is_empty());
         for (set, site) in sets.iter().filter_map(|set| Some((set, set.site?))) {
             let Some(domains) = &assignment.0[set.pod_set].domains else { continue };
-            let (layout, pods) = (nodes.layout_of(set), by_rank(domains, set.pod_set, gaps));
+            // Pods that stay tie the others even if their nodes have left the flavor, whose labels each node is checked for anyway.
+            let site = if is_flavored { Site { labels: &NO_LABELS, ..site } } else { site };
+            let pods = by_rank(domains, set.pod_set, gaps);
+            let layout = nodes.layout(site.labels, site.levels);
             let staying = staying(&layout, domains, &pods);
             let anchors =
                 |size: u32| Vec::from_iter(staying.chunks(size as usize).map(|all| all.iter().find_map(|it| *it)));

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::engine::attempt::Attempt;
+use crate::engine::attempt::{Attempt, View};
 use crate::engine::books::Charge;
 use crate::engine::core::Core;
 use crate::engine::gang;
@@ -21,7 +21,7 @@ use crate::engine::workload::Stage;
 pub const LONGEST_CROWDING: Duration = Duration::from_secs(10);
 
 pub fn review(core: &mut Core, roots: &BTreeSet<PoolId>) {
-    let Core { books, waiting, .. } = core;
+    let Core { config, books, waiting, now, .. } = core;
     let concerned = waiting.claims.iter().filter(|(_, it)| roots.contains(&books.ledger.tree.root(it.charge.queue)));
     let (mut firm, passing): (Vec<_>, Vec<_>) =
         concerned.map(|(id, _)| *id).partition(|id| waiting.claims[id].is_firm());
@@ -33,8 +33,17 @@ pub fn review(core: &mut Core, roots: &BTreeSet<PoolId>) {
     // Where the claims no longer all fit, the one that was let down must be the one to choose again.
     firm.sort_by_cached_key(|id| {
         let let_down = books.victims_of(*id).any(|victim| victim.stage == Stage::Overdue);
-        let Claim { is_tentative, counts_on_others, .. } = waiting.claims[id];
-        (let_down, is_tentative, books.victims_of(*id).next().is_none(), counts_on_others, waiting.waiters[id].rank)
+        let Claim { is_tentative, counts_on_others, ref assignment, ref charge, .. } = waiting.claims[id];
+        let gang = View { config, waiting, now: *now }.attempt(*id).gang(assignment);
+        let lost_nodes = gang.has_topology() && !gang.still_fits(&books.ledger.nodes, &charge.on_nodes);
+        (
+            let_down,
+            lost_nodes,
+            is_tentative,
+            books.victims_of(*id).next().is_none(),
+            counts_on_others,
+            waiting.waiters[id].rank,
+        )
     });
     firm.iter().for_each(|id| waiting.lift_claim(books, *id));
     let broken: Vec<WorkloadId> = firm.iter().copied().filter(|id| !rebook_if_sound(core, *id)).collect();
@@ -89,6 +98,11 @@ fn choose_again(core: &mut Core, id: WorkloadId) {
     core.waiting.reworded.insert(id);
     let plan = core.try_for(id, planning::plan);
     if matches!(plan, Plan::Blocked(..)) && outwaits_crowding(core, id) {
+        // It must not look as if it crowded out running work, which would then be given other domains.
+        let is_placed = |claim: &&mut Claim| claim.assignment.0.iter().any(|grant| grant.domains.is_some());
+        if let Some(claim) = core.waiting.claims.get_mut(&id).filter(is_placed) {
+            core.books.ledger.nodes.cut_to_room(&[Book::Settled], &mut claim.charge.on_nodes);
+        }
         core.waiting.book_claim(&mut core.books, id);
         return;
     }

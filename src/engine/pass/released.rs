@@ -11,7 +11,7 @@ use crate::engine::books::{Booked, Charge};
 use crate::engine::core::Core;
 use crate::engine::decision::Victim;
 use crate::engine::gang::Gang;
-use crate::engine::placement;
+use crate::engine::placement::{self, Request, Unplaced};
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
@@ -118,6 +118,15 @@ fn plan(
     let (Core { config, waiting, books, now, .. }, Vacancies { with_room, gaps, .. }) = (core, vacancies);
     let (shape, assignment) = work.unbound.as_ref().ok_or(None)?;
     let mut gang = Gang::of(config, waiting, work).ok_or(None)?;
+    // Without its Topology, nothing tells which domains its pods must share.
+    let is_unknown = |set: &Unplaced| {
+        let request = shape.pod_sets[set.pod_set].topology.as_ref().map(|it| &it.request);
+        let is_bound = |request: &&Request| request.is_required || !request.slices.is_empty();
+        request.filter(is_bound).zip(set.site).is_some_and(|(request, site)| request.mismatch(site.levels).is_some())
+    };
+    if gang.sets.iter().any(is_unknown) {
+        return Err(None);
+    }
     let Some(losses) = Losses::split(&mut gang, assignment, &gaps, &books.ledger.nodes) else {
         return Err(gang.place(&books.ledger.nodes, &Book::BOTH, &[]).err());
     };

@@ -78,7 +78,7 @@ pub struct Clearing {
 
 impl Clearing {
     pub fn new(nodes: &Nodes, sets: &[Unplaced], beside: &[PodsOnNode], all: &[Obstruction]) -> Self {
-        let search = Search::new(Rooms::new(nodes, &[Book::Settled], sets, beside), sets);
+        let search = Search::new(Rooms::new(nodes, &[Book::Settled], sets, beside, true), sets);
         let (rooms, counts) = (&search.rooms, Vec::from_iter(search.goals.iter().map(|goal| goal.left)));
         let totals = rooms.resources.iter().zip(rooms.totals(&counts, |node| rooms.could_use(node)));
         let scarcest = totals.filter(|(_, [need, _])| *need > 0).max_by_key(|(name, [need, free])| {
@@ -181,8 +181,16 @@ impl Clearing {
             for (.., items) in &mut nodes {
                 items.sort_by_key(|item| Reverse(OrderedFloat(clearing.items[*item].cost)));
                 order.extend(items.iter().filter(|item| seen.insert(**item)));
-                clearing.put_back(items);
-                clearing.has_steps().then_some(())?;
+            }
+            // Most nodes can be put back, so ever more are tried at once.
+            let (mut at, mut stride) = (0, 1);
+            while at < nodes.len() && clearing.has_steps() {
+                let some = nodes[at..].iter().take(stride).flat_map(|(.., items)| items.iter().copied());
+                (at, stride) = match clearing.put_back(&Vec::from_iter(some)) {
+                    true => (at + stride, stride * 2),
+                    false if stride == 1 => (at + 1, 1),
+                    false => (at, stride / 2),
+                };
             }
             let mut gone = Vec::from_iter(items.iter().copied().filter(|item| clearing.is_gone[*item]));
             gone.sort_by_key(|item| Reverse(OrderedFloat(clearing.items[*item].cost)));

@@ -23,8 +23,8 @@ pub struct Nodes {
     vacant: BTreeSet<usize>,
     /// Every resource that a node has ever offered, with what is free by node and book. A search reads all of it.
     columns: Vec<(ResourceName, Vec<[Amount; 2]>)>,
-    /// How many occupants have an anti-affinity. Mostly none has, and then most pods need look at none.
-    pub(super) repelling: usize,
+    /// The nodes on which some pod has an anti-affinity.
+    repelling: BTreeSet<usize>,
     /// In the book of now, which never has more room on a node than the settled one.
     pub freed: Freed,
     layouts: Mutex<Vec<Arc<Layout>>>,
@@ -170,16 +170,25 @@ impl Nodes {
                 free[*index][book as usize] = node.free(book, name);
             }
             let at = node.occupants.iter().position(|(known, _)| known == occupant).unwrap_or_else(|| {
-                self.repelling += usize::from(!occupant.anti_affinity.is_empty());
+                self.repelling.extend((!occupant.anti_affinity.is_empty()).then_some(*index));
                 node.occupants.push((occupant.clone(), [0; 2]));
                 node.occupants.len() - 1
             });
             node.occupants[at].1[book as usize] += sign.of(i64::from(*count));
             if node.occupants[at].1 == [0; 2] {
-                self.repelling -= usize::from(!occupant.anti_affinity.is_empty());
                 node.occupants.swap_remove(at);
+                if !occupant.anti_affinity.is_empty()
+                    && node.occupants.iter().all(|(it, _)| it.anti_affinity.is_empty())
+                {
+                    self.repelling.remove(index);
+                }
             }
         }
+    }
+
+    /// Mostly few, which spares a look at every pod there is.
+    pub(super) fn might_clash_with(&self, pod: &Occupant) -> Vec<usize> {
+        if pod.minds_neighbours() { (0..self.nodes.len()).collect() } else { self.repelling.iter().copied().collect() }
     }
 
     /// Whether pods that are not booked fit on the very nodes that they name.
@@ -191,6 +200,17 @@ impl Nodes {
             beside.add(&occupant.requests.times(*count));
             room >= *count
         })
+    }
+
+    /// Keeps those of them that do.
+    pub fn cut_to_room(&self, books: &[Book], on_nodes: &mut Vec<PodsOnNode>) {
+        let mut taken: BTreeMap<usize, Resources> = BTreeMap::new();
+        on_nodes.retain_mut(|PodsOnNode { node, count, occupant, .. }| {
+            let beside = taken.entry(*node).or_default();
+            *count = self.nodes[*node].room(books, occupant, beside).min(*count);
+            beside.add(&occupant.requests.times(*count));
+            *count > 0
+        });
     }
 
     /// What the nodes that `counts` accepts have free together.

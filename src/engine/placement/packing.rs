@@ -27,7 +27,7 @@ pub fn pack(
     {
         return Ok(before.to_vec());
     }
-    let mut search = Search::new(Rooms::new(nodes, books, sets, beside), sets);
+    let mut search = Search::new(Rooms::new(nodes, books, sets, beside, false), sets);
     let mut is_hinted = false;
     for pods in before {
         if let Some(set) = sets.iter().position(|set| set.pod_set == pods.pod_set && set.site.is_none()) {
@@ -113,7 +113,7 @@ pub fn pack_some(
     before: &[PodsOnNode],
 ) -> Vec<PodsOnNode> {
     pack(nodes, books, sets, beside, before, FEW_STEPS).unwrap_or_else(|_| {
-        let mut search = Search::new(Rooms::new(nodes, books, sets, beside), sets);
+        let mut search = Search::new(Rooms::new(nodes, books, sets, beside, false), sets);
         search.take_what_fits();
         search.on_nodes()
     })

@@ -130,8 +130,9 @@ pub struct Rooms {
 }
 
 impl Rooms {
-    /// What is free in all of `books`, beside some pods that are not booked.
-    pub fn new(nodes: &Nodes, books: &[Book], sets: &[Unplaced], beside: &[PodsOnNode]) -> Self {
+    /// What is free in all of `books`, beside some pods that are not booked. Unless it `may_grow`, no pod that is there
+    /// already is ever taken off.
+    pub fn new(nodes: &Nodes, books: &[Book], sets: &[Unplaced], beside: &[PodsOnNode], may_grow: bool) -> Self {
         let named = sets.iter().flat_map(|set| set.occupant.requests.iter()).map(|(name, _)| name.clone());
         let mut resources = Vec::from_iter(named);
         resources.sort();
@@ -150,18 +151,22 @@ impl Rooms {
             let unit =
                 |depth| slices().find(|it| class.layout.depth_of(Some(&it.level)) >= depth).map_or(1, |it| it.size);
             let units = (0..=class.layout.leaf_depth()).map(|depth| unit(depth).into()).collect();
-            let minded = nodes.nodes.iter().take_while(|_| nodes.repelling > 0 || set.occupant.minds_neighbours());
-            let clashes =
-                minded.map(|node| node.clashes(books, set.occupant)).enumerate().filter(|(_, pods)| *pods > 0);
             let (occupant, effect) = (set.occupant.clone(), Arc::default());
             let device = resources.iter().position(|name| Some(name) == class.device.as_ref());
-            Set { occupant, effect, class, units, device, sums: Vec::new(), clashes: clashes.collect() }
+            Set { occupant, effect, class, units, device, sums: Vec::new(), clashes: IdMap::default() }
         };
         let mut rooms = Self { sets: sets.iter().map(set).collect(), resources, free };
         for at in 0..sets.len() {
             rooms.sets[at].effect = rooms.effect(sets[at].occupant).into();
-            let set = &rooms.sets[at];
-            rooms.sets[at].sums = set.add_up(|leaf, node| set.of_leaf(&rooms.free, leaf, node));
+            let set = &mut rooms.sets[at];
+            set.sums = set.add_up(|leaf, node| set.of_leaf(&rooms.free, leaf, node));
+            for node in nodes.might_clash_with(sets[at].occupant) {
+                let matters = may_grow || set.room_on(node) > 0;
+                if let Some(pods @ 1..) = matters.then(|| nodes.get(node).clashes(books, &set.occupant)) {
+                    set.clashes.insert(node, pods);
+                    set.refresh(&rooms.free, node);
+                }
+            }
         }
         beside.iter().for_each(|pods| rooms.occupy(pods.node, &rooms.effect(&pods.occupant), pods.count.into()));
         rooms

@@ -29,6 +29,20 @@ fn a_claim_whose_node_is_lost_takes_another() {
     assert_eq!(cluster.pass(10), ["10s: start train"]);
 }
 
+#[test]
+fn it_takes_none_of_a_later_claim_nor_crowds_out_work_that_has_started() {
+    let mut cluster = Cluster::placing([queue("q", 99).preempting()], "a0 a1", 4);
+    cluster.run([job("one", "q", 4).packed(), job("two", "q", 4).packed()]);
+    assert_eq!(cluster.submit(pods("first", 1, 4).priority(1).packed()), ["first evicts two"]);
+    assert_eq!(cluster.submit(pods("second", 1, 4).priority(1).packed()), ["second evicts one"]);
+    cluster.set_node("a1", None);
+    assert_eq!(cluster.decide(), NOTHING);
+    assert_eq!(by_rank(cluster.engine.claim_of(cluster.id("second")).unwrap()), ["a0"]);
+    cluster.slow_pods = true;
+    assert_eq!(cluster.pass(10), ["10s: unclaim first", "10s: start second"]);
+    assert!(cluster.engine.lacking(cluster.id("second")).is_none());
+}
+
 /// Two of four nodes come free in ten minutes, and a gang of three has that start.
 fn reserved(mut cluster: Cluster) -> Cluster {
     cluster.run(["a0", "a1"].map(|host| job(host, "q", 2).on(host).within(600).packed()));

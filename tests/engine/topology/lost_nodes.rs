@@ -94,3 +94,15 @@ fn so_is_one_whose_node_has_another_hostname_now() {
     cluster.set_node("a0", Some(racked("a9", 4)));
     assert_eq!(cluster.decide(), ["job goes on in a9"]);
 }
+
+#[test]
+fn pods_keep_to_their_rack_when_its_nodes_leave_the_flavor_or_the_flavor_is_gone() {
+    for flavor in [Some(in_racks("rack=b")), None] {
+        let mut cluster = Cluster::placing([queue("q", 99)], "a0 a1 b0 b1 b2", 4);
+        cluster.run([pods("train", 2, 4).in_one(RACK)]);
+        cluster.set_flavor("default", flavor);
+        cluster.set_node("a1", None);
+        assert_eq!(cluster.decide(), NOTHING);
+        assert_eq!(failed(&cluster, "train").unwrap(), "a1");
+    }
+}
