@@ -31,7 +31,7 @@ fn cluster(nodes: usize) -> Engine {
         let name = format!("node-{index}");
         let allocatable = resources(if index + 250 < nodes { 32 } else { 64 }, 110);
         let spec = NodeSpec {
-            labels: labels(&[("kubernetes.io/hostname", &name), ("pool", "gpu")]),
+            labels: labels(&[("kubernetes.io/hostname", &name), ("pool", "gpu")]).into(),
             taints: Vec::new(),
             allocatable,
         };

@@ -173,7 +173,7 @@ impl<'a> Gang<'a> {
     fn could_draw_on(&self, node: &NodeSpec, resource: &ResourceName) -> bool {
         let granted = self.assignment.0.iter().flat_map(|grant| &grant.flavors).filter(|(name, _)| name == resource);
         let mut flavors = granted.filter_map(|(_, flavor)| self.config.flavors.get(flavor)).peekable();
-        let has_labels = |flavor: &Flavor| flavor.node_labels.iter().all(|(key, it)| node.labels.get(key) == Some(it));
+        let has_labels = |flavor: &Flavor| node.labels.include(&flavor.node_labels);
         let tolerations = || self.sets.iter().flat_map(|set| &set.placement.tolerations);
         let mut states = node.taints.iter().filter(|taint| taint.key.starts_with("node.kubernetes.io/"));
         (flavors.peek().is_none() || flavors.any(has_labels)) && !states.any(|taint| taint.repels(tolerations()))

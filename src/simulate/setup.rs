@@ -12,7 +12,7 @@ use crate::api::kueue::{ClusterQueueSpec, FairSharing, StopPolicy};
 use crate::api::pod_template::Needs;
 use crate::api::{Key, keys};
 use crate::engine::Engine;
-use crate::engine::placement::{Flavor, Labels, Placeable, Placement, Request, Toleration};
+use crate::engine::placement::{Flavor, Labels, NodeLabels, Placeable, Placement, Request, Toleration};
 use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Rules, Victims};
 use crate::engine::reason::Reason;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
@@ -128,7 +128,7 @@ impl Setup {
         let named = self.queues.values().flat_map(|spec| &spec.groups).flat_map(|group| &group.flavors);
         let measured = BTreeSet::from_iter(named.map(|(name, _)| name)).into_iter().filter_map(|name| {
             let flavor = self.flavors.get(name).filter(|flavor| !flavor.autoscaled || flavor.topology.is_some())?;
-            let has_labels = |node: &&Labels| flavor.node_labels.iter().all(|(key, it)| node.get(key) == Some(it));
+            let has_labels = |node: &&NodeLabels| node.include(&flavor.node_labels);
             let own = Vec::from_iter(nodes.values().map(|node| &node.body.0.labels).filter(has_labels));
             Some((name.clone(), self.topologies.measure(&Key::cluster(name.as_str()), &own)))
         });

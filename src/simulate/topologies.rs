@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::manifests::Manifests;
 use crate::api::Key;
-use crate::engine::placement::{HOSTNAME, Labels};
+use crate::engine::placement::{HOSTNAME, NodeLabels};
 
 /// The levels of each Topology, widest first.
 #[derive(Clone, Default)]
@@ -52,8 +52,9 @@ impl Topologies {
     }
 
     /// Those of the flavor, or else the first that any of its nodes has the labels for. The last is the hostname.
-    pub fn measure(&self, flavor: &Key, nodes: &[&Labels]) -> Vec<String> {
-        let fits = |levels: &&Vec<String>| nodes.iter().any(|node| levels.iter().all(|level| node.contains_key(level)));
+    pub fn measure(&self, flavor: &Key, nodes: &[&NodeLabels]) -> Vec<String> {
+        let fits =
+            |levels: &&Vec<String>| nodes.iter().any(|node| levels.iter().all(|level| node.get(level).is_some()));
         let mut levels =
             self.by_flavor.get(flavor).into_iter().chain(&self.all).find(fits).cloned().unwrap_or_default();
         levels.extend(levels.last().is_none_or(|last| last != HOSTNAME).then(|| HOSTNAME.into()));

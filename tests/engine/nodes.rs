@@ -102,8 +102,8 @@ fn host_ports_and_anti_affinity_allow_one_pod_on_a_node() {
 fn a_flavor_without_nodes_gives_way_to_the_next_unless_it_is_autoscaled() {
     for (autoscaled, expected) in [(false, "reserved"), (true, "spot")] {
         let taint = Taint { key: "broken".into(), value: String::new(), effect: "NoSchedule".into() };
-        let spot = NodeSpec { labels: labels("pool=spot"), taints: vec![taint], ..node(8) };
-        let reserved = NodeSpec { labels: labels("pool=reserved"), ..node(8) };
+        let spot = NodeSpec { labels: labels("pool=spot").into(), taints: vec![taint], ..node(8) };
+        let reserved = NodeSpec { labels: labels("pool=reserved").into(), ..node(8) };
         let mut cluster = with_nodes([queue_of("q", &[("spot", "cpu=8"), ("reserved", "cpu=8")])], [spot, reserved]);
         for name in ["spot", "reserved"] {
             let flavor = Flavor { node_labels: labels(&format!("pool={name}")), autoscaled, ..Default::default() };
@@ -143,7 +143,7 @@ fn victims_free_their_nodes_and_nobody_goes_for_a_gang_that_would_not_be_placed(
 
 #[test]
 fn min_resources_count_only_working_nodes_of_the_flavor() {
-    let pool = |name: &str, cpu| NodeSpec { labels: labels(&format!("pool={name}")), ..node(cpu) };
+    let pool = |name: &str, cpu| NodeSpec { labels: labels(&format!("pool={name}")).into(), ..node(cpu) };
     let mut cluster = with_nodes([queue("q", 8)], [pool("ours", 2), cordoned(pool("ours", 4)), pool("theirs", 8)]);
     cluster.set_flavor("default", Some(Flavor { node_labels: labels("pool=ours"), ..Default::default() }));
     let mut driver = seated("driver", &[(1, 1)]).queued_in("q");

@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 
-use crate::api::kind;
 use crate::api::meta::Labelled;
 use crate::api::quantity::{ResourceList, checked};
 use crate::api::scheduling::Taint;
+use crate::api::{kind, shared};
 use crate::engine::placement;
-use crate::engine::placement::NodeSpec;
+use crate::engine::placement::{NodeLabels, NodeSpec};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "WireNode")]
@@ -57,7 +57,7 @@ impl From<WireNode> for Node {
             effect: "NoSchedule".into(),
         });
         Self(NodeSpec {
-            labels: metadata.labels,
+            labels: NodeLabels::new(metadata.labels, |label| shared::one(&label)),
             taints: spec.taints.iter().map(Into::into).chain(implied).collect(),
             allocatable: checked(&status.allocatable),
         })

@@ -42,7 +42,11 @@ impl Test {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|rule| rule.test.passes(labels.get(&rule.key).map(String::as_str)))
+        self.is_met(|key| labels.get(key))
+    }
+
+    pub(super) fn is_met<'a>(&self, label: impl Fn(&str) -> Option<&'a String>) -> bool {
+        self.0.iter().all(|rule| rule.test.passes(label(&rule.key).map(String::as_str)))
     }
 
     /// Whether a node with these labels, and any others, could match.

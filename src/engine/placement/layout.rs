@@ -40,8 +40,7 @@ impl Layout {
     pub(super) fn new(nodes: &[Node], labels: &Labels, levels: &[String]) -> Self {
         let path_of = |node: &'_ Node| -> Option<Vec<String>> {
             let own = &node.spec.as_ref()?.labels;
-            let is_in = labels.iter().all(|(key, value)| own.get(key) == Some(value));
-            is_in.then(|| levels.iter().map(|level| own.get(level).cloned()).collect())?
+            own.include(labels).then(|| levels.iter().map(|level| own.get(level).cloned()).collect())?
         };
         let mut rows = Vec::from_iter(nodes.iter().enumerate().filter_map(|(at, node)| Some((path_of(node)?, at))));
         rows.sort_unstable();

@@ -8,6 +8,7 @@ mod constraints;
 mod freed;
 mod layout;
 mod node;
+mod node_labels;
 mod nodes;
 mod occupant;
 mod packing;
@@ -21,6 +22,7 @@ pub use constraints::{Flavor, Labels, Placement, Requirement, Selector, Taint, T
 pub(super) use layout::Layout;
 pub(super) use node::PodsOnNode;
 pub use node::{Bound, NAME_LABEL, NodeSpec};
+pub use node_labels::NodeLabels;
 pub(super) use nodes::Nodes;
 pub use occupant::{AntiAffinity, HostPort, Namespaces, Occupant};
 pub(super) use packing::{pack, pack_some, still_fits};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::constraints::{Flavor, Labels, Placement, Taint};
+use super::constraints::{Flavor, Placement, Taint};
+use super::node_labels::NodeLabels;
 use super::occupant::Occupant;
 use crate::engine::units::{Amount, Book, NodeName, ResourceName, Resources};
 
@@ -11,7 +12,7 @@ pub const NAME_LABEL: &str = "<name>";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeSpec {
-    pub labels: Labels,
+    pub labels: NodeLabels,
     /// A cordon or a lack of readiness counts as the taint that stands for it.
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
@@ -30,7 +31,7 @@ impl NodeSpec {
         let mut wanted = node_selector.iter().chain(flavors.iter().flat_map(|flavor| &flavor.node_labels));
         let tolerations = || tolerations.iter().chain(flavors.iter().flat_map(|flavor| &flavor.tolerations));
         wanted.all(|(key, value)| self.labels.get(key) == Some(value))
-            && (affinity.is_empty() || affinity.iter().any(|term| term.matches(&self.labels)))
+            && (affinity.is_empty() || affinity.iter().any(|term| term.is_met(|key| self.labels.get(key))))
             && !self.taints.iter().any(|taint| taint.repels(tolerations()))
     }
 }

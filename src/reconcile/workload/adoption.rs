@@ -4,7 +4,7 @@ use super::observed::Observed;
 use super::shape::shape;
 use crate::api::kueue::{ClusterQueue, ResourceFlavor};
 use crate::api::{Object, Workload};
-use crate::engine::placement::Labels;
+use crate::engine::placement::NodeLabels;
 use crate::engine::workload::{Assignment, Grant, PodSet};
 use crate::state::admission::is_adopting;
 use crate::state::records::Admit;
@@ -23,7 +23,8 @@ fn reservation(state: &State, observed: &Observed) -> Result<Admit, Parked> {
     let (shape, queue) = (shape(state, observed)?, cluster_queue(state, observed)?);
     let grant = |(index, set): (usize, &PodSet)| {
         let node = observed.pods_of(index).find_map(|pod| state.cache.nodes.named(pod.body.node.as_ref()?));
-        let labels = node.map_or(&set.placement.node_selector, |node| &node.body.0.labels);
+        let labels =
+            &node.map_or_else(|| set.placement.node_selector.clone().into(), |node| node.body.0.labels.clone());
         let flavors = queue.body.spec.resource_groups.iter().flat_map(|group| {
             let offered = group.flavors.iter().map(|flavor| flavor.name.as_str());
             // Of equals, `max_by_key` takes the last.
@@ -44,9 +45,9 @@ fn reservation(state: &State, observed: &Observed) -> Result<Admit, Parked> {
 }
 
 /// How many labels a flavor asks for, if these include them all.
-fn likeness(flavor: &Object<ResourceFlavor>, labels: &Labels) -> Option<usize> {
+fn likeness(flavor: &Object<ResourceFlavor>, labels: &NodeLabels) -> Option<usize> {
     let wanted = &flavor.body.spec.node_labels;
-    wanted.iter().all(|(key, value)| labels.get(key) == Some(value)).then_some(wanted.len())
+    labels.include(wanted).then_some(wanted.len())
 }
 
 /// That of its LocalQueue. The labels on its pods name one too, but their tenant can write those.

@@ -79,7 +79,7 @@ impl Pool {
     fn new(nodes: &[&NodeSpec], flavor: &FlavorName, labels: &Labels, names: &[String]) -> Self {
         let own = nodes.iter().enumerate().filter_map(|(at, node)| {
             let values: Option<Vec<&String>> = names.iter().map(|level| node.labels.get(level)).collect();
-            let is_in = node.is_usable() && labels.iter().all(|(key, value)| node.labels.get(key) == Some(value));
+            let is_in = node.is_usable() && node.labels.include(labels);
             Some((at, values.filter(|_| is_in)?))
         });
         let (own, mut paths, mut free) = (Vec::from_iter(own), vec![Vec::new(); nodes.len()], Resources::default());

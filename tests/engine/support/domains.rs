@@ -17,7 +17,7 @@ pub struct Seat {
 
 /// A node's rack is the first letter of its name.
 pub fn racked(name: &str, cpu: i64) -> NodeSpec {
-    NodeSpec { labels: labels(&format!("{RACK}={} {HOSTNAME}={name}", &name[..1])), ..node(cpu) }
+    NodeSpec { labels: labels(&format!("{RACK}={} {HOSTNAME}={name}", &name[..1])).into(), ..node(cpu) }
 }
 
 pub fn in_racks(node_labels: &str) -> Flavor {

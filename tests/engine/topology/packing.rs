@@ -10,7 +10,7 @@ fn two_flavors(cpu: &str) -> Queue {
 
 fn pooled(name: &str, pool: &str, cpu: i64) -> Option<NodeSpec> {
     let mut node = racked(name, cpu);
-    node.labels.append(&mut labels(pool));
+    labels(pool).into_iter().for_each(|(key, value)| node.labels.insert(key, value));
     Some(node)
 }
 

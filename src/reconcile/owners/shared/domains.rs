@@ -10,11 +10,11 @@ use crate::state::{PodRef, State};
 
 /// The values that a pod's node has for these levels, or else those that it selects.
 pub fn domain_of<'a>(state: &'a State, levels: &[String], pod: &'a PodRef) -> Option<Vec<&'a str>> {
-    let labels = match &pod.body.node {
-        Some(node) => &state.cache.nodes.named(node)?.body.0.labels,
-        None => &pod.body.unbound.as_ref().filter(|it| it.awaits_domain.is_none())?.node_selector,
+    let value = |level: &String| match &pod.body.node {
+        Some(node) => state.cache.nodes.named(node)?.body.0.labels.get(level),
+        None => pod.body.unbound.as_ref().filter(|it| it.awaits_domain.is_none())?.node_selector.get(level),
     };
-    levels.iter().map(|level| labels.get(level).map(String::as_str)).collect()
+    levels.iter().map(|level| value(level).map(String::as_str)).collect()
 }
 
 /// Takes a vacancy for each of these pods, and returns those for which their domain has none.
