@@ -171,7 +171,7 @@ fn gangs(waiting: u32, in_racks: bool) -> (Duration, String) {
         |node: usize, cpus| Bound { node: format!("n{node}").as_str().into(), occupant: occupant(resources(cpus, 1)) };
     for node in 0..NODES {
         let labels = Labels::from([("rack".into(), format!("r{}", node / 20)), (HOSTNAME.into(), format!("n{node}"))]);
-        let spec = NodeSpec { labels, allocatable: resources(16, 64), ..NodeSpec::default() };
+        let spec = NodeSpec { labels: labels.into(), allocatable: resources(16, 64), ..NodeSpec::default() };
         cluster.engine.set_node(&pod(node, 0).node, Some(spec));
         // One node in a thousand has room for a worker, and one in ten has once its small pod is gone.
         let large = if node % 1000 == 0 { 4 } else { 8 + i64::from(node % 10 > 0) };

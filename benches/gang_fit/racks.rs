@@ -37,7 +37,10 @@ fn empty() -> Engine {
     for node in 0..NODES {
         let [block, rack] = [node / 200, node / 20].map(|at| at.to_string());
         let labels = labels(&[("block", &block), ("rack", &rack), (HOSTNAME, name(node).as_str())]);
-        engine.set_node(&name(node), Some(NodeSpec { labels, taints: Vec::new(), allocatable: gpus(8, 110) }));
+        engine.set_node(
+            &name(node),
+            Some(NodeSpec { labels: labels.into(), taints: Vec::new(), allocatable: gpus(8, 110) }),
+        );
     }
     engine.decide(Time(0));
     engine
@@ -56,7 +59,7 @@ fn waiter(id: usize, priority: i32, sets: &[Set]) -> Waiter {
         };
         let occupant =
             Occupant { requests: gpus(each, 1), labels: labels(&[("job", &id.to_string())]), ..Occupant::default() };
-        let topology = Some(Arc::new(Placeable { request, occupant: occupant.into() }));
+        let topology = Some(Arc::new(Placeable { request, occupant: occupant.into(), is_marked: false }));
         PodSet { name: at.to_string(), count, min_count: count, requests: gpus(each, 0), topology, ..PodSet::default() }
     };
     let shape =
@@ -134,12 +137,15 @@ fn decide(mut engine: Engine, priority: i32, sets: &[Set]) -> (Duration, String)
     (began.elapsed(), verdict)
 }
 
-/// The pass after some room has come free, which is of use to none.
+/// The pass after a pod has ended, whose room is of use to none.
 fn backlog() -> (Duration, String) {
     let (mut engine, mut rng) = (full(), Rng::with_seed(0));
     (0..1000).for_each(|id| _ = engine.submit(waiter(id, 0, &mixed(&mut rng))));
+    let occupant = Occupant { requests: gpus(0, 1), ..Occupant::default() }.into();
+    let pod = Bound { node: name(0), occupant };
+    engine.replace_bound(None, Some(&pod));
     engine.decide(Time(0));
-    engine.remove(WorkloadId(10_000));
+    engine.replace_bound(Some(&pod), None);
     let began = Instant::now();
     let started = engine.decide(Time(0)).len();
     (began.elapsed(), format!("{started} start"))

@@ -119,14 +119,14 @@ impl Core {
         let nodes = &self.books.ledger.nodes;
         let gang = Gang::of(&self.config, &self.waiting, work).zip(work.unbound.as_ref());
         let on_nodes = gang.map(|(gang, (_, assignment))| {
-            let placed = Vacancies::of(&gang, assignment, nodes).on_nodes();
+            let placed = Vacancies::of(&gang, assignment, nodes, &work.charge.on_nodes).on_nodes();
             gang.place_others(nodes, placed, &work.charge.on_nodes)
         });
         if let Some((moves, (shape, _))) =
             work.moves.as_mut().filter(|it| it.on_nodes.is_empty()).zip(work.unbound.as_ref())
         {
             moves.on_nodes =
-                Vacancies::of(&Gang::released(&self.config, &[], shape, &moves.to), &moves.to, nodes).on_nodes();
+                Vacancies::of(&Gang::released(&self.config, &[], shape, &moves.to), &moves.to, nodes, &[]).on_nodes();
         }
         if std::mem::replace(&mut work.charge.on_nodes, on_nodes.unwrap_or_default()) != work.charge.on_nodes {
             self.wakes.nodes_freed();

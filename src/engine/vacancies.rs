@@ -46,20 +46,36 @@ pub struct Vacancies {
 }
 
 impl Vacancies {
-    /// For work that is off the books.
-    pub fn of(gang: &Gang, assignment: &Assignment, nodes: &Nodes) -> Self {
+    /// For work that is off the books. Where a domain has several nodes, pods stay on those that they had `before`, and
+    /// else take room that is free before any that drains.
+    pub fn of(gang: &Gang, assignment: &Assignment, nodes: &Nodes, before: &[PodsOnNode]) -> Self {
         let (mut found, mut taken) = (Self::default(), IdMap::<usize, Resources>::default());
         for set in gang.sets.iter().filter(|set| set.site.is_some()) {
             let (Some(domains), pod_set) = (&assignment.0[set.pod_set].domains, set.pod_set) else { continue };
             let (layout, mut unassigned) = (nodes.layout_of(set), set.count);
             let pods = |node, count| PodsOnNode { node, pod_set, count, occupant: set.occupant.clone() };
+            // By node, how many it had there, and has.
+            let (mut own, most) = (
+                IdMap::<usize, (u32, u32)>::default(),
+                if set.occupant.clashes_with(set.occupant) { 1 } else { u32::MAX },
+            );
+            before
+                .iter()
+                .filter(|it| it.pod_set == pod_set)
+                .for_each(|it| own.entry(it.node).or_default().0 += it.count);
             for (at, entry) in domains.entries.iter().enumerate().filter(|(_, entry)| entry.vacant > 0) {
                 let (mut left, mut first) = (entry.vacant, None);
                 unassigned = unassigned.saturating_sub(left);
                 let all = layout.find(domains, &entry.values).into_iter().flat_map(|domain| layout.nodes_in(domain));
-                for node in all.filter(|node| set.may_use(nodes.get(*node))) {
-                    let beside = taken.entry(node).or_default();
-                    let count = nodes.get(node).room(&[Book::Settled], set.occupant, beside).min(left);
+                let all = Vec::from_iter(all.filter(|node| set.may_use(nodes.get(*node))));
+                let rounds = [(&[Book::Settled][..], true), (&Book::BOTH, false), (&[Book::Settled], false)];
+                for (node, (books, is_kept)) in
+                    rounds.into_iter().flat_map(|round| all.iter().map(move |node| (*node, round)))
+                {
+                    let (beside, (had, has)) = (taken.entry(node).or_default(), own.entry(node).or_default());
+                    let most = if is_kept { had.saturating_sub(*has) } else { u32::MAX }.min(most.saturating_sub(*has));
+                    let count = nodes.get(node).room(books, set.occupant, beside).min(left).min(most);
+                    *has += count;
                     beside.add(&set.occupant.requests.times(count));
                     found.with_room.extend((count > 0).then(|| pods(node, count)));
                     (left, first) = (left - count, first.or(Some(node)));

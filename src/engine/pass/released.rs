@@ -61,8 +61,9 @@ fn note_lack(core: &mut Core, id: WorkloadId, new: Option<Lacking>) {
 fn choose_again(core: &mut Core, mut work: Booked, is_contested: bool) {
     let (id, now) = (work.rank.id, core.now);
     let gang = Gang::of(&core.config, &core.waiting, &work).filter(|_| work.stage == Stage::Running);
-    let vacancies =
-        gang.zip(work.unbound.as_ref()).map(|(gang, (_, it))| Vacancies::of(&gang, it, &core.books.ledger.nodes));
+    let vacancies = gang
+        .zip(work.unbound.as_ref())
+        .map(|(gang, (_, it))| Vacancies::of(&gang, it, &core.books.ledger.nodes, &work.charge.on_nodes));
     let mut vacancies = vacancies.unwrap_or_default();
     if work.run.reassigns != Reassigns::Freely {
         vacancies.gaps.retain(|gap| gap.has_failed);

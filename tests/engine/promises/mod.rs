@@ -136,7 +136,7 @@ fn no_victim_is_evicted_before_its_minimum_runtime() {
 
 #[test]
 fn the_promises_are_kept_in_the_rare_stories() {
-    let stories: [(u64, &[Policy]); 14] = [
+    let stories: [(u64, &[Policy]); 15] = [
         // A queue that would rather preempt has too few victims in one flavor, and room to borrow in the other.
         (62, &[Policy::Usage]),
         // Room that is kept for a deferred preemption looks like room that drains.
@@ -162,6 +162,8 @@ fn the_promises_are_kept_in_the_rare_stories() {
         (3713, &[Policy::Backfill]),
         // The work whose wait let a claimant evict is deleted.
         (3816, &[Policy::Wait]),
+        // Pods that are sent to a rack have room there that is free, and some that drains.
+        (219, &[Policy::Topology]),
     ];
     for (seed, on) in stories {
         assert_kept(&play(seed..seed + 1, on, &all_properties()));

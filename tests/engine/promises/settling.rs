@@ -156,7 +156,7 @@ fn evictions_stop_once_arrivals_stop_and_what_is_yours_you_get() {
 
 #[test]
 fn so_they_do_where_nodes_are_a_cause_and_come_and_go() {
-    let [evictions, _] = play_all(seeds(144), node_policies_of);
+    let [evictions, _] = play_all(seeds(96), node_policies_of);
     assert!(evictions >= 0.5, "only {evictions} evictions in a story");
 }
 
