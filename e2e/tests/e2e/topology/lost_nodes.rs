@@ -90,11 +90,14 @@ fn with_no_spare_node_a_replacement_stays_gated_and_the_others_run_on() {
 #[test]
 fn a_gang_with_no_spare_node_is_evicted_after_its_schedule_timeout_and_takes_another_rack() {
     let whole = job("train", 2, in_a_rack()).whole().annotated("muster.dev/schedule-timeout-seconds", "15");
-    for manifest in [whole, gang("train", 2, in_a_rack()).spec(json!({"scheduleTimeoutSeconds": 15}))] {
+    let group = gang("train", 2, in_a_rack()).spec(json!({"scheduleTimeoutSeconds": 15}));
+    for manifest in [whole, group] {
         let story = Story::begin();
         story.open(story.racks("a1 a2 b1 b2"));
         let train = story.submit(manifest);
         train.runs_on("a1 a2");
+        // A loss before this would count as a start that failed.
+        train.until("has started", |it| it.phase() == "Running" || it.number("/status/ready") == 2);
         let lost_at = now().as_second();
         story.lose(&["a2"]);
         let evicted = train.workload().once_showed("Evicted=True/NodeFailures");
