@@ -1,5 +1,7 @@
 //! Only the pods of a failed node are placed again. Eviction is the last resort.
 
+use muster_e2e::WORK;
+
 use super::in_a_rack;
 use crate::{
     adapted::three_pods,
