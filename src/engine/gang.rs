@@ -236,7 +236,13 @@ impl<'a> Gang<'a> {
 
     /// Whether it keeps a place wherever the pods of `other` land, and with them those that request `landing` together.
     /// Its own are in the settled book, `on_nodes`.
-    pub fn is_safe_from(mut self, nodes: &Nodes, on_nodes: &[PodsOnNode], other: &Gang, landing: &Resources) -> bool {
+    pub fn keeps_place_beside(
+        mut self,
+        nodes: &Nodes,
+        on_nodes: &[PodsOnNode],
+        other: &Gang,
+        landing: &Resources,
+    ) -> bool {
         let mut all = other.roaming();
         all.add(landing);
         let repels = other.sets.iter().any(|set| set.site.is_none() && !set.occupant.anti_affinity.is_empty());

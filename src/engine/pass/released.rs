@@ -15,7 +15,7 @@ use crate::engine::placement::{self, Request, Unplaced};
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
-use crate::engine::units::{Book, Time, WorkloadId};
+use crate::engine::units::{Book, Sign, Time, WorkloadId};
 use crate::engine::vacancies::{Gap, Lacking, Losses, Vacancies};
 use crate::engine::workload::{Assignment, Past, Reassigns, Shape, Stage, Start};
 
@@ -58,13 +58,19 @@ fn note_lack(core: &mut Core, id: WorkloadId, new: Option<Lacking>) {
     core.lacking.extend(new.map(|new| (id, new)));
 }
 
+/// Its places go before any claim on the same nodes, which is the one to choose again.
+fn vacancies_of(Core { config, waiting, books, .. }: &mut Core, work: &Booked) -> Option<Vacancies> {
+    let gang = Gang::of(config, waiting, work).filter(|gang| work.stage == Stage::Running && gang.has_topology())?;
+    let mut books = Trial::new(books);
+    for claim in waiting.claims.values().filter(|claim| claim.booked_now.is_some()) {
+        books.pods(Sign::Remove, &claim.charge.on_nodes);
+    }
+    Some(Vacancies::of(&gang, &work.unbound.as_ref()?.1, &books.ledger.nodes, &work.charge.on_nodes))
+}
+
 fn choose_again(core: &mut Core, mut work: Booked, is_contested: bool) {
     let (id, now) = (work.rank.id, core.now);
-    let gang = Gang::of(&core.config, &core.waiting, &work).filter(|_| work.stage == Stage::Running);
-    let vacancies = gang
-        .zip(work.unbound.as_ref())
-        .map(|(gang, (_, it))| Vacancies::of(&gang, it, &core.books.ledger.nodes, &work.charge.on_nodes));
-    let mut vacancies = vacancies.unwrap_or_default();
+    let mut vacancies = vacancies_of(core, &work).unwrap_or_default();
     if work.run.reassigns != Reassigns::Freely {
         vacancies.gaps.retain(|gap| gap.has_failed);
         vacancies.with_room.append(&mut vacancies.crowded);

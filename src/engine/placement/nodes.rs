@@ -87,7 +87,7 @@ impl Nodes {
 
     /// Returns its index if anything changed.
     pub fn set(&mut self, name: &NodeName, mut spec: Option<NodeSpec>) -> Option<usize> {
-        spec.iter_mut().for_each(|spec| _ = spec.labels.insert(NAME_LABEL.into(), name.to_string()));
+        spec.iter_mut().for_each(|spec| spec.labels.insert(NAME_LABEL.into(), name.to_string()));
         let index = self.index(name);
         self.missing.extend(spec.is_none().then_some(index));
         let before = std::mem::replace(&mut self.nodes[index].spec, spec);

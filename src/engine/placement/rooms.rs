@@ -156,11 +156,11 @@ impl Rooms {
             Set { occupant, effect, class, units, device, sums: Vec::new(), clashes: IdMap::default() }
         };
         let mut rooms = Self { sets: sets.iter().map(set).collect(), resources, free };
-        for at in 0..sets.len() {
-            rooms.sets[at].effect = rooms.effect(sets[at].occupant).into();
+        for (at, Unplaced { occupant, .. }) in sets.iter().enumerate() {
+            rooms.sets[at].effect = rooms.effect(occupant).into();
             let set = &mut rooms.sets[at];
             set.sums = set.add_up(|leaf, node| set.of_leaf(&rooms.free, leaf, node));
-            for node in nodes.might_clash_with(sets[at].occupant) {
+            for node in nodes.might_clash_with(occupant) {
                 let matters = may_grow || set.room_on(node) > 0;
                 if let Some(pods @ 1..) = matters.then(|| nodes.get(node).clashes(books, &set.occupant)) {
                     set.clashes.insert(node, pods);

@@ -194,7 +194,7 @@ fn delays(attempt: &Attempt, books: &mut Trial, reservation: &Reservation, plan:
         let passing = attempt.gang(&passing);
         let roams = |pods: &&PodsOnNode| passing.roaming_sets().any(|set| set == pods.pod_set);
         then.pods(Sign::Remove, &Vec::from_iter(charge.on_nodes.iter().filter(roams).cloned()));
-        !gang.is_safe_from(&then.ledger.nodes, &on_nodes, &passing, &reservation.landing)
+        !gang.keeps_place_beside(&then.ledger.nodes, &on_nodes, &passing, &reservation.landing)
     })
 }
 

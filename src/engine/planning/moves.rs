@@ -21,6 +21,8 @@ const SOONEST: Duration = Duration::from_secs(1);
 /// Its new domains are stored in an annotation.
 const MOST_PODS: u32 = 512;
 
+type Moves = Vec<(WorkloadId, Move)>;
+
 /// The running work that can be moved, and from when.
 pub fn movable<'a>(
     config: &'a Config,
@@ -38,7 +40,7 @@ pub fn movable<'a>(
 }
 
 /// The nodes for the gang, and who moves where.
-pub fn plan(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Option<(Vec<PodsOnNode>, Vec<(WorkloadId, Move)>)> {
+pub fn plan(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Option<(Vec<PodsOnNode>, Moves)> {
     let view = attempt.view;
     let ready = movable(view.config, view.waiting, books).filter(|(at, _)| *at <= view.now);
     let mut all = Vec::from_iter(ready.map(|(_, work)| work).filter(|_| attempt.ready_at() <= attempt.at));

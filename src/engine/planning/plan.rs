@@ -416,7 +416,7 @@ pub fn could_take_claimed_nodes(attempt: &Attempt, books: &Books, room: &Room) -
         let is_safe = || {
             let mut landing = Resources::default();
             books.landing_near(*home).for_each(|work| landing.add(&work.landing()));
-            claimant.gang(&claim.assignment).is_safe_from(nodes, on_nodes, &own, &landing)
+            claimant.gang(&claim.assignment).keeps_place_beside(nodes, on_nodes, &own, &landing)
         };
         if shape.was_preempted {
             let is_held_up = claimant.queue.has_claimant_before(claimant.rank) || !room.charge.on_nodes.is_empty();

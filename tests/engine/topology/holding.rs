@@ -115,3 +115,15 @@ fn in_racks_without_hosts_the_scheduler_still_chooses_the_node() {
     cluster.run([job("first", "q", 1).within(86_400).packed()]);
     assert_eq!(cluster.submit(job("second", "q", 1).within(86_400).packed()), NOTHING);
 }
+
+#[test]
+fn where_a_node_cannot_take_both_the_claim_gives_way_to_work_that_has_started() {
+    let mut cluster = Cluster::placing([queue("q", 99).preempting()], "a0", 4);
+    cluster.run([job("low", "q", 2).packed()]);
+    cluster.slow_pods = true;
+    cluster.run([job("started", "q", 2).priority(2).packed()]);
+    assert_eq!(cluster.submit(job("high", "q", 2).priority(1).packed()), ["high evicts low"]);
+    ["a0", "a1"].into_iter().for_each(|name| cluster.set_node(name, Some(racked(name, 2))));
+    assert_eq!(cluster.decide(), ["start high"]);
+    assert_eq!(["started", "high"].map(|name| cluster.domains(name)), ["a0", "a1"]);
+}
