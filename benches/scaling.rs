@@ -1,7 +1,7 @@
-//! What one event costs the engine as the cluster grows, with reasons kept up to date as the operator keeps them.
+//! What the engine costs as the cluster grows.
 //!
 //! It prints the tables of docs/scaling.md, in the CPU time of its thread as Linux counts it. An argument chooses
-//! `shapes` or `gangs`.
+//! `shapes`, `gangs` or `queues`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use muster::engine::policy::{FairStrategies, Preemption, QueueSpec, Quota, Resou
 use muster::engine::units::{Amount, Priority, QueueName, Resources, Time, WorkloadId};
 use muster::engine::workload::{PodSet, Rank, Shape, Start, Waiter};
 use muster::engine::{Decision, Engine};
+use muster::simulate::replay::{Job, replay};
 
 const EVENTS: u32 = 200;
 /// The virtual time from one event to the next.
@@ -207,6 +208,32 @@ fn gangs(waiting: u32, in_racks: bool) -> (Duration, String) {
     (all / EVENTS, cluster.refreshes())
 }
 
+/// A hundred jobs for each queue of a cohort under fair sharing, made up as in simulate.sh.
+fn queues(count: usize, seed: u64) -> Duration {
+    let mut cluster = Cluster::new(Rules { fair_sharing: Some(FairStrategies::Both), ..Rules::default() });
+    let spec = QueueSpec { cohort: Some("all".into()), preemption: PREEMPTS, ..QueueSpec::default() };
+    let names = Vec::from_iter((0..count).map(|at| cluster.add_queue(&format!("q{at}"), 64, spec.clone())));
+    let (mut rng, mut seconds) = (fastrand::Rng::with_seed(seed), 0.0);
+    let jobs = Vec::from_iter((0..100 * count).map(|_| {
+        seconds -= (1.0 - rng.f64()).ln() * 2.3 * 3600.0 / (2 * 64 * count) as f64;
+        let requests = resources([1, 1, 1, 1, 1, 2, 2, 2, 4, 8][rng.usize(..10)], rng.i64(1..=4));
+        let among = if rng.u8(..3) == 0 { count / 5 } else { count };
+        Job {
+            queue: names[rng.usize(..among)].clone(),
+            priority: Priority(if rng.u8(..10) == 0 { 100 } else { 0 }),
+            submit: Time(seconds as i64 * 1000),
+            duration: Duration::from_secs(rng.u64(1..=7200)),
+            limit: None,
+            grace: Duration::ZERO,
+            checkpoint_every: Duration::ZERO,
+            shape: Shape { pod_sets: vec![pods("main", 1, requests)], ..Shape::default() }.into(),
+        }
+    }));
+    let began = cpu_time();
+    replay(&mut cluster.engine, &jobs, |_| {});
+    cpu_time() - began
+}
+
 fn main() {
     let chosen = std::env::args().skip(1).find(|it| !it.starts_with('-'));
     let runs = |name: &str| chosen.as_ref().is_none_or(|chosen| chosen == name);
@@ -237,5 +264,14 @@ fn main() {
         let cases = [(0, false), (50, false), (50, true)].into_iter();
         let yes = |it| if it { "yes" } else { "no" };
         print(&mut cases.map(|(count, in_racks)| (format!("{count} | {}", yes(in_racks)), gangs(count, in_racks))));
+    }
+    if runs("queues") {
+        println!("| Queues | Jobs | CPU | Times the row above |\n|---|---|---|---|");
+        let mut above = None;
+        for (count, traces) in [(10, 30), (100, 3), (1_000, 1)] {
+            let mean = (0..traces).map(|seed| queues(count, seed.into())).sum::<Duration>() / traces;
+            let times = above.replace(mean).map(|above| format!("{:.0}", mean.div_duration_f64(above)));
+            println!("| {count} | {} | {:.3} s | {} |", 100 * count, mean.as_secs_f64(), times.unwrap_or_default());
+        }
     }
 }

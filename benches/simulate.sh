@@ -3,6 +3,7 @@
 #
 #   benches/simulate.sh target/release/muster [JOBS...]
 #
+# Once `backlog` has run, each cell also says how many times as long its case takes.
 # CASES chooses among the cases below, and KEEP names a directory in which to leave the inputs.
 set -euo pipefail
 
@@ -57,6 +58,7 @@ trace() {
 }
 
 preempts='preemption: {withinClusterQueue: LowerPriority, reclaimWithinCohort: Any},'
+plain=()
 TIMEFORMAT='%U %S'
 echo "| Case |$(printf ' %s jobs |' "${sizes[@]}")"
 echo "|---|$(printf -- '---|%.0s' "${sizes[@]}")"
@@ -80,7 +82,9 @@ for name in ${CASES:-steady backlog preemption strict fair backfill shapes nodes
     { time "$muster" simulate --cluster "$desk/$name.yaml" --trace "$desk/$name.csv" "${flags[@]}" \
       >"$desk/$name.txt" 2>"$desk/log"; } 2>"$desk/time" || { cat "$desk/log" >&2 && exit 1; }
     grep -q "$jobs of $jobs jobs finished" "$desk/$name.txt" || { cat "$desk/$name.txt" >&2 && exit 1; }
-    awk '{ printf " %.2f s |", $1 + $2 }' "$desk/time"
+    [[ $name != backlog ]] || plain[jobs]=$(awk '{ print $1 + $2 }' "$desk/time")
+    awk -v plain="${plain[jobs]:-0}" '
+      { printf " %.2f s%s |", $1 + $2, (plain > 0 ? sprintf(" (%.1f)", ($1 + $2) / plain) : "") }' "$desk/time"
   done
   echo
 done

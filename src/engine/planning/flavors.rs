@@ -261,7 +261,7 @@ fn grade(attempt: &Attempt, books: &mut Trial, slot: Slot, need: Amount) -> Grad
     if !entitled || need > tree.capacity(attempt.home, slot) {
         return Grade::WORST;
     }
-    if !policy.is_enabled() || !attempt.may_evict {
+    if !policy.is_enabled() || !attempt.may_evict || !grades_matter(attempt) {
         return graded(Means::NoVictims);
     }
     let charge = Charge::of_quota(attempt.home, [(slot, need)].into_iter().collect());
@@ -271,6 +271,15 @@ fn grade(attempt: &Attempt, books: &mut Trial, slot: Slot, need: Amount) -> Grad
     let height = books.without(&victims).ledger.tree.reach(attempt.home, slot, need).height;
     let own = victims.iter().any(|victim| victim.grounds == Grounds::InClusterQueue);
     Grade { means: if own { Means::EvictOwn } else { Means::EvictOthers }, height }
+}
+
+/// Whether anything depends on who would go for one resource alone. It chooses a flavor and the reason to give, and
+/// says how far up the work borrows, which under fair sharing only StrictFIFO and backfill ask.
+fn grades_matter(attempt: &Attempt) -> bool {
+    let has_one_way = matches!(&attempt.queue.spec.groups[..], [group] if group.flavors.len() == 1);
+    !(has_one_way && attempt.shape.pod_sets.len() == 1 && attempt.is_fair())
+        || attempt.queue.is_strict()
+        || attempt.view.config.backfills
 }
 
 fn means_within_nominal(attempt: &Attempt, books: &Trial, slot: Slot, need: Amount) -> Means {

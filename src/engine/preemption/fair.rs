@@ -1,6 +1,7 @@
 //! Victims under fair sharing: always from the side of the tree with the highest share, while a strategy allows it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::candidates::{Candidate, Preemptor, Right};
 use super::rivals::{Place, Rights, Rivals};
@@ -48,7 +49,8 @@ fn search(books: &mut Trial, left: Rivals, strategies: FairStrategies) -> Option
     let preemptor = left.rights.preemptor;
     let books = books.with(preemptor.charge.queue, &preemptor.charge.usage);
     let by_initial_share = strategies == FairStrategies::InitialShare;
-    let mut search = Search { books, preemptor, left, by_initial_share, victims: Vec::new(), enough: false };
+    let (equals, victims, enough) = Default::default();
+    let mut search = Search { books, preemptor, left, by_initial_share, equals, victims, enough };
     let passed_over = search.first_round();
     if strategies == FairStrategies::Both {
         search.second_round(passed_over);
@@ -66,6 +68,8 @@ struct Search<'a, 'b> {
     preemptor: &'b Preemptor<'b>,
     left: Rivals<'b>,
     by_initial_share: bool,
+    /// Queues that are passed over whole in this round, without a look at their candidates.
+    equals: BTreeSet<PoolId>,
     victims: Vec<Victim>,
     enough: bool,
 }
@@ -104,7 +108,7 @@ impl Search<'_, '_> {
 
     /// Takes at most one more from each queue, by its share before the eviction.
     fn second_round(&mut self, passed_over: Vec<(usize, Candidate)>) {
-        self.by_initial_share = true;
+        (self.by_initial_share, self.equals) = (true, BTreeSet::new());
         passed_over.into_iter().rev().for_each(|entry| self.left.of(&self.books, entry.1.queue).push_front(entry));
         while let Some(queue) = self.next_queue() {
             let first = std::mem::take(self.left.of(&self.books, queue)).pop_front();
@@ -139,7 +143,8 @@ impl Search<'_, '_> {
         while !self.enough {
             self.books.rank();
             let (root, faces_equals) = (self.books.ledger.tree.root(self.preemptor.charge.queue), self.faces_equals());
-            let queue = Descent { books: &self.books, left: &mut self.left, faces_equals }.next_under(root)?;
+            let (books, left, equals) = (&*self.books, &mut self.left, &mut self.equals);
+            let queue = Descent { books, left, equals, faces_equals }.next_under(root)?;
             if !self.left.deal(&mut self.books, queue) {
                 return Some(queue);
             }
@@ -152,6 +157,7 @@ impl Search<'_, '_> {
 struct Descent<'a, 'b> {
     books: &'a Books,
     left: &'a mut Rivals<'b>,
+    equals: &'a mut BTreeSet<PoolId>,
     faces_equals: bool,
 }
 
@@ -167,12 +173,18 @@ impl Descent<'_, '_> {
         // Once its own side has no more to give, its share stays, and those below it are safe.
         let floor = own.map(|(share, _)| share).filter(|_| best.is_none() && !reclaims);
         let others = tree.borrowers(node).take_while(|_| preemptor.attempt.policy().reclaim != Victims::None);
+        let comes_last = !reclaims && self.left.has_own_last() && tree.path(preemptor.charge.queue).count() == 2;
         let mut tie = None;
         for (share, side) in others.filter(|other| Some(*other) != own) {
             if Some(share) < floor.max(best.map(|(share, ..)| share)) || (Some(share) == floor && !self.faces_equals) {
                 break;
             }
-            if Some(share) == floor && preemptor.short.iter().all(|slot| tree.share_falls_with(side, *slot)) {
+            // Shares even out, so there are mostly many equals. Their turn comes before the preemptor's queue gives.
+            let is_equal = Some(share) == floor || (comes_last && own.is_some_and(|(own, _)| own == share));
+            if is_equal && preemptor.short.iter().all(|slot| tree.share_falls_with(side, *slot)) {
+                self.equals.extend(floor.is_none().then_some(side));
+                continue;
+            } else if self.equals.contains(&side) {
                 continue;
             }
             let Some(queue) = self.next_under(side) else { continue };

@@ -88,6 +88,11 @@ impl<'a> Rivals<'a> {
         Self { rights, open, closed: None, dealt: None, spared: BTreeSet::new() }
     }
 
+    /// Whether those of other queues all come before the preemptor's own, which a list need not keep to.
+    pub fn has_own_last(&self) -> bool {
+        self.closed.is_some()
+    }
+
     pub fn first(&mut self, books: &Books, queue: PoolId) -> Option<Place> {
         if let Some(left) = self.open.get(&queue) {
             return left.front().map(|(index, candidate)| (*index, candidate.key()));
