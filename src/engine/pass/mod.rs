@@ -62,12 +62,16 @@ fn wake_queues(core: &mut Core) -> (BTreeSet<PoolId>, BTreeSet<PoolId>) {
     let rivals = passing.map(|claim| claim.charge.queue).chain(core.wakes.earmarking.iter().copied());
     roots.extend(rivals.map(|id| tree.root(id)).filter(|root| contested.contains(root)));
 
-    let mut queues: BTreeSet<PoolId> = roots.iter().flat_map(|root| tree.queues_near(*root)).collect();
+    let mut queues: Vec<PoolId> = roots.iter().flat_map(|root| tree.queues_near(*root)).collect();
     claims::review(core, &roots);
-    for id in &queues {
-        core.waiting.queues.entry(*id).and_modify(|queue| queue.lines.wake());
+    queues.retain(|id| {
         core.wakes.earmarking.remove(id);
-    }
+        core.waiting.queues.get_mut(id).is_some_and(|queue| {
+            queue.lines.wake();
+            !queue.lines.is_empty() || queue.blocker.is_some() || queue.reserved.is_some()
+        })
+    });
+    let mut queues = BTreeSet::from_iter(queues);
     queues.append(&mut core.waiting.arrivals);
     contested.retain(|root| !roots.contains(root));
     (contested, queues)

@@ -9,7 +9,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::engine::attempt::Attempt;
 use crate::engine::books::Books;
+use crate::engine::planning;
 use crate::engine::policy::{Preemption, Rules, Victims};
 use crate::engine::quota::{self, PoolId, Score, Share, Slot};
 use crate::engine::units::{Amount, Book, IdMap, Priority, Tally};
@@ -118,6 +120,28 @@ impl<'a> Precheck<'a> {
             own > rival || (own == rival && may_skip_equals && equals_fall())
         })
     }
+}
+
+/// The quota that a head takes, if it lacked only that, has no choice, and plainly has it free now.
+pub fn plain_usage(attempt: &Attempt, books: &Books) -> Option<Tally<Slot>> {
+    let (queue, ledger) = (attempt.queue, &books.ledger);
+    let ([group], [flavors], [set]) = (&queue.spec.groups[..], &queue.slots[..], &attempt.shape.pod_sets[..]) else {
+        return None;
+    };
+    let line = queue.lines.get(attempt.view.waiting.waiters[&attempt.rank.id].line?);
+    let is_plain = flavors.len() == 1
+        && set.count == set.min_count
+        && set.occupant.is_none()
+        && set.topology.is_none()
+        && !queue.is_strict()
+        && line.wait.as_ref().is_some_and(|wait| wait.reason.is_short_of_quota())
+        && ledger.limits(&attempt.shape.namespace).is_none()
+        && planning::barred(attempt, books).is_none();
+    let needs = group.resources.iter().zip(flavors.first().filter(|_| is_plain)?);
+    let usage = Tally::from_iter(needs.filter_map(|(name, slot)| Some((*slot, set.need(name, set.count)?))));
+    let is_free = |book| usage.iter().all(|(slot, need)| need <= ledger.tree.available(book, attempt.home, *slot));
+    let fits = Book::BOTH.into_iter().all(is_free);
+    fits.then_some(usage)
 }
 
 fn exposes(policy: Victims, priority: Priority, lowest: impl FnOnce() -> Option<Priority>) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::precheck::{Known, Precheck};
+use super::precheck::{Known, Precheck, plain_usage};
 use super::tournament::Tournament;
 use super::{crowding, reasons};
 use crate::engine::books::Charge;
@@ -21,6 +21,8 @@ struct Head {
     rank: Rank,
     /// Each admission outdates all plans, so none is made until its turn could have come.
     plan: Option<Box<Plan>>,
+    /// Whether it contends without a plan. Free quota lets all queues contend, and mostly only the first gets any.
+    is_plain: bool,
     /// The state of the books that it was chosen and planned for.
     epoch: u64,
 }
@@ -68,7 +70,11 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refre
         let is_current = head.epoch == round.epoch;
         match head.plan {
             Some(plan) if is_current => round.act(core, head.queue, head.rank, *plan),
-            None if is_current || round.first_hopeful(core, head.queue) == Some(head.rank) => {
+            None if is_current && head.is_plain => {
+                let plan = core.try_for(head.rank.id, planning::plan);
+                round.act(core, head.queue, head.rank, plan);
+            }
+            None if !head.is_plain && (is_current || round.first_hopeful(core, head.queue) == Some(head.rank)) => {
                 round.plan_head(core, head.queue, head.rank);
                 continue;
             }
@@ -121,20 +127,24 @@ impl Round {
 
     fn offer_head(&mut self, core: &mut Core, queue: PoolId) {
         if let Some(rank) = self.first_hopeful(core, queue) {
-            self.heads.insert((0, rank), Head { queue, rank, plan: None, epoch: self.epoch });
+            self.heads.insert((0, rank), Head { queue, rank, plan: None, is_plain: false, epoch: self.epoch });
         }
     }
 
     fn plan_head(&mut self, core: &mut Core, queue: PoolId, rank: Rank) {
-        let head = Head { queue, rank, plan: Some(core.try_for(rank.id, planning::plan).into()), epoch: self.epoch };
-        match head.plan.as_deref().and_then(Plan::room) {
-            Some(room)
-                if core.config.rules.fair_sharing.is_some() && core.books.ledger.tree.parent(queue).is_some() =>
-            {
-                self.tournament.enter(&core.books.ledger.tree, queue, rank, room.charge.usage.clone());
+        let contends = core.config.rules.fair_sharing.is_some() && core.books.ledger.tree.parent(queue).is_some();
+        let may_guess = contends && self.precheck.is_some();
+        let usage = may_guess.then(|| core.try_for(rank.id, |it, books| plain_usage(it, books))).flatten();
+        let plan = usage.is_none().then(|| Box::new(core.try_for(rank.id, planning::plan)));
+        let head = Head { queue, rank, plan, is_plain: usage.is_some(), epoch: self.epoch };
+        let room = head.plan.as_deref().and_then(Plan::room);
+        let height = room.map_or(0, |room| room.height);
+        match usage.or_else(|| room.filter(|_| contends).map(|room| room.charge.usage.clone())) {
+            Some(usage) => {
+                self.tournament.enter(&core.books.ledger.tree, queue, rank, usage);
                 self.contenders.insert(queue, head);
             }
-            room => _ = self.heads.insert((room.map_or(0, |room| room.height), rank), head),
+            None => _ = self.heads.insert((height, rank), head),
         }
     }
 
