@@ -42,6 +42,8 @@ pub struct Work {
     pub(super) reserved_at: u64,
     /// Its last topology assignment.
     pub(super) places: Places,
+    /// The revision that stored it.
+    pub(super) placed_at: u64,
     /// Those that were replaced since it last started, and when.
     pub(super) former_places: Vec<(Places, Duration)>,
     /// The lowest and the highest that it has had.
@@ -325,9 +327,11 @@ impl Work {
         }
         if self.places != before.places {
             self.former_places.push((before.places.clone(), now));
+            self.placed_at = workload.revision();
         }
         if starts {
             self.former_places.clear();
+            self.placed_at = workload.revision();
             self.reserved_at = workload.revision();
             (self.queue, self.made_since_reserved) = (workload.text("/status/admission/clusterQueue").into(), 0);
             if self.has_templates() {

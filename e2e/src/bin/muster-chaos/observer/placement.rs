@@ -129,7 +129,7 @@ impl Observer {
         for (resource, allocatable) in RESOURCES.into_iter().zip(node.allocatable) {
             let each = self.works.values().filter(stays).map(|other| {
                 // Its new domains may be on their way.
-                let may_leave = other.name != work.name && self.settings.may_have_failed(host, other.reserved_at);
+                let may_leave = other.name != work.name && self.settings.may_have_failed(host, other.placed_at);
                 (&other.name, other.takes(host, resource, may_leave))
             });
             let each = Vec::from_iter(each.filter(|(_, amount)| *amount > 0));
