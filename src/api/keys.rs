@@ -77,6 +77,7 @@ pub const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
 /// The annotations of a pod template that ask for a place in a topology, and the keys that tell a pod's rank.
 pub mod topology {
+    pub const PREFIX: &str = "kueue.x-k8s.io/podset-";
     pub const REQUIRED: &str = "kueue.x-k8s.io/podset-required-topology";
     pub const PREFERRED: &str = "kueue.x-k8s.io/podset-preferred-topology";
     pub const UNCONSTRAINED: &str = "kueue.x-k8s.io/podset-unconstrained-topology";

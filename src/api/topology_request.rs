@@ -51,6 +51,10 @@ pub struct Layer {
 impl TopologyRequest {
     /// `None` if no annotation asks for anything.
     pub fn of(annotations: &Labels) -> Result<Option<Self>, String> {
+        let is_known = |key: &str| REQUESTS.contains(&key) || [GROUP, SLICE_SIZE].contains(&key);
+        if let Some(key) = annotations.keys().find(|key| key.starts_with(PREFIX) && !is_known(key)) {
+            return Err(format!("there is no annotation {key:.100}, so check its spelling"));
+        }
         let text = |key: &str| annotations.get(key).map(|value| value.trim().to_owned());
         let wrong = |key: &str, must: &str| format!("{key} is {:.80?}, and must be {must}", annotations[key]);
         let layers = r#"a list such as [{"topology": "example.com/rack", "size": 16}]"#;

@@ -120,7 +120,8 @@ impl<'a> Gang<'a> {
             let Some(domains) = self.assignment.0[set.pod_set].domains.as_ref().filter(|_| set.site.is_some()) else {
                 return true;
             };
-            let (layout, vacant) = (nodes.layout_of(set), domains.entries.iter().filter(|entry| entry.vacant > 0));
+            let (layout, vacant) =
+                (nodes.layout_as_assigned(set, domains), domains.entries.iter().filter(|entry| entry.vacant > 0));
             let found = BTreeSet::from_iter(vacant.filter_map(|entry| layout.find(domains, &entry.values)));
             let mut leaves =
                 on_nodes.iter().filter(|pods| pods.pod_set == set.pod_set).map(|pods| layout.leaf(pods.node));
@@ -314,10 +315,10 @@ pub fn pins<'a>(
     let mut placed = waiting.claims.values().map(|claim| &claim.charge).filter(|claim| !claim.on_nodes.is_empty());
     let is_pinned = Gang::released(config, &[], shape, assignment).needs_steering()
         || (work.run.was_preempted && placed.any(|claim| tree.root(claim.queue) == tree.root(work.charge.queue)));
-    let each =
-        work.charge.on_nodes.iter().filter(|pods| assignment.0[pods.pod_set].domains.is_none()).flat_map(|pods| {
-            let pin = (shape.pod_sets[pods.pod_set].name.as_str(), books.ledger.nodes.name(pods));
-            std::iter::repeat_n(pin, pods.count as usize)
-        });
+    let roams = |set: usize| assignment.0[set].domains.as_ref().is_none_or(|it| !ends_in_hosts(&it.levels));
+    let each = work.charge.on_nodes.iter().filter(|pods| roams(pods.pod_set)).flat_map(|pods| {
+        let pin = (shape.pod_sets[pods.pod_set].name.as_str(), books.ledger.nodes.name(pods));
+        std::iter::repeat_n(pin, pods.count as usize)
+    });
     is_pinned.then(|| each.collect())
 }

@@ -106,9 +106,12 @@ impl Engine {
         self.0.wakes.namespace(namespace);
     }
 
-    /// Budgets only choose among victims, so no waiting work is worth another look for this.
+    /// Budgets only choose among victims, but one may have forbidden a move.
     pub fn set_disruption_budgets(&mut self, namespace: &Namespace, budgets: Vec<DisruptionBudget>) {
         units::replace(&mut self.0.books.budgets, namespace, Some(budgets).filter(|all| !all.is_empty()));
+        if !self.0.config.movable.is_empty() {
+            self.0.wakes.nodes_freed();
+        }
     }
 
     /// Returns the work that has pods there in a topology, or expects any, if the node has changed.

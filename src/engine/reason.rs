@@ -256,7 +256,9 @@ impl fmt::Display for NoRoom<'_> {
         let Self { pod_set, count, at_most, misfit, .. } = *self;
         let flavors = String::from_iter(self.flavors.iter().map(|flavor| format!(" of flavor {flavor}")));
         let each = if self.each.is_empty() { String::new() } else { format!(", with {} each", self.each) };
-        if let Some(Shortage { level, slices, best, is_tied, when_empty, twins }) = misfit.topology.as_deref() {
+        if let Some(Shortage { level, slices, best, is_tied, when_empty, twins, unlabelled, is_barred }) =
+            misfit.topology.as_deref()
+        {
             let place = level.as_ref().map_or("on the nodes".into(), |level| format!("in one {level}"));
             write!(
                 f,
@@ -275,6 +277,11 @@ impl fmt::Display for NoRoom<'_> {
             }
             if *when_empty < count {
                 write!(f, ". At most {when_empty} would fit if nothing else ran")?;
+            }
+            if let Some(level) = unlabelled {
+                write!(f, ". No node of that flavor has the label {level}, which is a level of its topology")?;
+            } else if *is_barred {
+                f.write_str(". Every node is cordoned, not ready, or ruled out by its selectors or by a taint")?;
             }
             if let Some([one, other, hostname]) = twins {
                 write!(f, ". The nodes {one} and {other} are left out, because both have the hostname {hostname}")?;

@@ -205,6 +205,8 @@ pub struct Run {
     /// Whose usage it counts for.
     pub local_queue: Option<LocalQueueName>,
     pub reassigns: Reassigns,
+    /// Whether no pod of its own waits for a node yet. After a loss it may fail instead, so nobody is evicted for it.
+    pub awaits_successors: bool,
     /// Whether it starts again as the same workload after an eviction, and so can be moved.
     pub survives_eviction: bool,
     pub moved_at: Option<Time>,

@@ -6,6 +6,7 @@
 use crate::engine::books::Books;
 use crate::engine::config::Config;
 use crate::engine::core::Core;
+use crate::engine::planning::could_move_for;
 use crate::engine::policy::Victims;
 use crate::engine::quota::{PoolId, Slot};
 use crate::engine::reason::{Reason, Wait};
@@ -36,22 +37,22 @@ pub fn note(core: &mut Core, id: WorkloadId, wait: &Wait) -> Option<Crowding> {
     let missing = if set.is_some() { count - at_most } else { 1 };
     let crowding = Crowding { seen: books.ledger.nodes.freed.mark(), set, missing, quota };
     let pays = config.unread || books.ledger.nodes.count() >= MANY_NODES;
-    (pays && goes_by_free_nodes(config, books, (waiter.queue, queue), waiter.rank, &crowding)).then_some(crowding)
+    (pays && goes_by_free_nodes(config, books, (waiter.queue, queue), waiter.rank, sets, &crowding)).then_some(crowding)
 }
 
 /// Whether a head's note still holds. One that does not is dropped.
 pub fn lasts(config: &Config, books: &Books, (home, queue): (PoolId, &mut Queue), rank: Rank, line: LineId) -> bool {
     let Some(mut crowding) = queue.lines.crowding(line).take() else { return false };
-    let (nodes, sets) = (&books.ledger.nodes, &queue.lines.get(line).shape.pod_sets);
+    let (nodes, all) = (&books.ledger.nodes, &queue.lines.get(line).shape.pod_sets);
     let Some(freed) = nodes.freed.since(crowding.seen) else { return false };
-    let sets = crowding.set.map_or(&sets[..], |set| &sets[set..=set]);
+    let sets = crowding.set.map_or(&all[..], |set| &all[set..=set]);
     let pods = || sets.iter().flat_map(|set| set.occupant.iter().chain(set.topology.as_ref().map(|it| &it.occupant)));
     let room = |node| pods().map(|pod| nodes.get(node).room(&[Book::Now], pod, &Resources::default())).max();
     crowding.missing = freed.filter_map(room).fold(crowding.missing, u32::saturating_sub);
     crowding.seen = nodes.freed.mark();
     let lasts = crowding.missing > 0
         && crowding.quota.iter().all(|(slot, need, had)| free(books, home, *slot, *need) == Some(*had))
-        && goes_by_free_nodes(config, books, (home, queue), rank, &crowding);
+        && goes_by_free_nodes(config, books, (home, queue), rank, all, &crowding);
     *queue.lines.crowding(line) = lasts.then_some(crowding);
     lasts
 }
@@ -68,6 +69,7 @@ fn goes_by_free_nodes(
     books: &Books,
     (home, queue): (PoolId, &Queue),
     rank: Rank,
+    sets: &[PodSet],
     it: &Crowding,
 ) -> bool {
     let (tree, policy) = (&books.ledger.tree, queue.spec.preemption);
@@ -77,5 +79,6 @@ fn goes_by_free_nodes(
             || (policy.reclaim != Victims::None && tree.path(home).zip(tree.ancestors(home)).any(has_rivals))
     };
     let has_quota = it.quota.iter().all(|(_, need, had)| need == had);
-    config.movable.is_empty() && ((has_quota && !queue.evicts_beyond_quota()) || !has_victims())
+    let pods = it.set.iter().map(|set| (&sets[*set].requests, sets[*set].min_count));
+    ((has_quota && !queue.evicts_beyond_quota()) || !has_victims()) && !could_move_for(config, books, pods)
 }

@@ -104,7 +104,8 @@ fn choose_again(core: &mut Core, mut work: Booked, is_contested: bool) {
                     return core.reassign(work, assignment, victims);
                 }
                 Err(reason) if is_due => {
-                    (lack.reason, lack.tried_at, lack.retry_at) = (reason, Some(now), now + LATEST_RETRY)
+                    let pause = if work.run.awaits_successors { SOONEST_RETRY } else { LATEST_RETRY };
+                    (lack.reason, lack.tried_at, lack.retry_at) = (reason, Some(now), now + pause)
                 }
                 Err(_) => {}
             }
@@ -152,6 +153,7 @@ fn plan(
     let (queue, charge) =
         (&waiting.queues[&work.charge.queue], Charge::of_quota(work.charge.queue, work.charge.usage.clone()));
     let may_evict = !is_first
+        && !work.run.awaits_successors
         && queue.inactive.is_none()
         && since.is_some_and(|since| since + patience.max(queue.spec.tuning.wait) <= *now);
     if may_evict && books.ledger.fits_queue(Book::Settled, &charge) {

@@ -8,6 +8,7 @@ use super::freed::Freed;
 use super::layout::{Class, Layout};
 use super::node::{Bound, NAME_LABEL, Node, NodeSpec, PodsOnNode};
 use super::occupant::Occupant;
+use super::topology::Domains;
 use super::unplaced::Unplaced;
 use crate::engine::units::{Amount, Book, NodeName, ResourceName, Resources, Sign};
 
@@ -125,6 +126,11 @@ impl Nodes {
 
     pub fn layout_of(&self, set: &Unplaced) -> Arc<Layout> {
         set.site.as_ref().map_or_else(|| self.layout(&Labels::new(), &[]), |site| self.layout(site.labels, site.levels))
+    }
+
+    /// The layout in which its assignment is looked up. A level that its nodes have no label for yet takes none away.
+    pub fn layout_as_assigned(&self, set: &Unplaced, domains: &Domains) -> Arc<Layout> {
+        self.layout(set.site.map_or(&Labels::new(), |site| site.labels), &domains.levels)
     }
 
     pub(super) fn class(&self, set: &Unplaced) -> Arc<Class> {

@@ -49,6 +49,12 @@ fn no_room(nodes: &Nodes, search: &Search, sets: &[Unplaced], set: usize) -> NoR
     let topology = sets[set].site.map(|site| {
         let (layout, best) = (own.layout(), &own.layout().domains[best]);
         let value = |level: &String| Some(nodes.get(best.node).spec.as_ref()?.labels.get(level)?.as_str());
+        let leaves = &layout.domains[layout.at_depth(layout.leaf_depth())];
+        let flavored = || {
+            (0..nodes.count()).filter_map(|at| nodes.get(at).spec.as_ref()).filter(|it| it.labels.include(site.labels))
+        };
+        let lacks =
+            |level: &&String| flavored().next().is_some() && flavored().all(|it| it.labels.get(level).is_none());
         Box::new(Shortage {
             level: site.level.filter(|_| site.is_required).map(Into::into),
             slices: site.slices.to_vec(),
@@ -56,6 +62,8 @@ fn no_room(nodes: &Nodes, search: &Search, sets: &[Unplaced], set: usize) -> NoR
             is_tied: site.anchor.is_some(),
             when_empty: narrow(own.room_when_empty(search.widest(set))),
             twins: layout.twins.clone(),
+            unlabelled: site.levels.iter().filter(|_| leaves.is_empty()).find(lacks).cloned(),
+            is_barred: !leaves.is_empty() && !leaves.iter().any(|leaf| sets[set].may_use(nodes.get(leaf.node))),
         })
     });
     (set, narrow(room), Misfit { gave_up: search.gave_up, topology })

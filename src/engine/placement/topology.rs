@@ -130,6 +130,10 @@ pub struct Shortage {
     pub when_empty: u32,
     /// Two nodes that are left out because they have one hostname, and that hostname.
     pub twins: Option<[String; 3]>,
+    /// A level for which none of the flavor's nodes has a label.
+    pub unlabelled: Option<String>,
+    /// Whether no node of the topology may take its pods, whatever they request.
+    pub is_barred: bool,
 }
 
 impl fmt::Display for Slice {

@@ -12,5 +12,5 @@ mod plan;
 pub use backfill::{Leaver, Reservation, give_way, leaving, reserve};
 pub use flavors::scan;
 pub use handover::take_over;
-pub use moves::movable;
+pub use moves::{could_move_for, movable};
 pub use plan::{Plan, Room, barred, could_take_claimed_nodes, plan, plan_as_owner, plan_for};

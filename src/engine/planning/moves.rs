@@ -8,8 +8,9 @@ use crate::engine::books::{Booked, Books, Move};
 use crate::engine::config::Config;
 use crate::engine::gang::{self, Gang};
 use crate::engine::placement::{Obstruction, PodsOnNode};
+use crate::engine::preemption::Budgets;
 use crate::engine::trial::Trial;
-use crate::engine::units::{Book, Sign, Time, WorkloadId};
+use crate::engine::units::{Book, Resources, Sign, Time, WorkloadId};
 use crate::engine::waiting::Waiting;
 
 /// A move throws away what was not saved, so no work is moved more often.
@@ -39,11 +40,24 @@ pub fn movable<'a>(
     })
 }
 
+/// Whether moves could make room for these pods, each given by its requests and its count. They free nothing in sum.
+pub fn could_move_for<'a>(config: &Config, books: &Books, pods: impl Iterator<Item = (&'a Resources, u32)>) -> bool {
+    config.movable.iter().any(|queue| books.running(*queue).next().is_some()) && {
+        let mut all = Resources::default();
+        pods.for_each(|(each, count)| all.add(&each.times(count)));
+        all.iter().all(|(name, need)| need <= books.ledger.nodes.total_free(&[Book::Settled], name, |_| true))
+    }
+}
+
 /// The nodes for the gang, and who moves where.
 pub fn plan(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Option<(Vec<PodsOnNode>, Moves)> {
     let view = attempt.view;
+    could_move_for(view.config, books, gang.sets.iter().map(|set| (&set.occupant.requests, set.count))).then_some(())?;
     let ready = movable(view.config, view.waiting, books).filter(|(at, _)| *at <= view.now);
     let mut all = Vec::from_iter(ready.map(|(_, work)| work).filter(|_| attempt.ready_at() <= attempt.at));
+    // Nobody has a right to a move, so a disruption budget forbids one.
+    let budgets = Budgets::over(books, all.iter().map(|work| work.rank.id));
+    all.retain(|work| budgets.excess([work.rank.id]) == 0);
     all.sort_by_key(|work| work.victim_order());
     let ids = Vec::from_iter(all.iter().map(|work| work.rank.id));
     let obstruction =
@@ -51,6 +65,7 @@ pub fn plan(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Option<(Vec<Po
     let all = Some(Vec::from_iter(all.iter().enumerate().map(obstruction))).filter(|all| !all.is_empty())?;
     let (mut clearing, mut best) = (gang.clearing(&books.ledger.nodes, &all), None);
     clearing.propose(all.len(), &mut |chosen, on_nodes| {
+        (budgets.excess(chosen.iter().map(|at| ids[*at])) == 0).then_some(())?;
         let mut books = books.scope();
         chosen.iter().for_each(|at| books.pods(Sign::Remove, &all[*at].pods));
         books.pods(Sign::Add, on_nodes);

@@ -19,9 +19,12 @@ pub struct Budgets {
 }
 
 impl Budgets {
-    pub fn over(books: &Books, candidates: &[Candidate]) -> Self {
+    pub fn over(books: &Books, candidates: impl Iterator<Item = WorkloadId>) -> Self {
         let (mut found, mut indexes) = (Self::default(), BTreeMap::new());
-        for work in candidates.iter().filter_map(|candidate| books.get(candidate.id)) {
+        if books.budgets.is_empty() {
+            return found;
+        }
+        for work in candidates.filter_map(|id| books.get(id)) {
             let namespace = &work.charge.namespace;
             for (at, budget) in books.budgets.get(namespace).into_iter().flatten().enumerate() {
                 for _ in work.bound.iter().filter(|pod| budget.selector.matches(&pod.occupant.labels)) {
@@ -53,14 +56,18 @@ impl Budgets {
     }
 
     /// By how many pods these victims overdraw the budgets.
-    pub fn excess(&self, victims: &[Victim]) -> i64 {
+    pub(super) fn excess_of(&self, victims: &[Victim]) -> i64 {
+        self.excess(victims.iter().map(|victim| victim.id))
+    }
+
+    pub fn excess(&self, victims: impl IntoIterator<Item = WorkloadId>) -> i64 {
         let mut left = self.left.clone();
-        victims.iter().flat_map(|victim| self.pods_of(victim.id)).for_each(|(index, count)| left[index] -= count);
+        victims.into_iter().flat_map(|id| self.pods_of(id)).for_each(|(index, count)| left[index] -= count);
         left.into_iter().map(|left| (-left).max(0)).sum()
     }
 
     /// Puts back the candidates that find a budget used up by those before them, and chooses again if that could help.
-    pub fn improve(
+    pub(super) fn improve(
         &self,
         books: &mut Trial,
         preemptor: &Preemptor,
@@ -78,7 +85,7 @@ impl Budgets {
             }
         }
         candidates.sort_unstable_by_key(Candidate::key);
-        let excess = self.excess(&victims);
+        let excess = self.excess_of(&victims);
         if excess == 0 {
             return victims;
         }
@@ -90,6 +97,6 @@ impl Budgets {
             *candidates = harmless;
             return found;
         }
-        search(books, preemptor, candidates).filter(|found| self.excess(found) < excess).unwrap_or(victims)
+        search(books, preemptor, candidates).filter(|found| self.excess_of(found) < excess).unwrap_or(victims)
     }
 }

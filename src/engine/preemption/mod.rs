@@ -17,7 +17,7 @@ mod victims;
 
 use candidates::Candidate;
 pub use candidates::{Preemptor, all_slots};
-use disruption::Budgets;
+pub use disruption::Budgets;
 pub use precedence::Precedence;
 use search::search;
 
@@ -81,7 +81,7 @@ fn improve(books: &mut Trial, preemptor: &Preemptor, mut all: Vec<Candidate>, mu
     if candidates::sort_by_usage(books, preemptor, &mut all) {
         victims = search(books, preemptor, &all).unwrap_or(victims);
     }
-    let budgets = if books.budgets.is_empty() { Budgets::default() } else { Budgets::over(books, &all) };
+    let budgets = Budgets::over(books, all.iter().map(|candidate| candidate.id));
     let victims = budgets.improve(books, preemptor, &mut all, victims);
     if preemptor.least_loss { least_loss::improve(books, preemptor, &budgets, all, victims) } else { victims }
 }

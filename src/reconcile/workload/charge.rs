@@ -78,6 +78,7 @@ fn add_pods_to_come(state: &State, observed: &Observed, record: &Record, charged
         charged.bound.extend(others.filter_map(|pod| pod.body.bound()));
         charged.moves_to = topology::moves_to(observed, &to_come);
         charged.run.reassigns = topology::reassigns(observed);
+        charged.run.awaits_successors = topology::awaits_successors(state, observed);
         charged.run.survives_eviction = observed.owner.as_ref().is_some_and(|owner| owner.survives_eviction);
         charged.run.moved_at = Memo::of(observed.object).moved_at.map(|at| at.time());
     }

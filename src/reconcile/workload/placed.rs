@@ -11,7 +11,7 @@ use super::topology::{places_needed, stored};
 use super::transitions::StatusEdit;
 use crate::api::condition::Truth;
 use crate::api::kueue::conditions::ADMITTED;
-use crate::api::kueue::{PodSet, UnhealthyNode};
+use crate::api::kueue::{PodSet, TopologyAssignment, UnhealthyNode};
 use crate::api::pod_group::SCHEDULED;
 use crate::api::{Body, Pod, PodGroup, Stamp};
 use crate::cluster::{Event, Patch, Target};
@@ -25,7 +25,6 @@ use crate::reconcile::owners::shared::domains::{OpenDomains, domain_of, rank_of}
 use crate::reconcile::owners::shared::gates::{BATCH, release_all};
 use crate::reconcile::owners::shared::stop::recall;
 use crate::state::PodRef;
-
 use crate::state::pods::is_alive;
 
 const MOST_UNHEALTHY_NODES: usize = 8;
@@ -50,7 +49,8 @@ pub fn follow_domains(edit: &mut StatusEdit, case: &Case) {
     if let Some(new) = &case.record.reassigned {
         edit.assign(&case.object().body, stored(new));
     }
-    let hosts = lacking(case).into_iter().flat_map(|it| &it.failed).filter(|_| ends_in_hosts(case));
+    let hosts = lacking(case).filter(|_| assignments(case).any(TopologyAssignment::ends_in_hosts));
+    let hosts = hosts.into_iter().flat_map(|it| &it.failed);
     let mut names = Vec::from_iter(hosts.filter_map(|values| values.last()));
     names.sort();
     names.dedup();
@@ -58,9 +58,9 @@ pub fn follow_domains(edit: &mut StatusEdit, case: &Case) {
     edit.status.unhealthy_nodes = listed.map(|name| UnhealthyNode { name: name.clone() }).collect();
 }
 
-fn ends_in_hosts(case: &Case) -> bool {
+fn assignments<'a>(case: &'a Case) -> impl Iterator<Item = &'a TopologyAssignment> {
     let sets = case.object().body.status.reservation().into_iter().flat_map(|it| &it.pod_set_assignments);
-    sets.filter_map(|set| set.topology_assignment.as_ref()).any(|stored| stored.ends_in_hosts())
+    sets.filter_map(|set| set.topology_assignment.as_ref())
 }
 
 pub fn reassigned_event(case: &Case) -> Option<Event> {
@@ -71,7 +71,7 @@ pub fn reassigned_event(case: &Case) -> Option<Event> {
 /// When work is given up on whose failed nodes have not been replaced.
 ///
 /// With no pod on a node it has nothing to lose. A gang idles all its others, and so waits only for its schedule timeout.
-/// Other work goes on with what it has, as it would without a queue.
+/// Other work goes on with the places that it has, as it would without a queue, even if all are between two pods.
 pub fn gives_up_at(case: &Case) -> Option<Time> {
     let lacking = lacking(case).filter(|it| !it.failed.is_empty())?;
     let after = |(since, timeout): (Time, Duration)| since + timeout.min(case.state.settings.max_schedule_timeout);
@@ -79,11 +79,17 @@ pub fn gives_up_at(case: &Case) -> Option<Time> {
     let mut pods = sets.flat_map(|index| case.observed.placed_pods(case.state, index));
     if let Some(pod) = bare_pod(case) {
         pod.body.node.is_none().then(|| after((lacking.since, schedule_timeout(&pod.meta))))
-    } else if !pods.any(|pod| is_alive(pod) && pod.body.node.is_some()) {
+    } else if !pods.any(|pod| is_alive(pod) && pod.body.node.is_some()) && !goes_on_in_waves(case, lacking) {
         Some(lacking.since)
     } else {
         idles(case, lacking.since).map(after)
     }
+}
+
+fn goes_on_in_waves(case: &Case, lacking: &Lacking) -> bool {
+    let mut places = assignments(case).filter_map(|stored| stored.to_engine().ok()).flat_map(|it| it.entries);
+    case.observed.owner.as_ref().is_some_and(|owner| owner.start == Start::Waves)
+        && places.any(|place| !lacking.failed.contains(&place.values))
 }
 
 /// Its only pod, if that has been released and nobody would make it again. Its node is given time to come back.

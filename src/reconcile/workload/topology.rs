@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::observed::Observed;
-use crate::api::kueue::{CheckState, PodSet, TopologyAssignment};
+use crate::api::kueue::{Admission, CheckState, PodSet, TopologyAssignment};
 use crate::api::pod_group::SPARE;
 use crate::api::{Body, Job, Pod, PodGroup, PodTemplate};
 use crate::engine::placement::{Domains, Placeable, Request};
@@ -30,7 +30,10 @@ pub fn add_requests(state: &State, observed: &Observed, shape: &mut Shape) -> Re
         // A sum stands for pods that differ, and so has no place.
         let is_a_sum = shape.is_pooled || (set.name == SPARE && observed.is_ours());
         let Some(template) = stored.template.get().filter(|_| !is_a_sum) else { continue };
-        if may_be_placed || request.as_ref().is_some_and(|request| request.is_stated) {
+        // A domain could contradict a rule that only the scheduler knows, so such pods get one only if they ask.
+        let has_domains = |admission: &Admission| admission.pod_set(&set.name).is_some_and(|it| it.is_placed());
+        let is_free = !template.needs.unmodelled || object.body.status.reservation().is_some_and(has_domains);
+        if (may_be_placed && is_free) || request.as_ref().is_some_and(|request| request.is_stated) {
             let occupant = set.occupant.clone().unwrap_or_else(|| {
                 let labels = demand::labels(observed.owner.as_ref(), &set.name, &stored.template);
                 template.needs.occupant(&object.meta.namespace, labels, set.requests.clone()).into()
@@ -140,6 +143,14 @@ pub fn reassigns(observed: &Observed) -> Reassigns {
         return Reassigns::Never;
     }
     if sent.all(is_made_again) { Reassigns::Freely } else { Reassigns::OffFailedNodes }
+}
+
+/// A PodGroup's pods are made only once they have domains, and another controller's may all be out of sight.
+pub fn awaits_successors(state: &State, observed: &Observed) -> bool {
+    let sets = 0..observed.object.body.spec.pod_sets.len();
+    let pods = Vec::from_iter(sets.flat_map(|index| observed.placed_pods(state, index)));
+    let is_shown = observed.owner.as_ref().map_or(!pods.is_empty(), |owner| owner.target.kind != PodGroup::KIND);
+    is_shown && !pods.iter().any(|pod| is_alive(pod) && pod.body.node.is_none())
 }
 
 /// Where it starts again, if it is stopping to move.

@@ -255,3 +255,50 @@ fn a_pod_of_another_controllers_workload_need_not_name_its_pod_set_to_fill_its_p
     story.settle();
     assert_eq!(foreign.domains(), "a1");
 }
+
+#[test]
+fn a_job_that_is_between_two_waves_goes_on_with_the_nodes_that_it_has_left() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2"));
+    let train = story.submit(job("train", 2, in_a_rack()).spec(json!({"completions": 4})));
+    let first = train.ranks(2);
+    story.cordon("a1");
+    first.iter().for_each(|pod| story.object(POD, pod.name()).ends("Succeeded"));
+    train.has_gated(1);
+    train.until("has its next pod on a2", |_| {
+        story.history().live_pods("train").iter().any(|pod| pod.text("/spec/nodeName") == story.global("a2"))
+    });
+    story.settle();
+    assert_never_evicted(&train);
+}
+
+#[test]
+fn nobody_is_evicted_for_a_job_that_fails_with_its_node() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3").preempting());
+    let low = story.run(job("low", 1, pod(4).at("a3")).priority("low"), 1);
+    let policy = json!({"backoffLimit": 0, "podReplacementPolicy": "Failed"});
+    let train = story.submit(job("train", 2, in_a_rack().lingering()).indexed().priority("high").spec(policy));
+    let first = story.object(POD, train.ranks(2)[0].name());
+    story.cordon("a1");
+    first.delete(&DeleteParams::default());
+    train.workload().lists_unhealthy(&["a1"]);
+    first.ends("Failed");
+    story.settle();
+    assert_never_evicted(&low);
+}
+
+#[test]
+fn a_level_that_no_node_has_a_label_for_yet_takes_no_place_away() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2"));
+    let train = story.submit(job("train", 2, in_a_rack()).spec(json!({"completions": 3})));
+    let first = train.ranks(2);
+    let levels = topology("", &[BLOCK, "example.com/row", RACK, HOST]).body["spec"].take();
+    story.object(TOPOLOGY, &story.global("racks")).edit(levels);
+    let late = story.submit(job("late", 1, pod(1)));
+    assert_mentions(&late.is_held("TopologyPlacementFailed"), "has the label example.com/row");
+    story.object(POD, first[0].name()).ends("Succeeded");
+    train.runs_on("a1 a2");
+    assert_never_evicted(&train);
+}

@@ -110,3 +110,19 @@ fn a_pod_that_nobody_would_make_again_is_not_moved() {
     story.submit(job("wide", 2, in_a_rack())).is_held("WaitingForNodes");
     assert!(!plain.now().is_terminating());
 }
+
+#[test]
+fn a_disruption_budget_forbids_a_move() {
+    let story = Story::real();
+    let small = strand_in_a_rack(&story, job("small", 1, pod(1).labelled("app", "small")), 1);
+    let budget = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "small"}}});
+    let budget = story.create(manifest(DISRUPTION_BUDGET, "small").spec(budget));
+    budget.until("counts its pod", |it| it.at("/status/currentHealthy") == 1);
+    story.settle();
+    let wide = story.submit(job("wide", 2, in_a_rack()));
+    story.let_pass(3);
+    wide.is_held("WaitingForNodes");
+    budget.delete(&DeleteParams::default());
+    wide.runs_on("a1 a2");
+    assert_moved_once(&small);
+}

@@ -48,6 +48,7 @@ fn a_malformed_request_names_its_fault() {
         (pod(1).sliced(0, RACK), "a slice of 0 pods"),
         (pod(1).asking("group-name", "all"), "podset-group-name needs"),
         (layered("rack"), "a list such as"),
+        (pod(1).asking("requierd-topology", RACK), "no annotation kueue.x-k8s.io/podset-requierd-topology"),
         (layered(&layers([4, 3]).to_string()), "do not divide"),
     ];
     let story = Story::begin();
@@ -77,6 +78,7 @@ fn a_request_that_cannot_be_met_names_its_cause_and_holds_up_no_other() {
         (job("uneven", 3, pod(1).sliced(2, RACK)), "Misconfigured", "3 pods cannot be cut into slices of 2"),
         (job("slice", 2, pod(4).sliced(2, HOST)), "TopologyPlacementFailed", "each 2 in one kubernetes.io/hostname"),
         (job("large", 3, in_a_rack()), "TopologyPlacementFailed", "At most 2 would fit if nothing else ran"),
+        (job("astray", 1, in_a_rack().at("z1")), "TopologyPlacementFailed", "ruled out by its selectors"),
         (job("nothing", 1, in_a_rack().resources(json!({}))), "NoMatchingFlavor", "requests nothing"),
         (subsets("group", &[("a", 1, grouped(RACK)), ("b", 1, grouped(BLOCK))]), "Misconfigured", "different levels"),
     ];

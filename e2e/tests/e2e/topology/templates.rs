@@ -91,3 +91,28 @@ fn only_muster_lifts_the_gate_or_chooses_a_node() {
     story.switch_on("a2");
     train.runs_on("a1 a2");
 }
+
+#[test]
+fn pods_with_a_rule_that_only_the_scheduler_knows_are_placed_only_if_they_ask() {
+    let story = Story::real();
+    story.open(story.racks("a1 b1 c1"));
+    let rule = json!({"maxSkew": 1, "topologyKey": RACK, "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "spread"}}});
+    let spread = || pod(1).labelled("app", "spread").spec(json!({"topologySpreadConstraints": [rule]}));
+    assert_eq!(story.run(job("free", 2, spread()).whole(), 2).workload().domains(), "");
+    let asks = story.submit(job("asks", 1, spread().asking("unconstrained-topology", "true")));
+    asks.workload().reaches("Admitted=True");
+    assert_ne!(asks.workload().domains(), "");
+}
+
+#[test]
+fn a_gang_of_mixed_sizes_is_pinned_within_its_racks() {
+    let story = Story::begin();
+    story.add_racked("a1 a2");
+    story.open(queue("main", 0).flavors(&[&story.arrange("racks", &[RACK])], &[("cpu", "100")]));
+    let mixed = story.submit(super::subsets("mixed", &[("a", 4, pod(1)), ("b", 1, pod(4))]));
+    for pod in mixed.ranks(5) {
+        assert_eq!(pod.at("/spec/nodeSelector")[RACK], "a");
+        assert_eq!(pod.at("/spec/nodeSelector")[HOST], pod.text("/spec/nodeName"));
+    }
+}

@@ -19,7 +19,7 @@ use crate::state::{PodRef, State, Task, admission};
 pub fn of<'a>(state: &'a State, owner: &Owner, workload: &Object<Workload>) -> Pins<'a> {
     let rollbacks = workload.body.status.requeue_count();
     match owner.is_seated && !owner.is_pooled && rollbacks.is_multiple_of(2) {
-        true => Pins::of(state, &Task::Workload(workload.meta.key()), owner),
+        true => Pins::of(state, &Task::Workload(workload.meta.key()), owner).outside_domains(workload),
         false => Pins::default(),
     }
 }

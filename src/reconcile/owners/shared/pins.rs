@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::domains::OpenDomains;
 use super::owner::Owner;
 use crate::api::{Object, Workload, keys};
+use crate::engine::placement::{Labels, NodeLabels};
 use crate::engine::units::Time;
 use crate::reconcile::Marks;
 use crate::state::admission::reserved_count;
@@ -21,6 +22,7 @@ struct Pin<'a> {
     pod_set: &'a str,
     node: &'a str,
     hostname: &'a str,
+    labels: &'a NodeLabels,
 }
 
 /// Where the engine wants each pod of a gang that needs pinning.
@@ -39,8 +41,8 @@ impl<'a> Pins<'a> {
         }
         let pins = state.records.get(task).map(|record| state.engine.pins(record.id)).unwrap_or_default();
         let pins = pins.into_iter().filter(|(_, node)| is_open(state, node.as_str())).filter_map(|(pod_set, node)| {
-            let hostname = state.cache.nodes.named(node.as_str())?.body.0.labels.get(keys::HOSTNAME)?;
-            Some(Pin { pod_set, node: node.as_str(), hostname })
+            let labels = &state.cache.nodes.named(node.as_str())?.body.0.labels;
+            Some(Pin { pod_set, node: node.as_str(), hostname: labels.get(keys::HOSTNAME)?, labels })
         });
         Self { nodes: pins.collect(), domains: Vec::new() }
     }
@@ -63,18 +65,29 @@ impl<'a> Pins<'a> {
         let Some((_, open)) = self.domains.iter_mut().find(|(name, _)| name == pod_set) else {
             return Some(self.apply(pod_set, marks));
         };
-        let mut marks = marks;
-        marks.scheduling.node_selector.extend(open.take(rank)?);
-        Some(marks)
+        let (mut marks, domain) = (marks, open.take(rank)?);
+        marks.scheduling.node_selector.extend(domain.clone());
+        Some(self.pin_within(pod_set, &domain, marks))
+    }
+
+    /// For pods that get their domains at the topology gate, which a pin could contradict.
+    pub fn outside_domains(mut self, workload: &Object<Workload>) -> Self {
+        let admitted = |pod_set| workload.body.status.reservation()?.pod_set(pod_set);
+        self.nodes.retain(|pin| !admitted(pin.pod_set).is_some_and(|set| set.is_placed()));
+        self
     }
 
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty()
     }
 
+    pub fn apply(&mut self, pod_set: &str, marks: Marks) -> Marks {
+        self.pin_within(pod_set, &Labels::new(), marks)
+    }
+
     /// A node selector is used because it can be added to a gated pod whatever affinity that has.
-    pub fn apply(&mut self, pod_set: &str, mut marks: Marks) -> Marks {
-        if let Some(at) = self.nodes.iter().rposition(|pin| pin.pod_set == pod_set) {
+    fn pin_within(&mut self, pod_set: &str, domain: &Labels, mut marks: Marks) -> Marks {
+        if let Some(at) = self.nodes.iter().rposition(|pin| pin.pod_set == pod_set && pin.labels.include(domain)) {
             let Pin { node, hostname, .. } = self.nodes.remove(at);
             marks.scheduling.node_selector.insert(keys::HOSTNAME.into(), hostname.into());
             marks.annotations.insert(PINNED_TO.into(), node.into());
