@@ -104,11 +104,12 @@ pub fn add_vacancies(state: &State, observed: &Observed, record: &Record, shape:
             node.is_some_and(|node| is_alive(pod) || state.engine.takes(&node.into(), &shape.pod_sets[index], grant))
         };
         let pods = observed.placed_pods(state, index);
-        let (filling, others): (Vec<_>, Vec<_>) = pods.iter().copied().partition(fills);
+        let (mut filling, others): (Vec<_>, Vec<_>) = pods.iter().copied().partition(fills);
+        filling.sort_by_key(|pod| !is_alive(pod));
         let most = if observed.has_ended() { 0 } else { places_needed(state, observed, index, &pods) };
-        let vacant = most.saturating_sub(count(&filling));
-        occupy(state, &mut domains, filling.into_iter());
-
+        // One that is leaving a node which has been replaced, and has come back since, fills no place.
+        let surplus = occupy(state, &mut domains, filling.iter().copied());
+        let vacant = most.saturating_sub(count(&filling) - count(surplus.iter().filter(|pod| !is_alive(pod))));
         keep_vacancies(state, &mut domains, vacant, others.into_iter());
         let assigned: u32 = domains.entries.iter().map(|entry| entry.vacant).sum();
         (grant.count, grant.domains) =

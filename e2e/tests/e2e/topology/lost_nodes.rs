@@ -302,3 +302,20 @@ fn a_level_that_no_node_has_a_label_for_yet_takes_no_place_away() {
     train.runs_on("a1 a2");
     assert_never_evicted(&train);
 }
+
+#[test]
+fn a_node_that_comes_back_under_a_stopping_pod_does_not_free_the_one_that_replaced_it() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3"));
+    let policy = json!({"podReplacementPolicy": "Failed"});
+    let train = story.submit(job("train", 2, in_a_rack().lingering()).indexed().spec(policy));
+    let first = story.object(POD, train.ranks(2)[0].name());
+    story.cordon("a1");
+    first.delete(&DeleteParams::default());
+    train.workload().until("has another node", |_| train.workload().domains() == "a3 a2");
+    story.object(NODE, &story.global("a1")).edit(json!({"unschedulable": false}));
+    story.settle();
+    story.submit(job("other", 1, pod(4).at("a3"))).is_held("WaitingForNodes");
+    first.exits();
+    train.runs_on("a3 a2");
+}
