@@ -5,7 +5,7 @@ use std::ops::Deref;
 use super::books::{Books, Charge};
 use super::decision::Victim;
 use super::placement::PodsOnNode;
-use super::quota::{PoolId, QuotaTree, Slot};
+use super::quota::{self, PoolId, QuotaTree, Slot};
 use super::units::{Amount, Book, Sign, Tally, WorkloadId};
 
 enum Change<'a> {
@@ -76,7 +76,7 @@ impl<'a> Trial<'a> {
 
     /// Brings the order of borrowers up to date.
     pub fn rank(&mut self) {
-        self.books.ledger.tree.rank();
+        quota::rank(&mut self.books.ledger.tree);
     }
 
     /// A change that takes back the last one leaves nothing to undo.

@@ -169,7 +169,7 @@ impl Books {
         match work.stage {
             Stage::Running => {
                 sign.list(self.running.entry(work.charge.queue).or_default(), work.victim_order());
-                self.ledger.tree.count_running(sign, work.charge.queue, &work.charge.usage);
+                self.ledger.tree.standings.count_running(sign, work.charge.queue, &work.charge.usage);
             }
             Stage::Draining { overdue_at } => {
                 work.settle(&mut self.ledger, sign.opposite());

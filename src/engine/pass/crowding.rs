@@ -8,7 +8,7 @@ use crate::engine::config::Config;
 use crate::engine::core::Core;
 use crate::engine::planning::could_move_for;
 use crate::engine::policy::Victims;
-use crate::engine::quota::{PoolId, Slot};
+use crate::engine::quota::{self, PoolId, Slot};
 use crate::engine::reason::{Reason, Wait};
 use crate::engine::units::{Amount, Book, Resources, WorkloadId};
 use crate::engine::waiting::{Crowding, LineId, Queue};
@@ -20,7 +20,7 @@ const MANY_NODES: usize = 128;
 /// For a head that has just been planned for.
 pub fn note(core: &mut Core, id: WorkloadId, wait: &Wait) -> Option<Crowding> {
     let Reason::Nodes { pod_set, count, at_most, .. } = &wait.reason else { return None };
-    core.books.ledger.tree.rank();
+    quota::rank(&mut core.books.ledger.tree);
     let (waiter, Core { config, books, .. }) = (&core.waiting.waiters[&id], &*core);
     let (queue, sets) = (&core.waiting.queues[&waiter.queue], &waiter.shape.pod_sets);
     let mut quota = Vec::new();
@@ -74,7 +74,7 @@ fn goes_by_free_nodes(
 ) -> bool {
     let (tree, policy) = (&books.ledger.tree, queue.spec.preemption);
     let has_victims = || {
-        let has_rivals = |(side, cohort)| tree.borrowers(cohort).any(|(_, other)| other != side);
+        let has_rivals = |(side, cohort)| tree.standings.borrowers(cohort).any(|(_, other)| other != side);
         books.exposed(home, policy.within_queue, rank).next().is_some()
             || (policy.reclaim != Victims::None && tree.path(home).zip(tree.ancestors(home)).any(has_rivals))
     };

@@ -108,12 +108,13 @@ impl<'a> Precheck<'a> {
             let own = quota::share_with(tree, side, |at| if at == slot { more } else { Amount::ZERO });
             // No rival counts as an idle one, or a queue that does nothing could change the order of admissions.
             let idle = Share::Weighted(Score::default());
-            let rival = tree.borrowers(cohort).find(|(_, other)| *other != side).map_or(idle, |(share, _)| share);
+            let rival =
+                tree.standings.borrowers(cohort).find(|(_, other)| *other != side).map_or(idle, |(share, _)| share);
             // An equal may give only what leaves its share as it is. Shares even out, so there are mostly many.
             let mut equals_fall = || {
                 *self.known.falling.entry((cohort, own, slot)).or_insert_with(|| {
-                    let mut equals = tree.borrowers(cohort).take_while(|(share, _)| *share >= own);
-                    equals.all(|(_, other)| tree.share_falls_with(other, slot))
+                    let mut equals = tree.standings.borrowers(cohort).take_while(|(share, _)| *share >= own);
+                    equals.all(|(_, other)| quota::share_falls_with(tree, other, slot))
                 })
             };
             let may_skip_equals = self.policy.reclaim == Victims::Any && tree.parent(cohort).is_none() && own > idle;

@@ -8,7 +8,7 @@ use super::{crowding, reasons};
 use crate::engine::books::Charge;
 use crate::engine::core::Core;
 use crate::engine::planning::{self, Leaver, Plan, Reservation, Room};
-use crate::engine::quota::PoolId;
+use crate::engine::quota::{self, PoolId};
 use crate::engine::reason::{Reason, Wait};
 use crate::engine::trial::Trial;
 use crate::engine::units::{Book, IdMap, Sign, Time, WorkloadId};
@@ -102,7 +102,7 @@ impl Round {
     /// The first head of a queue that is worth a plan.
     fn first_hopeful(&mut self, core: &mut Core, id: PoolId) -> Option<Rank> {
         let (queue, rules) = (core.waiting.queues.get_mut(&id)?, &core.config.rules);
-        core.books.ledger.tree.rank();
+        quota::rank(&mut core.books.ledger.tree);
         let precheck = self.precheck.as_mut().and_then(|known| Precheck::new(&core.books, rules, id, queue, known));
         let Some(mut precheck) = precheck else { return queue.lines.peek().map(|(rank, _)| rank) };
         let mut is_outdated = false;

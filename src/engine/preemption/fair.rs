@@ -172,7 +172,7 @@ impl Descent<'_, '_> {
         let mut best = own.and_then(|(share, side)| Some((share, side, self.next_under(side)?)));
         // Once its own side has no more to give, its share stays, and those below it are safe.
         let floor = own.map(|(share, _)| share).filter(|_| best.is_none() && !reclaims);
-        let others = tree.borrowers(node).take_while(|_| preemptor.attempt.policy().reclaim != Victims::None);
+        let others = tree.standings.borrowers(node).take_while(|_| preemptor.attempt.policy().reclaim != Victims::None);
         let comes_last = !reclaims && self.left.has_own_last() && tree.path(preemptor.charge.queue).count() == 2;
         let mut tie = None;
         for (share, side) in others.filter(|other| Some(*other) != own) {
@@ -181,7 +181,7 @@ impl Descent<'_, '_> {
             }
             // Shares even out, so there are mostly many equals. Their turn comes before the preemptor's queue gives.
             let is_equal = Some(share) == floor || (comes_last && own.is_some_and(|(own, _)| own == share));
-            if is_equal && preemptor.short.iter().all(|slot| tree.share_falls_with(side, *slot)) {
+            if is_equal && preemptor.short.iter().all(|slot| quota::share_falls_with(tree, side, *slot)) {
                 self.equals.extend(floor.is_none().then_some(side));
                 continue;
             } else if self.equals.contains(&side) {
@@ -215,6 +215,6 @@ impl Descent<'_, '_> {
         if tree.children(node).is_empty() {
             return self.left.first(self.books, node);
         }
-        tree.borrowers(node).map(|(_, side)| side).chain(own).filter_map(|side| self.first_under(side)).min()
+        tree.standings.borrowers(node).map(|(_, side)| side).chain(own).filter_map(|side| self.first_under(side)).min()
     }
 }

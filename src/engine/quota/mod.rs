@@ -4,6 +4,8 @@
 mod shares;
 mod standings;
 mod tree;
+mod units;
 
-pub use shares::{Score, Share, current_share, share, share_as_borrower, share_with, shares_between};
-pub use tree::{Pool, PoolId, QuotaTree, Slot};
+pub use shares::{current_share, rank, share, share_as_borrower, share_falls_with, share_with, shares_between};
+pub use tree::{Pool, QuotaTree};
+pub use units::{PoolId, Score, Share, Slot};

@@ -1,27 +1,8 @@
 //! Weighted dominant-resource shares: how much a queue or cohort borrows, as a part of what its parent can lend.
 
-use super::tree::{PoolId, QuotaTree, Slot, permille};
+use super::tree::{QuotaTree, permille};
+use super::units::{PoolId, Score, Share, Slot};
 use crate::engine::units::{Amount, Book, Tally};
-
-/// A float that can be sorted by.
-pub type Score = ordered_float::OrderedFloat<f64>;
-
-/// In thousandths. The lowest is served first, and the highest is evicted from first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Share {
-    Weighted(Score),
-    /// It borrows with a weight of zero, which is more than any weighted share.
-    Weightless(Score),
-}
-
-impl Share {
-    pub fn value(self) -> f64 {
-        match self {
-            Self::Weighted(share) => share.0,
-            Self::Weightless(_) => f64::INFINITY,
-        }
-    }
-}
 
 /// The share once draining work is gone.
 pub fn share(tree: &QuotaTree, id: PoolId) -> Share {
@@ -83,4 +64,19 @@ fn share_of(tree: &QuotaTree, id: PoolId, over: impl Iterator<Item = (Slot, Amou
 pub fn shares_between(tree: &QuotaTree, home: PoolId, other: PoolId) -> [Share; 2] {
     let junction = tree.ancestors(home).find(|above| tree.ancestors(other).any(|it| it == *above)).unwrap_or(home);
     [home, other].map(|queue| share(tree, tree.side(queue, junction)))
+}
+
+/// Brings the standings of the tree up to date.
+pub fn rank(tree: &mut QuotaTree) {
+    while let Some(id) = tree.standings.take_outdated() {
+        let Some(parent) = tree.parent(id) else { continue };
+        let share = tree.borrows_anything(id).then(|| share(tree, id));
+        tree.standings.set_share(id, parent, share);
+    }
+}
+
+/// Whether it is plain that a borrower's share falls with the eviction of any work that states this slot.
+pub fn share_falls_with(tree: &QuotaTree, id: PoolId, slot: Slot) -> bool {
+    let borrowed = tree.member(id).cells.iter().filter(|(_, cell)| cell.used(Book::Settled) > cell.total);
+    tree.children(id).is_empty() && tree.standings.uses_together(id, slot, borrowed.map(|(slot, _)| *slot))
 }

@@ -4,9 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use super::shares::{Share, share};
-use super::tree::{PoolId, QuotaTree, Slot};
-use crate::engine::units::{Amount, Book, Sign, Tally};
+use super::units::{PoolId, Share, Slot};
+use crate::engine::units::{Amount, Sign, Tally};
 
 #[derive(Debug, Default)]
 struct Standing {
@@ -33,46 +32,43 @@ impl Standings {
         &mut self.all[id.index()]
     }
 
-    pub fn outdate(&mut self, id: PoolId) {
+    pub(super) fn outdate(&mut self, id: PoolId) {
         if !std::mem::replace(&mut self.of(id).is_outdated, true) {
             self.outdated.push(id);
         }
     }
 
-    pub fn reset(&mut self, all: impl Iterator<Item = PoolId>) {
+    pub(super) fn reset(&mut self, all: impl Iterator<Item = PoolId>) {
         for id in all {
             (self.of(id).share, self.of(id).borrowers) = Default::default();
             self.outdate(id);
         }
     }
-}
 
-impl QuotaTree {
-    /// Brings `borrowers` up to date.
-    pub fn rank(&mut self) {
-        while let Some(id) = self.standings.outdated.pop() {
-            self.standings.of(id).is_outdated = false;
-            let Some(parent) = self.parent(id) else { continue };
-            let after = self.borrows_anything(id).then(|| share(self, id));
-            let before = std::mem::replace(&mut self.standings.of(id).share, after);
-            if before != after {
-                let borrowers = &mut self.standings.of(parent).borrowers;
-                before.inspect(|share| _ = borrowers.remove(&(*share, id)));
-                borrowers.extend(after.map(|share| (share, id)));
-            }
+    pub(super) fn take_outdated(&mut self) -> Option<PoolId> {
+        self.outdated.pop().inspect(|id| self.of(*id).is_outdated = false)
+    }
+
+    /// One that borrows nothing has no share here.
+    pub(super) fn set_share(&mut self, id: PoolId, parent: PoolId, after: Option<Share>) {
+        let before = std::mem::replace(&mut self.of(id).share, after);
+        if before != after {
+            let borrowers = &mut self.of(parent).borrowers;
+            before.inspect(|share| _ = borrowers.remove(&(*share, id)));
+            borrowers.extend(after.map(|share| (share, id)));
         }
     }
 
     /// The children of a cohort that borrow anything, the highest share first.
     pub fn borrowers(&self, cohort: PoolId) -> impl Iterator<Item = (Share, PoolId)> {
-        debug_assert!(self.standings.outdated.is_empty(), "the tree is ranked first");
-        self.standings.all[cohort.index()].borrowers.iter().rev().copied()
+        debug_assert!(self.outdated.is_empty(), "the tree is ranked first");
+        self.all[cohort.index()].borrowers.iter().rev().copied()
     }
 
     /// Notes that work with this usage has begun or ceased to run.
     pub fn count_running(&mut self, sign: Sign, queue: PoolId, usage: &Tally<Slot>) {
         let used = || usage.iter().map(|(slot, amount)| (*slot, amount > Amount::ZERO));
-        let mixes = &mut self.standings.of(queue).mixes;
+        let mixes = &mut self.of(queue).mixes;
         match mixes.iter_mut().find(|(mix, _)| mix.iter().copied().eq(used())) {
             Some((_, count)) => *count += sign.of(1),
             None => mixes.push((used().collect(), 1)),
@@ -80,13 +76,11 @@ impl QuotaTree {
         mixes.retain(|(_, count)| *count > 0);
     }
 
-    /// Whether it is plain that a borrower's share falls with the eviction of any work that states this slot.
-    pub fn share_falls_with(&self, id: PoolId, slot: Slot) -> bool {
-        let Standing { share, mixes, .. } = &self.standings.all[id.index()];
-        let borrowed = || self.member(id).cells.iter().filter(|(_, cell)| cell.used(Book::Settled) > cell.total);
+    /// Whether it has a share above zero, and all its running work that states one slot has some of each of the others.
+    pub(super) fn uses_together(&self, id: PoolId, slot: Slot, others: impl Iterator<Item = Slot> + Clone) -> bool {
+        let Standing { share, mixes, .. } = &self.all[id.index()];
         let mut mixes = mixes.iter().filter(|(mix, _)| mix.iter().any(|(stated, _)| *stated == slot));
-        self.children(id).is_empty()
-            && share.is_some_and(|share| share.value() > 0.0)
-            && mixes.all(|(mix, _)| borrowed().all(|(slot, _)| mix.contains(&(*slot, true))))
+        share.is_some_and(|share| share.value() > 0.0)
+            && mixes.all(|(mix, _)| others.clone().all(|slot| mix.contains(&(slot, true))))
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::standings::Standings;
-
+use super::units::{PoolId, Slot};
 use crate::engine::policy::{Quota, ResourceGroup, Weight};
 use crate::engine::units::{Amount, Book, CohortName, FlavorName, IdMap, QueueName, ResourceName, Resources, Tally};
 
@@ -17,20 +17,6 @@ pub enum Pool {
     #[strum(to_string = "ClusterQueue {0}")]
     Queue(QueueName),
 }
-
-/// A queue or a cohort. It stays valid for good, since work can outlive its queue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PoolId(usize);
-
-impl PoolId {
-    pub fn index(self) -> usize {
-        self.0
-    }
-}
-
-/// One resource in one flavor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot(usize);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cell {
@@ -95,7 +81,7 @@ pub struct QuotaTree {
     /// By slot.
     names: Vec<(FlavorName, ResourceName)>,
     kinds: Vec<Slot>,
-    pub(super) standings: Standings,
+    pub standings: Standings,
 }
 
 impl QuotaTree {
