@@ -75,8 +75,10 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refre
                 round.act(core, head.queue, head.rank, plan);
             }
             None if !head.is_plain && (is_current || round.first_hopeful(core, head.queue) == Some(head.rank)) => {
-                round.plan_head(core, head.queue, head.rank);
-                continue;
+                if !round.passes_crowded(core, head.queue, head.rank) {
+                    round.plan_head(core, head.queue, head.rank);
+                    continue;
+                }
             }
             _ => {}
         }
@@ -109,14 +111,10 @@ impl Round {
         let first = loop {
             is_outdated |= queue.lines.skip(|threshold, priority| precheck.is_unmet(threshold, priority));
             let Some((rank, line)) = queue.lines.peek() else { break None };
-            let threshold = precheck.stops(queue, queue.lines.get(line), rank.priority());
-            if threshold.is_none() {
-                if !crowding::lasts(&core.config, &core.books, (id, queue), rank, line) {
-                    break Some(rank);
-                }
-                core.wakes.listen(&core.books.ledger, &queue.lines.get(line).shape, id);
+            match precheck.stops(queue, queue.lines.get(line), rank.priority()) {
+                None => break Some(rank),
+                threshold => queue.lines.pass_over(rank, line, threshold),
             }
-            queue.lines.pass_over(rank, line, threshold);
             is_outdated = true;
         };
         if is_outdated && self.outdates {
@@ -129,6 +127,24 @@ impl Round {
         if let Some(rank) = self.first_hopeful(core, queue) {
             self.heads.insert((0, rank), Head { queue, rank, plan: None, is_plain: false, epoch: self.epoch });
         }
+    }
+
+    /// Passes over a head that still finds no nodes. This waits for its turn, since an admission before it may leave it
+    /// short of quota, and so free to evict.
+    fn passes_crowded(&self, core: &mut Core, id: PoolId, rank: Rank) -> bool {
+        let Some(queue) = core.waiting.queues.get_mut(&id).filter(|_| self.precheck.is_some()) else { return false };
+        let tuning = queue.spec.tuning;
+        let keeps_nothing =
+            !queue.is_strict() && tuning.wait.is_zero() && (!tuning.backfill || queue.reserved.is_some());
+        let Some(line) = core.waiting.waiters[&rank.id].line.filter(|_| keeps_nothing) else { return false };
+        core.books.ledger.tree.rank();
+        let lasts = crowding::lasts(&core.config, &core.books, (id, queue), rank, line);
+        if lasts {
+            queue.lines.pass_over(rank, line, None);
+            core.wakes.listen(&core.books.ledger, &queue.lines.get(line).shape, id);
+            core.wakes.outdated.extend(self.outdates.then_some(id));
+        }
+        lasts
     }
 
     fn plan_head(&mut self, core: &mut Core, queue: PoolId, rank: Rank) {
