@@ -137,7 +137,7 @@ impl Round {
         let keeps_nothing =
             !queue.is_strict() && tuning.wait.is_zero() && (!tuning.backfill || queue.reserved.is_some());
         let Some(line) = core.waiting.waiters[&rank.id].line.filter(|_| keeps_nothing) else { return false };
-        core.books.ledger.tree.rank();
+        quota::rank(&mut core.books.ledger.tree);
         let lasts = crowding::lasts(&core.config, &core.books, (id, queue), rank, line);
         if lasts {
             queue.lines.pass_over(rank, line, None);
