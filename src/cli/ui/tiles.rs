@@ -72,7 +72,7 @@ mod tests {
     fn drawn(size: usize, find: &str, page: usize) -> Value {
         let node = |at: usize| Node {
             name: format!("n{at:04}"),
-            domain: if size == 0 { String::new() } else { format!("r{:04}", at / size) },
+            domain: at.checked_div(size).map(|rack| format!("r{rack:04}")).unwrap_or_default(),
             is_usable: true,
             is_free: true,
             shares: [0; 5],
