@@ -54,6 +54,21 @@ fn so_it_does_when_the_nodes_change_or_too_many_pods_to_remember() {
 }
 
 #[test]
+fn such_a_gang_evicts_at_once_if_an_earlier_start_leaves_it_short_of_quota() {
+    let mut cluster = Cluster::new([queue("a", 12).under("all").preempting(), queue("b", 12).under("all")]);
+    cluster.slow_pods = true;
+    for index in 0..200 {
+        cluster.engine.set_node(&pod_on(index).node, Some(node(4)));
+        (0..2).filter(|_| index >= 3).for_each(|_| cluster.engine.replace_bound(None, Some(&pod_on(index))));
+    }
+    let whole_nodes = |name| gang(name, 3).queued_in("a").asking("cpu=4").on_nodes();
+    cluster.run([whole_nodes("low")]);
+    assert_eq!(cluster.submit(whole_nodes("wide").priority(1)), NOTHING);
+    cluster.arrive(job("first", "b", 1).priority(2));
+    assert_eq!(end_pods_on(&mut cluster, [9]), ["start first", "wide evicts low"]);
+}
+
+#[test]
 fn the_figure_in_the_reason_of_such_a_gang_follows() {
     let mut cluster = crowded(queue("a", 100));
     assert_eq!(end_pods_on(&mut cluster, [0, 0, 1, 1]), NOTHING);
