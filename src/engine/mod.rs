@@ -216,15 +216,15 @@ impl Engine {
         self.0.evictions.end_turn(&self.0.books, &mut self.0.waiting)
     }
 
-    /// When there is something to decide even if nothing else happens.
-    pub fn next_decision(&self) -> Option<Time> {
+    /// When time alone changes what may be decided.
+    pub fn next_alarm(&self) -> Option<Time> {
         let overdue = self.0.books.next_overdue().map(|(at, _)| at);
-        overdue
-            .into_iter()
-            .chain(self.0.wakes.next_alarm())
-            .chain(self.0.next_retry())
-            .min()
-            .filter(|at| *at != Time::NEVER)
+        overdue.into_iter().chain(self.0.wakes.next_alarm()).min().filter(|at| *at != Time::NEVER)
+    }
+
+    /// When there is something to decide even if nothing else happens. Work that lacks nodes tries again without end.
+    pub fn next_decision(&self) -> Option<Time> {
+        self.next_alarm().into_iter().chain(self.0.next_retry()).min().filter(|at| *at != Time::NEVER)
     }
 
     /// The same, or when the numbers in reasons are to be brought up to date.

@@ -21,7 +21,7 @@ pub struct Forecast {
 
 /// Whether a forecast could find any start.
 pub fn has_a_future(engine: &Engine, lifetimes: &HashMap<WorkloadId, Lifetime>) -> bool {
-    engine.has_waiting_work() && (engine.next_decision().is_some() || lifetimes.values().any(|it| it.ends_by.is_some()))
+    engine.has_waiting_work() && (engine.next_alarm().is_some() || lifetimes.values().any(|it| it.ends_by.is_some()))
 }
 
 /// For an engine that has decided at `now`. `movable` is all work that moves or may do so, as it is charged.
@@ -37,7 +37,7 @@ pub fn forecast(
     let (mut forecast, mut idle) = (Forecast::default(), 0);
     let lifetime = |id: WorkloadId| lifetimes.get(&id).copied().unwrap_or_default();
     while engine.has_waiting_work() && idle < MOST_IDLE_STEPS {
-        let Some(next) = ends.first().map(|(at, _)| *at).into_iter().chain(engine.next_decision()).min() else { break };
+        let Some(next) = ends.first().map(|(at, _)| *at).into_iter().chain(engine.next_alarm()).min() else { break };
         if !goes_on(&forecast) {
             return Forecast { is_cut_short: true, ..forecast };
         }

@@ -21,7 +21,9 @@ pub struct NodeSpec {
 impl NodeSpec {
     /// Whether it is ready and not cordoned.
     pub fn is_usable(&self) -> bool {
-        let closes = |key: &str| matches!(key, "node.kubernetes.io/unschedulable" | "node.kubernetes.io/not-ready");
+        let closes = |key: &str| {
+            matches!(key.strip_prefix("node.kubernetes.io/"), Some("unschedulable" | "not-ready" | "unreachable"))
+        };
         !self.taints.iter().any(|taint| closes(&taint.key))
     }
 
