@@ -49,6 +49,8 @@ fn with_no_node_in_its_rack_it_waits_and_gets_the_next_before_waiting_work() {
     cluster.set_node("a0", None);
     assert_eq!(cluster.decide(), NOTHING);
     assert_eq!(failed(&cluster, "train").unwrap(), "a0");
+    // A forecast follows the alarms, and would never get past its tries.
+    assert_eq!((cluster.engine.next_decision().is_some(), cluster.engine.next_alarm()), (true, None));
     assert_eq!(cluster.submit(pods("next", 2, 4).packed()), NOTHING);
     cluster.set_node("a2", Some(racked("a2", 4)));
     assert_eq!(cluster.decide(), ["train goes on in a2 a1"]);
@@ -104,5 +106,14 @@ fn pods_keep_to_their_rack_when_its_nodes_leave_the_flavor_or_the_flavor_is_gone
         cluster.set_node("a1", None);
         assert_eq!(cluster.decide(), NOTHING);
         assert_eq!(failed(&cluster, "train").unwrap(), "a1");
+    }
+}
+
+#[test]
+fn a_node_is_closed_by_each_taint_of_its_state_although_pods_tolerate_those_for_a_while() {
+    for state in ["unschedulable", "not-ready", "unreachable"] {
+        let taint =
+            Taint { key: format!("node.kubernetes.io/{state}"), value: String::new(), effect: "NoExecute".into() };
+        assert!(!NodeSpec { taints: vec![taint], ..racked("a0", 4) }.is_usable(), "{state}");
     }
 }
