@@ -75,7 +75,8 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refre
                 round.act(core, head.queue, head.rank, plan);
             }
             None if !head.is_plain && (is_current || round.first_hopeful(core, head.queue) == Some(head.rank)) => {
-                if !round.passes_crowded(core, head.queue, head.rank) {
+                let is_passed = round.passes_crowded(core, head.queue, head.rank);
+                if !is_passed {
                     round.plan_head(core, head.queue, head.rank);
                     continue;
                 }
