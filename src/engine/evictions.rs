@@ -56,6 +56,10 @@ impl Evictions {
         self.planned.get(&victim)
     }
 
+    pub fn are_all_stored(&self) -> bool {
+        self.planned.is_empty()
+    }
+
     /// Returns the victims whose preemptors have started elsewhere or gone away.
     pub fn continue_turn(&mut self, books: &Books, waiting: &Waiting) -> BTreeSet<WorkloadId> {
         self.turn.get_or_insert_default();

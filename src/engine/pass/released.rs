@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use super::claims::LONGEST_CROWDING;
 use crate::engine::attempt::{Attempt, View};
-use crate::engine::books::{Booked, Charge};
+use crate::engine::books::{Booked, Books, Charge};
 use crate::engine::core::Core;
 use crate::engine::decision::Victim;
 use crate::engine::gang::Gang;
-use crate::engine::placement::{self, Request, Unplaced};
+use crate::engine::placement::{self, PodsOnNode, Request, Unplaced};
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
@@ -104,7 +104,8 @@ fn choose_again(core: &mut Core, mut work: Booked, is_contested: bool) {
                     return core.reassign(work, assignment, victims);
                 }
                 Err(reason) if is_due => {
-                    let pause = if work.run.awaits_successors { SOONEST_RETRY } else { LATEST_RETRY };
+                    let is_brief = work.run.awaits_successors || !core.evictions.are_all_stored();
+                    let pause = if is_brief { SOONEST_RETRY } else { LATEST_RETRY };
                     (lack.reason, lack.tried_at, lack.retry_at) = (reason, Some(now), now + pause)
                 }
                 Err(_) => {}
@@ -123,7 +124,7 @@ fn plan(
     vacancies: Vacancies,
     since: Option<Time>,
 ) -> Result<(Assignment, Vec<Victim>), Option<Reason>> {
-    let (Core { config, waiting, books, now, .. }, Vacancies { with_room, gaps, .. }) = (core, vacancies);
+    let (Core { config, waiting, books, evictions, now, .. }, Vacancies { with_room, gaps, .. }) = (core, vacancies);
     let (shape, assignment) = work.unbound.as_ref().ok_or(None)?;
     let mut gang = Gang::of(config, waiting, work).ok_or(None)?;
     // Without its Topology, nothing tells which domains its pods must share.
@@ -140,11 +141,19 @@ fn plan(
     };
     gang.beside = with_room;
     let mut books = Trial::new(books);
-    // Room that drains is as good as free, since its pods wait for it on their nodes.
-    let free = gang.place(&books.ledger.nodes, &Book::BOTH, &[]);
-    let reason = match free.or_else(|_| gang.place(&books.ledger.nodes, &[Book::Settled], &[])) {
+    // Room that drains is as good as free, since its pods wait for it on their nodes. But an eviction for other work may
+    // still be called off until it is stored.
+    let is_unsure = |books: &Books, found: &[PodsOnNode]| {
+        let mut beside = found.iter().flat_map(|pods| books.on_node(pods.node));
+        beside.any(|id| evictions.of(id).is_some_and(|it| it.preemptor != work.rank.id))
+    };
+    let reason = match gang.place(&books.ledger.nodes, &Book::BOTH, &[]) {
         Ok(found) => return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), Vec::new())),
-        Err(reason) => reason,
+        Err(for_now) => match gang.place(&books.ledger.nodes, &[Book::Settled], &[]) {
+            Ok(found) if is_unsure(&books, &found) => return Err(Some(for_now)),
+            Ok(found) => return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), Vec::new())),
+            Err(reason) => reason,
+        },
     };
 
     // Nodes that were provisioned for it may be about to appear, and pods that have taken its room often end soon.
@@ -164,6 +173,9 @@ fn plan(
         if let Some(victims) = preemption::choose(&mut books, &preemptor) {
             let books = books.without(&victims);
             let found = gang.place(&books.ledger.nodes, &[Book::Settled], &[])?;
+            if is_unsure(&books, &found) {
+                return Err(Some(reason));
+            }
             return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), victims));
         }
     }

@@ -427,7 +427,7 @@ impl Cluster {
         &self.world.work[&id].job.name
     }
 
-    fn carry_out(&mut self, decision: Decision) -> String {
+    pub fn carry_out(&mut self, decision: Decision) -> String {
         self.world.now = self.now;
         if let Some(history) = &mut self.history {
             history.push((self.world.clone(), decision.clone()));

@@ -117,3 +117,15 @@ fn a_node_is_closed_by_each_taint_of_its_state_although_pods_tolerate_those_for_
         assert!(!NodeSpec { taints: vec![taint], ..racked("a0", 4) }.is_usable(), "{state}");
     }
 }
+
+#[test]
+fn the_room_of_another_works_victim_is_taken_only_once_its_eviction_is_stored() {
+    let queues = [queue("q", 16).reclaiming(Victims::Any), queue("other", 0)].map(|it| it.under("all"));
+    let mut cluster = Cluster::placing(queues, "a0 a1 a2 a3", 4);
+    cluster.run([pods("one", 1, 4).packed(), pods("two", 1, 4).packed(), job("guest", "other", 4).pods(2).packed()]);
+    ["a0", "a1"].into_iter().for_each(|name| cluster.set_node(name, None));
+    let decisions = cluster.engine.propose(cluster.now);
+    let lines = Vec::from_iter(decisions.into_iter().map(|decision| cluster.carry_out(decision)));
+    assert_eq!(lines, ["one goes on in a2, and one evicts guest"]);
+    assert_eq!(cluster.pass(1), ["1s: two goes on in a3"]);
+}
