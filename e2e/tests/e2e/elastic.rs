@@ -1,0 +1,1 @@
+//! Work that grows and shrinks while it runs.

@@ -1,0 +1,1 @@
+//! LeaderWorkerSets, StatefulSets, TrainJobs, SparkApplications and AppWrappers.

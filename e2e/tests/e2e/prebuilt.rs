@@ -1,0 +1,1 @@
+//! Work whose Workload another party makes.

@@ -1,0 +1,1 @@
+//! What a site needs to switch: its clients, its old manifests, and a check beforehand.
