@@ -46,6 +46,11 @@ impl Server {
         Ok(Self { listener, certificate, reviewer })
     }
 
+    /// The certificate, which follows renewals.
+    pub fn tls(&self) -> axum_server::tls_rustls::RustlsConfig {
+        self.certificate.tls.clone()
+    }
+
     pub async fn serve(self) -> io::Result<()> {
         let acceptor = RustlsAcceptor::new(self.certificate.tls.clone()).acceptor(NoDelayAcceptor::new());
         let server = axum_server::from_tcp(self.listener.into_std()?)?.acceptor(acceptor);
