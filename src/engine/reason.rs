@@ -83,6 +83,8 @@ pub enum Obstacle {
     Taint(Taint),
     #[error("the node labels conflict with its node selector, affinity or other flavors")]
     Labels,
+    #[error("it must stay with its running pods, which have the flavor {0}")]
+    Kept(FlavorName),
     #[error("{0}")]
     Topology(Mismatch),
 }
@@ -100,7 +102,7 @@ impl Obstacle {
         match self {
             Self::Short { .. } => Severity::Short,
             Self::TooBig { .. } => Severity::TooBig,
-            Self::Taint(_) | Self::Labels | Self::Topology(_) => Severity::Mismatch,
+            Self::Taint(_) | Self::Labels | Self::Kept(_) | Self::Topology(_) => Severity::Mismatch,
         }
     }
 }

@@ -28,6 +28,10 @@ pub struct Shape {
     pub limit: Option<Duration>,
     /// Under usage-based fair sharing, whose turn it takes.
     pub local_queue: Option<LocalQueueName>,
+    /// For pods that join running work: the flavor that a pod set, by name, must have for a resource.
+    pub kept_flavors: Vec<(String, ResourceName, FlavorName)>,
+    /// Whether pods may be added later, on the same flavors.
+    pub is_elastic: bool,
 }
 
 /// How a workload's pods come to be, which decides the limits that apply beside its queue's.

@@ -136,3 +136,28 @@ fn fungibility_weighs_preempting_in_one_flavor_against_borrowing_in_another() {
         assert_eq!(cluster.submit(job("high", "q", 4).priority(1))[0], expected);
     }
 }
+
+#[test]
+fn pods_that_join_running_work_wait_for_its_flavor() {
+    let mut cluster = Cluster::new([spot_then_reserved()]);
+    cluster.run([job("spot", "q", 3), job("running", "q", 4)]);
+    let mut more = job("more", "q", 1);
+    more.shape.kept_flavors = vec![("set0".into(), "cpu".into(), "reserved".into())];
+    assert_eq!(cluster.submit(more), NOTHING);
+    let why = cluster.why("more");
+    assert!(why.contains("in flavor spot it must stay with its running pods, which have the flavor reserved"), "{why}");
+    assert_eq!(cluster.finish("running"), ["start more"]);
+    assert_eq!(flavors(&cluster, "more"), ["cpu=reserved"]);
+}
+
+#[test]
+fn elastic_work_without_pods_takes_a_flavor_that_could_hold_one_if_there_is_any() {
+    let mut cluster = Cluster::new([queue_of("q", &[("spot", "cpu=1"), ("reserved", "cpu=4")])]);
+    for (name, cpu, is_elastic, flavor) in [("a", 2, true, "reserved"), ("b", 2, false, "spot"), ("c", 5, true, "spot")]
+    {
+        let mut empty = job(name, "q", cpu).pods(0);
+        empty.shape.is_elastic = is_elastic;
+        cluster.run([empty]);
+        assert_eq!(flavors(&cluster, name), [format!("cpu={flavor}")]);
+    }
+}

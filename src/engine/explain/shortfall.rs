@@ -3,7 +3,7 @@
 use crate::engine::attempt::Attempt;
 use crate::engine::planning;
 use crate::engine::quota::{Pool, PoolId, QuotaTree, Slot};
-use crate::engine::reason::{Obstacle, Reason};
+use crate::engine::reason::{Obstacle, Reason, Severity};
 use crate::engine::trial::Trial;
 use crate::engine::units::{Amount, FlavorName, ResourceName};
 use crate::engine::workload::Assignment;
@@ -57,7 +57,7 @@ pub fn shortfalls(attempt: &Attempt, books: &mut Trial) -> Vec<Shortfall> {
         let by_flavor = group.flavors.iter().zip(slots).map(|((flavor, _), slots)| {
             let each = group.resources.iter().zip(slots).filter_map(|(it, slot)| lack(flavor, it, *slot));
             let lacks: Vec<Result<Lack, Obstacle>> = match tried.iter().find(|(name, _)| name == flavor) {
-                Some((_, mismatch @ (Obstacle::Taint(_) | Obstacle::Labels | Obstacle::Topology(_)))) => {
+                Some((_, mismatch)) if mismatch.severity() == Severity::Mismatch => {
                     vec![Err(mismatch.clone())]
                 }
                 _ => each.map(Ok).collect(),

@@ -146,10 +146,23 @@ fn choose(
     let mut best = Offer { flavor: 0, grade: Grade::WORST, parts: Vec::new() };
     let mut obstacles = Vec::new();
     let mut resume = 0;
-    for (flavor, (name, _)) in spec.flavors.iter().enumerate().skip(from) {
+    let rules_out = |name: &FlavorName| {
         let topology = || topology_mismatch(attempt, spec, name, set, grant, &scan.assignment).map(Obstacle::Topology);
-        if let Some(obstacle) = mismatch(attempt, name, set, grant).or_else(topology) {
+        not_kept(attempt, spec, name, set).or_else(|| mismatch(attempt, name, set, grant)).or_else(topology)
+    };
+    // No pods fit anywhere, but those that are added later will be held to this flavor.
+    let is_empty = attempt.shape.is_elastic && grant.count == 0;
+    let holds_a_pod = |books: &Trial, flavor: usize| {
+        let mut slots = spec.resources.iter().zip(&queue.slots[group][flavor]);
+        slots.all(|(name, slot)| set.need(name, 1) <= Some(books.ledger.tree.capacity(attempt.home, *slot)))
+    };
+    let flavors = || spec.flavors.iter().enumerate().skip(from);
+    let is_choosy = is_empty && flavors().any(|(at, (name, _))| holds_a_pod(books, at) && rules_out(name).is_none());
+    for (flavor, (name, _)) in flavors() {
+        if let Some(obstacle) = rules_out(name) {
             obstacles.push((name.clone(), obstacle));
+            continue;
+        } else if is_choosy && !holds_a_pod(books, flavor) {
             continue;
         }
         let (offer, obstacle) = offer(attempt, books, scan, group, flavor, &needs);
@@ -176,6 +189,14 @@ fn choose(
         grant.flavors.push((resource.clone(), spec.flavors[best.flavor].0.clone()));
     }
     resume
+}
+
+fn not_kept(attempt: &Attempt, group: &ResourceGroup, name: &FlavorName, set: &PodSet) -> Option<Obstacle> {
+    let mut kept = attempt.shape.kept_flavors.iter();
+    kept.find(|(pod_set, resource, flavor)| {
+        *pod_set == set.name && flavor != name && group.resources.contains(resource)
+    })
+    .map(|(.., flavor)| Obstacle::Kept(flavor.clone()))
 }
 
 fn mismatch(attempt: &Attempt, name: &FlavorName, set: &PodSet, grant: &Grant) -> Option<Obstacle> {
