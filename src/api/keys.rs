@@ -31,12 +31,17 @@ pub const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-paral
 pub const PROVISIONING_CONTROLLER: &str = "kueue.x-k8s.io/provisioning-request";
 /// What an annotation begins with that sets a parameter of a ProvisioningRequest.
 pub const PROVISIONING_PARAMETER: &str = "provreq.kueue.x-k8s.io/";
+pub const MULTI_CLUSTER_CONTROLLER: &str = "kueue.x-k8s.io/multikueue";
+/// On an owner, as an annotation or else a label: the Workload that someone else has made for it.
+pub const PREBUILT: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 pub use crate::engine::placement::HOSTNAME;
 
 /// The scheduling gate of a Job's pod that is made while an older one still terminates.
 pub const REPLACEMENT_GATE: &str = "muster.dev/replacement";
 /// On a Workload: its owner was running before it had quota. The value is how often it had been evicted by then.
 pub const ADOPTED: &str = "muster.dev/adopted";
+/// On a Workload that Muster runs although its name does not show that: its owner's kind and group.
+pub const TAKEN_FOR: &str = "muster.dev/taken-for";
 /// On a Workload: the value of its WorkloadPriorityClass that its priority was last set from.
 pub const CLASS_VALUE: &str = "muster.dev/priority-class-value";
 /// On an owner. Tenants may not write Workloads, so this is their way to stop work and keep it out of its queue.
@@ -96,12 +101,11 @@ pub mod topology {
 }
 
 /// Keys that ask for something that Muster does not do. Work that carries one waits, and says so.
-const UNSUPPORTED: [(&str, &str); 5] = [
+const UNSUPPORTED: [(&str, &str); 4] = [
     (ADMISSION_GATED_BY, "admission gates"),
     ("kueue.x-k8s.io/priority-boost", "a priority boost"),
     ("kueue.x-k8s.io/elastic-job", "elastic jobs"),
     ("kueue.x-k8s.io/pod-group-fast-admission", "admitting a pod group before all its pods exist"),
-    ("kueue.x-k8s.io/prebuilt-workload-name", "prebuilt Workloads"),
 ];
 
 /// A yes or no as people type it in an annotation.

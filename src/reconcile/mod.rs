@@ -25,7 +25,7 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, task: &Task) -> Next 
     let cache = &state.cache;
     let next = match task {
         Task::Workload(key) => cache.workloads.get(key).map(|object| workload::decide(state, work_queue, object)),
-        Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(state, object).into()),
+        Task::Job(key) => cache.jobs.get(key).map(|object| job::decide(state, object)),
         Task::Described(kind, key) => cache.described(kind, key).map(|object| described::decide(state, object)),
         Task::PodGroup(key) => cache.pod_groups.get(key).map(|object| {
             terminate::pod_group(state, object).map_or_else(|| pod_group::decide(state, object), Next::from)

@@ -48,7 +48,7 @@ pub enum Denial {
          move its data into a ConfigMap or a volume"
     )]
     TooLarge(usize),
-    #[error("{0} cannot be changed on a pod or a run that Muster manages")]
+    #[error("{0} cannot be changed on work that Muster manages")]
     KeyChanged(MetaKey),
     #[error("a pod that waits for Muster cannot set spec.nodeName; choose its node with spec.nodeSelector")]
     Bound,

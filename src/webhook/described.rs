@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::denial::Denial;
 use super::fields::MetaKey::{self, Annotation, Label};
-use super::fields::{QUEUE, items};
+use super::fields::{PREBUILT, QUEUE, items};
 use super::reader::StoredWorkload;
 use super::{inheritance, reapply};
 use crate::api::described::{DescribedKind, HoldState, Set, nest};
@@ -15,7 +15,7 @@ const HELD: MetaKey = Annotation(keys::HELD);
 const RECORDS: [MetaKey; 2] = [Label(keys::WORK_UID), Annotation(keys::PLACEMENT)];
 
 pub fn guarded_keys() -> impl Iterator<Item = MetaKey> {
-    RECORDS.into_iter().chain([HELD])
+    RECORDS.into_iter().chain([HELD]).chain(PREBUILT)
 }
 
 /// Holds an object as it joins a queue. `old` is null for a new one.

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use crate::api::keys;
 
 pub const QUEUE: MetaKey = MetaKey::Label(keys::QUEUE_NAME);
+/// Where an owner names a prebuilt Workload. The first that is set counts.
+pub const PREBUILT: [MetaKey; 2] = [MetaKey::Annotation(keys::PREBUILT), MetaKey::Label(keys::PREBUILT)];
 
 /// A label or an annotation. An empty one counts as absent, as it does for the controller.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::denial::Denial;
-use super::fields::QUEUE;
+use super::fields::{PREBUILT, QUEUE};
 use super::reader::StoredWorkload;
 use super::reapply;
 use crate::api::Job;
@@ -70,6 +70,10 @@ pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
     match QUEUE.of(old) {
         Some(_) if is_suspended(old) && !is_suspended(new) => Err(Denial::Unsuspended),
         Some(queue) if !is_suspended(old) && QUEUE.of(new) != Some(queue) => Err(Denial::Requeued),
+        Some(_) if QUEUE.of(new).is_some() => PREBUILT
+            .into_iter()
+            .find(|key| key.of(old) != key.of(new))
+            .map_or(Ok(()), |key| Err(Denial::KeyChanged(key))),
         _ => Ok(()),
     }
 }

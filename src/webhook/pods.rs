@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::denial::Denial;
 use super::fields::MetaKey::{self, Annotation, Label};
-use super::fields::{QUEUE, add_gate, has_gate, items};
+use super::fields::{PREBUILT, QUEUE, add_gate, has_gate, items};
 use super::owners::Ancestry;
 use crate::api::keys;
 use crate::api::meta::names::is_object_name;
@@ -35,7 +35,7 @@ const MEMBERSHIP: [MetaKey; 8] = [
 ];
 
 pub fn guarded_keys() -> impl Iterator<Item = MetaKey> {
-    MEMBERSHIP.into_iter().chain(RECORDS)
+    MEMBERSHIP.into_iter().chain(PREBUILT).chain(RECORDS)
 }
 
 /// Holds a new pod. The registration decides which labels bring one here, and one with several comes several times.

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::denial::Denial;
+use super::fields::PREBUILT;
 use crate::api::builtin::kinds::CRON_JOB;
 use crate::api::described::Kinds;
 use crate::api::meta::OwnerRef;
@@ -59,13 +60,15 @@ impl Reader<'_> {
     /// That of a stored owner.
     pub async fn workload(&self, group: &str, kind: &str, owner: &Value) -> Result<Option<StoredWorkload>, Denial> {
         let [name, uid] = ["name", "uid"].map(|field| owner["metadata"][field].as_str().unwrap_or_default());
+        let own = Workload::key_for(group, kind, &Key::new(self.namespace, name), uid).name;
+        let name = PREBUILT.iter().find_map(|key| key.of(owner)).unwrap_or(&own);
         if !is_object_name(name) {
             return Ok(None);
         }
-        let key = Workload::key_for(group, kind, &Key::new(self.namespace, name), uid);
-        Ok(self.get::<Value>(Workload::KIND, &key.name).await?.and_then(|json| {
+        Ok(self.get::<Value>(Workload::KIND, name).await?.and_then(|json| {
             let object = Decoded::<Workload>::deserialize(&json).ok()?.into_object().ok()?;
-            Some(StoredWorkload { object, json })
+            let is_anothers = object.meta.controller.as_ref().is_some_and(|runner| *runner.uid != *uid);
+            (!is_anothers).then_some(StoredWorkload { object, json })
         }))
     }
 }

@@ -31,6 +31,7 @@ pub mod conditions {
     pub const REQUEUED: &str = "Requeued";
     pub const FINISHED: &str = "Finished";
     pub const PODS_READY: &str = "PodsReady";
+    pub const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
     pub const QUOTA_CLAIMED: &str = "muster.dev/QuotaClaimed";
     pub const DRAIN_OVERDUE: &str = "muster.dev/DrainOverdue";
 }

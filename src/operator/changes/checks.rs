@@ -3,7 +3,7 @@
 use crate::api::kueue::{AdmissionCheck, ProvisioningRequestConfig};
 use crate::api::{Body, Workload};
 use crate::operator::model::Model;
-use crate::reconcile::checks::activity::is_ours;
+use crate::reconcile::checks::activity::{asks_for_a_manager, is_ours};
 use crate::state::filed::workload_of;
 use crate::state::{Edit, Task};
 
@@ -14,6 +14,9 @@ pub fn provisioning_sees_workload(model: &mut Model, edit: &Edit<Workload>) {
 }
 
 pub fn provisioning_sees_check(model: &mut Model, edit: &Edit<AdmissionCheck>) {
+    if edit.new.as_ref().is_some_and(|check| asks_for_a_manager(&check.body)) {
+        model.work_queue.enqueue(Task::ProvisioningCheck(edit.key.clone()));
+    }
     if edit.both().any(|check| is_ours(&check.body)) {
         reconsider_provisioning(model);
     }

@@ -1,6 +1,6 @@
 //! What follows from a change to a pod.
 
-use super::described::mark_ancestors;
+use super::described::{announce_missing_workload, mark_ancestors};
 use crate::api::builtin::{Node, StatefulSet};
 use crate::api::{Body, Pod, PodGroup, keys};
 use crate::engine::resource_quota::Footprint;
@@ -42,6 +42,9 @@ pub fn stateful_set_changed(model: &mut Model, edit: &Edit<StatefulSet>) {
 
 pub fn pod_changed(model: &mut Model, edit: Edit<Pod>) {
     note_departure(&mut model.state, &edit);
+    if edit.new.as_ref().is_some_and(|pod| pod.body.gated.is_some()) {
+        announce_missing_workload(model, &edit);
+    }
     model.state.cache.pod_index.replace(edit.old.as_ref(), edit.new.as_ref());
     let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().and_then(|pod| pod.body.bound()));
     model.state.engine.replace_bound(before.as_ref(), after.as_ref());

@@ -1,7 +1,9 @@
 //! What follows from a change to a Workload, its owner, or what their pods are worked out from.
 
+use std::sync::Arc;
+
 use super::checks::provisioning_sees_workload;
-use super::described::{relative_changed, run_defaults_changed};
+use super::described::{announce_missing_workload, relative_changed, run_defaults_changed};
 use crate::api::builtin::{Namespace, ResourceQuota};
 use crate::api::kueue::WorkloadPriorityClass;
 use crate::api::{Body, Job, Meta, PodGroup, Workload, coscheduling as foreign, keys};
@@ -9,7 +11,7 @@ use crate::cluster::{Event, Target};
 use crate::operator::model::{Model, workloads};
 use crate::operator::restate::forget_work;
 use crate::reconcile::owners::shared::owner;
-use crate::state::naming::{task_of, workload_key};
+use crate::state::naming::{origin, task_of, workload_key};
 use crate::state::suspension::Suspension;
 use crate::state::{Edit, IndexKey, Task};
 
@@ -62,9 +64,13 @@ pub fn workload_changed(model: &mut Model, edit: Edit<Workload>) {
     let task = Task::Workload(edit.key.clone());
     if edit.new.is_none() {
         model.state.intake.forget(&edit.key);
+    }
+    // The record of one that Muster has just taken knows of no pods.
+    let kinds = model.state.cache.kinds;
+    let is_taken = |(old, new): (&Arc<_>, &Arc<_>)| origin(kinds, old).is_none() && origin(kinds, new).is_some();
+    if edit.new.is_none() || edit.old.as_ref().zip(edit.new.as_ref()).is_some_and(is_taken) {
         forget_work(model, &task);
     }
-    let kinds = model.state.cache.kinds;
     for owner in edit.both().filter_map(|workload| task_of(kinds, workload)) {
         model.mark_changed(owner);
     }
@@ -96,6 +102,7 @@ pub fn job_changed(model: &mut Model, edit: Edit<Job>) {
     } else if let Some(running) = edit.old.as_ref().filter(|old| !old.body.spec.suspend) {
         cache.suspensions.insert(job.meta.uid.clone(), Suspension::after(&running.body, model.state.now));
     }
+    announce_missing_workload(model, &edit);
     relative_changed(model, &Task::Job(edit.key.clone()), &edit);
     let workload = workload_key(Job::KIND, &job.meta);
     if job.meta.labels.get(keys::QUEUE_NAME).is_some() || model.state.cache.workloads.get(&workload).is_some() {

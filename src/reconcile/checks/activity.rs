@@ -1,4 +1,4 @@
-//! Whether an AdmissionCheck of the built-in controller has all that it needs.
+//! Whether an AdmissionCheck of the built-in controller has all that it needs, and that one for several clusters never has.
 
 use serde_json::json;
 
@@ -11,6 +11,9 @@ use crate::state::{Cache, State};
 
 const CONFIG: &Kind = ProvisioningRequestConfig::KIND;
 const NEEDED: [&Kind; 3] = [CONFIG, ProvisioningRequest::KIND, PodTemplate::KIND];
+
+const NO_MANAGER: &str =
+    "Muster does not send work to other clusters. Its cluster can be a MultiKueue worker, but not the manager";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault<'a> {
@@ -49,8 +52,10 @@ pub fn config<'a>(cache: &'a Cache, check: &'a AdmissionCheck) -> Result<&'a Pro
 
 pub fn activity(state: &State, key: &Key) -> Option<Step> {
     let cache = &state.cache;
-    let check = cache.admission_checks.get(key).filter(|check| is_ours(&check.body) && is_read(cache))?;
+    let check = cache.admission_checks.get(key)?;
     let (active, reason, message) = match config(cache, &check.body) {
+        _ if asks_for_a_manager(&check.body) => (false, "Unsupported", NO_MANAGER.into()),
+        _ if !is_ours(&check.body) || !is_read(cache) => return None,
         Ok(spec) => (true, "Active", format!("It asks for nodes with the class {}", spec.provisioning_class_name)),
         Err(fault @ Fault::NotInstalled(_)) => (false, "CRDNotInstalled", fault.to_string()),
         Err(fault @ Fault::Forbidden(_)) => (false, "Forbidden", fault.to_string()),
@@ -64,4 +69,8 @@ pub fn activity(state: &State, key: &Key) -> Option<Step> {
 
 pub fn is_ours(check: &AdmissionCheck) -> bool {
     check.spec.as_ref().is_some_and(|spec| spec.controller_name == keys::PROVISIONING_CONTROLLER)
+}
+
+pub fn asks_for_a_manager(check: &AdmissionCheck) -> bool {
+    check.spec.as_ref().is_some_and(|spec| spec.controller_name == keys::MULTI_CLUSTER_CONTROLLER)
 }

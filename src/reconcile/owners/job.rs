@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use super::shared::cycle::{Holdable, cycle};
 use super::shared::owner::{self, Ending, MAIN, queue_label};
-use super::shared::{OwnedSet, Owner, Pods, Progress, terminate};
+use super::shared::{OwnedSet, Owner, Pods, Progress, prebuilt, terminate};
 use crate::api::queue_policy::Gangs;
 use crate::api::{Body, Job, Meta, Object, PodTemplate, Workload, keys};
 use crate::cluster::{Patch, Target};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::checks::boot::SCHEDULE_TIMEOUT;
-use crate::reconcile::{Action, Marks, Step, marks};
+use crate::reconcile::{Action, Marks, Next, Step, marks};
 use crate::state::admission::{self, reserved_count};
 use crate::state::family::{self, owned_by};
 use crate::state::naming::origin;
@@ -83,7 +83,7 @@ pub fn schedule_timeout(meta: &Meta) -> Duration {
     Duration::from_secs(stated.unwrap_or(SCHEDULE_TIMEOUT).into())
 }
 
-/// Whether it runs on a Workload that Muster does not run, such as a prebuilt one or its parent's.
+/// Whether it runs on a Workload that Muster does not run, such as its parent's.
 fn runs_for_another(state: &State, job: &Object<Job>) -> bool {
     let name = job.body.spec.template.get().and_then(|template| template.workload.as_ref());
     let workload = name.and_then(|name| state.cache.workloads.get(&job.meta.key().sibling(name)));
@@ -110,11 +110,19 @@ fn resize(job: &Object<Job>, spec: &mut Value, count: u32) {
     }
 }
 
-pub fn decide(state: &State, job: &Object<Job>) -> Option<Step> {
+pub fn decide(state: &State, job: &Object<Job>) -> Next {
     let owner = owner(state, job);
     let workload = owner::workload_of(&state.cache, &owner);
-    let is_anothers = || runs_for_another(state, job) || family::is_part_of_another(&state.cache, &job.meta);
-    if job.meta.is_deleting() || owner.outcome.is_some() || (workload.is_none() && is_anothers()) {
+    let is_part = workload.is_none() && family::is_part_of_another(&state.cache, &job.meta);
+    if job.meta.is_deleting() || owner.outcome.is_some() || is_part {
+        return Next::default();
+    }
+    let step = prebuilt::step(state, &owner).or_else(|| step(state, job, &owner, workload));
+    Next::from(step).or_at(prebuilt::look_again_at(state, &owner), state.now)
+}
+
+fn step(state: &State, job: &Object<Job>, owner: &Owner, workload: Option<&Object<Workload>>) -> Option<Step> {
+    if workload.is_none() && runs_for_another(state, job) {
         return None;
     }
     // It stops its pods by itself. But the API server lets no Job finish without a start time, which an eviction clears.
@@ -124,7 +132,7 @@ pub fn decide(state: &State, job: &Object<Job>) -> Option<Step> {
     }
     match workload.and_then(terminate::why) {
         Some(why) => Some(terminate::job(state, job, why)),
-        None => cycle(state, &owner, workload, &Writes { cache: &state.cache, job, workload }),
+        None => cycle(state, owner, workload, &Writes { cache: &state.cache, job, workload }),
     }
 }
 

@@ -6,7 +6,7 @@ use super::cel::{NEW_SPEC, any, changed, has_gate};
 use super::entry::{BOTH, CREATE, Entry, UPDATE, described_rules, rule, rule_for};
 use crate::api::described::Kinds;
 use crate::api::{Body, Job, Kind, Pod, PodGroup, Workload, keys};
-use crate::webhook::fields::{MetaKey, QUEUE};
+use crate::webhook::fields::{MetaKey, PREBUILT, QUEUE};
 use crate::webhook::hook::Hook;
 use crate::webhook::topology;
 use crate::webhook::{described, pods, replacements, validation, workloads};
@@ -24,9 +24,11 @@ pub fn entries(kinds: &Kinds) -> Vec<Entry> {
     let joins = format!("request.operation == 'CREATE' || {} == ''", QUEUE.in_cel("oldObject"));
     let of_kueue = rule_for(&[Workload::KIND.group], Workload::KIND.version, &validation::RESOURCES, BOTH);
     vec![
-        Entry::new("job-guard", Hook::GuardJob, [updates(Job::KIND)])
-            .labelled(keys::QUEUE_NAME)
-            .when(format!("{was_held} ? !{is_held} : {}", changed(QUEUE))),
+        Entry::new("job-guard", Hook::GuardJob, [updates(Job::KIND)]).labelled(keys::QUEUE_NAME).when(format!(
+            "({was_held} ? !{is_held} : {}) || {}",
+            changed(QUEUE),
+            any(PREBUILT.map(changed))
+        )),
         Entry::new("kinds-guard", Hook::GuardKind, described_rules(kinds, UPDATE))
             .labelled(keys::QUEUE_NAME)
             .when(any(described::guarded_keys().chain([QUEUE]).map(changed).chain([NEW_SPEC.into()]))),

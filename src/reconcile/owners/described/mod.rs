@@ -21,7 +21,7 @@ use super::shared::cycle::{Holdable, cycle};
 use super::shared::gates::admitted_set;
 use super::shared::owner::{self, MAIN};
 use super::shared::sync::is_out_of_step;
-use super::shared::{OwnedSet, Owner, Pods};
+use super::shared::{OwnedSet, Owner, Pods, prebuilt};
 use crate::api::described::{Described, HoldState, Set};
 use crate::api::{Body, Job, Object, Typed, keys};
 use crate::engine::units::Time;
@@ -95,6 +95,9 @@ pub fn decide(state: &State, object: &Object<Described>) -> Next {
     if is_ending(object) || is_anothers || cache.is_forbidden(object.body.kind()) {
         return Next::default();
     }
+    if let Some(step) = prebuilt::step(state, &owner) {
+        return step.into();
+    }
     let mut writes = Writes::new(cache, object, workload);
     let is_waiting = writes.is_held() && object.body.is_queued && owner.outcome.is_none() && !object.meta.is_deleting();
     if is_waiting {
@@ -111,5 +114,6 @@ pub fn decide(state: &State, object: &Object<Described>) -> Next {
         }
     }
     let step = cycle(state, &owner, workload, &writes);
-    step.or_else(|| pins::release(state, object, &owner, workload?)).or_else(|| unseen::label(workload?)).into()
+    let step = step.or_else(|| pins::release(state, object, &owner, workload?)).or_else(|| unseen::label(workload?));
+    Next::from(step).or_at(prebuilt::look_again_at(state, &owner), state.now)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::successes::Successes;
-use crate::api::kueue::conditions::FINISHED;
+use crate::api::kueue::conditions::{AWAITS_REPLACEMENTS, FINISHED};
 use crate::api::{Key, Object, PodPhase, Workload, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
@@ -13,15 +13,14 @@ use crate::reconcile::owners::shared::gates::{
     admitted_set, adopted_sets, may_adopt, role_of, set_name, sets_of, waiting,
 };
 use crate::reconcile::owners::shared::owner::MAIN;
-use crate::reconcile::owners::shared::{OwnedSet, Owner, Progress, Vacancies};
+use crate::reconcile::owners::shared::{OwnedSet, Owner, Progress, Vacancies, prebuilt};
 use crate::state::admission::{self, is_adopting};
-use crate::state::naming::is_plain_group;
+use crate::state::naming::{is_plain_group, named_workload};
 use crate::state::pod_index::admitted_by;
 use crate::state::pods::{count, has_failed, is_alive};
 use crate::state::{IndexKey, Parked, PodRef, State, Stranded};
 
-pub const AWAITS_REPLACEMENTS: &str = "WaitingForReplacementPods";
-/// The reason of that condition, unless the pods went in an eviction.
+/// The reason of `WaitingForReplacementPods`, unless the pods went in an eviction.
 pub const PODS_FAILED: &str = "PodsFailed";
 /// `"true"` on the pods of a group that never finishes, so that one which exits with 0 is replaced like any other.
 const SERVING: &str = "kueue.x-k8s.io/pod-group-serving";
@@ -102,7 +101,7 @@ impl<'a> Group<'a> {
         };
         (owner.workload, owner.is_plain_group, owner.start, owner.rests_at) =
             (key.clone(), true, Start::Gang, Time::default());
-        owner.outruns_old_pods = true;
+        (owner.outruns_old_pods, owner.is_prebuilt) = (true, named_workload(owner.meta) == Some(&key.name));
         let serves = pods.iter().any(|pod| pod.meta.annotations.truth(SERVING) == Some(true));
         let successes = if serves { Successes::default() } else { Successes::of(state, workload, &pods) };
         let released: Vec<&PodRef> =
@@ -127,13 +126,14 @@ impl<'a> Group<'a> {
             status.reservation().is_some()
                 && (has_released || !group.successes.gone.is_empty() || status.conditions.is_true(AWAITS_REPLACEMENTS))
         };
-        let begun = workload.filter(|workload| begun(workload) || is_adopting(workload));
+        let begun = workload.filter(|workload| begun(workload) || is_adopting(workload) || group.owner.is_prebuilt);
         match begun {
             Some(workload) => group.take_admitted_sets(workload, total),
             None if is_unaccounted => group.take_running_sets(&released, need),
             None => {}
         }
-        if is_unaccounted || begun.is_some_and(|workload| !released.is_empty() || !group.has_outgrown(workload, need)) {
+        let is_kept = |workload| group.owner.is_prebuilt || !released.is_empty() || !group.has_outgrown(workload, need);
+        if is_unaccounted || begun.is_some_and(is_kept) {
             need = group.owner.sets.iter().map(|set| set.most).fold(0, u32::saturating_add);
         } else {
             group.take_waiting_sets(need);
@@ -202,8 +202,29 @@ impl<'a> Group<'a> {
         if !stuck.is_empty() {
             let mut vacancies = Vacancies::new(&workload.body, &self.owner, &others);
             self.owner.replacements =
-                self.waiting.iter().copied().filter(|pod| vacancies.take(pod).is_some()).collect();
+                self.waiting.iter().copied().filter(|pod| self.seat(&mut vacancies, pod).is_some()).collect();
         }
+    }
+
+    /// The pod set that takes a waiting pod.
+    pub fn seat<'v>(&self, vacancies: &mut Vacancies<'v>, pod: &PodRef) -> Option<&'v str> {
+        match pod.body.template.as_ref().filter(|_| self.owner.is_prebuilt) {
+            Some(template) => vacancies.take_where(|set| prebuilt::is_for(set, template, true)),
+            None => vacancies.take(pod),
+        }
+    }
+
+    /// How its pods differ from those of its prebuilt Workload.
+    pub fn mismatch(&self) -> Option<String> {
+        let is_open = |it: &&Object<Workload>| !it.body.status.is_finished() && !it.meta.is_deleting();
+        let sets = &self.workload.filter(|_| self.owner.is_prebuilt).filter(is_open)?.body.spec.pod_sets;
+        let room = sets.iter().map(|set| set.count).fold(0, u32::saturating_add);
+        if let Some(size) = size(&self.waiting).ok().filter(|size| *size > room) {
+            return Some(format!("Its group has {size} pods, and it is for {room}"));
+        }
+        let has_set = |own| sets.iter().any(|set| prebuilt::is_for(set, own, true));
+        let odd = self.waiting.iter().find(|pod| !pod.body.template.as_ref().is_some_and(has_set))?;
+        Some(format!("The pod {} has other requests or node selectors than any of its pod sets", odd.meta.name))
     }
 
     /// Whether a whole new set of pods waits that its reservation does not cover.

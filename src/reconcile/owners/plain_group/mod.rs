@@ -12,9 +12,9 @@ use super::shared::gates::{BATCH, release, release_all, started, template_of};
 use super::shared::pins::{look_again_at, shut_out};
 use super::shared::stop::{evict, recall};
 use super::shared::sync::sync;
-use super::shared::{Pins, Vacancies};
+use super::shared::{Pins, Vacancies, prebuilt};
 use crate::api::kueue::PodSet;
-use crate::api::kueue::conditions::EVICTED;
+use crate::api::kueue::conditions::{AWAITS_REPLACEMENTS, EVICTED};
 use crate::api::{Key, Object, Workload, keys};
 use crate::cluster::{Patch, Target, Urgency};
 use crate::engine::units::Time;
@@ -23,7 +23,7 @@ use crate::state::admission::{self, is_adopting};
 use crate::state::naming::is_plain_group;
 use crate::state::pods::is_alive;
 use crate::state::{IndexKey, PodRef, State, Stranded, Task};
-use group::{AWAITS_REPLACEMENTS, Group, PODS_FAILED, is_name_taken};
+use group::{Group, PODS_FAILED, is_name_taken};
 
 /// How long the Workload of an evicted group waits for the first new pod. One that is deactivated stays for good.
 const RETENTION: Duration = Duration::from_secs(24 * 3600);
@@ -46,6 +46,7 @@ pub fn decide(state: &State, key: &Key) -> Next {
     let step = expired.map(Step::delete).or_else(|| step(&group, state, key, &admitted));
     let times = admitted.iter().map(|pod| state.stuck_at(pod));
     let times = times.chain([expires_at, settled_at(&group), look_again_at(state, admitted.iter().copied())]);
+    let times = times.chain([prebuilt::look_again_at(state, &group.owner)]);
     times.fold(step.into(), |next: Next, at| next.or_at(at, state.now))
 }
 
@@ -62,7 +63,14 @@ fn settled_at(group: &Group) -> Option<Time> {
 }
 
 fn step(group: &Group, state: &State, key: &Key, admitted: &[&PodRef]) -> Option<Step> {
-    // Pods that someone else's Workload admitted, such as a prebuilt one, are not Muster's to stop.
+    let stored = state.cache.workloads.get(key).filter(|_| group.workload.is_none());
+    if stored.is_some_and(|it| group.owner.is_prebuilt || it.meta.annotations.get(keys::IS_GROUP_WORKLOAD).is_some()) {
+        return prebuilt::take(&state.cache, &group.owner);
+    }
+    if let Some((workload, why)) = group.workload.zip(group.mismatch()) {
+        return prebuilt::finish(state, &group.owner, workload, &why);
+    }
+    // Pods that someone else's Workload admitted are not Muster's to stop.
     if group.owner.outcome.is_some() || is_name_taken(state, key) || group.workload.is_some_and(is_adopting) {
         return None;
     }
@@ -135,7 +143,7 @@ fn ungate(group: &Group, state: &State, admitted: &[&PodRef]) -> Option<Step> {
     let mut vacancies = Vacancies::new(&workload.body, &group.owner, &others);
     let has_room = |pod: &&&PodRef| stuck.is_empty() || record.has_granted(&pod.meta.uid);
     let patches = group.waiting.iter().filter(has_room).filter_map(|pod| {
-        let set = vacancies.take(pod)?;
+        let set = group.seat(&mut vacancies, pod)?;
         let mut marks = marks::of_admission(&state.cache, workload, set, &template_of(pod)?.scheduling)?;
         // Kueue finds a pod's pod set by this, and would stop a group in which it found none.
         marks.annotations.insert(keys::ROLE.into(), set.into());

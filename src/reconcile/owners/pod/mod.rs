@@ -13,7 +13,7 @@ use super::shared::gates::{admitted_set, may_adopt, release, set_of, started, te
 use super::shared::owner::{self, MAIN};
 use super::shared::stop::evict;
 use super::shared::sync::sync;
-use super::shared::{Owner, Pins, Progress};
+use super::shared::{Owner, Pins, Progress, prebuilt};
 use crate::api::{Object, PodGroup, PodPhase, Workload, keys};
 use crate::cluster::Target;
 use crate::engine::units::Time;
@@ -84,20 +84,23 @@ fn is_unaccounted(state: &State, owner: &Owner, pod: &PodRef) -> bool {
 }
 
 pub fn decide(state: &State, pod: &PodRef) -> Next {
-    match stateful_set::follow(state, pod).or_else(|| step(state, pod)).or_else(|| finalizers::pod(pod)) {
+    let owner = owner(state, pod);
+    match stateful_set::follow(state, pod).or_else(|| step(state, pod, &owner)).or_else(|| finalizers::pod(pod)) {
         Some(step) => step.into(),
-        None => unexplained::decide(state, pod),
+        None => unexplained::decide(state, pod).or_at(prebuilt::look_again_at(state, &owner), state.now),
     }
 }
 
-fn step(state: &State, pod: &PodRef) -> Option<Step> {
-    let owner = owner(state, pod);
-    let workload = owner::workload_of(&state.cache, &owner);
+fn step(state: &State, pod: &PodRef, owner: &Owner) -> Option<Step> {
+    let workload = owner::workload_of(&state.cache, owner);
     if pod.meta.is_deleting() || owner.outcome.is_some() {
         return None;
     }
-    if is_unaccounted(state, &owner, pod) {
-        return adopt(&state.cache, &owner);
+    if let Some(step) = is_gathered(pod).then(|| prebuilt::step(state, owner)).flatten() {
+        return Some(step);
+    }
+    if is_unaccounted(state, owner, pod) {
+        return adopt(&state.cache, owner);
     }
     if let Some(workload) = workload.filter(|workload| runs_on(pod, workload)) {
         if admitted_by(pod).is_none_or(|name| name != workload.meta.name) {
@@ -112,7 +115,7 @@ fn step(state: &State, pod: &PodRef) -> Option<Step> {
             return None;
         }
     }
-    if let Some(step) = sync(&state.cache, &owner, workload) {
+    if let Some(step) = sync(&state.cache, owner, workload) {
         return Some(step);
     }
     let own = &template_of(pod).filter(|_| pod.body.gated.is_some() && owner.lacks.is_none())?.scheduling;

@@ -8,7 +8,9 @@ use crate::api::keys;
 use crate::api::pod_group::Phase;
 use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::reconcile::owners::plain_group::group;
+use crate::reconcile::owners::shared::prebuilt;
 use crate::reconcile::{Next, Step};
+use crate::state::naming::is_plain_group;
 use crate::state::pods::is_alive;
 use crate::state::{IndexKey, Parked, PodRef, State};
 
@@ -59,6 +61,11 @@ pub fn cause(state: &State, pod: &PodRef) -> Option<String> {
             Some(match owner.unready() {
                 _ if owner.outcome.is_some() => {
                     format!("The pod group {name} has ended; delete its pods to use the name again")
+                }
+                _ if owner.is_prebuilt
+                    && !matches!(state.cache.workloads.get(&key), Some(it) if is_plain_group(it)) =>
+                {
+                    prebuilt::obstacle(&state.cache, &owner)?
                 }
                 _ if group::is_name_taken(state, &key) => {
                     format!("The name of its pod group is that of another Workload, {name}")

@@ -5,7 +5,7 @@
 use serde_json::json;
 
 use super::owner::Owner;
-use super::sync::sync;
+use super::sync::create;
 use crate::api::{Object, Workload, keys};
 use crate::reconcile::{Action, Step};
 use crate::state::Cache;
@@ -13,7 +13,7 @@ use crate::state::admission::evictions;
 
 /// Creates the Workload of an owner that runs.
 pub fn adopt(cache: &Cache, owner: &Owner) -> Option<Step> {
-    let mut step = sync(cache, owner, None)?;
+    let mut step = create(cache, owner)?;
     if let Action::PutWorkload(order) = &mut step.action {
         order.workload["metadata"]["annotations"][keys::ADOPTED] = "0".into();
         order.newcomer = None;

@@ -2,6 +2,7 @@
 //!
 //! `owner` is the one view of them that Workloads get, and `sync` keeps a Workload in step with it. `cycle` starts and
 //! stops those that are held by a field of their own. `gates`, `domains`, `pins` and `stop` do that pod by pod.
+//! `prebuilt` is for those whose Workload someone else makes.
 
 pub mod adoption;
 pub mod cycle;
@@ -10,6 +11,7 @@ pub mod domains;
 pub mod gates;
 pub mod owner;
 pub mod pins;
+pub mod prebuilt;
 pub mod resource_taints;
 pub mod stop;
 pub mod sync;

@@ -15,7 +15,7 @@ use crate::cluster::Target;
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
-use crate::state::naming::{origin, workload_key};
+use crate::state::naming::{named_workload, origin, prebuilt_name, workload_key};
 use crate::state::{Cache, Parked, PodRef};
 
 /// One pod set, before defaults.
@@ -43,6 +43,8 @@ pub struct Owner<'a> {
     pub workload: Key,
     /// Whether it is a group of pods without an object, for which one of them stands.
     pub is_plain_group: bool,
+    /// Whether someone else makes its Workload, whose spec Muster then never writes.
+    pub is_prebuilt: bool,
     pub start: Start,
     /// Whether, as a gang, its pods must also find room on nodes.
     pub is_seated: bool,
@@ -140,6 +142,7 @@ impl<'a> Owner<'a> {
             arrival: object.arrival,
             workload: workload_key(object.body.kind(), &object.meta),
             is_plain_group: false,
+            is_prebuilt: prebuilt_name(object.body.kind(), &object.meta).is_some(),
             start: Start::Waves,
             is_seated: true,
             sets: Vec::new(),
@@ -255,6 +258,11 @@ impl<'a> Owner<'a> {
             .or(numbers)
             .or(self.max_execution_seconds().err()))
         .or_else(|| keys::unsupported(|key| self.meta.label_or_annotation(key)))
+        .or_else(|| {
+            let is_ignored = named_workload(self.meta).is_some_and(|name| *name != *self.workload.name);
+            is_ignored
+                .then(|| format!("{} is not for a PodGroup, and in a group of pods must name that", keys::PREBUILT))
+        })
         .or_else(|| {
             let is_on_it = |key: &&&str| self.meta.label_or_annotation(key).is_some();
             let is_repeated =

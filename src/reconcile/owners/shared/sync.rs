@@ -1,11 +1,12 @@
 //! Keeps a Workload in step with its owner.
 //!
 //! While it waits it follows every edit. While it holds quota it may only shrink: an owner that
-//! needs more is stopped, and queues again.
+//! needs more is stopped, and queues again. A prebuilt one is never edited.
 
 use serde_json::{Value, json};
 
 use super::owner::{OwnedSet, Owner};
+use super::prebuilt;
 use crate::api::kueue::PodSet;
 use crate::api::kueue::conditions::FINISHED;
 use crate::api::{Body, Object, PodTemplate, Workload, keys};
@@ -16,6 +17,7 @@ use crate::reconcile::orders::WorkloadOrder;
 use crate::reconcile::{Action, Step};
 use crate::state::admission::reserved_count;
 use crate::state::intake::Newcomer;
+use crate::state::naming::qualified;
 use crate::state::{Cache, Parked};
 
 /// The reason of `Finished` for work that could not be started as it was admitted.
@@ -27,19 +29,15 @@ enum Drift {
     Obsolete(&'static str),
     /// Its reservation cannot, for this reason. It is evicted, and rewritten once it waits.
     Outgrown(&'static str),
+    /// It is prebuilt, and for other pods.
+    Unlike,
     Rewrite,
     Shrink,
     Priority,
 }
 
 pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -> Option<Step> {
-    let Some(workload) = workload else {
-        let key = &owner.workload;
-        let event =
-            Event::normal(owner.target.clone(), "CreatedWorkload", format!("It queues as Workload {}", key.name));
-        return (owner.queue.is_some() && owner.unready().is_none() && cache.workloads.get(key).is_none())
-            .then(|| put(cache, owner, None).with_event(event));
-    };
+    let Some(workload) = workload else { return create(cache, owner).filter(|_| !owner.is_prebuilt) };
     let target = Target::of(workload);
     Some(match drift(cache, owner, workload)? {
         Drift::Obsolete(why) => Step::urgent(Action::Delete(vec![target])).with_event(Event::normal(
@@ -47,7 +45,7 @@ pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -
             "DeletedWorkload",
             why,
         )),
-        Drift::Outgrown(_) => return None,
+        Drift::Outgrown(_) | Drift::Unlike => return None,
         Drift::Rewrite => put(cache, owner, Some(workload)),
         Drift::Shrink => {
             let counts = owner.sets.iter().enumerate().flat_map(|(at, set)| {
@@ -63,6 +61,13 @@ pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -
             Step::urgent(Patch::merge(target, json!({"metadata": metadata, "spec": spec})))
         }
     })
+}
+
+pub fn create(cache: &Cache, owner: &Owner) -> Option<Step> {
+    let key = &owner.workload;
+    let event = Event::normal(owner.target.clone(), "CreatedWorkload", format!("It queues as Workload {}", key.name));
+    (owner.queue.is_some() && owner.unready().is_none() && cache.workloads.get(key).is_none())
+        .then(|| put(cache, owner, None).with_event(event))
 }
 
 pub fn is_out_of_step(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> bool {
@@ -85,6 +90,9 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
     let Workload { spec, status } = &workload.body;
     if workload.meta.is_deleting() {
         return None;
+    }
+    if owner.is_prebuilt {
+        return prebuilt::mismatch(owner, workload).map(|_| Drift::Unlike);
     }
     if let Some(finished) = status.conditions.if_true(FINISHED) {
         let is_early = finished.reason != FAILED_TO_START;
@@ -178,6 +186,9 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
     } else {
         (metadata["labels"], metadata["ownerReferences"]) =
             (json!({keys::OWNER_UID: owner.meta.uid}), json!([owner.target.owner_reference()]));
+    }
+    if owner.is_prebuilt && !owner.is_plain_group {
+        metadata["annotations"][keys::TAKEN_FOR] = qualified(owner.target.kind).into();
     }
     if owner.target.kind.is_described {
         metadata["labels"][keys::DESCRIBED] = "true".into();
