@@ -20,6 +20,16 @@ pub const MANAGED: &str = "kueue.x-k8s.io/managed";
 pub const GATE: &str = "kueue.x-k8s.io/admission";
 /// Holds a pod until it has its domain. Kueue also puts it beside the admission gate, and then both are lifted at once.
 pub const TOPOLOGY_GATE: &str = "kueue.x-k8s.io/topology";
+/// On an owner whose pods may be added to while it runs, and on its Workloads.
+pub const ELASTIC: &str = "kueue.x-k8s.io/elastic-job";
+/// Holds a pod of such an owner until its Workload has a place for it.
+pub const ELASTIC_GATE: &str = ELASTIC;
+/// On a Workload for further pods: the namespace and name of the one that runs.
+pub const GROWS: &str = "kueue.x-k8s.io/workload-slice-replacement-for";
+/// On the same: the name of the first Workload of its owner.
+pub const FIRST_SLICE: &str = "kueue.x-k8s.io/workload-slice-name";
+/// On the same: what that one held when this was made.
+pub const GROWS_FROM: &str = "muster.dev/grows-from";
 pub const POD_GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub const POD_GROUP_TOTAL: &str = "kueue.x-k8s.io/pod-group-total-count";
 pub const ROLE: &str = "kueue.x-k8s.io/role-hash";
@@ -101,10 +111,9 @@ pub mod topology {
 }
 
 /// Keys that ask for something that Muster does not do. Work that carries one waits, and says so.
-const UNSUPPORTED: [(&str, &str); 4] = [
+const UNSUPPORTED: [(&str, &str); 3] = [
     (ADMISSION_GATED_BY, "admission gates"),
     ("kueue.x-k8s.io/priority-boost", "a priority boost"),
-    ("kueue.x-k8s.io/elastic-job", "elastic jobs"),
     ("kueue.x-k8s.io/pod-group-fast-admission", "admitting a pod group before all its pods exist"),
 ];
 

@@ -67,6 +67,10 @@ pub struct Scheduling {
 }
 
 impl Scheduling {
+    pub fn has_gate(&self, name: &str) -> bool {
+        self.gates.iter().any(|gate| gate == name)
+    }
+
     pub fn is_within(&self, whole: &Self) -> bool {
         self.node_selector.iter().all(|(key, value)| whole.node_selector.get(key) == Some(value))
             && self.tolerations.iter().all(|toleration| whole.tolerations.contains(toleration))

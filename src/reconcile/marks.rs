@@ -59,16 +59,18 @@ impl Marks {
         Self { scheduling, ..Self::default() }
     }
 
-    /// For pods that others make from a template. In a topology, each is held until it is given its domain.
+    /// For pods that others make from a template. In a topology, each is held until it is given its domain,
+    /// and one of elastic work until there is quota for it. A set that starts empty may get domains as it grows.
     pub fn gated(mut self, workload: &Object<Workload>, pod_set: &str) -> Self {
         let admitted = workload.body.status.reservation().and_then(|admission| admission.pod_set(pod_set));
         // A pod that names its node can have no gate.
         let own = stored(Some(workload), pod_set).and_then(|set| set.template.get());
-        if admitted.is_some_and(PodSetAssignment::is_placed)
-            && own.is_some_and(|own| own.needs.node_name.is_none())
-            && !self.scheduling.gates.iter().any(|gate| gate == keys::TOPOLOGY_GATE)
-        {
-            self.scheduling.gates.push(keys::TOPOLOGY_GATE.into());
+        let is_elastic = workload.meta.is_elastic();
+        let is_placed = admitted.is_some_and(|set| set.is_placed() || (is_elastic && set.count == Some(0)));
+        for (gate, is_needed) in [(keys::ELASTIC_GATE, is_elastic), (keys::TOPOLOGY_GATE, is_placed)] {
+            if is_needed && own.is_some_and(|own| own.needs.node_name.is_none()) && !self.scheduling.has_gate(gate) {
+                self.scheduling.gates.push(gate.into());
+            }
         }
         self
     }

@@ -7,6 +7,7 @@ pub mod cache;
 pub mod children;
 pub mod family;
 pub mod filed;
+pub mod growth;
 pub mod intake;
 pub mod memo;
 pub mod naming;
@@ -14,6 +15,7 @@ pub mod parked;
 pub mod pod_index;
 pub mod pods;
 pub mod records;
+pub mod slices;
 pub mod store;
 pub mod stranded;
 pub mod suspension;
@@ -88,13 +90,13 @@ impl State {
     /// Where the Workload of an owner is, or would be.
     pub fn workload_of(&self, task: &Task) -> Option<Key> {
         match task {
-            Task::Job(key) => self.cache.jobs.get(key).map(|job| workload_key(Job::KIND, &job.meta)),
+            Task::Job(key) => self.cache.jobs.get(key).map(|job| slices::current(&self.cache, Job::KIND, &job.meta)),
             Task::PodGroup(key) => {
                 self.cache.pod_groups.get(key).map(|group| workload_key(PodGroup::KIND, &group.meta))
             }
             Task::Pod(key) => self.cache.pods.get(key).map(|pod| workload_key(Pod::KIND, &pod.meta)),
             Task::Described(kind, key) => {
-                self.cache.described(kind, key).map(|object| workload_key(kind, &object.meta))
+                self.cache.described(kind, key).map(|object| slices::current(&self.cache, kind, &object.meta))
             }
             Task::PlainGroup(key) => Some(key.clone()),
             _ => None,

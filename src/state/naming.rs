@@ -2,7 +2,7 @@
 
 use super::task::Task;
 use crate::api::described::Kinds;
-use crate::api::kueue::conditions::AWAITS_REPLACEMENTS;
+use crate::api::kueue::conditions::{AWAITS_REPLACEMENTS, FINISHED};
 use crate::api::{Body, Job, Key, Kind, Meta, Object, Pod, PodGroup, Workload, keys};
 use crate::engine::units::LocalQueueName;
 
@@ -52,6 +52,11 @@ pub fn origin<'a>(kinds: &'static Kinds, workload: &'a Object<Workload>) -> Opti
     let (meta, key) = (&workload.meta, workload.meta.key());
     if is_plain_group(workload) {
         return Some((Pod::KIND, ""));
+    }
+    // The pods of a slice that Kueue has replaced count for its successor.
+    let end = workload.body.status.conditions.if_true(FINISHED).filter(|_| meta.is_elastic());
+    if end.is_some_and(|end| matches!(&*end.reason, "WorkloadSliceReplaced" | "OutOfSync")) {
+        return None;
     }
     let uid = meta.controller.as_ref().map(|owner| &*owner.uid).or_else(|| meta.labels.get(keys::OWNER_UID))?;
     let kinds = OWNERS.iter().map(|(kind, _)| *kind).chain(kinds.described.iter().map(|described| &described.kind));

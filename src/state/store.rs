@@ -38,6 +38,13 @@ impl<T> Store<T> {
         from.take_while(move |(key, _)| namespace.is_empty() || *key.namespace == *namespace).map(|(_, object)| object)
     }
 
+    /// Those in a namespace whose names begin with the name of this key.
+    pub fn beginning_with(&self, stem: Key) -> impl Iterator<Item = &Arc<Object<T>>> {
+        let from = self.0.range(stem.clone()..);
+        from.take_while(move |(key, _)| key.namespace == stem.namespace && key.name.starts_with(&*stem.name))
+            .map(|(_, object)| object)
+    }
+
     pub fn insert(&mut self, object: Arc<Object<T>>) -> Option<Arc<Object<T>>> {
         self.0.insert(object.meta.key(), object)
     }

@@ -1,7 +1,9 @@
 //! Why a request is refused, in the words that its sender reads.
 
 use super::fields::MetaKey;
-use crate::api::keys::{GATE, PAUSED, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME, REPLACEMENT_GATE, TOPOLOGY_GATE};
+use crate::api::keys::{
+    ELASTIC_GATE, GATE, PAUSED, POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME, REPLACEMENT_GATE, TOPOLOGY_GATE,
+};
 use crate::api::pod_template::MOST_BYTES;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -36,6 +38,8 @@ pub enum Denial {
          is gone, or its queue has room for both"
     )]
     Replaced,
+    #[error("only Muster may remove the scheduling gate {ELASTIC_GATE}; it does so when there is quota for the pod")]
+    Grown,
     #[error(
         "only Muster may remove the scheduling gate {TOPOLOGY_GATE}, or choose nodes for a pod that has it; \
          it does both when the pod is given its domain"

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::denial::Denial;
 use super::fields::MetaKey::{self, Annotation, Label};
-use super::fields::{PREBUILT, QUEUE, items};
+use super::fields::{BONDS, ELASTIC, QUEUE, add_gate, items};
 use super::reader::StoredWorkload;
 use super::{inheritance, reapply};
 use crate::api::described::{DescribedKind, HoldState, Set, nest};
@@ -15,7 +15,7 @@ const HELD: MetaKey = Annotation(keys::HELD);
 const RECORDS: [MetaKey; 2] = [Label(keys::WORK_UID), Annotation(keys::PLACEMENT)];
 
 pub fn guarded_keys() -> impl Iterator<Item = MetaKey> {
-    RECORDS.into_iter().chain([HELD]).chain(PREBUILT)
+    RECORDS.into_iter().chain([HELD]).chain(BONDS)
 }
 
 /// Holds an object as it joins a queue. `old` is null for a new one.
@@ -32,6 +32,9 @@ pub fn hold(described: &'static DescribedKind, old: &Value, new: &mut Value) -> 
         // A rerun is often made from a copy of an earlier run.
         RECORDS.into_iter().chain([Annotation(keys::STOPPED)]).for_each(|key| key.remove(new));
     }
+    if described.rules.elastic && !described.is_queued(old) && ELASTIC.of(new).and_then(keys::truth) == Some(true) {
+        gate_templates(described, new);
+    }
     let is_once_only = described.rules.stop.is_some();
     let has_started = !old.is_null() && described.state(old) != HoldState::Held;
     let state = described.state(new);
@@ -47,6 +50,16 @@ pub fn hold(described: &'static DescribedKind, old: &Value, new: &mut Value) -> 
         HELD.set(new, "true");
     }
     Ok(())
+}
+
+/// A start adds this gate too. Kueue does not, and would refuse to start an object that it took over without it.
+fn gate_templates(described: &DescribedKind, object: &mut Value) {
+    let is_scheduled = |set: &&Set| set.template.get().is_some_and(|template| template.needs.node_name.is_none());
+    for set in described.sets(object).unwrap_or_default().iter().filter(is_scheduled) {
+        if let Some(template) = object.pointer_mut(&set.pointer).filter(|template| template["spec"].is_object()) {
+            add_gate(template, keys::ELASTIC_GATE);
+        }
+    }
 }
 
 /// Keeps Muster's edits in a tenant's update of an object that stays in its queue, and returns what the tenant should know.
@@ -119,7 +132,7 @@ fn put_back(described: &DescribedKind, old: &Value, new: &mut Value, workload: &
 fn outgrows(described: &DescribedKind, old: &Value, new: &Value) -> bool {
     let is_covered = |(was, is): (&Set, &Set)| {
         let [needed, needs] = [was, is].map(|set| set.template.0.as_ref().map(|template| &template.needs));
-        was.name == is.name && was.count >= is.count && needed == needs
+        was.name == is.name && needed == needs && if was.is_gated() { is.is_gated() } else { was.count >= is.count }
     };
     let Some(before) = described.sets(old).ok().filter(|_| described.outcome(old).is_none()) else { return false };
     !described.sets(new).is_ok_and(|after| before.len() == after.len() && before.iter().zip(&after).all(is_covered))
@@ -157,7 +170,8 @@ pub fn guard_part(described: &DescribedKind, old: &Value, new: &Value) -> Result
 /// For a raise through the subresource `scale`, which cannot hold the object in the same write.
 pub fn guard_scale(described: &DescribedKind, object: &Value) -> Result<(), Denial> {
     let runs = described.state(object) == HoldState::Released && described.outcome(object).is_none();
-    if described.is_queued(object) && runs { Err(Denial::Outgrown(described.kind.name)) } else { Ok(()) }
+    let is_elastic = described.sets(object).is_ok_and(|sets| sets.iter().all(Set::is_gated));
+    if described.is_queued(object) && runs && !is_elastic { Err(Denial::Outgrown(described.kind.name)) } else { Ok(()) }
 }
 
 /// Gives a pod what the admission of its run adds, which that run keeps in an annotation.

@@ -9,6 +9,9 @@ use crate::api::keys;
 pub const QUEUE: MetaKey = MetaKey::Label(keys::QUEUE_NAME);
 /// Where an owner names a prebuilt Workload. The first that is set counts.
 pub const PREBUILT: [MetaKey; 2] = [MetaKey::Annotation(keys::PREBUILT), MetaKey::Label(keys::PREBUILT)];
+pub const ELASTIC: MetaKey = MetaKey::Annotation(keys::ELASTIC);
+/// What says which Workload is an owner's, and so is fixed while that is queued.
+pub const BONDS: [MetaKey; 3] = [PREBUILT[0], PREBUILT[1], ELASTIC];
 
 /// A label or an annotation. An empty one counts as absent, as it does for the controller.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::denial::Denial;
-use super::fields::{PREBUILT, QUEUE};
+use super::fields::{BONDS, QUEUE, has_gate};
 use super::reader::StoredWorkload;
 use super::reapply;
-use crate::api::Job;
 use crate::api::pod_template::MOST_BYTES;
+use crate::api::{Job, keys};
 
 fn is_suspended(job: &Value) -> bool {
     job["spec"]["suspend"] == true
@@ -40,7 +40,7 @@ pub fn keep_edits(old: &Value, new: &mut Value, stored: Option<StoredWorkload>) 
         let count = |job: &Value| Job::deserialize(job).ok().map(|job| job.pod_count());
         let admitted = workload.body.status.reservation().and_then(|it| it.pod_set_assignments.first()?.count);
         let asked = workload.body.spec.pod_sets.first().map(|set| set.count);
-        if admitted < asked && admitted == count(old) && asked == count(new) {
+        if !is_elastic(old) && admitted < asked && admitted == count(old) && asked == count(new) {
             for field in ["parallelism", "completions"] {
                 new["spec"][field] = old["spec"][field].clone();
             }
@@ -63,17 +63,21 @@ fn grows(old: &Value, new: &Value) -> bool {
         let job = Job::deserialize(serde_json::json!({"spec": spec, "status": old["status"]})).ok()?;
         (job.outcome().is_none() && job.ending_since().is_none()).then(|| job.pods_needed())
     };
-    needed(&new["spec"]) > needed(&old["spec"])
+    !is_elastic(old) && needed(&new["spec"]) > needed(&old["spec"])
+}
+
+/// Whether each further pod waits for quota by itself. The API server lets nobody take that gate off a Job that runs.
+fn is_elastic(job: &Value) -> bool {
+    has_gate(&job["spec"]["template"], keys::ELASTIC_GATE)
 }
 
 pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
     match QUEUE.of(old) {
         Some(_) if is_suspended(old) && !is_suspended(new) => Err(Denial::Unsuspended),
         Some(queue) if !is_suspended(old) && QUEUE.of(new) != Some(queue) => Err(Denial::Requeued),
-        Some(_) if QUEUE.of(new).is_some() => PREBUILT
-            .into_iter()
-            .find(|key| key.of(old) != key.of(new))
-            .map_or(Ok(()), |key| Err(Denial::KeyChanged(key))),
+        Some(_) if QUEUE.of(new).is_some() => {
+            BONDS.into_iter().find(|key| key.of(old) != key.of(new)).map_or(Ok(()), |key| Err(Denial::KeyChanged(key)))
+        }
         _ => Ok(()),
     }
 }
@@ -83,7 +87,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::keys;
 
     fn job(queue: &str, suspend: bool) -> Value {
         json!({"metadata": {"labels": {keys::QUEUE_NAME: queue}}, "spec": {"suspend": suspend}})

@@ -5,12 +5,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::denial::Denial;
-use super::fields::PREBUILT;
+use super::fields::{ELASTIC, PREBUILT};
 use crate::api::builtin::kinds::CRON_JOB;
 use crate::api::described::Kinds;
 use crate::api::meta::OwnerRef;
 use crate::api::meta::names::is_object_name;
-use crate::api::{Body, Key, Kind, Object, Workload};
+use crate::api::{Body, Key, Kind, Object, Workload, keys};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::{Client, Failure};
 
@@ -65,10 +65,24 @@ impl Reader<'_> {
         if !is_object_name(name) {
             return Ok(None);
         }
-        Ok(self.get::<Value>(Workload::KIND, name).await?.and_then(|json| {
+        let found = match self.get::<Value>(Workload::KIND, name).await? {
+            None if ELASTIC.of(owner).is_some() => self.slice_of(uid).await?,
+            found => found,
+        };
+        Ok(found.and_then(|json| {
             let object = Decoded::<Workload>::deserialize(&json).ok()?.into_object().ok()?;
             let is_anothers = object.meta.controller.as_ref().is_some_and(|runner| *runner.uid != *uid);
             (!is_anothers).then_some(StoredWorkload { object, json })
         }))
+    }
+
+    /// The Workload that Muster took over from Kueue for an elastic owner.
+    async fn slice_of(&self, uid: &str) -> Result<Option<Value>, Denial> {
+        let all = self.client.list::<Workload>(self.namespace, &format!("{}={uid}", keys::OWNER_UID)).await;
+        let all = all.map_err(|failure| Denial::Unreadable("its Workloads".into(), failure.to_string()))?;
+        match all.iter().find(|workload| workload.meta.annotations.get(keys::TAKEN_FOR).is_some()) {
+            Some(taken) => self.get(Workload::KIND, &taken.meta.name).await,
+            None => Ok(None),
+        }
     }
 }

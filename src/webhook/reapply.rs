@@ -25,8 +25,8 @@ pub fn put_back(own: &Value, old: &Value, new: &mut Value) {
     if is.len() < was.len() && is.iter().all(|one| was.contains(one)) && own.iter().all(|one| is.contains(one)) {
         new["spec"]["tolerations"] = was.into();
     }
-    if has_gate(old, keys::TOPOLOGY_GATE) {
-        add_gate(new, keys::TOPOLOGY_GATE);
+    for gate in [keys::ELASTIC_GATE, keys::TOPOLOGY_GATE].into_iter().filter(|gate| has_gate(old, gate)) {
+        add_gate(new, gate);
     }
 }
 

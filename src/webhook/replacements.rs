@@ -69,9 +69,10 @@ fn entry(PartialObjectMeta { metadata, .. }: PartialObjectMeta<Pod>) -> Option<(
 }
 
 pub fn guard(old: &Value, new: &Value) -> Result<(), Denial> {
-    match has_gate(old, keys::REPLACEMENT_GATE) {
-        true if !has_gate(new, keys::REPLACEMENT_GATE) => Err(Denial::Replaced),
+    let mut gates = [(keys::REPLACEMENT_GATE, Denial::Replaced), (keys::ELASTIC_GATE, Denial::Grown)].into_iter();
+    gates.try_for_each(|(gate, lifted)| match has_gate(old, gate) {
+        true if !has_gate(new, gate) => Err(lifted),
         true if POD_SET.of(old) != POD_SET.of(new) => Err(Denial::KeyChanged(POD_SET)),
         _ => Ok(()),
-    }
+    })
 }

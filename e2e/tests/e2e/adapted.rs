@@ -175,7 +175,7 @@ fn what_cannot_be_queued_is_refused_or_says_why() {
     story.open(queue("main", 4));
     let cluster = three_pods(RAY_CLUSTER, "ray", pod(1));
     let elastic = cluster.clone().spec(json!({"enableInTreeAutoscaling": true}));
-    assert_mentions(&story.all(RAY_CLUSTER).create(elastic.body).unwrap_err().to_string(), "elastic jobs");
+    assert_mentions(&story.all(RAY_CLUSTER).create(elastic.body).unwrap_err().to_string(), "needs the annotation");
 
     let ray = story.submit(cluster.clone().set("/spec/workerGroupSpecs/0/groupName", "head".into()));
     assert_eq!(ray.workload().waits_for("Misconfigured"), "Two of its pod sets are named head");

@@ -21,8 +21,10 @@ pub struct Pod {
     pub occupant: Arc<Occupant>,
     /// While it has Muster's scheduling gate, the other gates that it has.
     pub gated: Option<Box<[String]>>,
-    /// The same for the gate of a replacement pod.
+    /// The same for the gates of a replacement pod and of elastic work.
     pub awaits_room: Option<Box<[String]>>,
+    /// Whether it has the second of those.
+    pub awaits_place: bool,
     /// Kept while it has no node, if it is part of admitted work.
     pub unbound: Option<Box<Unbound>>,
     /// Set while it is pending with no init container at work: when the last of them ended, or else the epoch.
@@ -156,7 +158,10 @@ impl From<WirePod> for Pod {
             let others = || gates.iter().filter(|name| !ours.contains(&name.as_str())).cloned().collect();
             gates.iter().any(|name| name == ours[0]).then(others)
         };
-        let (gated, awaits_room) = (others(&[keys::GATE, keys::TOPOLOGY_GATE]), others(&[keys::REPLACEMENT_GATE]));
+        let gated = others(&[keys::GATE, keys::TOPOLOGY_GATE]);
+        let awaits_place = others(&[keys::ELASTIC_GATE, keys::REPLACEMENT_GATE]);
+        let (awaits_place, awaits_room) =
+            (awaits_place.is_some(), awaits_place.or_else(|| others(&[keys::REPLACEMENT_GATE])));
         let namespace = metadata.namespace.take().unwrap_or_default();
         let (mut read, fault) = spec.read(metadata);
         let node = read.needs.node_name.take();
@@ -196,8 +201,19 @@ impl From<WirePod> for Pod {
         let exit_code =
             containers.filter_map(|one| Some(one.state.terminated.as_ref()?.exit_code)).find(|code| *code != 0);
         let (phase, footprint) = (status.phase, usage.after_end());
-        let mut pod =
-            Self { phase, node, occupant, gated, awaits_room, unbound, stalled_since, template, footprint, exit_code };
+        let mut pod = Self {
+            phase,
+            node,
+            occupant,
+            gated,
+            awaits_room,
+            awaits_place,
+            unbound,
+            stalled_since,
+            template,
+            footprint,
+            exit_code,
+        };
         if pod.is_live() {
             pod.footprint = usage.footprint;
         }

@@ -22,6 +22,9 @@ pub struct Description {
     pub pods_like: Option<Builder>,
     #[serde(default)]
     pub pod_marks: PodMarks,
+    /// Whether its controller adds and removes pods when a count changes, so that an object may ask to be elastic.
+    #[serde(default)]
+    pub elastic: bool,
     /// Where it names a PriorityClass for all its pods.
     pub priority_class_from: Option<Pointer>,
     #[serde(default)]
@@ -86,6 +89,7 @@ pub enum PodMarks {
 #[serde(deny_unknown_fields)]
 pub struct UnsupportedRule {
     pub when: Predicate,
+    pub unless: Option<Predicate>,
     pub because: String,
 }
 
@@ -110,6 +114,7 @@ impl Description {
         let stops = self.stop.iter().all(|stop| is_own(&stop.value));
         require(stops, "stop.value", "must differ from hold.held and hold.released")?;
         require(self.pod_sets.is_empty() == self.pods_like.is_some(), "podSets", "or podsLike must be set, not both")?;
+        require(!self.elastic || self.pod_marks == PodMarks::Templates, "elastic", "needs podMarks: Templates")?;
         let is_single = self.pod_sets.len() <= 1 && self.pod_sets.iter().all(|rule| rule.each.is_none());
         match self.pod_marks {
             PodMarks::Templates => require(self.pods_like.is_none(), "podMarks", "must be Inherited with podsLike")?,

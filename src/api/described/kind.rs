@@ -87,6 +87,9 @@ impl DescribedKind {
     }
 
     pub fn unsupported(&'static self, object: &Value) -> Option<&'static str> {
-        self.rules.unsupported.iter().find(|rule| rule.when.passes(object)).map(|rule| rule.because.as_str())
+        let mut found = self.rules.unsupported.iter().filter(|rule| rule.when.passes(object));
+        found
+            .find(|rule| !rule.unless.as_ref().is_some_and(|test| test.passes(object)))
+            .map(|rule| rule.because.as_str())
     }
 }

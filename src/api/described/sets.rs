@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::path::{Pointer, Predicate};
 use super::{Fault, require};
+use crate::api::keys;
 use crate::api::kueue::MOST_POD_SETS;
 use crate::api::meta::names::is_dns_label;
 use crate::api::pod_template::Template;
@@ -63,10 +64,23 @@ struct RankRule {
 
 /// A container that the kind's controller adds to the template.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct AddedContainer {
     when: Option<Predicate>,
     container: Value,
+    /// Where the object may state other resources for it.
+    resources_from: Option<Pointer>,
+}
+
+impl AddedContainer {
+    fn read(&self, object: &Value) -> Value {
+        let mut container = self.container.clone();
+        let stated = self.resources_from.as_ref().map(|from| from.of(object)).filter(|it| !it.is_null());
+        if let Some((container, stated)) = container.as_object_mut().zip(stated) {
+            container.insert("resources".into(), stated.clone());
+        }
+        container
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +106,11 @@ pub struct Set {
 }
 
 impl Set {
+    /// Whether its pods are made behind the gate of elastic work.
+    pub fn is_gated(&self) -> bool {
+        self.template.get().is_some_and(|template| template.scheduling.has_gate(keys::ELASTIC_GATE))
+    }
+
     /// One whose template is worked out, and stands nowhere in the object.
     pub fn made(name: &str, count: u32, template: Value) -> Self {
         Self {
@@ -186,7 +205,7 @@ impl SetRule {
         let containers = whole.pointer_mut("/spec/containers").and_then(Value::as_array_mut);
         let containers = containers.ok_or_else(|| format!("{pointer} must be a pod template with containers"))?;
         let added = self.added_containers.iter().filter(|added| passes(added.when.as_ref(), object));
-        let added: Vec<Value> = added.map(|added| added.container.clone()).collect();
+        let added: Vec<Value> = added.map(|added| added.read(object)).collect();
         containers.extend(added.clone());
         let rule = self.ranks.as_ref();
         let sub_groups = rule.and_then(|it| it.sub_group_count.as_ref()).map(|it| it.read(base, part)).transpose()?;

@@ -37,10 +37,16 @@ standard:
       force:
         when: {field: /status/jobDeploymentStatus, in: [Waiting]}
         status: {jobDeploymentStatus: Suspending}
+    elastic: true
     podSets:
       - name: head
         template: /spec/rayClusterSpec/headGroupSpec/template
         addedContainers:
+          - when: {field: /spec/rayClusterSpec/enableInTreeAutoscaling, in: [true]}
+            resourcesFrom: /spec/rayClusterSpec/autoscalerOptions/resources
+            container: &autoscaler
+              name: autoscaler
+              resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 500m, memory: 512Mi}}
           - when: {field: /spec/submissionMode, in: [SidecarMode]}
             container:
               name: ray-job-submitter
@@ -69,15 +75,21 @@ standard:
       - when: {field: /spec/shutdownAfterJobFinishes, in: [false, null]}
         because: KubeRay can suspend a RayJob only if spec.shutdownAfterJobFinishes is true
       - when: {field: /spec/rayClusterSpec/enableInTreeAutoscaling, in: [true]}
-        because: enableInTreeAutoscaling asks for elastic jobs, which Muster does not support
+        unless: &elastic {field: /metadata/annotations/kueue.x-k8s.io~1elastic-job, in: ["true"]}
+        because: enableInTreeAutoscaling needs the annotation kueue.x-k8s.io/elastic-job, set to "true"
 
   RayCluster:
     apiVersion: ray.io/v1
     resource: rayclusters
     hold: {field: /spec/suspend, held: true, released: false}
+    elastic: true
     podSets:
       - name: head
         template: /spec/headGroupSpec/template
+        addedContainers:
+          - when: {field: /spec/enableInTreeAutoscaling, in: [true]}
+            resourcesFrom: /spec/autoscalerOptions/resources
+            container: *autoscaler
       - each: /spec/workerGroupSpecs
         nameFrom: /groupName
         template: /template
@@ -86,7 +98,8 @@ standard:
           - {field: /numOfHosts}
     unsupported:
       - when: {field: /spec/enableInTreeAutoscaling, in: [true]}
-        because: enableInTreeAutoscaling asks for elastic jobs, which Muster does not support
+        unless: *elastic
+        because: enableInTreeAutoscaling needs the annotation kueue.x-k8s.io/elastic-job, set to "true"
 
   PyTorchJob:
     apiVersion: kubeflow.org/v1

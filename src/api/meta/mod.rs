@@ -84,6 +84,10 @@ impl Meta {
         self.finalizers.iter().any(|finalizer| finalizer == keys::IN_USE)
     }
 
+    pub fn is_elastic(&self) -> bool {
+        self.annotations.truth(keys::ELASTIC) == Some(true)
+    }
+
     pub fn label_or_annotation(&self, key: &str) -> Option<&str> {
         self.labels.get(key).or_else(|| self.annotations.get(key))
     }

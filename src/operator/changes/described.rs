@@ -8,9 +8,9 @@ use crate::cluster::Event;
 use crate::operator::model::Model;
 use crate::reconcile::owners::described::tekton::TektonRun;
 use crate::reconcile::owners::shared::{Owner, prebuilt};
-use crate::state::naming::{origin, prebuilt_name, workload_key};
+use crate::state::naming::{origin, prebuilt_name};
 use crate::state::suspension::Suspension;
-use crate::state::{Edit, Store, Task, family};
+use crate::state::{Edit, Store, Task, family, slices};
 
 pub fn described_changed(model: &mut Model, edit: &Edit<Described>) {
     let Some(object) = edit.both().last() else { return };
@@ -26,7 +26,7 @@ pub fn described_changed(model: &mut Model, edit: &Edit<Described>) {
     relative_changed(model, &task, edit);
     announce_missing_workload(model, edit);
 
-    let workload = workload_key(object.body.kind(), &object.meta);
+    let workload = slices::current(&model.state.cache, object.body.kind(), &object.meta);
     if object.body.is_queued || model.state.cache.workloads.get(&workload).is_some() {
         model.mark_changed(task);
         model.mark_changed(Task::Workload(workload));

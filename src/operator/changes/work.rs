@@ -13,7 +13,7 @@ use crate::operator::restate::forget_work;
 use crate::reconcile::owners::shared::owner;
 use crate::state::naming::{origin, task_of, workload_key};
 use crate::state::suspension::Suspension;
-use crate::state::{Edit, IndexKey, Task};
+use crate::state::{Edit, IndexKey, Task, growth, slices};
 
 /// A Workload's priority may be edited by hand, so its class overrides it only when that is made or changed.
 pub fn workload_priority_changed(model: &mut Model, edit: Edit<WorkloadPriorityClass>) {
@@ -71,8 +71,12 @@ pub fn workload_changed(model: &mut Model, edit: Edit<Workload>) {
     if edit.new.is_none() || edit.old.as_ref().zip(edit.new.as_ref()).is_some_and(is_taken) {
         forget_work(model, &task);
     }
-    for owner in edit.both().filter_map(|workload| task_of(kinds, workload)) {
-        model.mark_changed(owner);
+    let cache = &model.state.cache;
+    let parent = edit.both().find_map(|workload| growth::parent(cache, workload));
+    let owners = edit.both().map(|workload| &**workload).chain(parent).filter_map(|workload| task_of(kinds, workload));
+    let growth = growth::of(cache, &edit.key).map(|growth| Task::Workload(growth.meta.key()));
+    for other in Vec::from_iter(owners.chain(growth)) {
+        model.mark_changed(other);
     }
     model.mark_changed(task);
 }
@@ -104,7 +108,7 @@ pub fn job_changed(model: &mut Model, edit: Edit<Job>) {
     }
     announce_missing_workload(model, &edit);
     relative_changed(model, &Task::Job(edit.key.clone()), &edit);
-    let workload = workload_key(Job::KIND, &job.meta);
+    let workload = slices::current(&model.state.cache, Job::KIND, &job.meta);
     if job.meta.labels.get(keys::QUEUE_NAME).is_some() || model.state.cache.workloads.get(&workload).is_some() {
         model.mark_changed(Task::Job(edit.key));
         model.mark_changed(Task::Workload(workload));

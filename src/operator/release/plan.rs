@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::managers::Managed;
 use crate::api::described::{Described, HoldState, Kinds, PodMarks};
 use crate::api::pod_group::Phase;
-use crate::api::{Body, Job, Key, Kind, Meta, Object, Pod, PodGroup, Typed, Workload, keys};
+use crate::api::{Body, Job, Key, Kind, Meta, Object, Pod, PodGroup, Template, Typed, Workload, keys};
 use crate::cluster::{Patch, Target};
 use crate::reconcile::Action;
 use crate::reconcile::owners::shared::cycle::Holdable;
@@ -32,6 +32,9 @@ pub enum Goal {
 
 /// Marks work that was started without quota, with the name of its queue.
 const RELEASED_FROM: &str = "muster.dev/released-from";
+
+/// The gates of pods whose work runs.
+const LATER_GATES: [&str; 2] = [keys::TOPOLOGY_GATE, keys::ELASTIC_GATE];
 
 /// A pod's gates and its phase, so that no other field can make it unreadable.
 #[derive(Clone, Deserialize)]
@@ -106,6 +109,16 @@ fn delete(workload: &Object<Workload>) -> Action {
     Action::Delete(vec![Target::of(workload)])
 }
 
+/// Takes the gate of elastic work off the templates at these pointers, since nobody would lift it.
+fn ungated<'a>(target: Target, templates: impl IntoIterator<Item = (&'a str, &'a Template)>) -> Option<Action> {
+    let merges = Vec::from_iter(templates.into_iter().filter_map(|(pointer, template)| {
+        let own = Some(&template.get()?.scheduling).filter(|own| own.has_gate(keys::ELASTIC_GATE))?;
+        let others = own.gates.iter().filter(|gate| *gate != keys::ELASTIC_GATE).map(|name| json!({"name": name}));
+        Some((pointer.to_owned(), json!({"spec": {"schedulingGates": Value::from_iter(others)}})))
+    }));
+    (!merges.is_empty()).then_some(Action::Amend(target, merges))
+}
+
 impl Objects {
     pub fn plan(&self, goal: Goal) -> Moves {
         let mut plan = Moves { left: self.unreadable.clone(), ..Moves::default() };
@@ -136,8 +149,8 @@ impl Objects {
                 plan.push(&Target::of(pod), "let through, since its work runs", None, last);
             } else if goal == Goal::Release && has_gate(pod, keys::GATE) {
                 self.ungate(pod, &mut plan);
-            } else if goal == Goal::Release && has_gate(pod, keys::TOPOLOGY_GATE) {
-                let last = json!({"spec": {"schedulingGates": gates_but(pod, &[keys::TOPOLOGY_GATE])}});
+            } else if goal == Goal::Release && LATER_GATES.iter().any(|gate| has_gate(pod, gate)) {
+                let last = json!({"spec": {"schedulingGates": gates_but(pod, &LATER_GATES)}});
                 plan.push(&Target::of(pod), "left to the scheduler, since its work runs", None, last);
             }
         }
@@ -146,6 +159,8 @@ impl Objects {
             let warning =
                 "its template has the topology gate, so its new pods wait for Muster, Kueue or `muster release`";
             plan.left.extend(makers.into_iter().map(|maker| format!("{maker}: {warning}")));
+            let warning = "it is elastic, so its new pods wait for Muster, Kueue or `muster release`";
+            plan.left.extend(self.running_elastic().map(|work| format!("{work}: {warning}")));
         }
         self.jobs.iter().for_each(|job| self.unsuspend(job, &mut plan));
         self.described.iter().for_each(|object| self.let_go(object, &mut plan));
@@ -176,10 +191,27 @@ impl Objects {
             .filter(|workload| origin(self.kinds, workload).is_some() && !workload.meta.is_deleting())
     }
 
+    /// That of a Job or a described object, under whatever name.
+    fn workload_of(&self, kind: &Kind, owner: &Meta) -> Option<&Object<Workload>> {
+        let is_own = |it: &&Object<Workload>| origin(self.kinds, it) == Some((kind, &*owner.uid));
+        let slice = owner.is_elastic().then(|| self.workloads.values().find(is_own)).flatten();
+        self.workload(&slice.map_or_else(|| workload_key(kind, owner), |slice| slice.meta.key())).filter(is_own)
+    }
+
+    fn running_elastic(&self) -> impl Iterator<Item = String> {
+        let is_running = |pod: &&Object<Gated>| pod.body.status.phase.as_deref() == Some("Running");
+        let names = self.pods.iter().filter(is_running).filter_map(|pod| {
+            let workload = self.workload(&pod.meta.key().sibling(pod.meta.annotations.get(keys::WORKLOAD)?))?;
+            let owner = workload.meta.controller.as_ref().filter(|_| workload.meta.is_elastic())?;
+            Some(format!("{} {}", owner.kind, pod.meta.key().sibling(&owner.name)))
+        });
+        BTreeSet::from_iter(names).into_iter()
+    }
+
     fn unsuspend(&self, job: &Object<Job>, plan: &mut Moves) {
         let waits = job.body.spec.suspend && !job.meta.is_deleting() && job.body.outcome().is_none();
         let Some(queue) = queue_label(&job.meta).filter(|_| waits) else { return };
-        let workload = self.workload(&workload_key(Job::KIND, &job.meta));
+        let workload = self.workload_of(Job::KIND, &job.meta);
         // A part of a described object can carry that one's label, and starts when that does.
         if workload.is_none() && job.meta.controller.as_ref().is_some_and(|owner| self.kinds.of_owner(owner).is_some())
         {
@@ -191,6 +223,8 @@ impl Objects {
         // An eviction is finished first, or the Job would keep the nodes and the size of an admission that is over.
         let writes = job::Writes { cache: &Cache { kinds: self.kinds, ..Cache::default() }, job, workload };
         let preparation = writes.restore().filter(|_| writes.has_marks()).or(workload.map(delete));
+        let preparation =
+            preparation.or_else(|| ungated(Target::of(job), [("/spec/template", &job.body.spec.template)]));
         let last = json!({"metadata": {"labels": {RELEASED_FROM: queue}}, "spec": {"suspend": false}});
         plan.push(&Target::of(job), "unsuspended", preparation, last);
     }
@@ -199,7 +233,7 @@ impl Objects {
         let Object { meta, body, .. } = object;
         let waits = body.is_queued && body.state == HoldState::Held && !meta.is_deleting() && body.outcome.is_none();
         let Some(queue) = queue_label(meta).filter(|_| waits) else { return };
-        let workload = self.workload(&workload_key(body.kind(), meta));
+        let workload = self.workload_of(body.kind(), meta);
         if workload.is_some_and(|workload| !workload.body.spec.is_active()) {
             let (kind, key) = (body.kind().name, meta.key());
             return plan.left.push(format!("{kind} {key}: left held, because it is deactivated"));
@@ -208,7 +242,9 @@ impl Objects {
         let writes = described::writes::Writes::new(&cache, object, workload);
         let marks = json!({"metadata": {"labels": {RELEASED_FROM: queue}, "annotations": {keys::HELD: null}}});
         let last = writes.set_hold(&body.described.rules.hold.released, [marks]);
-        plan.push(&Target::of(object), "released", writes.restore().or(workload.map(delete)), last);
+        let templates = writes.sets.iter().map(|set| (&*set.pointer, &set.template));
+        let preparation = writes.restore().or(workload.map(delete)).or_else(|| ungated(Target::of(object), templates));
+        plan.push(&Target::of(object), "released", preparation, last);
     }
 
     fn ungate(&self, pod: &Object<Gated>, plan: &mut Moves) {

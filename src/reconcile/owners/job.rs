@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::shared::cycle::{Holdable, cycle};
 use super::shared::owner::{self, Ending, MAIN, queue_label};
-use super::shared::{OwnedSet, Owner, Pods, Progress, prebuilt, terminate};
+use super::shared::{OwnedSet, Owner, Pods, Progress, growth, prebuilt, slices, terminate};
 use crate::api::queue_policy::Gangs;
 use crate::api::{Body, Job, Meta, Object, PodTemplate, Workload, keys};
 use crate::cluster::{Patch, Target};
@@ -20,11 +20,11 @@ use crate::reconcile::{Action, Marks, Next, Step, marks};
 use crate::state::admission::{self, reserved_count};
 use crate::state::family::{self, owned_by};
 use crate::state::naming::origin;
-use crate::state::{Cache, PodRef, State, pods};
+use crate::state::{self, Cache, PodRef, State, pods};
 
 pub fn owner<'a>(state: &State, job: &'a Object<Job>) -> Owner<'a> {
     let (spec, count, needed) = (&job.body.spec, job.body.pod_count(), job.body.pods_needed());
-    let plain = Owner::new(job);
+    let plain = Owner { workload: state::slices::current(&state.cache, Job::KIND, &job.meta), ..Owner::new(job) };
     let workload = state.cache.workloads.get(&plain.workload).map(|workload| &**workload);
     let placed = Writes { cache: &state.cache, job, workload }.has_marks();
     let rests_at = match state.cache.suspensions.get(&job.meta.uid) {
@@ -41,7 +41,9 @@ pub fn owner<'a>(state: &State, job: &'a Object<Job>) -> Owner<'a> {
     let ready = job.body.status.ready.saturating_add(job.body.status.successes());
     let own = owned_by(&state.cache, &job.meta);
     let live = pods::count(own.iter().filter(|pod| pod.body.is_live()));
-    Owner {
+    let is_gated = spec.suspend || spec.template.get().is_some_and(|it| it.scheduling.has_gate(keys::ELASTIC_GATE));
+    let owner = Owner {
+        is_elastic: job.meta.is_elastic() && is_gated && !plain.is_prebuilt && min_parallelism(job).is_none(),
         start: if gang { Start::Gang } else { Start::Waves },
         sets: vec![OwnedSet { pods, least, most: needed, source: json!({"pointer": "/spec/template"}) }],
         outcome: job.body.outcome(),
@@ -58,7 +60,8 @@ pub fn owner<'a>(state: &State, job: &'a Object<Job>) -> Owner<'a> {
         deadline_seconds: spec.active_deadline_seconds.and_then(|seconds| seconds.try_into().ok()),
         nearly_done: job.body.is_nearly_done(),
         ..plain
-    }
+    };
+    owner.without_growth(workload)
 }
 
 /// The Job controller takes a second or more to report the success of the last pods.
@@ -117,7 +120,8 @@ pub fn decide(state: &State, job: &Object<Job>) -> Next {
     if job.meta.is_deleting() || owner.outcome.is_some() || is_part {
         return Next::default();
     }
-    let step = prebuilt::step(state, &owner).or_else(|| step(state, job, &owner, workload));
+    let step = prebuilt::step(state, &owner).or_else(|| slices::step(&state.cache, &owner));
+    let step = step.or_else(|| growth::step(state, &owner, workload)).or_else(|| step(state, job, &owner, workload));
     Next::from(step).or_at(prebuilt::look_again_at(state, &owner), state.now)
 }
 

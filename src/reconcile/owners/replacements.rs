@@ -1,4 +1,4 @@
-//! Releases the pods that a running Job makes while older ones still terminate.
+//! Releases the pods that a running Job makes while older ones still terminate, and those of elastic work.
 //!
 //! The webhook gates such a pod. It is released as soon as there is room for it: in its Workload's reservation, or
 //! beside that in the queue, where it is charged on top until the old pod is gone. Nobody is evicted for it.
@@ -14,12 +14,12 @@ use crate::state::{IndexKey, PodRef, State};
 /// Nothing tells a pod that its Workload has gone.
 const LOOK_AGAIN: Duration = Duration::from_secs(30);
 
-/// `None` unless the pod has the gate. One that no Workload of Muster's counts has nothing to wait for.
+/// `None` unless the pod has the gate. A replacement that no Workload of Muster's counts has nothing to wait for.
 pub fn decide(state: &State, pod: &PodRef) -> Option<Next> {
     let others = pod.body.awaits_room.as_ref().filter(|_| !pod.meta.is_deleting())?;
     let record =
         IndexKey::all_of(pod).iter().find_map(|index_key| state.records.get(state.records.of_pods(index_key)?));
-    if record.is_some_and(|record| !record.has_granted(&pod.meta.uid)) || awaits_pin(state, pod) {
+    if record.map_or(pod.body.awaits_place, |record| !record.has_granted(&pod.meta.uid)) || awaits_pin(state, pod) {
         return Some(Next::default().or_at(Some(state.now + LOOK_AGAIN), state.now));
     }
     let gates: Value = others.iter().map(|name| json!({"name": name})).collect();

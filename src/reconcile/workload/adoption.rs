@@ -7,6 +7,7 @@ use crate::api::{Object, Workload};
 use crate::engine::placement::NodeLabels;
 use crate::engine::workload::{Assignment, Grant, PodSet};
 use crate::state::admission::is_adopting;
+use crate::state::pods::count;
 use crate::state::records::Admit;
 use crate::state::{Parked, State};
 
@@ -32,7 +33,9 @@ fn reservation(state: &State, observed: &Observed) -> Result<Admit, Parked> {
             let covered = group.covered_resources.iter().map(|name| name.as_str().into());
             covered.filter(|name| set.need(name, 1).is_some()).filter_map(move |name| Some((name, best?.into())))
         });
-        Grant { count: set.count, flavors: flavors.collect(), ..Grant::default() }
+        // The further pods of elastic work have not run, and must win their quota.
+        let count = if shape.is_elastic { set.count.min(count(observed.pods_of(index))) } else { set.count };
+        Grant { count, flavors: flavors.collect(), ..Grant::default() }
     };
     Ok(Admit {
         queue: Some((*queue.meta.name).into()),

@@ -12,6 +12,7 @@ pub mod checks;
 mod ending;
 mod eviction;
 pub mod facts;
+mod joining;
 mod observed;
 mod placed;
 mod readiness;
@@ -36,7 +37,7 @@ use super::{Next, Step, finalizers};
 use crate::api::{Object, Workload, keys};
 use crate::cluster::work_queue::WorkQueue;
 use crate::state::naming::task_of;
-use crate::state::{Memo, Parked, State, Task};
+use crate::state::{Memo, Parked, State, Task, growth};
 use case::Case;
 use ending::{report_overdue, report_success, wind_up};
 use observed::Observed;
@@ -69,6 +70,9 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, object: &Object<Workl
 
 fn step(case: &Case) -> Option<Step> {
     let (meta, status) = (&case.object().meta, &case.object().body.status);
+    if case.observed.is_spent {
+        return (!meta.is_deleting()).then(|| Step::delete(case.object()));
+    }
     if case.observed.is_over() {
         return wind_up(case).or_else(|| retention::expire(case.state, &case.observed));
     }
@@ -95,6 +99,10 @@ fn step(case: &Case) -> Option<Step> {
         (None, _) => case.follow_rejection().or_else(|| wait(case)),
         (Some(_), false) if case.observed.is_ending() => report_overdue(case).or_else(|| report_success(case)),
         (Some(_), false) => run(case),
+        // No pod ever runs on a growth.
+        (Some(_), true) if growth::parent(&case.state.cache, case.object()).is_some() => {
+            case.edit(|edit| edit.release(case.object().body.spec.is_active())).map(Step::urgent)
+        }
         (Some(_), true) if case.observed.is_ours() && case.drained => case.fenced(case.edit(|edit| {
             if let Some(domains) = running::move_destination(case) {
                 edit.move_in(&case.object().body, domains);

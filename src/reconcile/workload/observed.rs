@@ -15,7 +15,7 @@ use crate::reconcile::owners::shared::gates::is_alike;
 use crate::reconcile::owners::shared::owner::Ending;
 use crate::reconcile::owners::{job, pod};
 use crate::state::naming::{origin, task_of};
-use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family};
+use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family, growth};
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,
@@ -32,6 +32,8 @@ pub struct Observed<'a> {
     pub listed: Stranded,
     /// Set if Muster may not see its owner, which may then well exist and make pods.
     pub unseen: Option<Parked>,
+    /// Whether it is a growth that its parent has taken in, or has no use for.
+    pub is_spent: bool,
     /// The pod sets of those pods that name none.
     sorted: HashMap<Uid, usize>,
 }
@@ -70,7 +72,18 @@ impl<'a> Observed<'a> {
             |pod: &PodRef| pod.body.awaits_room.is_some() || offered.iter().any(|it| it.meta.uid == pod.meta.uid);
         let gated = live.extract_if(.., |pod| replaces(pod) && !is_granted(pod)).collect();
         let sorted = sort_unmarked(state.cache.kinds, object, &live);
-        Self { object, origin, owner, live, gated, stranded, listed, unseen, sorted }
+        Self {
+            object,
+            origin,
+            owner,
+            live,
+            gated,
+            stranded,
+            listed,
+            unseen,
+            is_spent: growth::is_spent(cache, object),
+            sorted,
+        }
     }
 
     pub fn task(&self) -> Task {
@@ -89,7 +102,8 @@ impl<'a> Observed<'a> {
 
     /// Whether it will never run again.
     pub fn is_over(&self) -> bool {
-        let abandoned = self.is_ours() && self.owner.as_ref().is_none_or(|owner| owner.outcome.is_some());
+        let abandoned =
+            self.is_spent || self.is_ours() && self.owner.as_ref().is_none_or(|owner| owner.outcome.is_some());
         (abandoned && self.unseen.is_none()) || self.object.meta.is_deleting() || self.object.body.status.is_finished()
     }
 
@@ -118,7 +132,7 @@ impl<'a> Observed<'a> {
     pub fn is_charged(&self, state: &State) -> bool {
         let (meta, status) = (&self.object.meta, &self.object.body.status);
         let kept = match (self.is_ours(), status.is_finished()) {
-            (false, finished) => !finished,
+            (false, finished) => !finished && !self.is_spent,
             (true, true) => meta.is_guarded() && !self.is_drained(state),
             (true, false) => meta.is_guarded() || !meta.is_deleting(),
         };

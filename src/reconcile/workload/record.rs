@@ -7,6 +7,7 @@ use super::observed::Observed;
 use super::{readiness, topology};
 use crate::api::kueue::conditions::PREEMPTED;
 use crate::api::{Object, Workload, keys};
+use crate::state::pods::{count, is_alive};
 use crate::state::records::{Drain, Revision};
 use crate::state::{IndexKey, Memo, PodRef, Record, State, admission};
 
@@ -41,7 +42,14 @@ pub fn revise(state: &State, object: &Object<Workload>, record: &Record) -> Revi
         !reserved && !status.is_finished() && !meta.is_deleting() && admit.generation == meta.generation
     });
     let is_gated = |pod: &&PodRef| pod.body.awaits_room.is_some() || pod.body.gated.is_some();
-    let oldest = observed.gated.iter().min_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
+    let is_open = |(index, set)| {
+        count(observed.pods_of(index).filter(|pod| is_alive(pod))) < admission::reserved_count(&object.body, set)
+    };
+    let sets = object.body.spec.pod_sets.iter().enumerate().filter(|_| !observed.gated.is_empty());
+    let open = Vec::from_iter(sets.map(is_open));
+    let has_place =
+        |pod: &&&PodRef| !pod.body.awaits_place || (is_alive(pod) && open.get(observed.set_of(pod)) == Some(&true));
+    let oldest = observed.gated.iter().filter(has_place).min_by_key(|pod| (pod.meta.creation_timestamp, pod.arrival));
     let next = oldest.filter(|_| admission::may_run(object) && reserved && state.engine.eviction(record.id).is_none());
     let is_stopping = evicted || (reserved && (observed.is_over() || ending));
     Revision {
@@ -51,7 +59,7 @@ pub fn revise(state: &State, object: &Object<Workload>, record: &Record) -> Revi
         new_priority: changed_class_value(state, object)
             .or(record.new_priority.filter(|value| object.body.spec.priority != Some(*value))),
         short_since: readiness::is_short(&observed).then(|| record.short_since.unwrap_or(now)),
-        has_replacements: oldest.is_some() || observed.live.iter().any(is_gated),
+        has_replacements: !observed.gated.is_empty() || observed.live.iter().any(is_gated),
         next_replacement: next.map(|pod| (pod.meta.key(), pod.meta.uid.clone(), extra(state, &observed, pod))),
         drain: is_stopping.then(|| {
             let drain = record.drain.unwrap_or(Drain { since: now, live, progress: now });

@@ -1,7 +1,7 @@
 //! What a Workload asks of the engine.
 
 use super::observed::Observed;
-use super::topology;
+use super::{joining, topology};
 use crate::engine::workload::Shape;
 use crate::reconcile::owners::shared::{Pods, demand};
 use crate::state::{Parked, State};
@@ -22,5 +22,6 @@ pub fn shape(state: &State, observed: &Observed) -> Result<Shape, Parked> {
     });
     let mut shape = demand::shape(&state.cache, &observed.object.meta.namespace, owner, sets)?;
     topology::add_requests(state, observed, &mut shape)?;
+    joining::restrict(&state.cache, observed, &mut shape)?;
     Ok(shape)
 }

@@ -6,7 +6,7 @@ use super::cel::{NEW_SPEC, any, changed, has_gate};
 use super::entry::{BOTH, CREATE, Entry, UPDATE, described_rules, rule, rule_for};
 use crate::api::described::Kinds;
 use crate::api::{Body, Job, Kind, Pod, PodGroup, Workload, keys};
-use crate::webhook::fields::{MetaKey, PREBUILT, QUEUE};
+use crate::webhook::fields::{BONDS, MetaKey, QUEUE};
 use crate::webhook::hook::Hook;
 use crate::webhook::topology;
 use crate::webhook::{described, pods, replacements, validation, workloads};
@@ -18,6 +18,7 @@ pub fn entries(kinds: &Kinds) -> Vec<Entry> {
     let [was_held, is_held] = OBJECTS.map(|job| format!("{job}.spec.?suspend.orValue(false)"));
     let [was_gated, is_gated] = OBJECTS.map(|pod| has_gate(pod, keys::GATE));
     let [waited, waits] = OBJECTS.map(|pod| has_gate(pod, keys::REPLACEMENT_GATE));
+    let [was_surplus, is_surplus] = OBJECTS.map(|pod| has_gate(pod, keys::ELASTIC_GATE));
     let [was_placeless, is_placeless] = OBJECTS.map(|pod| has_gate(pod, keys::TOPOLOGY_GATE));
     let narrowed = topology::FIELDS.map(|field| format!("object.spec.?{field} != oldObject.spec.?{field}"));
     let work_uid = MetaKey::Label(keys::WORK_UID).in_cel("oldObject.spec.template");
@@ -27,7 +28,7 @@ pub fn entries(kinds: &Kinds) -> Vec<Entry> {
         Entry::new("job-guard", Hook::GuardJob, [updates(Job::KIND)]).labelled(keys::QUEUE_NAME).when(format!(
             "({was_held} ? !{is_held} : {}) || {}",
             changed(QUEUE),
-            any(PREBUILT.map(changed))
+            any(BONDS.map(changed))
         )),
         Entry::new("kinds-guard", Hook::GuardKind, described_rules(kinds, UPDATE))
             .labelled(keys::QUEUE_NAME)
@@ -52,6 +53,9 @@ pub fn entries(kinds: &Kinds) -> Vec<Entry> {
             .labelled(keys::POD_SET)
             .when(format!("{waited} && (!{waits} || {})", changed(replacements::POD_SET)))
             .fails_open(),
+        Entry::new("elastic-guard", Hook::GuardReplacement, [updates(Pod::KIND)])
+            .labelled(keys::POD_SET)
+            .when(format!("{was_surplus} && (!{is_surplus} || {})", changed(replacements::POD_SET))),
         Entry::new("topology-guard", Hook::GuardTopology, [updates(Pod::KIND)]).labelled(keys::POD_SET).when(format!(
             "{was_placeless} && ({})",
             any(topology::KEYS.map(changed).into_iter().chain(narrowed).chain([format!("!{is_placeless}")]))

@@ -21,14 +21,14 @@ use super::shared::cycle::{Holdable, cycle};
 use super::shared::gates::admitted_set;
 use super::shared::owner::{self, MAIN};
 use super::shared::sync::is_out_of_step;
-use super::shared::{OwnedSet, Owner, Pods, prebuilt};
+use super::shared::{OwnedSet, Owner, Pods, growth, prebuilt, slices};
 use crate::api::described::{Described, HoldState, Set};
 use crate::api::{Body, Job, Object, Typed, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::{Next, Step};
 use crate::state::family::{self, owned_by};
-use crate::state::{Parked, State};
+use crate::state::{self, Cache, Parked, State, Task};
 use progress::{Complete, progress};
 use tekton::{POOL, claims};
 use writes::Writes;
@@ -47,7 +47,8 @@ fn owned<'a>(set: &'a Set, complete: &Complete) -> OwnedSet<'a> {
 
 pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
     let (cache, Described { described, state: hold, .. }) = (&state.cache, &object.body);
-    let mut owner = Owner::new(object);
+    let mut owner =
+        Owner { workload: state::slices::current(cache, &described.kind, &object.meta), ..Owner::new(object) };
     let (workload, sets) = (owner::workload_of(cache, &owner), cache.pod_sets_of(object));
     let (pods, complete) = (owned_by(cache, &object.meta), Complete::below(cache, &object.meta));
     let is_built = described.rules.pods_like.is_some();
@@ -57,6 +58,11 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
             owner.sets.extend(admitted.body.spec.pod_sets.iter().map(|set| admitted_set(set, set.count, false)));
         }
         None => owner.sets.extend(sets.unwrap_or(&*UNKNOWN).iter().map(|set| owned(set, &complete))),
+    }
+    let is_gated = || *hold == HoldState::Held || sets.is_ok_and(|sets| sets.iter().all(Set::is_gated));
+    owner.is_elastic = described.rules.elastic && object.meta.is_elastic() && !owner.is_prebuilt && is_gated();
+    if owner.is_elastic && *hold == HoldState::Released {
+        follow_part(cache, &mut owner);
     }
     owner.queue = owner.queue.filter(|_| object.body.is_queued);
     (owner.described_sets, owner.survives_eviction) = (sets.unwrap_or_default(), described.rules.stop.is_none());
@@ -81,7 +87,23 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
     // A start that cannot be repeated is never rolled back.
     owner.progress =
         sets.ok().filter(|_| described.rules.stop.is_none()).map(|sets| progress(&owner, sets, &complete, &pods));
-    owner
+    owner.without_growth(workload)
+}
+
+/// Takes the counts of the object that runs its pods for it, since that is the one which is scaled.
+fn follow_part(cache: &Cache, owner: &mut Owner) {
+    let below = cache.children.below(&owner.meta.key().sibling(&owner.meta.uid));
+    let parts = below.into_iter().filter_map(|(_, child)| match child {
+        Task::Described(kind, key) => cache.described(kind, key),
+        _ => None,
+    });
+    let mut parts = parts.filter(|part| part.body.described.rules.elastic && !part.meta.is_deleting());
+    for scaled in parts.find_map(|part| cache.pod_sets_of(part).ok()).unwrap_or_default() {
+        if let Some(OwnedSet { pods, least, most, .. }) = owner.sets.iter_mut().find(|set| set.pods.name == scaled.name)
+        {
+            [pods.count, pods.min_count, *least, *most] = [scaled.count; 4];
+        }
+    }
 }
 
 fn is_ending(object: &Object<Described>) -> bool {
@@ -95,7 +117,8 @@ pub fn decide(state: &State, object: &Object<Described>) -> Next {
     if is_ending(object) || is_anothers || cache.is_forbidden(object.body.kind()) {
         return Next::default();
     }
-    if let Some(step) = prebuilt::step(state, &owner) {
+    let first = prebuilt::step(state, &owner).or_else(|| slices::step(cache, &owner));
+    if let Some(step) = first.or_else(|| growth::step(state, &owner, workload)) {
         return step.into();
     }
     let mut writes = Writes::new(cache, object, workload);

@@ -11,9 +11,8 @@ use crate::reconcile::owners::shared::gates::{BATCH, release_all};
 use crate::reconcile::owners::shared::{Owner, Pins};
 use crate::reconcile::{Marks, Step};
 use crate::state::family::{self, owned_by};
-use crate::state::naming::workload_key;
 use crate::state::pods::is_alive;
-use crate::state::{PodRef, State, Task, admission};
+use crate::state::{PodRef, State, Task, admission, slices};
 
 /// Pins may be what a start timed out on, so every other try after a rollback goes without.
 pub fn of<'a>(state: &'a State, owner: &Owner, workload: &Object<Workload>) -> Pins<'a> {
@@ -35,7 +34,7 @@ pub fn awaits_pin(state: &State, pod: &PodRef) -> bool {
     let cache = &state.cache;
     pod.meta.labels.get(keys::POD_BY_POD).is_some()
         && family::ancestors(cache, &pod.meta).any(|above| {
-            let workload = cache.workloads.get(&workload_key(above.body.kind(), &above.meta));
+            let workload = cache.workloads.get(&slices::current(cache, above.body.kind(), &above.meta));
             workload.is_some_and(|workload| runs(above, workload)) && !cache.is_forbidden(above.body.kind())
         })
 }

@@ -38,7 +38,8 @@ pub fn progress(owner: &Owner, sets: &[Set], complete: &Complete, all: &[&PodRef
         let is_its = |pod: &PodRef| pod.meta.labels.get(keys::POD_SET) == Some(&set.name);
         complete.pods_of(set) > 0 || pods().any(|pod| is_its(pod) && pod.body.is_live())
     };
-    let due = sum(sets.iter().filter(|set| !set.late || has_begun(set)).map(|set| set.count));
+    let counts = sets.iter().zip(&owner.sets).filter(|(set, _)| !set.late || has_begun(set));
+    let due = sum(counts.map(|(_, owned)| owned.pods.count));
     let due = due.saturating_sub(sum(complete.0.iter().map(|job| job.body.pod_count())));
 
     let up = count(pods().filter(|pod| pod.body.phase == PodPhase::Running || has_succeeded(pod)));

@@ -15,6 +15,7 @@ use crate::cluster::Target;
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
+use crate::state::admission::reserved_count;
 use crate::state::naming::{named_workload, origin, prebuilt_name, workload_key};
 use crate::state::{Cache, Parked, PodRef};
 
@@ -45,6 +46,8 @@ pub struct Owner<'a> {
     pub is_plain_group: bool,
     /// Whether someone else makes its Workload, whose spec Muster then never writes.
     pub is_prebuilt: bool,
+    /// Whether pods may be added while it runs. They wait behind a gate, and nothing is stopped for them.
+    pub is_elastic: bool,
     pub start: Start,
     /// Whether, as a gang, its pods must also find room on nodes.
     pub is_seated: bool,
@@ -143,6 +146,7 @@ impl<'a> Owner<'a> {
             workload: workload_key(object.body.kind(), &object.meta),
             is_plain_group: false,
             is_prebuilt: prebuilt_name(object.body.kind(), &object.meta).is_some(),
+            is_elastic: false,
             start: Start::Waves,
             is_seated: true,
             sets: Vec::new(),
@@ -213,6 +217,22 @@ impl<'a> Owner<'a> {
         Some(request).filter(|request| *request != TopologyRequest::default())
     }
 
+    /// By pod set, how many pods it needs beyond those that its Workload holds quota for.
+    pub fn shortfall(&self, workload: &Workload) -> Vec<u32> {
+        let pairs = self.sets.iter().zip(&workload.spec.pod_sets);
+        pairs.map(|(owned, set)| owned.least.saturating_sub(reserved_count(workload, set))).collect()
+    }
+
+    /// Takes the pods that wait for quota out of its progress, so that no timeout is for them.
+    pub fn without_growth(mut self, workload: Option<&Object<Workload>>) -> Self {
+        let running = workload.filter(|it| self.is_elastic && it.body.status.reservation().is_some());
+        let waiting = running.into_iter().flat_map(|it| self.shortfall(&it.body)).fold(0, u32::saturating_add);
+        if let Some(Progress { of, absent, .. }) = &mut self.progress {
+            (*of, *absent) = (of.saturating_sub(waiting), absent.saturating_sub(waiting));
+        }
+        self
+    }
+
     pub fn is_paused(&self) -> bool {
         self.meta.annotations.truth(keys::PAUSED) == Some(true)
     }
@@ -241,7 +261,7 @@ impl<'a> Owner<'a> {
         let mismatch = (self.is_seated && classes.len() > 1)
             .then(|| format!("Its pods must share one priority class, and have: {}", classes.join(", ")));
         let annotations = &self.meta.annotations;
-        let unclear = [keys::GANG, keys::COMPLETIONS_FOLLOW, keys::PAUSED].into_iter().find_map(|key| {
+        let unclear = [keys::GANG, keys::COMPLETIONS_FOLLOW, keys::PAUSED, keys::ELASTIC].into_iter().find_map(|key| {
             annotations
                 .get(key)
                 .filter(|value| keys::truth(value).is_none())
@@ -258,6 +278,11 @@ impl<'a> Owner<'a> {
             .or(numbers)
             .or(self.max_execution_seconds().err()))
         .or_else(|| keys::unsupported(|key| self.meta.label_or_annotation(key)))
+        .or_else(|| {
+            let rule =
+                "is for Jobs and kinds such as Ray's, and does not go with a prebuilt Workload or partial admission";
+            (self.meta.is_elastic() && !self.is_elastic).then(|| format!("{} {rule}", keys::ELASTIC))
+        })
         .or_else(|| {
             let is_ignored = named_workload(self.meta).is_some_and(|name| *name != *self.workload.name);
             is_ignored

@@ -67,6 +67,7 @@ pub fn take(cache: &Cache, owner: &Owner) -> Option<Step> {
         metadata["annotations"][keys::IS_GROUP_WORKLOAD] = "true".into();
     } else {
         metadata["annotations"][keys::TAKEN_FOR] = qualified(owner.target.kind).into();
+        metadata["annotations"][keys::GROWS_FROM] = Value::Null;
         metadata["labels"][keys::OWNER_UID] = json!(owner.meta.uid);
         if workload.meta.controller.is_none() {
             metadata["ownerReferences"] = json!([owner.target.owner_reference()]);

@@ -1,7 +1,7 @@
 //! Keeps a Workload in step with its owner.
 //!
 //! While it waits it follows every edit. While it holds quota it may only shrink: an owner that
-//! needs more is stopped, and queues again. A prebuilt one is never edited.
+//! needs more is stopped and queues again, unless it is elastic. A prebuilt one is never edited.
 
 use serde_json::{Value, json};
 
@@ -48,10 +48,12 @@ pub fn sync(cache: &Cache, owner: &Owner, workload: Option<&Object<Workload>>) -
         Drift::Outgrown(_) | Drift::Unlike => return None,
         Drift::Rewrite => put(cache, owner, Some(workload)),
         Drift::Shrink => {
-            let counts = owner.sets.iter().enumerate().flat_map(|(at, set)| {
-                [("count", json!(set.pods.count)), ("minCount", json!(min_count(set)))]
-                    .map(|(field, value)| (format!("/spec/podSets/{at}/{field}"), value))
-            });
+            let counts =
+                owner.sets.iter().zip(&workload.body.spec.pod_sets).enumerate().flat_map(|(at, (set, old))| {
+                    let count = if owner.is_elastic { set.pods.count.min(old.count) } else { set.pods.count };
+                    [("count", json!(count)), ("minCount", json!(min_count(set)))]
+                        .map(|(field, value)| (format!("/spec/podSets/{at}/{field}"), value))
+                });
             Step::urgent(Patch::replace(target, counts))
         }
         Drift::Priority => {
@@ -128,7 +130,7 @@ fn drift(cache: &Cache, owner: &Owner, workload: &Object<Workload>) -> Option<Dr
         Some(Drift::Obsolete("It has lost members since it was admitted"))
     } else if !same_pods {
         Some(outgrown("Its pod template has changed since it was admitted"))
-    } else if pairs().any(|(owned, set)| owned.least > reserved_count(&workload.body, set)) {
+    } else if !owner.is_elastic && owner.shortfall(&workload.body).iter().any(|more| *more > 0) {
         Some(outgrown("It needs more pods than it was admitted with"))
     } else if status.reclaimable_pods.is_empty()
         && pairs().any(|(owned, set)| owned.pods.count < reserved_count(&workload.body, set))
@@ -164,6 +166,11 @@ fn min_count(set: &OwnedSet) -> Option<u32> {
 }
 
 fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Step {
+    Step::urgent(Action::PutWorkload(order(cache, owner, existing)))
+}
+
+/// The Workload that an owner calls for.
+pub fn order(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> WorkloadOrder {
     let pod_sets = owner.sets.iter().enumerate().map(|(index, set)| {
         let mut stored =
             json!({"name": set.pods.name, "count": set.pods.count, "minCount": min_count(set), "template": set.source});
@@ -190,6 +197,9 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
     if owner.is_prebuilt && !owner.is_plain_group {
         metadata["annotations"][keys::TAKEN_FOR] = qualified(owner.target.kind).into();
     }
+    if owner.meta.is_elastic() && !owner.is_plain_group {
+        metadata["annotations"][keys::ELASTIC] = "true".into();
+    }
     if owner.target.kind.is_described {
         metadata["labels"][keys::DESCRIBED] = "true".into();
     }
@@ -204,11 +214,11 @@ fn put(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) -> Ste
         priority: Priority(priority.unwrap_or(0)),
         seniority: (owner.meta.creation_timestamp, owner.arrival),
     });
-    Step::urgent(Action::PutWorkload(WorkloadOrder {
+    WorkloadOrder {
         owner: owner.target.clone(),
         generation: owner.meta.generation,
         newcomer,
         existing: existing.map(Target::of),
         workload,
-    }))
+    }
 }
