@@ -154,3 +154,14 @@ spec:
   versions:
   - {name: v1, served: true, storage: true, subresources: {status: {}},
      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: trainjobs.trainer.kubeflow.org}
+spec:
+  group: trainer.kubeflow.org
+  scope: Namespaced
+  names: {kind: TrainJob, plural: trainjobs}
+  versions:
+  - {name: v1alpha1, served: true, storage: true, subresources: {status: {}},
+     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}

@@ -35,6 +35,10 @@ pub const POD_GROUP_TOTAL: &str = "kueue.x-k8s.io/pod-group-total-count";
 pub const ROLE: &str = "kueue.x-k8s.io/role-hash";
 pub const COSCHEDULING_GROUP: &str = "scheduling.x-k8s.io/pod-group";
 pub const IS_GROUP_WORKLOAD: &str = "kueue.x-k8s.io/is-group-workload";
+/// `"true"` on the pods of a group that never finishes, so that one which exits with 0 is replaced like any other.
+pub const SERVING: &str = "kueue.x-k8s.io/pod-group-serving";
+/// In a template that Kueue has seen, in place of the queue label.
+pub const HELD_BY_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
 pub const RETRIABLE_IN_GROUP: &str = "kueue.x-k8s.io/retriable-in-group";
 pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 pub const COMPLETIONS_FOLLOW: &str = "kueue.x-k8s.io/job-completions-equal-parallelism";

@@ -19,6 +19,7 @@ pub mod pod_group;
 pub mod pod_template;
 pub mod quantity;
 pub mod queue_policy;
+pub mod replicated;
 pub mod scheduling;
 mod schema;
 mod shared;

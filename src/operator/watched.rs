@@ -5,7 +5,7 @@ use super::model::Model;
 use super::observe::Handler;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
-    LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
+    LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass,
 };
 use crate::api::coscheduling::PodGroup as CoschedulingGroup;
 use crate::api::described::Described;
@@ -14,6 +14,7 @@ use crate::api::kueue::{
     WorkloadPriorityClass,
 };
 use crate::api::queue_policy::QueuePolicy;
+use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Job, Kind, Pod, PodGroup, Workload};
 use crate::cluster::watch::{Absence, Change};
@@ -97,6 +98,7 @@ kinds! {
     PodTemplate in pod_templates => checks::provisioning_sees_filed,
     CoschedulingGroup in coscheduling_groups => work::coscheduling_sees,
     StatefulSet in stateful_sets => pods::stateful_set_changed,
+    LeaderWorkerSet in leader_worker_sets => pods::maker_changed,
     Task in tasks => described::run_defaults_changed,
     Pipeline in pipelines => described::run_defaults_changed,
 }

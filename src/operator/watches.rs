@@ -9,10 +9,11 @@ use tokio::sync::mpsc;
 
 use super::watched::{EachKind, REQUIRED, Tracked, Watched, each_required};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
-use crate::api::builtin::{PodDisruptionBudget, StatefulSet};
+use crate::api::builtin::PodDisruptionBudget;
 use crate::api::described::Kinds;
 use crate::api::kueue::{ProvisioningRequestConfig, Topology};
 use crate::api::queue_policy::QueuePolicy;
+use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind, coscheduling};
 use crate::cluster::Client;
@@ -28,7 +29,14 @@ pub fn awaited(kinds: &'static Kinds) -> HashSet<&'static Kind> {
     let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton(kinds));
     let described = kinds.described.iter().map(|described| &described.kind);
     let policies = [QueuePolicy::KIND, PodDisruptionBudget::KIND, Topology::KIND];
-    REQUIRED.iter().copied().chain(definitions).chain(described).chain(policies).collect()
+    REQUIRED
+        .iter()
+        .copied()
+        .chain(definitions)
+        .chain(described)
+        .chain([StatefulSet::KIND, LeaderWorkerSet::KIND])
+        .chain(policies)
+        .collect()
 }
 
 fn reads_tekton(kinds: &Kinds) -> bool {
@@ -55,7 +63,6 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
         });
         self.forward(policies.map(|(_, seen)| Watched::QueuePolicy(seen)).boxed());
         self.open_other_optional(settings.kinds);
-        self.optional::<StatefulSet>();
         if settings.coscheduling {
             self.optional::<coscheduling::PodGroup>();
         }
@@ -70,6 +77,8 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
     fn open_other_optional(&self, kinds: &'static Kinds) {
         self.optional::<PodDisruptionBudget>();
         self.optional::<Topology>();
+        self.optional::<StatefulSet>();
+        self.optional::<LeaderWorkerSet>();
         self.optional::<ProvisioningRequestConfig>();
         self.optional::<ProvisioningRequest>();
         self.optional::<PodTemplate>();

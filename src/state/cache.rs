@@ -10,7 +10,7 @@ use super::store::Store;
 use super::suspension::Suspension;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::{
-    LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass, StatefulSet,
+    LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass,
 };
 use crate::api::described::{Blueprint, Described, Kinds, Set};
 use crate::api::kueue::{
@@ -18,6 +18,7 @@ use crate::api::kueue::{
     WorkloadPriorityClass,
 };
 use crate::api::queue_policy::{QueuePolicy, QueuePolicySpec};
+use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Job, Key, Kind, Object, Pod, PodGroup, Uid, Workload, coscheduling};
 use crate::cluster::watch::Absence;
@@ -58,6 +59,7 @@ pub struct Cache {
     pub coscheduling_groups: Store<coscheduling::PodGroup>,
     pub queue_policies: Store<QueuePolicy>,
     pub stateful_sets: Store<StatefulSet>,
+    pub leader_worker_sets: Store<LeaderWorkerSet>,
     pub tasks: Store<Task>,
     pub pipelines: Store<Pipeline>,
     pub described: HashMap<&'static Kind, Store<Described>>,

@@ -20,6 +20,7 @@ pub enum Hook {
     GuardWorkload,
     HoldKind,
     InheritQueue,
+    LabelGroupTemplates,
     LabelJobTemplate,
     LabelTemplate,
     ReapplyPod,

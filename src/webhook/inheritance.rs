@@ -8,13 +8,17 @@ use super::owners::controller_of;
 use super::reader::Reader;
 use crate::api::keys;
 
-/// What the pods of a Deployment or a StatefulSet get, which are queued one by one.
+pub const HELD_BY_PARENT: MetaKey = MetaKey::Annotation(keys::HELD_BY_PARENT);
+/// What the pods of a Deployment or a StatefulSet get.
 pub const OF_PODS: &[MetaKey] = &[QUEUE, MetaKey::Label(keys::PRIORITY_CLASS)];
 pub const OF_WORK: &[MetaKey] = &[QUEUE, MetaKey::Label(keys::PRIORITY_CLASS), MetaKey::Label(keys::MAX_EXEC_TIME)];
 
 /// Copies a maker's labels to a template in its spec, so that what it makes is refused, and not let past, while Muster is down.
+///
+/// The template of a StatefulSet that Kueue has seen brings its pods to the webhook already. A label would restart them.
 pub fn label_template(maker: &mut Value, template: &str, labels: &[MetaKey]) {
-    if QUEUE.of(maker).is_some() {
+    let is_marked = maker["kind"] == "StatefulSet" && HELD_BY_PARENT.of(&maker["spec"][template]).is_some();
+    if QUEUE.of(maker).is_some() && !is_marked {
         let mut copy = json!({});
         fill_in(&mut copy, maker, labels.iter().copied());
         json_patch::merge(maker, &json!({"spec": {template: copy}}));

@@ -21,6 +21,7 @@ mod reader;
 mod reapply;
 pub mod registration;
 mod replacements;
+mod replicated;
 mod review;
 mod server;
 mod topology;

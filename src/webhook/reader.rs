@@ -10,6 +10,7 @@ use crate::api::builtin::kinds::CRON_JOB;
 use crate::api::described::Kinds;
 use crate::api::meta::OwnerRef;
 use crate::api::meta::names::is_object_name;
+use crate::api::replicated::StatefulSet;
 use crate::api::{Body, Key, Kind, Object, Workload, keys};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::{Client, Failure};
@@ -42,7 +43,8 @@ impl Reader<'_> {
 
     /// The kind of an owner that hands its queue down to what it makes.
     pub fn maker_kind(&self, reference: &OwnerRef) -> Option<&'static Kind> {
-        self.kinds.of_owner(reference).map(|described| &described.kind).or(reference.is(CRON_JOB).then_some(CRON_JOB))
+        let built_in = [CRON_JOB, StatefulSet::KIND].into_iter().find(|kind| reference.is(kind));
+        self.kinds.of_owner(reference).map(|described| &described.kind).or(built_in)
     }
 
     /// Whatever its UID. Muster need not be allowed to read every kind that owns pods, and then finds none.

@@ -14,7 +14,9 @@ use super::reader::Reader;
 use super::replacements::{self, Terminating};
 use super::topology;
 use super::unlabelled::{self, DEFAULT_QUEUE};
-use super::{described, groups, in_use, inheritance, jobs, pods, reapply, unsupported, validation, workloads};
+use super::{
+    described, groups, in_use, inheritance, jobs, pods, reapply, replicated, unsupported, validation, workloads,
+};
 use crate::api::kueue::LocalQueue;
 use crate::api::meta::names::is_object_name;
 use crate::api::{Body, Job};
@@ -115,6 +117,8 @@ impl Reviewer {
             }
             Hook::LabelTemplate => inheritance::label_template(&mut object, "template", inheritance::OF_PODS),
             Hook::LabelJobTemplate => inheritance::label_template(&mut object, "jobTemplate", inheritance::OF_WORK),
+            Hook::LabelGroupTemplates if kinds.has_leader_worker_sets => replicated::label_templates(&mut object),
+            Hook::LabelGroupTemplates => {}
             Hook::InheritQueue => inheritance::inherit(reader, &mut object).await?,
             Hook::HoldKind if is_muster => reapply::keep_managers(old, &mut object),
             Hook::AddFinalizer => in_use::add_finalizer(&mut object),
@@ -151,7 +155,13 @@ impl Reviewer {
             Hook::GuardPod => pods::guard(old, &object)?,
             Hook::DisownPod => pods::disown(&mut object),
             Hook::ReapplyPod => pods::put_back(old, &mut object),
-            Hook::GatePod => pods::gate(&mut object, ancestry().await?)?,
+            Hook::GatePod => {
+                let ancestry = ancestry().await?;
+                if ancestry == Ancestry::Other {
+                    replicated::enrol(reader, &mut object).await?;
+                }
+                pods::gate(&mut object, ancestry)?
+            }
             Hook::DefaultQueue => {
                 if unlabelled::needs_queue(&object, user_info, ancestry().await?) {
                     give_queue(reader, &mut object).await?;

@@ -13,6 +13,7 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
   - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [list, watch]}
   - apiGroups: [kueue.x-k8s.io]
     resources: [cohorts, provisioningrequestconfigs, workloadpriorityclasses]

@@ -117,16 +117,16 @@ fn the_other_jobs_of_the_training_operator_take_turns() {
 #[test]
 fn a_kind_that_no_description_fits_is_refused_unless_its_pods_are_queued() {
     let story = Story::begin();
-    let _controller = story.stand_in_for(&[LEADER_WORKER_SET]);
-    let (all, set) = (story.all(LEADER_WORKER_SET), manifest(LEADER_WORKER_SET, "serve"));
-    let with = |template: Template| set.clone().spec(json!({"leaderWorkerTemplate": {"workerTemplate": template.0}}));
+    let _controller = story.stand_in_for(&[TRAIN_JOB]);
+    let (all, train) = (story.all(TRAIN_JOB), manifest(TRAIN_JOB, "train"));
+    let with = |template: Template| train.clone().spec(json!({"runtimePatches": [{"template": template.0}]}));
     let refusal = all.dry_run(with(pod(1)).queue("main").body).unwrap_err();
-    assert_mentions(&refusal.to_string(), "does not queue this LeaderWorkerSet");
+    assert_mentions(&refusal.to_string(), "does not queue this TrainJob");
     all.dry_run(with(pod(1).labelled("kueue.x-k8s.io/queue-name", "main")).queue("main").body).unwrap();
 
     all.create(with(pod(1)).body).unwrap();
-    let refusal = all.patch("serve", &set.clone().queue("main").body).unwrap_err();
-    assert_mentions(&refusal.to_string(), "does not queue this LeaderWorkerSet");
+    let refusal = all.patch("train", &train.clone().queue("main").body).unwrap_err();
+    assert_mentions(&refusal.to_string(), "does not queue this TrainJob");
 }
 
 #[test]

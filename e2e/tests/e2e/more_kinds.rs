@@ -1,1 +1,4 @@
 //! LeaderWorkerSets, StatefulSets, TrainJobs, SparkApplications and AppWrappers.
+
+mod leader_worker_sets;
+mod stateful_sets;

@@ -7,7 +7,6 @@ pub mod kinds;
 mod namespace;
 mod node;
 mod pod;
-mod stateful_set;
 
 pub use classes::{PriorityClass, RuntimeClass};
 pub use disruption_budget::PodDisruptionBudget;
@@ -15,4 +14,3 @@ pub use job::Job;
 pub use namespace::{LimitRange, Namespace, ResourceQuota};
 pub use node::Node;
 pub use pod::{Pod, PodPhase};
-pub use stateful_set::StatefulSet;

@@ -7,14 +7,17 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::kind::DescribedKind;
-use crate::api::Kind;
 use crate::api::meta::OwnerRef;
+use crate::api::replicated::LeaderWorkerSet;
+use crate::api::{Body, Kind};
 
 /// A choice is never freed, so that every `Kind` is `'static`. Make one for each start, and not for each use.
 #[derive(Debug)]
 pub struct Kinds {
     pub described: Vec<DescribedKind>,
     pub unsupported: Vec<UnsupportedKind>,
+    /// False if LeaderWorkerSets were given a description, or left to another controller.
+    pub has_leader_worker_sets: bool,
 }
 
 /// A kind that Kueue queues and Muster does not, so that its queue label would hold nothing.
@@ -100,12 +103,14 @@ fn amend(yaml: &str, from_all: bool) -> Result<&'static Kinds, String> {
             return Err(format!("{}.resource is that of {other} too", kind.name));
         }
     }
-    let unsupported = Vec::from_iter(refused.into_iter().map(|(name, Location { group, version, resource })| {
+    let mut unsupported = Vec::from_iter(refused.into_iter().map(|(name, Location { group, version, resource })| {
         let is_it = |DescribedKind { kind, .. }: &DescribedKind| {
             kind.group == group && kind.plural == resource && (version == "*" || kind.version == version)
         };
         let is_refused = wishes.get(&name) != Some(&Value::Bool(false)) && !described.iter().any(is_it);
         UnsupportedKind { kind: Kind::new(group.leak(), version.leak(), name.leak(), resource.leak()), is_refused }
     }));
-    Ok(Box::leak(Box::new(Kinds { described, unsupported })))
+    let has_leader_worker_sets =
+        unsupported.extract_if(.., |it| it.kind == *LeaderWorkerSet::KIND).any(|it| it.is_refused);
+    Ok(Box::leak(Box::new(Kinds { described, unsupported, has_leader_worker_sets })))
 }

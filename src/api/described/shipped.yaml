@@ -198,7 +198,8 @@ optional:
 # One of these that names a queue is refused, unless `kinds` describes it, or turns it off for another controller.
 refused:
   AppWrapper: {group: workload.codeflare.dev, version: "*", resource: appwrappers}
-  LeaderWorkerSet: {group: leaderworkerset.x-k8s.io, version: "*", resource: leaderworkersets}
+  # This one needs no description, and is here so that it can be turned off.
+  LeaderWorkerSet: {group: leaderworkerset.x-k8s.io, version: v1, resource: leaderworkersets}
   MPIJob: {group: kubeflow.org, version: v1, resource: mpijobs}
   SparkApplication: {group: sparkoperator.k8s.io, version: "*", resource: sparkapplications}
   TrainJob: {group: trainer.kubeflow.org, version: "*", resource: trainjobs}

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::requests::{change, read_spec};
+use crate::api::replicated::add_volumes;
 use crate::api::{Body, Key, Pod, Workload, keys};
 use crate::cluster::{Client, Failure, Outcome, Patch};
 use crate::reconcile::orders::WorkloadOrder;
@@ -43,6 +44,7 @@ pub fn own_template(owner: &Value, source: &Value) -> Value {
     if let Some(Value::Array(containers)) = template.pointer_mut("/spec/containers") {
         containers.extend(source["added"].as_array().into_iter().flatten().cloned());
     }
+    add_volumes(&mut template, &source["volumes"]);
     template
 }
 

@@ -1,14 +1,17 @@
 //! What follows from a change to a pod.
 
+use std::collections::BTreeSet;
+
 use super::described::{announce_missing_workload, mark_ancestors};
-use crate::api::builtin::{Node, StatefulSet};
-use crate::api::{Body, Pod, PodGroup, keys};
+use crate::api::builtin::Node;
+use crate::api::replicated::StatefulSet;
+use crate::api::{Body, Pod, PodGroup, Typed, keys};
 use crate::engine::resource_quota::Footprint;
 use crate::operator::model::Model;
 use crate::reconcile::owners::plain_group::successes;
 use crate::reconcile::owners::pod_group::members::place_of;
 use crate::reconcile::owners::shared::gates::set_name;
-use crate::state::naming::workload_key;
+use crate::state::naming::{is_plain_group, workload_key};
 use crate::state::pods::{has_succeeded, is_gathered};
 use crate::state::{Edit, IndexKey, State, Task};
 
@@ -32,7 +35,25 @@ pub fn note_departure(state: &mut State, edit: &Edit<Pod>) -> Option<()> {
     Some(())
 }
 
+/// A StatefulSet or a LeaderWorkerSet, whose name is in those of its pods and of its Workloads.
+pub fn maker_changed<T: Typed>(model: &mut Model, edit: &Edit<T>) {
+    let [was, is] = [&edit.old, &edit.new].map(|it| {
+        it.as_ref().map(|it| (it.meta.generation, &it.meta.labels, &it.meta.annotations, it.meta.is_deleting()))
+    });
+    let Some(maker) = edit.both().next().filter(|_| was != is) else { return };
+    let stem = format!("{}-{}-", maker.body.kind().name.to_lowercase(), edit.key.name);
+    model.reconsider(|cache| {
+        let workloads = cache.workloads.beginning_with(edit.key.sibling(&stem)).filter(|it| is_plain_group(it));
+        let named = cache.pods.beginning_with(edit.key.clone()).filter_map(|pod| match IndexKey::group_of(pod)? {
+            IndexKey::PlainGroup(key) => Some(key),
+            _ => None,
+        });
+        BTreeSet::from_iter(workloads.map(|it| it.meta.key()).chain(named)).into_iter().map(Task::PlainGroup).collect()
+    });
+}
+
 pub fn stateful_set_changed(model: &mut Model, edit: &Edit<StatefulSet>) {
+    maker_changed(model, edit);
     let Some(new) = &edit.new else { return };
     let pods = model.state.cache.pod_index.get(&IndexKey::Work(edit.key.sibling(&new.meta.uid)));
     for pod in pods.filter(|pod| pod.body.gated.is_some()) {

@@ -9,4 +9,5 @@ pub mod plain_group;
 pub mod pod;
 pub mod pod_group;
 pub mod replacements;
+pub mod replicated;
 pub mod shared;

@@ -11,7 +11,7 @@ use crate::reconcile::owners::described::{self, unseen};
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::owners::pod_group::standing;
 use crate::reconcile::owners::shared::Owner;
-use crate::reconcile::owners::shared::gates::is_alike;
+use crate::reconcile::owners::shared::gates::{is_alike, role_of};
 use crate::reconcile::owners::shared::owner::Ending;
 use crate::reconcile::owners::{job, pod};
 use crate::state::naming::{origin, task_of};
@@ -176,12 +176,10 @@ impl<'a> Observed<'a> {
             Some(name) => set.name == name,
             None => pod.body.template.as_ref().is_some_and(|own| is_alike(&set.template, own)),
         };
-        self.object
-            .body
-            .spec
-            .pod_sets
-            .iter()
-            .position(takes)
+        let sets = &self.object.body.spec.pod_sets;
+        let role = role_of(pod).filter(|_| pod.meta.labels.get(keys::POD_SET).is_none());
+        role.and_then(|role| sets.iter().position(|set| set.name == role))
+            .or_else(|| sets.iter().position(takes))
             .or_else(|| self.sorted.get(&pod.meta.uid).copied())
             .unwrap_or(0)
     }

@@ -21,6 +21,10 @@ pub fn shape(state: &State, observed: &Observed) -> Result<Shape, Parked> {
         }
     });
     let mut shape = demand::shape(&state.cache, &observed.object.meta.namespace, owner, sets)?;
+    // A ResourceQuota counts a gated pod already, and it is not known how many of a group's are still to be made.
+    if owner.is_some_and(|owner| owner.is_plain_group) {
+        shape.pod_sets.iter_mut().for_each(|set| set.usage = Default::default());
+    }
     topology::add_requests(state, observed, &mut shape)?;
     joining::restrict(&state.cache, observed, &mut shape)?;
     Ok(shape)

@@ -3,11 +3,12 @@
 use super::cel::{HAS_A_JOB, NEW_SPEC, any, changed, has_gate};
 use super::entry::{BOTH, CREATE, Entry, UPDATE, described_rules, rule, rule_for};
 use crate::api::builtin::kinds::CRON_JOB;
+use crate::api::replicated::{LeaderWorkerSet, POD_NAME};
 use crate::api::{Body, Job, Pod, PodGroup, keys};
 use crate::settings::Settings;
 use crate::webhook::fields::{MetaKey, QUEUE};
 use crate::webhook::hook::Hook;
-use crate::webhook::{described, in_use, inheritance, replacements};
+use crate::webhook::{described, in_use, inheritance, replacements, replicated};
 
 const POD_MAKERS: &[&str] = &["daemonsets", "deployments", "replicasets", "replicationcontrollers", "statefulsets"];
 const HAS_A_CRON_JOB: &str = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'CronJob')";
@@ -25,6 +26,9 @@ pub fn entries(Settings { kinds, coscheduling, .. }: &Settings) -> Vec<Entry> {
         Entry::new("scheduled-jobs", Hook::InheritQueue, [rule(Job::KIND, CREATE)])
             .when(format!("{after} == '' && {HAS_A_CRON_JOB}"))
             .fails_open(),
+        Entry::new("stateful-pods", Hook::InheritQueue, [new_pods()])
+            .labelled(POD_NAME)
+            .when(format!("{after} == '' && {} != ''", inheritance::HELD_BY_PARENT.in_cel("object"))),
         // It only adds the label, so it must come before the entries that select by that label.
         // The pods of a Job that drops its label come here by themselves. Those of a PodGroup are Muster's own.
         Entry::new("unlabelled", Hook::DefaultQueue, [rule(Job::KIND, CREATE), new_pods(), rule(PodGroup::KIND, BOTH)])
@@ -43,6 +47,12 @@ pub fn entries(Settings { kinds, coscheduling, .. }: &Settings) -> Vec<Entry> {
         Entry::new("templates", Hook::LabelTemplate, [rule_for(&["", "apps"], "v1", POD_MAKERS, BOTH)])
             .labelled(keys::QUEUE_NAME)
             .when(lags("object.spec.template", inheritance::OF_PODS)),
+        Entry::new("leader-worker-sets", Hook::LabelGroupTemplates, [rule(LeaderWorkerSet::KIND, BOTH)])
+            .labelled(keys::QUEUE_NAME)
+            .when(any(replicated::TEMPLATES.map(|field| {
+                let template = format!("object.?spec.?leaderWorkerTemplate.?{field}");
+                format!("{template}.hasValue() && {} == ''", QUEUE.in_cel(&template))
+            }))),
         // Before the entries that gate, which give the label back to the pods that they hold.
         Entry::new("managed-pods", Hook::DisownPod, [new_pods()])
             .labelled(keys::MANAGED)

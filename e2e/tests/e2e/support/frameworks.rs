@@ -22,6 +22,7 @@ pub const XG_BOOST_JOB: Kind = kind("kubeflow.org/v1", "XGBoostJob");
 pub const PADDLE_JOB: Kind = kind("kubeflow.org/v1", "PaddleJob");
 pub const JAX_JOB: Kind = kind("kubeflow.org/v1", "JAXJob");
 pub const LEADER_WORKER_SET: Kind = kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet");
+pub const TRAIN_JOB: Kind = kind("trainer.kubeflow.org/v1alpha1", "TrainJob");
 pub const MPI_JOB: Kind = kind("kubeflow.org/v2beta1", "MPIJob");
 pub const TASK: Kind = kind("tekton.dev/v1", "Task");
 pub const TASK_RUN: Kind = kind("tekton.dev/v1", "TaskRun");

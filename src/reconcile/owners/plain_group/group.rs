@@ -9,6 +9,7 @@ use crate::api::{Key, Object, PodPhase, Workload, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::checks::boot::SCHEDULE_TIMEOUT;
+use crate::reconcile::owners::replicated::{group::Replicas, maker::Maker};
 use crate::reconcile::owners::shared::gates::{
     admitted_set, adopted_sets, may_adopt, role_of, set_name, sets_of, waiting,
 };
@@ -22,8 +23,6 @@ use crate::state::{IndexKey, Parked, PodRef, State, Stranded};
 
 /// The reason of `WaitingForReplacementPods`, unless the pods went in an eviction.
 pub const PODS_FAILED: &str = "PodsFailed";
-/// `"true"` on the pods of a group that never finishes, so that one which exits with 0 is replaced like any other.
-const SERVING: &str = "kueue.x-k8s.io/pod-group-serving";
 
 pub struct Group<'a> {
     pub owner: Owner<'a>,
@@ -81,7 +80,10 @@ fn outlasts_its_pods(workload: &Object<Workload>) -> bool {
 
 /// `None` once nothing is left of the group.
 pub fn owner<'a>(state: &'a State, key: &Key) -> Option<Owner<'a>> {
-    Some(Group::of(state, key)?.owner)
+    match Maker::of(&state.cache, key) {
+        Some(maker) => Some(Replicas::of(state, key, maker)?.owner),
+        None => Some(Group::of(state, key)?.owner),
+    }
 }
 
 impl<'a> Group<'a> {
@@ -102,7 +104,7 @@ impl<'a> Group<'a> {
         (owner.workload, owner.is_plain_group, owner.start, owner.rests_at) =
             (key.clone(), true, Start::Gang, Time::default());
         (owner.outruns_old_pods, owner.is_prebuilt) = (true, named_workload(owner.meta) == Some(&key.name));
-        let serves = pods.iter().any(|pod| pod.meta.annotations.truth(SERVING) == Some(true));
+        let serves = pods.iter().any(|pod| pod.meta.annotations.truth(keys::SERVING) == Some(true));
         let successes = if serves { Successes::default() } else { Successes::of(state, workload, &pods) };
         let released: Vec<&PodRef> =
             pods.iter().copied().filter(|pod| pod.body.gated.is_none() && is_alive(pod)).collect();

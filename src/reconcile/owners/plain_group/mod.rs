@@ -5,6 +5,7 @@ pub mod successes;
 
 use std::time::Duration;
 
+use super::replicated::{self, maker::Maker};
 use super::shared::adoption::adopt;
 use super::shared::domains::rank_of;
 use super::shared::gates::is_alike;
@@ -31,6 +32,9 @@ const RETENTION: Duration = Duration::from_secs(24 * 3600);
 const SETTLING: Duration = Duration::from_secs(4);
 
 pub fn decide(state: &State, key: &Key) -> Next {
+    if let Some(maker) = Maker::of(&state.cache, key) {
+        return replicated::decide(state, key, maker);
+    }
     let admitted: Vec<&PodRef> = state.cache.pod_index.get(&IndexKey::Work(key.clone())).collect();
     let Some(group) = Group::of(state, key) else {
         // Pods come and go, so none of them owns the Workload, and the garbage collector would leave it.

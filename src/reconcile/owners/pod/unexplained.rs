@@ -8,6 +8,7 @@ use crate::api::keys;
 use crate::api::pod_group::Phase;
 use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::reconcile::owners::plain_group::group;
+use crate::reconcile::owners::replicated::maker::Maker;
 use crate::reconcile::owners::shared::prebuilt;
 use crate::reconcile::{Next, Step};
 use crate::state::naming::is_plain_group;
@@ -56,7 +57,8 @@ pub fn cause(state: &State, pod: &PodRef) -> Option<String> {
             (group.body.status.phase() == Phase::Failed).then(|| format!("PodGroup {} has failed", key.name))
         }
         IndexKey::PlainGroup(key) => {
-            let owner = group::owner(state, &key)?;
+            // The Workload of a StatefulSet or a LeaderWorkerSet does not wait for its pods, and says why it waits.
+            let owner = Maker::of(&state.cache, &key).is_none().then(|| group::owner(state, &key))??;
             let name = &key.name;
             Some(match owner.unready() {
                 _ if owner.outcome.is_some() => {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::api::described::Set;
 use crate::api::kueue::{MOST_POD_SETS, PriorityClassRef};
+use crate::api::replicated::{LeaderWorkerSet, POD_INDEX, StatefulSet, WORKER_INDEX};
 use crate::api::topology_request::TopologyRequest;
 use crate::api::{Body, Job, Pod, PodGroup};
 use crate::api::{Key, Meta, Object, Template, Typed, Workload, keys, meta};
@@ -31,7 +32,7 @@ pub struct Pods<'a> {
 }
 
 /// The name of the only pod set.
-pub const MAIN: &str = "main";
+pub use crate::api::replicated::MAIN;
 
 pub struct Owner<'a> {
     pub target: Target,
@@ -42,7 +43,7 @@ pub struct Owner<'a> {
     pub arrival: u64,
     /// Where its Workload is, or would be.
     pub workload: Key,
-    /// Whether it is a group of pods without an object, for which one of them stands.
+    /// Whether it is a group of pods without an object, for which one of them or their maker stands.
     pub is_plain_group: bool,
     /// Whether someone else makes its Workload, whose spec Muster then never writes.
     pub is_prebuilt: bool,
@@ -203,6 +204,8 @@ impl<'a> Owner<'a> {
     /// What the template of a pod set asks of a topology, with the labels that tell its pods' ranks.
     pub fn topology_request(&self, index: usize) -> Option<TopologyRequest> {
         let label = match self.target.kind {
+            kind if kind == StatefulSet::KIND => Some(POD_INDEX),
+            kind if kind == LeaderWorkerSet::KIND => Some(WORKER_INDEX),
             _ if self.is_plain_group => Some(keys::topology::GROUP_INDEX),
             kind if kind == Job::KIND => Some(keys::topology::JOB_INDEX),
             kind => (kind == PodGroup::KIND).then_some(keys::INDEX),
@@ -284,7 +287,8 @@ impl<'a> Owner<'a> {
             (self.meta.is_elastic() && !self.is_elastic).then(|| format!("{} {rule}", keys::ELASTIC))
         })
         .or_else(|| {
-            let is_ignored = named_workload(self.meta).is_some_and(|name| *name != *self.workload.name);
+            let is_ignored =
+                !self.is_prebuilt && named_workload(self.meta).is_some_and(|name| *name != *self.workload.name);
             is_ignored
                 .then(|| format!("{} is not for a PodGroup, and in a group of pods must name that", keys::PREBUILT))
         })

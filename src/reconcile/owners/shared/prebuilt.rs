@@ -13,7 +13,7 @@ use crate::api::kueue::conditions::{FINISHED, QUOTA_CLAIMED};
 use crate::api::queue_policy::START_RESERVED;
 use crate::api::{Object, PodTemplate, Template, Workload, keys};
 use crate::cluster::{Event, Patch, Target};
-use crate::engine::units::Time;
+use crate::engine::units::{Resources, Time};
 use crate::reconcile::Step;
 use crate::state::naming::{origin, qualified};
 use crate::state::{Cache, State};
@@ -78,13 +78,15 @@ pub fn take(cache: &Cache, owner: &Owner) -> Option<Step> {
     Some(Step::merge(workload, json!({"metadata": metadata})).with_event(event))
 }
 
+/// What a template states, before any LimitRange.
+pub fn requests(template: &PodTemplate) -> Resources {
+    let mut resources = template.needs.resources.clone();
+    resources.apply_defaults(&[]);
+    resources.requests()
+}
+
 /// Whether a pod set is for pods of this template. A start adds selectors, and a pod gets tolerations by default.
 pub fn is_for(set: &PodSet, template: &Template, exists: bool) -> bool {
-    let requests = |template: &PodTemplate| {
-        let mut resources = template.needs.resources.clone();
-        resources.apply_defaults(&[]);
-        resources.requests()
-    };
     set.template.get().zip(template.get()).is_some_and(|(stored, own)| {
         let (was, is) = (&stored.scheduling, &own.scheduling);
         let goes_alike = was.node_selector == is.node_selector && (exists || was.tolerations == is.tolerations);
