@@ -55,6 +55,8 @@ spec:
   versions:
   - {name: v2beta1, served: true, storage: true, subresources: {status: {}},
      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+  - {name: v1, served: true, storage: false, subresources: {status: {}},
+     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -164,4 +166,26 @@ spec:
   names: {kind: TrainJob, plural: trainjobs}
   versions:
   - {name: v1alpha1, served: true, storage: true, subresources: {status: {}},
+     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: appwrappers.workload.codeflare.dev}
+spec:
+  group: workload.codeflare.dev
+  scope: Namespaced
+  names: {kind: AppWrapper, plural: appwrappers}
+  versions:
+  - {name: v1beta2, served: true, storage: true, subresources: {status: {}},
+     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: sparkapplications.sparkoperator.k8s.io}
+spec:
+  group: sparkoperator.k8s.io
+  scope: Namespaced
+  names: {kind: SparkApplication, plural: sparkapplications}
+  versions:
+  - {name: v1beta2, served: true, storage: true, subresources: {status: {}},
      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}

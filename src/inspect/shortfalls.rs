@@ -9,6 +9,7 @@ pub fn shortfall(row: &Shortfall) -> answers::Shortfall {
         Ok(lack) => describe(lack),
         Err(taint @ Obstacle::Taint(_)) => ("Taint", taint.to_string()),
         Err(mismatch @ Obstacle::Topology(_)) => ("Topology", mismatch.to_string()),
+        Err(kept @ Obstacle::Kept(_)) => ("KeptFlavor", kept.to_string()),
         Err(other) => ("NodeLabels", other.to_string()),
     };
     let lack = row.lack.as_ref().ok();

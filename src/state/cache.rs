@@ -20,7 +20,7 @@ use crate::api::kueue::{
 use crate::api::queue_policy::{QueuePolicy, QueuePolicySpec};
 use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
 use crate::api::tekton::{Pipeline, Task};
-use crate::api::{Job, Key, Kind, Object, Pod, PodGroup, Uid, Workload, coscheduling};
+use crate::api::{Job, Key, Kind, Meta, Object, Pod, PodGroup, Uid, Workload, coscheduling};
 use crate::cluster::watch::Absence;
 use crate::engine::requests;
 
@@ -95,9 +95,24 @@ impl Cache {
         self.described.get(kind)?.get(key).map(|object| &**object)
     }
 
+    /// The described object that its controller has made to run its pods.
+    pub fn rendered_from(&self, whole: &Meta) -> Option<&Object<Described>> {
+        self.children.below(&whole.key().sibling(&whole.uid)).into_iter().find_map(|(_, child)| match child {
+            super::task::Task::Described(kind, key) => self.described(kind, key).filter(|it| !it.meta.is_deleting()),
+            _ => None,
+        })
+    }
+
     pub fn pod_sets_of<'a>(&'a self, object: &'a Object<Described>) -> Result<&'a [Set], &'a str> {
         let sets = match &*object.body.blueprint {
             Blueprint::Sets(sets) => sets,
+            Blueprint::Rendered(_) => {
+                let part =
+                    self.rendered_from(&object.meta).filter(|part| matches!(*part.body.blueprint, Blueprint::Sets(_)));
+                return self.pod_sets_of(
+                    part.ok_or("Its controller has yet to make its JobSet, or Muster does not queue JobSets")?,
+                );
+            }
             _ => self.run_pod_sets.get(&object.meta.uid).ok_or("It is not queued")?,
         };
         sets.as_deref().map_err(String::as_str)

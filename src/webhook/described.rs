@@ -1,14 +1,16 @@
 //! The rules for objects of the kinds that have a description.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::denial::Denial;
 use super::fields::MetaKey::{self, Annotation, Label};
 use super::fields::{BONDS, ELASTIC, QUEUE, add_gate, items};
 use super::reader::StoredWorkload;
 use super::{inheritance, reapply};
-use crate::api::described::{DescribedKind, HoldState, Set, nest};
+use crate::api::described::flat::laid_over;
+use crate::api::described::{DescribedKind, HoldState, PodsFrom, Set, app_wrapper, nest, spark, train_job};
 use crate::api::keys;
+use crate::cluster::patch::difference;
 
 const HELD: MetaKey = Annotation(keys::HELD);
 /// What Muster writes on an object whose pods inherit its admission.
@@ -108,16 +110,30 @@ pub fn keep_edits(
 
 /// Puts the admission back into each template that had it.
 fn put_back(described: &DescribedKind, old: &Value, new: &mut Value, workload: &Value) {
+    match described.rules.pods_from {
+        Some(PodsFrom::AppWrapper) => return app_wrapper::put_back(old, new),
+        Some(PodsFrom::TrainJob) => return train_job::put_back(old, new),
+        Some(PodsFrom::SparkApplication) | None => {}
+    }
     let (before, is_held) = (described.sets(old).unwrap_or_default(), described.state(old) == HoldState::Held);
     for set in described.sets(new).unwrap_or_default() {
         let is_started = |was: &&Set| !is_held || was.template.get().is_some_and(|template| template.is_marked);
         let was = before.iter().find(|was| was.name == set.name).filter(is_started);
         let Some(started) = was.and_then(|was| old.pointer(&was.pointer)) else { continue };
+        let mut stored = items(&workload["spec"]["podSets"]).iter();
+        let own = stored.find(|stored| stored["name"] == set.name).map_or(&Value::Null, |stored| &stored["template"]);
+        if described.rules.pods_from.is_some() {
+            let stated = new.pointer(&set.pointer).unwrap_or(&Value::Null);
+            let [started, stated] = [started, stated].map(|role| laid_over(&gates_of(&role["template"]), role));
+            let mut kept = stated.clone();
+            reapply::put_back(own, &started, &mut kept);
+            let (pointer, patch) = spark::changing(&set, &difference(&stated, &kept));
+            json_patch::merge(new, &nest(&pointer, patch));
+            continue;
+        }
         if let Some(made) = set.made {
             json_patch::merge(new, &nest(&set.pointer, made));
         }
-        let mut stored = items(&workload["spec"]["podSets"]).iter();
-        let own = stored.find(|stored| stored["name"] == set.name).map_or(&Value::Null, |stored| &stored["template"]);
         // A CRD may take anything in a template.
         let is_map = |part: &Value| part.is_object() || part.is_null();
         if let Some(template) =
@@ -126,6 +142,11 @@ fn put_back(described: &DescribedKind, old: &Value, new: &mut Value, workload: &
             reapply::put_back(own, started, template);
         }
     }
+}
+
+/// A template with nothing but its gates.
+fn gates_of(template: &Value) -> Value {
+    json!({"metadata": {}, "spec": {"schedulingGates": template["spec"]["schedulingGates"]}})
 }
 
 /// Whether an update asks for pods that the object's reservation is not for.
@@ -188,8 +209,6 @@ pub fn add_placement(pod: &mut Value, placement: &str) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::api::described::Kinds;
 

@@ -11,7 +11,7 @@ use super::fields::{MetaKey, QUEUE};
 use super::groups;
 use super::reader::Reader;
 use crate::api::builtin::kinds::DAEMON_SET;
-use crate::api::described::{HoldState, Kinds};
+use crate::api::described::{HoldState, Kinds, PodsFrom};
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::meta::OwnerRef;
 use crate::api::meta::names::is_object_name;
@@ -40,13 +40,19 @@ pub async fn trace(reader: &Reader<'_>, object: &Value) -> Result<Ancestry, Deni
         match judge(reader.kinds, &child, &reference, &owner) {
             // These count their own pods and no more, and no pod set counts what a pod makes.
             Some(Ancestry::DaemonSet | Ancestry::StartedWork) if child != *object || child["kind"] != "Pod" => break,
-            Some(_) if is_below_a_pod => break,
+            // A Spark driver makes the executors, which its application's admission has marked.
+            Some(_) if is_below_a_pod && !is_executor(reader.kinds, object, &reference) => break,
             Some(ancestry) => return Ok(ancestry),
             None if is_admitted(reader, &reference, &owner).await? => return Ok(Ancestry::StartedWork),
             None => (is_below_a_pod, child) = (is_below_a_pod || reference.is(Pod::KIND), owner),
         }
     }
     Ok(Ancestry::Other)
+}
+
+fn is_executor(kinds: &Kinds, pod: &Value, application: &OwnerRef) -> bool {
+    let is_spark = kinds.of_owner(application).is_some_and(|it| it.rules.pods_from == Some(PodsFrom::SparkApplication));
+    is_spark && pod["kind"] == "Pod" && WORK_UID.of(pod) == Some(&application.uid)
 }
 
 /// Whether an owner that Muster does not queue has a Workload of its controller's making, and that is admitted.

@@ -42,13 +42,13 @@ mod tests {
             let template =
                 |queue| json!({"metadata": {"labels": {keys::QUEUE_NAME: queue}}, "spec": {"containers": []}});
             let spec = json!({"components": Vec::from_iter(queues.iter().map(template))});
-            let object = json!({"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper", "spec": spec});
+            let object = json!({"apiVersion": "kubeflow.org/v1", "kind": "MPIJob", "spec": spec});
             check(Kinds::choose(kinds).unwrap(), &object)
         };
-        let refused = || Err(Denial::UnsupportedKind("AppWrapper", "workload.codeflare.dev"));
+        let refused = || Err(Denial::UnsupportedKind("MPIJob", "kubeflow.org"));
         assert_eq!(answer("", &[]), refused());
         assert_eq!(answer("", &["main", ""]), refused());
         assert_eq!(answer("", &["main", "main"]), Ok(()));
-        assert_eq!(answer("AppWrapper: false", &[]), Ok(()));
+        assert_eq!(answer("MPIJob: false", &[]), Ok(()));
     }
 }

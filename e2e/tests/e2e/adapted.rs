@@ -34,7 +34,7 @@ pub fn three_pods(kind: Kind, name: &str, template: Template) -> Manifest {
 }
 
 /// Creates a flavor for the tainted node `spot`, and returns its name.
-fn spot_flavor(story: &Story) -> String {
+pub fn spot_flavor(story: &Story) -> String {
     let spec = json!({"nodeLabels": {"pool": "spot"}, "tolerations": [{"key": "spot", "operator": "Exists"}]});
     story.create(manifest(RESOURCE_FLAVOR, &story.global("spot")).spec(spec)).name
 }
@@ -116,17 +116,17 @@ fn the_other_jobs_of_the_training_operator_take_turns() {
 
 #[test]
 fn a_kind_that_no_description_fits_is_refused_unless_its_pods_are_queued() {
-    let story = Story::begin();
-    let _controller = story.stand_in_for(&[TRAIN_JOB]);
-    let (all, train) = (story.all(TRAIN_JOB), manifest(TRAIN_JOB, "train"));
-    let with = |template: Template| train.clone().spec(json!({"runtimePatches": [{"template": template.0}]}));
+    let story = Story::real();
+    let first = Kind { api_version: "kubeflow.org/v1", ..MPI_JOB };
+    let (all, train) = (story.all(first), manifest(first, "train"));
+    let with = |template: Template| train.clone().spec(json!({"roles": [{"template": template.0}]}));
     let refusal = all.dry_run(with(pod(1)).queue("main").body).unwrap_err();
-    assert_mentions(&refusal.to_string(), "does not queue this TrainJob");
+    assert_mentions(&refusal.to_string(), "does not queue this MPIJob");
     all.dry_run(with(pod(1).labelled("kueue.x-k8s.io/queue-name", "main")).queue("main").body).unwrap();
 
     all.create(with(pod(1)).body).unwrap();
     let refusal = all.patch("train", &train.clone().queue("main").body).unwrap_err();
-    assert_mentions(&refusal.to_string(), "does not queue this TrainJob");
+    assert_mentions(&refusal.to_string(), "does not queue this MPIJob");
 }
 
 #[test]

@@ -2,3 +2,4 @@
 
 mod leader_worker_sets;
 mod stateful_sets;
+mod wrappers;

@@ -20,6 +20,7 @@ pub struct Description {
     #[serde(default)]
     pub pod_sets: Vec<SetRule>,
     pub pods_like: Option<Builder>,
+    pub pods_from: Option<PodsFrom>,
     #[serde(default)]
     pub pod_marks: PodMarks,
     /// Whether its controller adds and removes pods when a count changes, so that an object may ask to be elastic.
@@ -75,6 +76,14 @@ pub enum Builder {
     TektonPipelineRun,
 }
 
+/// The kinds that have no pod template which an admission could be written into, and fields of their own for it.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum PodsFrom {
+    AppWrapper,
+    SparkApplication,
+    TrainJob,
+}
+
 /// How an admission reaches the pods, which is also how they are found again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 pub enum PodMarks {
@@ -113,7 +122,11 @@ impl Description {
         require(force.iter().all(|force| !force.status.is_empty()), "hold.force.status", "must set a field")?;
         let stops = self.stop.iter().all(|stop| is_own(&stop.value));
         require(stops, "stop.value", "must differ from hold.held and hold.released")?;
-        require(self.pod_sets.is_empty() == self.pods_like.is_some(), "podSets", "or podsLike must be set, not both")?;
+        let is_plain = self.pod_sets.is_empty() && self.pods_like.is_none() && self.pod_marks == PodMarks::Templates;
+        let is_alone = self.pods_from.is_none() || (is_plain && !self.elastic);
+        require(is_alone, "podsFrom", "cannot be set beside podSets, podsLike, podMarks or elastic")?;
+        let has_one = self.pods_from.is_some() || self.pod_sets.is_empty() == self.pods_like.is_some();
+        require(has_one, "podSets", "or podsLike must be set, not both")?;
         require(!self.elastic || self.pod_marks == PodMarks::Templates, "elastic", "needs podMarks: Templates")?;
         let is_single = self.pod_sets.len() <= 1 && self.pod_sets.iter().all(|rule| rule.each.is_none());
         match self.pod_marks {

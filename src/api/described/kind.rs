@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::description::Description;
+use super::description::{Description, PodsFrom};
 use super::path::Predicate;
 use super::sets::{self, Set};
+use super::{app_wrapper, spark};
 use crate::api::{Kind, keys};
 
 /// A condition's message has at most 32,768 bytes.
@@ -52,7 +53,12 @@ impl DescribedKind {
     }
 
     pub fn sets(&self, object: &Value) -> Result<Vec<Set>, String> {
-        sets::find(&self.rules.pod_sets, object)
+        match self.rules.pods_from {
+            None => sets::find(&self.rules.pod_sets, object),
+            Some(PodsFrom::AppWrapper) => app_wrapper::sets(object),
+            Some(PodsFrom::SparkApplication) => spark::sets(object),
+            Some(PodsFrom::TrainJob) => Err("Its pods are those of its JobSet".into()),
+        }
     }
 
     pub fn state(&self, object: &Value) -> HoldState {

@@ -88,6 +88,7 @@ fn amend(yaml: &str, from_all: bool) -> Result<&'static Kinds, String> {
         match (wish, shipped.get(&name)) {
             (Value::Bool(false), known) if known.is_some() || refused.contains_key(&name) => chosen.remove(&name),
             (Value::Bool(true), Some(description)) => chosen.insert(name, description.clone()),
+            (Value::Bool(true), None) if name == LeaderWorkerSet::KIND.name => None,
             (description @ Value::Object(_), _) => chosen.insert(name, description),
             (_, Some(_)) => return Err(format!("{name}: must be true, false or a description")),
             (_, None) => {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::description::Builder;
+use super::description::{Builder, PodsFrom};
 use super::kind::{DescribedKind, HoldState};
 use super::sets::Set;
+use super::train_job::Patches;
 use crate::api::tekton::{PipelineRunSpec, TaskRunSpec};
 use crate::api::{Kind, Typed};
 
@@ -29,6 +30,8 @@ pub struct Described {
 #[derive(Debug)]
 pub enum Blueprint {
     Sets(Result<Vec<Set>, String>),
+    /// They are those of the object that its controller makes for it.
+    Rendered(Patches),
     TaskRun(Box<TaskRunSpec>),
     PipelineRun(Box<PipelineRunSpec>),
 }
@@ -48,6 +51,7 @@ impl Described {
         let blueprint = match rules.pods_like {
             // A cluster keeps far more runs that have ended than any others.
             _ if outcome.is_some() => Ok(Blueprint::Sets(Ok(Vec::new()))),
+            None if rules.pods_from == Some(PodsFrom::TrainJob) => Ok(Blueprint::Rendered(Patches::of(object))),
             None => Ok(Blueprint::Sets(described.sets(object))),
             Some(Builder::TektonTaskRun) => serde_path_to_error::deserialize(spec).map(Blueprint::TaskRun),
             Some(Builder::TektonPipelineRun) => serde_path_to_error::deserialize(spec).map(Blueprint::PipelineRun),

@@ -101,6 +101,8 @@ pub struct Set {
     pub pointer: String,
     /// The whole template, if the object has none.
     pub made: Option<Value>,
+    /// The whole template, where its Workload cannot be given a pointer to it.
+    pub whole: Option<Value>,
     /// The containers that its pods get beyond the template's.
     pub added: Vec<Value>,
 }
@@ -124,8 +126,15 @@ impl Set {
             template: Template::of(&template),
             pointer: String::new(),
             made: Some(template),
+            whole: None,
             added: Vec::new(),
         }
+    }
+
+    /// One whose template is put together from several fields, and that takes an admission at the pointer.
+    pub(super) fn worked_out(name: &str, count: u32, template: Value, pointer: String) -> Self {
+        let set = Self::made(name, count, template);
+        Self { whole: set.made.clone(), made: None, pointer, ..set }
     }
 }
 
@@ -224,6 +233,8 @@ impl SetRule {
             held_job: self.held_job.clone(),
             template: Template::of(&whole),
             pointer,
+            // The Workload of a part is that of the object above it.
+            whole: object["metadata"]["ownerReferences"].is_array().then(|| made.as_ref().unwrap_or(own).clone()),
             made,
             added,
         })

@@ -173,6 +173,41 @@ standard:
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
+  TrainJob:
+    apiVersion: trainer.kubeflow.org/v1alpha1
+    resource: trainjobs
+    hold: {field: /spec/suspend, held: true, released: false}
+    podsFrom: TrainJob
+    succeeded: [{condition: Complete}]
+    failed: [{condition: Failed}]
+
+  AppWrapper:
+    apiVersion: workload.codeflare.dev/v1beta2
+    resource: appwrappers
+    hold: {field: /spec/suspend, held: true, released: false}
+    podsFrom: AppWrapper
+    succeeded: [{field: /status/phase, in: [Succeeded]}]
+    failed: [{field: /status/phase, in: [Failed]}]
+
+  SparkApplication:
+    apiVersion: sparkoperator.k8s.io/v1beta2
+    resource: sparkapplications
+    hold: {field: /spec/suspend, held: true, released: false}
+    podsFrom: SparkApplication
+    # SUBMISSION_FAILED may be tried again, and turns into FAILED if not.
+    succeeded: [{field: /status/applicationState/state, in: [COMPLETED]}]
+    failed: [{field: /status/applicationState/state, in: [FAILED]}]
+    unsupported:
+      - when: {field: /spec/mode, in: [client, in-cluster-client]}
+        because: its spec.mode must be cluster, so that its driver is a pod
+      - when: {field: /spec/dynamicAllocation/enabled, in: [true]}
+        because: &dynamic dynamic allocation would add executors without quota
+      - when: {field: /spec/sparkConf/spark.dynamicAllocation.enabled, in: ["true", "True", "TRUE"]}
+        because: *dynamic
+      - when: {field: /kind, in: [SparkApplication]}
+        unless: {field: /spec/nodeSelector, in: [null]}
+        because: its operator allows no flavor beside spec.nodeSelector, so move that to spec.driver and spec.executor
+
 # These are queued only if `kinds` turns them on, since other controllers and Muster's gates on pods also queue them.
 optional:
   TaskRun:
@@ -197,9 +232,6 @@ optional:
 
 # One of these that names a queue is refused, unless `kinds` describes it, or turns it off for another controller.
 refused:
-  AppWrapper: {group: workload.codeflare.dev, version: "*", resource: appwrappers}
   # This one needs no description, and is here so that it can be turned off.
   LeaderWorkerSet: {group: leaderworkerset.x-k8s.io, version: v1, resource: leaderworkersets}
   MPIJob: {group: kubeflow.org, version: v1, resource: mpijobs}
-  SparkApplication: {group: sparkoperator.k8s.io, version: "*", resource: sparkapplications}
-  TrainJob: {group: trainer.kubeflow.org, version: "*", resource: trainjobs}

@@ -128,14 +128,13 @@ fn a_kind_that_is_not_queued_is_refused_unless_it_is_described_or_turned_off() {
     let refused = |kinds: Result<&Kinds, String>| {
         Vec::from_iter(kinds.unwrap().unsupported.iter().filter(|it| it.is_refused).map(|it| it.kind.name)).join(" ")
     };
-    assert_eq!(refused(Kinds::choose("")), "AppWrapper LeaderWorkerSet MPIJob SparkApplication TrainJob");
-    assert_eq!(
-        refused(Kinds::choose("{AppWrapper: false, MPIJob: false}")),
-        "LeaderWorkerSet SparkApplication TrainJob"
-    );
-    let described = widget(json!({"apiVersion": "trainer.kubeflow.org/v1alpha1", "resource": "trainjobs"}));
-    assert_eq!(refused(described), "AppWrapper LeaderWorkerSet MPIJob SparkApplication");
-    assert!(Kinds::choose("TrainJob: true").unwrap_err().contains("TrainJob: needs a description"));
+    assert_eq!(refused(Kinds::choose("")), "MPIJob");
+    assert_eq!(refused(Kinds::choose("MPIJob: false")), "");
+    let described = "MPIJob: {apiVersion: kubeflow.org/v1, resource: mpijobs, hold: {field: /spec/suspend, held: true}, \
+                     podSets: [{name: main, template: /spec/template}]}";
+    assert_eq!(refused(Kinds::choose(described)), "");
+    let are_on = ["", "LeaderWorkerSet: true", "LeaderWorkerSet: false"];
+    assert_eq!(are_on.map(|yaml| Kinds::choose(yaml).unwrap().has_leader_worker_sets), [true, true, false]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Stand-ins for the controllers of the adapted kinds. Each makes the same children as the real one, and no more.
 
+mod wrappers;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,6 +25,8 @@ pub const PADDLE_JOB: Kind = kind("kubeflow.org/v1", "PaddleJob");
 pub const JAX_JOB: Kind = kind("kubeflow.org/v1", "JAXJob");
 pub const LEADER_WORKER_SET: Kind = kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet");
 pub const TRAIN_JOB: Kind = kind("trainer.kubeflow.org/v1alpha1", "TrainJob");
+pub const APP_WRAPPER: Kind = kind("workload.codeflare.dev/v1beta2", "AppWrapper");
+pub const SPARK_APPLICATION: Kind = kind("sparkoperator.k8s.io/v1beta2", "SparkApplication");
 pub const MPI_JOB: Kind = kind("kubeflow.org/v2beta1", "MPIJob");
 pub const TASK: Kind = kind("tekton.dev/v1", "Task");
 pub const TASK_RUN: Kind = kind("tekton.dev/v1", "TaskRun");
@@ -81,7 +85,11 @@ async fn reconcile(api: impl Fn(Kind) -> Api<DynamicObject>, kinds: &[Kind]) -> 
                 None if !child.is_terminating() => {
                     api(*kind).delete(child.name(), &DeleteParams::background()).await?;
                 }
-                Some((JOB, job)) if job.at("/spec/suspend") != child.at("/spec/suspend") && !is_done(child) => {
+                Some((JOB, job))
+                    if object["kind"] != APP_WRAPPER.name
+                        && job.at("/spec/suspend") != child.at("/spec/suspend")
+                        && !is_done(child) =>
+                {
                     let mut spec = json!({"suspend": job.at("/spec/suspend")});
                     // The MPI operator before 0.8 changes nothing else.
                     if spec["suspend"] == false && object["kind"] == JOB_SET.name {
@@ -91,6 +99,15 @@ async fn reconcile(api: impl Fn(Kind) -> Api<DynamicObject>, kinds: &[Kind]) -> 
                         spec["template"] = resumed(child.at("/spec/template"), job.at("/spec/template"));
                     }
                     api(JOB).patch(job.name(), &params, &Patch::Merge(json!({"spec": spec}))).await?;
+                }
+                Some((JOB_SET, set))
+                    if set["spec"] != child["spec"] && [set, child].iter().any(|it| it["spec"]["suspend"] == true) =>
+                {
+                    let mut changed = child.clone();
+                    changed["spec"] = set["spec"].clone();
+                    api(JOB_SET)
+                        .replace(child.name(), &PostParams::default(), &serde_json::from_value(changed)?)
+                        .await?;
                 }
                 _ => {}
             }
@@ -160,6 +177,7 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
                 _ => (vec![(RAY_CLUSTER, cluster)], next("Waiting")),
             };
         }
+        (APP_WRAPPER, _) => return wrappers::app_wrapper(object, children),
         _ if !object["status"].is_null() => return (Vec::new(), None),
         (JOB_SET, _) => {
             let is_due = |replica: &&Value| replica.items("/dependsOn").iter().all(|other| done(other.text("/name")));
@@ -203,6 +221,10 @@ fn plan(kind: Kind, object: &Value, children: &[&Child]) -> (Vec<Child>, Option<
             .concat(),
             done("launcher").then(|| condition("Succeeded", "True")),
         ),
+        (TRAIN_JOB, _) => return wrappers::train_job(object, children),
+        (SPARK_APPLICATION, _) => {
+            (wrappers::spark_pods(object), done("driver").then(|| json!({"applicationState": {"state": "COMPLETED"}})))
+        }
         (WIDGET, _) => (
             pods("pod", &json!({"replicas": spec["size"], "template": spec["template"]})),
             done("pod-0").then(|| json!({"phase": "Done"})),

@@ -22,13 +22,13 @@ use super::shared::gates::admitted_set;
 use super::shared::owner::{self, MAIN};
 use super::shared::sync::is_out_of_step;
 use super::shared::{OwnedSet, Owner, Pods, growth, prebuilt, slices};
-use crate::api::described::{Described, HoldState, Set};
+use crate::api::described::{Blueprint, Described, HoldState, Set};
 use crate::api::{Body, Job, Object, Typed, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::{Next, Step};
 use crate::state::family::{self, owned_by};
-use crate::state::{self, Cache, Parked, State, Task};
+use crate::state::{self, Cache, Parked, State};
 use progress::{Complete, progress};
 use tekton::{POOL, claims};
 use writes::Writes;
@@ -40,7 +40,7 @@ static UNKNOWN: LazyLock<[Set; 1]> =
 fn owned<'a>(set: &'a Set, complete: &Complete) -> OwnedSet<'a> {
     let Set { name, count, template, .. } = set;
     let pods = Pods { name: name.into(), template, count: *count, min_count: *count, exist: false };
-    let source = json!({"pointer": set.pointer, "whole": set.made, "added": set.added});
+    let source = json!({"pointer": set.pointer, "whole": set.whole.as_ref().or(set.made.as_ref()), "added": set.added});
     let needed = count.saturating_sub(if set.has_final_jobs { complete.pods_of(set) } else { 0 });
     OwnedSet { pods, least: needed, most: needed, source }
 }
@@ -76,7 +76,11 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
     owner.outruns_old_pods = live.all(|pod| pod.meta.controller.as_ref().is_some_and(|maker| maker.is(Job::KIND)));
     owner.flaw = object.body.unsupported.or(sets.err());
     owner.lacks = is_ending(object).then(|| Parked::Terminated("It was told to stop for good".into()));
-    owner.outcome = object.body.outcome.as_ref().map(|(succeeded, words)| (*succeeded, words.as_str()));
+    // A JobSet ends a moment before its TrainJob, and has no pod sets from then on.
+    let part =
+        matches!(*object.body.blueprint, Blueprint::Rendered(_)).then(|| cache.rendered_from(&object.meta)).flatten();
+    let outcome = object.body.outcome.as_ref().or(part.and_then(|part| part.body.outcome.as_ref()));
+    owner.outcome = outcome.map(|(succeeded, words)| (*succeeded, words.as_str()));
     owner.is_pooled = is_built && owner.sets.first().is_some_and(|set| set.pods.name == POOL);
     // Few frameworks can run in waves, so a ResourceQuota must hold all pods even if it is no gang.
     (owner.start, owner.is_seated) = (Start::Gang, job::is_gang(cache, &object.meta));
@@ -92,13 +96,8 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
 
 /// Takes the counts of the object that runs its pods for it, since that is the one which is scaled.
 fn follow_part(cache: &Cache, owner: &mut Owner) {
-    let below = cache.children.below(&owner.meta.key().sibling(&owner.meta.uid));
-    let parts = below.into_iter().filter_map(|(_, child)| match child {
-        Task::Described(kind, key) => cache.described(kind, key),
-        _ => None,
-    });
-    let mut parts = parts.filter(|part| part.body.described.rules.elastic && !part.meta.is_deleting());
-    for scaled in parts.find_map(|part| cache.pod_sets_of(part).ok()).unwrap_or_default() {
+    let part = cache.rendered_from(owner.meta).filter(|part| part.body.described.rules.elastic);
+    for scaled in part.and_then(|part| cache.pod_sets_of(part).ok()).unwrap_or_default() {
         if let Some(OwnedSet { pods, least, most, .. }) = owner.sets.iter_mut().find(|set| set.pods.name == scaled.name)
         {
             [pods.count, pods.min_count, *least, *most] = [scaled.count; 4];

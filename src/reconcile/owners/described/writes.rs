@@ -2,13 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::api::described::{Described, Description, HoldState, PodMarks, Set, nest};
+use crate::api::described::train_job::Patches;
+use crate::api::described::{
+    Blueprint, Described, Description, HoldState, PodMarks, PodsFrom, Set, app_wrapper, nest, spark,
+};
 use crate::api::scheduling::Scheduling;
 use crate::api::{Object, PodTemplate, Workload, keys};
 use crate::cluster::{Patch, Target};
 use crate::reconcile::owners::shared::cycle::Holdable;
 use crate::reconcile::{Action, Marks, marks};
-use crate::state::Cache;
+use crate::state::{Cache, family};
 
 /// Tekton copies the message into a condition, beside words of its own.
 const LONGEST_REASON: usize = 1024;
@@ -40,6 +43,11 @@ impl<'a> Writes<'a> {
 
     fn merge(&self, patch: Value) -> Action {
         Patch::merge(Target::of(self.object), patch).into()
+    }
+
+    /// Set if its templates are those of a part, which follow these with a delay.
+    fn patches(&self) -> Option<&Patches> {
+        if let Blueprint::Rendered(patches) = &*self.object.body.blueprint { Some(patches) } else { None }
     }
 
     /// The templates that carry an admission.
@@ -87,7 +95,7 @@ impl Holdable for Writes<'_> {
 
     fn has_marks(&self) -> bool {
         match self.rules().pod_marks {
-            PodMarks::Templates => self.marked().next().is_some(),
+            PodMarks::Templates => self.patches().is_some_and(Patches::are_marked) || self.marked().next().is_some(),
             PodMarks::Inherited => self.object.meta.labels.get(keys::WORK_UID) == Some(&self.object.meta.uid),
         }
     }
@@ -102,7 +110,16 @@ impl Holdable for Writes<'_> {
 
     fn restore(&self) -> Option<Action> {
         let unmark = json!({"metadata": {"labels": {keys::WORK_UID: null}, "annotations": {keys::PLACEMENT: null}}});
-        let undo = |(set, template): (&Set, _)| (set.pointer.clone(), self.unmark(&set.name, template));
+        if let Some(patches) = self.patches() {
+            // Its webhook refuses the change while a Job has pods.
+            let is_idle = family::jobs(self.cache, &self.object.meta).all(|job| job.body.status.active == 0);
+            return (patches.are_marked() && is_idle).then(|| self.merge(patches.marking(&[])));
+        }
+        let undo = |(set, template): (&Set, _)| match self.rules().pods_from {
+            Some(PodsFrom::AppWrapper) => app_wrapper::unmarking(set),
+            Some(PodsFrom::SparkApplication) => spark::changing(set, &self.unmark(&set.name, template)),
+            _ => (set.pointer.clone(), self.unmark(&set.name, template)),
+        };
         self.has_marks().then(|| match self.rules().pod_marks {
             PodMarks::Templates => Action::Amend(Target::of(self.object), self.marked().map(undo).collect()),
             PodMarks::Inherited => self.merge(unmark),
@@ -117,12 +134,21 @@ impl Holdable for Writes<'_> {
             let metadata = json!({"labels": {keys::WORK_UID: self.object.meta.uid}, "annotations": annotations});
             return Some(self.merge(self.set_hold(released, [json!({"metadata": metadata})])));
         }
-        let made = self.sets.iter().filter_map(|set| Some(nest(&set.pointer, set.made.clone()?)));
-        let mut merges = vec![(String::new(), self.set_hold(released, made))];
-        for set in self.sets {
+        let changes = self.sets.iter().map(|set| {
             let own = &set.template.get()?.scheduling;
-            let change = Marks::only(own.clone()).change_to(&self.marks(workload, &set.name, own)?);
-            merges.push((set.pointer.clone(), change));
+            Some((set, Marks::only(own.clone()).change_to(&self.marks(workload, &set.name, own)?)))
+        });
+        let changes: Vec<(&Set, Value)> = changes.collect::<Option<_>>()?;
+        if let Some(patches) = self.patches() {
+            return (!self.has_marks()).then(|| self.merge(self.set_hold(released, [patches.marking(&changes)])));
+        }
+        let made = self.sets.iter().filter(|_| self.rules().pods_from.is_none());
+        let made = made.filter_map(|set| Some(nest(&set.pointer, set.made.clone()?)));
+        let mut merges = vec![(String::new(), self.set_hold(released, made))];
+        match self.rules().pods_from {
+            Some(PodsFrom::AppWrapper) => merges.extend(app_wrapper::marking(&changes)),
+            Some(PodsFrom::SparkApplication) => merges.extend(changes.iter().map(|(set, it)| spark::changing(set, it))),
+            _ => merges.extend(changes.into_iter().map(|(set, change)| (set.pointer.clone(), change))),
         }
         Some(Action::Amend(Target::of(self.object), merges))
     }
