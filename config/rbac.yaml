@@ -21,6 +21,7 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
   - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [list, watch]}
   - apiGroups: [kueue.x-k8s.io]
     resources: [cohorts, provisioningrequestconfigs, workloadpriorityclasses]
@@ -42,6 +43,8 @@ rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # The kinds that are queued by a description.
+  - {apiGroups: ["workload.codeflare.dev"], resources: ["appwrappers"], verbs: [get, list, watch, patch]}
+  - {apiGroups: ["workload.codeflare.dev"], resources: ["appwrappers/finalizers"], verbs: [update]}
   - {apiGroups: ["kubeflow.org"], resources: ["jaxjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["kubeflow.org"], resources: ["jaxjobs/finalizers"], verbs: [update]}
   - {apiGroups: ["jobset.x-k8s.io"], resources: ["jobsets"], verbs: [get, list, watch, patch]}
@@ -57,8 +60,12 @@ rules:
   - {apiGroups: ["ray.io"], resources: ["rayjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["ray.io"], resources: ["rayjobs/finalizers"], verbs: [update]}
   - {apiGroups: ["ray.io"], resources: ["rayjobs/status"], verbs: [patch]}
+  - {apiGroups: ["sparkoperator.k8s.io"], resources: ["sparkapplications"], verbs: [get, list, watch, patch]}
+  - {apiGroups: ["sparkoperator.k8s.io"], resources: ["sparkapplications/finalizers"], verbs: [update]}
   - {apiGroups: ["kubeflow.org"], resources: ["tfjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["kubeflow.org"], resources: ["tfjobs/finalizers"], verbs: [update]}
+  - {apiGroups: ["trainer.kubeflow.org"], resources: ["trainjobs"], verbs: [get, list, watch, patch]}
+  - {apiGroups: ["trainer.kubeflow.org"], resources: ["trainjobs/finalizers"], verbs: [update]}
   - {apiGroups: ["kubeflow.org"], resources: ["xgboostjobs"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["kubeflow.org"], resources: ["xgboostjobs/finalizers"], verbs: [update]}
   # Asking an autoscaler for nodes.

@@ -98,6 +98,7 @@ fn role(spec: &Value) -> String {
     let containers = ["initContainers", "containers"].iter().flat_map(|list| items(&spec[list]));
     let own = ["resources", "nodeSelector", "affinity", "tolerations", "runtimeClassName", "topologySpreadConstraints"];
     let parts = containers.flat_map(|one| [&one["resources"], &one["ports"]]).chain(own.map(|field| &spec[field]));
+    let parts = parts.chain(spec.get("resourceClaims"));
     sha1_smol::Sha1::from(json!(Vec::from_iter(parts)).to_string()).digest().to_string()[..8].into()
 }
 

@@ -37,10 +37,16 @@ standard:
       force:
         when: {field: /status/jobDeploymentStatus, in: [Waiting]}
         status: {jobDeploymentStatus: Suspending}
+    elastic: true
     podSets:
       - name: head
         template: /spec/rayClusterSpec/headGroupSpec/template
         addedContainers:
+          - when: {field: /spec/rayClusterSpec/enableInTreeAutoscaling, in: [true]}
+            resourcesFrom: /spec/rayClusterSpec/autoscalerOptions/resources
+            container: &autoscaler
+              name: autoscaler
+              resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 500m, memory: 512Mi}}
           - when: {field: /spec/submissionMode, in: [SidecarMode]}
             container:
               name: ray-job-submitter
@@ -69,15 +75,21 @@ standard:
       - when: {field: /spec/shutdownAfterJobFinishes, in: [false, null]}
         because: KubeRay can suspend a RayJob only if spec.shutdownAfterJobFinishes is true
       - when: {field: /spec/rayClusterSpec/enableInTreeAutoscaling, in: [true]}
-        because: enableInTreeAutoscaling asks for elastic jobs, which Muster does not support
+        unless: &elastic {field: /metadata/annotations/kueue.x-k8s.io~1elastic-job, in: ["true"]}
+        because: enableInTreeAutoscaling needs the annotation kueue.x-k8s.io/elastic-job, set to "true"
 
   RayCluster:
     apiVersion: ray.io/v1
     resource: rayclusters
     hold: {field: /spec/suspend, held: true, released: false}
+    elastic: true
     podSets:
       - name: head
         template: /spec/headGroupSpec/template
+        addedContainers:
+          - when: {field: /spec/enableInTreeAutoscaling, in: [true]}
+            resourcesFrom: /spec/autoscalerOptions/resources
+            container: *autoscaler
       - each: /spec/workerGroupSpecs
         nameFrom: /groupName
         template: /template
@@ -86,7 +98,8 @@ standard:
           - {field: /numOfHosts}
     unsupported:
       - when: {field: /spec/enableInTreeAutoscaling, in: [true]}
-        because: enableInTreeAutoscaling asks for elastic jobs, which Muster does not support
+        unless: *elastic
+        because: enableInTreeAutoscaling needs the annotation kueue.x-k8s.io/elastic-job, set to "true"
 
   PyTorchJob:
     apiVersion: kubeflow.org/v1
@@ -160,6 +173,41 @@ standard:
     succeeded: [{condition: Succeeded}]
     failed: [{condition: Failed}]
 
+  TrainJob:
+    apiVersion: trainer.kubeflow.org/v1alpha1
+    resource: trainjobs
+    hold: {field: /spec/suspend, held: true, released: false}
+    podsFrom: TrainJob
+    succeeded: [{condition: Complete}]
+    failed: [{condition: Failed}]
+
+  AppWrapper:
+    apiVersion: workload.codeflare.dev/v1beta2
+    resource: appwrappers
+    hold: {field: /spec/suspend, held: true, released: false}
+    podsFrom: AppWrapper
+    succeeded: [{field: /status/phase, in: [Succeeded]}]
+    failed: [{field: /status/phase, in: [Failed]}]
+
+  SparkApplication:
+    apiVersion: sparkoperator.k8s.io/v1beta2
+    resource: sparkapplications
+    hold: {field: /spec/suspend, held: true, released: false}
+    podsFrom: SparkApplication
+    # SUBMISSION_FAILED may be tried again, and turns into FAILED if not.
+    succeeded: [{field: /status/applicationState/state, in: [COMPLETED]}]
+    failed: [{field: /status/applicationState/state, in: [FAILED]}]
+    unsupported:
+      - when: {field: /spec/mode, in: [client, in-cluster-client]}
+        because: its spec.mode must be cluster, so that its driver is a pod
+      - when: {field: /spec/dynamicAllocation/enabled, in: [true]}
+        because: &dynamic dynamic allocation would add executors without quota
+      - when: {field: /spec/sparkConf/spark.dynamicAllocation.enabled, in: ["true", "True", "TRUE"]}
+        because: *dynamic
+      - when: {field: /kind, in: [SparkApplication]}
+        unless: {field: /spec/nodeSelector, in: [null]}
+        because: its operator allows no flavor beside spec.nodeSelector, so move that to spec.driver and spec.executor
+
 # These are queued only if `kinds` turns them on, since other controllers and Muster's gates on pods also queue them.
 optional:
   TaskRun:
@@ -184,8 +232,6 @@ optional:
 
 # One of these that names a queue is refused, unless `kinds` describes it, or turns it off for another controller.
 refused:
-  AppWrapper: {group: workload.codeflare.dev, version: "*", resource: appwrappers}
-  LeaderWorkerSet: {group: leaderworkerset.x-k8s.io, version: "*", resource: leaderworkersets}
+  # This one needs no description, and is here so that it can be turned off.
+  LeaderWorkerSet: {group: leaderworkerset.x-k8s.io, version: v1, resource: leaderworkersets}
   MPIJob: {group: kubeflow.org, version: v1, resource: mpijobs}
-  SparkApplication: {group: sparkoperator.k8s.io, version: "*", resource: sparkapplications}
-  TrainJob: {group: trainer.kubeflow.org, version: "*", resource: trainjobs}

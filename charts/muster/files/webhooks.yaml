@@ -64,6 +64,80 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /inherit-queue
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == '' &&
+      object.?metadata.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('')
+      != ''
+    name: concerns-muster
+  - expression: "!(request.kind.kind == 'Pod' && object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') && authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())"
+    name: by-its-maker
+  name: stateful-pods.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: statefulset.kubernetes.io/pod-name
+      operator: Exists
+    - key: statefulset.kubernetes.io/pod-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /inherit-queue
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: >-
+      object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == '' &&
+      object.?metadata.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('')
+      != ''
+    name: concerns-muster
+  - expression: >-
+      (request.kind.kind == 'Pod' &&
+      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != '' &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'batch/v1' && owner.kind == 'Job') &&
+      authorizer.group('batch').resource('jobs').subresource('status').namespace(request.namespace).check('update').allowed())
+    name: by-its-maker
+  name: stateful-pods-of-jobs.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: statefulset.kubernetes.io/pod-name
+      operator: Exists
+    - key: statefulset.kubernetes.io/pod-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /default-queue
   failurePolicy: Fail
   matchConditions:
@@ -156,6 +230,14 @@ webhooks:
       muster.dev/manage-unlabelled: "true"
   rules:
   - apiGroups:
+    - workload.codeflare.dev
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - appwrappers
+  - apiGroups:
     - kubeflow.org
     apiVersions:
     - v1
@@ -212,6 +294,14 @@ webhooks:
     resources:
     - rayjobs
   - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    resources:
+    - sparkapplications
+  - apiGroups:
     - kubeflow.org
     apiVersions:
     - v1
@@ -219,6 +309,14 @@ webhooks:
     - CREATE
     resources:
     - tfjobs
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    resources:
+    - trainjobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -244,7 +342,13 @@ webhooks:
       object.?metadata.?labels[?'muster.dev/work-uid'].orValue('') ||
       oldObject.?metadata.?annotations[?'muster.dev/placement'].orValue('') !=
       object.?metadata.?annotations[?'muster.dev/placement'].orValue('') ||
-      oldObject.?metadata.?annotations[?'muster.dev/held'].orValue('') != object.?metadata.?annotations[?'muster.dev/held'].orValue('')
+      oldObject.?metadata.?annotations[?'muster.dev/held'].orValue('') != object.?metadata.?annotations[?'muster.dev/held'].orValue('') ||
+      oldObject.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') !=
+      object.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('')
+      ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') ||
+      oldObject.?metadata.?annotations[?'kueue.x-k8s.io/elastic-job'].orValue('') != object.?metadata.?annotations[?'kueue.x-k8s.io/elastic-job'].orValue('')
     name: concerns-muster
   name: kinds.muster.dev
   objectSelector:
@@ -256,6 +360,15 @@ webhooks:
       values:
       - ""
   rules:
+  - apiGroups:
+    - workload.codeflare.dev
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - appwrappers
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -320,6 +433,15 @@ webhooks:
     resources:
     - rayjobs
   - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - sparkapplications
+  - apiGroups:
     - kubeflow.org
     apiVersions:
     - v1
@@ -328,6 +450,15 @@ webhooks:
     - UPDATE
     resources:
     - tfjobs
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - trainjobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -446,6 +577,39 @@ webhooks:
     - replicasets
     - replicationcontrollers
     - statefulsets
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /label-group-templates
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      object.?spec.?leaderWorkerTemplate.?leaderTemplate.hasValue() &&
+      object.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == '' || object.?spec.?leaderWorkerTemplate.?workerTemplate.hasValue() && object.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == ''
+    name: concerns-muster
+  name: leader-worker-sets.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/queue-name
+      operator: Exists
+    - key: kueue.x-k8s.io/queue-name
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - leaderworkerset.x-k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - leaderworkersets
   sideEffects: None
 - admissionReviewVersions:
   - v1
@@ -683,7 +847,7 @@ webhooks:
       path: /guard-job
   failurePolicy: Fail
   matchConditions:
-  - expression: "oldObject.spec.?suspend.orValue(false) ? !object.spec.?suspend.orValue(false) : oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')"
+  - expression: "(oldObject.spec.?suspend.orValue(false) ? !object.spec.?suspend.orValue(false) : oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')) || oldObject.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') != object.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') || oldObject.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') != object.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') || oldObject.?metadata.?annotations[?'kueue.x-k8s.io/elastic-job'].orValue('') != object.?metadata.?annotations[?'kueue.x-k8s.io/elastic-job'].orValue('')"
     name: concerns-muster
   name: job-guard.muster.dev
   objectSelector:
@@ -720,9 +884,15 @@ webhooks:
       oldObject.?metadata.?annotations[?'muster.dev/placement'].orValue('') !=
       object.?metadata.?annotations[?'muster.dev/placement'].orValue('') ||
       oldObject.?metadata.?annotations[?'muster.dev/held'].orValue('') != object.?metadata.?annotations[?'muster.dev/held'].orValue('')
-      || oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') !=
-      object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') || object.?spec !=
-      oldObject.?spec
+      ||
+      oldObject.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') !=
+      object.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') ||
+      oldObject.?metadata.?annotations[?'kueue.x-k8s.io/elastic-job'].orValue('') !=
+      object.?metadata.?annotations[?'kueue.x-k8s.io/elastic-job'].orValue('') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') ||
+      object.?spec != oldObject.?spec
     name: concerns-muster
   name: kinds-guard.muster.dev
   objectSelector:
@@ -734,6 +904,14 @@ webhooks:
       values:
       - ""
   rules:
+  - apiGroups:
+    - workload.codeflare.dev
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - appwrappers
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -791,6 +969,14 @@ webhooks:
     resources:
     - rayjobs
   - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - sparkapplications
+  - apiGroups:
     - kubeflow.org
     apiVersions:
     - v1
@@ -798,6 +984,14 @@ webhooks:
     - UPDATE
     resources:
     - tfjobs
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - v1alpha1
+    operations:
+    - UPDATE
+    resources:
+    - trainjobs
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -845,6 +1039,14 @@ webhooks:
     name: concerns-muster
   name: kinds-scale.muster.dev
   rules:
+  - apiGroups:
+    - workload.codeflare.dev
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - appwrappers/scale
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -902,6 +1104,14 @@ webhooks:
     resources:
     - rayjobs/scale
   - apiGroups:
+    - sparkoperator.k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - sparkapplications/scale
+  - apiGroups:
     - kubeflow.org
     apiVersions:
     - v1
@@ -909,6 +1119,14 @@ webhooks:
     - UPDATE
     resources:
     - tfjobs/scale
+  - apiGroups:
+    - trainer.kubeflow.org
+    apiVersions:
+    - v1alpha1
+    operations:
+    - UPDATE
+    resources:
+    - trainjobs/scale
   - apiGroups:
     - kubeflow.org
     apiVersions:
@@ -1072,18 +1290,23 @@ webhooks:
       object.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-name'].orValue('') ||
       oldObject.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-total-count'].orValue('') !=
       object.?metadata.?annotations[?'kueue.x-k8s.io/pod-group-total-count'].orValue('') ||
+      oldObject.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') !=
+      object.?metadata.?annotations[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/prebuilt-workload-name'].orValue('') ||
       oldObject.?metadata.?labels[?'muster.dev/work-uid'].orValue('') !=
       object.?metadata.?labels[?'muster.dev/work-uid'].orValue('') ||
-      oldObject.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('') != object.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('') ||
-      oldObject.?metadata.?labels[?'muster.dev/index'].orValue('') !=
+      oldObject.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('') !=
+      object.?metadata.?labels[?'muster.dev/pod-group-uid'].orValue('') || oldObject.?metadata.?labels[?'muster.dev/index'].orValue('') !=
       object.?metadata.?labels[?'muster.dev/index'].orValue('') ||
       oldObject.?metadata.?labels[?'muster.dev/attempt'].orValue('') !=
-      object.?metadata.?labels[?'muster.dev/attempt'].orValue('') || oldObject.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') !=
-      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') ||
+      object.?metadata.?labels[?'muster.dev/attempt'].orValue('') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') != object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') ||
       oldObject.?metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('') !=
       object.?metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('') ||
-      (oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue.x-k8s.io/admission') &&
-      !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue.x-k8s.io/admission'))
+      (oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
+      'kueue.x-k8s.io/admission') && !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
+      'kueue.x-k8s.io/admission'))
     name: concerns-muster
   name: pod-guard.muster.dev
   objectSelector:
@@ -1122,6 +1345,42 @@ webhooks:
       object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue(''))
     name: concerns-muster
   name: replacement-guard.muster.dev
+  objectSelector:
+    matchExpressions:
+    - key: kueue.x-k8s.io/podset
+      operator: Exists
+    - key: kueue.x-k8s.io/podset
+      operator: NotIn
+      values:
+      - ""
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - pods
+    - pods/status
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
+      path: /guard-replacement
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
+      'kueue.x-k8s.io/elastic-job') && (!object.spec.?schedulingGates.orValue([]).exists(gate,
+      gate.name == 'kueue.x-k8s.io/elastic-job') ||
+      oldObject.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue('') !=
+      object.?metadata.?labels[?'kueue.x-k8s.io/podset'].orValue(''))
+    name: concerns-muster
+  name: elastic-guard.muster.dev
   objectSelector:
     matchExpressions:
     - key: kueue.x-k8s.io/podset
@@ -1205,24 +1464,6 @@ webhooks:
       - ""
   rules:
   - apiGroups:
-    - workload.codeflare.dev
-    apiVersions:
-    - "*"
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - appwrappers
-  - apiGroups:
-    - leaderworkerset.x-k8s.io
-    apiVersions:
-    - "*"
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - leaderworkersets
-  - apiGroups:
     - kubeflow.org
     apiVersions:
     - v1
@@ -1231,22 +1472,4 @@ webhooks:
     - UPDATE
     resources:
     - mpijobs
-  - apiGroups:
-    - sparkoperator.k8s.io
-    apiVersions:
-    - "*"
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - sparkapplications
-  - apiGroups:
-    - trainer.kubeflow.org
-    apiVersions:
-    - "*"
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - trainjobs
   sideEffects: None

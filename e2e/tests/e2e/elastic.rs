@@ -3,6 +3,7 @@
 mod from_kueue;
 mod racks;
 mod ray;
+mod storm;
 
 use crate::support::*;
 

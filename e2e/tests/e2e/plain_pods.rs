@@ -132,7 +132,11 @@ fn deployments_and_stateful_sets_run_as_many_pods_as_their_queue_allows() {
     for kind in [DEPLOYMENT, STATEFUL_SET] {
         let story = Story::real();
         let main = story.open(queue("main", 2));
-        let server = story.create(replicated(kind, "server", 3, pod(1)).queue("main"));
+        // With the label on itself, a StatefulSet would be queued whole.
+        let server = story.create(match kind {
+            DEPLOYMENT => replicated(kind, "server", 3, pod(1)).queue("main"),
+            _ => replicated(kind, "server", 3, pod(1).labelled("kueue.x-k8s.io/queue-name", "main")),
+        });
         story.has_pods(2, 1);
         main.reserves(2);
 
@@ -156,10 +160,11 @@ fn a_pod_runs_whatever_its_name_has_where_that_of_its_workload_is_cut() {
 fn a_gated_pod_follows_a_correction_of_its_queue() {
     let story = Story::real();
     let main = story.open(queue("main", 2));
-    story.create(replicated(STATEFUL_SET, "server", 1, pod(1)).queue("mian"));
+    story.create(replicated(STATEFUL_SET, "server", 1, pod(1).labelled("kueue.x-k8s.io/queue-name", "mian")));
     story.create(bare("lone", pod(1)).queue("mian"));
     let relabel = |kind, name, queue| {
-        story.all(kind).patch(name, &json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": queue}}}))
+        let patch = json!({"metadata": {"labels": {"kueue.x-k8s.io/queue-name": queue}}});
+        story.all(kind).patch(name, &if kind == POD { patch } else { json!({"spec": {"template": patch}}) })
     };
     for (kind, name, gated) in [(STATEFUL_SET, "server", "server-0"), (POD, "lone", "lone")] {
         story.object(POD, gated).own_workload().waits_for("Misconfigured");

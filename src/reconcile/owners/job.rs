@@ -121,11 +121,12 @@ pub fn decide(state: &State, job: &Object<Job>) -> Next {
         return Next::default();
     }
     let step = prebuilt::step(state, &owner).or_else(|| slices::step(&state.cache, &owner));
-    let step = step.or_else(|| growth::step(state, &owner, workload)).or_else(|| step(state, job, &owner, workload));
+    let step =
+        step.or_else(|| growth::step(state, &owner, workload)).or_else(|| start_or_stop(state, job, &owner, workload));
     Next::from(step).or_at(prebuilt::look_again_at(state, &owner), state.now)
 }
 
-fn step(state: &State, job: &Object<Job>, owner: &Owner, workload: Option<&Object<Workload>>) -> Option<Step> {
+fn start_or_stop(state: &State, job: &Object<Job>, owner: &Owner, workload: Option<&Object<Workload>>) -> Option<Step> {
     if workload.is_none() && runs_for_another(state, job) {
         return None;
     }

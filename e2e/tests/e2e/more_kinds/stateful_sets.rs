@@ -18,7 +18,9 @@ fn it_is_admitted_whole_before_its_later_pods_exist_and_is_evicted_whole() {
     let story = Story::real().never_above(3, "cpu");
     story.open(queue("main", 3).preempting());
     let other = story.run(job("other", 1, pod(1)).priority("medium"), 1);
-    let db = story.submit(set(3, pod(1)).queue("main").priority("low"));
+    let db = story.submit(set(3, pod(1)).queue("mian").priority("low"));
+    db.workload().waits_for("Misconfigured");
+    story.all(STATEFUL_SET).patch("db", &manifest(STATEFUL_SET, "db").queue("main").body).unwrap();
     assert_mentions(&db.workload().waits_for("WaitingForQuota"), "3 cpu");
     story.keeps_gated(&[story.object(POD, "db-0")]);
     other.finish();
@@ -60,7 +62,8 @@ fn a_rollout_to_larger_pods_goes_one_by_one_as_far_as_the_quota() {
     let other = story.run(job("other", 1, pod(1)), 1);
     let db = story.run(set(2, pod(1)).queue("main"), 2);
     resize(&db, 2);
-    main.reserves(4);
+    db.until("has made both new pods", |it| it.number("/status/updatedReplicas") == 2);
+    story.settle();
     story.has_pods(2, 1);
     other.finish();
     db.until("is rolled out", |it| {

@@ -83,7 +83,7 @@ fn each_is_placed_in_a_topology() {
         let _controllers = story.stand_in_for(kinds);
         story.open(story.racks("a1 b1"));
         let pods = story.submit(three_pods(kinds[0])).runs(3);
-        assert!(pods.iter().all(|pod| pod["spec"]["nodeSelector"][HOST].is_string()), "{}", kinds[0].name);
+        assert!(pods.iter().all(|pod| pod.at("/spec/nodeSelector")[HOST].is_string()), "{}", kinds[0].name);
     }
 }
 

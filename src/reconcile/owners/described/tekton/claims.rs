@@ -10,7 +10,7 @@ pub fn volume_claims(run: &Blueprint) -> Footprint {
     let workspaces = match run {
         Blueprint::TaskRun(spec) => spec.workspaces.as_slice(),
         Blueprint::PipelineRun(spec) => spec.workspaces.as_slice(),
-        Blueprint::Sets(_) => &[],
+        Blueprint::Sets(_) | Blueprint::Rendered(_) => &[],
     };
     let mut total = Footprint::default();
     let mut add = |key: &str, amount| {
