@@ -19,6 +19,7 @@ type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 pub struct Process {
     pub leader: Gauge,
+    pub turn_seconds: Histogram,
     pub writes: Family<Labels<3>, Counter>,
     pub write_seconds: Histogram,
     pub writes_in_flight: Gauge,
@@ -44,6 +45,12 @@ impl Process {
         build.get_or_create(&[("version", env!("CARGO_PKG_VERSION"))]).set(1);
         Self {
             leader: add(to, "leader", "Whether this replica decides", Gauge::default()),
+            turn_seconds: add(
+                to,
+                "turn_duration_seconds",
+                "How long one turn of the leader's loop took, and so held up the next decision",
+                Histogram::new(exponential_buckets(0.001, 4.0, 9)),
+            ),
             writes: add(to, "api_writes", "Writes sent to the API server", Family::default()),
             write_seconds: add(
                 to,

@@ -33,7 +33,7 @@ impl Client {
     }
 
     /// For a health endpoint that is served without TLS.
-    pub(crate) fn plain(port: u16) -> Result<Self> {
+    pub fn plain(port: u16) -> Result<Self> {
         Self::new(Config::new(format!("http://127.0.0.1:{port}").parse()?))
     }
 
@@ -55,7 +55,7 @@ impl Client {
         self.fetch(path).is_ok()
     }
 
-    pub(crate) fn fetch(&self, path: &str) -> Result<String> {
+    pub fn fetch(&self, path: &str) -> Result<String> {
         Ok(clock::block_on(self.0.request_text(http::Request::get(path).body(Vec::new())?))?)
     }
 

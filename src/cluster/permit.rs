@@ -52,6 +52,16 @@ impl Permit {
         self.0.send_modify(|state| state.closed = true);
     }
 
+    /// Ends it early, with no help from the thread that writes. Returns once no write can land any more.
+    pub async fn revoke(&self) {
+        self.close();
+        let Some(Validity { send_until, expires }) = self.0.borrow().validity else { return };
+        let now = Instant::now();
+        let validity = Validity { send_until: now, expires: now + (expires - send_until) };
+        self.extend(validity);
+        tokio::time::sleep_until(validity.expires).await;
+    }
+
     pub fn has_lapsed(&self) -> bool {
         self.0.borrow().validity.is_some_and(|validity| validity.send_until <= Instant::now())
     }

@@ -409,7 +409,14 @@ impl Engine {
 
     /// One for each flavor that has a topology. It takes time by the number of nodes and pods.
     pub fn maps(&self) -> Vec<Map> {
-        explain::maps(&self.0.config, &self.0.books, &self.0.waiting)
+        let mut maps = Vec::from_iter(self.0.config.flavors.keys().filter_map(|name| self.map(name, 0..usize::MAX)));
+        maps.sort_by(|a, b| a.flavor.cmp(&b.flavor));
+        maps
+    }
+
+    /// A part of one of them.
+    pub fn map(&self, flavor: &FlavorName, nodes: std::ops::Range<usize>) -> Option<Map> {
+        explain::map(&self.0.config, &self.0.books, &self.0.waiting, flavor, nodes)
     }
 
     fn share(&self, id: PoolId) -> Option<f64> {

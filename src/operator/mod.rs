@@ -9,8 +9,10 @@ mod adoptions;
 mod changes;
 mod clock;
 pub(crate) mod decisions;
+mod lanes;
 pub(crate) mod model;
 mod observe;
+mod pod_batches;
 mod refusals;
 pub(crate) mod release;
 mod replacements;
@@ -23,15 +25,16 @@ pub(crate) mod turn;
 pub(crate) mod watched;
 pub(crate) mod watches;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use prometheus_client::registry::Registry;
+use report::Survey;
 use tokio::sync::{mpsc, oneshot, watch};
 use turn::{Input, Operator, Output};
 use watches::{INBOX, Watches, background};
 
 use crate::cluster::Client;
 use crate::engine::units::Time;
+use crate::metrics::PROCESS;
 use crate::settings::Settings;
 
 pub use clock::Clock;
@@ -41,11 +44,11 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
 /// Asks a running operator for the metrics of queues. It exists once the operator has read the cluster.
 #[derive(Clone)]
-pub struct Scraper(mpsc::Sender<(&'static str, oneshot::Sender<Registry>)>);
+pub struct Scraper(mpsc::Sender<(&'static str, oneshot::Sender<Survey>)>);
 
 impl Scraper {
     /// `None` if the operator has stopped.
-    pub async fn metrics(&self, role: &'static str) -> Option<Registry> {
+    pub async fn survey(&self, role: &'static str) -> Option<Survey> {
         let (reply, answer) = oneshot::channel();
         self.0.send((role, reply)).await.ok()?;
         answer.await.ok()
@@ -56,14 +59,19 @@ impl Scraper {
 pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch::Sender<Option<Scraper>>) {
     let ((inbox, mut inputs), (scraper, mut scrapes)) = (mpsc::channel(INBOX), mpsc::channel(1));
     Watches { client: &client, inbox: &inbox }.open_all(&settings);
-    let mut batch = Vec::new();
+    let (mut batch, mut scrape) = (Vec::new(), None::<(Survey, oneshot::Sender<Survey>)>);
     let (mut operator, mut scraper) = (Operator::new(settings, clock.now()), Some(Scraper(scraper)));
     loop {
+        let began = Instant::now();
         for output in operator.turn(clock.now(), batch.drain(..)) {
             let (inbox, answer) = (inbox.clone(), request(client.clone(), output));
             background(async move { inbox.send(answer.await).await.is_ok() });
         }
         let model = &operator.model;
+        if let Some((survey, reply)) = scrape.take_if(|(survey, _)| !survey.advance(&model.state)) {
+            drop(reply.send(survey));
+        }
+        PROCESS.turn_seconds.observe(began.elapsed().as_secs_f64());
         if let Some(scraper) = scraper.take_if(|_| operator.may_decide()) {
             tracing::info!(workloads = model.state.cache.workloads.len(), "the cluster is read");
             ready.send_replace(Some(scraper));
@@ -71,11 +79,11 @@ pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch:
         let pause = operator.next_deadline().unwrap_or(Time::NEVER).since(clock.now()).min(LONGEST_SLEEP);
         tokio::select! {
             biased;
-            Some((role, reply)) = scrapes.recv() => {
-                drop(reply.send(report::gather(&model.state, &model.tallies, role)));
-                batch.extend(std::iter::from_fn(|| inputs.try_recv().ok()).take(INBOX));
+            Some((role, reply)) = scrapes.recv(), if scrape.is_none() => {
+                scrape = Some((Survey::begin(&model.state, &model.tallies, role), reply));
             }
             _ = inputs.recv_many(&mut batch, INBOX) => {}
+            () = tokio::task::yield_now(), if scrape.is_some() => {}
             () = tokio::time::sleep(pause) => {}
         }
     }

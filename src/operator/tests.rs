@@ -2,6 +2,7 @@
 
 mod jobs;
 mod order;
+mod sharing;
 
 use std::time::Duration;
 

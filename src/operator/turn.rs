@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::adoptions::Adoptions;
 use super::changes::work::resource_taints_answered;
 use super::decisions::run_engine;
+use super::lanes::lane_of;
 use super::model::Model;
+use super::pod_batches::PodBatches;
 use super::refusals::{note_throttling, refused};
 use super::restate::restate_changed;
 use super::watched::Watched;
@@ -17,6 +19,7 @@ use crate::reconcile::owners::shared::resource_taints;
 use crate::reconcile::{Next, Step};
 use crate::settings::Settings;
 use crate::state::Task;
+use crate::state::answers::Answers;
 
 /// How often the backlog is searched for reasons that have changed, and all queues for their activity.
 const REWORD_GAP: Duration = Duration::from_millis(250);
@@ -55,6 +58,7 @@ pub enum Output {
 
 pub struct Operator {
     pub model: Model,
+    pod_batches: PodBatches,
     /// How many Events are on their way.
     publishing: usize,
     /// `None` before the first decision.
@@ -70,6 +74,7 @@ impl Operator {
         let model = Model::new(settings, awaited(settings.kinds));
         Self {
             model,
+            pod_batches: PodBatches::default(),
             publishing: 0,
             adoptions: None,
             reword_at: now,
@@ -87,6 +92,7 @@ impl Operator {
     pub fn turn(&mut self, now: Time, inputs: impl IntoIterator<Item = Input>) -> Vec<Output> {
         self.model.state.now = now;
         inputs.into_iter().for_each(|input| self.take(input));
+        self.pod_batches.release_if_due(&mut self.model);
         let mut outputs = Vec::new();
         if self.probe_at <= now {
             self.probe_at = now + PROBE_GAP;
@@ -96,9 +102,11 @@ impl Operator {
         if !self.may_decide() {
             return outputs;
         }
+        self.model.state.answers = Answers::kept();
         self.think();
         let steps = std::iter::from_fn(|| self.next_step());
         outputs.extend(steps.map(|(task, step)| Output::Perform(task, step.into())));
+        self.model.state.answers = Answers::default();
         while self.event_at().is_some_and(|at| at <= now)
             && let Some((event, at)) = self.model.events.pop()
         {
@@ -111,7 +119,10 @@ impl Operator {
     fn take(&mut self, input: Input) {
         tracing::trace!(?input, now = self.model.state.now.0);
         match input {
-            Input::Watched(watched) => watched.apply(&mut self.model),
+            Input::Watched(watched) => match *watched {
+                Watched::Pod(seen) => self.pod_batches.take(&mut self.model, seen),
+                watched => watched.apply(&mut self.model),
+            },
             Input::Performed(task, step, outcome) => self.finish(task, *step, outcome),
             Input::Published => self.publishing -= 1,
             Input::Probed(answer) => {
@@ -187,14 +198,14 @@ impl Operator {
         let (now, mut owners) = (self.model.state.now, BTreeSet::new());
         for task in self.model.work_queue.take_enqueued() {
             let Next { step, wake_at } = self.decide(&task);
-            let urgency = step.as_ref().map(|step| step.urgency);
+            let write = step.as_ref().map(|step| (step.urgency, lane_of(&self.model.state, &task, step)));
             match step.as_ref().and_then(Step::newcomer) {
-                Some(newcomer) => _ = owners.insert((newcomer.seniority, task, urgency, wake_at)),
-                None => self.model.work_queue.schedule(task, urgency, wake_at, now),
+                Some(newcomer) => _ = owners.insert((newcomer.seniority, task, write, wake_at)),
+                None => self.model.work_queue.schedule(task, write, wake_at, now),
             }
         }
-        for (_, task, urgency, wake_at) in owners {
-            self.model.work_queue.schedule(task, urgency, wake_at, now);
+        for (_, task, write, wake_at) in owners {
+            self.model.work_queue.schedule(task, write, wake_at, now);
         }
     }
 
@@ -262,6 +273,7 @@ impl Operator {
         let deadlines = [
             self.model.work_queue.next_deadline(),
             self.event_at(),
+            self.pod_batches.next_deadline(),
             self.adoptions.as_ref().and_then(Adoptions::deadline).or_else(|| self.model.state.engine.next_deadline()),
             self.model.state.intake.next_deadline(),
             self.reword_owed.then_some(self.reword_at),

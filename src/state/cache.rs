@@ -91,6 +91,14 @@ impl Cache {
         self.local_queues.get(&workload.meta.key().sibling(&workload.body.spec.queue_name))
     }
 
+    /// The one that it holds quota of or waits for, which need not exist.
+    pub fn cluster_queue_of<'a>(&'a self, workload: &'a Object<Workload>) -> Option<&'a str> {
+        match &workload.body.status.admission {
+            Some(admission) => Some(&admission.cluster_queue),
+            None => Some(&self.local_queue_of(workload)?.body.spec.cluster_queue),
+        }
+    }
+
     pub fn described(&self, kind: &Kind, key: &Key) -> Option<&Object<Described>> {
         self.described.get(kind)?.get(key).map(|object| &**object)
     }

@@ -3,6 +3,7 @@
 //! The API is the only state that lasts. What lives here alone is worked out again after a restart.
 
 pub mod admission;
+pub mod answers;
 pub mod cache;
 pub mod children;
 pub mod family;
@@ -29,6 +30,7 @@ use crate::engine::Engine;
 use crate::engine::units::Time;
 use crate::engine::workload::Stage;
 use crate::settings::Settings;
+use answers::Answers;
 pub use cache::Cache;
 use intake::Intake;
 pub use memo::Memo;
@@ -53,6 +55,7 @@ pub struct State {
     pub intake: Intake,
     pub records: Records,
     pub totals: Totals,
+    pub answers: Answers,
 }
 
 /// Why work waits, as it is written on objects.
@@ -80,6 +83,7 @@ impl State {
             intake: Intake::default(),
             records: Records::default(),
             totals: Totals::default(),
+            answers: Answers::default(),
         }
     }
 

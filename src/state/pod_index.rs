@@ -80,6 +80,10 @@ impl PodIndex {
         }
     }
 
+    pub fn count(&self, index_key: &IndexKey) -> usize {
+        self.0.get(index_key).map_or(0, BTreeMap::len)
+    }
+
     pub fn get(&self, index_key: &IndexKey) -> impl Iterator<Item = &PodRef> + use<'_> {
         self.0.get(index_key).into_iter().flat_map(BTreeMap::values)
     }

@@ -140,8 +140,8 @@ impl Records {
         self.records.get_mut(task).map(Box::as_mut)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Record> {
-        self.records.values().map(Box::as_ref)
+    pub fn ids(&self) -> impl Iterator<Item = WorkloadId> {
+        self.tasks.keys().copied()
     }
 
     pub fn task(&self, id: WorkloadId) -> Option<&Task> {

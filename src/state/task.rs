@@ -27,3 +27,25 @@ pub enum Task {
     /// A coscheduling PodGroup and its mirror.
     Mirror(Key),
 }
+
+impl Task {
+    pub fn key(&self) -> &Key {
+        match self {
+            Self::Workload(key)
+            | Self::Job(key)
+            | Self::Described(_, key)
+            | Self::PodGroup(key)
+            | Self::Pod(key)
+            | Self::PlainGroup(key)
+            | Self::ClusterQueue(key)
+            | Self::LocalQueue(key)
+            | Self::Cohort(key)
+            | Self::Flavor(key)
+            | Self::Topology(key)
+            | Self::AdmissionCheck(key)
+            | Self::ProvisioningCheck(key)
+            | Self::Provisioning(key)
+            | Self::Mirror(key) => key,
+        }
+    }
+}

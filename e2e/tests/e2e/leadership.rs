@@ -225,7 +225,7 @@ fn it_makes_way_for_kueue_or_an_installed_muster_but_not_for_a_tenants_lease() {
 }
 
 #[test]
-fn a_leader_whose_operator_is_stuck_exits() {
+fn a_leader_whose_operator_is_stuck_fails_its_probe_and_gives_up_the_lease() {
     // It never comes to write, so it can share the cluster.
     let server = server();
     // The operator's thread asks the credential plugin anew, which by then hangs for as long as its caller lives.
@@ -238,13 +238,23 @@ fn a_leader_whose_operator_is_stuck_exits() {
     config["users"][0]["user"] = json!({"exec": exec});
     fs::write(&kubeconfig, config.to_string()).unwrap();
 
+    let namespace = "stuck-leader";
+    server.client().create_namespace(namespace).unwrap();
+    let (address, _reserved) = muster_e2e::reserve_port().unwrap();
     let mut run = Command::new(Operator::binary().unwrap());
-    run.args(["run", "--leader-elect=false", "--lease-seconds=2", "--http-address=127.0.0.1:0"]);
+    run.args(["run", "--namespace", namespace, "--lease-seconds=3", &format!("--http-address={address}")]);
     run.env("KUBECONFIG", kubeconfig).env_remove("RUST_LOG").stderr(fs::File::create(&log).unwrap());
-    let mut muster = run.spawn().unwrap();
-    if wait::until("it has exited", || Ok(muster.try_wait()?)).is_err() {
+    let (mut muster, probes) = (run.spawn().unwrap(), muster_e2e::Client::plain(address.port()).unwrap());
+    let mut has_failed = false;
+    let exited = wait::until("it has exited", || {
+        has_failed |= probes.fetch("/healthz").is_err_and(|why| why.to_string().contains("has decided nothing"));
+        Ok(muster.try_wait()?)
+    });
+    if exited.is_err() {
         muster.kill().unwrap();
     }
-    assert_eq!(muster.wait().unwrap().code(), Some(1));
-    assert_mentions(&fs::read_to_string(log).unwrap(), "the operator has been stuck for 16s");
+    assert_eq!((muster.wait().unwrap().code(), has_failed), (Some(1), true));
+    assert_mentions(&fs::read_to_string(log).unwrap(), "the operator has been stuck for 12s");
+    let lease = server.client().of(muster_e2e::kinds::LEASE, namespace).get("muster").unwrap().unwrap();
+    assert_eq!(lease.text("/spec/holderIdentity"), "");
 }

@@ -9,30 +9,45 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use futures::future::OptionFuture;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
+use super::watchdog::Watchdog;
 use crate::metrics;
 use crate::operator::Scraper;
+use crate::operator::report::Survey;
 
 #[derive(Clone, Default)]
 pub struct Health {
     pub scraper: watch::Sender<Option<Scraper>>,
     pub stood_by: Arc<AtomicBool>,
     pub is_elected: bool,
+    pub watchdog: Watchdog,
+    /// Scrapes go one at a time, since each takes memory by the number of series.
+    scraping: Arc<Mutex<()>>,
 }
 
 impl Health {
+    pub fn new(is_elected: bool) -> Self {
+        Self { is_elected, ..Self::default() }
+    }
+
     pub fn stand_by(&self) {
         self.stood_by.store(true, Ordering::Relaxed);
     }
 
     pub fn routes(&self) -> Router {
         Router::new()
-            .route("/healthz", get(async || "ok\n"))
+            .route("/healthz", get(liveness))
             .route("/readyz", get(readiness))
             .route("/metrics", get(scrape))
             .with_state(self.clone())
+    }
+}
+
+async fn liveness(State(health): State<Health>) -> impl IntoResponse {
+    match health.watchdog.is_stuck() {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "the operator has decided nothing for a whole lease\n"),
+        false => (StatusCode::OK, "ok\n"),
     }
 }
 
@@ -48,6 +63,21 @@ async fn scrape(State(health): State<Health>) -> impl IntoResponse {
     let scraper = health.scraper.borrow().clone();
     // Kueue's `replica_role` label, for the replica that decides.
     let role = if health.is_elected { "leader" } else { "standalone" };
-    let of_queues = OptionFuture::from(scraper.as_ref().map(|scraper| scraper.metrics(role))).await.flatten();
-    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(of_queues.as_ref()))
+    let survey = async {
+        let turn = health.scraping.clone().lock_owned().await;
+        Some((scraper?.survey(role).await?, turn))
+    };
+    // Those of the process are still served when the operator is stuck.
+    let survey = tokio::select! {
+        survey = survey => survey,
+        () = health.watchdog.stuck() => None,
+    };
+    // This thread renews the Lease and serves the webhook.
+    let page = tokio::task::spawn_blocking(move || {
+        let (survey, _turn) = survey.unzip();
+        metrics::render(survey.map(Survey::into_registry).as_ref())
+    });
+    page.await
+        .map(|page| ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], page))
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }

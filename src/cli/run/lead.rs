@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::health::Health;
-use super::watchdog::Watchdog;
+use super::watchdog::{LEASES, Watchdog};
 use crate::cli::process::{self, Result};
 use crate::cluster::lease::{Election, Elector};
 use crate::cluster::permit::Permit;
@@ -27,12 +27,12 @@ pub struct Replica {
     pub client: Client,
     pub settings: Settings,
     pub health: Health,
-    /// How long one turn of the operator may take.
-    pub longest_turn: Duration,
+    pub lease: Duration,
 }
 
 struct Term {
     permit: Permit,
+    watchdog: Watchdog,
     /// Dropping it ends the operator.
     _running: oneshot::Sender<()>,
     thread: JoinHandle<Result>,
@@ -42,16 +42,15 @@ impl Replica {
     /// Stands for election, if there is one, and leads in turn until `stop`.
     pub async fn serve(&self, mut elector: Option<Elector>, mut stop: impl FusedFuture + Unpin) -> Result {
         let mut is_first = true;
-        loop {
+        let outcome = loop {
             let election = OptionFuture::from(elector.as_mut().map(|elector| self.win(elector, is_first)));
             let permit = tokio::select! {
                 permit = election => permit.transpose()?.unwrap_or_default(),
                 // After a lost term the Lease may still name us, and its writes may still land.
-                _ = &mut stop => if is_first { break } else { return Ok(()) },
+                _ = &mut stop => if is_first { break Ok(()) } else { return Ok(()) },
             };
             is_first = false;
-            let watchdog = Watchdog::new(self.longest_turn);
-            let mut term = self.begin(permit.clone(), watchdog.clone());
+            let mut term = self.begin(permit.clone());
             let wind_down = async {
                 (&mut stop).await;
                 permit.close();
@@ -63,12 +62,15 @@ impl Replica {
                 ended = &mut term.thread => return ended.map_err(|error| format!("the operator stopped: {error}"))?,
                 Some(why) = lost => tracing::warn!(why, "no longer leading"),
                 Some(rival) = outranked => tracing::warn!(why = %rival, "no longer leading"),
-                () = watchdog.starved() => return Err(format!(
-                    "the operator has been stuck for {:?}, so this process makes way; if it was only busy, raise --lease-seconds",
-                    self.longest_turn
-                ).into()),
+                () = self.health.watchdog.starved(self.lease) => {
+                    permit.revoke().await;
+                    break Err(format!(
+                        "the operator has been stuck for {:?}, so this process makes way; if it was only busy, raise --lease-seconds",
+                        self.lease * LEASES
+                    ).into());
+                }
                 settled = wind_down => match settled {
-                    Ok(()) => break,
+                    Ok(()) => break Ok(()),
                     Err(_) => tracing::warn!("a write may still land, so the Lease is left to expire"),
                 },
             }
@@ -76,13 +78,13 @@ impl Replica {
                 return Ok(());
             }
             self.health.stand_by();
-        }
-        let Some(elector) = &mut elector else { return Ok(()) };
+        };
+        let Some(elector) = &mut elector else { return outcome };
         for _ in 0..RELEASE_ATTEMPTS {
             let Err(error) = elector.release().await else { break };
             tracing::warn!(%error, "cannot release the Lease");
         }
-        Ok(())
+        outcome
     }
 
     async fn win(&self, elector: &mut Elector, mut is_first: bool) -> Result<Permit> {
@@ -115,29 +117,31 @@ impl Replica {
         }
     }
 
-    fn begin(&self, permit: Permit, watchdog: Watchdog) -> Term {
+    fn begin(&self, permit: Permit) -> Term {
         tracing::info!("leading");
         PROCESS.leader.set(1);
         let (_running, ended) = oneshot::channel();
         let (client, settings, scraper, own) =
             (self.client.clone(), self.settings, self.health.scraper.clone(), permit.clone());
+        let (watchdog, lease) = (self.health.watchdog.clone(), self.lease);
         let thread = tokio::task::spawn_blocking(move || {
             process::block_on(async {
                 tokio::select! {
                     () = operator::run(client.under(own)?, settings, operator::Clock::Wall, scraper) => {}
-                    () = watchdog.feed() => {}
+                    () = watchdog.feed(lease) => {}
                     _ = ended => {}
                 }
                 Ok(())
             })
         });
-        Term { permit, _running, thread }
+        Term { permit, watchdog: self.health.watchdog.clone(), _running, thread }
     }
 }
 
 impl Drop for Term {
     fn drop(&mut self) {
         self.permit.close();
+        self.watchdog.reset();
         PROCESS.leader.set(0);
     }
 }

@@ -27,9 +27,6 @@ use crate::webhook::{CertificateSource, Server};
 use health::Health;
 use lead::Replica;
 
-/// One turn of the operator may take so many leases.
-const LEASES_PER_TURN: u32 = 8;
-
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("certificate").requires("webhook_address"))]
 pub struct Options {
@@ -90,7 +87,7 @@ pub async fn in_process(
 
 async fn serve(options: Options, settings: Settings) -> Result {
     let signalled = process::stop_signal()?.map(|signal| tracing::info!("stopping on {signal}"));
-    let (health, mut stop) = (Health { is_elected: options.leader_elect, ..Health::default() }, pin!(signalled.fuse()));
+    let (health, mut stop) = (Health::new(options.leader_elect), pin!(signalled.fuse()));
     let started = async {
         let client = Client::connect(operator::watched::REQUIRED).await?;
         let address = options.http_address;
@@ -116,7 +113,7 @@ async fn serve(options: Options, settings: Settings) -> Result {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "muster".into());
     let lease = Duration::from_secs(options.lease_seconds.into());
     let elector = options.leader_elect.then(|| Elector::new(client.clone(), &namespace, &host, lease));
-    let replica = Replica { client, settings, health, longest_turn: lease * LEASES_PER_TURN };
+    let replica = Replica { client, settings, health, lease };
     tokio::select! {
         led = replica.serve(elector, stop) => led?,
         served = probes => served??,

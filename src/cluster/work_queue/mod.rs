@@ -4,7 +4,9 @@
 //! is never outdated by waiting, and any number of changes to one object make one write. A task has
 //! one write under way at most, and is not looked at again until the cache shows that write.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod lanes;
+
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -15,6 +17,8 @@ use crate::api::Kind;
 use crate::api::meta::Version;
 use crate::engine::units::Time;
 use TaskState::{AwaitingWatch, Idle, Pausing, Ready, Writing};
+pub use lanes::Lane;
+use lanes::{Lanes, Place};
 
 /// The least time between two writes of one task that are not urgent. It doubles while the task keeps changing.
 const COOLDOWN: Duration = Duration::from_millis(250);
@@ -28,8 +32,9 @@ const LONGEST_RETRY: Duration = Duration::from_secs(10);
 enum TaskState {
     #[default]
     Idle,
-    Ready(Urgency, u64),
-    Writing(Urgency),
+    Ready(Place),
+    /// With the time at which it began.
+    Writing(Place, Time),
     /// Waits for its last write to show in the cache.
     AwaitingWatch,
     /// Serves a pause after a failure.
@@ -51,7 +56,7 @@ struct TaskProgress {
 pub struct WorkQueue<T> {
     entries: HashMap<T, TaskProgress>,
     enqueued: Vec<T>,
-    ready: BTreeMap<(Urgency, u64), T>,
+    ready: Lanes<T>,
     timers: BTreeSet<(Time, T)>,
     awaited: HashMap<&'static Kind, BTreeSet<(Version, T)>>,
     seen: HashMap<&'static Kind, Version>,
@@ -66,7 +71,7 @@ impl<T> Default for WorkQueue<T> {
         Self {
             entries: HashMap::new(),
             enqueued: Vec::new(),
-            ready: BTreeMap::new(),
+            ready: Lanes::default(),
             timers: BTreeSet::new(),
             awaited: HashMap::new(),
             seen: HashMap::new(),
@@ -112,24 +117,23 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
     }
 
     /// Records whether a task has something to write, and when to look at it again in any case.
-    pub fn schedule(&mut self, task: T, write: Option<Urgency>, mut wake_at: Option<Time>, now: Time) {
+    pub fn schedule(&mut self, task: T, write: Option<(Urgency, Lane)>, mut wake_at: Option<Time>, now: Time) {
         let entry = self.entries.entry(task.clone()).or_default();
         entry.is_enqueued = false;
-        let mut place = None;
-        if let Ready(urgency, sequence) = std::mem::take(&mut entry.state) {
-            self.ready.remove(&(urgency, sequence));
-            place = Some(sequence);
+        let mut kept = None;
+        if let Ready(place) = std::mem::take(&mut entry.state) {
+            self.ready.remove(place);
+            kept = Some(place.sequence);
         }
         match write {
-            Some(urgency) if urgency == Urgency::Urgent || entry.cool_at <= now => {
-                let is_first = place.is_none() && self.ready.range((Urgency::Status, 0)..).next().is_none();
-                if urgency != Urgency::Urgent && is_first {
+            Some((urgency, lane)) if urgency == Urgency::Urgent || entry.cool_at <= now => {
+                if urgency != Urgency::Urgent && kept.is_none() && self.ready.below(Urgency::Urgent).is_none() {
                     self.trickled.0 = now;
                 }
                 self.sequence += 1;
-                let sequence = place.unwrap_or(self.sequence);
-                entry.state = Ready(urgency, sequence);
-                self.ready.insert((urgency, sequence), task.clone());
+                let place = Place { urgency, lane, sequence: kept.unwrap_or(self.sequence) };
+                entry.state = Ready(place);
+                self.ready.insert(place, task.clone());
             }
             _ if entry.cool_at > now => wake_at = wake_at.into_iter().chain([entry.cool_at]).min(),
             _ => (entry.failures, entry.streak) = (0, 0),
@@ -143,31 +147,36 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     /// The task whose write should go out now. It must be given to `start` or to `schedule`.
     pub fn next(&self, now: Time) -> Option<T> {
-        self.candidates().find(|(at, _)| *at <= now).map(|(_, task)| task.clone())
+        self.candidates(now).find(|(at, _)| *at <= now).map(|(_, task)| task.clone())
     }
 
     /// The writes that could be next, and from when: one whose turn it is to trickle out, and the most urgent.
-    fn candidates(&self) -> impl Iterator<Item = (Time, &T)> {
-        let after = |urgency: Urgency| self.ready.range((urgency, u64::MAX)..).next();
+    fn candidates(&self, now: Time) -> impl Iterator<Item = (Time, &T)> {
+        let turn = |urgency: Option<Urgency>, opens_at: Option<Time>| {
+            let (opens_at, (at, task)) = (opens_at?, self.ready.next(urgency?, now)?);
+            Some((at.max(opens_at), task))
+        };
         let (trickled_at, last) = self.trickled;
-        let trickle = after(last).or_else(|| after(Urgency::Urgent)).zip(self.pace.opens_at(Urgency::Urgent));
-        let first =
-            self.ready.first_key_value().and_then(|((urgency, _), task)| Some((self.pace.opens_at(*urgency)?, task)));
-        trickle.map(|((_, task), at)| (at.max(trickled_at + TRICKLE), task)).into_iter().chain(first)
+        let trickle = turn(
+            self.ready.below(last).or_else(|| self.ready.below(Urgency::Urgent)),
+            self.pace.opens_at(Urgency::Urgent).map(|at| at.max(trickled_at + TRICKLE)),
+        );
+        let first = self.ready.most_urgent();
+        trickle.into_iter().chain(turn(first, first.and_then(|urgency| self.pace.opens_at(urgency))))
     }
 
     /// From when an Event may go out, unless something that matters more is waiting.
     pub fn lull_at(&self) -> Option<Time> {
-        let is_free = self.ready.keys().next().is_none_or(|(urgency, _)| *urgency == Urgency::Refresh);
+        let is_free = self.ready.most_urgent().is_none_or(|urgency| urgency == Urgency::Refresh);
         self.pace.opens_at(Urgency::Reason).filter(|_| is_free)
     }
 
     pub fn start(&mut self, task: &T, now: Time) {
         if let Some(entry) = self.entries.get_mut(task)
-            && let Ready(urgency, sequence) = entry.state
+            && let Ready(place @ Place { urgency, .. }) = entry.state
         {
-            self.ready.remove(&(urgency, sequence));
-            entry.state = Writing(urgency);
+            self.ready.start(place, now);
+            entry.state = Writing(place, now);
             self.pace.start(urgency, now);
             if urgency != Urgency::Urgent {
                 self.trickled = (now, urgency);
@@ -178,7 +187,8 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     pub fn finish(&mut self, task: T, outcome: &Outcome, now: Time) {
         let Some(entry) = self.entries.get_mut(&task) else { return };
-        let Writing(urgency) = std::mem::take(&mut entry.state) else { return };
+        let Writing(place @ Place { urgency, .. }, began) = std::mem::take(&mut entry.state) else { return };
+        self.ready.finish(place, began);
         self.pace.finish(urgency, outcome, now);
         let enqueued = std::mem::take(&mut entry.is_enqueued);
         match outcome {
@@ -228,13 +238,17 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     /// Whether the cache may not yet show all that the task has written.
     pub fn is_unsettled(&self, task: &T) -> bool {
-        matches!(self.state(task), Writing(_) | AwaitingWatch)
+        matches!(self.state(task), Writing(..) | AwaitingWatch)
     }
 
     /// The tasks whose urgent write is due, under way, or to be tried again.
     pub fn urgent(&self) -> impl Iterator<Item = &T> {
-        let is_urgent =
-            |state| matches!(state, Ready(Urgency::Urgent, _) | Writing(Urgency::Urgent) | Pausing(Urgency::Urgent));
+        let is_urgent = |state| match state {
+            Ready(Place { urgency, .. }) | Writing(Place { urgency, .. }, _) | Pausing(urgency) => {
+                urgency == Urgency::Urgent
+            }
+            Idle | AwaitingWatch => false,
+        };
         self.entries.iter().filter(move |(_, entry)| is_urgent(entry.state)).map(|(task, _)| task)
     }
 
@@ -251,7 +265,8 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
-        self.timers.first().map(|(at, _)| *at).into_iter().chain(self.candidates().map(|(at, _)| at)).min()
+        let writes = self.candidates(Time::default()).map(|(at, _)| at);
+        self.timers.first().map(|(at, _)| *at).into_iter().chain(writes).min()
     }
 
     fn state(&self, task: &T) -> TaskState {

@@ -11,7 +11,7 @@ mod shortfall;
 
 pub(super) use gauges::branches;
 pub use gauges::{Branch, Gauge};
-pub(super) use map::maps;
+pub(super) use map::map;
 pub use map::{Holder, Map, MappedNode, Tenure};
 pub(super) use obstructors::obstructors;
 pub use obstructors::{Obstructor, WhySpared};

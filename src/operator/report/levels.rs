@@ -1,71 +1,124 @@
 //! The gauges: how much of each ClusterQueue is used, draining and claimed, and how much work it has.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::gauges::Gauges;
 use super::registries::{QUEUE, Registries, labels};
+use crate::api::Object;
+use crate::api::kueue::ClusterQueue;
 use crate::engine::policy::Inactive;
-use crate::engine::units::Amount;
+use crate::engine::units::{Amount, WorkloadId};
 use crate::engine::workload::Usage;
+use crate::state::totals::Total;
 use crate::state::{Record, State, Task};
 
+const WORKLOADS_AT_ONCE: usize = 250;
+const QUEUES_AT_ONCE: usize = 50;
+
+pub struct Levels {
+    unread_work: Vec<WorkloadId>,
+    unread_queues: Vec<Arc<Object<ClusterQueue>>>,
+    work: HashMap<Arc<str>, Level>,
+    queues: Vec<Queue>,
+    cohort_shares: Vec<(Arc<str>, f64)>,
+}
+
+/// What no running total has.
 #[derive(Default)]
 struct Level {
-    blocked: u32,
     preempting: u32,
-    reserving: u32,
-    admitted: u32,
     overdue: u32,
     /// Those that wait for nodes, and those that hold quota and lack some.
     unplaced: u32,
     lacking: u32,
-    reserved: Usage,
-    used: Usage,
     draining: Usage,
     claimed: Usage,
+}
+
+/// It is read at one go, so that its usage is one that it really had.
+struct Queue {
+    object: Arc<Object<ClusterQueue>>,
+    total: Total,
+    root: String,
+    share: Option<f64>,
+    status: &'static str,
 }
 
 fn units(amount: Amount) -> f64 {
     amount.millis() as f64 / 1000.0
 }
 
-fn measure(state: &State) -> HashMap<&str, Level> {
-    let mut levels: HashMap<&str, Level> = HashMap::new();
-    let counts = state.records.all().flat_map(|record| {
+impl Levels {
+    pub fn of(state: &State) -> Self {
+        let share = |name: &Arc<str>| Some((name.clone(), state.engine.cohort_share(&(**name).into())?));
+        Self {
+            unread_work: state.records.ids().collect(),
+            unread_queues: state.cache.cluster_queues.all().cloned().collect(),
+            work: HashMap::new(),
+            queues: Vec::new(),
+            cohort_shares: state.cache.cohorts.all().filter_map(|cohort| share(&cohort.meta.name)).collect(),
+        }
+    }
+
+    /// Reads some more work or queues, and returns whether there were any.
+    pub fn advance(&mut self, state: &State) -> bool {
+        if !self.unread_work.is_empty() {
+            let ids = self.unread_work.split_off(self.unread_work.len().saturating_sub(WORKLOADS_AT_ONCE));
+            let records = ids.into_iter().filter_map(|id| state.records.get(state.records.task(id)?));
+            records.for_each(|record| self.count(state, record));
+            return true;
+        }
+        let (before, from) = (self.queues.len(), self.unread_queues.len().saturating_sub(QUEUES_AT_ONCE));
+        self.queues.extend(self.unread_queues.drain(from..).map(|object| Queue::read(state, object)));
+        self.queues.len() > before
+    }
+
+    fn count(&mut self, state: &State, record: &Record) {
         let own = record.count.iter().map(|count| (count, state.is_overdue(record)));
-        own.chain(record.stranded.as_deref().map(|count| (count, Some(true)))).map(move |count| (record, count))
-    });
-    for (record, (count, drain_is_overdue)) in counts {
-        let Some(queue) = &count.cluster_queue else { continue };
-        let level = levels.entry(&queue.name).or_default();
-        match (&count.usage, record.line.as_ref().zip(state.engine.claim_of(record.id))) {
-            (None, None) => {
-                level.blocked += 1;
-                let code = state.engine.wait(record.id).map(|wait| wait.reason.code());
-                level.unplaced += u32::from(matches!(code, Some("WaitingForNodes" | "TopologyPlacementFailed")));
-            }
-            (None, Some(((_, shape), claim))) => {
-                level.preempting += 1;
-                level.claimed.add(&claim.usage(shape));
-            }
-            (Some(usage), _) => {
-                level.reserving += 1;
-                level.lacking += u32::from(drain_is_overdue.is_none() && state.engine.lacking(record.id).is_some());
-                level.reserved.add(usage);
-                if count.admitted {
-                    level.admitted += 1;
-                    level.used.add(usage);
+        for (count, drain_is_overdue) in own.chain(record.stranded.as_deref().map(|count| (count, Some(true)))) {
+            let Some(queue) = &count.cluster_queue else { continue };
+            let level = self.work.entry(queue.name.clone()).or_default();
+            match (&count.usage, record.line.as_ref().zip(state.engine.claim_of(record.id))) {
+                (None, None) => {
+                    let code = state.engine.wait(record.id).map(|wait| wait.reason.code());
+                    level.unplaced += u32::from(matches!(code, Some("WaitingForNodes" | "TopologyPlacementFailed")));
                 }
-                if let Some(is_overdue) = drain_is_overdue {
-                    level.overdue += u32::from(is_overdue);
-                    if !is_moving(state, record) {
+                (None, Some(((_, shape), claim))) => {
+                    level.preempting += 1;
+                    level.claimed.add(&claim.usage(shape));
+                }
+                (Some(usage), _) => {
+                    level.lacking += u32::from(drain_is_overdue.is_none() && state.engine.lacking(record.id).is_some());
+                    level.overdue += u32::from(drain_is_overdue == Some(true));
+                    if drain_is_overdue.is_some() && !is_moving(state, record) {
                         level.draining.add(usage);
                     }
                 }
             }
         }
     }
-    levels
+
+    pub fn register(self, to: &mut Registries) {
+        register(self, to);
+    }
+}
+
+impl Queue {
+    fn read(state: &State, object: Arc<Object<ClusterQueue>>) -> Self {
+        let name = (*object.meta.name).into();
+        Self {
+            total: state.totals.of(&Task::ClusterQueue(object.meta.key())),
+            root: root(state, object.body.spec.cohort_name.as_deref().unwrap_or_default()).into(),
+            share: state.engine.queue_share(&name),
+            status: match state.engine.inactive(&name) {
+                None => "active",
+                Some(Inactive::Terminating) => "terminating",
+                Some(_) => "pending",
+            },
+            object,
+        }
+    }
 }
 
 /// Such work keeps its quota.
@@ -74,7 +127,7 @@ fn is_moving(state: &State, record: &Record) -> bool {
     state.cache.workloads.get(key).is_some_and(|workload| workload.body.status.is_moving())
 }
 
-pub fn register(state: &State, to: &mut Registries) {
+fn register(mut levels: Levels, to: &mut Registries) {
     let mut kueue = |name: &str, help: &str| Gauges::new(to.kueue(), name, help);
     let info = kueue("cluster_queue_info", "Where a ClusterQueue stands in the tree of cohorts");
     let status = kueue("cluster_queue_status", "1 for the state that a ClusterQueue is in");
@@ -95,56 +148,56 @@ pub fn register(state: &State, to: &mut Registries) {
     let lacking =
         muster("workloads_lacking_nodes", "Workloads that wait for nodes, or hold quota and have pods without one");
 
-    for name in state.cache.cohorts.all().map(|cohort| &*cohort.meta.name) {
-        if let Some(value) = state.engine.cohort_share(&name.into()) {
-            cohort_share.set(&labels([("cohort", name)]), value);
-        }
+    for (name, value) in &levels.cohort_shares {
+        cohort_share.set(labels([("cohort", name)]), *value);
     }
-    let mut levels = measure(state);
-    for queue in state.cache.cluster_queues.all() {
-        let (name, spec) = (&*queue.meta.name, &queue.body.spec);
+    levels.queues.sort_by(|a, b| a.object.meta.name.cmp(&b.object.meta.name));
+    for queue in &levels.queues {
+        let (name, spec, total) = (&*queue.object.meta.name, &queue.object.body.spec, &queue.total);
         let (level, cohort) =
-            (levels.remove(name).unwrap_or_default(), spec.cohort_name.as_deref().unwrap_or_default());
-        info.set(&labels([(QUEUE, name), ("parent_cohort", cohort), ("root_cohort", root(state, cohort))]), 1);
-        if let Some(value) = state.engine.queue_share(&name.into()) {
-            share.set(&labels([(QUEUE, name), ("cohort", cohort)]), value);
+            (levels.work.remove(name).unwrap_or_default(), spec.cohort_name.as_deref().unwrap_or_default());
+        info.set(labels([(QUEUE, name), ("parent_cohort", cohort), ("root_cohort", &queue.root)]), 1);
+        if let Some(value) = queue.share {
+            share.set(labels([(QUEUE, name), ("cohort", cohort)]), value);
         }
-        let current = match state.engine.inactive(&name.into()) {
-            None => "active",
-            Some(Inactive::Terminating) => "terminating",
-            Some(_) => "pending",
-        };
         for word in ["active", "pending", "terminating"] {
-            status.set(&labels([(QUEUE, name), ("status", word)]), word == current);
+            status.set(labels([(QUEUE, name), ("status", word)]), word == queue.status);
         }
-        for (word, count) in [("active", level.preempting), ("inadmissible", level.blocked)] {
-            pending.set(&labels([(QUEUE, name), ("status", word)]), count);
+        let preempting = level.preempting.min(total.pending);
+        for (word, count) in [("active", preempting), ("inadmissible", total.pending - preempting)] {
+            pending.set(labels([(QUEUE, name), ("status", word)]), count);
         }
         for (word, count) in [("waiting", level.unplaced), ("reserving", level.lacking)] {
-            lacking.set(&labels([(QUEUE, name), ("status", word)]), count);
+            lacking.set(labels([(QUEUE, name), ("status", word)]), count);
         }
-        for (gauges, count) in [(&reserving, level.reserving), (&admitted, level.admitted), (&overdue, level.overdue)] {
-            gauges.set(&labels([(QUEUE, name)]), count);
+        for (gauges, count) in
+            [(&reserving, total.reserving.workloads), (&admitted, total.admitted.workloads), (&overdue, level.overdue)]
+        {
+            gauges.set(labels([(QUEUE, name)]), count);
         }
         for flavor in spec.flavors() {
             for quota in &flavor.resources {
-                let at =
-                    labels([("cohort", cohort), (QUEUE, name), ("flavor", &flavor.name), ("resource", &quota.name)]);
+                let at = Arc::new(labels([
+                    ("cohort", cohort),
+                    (QUEUE, name),
+                    ("flavor", &flavor.name),
+                    ("resource", &quota.name),
+                ]));
                 let slot = (flavor.name.as_str().into(), quota.name.as_str().into());
                 let usages = [
-                    (&reserved, &level.reserved),
-                    (&used, &level.used),
+                    (&reserved, &total.reserving.usage),
+                    (&used, &total.admitted.usage),
                     (&draining, &level.draining),
                     (&claimed, &level.claimed),
                 ];
-                usages.into_iter().for_each(|(gauges, usage)| gauges.set(&at, units(usage.get(&slot))));
+                usages.into_iter().for_each(|(gauges, usage)| gauges.set(at.clone(), units(usage.get(&slot))));
                 let limits = [
                     (&nominal, Some(&quota.nominal_quota)),
                     (&borrowing, quota.borrowing_limit.as_ref()),
                     (&lending, quota.lending_limit.as_ref()),
                 ];
                 for (gauges, limit) in limits {
-                    gauges.set(&at, limit.and_then(|limit| limit.limit().ok()).map_or(f64::INFINITY, units));
+                    gauges.set(at.clone(), limit.and_then(|limit| limit.limit().ok()).map_or(f64::INFINITY, units));
                 }
             }
         }

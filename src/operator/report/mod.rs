@@ -1,8 +1,9 @@
 //! The metrics of queues. Those named `kueue_` have Kueue's labels and meaning, so that its dashboards work.
 //!
-//! `levels` and `domains` are worked out when they are asked for, so they cost nothing per event and cannot drift. `tallies`
-//! count what the watches show, so a write that is sent twice counts once. A label's value is a fixed word or
-//! comes from an object that only administrators write.
+//! `levels` and `domains` are worked out when they are asked for, so they cost nothing per event. A `Survey` reads them
+//! between decisions, a slice at a time, and another thread makes series of them. `tallies` count what the watches show,
+//! so a write that is sent twice counts once. A label's value is a fixed word or comes from an object that only
+//! administrators write.
 
 pub mod domains;
 mod gauges;
@@ -13,14 +14,37 @@ pub mod tallies;
 use prometheus_client::registry::Registry;
 
 use crate::state::State;
+use domains::Domains;
+use levels::Levels;
 use registries::Registries;
 use tallies::Tallies;
 
-pub fn gather(state: &State, tallies: &Tallies, role: &'static str) -> Registry {
-    let mut root = Registry::default();
-    let mut registries = Registries { root: &mut root, role };
-    levels::register(state, &mut registries);
-    domains::register(state, &mut registries);
-    tallies.register(&mut registries);
-    root
+/// What one scrape has read so far.
+pub struct Survey {
+    levels: Levels,
+    domains: Domains,
+    /// It has the tallies, which go on counting.
+    registry: Registry,
+    role: &'static str,
+}
+
+impl Survey {
+    pub fn begin(state: &State, tallies: &Tallies, role: &'static str) -> Self {
+        let mut registry = Registry::default();
+        tallies.register(&mut Registries { root: &mut registry, role });
+        Self { levels: Levels::of(state), domains: Domains::of(state), registry, role }
+    }
+
+    /// Reads the next slice, and returns whether there was one.
+    pub fn advance(&mut self, state: &State) -> bool {
+        self.levels.advance(state) || self.domains.advance(state)
+    }
+
+    /// Takes time by the number of series.
+    pub fn into_registry(mut self) -> Registry {
+        let mut registries = Registries { root: &mut self.registry, role: self.role };
+        self.levels.register(&mut registries);
+        self.domains.register(&mut registries);
+        self.registry
+    }
 }

@@ -197,14 +197,7 @@ fn is_reassigned(old: &Workload, new: &Workload) -> bool {
 
 /// The ClusterQueue that it holds quota of or waits for, if that exists.
 fn queue_of<'a>(state: &'a State, workload: &Object<Workload>) -> Option<&'a Arc<str>> {
-    let name: &str = match &workload.body.status.admission {
-        Some(admission) => &admission.cluster_queue,
-        None => {
-            let local = workload.meta.key().sibling(&workload.body.spec.queue_name);
-            &state.cache.local_queues.get(&local)?.body.spec.cluster_queue
-        }
-    };
-    state.cache.cluster_queues.named(name).map(|queue| &queue.meta.name)
+    state.cache.cluster_queues.named(state.cache.cluster_queue_of(workload)?).map(|queue| &queue.meta.name)
 }
 
 fn priority_class<'a>(state: &State, workload: &'a Workload) -> &'a str {

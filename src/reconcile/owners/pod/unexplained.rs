@@ -17,6 +17,8 @@ use crate::state::{IndexKey, Parked, PodRef, State};
 
 /// Pods normally arrive a moment before the rest of their group, which is not worth a write.
 const DELAY: Duration = Duration::from_secs(5);
+/// The same while more keep arriving.
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
 /// A cause can quote an annotation, and all of a pod's annotations share one limit.
 const LONGEST_CAUSE: usize = 1024;
 
@@ -28,7 +30,20 @@ pub fn decide(state: &State, pod: &PodRef) -> Next {
     if due > state.now {
         return Next::default().or_at(IndexKey::group_of(pod).map(|_| due), state.now);
     }
-    let why = cause(state, pod).map(|why| why[..why.floor_char_boundary(LONGEST_CAUSE)].to_owned());
+    let (newest, why) = match IndexKey::group_of(pod) {
+        Some(IndexKey::PlainGroup(key)) if pod.body.gated.iter().flatten().next().is_none() => {
+            let pods = state.cache.pod_index.get(&IndexKey::PlainGroup(key.clone()));
+            let work_out =
+                || (pods.map(|pod| pod.meta.creation_timestamp).max().unwrap_or_default(), cause(state, pod));
+            (*state.answers.causes.get_or(key, work_out)).clone()
+        }
+        _ => (pod.meta.creation_timestamp, cause(state, pod)),
+    };
+    let due = (newest.time() + DELAY).min(pod.meta.creation_timestamp.time() + LONGEST_DELAY);
+    if due > state.now && why.is_some() {
+        return Next::default().or_at(Some(due), state.now);
+    }
+    let why = why.map(|why| why[..why.floor_char_boundary(LONGEST_CAUSE)].to_owned());
     if why.as_deref() == pod.meta.annotations.get(keys::WAITING) {
         return Next::default();
     }

@@ -17,6 +17,7 @@ use crate::cluster::{Patch, Target, Urgency};
 use crate::reconcile::owners::shared::gates::{self, BATCH, is_alike, release_all, template_of};
 use crate::reconcile::owners::shared::{Vacancies, owner};
 use crate::reconcile::{Step, marks};
+use crate::state::answers::Extras;
 use crate::state::naming::workload_key;
 use crate::state::pods::{count, is_alive};
 use crate::state::{PodRef, State};
@@ -38,25 +39,42 @@ pub fn takes_extra(state: &State, group: &Object<PodGroup>, pod: &PodRef) -> boo
     if spec.subsets[index].replicas.is_none() && !may_have_spare && !status.is_replacing() {
         return true;
     }
-    let members = Members::of(state, group);
-    let (places, is_it) = (&members.subsets[index], |other: &&PodRef| other.meta.uid == pod.meta.uid);
-    if !places.waiting.iter().any(is_it) {
+    let extras = state.answers.extras.get_or((group.meta.key(), index), || {
+        let members = Members::of(state, group);
+        let uids = |pods: &[&PodRef]| pods.iter().map(|pod| pod.meta.uid.clone()).collect();
+        Extras {
+            waiting: uids(&members.subsets[index].waiting),
+            alone: uids(&uncovered(state, group, &members, index)),
+        }
+    });
+    if !extras.waiting.contains(&pod.meta.uid) {
         return !status.is_replacing() || pod.body.gated.as_ref().is_some_and(|others| others.is_empty());
     }
-    let welcome = welcome(&spec.subsets[index], places);
-    let owner = owner_with(state, group, &members);
+    extras.alone.contains(&pod.meta.uid)
+}
+
+/// The welcome members of a subset that the group's own reservation has no room for.
+fn uncovered<'a>(
+    state: &'a State,
+    group: &'a Object<PodGroup>,
+    members: &Members<'a>,
+    index: usize,
+) -> Vec<&'a PodRef> {
+    let (PodGroup { spec, status }, places) = (&group.body, &members.subsets[index]);
+    let welcome = welcome(&spec.subsets[index], places).iter().copied();
+    let owner = owner_with(state, group, members);
     let Some(workload) = owner::workload_of(&state.cache, &owner).filter(|_| status.is_released()) else {
-        return welcome.iter().any(is_it) && !status.is_replacing();
+        return welcome.filter(|_| !status.is_replacing()).collect();
     };
     if status.is_replacing() {
         // The place of a pod that stops within its grace period is waited for.
         let staying = places.placed().filter(|pod| is_alive(pod)).chain(members.stuck.iter().copied());
         let mut vacancies = Vacancies::new(&workload.body, &owner, &staying.collect::<Vec<_>>());
-        let mut uncovered = welcome.iter().filter(|other| vacancies.take(other).is_none());
-        return members.all().any(is_alive) && uncovered.any(is_it);
+        let runs = members.all().any(is_alive);
+        return welcome.filter(|pod| runs && vacancies.take(pod).is_none()).collect();
     }
     let mut spare = Spare::of(state, &owner, workload);
-    welcome.iter().filter(|other| !spare.as_mut().is_some_and(|spare| spare.take(other))).any(is_it)
+    welcome.filter(|pod| !spare.as_mut().is_some_and(|spare| spare.take(pod))).collect()
 }
 
 pub fn tend_extras(case: &Case) -> Option<Step> {
