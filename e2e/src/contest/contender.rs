@@ -9,7 +9,8 @@ use crate::{ApiServer, Operator, Process, checkout, free_ports};
 
 #[derive(Args)]
 pub struct PeerOptions {
-    /// Another controller, as one command for `sh`. It is given KUBECONFIG, and free ports in PORT1 to PORT4
+    /// Another controller, as one command for `sh`. It is given KUBECONFIG, free ports in PORT1 to PORT4, and
+    /// FAIR_SHARING=true where it is to share fairly
     #[arg(long, value_name = "COMMAND", requires = "peer_crds")]
     peer: Option<String>,
     /// The directory of the peer's CRDs
@@ -62,20 +63,21 @@ impl Contender {
     }
 
     /// Returns at once, because starting up is part of what is measured.
-    pub fn start(&self, server: &ApiServer) -> Result<Process> {
+    pub fn start(&self, server: &ApiServer, shares_fairly: bool) -> Result<Process> {
         let ports: [u16; 4] = free_ports()?;
         let mut command;
         match &self.program {
             Program::Muster { binary, flags } => {
                 command = Command::new(binary);
                 command.args(["run", "--leader-elect=false", &format!("--http-address=127.0.0.1:{}", ports[0])]);
-                command.args(flags);
+                command.args(flags).args(shares_fairly.then_some("--fair-sharing"));
             }
             Program::Peer { line } => {
                 command = Command::new("sh");
                 // Without `exec`, the process that is measured would be the shell.
                 command.args(["-c", &format!("exec {line}")]);
                 command.envs((1..).zip(ports).map(|(number, port)| (format!("PORT{number}"), port.to_string())));
+                command.env("FAIR_SHARING", if shares_fairly { "true" } else { "" });
             }
         }
         server.spawn("controller", command.env("KUBECONFIG", server.operator_kubeconfig()))

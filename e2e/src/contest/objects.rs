@@ -50,7 +50,7 @@ pub fn resource_groups(name: &str, quota: Size) -> Value {
     json!([{"coveredResources": ["cpu", GPU], "flavors": [{"name": name, "resources": resources}]}])
 }
 
-fn hostname(name: &str, host: usize) -> String {
+pub fn hostname(name: &str, host: usize) -> String {
     format!("{name}-{host:04}")
 }
 

@@ -6,16 +6,21 @@ use http::{
     Method, Request,
     header::{ACCEPT, CONTENT_TYPE},
 };
-use muster_e2e::runtime;
+use muster_e2e::{View, runtime};
+use serde_json::{Value, json};
 
 pub const KUEUE: &str = "/apis/kueue.x-k8s.io/v1beta2";
 pub const WORKLOADS: &str = "/apis/kueue.x-k8s.io/v1beta2/namespaces/default/workloads";
-/// Everything namespaced lives here.
+/// All that a plan has lives here.
 pub const NAMESPACE: &str = "default";
 
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 /// Enough to keep the server busy while a stage is set.
 pub const SETUP_WRITES: usize = 8;
+
+pub fn workloads_in(namespace: &str) -> String {
+    format!("{KUEUE}/namespaces/{namespace}/workloads")
+}
 
 pub struct Call {
     method: Method,
@@ -48,6 +53,40 @@ impl Call {
             "status":"True","reason":"Succeeded","message":"Its time is up","lastTransitionTime":"{now:.0}"}}]}}}}"#
         );
         Self { method: Method::PATCH, path, format: "application/apply-patch+yaml", body }
+    }
+
+    /// The patch with which the runner of an evicted Workload gives up its quota.
+    pub fn release(event: &str) -> Result<Self> {
+        let mut workload = serde_json::from_str::<Value>(event)?["object"].take();
+        let mut conditions = workload["status"]["conditions"].take();
+        for condition in conditions.as_array_mut().context("an evicted Workload has no conditions")? {
+            let reason = match condition.text("/type") {
+                "QuotaReserved" => "Pending",
+                "Admitted" => "NoReservation",
+                _ => continue,
+            };
+            for (field, value) in [("status", "False"), ("reason", reason), ("message", "Its runner has stopped it")] {
+                condition[field] = value.into();
+            }
+        }
+        let metadata = json!({"resourceVersion": workload.at("/metadata/resourceVersion")});
+        let body = json!({"metadata": metadata, "status": {"admission": null, "conditions": conditions}}).to_string();
+        let path = format!("{}/{}/status", workloads_in(workload.text("/metadata/namespace")), workload.name());
+        Ok(Self { method: Method::PATCH, path, format: "application/merge-patch+json", body })
+    }
+
+    pub fn delete(path: String) -> Self {
+        Self { method: Method::DELETE, ..Self::get(path) }
+    }
+
+    /// After a conflict the watch is about to show the newer version, which gets a call of its own.
+    pub async fn send_unless_outdated(self, client: &kube::Client) -> Result<()> {
+        match self.send(client).await {
+            Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409) => {
+                Ok(())
+            }
+            answer => answer.map(drop),
+        }
     }
 
     pub async fn send(self, client: &kube::Client) -> Result<String> {

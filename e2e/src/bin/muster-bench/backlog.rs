@@ -1,15 +1,16 @@
-//! Fills a control plane with waiting Workloads, without the minutes that the API server would take.
+//! Fills a control plane with Workloads or pods, without the minutes that the API server would take.
 //!
 //! The first and the last are created through the API. Those between are put into etcd as copies of
-//! what the server stored for the first, defaults and managed fields included.
+//! what the server made of the first, defaults and managed fields included.
 
 use anyhow::{Context, Result};
 use k8s_openapi::ByteString;
-use muster_e2e::{View, wait};
-use serde_json::{Value, json};
+use muster_e2e::{View, runtime, wait};
+use serde_json::Value;
 
 use crate::{
-    api::{self, Call, NAMESPACE, WORKLOADS, string_after},
+    api::{self, Call, NAMESPACE, string_after, workloads_in},
+    plan::Work,
     procfs,
     stage::Stage,
 };
@@ -21,61 +22,96 @@ fn base64(text: String) -> Result<String> {
     Ok(serde_json::to_string(&ByteString(text.into_bytes()))?)
 }
 
-fn key(index: usize) -> Result<String> {
-    base64(format!("/registry/kueue.x-k8s.io/workloads/{NAMESPACE}/w{index}"))
-}
-
-/// A stored Workload, cut around the values of its name, its UID and its queue.
-struct Pattern([String; 4]);
-
-impl Pattern {
-    fn of(mut stored: &str) -> Option<Self> {
-        let mut cut = |opening: &str| {
-            let before = format!("{}{opening}", stored.split_once(opening)?.0);
-            stored = string_after(stored, opening)?.1;
-            Some(before)
-        };
-        Some(Self([cut(r#""name":""#)?, cut(r#""uid":""#)?, cut(r#""queueName":""#)?, stored.into()]))
-    }
-
-    fn put(&self, index: usize, queue: usize) -> Result<String> {
-        let [start, to_uid, to_queue, end] = &self.0;
-        let uid = format!("00000000-0000-4000-8000-{index:012x}");
-        let value = base64(format!(r#"{start}w{index}"{to_uid}{uid}"{to_queue}q{queue}"{end}"#))?;
-        Ok(format!(r#"{{"requestPut":{{"key":{},"value":{value}}}}}"#, key(index)?))
-    }
+/// Objects named `w0`, `w1` and so on, that differ in one string.
+struct Copies<'a> {
+    /// Their collection in the API, and its key in etcd.
+    path: String,
+    key: String,
+    count: usize,
+    /// Of the first or the last.
+    manifest: &'a dyn Fn(usize) -> String,
+    field: &'a str,
+    value: &'a dyn Fn(usize) -> String,
 }
 
 /// Stores the plan's Workloads, which must differ only in their queue, and returns the resource version of each.
 pub fn store(stage: &Stage) -> Result<Vec<u64>> {
-    let (server, work) = (stage.server, &stage.plan.work);
-    let client = server.client().kube();
-    let create = |index: usize| api::revision(&work[index].create_workload(index).wait(&client)?);
-    let mut revisions = vec![create(0)?];
+    workloads(stage, NAMESPACE, &stage.plan.work)
+}
 
-    let url = procfs::flag(server.process_ids()[1], "--listen-client-urls")?;
-    let etcd = api::connect(kube::Config::new(url.parse()?))?;
-    let ask =
-        |path: &str, body| Ok::<Value, anyhow::Error>(serde_json::from_str(&Call::post(path, body).wait(&etcd)?)?);
-    let found = ask("/v3/kv/range", format!(r#"{{"key":{}}}"#, key(0)?))?;
-    let ByteString(stored) = serde_json::from_value(json!(found.text("/kvs/0/value")))?;
-    let pattern = Pattern::of(str::from_utf8(&stored)?).context("etcd does not hold the first Workload as JSON")?;
+pub fn workloads(stage: &Stage, namespace: &str, work: &[Work]) -> Result<Vec<u64>> {
+    let copies = Copies {
+        path: workloads_in(namespace),
+        key: format!("/registry/kueue.x-k8s.io/workloads/{namespace}"),
+        count: work.len(),
+        manifest: &|index| work[index].workload(index, ""),
+        field: "queueName",
+        value: &|index| format!("q{}", work[index].queue),
+    };
+    copies.store(stage)
+}
 
-    let last = work.len() - 1;
-    while revisions.len() < last {
-        let batch = revisions.len()..last.min(revisions.len() + BATCH);
-        let puts = batch.clone().map(|index| pattern.put(index, work[index].queue)).collect::<Result<Vec<_>>>()?;
-        let done = ask("/v3/kv/txn", format!(r#"{{"success":[{}]}}"#, puts.join(",")))?;
-        revisions.resize(batch.end, done.text("/header/revision").parse()?);
-        if batch.start / BATCH % 100 == 99 {
-            stage.say(&format!("{} Workloads stored", batch.end));
+/// Stores copies of a pod, each with its own value for a field of the spec.
+pub fn pods(
+    stage: &Stage,
+    namespace: &str,
+    (count, pod): (usize, Value),
+    (field, value): (&str, &dyn Fn(usize) -> String),
+) -> Result<()> {
+    let manifest = &|index| {
+        let mut pod = pod.clone();
+        (pod["metadata"]["name"], pod["spec"][field]) = (format!("w{index}").into(), value(index).into());
+        pod.to_string()
+    };
+    let (path, key) = (format!("/api/v1/namespaces/{namespace}/pods"), format!("/registry/pods/{namespace}"));
+    Copies { path, key, count, manifest, field, value }.store(stage).map(drop)
+}
+
+impl Copies<'_> {
+    fn store(&self, stage: &Stage) -> Result<Vec<u64>> {
+        let client = stage.server.client().kube();
+        let create = |index: usize| api::revision(&Call::post(&self.path, (self.manifest)(index)).wait(&client)?);
+        let mut revisions = vec![create(0)?];
+        let first = http::Request::get(format!("{}/w0?resourceVersion={}", self.path, revisions[0])).body(Vec::new())?;
+        let pattern = self.cut(runtime().block_on(client.request(first))?).context("the first cannot be copied")?;
+
+        let url = procfs::flag(stage.server.process_ids()[1], "--listen-client-urls")?;
+        let (etcd, last) = (api::connect(kube::Config::new(url.parse()?))?, self.count - 1);
+        while revisions.len() < last {
+            let batch = revisions.len()..last.min(revisions.len() + BATCH);
+            let puts = batch.clone().map(|index| self.put(&pattern, index)).collect::<Result<Vec<_>>>()?;
+            let done = Call::post("/v3/kv/txn", format!(r#"{{"success":[{}]}}"#, puts.join(","))).wait(&etcd)?;
+            revisions.resize(batch.end, serde_json::from_str::<Value>(&done)?.text("/header/revision").parse()?);
+            if batch.start / BATCH % 100 == 99 {
+                stage.say(&format!("{} objects stored", batch.end));
+            }
         }
+        if last > 0 {
+            revisions.push(create(last)?);
+        }
+        // Only the server's cache answers a read that names a version, and only once it has come so far.
+        let cached = format!("{}/w{last}?resourceVersion={}", self.path, revisions[last]);
+        wait::until("the API server has read them", || Ok(Call::get(cached.clone()).wait(&client).ok()))?;
+        Ok(revisions)
     }
-    if last > 0 {
-        revisions.push(create(last)?);
+
+    /// The text of an object around the values of its name, its UID and the field that differs.
+    fn cut(&self, mut object: Value) -> Option<[String; 4]> {
+        object["metadata"].as_object_mut()?.remove("resourceVersion");
+        let text = object.to_string();
+        let mut rest = text.as_str();
+        let mut cut = |field: &str| {
+            let opening = format!(r#""{field}":""#);
+            let before = format!("{}{opening}", rest.split_once(&opening)?.0);
+            rest = string_after(rest, &opening)?.1;
+            Some(before)
+        };
+        Some([cut("name")?, cut("uid")?, cut(self.field)?, rest.into()])
     }
-    // Only the server's cache answers a read that names a version, and only once it has come so far.
-    let cached = format!("{WORKLOADS}/w{last}?resourceVersion={}", revisions[last]);
-    wait::until("the API server has read the backlog", || Ok(Call::get(cached.clone()).wait(&client).ok()))?;
-    Ok(revisions)
+
+    fn put(&self, [start, to_uid, to_field, end]: &[String; 4], index: usize) -> Result<String> {
+        let (uid, own) = (format!("{:08x}-0000-4000-8000-{index:012x}", self.key.len()), (self.value)(index));
+        let value = base64(format!(r#"{start}w{index}"{to_uid}{uid}"{to_field}{own}"{end}"#))?;
+        Ok(format!(r#"{{"requestPut":{{"key":{},"value":{value}}}}}"#, base64(format!("{}/w{index}", self.key))?))
+    }
 }

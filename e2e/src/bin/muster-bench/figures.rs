@@ -72,11 +72,18 @@ impl Figures {
         self.0.iter().find(|figure| figure.name == name)
     }
 
+    /// Adds one figure over another.
+    pub fn ratio(&mut self, name: &str, above: &str, below: &str) {
+        if let Some((above, below)) = self.get(above).zip(self.get(below)) {
+            self.add(name, Unit::Count, above.value / below.value);
+        }
+    }
+
     /// Adds percentiles by nearest rank. With `headline`, the chart shows the median.
     pub fn spread(&mut self, name: &str, headline: bool, spans: impl IntoIterator<Item = Duration>) {
         let mut spans: Vec<_> = spans.into_iter().collect();
         spans.sort_unstable();
-        for (label, percent) in [("median", 50), ("p90", 90), ("p99", 99)] {
+        for (label, percent) in [("median", 50), ("p90", 90), ("p99", 99), ("longest", 100)] {
             if let Some(span) = spans.get((spans.len() * percent).div_ceil(100).saturating_sub(1)) {
                 let (name, value) = (format!("{name}, {label}"), span.as_secs_f64() * 1000.0);
                 self.0.push(Figure { name, unit: Unit::Milliseconds, value, headline: headline && percent == 50 });
@@ -93,7 +100,10 @@ mod tests {
     fn percentiles_are_by_nearest_rank() {
         let mut figures = Figures::default();
         figures.spread("wait", false, (1..=30).rev().map(Duration::from_secs));
-        assert_eq!(figures.0.iter().map(Figure::text).collect::<Vec<_>>(), ["15000 ms", "27000 ms", "30000 ms"]);
+        assert_eq!(
+            figures.0.iter().map(Figure::text).collect::<Vec<_>>(),
+            ["15000 ms", "27000 ms", "30000 ms", "30000 ms"]
+        );
     }
 
     #[test]

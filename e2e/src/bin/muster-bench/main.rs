@@ -11,9 +11,9 @@ mod api;
 mod audit;
 mod backlog;
 mod chart;
-
 mod figures;
 mod ledger;
+mod neighbour;
 mod options;
 mod plan;
 mod procfs;
@@ -30,7 +30,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use muster_e2e::contest::Contender;
 
-use crate::{options::Options, report::Comparison, scenarios::Scenario};
+use crate::{options::Options, report::Comparison};
 
 fn main() -> ExitCode {
     match measure(&Options::parse()) {
@@ -49,7 +49,7 @@ fn measure(options: &Options) -> Result<()> {
     save(options, &comparisons)?;
     let mut failures = Vec::new();
     for &scenario in &options.scenarios {
-        let peer = peer.as_ref().filter(|_| scenario != Scenario::Scale || options.peer_at_scale);
+        let peer = peer.as_ref().filter(|_| scenario.has_peer(options));
         let mut comparison = Comparison::new(scenario, scenario.size(options));
         for contender in [&muster].into_iter().chain(peer) {
             match scenario.run(contender, options) {

@@ -15,7 +15,7 @@ fn count() -> RangedU64ValueParser<usize> {
 #[derive(Parser)]
 pub struct Options {
     /// What to run, in this order
-    #[arg(default_values = ["drain", "hand-over", "churn", "jobs", "gangs", "scale"])]
+    #[arg(default_values = ["drain", "hand-over", "churn", "jobs", "gangs", "fair", "evictions", "gated", "crowded", "groups", "scale", "site"])]
     pub scenarios: Vec<Scenario>,
     /// How many Workloads, instead of each scenario's own number
     #[arg(long, value_name = "N", value_parser = count())]

@@ -27,6 +27,8 @@ pub struct Plan {
     pub has_pods: bool,
     /// Whether the flavor has a topology. Queues then have as many GPUs as CPUs.
     pub has_racks: bool,
+    /// Whether queues share fairly. Each Workload then asks for other memory, and so has a shape of its own.
+    pub shares_fairly: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ impl Plan {
     /// Work of one size, dealt in turn to queues that share nothing.
     pub fn even(queues: usize, quota: usize, workloads: usize, cpus: usize) -> Self {
         let work = (0..workloads).map(|index| Work { queue: index % queues, cpus, priority: 0 }).collect();
-        Self { queues, quota, cohorts: None, work, has_pods: false, has_racks: false }
+        Self { queues, quota, cohorts: None, work, has_pods: false, has_racks: false, shares_fairly: false }
     }
 
     /// The queues that share their quota with this one, itself included.
@@ -72,6 +74,9 @@ impl Plan {
             }
             spec["resourceGroups"] = if self.has_racks {
                 objects::resource_groups(FLAVOR, Size { gpus: self.quota, cpus: self.quota })
+            } else if self.shares_fairly {
+                let resources = json!([cpu, {"name": "memory", "nominalQuota": "1Ei"}]);
+                json!([{"coveredResources": ["cpu", "memory"], "flavors": [{"name": FLAVOR, "resources": resources}]}])
             } else {
                 json!([{"coveredResources": ["cpu"], "flavors": [{"name": FLAVOR, "resources": [cpu]}]}])
             };
@@ -89,27 +94,31 @@ impl Plan {
     }
 }
 
-fn pod(cpus: usize) -> String {
+fn pod(requests: &str) -> String {
     format!(
         r#"{{"restartPolicy":"Never","containers":[{{"name":"main","image":"none",
-        "resources":{{"requests":{{"cpu":"{cpus}"}}}}}}]}}"#
+        "resources":{{"requests":{{{requests}}}}}}}]}}"#
     )
 }
 
 impl Work {
     pub fn create_workload(self, index: usize) -> Call {
-        let (Self { queue, priority, .. }, pod) = (self, pod(self.cpus));
-        let body = format!(
+        Call::post(WORKLOADS, self.workload(index, ""))
+    }
+
+    /// `more` goes on the list of its requests.
+    pub fn workload(self, index: usize, more: &str) -> String {
+        let (Self { queue, priority, .. }, pod) = (self, pod(&format!(r#""cpu":"{}"{more}"#, self.cpus)));
+        format!(
             r#"{{"apiVersion":"kueue.x-k8s.io/v1beta2","kind":"Workload","metadata":{{"name":"w{index}"}},
             "spec":{{"queueName":"q{queue}","priority":{priority},
             "podSets":[{{"name":"main","count":1,"template":{{"spec":{pod}}}}}]}}}}"#
-        );
-        Call::post(WORKLOADS, body)
+        )
     }
 
     /// One pod for each CPU. No webhook runs, so the Job states what one would set.
     pub fn create_job(self, index: usize, runs_for: Duration) -> Call {
-        let (Self { queue, cpus, .. }, pod, seconds) = (self, pod(1), runs_for.as_secs_f64());
+        let (Self { queue, cpus, .. }, pod, seconds) = (self, pod(r#""cpu":"1""#), runs_for.as_secs_f64());
         let body = format!(
             r#"{{"apiVersion":"batch/v1","kind":"Job",
             "metadata":{{"name":"w{index}","labels":{{"kueue.x-k8s.io/queue-name":"q{queue}"}}}},

@@ -53,8 +53,8 @@ impl Comparison {
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut line = |name: &str, [muster, peer, advantage]: [&str; 3]| match self.peer {
-            Some(_) => writeln!(f, "{name:<50}{muster:>12}{peer:>12}{advantage:>14}"),
-            None => writeln!(f, "{name:<50}{muster:>12}"),
+            Some(_) => writeln!(f, "{name:<56}{muster:>12}{peer:>12}{advantage:>14}"),
+            None => writeln!(f, "{name:<56}{muster:>12}"),
         };
         line(&self.title(), ["Muster", self.peer.as_ref().map_or("", |(name, _)| name), "times better"])?;
         self.rows().try_for_each(|row| {

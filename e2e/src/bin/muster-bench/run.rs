@@ -6,12 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use muster_e2e::{Process, runtime, wait::PATIENCE};
 use tokio::task::JoinSet;
 
 use crate::{
-    api::WORKLOADS,
+    api::{Call, WORKLOADS},
     audit::Audit,
     figures::{Figures, Unit},
     ledger::Ledger,
@@ -55,7 +55,7 @@ impl<'a> Run<'a> {
     /// Starts the clock and then the controller. The first `stored` Workloads of the plan exist.
     pub fn start(stage: &'a Stage<'a>, stored: usize) -> Result<Self> {
         let mut run = Self::without_controller(stage, stored)?;
-        let controller = stage.contender.start(stage.server)?;
+        let controller = stage.contender.start(stage.server, stage.plan.shares_fairly)?;
         stage.say(&format!("started as process {}", controller.id()));
         run.controller = Some(controller);
         Ok(run)
@@ -110,6 +110,11 @@ impl<'a> Run<'a> {
         let Ok(sighting) = self.news.1.recv_timeout(until.saturating_duration_since(now)) else { return Ok(None) };
         let sighting = sighting?;
         self.ledger.record(&sighting)?;
+        // Fair sharing may evict while a controller starts, which is not what is measured.
+        if let Some(event) = sighting.eviction.as_ref().filter(|_| self.stage.plan.shares_fairly) {
+            let (client, release) = (self.stage.server.client().kube(), Call::release(event)?);
+            self.spawn(async move { release.send_unless_outdated(&client).await });
+        }
         if self.explained.is_none() && self.ledger.all.unexplained == 0 {
             self.explained = Some((sighting.at, self.audit.size()?));
         }
@@ -171,18 +176,31 @@ impl<'a> Run<'a> {
         Ok(cpu_seconds(self.stage)?[2] - self.cpu_before[2])
     }
 
+    pub fn controller_id(&self) -> Result<u32> {
+        Ok(self.controller.as_ref().context("no controller runs")?.id())
+    }
+
+    pub fn controller_cpu_seconds(&self) -> Result<f64> {
+        procfs::cpu_seconds(self.controller_id()?)
+    }
+
+    /// Adds what the controller has cost so far.
+    pub fn add_costs(&self, figures: &mut Figures) -> Result<()> {
+        figures.headline("controller CPU", Unit::Seconds, self.controller_cpu_seconds()?);
+        figures.headline("controller peak memory", Unit::Mebibytes, procfs::peak_mebibytes(self.controller_id()?)?);
+        Ok(())
+    }
+
     /// Waits for rest, stops the controller, and adds what the whole run cost.
     pub fn finish(&mut self, figures: &mut Figures) -> Result<()> {
         self.rest()?;
-        let Some(controller) = self.controller.take() else { bail!("no controller runs") };
         figures.add("time to the last write", Unit::Seconds, (self.written.1 - self.began).as_secs_f64());
-        figures.headline("controller CPU", Unit::Seconds, procfs::cpu_seconds(controller.id())?);
-        figures.headline("controller peak memory", Unit::Mebibytes, procfs::peak_mebibytes(controller.id())?);
+        self.add_costs(figures)?;
         let used = cpu_seconds(self.stage)?.into_iter().zip(self.cpu_before).map(|(now, before)| now - before);
         for (name, seconds) in ["API server CPU", "etcd CPU", "harness CPU"].into_iter().zip(used) {
             figures.add(name, Unit::Seconds, seconds);
         }
-        drop(controller);
+        self.controller = None;
         let writes = self.audit.writes(self.written.0)?;
         figures.add("writes per Workload", Unit::Count, writes.total() as f64 / self.ledger.entries.len() as f64);
         figures.add("writes refused", Unit::Count, writes.refused as f64);

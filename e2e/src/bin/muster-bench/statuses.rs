@@ -9,8 +9,9 @@ use crate::{api::NAMESPACE, ledger::Ledger};
 pub fn fault(client: &Client, ledger: &Ledger) -> Result<Option<String>> {
     for kind in [kinds::CLUSTER_QUEUE, kinds::LOCAL_QUEUE] {
         for queue in client.of(kind, NAMESPACE).list("")? {
-            let totals =
-                queue.name().strip_prefix('q').and_then(|index| ledger.queues.get(index.parse::<usize>().ok()?));
+            // The others are a scenario's own.
+            let Some(index) = queue.name().strip_prefix('q') else { continue };
+            let totals = index.parse::<usize>().ok().and_then(|index| ledger.queues.get(index));
             let totals = totals.with_context(|| format!("nobody created the queue {}", queue.name()))?;
             let count = |field: &str| i128::from(queue.number(&format!("/status/{field}")));
             let cpus = |field: &str| millis(queue.at(&format!("/status/{field}/0/resources/0/total"))) / 1000;

@@ -6,9 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
-use muster_e2e::{ApiServer, View};
-use serde_json::{Value, json};
+use anyhow::Result;
+use muster_e2e::ApiServer;
 use tokio::sync::Semaphore;
 
 use super::{Bout, Size};
@@ -51,8 +50,7 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
         Work { queue: index % size.queues, cpus, priority }
     });
     let cohorts = Some(Cohorts { queues_each: 6, borrowing_limit: 100 });
-    let plan =
-        Plan { queues: size.queues, quota: 20, cohorts, work: work.collect(), has_pods: false, has_racks: false };
+    let plan = Plan { cohorts, work: work.collect(), ..Plan::even(size.queues, 20, 0, 0) };
     bout.stage(&ApiServer::start()?, &plan).play(|stage| {
         let mut run = Run::start(stage, 0)?;
         arrive(stage, &mut run, size);
@@ -100,13 +98,7 @@ fn serve(stage: &Stage, run: &mut Run, size: Size) -> Result<()> {
         let (client, runners) = (stage.server.client().kube(), Arc::clone(&runners));
         run.spawn(async move {
             let _turn = runners.acquire().await?;
-            match call.send(&client).await {
-                // The watch is about to show the newer version, which gets a release of its own.
-                Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409) => {
-                    Ok(())
-                }
-                answer => answer.map(drop),
-            }
+            call.send_unless_outdated(&client).await
         });
     };
     let mut ends = BTreeSet::<(Instant, usize)>::new();
@@ -117,7 +109,7 @@ fn serve(stage: &Stage, run: &mut Run, size: Size) -> Result<()> {
             let end = admitted.map(|at| (at + class_of(size, workload).runs_for, workload));
             if let Some(event) = &sighting.eviction {
                 end.inspect(|end| _ = ends.remove(end));
-                send(run, Call::merge_status(workload, release(event)?));
+                send(run, Call::release(event)?);
             } else if admitted == Some(sighting.at) {
                 ends.extend(end);
             }
@@ -128,22 +120,4 @@ fn serve(stage: &Stage, run: &mut Run, size: Size) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The patch with which the runner of an evicted Workload gives up its quota.
-fn release(event: &str) -> Result<String> {
-    let mut workload = serde_json::from_str::<Value>(event)?["object"].take();
-    let mut conditions = workload["status"]["conditions"].take();
-    for condition in conditions.as_array_mut().context("an evicted Workload has no conditions")? {
-        let reason = match condition.text("/type") {
-            "QuotaReserved" => "Pending",
-            "Admitted" => "NoReservation",
-            _ => continue,
-        };
-        for (field, value) in [("status", "False"), ("reason", reason), ("message", "Its runner has stopped it")] {
-            condition[field] = value.into();
-        }
-    }
-    let metadata = json!({"resourceVersion": workload.at("/metadata/resourceVersion")});
-    Ok(json!({"metadata": metadata, "status": {"admission": null, "conditions": conditions}}).to_string())
 }

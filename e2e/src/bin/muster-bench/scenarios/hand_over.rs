@@ -13,6 +13,7 @@ use crate::{
     api::Call,
     backlog,
     figures::{Figures, Unit},
+    ledger::Ledger,
     plan::Plan,
     run::Run,
     stage::Stage,
@@ -20,6 +21,7 @@ use crate::{
 
 /// From one admission to the next finish.
 const GAP: Duration = Duration::from_millis(100);
+pub(super) const AT_REST: &str = "at rest";
 
 pub(super) fn run(bout: &Bout) -> Result<Figures> {
     let (Size { workloads, queues }, samples) = (bout.size, bout.options.samples);
@@ -48,22 +50,59 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
     })
 }
 
-fn sample(stage: &Stage, run: &mut Run, name: &str, figures: &mut Figures) -> Result<()> {
-    let (mut seen, mut sent) = (Vec::new(), Vec::new());
-    for _ in 0..stage.options.samples {
-        // The one that has run for longest, so the queues take turns.
-        let (ending, admissions) = (run.ledger.admissions[run.ledger.all.finished], run.ledger.admissions.len());
-        let (client, asked) = (stage.server.client().kube(), Instant::now());
-        run.spawn(async move { Call::finish(ending).send(&client).await.map(drop) });
-        run.until("the next is admitted", |ledger| ledger.admissions.len() > admissions)?;
-        let (entries, next) = (&run.ledger.entries, run.ledger.admissions[admissions]);
-        let times = entries[ending].finished.zip(entries[next].admitted);
-        let (finished, admitted) = times.with_context(|| format!("w{next} was admitted before w{ending} finished"))?;
-        seen.push(admitted - finished);
-        sent.push(admitted - asked);
-        run.pause(GAP)?;
-    }
+pub(super) fn sample(stage: &Stage, run: &mut Run, name: &str, figures: &mut Figures) -> Result<()> {
+    let (seen, sent): (Vec<_>, Vec<_>) = (0..stage.options.samples).map(|_| once(stage, run)).collect::<Result<_>>()?;
     figures.spread(name, true, seen);
     figures.spread(&format!("{name} with the finish"), false, sent);
+    Ok(())
+}
+
+/// One hand-over: its time from when the finish was seen, and from when that was asked for.
+pub(super) fn once(stage: &Stage, run: &mut Run) -> Result<(Duration, Duration)> {
+    let Ledger { entries, admissions, all, .. } = &run.ledger;
+    let runs = |index: &&usize| entries[**index].state.is_some_and(|state| state.holds_quota() && !state.evicted);
+    // The one that has run for longest, so the queues take turns.
+    let ending = *admissions.iter().find(runs).context("nothing runs")?;
+    ensure!(all.waiting > 0, "no work is left to hand over to");
+    let (client, asked, admissions) = (stage.server.client().kube(), Instant::now(), admissions.len());
+    run.spawn(async move { Call::finish(ending).send(&client).await.map(drop) });
+    run.until("the next is admitted", |ledger| ledger.admissions.len() > admissions)?;
+    let (entries, next) = (&run.ledger.entries, run.ledger.admissions[admissions]);
+    let times = entries[ending].finished.zip(entries[next].admitted);
+    let (finished, admitted) = times.with_context(|| format!("w{next} was admitted before w{ending} finished"))?;
+    run.pause(GAP)?;
+    Ok((admitted - finished, admitted - asked))
+}
+
+/// A calm queue with a backlog, for scenarios in which something else goes on beside it.
+pub(super) fn calm_plan() -> Plan {
+    Plan::even(1, 1, 2_000, 1)
+}
+
+/// Starts the controller on [`calm_plan`], and waits until it is at rest.
+pub(super) fn start_calm<'a>(stage: &'a Stage<'a>) -> Result<Run<'a>> {
+    let mut run = Run::start(stage, backlog::store(stage)?.len())?;
+    run.until("the calm queue is full", |ledger| ledger.all.running == 1)?;
+    run.rest()?;
+    Ok(run)
+}
+
+/// Samples for as long as something goes on, and at least as often as usual.
+pub(super) fn sample_while(
+    stage: &Stage,
+    run: &mut Run,
+    name: &str,
+    figures: &mut Figures,
+    goes_on: impl Fn() -> bool,
+) -> Result<()> {
+    let mut times = Vec::new();
+    while goes_on() || times.len() < stage.options.samples {
+        times.push(once(stage, run)?.0);
+    }
+    figures.spread(&format!("hand-over {name}"), true, times);
+    if name != AT_REST {
+        let [own, at_rest] = [name, AT_REST].map(|name| format!("hand-over {name}, median"));
+        figures.ratio("its median over that at rest", &own, &at_rest);
+    }
     Ok(())
 }

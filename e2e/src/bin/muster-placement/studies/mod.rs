@@ -89,7 +89,7 @@ fn play<S: Study>(server: &ApiServer, contender: &Contender, cases: &[(String, S
     contender.install_crds(server)?;
     client.of(kinds::TOPOLOGY, "").create(objects::topology())?;
     workers::each(cases, |(name, case)| case.start().build(client, name))?;
-    let controller = contender.start(server)?;
+    let controller = contender.start(server, false)?;
     let outcomes = workers::each(cases, |(name, case)| {
         let outcome = Corner::enter(client, name, case.start()).and_then(|mut corner| case.play(&mut corner));
         outcome.with_context(|| format!("{}, {}, {name}", S::NAME, contender.name))
