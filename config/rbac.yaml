@@ -78,6 +78,9 @@ rules:
   # The webhook follows the owners of pods and Jobs.
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get]}
+  # Publishing the settings in force. A POST cannot be limited by name.
+  - {apiGroups: [muster.dev], resources: [publishedsettings], verbs: [create]}
+  - {apiGroups: [muster.dev], resources: [publishedsettings], resourceNames: [muster], verbs: [get, update]}
   # Standing by while Kueue, or a Muster in another namespace, leads.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [muster, c1f6bfd2.kueue.x-k8s.io], verbs: [list]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list]}

@@ -68,6 +68,9 @@ fn the_chart_has_the_version_of_the_crate() {
 fn every_flag_has_a_value() {
     let mut all = flags(json!({"certManager": {"enabled": true}}));
     all.extend(flags(json!({
+        "config": {"fairSharing": {}},
+        "podsReadyTimeoutSeconds": 300,
+        "requeueBackoffSeconds": 10,
         "coscheduling": true,
         "kinds": {"TaskRun": true},
         "fairSharing": true,
@@ -159,6 +162,47 @@ fn the_webhooks_are_the_binarys_but_musters_own_namespace_cannot_opt_in() {
         let rendered: Vec<_> = of_kind(&all, "WebhookConfiguration").map(|one| &one["webhooks"]).collect();
         assert_eq!(rendered, [&printed[0]["webhooks"], &printed[1]["webhooks"]]);
     }
+}
+
+#[test]
+fn the_configuration_is_mounted_and_the_roles_and_webhooks_follow_it_as_the_binary_does() {
+    let config = json!({
+        "waitForPodsReady": {"timeout": "5m"},
+        "integrations": {"frameworks": ["batch/job", "ray.io/rayjob"], "externalFrameworks": ["JobSet.v1.jobset.x-k8s.io"]},
+        "managedJobsNamespaceSelector": {
+            "matchLabels": {"batch": "yes"},
+            "matchExpressions": [{"key": "team", "operator": "NotIn", "values": ["web"]}],
+        },
+    });
+    let values = |config| json!({"config": config, "kinds": {"TFJob": true}, "uninstall": {"release": true}});
+    let all = render(values(config.clone())).unwrap();
+    assert_eq!(all, render(values(serde_saphyr::to_string(&config).unwrap().into())).unwrap());
+    let (map, file) = (of_kind(&all, "ConfigMap").next().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    assert_eq!(pod(&all, "Deployment")["volumes"][0]["configMap"]["name"], map["metadata"]["name"]);
+    std::fs::write(&file, map.to_string()).unwrap();
+
+    let flag = format!("--config={}", file.path().display());
+    let printed = run(MUSTER, &["webhooks", "--service=batch/muster", &flag, "--kinds={TFJob: true}"]).unwrap();
+    let mut printed: Vec<Value> = serde_saphyr::from_multiple(&printed).unwrap();
+    for webhook in printed.iter_mut().flat_map(|one| one["webhooks"].as_array_mut().unwrap()) {
+        let own =
+            json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["batch", "kube-system"]});
+        if webhook["namespaceSelector"].get("matchLabels").is_some() {
+            webhook["namespaceSelector"]["matchExpressions"].as_array_mut().unwrap().push(own);
+        }
+    }
+    let rendered: Vec<_> = of_kind(&all, "WebhookConfiguration").map(|one| &one["webhooks"]).collect();
+    assert_eq!(rendered, [&printed[0]["webhooks"], &printed[1]["webhooks"]]);
+    let jobs = items(rendered[0]).iter().find(|entry| entry["name"] == "jobs.muster.dev").unwrap();
+    assert_eq!(items(&jobs["namespaceSelector"]["matchExpressions"]).len(), 2);
+    let roles = Value::from_iter(of_kind(&all, "ClusterRole").cloned()).to_string();
+    assert_eq!(["rayjobs", "tfjobs", "jobsets", "mpijobs"].map(|it| roles.contains(it)), [true, true, false, false]);
+    assert!(pod(&all, "Job")["containers"][0]["args"][2].as_str().unwrap().contains(r#""JobSet":false"#));
+
+    let marks = |all: &[Value]| of_kind(all, "Deployment").next().unwrap()["spec"]["template"]["metadata"].clone();
+    assert_ne!(marks(&all), marks(&render(values(json!({"fairSharing": {}}))).unwrap()), "no pod would restart");
+    let overriding = ["--pods-ready", "--requeue", "--fair-sharing", "--usage", "--finished"];
+    assert!(flags(values(config)).iter().all(|flag| overriding.iter().all(|it| !flag.starts_with(it))));
 }
 
 #[test]

@@ -11,16 +11,19 @@ imagePullSecrets: []
 # One leads, and all serve the webhook.
 replicas: 2
 
-# Each of these sets the flag of the same name. Null leaves the flag out.
+# Kueue's Configuration, as a map or as text (docs/configuration.md). Its apiVersion and kind may be left out.
+config: {}
+
+# Each of these sets the flag of the same name, and so wins over `config`. Null leaves the flag out.
 leaseSeconds: 15
 drainMarginSeconds: 20
 maxDrainSeconds: 600
-podsReadyTimeoutSeconds: 1800
-requeueBackoffSeconds: 60
+podsReadyTimeoutSeconds: null
+requeueBackoffSeconds: null
 maxScheduleTimeoutSeconds: 1800
 finishedWorkloadRetentionSeconds: null
 coscheduling: false
-fairSharing: false
+fairSharing: null
 fairSharingStrategies: []
 usageHalfLifeSeconds: null
 maxBorrowedProtectionSeconds: null
@@ -37,6 +40,12 @@ bindAddress: 0.0.0.0
 # The pods' ports. The Service's stay 443 and 8081.
 webhookPort: 9443
 httpPort: 8081
+
+visibility:
+  # Serves Kueue's visibility API, so that kueuectl shows positions. While it is down, discovery fails and no
+  # namespace can be deleted.
+  enabled: false
+  port: 8082
 
 crds:
   install: true

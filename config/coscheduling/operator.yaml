@@ -106,8 +106,6 @@ spec:
             - --lease-seconds=15
             - --max-drain-seconds=600
             - --max-schedule-timeout-seconds=1800
-            - --pods-ready-timeout-seconds=1800
-            - --requeue-backoff-seconds=60
             - --coscheduling
             - --log-format=json
           env:

@@ -32,6 +32,7 @@ pub fn all() -> Vec<Definition> {
         define::<Workload>(),
         define::<PodGroup>(),
         define::<super::queue_policy::QueuePolicy>(),
+        define::<super::published_settings::PublishedSettings>(),
     ]
 }
 

@@ -17,6 +17,7 @@ pub mod manifests;
 pub mod meta;
 pub mod pod_group;
 pub mod pod_template;
+pub mod published_settings;
 pub mod quantity;
 pub mod queue_policy;
 pub mod replicated;

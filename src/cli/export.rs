@@ -15,6 +15,7 @@ use super::kubectl::Connection;
 use super::process::{self, Result};
 use crate::api::builtin::Node;
 use crate::api::kueue::Topology;
+use crate::api::published_settings::PublishedSettings;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Job, Kind, Workload};
 use crate::cluster::client::{ConnectError, within};
@@ -105,7 +106,7 @@ async fn list<T: DeserializeOwned>(
         });
         let page = match within(PAGE_TIMEOUT, answer).await {
             Ok(Some(page)) => page,
-            Ok(None) if kind == QueuePolicy::KIND || kind == Topology::KIND => return Ok(()),
+            Ok(None) if [QueuePolicy::KIND, Topology::KIND, PublishedSettings::KIND].contains(&kind) => return Ok(()),
             Ok(None) => return Err(ConnectError::MissingCrd(kind).into()),
             Err(why) => return Err(format!("cannot list {}: {why}", kind.plural).into()),
         };

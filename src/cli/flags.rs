@@ -1,33 +1,37 @@
 //! The flags that make up the `Settings`. Each command has those that bear on it, and the defaults for the rest.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use clap::builder::RangedU64ValueParser;
+use clap::builder::RangedI64ValueParser;
+use serde_json::Value;
 
+use super::files;
 use super::process::Result;
 use crate::api::described::Kinds;
-use crate::engine::policy::{FairStrategies, Rules};
-use crate::settings::Settings;
+use crate::settings::choices::{Choices, Flags};
+use crate::settings::configuration;
 
-const BOTH: &str = "LessThanOrEqualToFinalShare,LessThanInitialShare";
+/// A ConfigMap holds no more.
+const MOST_MIB: u64 = 1;
 
 #[derive(clap::Args)]
 pub struct OperatorFlags {
-    /// How long a stopping pod may outlive its grace period before preemptors stop counting on its room.
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().drain_margin.as_secs(), value_parser = positive())]
-    drain_margin_seconds: u64,
-    /// The longest that a preemptor waits for a victim, whatever its grace period.
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().max_drain.as_secs(), value_parser = positive())]
-    max_drain_seconds: u64,
-    /// How long admitted work may have a pod that should exist and cannot start, before it is evicted.
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().pods_ready_timeout.as_secs(), value_parser = positive())]
-    pods_ready_timeout_seconds: u64,
-    /// The first pause after such an eviction. It doubles each time, up to an hour.
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().requeue_backoff.as_secs(), value_parser = positive())]
-    requeue_backoff_seconds: u64,
-    /// The cap on a PodGroup's scheduleTimeoutSeconds.
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().max_schedule_timeout.as_secs(), value_parser = positive())]
-    max_schedule_timeout_seconds: u64,
+    /// How long a stopping pod may outlive its grace period before preemptors stop counting on its room [default: 20]
+    #[arg(long, value_name = "SECONDS", value_parser = positive())]
+    drain_margin_seconds: Option<u32>,
+    /// The longest that a preemptor waits for a victim, whatever its grace period [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = positive())]
+    max_drain_seconds: Option<u32>,
+    /// How long admitted work may have a pod that should exist and cannot start, before it is evicted [default: 1800]
+    #[arg(long, value_name = "SECONDS", value_parser = positive())]
+    pods_ready_timeout_seconds: Option<u32>,
+    /// The first pause after such an eviction. It doubles each time, up to an hour [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = positive())]
+    requeue_backoff_seconds: Option<u32>,
+    /// The cap on a PodGroup's scheduleTimeoutSeconds [default: 1800]
+    #[arg(long, value_name = "SECONDS", value_parser = positive())]
+    max_schedule_timeout_seconds: Option<u32>,
     /// Also start the PodGroups of scheduling.x-k8s.io as gangs.
     #[arg(long)]
     coscheduling: bool,
@@ -42,20 +46,19 @@ pub struct OperatorFlags {
 
 #[derive(clap::Args)]
 pub struct RuleFlags {
-    /// Let weighted shares over the cohort tree decide who is admitted and who is preempted.
-    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true)]
-    #[arg(default_value_t = false, default_missing_value = "true")]
-    fair_sharing: bool,
-    /// Under fair sharing, when a borrower may preempt another: either strategy, or both in this order.
-    #[arg(long, value_name = "LIST", default_value = BOTH, value_parser = strategies)]
-    fair_sharing_strategies: FairStrategies,
-    /// Under usage-based fair sharing, how long past usage takes to count for half.
-    #[arg(long, value_name = "SECONDS", default_value_t = Rules::default().usage_half_life.as_secs())]
-    #[arg(value_parser = positive())]
-    usage_half_life_seconds: u64,
-    /// The longest that a QueuePolicy's minRuntimeSeconds protects borrowed quota.
-    #[arg(long, value_name = "SECONDS", default_value_t = Rules::default().max_borrowed_protection.as_secs())]
-    max_borrowed_protection_seconds: u64,
+    /// Let weighted shares over the cohort tree decide who is admitted and who is preempted [default: false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    fair_sharing: Option<bool>,
+    /// Under fair sharing, when a borrower may preempt another: either strategy, or both in this order
+    /// [default: LessThanOrEqualToFinalShare,LessThanInitialShare]
+    #[arg(long, value_name = "LIST", value_parser = |list: &str| configuration::strategies(list).map(|_| list.to_owned()))]
+    fair_sharing_strategies: Option<String>,
+    /// Under usage-based fair sharing, how long past usage takes to count for half [default: 3600]
+    #[arg(long, value_name = "SECONDS", value_parser = positive())]
+    usage_half_life_seconds: Option<u32>,
+    /// The longest that a QueuePolicy's minRuntimeSeconds protects borrowed quota [default: 900]
+    #[arg(long, value_name = "SECONDS")]
+    max_borrowed_protection_seconds: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -65,55 +68,85 @@ pub struct KindFlags {
     #[arg(long, env = "MUSTER_KINDS", value_name = "YAML")]
     #[arg(default_value = "", hide_default_value = true, hide_env_values = true)]
     kinds: String,
+    #[command(flatten)]
+    config: ConfigFlag,
 }
 
-fn positive() -> RangedU64ValueParser {
-    clap::value_parser!(u64).range(1..=u32::MAX.into())
+#[derive(clap::Args)]
+pub struct ConfigFlag {
+    /// Kueue's Configuration, or the ConfigMap that holds it. The other flags win over it.
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
-fn strategies(list: &str) -> Result<FairStrategies> {
-    match list {
-        "LessThanOrEqualToFinalShare" => Ok(FairStrategies::FinalShare),
-        "LessThanInitialShare" => Ok(FairStrategies::InitialShare),
-        BOTH => Ok(FairStrategies::Both),
-        _ => Err(format!("it must be {BOTH}, or one of those two").into()),
+/// What the command line chooses, and the notes on its file.
+#[derive(Default)]
+pub struct Given {
+    pub choices: Choices,
+    pub notes: Vec<String>,
+}
+
+impl Given {
+    pub fn with(mut self, flags: Flags) -> Self {
+        self.choices.flags = flags.over(self.choices.flags);
+        self
     }
 }
 
+fn positive() -> RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..)
+}
+
 impl OperatorFlags {
-    pub fn settings(&self) -> Result<Settings> {
-        Ok(Settings {
-            drain_margin: Duration::from_secs(self.drain_margin_seconds),
-            max_drain: Duration::from_secs(self.max_drain_seconds),
-            pods_ready_timeout: Duration::from_secs(self.pods_ready_timeout_seconds),
-            requeue_backoff: Duration::from_secs(self.requeue_backoff_seconds),
-            max_schedule_timeout: Duration::from_secs(self.max_schedule_timeout_seconds),
-            coscheduling: self.coscheduling,
-            retention: self.finished_workload_retention_seconds.map(|seconds| Duration::from_secs(seconds.into())),
-            rules: self.rules.rules(None),
-            kinds: self.kinds.kinds()?,
-        })
+    pub fn given(&self) -> Result<Given> {
+        Ok(self.kinds.given()?.with(Flags {
+            drain_margin_seconds: self.drain_margin_seconds,
+            max_drain_seconds: self.max_drain_seconds,
+            pods_ready_timeout_seconds: self.pods_ready_timeout_seconds,
+            requeue_backoff_seconds: self.requeue_backoff_seconds,
+            max_schedule_timeout_seconds: self.max_schedule_timeout_seconds,
+            finished_workload_retention_seconds: self.finished_workload_retention_seconds,
+            coscheduling: self.coscheduling.then_some(true),
+            ..self.rules.flags()
+        }))
     }
 }
 
 impl RuleFlags {
-    /// `fair_sharing` overrides the flag.
-    pub fn rules(&self, fair_sharing: Option<bool>) -> Rules {
-        Rules {
-            fair_sharing: fair_sharing.unwrap_or(self.fair_sharing).then_some(self.fair_sharing_strategies),
-            usage_half_life: Duration::from_secs(self.usage_half_life_seconds),
-            max_borrowed_protection: Duration::from_secs(self.max_borrowed_protection_seconds),
+    pub fn flags(&self) -> Flags {
+        Flags {
+            fair_sharing: self.fair_sharing,
+            fair_sharing_strategies: self.fair_sharing_strategies.clone(),
+            usage_half_life_seconds: self.usage_half_life_seconds,
+            max_borrowed_protection_seconds: self.max_borrowed_protection_seconds,
+            ..Flags::default()
         }
     }
 }
 
 impl KindFlags {
+    pub fn given(&self) -> Result<Given> {
+        let kinds: Option<BTreeMap<String, Value>> =
+            serde_saphyr::from_str(&self.kinds).map_err(|fault| format!("in --kinds, {fault}"))?;
+        Ok(self.config.given()?.with(Flags { kinds: kinds.unwrap_or_default(), ..Flags::default() }))
+    }
+
     pub fn kinds(&self) -> Result<&'static Kinds> {
-        Ok(Kinds::choose(&self.kinds).map_err(|fault| format!("in --kinds, {fault}"))?)
+        Ok(self.given()?.choices.settings()?.kinds)
     }
 
     /// For commands that only look, to which a kind that the operator leaves alone does no harm.
     pub fn kinds_with_optional(&self) -> Result<&'static Kinds> {
         Ok(Kinds::choose_from_all(&self.kinds).map_err(|fault| format!("in --kinds, {fault}"))?)
+    }
+}
+
+impl ConfigFlag {
+    pub fn given(&self) -> Result<Given> {
+        let Some(file) = &self.config else { return Ok(Given::default()) };
+        let reading = configuration::read(&files::read(file, MOST_MIB)?);
+        reading.verdict().map_err(|refusals| format!("{} is refused. {refusals}", file.display()))?;
+        let notes = reading.notes().map(|note| format!("{}: {note}", file.display())).collect();
+        Ok(Given { choices: Choices { configuration: Some(reading.document), flags: Flags::default() }, notes })
     }
 }

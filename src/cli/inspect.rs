@@ -10,38 +10,57 @@ use super::kubectl::{Connection, Session};
 use super::output;
 use super::process::Result;
 use super::terminal::Page;
-use crate::cluster::Client;
+use crate::api::keys::MUSTER;
+use crate::api::published_settings::PublishedSettings;
+use crate::api::{Body, Key};
+use crate::cluster::{Client, Failure};
 use crate::inspect::Inspector;
 use crate::operator::Clock;
 use crate::settings::Settings;
+use crate::settings::choices::{Choices, Flags};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(clap::Args)]
-// Whether fair sharing is on shows in the status of ClusterQueues.
 #[command(mut_arg("fair_sharing", |flag| flag.hide(true)))]
-#[command(mut_arg("kinds", |flag| flag.help("Describes further kinds, or turns some off [default: all that Muster ships are on]")))]
+#[command(mut_arg("kinds", |flag| flag.help("Describes further kinds, or turns some off [default: as published, or else all that Muster ships]")))]
 pub struct Source {
     #[command(flatten)]
     pub connection: Connection,
-    #[command(flatten, next_help_heading = "Flags of the operator, if it has others than these defaults")]
+    #[command(flatten, next_help_heading = "Flags of the operator, which win over the settings that it has published")]
     rules: RuleFlags,
     #[command(flatten)]
     kinds: KindFlags,
 }
 
 impl Source {
-    pub fn settings(&self) -> Result<Settings> {
-        Ok(Settings {
-            rules: self.rules.rules(Some(true)),
-            kinds: self.kinds.kinds_with_optional()?,
-            ..Settings::default()
-        })
+    /// Connects, and finds the settings: those that the leader has published, with the flags laid over them.
+    pub async fn open(&self) -> Result<(Settings, Session)> {
+        let given = self.kinds.given()?.with(self.rules.flags()).choices;
+        // Without published settings, the status of ClusterQueues shows whether fair sharing is on.
+        let guess = Choices { flags: Flags { fair_sharing: Some(true), ..Flags::default() }, configuration: None };
+        let guessed = Settings { kinds: self.kinds.kinds_with_optional()?, ..given.clone().over(guess).settings()? };
+        let session = self.connection.connect().await?;
+        let published = published(&Client::over(session.client.clone(), session.config.clone())).await?;
+        let Some(published) = published else { return Ok((guessed, session)) };
+        let settings = given.over(published).settings().map_err(|fault| {
+            format!("cannot use the settings that Muster has published; use its version, or pass --config. {fault}")
+        })?;
+        Ok((settings, session))
     }
 
     /// The namespace whose work is listed, or the empty one for all.
     pub fn scope<'a>(&self, session: &'a Session) -> &'a str {
         if self.connection.all_namespaces { "" } else { &session.namespace }
+    }
+}
+
+/// `None` if there are none, or if the caller may not see them.
+async fn published(client: &Client) -> Result<Option<Choices>> {
+    match client.get::<PublishedSettings>(PublishedSettings::KIND, &Key::cluster(MUSTER)).await {
+        Ok(object) => Ok(object.as_ref().map(Choices::published).transpose()?),
+        Err(Failure::Refused(..)) => Ok(None),
+        Err(failure) => Err(format!("cannot read the published settings: {failure}").into()),
     }
 }
 

@@ -9,11 +9,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::flags::RuleFlags;
+use super::flags::{ConfigFlag, RuleFlags};
 use super::output::{self, inert};
 use super::process::Result;
 use super::{files, terminal};
-use crate::settings::Settings;
+use crate::settings::choices::{Choices, Flags};
 use crate::simulate::tables::{Table, tables};
 use crate::simulate::{Setup, Simulation, Summary, report, trace};
 
@@ -42,6 +42,8 @@ pub struct Options {
     grace_seconds: u32,
     #[command(flatten)]
     rules: RuleFlags,
+    #[command(flatten)]
+    config: ConfigFlag,
     /// Turns fair sharing on or off for --compare alone [default: as --fair-sharing]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(requires = "compare")]
@@ -79,11 +81,13 @@ pub fn run(options: Options) -> Result {
             return Err(format!("--report would overwrite the input {}", report.display()).into());
         }
     }
-    let settings = [None, options.compare_fair_sharing]
-        .map(|fair_sharing| Settings { rules: options.rules.rules(fair_sharing), ..Settings::default() });
+    let given = options.config.given()?.with(options.rules.flags());
+    given.notes.iter().for_each(|note| _ = writeln!(io::stderr(), "note: {}", inert(note)));
     let mut setups = Vec::new();
-    for file in [cluster].into_iter().chain(compare) {
-        let setup = Setup::read(&files::read(file, MOST_YAML_MIB)?).map_err(|fault| about(file, &fault))?;
+    for (file, fair_sharing) in [cluster].into_iter().chain(compare).zip([None, options.compare_fair_sharing]) {
+        let own = Choices { flags: Flags { fair_sharing, ..Flags::default() }, configuration: None };
+        let setup = Setup::read_with(&files::read(file, MOST_YAML_MIB)?, own.over(given.choices.clone()));
+        let setup = setup.map_err(|fault| about(file, &fault))?;
         note(file, &setup.notes);
         setups.push((file, setup));
     }
@@ -92,14 +96,15 @@ pub fn run(options: Options) -> Result {
     }
     let trace = trace::read(&files::read(&options.trace, MOST_TRACE_MIB)?).map_err(|it| about(&options.trace, &it))?;
     note(&options.trace, &trace.notes);
-    let differ = settings[0].rules != settings[1].rules;
+    let differ =
+        matches!(&setups[..], [(_, a), (_, b)] if a.settings.rules.fair_sharing != b.settings.rules.fair_sharing);
     let mut simulations = Vec::new();
-    for ((file, setup), settings) in setups.into_iter().zip(settings) {
-        let suffix = if differ && settings.rules.fair_sharing.is_some() { " with fair sharing" } else { "" };
+    for (file, setup) in setups {
+        let suffix = if differ && setup.settings.rules.fair_sharing.is_some() { " with fair sharing" } else { "" };
         let simulation = Simulation::new(format!("{}{suffix}", file.display()), setup, &trace);
         let simulation = simulation.map_err(|fault| about(&options.trace, &fault))?;
         note(file, &simulation.notes());
-        simulations.push((simulation, settings));
+        simulations.push(simulation);
     }
     let progress = ProgressBar::new((trace.rows.len() * simulations.len()) as u64);
     progress.set_style(ProgressStyle::with_template(PROGRESS)?);
@@ -119,12 +124,12 @@ pub fn run(options: Options) -> Result {
 }
 
 /// Each simulation gets a thread.
-fn play(simulations: &[(Simulation, Settings)], grace: Duration, progress: &ProgressBar) -> Vec<Summary> {
+fn play(simulations: &[Simulation], grace: Duration, progress: &ProgressBar) -> Vec<Summary> {
     thread::scope(|scope| {
-        let threads = Vec::from_iter(simulations.iter().map(|(simulation, settings)| {
+        let threads = Vec::from_iter(simulations.iter().map(|simulation| {
             let mut known = 0;
             let count = move |ended: usize| progress.inc((ended - replace(&mut known, ended)) as u64);
-            scope.spawn(move || simulation.run(settings, grace, count))
+            scope.spawn(move || simulation.run(grace, count))
         }));
         threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
     })

@@ -34,7 +34,7 @@ pub struct Options {
 
 pub fn run(Options { mut printer, source }: Options) -> Result {
     process::block_on(async {
-        let (settings, session) = (source.settings()?, source.connection.connect().await?);
+        let (settings, session) = source.open().await?;
         let (mut inspector, scope) = (inspect::read(&session, settings).await?, source.scope(&session));
         loop {
             let began = Instant::now();

@@ -58,9 +58,12 @@ fn read_authority(file: &Path) -> Result<String> {
 }
 
 pub fn run(Options { url, service, ca_file, coscheduling, kinds }: Options) -> Result {
-    let settings = Settings { coscheduling, kinds: kinds.kinds()?, ..Settings::default() };
+    let settings = Settings { coscheduling, ..kinds.given()?.choices.settings()? };
     let endpoint = url.or(service).expect("clap requires one of the two");
     let authority = ca_file.as_deref().map(read_authority).transpose()?;
-    let configurations = registration::configurations(&endpoint, authority.as_deref(), &settings);
+    let mut configurations = registration::configurations(&endpoint, authority.as_deref(), &settings);
+    if let Some(namespaces) = settings.namespaces {
+        configurations.iter_mut().for_each(|configuration| namespaces.confine(configuration));
+    }
     output::print(serde_saphyr::to_string_multiple(&configurations)?).map(drop)
 }

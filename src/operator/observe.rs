@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::changes::checks::reconsider_provisioning;
 use super::changes::described::permission_changed;
 use super::model::Model;
-use crate::api::{Key, Kind};
+use crate::api::{Key, Kind, Object};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::{Absence, Change};
-use crate::state::{Cache, Edit, Store};
+use crate::state::{Cache, Edit, Store, unmanaged};
 
 /// How the objects of one kind are kept.
 pub struct Handler<T> {
@@ -38,6 +38,19 @@ impl<T> Handler<T> {
     pub fn replay(&self, model: &mut Model) {
         for object in Vec::from_iter(self.store(model).all().cloned()) {
             (self.changed)(model, Edit { key: object.meta.key(), old: None, new: Some(object) });
+        }
+    }
+
+    /// Follows a namespace that may have become managed, or ceased to be.
+    pub fn realign(&self, model: &mut Model, namespace: &str)
+    where
+        T: Clone,
+    {
+        for object in Vec::from_iter(self.store(model).within(namespace).cloned()) {
+            let mut meta = object.meta.clone();
+            if unmanaged::align(&model.state.cache, self.kind, &mut meta) {
+                self.replace(model, Object { meta, ..Object::clone(&object) });
+            }
         }
     }
 
@@ -85,7 +98,12 @@ impl<T> Handler<T> {
                 object.arrival = model.arrivals;
             }
         }
-        let new = Arc::new(object);
+        unmanaged::align(&model.state.cache, self.kind, &mut object.meta);
+        self.replace(model, object);
+    }
+
+    fn replace(&self, model: &mut Model, object: Object<T>) {
+        let (key, new) = (object.meta.key(), Arc::new(object));
         let old = self.store(model).insert(new.clone());
         (self.changed)(model, Edit { key, old, new: Some(new) });
     }

@@ -18,6 +18,7 @@ use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Job, Kind, Pod, PodGroup, Workload};
 use crate::cluster::watch::{Absence, Change};
+use crate::state::Edit;
 
 /// What a watch has shown, or why there can be none.
 pub type Seen<T> = Result<Change<T>, Absence>;
@@ -80,7 +81,7 @@ kinds! {
     WorkloadPriorityClass in workload_priorities => work::workload_priority_changed,
     Workload in workloads => work::workload_changed,
     PodGroup in pod_groups => work::pod_group_changed,
-    Namespace in namespaces => work::namespace_changed,
+    Namespace in namespaces => namespace_changed,
     LimitRange in limit_ranges => work::pod_defaults_changed,
     PriorityClass in pod_priorities => work::pod_defaults_changed,
     RuntimeClass in runtime_classes => work::pod_defaults_changed,
@@ -101,6 +102,18 @@ kinds! {
     LeaderWorkerSet in leader_worker_sets => pods::maker_changed,
     Task in tasks => described::run_defaults_changed,
     Pipeline in pipelines => described::run_defaults_changed,
+}
+
+fn namespace_changed(model: &mut Model, edit: Edit<Namespace>) {
+    let cache = &model.state.cache;
+    if cache.managed_namespaces.is_some() {
+        for kind in Vec::from_iter(cache.described.keys().copied()) {
+            described_handler(kind).realign(model, &edit.key.name);
+        }
+        Job::HANDLER.realign(model, &edit.key.name);
+        StatefulSet::HANDLER.realign(model, &edit.key.name);
+    }
+    work::namespace_changed(model, edit);
 }
 
 fn described_handler(kind: &'static Kind) -> Handler<Described> {

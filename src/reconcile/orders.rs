@@ -113,6 +113,8 @@ pub struct WorkloadOrder {
     /// Set if it is new, and its LocalQueue exists.
     pub newcomer: Option<Newcomer>,
     pub existing: Option<Target>,
+    /// The labels that a new one takes from its owner.
+    pub copied_labels: &'static [String],
     /// Each pod set's `template` says where it is to be read from.
     pub workload: Value,
 }

@@ -2,17 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::trace::ExportedJob;
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED};
 use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology};
+use crate::api::published_settings::PublishedSettings;
 use crate::api::quantity::checked;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Job, Key, Kind, Object, Uid, Workload, keys};
 use crate::engine::placement::Request;
 use crate::engine::units::{Resources, Time};
+use crate::settings::charges::Charges;
+use crate::settings::choices::Choices;
 
 pub use super::manifests::{KINDS, is_namespaced};
 
@@ -23,6 +27,7 @@ pub type Objects = BTreeMap<&'static Kind, Vec<Value>>;
 pub struct Export {
     objects: Objects,
     queues: BTreeSet<Key>,
+    charges: &'static Charges,
     /// The `activeDeadlineSeconds` of Jobs.
     deadlines: BTreeMap<Uid, u32>,
     pub entries: Vec<ExportedJob>,
@@ -86,7 +91,10 @@ impl Export {
         keep::<ResourceQuota>(&mut objects, "/metadata/namespace", &namespaces);
         let queues = all::<LocalQueue>(&objects).chain(all::<ClusterQueue>(&objects));
         let queues = queues.map(|it| Key::new(text(it, "/metadata/namespace"), name(it))).collect();
-        Self { objects, queues, ..Self::default() }
+        let published = all::<PublishedSettings>(&objects).find(|it| name(it) == keys::MUSTER);
+        // What cannot be read here stops the simulation, with the reason.
+        let settings = published.and_then(|it| Choices::deserialize(&it["spec"]).ok()?.settings().ok());
+        Self { objects, queues, charges: settings.unwrap_or_default().charges, ..Self::default() }
     }
 
     pub fn cluster_queues(&self) -> usize {
@@ -119,7 +127,7 @@ impl Export {
         let Some(queue) = named.into_iter().find(|queue| self.queues.contains(queue)) else {
             return self.remark("are left out, as their queue is gone");
         };
-        let sets = pod_sets(&object.body);
+        let sets = pod_sets(&object.body, self.charges);
         let (pods, requests) = match sets.as_slice() {
             [] => return self.remark("are left out, as they have no pods"),
             [(_, each), rest @ ..] if rest.iter().all(|(_, other)| other == each) => {
@@ -171,19 +179,25 @@ fn run_time(Workload { spec, status }: &Workload, now: Time) -> Option<u64> {
     beyond_limit.or(status.accumulated_past_execution_time_seconds.map(u64::from))
 }
 
-/// The count of each pod set that has pods, and the requests of one. An admission has the namespace's defaults in it.
-fn pod_sets(Workload { spec, status }: &Workload) -> Vec<(u32, Resources)> {
+/// The count of each pod set that has pods, and the requests of one. An admission has the namespace's defaults and the
+/// devices in it, but also the transformations, which the simulation would apply again.
+fn pod_sets(Workload { spec, status }: &Workload, charges: &Charges) -> Vec<(u32, Resources)> {
     let each = spec.pod_sets.iter().filter_map(|set| {
-        let Some(admitted) = status.admission.as_ref().and_then(|admission| admission.pod_set(&set.name)) else {
-            let mut pod = set.template.get()?.needs.resources.clone();
+        let stated = set.template.get().map(|template| {
+            let mut pod = template.needs.resources.clone();
             pod.apply_defaults(&[]);
-            return Some((set.count, pod.requests()));
+            pod.requests()
+        });
+        let Some(admitted) = status.admission.as_ref().and_then(|admission| admission.pod_set(&set.name)) else {
+            return Some((set.count, stated?));
         };
         let (count, all) = (admitted.count.unwrap_or(set.count), checked(&admitted.resource_usage));
-        let each = all.filter(|name| name.as_str() != "pods").map(|name, all| match all.share(1, count) {
+        let all = all.filter(|name| name.as_str() != "pods" && !charges.alters(name));
+        let mut each = all.map(|name, all| match all.share(1, count) {
             each if name.as_str() == "cpu" => each,
             each => each.ceil_to_unit(),
         });
+        each.fill_from(&stated.unwrap_or_default().filter(|name| charges.alters(name)));
         Some((count, each))
     });
     each.filter(|(count, _)| *count > 0).collect()

@@ -10,6 +10,7 @@ use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::keys::{KUEUE_GROUP, MUSTER_GROUP};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology};
 use crate::api::meta::names::is_object_name;
+use crate::api::published_settings::PublishedSettings;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::{self, Body, Key, Kind, Meta, Object};
 use crate::engine::placement::HOSTNAME;
@@ -43,6 +44,7 @@ macro_rules! manifests {
 }
 
 manifests! {
+    settings: PublishedSettings,
     namespaces: Namespace,
     topologies: Topology,
     flavors: ResourceFlavor,

@@ -23,7 +23,6 @@ pub mod trace;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::settings::Settings;
 use setup::Route;
 pub use setup::Setup;
 pub use summary::Summary;
@@ -61,8 +60,8 @@ impl<'a> Simulation<'a> {
     }
 
     /// `grace` is how long a job takes to stop when it is made to. `progress` hears how many jobs have ended.
-    pub fn run(&self, settings: &Settings, grace: Duration, progress: impl FnMut(usize)) -> Summary {
-        let mut engine = self.setup.engine(settings.rules);
+    pub fn run(&self, grace: Duration, progress: impl FnMut(usize)) -> Summary {
+        let mut engine = self.setup.engine();
         let nowhere = setup::NOWHERE.into();
         let rows = self.trace.rows.iter().map(|row| (row, &self.routes[row.demand]));
         let jobs = rows.map(|(row, route)| replay::Job {

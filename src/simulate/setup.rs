@@ -13,12 +13,14 @@ use crate::api::pod_template::Needs;
 use crate::api::{Key, keys};
 use crate::engine::Engine;
 use crate::engine::placement::{Flavor, Labels, NodeLabels, Placeable, Placement, Request, Toleration};
-use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Rules, Victims};
+use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Victims};
 use crate::engine::reason::Reason;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
 use crate::engine::resource_quota::PodUsage;
 use crate::engine::units::{FlavorName, QueueName, ResourceName, Resources};
 use crate::engine::workload::{PodSet, Shape, Start};
+use crate::settings::Settings;
+use crate::settings::choices::Choices;
 
 /// No object can have this name, so work in this queue waits for ever and disturbs nothing.
 pub const NOWHERE: &str = "<held>";
@@ -28,8 +30,9 @@ pub struct Setup {
     queues: BTreeMap<QueueName, QueueSpec>,
     flavors: BTreeMap<FlavorName, Flavor>,
     topologies: Topologies,
-    /// The resources that have quota, by their names in lower case.
+    /// The resources that have quota or are transformed, by their names in lower case.
     pub resources: BTreeMap<String, ResourceName>,
+    pub settings: Settings,
     /// Where the simulation departs from what the file says.
     pub notes: Vec<String>,
 }
@@ -73,7 +76,15 @@ fn fault(written: &ClusterQueueSpec) -> Option<String> {
 
 impl Setup {
     pub fn read(yaml: &str) -> Result<Self, String> {
+        Self::read_with(yaml, Choices::default())
+    }
+
+    /// `given` wins over any PublishedSettings among the objects.
+    pub fn read_with(yaml: &str, given: Choices) -> Result<Self, String> {
         let all = Manifests::read(yaml)?;
+        let published = all.settings.get(&Key::cluster(keys::MUSTER)).map(|it| Choices::published(&it.body));
+        let settings = published.transpose().and_then(|published| given.over(published.unwrap_or_default()).settings());
+        let settings = settings.map_err(|fault| format!("PublishedSettings {}: {fault}", keys::MUSTER))?;
         let faults = (all.cluster_queues.iter().map(|(key, it)| ("ClusterQueue", key, fault(&it.body.spec))))
             .chain(all.cohorts.iter().map(|(key, it)| ("Cohort", key, it.body.spec.to_engine().fault)))
             .chain(all.flavors.iter().map(|(key, it)| ("ResourceFlavor", key, it.body.spec.to_engine(&it.meta).fault)));
@@ -106,6 +117,7 @@ impl Setup {
             queues.insert((*key.name).into(), spec);
         }
         let covered = queues.values().flat_map(|spec: &QueueSpec| &spec.groups).flat_map(|group| &group.resources);
+        let covered = covered.chain(settings.charges.transformations.keys());
         let resources = covered.map(|name| (name.as_str().to_lowercase(), name.clone())).collect();
         let flavors = all.flavors.iter().map(|(key, it)| ((*key.name).into(), it.body.spec.to_engine(&it.meta)));
         let mut flavors: BTreeMap<FlavorName, Flavor> = flavors.collect();
@@ -113,7 +125,7 @@ impl Setup {
             notes.push(format!("the topology of ResourceFlavor {name} has no effect, as there are no Nodes"));
             flavor.topology = None;
         }
-        Ok(Self { topologies: Topologies::of(&all), manifests: all, queues, flavors, resources, notes })
+        Ok(Self { topologies: Topologies::of(&all), manifests: all, queues, flavors, resources, settings, notes })
     }
 
     /// Has each of two configurations know the levels of the other.
@@ -152,8 +164,8 @@ impl Setup {
         all
     }
 
-    pub fn engine(&self, rules: Rules) -> Engine {
-        let (all, mut engine) = (&self.manifests, Engine::new(rules));
+    pub fn engine(&self) -> Engine {
+        let (all, mut engine) = (&self.manifests, Engine::new(self.settings.rules));
         all.topologies.iter().for_each(|(key, it)| engine.set_topology(&key.name, Some(it.body.spec.to_engine())));
         self.flavors.iter().for_each(|(name, flavor)| engine.set_flavor(name, Some(flavor.clone())));
         all.cohorts.iter().for_each(|(key, it)| engine.set_cohort(&(*key.name).into(), &it.body.spec.to_engine()));
@@ -215,7 +227,7 @@ impl Setup {
         let request =
             self.has_topology(&queue).then(|| Request { level: wish.last().cloned(), ..demand.topology.clone() });
         Ok(Route {
-            shape: Shape { local_queue, ..self.shape(demand, &key.namespace, request) }.into(),
+            shape: Shape { local_queue, ..self.shape(demand, &queue, &key.namespace, request) }.into(),
             queue,
             barred,
             wish,
@@ -230,8 +242,14 @@ impl Setup {
         (!selected).then(|| Reason::NamespaceNotSelected { queue: queue.clone(), namespace: namespace.into() })
     }
 
+    fn charge(&self, queue: &QueueName, requests: &Resources) -> Resources {
+        let (charges, groups) = (self.settings.charges, self.queues.get(queue).map(|spec| &spec.groups));
+        let is_covered = |name: &ResourceName| groups.into_iter().flatten().any(|group| group.resources.contains(name));
+        charges.of(requests).filter(|name| !charges.ignores_undeclared || is_covered(name))
+    }
+
     /// The pods of a row start and end together, so it is a gang wherever nodes or a ResourceQuota have a say.
-    fn shape(&self, demand: &Demand, namespace: &str, request: Option<Request>) -> Shape {
+    fn shape(&self, demand: &Demand, queue: &QueueName, namespace: &str, request: Option<Request>) -> Shape {
         let spelled = |name: &ResourceName| self.resources.get(name.as_str()).unwrap_or(name).clone();
         let requests: Resources = demand.requests.iter().map(|(name, amount)| (spelled(name), amount)).collect();
         let resources = Requirements { limits: requests.clone(), requests };
@@ -253,7 +271,8 @@ impl Setup {
             usage: if has_quota { PodUsage::new(&pod, needs.class(&pod)) } else { PodUsage::default() },
             placement: Placement { tolerations, ..Placement::default() },
             occupant,
-            requests,
+            requests: self.charge(queue, &requests),
+            ..PodSet::default()
         };
         let start = if has_nodes || has_quota { Start::Gang } else { Start::Elsewhere };
         Shape { namespace: namespace.into(), pod_sets: vec![pods], start, ..Shape::default() }

@@ -23,11 +23,16 @@ use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Job, Key, Kind, Meta, Object, Pod, PodGroup, Uid, Workload, coscheduling};
 use crate::cluster::watch::Absence;
 use crate::engine::requests;
+use crate::settings::charges::Charges;
+use crate::settings::namespaces::ManagedNamespaces;
 
 #[derive(Clone, Default)]
 pub struct Cache {
     /// Those of the `Settings`, which say whose Workload is whose.
     pub kinds: &'static Kinds,
+    pub charges: &'static Charges,
+    pub managed_namespaces: Option<&'static ManagedNamespaces>,
+    pub copied_labels: &'static [String],
     pub flavors: Store<ResourceFlavor>,
     pub topologies: Store<Topology>,
     pub cohorts: Store<Cohort>,

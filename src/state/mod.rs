@@ -6,6 +6,7 @@ pub mod admission;
 pub mod answers;
 pub mod cache;
 pub mod children;
+pub mod costs;
 pub mod family;
 pub mod filed;
 pub mod growth;
@@ -22,6 +23,7 @@ pub mod stranded;
 pub mod suspension;
 pub mod task;
 pub mod totals;
+pub mod unmanaged;
 
 use crate::api::condition::Moment;
 use crate::api::kueue::conditions::{ADMITTED, PENDING_DOMAINS, UNSATISFIED_CHECKS};
@@ -78,7 +80,13 @@ impl State {
             now: Time::default(),
             began: Stamp::default(),
             settings,
-            cache: Cache { kinds: settings.kinds, ..Cache::default() },
+            cache: Cache {
+                kinds: settings.kinds,
+                charges: settings.charges,
+                managed_namespaces: settings.namespaces,
+                copied_labels: settings.copied_labels,
+                ..Cache::default()
+            },
             engine: Engine::new(settings.rules),
             intake: Intake::default(),
             records: Records::default(),

@@ -53,11 +53,43 @@ securityContext:
 resources: {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}
 
-{{/* The descriptions in force, by kind: the shipped ones as `kinds` changes them. */}}
+{{/* The Configuration, or an empty map. */}}
+{{- define "muster.config" -}}
+{{- $config := .Values.config | default dict }}
+{{- if kindIs "string" $config }}{{ $config = fromYaml $config }}{{ end }}
+{{- with $config.Error }}{{ fail (print "config cannot be read: " .) }}{{ end }}
+{{- if $config }}
+  {{- $config = merge (deepCopy $config) (dict "apiVersion" "config.kueue.x-k8s.io/v1beta2" "kind" "Configuration") }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}
+
+{{/* The kinds that are turned on or off: by the frameworks of `config`, and above that by `kinds`. */}}
+{{- define "muster.wishes" -}}
+{{- $shipped := .Files.Get "files/kinds.yaml" | fromYaml }}
+{{- $integrations := (include "muster.config" . | fromYaml).integrations | default dict }}
+{{- $listed := list }}
+{{- range $integrations.frameworks }}{{ $listed = append $listed (base .) }}{{ end }}
+{{- $wishes := dict }}
+{{- range $name, $description := merge (dict) $shipped.standard $shipped.optional }}
+  {{- if has (lower $name) $listed }}{{ $_ := set $wishes $name true }}
+  {{- else if and $listed (hasKey $shipped.standard $name) }}{{ $_ := set $wishes $name false }}
+  {{- end }}
+  {{- range $integrations.externalFrameworks }}
+    {{- if and (hasPrefix (print $name ".") .) (hasSuffix (print "." (dir $description.apiVersion)) .) }}
+      {{- $_ := set $wishes $name false }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- range $name, $wish := .Values.kinds }}{{ $_ := set $wishes $name $wish }}{{ end }}
+{{- toYaml $wishes }}
+{{- end }}
+
+{{/* The descriptions in force, by kind: the shipped ones as those wishes change them. */}}
 {{- define "muster.kinds" -}}
 {{- $shipped := .Files.Get "files/kinds.yaml" | fromYaml }}
 {{- $chosen := deepCopy $shipped.standard }}
-{{- range $name, $wish := .Values.kinds }}
+{{- range $name, $wish := include "muster.wishes" . | fromYaml }}
   {{- $known := get $shipped.standard $name | default (get $shipped.optional $name) }}
   {{- if kindIs "map" $wish }}{{ $_ := set $chosen $name $wish }}
   {{- else if and (not $wish) (hasKey ($shipped.refused | default dict) $name) }}{{ $_ := unset $chosen $name }}
@@ -69,7 +101,7 @@ resources: {{- toYaml .Values.resources | nindent 2 }}
 {{- toYaml $chosen }}
 {{- end }}
 
-{{/* The flag for them, as an item of args. Kubernetes reads "$$" there as "$". */}}
+{{/* The flag for a map of kinds, as an item of args. Kubernetes reads "$$" there as "$". */}}
 {{- define "muster.kindsFlag" -}}
-{{- with .Values.kinds }}- {{ print "--kinds=" (toJson .) | replace "$" "$$" | quote }}{{ end }}
+{{- with . }}- {{ print "--kinds=" (toJson .) | replace "$" "$$" | quote }}{{ end }}
 {{- end }}

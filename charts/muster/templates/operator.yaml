@@ -1,6 +1,19 @@
 {{- $names := dict "name" "muster" "namespace" .Release.Namespace }}
 {{- $httpPort := .Values.httpPort | default 8081 }}
-{{- $webhookPort := .Values.webhookPort | default 9443 -}}
+{{- $webhookPort := .Values.webhookPort | default 9443 }}
+{{- $visibility := .Values.visibility | default dict }}
+{{- $config := include "muster.config" . | fromYaml }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- if $config }}
+  {{- /* It is read once, so a change must make new pods. */}}
+  {{- $_ := set $annotations "muster.dev/config-checksum" (toYaml $config | sha256sum) -}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "muster.metadata" $names | nindent 2 }}
+data:
+  controller_manager_config.yaml: {{ toYaml $config | quote }}
+---
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "muster.metadata" $names | nindent 2 }}
@@ -13,7 +26,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "muster.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -47,6 +60,12 @@ spec:
             {{- else }}
             - --webhook-cert-secret=muster-webhook
             {{- end }}
+            {{- if $visibility.enabled }}
+            - --visibility-address={{ .Values.bindAddress }}:{{ $visibility.port }}
+            {{- end }}
+            {{- if $config }}
+            - --config=/etc/muster/config/controller_manager_config.yaml
+            {{- end }}
             {{- range $name, $value := .Values }}
             {{- if and (hasSuffix "Seconds" $name) (not (kindIs "invalid" $value)) }}
             - --{{ kebabcase $name }}={{ int64 $value }}
@@ -55,13 +74,13 @@ spec:
             {{- if .Values.coscheduling }}
             - --coscheduling
             {{- end }}
-            {{- if .Values.fairSharing }}
-            - --fair-sharing
+            {{- if kindIs "bool" .Values.fairSharing }}
+            - --fair-sharing{{ if not .Values.fairSharing }}=false{{ end }}
             {{- end }}
             {{- with .Values.fairSharingStrategies }}
             - --fair-sharing-strategies={{ join "," . }}
             {{- end }}
-            {{- include "muster.kindsFlag" . | nindent 12 }}
+            {{- include "muster.kindsFlag" .Values.kinds | nindent 12 }}
             {{- with .Values.logFormat }}
             - --log-format={{ . }}
             {{- end }}
@@ -70,6 +89,9 @@ spec:
           ports:
             - {name: http, containerPort: {{ $httpPort }}}
             - {name: webhook, containerPort: {{ $webhookPort }}}
+            {{- if $visibility.enabled }}
+            - {name: visibility, containerPort: {{ $visibility.port }}}
+            {{- end }}
           # It serves nothing until it has reached the API server.
           startupProbe:
             httpGet: {path: /healthz, port: http}
@@ -88,12 +110,23 @@ spec:
             # The Service goes on sending reviews to a deleted pod for a moment.
             preStop:
               sleep: {seconds: 3}
-      {{- if .Values.certManager.enabled }}
+      {{- if or .Values.certManager.enabled $config }}
           volumeMounts:
+            {{- if .Values.certManager.enabled }}
             - {name: tls, mountPath: /etc/muster/tls, readOnly: true}
+            {{- end }}
+            {{- if $config }}
+            - {name: config, mountPath: /etc/muster/config, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if .Values.certManager.enabled }}
         - name: tls
           secret: {secretName: muster-webhook-issued}
+        {{- end }}
+        {{- if $config }}
+        - name: config
+          configMap: {name: muster}
+        {{- end }}
       {{- end }}
 ---
 apiVersion: v1
@@ -104,6 +137,9 @@ spec:
   ports:
     - {name: webhook, port: 443, targetPort: webhook}
     - {name: http, port: 8081, targetPort: http}
+    {{- if $visibility.enabled }}
+    - {name: visibility, port: 8082, targetPort: visibility}
+    {{- end }}
 {{- if and (hasPrefix "system-" (.Values.priorityClassName | default "")) (ne .Release.Namespace "kube-system") }}
 ---
 # GKE admits pods of this class only where a ResourceQuota covers it. The number is not meant to bind.

@@ -59,6 +59,9 @@ rules:
   {{- range .Values.rbac.ownerKinds }}
   - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [get]}
   {{- end }}
+  # Publishing the settings in force. A POST cannot be limited by name.
+  - {apiGroups: [muster.dev], resources: [publishedsettings], verbs: [create]}
+  - {apiGroups: [muster.dev], resources: [publishedsettings], resourceNames: [muster], verbs: [get, update]}
   # Standing by while Kueue, or a Muster in another namespace, leads.
   {{- include "muster.rivals" . | nindent 2 }}
   {{- if not .Values.certManager.enabled }}

@@ -46,4 +46,4 @@ spec:
           args:
             - {{ ternary "release" "clean-up" .Values.uninstall.release }}
             - --namespace={{ .Release.Namespace }}
-            {{- include "muster.kindsFlag" . | nindent 12 }}
+            {{- include "muster.kindsFlag" (include "muster.wishes" . | fromYaml) | nindent 12 }}

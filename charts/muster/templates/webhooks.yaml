@@ -17,6 +17,12 @@
     {{- end }}
   {{- end }}
 {{- end }}
+{{- $selector := (include "muster.config" . | fromYaml).managedJobsNamespaceSelector | default dict }}
+{{- $managed := list }}
+{{- range $key, $value := $selector.matchLabels }}
+  {{- $managed = append $managed (dict "key" $key "operator" "In" "values" (list $value)) }}
+{{- end }}
+{{- $managed = concat $managed ($selector.matchExpressions | default list) }}
 {{- range splitList "\n---\n" $printed }}
   {{- $configuration := fromYaml . }}
   {{- $_ := set $configuration "metadata" (include "muster.metadata" $names | fromYaml) }}
@@ -34,8 +40,16 @@
     {{- end }}
     {{- if .rules }}{{ $webhooks = append $webhooks . }}{{ end }}
     {{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
+    {{- $optsIn := .namespaceSelector }}
+    {{- /* Outside the managed namespaces the queue label holds nothing, except on a PodGroup. */}}
+    {{- if and $managed .rules }}
+      {{- $label := (first (dig "objectSelector" "matchExpressions" (list dict) .)).key | default "" }}
+      {{- if or $optsIn (and (eq $label "kueue.x-k8s.io/queue-name") (ne (first (first .rules).apiGroups) "muster.dev")) }}
+        {{- $_ := set . "namespaceSelector" (merge (dict "matchExpressions" $managed) ($optsIn | default dict)) }}
+      {{- end }}
+    {{- end }}
     {{- /* Muster's pods and the cluster's own must start while it is down, even if their namespace opts in. */}}
-    {{- with .namespaceSelector }}
+    {{- with and $optsIn .namespaceSelector }}
       {{- $_ := set . "matchExpressions" (append (.matchExpressions | default list) $notOurs) }}
     {{- end }}
   {{- end }}

@@ -145,6 +145,11 @@ impl MetaMap {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
 
+    /// Says whether there was such a key.
+    pub fn rename(&mut self, from: &str, to: &str) -> bool {
+        self.0.iter_mut().find(|(key, _)| **key == *from).map(|(key, _)| *key = to.into()).is_some()
+    }
+
     /// A yes or no, however people type it.
     pub fn truth(&self, key: &str) -> Option<bool> {
         self.get(key).and_then(super::keys::truth)

@@ -47,7 +47,7 @@ enum Answer<'a> {
 pub fn run(Options { work, filename, mut printer, source }: Options) -> Result {
     let (asked, objects) = (find::parse(&work)?, manifest::read(&filename)?);
     process::block_on(async {
-        let (settings, mut session) = (source.settings()?, source.connection.connect().await?);
+        let (settings, mut session) = source.open().await?;
         let files = manifest::sort(objects, settings.kinds)?;
         let manifests = manifest::place(files.work, source.connection.namespace.as_deref(), &mut session.namespace)?;
         let catalogue = Catalogue::read(&session).await?;

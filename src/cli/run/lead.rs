@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::health::Health;
+use super::publish;
 use super::watchdog::{LEASES, Watchdog};
 use crate::cli::process::{self, Result};
 use crate::cluster::lease::{Election, Elector};
@@ -18,6 +19,7 @@ use crate::cluster::{Client, Failure};
 use crate::metrics::PROCESS;
 use crate::operator;
 use crate::settings::Settings;
+use crate::settings::choices::Choices;
 
 /// How long a leader that is told to stop waits for its last writes. After that the Lease is left to expire.
 const WIND_DOWN: Duration = Duration::from_secs(8);
@@ -26,6 +28,8 @@ const RELEASE_ATTEMPTS: usize = 3;
 pub struct Replica {
     pub client: Client,
     pub settings: Settings,
+    /// What those were made from.
+    pub choices: Choices,
     pub health: Health,
     pub lease: Duration,
 }
@@ -123,11 +127,13 @@ impl Replica {
         let (_running, ended) = oneshot::channel();
         let (client, settings, scraper, own) =
             (self.client.clone(), self.settings, self.health.scraper.clone(), permit.clone());
-        let (watchdog, lease) = (self.health.watchdog.clone(), self.lease);
+        let (watchdog, lease, choices) = (self.health.watchdog.clone(), self.lease, self.choices.clone());
         let thread = tokio::task::spawn_blocking(move || {
             process::block_on(async {
+                let client = client.under(own)?;
                 tokio::select! {
-                    () = operator::run(client.under(own)?, settings, operator::Clock::Wall, scraper) => {}
+                    () = operator::run(client.clone(), settings, operator::Clock::Wall, scraper) => {}
+                    () = publish::keep(client, choices) => {}
                     () = watchdog.feed(lease) => {}
                     _ = ended => {}
                 }

@@ -3,6 +3,7 @@
 mod health;
 mod lead;
 mod logs;
+mod publish;
 mod watchdog;
 
 use std::net::SocketAddr;
@@ -14,7 +15,7 @@ use futures::FutureExt;
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 
-use super::flags::OperatorFlags;
+use super::flags::{Given, OperatorFlags};
 use super::process::{self, Result};
 use crate::api::Key;
 use crate::api::meta::names::is_object_name;
@@ -23,6 +24,7 @@ use crate::cluster::lease::Elector;
 use crate::engine::units::Time;
 use crate::operator;
 use crate::settings::Settings;
+use crate::settings::choices::Choices;
 use crate::webhook::{CertificateSource, Server};
 use health::Health;
 use lead::Replica;
@@ -64,9 +66,11 @@ fn object_name(text: &str) -> Result<String> {
 }
 
 pub fn run(options: Options) -> Result {
-    let settings = options.settings.settings()?;
+    let Given { choices, notes } = options.settings.given()?;
+    let settings = choices.settings()?;
     logs::start(options.log_format);
-    process::block_on(serve(options, settings))
+    notes.iter().for_each(|note| tracing::info!("{note}"));
+    process::block_on(serve(options, settings, choices))
 }
 
 /// `muster run` for tests: on the caller's runtime and by its clock, which reads `now`, with no socket or election.
@@ -79,13 +83,14 @@ pub async fn in_process(
     let command = <Options as clap::Args>::augment_args(clap::Command::new("run").no_binary_name(true));
     let options: Options = clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(flags)?)?;
     let clock = operator::Clock::Runtime(Time(now.as_millisecond()), tokio::time::Instant::now());
-    let (client, settings) = (Client::in_process(kube), options.settings.settings()?);
+    let (client, choices) = (Client::in_process(kube), options.settings.given()?.choices);
+    let (settings, publisher) = (choices.settings()?, publish::keep(client.clone(), choices));
     let (routes, watch) = crate::webhook::in_process(client.clone(), settings).await?;
     let operator = operator::run(client, settings, clock, Default::default());
-    Ok((routes, futures::future::join(operator, watch).map(drop)))
+    Ok((routes, futures::future::join3(operator, watch, publisher).map(drop)))
 }
 
-async fn serve(options: Options, settings: Settings) -> Result {
+async fn serve(options: Options, settings: Settings, choices: Choices) -> Result {
     let signalled = process::stop_signal()?.map(|signal| tracing::info!("stopping on {signal}"));
     let (health, mut stop) = (Health::new(options.leader_elect), pin!(signalled.fuse()));
     let started = async {
@@ -113,7 +118,7 @@ async fn serve(options: Options, settings: Settings) -> Result {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "muster".into());
     let lease = Duration::from_secs(options.lease_seconds.into());
     let elector = options.leader_elect.then(|| Elector::new(client.clone(), &namespace, &host, lease));
-    let replica = Replica { client, settings, health, lease };
+    let replica = Replica { client, settings, choices, health, lease };
     tokio::select! {
         led = replica.serve(elector, stop) => led?,
         served = probes => served??,

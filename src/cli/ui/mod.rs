@@ -40,7 +40,7 @@ pub fn run(Options { port, source }: Options) -> Result {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener =
             listener.map_err(|error| format!("cannot listen on port {port}: {error}; choose another --port"))?;
-        let (settings, session) = (source.settings()?, source.connection.connect().await?);
+        let (settings, session) = source.open().await?;
         let inspector = inspect::read(&session, settings).await?;
         // A page has room for all that can be seen, so only the flag narrows it, and not the context.
         let scope = if source.connection.namespace.is_some() { source.scope(&session) } else { "" }.to_owned();

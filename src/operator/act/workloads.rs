@@ -21,6 +21,13 @@ pub async fn put_workload(client: &Client, order: &WorkloadOrder) -> Outcome {
             (room, workload["metadata"]["annotations"][key]) = (left, value.clone());
         }
     }
+    for key in order.copied_labels {
+        if let Some(value) =
+            owner["metadata"]["labels"].get(key).filter(|_| workload["metadata"]["labels"][key].is_null())
+        {
+            workload["metadata"]["labels"][key] = value.clone();
+        }
+    }
     for set in workload["spec"]["podSets"].as_array_mut().into_iter().flatten() {
         let source = set["template"].take();
         set["template"] = match source["pod"].as_str() {

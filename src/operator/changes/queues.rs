@@ -78,6 +78,7 @@ pub fn cluster_queue_changed(model: &mut Model, edit: Edit<ClusterQueue>) {
     // Work that is being adopted waits for its queue to exist, and waiting work lists its queue's checks.
     if was != is
         || checked
+        || model.state.settings.charges.ignores_undeclared
         || model.state.cache.topologies.len() > 0
         || edit.old.is_none()
         || model.state.cache.policy(&edit.key.name).to_engine().backfill

@@ -12,7 +12,7 @@ use crate::engine::workload::{Assignment, Charged, Grant, Rank, Run, Stage, Star
 use crate::state::admission::reserved_count;
 use crate::state::pods::count;
 use crate::state::records::Drain;
-use crate::state::{Memo, PodRef, Record, State, stranded};
+use crate::state::{Memo, PodRef, Record, State, costs, stranded};
 
 pub fn charged(state: &State, observed: &Observed, record: &Record, rank: Rank) -> Charged {
     let (meta, workload) = (&observed.object.meta, &observed.object.body);
@@ -133,10 +133,10 @@ enum Counted<'a> {
 
 /// What some pods request. Anyone in the namespace can make a pod that names an owner and that no node can take,
 /// so those without a node count for twice the reservation at most.
-fn requests<'a>(pods: impl Iterator<Item = &'a PodRef>, reserved: &Resources) -> Resources {
+fn requests<'a>(state: &State, pods: impl Iterator<Item = &'a PodRef>, reserved: &Resources) -> Resources {
     let [mut unbound, mut bound] = [Resources::default(), Resources::default()];
     for pod in pods {
-        if pod.body.node.is_some() { &mut bound } else { &mut unbound }.add(&pod.body.occupant.requests);
+        if pod.body.node.is_some() { &mut bound } else { &mut unbound }.add(&costs::of_pod(&state.cache, pod));
     }
     bound.add(&unbound.map(|resource, amount| amount.min(reserved.get(resource) * 2)));
     bound
@@ -162,11 +162,11 @@ fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
             let kept = if observed.has_ended() { 0 } else { kept };
             let pods =
                 observed.pods_of(index).filter(|pod| !matches!(counted, Counted::Staying) || !pod.meta.is_deleting());
-            let mut live = requests(pods, &amounts);
+            let mut live = requests(state, pods, &amounts);
             if let Counted::With(pod) = counted
                 && observed.set_of(pod) == index
             {
-                live.add(&pod.body.occupant.requests);
+                live.add(&costs::of_pod(&state.cache, pod));
             }
             amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
             amounts.raise_to(&live);

@@ -10,7 +10,7 @@ use crate::state::stranded::REASON;
 /// Pods that end at once can all have succeeded before any was seen ready.
 pub fn report_success(case: &Case) -> Option<Step> {
     case.observed.owner.as_ref()?.progress.filter(|progress| progress.ready >= progress.of)?;
-    Some(Step::new(Urgency::Status, case.edit(|edit| report_readiness(edit, &case.observed))?))
+    Some(Step::new(Urgency::Status, case.edit(|edit| report_readiness(edit, case.state, &case.observed))?))
 }
 
 pub fn wind_up(case: &Case) -> Option<Step> {

@@ -29,6 +29,8 @@ pub enum EvictionCause {
     Deactivated,
     Paused,
     OutOfTime,
+    /// Its start has failed once more than the settings allow.
+    OutOfTries,
     /// An admission check rejected it.
     Rejected {
         message: String,
@@ -58,6 +60,7 @@ impl EvictionCause {
             Self::Deactivated => "Deactivated",
             Self::Paused => "Paused",
             Self::OutOfTime => OUT_OF_TIME,
+            Self::OutOfTries => "DeactivatedDueToRequeuingLimitExceeded",
             Self::Rejected { .. } => "DeactivatedDueToAdmissionCheck",
             Self::Retry { .. } => "AdmissionCheck",
             Self::ClusterQueueStopped => "ClusterQueueStopped",
@@ -79,6 +82,7 @@ impl EvictionCause {
             Self::Deactivated => "It was deactivated",
             Self::Paused => "It was paused",
             Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
+            Self::OutOfTries => "It was deactivated because its pods did not come up, and it had used all its retries",
             Self::ClusterQueueStopped => "Its ClusterQueue is being drained",
             Self::LocalQueueStopped => "Its LocalQueue is being drained",
         }

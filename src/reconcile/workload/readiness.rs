@@ -15,7 +15,7 @@ use crate::reconcile::owners::shared::Progress;
 use crate::state::pods::count;
 use crate::state::{PodRef, State};
 
-const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
 
 fn progress(observed: &Observed) -> Option<Progress> {
     observed.owner.as_ref()?.progress.filter(|_| observed.object.body.status.conditions.is_true(ADMITTED))
@@ -33,22 +33,31 @@ pub fn is_short(observed: &Observed) -> bool {
     unready.is_some_and(|progress| progress.absent > 0 || stalled(observed).next().is_some())
 }
 
+/// When a time is up, and why. A second makes up for its rounded start.
+fn after(since: Time, limit: Duration, what: String) -> (Time, String) {
+    (since + limit + Duration::from_secs(1), format!("{what} after {} s", limit.as_secs()))
+}
+
 /// When it is given up on, and why, unless its pods come up first.
 pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
     let (conditions, settings) = (&observed.object.body.status.conditions, &state.settings);
     let admitted = conditions.if_true(ADMITTED)?.last_transition_time;
     let reported = conditions.get(PODS_READY);
-    let after = |since: Time, limit: Duration, what: String| {
-        (since + limit + Duration::from_secs(1), format!("{what} after {} s", limit.as_secs()))
+    let lapsed = reported.filter(|it| it.status == Truth::False && it.reason == WAIT_FOR_RECOVERY);
+    let timeout = match settings.readiness.filter(|_| lapsed.is_some()) {
+        Some(readiness) => readiness.recovery?,
+        None => settings.pods_ready_timeout,
     };
-    let timeout = settings.pods_ready_timeout;
     if !observed.is_ours() {
         let since = reported.filter(|it| it.status == Truth::False)?.last_transition_time.max(admitted).time();
         return Some(after(since, timeout, "Whoever runs it had not reported its pods ready".into()));
     }
     let record = state.records.get(&observed.task())?;
-    let short_since = record.short_since?.max(record.held_up_until);
-    let Progress { absent, bind_within, .. } = progress(observed)?;
+    if record.short_since.is_none() && settings.readiness.is_none() {
+        return None;
+    }
+    let Progress { ready, of, absent, bind_within } = progress(observed).filter(|it| it.ready < it.of)?;
+    let short_since = record.short_since.map(|since| since.max(record.held_up_until));
     // The pods of a Job that runs in waves never all exist.
     let in_waves = || shape(state, observed).is_ok_and(|shape| state.engine.runs_in_waves(&shape));
     // While new pods keep coming, the others are not overdue.
@@ -58,7 +67,7 @@ pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
     let with_boot = |(pod, since): (&PodRef, Stamp)| if pod.body.node.is_some() { since } else { since.max(booted) };
     let since = |is_counted: fn(&PodRef) -> bool| {
         let oldest = stalled(observed).filter(|(pod, _)| is_counted(pod)).map(with_boot).chain(absent_since);
-        Some(oldest.min()?.time().max(short_since))
+        Some(oldest.min()?.time().max(short_since?))
     };
     let missing = absent.saturating_add(count(stalled(observed)));
     let unstarted =
@@ -71,19 +80,30 @@ pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
         let what = format!("{bound} of {needed} pods were bound to nodes");
         Some(after(since(|pod| pod.body.node.is_none())?, limit.min(settings.max_schedule_timeout), what))
     });
-    unbound.into_iter().chain(unstarted).min_by_key(|(at, _)| *at)
+    // Work that has never reported may have been ready for days under other settings, so it gets its time anew.
+    let unready_since = match reported {
+        None => Some(admitted.max(state.began)),
+        Some(reported) if reported.status == Truth::True => None,
+        Some(_) => Some(lapsed.map_or(admitted, |lapsed| lapsed.last_transition_time)),
+    };
+    let unready = unready_since.filter(|_| settings.readiness.is_some() && !in_waves()).map(|since| {
+        let since = since.max(booted).time().max(record.held_up_until);
+        after(since, timeout, format!("{ready} of its {of} pods were ready"))
+    });
+    unbound.into_iter().chain(unstarted).chain(unready).min_by_key(|(at, _)| *at)
 }
 
 /// An eviction with a pause that doubles each time.
 pub fn give_up(state: &State, observed: &Observed, message: String) -> EvictionCause {
     let (first, earlier) = (state.settings.requeue_backoff, observed.object.body.status.requeue_count());
-    let pause = first.saturating_mul(1 << earlier.min(20)).min(LONGEST_BACKOFF.max(first));
+    let pause = first.saturating_mul(1 << earlier.min(20)).min(state.settings.longest_backoff);
     EvictionCause::RolledBack { until: Some((state.now + pause).ceil_second()), message }
 }
 
-pub fn report_readiness(edit: &mut StatusEdit, observed: &Observed) {
-    // A single pod tells of its own readiness, which saves a write for each.
-    let owner = observed.owner.as_ref().filter(|owner| owner.is_plain_group || owner.target.kind != Pod::KIND);
+pub fn report_readiness(edit: &mut StatusEdit, state: &State, observed: &Observed) {
+    // A single pod tells of its own readiness, which saves a write for each. It does not tell whether it ever was ready.
+    let is_timed = state.settings.readiness.is_some();
+    let owner = observed.owner.as_ref().filter(|it| is_timed || it.is_plain_group || it.target.kind != Pod::KIND);
     let Some(Progress { ready, of, .. }) = owner.and_then(|owner| owner.progress) else { return };
     let before = edit.status.conditions.get(PODS_READY);
     let has_started = before.is_some_and(|before| before.reason != WAIT_FOR_START);
@@ -94,9 +114,9 @@ pub fn report_readiness(edit: &mut StatusEdit, observed: &Observed) {
     } else if gated > 0 {
         let message =
             format!("{gated} of its pods wait until those that they replace are gone, or its queue has room for both");
-        edit.set(PODS_READY, false, if has_started { "WaitForRecovery" } else { WAIT_FOR_START }, &message);
+        edit.set(PODS_READY, false, if has_started { WAIT_FOR_RECOVERY } else { WAIT_FOR_START }, &message);
     } else if has_started {
-        edit.set(PODS_READY, false, "WaitForRecovery", "One of its pods is no longer ready");
+        edit.set(PODS_READY, false, WAIT_FOR_RECOVERY, "One of its pods is no longer ready");
     } else {
         edit.await_start();
     }

@@ -3,7 +3,7 @@
 //! The checks can take hours. Nothing runs yet, so a reservation that has been overtaken is cancelled without an eviction.
 
 use super::observed::Observed;
-use super::shape::shape;
+use super::standing::shape_in;
 use crate::api::kueue::StopPolicy;
 use crate::api::kueue::conditions::ADMITTED;
 use crate::api::quantity::checked;
@@ -23,7 +23,7 @@ pub fn fault(state: &State, observed: &Observed) -> Option<(&'static str, String
     if queue.body.spec.stop_policy != StopPolicy::None || queue.meta.is_deleting() {
         return Some(("Suspended", format!("ClusterQueue {name} was stopped before it started")));
     }
-    let shape = match shape(state, observed) {
+    let shape = match shape_in(state, observed, Some(name)) {
         Ok(shape) => shape,
         Err(hold) => return Some((hold.code()?, hold.to_string())),
     };

@@ -24,6 +24,9 @@ use crate::state::{Record, Task};
 
 pub fn run(case: &Case) -> Option<Step> {
     let workload = &case.object().body;
+    if workload.spec.is_active() && is_out_of_tries(case) {
+        return Some(case.deactivate());
+    }
     if let Some(eviction) = due_eviction(case) {
         let event = Event::normal(case.target(), eviction.reason(), eviction.message());
         let preemptor = due_preemption(case)
@@ -60,7 +63,7 @@ pub fn run(case: &Case) -> Option<Step> {
         }
     });
     let report = |edit: &mut StatusEdit| {
-        report_readiness(edit, &case.observed);
+        report_readiness(edit, case.state, &case.observed);
         let unready =
             edit.status.conditions.get(PODS_READY).filter(|it| it.status == Truth::False).map(|it| it.reason.clone());
         if let Some((reason, why)) = unready.filter(|_| case.observed.is_ours()).zip(placed::shortage(case)) {
@@ -112,6 +115,19 @@ fn is_out_of_time(case: &Case) -> bool {
     out_of_time_at(case.object()).is_some_and(|at| at <= case.state.now)
 }
 
+/// Why its start has failed, if it has.
+fn failure(case: &Case) -> Option<String> {
+    match &case.record.refusal {
+        Some(Refusal::Start { why }) => Some(format!("The API server refused to start it: {why}")),
+        _ => readiness::timeout(case.state, &case.observed).filter(|(at, _)| *at <= case.state.now).map(|(_, why)| why),
+    }
+}
+
+fn is_out_of_tries(case: &Case) -> bool {
+    let requeues = case.object().body.status.requeue_count();
+    case.state.settings.most_requeues.is_some_and(|most| requeues >= most) && failure(case).is_some()
+}
+
 fn due_eviction(case: &Case) -> Option<EvictionCause> {
     let (cache, Workload { spec, status }) = (&case.state.cache, &case.object().body);
     if !spec.is_active() {
@@ -119,6 +135,8 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
             .map(|check| EvictionCause::Rejected { message: checks::describe(check) });
         return rejected.or(Some(if is_out_of_time(case) {
             EvictionCause::OutOfTime
+        } else if is_out_of_tries(case) {
+            EvictionCause::OutOfTries
         } else {
             EvictionCause::Deactivated
         }));
@@ -156,11 +174,7 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
     if let Some(cause) = placed::node_failures(case) {
         return Some(cause);
     }
-    let failure = match &case.record.refusal {
-        Some(Refusal::Start { why }) => Some(format!("The API server refused to start it: {why}")),
-        _ => readiness::timeout(case.state, &case.observed).filter(|(at, _)| *at <= case.state.now).map(|(_, why)| why),
-    };
-    if let Some(message) = failure {
+    if let Some(message) = failure(case) {
         return Some(readiness::give_up(case.state, &case.observed, message));
     }
     let (due, preemptor, record) = due_preemption(case)?;

@@ -8,8 +8,8 @@ use crate::api::kueue::StopPolicy;
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, QUOTA_CLAIMED};
 use crate::api::pod_template::MOST_BYTES;
 use crate::api::{Key, Object, Workload, keys};
-use crate::engine::units::{Priority, WorkloadId};
-use crate::engine::workload::{Past, Rank, Waiter};
+use crate::engine::units::{Priority, ResourceName, WorkloadId};
+use crate::engine::workload::{Past, Rank, Shape, Waiter};
 use crate::reconcile::owners::shared::sync::is_out_of_step;
 use crate::reconcile::owners::shared::terminate;
 use crate::reconcile::standing::Standing;
@@ -27,12 +27,10 @@ pub fn standing(
     let Some(record) = state.records.get(&observed.task()) else { return (Standing::Absent, None) };
     let spec = &object.body.spec;
     // Work whose start failed goes to the back of the line.
-    let failed = object
-        .body
-        .status
-        .conditions
-        .if_true(EVICTED)
-        .filter(|evicted| matches!(&*evicted.reason, "PodsReadyTimeout" | "AdmissionCheck"));
+    let failed = object.body.status.conditions.if_true(EVICTED).filter(|evicted| match &*evicted.reason {
+        "PodsReadyTimeout" => !state.settings.requeues_in_place,
+        other => other == "AdmissionCheck",
+    });
     let since = failed.map_or(state.intake.entered_at(&object.meta), |evicted| evicted.last_transition_time);
     // A class's new value is written to its Workloads one by one, and they must not outrank each other meanwhile.
     let rank = Rank::new(Priority(record.new_priority.or(spec.priority).unwrap_or(0)), since.time(), record.id);
@@ -89,9 +87,9 @@ fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past:
     let bytes: usize = spec.pod_sets.iter().filter_map(|set| Some(set.template.get()?.bytes)).sum();
     let too_large = || Parked::Invalid(format!("Its pod templates take {bytes} bytes, and the limit is {MOST_BYTES}"));
     refuse((bytes > MOST_BYTES).then(too_large))?;
-    let mut shape = shape(state, observed)?;
-    refuse(spec.queue_name.is_empty().then_some(Parked::NoQueue))?;
     let local = cache.local_queue_of(object);
+    let mut shape = shape_in(state, observed, local.map(|local| local.body.spec.cluster_queue.as_str()))?;
+    refuse(spec.queue_name.is_empty().then_some(Parked::NoQueue))?;
     let local = &local.ok_or_else(|| Parked::LocalQueueMissing(spec.queue_name.clone()))?.body.spec;
     refuse((local.stop_policy != StopPolicy::None).then(|| Parked::LocalQueueStopped(spec.queue_name.clone())))?;
     refuse(not_before.filter(|at| *at > state.now).map(|at| Parked::Backoff(at.into())))?;
@@ -107,4 +105,18 @@ fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past:
         .filter(|claim| claim.observed_generation == Some(object.meta.generation));
     let claim = claimed.and_then(|_| Memo::of(object).claim?.assignment(&queue, &shape));
     Ok(Standing::Waits(Waiter { rank, queue: Some(queue), shape: shape.into() }, past, claim))
+}
+
+/// What work that is yet to start asks of a ClusterQueue. Without a queue, nothing is left out.
+pub fn shape_in(state: &State, observed: &Observed, cluster_queue: Option<&str>) -> Result<Shape, Parked> {
+    let mut shape = shape(state, observed)?;
+    let lenient = cluster_queue.filter(|_| state.settings.charges.ignores_undeclared);
+    if let Some(queue) = lenient.and_then(|name| state.cache.cluster_queues.named(name)) {
+        let covered = || queue.body.spec.resource_groups.iter().flat_map(|group| &group.covered_resources);
+        let is_covered = |name: &ResourceName| covered().any(|covered| covered == name.as_str());
+        for set in &mut shape.pod_sets {
+            set.requests = set.requests.filter(is_covered);
+        }
+    }
+    Ok(shape)
 }

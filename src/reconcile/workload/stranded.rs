@@ -11,6 +11,7 @@ use crate::cluster::{Patch, Target};
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Priority;
 use crate::engine::workload::{Charged, Rank, Stage, Usage};
+use crate::state::costs;
 use crate::state::stranded::{Leftover, reserved_at};
 use crate::state::totals::QueueCount;
 use crate::state::{State, Task};
@@ -57,7 +58,7 @@ pub fn standing(state: &State, task: &Task) -> Option<(Charged, QueueCount)> {
     let (mut usage, mut pods) = (Usage::default(), Footprint::default());
     for (pod, leftover) in observed.stranded.iter().filter_map(|pod| Some((pod, observed.listed.of_pod(pod)?))) {
         pods.add(&pod.body.footprint);
-        for (resource, amount) in pod.body.occupant.requests.iter() {
+        for (resource, amount) in costs::of_pod(&state.cache, pod).iter() {
             if let Some(flavor) = leftover.flavors.get(resource.as_str()) {
                 usage.add_to(&(flavor.as_str().into(), resource.clone()), amount);
             }

@@ -115,9 +115,10 @@ impl StatusEdit {
             EvictionCause::OutOfTime => {
                 (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
             }
-            EvictionCause::Deactivated | EvictionCause::Paused | EvictionCause::Rejected { .. } => {
-                self.status.requeue_state = None
-            }
+            EvictionCause::Deactivated
+            | EvictionCause::OutOfTries
+            | EvictionCause::Paused
+            | EvictionCause::Rejected { .. } => self.status.requeue_state = None,
             EvictionCause::ClusterQueueStopped
             | EvictionCause::LocalQueueStopped
             | EvictionCause::NodeFailures { .. }

@@ -28,7 +28,7 @@ pub fn admit(case: &Case, admit: &Admit) -> Option<Step> {
         }
         // What a check has said already may not fit the pods, which `run` looks into.
         follow_checks(edit, &case.state.cache, edit.status.admission_checks.is_empty());
-        report_readiness(edit, &case.observed);
+        report_readiness(edit, case.state, &case.observed);
         edit.reclaim(&case.observed);
     })?;
     let in_waves = admit.in_waves.as_ref().zip(case.observed.owner.as_ref()).map(|(why, owner)| {

@@ -15,7 +15,7 @@ use crate::engine::units::{Amount, Resources};
 use crate::reconcile::owners::shared::gates::template_of;
 use crate::reconcile::owners::shared::{OwnedSet, Owner, Pods, demand};
 use crate::state::admission::reserved_count;
-use crate::state::{IndexKey, PodRef, State};
+use crate::state::{Cache, IndexKey, PodRef, State, costs};
 
 /// One pod that stands for the sum, and is never made. The members that it is for are unknown, so any flavor suits it.
 pub fn wanted<'a>(
@@ -50,22 +50,28 @@ pub fn wanted<'a>(
 }
 
 /// What is left of it beside the members that run on it.
-pub struct Spare {
+pub struct Spare<'a> {
+    cache: &'a Cache,
     left: Resources,
     flavors: Vec<Flavor>,
 }
 
-impl Spare {
-    pub fn of(state: &State, owner: &Owner, workload: &Object<Workload>) -> Option<Self> {
+impl<'a> Spare<'a> {
+    pub fn of(state: &'a State, owner: &Owner, workload: &Object<Workload>) -> Option<Self> {
         let (set, owned) = workload.body.spec.pod_sets.last().zip(owner.sets.last())?;
         let is_held = set.name == SPARE && reserved_count(&workload.body, set).min(owned.most) > 0;
         let admitted = workload.body.status.reservation()?.pod_set(SPARE).filter(|_| is_held)?;
         let mut left = checked(&admitted.resource_usage);
         for pod in state.cache.pod_index.get(&IndexKey::Work(workload.meta.key())).filter(|pod| pod.body.is_live()) {
-            left = left.map(|name, amount| amount + -pod.body.occupant.requests.get(name));
+            let cost = costs::of_pod(&state.cache, pod);
+            left = left.map(|name, amount| amount + -cost.get(name));
         }
         let flavors = admitted.flavors.values().filter_map(|name| state.cache.flavors.named(name));
-        Some(Self { left, flavors: flavors.map(|flavor| flavor.body.spec.to_engine(&flavor.meta)).collect() })
+        Some(Self {
+            cache: &state.cache,
+            left,
+            flavors: flavors.map(|flavor| flavor.body.spec.to_engine(&flavor.meta)).collect(),
+        })
     }
 
     /// Sets a pod's share aside, if all that it requests is left and it can run on these flavors.
@@ -76,7 +82,7 @@ impl Spare {
         let placement = template.placement();
         // A queue counts the pods themselves only if it covers them.
         let needs =
-            pod.body.occupant.requests.filter(|name| name.as_str() != "pods" || self.left.stated(name).is_some());
+            costs::of_pod(self.cache, pod).filter(|name| name.as_str() != "pods" || self.left.stated(name).is_some());
         let suits = |flavor: &Flavor| flavor.is_selectable_by(&placement) && flavor.repels(&placement).is_none();
         let fits = self.left.covers(&needs) && self.flavors.iter().all(suits);
         if fits {

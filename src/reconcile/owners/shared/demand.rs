@@ -122,13 +122,13 @@ fn pod_set(
     let occupant = labels.map(|labels| needs.occupant(namespace, labels, resources.requests()).into());
     Ok(PodSet {
         occupant,
-        topology: None,
         name: pods.name.to_string(),
         count: pods.count,
         min_count: pods.min_count.min(pods.count),
-        requests: resources.requests(),
+        requests: cache.charges.of(&resources.requests()),
         usage,
         placement,
+        ..PodSet::default()
     })
 }
 

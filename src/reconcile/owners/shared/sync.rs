@@ -219,6 +219,7 @@ pub fn order(cache: &Cache, owner: &Owner, existing: Option<&Object<Workload>>) 
         generation: owner.meta.generation,
         newcomer,
         existing: existing.map(Target::of),
+        copied_labels: cache.copied_labels,
         workload,
     }
 }
