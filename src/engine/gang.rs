@@ -164,7 +164,7 @@ impl<'a> Gang<'a> {
             let mut flavors: Vec<FlavorName> = grant.flavors.iter().map(|(_, flavor)| flavor.clone()).collect();
             flavors.dedup();
             misfit.gave_up |= self.gave_up.get();
-            let (pod_set, each) = (set.name.clone(), set.requests.clone());
+            let (pod_set, each) = (set.name.clone(), set.node_requests().clone());
             Reason::Nodes { pod_set, count: self.sets[at].count, at_most, each, flavors, misfit }
         })
     }
@@ -210,7 +210,7 @@ impl<'a> Gang<'a> {
     pub fn roaming(&self) -> Resources {
         let mut all = Resources::default();
         for (set, grant) in self.roaming_sets().map(|at| (&self.shape.pod_sets[at], &self.assignment.0[at])) {
-            all.add(&set.requests.times(grant.count));
+            all.add(&set.node_requests().times(grant.count));
             all.add_to(&"pods".into(), Amount::units(grant.count.into()));
         }
         all
@@ -251,7 +251,7 @@ impl<'a> Gang<'a> {
             let node = nodes.get(pods.node);
             let mut asked = pods.occupant.requests.iter().filter(|(_, need)| *need > Amount::ZERO);
             let lands = |spec: &NodeSpec, at: usize| {
-                spec.allocatable.covers(&other.shape.pod_sets[at].requests) && other.could_land_on(at, spec)
+                spec.allocatable.covers(other.shape.pod_sets[at].node_requests()) && other.could_land_on(at, spec)
             };
             (repels
                 || pods.occupant.minds_neighbours()

@@ -54,6 +54,10 @@ pub struct PodSet {
     pub min_count: u32,
     /// Of one pod.
     pub requests: Resources,
+    /// What one pod takes from its node, where that is not what it is charged.
+    pub on_node: Option<Resources>,
+    /// What its pods take once together, however many they are. Each is stated in `requests` too, if only as zero.
+    pub shared: Resources,
     pub usage: PodUsage,
     pub placement: Placement,
     /// Set if its pods must find room on nodes before they start.
@@ -75,8 +79,13 @@ impl PodSet {
     pub fn need(&self, resource: &ResourceName, count: u32) -> Option<Amount> {
         match resource.as_str() {
             "pods" => Some(Amount::units(count.into())),
-            _ => self.requests.stated(resource).map(|each| each * count),
+            _ => self.requests.stated(resource).map(|each| each * count + self.shared.get(resource) * count.min(1)),
         }
+    }
+
+    /// Of one pod.
+    pub fn node_requests(&self) -> &Resources {
+        self.on_node.as_ref().unwrap_or(&self.requests)
     }
 }
 
@@ -91,7 +100,10 @@ impl Shape {
 
     pub(super) fn least_need(&self) -> Resources {
         let mut need = Resources::default();
-        self.pod_sets.iter().for_each(|set| need.add(&set.requests.times(set.min_count)));
+        for set in &self.pod_sets {
+            need.add(&set.requests.times(set.min_count));
+            need.add(&set.shared.times(set.min_count.min(1)));
+        }
         need
     }
 

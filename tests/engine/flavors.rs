@@ -161,3 +161,20 @@ fn elastic_work_without_pods_takes_a_flavor_that_could_hold_one_if_there_is_any(
         assert_eq!(flavors(&cluster, name), [format!("cpu={flavor}")]);
     }
 }
+
+#[test]
+fn what_the_pods_of_a_set_share_is_charged_once() {
+    let sharing = |name, pods| {
+        let mut job = job(name, "q", 1).asking("cpu=1 gpu=0").pods(pods);
+        job.shape.pod_sets[0].shared = amounts("gpu=1");
+        job
+    };
+    let mut cluster = Cluster::new([queue_of("q", &[("default", "cpu=9 gpu=1")])]);
+    cluster.run([sharing("three", 3), sharing("none", 0)]);
+    assert_eq!(cluster.submit(sharing("two", 2)), NOTHING);
+    assert!(cluster.why("two").contains("it needs 1 gpu and 0 is free"), "{}", cluster.why("two"));
+
+    let mut cluster = Cluster::new([queue("q", 9)]);
+    assert_eq!(cluster.submit(sharing("two", 2)), NOTHING);
+    assert_eq!(cluster.why("two"), "It needs 1 gpu, and ClusterQueue q has no quota for gpu");
+}

@@ -79,6 +79,6 @@ fn goes_by_free_nodes(
             || (policy.reclaim != Victims::None && tree.path(home).zip(tree.ancestors(home)).any(has_rivals))
     };
     let has_quota = it.quota.iter().all(|(_, need, had)| need == had);
-    let pods = it.set.iter().map(|set| (&sets[*set].requests, sets[*set].min_count));
+    let pods = it.set.iter().map(|set| (sets[*set].node_requests(), sets[*set].min_count));
     ((has_quota && !queue.evicts_beyond_quota()) || !has_victims()) && !could_move_for(config, books, pods)
 }

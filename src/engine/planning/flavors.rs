@@ -122,8 +122,10 @@ pub fn scan(attempt: &Attempt, books: &mut Trial, counts: &[u32], offsets: &[usi
 fn uncovered(attempt: &Attempt, set: &PodSet, count: u32) -> Option<Reason> {
     let queue = attempt.queue.name.as_ref()?;
     let covered = |name| attempt.queue.spec.groups.iter().any(|group| group.resources.contains(name));
-    let (resource, each) = set.requests.iter().find(|(name, each)| *each * count > Amount::ZERO && !covered(*name))?;
-    Some(Reason::Uncovered { queue: queue.clone(), resource: resource.clone(), need: each * count })
+    let missing = set.requests.iter().filter(|(name, _)| !covered(*name));
+    let mut needs = missing.map(|(name, each)| (name, each * count + set.shared.get(name) * count.min(1)));
+    let (resource, need) = needs.find(|(_, need)| *need > Amount::ZERO)?;
+    Some(Reason::Uncovered { queue: queue.clone(), resource: resource.clone(), need })
 }
 
 /// Picks the flavor of one group for one pod set. Returns where a later search would go on.
