@@ -13,8 +13,8 @@ use super::output;
 use super::process::{self, Result};
 use crate::api::builtin::Namespace;
 use crate::api::{Body, Kind, Meta, Workload};
-use crate::cluster::config;
 use crate::cluster::decoded::{Envelope, List};
+use crate::cluster::kubeconfig::Overrides;
 
 /// Under this name, the program is run by kubectl with the words that follow `kubectl muster`.
 pub const FOR_KUBECTL: &str = "kubectl_complete-muster";
@@ -86,9 +86,12 @@ pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
 }
 
 fn values(flag: &Arg) -> Vec<String> {
-    let contexts = || config::kubeconfig().map(|config| config.contexts).unwrap_or_default().into_iter();
+    let kubeconfig = || Overrides::default().read().unwrap_or_default();
+    let contexts = || kubeconfig().contexts.into_iter();
     match flag.get_long() {
         Some("context") => contexts().map(|context| context.name).collect(),
+        Some("cluster" | "kubeconfig-cluster") => kubeconfig().clusters.into_iter().map(|it| it.name).collect(),
+        Some("user") => kubeconfig().auth_infos.into_iter().map(|it| it.name).collect(),
         Some("namespace") => contexts().filter_map(|context| context.context?.namespace).collect(),
         _ => flag.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),
     }
@@ -102,7 +105,7 @@ fn tidy(values: impl IntoIterator<Item = String>) -> Vec<String> {
 fn listed(root: &Command, words: &[String], kind: &Kind) -> Option<Vec<Meta>> {
     let matches = root.clone().no_binary_name(true).try_get_matches_from(words).ok()?;
     let (name, flags) = matches.subcommand()?;
-    root.find_subcommand(name)?.get_arguments().find(|flag| flag.get_id() == "context")?;
+    root.find_subcommand(name)?.get_arguments().find(|flag| flag.get_id() == "all_namespaces")?;
     let list = async {
         let Session { client, namespace, .. } = Connection::from_arg_matches(flags)?.connect().await?;
         let path = kind.path(if kind == Namespace::KIND { "" } else { &namespace });

@@ -29,6 +29,7 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |arg| arg.help("Only this namespace, and the queues that it can reach [default: all]")))]
+#[command(mut_arg("cluster_name", |arg| arg.long("kubeconfig-cluster")))]
 pub struct Options {
     /// Where to write the queues.
     #[arg(long, value_name = "FILE", default_value = "queues.yaml")]
@@ -47,6 +48,11 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result {
+    let known = options.connection.server.overrides().read().unwrap_or_default().clusters;
+    if let Some(name) = known.iter().map(|it| &it.name).find(|name| options.cluster.as_os_str() == name.as_str()) {
+        let remedy = format!("pass --kubeconfig-cluster {name} for that cluster, or --cluster ./{name} for a file");
+        return Err(format!("here --cluster names the file to write, and not one of the kubeconfig: {remedy}").into());
+    }
     if files::are_same(&options.cluster, &options.trace) {
         return Err("--cluster and --trace name the same file".into());
     }

@@ -29,7 +29,8 @@ pub use run::in_process;
 
 /// Decides when batch work may start on a shared Kubernetes cluster.
 #[derive(Parser)]
-#[command(name = "muster", version)]
+// As in kubectl, the last of a flag that is given twice counts, so that one can amend an alias.
+#[command(name = "muster", version, args_override_self = true)]
 enum Command {
     /// Says why work waits, what would let it in and when it may start, or what would become of a manifest.
     Explain(explain::Options),

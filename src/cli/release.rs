@@ -1,6 +1,7 @@
 //! `muster clean-up` and `muster release`: the last step of an uninstall.
 
 use super::flags::KindFlags;
+use super::kubectl::Server;
 use super::output::{self, inert};
 use super::process::{self, Result};
 use crate::cluster::Client;
@@ -15,16 +16,18 @@ pub struct Options {
     #[arg(long)]
     dry_run: bool,
     /// Where to look for the Lease of a Muster that still runs. The default is every namespace.
-    #[arg(long)]
+    #[arg(short, long)]
     namespace: Option<String>,
     #[command(flatten)]
     kinds: KindFlags,
+    #[command(flatten)]
+    server: Server,
 }
 
 pub fn run(options: Options, mut goal: Goal) -> Result {
     let settings = Settings { kinds: options.kinds.kinds()?, ..Settings::default() };
     process::block_on(async {
-        let client = Client::connect(release::NEEDED).await?;
+        let client = Client::connect(&options.server.overrides(), release::NEEDED).await?;
         // A reader that has gone away is no reason to stop halfway.
         let say = |line: String| drop(output::print(format!("{}\n", inert(&line))));
         if !options.dry_run {

@@ -2,46 +2,44 @@
 
 use std::env;
 use std::net::IpAddr;
-use std::path::Path;
+use std::time::Duration;
 
 use http::header::USER_AGENT;
 use http::{HeaderValue, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use super::kubeconfig::{Chosen, Overrides};
 
 #[derive(Clone)]
 pub struct Config {
     pub kube: kube::Config,
     pub proxy: Option<Intercept>,
-}
-
-/// The files that `KUBECONFIG` lists, or else `~/.kube/config`. One that does not exist is passed over.
-pub fn kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
-    let files = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => env::split_paths(&list).collect(),
-        None => Vec::from_iter(env::home_dir().map(|home| home.join(".kube/config"))),
-    };
-    files.iter().filter(|file| !matches!(file.try_exists(), Ok(false))).try_fold(Kubeconfig::default(), |all, file| {
-        let mut next = Kubeconfig::read_from(file)?;
-        next.current_context.take_if(|name| name.is_empty());
-        all.merge(next)
-    })
+    /// For a whole request, or for a watch to begin.
+    pub request_timeout: Option<Duration>,
 }
 
 impl Config {
     /// Without any kubeconfig, it is the pod's service account, and no proxy.
-    pub async fn load(file: Option<&Path>, context: Option<&str>) -> Result<Self, String> {
-        let read = file.map_or_else(kubeconfig, Kubeconfig::read_from).map_err(|error| error.to_string())?;
-        let mut config = if read.clusters.is_empty() && file.is_none() && context.is_none() {
-            let kube = kube::Config::incluster();
+    pub async fn load(overrides: &Overrides) -> Result<Self, String> {
+        let read = overrides.read().map_err(|error| error.to_string())?;
+        let (kube, proxy) = if read.clusters.is_empty() && overrides.allow_service_account() {
             let why = |error| format!("no kubeconfig names a cluster, and there is no service account ({error})");
-            Self { kube: kube.map_err(why)?, proxy: None }
+            let own = kube::Config::incluster().map_err(why)?;
+            let mut chosen = Chosen::of_pod(&own);
+            chosen.amend(overrides)?;
+            let mut kube = chosen.into_config().await?;
+            // This one is read again when the authority is rotated.
+            kube.root_cert_file = own.root_cert_file.filter(|_| !overrides.change_trust());
+            (kube, None)
         } else {
-            let stated = stated_proxy(&read, context);
-            let options = KubeConfigOptions { context: context.map(Into::into), ..KubeConfigOptions::default() };
-            let kube = kube::Config::from_custom_kubeconfig(read, &options).await.map_err(|error| error.to_string())?;
-            Self { proxy: proxy(&kube.cluster_url, stated, |name| env::var(name).ok())?, kube }
+            let mut chosen = Chosen::from(read, overrides)?;
+            chosen.amend(overrides)?;
+            let stated = chosen.cluster.proxy_url.clone().filter(|url| !url.is_empty());
+            let kube = chosen.into_config().await?;
+            let proxy = proxy(&kube.cluster_url, stated, |name| env::var(name).ok())?;
+            (kube, proxy)
         };
+        let mut config = Self { kube, proxy, request_timeout: overrides.request_timeout };
         config.kube.headers.push((USER_AGENT, HeaderValue::from_static(concat!("muster/", env!("CARGO_PKG_VERSION")))));
         Ok(config)
     }
@@ -51,13 +49,6 @@ impl Config {
         let server = &self.kube.cluster_url;
         self.proxy.as_ref().map_or(server.to_string(), |proxy| format!("{server} through the proxy {}", proxy.uri()))
     }
-}
-
-fn stated_proxy(read: &Kubeconfig, context: Option<&str>) -> Option<String> {
-    let name = context.or(read.current_context.as_deref())?;
-    let context = read.contexts.iter().find(|context| context.name == name)?.context.as_ref()?;
-    let cluster = read.clusters.iter().find(|cluster| cluster.name == context.cluster)?.cluster.as_ref()?;
-    cluster.proxy_url.clone().filter(|url| !url.is_empty())
 }
 
 /// The kubeconfig's `proxy-url` always applies. That of the environment leaves out loopback, and what `NO_PROXY` lists.

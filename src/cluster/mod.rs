@@ -4,6 +4,7 @@ pub mod client;
 pub mod config;
 pub mod decoded;
 pub mod events;
+pub mod kubeconfig;
 pub mod lease;
 mod pace;
 pub mod patch;

@@ -11,7 +11,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connect, Connected, Connection, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use kube::client::ConfigExt;
+use kube::client::{Body, ConfigExt};
 use kube::client::retry::RetryPolicy;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
@@ -27,7 +27,31 @@ const KEEPALIVE: Duration = Duration::from_secs(10);
 
 /// Only a command that reads may `retry`: a write that is sent again minutes later would act on a decision that no longer holds.
 pub fn client(config: &Config, permit: Permit, retry: Option<RetryPolicy>) -> kube::Result<kube::Client> {
-    let Config { kube: config, proxy } = config;
+    let client = connect(config, permit, retry)?;
+    Ok(config.request_timeout.into_iter().fold(client, impatient))
+}
+
+/// Gives up on a request that is not answered in full by then, or on a watch that has not begun.
+fn impatient(client: kube::Client, limit: Duration) -> kube::Client {
+    let namespace = client.default_namespace().to_owned();
+    let send = move |request: http::Request<Body>| {
+        let client = client.clone();
+        let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+        let exchange = async move {
+            let (head, body) = client.send(request).await?.into_parts();
+            let body = if is_watch { body } else { body.collect_bytes().await?.into() };
+            Ok::<_, BoxError>(http::Response::from_parts(head, body))
+        };
+        async move {
+            let answer = tokio::time::timeout(limit, exchange).await;
+            answer.unwrap_or_else(|_| Err(format!("no answer within the --request-timeout of {limit:?}").into()))
+        }
+    };
+    kube::Client::new(tower::service_fn(send), namespace)
+}
+
+fn connect(config: &Config, permit: Permit, retry: Option<RetryPolicy>) -> kube::Result<kube::Client> {
+    let Config { kube: config, proxy, .. } = config;
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);

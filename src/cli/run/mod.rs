@@ -16,6 +16,7 @@ use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 
 use super::flags::{Given, OperatorFlags};
+use super::kubectl::Credentials;
 use super::process::{self, Result};
 use crate::api::Key;
 use crate::api::meta::names::is_object_name;
@@ -59,6 +60,8 @@ pub struct Options {
     webhook_cert_secret: Option<String>,
     #[command(flatten)]
     settings: OperatorFlags,
+    #[command(flatten)]
+    credentials: Credentials,
 }
 
 fn object_name(text: &str) -> Result<String> {
@@ -94,7 +97,7 @@ async fn serve(options: Options, settings: Settings, choices: Choices) -> Result
     let signalled = process::stop_signal()?.map(|signal| tracing::info!("stopping on {signal}"));
     let (health, mut stop) = (Health::new(options.leader_elect), pin!(signalled.fuse()));
     let started = async {
-        let client = Client::connect(operator::watched::REQUIRED).await?;
+        let client = Client::connect(&options.credentials.overrides(), operator::watched::REQUIRED).await?;
         let address = options.http_address;
         let listener = TcpListener::bind(address).await;
         let listener =

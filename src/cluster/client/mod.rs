@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::config::Config;
 use super::decoded::{Decoded, Envelope, List};
+use super::kubeconfig::Overrides;
 use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::transport::{self, CONNECT_TIMEOUT};
@@ -51,8 +52,8 @@ pub type Outcome = Result<Written, Failure>;
 
 impl Client {
     /// Connects, and makes sure that each of `kinds` can be listed.
-    pub async fn connect(kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
-        let config = Config::load(None, None).await.map_err(ConnectError::Config)?;
+    pub async fn connect(overrides: &Overrides, kinds: &[&'static Kind]) -> Result<Self, ConnectError> {
+        let config = Config::load(overrides).await.map_err(ConnectError::Config)?;
         let url = config.route();
         let client = Self::new(config.into(), Permit::default())?;
         for kind in kinds {
@@ -81,7 +82,7 @@ impl Client {
 
     /// The operator's client over a service that is no connection.
     pub fn in_process(kube: kube::Client) -> Self {
-        let config = Config { kube: kube::Config::new(http::Uri::default()), proxy: None };
+        let config = Config { kube: kube::Config::new(http::Uri::default()), proxy: None, request_timeout: None };
         Self { throttle: Some(Arc::default()), ..Self::over(kube, config) }
     }
 

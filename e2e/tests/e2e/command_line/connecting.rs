@@ -61,3 +61,63 @@ fn a_proxy_is_used_where_kubectl_uses_it_and_a_missing_kubeconfig_is_passed_over
         assert_mentions(&heads, "CONNECT 127.0.0.1:");
     }
 }
+
+/// What `status` complains of with these flags and this kubeconfig, if anything.
+fn complaint(kubeconfig: &Value, flags: &[&str]) -> Option<String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, kubeconfig.to_string()).unwrap();
+    let output = muster(flags).arg("status").env_clear().env("KUBECONFIG", file.path()).output().unwrap();
+    (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn kubectls_flags_win_over_the_kubeconfig_or_stand_in_for_it() {
+    let good: Value = serde_json::from_slice(&fs::read(server().kubeconfig()).unwrap()).unwrap();
+    let [url, authority] = ["server", "certificate-authority"].map(|it| good["clusters"][0]["cluster"][it].as_str().unwrap());
+    let token = good.text("/users/0/user/token");
+    let refused = |config: &Value, flags: &[&str], why: &str| assert_mentions(&complaint(config, flags).unwrap(), why);
+
+    let none = json!({"apiVersion": "v1", "kind": "Config"});
+    assert_eq!(complaint(&none, &["-s", url, "--certificate-authority", authority, "--token", token]), None);
+    assert_eq!(complaint(&none, &["--server", url, "--insecure-skip-tls-verify", "--token", token]), None);
+    refused(&none, &["--server", url, "--insecure-skip-tls-verify=false", "--token", token], "cannot");
+
+    let mut other = good.clone();
+    other["users"].as_array_mut().unwrap().extend([
+        json!({"name": "stale", "user": {"token": "stale"}}),
+        json!({"name": "plugin", "user": {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}}}),
+    ]);
+    let misnamed = json!({"server": url, "certificate-authority": authority, "tls-server-name": "other.invalid"});
+    other["clusters"].as_array_mut().unwrap().push(json!({"name": "misnamed", "cluster": misnamed}));
+    refused(&other, &["--user=stale"], "does not accept the credentials");
+    refused(&other, &["--cluster=misnamed"], "other.invalid");
+    refused(&other, &["--user=absent"], "no user \"absent\"");
+    refused(&other, &["--cluster=absent"], "no cluster \"absent\"");
+    refused(&other, &["--context=absent"], "no context \"absent\"");
+    for flags in [
+        &["--user=plugin", "--token", token][..],
+        &["--user=stale", "--user=admin", "--context=", "--request-timeout=1m", "--cache-dir=/nowhere"],
+        &["--cluster=misnamed", "--tls-server-name=kubernetes"],
+        &["--cluster=misnamed", "--server", url],
+        &["--as=nobody", "--as-uid=1", "--as-group=others", "--as-group=system:masters"],
+    ] {
+        assert_eq!(complaint(&other, flags), None, "{flags:?}");
+    }
+    refused(&good, &["--as=nobody"], "you may not list workloads");
+    refused(&good, &["--as-group=system:masters"], "need --as");
+
+    let mut export = muster(&["export", "--cluster=local"]);
+    let output = export.env("KUBECONFIG", server().kubeconfig()).output().unwrap();
+    assert_mentions(&String::from_utf8(output.stderr).unwrap(), "pass --kubeconfig-cluster local");
+}
+
+#[test]
+fn a_server_without_tls_is_sent_no_credentials_and_a_silent_one_is_given_up() {
+    let good: Value = serde_json::from_slice(&fs::read(server().kubeconfig()).unwrap()).unwrap();
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let complaint = complaint(&good, &["-s", &address, "--as=ann", "--request-timeout=1s"]).unwrap();
+    assert_mentions(&complaint, "no answer within the --request-timeout of 1s");
+    let head = io::read_to_string(listener.accept().unwrap().0).unwrap().to_lowercase();
+    assert!(head.contains("impersonate-user: ann") && !head.contains("authorization"), "{head}");
+}
