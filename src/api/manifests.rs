@@ -4,9 +4,16 @@ use serde_json::Value;
 
 /// Each object, with its place in words for an error. As with kubectl, a list stands for its items.
 pub fn read(yaml: &str) -> Result<Vec<(String, Value)>, String> {
+    let documents = (1..).zip(documents(yaml)?).filter(|(_, document)| !document.is_null());
+    Ok(documents.flat_map(|(number, document)| objects(format!("document {number}"), document)).collect())
+}
+
+pub fn documents(yaml: &str) -> Result<Vec<Value>, String> {
     // The parser's own limits would refuse the nodes of a large cluster.
     let options = serde_saphyr::options! {
         with_snippet: false,
+        // For kubectl, a file mode of 0644 is 420.
+        legacy_octal_numbers: true,
         budget: serde_saphyr::budget! {
             max_documents: 1_000_000,
             max_events: 40_000_000,
@@ -14,10 +21,7 @@ pub fn read(yaml: &str) -> Result<Vec<(String, Value)>, String> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let documents: Vec<Value> =
-        serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| error.to_string())?;
-    let documents = (1..).zip(documents).filter(|(_, document)| !document.is_null());
-    Ok(documents.flat_map(|(number, document)| objects(format!("document {number}"), document)).collect())
+    serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| error.to_string())
 }
 
 fn objects(place: String, mut manifest: Value) -> Vec<(String, Value)> {

@@ -2,12 +2,24 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MIB: u64 = 1 << 20;
 
 /// UTF-8, or UTF-16 after its byte-order mark.
 pub fn read(path: &Path, most_mib: u64) -> Result<String, String> {
+    Ok(encoding_rs::UTF_8.decode(&bytes(path, most_mib)?).0.into_owned())
+}
+
+/// For text that is passed on, in which no letter may be replaced.
+pub fn read_exactly(path: &Path, most_mib: u64) -> Result<String, String> {
+    match encoding_rs::UTF_8.decode(&bytes(path, most_mib)?) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => Err(format!("{} is not valid {}", path.display(), encoding.name())),
+    }
+}
+
+fn bytes(path: &Path, most_mib: u64) -> Result<Vec<u8>, String> {
     let failed = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
     let (file, most, mut bytes) = (File::open(path).map_err(failed)?, most_mib * MIB, Vec::new());
     // A pipe has no size to ask for.
@@ -16,7 +28,25 @@ pub fn read(path: &Path, most_mib: u64) -> Result<String, String> {
     {
         return Err(format!("{} is larger than {most_mib} MiB", path.display()));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
+}
+
+/// The files that the values of `-f` name.
+pub fn manifests_at(paths: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
+    Ok(paths.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// As with kubectl, a directory stands for the manifests directly in it.
+fn files_at(path: &Path) -> Result<Vec<PathBuf>, String> {
+    let path = if path == "-" { Path::new("/dev/stdin") } else { path };
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let listed = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = listed.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    files.retain(|file| file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json"));
+    files.sort();
+    Ok(files)
 }
 
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), String> {

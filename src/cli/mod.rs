@@ -1,6 +1,7 @@
 //! The command line.
 
 mod completion;
+mod convert;
 mod crds;
 mod explain;
 mod export;
@@ -54,6 +55,8 @@ enum Command {
     Simulate(simulate::Options),
     /// Saves a cluster's queues and the history of its Workloads as the two files that `simulate` reads.
     Export(export::Options),
+    /// Prints manifests of Kueue's v1beta1 as v1beta2, with their comments, and names whatever has no place there.
+    Convert(convert::Options),
 }
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
@@ -86,5 +89,6 @@ fn dispatch() -> process::Result {
         Command::Release(options) => release::run(options, Goal::Release),
         Command::Simulate(options) => simulate::run(options),
         Command::Export(options) => export::run(options),
+        Command::Convert(options) => convert::run(options),
     }
 }

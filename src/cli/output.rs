@@ -11,8 +11,16 @@ use super::process::Result;
 
 /// Says whether anyone still reads. A closed pipe is no failure, and only a terminal is sent the colours.
 pub fn print(text: impl AsRef<[u8]>) -> Result<bool> {
-    let mut out = anstream::stdout().lock();
-    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+    write(anstream::stdout().lock(), text.as_ref())
+}
+
+/// For the user's own text, of which no byte may be taken for a colour.
+pub fn print_exactly(text: impl AsRef<[u8]>) -> Result<bool> {
+    write(io::stdout().lock(), text.as_ref())
+}
+
+fn write(mut out: impl Write, text: &[u8]) -> Result<bool> {
+    match out.write_all(text).and_then(|()| out.flush()) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         Err(error) => Err(format!("cannot write to standard output: {error}").into()),

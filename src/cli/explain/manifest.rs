@@ -1,7 +1,7 @@
 //! Reads the manifests of `-f`, and has the server say what it would make of each without storing it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use http::header::CONTENT_TYPE;
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
@@ -36,22 +36,9 @@ fn stated(field: &Value) -> Option<&str> {
     field.as_str().filter(|text| !text.is_empty())
 }
 
-/// As with kubectl, a directory stands for the manifests directly in it.
-fn files_at(path: &Path) -> Result<Vec<PathBuf>, String> {
-    let path = if path == "-" { Path::new("/dev/stdin") } else { path };
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let listed = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut files: Vec<PathBuf> = listed.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    files.retain(|file| file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json"));
-    files.sort();
-    Ok(files)
-}
-
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
     let mut all = Vec::new();
-    for path in paths.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?.iter().flatten() {
+    for path in &files::manifests_at(paths)? {
         let text = files::read(path, MOST_MIB)?;
         let fault = |what: String| format!("{}: {what}", path.display());
         for (at, (_, object)) in manifests::read(&text).map_err(fault)?.into_iter().enumerate() {
