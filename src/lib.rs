@@ -12,6 +12,7 @@
 //! - `reconcile`: pure functions from the state to the next write.
 //! - `state`: the cache, its indexes, and decisions that are not written yet.
 //! - `webhook`: holds work as it is created, and keeps tenants from releasing it.
+//! - `visibility`: the API that tells the place of waiting work.
 //! - `cluster`: the client, watches, the order of writes, Events and the Lease.
 //! - `metrics`: the counters of the process.
 //! - `settings`: what the flags decide.
@@ -25,6 +26,7 @@ mod metrics;
 mod operator;
 mod reconcile;
 mod state;
+mod visibility;
 mod webhook;
 
 // Reachable for this repository's own tests, and free to change in any release.

@@ -9,7 +9,7 @@ use syn::visit::{self, Visit};
 use syn::{Attribute, Item, UseTree, Visibility};
 
 /// Each may use those after it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "cli",
     "inspect",
     "simulate",
@@ -17,6 +17,7 @@ const LAYERS: [&str; 12] = [
     "reconcile",
     "state",
     "webhook",
+    "visibility",
     "cluster",
     "metrics",
     "settings",

@@ -55,7 +55,7 @@ impl ApiServer {
     }
 
     /// Gives kube-apiserver further flags.
-    pub(crate) fn start_with(flags: &[&str]) -> Result<Self> {
+    pub fn start_with(flags: &[&str]) -> Result<Self> {
         let programs = Programs::find()?;
         let scratch = Arc::new(Scratch::new()?);
         Self::start_in(programs, Arc::clone(&scratch), flags).with_context(|| scratch.keep_logs())

@@ -215,7 +215,8 @@ mod tests {
 
     #[test]
     fn a_timeout_is_in_seconds_or_has_units() {
-        let read = ["0", "5", "500ms", "1.5s", "1m30s", "-1s", "soon", ""].map(|text| Some(duration(text).ok()?.as_millis()));
+        let read =
+            ["0", "5", "500ms", "1.5s", "1m30s", "-1s", "soon", ""].map(|text| Some(duration(text).ok()?.as_millis()));
         assert_eq!(read, [Some(0), Some(5000), Some(500), Some(1500), Some(90_000), None, None, None]);
     }
 

@@ -12,6 +12,9 @@ metadata: {{- include "muster.metadata" (dict "name" "muster-view" "labels" $vie
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues, workloads], verbs: [get, list, watch]}
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [get, list, watch]}
+  {{- if (.Values.visibility | default dict).enabled }}
+  - {apiGroups: [visibility.kueue.x-k8s.io], resources: [localqueues/pendingworkloads], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -27,4 +30,7 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [get, list, watch]
-  - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [get, list, watch]}
+  - {apiGroups: [muster.dev], resources: [publishedsettings, queuepolicies], verbs: [get, list, watch]}
+  {{- if (.Values.visibility | default dict).enabled }}
+  - {apiGroups: [visibility.kueue.x-k8s.io], resources: [clusterqueues/pendingworkloads], verbs: [get]}
+  {{- end }}

@@ -94,7 +94,8 @@ impl Edit<'_> {
             self.take("spec.admissionChecksStrategy");
         }
         if let Some(names) = self.take("spec.admissionChecks").filter(|names| *names != json!([])) {
-            let names = Vec::<String>::deserialize(names).map_err(|_| "spec.admissionChecks must be a list of names")?;
+            let names =
+                Vec::<String>::deserialize(names).map_err(|_| "spec.admissionChecks must be a list of names")?;
             let rules = Vec::from_iter(names.into_iter().map(|name| json!({"name": name})));
             self.put("spec.admissionChecks", "spec.admissionChecksStrategy", json!({"admissionChecks": rules}))?;
         }
@@ -139,7 +140,10 @@ impl Edit<'_> {
 
     fn configuration(&mut self) -> Outcome {
         if self.is_enabled("fairSharing")? {
-            self.state_default("fairSharing.preemptionStrategies", json!(["LessThanOrEqualToFinalShare", "LessThanInitialShare"]))?;
+            self.state_default(
+                "fairSharing.preemptionStrategies",
+                json!(["LessThanOrEqualToFinalShare", "LessThanInitialShare"]),
+            )?;
         }
         if self.is_enabled("waitForPodsReady")? {
             self.state_default("waitForPodsReady.timeout", json!("5m"))?;

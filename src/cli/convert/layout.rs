@@ -10,7 +10,8 @@ type Lines = Vec<String>;
 pub fn documents(text: &str) -> Vec<String> {
     let mut all = vec![String::new()];
     for mut line in text.split_inclusive('\n') {
-        if let Some(rest) = line.strip_prefix("---").filter(|rest| rest.chars().next().is_none_or(char::is_whitespace)) {
+        if let Some(rest) = line.strip_prefix("---").filter(|rest| rest.chars().next().is_none_or(char::is_whitespace))
+        {
             all.push(String::new());
             line = rest.trim_start();
         }

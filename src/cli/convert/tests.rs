@@ -43,7 +43,8 @@ items:
 #[test]
 fn comments_order_and_spelling_survive_and_a_second_pass_changes_nothing() {
     let checks = "  admissionChecks:\n  # Nodes first.\n  - nodes # the autoscaler\n";
-    let rules = "  # Nodes first.\n  # the autoscaler\n  admissionChecksStrategy:\n    admissionChecks:\n    - name: nodes\n";
+    let rules =
+        "  # Nodes first.\n  # the autoscaler\n  admissionChecksStrategy:\n    admissionChecks:\n    - name: nodes\n";
     let expected = QUEUES.replace("v1beta1", "v1beta2").replace("  cohort: '", "  cohortName: '");
     let expected = expected.replace(checks, rules).replace(": Borrow", ": MayStopSearch");
     assert_eq!(converted(QUEUES), (expected.clone(), vec![]));

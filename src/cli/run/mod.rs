@@ -4,6 +4,7 @@ mod health;
 mod lead;
 mod logs;
 mod publish;
+mod visibility;
 mod watchdog;
 
 use std::net::SocketAddr;
@@ -58,6 +59,9 @@ pub struct Options {
     /// Instead, make and renew the webhook's certificate, keep it in this Secret, and have the API server trust it.
     #[arg(long, value_name = "NAME", group = "certificate", value_parser = object_name)]
     webhook_cert_secret: Option<String>,
+    /// Where to serve Kueue's visibility API to the API server, with the webhook's certificate.
+    #[arg(long, value_name = "IP:PORT", requires = "webhook_address")]
+    visibility_address: Option<SocketAddr>,
     #[command(flatten)]
     settings: OperatorFlags,
     #[command(flatten)]
@@ -105,15 +109,19 @@ async fn serve(options: Options, settings: Settings, choices: Choices) -> Result
         let probes = tokio::spawn(axum::serve(listener, health.routes()).into_future());
         let namespace = options.namespace.as_deref().unwrap_or(client.namespace()).to_owned();
         // It listens before /readyz says so, and before the controller's first write has to pass through it.
-        let secret =
-            options.webhook_cert_secret.as_ref().map(|name| CertificateSource::Secret(Key::new(&namespace, name)));
+        let api_service = options.visibility_address.map(|_| crate::visibility::API_SERVICE);
+        let secret = options.webhook_cert_secret.as_ref().map(|name| Key::new(&namespace, name));
+        let secret = secret.map(|key| CertificateSource::Secret { key, api_service });
         let source = secret.or(options.webhook_cert_dir.clone().map(CertificateSource::Directory));
         let webhook =
             options.webhook_address.zip(source).map(|(at, from)| Server::bind(client.clone(), settings, at, from));
         let webhook = OptionFuture::from(webhook).await.transpose()?;
-        Result::Ok((client, namespace, probes, webhook.map(|server| tokio::spawn(server.serve()))))
+        let visibility = options.visibility_address.zip(webhook.as_ref());
+        let visibility =
+            visibility.map(|(at, webhook)| visibility::start(client.clone(), at, webhook.tls())).transpose()?;
+        Result::Ok((client, namespace, probes, visibility, webhook.map(|server| tokio::spawn(server.serve()))))
     };
-    let (client, namespace, probes, webhook) = tokio::select! {
+    let (client, namespace, probes, visibility, webhook) = tokio::select! {
         started = started => started?,
         () = &mut stop => return Ok(()),
     };
@@ -126,6 +134,7 @@ async fn serve(options: Options, settings: Settings, choices: Choices) -> Result
         led = replica.serve(elector, stop) => led?,
         served = probes => served??,
         Some(served) = OptionFuture::from(webhook) => served??,
+        Some(served) = OptionFuture::from(visibility) => served??,
     }
     Ok(())
 }

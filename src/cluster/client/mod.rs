@@ -137,6 +137,14 @@ impl Client {
         name.ok_or_else(|| Failure::refused("the answer names no user"))
     }
 
+    /// The server's answer to a SubjectAccessReview with this spec. It stores nothing.
+    pub async fn allows(&self, spec: Value) -> Result<bool, Failure> {
+        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+        let request = Request::new("/apis/authorization.k8s.io/v1/subjectaccessreviews");
+        let answer: Value = self.send(request.create(&PostParams::default(), review.to_string().into())).await?;
+        Ok(answer["status"]["allowed"] == true)
+    }
+
     /// Lists objects by label from the server, and not from any cache.
     pub async fn list<T: Body>(&self, namespace: &str, selector: &str) -> Result<Vec<Object<T>>, Failure> {
         let request = Request::new(T::KIND.path(namespace)).list(&ListParams::default().labels(selector));

@@ -22,7 +22,11 @@ const SYNC_GAP: Duration = Duration::from_secs(5);
 
 pub enum CertificateSource {
     Directory(PathBuf),
-    Secret(Key),
+    /// `api_service` names an APIService that is served with the same certificate.
+    Secret {
+        key: Key,
+        api_service: Option<&'static str>,
+    },
 }
 
 pub struct Certificate {
@@ -41,8 +45,8 @@ impl Certificate {
                 let files = format!("{CERTIFICATE} and {KEY} from {}", directory.display());
                 (tls.map_err(|why| format!("cannot load {files}: {why}; check --webhook-cert-dir"))?, None)
             }
-            CertificateSource::Secret(key) => loop {
-                match secret::sync(&client, key).await {
+            CertificateSource::Secret { key, api_service } => loop {
+                match secret::sync(&client, key, *api_service).await {
                     Ok((issued, tls)) => break (tls, Some(issued)),
                     Err(Failure::Refused(_, why)) => {
                         let remedy = "check the right to get, create, patch and update it";
@@ -67,16 +71,18 @@ impl Certificate {
                         self.tls.reload_from_pem_file(directory.join(CERTIFICATE), directory.join(KEY)).await;
                     reloaded.map_err(|error| error.to_string())
                 }
-                CertificateSource::Secret(key) => {
+                CertificateSource::Secret { key, api_service } => {
                     sleep(SYNC_GAP).await;
-                    secret::sync(&self.client, key).await.map_err(|failure| failure.to_string()).map(|(issued, tls)| {
-                        // API servers learn of a new authority through a watch, so it is given one round to arrive.
-                        let has_arrived = trusted.replace(issued.clone()).as_ref() == Some(&issued);
-                        if has_arrived && self.serving.as_ref() != Some(&issued) {
-                            self.tls.reload_from_config(tls.get_inner());
-                            report(self.serving.insert(issued));
-                        }
-                    })
+                    secret::sync(&self.client, key, *api_service).await.map_err(|failure| failure.to_string()).map(
+                        |(issued, tls)| {
+                            // API servers learn of a new authority through a watch, so it is given one round to arrive.
+                            let has_arrived = trusted.replace(issued.clone()).as_ref() == Some(&issued);
+                            if has_arrived && self.serving.as_ref() != Some(&issued) {
+                                self.tls.reload_from_config(tls.get_inner());
+                                report(self.serving.insert(issued));
+                            }
+                        },
+                    )
                 }
             };
             if let Err(error) = outcome {

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use axum_server::tls_rustls::RustlsConfig;
+use futures::future::OptionFuture;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
@@ -13,9 +14,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::issue::Issued;
-use crate::api::Key;
 use crate::api::builtin::kinds::{MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS};
 use crate::api::keys::MUSTER;
+use crate::api::{Key, Kind};
 use crate::cluster::{Client, Failure};
 
 pub const CERTIFICATE: &str = "tls.crt";
@@ -23,12 +24,15 @@ pub const KEY: &str = "tls.key";
 const AUTHORITIES: &str = "ca.crt";
 const HOSTS: &str = "muster.dev/hosts";
 const EXPIRES: &str = "muster.dev/expires";
+const API_SERVICE: &Kind = &Kind::new("apiregistration.k8s.io", "v1", "APIService", "apiservices");
 
 type Loaded = (Issued, RustlsConfig);
 
 /// Returns the certificate once both configurations trust it.
-pub async fn sync(client: &Client, key: &Key) -> Result<Loaded, Failure> {
+pub async fn sync(client: &Client, key: &Key, api_service: Option<&str>) -> Result<Loaded, Failure> {
     // These are read before the Secret, so that an older authority never replaces a newer one.
+    let api_service =
+        OptionFuture::from(api_service.map(async |name| client.get(API_SERVICE, &Key::cluster(name)).await)).await;
     let (name, mut configurations) = (Key::cluster(MUSTER), Vec::new());
     for kind in [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS] {
         let found: Option<Value> = client.get(kind, &name).await?;
@@ -53,7 +57,31 @@ pub async fn sync(client: &Client, key: &Key) -> Result<Loaded, Failure> {
             client.store(kind, &name, &wanted).await?;
         }
     }
+    // The webhook must not wait for this.
+    if let Err(error) = async { publish(client, api_service.transpose()?.flatten(), &hosts, bundle).await }.await {
+        tracing::warn!(%error, "cannot have the APIService trust the certificate");
+    }
     Ok((issued, tls))
+}
+
+/// An APIService of the same name that leads elsewhere, such as Kueue's, is left alone.
+async fn publish(client: &Client, api_service: Option<Value>, hosts: &str, bundle: Value) -> Result<(), Failure> {
+    let is_ours =
+        |found: &Value| service_host(&found["spec"]["service"]).is_some_and(|it| hosts.split(',').any(|own| own == it));
+    let Some(mut found) = api_service.filter(|found| is_ours(found) && found["spec"]["caBundle"] != bundle) else {
+        return Ok(());
+    };
+    found["spec"]["caBundle"] = bundle;
+    match client.store(API_SERVICE, &Key::cluster(found["metadata"]["name"].as_str().unwrap_or_default()), &found).await
+    {
+        // Another replica was first, or else the next round does it.
+        Ok(_) | Err(Failure::Stale(_)) => Ok(()),
+        Err(failure) => Err(failure),
+    }
+}
+
+fn service_host(service: &Value) -> Option<String> {
+    Some(format!("{}.{}.svc", service["name"].as_str()?, service["namespace"].as_str()?))
 }
 
 /// The name that the API server checks the certificate against.
@@ -61,7 +89,7 @@ fn host(webhook: &Value) -> Option<String> {
     let (service, url) = (&webhook["clientConfig"]["service"], &webhook["clientConfig"]["url"]);
     match url.as_str() {
         Some(url) => Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).into()),
-        None => Some(format!("{}.{}.svc", service["name"].as_str()?, service["namespace"].as_str()?)),
+        None => service_host(service),
     }
 }
 

@@ -73,7 +73,8 @@ fn complaint(kubeconfig: &Value, flags: &[&str]) -> Option<String> {
 #[test]
 fn kubectls_flags_win_over_the_kubeconfig_or_stand_in_for_it() {
     let good: Value = serde_json::from_slice(&fs::read(server().kubeconfig()).unwrap()).unwrap();
-    let [url, authority] = ["server", "certificate-authority"].map(|it| good["clusters"][0]["cluster"][it].as_str().unwrap());
+    let [url, authority] =
+        ["server", "certificate-authority"].map(|it| good["clusters"][0]["cluster"][it].as_str().unwrap());
     let token = good.text("/users/0/user/token");
     let refused = |config: &Value, flags: &[&str], why: &str| assert_mentions(&complaint(config, flags).unwrap(), why);
 
