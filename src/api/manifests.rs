@@ -24,6 +24,11 @@ pub fn documents(yaml: &str) -> Result<Vec<Value>, String> {
     serde_saphyr::from_multiple_with_options(yaml, options).map_err(|error| error.to_string())
 }
 
+/// Those of a list, and none of anything else.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 fn objects(place: String, mut manifest: Value) -> Vec<(String, Value)> {
     match manifest.get_mut("items") {
         Some(Value::Array(items)) => (1..)

@@ -12,6 +12,7 @@ use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use futures::future::BoxFuture;
 use http::HeaderMap;
 use k8s_openapi::api::core::v1::ConfigMap;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
@@ -60,7 +61,8 @@ impl FrontProxy {
         loop {
             let fault = match client.get::<ConfigMap>(CONFIG_MAP, &key).await {
                 Ok(found) => {
-                    let trust = Trust::read(&found.and_then(|found| found.data).unwrap_or_default()).map(Arc::new);
+                    let data = found.and_then(|found| found.data).unwrap_or_default();
+                    let trust = Trust::read(&data, self.own.get_inner().crypto_provider()).map(Arc::new);
                     self.trust.send_replace(trust.clone().ok());
                     trust.err()
                 }
@@ -94,7 +96,9 @@ impl Accept<TcpStream, Router> for FrontProxy {
         let (trust, own) = (self.trust.borrow().clone(), self.own.get_inner());
         Box::pin(async move {
             let verifier = trust.ok_or(io::ErrorKind::ConnectionRefused)?.verifier.clone();
-            let mut config = ServerConfig::builder()
+            let mut config = ServerConfig::builder_with_provider(own.crypto_provider().clone())
+                .with_safe_default_protocol_versions()
+                .map_err(io::Error::other)?
                 .with_client_cert_verifier(verifier)
                 .with_cert_resolver(own.cert_resolver.clone());
             config.alpn_protocols = own.alpn_protocols.clone();
@@ -109,7 +113,7 @@ impl Accept<TcpStream, Router> for FrontProxy {
 
 impl Trust {
     /// `client-ca-file` is there too, but it certifies every user and node.
-    fn read(data: &BTreeMap<String, String>) -> Result<Self, String> {
+    fn read(data: &BTreeMap<String, String>, crypto: &Arc<CryptoProvider>) -> Result<Self, String> {
         let field = |name: &str| data.get(&format!("requestheader-{name}")).filter(|text| !text.is_empty());
         let list = |name: &str| {
             let read = field(name).map_or(Ok(None), |text| serde_json::from_str::<Option<Vec<String>>>(text));
@@ -119,7 +123,9 @@ impl Trust {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         Ok(Self {
-            verifier: WebPkiClientVerifier::builder(roots.into()).build().map_err(|error| error.to_string())?,
+            verifier: WebPkiClientVerifier::builder_with_provider(roots.into(), crypto.clone())
+                .build()
+                .map_err(|error| error.to_string())?,
             names: list("allowed-names")?,
             user_headers: list("username-headers")?,
             uid_headers: list("uid-headers")?,
@@ -172,9 +178,11 @@ fn common_name(certificate: &CertificateDer) -> Option<String> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_user_is_read_from_the_headers_that_the_server_names() {
-        let authority = rcgen::generate_simple_self_signed([]).unwrap().cert;
+    #[tokio::test]
+    async fn the_user_is_read_from_the_headers_that_the_server_names() {
+        let rcgen::CertifiedKey { cert: authority, signing_key } = rcgen::generate_simple_self_signed([]).unwrap();
+        let own = RustlsConfig::from_pem(authority.pem().into(), signing_key.serialize_pem().into()).await.unwrap();
+        let crypto = own.get_inner().crypto_provider().clone();
         assert_eq!(common_name(authority.der()).unwrap(), "rcgen self signed cert");
         let data = [
             ("client-ca-file", &*authority.pem()),
@@ -184,8 +192,10 @@ mod tests {
         ];
         let data = BTreeMap::from(data.map(|(name, text)| (format!("requestheader-{name}"), text.to_owned())));
         let user = |headers: &[(&str, &str)]| {
-            let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-            serde_json::json!(Trust::read(&data).unwrap().user(&headers.collect()))
+            let headers = headers
+                .iter()
+                .map(|(name, value)| (name.parse().unwrap(), http::HeaderValue::from_bytes(value.as_bytes()).unwrap()));
+            serde_json::json!(Trust::read(&data, &crypto).unwrap().user(&headers.collect()))
         };
         let read = user(&[
             ("x-remote-user", "zoë"),
@@ -196,6 +206,6 @@ mod tests {
         let (groups, extra) = (["a, b", "system:authenticated"], BTreeMap::from([("example.com/scope", ["read"])]));
         assert_eq!(read, serde_json::json!({"user": "zoë", "uid": null, "groups": groups, "extra": extra}));
         assert!(user(&[("x-remote-group", "system:masters")]).is_null());
-        assert!(Trust::read(&BTreeMap::from([("client-ca-file".into(), authority.pem())])).is_err());
+        assert!(Trust::read(&BTreeMap::from([("client-ca-file".into(), authority.pem())]), &crypto).is_err());
     }
 }

@@ -80,14 +80,21 @@ async fn authorise(shared: &Shared, user: &User, what: &str, attributes: Value) 
     shared.access.allows(user, attributes).await?.then_some(()).ok_or_else(forbidden)
 }
 
-/// The whole line of a queue, which is a LocalQueue if it has a namespace.
-async fn line(shared: &Shared, user: &User, queue: Key) -> Result<Vec<Place>, Refusal> {
-    let resource = if queue.namespace.is_empty() { "clusterqueues" } else { "localqueues" };
-    let attributes = json!({"resourceAttributes": {
-        "verb": "get", "group": GROUP, "version": VERSION, "resource": resource, "subresource": SUBRESOURCE,
+/// A queue with a namespace is a LocalQueue.
+fn resource(queue: &Key) -> &'static str {
+    if queue.namespace.is_empty() { "clusterqueues" } else { "localqueues" }
+}
+
+fn right(verb: &str, queue: &Key) -> Value {
+    json!({"resourceAttributes": {
+        "verb": verb, "group": GROUP, "version": VERSION, "resource": resource(queue), "subresource": SUBRESOURCE,
         "namespace": queue.namespace, "name": queue.name,
-    }});
-    authorise(shared, user, &format!("{resource}/{SUBRESOURCE} of {queue}"), attributes).await?;
+    }})
+}
+
+async fn line(shared: &Shared, user: &User, queue: Key) -> Result<Vec<Place>, Refusal> {
+    let resource = resource(&queue);
+    authorise(shared, user, &format!("{resource}/{SUBRESOURCE} of {queue}"), right("get", &queue)).await?;
     let now = Time(jiff::Timestamp::now().as_millisecond());
     let line = shared.waiting.look(|lines| match queue.namespace.is_empty() {
         true => lines.of_cluster_queue(&queue.name, now),
@@ -103,6 +110,10 @@ async fn cluster_queue(
     RawQuery(query): RawQuery,
 ) -> Answer {
     let mut line = line(&shared, &user, Key::cluster(&name)).await?;
+    // The roles that Kueue publishes for administrators and dashboards have this verb, and our tenants' roles lack it.
+    if shared.access.allows(&user, right("list", &Key::cluster(&name))).await? {
+        return page(&line, query);
+    }
     let (all, namespaces) = (line.len(), line.iter().map(|place| place.waiter.key.namespace.clone()).collect());
     let readable = shared.access.readable(&user, namespaces).await?;
     line.retain(|place| readable.contains(&place.waiter.key.namespace));
@@ -154,10 +165,12 @@ fn page(line: &[Place], query: Option<String>) -> Answer {
 async fn discovery(State(shared): State<Arc<Shared>>, Extension(user): Extension<User>, uri: Uri) -> Answer {
     let path = uri.path();
     authorise(&shared, &user, path, json!({"nonResourceAttributes": {"verb": "get", "path": path}})).await?;
-    let resource = |parent: &str, namespaced: bool| {
-        let name = format!("{parent}/{SUBRESOURCE}");
-        json!({"name": name, "singularName": "", "namespaced": namespaced, "kind": KIND, "verbs": ["get"]})
-    };
+    // Without its parent, the server would make one up that has null for its verbs, which some clients cannot read.
+    let served = [("clusterqueues", "ClusterQueue", false), ("localqueues", "LocalQueue", true)].map(|(name, kind, namespaced)| {
+        [(name.to_owned(), kind, &[][..]), (format!("{name}/{SUBRESOURCE}"), KIND, &["get"])].map(|(name, kind, verbs)| {
+            json!({"name": name, "singularName": "", "namespaced": namespaced, "kind": kind, "verbs": verbs})
+        })
+    });
     let version = json!({"groupVersion": GROUP_VERSION, "version": VERSION});
     let document = match (path, path.trim_end_matches('/').strip_prefix("/apis/")) {
         (_, Some(GROUP)) => json!({
@@ -165,7 +178,7 @@ async fn discovery(State(shared): State<Arc<Shared>>, Extension(user): Extension
         }),
         (_, Some(GROUP_VERSION)) => json!({
             "apiVersion": "v1", "kind": "APIResourceList", "groupVersion": GROUP_VERSION,
-            "resources": [resource("clusterqueues", false), resource("localqueues", true)],
+            "resources": served.concat(),
         }),
         // The API server logs an error for as long as it finds none. Nothing here is written, so nothing needs a schema.
         ("/openapi/v2", _) => json!({"swagger": "2.0", "info": {"title": GROUP, "version": VERSION}, "paths": {}}),

@@ -1,10 +1,12 @@
 //! Finds the object that `TYPE/NAME` names, of any kind that the server has, together with its controllers.
 
+use http::header::ACCEPT;
 use kube::api::{Api, ApiResource, DynamicObject};
 use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 
 use crate::api::Key;
+use crate::api::manifests::items;
 use crate::api::meta::names::is_object_name;
 use crate::cli::kubectl::Session;
 use crate::cli::process::Result;
@@ -13,6 +15,7 @@ use crate::inspect::subject::Subject;
 
 /// Owner references are their writer's to choose, and may form a loop.
 const MOST_OWNERS: usize = 8;
+const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 pub struct Asked {
     kind: Option<String>,
@@ -55,23 +58,26 @@ pub struct Catalogue<'a> {
 
 impl<'a> Catalogue<'a> {
     pub async fn read(session: &'a Session) -> Result<Self> {
-        let client = &session.client;
-        let lists = tokio::try_join!(client.list_core_api_versions_aggregated(), client.list_api_groups_aggregated());
-        let (core, named) =
-            lists.map_err(|error| format!("cannot read the server's kinds: {}", Failure::from(error)))?;
+        // The client's own types refuse the nulls that the server writes for some resources of aggregated APIs.
+        let list = async |path: &str| -> Result<Value> {
+            let request = http::Request::get(path).header(ACCEPT, DISCOVERY).body(Vec::new())?;
+            let answer = session.client.request(request).await;
+            Ok(answer.map_err(|error| format!("cannot read the server's kinds: {}", Failure::from(error)))?)
+        };
+        let (core, named) = tokio::try_join!(list("/api"), list("/apis"))?;
         let mut kinds = Vec::new();
-        for group in core.items.into_iter().chain(named.items) {
-            let name = group.metadata.and_then(|meta| meta.name).unwrap_or_default();
-            for (version, found) in
-                group.versions.iter().flat_map(|it| it.resources.iter().map(|found| (&it.version, found)))
+        for group in items(&core["items"]).chain(items(&named["items"])) {
+            let name = group["metadata"]["name"].as_str().unwrap_or_default();
+            for (version, found) in items(&group["versions"])
+                .flat_map(|it| items(&it["resources"]).map(move |found| (&it["version"], found)))
             {
-                let kind = found.response_kind.as_ref().and_then(|kind| kind.kind.as_ref());
-                let (Some(version), Some(kind), Some(plural)) = (version, kind, &found.resource) else { continue };
-                let names = [kind, plural].into_iter().chain(&found.singular_resource).chain(&found.short_names);
+                let stated = [version, &found["responseKind"]["kind"], &found["resource"]];
+                let [Some(version), Some(kind), Some(plural)] = stated.map(Value::as_str) else { continue };
+                let others = items(&found["shortNames"]).chain([&found["singularResource"]]).filter_map(Value::as_str);
                 kinds.push(Served {
-                    resource: ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(&name, version, kind), plural),
-                    names: names.map(|name| name.to_lowercase()).collect(),
-                    is_namespaced: found.scope.as_deref() == Some("Namespaced"),
+                    resource: ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(name, version, kind), plural),
+                    names: [kind, plural].into_iter().chain(others).map(str::to_lowercase).collect(),
+                    is_namespaced: found["scope"] == "Namespaced",
                 });
             }
         }

@@ -102,7 +102,7 @@ fn either_replica_tells_places_through_the_api_server_and_only_to_those_who_may_
     create("", manifest(RESOURCE_FLAVOR, "default"));
     create("", manifest(CLUSTER_QUEUE, "shared").spec(json!({"namespaceSelector": {}, "resourceGroups": groups})));
     for namespace in ["a", "b"] {
-        server.client().create_namespace(namespace).unwrap();
+        create("", manifest(NAMESPACE, namespace));
         create(namespace, manifest(LOCAL_QUEUE, "main").spec(json!({"clusterQueue": "shared"})));
     }
     let waiting = |name: &str, priority: i32| workload(name, 1, pod(1)).spec(json!({"priority": priority}));
@@ -110,9 +110,13 @@ fn either_replica_tells_places_through_the_api_server_and_only_to_those_who_may_
         create(namespace, waiting(name, priority));
     }
     install(&server, webhook, first);
+    let rule = json!({"apiGroups": ["visibility.kueue.x-k8s.io"], "resources": ["clusterqueues/pendingworkloads"], "verbs": ["get", "list"]});
+    let roles = Kind { api_version: "rbac.authorization.k8s.io/v1", name: "ClusterRole", namespaced: false };
+    create("", manifest(roles, "board").with(json!({"rules": [rule]})));
     for line in [
         "create rolebinding ann -n a --clusterrole=muster-view --user=ann",
         "create clusterrolebinding ann --clusterrole=muster-view-quota --user=ann",
+        "create clusterrolebinding board --clusterrole=board --user=board",
     ] {
         kubectl(line).unwrap();
     }
@@ -137,7 +141,15 @@ fn either_replica_tells_places_through_the_api_server_and_only_to_those_who_may_
     assert_mentions(&line(admin, "clusterqueues/absent/pendingworkloads").unwrap_err(), "NotFound");
     kubectl("api-resources").unwrap();
     kubectl("get clusterqueues shared").unwrap();
+    let mut explain = Command::new(Operator::binary().unwrap());
+    let explained =
+        explain.args(["explain", "workload/low", "-na", "--kubeconfig"]).arg(server.kubeconfig()).output().unwrap();
+    assert_mentions(
+        &String::from_utf8([explained.stdout, explained.stderr].concat()).unwrap(),
+        "number 3 in a line of 3",
+    );
 
+    assert_eq!(line("board", whole).unwrap(), "secret 0 0, mid 1 0, low 2 1");
     assert_eq!(line("ann", &own).unwrap(), "mid 1 0, low 2 1");
     assert_eq!(line("ann", whole).unwrap(), "mid 1 0, low 2 1");
     assert_eq!(line("ann", &format!("{whole}?offset=1")).unwrap(), "low 2 1");
