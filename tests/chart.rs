@@ -72,6 +72,7 @@ fn every_flag_has_a_value() {
         "podsReadyTimeoutSeconds": 300,
         "requeueBackoffSeconds": 10,
         "coscheduling": true,
+        "visibility": {"enabled": true},
         "kinds": {"TaskRun": true},
         "fairSharing": true,
         "fairSharingStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"],
@@ -220,6 +221,19 @@ fn with_cert_manager_the_pods_mount_the_certificate_whose_authority_is_injected(
         let roles = Value::from_iter(of_kind(&all, "Role").cloned()).to_string();
         assert!(!roles.contains("secrets") && !roles.contains("mutatingwebhookconfigurations"));
     }
+}
+
+#[test]
+fn the_visibility_api_is_registered_only_on_request_and_leads_to_the_port_that_serves_it() {
+    assert!(!Value::from(render(json!({})).unwrap()).to_string().contains("visibility"));
+    let all = render(json!({"visibility": {"enabled": true, "port": 10251}})).unwrap();
+    let wanted = &of_kind(&all, "APIService").next().unwrap()["spec"]["service"];
+    let service = all.iter().find(|one| one["kind"] == "Service").unwrap();
+    assert_eq!([&wanted["name"], &wanted["namespace"]], [&service["metadata"]["name"], &json!("batch")]);
+    let port = items(&service["spec"]["ports"]).iter().find(|port| port["port"] == wanted["port"]).unwrap();
+    let container = &pod(&all, "Deployment")["containers"][0];
+    assert!(items(&container["ports"]).contains(&json!({"name": port["targetPort"], "containerPort": 10251})));
+    assert!(items(&container["args"]).contains(&json!("--visibility-address=0.0.0.0:10251")));
 }
 
 #[test]

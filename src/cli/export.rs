@@ -2,30 +2,19 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
-use futures::FutureExt;
-use kube::api::ListParams;
-use kube::core::Request;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::files;
 use super::kubectl::Connection;
+use super::pages::list;
 use super::process::{self, Result};
 use crate::api::builtin::Node;
-use crate::api::kueue::Topology;
-use crate::api::published_settings::PublishedSettings;
-use crate::api::queue_policy::QueuePolicy;
-use crate::api::{Body, Job, Kind, Workload};
-use crate::cluster::client::{ConnectError, within};
-use crate::cluster::decoded::{Decoded, List};
+use crate::api::{Body, Job, Workload};
+use crate::cluster::decoded::Decoded;
 use crate::operator::Clock;
 use crate::simulate::export::{Export, KINDS, Objects, is_namespaced};
 use crate::simulate::trace;
-
-const PAGE: u32 = 500;
-const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |arg| arg.help("Only this namespace, and the queues that it can reach [default: all]")))]
@@ -94,32 +83,4 @@ async fn gather(Options { connection, nodes, .. }: &Options) -> Result<Export> {
     };
     list(&client, Workload::KIND, namespace, add).await?;
     Ok(export)
-}
-
-/// In pages, so that neither side holds a long history at once.
-async fn list<T: DeserializeOwned>(
-    client: &kube::Client,
-    kind: &'static Kind,
-    namespace: &str,
-    mut take: impl FnMut(T),
-) -> Result {
-    let mut params = ListParams::default().limit(PAGE);
-    loop {
-        let request = Request::new(kind.path(namespace)).list(&params)?;
-        let answer = client.request::<List<T>>(request).map(|answer| match answer {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            answer => answer.map(Some),
-        });
-        let page = match within(PAGE_TIMEOUT, answer).await {
-            Ok(Some(page)) => page,
-            Ok(None) if [QueuePolicy::KIND, Topology::KIND, PublishedSettings::KIND].contains(&kind) => return Ok(()),
-            Ok(None) => return Err(ConnectError::MissingCrd(kind).into()),
-            Err(why) => return Err(format!("cannot list {}: {why}", kind.plural).into()),
-        };
-        page.items.into_iter().for_each(&mut take);
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(());
-        }
-    }
 }

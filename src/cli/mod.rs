@@ -9,7 +9,9 @@ mod files;
 mod flags;
 mod inspect;
 mod kubectl;
+mod migrate;
 mod output;
+mod pages;
 mod process;
 mod release;
 mod run;
@@ -57,6 +59,8 @@ enum Command {
     Export(export::Options),
     /// Prints manifests of Kueue's v1beta1 as v1beta2, with their comments, and names whatever has no place there.
     Convert(convert::Options),
+    /// Reads a cluster that runs Kueue, and lists what Muster would refuse, stop or treat differently there.
+    Migrate(migrate::Options),
 }
 
 /// Runs the command that the process's arguments name. A failure is one line on standard error.
@@ -90,5 +94,6 @@ fn dispatch() -> process::Result {
         Command::Simulate(options) => simulate::run(options),
         Command::Export(options) => export::run(options),
         Command::Convert(options) => convert::run(options),
+        Command::Migrate(options) => migrate::run(options),
     }
 }

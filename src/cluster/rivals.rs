@@ -54,7 +54,7 @@ pub struct Registration {
     pub product: Product,
     pub name: String,
     /// Those of its Services.
-    namespaces: Vec<String>,
+    pub namespaces: Vec<String>,
 }
 
 impl fmt::Display for Rival {

@@ -7,6 +7,7 @@ use futures::StreamExt;
 use kube::runtime::watcher;
 use tokio::sync::mpsc;
 
+use crate::api::keys::MUSTER_GROUP;
 use crate::api::kueue::Topology;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
@@ -63,6 +64,8 @@ pub struct Feed {
     pub client: Client,
     pub inbox: mpsc::Sender<News>,
     pub namespace: String,
+    /// Otherwise a kind of Muster's own that is not served counts as having no objects.
+    pub is_installed: bool,
 }
 
 type Closed = mpsc::error::SendError<News>;
@@ -97,6 +100,9 @@ impl Feed {
                     }
                     // The right to list does not bring the right to watch.
                     Err((Some(403 | 404), _)) if is_listed => return Ok(()),
+                    Err((Some(404), _)) if !self.is_installed && T::KIND.group == MUSTER_GROUP => {
+                        return self.pass_on(Change::<T>::List(Vec::new()), Reach::Everywhere).await;
+                    }
                     Err((Some(404), _)) if reach == Reach::Everywhere => Error::NotInstalled(T::KIND),
                     Err((Some(403 | 404), _)) => break,
                     Err((code, _)) if is_listed || code == Some(429) => continue,

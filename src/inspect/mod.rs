@@ -20,6 +20,7 @@ pub mod sites;
 pub mod stored;
 pub mod subject;
 pub mod submit;
+pub mod takeover;
 pub mod undescribed;
 pub mod view;
 pub mod work;
@@ -58,8 +59,17 @@ pub struct Inspector {
 impl Inspector {
     /// Returns once the cluster is read. A kind that may not be listed everywhere is listed in `namespace`.
     pub async fn start(client: Client, namespace: &str, settings: Settings) -> Result<Self, Error> {
+        Self::open(client, namespace, settings, true).await
+    }
+
+    /// The same for a cluster that may lack Muster's own CRDs.
+    pub async fn start_before_install(client: Client, namespace: &str, settings: Settings) -> Result<Self, Error> {
+        Self::open(client, namespace, settings, false).await
+    }
+
+    async fn open(client: Client, namespace: &str, settings: Settings, is_installed: bool) -> Result<Self, Error> {
         let (inbox, news) = mpsc::channel(INBOX);
-        let mut feed = Feed { client, inbox, namespace: namespace.into() };
+        let mut feed = Feed { client, inbox, namespace: namespace.into(), is_installed };
         each_required(&mut feed);
         Watches { client: &feed.client, inbox: &feed.inbox }.open_optional(settings.kinds);
         feed.watch_server();

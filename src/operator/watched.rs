@@ -112,6 +112,7 @@ fn namespace_changed(model: &mut Model, edit: Edit<Namespace>) {
         }
         Job::HANDLER.realign(model, &edit.key.name);
         StatefulSet::HANDLER.realign(model, &edit.key.name);
+        LeaderWorkerSet::HANDLER.realign(model, &edit.key.name);
     }
     work::namespace_changed(model, edit);
 }

@@ -1,7 +1,7 @@
 //! Hides the queue label of work outside the managed namespaces, so that no reconciler needs to know of them.
 
 use super::cache::Cache;
-use crate::api::builtin::StatefulSet;
+use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
 use crate::api::{Body, Job, Kind, Meta, keys};
 
 /// No label can have this key.
@@ -9,7 +9,7 @@ const HIDDEN: &str = "hidden queue name";
 
 /// A pod counts only if the webhook has gated it, and a PodGroup is queued anywhere.
 fn is_concerned(kind: &Kind) -> bool {
-    kind.is_described || [Job::KIND, StatefulSet::KIND].contains(&kind)
+    kind.is_described || [Job::KIND, StatefulSet::KIND, LeaderWorkerSet::KIND].contains(&kind)
 }
 
 /// A namespace that is not seen yet is not managed. Whoever sees no namespace at all cannot tell, and hides nothing.

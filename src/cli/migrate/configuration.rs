@@ -36,15 +36,18 @@ pub fn from_file(path: &Path) -> Result<(String, Reading)> {
 pub async fn from_cluster(client: &Client) -> Result<(String, Reading)> {
     let lacking = |why: String| format!("cannot find Kueue's Configuration: {why}; pass its file with --config");
     let registered = registrations(client).await.map_err(|failure| lacking(failure.to_string()))?;
-    let namespace = registered.into_iter().filter(|it| it.product == Product::Kueue).find_map(|mut it| it.namespaces.pop());
+    let namespace =
+        registered.into_iter().filter(|it| it.product == Product::Kueue).find_map(|mut it| it.namespaces.pop());
     let namespace = namespace.ok_or_else(|| lacking("no Service is registered as its webhook".into()))?;
-    let deployments = client.list_whole(DEPLOYMENT, &namespace, None).await.map_err(|failure| lacking(failure.to_string()))?;
+    let deployments =
+        client.list_whole(DEPLOYMENT, &namespace, None).await.map_err(|failure| lacking(failure.to_string()))?;
     let mut found = Vec::new();
     for Mounted { config_map, key, gates } in deployments.iter().filter_map(mounted) {
         let place = Key::new(&namespace, &config_map);
         let stored = client.get::<Value>(CONFIG_MAP, &place).await.map_err(|failure| lacking(failure.to_string()))?;
         let documents = stored.and_then(|stored| manifests::read(stored["data"][&key].as_str()?).ok());
-        let is_kueues = |it: &Value| it["apiVersion"].as_str().is_some_and(|it| it.starts_with("config.kueue.x-k8s.io/"));
+        let is_kueues =
+            |it: &Value| it["apiVersion"].as_str().is_some_and(|it| it.starts_with("config.kueue.x-k8s.io/"));
         if let Some((_, mut document)) = documents.into_iter().flatten().find(|(_, document)| is_kueues(document)) {
             let gates = gates.split(',').filter_map(|gate| gate.split_once('='));
             let gates = Map::from_iter(gates.map(|(name, value)| (name.trim().into(), is_true(value.trim()).into())));
@@ -54,7 +57,9 @@ pub async fn from_cluster(client: &Client) -> Result<(String, Reading)> {
             found.push((format!("the ConfigMap {place}"), configuration::interpret(&document)));
         }
     }
-    let [(source, reading)] = found.try_into().map_err(|all: Vec<_>| lacking(format!("{} Deployments in {namespace} mount one", all.len())))?;
+    let [(source, reading)] = found
+        .try_into()
+        .map_err(|all: Vec<_>| lacking(format!("{} Deployments in {namespace} mount one", all.len())))?;
     whole(source, reading)
 }
 
@@ -76,7 +81,8 @@ fn mounted(deployment: &Value) -> Option<Mounted> {
     items(&pod["containers"]).find_map(|container| {
         let words = items(&container["command"]).chain(items(&container["args"])).filter_map(Value::as_str);
         let words = Vec::from_iter(words.flat_map(|word| word.splitn(1 + usize::from(word.starts_with('-')), '=')));
-        let flag = |name: &str| words.windows(2).rfind(|pair| pair[0].trim_start_matches('-') == name).map(|pair| pair[1]);
+        let flag =
+            |name: &str| words.windows(2).rfind(|pair| pair[0].trim_start_matches('-') == name).map(|pair| pair[1]);
         let file = Path::new("/").join(flag("config")?);
         items(&container["volumeMounts"]).find_map(|mount| {
             let below = file.strip_prefix(mount["mountPath"].as_str()?).ok()?;
@@ -122,7 +128,8 @@ mod tests {
         let single = json!({"name": "file", "mountPath": "/a.yaml", "subPath": "b.yaml"});
         let args = ["--config=/a.yaml", "--feature-gates=A=true"];
         assert_eq!(trace(&args, single.clone(), json!({"name": "map"})).unwrap(), "map b.yaml A=true");
-        let (directory, renaming) = (json!({"name": "file", "mountPath": "/etc/k"}), json!([{"key": "b", "path": "a"}]));
+        let (directory, renaming) =
+            (json!({"name": "file", "mountPath": "/etc/k"}), json!([{"key": "b", "path": "a"}]));
         let args = ["-config", "/etc/k/a", "--feature-gates", "A=true"];
         assert_eq!(trace(&args, directory, json!({"name": "map", "items": renaming})).unwrap(), "map b A=true");
         assert_eq!(trace(&["--config=/elsewhere"], single, json!({"name": "map"})), None);

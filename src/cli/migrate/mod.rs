@@ -67,7 +67,8 @@ pub fn run(Options { config, kinds, mut printer, server, .. }: Options) -> Resul
             Some(given) => given,
             None => configuration::from_cluster(&client).await?,
         };
-        let (settings, external) = (settings(&reading, wishes.unwrap_or_default())?, configuration::external_kinds(&reading));
+        let (settings, external) =
+            (settings(&reading, wishes.unwrap_or_default())?, configuration::external_kinds(&reading));
         lasting.extend(configuration::findings(&reading));
         lasting.extend(stored::objects(&session.client).await?);
         let mut inspector = Inspector::start_before_install(client, &session.namespace, settings).await?;

@@ -59,7 +59,8 @@ pub async fn versions(client: &Client) -> Result<Vec<Finding>> {
             return Err(format!("the CRD {name} does not serve {}; upgrade Kueue first", kind.version).into());
         }
         if items(&crd["status"]["storedVersions"]).any(|version| version != kind.version) {
-            let why = "Some may be stored in an older version, which nobody would convert. Store them anew while Kueue runs";
+            let why =
+                "Some may be stored in an older version, which nobody would convert. Store them anew while Kueue runs";
             old.push(Outcome::Refused.about("", name, why));
         }
     }
@@ -71,15 +72,18 @@ pub async fn objects(client: &kube::Client) -> Result<Vec<Finding>> {
     for (kind, fault) in KINDS {
         list(client, kind, "", |object: Value| {
             let meta = &object["metadata"];
-            let key = Key::new(meta["namespace"].as_str().unwrap_or_default(), meta["name"].as_str().unwrap_or_default());
+            let key =
+                Key::new(meta["namespace"].as_str().unwrap_or_default(), meta["name"].as_str().unwrap_or_default());
             found.extend(fault(&object).map(|why| Outcome::Refused.of(kind, &key, format!("Muster {why}"))));
-            let old = items(&meta["managedFields"]).filter(|entry| {
-                entry["subresource"].is_null() && entry["apiVersion"] != kind.api_version()
-            });
-            let writers = BTreeSet::from_iter(old.filter_map(|entry| entry["manager"].as_str()).filter(|it| *it != "kueue"));
+            let old = items(&meta["managedFields"])
+                .filter(|entry| entry["subresource"].is_null() && entry["apiVersion"] != kind.api_version());
+            let writers =
+                BTreeSet::from_iter(old.filter_map(|entry| entry["manager"].as_str()).filter(|it| *it != "kueue"));
             if !writers.is_empty() {
                 let writers = Vec::from_iter(writers).join(" and ");
-                let why = format!("{writers} wrote it in a version that would not be served; `muster convert` rewrites manifests");
+                let why = format!(
+                    "{writers} wrote it in a version that would not be served; `muster convert` rewrites manifests"
+                );
                 found.push(Outcome::Differs.of(kind, &key, why));
             }
         })

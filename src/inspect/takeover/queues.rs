@@ -10,7 +10,6 @@ use crate::inspect::stored;
 use crate::reconcile::checks::activity;
 use crate::state::State;
 
-const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 const OPT_IN: &str = "muster.dev/manage-unlabelled";
 
 pub fn all(state: &State) -> Vec<Finding> {
@@ -18,12 +17,13 @@ pub fn all(state: &State) -> Vec<Finding> {
     let checks = cache.admission_checks.all().filter_map(|check| {
         Some(Outcome::Refused.of(AdmissionCheck::KIND, &check.meta.key(), check_fault(state, &check.body)?))
     });
-    let queues = cache.cluster_queues.all().flat_map(|queue| cluster_queue(state, queue, charged.get(&queue.meta.key())));
+    let queues =
+        cache.cluster_queues.all().flat_map(|queue| cluster_queue(state, queue, charged.get(&queue.meta.key())));
     checks.chain(queues).chain(cache.local_queues.all().filter_map(|queue| default_queue(state, queue))).collect()
 }
 
 fn check_fault(state: &State, check: &AdmissionCheck) -> Option<String> {
-    if check.spec.as_ref()?.controller_name == MULTIKUEUE {
+    if activity::asks_for_a_manager(check) {
         return Some("Muster cannot be a MultiKueue manager, so no work would pass this check".into());
     }
     let works = activity::is_ours(check) && check.status.conditions.is_true("Active");
@@ -54,7 +54,8 @@ fn cluster_queue(state: &State, queue: &Object<ClusterQueue>, charged: Option<&U
     for slot @ (flavor, resource) in BTreeSet::from_iter(own.iter().chain(kueues.iter()).map(|(slot, _)| slot)) {
         let [own, kueues] = [&own, &kueues].map(|usage| usage.get(slot).spell(resource));
         if own != kueues {
-            let message = format!("It would count {own} {resource} of flavor {flavor} as taken, and Kueue counts {kueues}");
+            let message =
+                format!("It would count {own} {resource} of flavor {flavor} as taken, and Kueue counts {kueues}");
             found.push((Outcome::Differs, message));
         }
     }
@@ -65,7 +66,8 @@ fn default_queue(state: &State, queue: &Object<LocalQueue>) -> Option<Finding> {
     let key = Some(queue.meta.key()).filter(|key| *key.name == *"default")?;
     let labels = &state.cache.namespaces.named(&key.namespace)?.body.metadata.labels;
     let is_managed = state.settings.namespaces.is_none_or(|managed| managed.include(labels));
-    let message = format!("Work that names no queue would run uncharged, unless the namespace is labelled {OPT_IN}=true");
+    let message =
+        format!("Work that names no queue would run uncharged, unless the namespace is labelled {OPT_IN}=true");
     (is_managed && labels.get(OPT_IN).is_none_or(|value| value != "true"))
         .then(|| Outcome::Differs.of(LocalQueue::KIND, &key, message))
 }

@@ -9,6 +9,9 @@ use crate::engine::units::Resources;
 use crate::inspect::answers::WorkState;
 use crate::inspect::view::View;
 use crate::inspect::work::row;
+use crate::reconcile::owners::plain_group::group;
+use crate::reconcile::owners::shared::Owner;
+use crate::reconcile::owners::{described, job, pod};
 use crate::reconcile::{self, Action, Step};
 use crate::state::naming::{origin, task_of};
 use crate::state::{Parked, State, Task};
@@ -37,7 +40,8 @@ fn first_step(state: &State, task: &Task) -> Option<Step> {
 /// A Workload that Kueue made for an owner that Muster does not know, or knows by other Workloads.
 fn foreign(state: &State, object: &Object<Workload>, external: &[String]) -> Verdict {
     let (meta, kind) = (&object.meta, object.meta.controller.as_ref().map(|owner| &*owner.kind));
-    let is_kueues = meta.labels.get(keys::OWNER_UID).is_some() && kind.is_none_or(|kind| !external.iter().any(|it| it == kind));
+    let is_kueues =
+        meta.labels.get(keys::OWNER_UID).is_some() && kind.is_none_or(|kind| !external.iter().any(|it| it == kind));
     let effect = match object.body.status.reservation() {
         Some(_) => "it would stay charged after its end, and could not be preempted",
         None => "it would be given quota and never start",
@@ -50,7 +54,9 @@ fn stopped(state: &State, object: &Object<Workload>) -> Verdict {
     let record = state.records.of_workload(&object.meta).filter(|_| !object.body.status.is_evicted())?;
     if let Some(eviction) = state.engine.eviction(record.id) {
         let preemptor = match state.records.task(eviction.preemptor)? {
-            Task::Workload(key) => format!("{} in {}", Workload::work_name(&state.cache.workloads.get(key)?.meta), key.namespace),
+            Task::Workload(key) => {
+                format!("{} in {}", Workload::work_name(&state.cache.workloads.get(key)?.meta), key.namespace)
+            }
             _ => "other work".into(),
         };
         return Some((Outcome::Stopped, format!("It would be preempted by {preemptor}, {}", eviction.grounds)));
@@ -59,7 +65,8 @@ fn stopped(state: &State, object: &Object<Workload>) -> Verdict {
     let why = tasks.iter().flatten().find_map(|task| {
         let Step { action, events, .. } = first_step(state, task)?;
         let told = || events.first().map_or("Its pods would be stopped".into(), |event| event.message.to_string());
-        let stops = matches!(action, Action::Delete(_) | Action::StopPods(_)) || events.iter().any(|it| it.reason == "Stopped");
+        let stops =
+            matches!(action, Action::Delete(_) | Action::StopPods(_)) || events.iter().any(|it| it.reason == "Stopped");
         ending(&action).or_else(|| stops.then(told))
     })?;
     Some((Outcome::Stopped, why))
@@ -77,10 +84,23 @@ fn ending(action: &Action) -> Option<String> {
     }
     let ends = [(EVICTED, "True"), (FINISHED, "True"), (QUOTA_RESERVED, "False")];
     let mut conditions = patch.body["status"]["conditions"].as_array()?.iter();
-    let condition = conditions.find(|it| ends.iter().any(|(kind, truth)| it["type"] == *kind && it["status"] == *truth))?;
+    let condition =
+        conditions.find(|it| ends.iter().any(|(kind, truth)| it["type"] == *kind && it["status"] == *truth))?;
     // Kueue is about to write the same.
     let has_ended = condition["reason"] == "Succeeded" || condition["reason"] == "Failed";
     condition["message"].as_str().filter(|_| !has_ended).map(String::from)
+}
+
+/// Of the kinds that Kueue queues too.
+fn owner<'a>(state: &'a State, object: &Object<Workload>) -> Option<Owner<'a>> {
+    let cache = &state.cache;
+    match task_of(cache.kinds, object)? {
+        Task::Job(key) => Some(job::owner(state, cache.jobs.get(&key)?)),
+        Task::Described(kind, key) => Some(described::owner(state, cache.described(kind, &key)?)),
+        Task::Pod(key) => Some(pod::owner(state, cache.pods.get(&key)?)),
+        Task::PlainGroup(key) => group::owner(state, &key),
+        _ => None,
+    }
 }
 
 fn refused_next_time(view: &View, object: &Object<Workload>) -> Verdict {
@@ -89,8 +109,12 @@ fn refused_next_time(view: &View, object: &Object<Workload>) -> Verdict {
         Err(Parked::Invalid(why)) => Some(why),
         _ => None,
     };
-    let of_owner = || reconcile::workload::facts::fault(&view.state, object);
-    let why = of_spec.or_else(of_owner).or_else(|| keys::unsupported(|key| object.meta.label_or_annotation(key))).or_else(of_pods)?;
+    let of_owner =
+        || owner(&view.state, object)?.fault(&view.state.cache, object.body.spec.priority_class_ref.as_ref());
+    let why = of_spec
+        .or_else(of_owner)
+        .or_else(|| keys::unsupported(|key| object.meta.label_or_annotation(key)))
+        .or_else(of_pods)?;
     Some((Outcome::Refused, format!("Once evicted or submitted anew, it would not start. {why}")))
 }
 
@@ -103,7 +127,9 @@ fn waiting(view: &View, object: &Object<Workload>) -> Verdict {
         // Both wait for the same controller.
         (Some(Parked::Gated(_)), ..) if kueues.is_some_and(|it| it.reason == work.reason) => None,
         (Some(Parked::Invalid(why) | Parked::Gated(why)), ..) => Some((Outcome::Refused, why.clone())),
-        (Some(Parked::Syncing), ..) => Some((Outcome::Note, "Its Workload would be written anew, and judged then".into())),
+        (Some(Parked::Syncing), ..) => {
+            Some((Outcome::Note, "Its Workload would be written anew, and judged then".into()))
+        }
         (Some(_), ..) => None,
         (None, WorkState::Starting, _) => differs("It would start at once"),
         (None, WorkState::Preempting, _) => differs("It would preempt other work"),
@@ -130,7 +156,8 @@ fn newly_queued(state: &State) -> impl Iterator<Item = Finding> {
     let jobs = keys(Task::Job, cache.jobs.all().map(|job| job.meta.key()).collect());
     let queued = cache.pods.all().filter(|pod| pod.meta.labels.get(keys::QUEUE_NAME).is_some());
     let pods = keys(Task::Pod, queued.map(|pod| pod.meta.key()).collect());
-    let described = cache.described.iter().flat_map(|(kind, all)| all.all().map(|it| Task::Described(kind, it.meta.key())));
+    let described =
+        cache.described.iter().flat_map(|(kind, all)| all.all().map(|it| Task::Described(kind, it.meta.key())));
     jobs.chain(pods).chain(described).filter_map(|task| {
         let Action::PutWorkload(order) = first_step(state, &task)?.action else { return None };
         let message = "It has no Workload, and would get one. If it runs, it would be charged, even past the quota";

@@ -33,7 +33,11 @@ fn deploy_kueue(server: &ApiServer, gates: &str) {
     manager["args"] = json!(["--config=/kueue.yaml", format!("--feature-gates={gates}")]);
     manager["volumeMounts"] = json!([{"name": "file", "mountPath": "/kueue.yaml", "subPath": "kueue.yaml"}]);
     let spec = json!({"containers": [manager], "volumes": [{"name": "file", "configMap": {"name": "settings"}}]});
-    server.client().of(DEPLOYMENT, "default").create(replicated(DEPLOYMENT, "kueue", 1, pod(1).spec(spec)).body).unwrap();
+    server
+        .client()
+        .of(DEPLOYMENT, "default")
+        .create(replicated(DEPLOYMENT, "kueue", 1, pod(1).spec(spec)).body)
+        .unwrap();
     register_kueue(server);
 }
 
@@ -84,7 +88,11 @@ fn the_check_names_what_would_be_refused_stopped_or_treated_differently_and_writ
     let asked = json!({"resourceRequests": [{"name": "main", "resources": {"cpu": "5"}}]});
     all(WORKLOAD).patch_status("waits", asked).unwrap();
     let owner = json!({"apiVersion": "example.com/v1", "kind": "Sled", "name": "a", "uid": "1", "controller": true});
-    create(workload("sled-a", 1, pod(4)).label("kueue.x-k8s.io/job-uid", "1").with(json!({"metadata": {"ownerReferences": [owner]}})));
+    create(
+        workload("sled-a", 1, pod(4))
+            .label("kueue.x-k8s.io/job-uid", "1")
+            .with(json!({"metadata": {"ownerReferences": [owner]}})),
+    );
     create(job("overlooked", 1, pod(1)));
     create(manifest(LOCAL_QUEUE, "default").spec(json!({"clusterQueue": "main"})));
     create(manifest(ADMISSION_CHECK, "fleet").spec(json!({"controllerName": "kueue.x-k8s.io/multikueue"})));
@@ -102,7 +110,8 @@ fn the_check_names_what_would_be_refused_stopped_or_treated_differently_and_writ
         "Differs workload/urgent: It would preempt other work",
         "Differs workload/waits: It would need 3 cpu, and Kueue asks 5",
     ];
-    let are_alike = found.len() == expected.len() && found.iter().zip(expected).all(|(line, start)| line.starts_with(start));
+    let are_alike =
+        found.len() == expected.len() && found.iter().zip(expected).all(|(line, start)| line.starts_with(start));
     assert!(are_alike && !is_clear, "{found:#?}");
     assert_eq!(server.operator_writes().unwrap(), []);
     assert_mentions(&check(&server, &["--as=nobody", "--config", file.to_str().unwrap()]).1[0], "cannot list");
