@@ -39,4 +39,4 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [get, list, watch]
-  - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [get, list, watch]}
+  - {apiGroups: [muster.dev], resources: [publishedsettings, queuepolicies], verbs: [get, list, watch]}

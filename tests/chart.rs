@@ -89,7 +89,11 @@ fn every_flag_has_a_value() {
     }
     let set: BTreeSet<_> = all.iter().filter_map(|flag| flag.split('=').next()).collect();
     let help = run(MUSTER, &["run", "--help"]).unwrap();
-    let offered = help.lines().filter_map(|line| line.trim().split([' ', '[']).next());
+    // In a pod it connects as its ServiceAccount.
+    let offered = help
+        .lines()
+        .take_while(|line| !line.starts_with("Connection"))
+        .filter_map(|line| line.trim().split([' ', '[']).next());
     // The chart always elects, since a rolling update runs two replicas.
     let offered: BTreeSet<_> = offered.filter(|word| word.starts_with("--") && *word != "--leader-elect").collect();
     assert!(offered == set, "{offered:?} against {set:?}");
@@ -178,8 +182,9 @@ fn the_configuration_is_mounted_and_the_roles_and_webhooks_follow_it_as_the_bina
     let values = |config| json!({"config": config, "kinds": {"TFJob": true}, "uninstall": {"release": true}});
     let all = render(values(config.clone())).unwrap();
     assert_eq!(all, render(values(serde_saphyr::to_string(&config).unwrap().into())).unwrap());
-    let (map, file) = (of_kind(&all, "ConfigMap").next().unwrap(), tempfile::NamedTempFile::new().unwrap());
-    assert_eq!(pod(&all, "Deployment")["volumes"][0]["configMap"]["name"], map["metadata"]["name"]);
+    let (mounted, file) =
+        (&pod(&all, "Deployment")["volumes"][0]["configMap"], tempfile::NamedTempFile::new().unwrap());
+    let map = of_kind(&all, "ConfigMap").find(|map| map["metadata"]["name"] == mounted["name"]).unwrap();
     std::fs::write(&file, map.to_string()).unwrap();
 
     let flag = format!("--config={}", file.path().display());

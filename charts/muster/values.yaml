@@ -29,8 +29,8 @@ usageHalfLifeSeconds: null
 maxBorrowedProtectionSeconds: null
 logFormat: json
 
-# Turns kinds on or off, or describes your own (docs/kinds.md). JobSet and the kinds of Ray and Kubeflow are on.
-# For Tekton: {TaskRun: true, PipelineRun: true}
+# Turns kinds on or off, or describes your own (docs/kinds.md). All that are shipped are on, except Tekton's:
+# {TaskRun: true, PipelineRun: true}
 kinds: {}
 
 # RUST_LOG, such as "muster=debug".

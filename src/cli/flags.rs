@@ -64,7 +64,7 @@ pub struct RuleFlags {
 #[derive(clap::Args)]
 pub struct KindFlags {
     /// Turns kinds on or off, or describes new ones, as in '{TaskRun: true, RayJob: false}'
-    /// [default: JobSet and the kinds of Ray and Kubeflow are on]
+    /// [default: all that are shipped are on, except Tekton's]
     #[arg(long, env = "MUSTER_KINDS", value_name = "YAML")]
     #[arg(default_value = "", hide_default_value = true, hide_env_values = true)]
     kinds: String,

@@ -88,11 +88,7 @@ fn the_check_names_what_would_be_refused_stopped_or_treated_differently_and_writ
     let asked = json!({"resourceRequests": [{"name": "main", "resources": {"cpu": "5"}}]});
     all(WORKLOAD).patch_status("waits", asked).unwrap();
     let owner = json!({"apiVersion": "example.com/v1", "kind": "Sled", "name": "a", "uid": "1", "controller": true});
-    create(
-        workload("sled-a", 1, pod(4))
-            .label("kueue.x-k8s.io/job-uid", "1")
-            .with(json!({"metadata": {"ownerReferences": [owner]}})),
-    );
+    create(workload("sled-a", 1, pod(4)).label("job-uid", "1").with(json!({"metadata": {"ownerReferences": [owner]}})));
     create(job("overlooked", 1, pod(1)));
     create(manifest(LOCAL_QUEUE, "default").spec(json!({"clusterQueue": "main"})));
     create(manifest(ADMISSION_CHECK, "fleet").spec(json!({"controllerName": "kueue.x-k8s.io/multikueue"})));
