@@ -32,6 +32,12 @@ pub struct Victim {
     pub grounds: Grounds,
 }
 
+impl From<&Victim> for WorkloadId {
+    fn from(victim: &Victim) -> Self {
+        victim.id
+    }
+}
+
 /// The reason of a victim's `Preempted` condition, and what its message says of the preemptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, thiserror::Error)]
 pub enum Grounds {

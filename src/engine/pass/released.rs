@@ -147,13 +147,13 @@ fn plan(
         let mut beside = found.iter().flat_map(|pods| books.on_node(pods.node));
         beside.any(|id| evictions.of(id).is_some_and(|it| it.preemptor != work.rank.id))
     };
-    let reason = match gang.place(&books.ledger.nodes, &Book::BOTH, &[]) {
-        Ok(found) => return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), Vec::new())),
-        Err(for_now) => match gang.place(&books.ledger.nodes, &[Book::Settled], &[]) {
-            Ok(found) if is_unsure(&books, &found) => return Err(Some(for_now)),
-            Ok(found) => return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), Vec::new())),
-            Err(reason) => reason,
-        },
+    let free = gang.place(&books.ledger.nodes, &Book::BOTH, &[]);
+    let reason = match free.map_err(|for_now| (for_now, gang.place(&books.ledger.nodes, &[Book::Settled], &[]))) {
+        Err((for_now, Ok(found))) if is_unsure(&books, &found) => return Err(Some(for_now)),
+        Ok(found) | Err((_, Ok(found))) => {
+            return Ok((losses.mend(&gang, assignment, &found, &books.ledger.nodes), Vec::new()));
+        }
+        Err((_, Err(reason))) => reason,
     };
 
     // Nodes that were provisioned for it may be about to appear, and pods that have taken its room often end soon.

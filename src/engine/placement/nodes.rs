@@ -22,14 +22,33 @@ pub struct Nodes {
     /// The indexes of nodes that may not exist, and of those that are forgotten and can be used again.
     missing: BTreeSet<usize>,
     vacant: BTreeSet<usize>,
-    /// Every resource that a node has ever offered, with what is free by node and book. A search reads all of it.
-    columns: Vec<(ResourceName, Vec<[Amount; 2]>)>,
+    /// One for every resource that a node has ever offered.
+    columns: Vec<Column>,
     /// The nodes on which some pod has an anti-affinity.
     repelling: BTreeSet<usize>,
     /// In the book of now, which never has more room on a node than the settled one.
     pub freed: Freed,
     layouts: Mutex<Vec<Arc<Layout>>>,
     classes: Mutex<Vec<Arc<Class>>>,
+}
+
+#[derive(Debug)]
+struct Column {
+    resource: ResourceName,
+    /// By node and book. A search reads all of it.
+    free: Vec<[Amount; 2]>,
+    /// In the settled book, on the nodes that are not overdrawn.
+    sum: Amount,
+}
+
+impl Column {
+    fn refresh(&mut self, book: Book, index: usize, node: &Node) {
+        let free = node.free(book, &self.resource);
+        let before = std::mem::replace(&mut self.free[index][book as usize], free);
+        if book == Book::Settled {
+            self.sum = self.sum + free.or_zero() - before.or_zero();
+        }
+    }
 }
 
 /// The one that passes a test, which is made if there is none. The longest unused makes way.
@@ -48,7 +67,7 @@ impl Nodes {
         *self.by_name.entry(name.clone()).or_insert_with(|| {
             let index = self.vacant.pop_first().unwrap_or_else(|| {
                 self.nodes.push(Node::default());
-                self.columns.iter_mut().for_each(|(_, free)| free.push(Default::default()));
+                self.columns.iter_mut().for_each(|column| column.free.push(Default::default()));
                 self.nodes.len() - 1
             });
             self.nodes[index].name = name.clone();
@@ -98,10 +117,13 @@ impl Nodes {
         }
         for (resource, _) in node.spec.iter().flat_map(|spec| spec.allocatable.iter()) {
             if self.column(resource).is_empty() {
-                self.columns.push((resource.clone(), vec![Default::default(); self.nodes.len()]));
+                let free = vec![Default::default(); self.nodes.len()];
+                self.columns.push(Column { resource: resource.clone(), free, sum: Amount::ZERO });
             }
         }
-        self.columns.iter_mut().for_each(|(name, free)| free[index] = Book::BOTH.map(|book| node.free(book, name)));
+        for book in Book::BOTH {
+            self.columns.iter_mut().for_each(|column| column.refresh(book, index, node));
+        }
         if before.as_ref().map(|spec| &spec.labels) != node.spec.as_ref().map(|spec| &spec.labels) {
             self.layouts = Mutex::default();
         }
@@ -112,7 +134,12 @@ impl Nodes {
 
     /// Empty for a resource that no node offers.
     pub(super) fn column(&self, resource: &ResourceName) -> &[[Amount; 2]] {
-        self.columns.iter().find(|(known, _)| known == resource).map_or(&[], |(_, free)| free)
+        self.columns.iter().find(|it| it.resource == *resource).map_or(&[], |it| &it.free)
+    }
+
+    /// What all nodes have free together once draining work is gone.
+    pub fn all_free(&self, resource: &ResourceName) -> Amount {
+        self.columns.iter().find(|it| it.resource == *resource).map_or(Amount::ZERO, |it| it.sum)
     }
 
     /// The nodes that have these labels, in the domains of these levels.
@@ -172,8 +199,8 @@ impl Nodes {
             }
             let node = &mut self.nodes[*index];
             sign.apply(&mut node.used[book as usize], &occupant.requests.times(*count));
-            for (name, free) in self.columns.iter_mut().filter(|(name, _)| occupant.requests.stated(name).is_some()) {
-                free[*index][book as usize] = node.free(book, name);
+            for column in self.columns.iter_mut().filter(|it| occupant.requests.stated(&it.resource).is_some()) {
+                column.refresh(book, *index, node);
             }
             let at = node.occupants.iter().position(|(known, _)| known == occupant).unwrap_or_else(|| {
                 self.repelling.extend((!occupant.anti_affinity.is_empty()).then_some(*index));

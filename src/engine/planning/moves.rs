@@ -45,7 +45,7 @@ pub fn could_move_for<'a>(config: &Config, books: &Books, pods: impl Iterator<It
     config.movable.iter().any(|queue| books.running(*queue).next().is_some()) && {
         let mut all = Resources::default();
         pods.for_each(|(each, count)| all.add(&each.times(count)));
-        all.iter().all(|(name, need)| need <= books.ledger.nodes.total_free(&[Book::Settled], name, |_| true))
+        all.iter().all(|(name, need)| need <= books.ledger.nodes.all_free(name))
     }
 }
 

@@ -56,13 +56,9 @@ impl Budgets {
     }
 
     /// By how many pods these victims overdraw the budgets.
-    pub(super) fn excess_of(&self, victims: &[Victim]) -> i64 {
-        self.excess(victims.iter().map(|victim| victim.id))
-    }
-
-    pub fn excess(&self, victims: impl IntoIterator<Item = WorkloadId>) -> i64 {
+    pub fn excess(&self, victims: impl IntoIterator<Item = impl Into<WorkloadId>>) -> i64 {
         let mut left = self.left.clone();
-        victims.into_iter().flat_map(|id| self.pods_of(id)).for_each(|(index, count)| left[index] -= count);
+        victims.into_iter().flat_map(|id| self.pods_of(id.into())).for_each(|(index, count)| left[index] -= count);
         left.into_iter().map(|left| (-left).max(0)).sum()
     }
 
@@ -85,7 +81,7 @@ impl Budgets {
             }
         }
         candidates.sort_unstable_by_key(Candidate::key);
-        let excess = self.excess_of(&victims);
+        let excess = self.excess(&victims);
         if excess == 0 {
             return victims;
         }
@@ -97,6 +93,6 @@ impl Budgets {
             *candidates = harmless;
             return found;
         }
-        search(books, preemptor, candidates).filter(|found| self.excess_of(found) < excess).unwrap_or(victims)
+        search(books, preemptor, candidates).filter(|found| self.excess(found) < excess).unwrap_or(victims)
     }
 }

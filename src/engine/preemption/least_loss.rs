@@ -38,7 +38,7 @@ pub fn improve(
     let tiers: HashMap<WorkloadId, _> = candidates.iter().map(|candidate| (candidate.id, tier(candidate))).collect();
     let harm = |victims: &[Victim]| {
         let highest = victims.iter().map(|victim| tiers[&victim.id].0.priority).max();
-        (budgets.excess_of(victims), highest, Score::from(victims.iter().map(|victim| costs[&victim.id]).sum::<f64>()))
+        (budgets.excess(victims), highest, Score::from(victims.iter().map(|victim| costs[&victim.id]).sum::<f64>()))
     };
     let mut retry = |books: &mut Trial, best: &mut Vec<Victim>, first: &BTreeSet<WorkloadId>| {
         candidates.sort_by_cached_key(|it| (it.tier, !first.contains(&it.id), Score::from(costs[&it.id]), it.key()));
