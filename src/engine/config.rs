@@ -92,6 +92,7 @@ impl Config {
                 .or_else(|| tree.cycle(*id).cloned().map(Inactive::CohortCycle))
                 .or_else(|| bad_cohort.cloned().map(Inactive::Misconfigured))
                 .or(bad_flavor);
+            queue.lines.forget_crowding();
             queue.capacities = tree.capacities(*id);
         }
         self.backfills = waiting.queues.values().any(|queue| queue.spec.tuning.backfill);

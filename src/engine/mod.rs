@@ -61,6 +61,9 @@ use units::{Book, CohortName, FlavorName, LocalQueueName, Namespace, NodeName, Q
 pub use vacancies::Lacking;
 use workload::{Assignment, Charged, Grant, Past, PodSet, Shape, Stage, Usage, Waiter};
 
+/// About a fifth of a millisecond. A search that has begun is finished, however long it is.
+const STEPS_OF_A_CALL: u64 = 10_000;
+
 #[derive(Debug, Default)]
 pub struct Engine(Core);
 
@@ -201,14 +204,20 @@ impl Engine {
 impl Engine {
     /// Decides all that can be decided at `now`, for a caller that carries it out at once. The books already reflect it.
     pub fn decide(&mut self, now: Time) -> Vec<Decision> {
-        pass::decide(&mut self.0, now)
+        pass::decide(&mut self.0, now, None)
+    }
+
+    /// The same, but once searches for nodes have taken so many steps, it makes only those that a decision depends on.
+    /// The others are due by `next_decision`.
+    pub fn decide_within(&mut self, now: Time, steps: u64) -> Vec<Decision> {
+        pass::decide(&mut self.0, now, Some(steps))
     }
 
     /// The same for a caller that must store decisions first. It restates the workloads that they name, and asks again
     /// until there are no more. It sends nothing before `end_turn`, so an admission may be withdrawn until then.
     pub fn propose(&mut self, now: Time) -> Vec<Decision> {
         self.0.continue_turn();
-        self.decide(now)
+        self.decide_within(now, STEPS_OF_A_CALL)
     }
 
     /// Returns the victims whose evictions have become due to be written.
@@ -224,7 +233,8 @@ impl Engine {
 
     /// When there is something to decide even if nothing else happens. Work that lacks nodes tries again without end.
     pub fn next_decision(&self) -> Option<Time> {
-        self.next_alarm().into_iter().chain(self.0.next_retry()).min().filter(|at| *at != Time::NEVER)
+        let later = [self.next_alarm(), self.0.next_retry(), self.0.wakes.put_off.due_at];
+        later.into_iter().flatten().min().filter(|at| *at != Time::NEVER)
     }
 
     /// The same, or when the numbers in reasons are to be brought up to date.

@@ -127,6 +127,15 @@ impl Reason {
         matches!(self, Self::NamespaceNotSelected { .. } | Self::Unstated { .. } | Self::ExceedsResourceQuota { .. })
     }
 
+    /// Whether no end of other work can cure it, so that it takes no turn from any.
+    pub(super) fn needs_an_edit(&self) -> bool {
+        match self {
+            Self::Quota { .. } => self.severity() != Severity::Short,
+            Self::Uncovered { .. } | Self::NoTopology { .. } | Self::QueueInactive { .. } => true,
+            _ => self.steps_aside(),
+        }
+    }
+
     /// Whether the end of other work can cure it. A tenant's own ResourceQuota must not hold up others.
     pub(super) fn may_reserve(&self) -> bool {
         self.severity() == Severity::Short

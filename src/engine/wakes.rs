@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::books::{Charge, Ledger};
 use super::quota::PoolId;
 use super::units::{IdMap, Namespace, Time, WorkloadId};
+use super::waiting::LineId;
 use super::workload::Shape;
 
 #[derive(Debug, Default)]
@@ -19,6 +20,7 @@ pub struct Wakes {
     pub outdated: BTreeSet<PoolId>,
     pub refresh_at: Option<Time>,
     pub sweep: Sweep,
+    pub put_off: PutOff,
     /// When a queue's waiting work may do more than now, although nothing has happened. Each has one at most.
     alarms: BTreeSet<(Time, PoolId)>,
     alarm_of: IdMap<PoolId, Time>,
@@ -36,6 +38,19 @@ pub struct Sweep {
     /// The queue whose turn it is, and the heads of its lines that are left.
     pub queue: Option<PoolId>,
     pub heads: Vec<WorkloadId>,
+}
+
+/// The searches for nodes that calls had no steps left for.
+#[derive(Debug, Default)]
+pub struct PutOff {
+    pub due_at: Option<Time>,
+    pub lines: BTreeSet<(PoolId, LineId)>,
+    /// The one that was made last.
+    pub last: Option<(PoolId, LineId)>,
+    /// The effort from which this call puts searches off, if it does.
+    pub limit: Option<u64>,
+    /// The roots under which it does not, because a decision there depends on them.
+    pub urgent: BTreeSet<PoolId>,
 }
 
 impl Wakes {

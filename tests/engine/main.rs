@@ -17,6 +17,7 @@ mod ordering;
 mod peak;
 mod preemption;
 mod promises;
+mod put_off;
 mod quantities;
 mod recorded;
 mod requests;

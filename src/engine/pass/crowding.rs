@@ -6,7 +6,7 @@
 use crate::engine::books::Books;
 use crate::engine::config::Config;
 use crate::engine::core::Core;
-use crate::engine::planning::could_move_for;
+use crate::engine::planning::{could_move_for, movable};
 use crate::engine::policy::Victims;
 use crate::engine::quota::{self, PoolId, Slot};
 use crate::engine::reason::{Reason, Wait};
@@ -17,7 +17,18 @@ use crate::engine::workload::{PodSet, Rank};
 /// With fewer nodes a plan is cheap, and keeps the figures in its reason up to date.
 const MANY_NODES: usize = 128;
 
-/// For a head that has just been planned for.
+/// For a head that has just been planned for, notes what could give it nodes.
+pub fn watch(core: &mut Core, (home, line): (PoolId, LineId), id: WorkloadId, wait: &Wait) {
+    if matches!(wait.reason, Reason::Nodes { .. }) {
+        let ready = movable(&core.config, &core.waiting, &core.books).map(|(at, _)| at);
+        ready.filter(|at| *at > core.now).min().inspect(|at| core.wakes.set_alarm(home, *at));
+    }
+    let crowding = note(core, id, wait);
+    if let Some(line) = core.waiting.queues.get_mut(&home).map(|queue| queue.lines.get_mut(line)) {
+        (line.crowding, line.has_prospects) = (crowding, false);
+    }
+}
+
 pub fn note(core: &mut Core, id: WorkloadId, wait: &Wait) -> Option<Crowding> {
     let Reason::Nodes { pod_set, count, at_most, .. } = &wait.reason else { return None };
     quota::rank(&mut core.books.ledger.tree);
@@ -42,7 +53,7 @@ pub fn note(core: &mut Core, id: WorkloadId, wait: &Wait) -> Option<Crowding> {
 
 /// Whether a head's note still holds. One that does not is dropped.
 pub fn lasts(config: &Config, books: &Books, (home, queue): (PoolId, &mut Queue), rank: Rank, line: LineId) -> bool {
-    let Some(mut crowding) = queue.lines.crowding(line).take() else { return false };
+    let Some(mut crowding) = queue.lines.get_mut(line).crowding.take() else { return false };
     let (nodes, all) = (&books.ledger.nodes, &queue.lines.get(line).shape.pod_sets);
     let Some(freed) = nodes.freed.since(crowding.seen) else { return false };
     let sets = crowding.set.map_or(&all[..], |set| &all[set..=set]);
@@ -53,7 +64,9 @@ pub fn lasts(config: &Config, books: &Books, (home, queue): (PoolId, &mut Queue)
     let lasts = crowding.missing > 0
         && crowding.quota.iter().all(|(slot, need, had)| free(books, home, *slot, *need) == Some(*had))
         && goes_by_free_nodes(config, books, (home, queue), rank, all, &crowding);
-    *queue.lines.crowding(line) = lasts.then_some(crowding);
+    let line = queue.lines.get_mut(line);
+    line.has_prospects = crowding.missing == 0 && crowding.set.is_some();
+    line.crowding = lasts.then_some(crowding);
     lasts
 }
 

@@ -3,6 +3,7 @@
 mod claims;
 mod crowding;
 mod precheck;
+mod put_off;
 mod reasons;
 mod released;
 mod round;
@@ -19,8 +20,11 @@ use super::units::Time;
 /// How long the numbers in a reason may lag behind admissions.
 const REASON_LAG: Duration = Duration::from_secs(1);
 
-pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
+/// With `steps`, it puts off what it can of the searches beyond those, and of the reasons that an edit outdates.
+pub fn decide(core: &mut Core, now: Time, steps: Option<u64>) -> Vec<Decision> {
     core.now = now;
+    core.wakes.put_off.limit = steps.map(|steps| core.books.ledger.nodes.effort.so_far().saturating_add(steps));
+    core.wakes.put_off.urgent.clear();
     core.books.accounts.settle(now, &core.config.rules);
     core.wakes.ring(now);
     core.mark_overdue();
@@ -34,7 +38,19 @@ pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
     if is_refresh {
         core.wakes.trees.append(&mut core.wakes.outdated);
     }
-    // An eviction can free more than its preemptor needs, which calls for a further round.
+    play_rounds(core, is_edited, is_refresh);
+    put_off::catch_up(core);
+    play_rounds(core, false, false);
+    reasons::sweep(core);
+    if !core.wakes.outdated.is_empty() {
+        core.wakes.refresh_at.get_or_insert(now + REASON_LAG);
+    }
+    core.books.accounts.settle(now, &core.config.rules);
+    std::mem::take(&mut core.decisions)
+}
+
+/// An eviction can free more than its preemptor needs, which calls for a further round.
+fn play_rounds(core: &mut Core, is_edited: bool, is_refresh: bool) {
     while core.config.is_edited || !core.wakes.trees.is_empty() || !core.waiting.arrivals.is_empty() {
         core.apply_config();
         let (only_arrivals, queues) = wake_queues(core);
@@ -44,12 +60,6 @@ pub fn decide(core: &mut Core, now: Time) -> Vec<Decision> {
         let roots = passing.map(|claim| core.books.ledger.tree.root(claim.charge.queue));
         core.wakes.trees.extend(roots.filter(|root| only_arrivals.contains(root)));
     }
-    reasons::sweep(core);
-    if !core.wakes.outdated.is_empty() {
-        core.wakes.refresh_at.get_or_insert(now + REASON_LAG);
-    }
-    core.books.accounts.settle(now, &core.config.rules);
-    std::mem::take(&mut core.decisions)
 }
 
 /// Returns the roots under which only arrivals are looked at, and the queues for a round.

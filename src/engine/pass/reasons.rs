@@ -77,7 +77,7 @@ fn reword(core: &mut Core, id: WorkloadId) -> Option<usize> {
     line.wait.as_ref().filter(|wait| was_crowded || wait.reason.is_short_of_quota())?;
     // The last round has found that it has no victims. Any other outcome would have to take its turn in a round.
     let wait = match core.try_for(id, |it, books| planning::plan(&it.without_evicting(), books)) {
-        Plan::Blocked(wait, _) if wait.reason.steps_aside() => Some(wait),
+        Plan::Blocked(wait, _) if wait.reason.needs_an_edit() => Some(wait),
         Plan::Blocked(wait, _) if was_crowded => Some(wait).filter(|it| matches!(it.reason, Reason::Nodes { .. })),
         Plan::Blocked(wait, _) => Some(wait).filter(|it| it.reason.is_short_of_quota()),
         _ => None,
@@ -85,7 +85,7 @@ fn reword(core: &mut Core, id: WorkloadId) -> Option<usize> {
     let crowding = wait.as_ref().and_then(|wait| crowding::note(core, id, wait));
     core.wakes.listen(&core.books.ledger, &core.waiting.waiters[&id].shape, home);
     let lines = &mut core.waiting.queues.get_mut(&home)?.lines;
-    *lines.crowding(line_id) = crowding;
+    lines.get_mut(line_id).crowding = crowding;
     match wait {
         Some(wait) => lines.block(rank, line_id, wait),
         None => core.wakes.outdated.extend(was_crowded.then_some(home)),

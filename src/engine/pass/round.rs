@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::precheck::{Known, Precheck, plain_usage};
 use super::tournament::Tournament;
-use super::{crowding, reasons};
+use super::{crowding, put_off, reasons};
 use crate::engine::books::Charge;
 use crate::engine::core::Core;
 use crate::engine::planning::{self, Leaver, Plan, Reservation, Room};
@@ -47,14 +47,19 @@ struct Round {
     reservations: BTreeMap<PoolId, Vec<Reservation>>,
     /// By root, as of this epoch.
     leaving: BTreeMap<PoolId, Vec<Leaver>>,
+    /// Whether a head could have taken room that a gang whose search was put off may have a better right to.
+    is_given_up: bool,
 }
 
-/// After an edit it makes a plan for every line. So it does to refresh their reasons, unless they are too many.
+/// After an edit, and to refresh their reasons, it makes a plan for every line, unless they are too many. For a call
+/// without a limit, none are too many after an edit.
 pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refresh: bool) {
-    let is_thorough = is_edited || (is_refresh && !core.config.unread && reasons::fit_in_a_round(core, &queues));
-    let outdates = !is_refresh && !core.config.unread;
+    let rewords = (is_edited || is_refresh) && !core.config.unread;
+    let is_thorough =
+        (is_edited && core.wakes.put_off.limit.is_none()) || (rewords && reasons::fit_in_a_round(core, &queues));
+    let outdates = !rewords && !core.config.unread;
     let mut round = Round { precheck: (!is_thorough).then(Known::default), outdates, ..Round::default() };
-    for id in queues {
+    for &id in &queues {
         let Some(queue) = core.waiting.queues.get_mut(&id) else { continue };
         if queue.is_strict() {
             queue.lines.wake();
@@ -75,13 +80,18 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refre
                 round.act(core, head.queue, head.rank, plan);
             }
             None if !head.is_plain && (is_current || round.first_hopeful(core, head.queue) == Some(head.rank)) => {
-                let is_passed = round.passes_crowded(core, head.queue, head.rank);
+                let is_passed =
+                    round.passes_crowded(core, head.queue, head.rank) || round.puts_off(core, head.queue, head.rank);
                 if !is_passed {
                     round.plan_head(core, head.queue, head.rank);
                     continue;
                 }
             }
             _ => {}
+        }
+        if round.is_given_up {
+            core.wakes.trees.extend(&queues);
+            break;
         }
         round.tournament.replay(&core.books.ledger.tree, head.queue);
         round.offer_head(core, head.queue);
@@ -148,6 +158,18 @@ impl Round {
         lasts
     }
 
+    /// Takes a head that found no nodes to be blocked as it was, if the call has no steps left for its search.
+    fn puts_off(&mut self, core: &mut Core, home: PoolId, rank: Rank) -> bool {
+        let line = core.wakes.put_off.limit.and_then(|_| core.waiting.waiters[&rank.id].line);
+        let wait = line.and_then(|line| put_off::instead_of_a_search(core, home, line));
+        wait.map(|wait| self.block_without_a_search(core, home, rank, wait, None)).is_some()
+    }
+
+    fn gives_up_for(&mut self, core: &mut Core, room: &Room) -> bool {
+        self.is_given_up = put_off::precede(core, &room.charge);
+        self.is_given_up
+    }
+
     fn plan_head(&mut self, core: &mut Core, queue: PoolId, rank: Rank) {
         let contends = core.config.rules.fair_sharing.is_some() && core.books.ledger.tree.parent(queue).is_some();
         let may_guess = contends && self.precheck.is_some();
@@ -167,6 +189,9 @@ impl Round {
 
     fn act(&mut self, core: &mut Core, queue: PoolId, rank: Rank, mut plan: Plan) {
         let (id, root) = (rank.id, core.books.ledger.tree.root(queue));
+        if !matches!(plan, Plan::Blocked(..)) && plan.room().is_some_and(|room| self.gives_up_for(core, room)) {
+            return;
+        }
         // Room that is kept for a StrictFIFO head may never come free, unlike that for a deferred preemption.
         if let Plan::Await(room, _) = &plan
             && !self.earmarks.is_empty()
@@ -184,6 +209,9 @@ impl Round {
             (plan, look_again_at) = core.try_for(id, |it, books| planning::give_way(it, books, reservations, plan));
             look_again_at.inspect(|at| core.wakes.set_alarm(queue, *at));
         } else if lacks_quota && let Some((from, room)) = core.try_for(id, planning::take_over) {
+            if self.gives_up_for(core, &room) {
+                return;
+            }
             let loser = core.waiting.waiters[&from].queue;
             core.hand_over(from, id, room);
             self.tournament.replay(&core.books.ledger.tree, loser);
@@ -225,6 +253,12 @@ impl Round {
     }
 
     fn block(&mut self, core: &mut Core, home: PoolId, rank: Rank, wait: Wait, room: Option<Room>) {
+        let line = core.waiting.waiters[&rank.id].line;
+        line.inspect(|line| crowding::watch(core, (home, *line), rank.id, &wait));
+        self.block_without_a_search(core, home, rank, wait, room);
+    }
+
+    fn block_without_a_search(&mut self, core: &mut Core, home: PoolId, rank: Rank, wait: Wait, room: Option<Room>) {
         let (queue, root) = (&core.waiting.queues[&home], core.books.ledger.tree.root(home));
         let holds_up = queue.is_strict() && queue.inactive.is_none() && !wait.reason.steps_aside();
         let reserves = queue.spec.tuning.backfill && queue.reserved.is_none() && wait.reason.may_reserve();
@@ -240,10 +274,6 @@ impl Round {
         }
         if let Reason::Deferred { at, .. } | Reason::PodsLanding { until: at, .. } = wait.reason {
             core.wakes.set_alarm(home, at);
-        }
-        if matches!(wait.reason, Reason::Nodes { .. }) {
-            let ready = planning::movable(&core.config, &core.waiting, &core.books).map(|(at, _)| at);
-            ready.filter(|at| *at > core.now).min().inspect(|at| core.wakes.set_alarm(home, *at));
         }
         let tree = &core.books.ledger.tree;
         let kept = match (room, &wait.reason) {
@@ -271,7 +301,6 @@ impl Round {
             self.next_epoch();
         }
 
-        let crowding = crowding::note(core, rank.id, &wait);
         let waiter = &core.waiting.waiters[&rank.id];
         core.wakes.listen(&core.books.ledger, &waiter.shape, home);
         let (Some(queue), Some(line)) = (core.waiting.queues.get_mut(&home), waiter.line) else { return };
@@ -279,7 +308,6 @@ impl Round {
         if ready_at > core.now {
             core.wakes.set_alarm(home, ready_at);
         }
-        *queue.lines.crowding(line) = crowding;
         queue.lines.block(rank, line, wait);
         if holds_up {
             queue.lines.rest();

@@ -79,6 +79,7 @@ pub struct Clearing {
 impl Clearing {
     pub fn new(nodes: &Nodes, sets: &[Unplaced], beside: &[PodsOnNode], all: &[Obstruction]) -> Self {
         let search = Search::new(Rooms::new(nodes, &[Book::Settled], sets, beside, true), sets);
+        nodes.effort.add(all.len());
         let (rooms, counts) = (&search.rooms, Vec::from_iter(search.goals.iter().map(|goal| goal.left)));
         let totals = rooms.resources.iter().zip(rooms.totals(&counts, |node| rooms.could_use(node)));
         let scarcest = totals.filter(|(_, [need, _])| *need > 0).max_by_key(|(name, [need, free])| {

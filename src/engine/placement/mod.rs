@@ -5,6 +5,7 @@
 
 mod clearing;
 mod constraints;
+mod effort;
 mod freed;
 mod layout;
 mod node;

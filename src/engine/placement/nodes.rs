@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use super::constraints::Labels;
+use super::effort::Effort;
 use super::freed::Freed;
 use super::layout::{Class, Layout};
 use super::node::{Bound, NAME_LABEL, Node, NodeSpec, PodsOnNode};
@@ -28,6 +29,7 @@ pub struct Nodes {
     repelling: BTreeSet<usize>,
     /// In the book of now, which never has more room on a node than the settled one.
     pub freed: Freed,
+    pub effort: Effort,
     layouts: Mutex<Vec<Arc<Layout>>>,
     classes: Mutex<Vec<Arc<Class>>>,
 }

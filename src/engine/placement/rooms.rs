@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use super::effort::Effort;
 use super::layout::{Class, Layout, ROOT, summable};
 use super::node::PodsOnNode;
 use super::nodes::Nodes;
@@ -127,6 +128,7 @@ pub struct Rooms {
     /// By node, and then by resource.
     free: Vec<i64>,
     pub sets: Vec<Set>,
+    pub effort: Effort,
 }
 
 impl Rooms {
@@ -155,7 +157,8 @@ impl Rooms {
             let device = resources.iter().position(|name| Some(name) == class.device.as_ref());
             Set { occupant, effect, class, units, device, sums: Vec::new(), clashes: IdMap::default() }
         };
-        let mut rooms = Self { sets: sets.iter().map(set).collect(), resources, free };
+        let mut rooms = Self { sets: sets.iter().map(set).collect(), resources, free, effort: nodes.effort.clone() };
+        rooms.effort.add(nodes.count() * sets.len());
         for (at, Unplaced { occupant, .. }) in sets.iter().enumerate() {
             rooms.sets[at].effect = rooms.effect(occupant).into();
             let set = &mut rooms.sets[at];

@@ -59,6 +59,12 @@ pub struct Search {
 
 type Then<'a> = &'a mut dyn FnMut(&mut Search) -> bool;
 
+impl Drop for Search {
+    fn drop(&mut self) {
+        self.rooms.effort.add(self.spent);
+    }
+}
+
 impl Search {
     pub fn new(rooms: Rooms, sets: &[Unplaced]) -> Self {
         let goal = |(at, set): (usize, &Unplaced)| {

@@ -24,6 +24,8 @@ pub struct Line {
     /// The last `wait` that callers were told of.
     announced: Option<Wait>,
     pub crowding: Option<Crowding>,
+    /// Whether the nodes have gained as much room as it lacked, so that its next search is not put off.
+    pub has_prospects: bool,
 }
 
 /// What would have to change for a line that found no room on the nodes.
@@ -68,8 +70,18 @@ impl Lines {
         self.lines.values()
     }
 
-    pub fn crowding(&mut self, id: LineId) -> &mut Option<Crowding> {
-        &mut self.lines.get_mut(&id).expect("the line has members").crowding
+    pub fn get_mut(&mut self, id: LineId) -> &mut Line {
+        self.lines.get_mut(&id).expect("the line has members")
+    }
+
+    /// For one that may have lost its last member.
+    pub fn find(&self, id: LineId) -> Option<&Line> {
+        self.lines.get(&id)
+    }
+
+    /// After an edit, any node may have room.
+    pub fn forget_crowding(&mut self) {
+        self.lines.values_mut().for_each(|line| line.crowding = None);
     }
 
     pub fn insert(&mut self, rank: Rank, shape: &Arc<Shape>) -> LineId {
@@ -77,8 +89,14 @@ impl Lines {
             self.next_id += 1;
             LineId(self.next_id)
         });
-        let empty =
-            || Line { shape: shape.clone(), members: BTreeSet::new(), wait: None, announced: None, crowding: None };
+        let empty = || Line {
+            shape: shape.clone(),
+            members: BTreeSet::new(),
+            wait: None,
+            announced: None,
+            crowding: None,
+            has_prospects: false,
+        };
         self.lines.entry(id).or_insert_with(empty);
         self.edit(id, |members| members.insert(rank));
         id

@@ -4,6 +4,7 @@
 //! `MUSTER_SEEDS=100..5000` plays other seeds, and `--nocapture` shows how much was judged.
 
 mod checker;
+mod churn;
 mod domains;
 mod policies;
 mod settling;
@@ -57,8 +58,8 @@ fn all_properties() -> Vec<Property> {
 
 /// By set of policies and by property.
 static FINDINGS: LazyLock<Vec<Vec<Finding>>> = LazyLock::new(|| {
-    let under_policies =
-        policies::CHOICES.into_iter().chain(policies::ON_NODES).map(|on| (seeds(6 + on.len() as u64), on));
+    let sets = policies::CHOICES.into_iter().chain(policies::ON_NODES).chain(policies::IN_HASTE);
+    let under_policies = sets.map(|on| (seeds(6 + on.len() as u64), on));
     let all = [(seeds(25), &[][..])].into_iter().chain(under_policies);
     all.map(|(seeds, on)| play(seeds, on, &all_properties())).collect()
 });

@@ -20,6 +20,8 @@ pub enum Policy {
     Topology,
     Movable,
     AnyLimit,
+    /// The engine puts off every search that it can.
+    Haste,
 }
 
 /// Each alone, and together.
@@ -47,6 +49,15 @@ pub const ON_NODES: [&[Policy]; 6] = {
         &[Topology, FairSharing, AnyLimit],
         &[Topology, Backfill],
         &[Topology, Movable, AnyLimit, Wait, MinRuntime, LeastWorkLost, Backfill],
+    ]
+};
+
+pub const IN_HASTE: [&[Policy]; 3] = {
+    use Policy::*;
+    [
+        &[Haste, Topology],
+        &[Haste, Topology, FairSharing, AnyLimit],
+        &[Haste, Topology, Movable, AnyLimit, Wait, MinRuntime, LeastWorkLost, Backfill],
     ]
 };
 
@@ -82,13 +93,14 @@ impl Policies {
         for (name, weight) in [("x", 1.0), ("y", 2.0)] {
             cluster.open_account(name, weight);
         }
+        cluster.steps = self.on.contains(&Policy::Haste).then_some(0);
         cluster.set_levels(self.levels);
         self.placing.iter().for_each(|name| cluster.set_flavor(name, Some(in_racks(""))));
         cluster
     }
 
     pub fn are_about_nodes(&self) -> bool {
-        ON_NODES.contains(&self.on)
+        ON_NODES.contains(&self.on) || IN_HASTE.contains(&self.on)
     }
 
     pub fn topology_of(&self, flavor: &str) -> Option<String> {

@@ -176,6 +176,8 @@ pub struct Cluster {
     /// Admitted work makes its pods only on `make_pods`.
     pub slow_pods: bool,
     pub looks: Looks,
+    /// If set, the engine puts off the searches beyond so many steps of a call.
+    pub steps: Option<u64>,
     /// If set, collects each decision with the world that it was taken in.
     pub history: Option<Vec<(World, Decision)>>,
     arrivals: u64,
@@ -352,7 +354,10 @@ impl Cluster {
         }
         loop {
             self.bind_new_pods();
-            let decisions = self.engine.decide(self.now);
+            let decisions = match self.steps {
+                Some(steps) => self.engine.decide_within(self.now, steps),
+                None => self.engine.decide(self.now),
+            };
             let done = decisions.is_empty();
             if self.looks >= Looks::AfterEachStart && decisions.iter().any(|it| matches!(it, Decision::Admit { .. })) {
                 self.look_again();
