@@ -1,14 +1,16 @@
 //! What the engine costs as the cluster grows.
 //!
 //! It prints the tables of docs/scaling.md, in the CPU time of its thread as Linux counts it. An argument chooses
-//! `shapes`, `gangs` or `queues`.
+//! `shapes`, `gangs`, `queues` or `nested`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use muster::engine::placement::{Bound, Flavor, HOSTNAME, Labels, NodeSpec, Occupant, Placeable, Request};
-use muster::engine::policy::{FairStrategies, Preemption, QueueSpec, Quota, ResourceGroup, Rules, Victims};
+use muster::engine::policy::{
+    CohortSpec, FairStrategies, Preemption, QueueSpec, Quota, ResourceGroup, Rules, Strategy, Victims, Weight,
+};
 use muster::engine::units::{Amount, Priority, QueueName, Resources, Time, WorkloadId};
 use muster::engine::workload::{PodSet, Rank, Shape, Start, Waiter};
 use muster::engine::{Decision, Engine};
@@ -49,8 +51,10 @@ struct Cluster {
     work: BTreeMap<WorkloadId, Waiter>,
     running: Vec<WorkloadId>,
     arrivals: u64,
-    /// The time of all looks that only brought reasons up to date, and of the longest.
+    /// The time of all looks that only caught up on reasons and searches, and of the longest.
     refreshing: [Duration; 2],
+    /// Whether it asks as the operator does, which lets the engine put searches off. Nothing is evicted then.
+    takes_turns: bool,
 }
 
 impl Cluster {
@@ -58,8 +62,8 @@ impl Cluster {
         let mut engine = Engine::new(rules);
         engine.set_namespace(&Default::default(), Some(Labels::new()));
         engine.set_flavor(&"default".into(), Some(Flavor::default()));
-        let (now, work, running, arrivals, refreshing) = Default::default();
-        Self { engine, now, work, running, arrivals, refreshing }
+        let (now, work, running, arrivals, refreshing, takes_turns) = Default::default();
+        Self { engine, now, work, running, arrivals, refreshing, takes_turns }
     }
 
     fn add_queue(&mut self, name: &str, cpus: i64, spec: QueueSpec) -> QueueName {
@@ -71,9 +75,13 @@ impl Cluster {
     }
 
     fn submit(&mut self, queue: Option<QueueName>, shape: Arc<Shape>) -> WorkloadId {
+        self.submit_at(Priority(0), queue, shape)
+    }
+
+    fn submit_at(&mut self, priority: Priority, queue: Option<QueueName>, shape: Arc<Shape>) -> WorkloadId {
         self.arrivals += 1;
         let id = WorkloadId(self.arrivals);
-        self.work.insert(id, Waiter { rank: Rank::new(Priority(0), self.now, id), queue, shape });
+        self.work.insert(id, Waiter { rank: Rank::new(priority, self.now, id), queue, shape });
         self.engine.submit(self.work[&id].clone());
         id
     }
@@ -86,7 +94,7 @@ impl Cluster {
 
     /// Carries out decisions until there are none. Victims stop at once, and wait again.
     fn settle(&mut self) {
-        let mut decisions = self.engine.decide(self.now);
+        let mut decisions = self.decide();
         while !decisions.is_empty() {
             for decision in decisions {
                 match decision {
@@ -95,8 +103,13 @@ impl Cluster {
                     _ => {}
                 }
             }
-            decisions = self.engine.decide(self.now);
+            decisions = self.decide();
         }
+        self.engine.end_turn();
+    }
+
+    fn decide(&mut self) -> Vec<Decision> {
+        if self.takes_turns { self.engine.propose(self.now) } else { self.engine.decide(self.now) }
     }
 
     fn evict(&mut self, id: WorkloadId) {
@@ -157,13 +170,27 @@ fn shapes(queues: usize, waiting: usize) -> (Duration, String) {
         cluster.settle();
         cluster.wait();
     }
-    (all / EVENTS, format!("{} | {}", millis(longest), cluster.refreshes()))
+    let refreshes = cluster.refreshes();
+    cluster.takes_turns = true;
+    let edit = cluster.time(|cluster| _ = cluster.add_queue("q0", 16, QueueSpec { weight: Weight(2.0), ..spec }));
+    (all / EVENTS, format!("{} | {refreshes} | {}", millis(longest), millis(edit)))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Gangs {
+    Plain,
+    InRacks,
+    /// In racks, beside work that they may evict and that is not enough.
+    Preempting,
+    /// Each in a StrictFIFO queue of its own.
+    Strict,
 }
 
 /// 5,000 nodes that are too full for so many gangs. In each gap a pod ends and another starts, and a job of another
 /// queue is admitted. Returns the time of all that.
-fn gangs(waiting: u32, in_racks: bool) -> (Duration, String) {
+fn gangs(waiting: u32, kind: Gangs) -> (Duration, String) {
     const NODES: usize = 5_000;
+    let in_racks = matches!(kind, Gangs::InRacks | Gangs::Preempting);
     let mut cluster = Cluster::new(Rules::default());
     cluster.engine.set_topology("racks", Some(vec!["rack".into(), HOSTNAME.into()]));
     let flavor = Flavor { topology: in_racks.then(|| "racks".into()), ..Flavor::default() };
@@ -180,17 +207,25 @@ fn gangs(waiting: u32, in_racks: bool) -> (Duration, String) {
     }
     let training = cluster.add_queue("training", 100_000, QueueSpec { preemption: PREEMPTS, ..QueueSpec::default() });
     let calm = cluster.add_queue("calm", 16, QueueSpec::default());
-    for gang in 0..waiting {
-        let sets = [("launcher", 1, 1), ("workers", 16 + gang, 8)].map(|(name, count, cpus)| {
-            let occupant = occupant(resources(cpus, 1));
-            let request = Request { is_stated: true, level: Some("rack".into()), ..Request::default() };
-            let topology = in_racks.then(|| Placeable { request, occupant: occupant.clone(), is_marked: false }.into());
-            PodSet { occupant: Some(occupant), topology, ..pods(name, count, resources(cpus, 1)) }
-        });
-        let shape = Shape { pod_sets: sets.into(), start: Start::Gang, ..Shape::default() };
-        cluster.submit(Some(training.clone()), shape.into());
+    let set = |name: &str, count, cpus| {
+        let occupant = occupant(resources(cpus, 1));
+        let request = Request { is_stated: true, level: Some("rack".into()), ..Request::default() };
+        let topology = in_racks.then(|| Placeable { request, occupant: occupant.clone(), is_marked: false }.into());
+        PodSet { occupant: Some(occupant), topology, ..pods(name, count, resources(cpus, 1)) }
+    };
+    let gang = |pod_sets| Arc::new(Shape { pod_sets, start: Start::Gang, ..Shape::default() });
+    for _ in 0..if kind == Gangs::Preempting { 500 } else { 0 } {
+        cluster.submit_at(Priority(-1), Some(training.clone()), gang(vec![set("main", 1, 1)]));
     }
     cluster.settle();
+    cluster.running.clear();
+    for at in 0..waiting {
+        let strict = QueueSpec { strategy: Strategy::Strict, ..QueueSpec::default() };
+        let own = (kind == Gangs::Strict).then(|| cluster.add_queue(&format!("strict{at}"), 1_000, strict));
+        cluster.submit(own.or(Some(training.clone())), gang(vec![set("launcher", 1, 1), set("workers", 16 + at, 8)]));
+    }
+    cluster.settle();
+    cluster.takes_turns = true;
     let job = Arc::new(Shape { pod_sets: vec![pods("main", 1, resources(1, 1))], ..Shape::default() });
     let (mut all, mut rng) = (Duration::ZERO, fastrand::Rng::with_seed(1));
     for _ in 0..EVENTS {
@@ -209,10 +244,21 @@ fn gangs(waiting: u32, in_racks: bool) -> (Duration, String) {
 }
 
 /// A hundred jobs for each queue of a cohort under fair sharing, made up as in simulate.sh.
-fn queues(count: usize, seed: u64) -> Duration {
+/// If it `is_nested`, every five queues have a cohort of their own, and all have one of three weights.
+fn queues(count: usize, is_nested: bool, seed: u64) -> Duration {
     let mut cluster = Cluster::new(Rules { fair_sharing: Some(FairStrategies::Both), ..Rules::default() });
     let spec = QueueSpec { cohort: Some("all".into()), preemption: PREEMPTS, ..QueueSpec::default() };
-    let names = Vec::from_iter((0..count).map(|at| cluster.add_queue(&format!("q{at}"), 64, spec.clone())));
+    let mut weights = fastrand::Rng::with_seed(7);
+    let names = Vec::from_iter((0..count).map(|at| {
+        let mut spec = spec.clone();
+        if is_nested {
+            let [own, weight] = [(); 2].map(|()| Weight([0.5, 1.0, 2.0][weights.usize(..3)]));
+            let name = format!("c{}", at % (count / 5)).as_str().into();
+            cluster.engine.set_cohort(&name, &CohortSpec { parent: spec.cohort, weight: own, ..CohortSpec::default() });
+            (spec.cohort, spec.weight) = (Some(name), weight);
+        }
+        cluster.add_queue(&format!("q{at}"), 64, spec)
+    }));
     let (mut rng, mut seconds) = (fastrand::Rng::with_seed(seed), 0.0);
     let jobs = Vec::from_iter((0..100 * count).map(|_| {
         seconds -= (1.0 - rng.f64()).ln() * 2.3 * 3600.0 / (2 * 64 * count) as f64;
@@ -250,28 +296,30 @@ fn main() {
     };
     if runs("shapes") {
         println!(
-            "| Queues | Waiting shapes | A finish | Times the first row | The longest | Reasons, each second | At one go |"
+            "| Queues | Waiting shapes | A finish | Times the first row | The longest | Reasons, each second | At one go | An edit |"
         );
-        println!("|---|---|---|---|---|---|---|");
+        println!("|---|---|---|---|---|---|---|---|");
         let sizes = [(10, 100), (100, 1_000), (100, 10_000), (1_000, 10_000)].into_iter();
         print(&mut sizes.map(|(queues, waiting)| (format!("{queues} | {waiting}"), shapes(queues, waiting))));
     }
     if runs("gangs") {
         println!(
-            "| Waiting gangs | Topology | An admission and two pod changes | Times the first row | Reasons, each second | At one go |"
+            "| Waiting gangs | Kind | An admission and two pod changes | Times the first row | Catching up, each second | At one go |"
         );
         println!("|---|---|---|---|---|---|");
-        let cases = [(0, false), (50, false), (50, true)].into_iter();
-        let yes = |it| if it { "yes" } else { "no" };
-        print(&mut cases.map(|(count, in_racks)| (format!("{count} | {}", yes(in_racks)), gangs(count, in_racks))));
+        let kinds = [Gangs::Plain, Gangs::InRacks, Gangs::Preempting, Gangs::Strict];
+        let cases = [(0, Gangs::Plain)].into_iter().chain(kinds.map(|kind| (50, kind)));
+        print(&mut cases.map(|(count, kind)| (format!("{count} | {kind:?}"), gangs(count, kind))));
     }
-    if runs("queues") {
+    let sizes = [("queues", &[(10, 30), (100, 3), (1_000, 1)][..]), ("nested", &[(10, 30), (100, 1)])];
+    for (name, sizes) in sizes.into_iter().filter(|(name, _)| runs(name)) {
         println!("| Queues | Jobs | CPU | Times the row above |\n|---|---|---|---|");
         let mut above = None;
-        for (count, traces) in [(10, 30), (100, 3), (1_000, 1)] {
-            let mean = (0..traces).map(|seed| queues(count, seed.into())).sum::<Duration>() / traces;
+        for &(count, traces) in sizes {
+            let mean = (0..traces).map(|seed| queues(count, name == "nested", seed.into())).sum::<Duration>() / traces;
             let times = above.replace(mean).map(|above| format!("{:.0}", mean.div_duration_f64(above)));
             println!("| {count} | {} | {:.3} s | {} |", 100 * count, mean.as_secs_f64(), times.unwrap_or_default());
         }
+        println!();
     }
 }

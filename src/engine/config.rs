@@ -52,7 +52,7 @@ impl Config {
         self.movable.remove(&id);
         self.movable.extend((spec.tuning.movable && !spec.tuning.terminate).then_some(id));
         queue.spec = spec;
-        queue.lines.forget_thresholds();
+        queue.regroup();
         queue.clocks.clear();
         if queue.shares_a_clock() {
             queue.clocks.extend(queue.lines.members().map(|rank| (waiting.waiters[&rank.id].past.since, rank.id)));

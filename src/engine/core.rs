@@ -44,6 +44,7 @@ impl Core {
     }
 
     pub fn wake_all(&mut self) {
+        self.wakes.outlooks = Default::default();
         let busy = self.waiting.queues.iter().filter(|(_, it)| !it.lines.is_empty() || !it.claimants.is_empty());
         self.wakes.trees.extend(busy.map(|(id, _)| *id));
     }
@@ -68,6 +69,7 @@ impl Core {
             gang::on_named_nodes(&Gang::new(&self.config, provisioned, &waiter.shape, &assignment), &ledger.nodes);
         let charge = Charge { on_nodes, ..Charge::of_pods(waiter.queue, usage, &waiter.shape, assignment.counts()) };
         self.wakes.trees.insert(waiter.queue);
+        self.wakes.outlooks.forget(waiter.queue);
         self.waiting.move_to(&mut self.books, id, Some(Claim::new(assignment, charge, Basis::Preempted)));
     }
 

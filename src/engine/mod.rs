@@ -32,6 +32,7 @@ mod core;
 mod decision;
 mod evictions;
 mod gang;
+mod outlook;
 mod pass;
 mod planning;
 mod preemption;
@@ -339,6 +340,18 @@ impl Engine {
     /// Empty unless free quota is what it lacks. Only the first pod set that finds none is reported.
     pub fn shortfalls(&mut self, id: WorkloadId) -> Vec<Shortfall> {
         if self.0.waiting.is_in_line(id) { self.0.try_for(id, explain::shortfalls) } else { Vec::new() }
+    }
+
+    /// Whether its reason is about nodes, and it still has the quota. That reason may be older than the last admission.
+    pub fn lacks_only_nodes(&mut self, id: WorkloadId) -> bool {
+        let (waiting, ledger) = (&self.0.waiting, &self.0.books.ledger);
+        waiting.lacks_nodes(id)
+            && match waiting.line_of(id).and_then(|line| line.usage.as_ref()) {
+                Some(usage) => {
+                    Book::BOTH.into_iter().all(|book| ledger.has_free(book, waiting.waiters[&id].queue, usage))
+                }
+                None => self.shortfalls(id).is_empty(),
+            }
     }
 
     /// Those in its own queue first, and those most nearly preemptible before the others.

@@ -122,6 +122,13 @@ impl Reason {
         matches!(self, Self::Quota { .. }) && self.severity() == Severity::Short
     }
 
+    pub(super) fn is_about_nodes(&self) -> bool {
+        matches!(
+            self,
+            Self::Nodes { .. } | Self::MinResources { .. } | Self::NodesClaimed { .. } | Self::PodsLanding { .. }
+        )
+    }
+
     /// Whether the fault lies in the workload's own namespace, so that it must not hold up a StrictFIFO queue.
     pub(super) fn steps_aside(&self) -> bool {
         matches!(self, Self::NamespaceNotSelected { .. } | Self::Unstated { .. } | Self::ExceedsResourceQuota { .. })

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::books::{Charge, Ledger};
+use super::outlook::Outlooks;
 use super::quota::PoolId;
 use super::units::{IdMap, Namespace, Time, WorkloadId};
 use super::waiting::LineId;
@@ -21,6 +22,7 @@ pub struct Wakes {
     pub refresh_at: Option<Time>,
     pub sweep: Sweep,
     pub put_off: PutOff,
+    pub outlooks: Outlooks,
     /// When a queue's waiting work may do more than now, although nothing has happened. Each has one at most.
     alarms: BTreeSet<(Time, PoolId)>,
     alarm_of: IdMap<PoolId, Time>,
@@ -81,7 +83,7 @@ impl Wakes {
 
     pub fn listen(&mut self, ledger: &Ledger, shape: &Shape, queue: PoolId) {
         let namespace = &shape.namespace;
-        if shape.pod_sets.iter().any(|set| set.occupant.is_some() || set.topology.is_some()) {
+        if shape.needs_nodes() {
             self.node_listeners.insert(queue);
         }
         if ledger.limits(namespace).is_some() {

@@ -98,6 +98,11 @@ impl Shape {
         self.pod_sets.iter().map(|set| set.min_count).collect()
     }
 
+    /// Whether the nodes may have a say in its start.
+    pub(super) fn needs_nodes(&self) -> bool {
+        self.pod_sets.iter().any(|set| set.occupant.is_some() || set.topology.is_some())
+    }
+
     pub(super) fn least_need(&self) -> Resources {
         let mut need = Resources::default();
         for set in &self.pod_sets {

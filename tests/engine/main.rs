@@ -23,5 +23,6 @@ mod recorded;
 mod requests;
 mod resource_quotas;
 mod rings;
+mod shortcuts;
 mod support;
 mod topology;

@@ -76,7 +76,11 @@ impl Ledger {
     }
 
     pub fn fits_queue(&self, book: Book, charge: &Charge) -> bool {
-        charge.usage.iter().all(|(slot, amount)| amount <= self.tree.available(book, charge.queue, *slot))
+        self.has_free(book, charge.queue, &charge.usage)
+    }
+
+    pub fn has_free(&self, book: Book, queue: PoolId, usage: &Tally<Slot>) -> bool {
+        usage.iter().all(|(slot, amount)| amount <= self.tree.available(book, queue, *slot))
     }
 
     pub fn would_borrow(&self, charge: &Charge) -> bool {

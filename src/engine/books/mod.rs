@@ -272,7 +272,11 @@ impl Books {
     }
 
     pub fn lowest_priority(&self, queue: PoolId) -> Option<Priority> {
-        self.running.get(&queue)?.first().map(|(priority, ..)| *priority)
+        self.first_victim(queue).map(|(priority, ..)| priority)
+    }
+
+    pub fn first_victim(&self, queue: PoolId) -> Option<VictimOrder> {
+        self.running.get(&queue)?.first().copied()
     }
 
     /// The work that was evicted for a preemptor and is still there.

@@ -87,7 +87,7 @@ pub fn obstructors(attempt: &Attempt, books: &mut Trial, reason: &Reason, shortf
     // The work that comes before it in the flavors that it would try.
     let ahead = (faces_running && attempt.shape.was_preempted).then(|| {
         let usage = planning::scan(attempt, books, &attempt.shape.min_counts(), &[]).usage;
-        Precedence::of(attempt, books, &usage).ahead
+        BTreeSet::from_iter(Precedence::of(attempt, books, &usage).ahead)
     });
     let (ahead, tree) = (ahead.unwrap_or_default(), &books.ledger.tree);
     let running = books.running_near(home).filter(|_| faces_running);

@@ -2,16 +2,19 @@
 
 mod claims;
 mod crowding;
+mod latecomers;
 mod precheck;
 mod put_off;
 mod reasons;
 mod released;
 mod round;
+mod standstill;
 mod tournament;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use self::latecomers::Latecomers;
 use super::core::Core;
 use super::decision::Decision;
 use super::quota::PoolId;
@@ -53,8 +56,8 @@ pub fn decide(core: &mut Core, now: Time, steps: Option<u64>) -> Vec<Decision> {
 fn play_rounds(core: &mut Core, is_edited: bool, is_refresh: bool) {
     while core.config.is_edited || !core.wakes.trees.is_empty() || !core.waiting.arrivals.is_empty() {
         core.apply_config();
-        let (only_arrivals, queues) = wake_queues(core);
-        round::play(core, queues, is_edited, is_refresh);
+        let (only_arrivals, queues, latecomers) = wake_queues(core, !is_edited && (!is_refresh || core.config.unread));
+        round::play(core, queues, latecomers, is_edited, is_refresh);
         // An arrival that counts on draining room may leave others short of quota, and so free to evict.
         let passing = core.waiting.claims.values().filter(|claim| !claim.is_firm());
         let roots = passing.map(|claim| core.books.ledger.tree.root(claim.charge.queue));
@@ -62,8 +65,8 @@ fn play_rounds(core: &mut Core, is_edited: bool, is_refresh: bool) {
     }
 }
 
-/// Returns the roots under which only arrivals are looked at, and the queues for a round.
-fn wake_queues(core: &mut Core) -> (BTreeSet<PoolId>, BTreeSet<PoolId>) {
+/// Returns the roots under which only arrivals are looked at, the queues for a round, and those that may join it.
+fn wake_queues(core: &mut Core, may_sit_out: bool) -> (BTreeSet<PoolId>, BTreeSet<PoolId>, Vec<Latecomers>) {
     let tree = &core.books.ledger.tree;
     let mut roots: BTreeSet<PoolId> = std::mem::take(&mut core.wakes.trees).iter().map(|id| tree.root(*id)).collect();
     // An arrival competes with passing claims and with earmarks, and both last for one round only.
@@ -72,8 +75,13 @@ fn wake_queues(core: &mut Core) -> (BTreeSet<PoolId>, BTreeSet<PoolId>) {
     let rivals = passing.map(|claim| claim.charge.queue).chain(core.wakes.earmarking.iter().copied());
     roots.extend(rivals.map(|id| tree.root(id)).filter(|root| contested.contains(root)));
 
-    let mut queues: Vec<PoolId> = roots.iter().flat_map(|root| tree.queues_near(*root)).collect();
     claims::review(core, &roots);
+    let (mut queues, mut latecomers) = (Vec::new(), Vec::new());
+    for root in &roots {
+        let mut own = core.books.ledger.tree.queues_near(*root);
+        latecomers.extend(may_sit_out.then(|| Latecomers::among(core, *root, &mut own)).flatten());
+        queues.append(&mut own);
+    }
     queues.retain(|id| {
         core.wakes.earmarking.remove(id);
         core.waiting.queues.get_mut(id).is_some_and(|queue| {
@@ -84,5 +92,5 @@ fn wake_queues(core: &mut Core) -> (BTreeSet<PoolId>, BTreeSet<PoolId>) {
     let mut queues = BTreeSet::from_iter(queues);
     queues.append(&mut core.waiting.arrivals);
     contested.retain(|root| !roots.contains(root));
-    (contested, queues)
+    (contested, queues, latecomers)
 }

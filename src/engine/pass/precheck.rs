@@ -7,13 +7,11 @@
 //! A blocked head with a right to room that it must borrow holds up its queue until borrowers have their turn, and
 //! one that is passed over does not. So to stop more such heads would change the order of admissions.
 
-use std::collections::BTreeMap;
-
 use crate::engine::attempt::Attempt;
 use crate::engine::books::Books;
 use crate::engine::planning;
 use crate::engine::policy::{Preemption, Rules, Victims};
-use crate::engine::quota::{self, PoolId, Score, Share, Slot};
+use crate::engine::quota::{self, PoolId, Share, Slot};
 use crate::engine::units::{Amount, Book, IdMap, Priority, Tally};
 use crate::engine::waiting::{Line, Queue, Threshold};
 
@@ -22,8 +20,6 @@ use crate::engine::waiting::{Line, Queue, Threshold};
 pub struct Known {
     /// By root, the lowest priority that ran in that tree when the round first asked.
     lowest: IdMap<PoolId, Option<Priority>>,
-    /// By root, share and slot, whether all that have this share would fall below it. It holds until the books change.
-    pub falling: BTreeMap<(PoolId, Share, Slot), bool>,
 }
 
 /// For one queue, while the books stay as they are.
@@ -42,8 +38,12 @@ impl<'a> Precheck<'a> {
         let (policy, tuning) = (queue.spec.preemption, queue.spec.tuning);
         let keeps_order = || policy.reclaim == Victims::Any || books.ledger.tree.parent(home).is_none();
         let backfills = tuning.backfill && !(queue.reserved.is_some() && keeps_order());
-        let applies = !queue.is_strict() && !backfills && tuning.wait.is_zero();
-        applies.then_some(Self { books, rules, home, policy, known, own_lowest: None })
+        (Self::applies_to(queue) && !backfills).then_some(Self { books, rules, home, policy, known, own_lowest: None })
+    }
+
+    /// Apart from backfill.
+    pub fn applies_to(queue: &Queue) -> bool {
+        !queue.is_strict() && queue.spec.tuning.wait.is_zero()
     }
 
     /// The quota that stops a line, if any does: in each flavor of some group, an amount that it cannot have.
@@ -107,45 +107,42 @@ impl<'a> Precheck<'a> {
             let more = tree.passed_up(home, side, slot, need);
             let own = quota::share_with(tree, side, |at| if at == slot { more } else { Amount::ZERO });
             // No rival counts as an idle one, or a queue that does nothing could change the order of admissions.
-            let idle = Share::Weighted(Score::default());
-            let rival =
-                tree.standings.borrowers(cohort).find(|(_, other)| *other != side).map_or(idle, |(share, _)| share);
+            let rivals = tree.standings.borrowers(cohort).filter(|(_, other)| *other != side);
+            let rival = rivals.map(|(share, _)| share).next().unwrap_or(Share::IDLE);
             // An equal may give only what leaves its share as it is. Shares even out, so there are mostly many.
-            let mut equals_fall = || {
-                *self.known.falling.entry((cohort, own, slot)).or_insert_with(|| {
-                    let mut equals = tree.standings.borrowers(cohort).take_while(|(share, _)| *share >= own);
-                    equals.all(|(_, other)| quota::share_falls_with(tree, other, slot))
-                })
-            };
-            let may_skip_equals = self.policy.reclaim == Victims::Any && tree.parent(cohort).is_none() && own > idle;
-            own > rival || (own == rival && may_skip_equals && equals_fall())
+            let may_skip_equals = self.policy.reclaim == Victims::Any && tree.parent(cohort).is_none();
+            own > rival
+                || (own == rival
+                    && may_skip_equals
+                    && own > Share::IDLE
+                    && quota::all_fall_with(tree, cohort, own, slot))
         })
     }
 }
 
-/// The quota that a head takes, if it lacked only that, has no choice, and plainly has it free now.
+/// The quota that a head would take or count on, if it has no choice and that is plainly to be had.
 pub fn plain_usage(attempt: &Attempt, books: &Books) -> Option<Tally<Slot>> {
-    let (queue, ledger) = (attempt.queue, &books.ledger);
-    let ([group], [flavors], [set]) = (&queue.spec.groups[..], &queue.slots[..], &attempt.shape.pod_sets[..]) else {
-        return None;
-    };
-    let line = queue.lines.get(attempt.view.waiting.waiters[&attempt.rank.id].line?);
-    let is_plain = flavors.len() == 1
-        && set.count == set.min_count
-        && set.occupant.is_none()
-        && set.topology.is_none()
-        && !queue.is_strict()
-        && line.wait.as_ref().is_some_and(|wait| wait.reason.is_short_of_quota())
-        && ledger.limits(&attempt.shape.namespace).is_none()
-        && planning::barred(attempt, books).is_none();
-    let needs = group.resources.iter().zip(flavors.first().filter(|_| is_plain)?);
-    let usage = Tally::from_iter(needs.filter_map(|(name, slot)| Some((*slot, set.need(name, set.count)?))));
-    let is_free = |book| usage.iter().all(|(slot, need)| need <= ledger.tree.available(book, attempt.home, *slot));
-    let fits = Book::BOTH.into_iter().all(is_free);
-    fits.then_some(usage)
+    // Only work that may evict counts on room that drains.
+    let may_evict = attempt.policy().is_enabled() && attempt.queue.spec.tuning.wait.is_zero();
+    let horizon = if may_evict { &[Book::Settled][..] } else { &Book::BOTH };
+    plain_need(attempt, books)
+        .filter(|usage| horizon.iter().all(|book| books.ledger.has_free(*book, attempt.home, usage)))
 }
 
-fn exposes(policy: Victims, priority: Priority, lowest: impl FnOnce() -> Option<Priority>) -> bool {
+/// The quota that a head needs, if it lacked only that and has no choice.
+pub fn plain_need(attempt: &Attempt, books: &Books) -> Option<Tally<Slot>> {
+    let ([_], [set]) = (&attempt.queue.spec.groups[..], &attempt.shape.pod_sets[..]) else { return None };
+    let line = attempt.view.waiting.line_of(attempt.rank.id)?;
+    let is_plain = set.count == set.min_count
+        && !attempt.shape.needs_nodes()
+        && !attempt.queue.is_strict()
+        && line.wait.as_ref().is_some_and(|wait| wait.reason.is_short_of_quota())
+        && books.ledger.limits(&attempt.shape.namespace).is_none()
+        && planning::barred(attempt, books).is_none();
+    line.usage.as_ref().filter(|_| is_plain).cloned()
+}
+
+pub fn exposes(policy: Victims, priority: Priority, lowest: impl FnOnce() -> Option<Priority>) -> bool {
     match policy {
         Victims::None => false,
         Victims::LowerPriority => lowest().is_some_and(|lowest| lowest < priority),

@@ -21,8 +21,7 @@ const PAUSE: Duration = Duration::from_millis(10);
 const NODES_PER_PLAN: usize = 16;
 
 fn cost(core: &Core, line: &Line) -> usize {
-    let on_nodes = line.shape.pod_sets.iter().any(|set| set.occupant.is_some() || set.topology.is_some());
-    1 + if on_nodes { core.books.ledger.nodes.count() / NODES_PER_PLAN } else { 0 }
+    1 + if line.shape.needs_nodes() { core.books.ledger.nodes.count() / NODES_PER_PLAN } else { 0 }
 }
 
 /// Whether a round may plan for every line of these queues. If not, they are left to the sweep.
@@ -84,6 +83,7 @@ fn reword(core: &mut Core, id: WorkloadId) -> Option<usize> {
     };
     let crowding = wait.as_ref().and_then(|wait| crowding::note(core, id, wait));
     core.wakes.listen(&core.books.ledger, &core.waiting.waiters[&id].shape, home);
+    core.wakes.outlooks.forget(home);
     let lines = &mut core.waiting.queues.get_mut(&home)?.lines;
     lines.get_mut(line_id).crowding = crowding;
     match wait {

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::latecomers::{Entry, Latecomers};
 use super::precheck::{Known, Precheck, plain_usage};
+use super::standstill::Standstill;
 use super::tournament::Tournament;
 use super::{crowding, put_off, reasons};
 use crate::engine::books::Charge;
@@ -34,8 +36,12 @@ struct Round {
     /// Under fair sharing, the heads that want room in a cohort stand here instead, and go after those.
     contenders: IdMap<PoolId, Head>,
     tournament: Tournament,
+    latecomers: Vec<Latecomers>,
+    /// Whether any head has had its turn in the tournament.
+    has_begun: bool,
     /// Absent when reasons are to be brought up to date.
     precheck: Option<Known>,
+    standstill: Option<Standstill>,
     /// Whether reasons that it passes over need another look. They do not if the sweep is about to come to them.
     outdates: bool,
     epoch: u64,
@@ -53,14 +59,17 @@ struct Round {
 
 /// After an edit, and to refresh their reasons, it makes a plan for every line, unless they are too many. For a call
 /// without a limit, none are too many after an edit.
-pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refresh: bool) {
+pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, latecomers: Vec<Latecomers>, is_edited: bool, is_refresh: bool) {
     let rewords = (is_edited || is_refresh) && !core.config.unread;
     let is_thorough =
         (is_edited && core.wakes.put_off.limit.is_none()) || (rewords && reasons::fit_in_a_round(core, &queues));
     let outdates = !rewords && !core.config.unread;
-    let mut round = Round { precheck: (!is_thorough).then(Known::default), outdates, ..Round::default() };
+    let mut round = Round { precheck: (!is_thorough).then(Known::default), outdates, latecomers, ..Round::default() };
+    round.standstill =
+        (!is_thorough && !rewords && round.latecomers.is_empty()).then(|| Standstill::among(core, &queues)).flatten();
     for &id in &queues {
         let Some(queue) = core.waiting.queues.get_mut(&id) else { continue };
+        core.wakes.outlooks.forget(id);
         if queue.is_strict() {
             queue.lines.wake();
         }
@@ -72,6 +81,9 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refre
         round.offer_head(core, id);
     }
     while let Some(head) = round.next_head(core) {
+        if round.stands_still(core, head.queue) {
+            continue;
+        }
         let is_current = head.epoch == round.epoch;
         match head.plan {
             Some(plan) if is_current => round.act(core, head.queue, head.rank, *plan),
@@ -90,26 +102,56 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, is_edited: bool, is_refre
             _ => {}
         }
         if round.is_given_up {
-            core.wakes.trees.extend(&queues);
+            core.wakes.trees.extend(queues.iter().copied().chain(round.latecomers.iter().map(|it| it.root)));
             break;
         }
         round.tournament.replay(&core.books.ledger.tree, head.queue);
         round.offer_head(core, head.queue);
     }
     round.post_earmarks(core, Sign::Remove);
-    core.waiting.arrivals.clear();
+    std::mem::take(&mut core.waiting.arrivals).into_iter().for_each(|id| core.wakes.outlooks.forget(id));
 }
 
 impl Round {
     fn next_epoch(&mut self) {
         self.epoch += 1;
         self.leaving.clear();
-        self.precheck.iter_mut().for_each(|known| known.falling.clear());
     }
 
     fn next_head(&mut self, core: &mut Core) -> Option<Head> {
-        let first = self.heads.pop_first().map(|(_, head)| head);
-        first.or_else(|| self.contenders.remove(&self.tournament.pop(&core.books.ledger.tree)?))
+        if let Some((_, head)) = self.heads.pop_first() {
+            return Some(head);
+        }
+        for at in 0..self.latecomers.len() {
+            let best = self.tournament.best(self.latecomers[at].root);
+            self.latecomers[at].next(core, best).into_iter().for_each(|entry| self.enter(core, entry));
+        }
+        let queue = self.tournament.pop(&core.books.ledger.tree)?;
+        self.has_begun = true;
+        self.contenders.remove(&queue)
+    }
+
+    fn enter(&mut self, core: &mut Core, Entry { queue, rank, usage }: Entry) {
+        core.wakes.outlooks.forget(queue);
+        self.tournament.enter(&core.books.ledger.tree, queue, rank, usage);
+        self.contenders.insert(queue, Head { queue, rank, plan: None, is_plain: true, epoch: 0 });
+    }
+
+    /// Has these queues join the round, before their usage changes. Heads enter the tournament in the order of their
+    /// ranks, so those after `turn` have not done so if it has not begun.
+    fn call_in(&mut self, core: &mut Core, turn: Rank, queues: &BTreeSet<PoolId>) {
+        let (has_begun, mut taken) = (self.has_begun, Vec::new());
+        for latecomers in &mut self.latecomers {
+            taken.extend(latecomers.take_out(core, |queue| !has_begun || queues.contains(&queue)));
+        }
+        for entry @ Entry { queue, rank, .. } in taken {
+            if has_begun || rank < turn {
+                self.enter(core, entry);
+            } else {
+                core.wakes.outlooks.forget(queue);
+                self.heads.insert((0, rank), Head { queue, rank, plan: None, is_plain: false, epoch: 0 });
+            }
+        }
     }
 
     /// The first head of a queue that is worth a plan.
@@ -138,6 +180,27 @@ impl Round {
         if let Some(rank) = self.first_hopeful(core, queue) {
             self.heads.insert((0, rank), Head { queue, rank, plan: None, is_plain: false, epoch: self.epoch });
         }
+    }
+
+    /// Passes over the rest of a queue of which nothing can start. Its reservation is still needed if anybody reads it, or
+    /// if other work may come to yield to it.
+    fn stands_still(&mut self, core: &mut Core, home: PoolId) -> bool {
+        let Some(standstill) = &mut self.standstill else { return false };
+        let (root, queue) = (core.books.ledger.tree.root(home), &core.waiting.queues[&home]);
+        let Some(reservations) = self.reservations.get(&root) else { return false };
+        let (has_reserved, is_read) = (queue.reserved.is_some(), !core.config.unread);
+        if is_read && (!has_reserved || queue.lines.has_fresh()) {
+            return false;
+        }
+        let mut others = self.heads.values().chain(self.contenders.values());
+        let mut stands =
+            |id| core.books.ledger.tree.root(id) != root || standstill.has(core, id, reservations, self.epoch);
+        let rests = stands(home) && (has_reserved || others.all(|head| stands(head.queue)));
+        if rests {
+            core.waiting.queues.entry(home).and_modify(|queue| queue.lines.rest());
+            core.wakes.outdated.extend(self.outdates.then_some(root));
+        }
+        rests
     }
 
     /// Passes over a head that still finds no nodes. This waits for its turn, since an admission before it may leave it
@@ -213,6 +276,7 @@ impl Round {
                 return;
             }
             let loser = core.waiting.waiters[&from].queue;
+            self.call_in(core, rank, &[loser].into());
             core.hand_over(from, id, room);
             self.tournament.replay(&core.books.ledger.tree, loser);
             self.next_epoch();
@@ -237,6 +301,7 @@ impl Round {
             Plan::Preempt(room, victims) => {
                 let losers = victims.iter().filter_map(|victim| core.books.get(victim.id));
                 let losers: BTreeSet<PoolId> = losers.map(|work| work.charge.queue).collect();
+                self.call_in(core, rank, &losers);
                 core.preempt(id, room, victims);
                 losers.into_iter().for_each(|loser| self.tournament.replay(&core.books.ledger.tree, loser));
             }

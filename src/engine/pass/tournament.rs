@@ -4,12 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::engine::quota::{self, PoolId, QuotaTree, Share, Slot};
+use crate::engine::outlook::Seed;
+use crate::engine::quota::{self, PoolId, QuotaTree, Slot};
 use crate::engine::units::{Amount, IdMap, Tally};
 use crate::engine::workload::Rank;
-
-/// Whether it borrows what the workload asks for, its share with the workload, and the workload.
-type Seed = (bool, Share, Rank);
 
 #[derive(Default)]
 pub struct Tournament {
@@ -42,6 +40,11 @@ impl Tournament {
         }
     }
 
+    /// The seed of a tree's winner.
+    pub fn best(&self, root: PoolId) -> Option<Seed> {
+        self.matches.get(&root)?.keys().next().copied()
+    }
+
     fn winner(&self, side: PoolId) -> Option<PoolId> {
         let sent_up = self.matches.get(&side).and_then(|entries| entries.values().next().copied());
         sent_up.or(self.heads.contains_key(&side).then_some(side))
@@ -50,7 +53,10 @@ impl Tournament {
     /// To be called when a queue's head or usage has changed.
     pub fn replay(&mut self, tree: &QuotaTree, mut side: PoolId) {
         while let Some(parent) = tree.parent(side).filter(|_| !self.roots.is_empty()) {
-            let entry = self.winner(side).map(|queue| (self.seed(tree, side, queue), queue));
+            let entry = self.winner(side).map(|queue| {
+                let (rank, usage) = &self.heads[&queue];
+                (seed(tree, side, queue, *rank, usage), queue)
+            });
             let entries = self.matches.entry(parent).or_default();
             if let Some(before) = self.seeds.remove(&side) {
                 entries.remove(&before);
@@ -60,12 +66,11 @@ impl Tournament {
             side = parent;
         }
     }
+}
 
-    fn seed(&self, tree: &QuotaTree, side: PoolId, queue: PoolId) -> Seed {
-        let (rank, usage) = &self.heads[&queue];
-        let more = |slot| tree.passed_up(queue, side, slot, usage.get(&slot));
-        let borrows =
-            usage.iter().any(|(slot, amount)| amount > Amount::ZERO && tree.unused(side, *slot) < more(*slot));
-        (borrows, quota::share_with(tree, side, more), *rank)
-    }
+/// For the head of a queue that is or is under `side`.
+pub fn seed(tree: &QuotaTree, side: PoolId, queue: PoolId, rank: Rank, usage: &Tally<Slot>) -> Seed {
+    let more = |slot| tree.passed_up(queue, side, slot, usage.get(&slot));
+    let borrows = usage.iter().any(|(slot, amount)| amount > Amount::ZERO && tree.unused(side, *slot) < more(*slot));
+    (borrows, quota::share_with(tree, side, more), rank)
 }

@@ -12,6 +12,7 @@ use crate::engine::quota::{PoolId, Slot};
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
 use crate::engine::units::{Amount, Book, Resources, Sign, Tally, Time, WorkloadId};
+use crate::engine::waiting::Least;
 use crate::engine::workload::Stage;
 
 pub struct Reservation {
@@ -150,6 +151,20 @@ pub fn give_way(
         }
     }
     (chosen, None)
+}
+
+/// Whether it is plain that any work of a queue would delay one of these reservations, now or after more admissions.
+pub fn hold_up_all(books: &mut Trial, reservations: &[Reservation], home: PoolId, least: &Least, now: Time) -> bool {
+    let borrows = least.usage.iter().any(|(slot, need)| books.ledger.tree.reach(home, *slot, need).height > 0);
+    let outlasts = |it: &&Reservation| least.limit.zip(it.at).is_none_or(|(limit, at)| now + limit > at);
+    let in_the_way = || reservations.iter().filter(outlasts).filter(|it| borrows || it.room.charge.queue == home);
+    let exceeds = |it: &Reservation| it.spare.iter().any(|(slot, spare)| least.usage.get(slot) > spare);
+    in_the_way().any(|it| exceeds(it) && (it.at.is_none() || it.room.charge.queue == home))
+        || in_the_way().filter(|it| it.at.is_some()).any(|it| {
+            let mut then = foresee(books, it.changes.iter().copied());
+            then.quota(Sign::Add, home, &least.usage);
+            !then.ledger.fits_queue(Book::Settled, &it.room.charge)
+        })
 }
 
 /// Nobody knows when work behind a claimant will start, and so when it will end.

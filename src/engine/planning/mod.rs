@@ -9,7 +9,7 @@ mod handover;
 mod moves;
 mod plan;
 
-pub use backfill::{Leaver, Reservation, give_way, leaving, reserve};
+pub use backfill::{Leaver, Reservation, give_way, hold_up_all, leaving, reserve};
 pub use flavors::scan;
 pub use handover::take_over;
 pub use moves::{could_move_for, movable};

@@ -95,6 +95,8 @@ pub fn plan(attempt: &Attempt, books: &mut Trial) -> Plan {
 
 /// The least that it can start with, if the settled book has that free.
 pub(super) fn settled_room(attempt: &Attempt, books: &mut Trial) -> Option<Room> {
+    let usage = attempt.view.waiting.line_of(attempt.rank.id).and_then(|line| line.usage.as_ref());
+    usage.is_none_or(|usage| books.ledger.has_free(Book::Settled, attempt.home, usage)).then_some(())?;
     let attempt = Attempt { horizon: &[Book::Settled], ..attempt.without_evicting() };
     if let Plan::Admit(room) = plan_for(&attempt, books, &attempt.shape.min_counts()) { Some(room) } else { None }
 }

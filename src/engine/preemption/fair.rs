@@ -1,7 +1,6 @@
 //! Victims under fair sharing: always from the side of the tree with the highest share, while a strategy allows it.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use super::candidates::{Candidate, Preemptor, Right};
 use super::rivals::{Place, Rights, Rivals};
@@ -11,7 +10,7 @@ use crate::engine::decision::{Grounds, Victim};
 use crate::engine::policy::{FairStrategies, Victims};
 use crate::engine::quota::{self, PoolId, Share};
 use crate::engine::trial::Trial;
-use crate::engine::units::Sign;
+use crate::engine::units::{IdSet, Sign};
 
 /// `None` if no share has a say.
 pub fn strategies(preemptor: &Preemptor) -> Option<FairStrategies> {
@@ -69,7 +68,7 @@ struct Search<'a, 'b> {
     left: Rivals<'b>,
     by_initial_share: bool,
     /// Queues that are passed over whole in this round, without a look at their candidates.
-    equals: BTreeSet<PoolId>,
+    equals: IdSet<PoolId>,
     victims: Vec<Victim>,
     enough: bool,
 }
@@ -108,7 +107,7 @@ impl Search<'_, '_> {
 
     /// Takes at most one more from each queue, by its share before the eviction.
     fn second_round(&mut self, passed_over: Vec<(usize, Candidate)>) {
-        (self.by_initial_share, self.equals) = (true, BTreeSet::new());
+        (self.by_initial_share, self.equals) = (true, IdSet::default());
         passed_over.into_iter().rev().for_each(|entry| self.left.of(&self.books, entry.1.queue).push_front(entry));
         while let Some(queue) = self.next_queue() {
             let first = std::mem::take(self.left.of(&self.books, queue)).pop_front();
@@ -157,7 +156,7 @@ impl Search<'_, '_> {
 struct Descent<'a, 'b> {
     books: &'a Books,
     left: &'a mut Rivals<'b>,
-    equals: &'a mut BTreeSet<PoolId>,
+    equals: &'a mut IdSet<PoolId>,
     faces_equals: bool,
 }
 
@@ -174,7 +173,7 @@ impl Descent<'_, '_> {
         let floor = own.map(|(share, _)| share).filter(|_| best.is_none() && !reclaims);
         let others = tree.standings.borrowers(node).take_while(|_| preemptor.attempt.policy().reclaim != Victims::None);
         let comes_last = !reclaims && self.left.has_own_last() && tree.path(preemptor.charge.queue).count() == 2;
-        let mut tie = None;
+        let mut tie: Option<(bool, Reverse<Option<Place>>)> = None;
         for (share, side) in others.filter(|other| Some(*other) != own) {
             if Some(share) < floor.max(best.map(|(share, ..)| share)) || (Some(share) == floor && !self.faces_equals) {
                 break;
@@ -185,6 +184,11 @@ impl Descent<'_, '_> {
                 self.equals.extend(floor.is_none().then_some(side));
                 continue;
             } else if self.equals.contains(&side) {
+                continue;
+            }
+            if tie
+                .is_some_and(|(_, Reverse(first))| first.is_some_and(|it| self.left.comes_after(self.books, side, it)))
+            {
                 continue;
             }
             let Some(queue) = self.next_under(side) else { continue };

@@ -7,6 +7,7 @@
 //! ever, and every other eviction uses up the clean past of its preemptor or of its victim.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use super::candidates::Preemptor;
@@ -19,7 +20,7 @@ use crate::engine::workload::Rank;
 
 /// Where a workload comes in the deal.
 pub struct Precedence {
-    pub ahead: BTreeSet<WorkloadId>,
+    pub ahead: Vec<WorkloadId>,
     /// How far up it reaches, and the shares of the sides that borrow for it.
     reach: (u32, Vec<Share>),
 }
@@ -55,7 +56,7 @@ impl Precedence {
                 (queue, work)
             };
             let hands: Vec<Hand> = sides.iter().flat_map(|side| tree.queues_under(*side, |_| true)).map(hand).collect();
-            deal(tree, &hands, attempt.rank, attempt.is_fair())
+            deal(tree, hands, attempt.rank, attempt.is_fair())
         })
     }
 
@@ -67,9 +68,8 @@ impl Precedence {
 
 /// The work of these queues, and maybe of others, that a preemptor which was preempted before may not evict.
 pub fn spared(books: &mut Trial, preemptor: &Preemptor, queues: Vec<PoolId>) -> BTreeSet<WorkloadId> {
-    let mut ahead = Precedence::among(preemptor.attempt, books, &preemptor.charge.usage, queues).ahead;
-    ahead.retain(|id| books.get(*id).is_some_and(|work| work.run.was_preempted));
-    ahead
+    let ahead = Precedence::among(preemptor.attempt, books, &preemptor.charge.usage, queues).ahead;
+    ahead.into_iter().filter(|id| books.get(*id).is_some_and(|work| work.run.was_preempted)).collect()
 }
 
 /// Whether one of these victims precedes the preemptor.
@@ -87,39 +87,42 @@ pub fn bars(books: &mut Trial, preemptor: &Preemptor, victims: &[Victim]) -> boo
 }
 
 /// Deals until the turn of `last`, which comes at the height of the root at the latest.
-fn deal(tree: &mut QuotaTree, hands: &[Hand], last: Rank, by_shares: bool) -> Precedence {
-    let (mut ahead, mut height) = (BTreeSet::new(), 0);
+fn deal(tree: &mut QuotaTree, mut hands: Vec<Hand>, last: Rank, by_shares: bool) -> Precedence {
+    let (mut ahead, mut height, mut current) = (Vec::new(), 0, Vec::new());
     loop {
         // Shares only grow, so an entry need not be brought up to date until it is the first.
-        let entry =
-            |shares: Vec<Share>, hand: usize, at: usize| Some(Reverse((shares, hands[hand].1.get(at)?.0, hand, at)));
-        let mut next: BinaryHeap<_> = (0..hands.len()).filter_map(|hand| entry(Vec::new(), hand, 0)).collect();
-        while let Some(Reverse((shares, rank, hand, at))) = next.pop() {
-            let (queue, usage) = (hands[hand].0, hands[hand].1[at].1);
+        let firsts =
+            hands.iter().enumerate().filter_map(|(hand, (_, work))| Some((Vec::new(), work.first()?.0, hand, 0)));
+        let mut next = BinaryHeap::from_iter(firsts.map(Reverse));
+        let mut left = Vec::from_iter(hands.iter().map(|(queue, _)| (*queue, Vec::new())));
+        while let Some(mut first) = next.peek_mut() {
+            let Reverse((shares, rank, hand, at)) = &mut *first;
+            let (queue, usage) = (hands[*hand].0, hands[*hand].1[*at].1);
             let is_in_reach =
                 |(slot, need): (&Slot, Amount)| need == Amount::ZERO || tree.reach(queue, *slot, need).height <= height;
-            if !ahead.contains(&rank.id) && usage.iter().all(is_in_reach) {
-                let current = if by_shares { shares_below(tree, queue, height) } else { Vec::new() };
-                if current != shares {
-                    next.extend(entry(current, hand, at));
+            if usage.iter().all(is_in_reach) {
+                let sides = tree.path(queue).take_while(|id| by_shares && tree.height(*id) < height);
+                current.clear();
+                current.extend(sides.map(|id| quota::share_as_borrower(tree, id)));
+                // From the top down.
+                current.reverse();
+                if current != *shares {
+                    std::mem::swap(shares, &mut current);
                     continue;
                 }
-                if rank == last {
-                    return Precedence { ahead, reach: (height, shares) };
+                if *rank == last {
+                    return Precedence { ahead, reach: (height, current) };
                 }
                 usage.iter().for_each(|(slot, amount)| tree.charge(Book::Settled, queue, *slot, amount));
-                ahead.insert(rank.id);
+                ahead.push(rank.id);
+            } else {
+                left[*hand].1.push((*rank, usage));
             }
-            next.extend(entry(shares, hand, at + 1));
+            match hands[*hand].1.get(*at + 1) {
+                Some((after, _)) => (*rank, *at) = (*after, *at + 1),
+                None => _ = PeekMut::pop(first),
+            }
         }
-        height += 1;
+        (hands, height) = (left, height + 1);
     }
-}
-
-/// From the top down.
-fn shares_below(tree: &QuotaTree, queue: PoolId, height: u32) -> Vec<Share> {
-    let sides = tree.path(queue).take_while(|id| tree.height(*id) < height);
-    let mut shares: Vec<Share> = sides.map(|id| quota::share_as_borrower(tree, id)).collect();
-    shares.reverse();
-    shares
 }

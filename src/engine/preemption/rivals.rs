@@ -102,6 +102,13 @@ impl<'a> Rivals<'a> {
         })
     }
 
+    /// Whether it is plain, without a look at them, that a rival queue's candidates all come after this one of another.
+    pub fn comes_after(&self, books: &Books, queue: PoolId, (_, (tier, order)): Place) -> bool {
+        self.closed.is_some()
+            && tier.right == Right::Rival
+            && books.first_victim(queue).is_some_and(|first| first > order)
+    }
+
     /// Finds out who is spared on a queue's side of the root. Returns whether that was news, which may put it further back.
     pub fn deal(&mut self, books: &mut Trial, queue: PoolId) -> bool {
         let tree = &books.ledger.tree;

@@ -6,6 +6,8 @@ mod standings;
 mod tree;
 mod units;
 
-pub use shares::{current_share, rank, share, share_as_borrower, share_falls_with, share_with, shares_between};
+pub use shares::{
+    all_fall_with, current_share, rank, share, share_as_borrower, share_falls_with, share_with, shares_between,
+};
 pub use tree::{Pool, QuotaTree};
 pub use units::{PoolId, Score, Share, Slot};

@@ -45,7 +45,7 @@ fn in_use(tree: &QuotaTree, id: PoolId, claimed: &impl Fn(PoolId) -> Tally<Slot>
 
 /// From what it uses beyond its total.
 fn share_of(tree: &QuotaTree, id: PoolId, over: impl Iterator<Item = (Slot, Amount)> + Clone) -> Share {
-    let Some(parent) = tree.parent(id) else { return Share::Weighted(Score::default()) };
+    let Some(parent) = tree.parent(id) else { return Share::IDLE };
     let mut borrowed = over.filter(|(_, amount)| *amount > Amount::ZERO).map(|(slot, it)| (tree.kind(slot), it));
     // The first flavor of a resource comes to the whole sum, and no later one to more.
     let ratios = std::iter::from_fn(|| {
@@ -54,7 +54,7 @@ fn share_of(tree: &QuotaTree, id: PoolId, over: impl Iterator<Item = (Slot, Amou
         Some(permille(first + others, tree.member(parent).lendable.get(&kind)))
     });
     match (ratios.fold(0.0, f64::max), tree.member(id).weight.0) {
-        (0.0, _) => Share::Weighted(Score::default()),
+        (0.0, _) => Share::IDLE,
         (ratio, 0.0) => Share::Weightless(Score::from(ratio)),
         (ratio, weight) => Share::Weighted(Score::from(ratio / weight)),
     }
@@ -71,12 +71,26 @@ pub fn rank(tree: &mut QuotaTree) {
     while let Some(id) = tree.standings.take_outdated() {
         let Some(parent) = tree.parent(id) else { continue };
         let share = tree.borrows_anything(id).then(|| share(tree, id));
-        tree.standings.set_share(id, parent, share);
+        let is_even = share.is_some_and(|it| it.value() > 0.0) && uses_together(tree, id, None);
+        tree.standings.set_share(id, parent, share.map(|share| (share, is_even)));
     }
 }
 
 /// Whether it is plain that a borrower's share falls with the eviction of any work that states this slot.
 pub fn share_falls_with(tree: &QuotaTree, id: PoolId, slot: Slot) -> bool {
+    tree.standings
+        .share(id)
+        .is_some_and(|(share, is_even)| is_even || (share.value() > 0.0 && uses_together(tree, id, Some(slot))))
+}
+
+/// The same for all children of a cohort that have at least this share.
+pub fn all_fall_with(tree: &QuotaTree, cohort: PoolId, least: Share, slot: Slot) -> bool {
+    let mut uneven = tree.standings.uneven(cohort).take_while(|(share, _)| *share >= least);
+    uneven.all(|(_, id)| share_falls_with(tree, id, slot))
+}
+
+/// Whether it is a queue whose running work all has some of each slot that it borrows, or that part which states one.
+fn uses_together(tree: &QuotaTree, id: PoolId, slot: Option<Slot>) -> bool {
     let borrowed = tree.member(id).cells.iter().filter(|(_, cell)| cell.used(Book::Settled) > cell.total);
     tree.children(id).is_empty() && tree.standings.uses_together(id, slot, borrowed.map(|(slot, _)| *slot))
 }

@@ -26,6 +26,9 @@ pub enum Share {
 }
 
 impl Share {
+    /// That of one that borrows nothing.
+    pub const IDLE: Self = Self::Weighted(ordered_float::OrderedFloat(0.0));
+
     pub fn value(self) -> f64 {
         match self {
             Self::Weighted(share) => share.0,

@@ -16,6 +16,7 @@ pub use time::Time;
 
 /// A map whose keys are numbers of the engine or its caller, or names of objects, so that they need no costly hash.
 pub(super) type IdMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+pub(super) type IdSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
 
 /// Sets or removes an entry, and returns whether that changed it.
 pub(super) fn replace<K: Clone + Eq + std::hash::Hash, V: PartialEq>(

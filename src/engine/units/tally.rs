@@ -4,6 +4,9 @@ use std::fmt;
 
 use super::{Amount, ResourceName};
 
+/// Most have no more keys than this.
+const FEW: usize = 4;
+
 /// A missing key reads as zero. A stated zero is kept, because Kubernetes tells the two apart.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tally<K>(Vec<(K, Amount)>);
@@ -81,6 +84,14 @@ impl<K: Ord + Clone> Tally<K> {
         }
     }
 
+    /// Takes the smaller of the two for every key, and forgets those that come to zero.
+    pub fn cut_to(&mut self, other: &Self) {
+        self.0.retain_mut(|(key, amount)| {
+            *amount = other.get(key).min(*amount);
+            *amount != Amount::ZERO
+        });
+    }
+
     /// Takes from `defaults` the keys that are not stated here.
     pub fn fill_from(&mut self, defaults: &Self) {
         for (key, amount) in defaults.iter() {
@@ -124,8 +135,9 @@ impl<K: Ord + Clone> Tally<K> {
 /// Amounts of the same key are added up.
 impl<K: Ord + Clone> FromIterator<(K, Amount)> for Tally<K> {
     fn from_iter<I: IntoIterator<Item = (K, Amount)>>(entries: I) -> Self {
-        let mut tally = Self::default();
-        entries.into_iter().for_each(|(key, amount)| tally.add_to(&key, amount));
+        let entries = entries.into_iter();
+        let mut tally = Self(Vec::with_capacity(entries.size_hint().1.unwrap_or(0).min(FEW)));
+        entries.for_each(|(key, amount)| tally.add_to(&key, amount));
         tally
     }
 }

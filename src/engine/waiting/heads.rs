@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use crate::engine::quota::Slot;
-use crate::engine::units::{Priority, Tally};
+use crate::engine::units::{Amount, Priority, Tally};
 use crate::engine::workload::Rank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -167,6 +167,27 @@ impl Heads {
 
     pub fn wake(&mut self) {
         self.cursor = Some(Rank::FIRST);
+    }
+
+    /// As if a scan had passed over all before this one.
+    pub fn wake_from(&mut self, rank: Rank) {
+        self.cursor = Some(rank);
+    }
+
+    pub fn has_fresh(&self) -> bool {
+        !self.fresh.is_empty()
+    }
+
+    /// The highest priority, and the one slot that every head is known to lack, if there is such.
+    pub fn common_lack(&self) -> Option<(Priority, Slot)> {
+        let root = self.root.as_ref()?;
+        let mut slots = root.lowest.as_ref()?.iter();
+        slots.next().filter(|_| slots.next().is_none()).map(|(slot, _)| (root.highest, *slot))
+    }
+
+    /// The first head that is not known to need at least so much of a slot.
+    pub fn first_below(&self, slot: Slot, amount: Option<Amount>) -> Option<Rank> {
+        first_met(&self.root, Rank::FIRST, &mut |threshold, _| amount.is_some_and(|most| threshold.get(&slot) >= most))
     }
 
     pub fn rest(&mut self) {

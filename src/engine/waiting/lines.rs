@@ -3,8 +3,9 @@
 //! Only the head of a line is ever tried: if it cannot start, neither can those behind it. So the
 //! cost of an event grows with the number of shapes at most, and not with the backlog.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::heads::{Heads, LineId, Threshold};
 use crate::engine::quota::{Score, Slot};
@@ -19,6 +20,8 @@ const FRONT: usize = 32;
 pub struct Line {
     pub shape: Arc<Shape>,
     pub members: BTreeSet<Rank>,
+    /// The least quota that one of them takes, if the queue offers no choice of flavors.
+    pub usage: Option<Tally<Slot>>,
     /// Why its head could not start when last tried.
     pub wait: Option<Wait>,
     /// The last `wait` that callers were told of.
@@ -49,12 +52,20 @@ impl Line {
 #[derive(Debug, Default)]
 pub struct Lines {
     lines: IdMap<LineId, Line>,
-    by_shape: HashMap<Arc<Shape>, LineId>,
+    by_shape: IdMap<Arc<Shape>, LineId>,
     heads: Heads,
     /// Under usage-based fair sharing, the heads stand here instead, with the score of their LocalQueue.
     rivals: BTreeMap<LocalQueueName, (Score, Heads)>,
     reworded: BTreeSet<LineId>,
     next_id: u64,
+    least: OnceLock<Option<Least>>,
+}
+
+/// No line of a queue takes less quota than this, or takes it for a shorter time.
+#[derive(Debug)]
+pub struct Least {
+    pub usage: Tally<Slot>,
+    pub limit: Option<Duration>,
 }
 
 impl Lines {
@@ -84,14 +95,16 @@ impl Lines {
         self.lines.values_mut().for_each(|line| line.crowding = None);
     }
 
-    pub fn insert(&mut self, rank: Rank, shape: &Arc<Shape>) -> LineId {
+    pub fn insert(&mut self, rank: Rank, shape: &Arc<Shape>, usage: impl FnOnce() -> Option<Tally<Slot>>) -> LineId {
         let id = *self.by_shape.entry(shape.clone()).or_insert_with(|| {
             self.next_id += 1;
+            self.least.take();
             LineId(self.next_id)
         });
         let empty = || Line {
             shape: shape.clone(),
             members: BTreeSet::new(),
+            usage: usage(),
             wait: None,
             announced: None,
             crowding: None,
@@ -130,6 +143,7 @@ impl Lines {
         if after.is_none() {
             self.by_shape.remove(&line.shape);
             self.lines.remove(&id);
+            self.least.take();
             self.reworded.remove(&id);
         }
     }
@@ -186,8 +200,37 @@ impl Lines {
         self.heads.skip(is_unmet)
     }
 
-    /// Thresholds apply only under the resource groups that they were found in.
-    pub fn forget_thresholds(&mut self) {
+    /// `None` if some line has a choice of flavors, or needs nodes.
+    pub fn least(&self) -> Option<&Least> {
+        let find = || {
+            let each = self.lines.values().map(|line| {
+                line.usage.as_ref().filter(|_| !line.shape.needs_nodes()).map(|usage| (usage, line.shape.limit))
+            });
+            let (mut usage, mut limit) = each.clone().next()?.map(|(usage, limit)| (usage.clone(), limit))?;
+            for line in each {
+                let (other, lasts) = line?;
+                usage.cut_to(other);
+                limit = limit.into_iter().chain(lasts).min();
+            }
+            Some(Least { usage, limit })
+        };
+        self.least.get_or_init(find).as_ref()
+    }
+
+    /// Whether some head has not been tried since it became one.
+    pub fn has_fresh(&self) -> bool {
+        self.heads.has_fresh() || self.rivals.values().any(|(_, heads)| heads.has_fresh())
+    }
+
+    /// Those that stand in the order of their ranks alone, if that is all of them.
+    pub fn by_rank(&mut self) -> Option<&mut Heads> {
+        self.rivals.is_empty().then_some(&mut self.heads)
+    }
+
+    /// Usages and thresholds apply only under the resource groups that they were found in.
+    pub fn regroup(&mut self, usage: impl Fn(&Shape) -> Option<Tally<Slot>>) {
+        self.least.take();
+        self.lines.values_mut().for_each(|line| line.usage = usage(&line.shape));
         let heads = self.lines.values().filter_map(|line| line.members.first());
         heads.for_each(|head| self.heads.set_threshold(*head, None));
     }

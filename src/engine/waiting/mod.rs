@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use claim::{Basis, Claim};
 pub use heads::{LineId, Threshold};
-pub use lines::{Crowding, Line};
+pub use lines::{Crowding, Least, Line};
 pub use queue::Queue;
 
 use super::books::{Books, Ledger};
@@ -64,7 +64,8 @@ impl Waiting {
             queue.claimants.insert(rank);
             self.claims.insert(rank.id, claim);
         } else {
-            let line = queue.lines.insert(rank, &waiter.shape);
+            let usage = || queue::least_usage(&queue.spec.groups, &queue.slots, &waiter.shape);
+            let line = queue.lines.insert(rank, &waiter.shape, usage);
             (waiter.line, waiter.shape) = (Some(line), queue.lines.get(line).shape.clone());
             queue.clocks.extend(queue.shares_a_clock().then_some((waiter.past.since, rank.id)));
             self.arrivals.insert(waiter.queue);
@@ -112,6 +113,12 @@ impl Waiting {
         self.waiters.get(&id).is_some_and(|waiter| waiter.line.is_some())
     }
 
+    /// `None` while it has a claim.
+    pub fn line_of(&self, id: WorkloadId) -> Option<&Line> {
+        let waiter = self.waiters.get(&id)?;
+        Some(self.queues[&waiter.queue].lines.get(waiter.line?))
+    }
+
     pub fn queue_of(&self, id: WorkloadId) -> Option<&Queue> {
         self.queues.get(&self.waiters.get(&id)?.queue)
     }
@@ -139,6 +146,17 @@ impl Waiting {
         // Where LocalQueues take turns, the first need not have the best rank.
         let held_up = queue.blocker.is_some_and(|first| first < waiter.rank || (first != waiter.rank && own.is_none()));
         if held_up { Some(self.behind(id)) } else { own }
+    }
+
+    /// Whether `wait` would say that it lacks nodes, without the cost of its figures.
+    pub fn lacks_nodes(&self, id: WorkloadId) -> bool {
+        let Some(waiter) = self.waiters.get(&id) else { return false };
+        let Some(line) = waiter.line else {
+            return matches!(&self.claims[&id].basis, Basis::Expects(wait) if wait.reason.is_about_nodes());
+        };
+        let queue = &self.queues[&waiter.queue];
+        queue.lines.get(line).wait.as_ref().is_some_and(|wait| wait.reason.is_about_nodes())
+            && queue.blocker.is_none_or(|first| first >= waiter.rank)
     }
 
     pub fn wait_in_full(&self, books: &Books, id: WorkloadId) -> Option<Wait> {

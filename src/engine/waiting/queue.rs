@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::lines::Lines;
 use crate::engine::books::Books;
-use crate::engine::policy::{Inactive, QueueSpec, Rules, Strategy};
+use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Rules, Strategy};
 use crate::engine::quota::Slot;
-use crate::engine::units::{LocalQueueName, QueueName, Resources, Time, WorkloadId};
-use crate::engine::workload::Rank;
+use crate::engine::units::{LocalQueueName, QueueName, Resources, Tally, Time, WorkloadId};
+use crate::engine::workload::{Rank, Shape};
 
 #[derive(Debug, Default)]
 pub struct Queue {
@@ -36,6 +36,11 @@ impl Queue {
     pub fn new(name: Option<QueueName>) -> Self {
         let inactive = name.as_ref().map(|_| Inactive::Missing);
         Self { name, spec: QueueSpec { closed: inactive.clone(), ..QueueSpec::default() }, inactive, ..Self::default() }
+    }
+
+    /// To follow a change of its spec and slots.
+    pub fn regroup(&mut self) {
+        self.lines.regroup(|shape| least_usage(&self.spec.groups, &self.slots, shape));
     }
 
     /// Whether its work may evict although it has its quota.
@@ -78,4 +83,14 @@ impl Queue {
     pub fn label(&self) -> QueueName {
         self.name.clone().unwrap_or_default()
     }
+}
+
+/// The quota that a shape takes with its fewest pods, if these groups offer no choice of flavors.
+pub(super) fn least_usage(groups: &[ResourceGroup], slots: &[Vec<Vec<Slot>>], shape: &Shape) -> Option<Tally<Slot>> {
+    let all =
+        groups.iter().zip(slots).flat_map(|(group, flavors)| group.resources.iter().zip(flavors.iter().flatten()));
+    let needs = all.flat_map(|(name, slot)| {
+        shape.pod_sets.iter().filter_map(move |set| Some((*slot, set.need(name, set.min_count)?)))
+    });
+    slots.iter().all(|flavors| flavors.len() == 1).then(|| needs.collect())
 }

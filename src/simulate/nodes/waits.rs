@@ -52,12 +52,9 @@ impl NodeWaits {
         waited
     }
 
-    /// For an engine that has decided. Nobody reads its reasons, so one may be older than the last admission.
+    /// For an engine that has decided.
     pub fn measure(&mut self, engine: &mut Engine) {
-        let mut lacks = |rank: &Rank| {
-            let code = engine.wait(rank.id).map(|wait| wait.reason.code());
-            matches!(code, Some("WaitingForNodes" | "TopologyPlacementFailed")) && engine.shortfalls(rank.id).is_empty()
-        };
+        let mut lacks = |rank: &Rank| engine.lacks_only_nodes(rank.id);
         for line in self.lines.values_mut() {
             let mut ranks = line.jobs.keys();
             line.all_lack = ranks.next_back().is_some_and(&mut lacks);
