@@ -7,7 +7,7 @@
 //!
 //! A caller that takes no turns carries out each eviction at once, so only the first and the last step apply.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::books::{Booked, Books, Move};
 use super::decision::{Grounds, Victim};
@@ -46,6 +46,10 @@ struct Turn {
 pub struct Evictions {
     /// By victim.
     planned: IdMap<WorkloadId, PlannedEviction>,
+    /// Those victims, by their preemptor and whether it runs.
+    by_preemptor: BTreeMap<(WorkloadId, bool), BTreeSet<WorkloadId>>,
+    /// Whether it is known of each whether it is due. A burst lasts for thousands of turns that change none of that.
+    is_worked_out: bool,
     next_order: u64,
     stored_claims: BTreeSet<WorkloadId>,
     turn: Option<Turn>,
@@ -63,21 +67,51 @@ impl Evictions {
     /// Returns the victims whose preemptors have started elsewhere or gone away.
     pub fn continue_turn(&mut self, books: &Books, waiting: &Waiting) -> BTreeSet<WorkloadId> {
         self.turn.get_or_insert_default();
-        let has_point = |it: &PlannedEviction| match it.is_for_running {
-            true => books.get(it.preemptor).is_some_and(|work| work.stage == Stage::Running),
-            false => waiting.firm_claim(it.preemptor).is_some(),
+        let has_point = |(preemptor, runs): (WorkloadId, bool)| match runs {
+            true => books.get(preemptor).is_some_and(|work| work.stage == Stage::Running),
+            false => waiting.firm_claim(preemptor).is_some(),
         };
-        self.planned.iter().filter(|(_, it)| !has_point(it)).map(|(id, _)| *id).collect()
+        self.by_preemptor
+            .iter()
+            .filter(|(key, _)| !has_point(**key))
+            .flat_map(|(_, victims)| victims)
+            .copied()
+            .collect()
     }
 
-    pub fn set_claim_stored(&mut self, id: WorkloadId, is_stored: bool) {
-        self.stored_claims.remove(&id);
-        self.stored_claims.extend(is_stored.then_some(id));
+    /// Returns whether it was stored before.
+    pub fn set_claim_stored(&mut self, id: WorkloadId, is_stored: bool) -> bool {
+        let was_stored = if is_stored { !self.stored_claims.insert(id) } else { self.stored_claims.remove(&id) };
+        self.is_worked_out &= was_stored == is_stored;
+        was_stored
+    }
+
+    fn file(&mut self, victim: WorkloadId, eviction: PlannedEviction) {
+        self.take(victim);
+        self.by_preemptor.entry((eviction.preemptor, eviction.is_for_running)).or_default().insert(victim);
+        self.planned.insert(victim, eviction);
+        self.is_worked_out = false;
+    }
+
+    fn take(&mut self, victim: WorkloadId) -> Option<PlannedEviction> {
+        let eviction = self.planned.remove(&victim)?;
+        let key = (eviction.preemptor, eviction.is_for_running);
+        if self.by_preemptor.get_mut(&key).is_some_and(|victims| victims.remove(&victim) && victims.is_empty()) {
+            self.by_preemptor.remove(&key);
+        }
+        Some(eviction)
+    }
+
+    fn amend(&mut self, victim: WorkloadId, change: impl FnOnce(PlannedEviction) -> PlannedEviction) {
+        if let Some(eviction) = self.take(victim) {
+            self.file(victim, change(eviction));
+        }
     }
 
     pub fn note_admission(&mut self, id: WorkloadId) {
+        let was_owed = self.turn.is_some() && self.set_claim_stored(id, false);
         if let Some(turn) = &mut self.turn {
-            turn.admissions.entry(id).or_insert(!self.stored_claims.remove(&id));
+            turn.admissions.entry(id).or_insert(!was_owed);
         }
     }
 
@@ -104,7 +138,7 @@ impl Evictions {
                 order,
                 follows_others,
             };
-            self.planned.insert(id, eviction);
+            self.file(id, eviction);
             self.next_order += 1;
         }
         unsent
@@ -112,9 +146,9 @@ impl Evictions {
 
     /// The same for running work, whose victims are told once its new domains are stored.
     pub fn plan_for_running(&mut self, preemptor: WorkloadId, victims: &[Victim], now: Time) -> Vec<Victim> {
-        self.stored_claims.remove(&preemptor);
+        self.set_claim_stored(preemptor, false);
         let unsent = self.plan(preemptor, victims, false, now);
-        victims.iter().for_each(|victim| _ = self.planned.entry(victim.id).and_modify(|it| it.is_for_running = true));
+        victims.iter().for_each(|victim| self.amend(victim.id, |it| PlannedEviction { is_for_running: true, ..it }));
         unsent
     }
 
@@ -124,14 +158,13 @@ impl Evictions {
 
     /// Lets an eviction that is not stored go on in the name of a new claimant.
     pub fn pass_on(&mut self, victim: WorkloadId, to: WorkloadId) {
-        if let Some(eviction) = self.planned.get_mut(&victim) {
-            (eviction.preemptor, eviction.grounds, eviction.is_due) = (to, Grounds::InCohortFairSharing, false);
-        }
+        let grounds = Grounds::InCohortFairSharing;
+        self.amend(victim, |it| PlannedEviction { preemptor: to, grounds, is_due: false, ..it });
     }
 
     pub fn forget(&mut self, id: WorkloadId) {
-        self.planned.remove(&id);
-        self.stored_claims.remove(&id);
+        self.take(id);
+        self.set_claim_stored(id, false);
     }
 
     /// Adds what is not stored to what is stated of some work. One that is stated to stop needs no eviction any more.
@@ -154,6 +187,9 @@ impl Evictions {
     /// until it is overdue.
     pub fn end_turn(&mut self, books: &Books, waiting: &mut Waiting) -> Vec<WorkloadId> {
         self.turn = None;
+        if std::mem::replace(&mut self.is_worked_out, true) {
+            return Vec::new();
+        }
         let (mut planned, mut earlier, mut due) = (Vec::from_iter(&mut self.planned), BTreeSet::new(), Vec::new());
         planned.sort_unstable_by_key(|(_, eviction)| eviction.order);
         for (victim, eviction) in planned {
@@ -162,6 +198,7 @@ impl Evictions {
                 waiting.claims.entry(preemptor).and_modify(|claim| claim.is_tentative = false);
             }
             earlier.extend(books.get(*victim).filter(|work| work.stage != Stage::Overdue).map(|_| preemptor));
+            self.is_worked_out &= !eviction.follows_others;
             let is_due = !eviction.follows_others && self.stored_claims.contains(&preemptor);
             due.extend((!std::mem::replace(&mut eviction.is_due, is_due) && is_due).then_some(*victim));
         }

@@ -1,6 +1,7 @@
 //! Who is charged what, with the sums of `ledger` and `accounts` kept in step.
 
 mod accounts;
+mod drain;
 mod ledger;
 mod namespace;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use accounts::Accounts;
 pub use accounts::Consumed;
+use drain::Drain;
 pub use ledger::{Charge, Ledger};
 
 use super::placement::{PodsOnNode, ends_in_hosts};
@@ -119,6 +121,8 @@ pub struct Books {
     running: IdMap<PoolId, BTreeSet<VictimOrder>>,
     /// Each preemptor, with a victim.
     victims: BTreeSet<(WorkloadId, WorkloadId)>,
+    /// By preemptor.
+    drains: IdMap<WorkloadId, Drain>,
     deadlines: BTreeSet<(Time, WorkloadId)>,
     overdue: BTreeSet<WorkloadId>,
 }
@@ -182,6 +186,13 @@ impl Books {
         }
         if let Some(preemptor) = work.evicted_for {
             sign.list(&mut self.victims, (preemptor, id));
+        }
+        if let Some(preemptor) = work.evicted_for.filter(|_| work.stage != Stage::Overdue) {
+            let drain = self.drains.entry(preemptor).or_default();
+            drain.post(sign, work.moves.is_none().then_some((&work.charge, &work.pods)));
+            if drain.victims == 0 {
+                self.drains.remove(&preemptor);
+            }
         }
         if let Some(moves) = &work.moves {
             Book::BOTH.into_iter().for_each(|book| self.ledger.nodes.post(book, sign, &moves.on_nodes));
@@ -287,6 +298,16 @@ impl Books {
     /// That part of it whose room can be counted on.
     pub fn draining_for(&self, preemptor: WorkloadId) -> impl Iterator<Item = &Booked> {
         self.victims_of(preemptor).filter(|victim| victim.stage != Stage::Overdue)
+    }
+
+    /// The sum of that part, unless it is empty.
+    pub fn drain_for(&self, preemptor: WorkloadId) -> Option<&Drain> {
+        self.drains.get(&preemptor)
+    }
+
+    /// Whether any of its victims is overdue.
+    pub fn is_let_down(&self, preemptor: WorkloadId) -> bool {
+        !self.overdue.is_empty() && self.victims_of(preemptor).any(|victim| victim.stage == Stage::Overdue)
     }
 
     /// Draining or overdue.

@@ -14,7 +14,6 @@ use crate::engine::quota::PoolId;
 use crate::engine::trial::Trial;
 use crate::engine::units::{Book, Sign, WorkloadId};
 use crate::engine::waiting::{Basis, Claim};
-use crate::engine::workload::Stage;
 
 /// How long a claim outlasts other people's pods in its room. Such pods often end soon, and a watch that catches up
 /// shows pods that have ended already.
@@ -32,12 +31,11 @@ pub fn review(core: &mut Core, roots: &BTreeSet<PoolId>) {
 
     // Where the claims no longer all fit, the one that was let down must be the one to choose again.
     firm.sort_by_cached_key(|id| {
-        let let_down = books.victims_of(*id).any(|victim| victim.stage == Stage::Overdue);
         let Claim { is_tentative, counts_on_others, ref assignment, ref charge, .. } = waiting.claims[id];
         let gang = View { config, waiting, now: *now }.attempt(*id).gang(assignment);
         let lost_nodes = gang.has_topology() && !gang.still_fits(&books.ledger.nodes, &charge.on_nodes);
         (
-            let_down,
+            books.is_let_down(*id),
             lost_nodes,
             is_tentative,
             books.victims_of(*id).next().is_none(),
@@ -119,7 +117,7 @@ fn outwaits_crowding(core: &mut Core, id: WorkloadId) -> bool {
     let has_quota = core.try_for(id, |attempt, books| {
         is_on_offer(attempt, books)
             && books.ledger.fits_queue(Book::Settled, &claim_of(attempt).charge)
-            && books.victims_of(id).all(|victim| victim.stage != Stage::Overdue)
+            && !books.is_let_down(id)
     });
     let Some(claim) = core.waiting.claims.get_mut(&id).filter(|_| has_quota) else { return false };
     let until = *claim.crowded_since.get_or_insert(core.now) + LONGEST_CROWDING;

@@ -55,16 +55,11 @@ impl Claim {
     pub(super) fn book(&mut self, books: &mut Books, id: WorkloadId) {
         let mut now =
             if self.is_firm() { self.charge.clone() } else { Charge::of_quota(self.charge.queue, Tally::default()) };
-        let (mut usage, mut meters) = (Tally::default(), Tally::default());
-        for victim in books.draining_for(id).filter(|victim| victim.moves.is_none()) {
-            usage.add(&victim.charge.usage);
-            if victim.charge.namespace == now.namespace {
-                let pods = victim.pods.iter().chain(victim.charge.footprint.iter());
-                pods.for_each(|((_, meter), amount)| meters.add_to(meter, amount));
-            }
+        if let Some(drain) = books.drain_for(id) {
+            now.usage = now.usage.map(|slot, amount| (amount - drain.usage.get(slot)).or_zero());
+            now.footprint =
+                now.footprint.map(|(_, meter), amount| (amount - drain.metered(&now.namespace, meter)).or_zero());
         }
-        now.usage = now.usage.map(|slot, amount| (amount - usage.get(slot)).or_zero());
-        now.footprint = now.footprint.map(|(_, meter), amount| (amount - meters.get(meter)).or_zero());
         books.ledger.post(Book::Now, Sign::Add, &now);
         books.ledger.post(Book::Settled, Sign::Add, &self.charge);
         self.booked_now = Some(now);

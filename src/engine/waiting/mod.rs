@@ -129,7 +129,7 @@ impl Waiting {
             if let Basis::Expects(wait) = &self.claims[&id].basis {
                 return Some(wait.clone());
             }
-            let victims = books.draining_for(id).count();
+            let victims = books.drain_for(id).map_or(0, |drain| drain.victims);
             return Some(Reason::Preempting { need: waiter.shape.least_need(), victims }.into());
         };
         let afar = |wait: &Wait| wait.reason.seen_from_afar(waiter.shape.least_need()).into();
