@@ -25,6 +25,8 @@ pub enum Absence {
     Forbidden,
 }
 
+const ANY_ABSENCE: &[Absence] = &[Absence::NotInstalled, Absence::Forbidden];
+
 #[derive(Debug)]
 pub enum Change<T> {
     Apply(Decoded<T>),
@@ -42,24 +44,31 @@ impl<T: DeserializeOwned + Clone + Send + 'static> Watchable for T {}
 
 /// Every change to a kind in all namespaces, starting with a list. It recovers from errors by itself.
 pub fn changes<T: Body + Clone>(client: &Client) -> impl Stream<Item = Change<T>> + Send + use<T> {
-    attempts(client, T::KIND, None)
-        .filter_map(|attempt| std::future::ready(attempt.inspect_err(|error| complain(T::KIND, error)).ok()))
+    let mut is_absent = false;
+    restarting(client, T::KIND, Ok, &[Absence::NotInstalled]).filter_map(move |attempt| {
+        if !std::mem::replace(&mut is_absent, attempt.is_err()) && is_absent {
+            complain(T::KIND, &"its CustomResourceDefinition is gone");
+        }
+        std::future::ready(attempt.ok())
+    })
 }
 
 /// Like `changes`, for a kind that may come and go. It starts over with a list after each absence.
 pub fn optional_changes<T: Watchable>(client: &Client, kind: &'static Kind) -> Watch<T, Absence> {
-    restarting(client, kind, Ok)
+    restarting(client, kind, Ok, ANY_ABSENCE)
 }
 
 /// Like `optional_changes`, for a kind whose objects are read by its description.
 pub fn described_changes(client: &Client, described: &'static DescribedKind) -> Watch<Described, Absence> {
-    restarting(client, &described.kind, move |object: Value| Described::read(described, &object))
+    restarting(client, &described.kind, move |object: Value| Described::read(described, &object), ANY_ABSENCE)
 }
 
+/// After one of the `absences` it starts over. Other errors are tried again ever less often.
 fn restarting<W: Watchable, T: Send + 'static>(
     client: &Client,
     kind: &'static Kind,
     read: impl Fn(W) -> Result<T, String> + Copy + Send + 'static,
+    absences: &'static [Absence],
 ) -> Watch<T, Absence> {
     let start = (client.clone(), read_each(client, kind, None, read));
     Box::pin(stream::unfold(start, move |(client, mut watch)| async move {
@@ -69,14 +78,15 @@ fn restarting<W: Watchable, T: Send + 'static>(
                 Err(error) => error,
             };
             let absence = match http_code(&error) {
-                Some(403) => Absence::Forbidden,
-                Some(404) => Absence::NotInstalled,
+                Some(403) => Some(Absence::Forbidden),
+                Some(404) => Some(Absence::NotInstalled),
                 // A server answers so while it warms the cache of a CRD that was just installed.
                 Some(429) => continue,
-                _ => {
-                    complain(kind, &error);
-                    continue;
-                }
+                _ => None,
+            };
+            let Some(absence) = absence.filter(|absence| absences.contains(absence)) else {
+                complain(kind, &error);
+                continue;
             };
             // A new watcher, since the old one would back off for ever longer and resume without a list.
             let fresh = read_each(&client, kind, None, read);
@@ -97,7 +107,7 @@ pub fn http_code(error: &watcher::Error) -> Option<u16> {
     }
 }
 
-fn complain(kind: &Kind, error: &watcher::Error) {
+fn complain(kind: &Kind, error: &dyn std::fmt::Display) {
     PROCESS.watch_errors.get_or_create(&[("resource", kind.plural)]).inc();
     tracing::warn!(kind = kind.name, %error, "the watch broke, and will be resumed");
 }
@@ -139,4 +149,27 @@ fn read_each<W: Watchable, T: Send + 'static>(
         }
         std::future::ready(change)
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::api::kueue::Cohort;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_required_kind_is_listed_soon_after_its_definition_is_back() {
+        let back_at = Instant::now() + Duration::from_secs(101);
+        let server = tower::service_fn(move |_: http::Request<kube::client::Body>| {
+            let (code, body) = match Instant::now() < back_at {
+                true => (404, r#"{"kind": "Status", "status": "Failure", "reason": "NotFound", "code": 404}"#),
+                false => (200, r#"{"metadata": {"resourceVersion": "1"}, "items": []}"#),
+            };
+            std::future::ready(http::Response::builder().status(code).body(kube::client::Body::from(Vec::from(body))))
+        });
+        let client = Client::in_process(kube::Client::new(server, "default"));
+        assert!(matches!(Box::pin(changes::<Cohort>(&client)).next().await, Some(Change::List(_))));
+        assert_eq!(back_at.elapsed().as_secs(), 1);
+    }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::adoptions::Adoptions;
 use super::changes::work::resource_taints_answered;
+use super::complaints::Complaints;
 use super::decisions::run_engine;
 use super::lanes::lane_of;
 use super::model::Model;
@@ -59,6 +60,7 @@ pub enum Output {
 pub struct Operator {
     pub model: Model,
     pod_batches: PodBatches,
+    complaints: Complaints,
     /// How many Events are on their way.
     publishing: usize,
     /// `None` before the first decision.
@@ -75,6 +77,7 @@ impl Operator {
         Self {
             model,
             pod_batches: PodBatches::default(),
+            complaints: Complaints::default(),
             publishing: 0,
             adoptions: None,
             reword_at: now,
@@ -244,9 +247,9 @@ impl Operator {
             Ok(_) => step.events.into_iter().for_each(|event| self.announce(event)),
             Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
             Err(Failure::Busy(pause)) => tracing::debug!(?task, ?pause, "the API server asks for a pause"),
-            Err(Failure::Unknown(why)) => tracing::warn!(?task, why, "a write failed, and will be tried again"),
+            Err(Failure::Unknown(why)) => self.complain(&task, why, "a write failed, and will be tried again"),
             Err(Failure::Refused(grounds, why)) => {
-                tracing::warn!(?task, why, "the API server refused a write");
+                self.complain(&task, why, "the API server refused a write");
                 if refused(&mut self.model, &task, &step.action, *grounds, why) {
                     outcome = Err(Failure::Stale(why.clone()));
                 }
@@ -256,6 +259,13 @@ impl Operator {
         // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
         if let Some(workload) = self.model.state.workload_of(&task) {
             self.model.work_queue.enqueue(Task::Workload(workload));
+        }
+    }
+
+    fn complain(&mut self, task: &Task, why: &str, what: &str) {
+        match self.complaints.admit(self.model.state.now) {
+            Some(left_out) => tracing::warn!(?task, why, left_out = (left_out > 0).then_some(left_out), "{what}"),
+            None => tracing::debug!(?task, why, "{what}"),
         }
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::kind::DescribedKind;
 use crate::api::meta::OwnerRef;
 use crate::api::replicated::LeaderWorkerSet;
-use crate::api::{Body, Kind};
+use crate::api::{Body, Kind, manifests};
 
 /// A choice is never freed, so that every `Kind` is `'static`. Make one for each start, and not for each use.
 #[derive(Debug)]
@@ -82,7 +82,8 @@ fn amend(yaml: &str, from_all: bool) -> Result<&'static Kinds, String> {
     if from_all {
         chosen = shipped.clone();
     }
-    let wishes: Option<BTreeMap<String, Value>> = serde_saphyr::from_str(yaml).map_err(|error| error.to_string())?;
+    let wishes: Option<BTreeMap<String, Value>> =
+        serde_saphyr::from_str(yaml).map_err(|error| manifests::fault(&error))?;
     let wishes = wishes.unwrap_or_default();
     for (name, wish) in wishes.clone() {
         match (wish, shipped.get(&name)) {
