@@ -272,6 +272,7 @@ impl Setup {
             placement: Placement { tolerations, ..Placement::default() },
             occupant,
             requests: self.charge(queue, &requests),
+            on_node: Some(requests),
             ..PodSet::default()
         };
         let start = if has_nodes || has_quota { Start::Gang } else { Start::Elsewhere };

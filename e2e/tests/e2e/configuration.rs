@@ -56,6 +56,19 @@ fn credits_cap_what_two_flavors_give_together() {
 }
 
 #[test]
+fn a_topology_places_what_pods_request_and_not_what_they_are_charged() {
+    let story = Story::alone();
+    configure(&story, "resources: {transformations: [{input: cpu, strategy: Replace, outputs: {cpu_credits: 2}}]}");
+    story.add_racked("a1 b1 b2");
+    story.open(queue("main", 0).flavors(&[&story.arrange("racks", &[BLOCK, RACK, HOST])], &[(CREDITS, "100")]));
+    let first = story.submit(job("first", 2, pod(4).within(RACK)));
+    first.runs_on("b1 b2");
+    assert_eq!(first.workload().charge(CREDITS), 16_000);
+    let why = story.submit(job("second", 2, pod(4).within(RACK))).is_held("WaitingForNodes");
+    assert_mentions(&why, "with 4 cpu each");
+}
+
+#[test]
 fn pods_that_outlive_their_reservation_are_charged_their_credits() {
     let story = Story::alone().never_above(14, "cpu");
     open_with_credits(&story);

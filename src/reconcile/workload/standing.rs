@@ -115,6 +115,7 @@ pub fn shape_in(state: &State, observed: &Observed, cluster_queue: Option<&str>)
         let covered = || queue.body.spec.resource_groups.iter().flat_map(|group| &group.covered_resources);
         let is_covered = |name: &ResourceName| covered().any(|covered| covered == name.as_str());
         for set in &mut shape.pod_sets {
+            set.on_node = Some(set.node_requests().clone());
             set.requests = set.requests.filter(is_covered);
         }
     }

@@ -36,7 +36,7 @@ pub fn add_requests(state: &State, observed: &Observed, shape: &mut Shape) -> Re
         if (may_be_placed && is_free) || request.as_ref().is_some_and(|request| request.is_stated) {
             let occupant = set.occupant.clone().unwrap_or_else(|| {
                 let labels = demand::labels(observed.owner.as_ref(), &set.name, &stored.template);
-                template.needs.occupant(&object.meta.namespace, labels, set.requests.clone()).into()
+                template.needs.occupant(&object.meta.namespace, labels, set.node_requests().clone()).into()
             });
             let marked = marked_template(observed, index);
             let request = request.unwrap_or_default();

@@ -45,8 +45,8 @@ pub fn shape<'a>(
         set.usage.footprint.add(&owner.volume_claims);
     }
     // No one node need have a pool free, but all of them together must.
-    if let Some(PodSet { requests, occupant: Some(occupant), .. }) = pod_sets.first_mut().filter(|_| is_pooled) {
-        min_resources.raise_to(requests);
+    if let Some(PodSet { occupant: Some(occupant), .. }) = pod_sets.first_mut().filter(|_| is_pooled) {
+        min_resources.raise_to(&occupant.requests.filter(|name| name.as_str() != "pods"));
         Arc::make_mut(occupant).requests = occupant.requests.filter(|name| name.as_str() == "pods");
     }
     Ok(Shape { namespace: namespace.into(), pod_sets, start, min_resources, is_pooled, ..Shape::default() })
@@ -119,13 +119,16 @@ fn pod_set(
         }
         usage = PodUsage::new(&resources, class);
     }
-    let occupant = labels.map(|labels| needs.occupant(namespace, labels, resources.requests()).into());
+    let on_node = resources.requests();
+    let occupant = labels.map(|labels| needs.occupant(namespace, labels, on_node.clone()).into());
+    let requests = cache.charges.of(&on_node);
     Ok(PodSet {
         occupant,
         name: pods.name.to_string(),
         count: pods.count,
         min_count: pods.min_count.min(pods.count),
-        requests: cache.charges.of(&resources.requests()),
+        on_node: Some(on_node).filter(|on_node| *on_node != requests),
+        requests,
         usage,
         placement,
         ..PodSet::default()
