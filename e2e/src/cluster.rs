@@ -8,6 +8,7 @@ use crate::{
     ApiServer, Client,
     kubelet::{Kubelets, Node},
     process::Process,
+    programs::Programs,
 };
 
 /// Dropping it ends its processes and removes its data. So does the end of this process.
@@ -23,7 +24,7 @@ impl Cluster {
         Self::start_with(&[], crds, nodes)
     }
 
-    /// Gives kube-apiserver further flags.
+    /// Gives kube-apiserver further flags. Feature gates go to the controllers too.
     pub fn start_with(flags: &[&str], crds: Option<&Path>, nodes: &[Node]) -> Result<Self> {
         let server = ApiServer::start_with(flags)?;
         let populate = || -> Result<_> {
@@ -31,8 +32,9 @@ impl Cluster {
             if let Some(crds) = crds {
                 server.install_crds(crds)?;
             }
-            let controllers =
-                [start_controller(&server, "kube-controller-manager")?, start_controller(&server, "kube-scheduler")?];
+            let gates = Vec::from_iter(flags.iter().copied().filter(|flag| flag.starts_with("--feature-gates")));
+            let start = |name| start_controller(&server, name, &gates);
+            let controllers = [start("kube-controller-manager")?, start("kube-scheduler")?];
             let kubelets = Kubelets::start(server.client());
             kubelets.register(nodes)?;
             controllers[0].wait_until_ready(|| kubelets.take_pods(nodes))?;
@@ -40,6 +42,14 @@ impl Cluster {
         };
         let (controllers, kubelets) = populate().with_context(|| server.keep_logs())?;
         Ok(Self { kubelets, controllers, server })
+    }
+
+    /// The flag that turns on those features of dynamic resource allocation that this release has gates for.
+    pub fn device_gates() -> Result<String> {
+        let help = Command::new(Programs::find()?.path("kube-scheduler")?).arg("--help").output()?.stdout;
+        let gates = ["DRAExtendedResource", "DRAPartitionableDevices"].map(|it| format!("{it}=true"));
+        let known = gates.into_iter().filter(|gate| String::from_utf8_lossy(&help).contains(gate));
+        Ok(format!("--feature-gates={}", Vec::from_iter(known).join(",")))
     }
 
     pub fn server(&self) -> &ApiServer {
@@ -78,7 +88,7 @@ impl Cluster {
     }
 }
 
-fn start_controller(server: &ApiServer, name: &'static str) -> Result<Process> {
+fn start_controller(server: &ApiServer, name: &'static str, flags: &[&str]) -> Result<Process> {
     let mut command = Command::new(server.programs.path(name)?);
     command.arg("--kubeconfig").arg(server.kubeconfig()).args([
         "--leader-elect=false",
@@ -87,5 +97,5 @@ fn start_controller(server: &ApiServer, name: &'static str) -> Result<Process> {
         "--kube-api-qps=1000",
         "--kube-api-burst=2000",
     ]);
-    Process::spawn(name, &command, &server.scratch)
+    Process::spawn(name, command.args(flags), &server.scratch)
 }

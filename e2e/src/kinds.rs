@@ -20,7 +20,11 @@ impl Kind {
 
     pub fn resource(self) -> ApiResource {
         let (group, version) = self.api_version.split_once('/').unwrap_or(("", self.api_version));
-        ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, self.name))
+        let kind = GroupVersionKind::gvk(group, version, self.name);
+        match self.name.ends_with("Settings") {
+            true => ApiResource::from_gvk_with_plural(&kind, &self.name.to_lowercase()),
+            false => ApiResource::from_gvk(&kind),
+        }
     }
 }
 
@@ -35,6 +39,13 @@ pub const RESOURCE_FLAVOR: Kind = Kind::global(KUEUE, "ResourceFlavor");
 pub const WORKLOAD: Kind = Kind::namespaced(KUEUE, "Workload");
 pub const WORKLOAD_PRIORITY_CLASS: Kind = Kind::global(KUEUE, "WorkloadPriorityClass");
 pub const POD_GROUP: Kind = Kind::namespaced("muster.dev/v1alpha1", "PodGroup");
+
+const DEVICES: &str = "resource.k8s.io/v1";
+
+pub const DEVICE_CLASS: Kind = Kind::global(DEVICES, "DeviceClass");
+pub const RESOURCE_CLAIM: Kind = Kind::namespaced(DEVICES, "ResourceClaim");
+pub const RESOURCE_CLAIM_TEMPLATE: Kind = Kind::namespaced(DEVICES, "ResourceClaimTemplate");
+pub const RESOURCE_SLICE: Kind = Kind::global(DEVICES, "ResourceSlice");
 
 pub const CONFIG_MAP: Kind = Kind::namespaced("v1", "ConfigMap");
 pub const CRD: Kind = Kind::global("apiextensions.k8s.io/v1", "CustomResourceDefinition");

@@ -10,6 +10,7 @@ pub mod condition;
 pub mod coscheduling;
 pub mod crd;
 pub mod described;
+pub mod devices;
 pub mod indexes;
 pub mod keys;
 pub mod kueue;

@@ -10,7 +10,7 @@ use super::kubectl::Connection;
 use super::pages::list;
 use super::process::{self, Result};
 use crate::api::builtin::Node;
-use crate::api::{Body, Job, Workload};
+use crate::api::{Body, Job, Workload, devices};
 use crate::cluster::decoded::Decoded;
 use crate::operator::Clock;
 use crate::simulate::export::{Export, KINDS, Objects, is_namespaced};
@@ -26,7 +26,7 @@ pub struct Options {
     /// Where to write the Workloads, as a trace.
     #[arg(long, value_name = "FILE", default_value = "jobs.csv")]
     trace: PathBuf,
-    /// Writes the Nodes too, so that simulated jobs must find room on them.
+    /// Writes the Nodes and their devices too, so that simulated jobs must find room on them.
     #[arg(long)]
     nodes: bool,
     /// Replaces files that exist.
@@ -70,7 +70,7 @@ async fn gather(Options { connection, nodes, .. }: &Options) -> Result<Export> {
     let client = connection.connect().await?.client;
     let namespace = connection.namespace.as_deref().filter(|_| !connection.all_namespaces).unwrap_or_default();
     let mut objects = Objects::new();
-    for kind in KINDS.iter().copied().filter(|kind| *nodes || *kind != Node::KIND) {
+    for kind in KINDS.iter().copied().filter(|kind| *nodes || (*kind != Node::KIND && kind.group != devices::GROUP)) {
         let scope = if is_namespaced(kind) { namespace } else { "" };
         list(&client, kind, scope, |object: Value| objects.entry(kind).or_default().push(object)).await?;
     }

@@ -8,6 +8,7 @@ use kube::core::Request;
 use serde::de::DeserializeOwned;
 
 use super::process::Result;
+use crate::api::devices;
 use crate::api::kueue::Topology;
 use crate::api::published_settings::PublishedSettings;
 use crate::api::queue_policy::QueuePolicy;
@@ -34,6 +35,7 @@ pub async fn list<T: DeserializeOwned>(
         let page = match within(PAGE_TIMEOUT, answer).await {
             Ok(Some(page)) => page,
             Ok(None) if [QueuePolicy::KIND, Topology::KIND, PublishedSettings::KIND].contains(&kind) => return Ok(()),
+            Ok(None) if kind.group == devices::GROUP => return Ok(()),
             Ok(None) => return Err(ConnectError::MissingCrd(kind).into()),
             Err(why) => return Err(format!("cannot list {}: {why}", kind.plural).into()),
         };

@@ -289,6 +289,7 @@ impl Work {
         for (set, count) in shape.pod_sets.iter().zip(counts) {
             self.pods = self.pods.saturating_add(count);
             self.needs.add(&set.requests.times(count));
+            self.needs.add(&set.shared.times(count.min(1)));
         }
     }
 }

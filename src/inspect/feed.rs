@@ -11,7 +11,7 @@ use crate::api::keys::MUSTER_GROUP;
 use crate::api::kueue::Topology;
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
-use crate::api::{Body, Kind, Workload};
+use crate::api::{Body, Kind, Workload, devices};
 use crate::cluster::Client;
 use crate::cluster::client::root_cause;
 use crate::cluster::watch::{Absence, Change, attempts, http_code};
@@ -153,8 +153,14 @@ impl Access {
         let refused = cache.served.iter().filter(|(_, state)| **state == Err(Absence::Forbidden));
         let is_named =
             |kind: &Kind| kind == Topology::KIND && cache.flavors.all().any(|it| it.body.spec.topology_name.is_some());
-        let missed =
-            refused.map(|(kind, _)| *kind).filter(|kind| *kind == QueuePolicy::KIND || is_named(kind) || owns(kind));
+        let is_claimed = |kind: &Kind| {
+            let mut sets = cache.workloads.all().flat_map(|it| it.body.spec.pod_sets.iter());
+            kind.group == devices::GROUP
+                && (!cache.charges.devices.all.is_empty() || sets.any(|set| !set.template.claims().is_empty()))
+        };
+        let missed = refused
+            .map(|(kind, _)| *kind)
+            .filter(|kind| *kind == QueuePolicy::KIND || is_named(kind) || is_claimed(kind) || owns(kind));
         limited.extend(missed.map(|kind| (kind, Reach::Nowhere)));
         Self { limited, namespace: namespace.into(), lost }
     }

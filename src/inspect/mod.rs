@@ -34,6 +34,7 @@ use crate::api::{Body, Kind, Workload};
 use crate::cluster::Client;
 use crate::cluster::work_queue::WorkQueue;
 use crate::operator::Clock;
+use crate::operator::changes::devices;
 use crate::operator::model::Model;
 use crate::operator::taint_probe;
 use crate::operator::watched::each_required;
@@ -105,6 +106,7 @@ impl Inspector {
                 News::Lost(lost) => is_fresh |= std::mem::replace(&mut self.lost, lost) != self.lost,
             }
         }
+        is_fresh |= devices::settle(model);
         model.work_queue = WorkQueue::default();
         is_fresh | !std::mem::take(&mut model.changed).is_empty() | std::mem::take(&mut model.queues_outdated)
     }

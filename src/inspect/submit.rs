@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::view::{Snapshot, UNBORN};
 use crate::api::described::{Described, HoldState, Kinds};
+use crate::api::devices::{ResourceClaim, ResourceClaimTemplate};
 use crate::api::{Body, Job, Kind, Pod, PodGroup, Stamp, Workload, keys};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::Change;
@@ -64,6 +65,28 @@ pub fn show_for(kinds: &Kinds, object: &Value) -> Option<Show> {
     let is_it = |kind: &Kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version();
     let built_in = KINDS.iter().find(|(kind, _)| is_it(kind)).map(|(_, show)| *show);
     built_in.or(kinds.of_object(object).map(|_| show_described as Show))
+}
+
+pub fn is_claim(object: &Value) -> bool {
+    [ResourceClaim::KIND, ResourceClaimTemplate::KIND]
+        .iter()
+        .any(|kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version())
+}
+
+/// Adds ResourceClaims and their templates, in place of any that have their names.
+pub fn add_claims(snapshot: &mut Snapshot, claims: &[Value], home: &str) -> Result<(), String> {
+    let cache = std::mem::take(&mut snapshot.cache);
+    let mut model = snapshot.model(cache);
+    for mut claim in claims.iter().cloned() {
+        let namespace = claim["metadata"]["namespace"].as_str().unwrap_or(home);
+        claim["metadata"] = json!({"namespace": namespace, "name": claim["metadata"]["name"], "uid": UNBORN});
+        match claim["kind"] == ResourceClaim::KIND.name {
+            true => show::<ResourceClaim>(&mut model, claim)?,
+            false => show::<ResourceClaimTemplate>(&mut model, claim)?,
+        }
+    }
+    (snapshot.cache, snapshot.arrivals) = (model.state.cache, model.arrivals);
+    Ok(())
 }
 
 /// Adds objects that have a namespace, a name and a UID, with the Workloads that the operator would make for them.

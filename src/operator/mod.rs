@@ -6,9 +6,10 @@
 
 pub(crate) mod act;
 mod adoptions;
-mod changes;
+pub mod changes;
 mod clock;
 pub(crate) mod complaints;
+mod counts;
 pub mod decisions;
 mod lanes;
 pub(crate) mod model;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::changes::checks::reconsider_provisioning;
 use super::changes::described::permission_changed;
+use super::changes::devices::reconsider_claimants;
 use super::model::Model;
-use crate::api::{Key, Kind, Object};
+use crate::api::{Key, Kind, Object, devices};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::{Absence, Change};
 use crate::state::{Cache, Edit, Store, unmanaged};
@@ -119,6 +120,9 @@ impl<T> Handler<T> {
 fn service_changed(model: &mut Model, kind: &'static Kind, was: Option<Result<(), Absence>>, is: Result<(), Absence>) {
     if [was, Some(is)].contains(&Some(Err(Absence::Forbidden))) {
         permission_changed(model, kind);
+    }
+    if kind.group == devices::GROUP {
+        reconsider_claimants(model, "");
     }
     let (is_described, resource) = (kind.is_described, kind.plural);
     let (kind, group) = (kind.name, kind.group);

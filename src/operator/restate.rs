@@ -2,9 +2,11 @@
 //!
 //! The same code runs after an event and after a restart, which is why both reach the same books.
 
+use super::changes::devices;
+use super::counts::recount;
 use super::model::Model;
 use crate::api::kueue::conditions::QUOTA_CLAIMED;
-use crate::api::{Key, Object, Workload};
+use crate::api::{Object, Workload};
 use crate::engine::units::WorkloadId;
 use crate::reconcile::owners::pod_group::standing as pod_group;
 use crate::reconcile::standing::Standing;
@@ -81,37 +83,8 @@ fn restate_stranded(model: &mut Model, task: &Task) {
     recount(model, before.map(|count| *count), count);
 }
 
-pub fn forget_work(model: &mut Model, task: &Task) {
-    if let Some(record) = model.state.records.close(task) {
-        [record.id, record.stranded_id(), record.excess_id()].into_iter().for_each(|id| model.state.engine.remove(id));
-        recount(model, record.count, None);
-        recount(model, record.stranded.map(|count| *count), None);
-    }
-}
-
-fn recount(model: &mut Model, before: Option<QueueCount>, after: Option<QueueCount>) {
-    if before != after {
-        model.state.totals.replace(before.as_ref(), after.as_ref());
-        before
-            .iter()
-            .chain(&after)
-            .flat_map(QueueCount::queues)
-            .for_each(|queue| model.work_queue.enqueue_lazily(queue));
-        if before.as_ref().is_some_and(|count| count.usage.is_some()) {
-            for flavor in model.state.cache.flavors.all().filter(|flavor| flavor.meta.is_deleting()) {
-                model.work_queue.enqueue_lazily(Task::Flavor(flavor.meta.key()));
-            }
-        }
-        let shared = |count: &&QueueCount| count.usage.is_some() && model.state.settings.rules.fair_sharing.is_some();
-        for queue in before.iter().chain(&after).filter(shared).filter_map(|count| count.cluster_queue.as_ref()) {
-            for cohort in model.state.engine.cohorts_above(&(*queue.name).into()) {
-                model.work_queue.enqueue(Task::Cohort(Key::cluster(cohort.as_str())));
-            }
-        }
-    }
-}
-
 pub fn restate_changed(model: &mut Model) {
+    devices::settle(model);
     while let Some(task) = model.changed.pop_first() {
         restate(model, task);
     }

@@ -1,6 +1,6 @@
 //! The kinds that the operator watches: where each is kept, and what follows from a change to it.
 
-use super::changes::{checks, described, pods, queues, work};
+use super::changes::{checks, described, devices, pods, queues, work};
 use super::model::Model;
 use super::observe::Handler;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
@@ -9,6 +9,7 @@ use crate::api::builtin::{
 };
 use crate::api::coscheduling::PodGroup as CoschedulingGroup;
 use crate::api::described::Described;
+use crate::api::devices::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Topology,
     WorkloadPriorityClass,
@@ -100,6 +101,10 @@ kinds! {
     CoschedulingGroup in coscheduling_groups => work::coscheduling_sees,
     StatefulSet in stateful_sets => pods::stateful_set_changed,
     LeaderWorkerSet in leader_worker_sets => pods::maker_changed,
+    DeviceClass in device_classes => devices::class_changed,
+    ResourceSlice in resource_slices => devices::slice_changed,
+    ResourceClaimTemplate in claim_templates => devices::template_changed,
+    ResourceClaim in resource_claims => devices::claim_changed,
     Task in tasks => described::run_defaults_changed,
     Pipeline in pipelines => described::run_defaults_changed,
 }

@@ -11,13 +11,14 @@ use super::watched::{EachKind, REQUIRED, Tracked, Watched, each_required};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
 use crate::api::builtin::PodDisruptionBudget;
 use crate::api::described::Kinds;
+use crate::api::devices::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
 use crate::api::kueue::{ProvisioningRequestConfig, Topology};
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind, coscheduling};
 use crate::cluster::Client;
-use crate::cluster::watch::{Absence, changes, described_changes, optional_changes};
+use crate::cluster::watch::{Absence, Change, changes, described_changes, optional_changes};
 use crate::settings::Settings;
 
 /// A full inbox holds back the watches, which bounds memory when their reader falls behind.
@@ -34,7 +35,7 @@ pub fn awaited(kinds: &'static Kinds) -> HashSet<&'static Kind> {
         .copied()
         .chain(definitions)
         .chain(described)
-        .chain([StatefulSet::KIND, LeaderWorkerSet::KIND])
+        .chain([StatefulSet::KIND, LeaderWorkerSet::KIND, DeviceClass::KIND])
         .chain(policies)
         .collect()
 }
@@ -82,6 +83,7 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
         self.optional::<ProvisioningRequestConfig>();
         self.optional::<ProvisioningRequest>();
         self.optional::<PodTemplate>();
+        self.open_devices();
         if reads_tekton(kinds) {
             self.optional::<Task>();
             self.optional::<Pipeline>();
@@ -90,6 +92,21 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
             let changes = described_changes(self.client, described);
             self.forward(changes.map(|seen| Watched::Described(&described.kind, seen)).boxed());
         }
+    }
+
+    /// Without a class no device can be allocated, so the other kinds are left alone until there is one.
+    fn open_devices(&self) {
+        let mut later = Some((self.client.clone(), self.inbox.clone()));
+        let classes = optional_changes::<DeviceClass>(self.client, DeviceClass::KIND).inspect(move |seen| {
+            let has_any = seen.as_ref().is_ok_and(|change| !matches!(change, Change::List(all) if all.is_empty()));
+            if let Some((client, inbox)) = later.take_if(|_| has_any) {
+                let watches = Watches { client: &client, inbox: &inbox };
+                watches.optional::<ResourceSlice>();
+                watches.optional::<ResourceClaimTemplate>();
+                watches.optional::<ResourceClaim>();
+            }
+        });
+        self.forward(classes.map(Watched::DeviceClass).boxed());
     }
 
     fn optional<T: Tracked>(&self) {

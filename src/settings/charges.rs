@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use super::devices::Mappings;
 use crate::engine::units::{Amount, QuantityError, ResourceName, Resources};
 
 #[derive(Debug)]
@@ -12,6 +13,7 @@ pub struct Charges {
     pub transformations: BTreeMap<ResourceName, Transformation>,
     /// Whether a resource that a queue does not cover is free there. Otherwise it keeps work waiting.
     pub ignores_undeclared: bool,
+    pub devices: Mappings,
 }
 
 #[derive(Debug)]
@@ -42,8 +44,12 @@ impl FromStr for Factor {
 
 impl Charges {
     /// Every request is charged as it is.
-    pub const PLAIN: Self =
-        Self { excluded_prefixes: Vec::new(), transformations: BTreeMap::new(), ignores_undeclared: false };
+    pub const PLAIN: Self = Self {
+        excluded_prefixes: Vec::new(),
+        transformations: BTreeMap::new(),
+        ignores_undeclared: false,
+        devices: Mappings::NONE,
+    };
 
     pub fn changes_requests(&self) -> bool {
         !self.excluded_prefixes.is_empty() || !self.transformations.is_empty()
@@ -80,7 +86,7 @@ impl Charges {
         for (name, sum) in made {
             let millis = sum.max(0).unsigned_abs().div_ceil(1_000_000_000_000);
             let units = i64::try_from(millis / 1000).map_or(Amount::MAX, Amount::units);
-            let amount = units + Amount::units((millis % 1000) as i64).split(1000);
+            let amount = (units + Amount::units((millis % 1000) as i64).split(1000)).min(Amount::MAX);
             charge.add_to(name, if name.as_str() == "cpu" { amount } else { amount.ceil_to_unit() });
         }
         charge

@@ -6,6 +6,7 @@
 pub mod charges;
 pub mod choices;
 pub mod configuration;
+pub mod devices;
 pub mod namespaces;
 
 use std::time::Duration;

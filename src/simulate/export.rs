@@ -140,6 +140,9 @@ impl Export {
                 (1, sum)
             }
         };
+        if status.admission.is_none() && spec.pod_sets.iter().any(|set| !set.template.claims().is_empty()) {
+            self.remark("hold no quota, and are written without the devices that they claim");
+        }
         if !status.is_finished() {
             self.remark("have not finished, and are written with the time that they have run so far");
         }
@@ -189,7 +192,7 @@ fn pod_sets(Workload { spec, status }: &Workload, charges: &Charges) -> Vec<(u32
             pod.requests()
         });
         let Some(admitted) = status.admission.as_ref().and_then(|admission| admission.pod_set(&set.name)) else {
-            return Some((set.count, stated?));
+            return stated.map(|stated| (set.count, stated));
         };
         let (count, all) = (admitted.count.unwrap_or(set.count), checked(&admitted.resource_usage));
         let all = all.filter(|name| name.as_str() != "pods" && !charges.alters(name));

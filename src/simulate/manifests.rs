@@ -7,6 +7,7 @@ use serde_path_to_error::deserialize;
 
 use super::{schema, spelling};
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
+use crate::api::devices::{DeviceClass, ResourceSlice};
 use crate::api::keys::{KUEUE_GROUP, MUSTER_GROUP};
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology};
 use crate::api::meta::names::is_object_name;
@@ -55,6 +56,8 @@ manifests! {
     local_queues: LocalQueue,
     resource_quotas: ResourceQuota,
     nodes: Node,
+    device_classes: DeviceClass,
+    slices: ResourceSlice,
 }
 
 pub fn is_namespaced(kind: &Kind) -> bool {

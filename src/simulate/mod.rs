@@ -6,6 +6,7 @@
 //! - `export` makes both inputs from the objects of a live cluster.
 
 mod curve;
+mod devices;
 pub mod export;
 pub mod forecast;
 mod manifests;

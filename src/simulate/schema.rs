@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::spelling::hint;
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
+use crate::api::devices::{DeviceClass, ResourceSlice};
 use crate::api::quantity::Quantity;
 use crate::api::{Body, Kind, crd};
 use crate::engine::resource_quota::Meter;
@@ -44,6 +45,8 @@ static SCHEMAS: LazyLock<HashMap<&'static Kind, Value>> = LazyLock::new(|| {
     let theirs = [
         (Namespace::KIND, json!({"spec": object("finalizers", json!({}))})),
         (Node::KIND, node),
+        (DeviceClass::KIND, json!({"spec": {}})),
+        (ResourceSlice::KIND, json!({"spec": {}})),
         (ResourceQuota::KIND, json!({"spec": quota})),
     ];
     let mut all: HashMap<_, _> = ours.chain(theirs.map(|(kind, it)| (kind, object("apiVersion kind", it)))).collect();

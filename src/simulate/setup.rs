@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::devices;
 use super::manifests::Manifests;
 use super::nodes::Nodes;
 use super::spelling::hint;
@@ -21,6 +22,7 @@ use crate::engine::units::{FlavorName, QueueName, ResourceName, Resources};
 use crate::engine::workload::{PodSet, Shape, Start};
 use crate::settings::Settings;
 use crate::settings::choices::Choices;
+use crate::state::devices::{Inventory, prices};
 
 /// No object can have this name, so work in this queue waits for ever and disturbs nothing.
 pub const NOWHERE: &str = "<held>";
@@ -30,6 +32,7 @@ pub struct Setup {
     queues: BTreeMap<QueueName, QueueSpec>,
     flavors: BTreeMap<FlavorName, Flavor>,
     topologies: Topologies,
+    inventory: Inventory,
     /// The resources that have quota or are transformed, by their names in lower case.
     pub resources: BTreeMap<String, ResourceName>,
     pub settings: Settings,
@@ -81,10 +84,12 @@ impl Setup {
 
     /// `given` wins over any PublishedSettings among the objects.
     pub fn read_with(yaml: &str, given: Choices) -> Result<Self, String> {
-        let all = Manifests::read(yaml)?;
+        let mut all = Manifests::read(yaml)?;
         let published = all.settings.get(&Key::cluster(keys::MUSTER)).map(|it| Choices::published(&it.body));
         let settings = published.transpose().and_then(|published| given.over(published.unwrap_or_default()).settings());
         let settings = settings.map_err(|fault| format!("PublishedSettings {}: {fault}", keys::MUSTER))?;
+        let inventory = devices::inventory(&all, settings.charges)?;
+        devices::add_to_nodes(&inventory, settings.charges, &mut all);
         let faults = (all.cluster_queues.iter().map(|(key, it)| ("ClusterQueue", key, fault(&it.body.spec))))
             .chain(all.cohorts.iter().map(|(key, it)| ("Cohort", key, it.body.spec.to_engine().fault)))
             .chain(all.flavors.iter().map(|(key, it)| ("ResourceFlavor", key, it.body.spec.to_engine(&it.meta).fault)));
@@ -118,14 +123,25 @@ impl Setup {
         }
         let covered = queues.values().flat_map(|spec: &QueueSpec| &spec.groups).flat_map(|group| &group.resources);
         let covered = covered.chain(settings.charges.transformations.keys());
-        let resources = covered.map(|name| (name.as_str().to_lowercase(), name.clone())).collect();
+        let backed = all.device_classes.values().filter_map(|it| it.body.spec.extended_resource_name.as_deref());
+        let named = covered.cloned().chain(backed.map(ResourceName::from));
+        let resources = named.map(|name| (name.as_str().to_lowercase(), name)).collect();
         let flavors = all.flavors.iter().map(|(key, it)| ((*key.name).into(), it.body.spec.to_engine(&it.meta)));
         let mut flavors: BTreeMap<FlavorName, Flavor> = flavors.collect();
         for (name, flavor) in flavors.iter_mut().filter(|(_, it)| it.topology.is_some() && all.nodes.is_empty()) {
             notes.push(format!("the topology of ResourceFlavor {name} has no effect, as there are no Nodes"));
             flavor.topology = None;
         }
-        Ok(Self { topologies: Topologies::of(&all), manifests: all, queues, flavors, resources, settings, notes })
+        Ok(Self {
+            topologies: Topologies::of(&all),
+            manifests: all,
+            inventory,
+            queues,
+            flavors,
+            resources,
+            settings,
+            notes,
+        })
     }
 
     /// Has each of two configurations know the levels of the other.
@@ -245,7 +261,7 @@ impl Setup {
     fn charge(&self, queue: &QueueName, requests: &Resources) -> Resources {
         let (charges, groups) = (self.settings.charges, self.queues.get(queue).map(|spec| &spec.groups));
         let is_covered = |name: &ResourceName| groups.into_iter().flatten().any(|group| group.resources.contains(name));
-        charges.of(requests).filter(|name| !charges.ignores_undeclared || is_covered(name))
+        prices::of_requests(&self.inventory, requests).filter(|name| !charges.ignores_undeclared || is_covered(name))
     }
 
     /// The pods of a row start and end together, so it is a gang wherever nodes or a ResourceQuota have a say.
@@ -258,9 +274,10 @@ impl Setup {
         let (requests, has_nodes) = (pod.requests(), !self.manifests.nodes.is_empty());
         let has_quota = self.resource_quotas(namespace).next().is_some();
         // Nodes with a device are mostly tainted with its name, and work that asks for it tolerates that.
-        let devices = requests.iter().map(|(name, _)| name.to_string()).filter(|name| name.contains('/'));
-        let tolerations = devices.map(|key| Toleration { key, value: None, effect: String::new() }).collect();
-        let occupant = has_nodes.then(|| Arc::new(needs.occupant(namespace, Labels::new(), requests.clone())));
+        let tainted = requests.iter().map(|(name, _)| name.to_string()).filter(|name| name.contains('/'));
+        let on_node = devices::by_quota(&self.inventory, &requests);
+        let tolerations = tainted.map(|key| Toleration { key, value: None, effect: String::new() }).collect();
+        let occupant = has_nodes.then(|| Arc::new(needs.occupant(namespace, Labels::new(), on_node.clone())));
         let pods = PodSet {
             topology: request
                 .zip(occupant.clone())
@@ -272,7 +289,7 @@ impl Setup {
             placement: Placement { tolerations, ..Placement::default() },
             occupant,
             requests: self.charge(queue, &requests),
-            on_node: Some(requests),
+            on_node: Some(on_node),
             ..PodSet::default()
         };
         let start = if has_nodes || has_quota { Start::Gang } else { Start::Elsewhere };

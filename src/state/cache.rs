@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::children::Children;
+use super::devices::Devices;
 use super::filed::Filed;
 use super::pod_index::PodIndex;
 use super::store::Store;
@@ -13,6 +14,7 @@ use crate::api::builtin::{
     LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass,
 };
 use crate::api::described::{Blueprint, Described, Kinds, Set};
+use crate::api::devices::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Topology,
     WorkloadPriorityClass,
@@ -55,6 +57,11 @@ pub struct Cache {
     pub nodes: Store<Node>,
     pub pods: Store<Pod>,
     pub pod_index: PodIndex,
+    pub device_classes: Store<DeviceClass>,
+    pub resource_slices: Store<ResourceSlice>,
+    pub claim_templates: Store<ResourceClaimTemplate>,
+    pub resource_claims: Store<ResourceClaim>,
+    pub devices: Devices,
     /// Whether the API server gives a pod a toleration for each extended resource that it requests.
     pub tolerates_resource_taints: bool,
     pub provisioning_configs: Store<ProvisioningRequestConfig>,

@@ -6,7 +6,9 @@ pub mod admission;
 pub mod answers;
 pub mod cache;
 pub mod children;
+pub mod claims;
 pub mod costs;
+pub mod devices;
 pub mod family;
 pub mod filed;
 pub mod growth;
@@ -27,7 +29,7 @@ pub mod unmanaged;
 
 use crate::api::condition::Moment;
 use crate::api::kueue::conditions::{ADMITTED, PENDING_DOMAINS, UNSATISFIED_CHECKS};
-use crate::api::{Body, Job, Key, Meta, Object, Pod, PodGroup, Stamp, Workload};
+use crate::api::{Body, Job, Key, Meta, Object, Pod, PodGroup, PodPhase, Stamp, Workload};
 use crate::engine::Engine;
 use crate::engine::units::Time;
 use crate::engine::workload::Stage;
@@ -83,6 +85,7 @@ impl State {
             cache: Cache {
                 kinds: settings.kinds,
                 charges: settings.charges,
+                devices: devices::Devices::new(settings.charges),
                 managed_namespaces: settings.namespaces,
                 copied_labels: settings.copied_labels,
                 ..Cache::default()
@@ -151,6 +154,11 @@ impl State {
     /// From when a pod that was deleted and has not ended is given up on. Its node may be dead, and then it never ends.
     pub fn stuck_at(&self, pod: &PodRef) -> Option<Time> {
         Some(pod.meta.deletion_timestamp.filter(|_| pod.body.is_live())?.time() + self.settings.drain_margin)
+    }
+
+    /// Whether a pod counts towards `PodsReady`. It is enough that it runs, unless the timeout is for readiness.
+    pub fn is_up(&self, pod: &Object<Pod>) -> bool {
+        pod.body.phase == PodPhase::Running && (pod.body.is_ready || self.settings.readiness.is_none())
     }
 
     pub fn is_stuck(&self, pod: &PodRef) -> bool {

@@ -54,6 +54,7 @@ fn unmodelled(kind: Kind) -> &'static [&'static str] {
             "/spec/affinity/podAffinity",
             "/spec/affinity/podAntiAffinity",
             "/spec/containers/0/ports",
+            "/spec/resourceClaims",
             "/spec/resources",
             "/spec/topologySpreadConstraints",
         ],

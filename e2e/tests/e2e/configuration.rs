@@ -1,6 +1,6 @@
 //! Muster under a site's own Configuration.
 
-mod commands;
+pub mod commands;
 mod readiness;
 
 use muster_e2e::kubelet;
@@ -112,7 +112,8 @@ fn what_a_queue_does_not_cover_is_free_there_until_it_does() {
 #[test]
 fn a_queue_label_holds_nothing_outside_the_managed_namespaces() {
     let story = Story::alone().without_webhook();
-    configure(&story, "managedJobsNamespaceSelector: {matchLabels: {batch: 'true'}}");
+    story.label_namespace("plain");
+    configure(&story, "managedJobsNamespaceSelector: {matchExpressions: [{key: plain, operator: DoesNotExist}]}");
     story.open(queue("main", 1));
     let free = story.run(job("free", 2, pod(1)).spec(json!({"suspend": false})), 2);
     let suspended = story.submit(job("suspended", 1, pod(1)));
@@ -121,7 +122,7 @@ fn a_queue_label_holds_nothing_outside_the_managed_namespaces() {
     free.finish();
     free.reaches("Complete=True");
 
-    story.label_namespace("batch");
+    story.all(NAMESPACE).patch(&story.namespace, &json!({"metadata": {"labels": {"plain": null}}})).unwrap();
     suspended.runs(1);
     assert_eq!(suspended.workload().charge("cpu"), 1000);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::api::meta::Stamp;
-use crate::api::pod_template::{PodSpec, Template, WireMeta, WireRequirements};
+use crate::api::pod_template::{ClaimSource, PodClaim, PodSpec, Template, WireClaim, WireMeta, WireRequirements};
 use crate::api::quantity::{ResourceList, checked};
 use crate::api::{keys, kind, shared};
 use crate::engine::placement::{Bound, Labels, Occupant};
@@ -17,8 +17,10 @@ use crate::engine::units::Resources;
 #[serde(from = "WirePod")]
 pub struct Pod {
     pub phase: PodPhase,
+    pub is_ready: bool,
     pub node: Option<Arc<str>>,
     pub occupant: Arc<Occupant>,
+    pub claims: Box<[PodClaim]>,
     /// While it has Muster's scheduling gate, the other gates that it has.
     pub gated: Option<Box<[String]>>,
     /// The same for the gates of a replacement pod and of elastic work.
@@ -87,15 +89,22 @@ struct PodStatus {
     conditions: Vec<PodCondition>,
     resources: Option<WireRequirements>,
     allocated_resources: Option<ResourceList>,
+    resource_claim_statuses: Vec<WireClaim>,
+    extended_resource_claim_status: Option<WireClaim>,
 }
 
 #[derive(Deserialize)]
 struct PodCondition {
-    reason: Option<Reason>,
+    r#type: Option<Word>,
+    status: Option<Word>,
+    reason: Option<Word>,
 }
 
+/// The words of a condition that mean something here.
 #[derive(PartialEq, Deserialize)]
-enum Reason {
+enum Word {
+    Ready,
+    True,
     /// The kubelet will never carry out the resize that the spec asks for.
     Infeasible,
     #[serde(other)]
@@ -138,6 +147,19 @@ struct Ended {
 }
 
 impl PodStatus {
+    /// Those of the spec with the claims that were made for them, and then that of the scheduler.
+    fn claims(&self, stated: Box<[PodClaim]>) -> Box<[PodClaim]> {
+        let made =
+            |name: &str| self.resource_claim_statuses.iter().find(|it| it.name == name)?.resource_claim_name.clone();
+        let extended = self.extended_resource_claim_status.iter().map(|it| PodClaim {
+            name: String::new(),
+            source: ClaimSource::Extended,
+            claim: it.resource_claim_name.clone(),
+        });
+        let stated = stated.into_iter().map(|it| PodClaim { claim: it.claim.or_else(|| made(&it.name)), ..it });
+        stated.chain(extended).collect()
+    }
+
     /// An init container that is restarted has started, and its failures are for the pod's owner to count.
     fn stalled_since(&self, is_sidecar: impl Fn(&str) -> bool) -> Option<Stamp> {
         let inits = || self.init_container_statuses.iter().filter(|init| !is_sidecar(&init.name));
@@ -175,7 +197,7 @@ impl From<WirePod> for Pod {
             })
         });
         let mut needs = read.needs;
-        let refused = status.conditions.iter().any(|condition| condition.reason == Some(Reason::Infeasible));
+        let refused = status.conditions.iter().any(|condition| condition.reason == Some(Word::Infeasible));
         // What is being resized downwards holds its old size until the kubelet has acted.
         let resize = |requests: &mut Resources, held| if refused { *requests = held } else { requests.raise_to(&held) };
         for actual in status.container_statuses.iter().chain(&status.init_container_statuses) {
@@ -203,8 +225,13 @@ impl From<WirePod> for Pod {
         let (phase, footprint) = (status.phase, usage.after_end());
         let mut pod = Self {
             phase,
+            is_ready: status
+                .conditions
+                .iter()
+                .any(|it| it.r#type == Some(Word::Ready) && it.status == Some(Word::True)),
             node,
             occupant,
+            claims: status.claims(needs.claims),
             gated,
             awaits_room,
             awaits_place,

@@ -9,6 +9,7 @@ use crate::engine::units::{ResourceName, Resources};
 
 const DEEPEST: usize = 64;
 const MOST_CONTAINERS: usize = 256;
+const MOST_CLAIMS: usize = 64;
 const MOST_TERMS: usize = 10_000;
 /// A fault quotes what its author wrote, and ends up in messages.
 const LONGEST_FAULT: usize = 1024;
@@ -63,6 +64,12 @@ impl Limits {
     pub fn containers(&mut self, count: usize) {
         if count > MOST_CONTAINERS {
             self.note(|| format!("it has {count} containers, and the limit is {MOST_CONTAINERS}"));
+        }
+    }
+
+    pub fn claims(&mut self, count: usize) {
+        if count > MOST_CLAIMS {
+            self.note(|| format!("it has {count} resourceClaims, and the limit is {MOST_CLAIMS}"));
         }
     }
 
@@ -127,8 +134,10 @@ mod tests {
             |depth| json!({"containers": [], "x": (2..depth).fold(json!("[{\\\"["), |inner, _| json!([inner]))});
         let containers = |count| json!({"containers": vec![json!({}); count]});
         let tolerations = |count| json!({"containers": [], "tolerations": vec![json!({"key": "k"}); count]});
-        let cases: [(&dyn Fn(usize) -> Value, usize); 4] =
-            [(&nested, 64), (&containers, 256), (&with_resources, 256), (&tolerations, 10_000)];
+        let claims =
+            |count| json!({"containers": [], "resourceClaims": vec![json!({"resourceClaimName": "c"}); count]});
+        let cases: [(&dyn Fn(usize) -> Value, usize); 5] =
+            [(&nested, 64), (&claims, 64), (&containers, 256), (&with_resources, 256), (&tolerations, 10_000)];
         for (spec, limit) in cases {
             assert_eq!(fault(&spec(limit)), None);
             assert!(fault(&spec(limit + 1)).unwrap().contains(&limit.to_string()), "{limit}");

@@ -15,7 +15,7 @@ use crate::engine::requests::PodResources;
 use crate::engine::resource_quota::PodClass;
 use crate::engine::units::{Amount, Resources};
 pub use template::Template;
-pub(super) use wire::{PodSpec, WireMeta, WireRequirements};
+pub(super) use wire::{PodSpec, WireClaim, WireMeta, WireRequirements};
 
 /// The most that a Job, or the templates of a Workload together, may take as JSON. etcd stores 1.5 MiB, and without
 /// room for a status, work could start and then not be evicted.
@@ -43,6 +43,7 @@ pub struct PodTemplate {
 pub struct Needs {
     pub resources: PodResources,
     pub affinity: Vec<Selector>,
+    pub claims: Box<[PodClaim]>,
     pub ports: Vec<HostPort>,
     pub anti_affinity: Vec<AntiAffinity>,
     /// Whether something that the node check leaves out also limits where it can run.
@@ -55,6 +56,24 @@ pub struct Needs {
     pub cross_namespace_affinity: bool,
     pub grace: Duration,
     pub unsupported: Option<String>,
+}
+
+/// One of a pod's `resourceClaims`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodClaim {
+    pub name: String,
+    pub source: ClaimSource,
+    /// The ResourceClaim, once there is one.
+    pub claim: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClaimSource {
+    Template(String),
+    /// Any number of pods may name it.
+    Named,
+    /// The scheduler has made it for the pod's extended resources.
+    Extended,
 }
 
 impl PodTemplate {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{PodTemplate, wire};
+use super::{PodClaim, PodTemplate, wire};
 use crate::api::shared;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,10 @@ impl Template {
     /// `None` if it cannot be read.
     pub fn get(&self) -> Option<&PodTemplate> {
         self.0.as_deref().ok()
+    }
+
+    pub fn claims(&self) -> &[PodClaim] {
+        self.get().map_or(&[], |template| &template.needs.claims)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::limits::{self, Limits, MOST_HOST_PORTS};
-use super::{Needs, PodTemplate};
+use super::{ClaimSource, Needs, PodClaim, PodTemplate};
 use crate::api::affinity::Affinity;
 use crate::api::keys;
 use crate::api::quantity::ResourceList;
@@ -45,12 +45,33 @@ pub(in crate::api) struct PodSpec {
     runtime_class_name: Option<String>,
     active_deadline_seconds: Option<i64>,
     termination_grace_period_seconds: Option<i64>,
-    resource_claims: Option<Vec<IgnoredAny>>,
+    resource_claims: Option<Vec<WireClaim>>,
     node_name: Option<Arc<str>>,
     host_network: Option<bool>,
     topology_spread_constraints: Option<Vec<IgnoredAny>>,
     volumes: Option<Vec<Volume>>,
     pub scheduling_gates: Option<Vec<SchedulingGate>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::api) struct WireClaim {
+    #[serde(default)]
+    pub name: String,
+    pub resource_claim_name: Option<String>,
+    resource_claim_template_name: Option<String>,
+}
+
+impl WireClaim {
+    fn read(self, limits: &mut Limits) -> PodClaim {
+        if self.resource_claim_name.is_some() == self.resource_claim_template_name.is_some() {
+            limits.note(|| {
+                format!("claim {} must have either resourceClaimName or resourceClaimTemplateName", self.name)
+            });
+        }
+        let source = self.resource_claim_template_name.map_or(ClaimSource::Named, ClaimSource::Template);
+        PodClaim { name: self.name, source, claim: self.resource_claim_name }
+    }
 }
 
 #[derive(Deserialize)]
@@ -140,10 +161,12 @@ impl PodSpec {
         let many_ports = ports.len() > MOST_HOST_PORTS;
         ports.truncate(MOST_HOST_PORTS);
         let affinity = self.affinity.unwrap_or_default();
-        let claims_devices = self.resource_claims.is_some_and(|claims| !claims.is_empty());
+        let claims: Box<[_]> = self.resource_claims.into_iter().flatten().map(|it| it.read(&mut limits)).collect();
+        limits.claims(claims.len());
         let topology = TopologyRequest::of(&annotations);
         let needs = Needs {
             resources,
+            claims,
             affinity: limits.or_default(affinity.node_terms()),
             ports,
             anti_affinity: limits.or_default(affinity.anti_affinity(&labels)),
@@ -161,9 +184,7 @@ impl PodSpec {
             has_deadline: self.active_deadline_seconds.is_some(),
             cross_namespace_affinity: affinity.crosses_namespaces(),
             grace: Duration::from_secs(self.termination_grace_period_seconds.unwrap_or(30).try_into().unwrap_or(0)),
-            unsupported: claims_devices
-                .then(|| "resourceClaims asks for dynamic resource allocation, which Muster cannot count".into())
-                .or_else(|| keys::unsupported(|key| annotations.get(key).map(String::as_str)))
+            unsupported: keys::unsupported(|key| annotations.get(key).map(String::as_str))
                 .or_else(|| topology.as_ref().err().map(|fault| limits::shorten(fault))),
         };
         let scheduling = Scheduling {

@@ -15,7 +15,7 @@ use crate::api::manifests;
 use crate::cli::{files, process};
 use crate::cluster::Failure;
 use crate::inspect::subject::Subject;
-use crate::inspect::submit::show_for;
+use crate::inspect::submit::{is_claim, show_for};
 
 const MOST_MIB: u64 = 8;
 /// Each is one request to the server.
@@ -23,6 +23,8 @@ const MOST_OBJECTS: usize = 500;
 
 pub struct Files {
     pub work: Vec<Value>,
+    /// The ResourceClaims and their templates, which that work may name.
+    pub claims: Vec<Value>,
     pub notes: Vec<String>,
 }
 
@@ -60,6 +62,8 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Value>, String> {
 /// Tells work from all else.
 pub fn sort(objects: Vec<Value>, kinds: &Kinds) -> Result<Files, String> {
     let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(|it| show_for(kinds, it).is_some());
+    let (claims, others): (Vec<Value>, Vec<Value>) =
+        others.into_iter().partition(|it| !work.is_empty() && is_claim(it));
     let kinds = BTreeSet::from_iter(others.iter().map(|it| format!("{} of {}", it["kind"], it["apiVersion"])));
     let (kinds, others) = (Vec::from_iter(kinds).join(", "), Vec::from_iter(others.iter().map(title)).join(", "));
     match work.len() {
@@ -70,8 +74,12 @@ pub fn sort(objects: Vec<Value>, kinds: &Kinds) -> Result<Files, String> {
         count if count > MOST_OBJECTS => {
             Err(format!("the manifest holds {count} pieces of work, and the most is {MOST_OBJECTS}"))
         }
-        _ if others.is_empty() => Ok(Files { work, notes: Vec::new() }),
-        _ => Ok(Files { work, notes: vec![format!("The answer is as if these were not in the manifest: {others}")] }),
+        _ if others.is_empty() => Ok(Files { work, claims, notes: Vec::new() }),
+        _ => Ok(Files {
+            work,
+            claims,
+            notes: vec![format!("The answer is as if these were not in the manifest: {others}")],
+        }),
     }
 }
 

@@ -13,6 +13,7 @@ use super::inspect::{self, Printer, Source};
 use super::process::{self, Result};
 use crate::inspect::answers::Explanation;
 use crate::inspect::subject;
+use crate::inspect::submit::add_claims;
 use find::Catalogue;
 
 /// Each answer may list all running work, so a whole backlog is left to `status`.
@@ -65,7 +66,8 @@ pub fn run(Options { work, filename, mut printer, source }: Options) -> Result {
                 Some(inspector) => inspector,
                 None => inspector.insert(inspect::read(&session, settings).await?),
             };
-            let (began, snapshot) = (Instant::now(), inspector.snapshot());
+            let (began, mut snapshot) = (Instant::now(), inspector.snapshot());
+            add_claims(&mut snapshot, &files.claims, &session.namespace)?;
             let (mut all, left_out) = match is_for_all {
                 true => subject::explain_waiting(snapshot, source.scope(&session), MOST_UNASKED),
                 false => (subject::explain(snapshot, &subjects)?, 0),

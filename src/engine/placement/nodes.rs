@@ -23,7 +23,7 @@ pub struct Nodes {
     /// The indexes of nodes that may not exist, and of those that are forgotten and can be used again.
     missing: BTreeSet<usize>,
     vacant: BTreeSet<usize>,
-    /// One for every resource that a node has ever offered.
+    /// One for every resource that a node offers.
     columns: Vec<Column>,
     /// The nodes on which some pod has an anti-affinity.
     repelling: BTreeSet<usize>,
@@ -121,6 +121,14 @@ impl Nodes {
             if self.column(resource).is_empty() {
                 let free = vec![Default::default(); self.nodes.len()];
                 self.columns.push(Column { resource: resource.clone(), free, sum: Amount::ZERO });
+            }
+        }
+        // Selections of devices come and go, and each is a resource.
+        let offers =
+            |spec: &Option<NodeSpec>, name| spec.as_ref().is_some_and(|it| it.allocatable.stated(name).is_some());
+        for (name, _) in before.iter().flat_map(|spec| spec.allocatable.iter()) {
+            if !self.nodes[index..].iter().chain(&self.nodes[..index]).any(|node| offers(&node.spec, name)) {
+                self.columns.retain(|column| column.resource != *name);
             }
         }
         for book in Book::BOTH {

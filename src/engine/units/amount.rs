@@ -79,7 +79,9 @@ impl Amount {
 
     /// The quantity as people write it for this resource: `1536Mi` of memory, `1500m` of CPU.
     pub fn spell(self, resource: &ResourceName) -> String {
-        if resource.counts_bytes() && self.0 != 0 && self.0 % 1000 == 0 {
+        // Such as `gpu.memory`, which some sites count in bytes and others in MiB.
+        let looks_like_bytes = || self.0 >= 1000 << 28 && resource.as_str().ends_with("memory");
+        if (resource.counts_bytes() || looks_like_bytes()) && self.0 != 0 && self.0 % 1000 == 0 {
             let bytes = self.0 / 1000;
             let in_units = |base: i128, suffixes: &[&str]| {
                 let scales = (1..).map(|power| base.pow(power));

@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod described;
+pub mod devices;
 pub mod pods;
 pub mod queues;
 pub mod work;

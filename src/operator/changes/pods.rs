@@ -7,13 +7,15 @@ use crate::api::builtin::Node;
 use crate::api::replicated::StatefulSet;
 use crate::api::{Body, Pod, PodGroup, Typed, keys};
 use crate::engine::resource_quota::Footprint;
+use crate::engine::units::{NodeName, Resources};
 use crate::operator::model::Model;
 use crate::reconcile::owners::plain_group::successes;
 use crate::reconcile::owners::pod_group::members::place_of;
 use crate::reconcile::owners::shared::gates::set_name;
+use crate::state::devices::Devices;
 use crate::state::naming::{is_plain_group, workload_key};
 use crate::state::pods::{has_succeeded, is_gathered};
-use crate::state::{Edit, IndexKey, State, Task};
+use crate::state::{Edit, IndexKey, PodRef, State, Task, claims};
 
 pub fn note_departure(state: &mut State, edit: &Edit<Pod>) -> Option<()> {
     let pod = edit.old.as_ref().filter(|old| has_succeeded(old) && !edit.new.iter().any(has_succeeded))?;
@@ -67,34 +69,61 @@ pub fn pod_changed(model: &mut Model, edit: Edit<Pod>) {
         announce_missing_workload(model, &edit);
     }
     model.state.cache.pod_index.replace(edit.old.as_ref(), edit.new.as_ref());
-    let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().and_then(|pod| pod.body.bound()));
-    model.state.engine.replace_bound(before.as_ref(), after.as_ref());
+    follow_to_node(&mut model.state, &edit);
     let none = Footprint::default();
     let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().map_or(&none, |pod| &pod.body.footprint));
     model.state.engine.replace_pods(&(*edit.key.namespace).into(), before, after);
 
-    for pod in edit.both() {
-        let maker = pod.meta.controller.as_ref().filter(|owner| owner.is(PodGroup::KIND));
-        let mut concerned = Vec::from_iter(maker.map(|group| Task::PodGroup(edit.key.sibling(&group.name))));
-        concerned.extend(IndexKey::all_of(pod).into_iter().filter_map(|index_key| match index_key {
-            IndexKey::Group(key) => Some(Task::PodGroup(key)),
-            IndexKey::PlainGroup(key) => Some(Task::PlainGroup(key)),
-            IndexKey::Placed(key) => Some(Task::Workload(key)),
-            IndexKey::Work(_) => model.state.records.of_pods(&index_key).cloned(),
-        }));
-        if is_gathered(pod) {
-            concerned.extend([Task::Pod(edit.key.clone()), Task::Workload(workload_key(Pod::KIND, &pod.meta))]);
-        }
-        concerned.extend(pod.body.awaits_room.as_ref().map(|_| Task::Pod(edit.key.clone())));
-        mark_ancestors(model, &pod.meta);
-        for task in concerned {
-            model.mark_with_workload(task);
-        }
+    edit.both().for_each(|pod| mark_work_of(model, pod));
+}
+
+/// A pod keeps the devices that it was last known to take until its node is looked at again.
+fn follow_to_node(state: &mut State, edit: &Edit<Pod>) {
+    let Devices { holders, stale_nodes, .. } = &mut state.cache.devices;
+    let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().and_then(|pod| holders.bound(pod)));
+    state.engine.replace_bound(before.as_ref(), after.as_ref());
+    let left = edit.old.as_ref().and_then(|pod| holders.list(pod, false));
+    let came = edit.new.as_ref().and_then(|pod| holders.list(pod, true));
+    if let Some(pod) = edit.old.as_ref().filter(|_| left.is_some() && came.is_none()) {
+        holders.set_taken(&pod.meta.uid, Resources::default());
+    }
+    let [was, is] = [&edit.old, &edit.new].map(|pod| pod.as_ref().map(|pod| &pod.body.claims));
+    if left != came || was != is {
+        stale_nodes.extend(left.into_iter().chain(came));
+    }
+}
+
+pub fn mark_work_of(model: &mut Model, pod: &PodRef) {
+    let key = pod.meta.key();
+    let maker = pod.meta.controller.as_ref().filter(|owner| owner.is(PodGroup::KIND));
+    let mut concerned = Vec::from_iter(maker.map(|group| Task::PodGroup(key.sibling(&group.name))));
+    concerned.extend(IndexKey::all_of(pod).into_iter().filter_map(|index_key| match index_key {
+        IndexKey::Group(key) => Some(Task::PodGroup(key)),
+        IndexKey::PlainGroup(key) => Some(Task::PlainGroup(key)),
+        IndexKey::Placed(key) => Some(Task::Workload(key)),
+        IndexKey::Work(_) => model.state.records.of_pods(&index_key).cloned(),
+    }));
+    if is_gathered(pod) {
+        concerned.extend([Task::Pod(key.clone()), Task::Workload(workload_key(Pod::KIND, &pod.meta))]);
+    }
+    concerned.extend(pod.body.awaits_room.as_ref().map(|_| Task::Pod(key)));
+    mark_ancestors(model, &pod.meta);
+    for task in concerned {
+        model.mark_with_workload(task);
     }
 }
 
 pub fn node_changed(model: &mut Model, edit: Edit<Node>) {
-    for id in model.state.engine.set_node(&(*edit.key.name).into(), edit.new.map(|node| node.body.0.clone())) {
+    let (name, devices) = ((*edit.key.name).into(), &mut model.state.cache.devices);
+    let [was, is] = [&edit.old, &edit.new].map(|node| node.as_ref().map(|node| &node.body.0.allocatable));
+    if was != is && devices.holders.on(&name).next().is_some() {
+        devices.stale_nodes.insert(name.clone());
+    }
+    restate_node(model, &name);
+}
+
+pub fn restate_node(model: &mut Model, name: &NodeName) {
+    for id in model.state.engine.set_node(name, claims::node_with_devices(&model.state.cache, name)) {
         model.state.records.task(id).cloned().into_iter().for_each(|task| model.mark_changed(task));
     }
 }

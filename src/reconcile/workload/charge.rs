@@ -10,6 +10,7 @@ use crate::engine::resource_quota::{Footprint, Meter, PodClass};
 use crate::engine::units::{Amount, Resources, Tally, Time};
 use crate::engine::workload::{Assignment, Charged, Grant, Rank, Run, Stage, Start, Usage};
 use crate::state::admission::reserved_count;
+use crate::state::claims::Shared;
 use crate::state::pods::count;
 use crate::state::records::Drain;
 use crate::state::{Memo, PodRef, Record, State, costs, stranded};
@@ -20,7 +21,7 @@ pub fn charged(state: &State, observed: &Observed, record: &Record, rank: Rank) 
     let reserved = workload.status.conditions.get(QUOTA_RESERVED);
     let reserved_at = reserved.map_or(meta.creation_timestamp, |at| at.last_transition_time).time();
     let mut charged = Charged {
-        bound: observed.live.iter().filter_map(|pod| pod.body.bound()).collect(),
+        bound: observed.live.iter().filter_map(|pod| state.cache.devices.holders.bound(pod)).collect(),
         stage: record.drain.map_or(Stage::Running, |drain| stage(state, observed, drain)),
         run: terms::run(state, observed),
         ..Charged::new(rank, queue, (*meta.namespace).into(), reserved_at, charge(state, observed, Counted::Live))
@@ -75,7 +76,7 @@ fn add_pods_to_come(state: &State, observed: &Observed, record: &Record, charged
     if is_placed {
         topology::add_vacancies(state, observed, record, &shape, &mut to_come);
         let others = sets().filter(|_| !observed.is_ours()).flat_map(|(index, ..)| observed.placed_pods(state, index));
-        charged.bound.extend(others.filter_map(|pod| pod.body.bound()));
+        charged.bound.extend(others.filter_map(|pod| state.cache.devices.holders.bound(pod)));
         charged.moves_to = topology::moves_to(observed, &to_come);
         charged.run.reassigns = topology::reassigns(observed);
         charged.run.awaits_successors = topology::awaits_successors(state, observed);
@@ -147,7 +148,8 @@ fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
     let workload = &observed.object.body;
     let queue =
         workload.status.reservation().and_then(|admission| state.cache.cluster_queues.named(&admission.cluster_queue));
-    let mut usage = Usage::default();
+    let (cache, namespace, mut usage) = (&state.cache, &observed.object.meta.namespace, Usage::default());
+    let [mut reserved, mut used] = [Shared::default(), Shared::default()];
     for admitted in workload.status.reservation().into_iter().flat_map(|admission| &admission.pod_set_assignments) {
         let mut amounts = checked(&admitted.resource_usage);
         if let Some((index, set)) = workload.spec.pod_sets.iter().enumerate().find(|(_, set)| set.name == admitted.name)
@@ -160,16 +162,26 @@ fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
                 all
             };
             let kept = if observed.has_ended() { 0 } else { kept };
-            let pods =
-                observed.pods_of(index).filter(|pod| !matches!(counted, Counted::Staying) || !pod.meta.is_deleting());
-            let mut live = requests(state, pods, &amounts);
+            let pods = || {
+                observed.pods_of(index).filter(|pod| !matches!(counted, Counted::Staying) || !pod.meta.is_deleting())
+            };
+            let mut live = requests(state, pods(), &amounts);
             if let Counted::With(pod) = counted
                 && observed.set_of(pod) == index
             {
                 live.add(&costs::of_pod(&state.cache, pod));
             }
-            amounts = amounts.map(|_, amount| if kept < all { amount.share(kept, all) } else { amount });
+            // What its pods share does not shrink with their number.
+            let shared = reserved.cost(cache, namespace, set.template.claims().iter().filter(|_| all > 0));
+            amounts = amounts.map(|name, amount| {
+                let own = (amount + -shared.get(name)).or_zero();
+                if kept < all { own.share(kept, all) } else { own }
+            });
             amounts.raise_to(&live);
+            if cache.resource_claims.len() > 0 {
+                let stated = set.template.claims().iter().filter(|_| kept > 0);
+                amounts.add(&used.cost(cache, namespace, stated.chain(pods().flat_map(|pod| &pod.body.claims))));
+            }
         }
         // Pods can come to request what their template did not. That goes to the flavor of its resource group.
         let by_group = |resource: &str| {

@@ -27,6 +27,9 @@ pub fn restrict(cache: &Cache, observed: &Observed, shape: &mut Shape) -> Result
         let kept =
             flavors.map(|(resource, flavor)| (set.name.clone(), resource.as_str().into(), flavor.as_str().into()));
         shape.kept_flavors.extend(kept);
+        if admission.pod_set(&set.name).is_some_and(|admitted| admitted.count != Some(0)) {
+            set.shared = Default::default();
+        }
         set.placement.node_selector.extend(required_domain(cache, &parent.body, admission, stored).unwrap_or_default());
     }
     Ok(())

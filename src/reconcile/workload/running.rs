@@ -56,7 +56,7 @@ pub fn run(case: &Case) -> Option<Step> {
         }
         pin_running_limit(edit, case.state, &case.observed);
         if in_step {
-            edit.shrink(workload);
+            edit.shrink(&case.state.cache, &case.object().meta.namespace, workload);
         }
         if needs_fewer {
             edit.reclaim(&case.observed);

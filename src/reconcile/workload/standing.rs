@@ -13,8 +13,9 @@ use crate::engine::workload::{Past, Rank, Shape, Waiter};
 use crate::reconcile::owners::shared::sync::is_out_of_step;
 use crate::reconcile::owners::shared::terminate;
 use crate::reconcile::standing::Standing;
+use crate::state::naming::task_of;
 use crate::state::totals::QueueCount;
-use crate::state::{Memo, Parked, Record, State};
+use crate::state::{Cache, IndexKey, Memo, Parked, Record, State, Task, claims, costs};
 
 /// Its record is revised already. `unadopted` is what keeps work that runs from being given its reservation.
 pub fn standing(
@@ -110,6 +111,7 @@ fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past:
 /// What work that is yet to start asks of a ClusterQueue. Without a queue, nothing is left out.
 pub fn shape_in(state: &State, observed: &Observed, cluster_queue: Option<&str>) -> Result<Shape, Parked> {
     let mut shape = shape(state, observed)?;
+    heed_claims(&state.cache, observed, &mut shape)?;
     let lenient = cluster_queue.filter(|_| state.settings.charges.ignores_undeclared);
     if let Some(queue) = lenient.and_then(|name| state.cache.cluster_queues.named(name)) {
         let covered = || queue.body.spec.resource_groups.iter().flat_map(|group| &group.covered_resources);
@@ -120,4 +122,28 @@ pub fn shape_in(state: &State, observed: &Observed, cluster_queue: Option<&str>)
         }
     }
     Ok(shape)
+}
+
+/// A gated pod has its claims already, whatever has become of their templates since.
+fn heed_claims(cache: &Cache, observed: &Observed, shape: &mut Shape) -> Result<(), Parked> {
+    let namespace = &observed.object.meta.namespace;
+    for template in observed.object.body.spec.pod_sets.iter().filter_map(|set| set.template.get()) {
+        claims::check_queued(cache, namespace, &template.needs)?;
+    }
+    let has_claims = observed.object.body.spec.pod_sets.iter().any(|set| !set.template.claims().is_empty());
+    let pods = match has_claims.then(|| task_of(cache.kinds, observed.object)).flatten() {
+        Some(Task::Pod(key)) => Vec::from_iter(cache.pods.get(&key)),
+        Some(Task::PlainGroup(key)) => cache.pod_index.get(&IndexKey::PlainGroup(key)).collect(),
+        Some(Task::PodGroup(key)) => cache.pod_index.get(&IndexKey::Group(key)).collect(),
+        _ => Vec::new(),
+    };
+    for pod in pods.into_iter().filter(|pod| !pod.body.claims.is_empty() && pod.body.gated.is_some()) {
+        claims::check(cache, namespace, &pod.body.claims, true)?;
+        if let Some(set) = shape.pod_sets.get_mut(observed.set_of(pod)) {
+            set.on_node = Some(set.node_requests().clone());
+            let claimed = claims::cost(cache, namespace, claims::own(&pod.body.claims));
+            set.requests.raise_to(&costs::of_pod(cache, pod).filter(|name| claimed.stated(name).is_some()));
+        }
+    }
+    Ok(())
 }

@@ -11,6 +11,7 @@ use crate::cluster::{Patch, Target};
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Priority;
 use crate::engine::workload::{Charged, Rank, Stage, Usage};
+use crate::state::claims::Shared;
 use crate::state::costs;
 use crate::state::stranded::{Leftover, reserved_at};
 use crate::state::totals::QueueCount;
@@ -55,10 +56,12 @@ pub fn standing(state: &State, task: &Task) -> Option<(Charged, QueueCount)> {
     let object = state.cache.workloads.get(key).filter(|it| it.meta.annotations.get(keys::STRANDED_PODS).is_some())?;
     let observed = Observed::new(state, object);
     let first = observed.listed.of_pod(observed.stranded.first()?)?;
-    let (mut usage, mut pods) = (Usage::default(), Footprint::default());
+    let (mut usage, mut pods, mut shared) = (Usage::default(), Footprint::default(), Shared::default());
     for (pod, leftover) in observed.stranded.iter().filter_map(|pod| Some((pod, observed.listed.of_pod(pod)?))) {
         pods.add(&pod.body.footprint);
-        for (resource, amount) in costs::of_pod(&state.cache, pod).iter() {
+        let mut cost = shared.cost(&state.cache, &pod.meta.namespace, &pod.body.claims);
+        cost.add(&costs::of_pod(&state.cache, pod));
+        for (resource, amount) in cost.iter() {
             if let Some(flavor) = leftover.flavors.get(resource.as_str()) {
                 usage.add_to(&(flavor.as_str().into(), resource.clone()), amount);
             }
@@ -66,7 +69,7 @@ pub fn standing(state: &State, task: &Task) -> Option<(Charged, QueueCount)> {
     }
     let (at, queue) = (first.reserved_at.time(), Some(first.cluster_queue.as_str().into()));
     let rank = Rank::new(Priority::default(), at, state.records.get(task)?.stranded_id());
-    let bound = observed.stranded.iter().filter_map(|pod| pod.body.bound()).collect();
+    let bound = observed.stranded.iter().filter_map(|pod| state.cache.devices.holders.bound(pod)).collect();
     let running = Charged::new(rank, queue, (*key.namespace).into(), at, usage.clone());
     let charged = Charged { pods, bound, stage: Stage::Overdue, ..running };
     let (local_queue, cluster_queue) = (key.sibling(&object.body.spec.queue_name), Key::cluster(&first.cluster_queue));

@@ -12,7 +12,7 @@ use crate::reconcile::owners::shared::demand;
 use crate::reconcile::owners::shared::domains::{keep_vacancies, occupy, rank_of};
 use crate::state::admission::reserved_count;
 use crate::state::pods::{count, has_succeeded, is_alive, is_gathered};
-use crate::state::{Memo, Parked, PodRef, Record, State};
+use crate::state::{Memo, Parked, PodRef, Record, State, claims};
 
 /// Adds the requests to a shape, where they or its queue call for that.
 pub fn add_requests(state: &State, observed: &Observed, shape: &mut Shape) -> Result<(), Parked> {
@@ -32,11 +32,13 @@ pub fn add_requests(state: &State, observed: &Observed, shape: &mut Shape) -> Re
         let Some(template) = stored.template.get().filter(|_| !is_a_sum) else { continue };
         // A domain could contradict a rule that only the scheduler knows, so such pods get one only if they ask.
         let has_domains = |admission: &Admission| admission.pod_set(&set.name).is_some_and(|it| it.is_placed());
-        let is_free = !template.needs.unmodelled || object.body.status.reservation().is_some_and(has_domains);
+        let is_unmodelled =
+            template.needs.unmodelled || claims::are_unmodelled(cache, &object.meta.namespace, &template.needs.claims);
+        let is_free = !is_unmodelled || object.body.status.reservation().is_some_and(has_domains);
         if (may_be_placed && is_free) || request.as_ref().is_some_and(|request| request.is_stated) {
             let occupant = set.occupant.clone().unwrap_or_else(|| {
                 let labels = demand::labels(observed.owner.as_ref(), &set.name, &stored.template);
-                template.needs.occupant(&object.meta.namespace, labels, set.node_requests().clone()).into()
+                demand::occupant(cache, &object.meta.namespace, &template.needs, labels, set.node_requests())
             });
             let marked = marked_template(observed, index);
             let request = request.unwrap_or_default();

@@ -17,6 +17,8 @@ use crate::api::quantity::{self, Quantity};
 use crate::api::queue_policy::{START_RESERVED, TERMINATED, TIME_LIMIT};
 use crate::engine::units::Time;
 use crate::engine::workload::{PodSet, Shape};
+use crate::state::Cache;
+use crate::state::claims::Shared;
 use crate::state::records::Admit;
 use crate::state::stranded::REASON;
 use crate::state::{Memo, PodRef};
@@ -218,15 +220,19 @@ impl StatusEdit {
     }
 
     /// Cuts the admission down to pod sets that have become smaller.
-    pub fn shrink(&mut self, workload: &Workload) {
+    pub fn shrink(&mut self, cache: &Cache, namespace: &str, workload: &Workload) {
+        let mut shared = Shared::default();
         for admitted in
             self.status.admission.iter_mut().flat_map(|admission| &mut Arc::make_mut(admission).pod_set_assignments)
         {
             let set = workload.spec.pod_sets.iter().find(|set| set.name == admitted.name);
+            let shared = shared.cost(cache, namespace, set.map_or(&[][..], |set| set.template.claims()));
             if let Some((set, all)) = set.zip(admitted.count).filter(|(set, all)| set.count < *all) {
-                admitted.resource_usage = quantity::list(
-                    &quantity::checked(&admitted.resource_usage).map(|_, amount| amount.share(set.count, all)),
-                );
+                admitted.resource_usage =
+                    quantity::list(&quantity::checked(&admitted.resource_usage).map(|name, amount| {
+                        let once = shared.get(name).min(amount);
+                        (amount - once).share(set.count, all) + once * set.count.min(1)
+                    }));
                 admitted.count = Some(set.count);
             }
         }
@@ -235,7 +241,7 @@ impl StatusEdit {
     pub fn list_requests(&mut self, shape: &Shape) {
         let total = |set: &PodSet| PodSetRequest {
             name: set.name.clone(),
-            resources: quantity::list(&set.requests.times(set.count)),
+            resources: quantity::list(&set.requests.map(|name, each| each * set.count + set.shared.get(name))),
         };
         self.status.resource_requests = Arc::new(shape.pod_sets.iter().map(total).collect());
     }

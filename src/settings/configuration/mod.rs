@@ -1,5 +1,6 @@
 //! Reads Kueue's `Configuration`. Each field is put into force, noted as having no effect, or refused by name.
 
+mod devices;
 mod gates;
 mod integrations;
 mod resources;

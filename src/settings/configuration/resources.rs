@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::devices;
 use super::section::Section;
 use crate::api::meta::names;
 use crate::engine::units::ResourceName;
@@ -24,9 +25,10 @@ pub fn read(section: &mut Section) -> Charges {
             item.refuse("input", format!("{input} has a transformation already"));
         }
     });
-    if section.take::<Vec<Value>>("deviceClassMappings").is_some_and(|all| !all.is_empty()) {
-        section.refuse("deviceClassMappings", "Muster cannot count dynamic resource allocation");
-    }
+    section.each("deviceClassMappings", |item| {
+        let name = item.require("name").parse("name", resource);
+        devices::read(item, name, &mut charges.devices);
+    });
     charges
 }
 

@@ -79,6 +79,31 @@ resource: {}",
 }
 
 #[test]
+fn a_class_is_mapped_twice_only_by_different_counters() {
+    let by = |counter: &str, text: &str| {
+        format!(
+            "sources: [{{counter: {{name: {counter}, driver: d, deviceSelector: {{cel: {{expression: '{text}'}}}}}}}}]"
+        )
+    };
+    let items = [
+        format!("name: memory, deviceClassNames: [parts], {}", by("memory", "true")),
+        format!("name: cores, deviceClassNames: [parts], {}", by("cores", "true")),
+        format!("name: again, deviceClassNames: [parts], {}", by("cores", "true")),
+        format!("name: broken, deviceClassNames: [a], {}", by("cores", "true &&")),
+        "name: whole, deviceClassNames: [a]".into(),
+        "name: memory, deviceClassNames: [b]".into(),
+        "name: shares, deviceClassNames: [c], sources: [{capacity: {name: memory}}, {}]".into(),
+        "deviceClassNames: []".into(),
+    ];
+    let reading = file(&format!("resources: {{deviceClassMappings: [{{{}}}]}}", items.join("}, {")));
+    assert_eq!(
+        fields(reading.refusals()).join(" ").replace("resources.deviceClassMappings", ""),
+        "[2].deviceClassNames [3].sources[0].counter.deviceSelector.cel.expression [4].deviceClassNames [5].name \
+        [6].sources[0].capacity [6].sources[1].counter [7].deviceClassNames [7].name"
+    );
+}
+
+#[test]
 fn what_is_no_configuration_is_refused_whole_and_kueues_config_map_is_opened() {
     for text in ["", "a: [", "- 1", "7", "kind: Configuration", "a: 1\n---\nb: 2"] {
         assert_eq!(fields(read(text).refusals()), [""], "{text}");

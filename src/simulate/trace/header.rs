@@ -11,6 +11,8 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 pub const FIELDS: [&str; 7] = ["name", "queue", "submit", "duration", "pods", "priority", "limit"];
 pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 pub const TOPOLOGY: &str = "topology";
+/// Tells a resource with a name such as `gpu.memory` from a column that is to be ignored.
+const ANY_RESOURCE: &str = "requests.";
 const NATIVE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// How many lines with text may stand above the header.
 const MOST_TITLES: usize = 100;
@@ -46,7 +48,12 @@ pub fn clean(cell: &str) -> &str {
 }
 
 fn is_resource(title: &str) -> bool {
-    NATIVE.contains(&title) || title.starts_with("hugepages-") || title.contains('/')
+    NATIVE.contains(&title) || title.starts_with("hugepages-") || title.contains('/') || title.starts_with(ANY_RESOURCE)
+}
+
+/// That of a resource's column.
+pub fn title(resource: &ResourceName) -> String {
+    format!("{}{resource}", if is_resource(resource.as_str()) { "" } else { ANY_RESOURCE })
 }
 
 impl Header {
@@ -73,8 +80,11 @@ impl Header {
 
     fn new(mut titles: Vec<String>, line: u64, separator: u8) -> Result<Self, String> {
         titles.truncate(titles.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1));
-        let resources: Vec<(usize, ResourceName)> =
-            (0..).zip(&titles).filter(|(_, title)| is_resource(title)).map(|(at, it)| (at, (&**it).into())).collect();
+        let resources: Vec<(usize, ResourceName)> = (0..)
+            .zip(&titles)
+            .filter(|(_, title)| is_resource(title))
+            .map(|(at, it)| (at, it.strip_prefix(ANY_RESOURCE).unwrap_or(it).into()))
+            .collect();
         if titles.len() > MOST_COLUMNS || resources.len() > MOST_RESOURCES {
             return Err(format!(" has more than {MOST_COLUMNS} columns, or more than {MOST_RESOURCES} resources"));
         }
@@ -134,7 +144,7 @@ impl Header {
 
 /// The missing column that an unknown one seems meant to be. To ignore it would change the results.
 fn mistaken_for(title: &str, titles: &[String]) -> Option<&'static str> {
-    if title.contains("gpu") && !titles.iter().any(|other| other.contains('/')) {
+    if title.contains("gpu") && !titles.iter().any(|other| other.contains('/') || other.starts_with(ANY_RESOURCE)) {
         return Some("by its resource name, such as nvidia.com/gpu");
     }
     let missing = FIELDS.into_iter().chain(NATIVE).filter(|known| !titles.iter().any(|other| other == known));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::header::{FIELDS, FORMULA_STARTS, TOPOLOGY};
+use super::header::{self, FIELDS, FORMULA_STARTS, TOPOLOGY};
 use super::topology;
 use crate::api::Stamp;
 use crate::engine::placement::Request;
@@ -34,7 +34,7 @@ pub fn write(entries: &[ExportedJob]) -> Result<Vec<u8>, csv::Error> {
     let mut out = csv::Writer::from_writer(Vec::new());
     let is_placed = entries.iter().any(|entry| entry.topology.is_stated);
     let fields = FIELDS.into_iter().chain(is_placed.then_some(TOPOLOGY));
-    out.write_record(fields.chain(resources.iter().map(|name| name.as_str())).map(inert))?;
+    out.write_record(fields.map(inert).chain(resources.iter().map(|name| inert(&header::title(name)))))?;
     for ExportedJob { name, queue, submit, duration, pods, priority, limit, requests, topology } in entries {
         let limit = limit.map(|seconds| seconds.to_string()).unwrap_or_default();
         let cells = [inert(name), inert(queue), submit.to_string(), duration.to_string()].into_iter();

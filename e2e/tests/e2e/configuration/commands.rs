@@ -9,7 +9,7 @@ use super::{CREDITS, file, open_with_credits};
 use crate::support::*;
 
 /// All that it printed, and whether it succeeded.
-fn muster(directory: &Path, kubeconfig: &Path, line: &str) -> (String, bool) {
+pub fn muster(directory: &Path, kubeconfig: &Path, line: &str) -> (String, bool) {
     let mut command = Command::new(Operator::binary().unwrap());
     let output = command.args(line.split(' ')).current_dir(directory).env("KUBECONFIG", kubeconfig).output().unwrap();
     (String::from_utf8([output.stdout, output.stderr].concat()).unwrap(), output.status.success())

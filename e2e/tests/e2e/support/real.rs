@@ -45,7 +45,8 @@ pub fn operator() -> MutexGuard<'static, Option<Operator>> {
 
 impl Stage {
     fn start() -> Result<Self> {
-        let cluster = Cluster::start(Some(&checkout().join("crds")), &world::nodes())?;
+        let cluster =
+            Cluster::start_with(&[&Cluster::device_gates()?], Some(&checkout().join("crds")), &world::nodes())?;
         if CURRENT.get() == SHARED {
             // Before Muster starts, since it takes up to 2 s to notice a new kind.
             cluster.server().install_crds(&checkout().join("e2e/crds/frameworks.yaml"))?;

@@ -25,11 +25,14 @@ impl Story {
             return;
         }
         sentinel.create(manifest(RESOURCE_QUOTA, "quota").spec(json!({"hard": {format!("requests.{GPU}"): "0"}})));
-        sentinel.declare(queue("main", 1));
+        // A story's Configuration may charge CPUs as something else.
+        sentinel.declare(queue("main", 0).quotas(&[("memory", "1")]));
         // No node has room for it, so it makes no pod before its ResourceQuota is seen.
         let held = sentinel.create(gang("held", 1, pod(0).gpus(5000)).unlabelled().never_retrying());
-        let (job, gang) =
-            (sentinel.submit(job("job", 1, pod(1))), sentinel.submit(gang("gang", 1, pod(0)).unlabelled()));
+        let (job, gang) = (
+            sentinel.submit(job("job", 1, pod(0).requesting(json!({"memory": "1"})))),
+            sentinel.submit(gang("gang", 1, pod(0)).unlabelled()),
+        );
         job.runs(1);
         gang.reaches_phase("Running");
         held.reaches("PodGroupScheduled=False/WaitingForResourceQuota");

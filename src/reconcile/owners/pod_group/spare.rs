@@ -15,7 +15,7 @@ use crate::engine::units::{Amount, Resources};
 use crate::reconcile::owners::shared::gates::template_of;
 use crate::reconcile::owners::shared::{OwnedSet, Owner, Pods, demand};
 use crate::state::admission::reserved_count;
-use crate::state::{Cache, IndexKey, PodRef, State, costs};
+use crate::state::{Cache, IndexKey, PodRef, State, claims, costs};
 
 /// One pod that stands for the sum, and is never made. The members that it is for are unknown, so any flavor suits it.
 pub fn wanted<'a>(
@@ -79,6 +79,12 @@ impl<'a> Spare<'a> {
         let Some(template) = template_of(pod).filter(|template| template.needs.unsupported.is_none()) else {
             return false;
         };
+        let claims = &pod.body.claims;
+        if claims::own(claims).count() < claims.len()
+            || claims::check(self.cache, &pod.meta.namespace, claims, true).is_err()
+        {
+            return false;
+        }
         let placement = template.placement();
         // A queue counts the pods themselves only if it covers them.
         let needs =

@@ -17,7 +17,7 @@ use crate::reconcile::owners::shared::owner::{self, queue_label};
 use crate::reconcile::owners::shared::{OwnedSet, Owner, Pods, demand};
 use crate::reconcile::standing::Standing;
 use crate::state::pods::{count, is_gathered};
-use crate::state::{Parked, PodRef, State, Task};
+use crate::state::{Parked, PodRef, State, Task, claims};
 
 /// The subset that a pod set stands for. A subset that gathers pods of several sorts has several.
 pub fn subset_of(spec: &PodGroupSpec, name: &str, template: &Template) -> Option<usize> {
@@ -196,6 +196,11 @@ pub fn standing(state: &State, group: &Object<PodGroup>) -> Standing {
         .or((live > 0).then_some(Parked::OldPods(live)))
         .or(owner.unready())
         .or(owner.fault(&state.cache, None).or(timed).map(Parked::Invalid))
+        .or_else(|| {
+            let check =
+                |set: &OwnedSet| claims::check(&state.cache, &group.meta.namespace, set.pods.template.claims(), false);
+            owner.sets.iter().try_for_each(check).err()
+        })
         .or(record.parked_by_refusal(state.now).map(|(_, parked)| parked));
     match (parked, shape) {
         (Some(parked), _) | (None, Err(parked)) => Standing::Parked(parked),

@@ -9,10 +9,13 @@ use crate::api::pod_group::SPARE;
 use crate::api::pod_template::Needs;
 use crate::api::quantity::{self, checked};
 use crate::api::{Body, PodGroup, PodTemplate, Template, keys};
-use crate::engine::placement::{Labels, Placement};
+use crate::engine::placement::{Labels, Occupant, Placement};
 use crate::engine::requests::{LimitRange, PodResources};
 use crate::engine::resource_quota::PodUsage;
+use crate::engine::units::{Amount, Resources};
 use crate::engine::workload::{PodSet, Shape, Start};
+use crate::state::claims::{self, Shared};
+use crate::state::devices::prices;
 use crate::state::{Cache, Parked};
 
 /// Without an owner, someone else runs the pods.
@@ -24,14 +27,18 @@ pub fn shape<'a>(
 ) -> Result<Shape, Parked> {
     let start = owner.map_or(Start::Elsewhere, |owner| owner.start);
     let (ranges, is_pooled) = (cache.limit_ranges_in(namespace), owner.is_some_and(|owner| owner.is_pooled));
-    let read = |pods: Pods| {
+    let mut shared = Shared::default();
+    let read = |pods: Pods<'a>| {
         let ranges = if pods.exist || is_pooled { &[] } else { ranges.as_slice() };
         let is_a_sum = pods.exist && pods.name == SPARE;
         let labels = owner
             .filter(|owner| start == Start::Gang && owner.is_seated && !is_a_sum)
             .map(|owner| labels(Some(owner), &pods.name, pods.template));
-        pod_set(cache, namespace, ranges, start, &pods, labels)
-            .map_err(|fault| Parked::Invalid(format!("In the template of {}: {fault}", pods.name)))
+        let mut set = pod_set(cache, namespace, ranges, start, &pods, labels)
+            .map_err(|fault| Parked::Invalid(format!("In the template of {}: {fault}", pods.name)))?;
+        set.shared = shared.cost(cache, namespace, pods.template.claims().iter().filter(|_| pods.count > 0));
+        set.requests.fill_from(&set.shared.map(|_, _| Amount::ZERO));
+        Ok(set)
     };
     let floor = owner.and_then(|owner| owner.meta.annotations.get(keys::MIN_RESOURCES)).map(|json| {
         let list = serde_json::from_str(json).map_err(|error| error.to_string());
@@ -39,7 +46,7 @@ pub fn shape<'a>(
             .map_err(|fault| Parked::Invalid(format!("In {}: {fault}", keys::MIN_RESOURCES)))
     });
     let mut min_resources = floor.transpose()?.unwrap_or_default();
-    let mut pod_sets: Vec<PodSet> = sets.map(read).collect::<Result<_, _>>()?;
+    let mut pod_sets: Vec<PodSet> = sets.map(read).collect::<Result<_, Parked>>()?;
     // Only runs have claims, and their first pod set is a single pod.
     if let Some((set, owner)) = pod_sets.first_mut().zip(owner) {
         set.usage.footprint.add(&owner.volume_claims);
@@ -119,9 +126,11 @@ fn pod_set(
         }
         usage = PodUsage::new(&resources, class);
     }
-    let on_node = resources.requests();
-    let occupant = labels.map(|labels| needs.occupant(namespace, labels, on_node.clone()).into());
-    let requests = cache.charges.of(&on_node);
+    let mut on_node = resources.requests();
+    let mut requests = prices::of_requests(&cache.devices.inventory, &on_node);
+    requests.add(&claims::cost(cache, namespace, claims::own(&needs.claims)));
+    on_node.add(&claims::room(cache, namespace, claims::own(&needs.claims))[0]);
+    let occupant = labels.map(|labels| occupant(cache, namespace, needs, labels, &on_node));
     Ok(PodSet {
         occupant,
         name: pods.name.to_string(),
@@ -133,6 +142,17 @@ fn pod_set(
         placement,
         ..PodSet::default()
     })
+}
+
+/// A pod that asks so much of its node. Its devices are also lost to whatever else they could have been.
+pub fn occupant(cache: &Cache, namespace: &str, needs: &Needs, labels: Labels, asked: &Resources) -> Arc<Occupant> {
+    let mut requests = asked.clone();
+    if !needs.claims.is_empty() {
+        let [asked, taken] = claims::room(cache, namespace, claims::own(&needs.claims));
+        requests.subtract(&asked);
+        requests.add(&taken);
+    }
+    needs.occupant(namespace, labels, requests).into()
 }
 
 /// The labels that a gang's pods will have. Those that name one gang would give each a shape of its own,
