@@ -3,6 +3,7 @@
 use muster_e2e::kubelet;
 
 use super::configure;
+use crate::plain_pods::grouped;
 use crate::support::*;
 
 const TIMED_OUT: &str = "Evicted=True/PodsReadyTimeout";
@@ -28,6 +29,17 @@ fn work_that_runs_and_is_never_ready_is_requeued_up_to_the_limit() {
     sick.reaches("Evicted=True/DeactivatedDueToRequeuingLimitExceeded");
     sick.waits_for("Deactivated");
     assert_eq!([sick.times(TIMED_OUT), healthy.workload().times("Evicted=True")], [2, 0]);
+}
+
+#[test]
+fn a_group_of_pods_is_timed_by_readiness_too() {
+    let story = Story::alone();
+    configure(&story, "waitForPodsReady: {timeout: 3s}");
+    story.open(queue("main", 2));
+    story.create(grouped("ready", 2, pod(1)));
+    story.create(grouped("unready", 2, unready()));
+    let evicted = story.object(WORKLOAD, "group").once_showed(TIMED_OUT);
+    assert_mentions(evicted.message("Evicted"), "1 of its 2 pods were ready after 3 s");
 }
 
 #[test]

@@ -89,8 +89,10 @@ pub fn owner<'a>(state: &'a State, object: &'a Object<Described>) -> Owner<'a> {
         owner.rests_at = cache.suspensions.get(&object.meta.uid).map_or(Time::default(), |it| it.settled_at);
     }
     // A start that cannot be repeated is never rolled back.
-    owner.progress =
-        sets.ok().filter(|_| described.rules.stop.is_none()).map(|sets| progress(&owner, sets, &complete, &pods));
+    owner.progress = sets
+        .ok()
+        .filter(|_| described.rules.stop.is_none())
+        .map(|sets| progress(state, &owner, sets, &complete, &pods));
     owner.without_growth(workload)
 }
 

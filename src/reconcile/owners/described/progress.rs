@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::jobs;
 use crate::api::described::Set;
-use crate::api::{Job, Meta, Object, PodPhase, keys};
+use crate::api::{Job, Meta, Object, keys};
 use crate::reconcile::owners::job;
 use crate::reconcile::owners::shared::{Owner, Progress};
 use crate::state::pods::{count, has_succeeded};
-use crate::state::{Cache, PodRef, family};
+use crate::state::{Cache, PodRef, State, family};
 
 /// The Jobs below an object that are complete.
 pub struct Complete<'a>(Vec<&'a Object<Job>>);
@@ -30,7 +30,7 @@ fn sum(counts: impl Iterator<Item = u32>) -> u32 {
 
 /// A gang must have all pods of the sets whose turn has come. Other work may make any in stages, so only those that exist
 /// must run.
-pub fn progress(owner: &Owner, sets: &[Set], complete: &Complete, all: &[&PodRef]) -> Progress {
+pub fn progress(state: &State, owner: &Owner, sets: &[Set], complete: &Complete, all: &[&PodRef]) -> Progress {
     let ended: HashSet<&str> = complete.0.iter().map(|job| &*job.meta.uid).collect();
     let is_left = |pod: &&PodRef| pod.meta.controller.as_ref().is_none_or(|job| !ended.contains(&*job.uid));
     let pods = || all.iter().copied().filter(is_left);
@@ -42,9 +42,9 @@ pub fn progress(owner: &Owner, sets: &[Set], complete: &Complete, all: &[&PodRef
     let due = sum(counts.map(|(_, owned)| owned.pods.count));
     let due = due.saturating_sub(sum(complete.0.iter().map(|job| job.body.pod_count())));
 
-    let up = count(pods().filter(|pod| pod.body.phase == PodPhase::Running || has_succeeded(pod)));
+    let up = count(pods().filter(|pod| state.is_up(pod) || has_succeeded(pod)));
     let placed = count(pods().filter(|pod| pod.body.bound().is_some() || has_succeeded(pod)));
-    let pending = count(pods().filter(|pod| pod.body.phase == PodPhase::Pending));
+    let pending = count(pods().filter(|pod| pod.body.is_live() && !state.is_up(pod)));
     let least = if owner.is_seated { due } else { due.min(ended.is_empty().into()) };
     let of = (up + pending).max(least);
     let bind_within = (owner.is_seated && placed < due).then(|| job::schedule_timeout(owner.meta));

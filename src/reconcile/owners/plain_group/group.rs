@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::successes::Successes;
 use crate::api::kueue::conditions::{AWAITS_REPLACEMENTS, FINISHED};
-use crate::api::{Key, Object, PodPhase, Workload, keys};
+use crate::api::{Key, Object, Workload, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::checks::boot::SCHEDULE_TIMEOUT;
@@ -148,7 +148,7 @@ impl<'a> Group<'a> {
         let absent = need.saturating_sub(count(&released));
         group.missing = absent.saturating_sub(count(&group.waiting));
         group.owner.outcome = if released.is_empty() && !serves { group.outcome(need) } else { None };
-        let running = count(released.iter().filter(|pod| pod.body.phase == PodPhase::Running));
+        let running = count(released.iter().filter(|pod| state.is_up(pod)));
         let ready = running.saturating_add(total.saturating_sub(need));
         let bind_within = Some(Duration::from_secs(SCHEDULE_TIMEOUT.into()));
         group.owner.progress = Some(Progress { ready, of: total, absent, bind_within });

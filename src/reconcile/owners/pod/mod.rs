@@ -48,7 +48,7 @@ pub fn owner<'a>(state: &'a State, pod: &'a PodRef) -> Owner<'a> {
     } else if pod.body.gated.is_none() || !alone() {
         owner.lacks = Some(Parked::Syncing);
     }
-    let ready = u32::from(pod.body.phase == PodPhase::Running);
+    let ready = u32::from(state.is_up(pod));
     owner.progress = Some(Progress { ready, of: 1, absent: 0, bind_within: None });
     owner.outcome = match pod.body.phase {
         PodPhase::Succeeded => Some((true, "The pod has succeeded")),

@@ -4,7 +4,7 @@ use super::maker::Maker;
 use crate::api::kueue::PodSet;
 use crate::api::kueue::conditions::PODS_READY;
 use crate::api::replicated::{Role, is_a_copy};
-use crate::api::{Key, Object, PodPhase, Template, Workload};
+use crate::api::{Key, Object, Template, Workload};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
 use crate::reconcile::owners::job::{is_gang, schedule_timeout};
@@ -41,7 +41,7 @@ impl<'a> Replicas<'a> {
         let released = Vec::from_iter(pods.iter().copied().filter(|pod| pod.body.gated.is_none()));
         let mut group = Self { owner, workload, released, waiting: waiting(pods.into_iter()) };
         group.owner.sets = group.sets(state, maker);
-        group.owner.progress = group.progress();
+        group.owner.progress = group.progress(state);
         group.offer_pods();
         Some(Self { owner: group.owner.without_growth(workload), ..group })
     }
@@ -83,8 +83,8 @@ impl<'a> Replicas<'a> {
 
     /// Pods come one after another, so none is missed. Once all have run, a rollout that is stuck must not cost the others
     /// their places.
-    fn progress(&self) -> Option<Progress> {
-        let ready = count(self.released.iter().filter(|pod| pod.body.phase == PodPhase::Running));
+    fn progress(&self, state: &State) -> Option<Progress> {
+        let ready = count(self.released.iter().filter(|pod| state.is_up(pod)));
         let has_run = self.workload.is_some_and(|it| it.body.status.conditions.is_true(PODS_READY));
         let of = self.owner.sets.iter().map(|set| set.most).fold(0, u32::saturating_add);
         let bind_within = self.owner.is_seated.then(|| schedule_timeout(self.owner.meta));
