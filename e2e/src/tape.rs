@@ -54,7 +54,7 @@ fn prefix(kind: Kind) -> String {
     let resource = kind.resource();
     match resource.group.as_str() {
         "" if kind.name == "Node" => "/registry/minions/".into(),
-        "" | "batch" | "coordination.k8s.io" => format!("/registry/{}/", resource.plural),
+        "" | "apps" | "batch" | "coordination.k8s.io" => format!("/registry/{}/", resource.plural),
         group => format!("/registry/{group}/{}/", resource.plural),
     }
 }

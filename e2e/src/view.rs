@@ -94,10 +94,12 @@ pub trait View {
         names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
     }
 
-    /// The thousandths of a resource that a pod's app containers request.
+    /// The thousandths of a resource that a pod's app containers request. A claim is one of the resource of its name.
     fn requested(&self, resource: &str) -> i128 {
         let containers = self.items("/spec/containers").iter();
-        containers.map(|container| millis(&container["resources"]["requests"][resource])).sum()
+        let claims = self.items("/spec/resourceClaims").iter().filter(|claim| claim["name"] == resource);
+        let requests = containers.map(|container| millis(&container["resources"]["requests"][resource]));
+        requests.chain(claims.map(|_| 1000)).sum()
     }
 }
 

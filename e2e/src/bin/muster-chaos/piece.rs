@@ -11,7 +11,7 @@ use muster_e2e::{
 };
 use serde_json::{Value, json};
 
-use crate::stage::{GPU, HOST, HOST_CPUS, MOVABLE, POOL, PRIORITIES, RACK, STILL, TEAMS};
+use crate::stage::{CARDS, GPU, HOST, HOST_CPUS, MOVABLE, POOL, PRIORITIES, RACK, STILL, TEAMS};
 
 /// Work without a queue has this in its name, as do its pods.
 pub const BYSTANDER: &str = "bystander";
@@ -29,6 +29,8 @@ pub enum Sort {
     Named,
     /// A pod that the webhook gates.
     Pod,
+    /// A StatefulSet that is queued whole, and that its tenant deletes once it has served.
+    Stateful,
     /// A Job without a queue.
     Bystander,
 }
@@ -42,6 +44,8 @@ pub enum Trait {
     Whole,
     /// A Job that may start with one pod.
     Partial,
+    /// A Job that starts with one pod, grows to all, and shrinks again.
+    Elastic,
     /// A gang with a further, smaller pod.
     Launcher,
     /// Its Workload is deactivated once while it runs, and activated again.
@@ -96,6 +100,8 @@ pub struct Piece {
     /// For each pod.
     pub cpus: u32,
     pub has_gpu: bool,
+    /// Whether it gets that by a claim, as one of the [`CARDS`].
+    pub claims: bool,
     /// An index into [`PRIORITIES`].
     pub priority: usize,
     /// Without any, it runs until it is stopped.
@@ -134,6 +140,7 @@ impl Piece {
             further: 0,
             cpus: 1,
             has_gpu: false,
+            claims: false,
             priority: 0,
             run_seconds: Some(0.2),
             grace_seconds: 1,
@@ -149,14 +156,16 @@ impl Piece {
 
     pub fn draw(rng: &mut Rng, number: u32, plain_percent: u32, racked_percent: u32) -> Self {
         use Sort::*;
-        let with_pods = weighted(rng, &[(Job, 10), (Gang, 5), (Gathered, 3), (Named, 3), (Pod, 3), (Bystander, 1)]);
+        let with_pods =
+            weighted(rng, &[(Job, 11), (Gang, 5), (Gathered, 3), (Named, 3), (Pod, 3), (Stateful, 2), (Bystander, 1)]);
         let sort = if rng.u32(..100) < plain_percent { Plain } else { with_pods };
         if sort == Bystander {
             return Self::bystander(&number.to_string());
         }
         // A ResourceQuota would refuse a pod outright, before Muster could hold it.
         let teams = TEAMS.iter().filter(|team| matches!(sort, Plain | Job | Gang) || team.resource_quota.is_none());
-        let is_racked = rng.u32(..100) < if sort == Plain { racked_percent / 5 } else { racked_percent };
+        let is_racked =
+            sort != Stateful && rng.u32(..100) < if sort == Plain { racked_percent / 5 } else { racked_percent };
         let teams = teams.filter(|team| team.is_racked() == is_racked);
         let team = rng.choice(teams.collect::<Vec<_>>()).expect("there is a team");
         let ways = [
@@ -171,10 +180,12 @@ impl Piece {
             _ => &[],
         };
         let mut traits: Vec<_> = traits.iter().map(|(special, weight)| (Some(*special), *weight)).collect();
+        traits.extend((sort == Job && !is_racked).then_some((Some(Trait::Elastic), 10)));
         traits.push((None, if sort == Plain { 50 } else { 10 }));
         let pods = match sort {
             Gang | Gathered | Named => rng.u32(2..=3),
             Pod => 1,
+            Stateful => 2,
             _ => rng.u32(1..=2),
         };
         let piece = Self {
@@ -183,7 +194,8 @@ impl Piece {
             further: weighted(rng, &[(0, 2), (1, 1)]),
             cpus: rng.u32(1..=2),
             // The smallest cohort has two in each flavor.
-            has_gpu: pods <= 2 && rng.u32(..100) < 15,
+            has_gpu: pods <= 2 && rng.u32(..100) < 30,
+            claims: rng.bool(),
             priority: weighted(rng, &[(0, 7), (1, 2), (2, 1)]),
             run_seconds: Some(if sort != Plain && rng.u32(..100) < 15 {
                 4.0
@@ -196,7 +208,14 @@ impl Piece {
             deletion: (rng.u32(..100) < 12).then(|| (Duration::from_millis(rng.u64(..3000)), weighted(rng, &ways))),
             ..Self::new(&format!("{sort:?}-{number}").to_lowercase(), sort, team.name)
         };
-        if is_racked { piece.for_racks(rng) } else { piece }
+        match piece.special {
+            Some(Trait::Elastic) => {
+                let pods = if piece.has_gpu { 2 } else { piece.pods + 1 };
+                Self { pods, further: 2, run_seconds: Some(2.0), is_synced: false, ..piece }
+            }
+            _ if is_racked => piece.for_racks(rng),
+            _ => piece,
+        }
     }
 
     /// Large and lasting enough to contend for racks, and small enough to fit an empty one. What may be moved is small.
@@ -225,6 +244,7 @@ impl Piece {
             Sort::Job | Sort::Bystander => kinds::JOB,
             Sort::Gang | Sort::Gathered => kinds::POD_GROUP,
             Sort::Pod | Sort::Named => kinds::POD,
+            Sort::Stateful => kinds::STATEFUL_SET,
         }
     }
 
@@ -249,6 +269,7 @@ impl Piece {
             }
             Sort::Gathered => json!({"spec": {"backoff": backoff, "minMember": self.pods}}),
             Sort::Pod | Sort::Named => template,
+            Sort::Stateful => self.stateful_set(template),
         };
         let metadata = &mut manifest["metadata"];
         metadata["name"] = self.name.as_str().into();
@@ -302,9 +323,24 @@ impl Piece {
             Some(Trait::Partial) if self.pods > 1 => {
                 job["metadata"]["annotations"]["kueue.x-k8s.io/job-min-parallelism"] = "1".into();
             }
+            Some(Trait::Elastic) => {
+                job["metadata"]["annotations"]["kueue.x-k8s.io/elastic-job"] = "true".into();
+                job["spec"]["parallelism"] = 1.into();
+            }
             _ => {}
         }
         job
+    }
+
+    fn stateful_set(&self, mut template: Value) -> Value {
+        template["metadata"] = json!({"labels": {WORK: self.name}});
+        template["spec"]["restartPolicy"] = "Always".into();
+        json!({"metadata": {"annotations": {"muster.dev/gang": "true"}}, "spec": {
+            "replicas": self.pods,
+            "podManagementPolicy": "Parallel",
+            "selector": {"matchLabels": {WORK: self.name}},
+            "template": template,
+        }})
     }
 
     fn wishes(&self) -> impl Iterator<Item = (&'static str, &'static str, Value)> {
@@ -313,7 +349,7 @@ impl Piece {
 
     fn template(&self, cpus: u32, has_gpu: bool) -> Value {
         let mut resources = json!({"requests": {"cpu": cpus.to_string()}});
-        if has_gpu {
+        if has_gpu && !self.claims {
             (resources["requests"][GPU], resources["limits"][GPU]) = ("1".into(), "1".into());
         }
         let mut template = json!({"spec": {
@@ -321,6 +357,9 @@ impl Piece {
             "terminationGracePeriodSeconds": self.grace_seconds,
             "containers": [{"name": "main", "image": "simulated", "resources": resources}],
         }});
+        if has_gpu && self.claims {
+            template["spec"]["resourceClaims"] = json!([{"name": CARDS, "resourceClaimTemplateName": CARDS}]);
+        }
         if let Some(seconds) = self.run_seconds {
             template["metadata"]["annotations"][kubelet::RUN_SECONDS] = seconds.to_string().into();
         }

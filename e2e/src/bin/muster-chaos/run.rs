@@ -56,7 +56,12 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
     let tape = Tape::start(cluster.server(), observer::KINDS)?;
-    let flags = [format!("--drain-margin-seconds={}", stage::DRAIN_MARGIN.as_secs())];
+    let mut configuration = tempfile::NamedTempFile::new()?;
+    write!(configuration, "{}", stage::configuration())?;
+    let flags = [
+        format!("--drain-margin-seconds={}", stage::DRAIN_MARGIN.as_secs()),
+        format!("--config={}", configuration.path().display()),
+    ];
     let replicas = Replicas::start_with(cluster.server(), "default", options.lease_seconds, &flags)?;
     let (observer, stopped, mut rng) = (Mutex::default(), AtomicBool::new(false), Rng::with_seed(options.seed));
     let user = User { client: cluster.client(), observer: &observer, stopped: &stopped };

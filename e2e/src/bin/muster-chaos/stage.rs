@@ -12,6 +12,11 @@ use crate::piece::{Piece, Sort, Wish};
 /// The node label whose value is a flavor's name.
 pub const POOL: &str = "pool";
 pub const GPU: &str = "nvidia.com/gpu";
+/// The devices that pods claim: their quota, their DeviceClass, and the template for one in each namespace. As a node
+/// label, how many its ResourceSlice lists.
+pub const CARDS: &str = "cards";
+const CARDS_ON_NODE: u32 = 2;
+const DRIVER: &str = "cards.example.com";
 pub const RESERVED: &str = "reserved";
 /// Its nodes are tainted, and it brings the toleration.
 pub const SPOT: &str = "spot";
@@ -72,11 +77,18 @@ const STILL_TEAM: Team = Team { cohort: None, ..team(STILL, "", &[(STILL, 2, Non
 pub fn build() -> Result<Cluster> {
     let mut nodes = NODES.map(node).to_vec();
     nodes.push(Node::new(STILL).labelled(POOL, STILL));
-    nodes.extend(RACKS.iter().flat_map(|rack| (1..=HOSTS_IN_RACK).map(move |it| host(&format!("{rack}{it}"), rack))));
+    let hosts =
+        Vec::from_iter(RACKS.iter().flat_map(|rack| (1..=HOSTS_IN_RACK).map(move |it| (format!("{rack}{it}"), rack))));
+    nodes.extend(hosts.iter().map(|(name, rack)| host(name, rack)));
     let cluster = Cluster::start_with(&[Tape::STORE_JSON], Some(&checkout().join("crds")), &nodes)?;
     let client = cluster.client();
     // A Lease that is missing would be waited out.
     client.of(LEASE, "default").create(json!({"metadata": {"name": "muster"}}))?;
+    let selectors = json!([{"cel": {"expression": format!("device.driver == '{DRIVER}'")}}]);
+    client.of(DEVICE_CLASS, "").create(json!({"metadata": {"name": CARDS}, "spec": {"selectors": selectors}}))?;
+    for name in NODES.into_iter().chain(hosts.iter().map(|(name, _)| name.as_str())) {
+        client.of(RESOURCE_SLICE, "").create(slice(name))?;
+    }
     let levels = [RACK, HOST].map(|label| json!({"nodeLabel": label}));
     client.of(TOPOLOGY, "").create(json!({"metadata": {"name": RACKED}, "spec": {"levels": levels}}))?;
     for policy in policies() {
@@ -103,9 +115,20 @@ pub fn build() -> Result<Cluster> {
     Ok(cluster)
 }
 
+pub fn configuration() -> Value {
+    let resources = json!({"deviceClassMappings": [{"name": CARDS, "deviceClassNames": [CARDS]}]});
+    json!({"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "resources": resources})
+}
+
+pub fn slice(node: &str) -> Value {
+    let devices = Value::from_iter((0..CARDS_ON_NODE).map(|at| json!({"name": format!("card-{at}")})));
+    let pool = json!({"name": node, "generation": 1, "resourceSliceCount": 1});
+    json!({"metadata": {"name": node}, "spec": {"driver": DRIVER, "nodeName": node, "pool": pool, "devices": devices}})
+}
+
 pub fn node(name: &str) -> Node {
     let pool = if name.starts_with(SPOT) { SPOT } else { RESERVED };
-    let node = Node::new(name).labelled(POOL, pool).labelled("zone", "one");
+    let node = Node::new(name).labelled(POOL, pool).labelled("zone", "one").labelled(CARDS, &CARDS_ON_NODE.to_string());
     let node = node.offering("cpu", &NODE_CPUS.to_string()).offering(GPU, "2");
     if pool == SPOT { node.tainted(SPOT, "true") } else { node }
 }
@@ -114,6 +137,7 @@ pub fn host(name: &str, rack: &str) -> Node {
     Node::new(name)
         .labelled(POOL, RACKED)
         .labelled(RACK, rack)
+        .labelled(CARDS, &CARDS_ON_NODE.to_string())
         .offering("cpu", &HOST_CPUS.to_string())
         .offering(GPU, "2")
 }
@@ -160,9 +184,10 @@ pub fn cohorts() -> [Value; 2] {
 fn groups(quotas: &[Quota], gpus: u32) -> Value {
     let flavors = quotas.iter().map(|(flavor, nominal, borrowing, lending)| {
         let cpu = json!({"name": "cpu", "nominalQuota": nominal, "borrowingLimit": borrowing, "lendingLimit": lending});
-        json!({"name": flavor, "resources": [cpu, {"name": GPU, "nominalQuota": gpus}]})
+        let [gpu, cards] = [GPU, CARDS].map(|name| json!({"name": name, "nominalQuota": gpus}));
+        json!({"name": flavor, "resources": [cpu, gpu, cards]})
     });
-    json!([{"coveredResources": ["cpu", GPU], "flavors": flavors.collect::<Value>()}])
+    json!([{"coveredResources": ["cpu", GPU, CARDS], "flavors": flavors.collect::<Value>()}])
 }
 
 impl Team {
@@ -201,6 +226,9 @@ impl Team {
         client.of(CLUSTER_QUEUE, "").create(self.cluster_queue())?;
         client.of(LOCAL_QUEUE, self.name).create(self.local_queue())?;
         client.of(CONFIG_MAP, self.name).create(json!({"metadata": {"name": CONTROLLER}}))?;
+        let requests = json!([{"name": "card", "exactly": {"deviceClassName": CARDS}}]);
+        let template = json!({"metadata": {"name": CARDS}, "spec": {"spec": {"devices": {"requests": requests}}}});
+        client.of(RESOURCE_CLAIM_TEMPLATE, self.name).create(template)?;
         let Some(limit) = self.resource_quota else { return Ok(()) };
         let quotas = client.of(RESOURCE_QUOTA, self.name);
         quotas.create(json!({"metadata": {"name": "quota"}, "spec": {"hard": {"requests.cpu": limit.to_string()}}}))?;

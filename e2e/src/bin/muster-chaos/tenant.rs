@@ -22,6 +22,8 @@ const IDLE_GLANCES: u64 = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum End {
     Succeeded,
+    /// A StatefulSet has run all its pods for a while.
+    Served,
     DeletedEarly,
     /// Nobody makes a bare pod again after an eviction or the loss of its node.
     StoppedForGood,
@@ -39,6 +41,8 @@ impl Tenant<'_> {
         let (born, mut turn) = (Instant::now(), (0, Instant::now()));
         let (mut applied, mut to_pause) = (None, piece.special == Some(Trait::Paused));
         let mut to_restart = piece.restarts_on_loss;
+        let mut sizes =
+            if piece.special == Some(Trait::Elastic) { vec![(piece.pods, 1), (1, piece.pods)] } else { Vec::new() };
         let end = self.watch(piece, |work| {
             if piece.deletion.as_ref().is_some_and(|(after, _)| born.elapsed() > *after) {
                 return Ok(Some(End::DeletedEarly));
@@ -48,6 +52,17 @@ impl Tenant<'_> {
             }
             if turn.0 != work.turns {
                 turn = (work.turns, Instant::now());
+            }
+            let running = work.pods().filter(|pod| pod.phase() == "Running" && !pod.is_terminating()).count() as u32;
+            if piece.sort == Sort::Stateful
+                && running == piece.pods
+                && Some(turn.1.elapsed().as_secs_f64()) > piece.run_seconds
+            {
+                return Ok(Some(End::Served));
+            }
+            if let Some((_, next)) = sizes.pop_if(|(now, _)| running == *now) {
+                let patch = json!({"metadata": {"name": piece.name}, "spec": {"parallelism": next}});
+                self.0.patch(kinds::JOB, piece.namespace, &patch).context("cannot resize it")?;
             }
             let stage = (work.turns, work.live() > 0);
             if piece.is_synced && applied.replace(stage) != Some(stage) {
@@ -185,7 +200,7 @@ fn outcome(piece: &Piece, work: &Work) -> Result<Option<End>> {
         Sort::Named => return Ok(reported.then_some(End::Succeeded)),
         Sort::Plain => work.workload.as_ref(),
         Sort::Pod => work.pods().next(),
-        Sort::Job | Sort::Gang | Sort::Gathered | Sort::Bystander => work.owner.as_ref(),
+        Sort::Job | Sort::Gang | Sort::Gathered | Sort::Stateful | Sort::Bystander => work.owner.as_ref(),
     };
     let failed = |own: &Change| own.phase() == "Failed" || own.shows("Failed=True");
     let Some(own) = own.filter(|own| !failed(own) && !own.is_terminating()) else {

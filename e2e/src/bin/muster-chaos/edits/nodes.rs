@@ -79,6 +79,7 @@ impl Act<'_> {
     }
 
     pub(super) fn add(&self, name: &str, node: Node) -> Result<()> {
+        self.user.create(RESOURCE_SLICE, "", &stage::slice(name))?;
         insist(|| self.cluster.add_nodes(std::slice::from_ref(&node)))?;
         // If only a second try was answered, it found the Node and started no kubelet.
         self.cluster.switch_on(name);

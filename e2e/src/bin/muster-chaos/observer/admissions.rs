@@ -14,6 +14,7 @@ use super::{
     require,
     settings::{Node, RESOURCES, Stop},
 };
+use crate::stage::CARDS;
 
 impl Observer {
     pub(super) fn judge_admission(&mut self, step: &Step) -> Verdict {
@@ -21,8 +22,11 @@ impl Observer {
         if step.reserves() {
             self.seen.admissions += 1;
             self.seen.admissions_under_one_limit += usize::from(!self.settings.tree_has_changed(&work.queue, since));
+            self.seen.admissions_of_claims += usize::from(work.reserved.keys().any(|(_, resource)| resource == CARDS));
             self.is_open(work, since)?;
-            self.quota_is_real(work, "its admission", &work.reserved, since)?;
+            if !self.is_spent(work) {
+                self.quota_is_real(work, "its admission", &work.reserved, since)?;
+            }
             self.gang_is_whole(step)?;
             self.gang_has_nodes(step)?;
         }
@@ -69,7 +73,7 @@ impl Observer {
         })
     }
 
-    fn quota_is_real(&mut self, work: &Work, what: &str, taken: &Usage, since: u64) -> Verdict {
+    pub(super) fn quota_is_real(&mut self, work: &Work, what: &str, taken: &Usage, since: u64) -> Verdict {
         let (queue, usage) = (&work.queue, self.usage());
         let quotas = self.settings.queues.now().get(queue).into_iter().flat_map(|queue| &queue.quotas);
         let mut quotas = quotas.filter(|(slot, _)| taken.contains_key(slot));

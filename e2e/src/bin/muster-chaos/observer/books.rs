@@ -55,6 +55,8 @@ pub struct Work {
     pub(super) made_since_reserved: usize,
     pub(super) stragglers: usize,
     pub(super) was_stopped: bool,
+    /// Whether its tenant has lowered its parallelism.
+    pub(super) was_shrunk: bool,
     /// Whether the API server has refused a pod of its gang's last start.
     pub(super) was_refused: bool,
     started: bool,
@@ -81,7 +83,8 @@ enum Standing {
 }
 
 pub(super) fn piece_of(object: &Change) -> &str {
-    let is_named_group = annotation(object, "kueue.x-k8s.io/is-group-workload") == "true";
+    let is_named_group = annotation(object, "kueue.x-k8s.io/is-group-workload") == "true"
+        && object.text("/metadata/ownerReferences/0/kind") != STATEFUL_SET.name;
     let names = [object.made_for(), object.text("/metadata/ownerReferences/0/name")];
     let belongs = |name: &&str| object.kind != POD_GROUP && !is_named_group && !name.is_empty();
     names.into_iter().find(belongs).unwrap_or(object.name())
@@ -292,10 +295,17 @@ impl Work {
     }
 
     fn follow_owner(&mut self, owner: &Change) {
+        let is_larger = |old: &Change| old.number("/spec/parallelism") > owner.number("/spec/parallelism");
+        self.was_shrunk |=
+            !annotation(owner, "kueue.x-k8s.io/elastic-job").is_empty() && self.owner.iter().any(is_larger);
         (self.owner, self.is_job) = (Some(owner.clone()).filter(|_| !owner.removed), owner.kind == JOB);
         if self.size == 0 {
             let replicas = owner.items("/spec/subsets").iter().map(|subset| subset.number("/replicas")).sum();
-            self.size = owner.number("/spec/completions").max(owner.number("/spec/minMember")).max(replicas);
+            self.size = owner
+                .number("/spec/completions")
+                .max(owner.number("/spec/minMember"))
+                .max(replicas)
+                .max(owner.number("/spec/replicas"));
         }
         self.was_refused &= owner.phase() == "Pending";
         self.was_refused |= owner.shows("PodGroupScheduled=False/CreateRefused");

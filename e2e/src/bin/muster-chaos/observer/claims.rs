@@ -7,7 +7,7 @@ use std::time::Duration;
 use muster_e2e::{Change, View, kinds::*};
 
 use super::{Breach, Observer, Step, Verdict, Work, known::State, quota::amount, require, settings::Node};
-use crate::stage::{DRAIN_MARGIN, GPU};
+use crate::stage::{CARDS, DRAIN_MARGIN, GPU};
 
 const CLAIMED: &str = "muster.dev/QuotaClaimed=True";
 /// A claim chooses again once a drain is overdue, and gives up once pods have been in its way for as long.
@@ -35,6 +35,10 @@ struct Victim {
 }
 
 impl Claim {
+    fn needs_devices(&self) -> bool {
+        self.need(GPU) + self.need(CARDS) > 0
+    }
+
     fn need(&self, resource: &str) -> i128 {
         let sets = self.workload.items("/spec/podSets").iter();
         sets.map(|set| set["template"].requested(resource) * i128::from(set.number("/count"))).sum()
@@ -120,7 +124,7 @@ impl Observer {
         let (place, cpus) = ((victim.queue.clone(), slot.0.clone()), amount(&victim.reserved, slot));
         let has_resource_quota = self.settings.get(RESOURCE_QUOTA, &preemptor.namespace, "quota").is_some();
         let lacks_only_cpus =
-            claim.need(GPU) == 0 && !self.needs_nodes(preemptor) && (preemptor.is_plain() || !has_resource_quota);
+            !claim.needs_devices() && !self.needs_nodes(preemptor) && (preemptor.is_plain() || !has_resource_quota);
         if lacks_only_cpus && !self.has_lost_ground(claim) {
             let earlier = || claim.victims.iter().filter(|victim| victim.place == place);
             let freed = cpus + earlier().map(|victim| victim.cpus).sum::<i128>();
@@ -185,19 +189,21 @@ impl Observer {
             };
             self.claims.insert(workload.uid().into(), claim);
         }
+        let is_spent = self.is_spent(work);
         let Some(claim) = self.claims.get_mut(workload.uid()) else { return Ok(()) };
         if work.is_deleted() {
             claim.gone_at.get_or_insert(revision);
         }
         let dropped = std::mem::replace(&mut claim.stands, stands) && !stands;
-        let is_unwanted = claim.gone_at.is_some() || self.withdrawn.contains(&work.name) || work.is_for_gated_member();
+        let is_unwanted =
+            claim.gone_at.is_some() || self.withdrawn.contains(&work.name) || work.is_for_gated_member() || is_spent;
         if !dropped || step.reserves() || is_unwanted || work.has_ended() || claim.victims.is_empty() {
             return Ok(());
         }
         let claim = &self.claims[workload.uid()];
         let freed: i128 = claim.victims.iter().map(|victim| victim.cpus).sum();
         // The rest of its victims may be out of a new leader's reach.
-        let may_lack_victims = freed < claim.need("cpu") || claim.need(GPU) > 0 || self.needs_nodes(work);
+        let may_lack_victims = freed < claim.need("cpu") || claim.needs_devices() || self.needs_nodes(work);
         let is_excused = (claim.made_at < self.term && may_lack_victims)
             || workload.at("/metadata/generation") != claim.workload.at("/metadata/generation")
             || self.has_lost_ground(claim);

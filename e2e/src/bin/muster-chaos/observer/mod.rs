@@ -1,12 +1,13 @@
 //! Holds Muster to its promises, from the stored history alone, after every change.
 //!
 //! It keeps [`books`] of its own, and every state of the [`settings`] that Muster [could have known](known). The rules
-//! that must hold at each change are in [`admissions`], [`stops`], [`claims`], [`placement`], [`moves`] and [`manners`], and
+//! that must hold at each change are in [`admissions`], [`stops`], [`claims`], [`placement`], [`moves`], [`growths`] and [`manners`], and
 //! those that must come to hold in [`rest`] and [`stuck`].
 
 mod admissions;
 mod books;
 mod claims;
+mod growths;
 mod known;
 mod manners;
 mod moves;
@@ -50,6 +51,7 @@ pub const KINDS: &[Kind] = &[
     WORKLOAD,
     JOB,
     POD_GROUP,
+    STATEFUL_SET,
     POD,
 ];
 
@@ -61,6 +63,10 @@ pub struct Seen {
     borrowing_admissions: usize,
     /// Those for which Muster could have known only one state of their cohort tree.
     admissions_under_one_limit: usize,
+    /// Those of work that claims devices.
+    admissions_of_claims: usize,
+    /// Growths that were added to the work that they are for.
+    growths: usize,
     passed_checks: usize,
     waits_for_nodes: usize,
     pods: usize,
@@ -151,8 +157,11 @@ impl Observer {
         match change.kind {
             LEASE if change.name() == "muster" => self.follow_lease(change.text("/spec/holderIdentity")),
             LEASE => {}
-            WORKLOAD | JOB | POD_GROUP | POD => {
-                let piece = self.pieces.entry(change.uid().into()).or_insert_with(|| books::piece_of(change).into());
+            WORKLOAD | JOB | POD_GROUP | STATEFUL_SET | POD => {
+                let piece = self
+                    .pieces
+                    .entry(change.uid().into())
+                    .or_insert_with(|| growths::piece_of(change).unwrap_or_else(|| books::piece_of(change).into()));
                 let piece = piece.clone();
                 self.stories.tell(&piece, change);
                 self.follow_work(&piece, change)?;
@@ -233,6 +242,7 @@ impl Observer {
         }
         self.follow_debt(step.reserves());
         self.judge_admission(step)?;
+        self.judge_growth(step)?;
         self.judge_placement(step)?;
         self.judge_move(step)?;
         self.judge_stop(step)?;

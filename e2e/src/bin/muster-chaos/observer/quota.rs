@@ -144,7 +144,7 @@ impl Observer {
 
     pub(super) fn usage_of(&self, counts: impl Fn(&Work) -> bool) -> State<Usage> {
         let mut usage = State::<Usage>::new();
-        for work in self.works.values().filter(|work| !work.charge.is_empty() && counts(work)) {
+        for work in self.works.values().filter(|work| !work.charge.is_empty() && counts(work) && !self.is_spent(work)) {
             let total = usage.entry(work.queue.clone()).or_default();
             work.charge.iter().for_each(|(slot, amount)| add(total, slot.clone(), *amount));
         }

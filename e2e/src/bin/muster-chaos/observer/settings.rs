@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use muster_e2e::{Change, View, kinds::*, quantity::millis};
-use serde_json::Value;
 
 use super::{
     Step,
     known::{Known, Progress},
     quota::{Member, Tree},
 };
-use crate::stage::{GPU, POOL, RACK};
+use crate::stage::{CARDS, GPU, POOL, RACK};
 
-pub const RESOURCES: [&str; 2] = ["cpu", GPU];
+pub const RESOURCES: [&str; 3] = ["cpu", GPU, CARDS];
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stop {
@@ -42,7 +41,7 @@ pub struct LocalQueue {
 #[derive(Clone, PartialEq)]
 pub struct Node {
     pub flavor: String,
-    pub allocatable: [i128; 2],
+    pub allocatable: [i128; 3],
 }
 
 #[derive(Default)]
@@ -106,7 +105,8 @@ impl Settings {
                 let usable =
                     present.filter(|it| it.shows("Ready=True") && it.at("/spec/unschedulable") != true && !is_tainted);
                 self.racks.insert(name.into(), change.label(RACK).into());
-                let allocatable = amounts(change.at("/status/allocatable"));
+                let offered = |resource: &str| millis(&change.at("/status/allocatable")[resource]);
+                let allocatable = [offered("cpu"), offered(GPU), change.label(CARDS).parse().unwrap_or(0) * 1000];
                 self.nodes.set(revision, name, usable.map(|it| Node { flavor: it.label(POOL).into(), allocatable }));
             }
             RESOURCE_FLAVOR | ADMISSION_CHECK => {
@@ -186,9 +186,4 @@ impl Settings {
             || self.local_queues.knowable(since).any(|state| state.get(namespace) != open.as_ref())
             || self.parts.knowable(since).any(|state| parts().any(|part| state.get(part) == Some(&false)))
     }
-}
-
-/// The thousandths of each of [`RESOURCES`] in a list of quantities.
-pub fn amounts(list: &Value) -> [i128; 2] {
-    RESOURCES.map(|resource| millis(&list[resource]))
 }

@@ -27,6 +27,7 @@ impl Observer {
                     format!("it was evicted as {reason}, and the history shows no such cause")
                 })
             }
+            WORKLOAD if before.is_growth() => Ok(()),
             WORKLOAD if !after.has_admission() => {
                 require(self.may_cancel(before), 8, || "it lost its admission without a cause".into())
             }
@@ -97,6 +98,7 @@ impl Observer {
         let has_a_cause = is_stopped
             || pin.is_some_and(is_closed)
             || before.was_refused
+            || before.was_shrunk
             || group.is_some_and(|group| group.was_stopped)
             || pod.shows("DisruptionTarget=True/EvictionByEvictionAPI")
             // The Job controller takes back a pod that it made twice, or any other in its place.

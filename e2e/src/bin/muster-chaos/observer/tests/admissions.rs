@@ -158,3 +158,26 @@ fn a_gang_has_no_nodes() {
     let scheduled = showing(&group("g", 2, "Running"), "PodGroupScheduled=True", "");
     start(bound().put(POD_GROUP, &scheduled), 3).breaks(2, "room for 2 of its 3 pods");
 }
+
+#[test]
+fn work_grows_only_by_a_growth_which_is_charged_until_then() {
+    let (_, workload) = Script::with_job();
+    let grown = with(&workload, "/spec/podSets/0/count", 3);
+    Script::with_job().0.admit(&grown).breaks(1, "no growth was admitted");
+
+    let base = json!({"reservedAt": null, "admitted": [1], "reserved": [1]}).to_string();
+    let growth = with(&with(&workload, "/spec/podSets/0/count", 2), "/metadata/name", "j-growth");
+    let growth = with(&growth, "/metadata/annotations/muster.dev~1grows-from", base);
+    let won = || Script::with_job().0.admit(&growth);
+    let other = |pods| super::workload("a", "x", pods, 0);
+    won().admit(&other(4)).breaks(1, "ClusterQueue a to 7000m");
+    won().admit(&grown).admit(&other(3)).holds();
+    won().remove(WORKLOAD, &growth).admit(&other(4)).admit(&grown).breaks(1, "its growth takes");
+}
+
+#[test]
+fn a_claim_needs_quota_for_its_device() {
+    let claiming =
+        with(&workload("a", "x", 1, 0), "/spec/podSets/0/template/spec/resourceClaims", json!([{"name": "cards"}]));
+    Script::new().admit(&claiming).breaks(1, "cards");
+}
