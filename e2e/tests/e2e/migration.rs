@@ -1,5 +1,6 @@
 //! A new Muster takes over what Kueue stored, and what an earlier Muster did. See `e2e/fixtures/README.md`.
 
+mod placed;
 mod replay;
 mod upgrade;
 

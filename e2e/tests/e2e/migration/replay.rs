@@ -14,7 +14,11 @@ use crate::support::{
 };
 
 /// In the order in which they refer to each other.
-const KINDS: [Kind; 11] = [
+const KINDS: [Kind; 15] = [
+    TOPOLOGY,
+    DEVICE_CLASS,
+    RESOURCE_SLICE,
+    RESOURCE_CLAIM_TEMPLATE,
     RESOURCE_FLAVOR,
     WORKLOAD_PRIORITY_CLASS,
     ADMISSION_CHECK,
@@ -70,6 +74,10 @@ fn is_pod_of(job: &Value, pod: &Value) -> bool {
     job["kind"] == "Job" && pod["kind"] == "Pod" && pod.text("/metadata/ownerReferences/0/uid") == job.uid()
 }
 
+fn is_named_for(job: &Value, pod: &Value) -> bool {
+    pod.at("/spec/containers").is_array() && pod.label("batch.kubernetes.io/job-name") == job.name()
+}
+
 fn to_present(value: &mut Value) {
     match value {
         Value::String(text) if text.parse::<Timestamp>().is_ok() => *text = format!("{:.0}", now()),
@@ -109,10 +117,24 @@ impl Replay<'_> {
     }
 
     fn pods_of(&self, job: &Value) -> usize {
-        self.stored
-            .iter()
-            .filter(|pod| pod["kind"] == "Pod" && pod.label("batch.kubernetes.io/job-name") == job.name())
-            .count()
+        self.stored.iter().filter(|pod| is_named_for(job, pod)).count()
+    }
+
+    /// Lifts the gates of a Job's new pods as those of the stored ones were. Returns how many stay gated.
+    fn release_pods(&self, job: &Value) -> usize {
+        let (all, mut stored) =
+            (self.story.all(POD), Vec::from_iter(self.stored.iter().filter(|pod| is_named_for(job, pod))));
+        let made = || anyhow::Ok(Some(Vec::from_iter(all.list("")?.into_iter().filter(|pod| is_named_for(job, pod)))));
+        let mut made =
+            wait::until("its pods exist", || made().map(|pods| pods.filter(|it| it.len() == stored.len()))).unwrap();
+        stored.sort_by_key(|pod| pod.name().to_owned());
+        made.sort_by_key(|pod| pod.name().to_owned());
+        let is_gated = |pod: &Value| !pod.items("/spec/schedulingGates").is_empty();
+        for (old, new) in stored.iter().zip(&made).filter(|(old, new)| is_gated(new) && !is_gated(old)) {
+            let spec = json!({"nodeSelector": old.at("/spec/nodeSelector"), "schedulingGates": null});
+            all.patch(new.name(), &json!({"spec": spec})).unwrap();
+        }
+        stored.into_iter().filter(|pod| is_gated(pod)).count()
     }
 
     /// Writes what refers to objects that came later, or to the object's own UID.
@@ -137,7 +159,7 @@ impl Replay<'_> {
         } else if kind == JOB && stored.shows("Complete=True") {
             object.reaches("Complete=True");
         } else if kind == JOB && self.pods_of(stored) > 0 {
-            let pods = self.pods_of(stored) as i64;
+            let pods = (self.pods_of(stored) - self.release_pods(stored)) as i64;
             object.until("runs its pods", |job| job.number("/status/ready") == pods);
             if stored.at("/spec/suspend") == true {
                 object.edit(json!({"suspend": true}));
@@ -158,7 +180,9 @@ pub fn remove_all(story: &Story) {
     let ours = |kind: Kind| {
         let mut objects = match story.all(kind).list("") {
             // Only a story that has such work installs its kind.
-            Err(_) if [JOB_SET, PY_TORCH_JOB].contains(&kind) => Vec::new(),
+            Err(_) if [JOB_SET, PY_TORCH_JOB].contains(&kind) || kind.api_version == DEVICE_CLASS.api_version => {
+                Vec::new()
+            }
             listed => listed.unwrap(),
         };
         objects.retain(|object| kind.namespaced || object.name().starts_with(&story.global("")));
