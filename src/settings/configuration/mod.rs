@@ -92,7 +92,8 @@ fn document(text: &str) -> Result<Value, String> {
 
 pub fn interpret(document: &Value) -> Reading {
     if document["kind"] != "Configuration" || !VERSIONS.iter().any(|version| document["apiVersion"] == *version) {
-        return unreadable(format!("it must have the kind Configuration and the apiVersion {}", VERSIONS[0]));
+        let (kind, version, wanted) = (&document["kind"], &document["apiVersion"], VERSIONS[0]);
+        return unreadable(format!("it is a {kind} of {version}, and must be a Configuration of {wanted}"));
     }
     let mut reading = Reading { document: document.clone(), ..Reading::default() };
     let Reading { settings, findings, kinds, document: kept } = &mut reading;

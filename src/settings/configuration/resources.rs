@@ -45,7 +45,7 @@ fn transformation(item: &mut Section) -> Transformation {
     };
     let outputs = item.section("outputs", |outputs| {
         let names = outputs.names().into_iter();
-        names.filter_map(|name| outputs.parse(&name, |value| factor(name.clone(), value))).collect()
+        names.filter_map(|name| outputs.require(&name).parse(&name, |value| factor(name.clone(), value))).collect()
     });
     Transformation {
         keeps_input: item.either("strategy", ["Retain", "Replace"]) != Some(true),

@@ -62,7 +62,7 @@ integrations: {frameworks: [batch/jobs], externalFrameworks: [Foo], labelKeysToC
 resources:
   excludeResourcePrefixes: [a]
   quotaCheckStrategy: IgnoreUndeclared
-  transformations: [{input: cpu, outputs: {a: lots, pods: 1}}, {input: cpu, strategy: Keep}, {}, 7]
+  transformations: [{input: cpu, outputs: {a: lots, b: null, pods: 1}}, {input: cpu, strategy: Keep}, {}, 7]
 resource: {}",
     );
     let expected = "admissionFairSharing.resourceWeights fairSharing.preemptionStrategies featureGates.PartialAdmission \
@@ -70,6 +70,7 @@ resource: {}",
         integrations.labelKeysToCopy manageJobsWithoutQueueName managedJobsNamespaceSelector multiKueue \
         objectRetentionPolicies.workloads.afterDeactivatedByKueue objectRetentionPolicies.workloads.afterFinished \
         resource resources.quotaCheckStrategy resources.transformations[0].outputs.a \
+        resources.transformations[0].outputs.b \
         resources.transformations[0].outputs.pods resources.transformations[1].input \
         resources.transformations[1].strategy resources.transformations[2].input resources.transformations[3] \
         waitForPodsReady.blockAdmission waitForPodsReady.requeuingStrategy.backoffLimitCount \
