@@ -11,10 +11,10 @@ kind: ClusterRole
 metadata: {{- include "muster.metadata" (omit $names "namespace") | nindent 2 }}
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks, clusterqueues, resourceflavors, topologies, workloads], verbs: [list, patch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
   {{- include "muster.rivals" . | nindent 2 }}
   {{- if .Values.uninstall.release }}
-  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [delete]}
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, patch]}
   - {apiGroups: [batch], resources: [jobs/status], verbs: [patch]}

@@ -108,8 +108,11 @@ fn cleaning_up_starts_nothing_and_what_a_release_starts_is_charged_by_a_reinstal
     let replacing = json!({"schedulingGates": [{"name": "muster.dev/replacement"}]});
     create(bare("replacement", pod(0).spec(replacing)));
     create(bare("kueues", pod(0)).with(json!({"metadata": {"finalizers": ["kueue.x-k8s.io/managed"]}})));
+    let growth = workload("growth", 1, pod(1)).annotated("muster.dev/grows-from", "{}");
+    create(growth.with(json!({"metadata": {"finalizers": ["kueue.x-k8s.io/resource-in-use"]}})));
 
     assert_mentions(&muster(server, "clean-up").unwrap(), "ClusterQueue main: finalizer removed");
+    assert_eq!(all(WORKLOAD).get("growth").unwrap(), None);
     let warning = "its template has the topology gate, so its new pods wait for Muster, Kueue or `muster release`";
     assert_eq!(muster(server, "clean-up").unwrap(), format!("Job default/placed: {warning}\nObjects cleaned up: 0\n"));
     assert_eq!(now(POD, placeless.name())["spec"]["schedulingGates"], json!([{"name": TOPOLOGY_GATE}]));

@@ -109,6 +109,19 @@ fn delete(workload: &Object<Workload>) -> Action {
     Action::Delete(vec![Target::of(workload)])
 }
 
+/// Kueue would take it for the next slice, and so charge the whole work for the difference alone.
+fn drop_growth(growth: &Object<Managed>, plan: &mut Moves) {
+    let (target, is_guarded) = (Target::of(growth), growth.meta.is_guarded());
+    let others = Vec::from_iter(growth.meta.finalizers.iter().filter(|finalizer| *finalizer != keys::IN_USE));
+    let action = match (growth.meta.is_deleting(), is_guarded) {
+        (false, _) => Action::Delete(vec![target]),
+        (true, true) => Patch::merge(target, json!({"metadata": {"finalizers": others}})).into(),
+        (true, false) => return,
+    };
+    let (subject, is_last) = (format!("Workload {}", growth.meta.key()), growth.meta.is_deleting() || !is_guarded);
+    plan.moves.push(Move { subject, effect: "deleted, since only Muster can add a growth", action, is_last });
+}
+
 /// Takes the gate of elastic work off the templates at these pointers, since nobody would lift it.
 fn ungated<'a>(target: Target, templates: impl IntoIterator<Item = (&'a str, &'a Template)>) -> Option<Action> {
     let merges = Vec::from_iter(templates.into_iter().filter_map(|(pointer, template)| {
@@ -131,7 +144,9 @@ impl Objects {
                 plan.push(target, "finalizer removed", None, json!({"metadata": {"finalizers": others}}));
             }
         }
-        for workload in &self.managed {
+        let is_growth = |it: &&Object<Managed>| it.meta.annotations.get(keys::GROWS_FROM).is_some();
+        self.managed.iter().filter(is_growth).for_each(|growth| drop_growth(growth, &mut plan));
+        for workload in self.managed.iter().filter(|it| !is_growth(it)) {
             let (others, managers) = (unguarded(&workload.meta, keys::IN_USE), workload.body.handed_over());
             let effect = if others.is_some() { "finalizer removed" } else { "status handed over" };
             let changes = [others.map(|it| ("finalizers", json!(it))), managers.map(|it| ("managedFields", json!(it)))];
@@ -200,9 +215,10 @@ impl Objects {
 
     fn running_elastic(&self) -> impl Iterator<Item = String> {
         let is_running = |pod: &&Object<Gated>| pod.body.status.phase.as_deref() == Some("Running");
+        let elastic = self.managed.iter().filter(|it| it.meta.is_elastic() && !it.meta.is_deleting());
+        let owners = BTreeMap::from_iter(elastic.filter_map(|it| Some((it.meta.key(), it.meta.controller.as_ref()?))));
         let names = self.pods.iter().filter(is_running).filter_map(|pod| {
-            let workload = self.workload(&pod.meta.key().sibling(pod.meta.annotations.get(keys::WORKLOAD)?))?;
-            let owner = workload.meta.controller.as_ref().filter(|_| workload.meta.is_elastic())?;
+            let owner = owners.get(&pod.meta.key().sibling(pod.meta.annotations.get(keys::WORKLOAD)?))?;
             Some(format!("{} {}", owner.kind, pod.meta.key().sibling(&owner.name)))
         });
         BTreeSet::from_iter(names).into_iter()

@@ -60,7 +60,6 @@ fn put(state: &State, owner: &Owner, parent: &Object<Workload>, base: &Base, old
         "priority": own.priority,
         "priorityClassRef": own.priority_class_ref,
     });
-    // With these, Kueue goes on with it as the next slice of a Job or a Ray cluster.
     let runner = if owner.is_plain_group { Target::of(parent) } else { owner.target.clone() };
     order.workload["metadata"] = json!({
         "name": growth::key_for(&parent.meta.key()).name,
