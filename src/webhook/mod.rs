@@ -32,3 +32,4 @@ mod workloads;
 
 pub use certificate::CertificateSource;
 pub use server::{Server, in_process};
+pub use unlabelled::OPT_IN;

@@ -27,15 +27,18 @@ fn shipped_kinds_are_turned_on_and_off_by_name() {
     let names = |yaml| {
         Vec::from_iter(Kinds::choose(yaml).unwrap().described.iter().map(|described| described.kind.name)).join(" ")
     };
-    assert_eq!(names(""), "JAXJob JobSet MPIJob PaddleJob PyTorchJob RayCluster RayJob TFJob XGBoostJob");
     assert_eq!(
-        names("{TaskRun: true, PipelineRun: true, RayJob: false, MPIJob: false}"),
-        "JAXJob JobSet PaddleJob PipelineRun PyTorchJob RayCluster TFJob TaskRun XGBoostJob"
+        names(""),
+        "AppWrapper JAXJob JobSet MPIJob PaddleJob PyTorchJob RayCluster RayJob SparkApplication TFJob TrainJob XGBoostJob"
+    );
+    assert_eq!(
+        names("{TaskRun: true, PipelineRun: true, RayJob: false, MPIJob: false, AppWrapper: false}"),
+        "JAXJob JobSet PaddleJob PipelineRun PyTorchJob RayCluster SparkApplication TFJob TaskRun TrainJob XGBoostJob"
     );
     assert!(
         Kinds::choose("taskrun: true")
             .unwrap_err()
-            .contains("taskrun: needs a description, since it is none of JAXJob")
+            .contains("taskrun: needs a description, since it is none of AppWrapper")
     );
 }
 

@@ -5,6 +5,7 @@
 use serde_json::{Value, json};
 
 use super::sets::Set;
+use crate::api::keys;
 
 /// Kueue's, so that either can undo what the other has started.
 const MANAGER: &str = "kueue.x-k8s.io/manager";
@@ -18,10 +19,27 @@ impl Patches {
         Self(train_job["spec"]["runtimePatches"].as_array().cloned().unwrap_or_default())
     }
 
+    /// Muster's entry, and whether that is an admission. `None` if it has no Jobs.
+    fn own(&self) -> Option<(&Value, bool)> {
+        let entry = self.0.iter().find(|entry| entry["manager"] == MANAGER)?;
+        let jobs = entry.pointer(JOBS)?.as_array().filter(|all| !all.is_empty())?;
+        let is_held =
+            |job: &Value| job["template"]["spec"]["template"]["metadata"]["annotations"][keys::HELD] == "true";
+        Some((entry, !jobs.iter().all(is_held)))
+    }
+
     fn admission(&self) -> Option<&Value> {
-        let has_jobs =
-            |entry: &&Value| entry.pointer(JOBS).and_then(Value::as_array).is_some_and(|all| !all.is_empty());
-        self.0.iter().find(|entry| entry["manager"] == MANAGER).filter(has_jobs)
+        self.own().and_then(|(entry, is_admission)| is_admission.then_some(entry))
+    }
+
+    /// The merge patch that takes an admission off these sets, unless that is done.
+    ///
+    /// It leaves an annotation. Trainer applies its JobSet server-side, which is refused if that empties the metadata of
+    /// a template, and the JobSet would then keep the admission for good.
+    pub fn unmarking(&self, sets: &[Set]) -> Option<Value> {
+        let held =
+            Vec::from_iter(sets.iter().map(|set| (set, json!({"metadata": {"annotations": {keys::HELD: "true"}}}))));
+        self.own().is_none_or(|(_, is_admission)| is_admission).then(|| self.marking(&held))
     }
 
     pub fn are_marked(&self) -> bool {

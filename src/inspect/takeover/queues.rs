@@ -9,8 +9,7 @@ use crate::engine::workload::Usage;
 use crate::inspect::stored;
 use crate::reconcile::checks::activity;
 use crate::state::State;
-
-const OPT_IN: &str = "muster.dev/manage-unlabelled";
+use crate::webhook::OPT_IN;
 
 pub fn all(state: &State) -> Vec<Finding> {
     let (cache, charged) = (&state.cache, charged(state));

@@ -10,6 +10,7 @@ use crate::inspect::answers::WorkState;
 use crate::inspect::view::View;
 use crate::inspect::work::row;
 use crate::reconcile::owners::plain_group::group;
+use crate::reconcile::owners::replicated::maker::Maker;
 use crate::reconcile::owners::shared::Owner;
 use crate::reconcile::owners::{described, job, pod};
 use crate::reconcile::{self, Action, Step};
@@ -21,7 +22,7 @@ type Verdict = Option<(Outcome, String)>;
 pub fn all(view: &View, external: &[String]) -> Vec<Finding> {
     let state = &view.state;
     let live = state.cache.workloads.all().filter(|it| !it.body.status.is_finished() && !it.meta.is_deleting());
-    let found = live.flat_map(|object| {
+    let found = live.filter(|object| !is_spare_slice(state, object)).flat_map(|object| {
         let verdicts = match (foreign(state, object, external), object.body.status.reservation()) {
             (Some(verdict), _) => [Some(verdict), None],
             (None, Some(_)) => [stopped(state, object), refused_next_time(view, object)],
@@ -37,6 +38,11 @@ fn first_step(state: &State, task: &Task) -> Option<Step> {
     reconcile::decide(state, &WorkQueue::default(), task).step
 }
 
+/// Of the Workloads of elastic work Muster keeps one, and asks anew for what the others are for.
+fn is_spare_slice(state: &State, object: &Object<Workload>) -> bool {
+    object.meta.is_elastic() && owner(state, object).is_some_and(|it| it.is_elastic && it.workload != object.meta.key())
+}
+
 /// A Workload that Kueue made for an owner that Muster does not know, or knows by other Workloads.
 fn foreign(state: &State, object: &Object<Workload>, external: &[String]) -> Verdict {
     let (meta, kind) = (&object.meta, object.meta.controller.as_ref().map(|owner| &*owner.kind));
@@ -46,7 +52,11 @@ fn foreign(state: &State, object: &Object<Workload>, external: &[String]) -> Ver
         Some(_) => "it would stay charged after its end, and could not be preempted",
         None => "it would be given quota and never start",
     };
-    (is_kueues && origin(state.cache.kinds, object).is_none())
+    let would_be_taken = || {
+        Maker::of(&state.cache, &meta.key()).is_some()
+            || owner(state, object).is_some_and(|it| it.workload == meta.key())
+    };
+    (is_kueues && origin(state.cache.kinds, object).is_none() && !would_be_taken())
         .then(|| (Outcome::Refused, format!("Muster would not run the owner of Workload {}, so {effect}", meta.name)))
 }
 

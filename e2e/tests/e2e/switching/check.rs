@@ -76,6 +76,16 @@ fn the_check_names_what_would_be_refused_stopped_or_treated_differently_and_writ
         all(CLUSTER_QUEUE).patch_status("main", json!({"flavorsReservation": reserved})).unwrap();
     };
     reserve("3");
+    // Kueue names the Workloads of elastic work in its own way, and has a second one while that grows.
+    let elastic = |it: Manifest| it.annotated("kueue.x-k8s.io/elastic-job", "true");
+    let template = pod(1).spec(json!({"schedulingGates": [{"name": "kueue.x-k8s.io/elastic-job"}]}));
+    let grows = create(elastic(job("grows", 3, template.clone())).spec(json!({"suspend": true})));
+    for (name, count) in [("job-grows-11111", 2), ("job-grows-22222", 3)] {
+        let owner =
+            json!({"apiVersion": "batch/v1", "kind": "Job", "name": "grows", "uid": grows.uid(), "controller": true});
+        let slice = elastic(workload(name, count, template.clone())).label("job-uid", grows.uid());
+        create(slice.with(json!({"metadata": {"ownerReferences": [owner]}})));
+    }
     let file = files.path().join("configuration");
     fs::write(&file, CONFIGURATION).unwrap();
     assert_eq!(check(&server, &["--config", file.to_str().unwrap()]), (true, vec![]));

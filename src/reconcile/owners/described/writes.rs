@@ -113,7 +113,7 @@ impl Holdable for Writes<'_> {
         if let Some(patches) = self.patches() {
             // Its webhook refuses the change while a Job has pods.
             let is_idle = family::jobs(self.cache, &self.object.meta).all(|job| job.body.status.active == 0);
-            return (patches.are_marked() && is_idle).then(|| self.merge(patches.marking(&[])));
+            return patches.unmarking(self.sets).filter(|_| is_idle && self.has_marks()).map(|patch| self.merge(patch));
         }
         let undo = |(set, template): (&Set, _)| match self.rules().pods_from {
             Some(PodsFrom::AppWrapper) => app_wrapper::unmarking(set),

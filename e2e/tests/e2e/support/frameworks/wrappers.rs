@@ -14,6 +14,19 @@ pub fn train_job(object: &Value, children: &[&Child]) -> (Vec<Child>, Option<Val
             json_patch::merge(&mut template, job.at("/template/spec/template"));
         }
     }
+    // Trainer applies it server-side, and the API server refuses that if it leaves a template with empty metadata.
+    let jobs = |patch: &Value| patch.items("/trainingRuntimeSpec/template/spec/replicatedJobs").to_vec();
+    let has_metadata = spec
+        .items("/runtimePatches")
+        .iter()
+        .flat_map(jobs)
+        .any(|job| job.at("/template/spec/template/metadata").is_object());
+    let mut stored = children.iter().map(|(_, set)| set.at("/spec/replicatedJobs/0/template/spec/template"));
+    if let Some(stored) =
+        stored.find(|it| !has_metadata && it.at("/metadata/annotations/kueue.x-k8s.io~1workload").is_string())
+    {
+        template = stored.clone();
+    }
     let job = json!({"parallelism": trainer["numNodes"], "completions": trainer["numNodes"], "template": template});
     let set = json!({
         "metadata": {"name": object.name()},
