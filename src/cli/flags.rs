@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::files;
 use super::process::Result;
 use crate::api::described::Kinds;
+use crate::api::manifests;
 use crate::settings::choices::{Choices, Flags};
 use crate::settings::configuration;
 
@@ -93,6 +94,13 @@ impl Given {
     }
 }
 
+/// Reads the value of `--kinds`.
+pub fn wishes(kinds: &str) -> Result<BTreeMap<String, Value>> {
+    let wishes: Option<_> =
+        serde_saphyr::from_str(kinds).map_err(|error| format!("in --kinds, {}", manifests::fault(&error)))?;
+    Ok(wishes.unwrap_or_default())
+}
+
 fn positive() -> RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..)
 }
@@ -126,9 +134,7 @@ impl RuleFlags {
 
 impl KindFlags {
     pub fn given(&self) -> Result<Given> {
-        let kinds: Option<BTreeMap<String, Value>> =
-            serde_saphyr::from_str(&self.kinds).map_err(|fault| format!("in --kinds, {fault}"))?;
-        Ok(self.config.given()?.with(Flags { kinds: kinds.unwrap_or_default(), ..Flags::default() }))
+        Ok(self.config.given()?.with(Flags { kinds: wishes(&self.kinds)?, ..Flags::default() }))
     }
 
     pub fn kinds(&self) -> Result<&'static Kinds> {

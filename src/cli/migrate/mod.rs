@@ -56,8 +56,7 @@ struct Report {
 }
 
 pub fn run(Options { config, kinds, mut printer, server, .. }: Options) -> Result {
-    let wishes: Option<BTreeMap<String, Value>> =
-        serde_saphyr::from_str(&kinds).map_err(|fault| format!("in --kinds, {fault}"))?;
+    let wishes = super::flags::wishes(&kinds)?;
     let given = config.as_deref().map(configuration::from_file).transpose()?;
     process::block_on(async {
         let session = server.connect().await?;
@@ -67,8 +66,7 @@ pub fn run(Options { config, kinds, mut printer, server, .. }: Options) -> Resul
             Some(given) => given,
             None => configuration::from_cluster(&client).await?,
         };
-        let (settings, external) =
-            (settings(&reading, wishes.unwrap_or_default())?, configuration::external_kinds(&reading));
+        let (settings, external) = (settings(&reading, wishes)?, configuration::external_kinds(&reading));
         lasting.extend(configuration::findings(&reading));
         lasting.extend(stored::objects(&session.client).await?);
         let mut inspector = Inspector::start_before_install(client, &session.namespace, settings).await?;

@@ -69,6 +69,24 @@ fn an_app_wrapper() {
 }
 
 #[test]
+fn pods_beyond_what_an_app_wrapper_declares_wait_for_room() {
+    let story = Story::begin().never_above(4, "cpu");
+    let _controllers = story.stand_in_for(&[APP_WRAPPER]);
+    story.open(queue("main", 4));
+    let other = story.submit(job("other", 1, pod(2)));
+    other.runs(1);
+    let mut file = three_pods(APP_WRAPPER);
+    file.body["spec"]["components"][1]["podSets"] = json!([{"path": "template.spec.template", "replicas": 1}]);
+    let train = story.submit(file);
+    train.workload().reaches("PodsReady=True");
+    story.settle();
+    let pods = story.history().live_pods("train");
+    assert_eq!((pods.len(), pods.iter().filter(|pod| pod.phase() == "Running").count()), (3, 2));
+    other.finish();
+    train.runs(3);
+}
+
+#[test]
 fn a_spark_application_which_reserves_its_overhead_too() {
     let ended = goes_through_the_cycle(&Story::begin().never_above(4, "cpu"), &[SPARK_APPLICATION]);
     let memory =

@@ -22,7 +22,7 @@ use super::shared::gates::admitted_set;
 use super::shared::owner::{self, MAIN};
 use super::shared::sync::is_out_of_step;
 use super::shared::{OwnedSet, Owner, Pods, growth, prebuilt, slices};
-use crate::api::described::{Blueprint, Described, HoldState, Set};
+use crate::api::described::{Blueprint, Described, HoldState, PodsFrom, Set};
 use crate::api::{Body, Job, Object, Typed, keys};
 use crate::engine::units::Time;
 use crate::engine::workload::Start;
@@ -126,8 +126,10 @@ pub fn decide(state: &State, object: &Object<Described>) -> Next {
     let is_waiting = writes.is_held() && object.body.is_queued && owner.outcome.is_none() && !object.meta.is_deleting();
     if is_waiting {
         let admitted = workload.filter(|workload| state.may_start(workload));
-        // Nothing but its author's word says that the pods of such a run will fit its reservation.
-        let is_unchecked = owner.is_pooled && object.meta.annotations.get(keys::REQUESTS).is_some();
+        // Nothing but its author's word says that the pods of such a run will fit its reservation, or that a component of
+        // an AppWrapper makes no more pods than it declares.
+        let is_unchecked = (owner.is_pooled && object.meta.annotations.get(keys::REQUESTS).is_some())
+            || object.body.described.rules.pods_from == Some(PodsFrom::AppWrapper);
         writes.is_pod_by_pod = is_unchecked || admitted.is_some_and(|it| !pins::of(state, &owner, it).is_empty());
         if let Some(next) = writes.force().map(|it| Step::urgent(it).into()).or_else(|| jobs::restore(&writes)) {
             return next;
