@@ -1,9 +1,9 @@
-//! What a takeover would change for queues and their checks.
+//! What a takeover would change for queues, their checks and priority classes.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::finding::{Finding, Outcome};
-use crate::api::kueue::{AdmissionCheck, ClusterQueue, LocalQueue};
+use crate::api::kueue::{AdmissionCheck, ClusterQueue, LocalQueue, WorkloadPriorityClass};
 use crate::api::{Body, Key, Object};
 use crate::engine::workload::Usage;
 use crate::inspect::stored;
@@ -18,7 +18,14 @@ pub fn all(state: &State) -> Vec<Finding> {
     });
     let queues =
         cache.cluster_queues.all().flat_map(|queue| cluster_queue(state, queue, charged.get(&queue.meta.key())));
-    checks.chain(queues).chain(cache.local_queues.all().filter_map(|queue| default_queue(state, queue))).collect()
+    let class = cache.workload_priorities.named("default").map(|class| {
+        Outcome::Differs.of(WorkloadPriorityClass::KIND, &class.meta.key(), "Work that names no class would not get it")
+    });
+    checks
+        .chain(queues)
+        .chain(class)
+        .chain(cache.local_queues.all().filter_map(|queue| default_queue(state, queue)))
+        .collect()
 }
 
 fn check_fault(state: &State, check: &AdmissionCheck) -> Option<String> {

@@ -24,6 +24,7 @@ pub fn all(view: &View, external: &[String]) -> Vec<Finding> {
     let live = state.cache.workloads.all().filter(|it| !it.body.status.is_finished() && !it.meta.is_deleting());
     let found = live.filter(|object| !is_spare_slice(state, object)).flat_map(|object| {
         let verdicts = match (foreign(state, object, external), object.body.status.reservation()) {
+            _ if would_be_taken(state, object) => [faulty(state, object).map(|why| (Outcome::Refused, why)), None],
             (Some(verdict), _) => [Some(verdict), None],
             (None, Some(_)) => [stopped(state, object), refused_next_time(view, object)],
             (None, None) => [waiting(view, object), costed(view, object)],
@@ -43,6 +44,17 @@ fn is_spare_slice(state: &State, object: &Object<Workload>) -> bool {
     object.meta.is_elastic() && owner(state, object).is_some_and(|it| it.is_elastic && it.workload != object.meta.key())
 }
 
+/// Until Muster has marked it as its own, it counts as someone else's, so only its owner can be judged.
+fn would_be_taken(state: &State, object: &Object<Workload>) -> bool {
+    let key = object.meta.key();
+    origin(state.cache.kinds, object).is_none()
+        && (Maker::of(&state.cache, &key).is_some() || owner(state, object).is_some_and(|it| it.workload == key))
+}
+
+fn faulty(state: &State, object: &Object<Workload>) -> Option<String> {
+    owner(state, object)?.fault(&state.cache, object.body.spec.priority_class_ref.as_ref())
+}
+
 /// A Workload that Kueue made for an owner that Muster does not know, or knows by other Workloads.
 fn foreign(state: &State, object: &Object<Workload>, external: &[String]) -> Verdict {
     let (meta, kind) = (&object.meta, object.meta.controller.as_ref().map(|owner| &*owner.kind));
@@ -52,11 +64,7 @@ fn foreign(state: &State, object: &Object<Workload>, external: &[String]) -> Ver
         Some(_) => "it would stay charged after its end, and could not be preempted",
         None => "it would be given quota and never start",
     };
-    let would_be_taken = || {
-        Maker::of(&state.cache, &meta.key()).is_some()
-            || owner(state, object).is_some_and(|it| it.workload == meta.key())
-    };
-    (is_kueues && origin(state.cache.kinds, object).is_none() && !would_be_taken())
+    (is_kueues && origin(state.cache.kinds, object).is_none())
         .then(|| (Outcome::Refused, format!("Muster would not run the owner of Workload {}, so {effect}", meta.name)))
 }
 
@@ -119,8 +127,7 @@ fn refused_next_time(view: &View, object: &Object<Workload>) -> Verdict {
         Err(Parked::Invalid(why)) => Some(why),
         _ => None,
     };
-    let of_owner =
-        || owner(&view.state, object)?.fault(&view.state.cache, object.body.spec.priority_class_ref.as_ref());
+    let of_owner = || faulty(&view.state, object);
     let why = of_spec
         .or_else(of_owner)
         .or_else(|| keys::unsupported(|key| object.meta.label_or_annotation(key)))

@@ -1,6 +1,6 @@
 //! TrainJobs, AppWrappers and SparkApplications, which take an admission in fields of their own.
 
-use muster_e2e::WORK;
+use muster_e2e::{WORK, wait};
 
 use crate::adapted::spot_flavor;
 use crate::support::{frameworks::*, *};
@@ -78,10 +78,13 @@ fn pods_beyond_what_an_app_wrapper_declares_wait_for_room() {
     let mut file = three_pods(APP_WRAPPER);
     file.body["spec"]["components"][1]["podSets"] = json!([{"path": "template.spec.template", "replicas": 1}]);
     let train = story.submit(file);
-    train.workload().reaches("PodsReady=True");
+    let all_and_running = || {
+        let pods = story.history().live_pods("train");
+        (pods.len(), pods.iter().filter(|pod| pod.phase() == "Running").count())
+    };
+    wait::until("two of its pods run", || Ok((all_and_running() == (3, 2)).then_some(()))).unwrap();
     story.settle();
-    let pods = story.history().live_pods("train");
-    assert_eq!((pods.len(), pods.iter().filter(|pod| pod.phase() == "Running").count()), (3, 2));
+    assert_eq!(all_and_running(), (3, 2));
     other.finish();
     train.runs(3);
 }

@@ -99,6 +99,7 @@ fn the_check_names_what_would_be_refused_stopped_or_treated_differently_and_writ
     all(WORKLOAD).patch_status("waits", asked).unwrap();
     let owner = json!({"apiVersion": "example.com/v1", "kind": "Sled", "name": "a", "uid": "1", "controller": true});
     create(workload("sled-a", 1, pod(4)).label("job-uid", "1").with(json!({"metadata": {"ownerReferences": [owner]}})));
+    create(manifest(WORKLOAD_PRIORITY_CLASS, "default").with(json!({"value": 1})));
     create(job("overlooked", 1, pod(1)));
     create(manifest(LOCAL_QUEUE, "default").spec(json!({"clusterQueue": "main"})));
     create(manifest(ADMISSION_CHECK, "fleet").spec(json!({"controllerName": "kueue.x-k8s.io/multikueue"})));
@@ -111,6 +112,7 @@ fn the_check_names_what_would_be_refused_stopped_or_treated_differently_and_writ
         "Refused workload/boosted: kueue.x-k8s.io/priority-boost asks for",
         "Stopped workload/runs: It would be preempted by workload/urgent in default",
         "Differs clusterqueue/main: It would count 3 cpu of flavor default as taken, and Kueue counts 2",
+        "Differs workloadpriorityclass/default: Work that names no class would not get it",
         "Differs job/overlooked: It has no Workload",
         "Differs localqueue/default: Work that names no queue would run uncharged",
         "Differs workload/urgent: It would preempt other work",
