@@ -254,8 +254,12 @@ impl Core {
 
     pub fn mark_overdue(&mut self) {
         while let Some((_, id)) = self.books.next_overdue().filter(|(at, _)| *at <= self.now) {
-            self.restage(id, Stage::Overdue, self.books.get(id).and_then(|work| work.evicted_for));
-            self.decisions.push(Decision::Overdue { id });
+            let renewed = self.evictions.renew(id, self.now);
+            if renewed.is_empty() {
+                self.restage(id, Stage::Overdue, self.books.get(id).and_then(|work| work.evicted_for));
+                self.decisions.push(Decision::Overdue { id });
+            }
+            renewed.into_iter().for_each(|victim| self.follow_eviction(victim));
         }
     }
 

@@ -33,6 +33,20 @@ pub struct PlannedEviction {
     follows_others: bool,
 }
 
+impl PlannedEviction {
+    fn key(&self) -> (WorkloadId, bool) {
+        (self.preemptor, self.is_for_running)
+    }
+}
+
+/// The evictions of one preemptor that are still to be stored.
+#[derive(Debug, Default)]
+struct Unstored {
+    victims: BTreeSet<WorkloadId>,
+    /// Whether they have become fewer since their deadlines were set.
+    has_progressed: bool,
+}
+
 /// The decisions that cannot have been sent yet. Each is taken back once at most, so that the turn ends.
 #[derive(Debug, Default)]
 struct Turn {
@@ -47,7 +61,7 @@ pub struct Evictions {
     /// By victim.
     planned: IdMap<WorkloadId, PlannedEviction>,
     /// Those victims, by their preemptor and whether it runs.
-    by_preemptor: BTreeMap<(WorkloadId, bool), BTreeSet<WorkloadId>>,
+    by_preemptor: BTreeMap<(WorkloadId, bool), Unstored>,
     /// Whether it is known of each whether it is due. A burst lasts for thousands of turns that change none of that.
     is_worked_out: bool,
     next_order: u64,
@@ -71,12 +85,7 @@ impl Evictions {
             true => books.get(preemptor).is_some_and(|work| work.stage == Stage::Running),
             false => waiting.firm_claim(preemptor).is_some(),
         };
-        self.by_preemptor
-            .iter()
-            .filter(|(key, _)| !has_point(**key))
-            .flat_map(|(_, victims)| victims)
-            .copied()
-            .collect()
+        self.by_preemptor.iter().filter(|(key, _)| !has_point(**key)).flat_map(|(_, it)| &it.victims).copied().collect()
     }
 
     /// Returns whether it was stored before.
@@ -88,15 +97,15 @@ impl Evictions {
 
     fn file(&mut self, victim: WorkloadId, eviction: PlannedEviction) {
         self.take(victim);
-        self.by_preemptor.entry((eviction.preemptor, eviction.is_for_running)).or_default().insert(victim);
+        self.by_preemptor.entry(eviction.key()).or_default().victims.insert(victim);
         self.planned.insert(victim, eviction);
         self.is_worked_out = false;
     }
 
     fn take(&mut self, victim: WorkloadId) -> Option<PlannedEviction> {
         let eviction = self.planned.remove(&victim)?;
-        let key = (eviction.preemptor, eviction.is_for_running);
-        if self.by_preemptor.get_mut(&key).is_some_and(|victims| victims.remove(&victim) && victims.is_empty()) {
+        let key = eviction.key();
+        if self.by_preemptor.get_mut(&key).is_some_and(|it| it.victims.remove(&victim) && it.victims.is_empty()) {
             self.by_preemptor.remove(&key);
         }
         Some(eviction)
@@ -163,8 +172,20 @@ impl Evictions {
     }
 
     pub fn forget(&mut self, id: WorkloadId) {
-        self.take(id);
+        if let Some(eviction) = self.take(id) {
+            self.by_preemptor.entry(eviction.key()).and_modify(|it| it.has_progressed = true);
+        }
         self.set_claim_stored(id, false);
+    }
+
+    /// For a victim whose time is up. If it only awaits its turn among writes that are getting through, all of those
+    /// begin anew and are returned. To give them up would waste the evictions that are stored.
+    pub fn renew(&mut self, victim: WorkloadId, now: Time) -> Vec<WorkloadId> {
+        let unstored = self.planned.get(&victim).and_then(|eviction| self.by_preemptor.get_mut(&eviction.key()));
+        let Some(unstored) = unstored.filter(|it| it.has_progressed) else { return Vec::new() };
+        unstored.has_progressed = false;
+        unstored.victims.iter().for_each(|id| _ = self.planned.entry(*id).and_modify(|it| it.planned_at = now));
+        unstored.victims.iter().copied().collect()
     }
 
     /// Adds what is not stored to what is stated of some work. One that is stated to stop needs no eviction any more.

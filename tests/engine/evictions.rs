@@ -76,6 +76,23 @@ fn one_that_cannot_be_stored_is_given_up_when_it_is_overdue() {
 }
 
 #[test]
+fn those_that_wait_for_their_turn_to_be_stored_are_not_overdue_while_others_get_through() {
+    let (mut cluster, names) = (Cluster::new([queue("q", 3).preempting()]), ["a", "b", "c"]);
+    cluster.run(names.map(|name| job(name, "q", 1)));
+    names.iter().for_each(|name| state(&mut cluster, name, Stage::Running));
+    cluster.arrive(job("high", "q", 3).priority(1));
+    turn(&mut cluster, 0);
+    cluster.engine.set_claim_stored(cluster.id("high"), true);
+    assert_eq!(turn(&mut cluster, 1).1.len(), 3);
+
+    state(&mut cluster, "a", Stage::Draining { overdue_at: Time::NEVER });
+    assert_eq!(turn(&mut cluster, 60), (vec![], vec![]));
+    cluster.engine.remove(cluster.id("b"));
+    assert_eq!(turn(&mut cluster, 120), (vec![], vec![]));
+    assert_eq!(turn(&mut cluster, 180).0[0], Decision::Overdue { id: cluster.id("c") });
+}
+
+#[test]
 fn a_victim_stays_overdue_although_its_deadline_moves() {
     let (mut cluster, low) = planned();
     state(&mut cluster, "low", Stage::Draining { overdue_at: Time(10_000) });
