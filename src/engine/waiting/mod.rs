@@ -68,7 +68,9 @@ impl Waiting {
             let line = queue.lines.insert(rank, &waiter.shape, usage);
             (waiter.line, waiter.shape) = (Some(line), queue.lines.get(line).shape.clone());
             queue.clocks.extend(queue.shares_a_clock().then_some((waiter.past.since, rank.id)));
-            self.arrivals.insert(waiter.queue);
+            // Behind the head of its line it cannot start either, and changes nobody's turn.
+            let is_head = queue.lines.get(line).members.first() == Some(&rank);
+            self.arrivals.extend((is_head || queue.is_strict() || queue.shares_a_clock()).then_some(waiter.queue));
         }
         self.waiters.entry(rank.id).insert_entry(waiter).into_mut()
     }
