@@ -15,8 +15,8 @@ use crate::{
     stage::Stage,
 };
 
-/// etcd's limit on the operations of a transaction.
-const BATCH: usize = 128;
+/// etcd's limit on the operations of a transaction. They share a revision, so a watch that breaks among them loses the rest.
+pub const BATCH: usize = 128;
 
 fn base64(text: String) -> Result<String> {
     Ok(serde_json::to_string(&ByteString(text.into_bytes()))?)
@@ -28,6 +28,7 @@ struct Copies<'a> {
     path: String,
     key: String,
     count: usize,
+    batch: usize,
     /// Of the first or the last.
     manifest: &'a dyn Fn(usize) -> String,
     field: &'a str,
@@ -44,6 +45,7 @@ pub fn workloads(stage: &Stage, namespace: &str, work: &[Work]) -> Result<Vec<u6
         path: workloads_in(namespace),
         key: format!("/registry/kueue.x-k8s.io/workloads/{namespace}"),
         count: work.len(),
+        batch: BATCH,
         manifest: &|index| work[index].workload(index, ""),
         field: "queueName",
         value: &|index| format!("q{}", work[index].queue),
@@ -51,11 +53,11 @@ pub fn workloads(stage: &Stage, namespace: &str, work: &[Work]) -> Result<Vec<u6
     copies.store(stage)
 }
 
-/// Stores copies of a pod, each with its own value for a field of the spec.
+/// Stores copies of a pod, each with its own value for a field of the spec. While a controller runs, `batch` must be 1.
 pub fn pods(
     stage: &Stage,
     namespace: &str,
-    (count, pod): (usize, Value),
+    (count, batch, pod): (usize, usize, Value),
     (field, value): (&str, &dyn Fn(usize) -> String),
 ) -> Result<()> {
     let manifest = &|index| {
@@ -64,7 +66,7 @@ pub fn pods(
         pod.to_string()
     };
     let (path, key) = (format!("/api/v1/namespaces/{namespace}/pods"), format!("/registry/pods/{namespace}"));
-    Copies { path, key, count, manifest, field, value }.store(stage).map(drop)
+    Copies { path, key, count, batch, manifest, field, value }.store(stage).map(drop)
 }
 
 impl Copies<'_> {
@@ -78,11 +80,11 @@ impl Copies<'_> {
         let url = procfs::flag(stage.server.process_ids()[1], "--listen-client-urls")?;
         let (etcd, last) = (api::connect(kube::Config::new(url.parse()?))?, self.count - 1);
         while revisions.len() < last {
-            let batch = revisions.len()..last.min(revisions.len() + BATCH);
+            let batch = revisions.len()..last.min(revisions.len() + self.batch);
             let puts = batch.clone().map(|index| self.put(&pattern, index)).collect::<Result<Vec<_>>>()?;
             let done = Call::post("/v3/kv/txn", format!(r#"{{"success":[{}]}}"#, puts.join(","))).wait(&etcd)?;
             revisions.resize(batch.end, serde_json::from_str::<Value>(&done)?.text("/header/revision").parse()?);
-            if batch.start / BATCH % 100 == 99 {
+            if batch.start % (100 * BATCH) == 1 && batch.start > 1 {
                 stage.say(&format!("{} objects stored", batch.end));
             }
         }

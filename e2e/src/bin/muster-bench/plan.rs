@@ -94,9 +94,10 @@ impl Plan {
     }
 }
 
+/// The grace period outlasts a burst, during which `evictions` keeps its victims.
 fn pod(requests: &str) -> String {
     format!(
-        r#"{{"restartPolicy":"Never","containers":[{{"name":"main","image":"none",
+        r#"{{"restartPolicy":"Never","terminationGracePeriodSeconds":600,"containers":[{{"name":"main","image":"none",
         "resources":{{"requests":{{{requests}}}}}}}]}}"#
     )
 }

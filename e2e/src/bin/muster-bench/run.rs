@@ -162,7 +162,7 @@ impl<'a> Run<'a> {
             let silence = self.written.1.elapsed();
             let excused = !self.stage.contender.is_muster() && silence >= RESIGNED;
             if silence >= QUIET && (self.ledger.all.unexplained == 0 || excused) {
-                match statuses::fault(self.stage.server.client(), &self.ledger)? {
+                match statuses::fault(self.stage.server.client(), &self.ledger)?.filter(|_| !excused) {
                     Some(found) => fault = found,
                     None => return Ok(()),
                 }

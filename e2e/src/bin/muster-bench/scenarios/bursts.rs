@@ -65,7 +65,7 @@ pub(super) fn gated_pods(bout: &Bout) -> Result<Figures> {
         let is_released = |event: &str| !event.contains(r#""schedulingGates":"#);
         let (tally, began) = (Tally::begin(stage, &mut run, neighbour::PODS, is_released)?, Instant::now());
         let pod = neighbour::gated(neighbour::pod(json!({"cpu": 1})));
-        backlog::pods(stage, neighbour::NAME, (count, pod), ("hostname", &|index| format!("w{index}")))?;
+        backlog::pods(stage, neighbour::NAME, (count, 1, pod), ("hostname", &|index| format!("w{index}")))?;
         during(stage, &mut run, &tally, (began, count), &mut figures)?;
         Ok(figures)
     })

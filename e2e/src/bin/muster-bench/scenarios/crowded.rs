@@ -38,7 +38,7 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
     bout.stage(&Contender::server()?, &calm_plan()).play(|stage| {
         neighbour::move_in(stage, 1_000_000)?;
         let (node, busy) = (add_nodes(stage)?, neighbour::pod(json!({"cpu": 1, GPU: 5})));
-        backlog::pods(stage, neighbour::NAME, (NODES, busy.clone()), ("nodeName", &node))?;
+        backlog::pods(stage, neighbour::NAME, (NODES, backlog::BATCH, busy.clone()), ("nodeName", &node))?;
         let (mut figures, mut run) = (Figures::default(), start_calm(stage)?);
         let client = stage.server.client().kube();
         run.spawn(async move {

@@ -49,7 +49,7 @@ pub(super) fn run(bout: &Bout) -> Result<Figures> {
         stage.send(create_queues(bout.size.queues))?;
         let (node, mut pod) = (add_nodes(stage)?, neighbour::pod(json!({"cpu": "100m", "memory": "256Mi"})));
         pod["metadata"]["labels"] = json!({"app.kubernetes.io/name": "service", "pod-template-hash": "5766fb8c67"});
-        backlog::pods(stage, neighbour::NAME, (bout.size.workloads, pod), ("nodeName", &node))?;
+        backlog::pods(stage, neighbour::NAME, (bout.size.workloads, backlog::BATCH, pod), ("nodeName", &node))?;
         let (mut figures, mut run) = (Figures::default(), start_calm(stage)?);
         let first = run.ledger.entries.iter().filter_map(|entry| entry.admitted).min().context("nothing runs")?;
         figures.add("start to first admission", Unit::Seconds, (first - run.began).as_secs_f64());
