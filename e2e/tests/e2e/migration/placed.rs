@@ -20,7 +20,7 @@ fn muster_takes_over_placed_and_elastic_work_with_its_devices() {
     main.reserves(4);
     growing.reserves(3);
     assert_mentions(&next.is_held("WaitingForQuota"), "it needs 2 gpus and 0 is free");
-    story.has_pods(7, 2);
+    assert_eq!((elastic.now().number("/status/ready"), elastic.pods_made()), (3, 5));
 
     let mut groups = growing.now().at("/spec/resourceGroups").clone();
     groups[0]["flavors"][0]["resources"][0]["nominalQuota"] = 5.into();
