@@ -9,8 +9,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::books::{Booked, Books, Move};
+use super::books::{Booked, Books, Charge, Move};
 use super::decision::{Grounds, Victim};
+use super::placement::PodsOnNode;
 use super::units::{IdMap, Time, WorkloadId};
 use super::waiting::Waiting;
 use super::workload::{Assignment, Stage};
@@ -211,18 +212,37 @@ impl Evictions {
         if std::mem::replace(&mut self.is_worked_out, true) {
             return Vec::new();
         }
-        let (mut planned, mut earlier, mut due) = (Vec::from_iter(&mut self.planned), BTreeSet::new(), Vec::new());
+        let (mut planned, mut due) = (Vec::from_iter(&mut self.planned), Vec::new());
+        let mut earlier: Vec<(WorkloadId, &Booked)> = Vec::new();
+        // For the evictions of one preemptor that stand in a row.
+        let mut follows: Option<(WorkloadId, bool)> = None;
         planned.sort_unstable_by_key(|(_, eviction)| eviction.order);
         for (victim, eviction) in planned {
             let preemptor = eviction.preemptor;
-            if earlier.iter().all(|other| *other == preemptor) && std::mem::take(&mut eviction.follows_others) {
+            let counts_on_earlier = || {
+                let claim = waiting.claims.get(&preemptor).map(|claim| &claim.charge);
+                let mut others = earlier.iter().filter(|(other, _)| *other != preemptor);
+                others.any(|(_, victim)| claim.is_none_or(|claim| may_count_on(books, claim, victim)))
+            };
+            follows.take_if(|(known, _)| *known != preemptor);
+            if eviction.follows_others && !follows.get_or_insert_with(|| (preemptor, counts_on_earlier())).1 {
+                eviction.follows_others = false;
                 waiting.claims.entry(preemptor).and_modify(|claim| claim.is_tentative = false);
             }
-            earlier.extend(books.get(*victim).filter(|work| work.stage != Stage::Overdue).map(|_| preemptor));
+            earlier.extend(books.get(*victim).filter(|work| work.stage != Stage::Overdue).map(|it| (preemptor, it)));
             self.is_worked_out &= !eviction.follows_others;
             let is_due = !eviction.follows_others && self.stored_claims.contains(&preemptor);
             due.extend((!std::mem::replace(&mut eviction.is_due, is_due) && is_due).then_some(*victim));
         }
         due
     }
+}
+
+/// Whether a claim could lose its room if this victim stayed.
+fn may_count_on(books: &Books, claim: &Charge, victim: &Booked) -> bool {
+    let (ledger, minds) = (&books.ledger, |pods: &PodsOnNode| pods.occupant.minds_neighbours());
+    let meet = |own: &PodsOnNode| victim.on_nodes().any(|other| own.node == other.node || minds(own) || minds(other));
+    ledger.tree.root(claim.queue) == ledger.tree.root(victim.charge.queue)
+        || (claim.namespace == victim.charge.namespace && ledger.limits(&claim.namespace).is_some())
+        || claim.on_nodes.iter().any(meet)
 }

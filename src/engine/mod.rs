@@ -312,6 +312,11 @@ impl Engine {
         self.0.evictions.of(id)
     }
 
+    /// The preemptor of work that is stopping for one.
+    pub fn evicted_for(&self, id: WorkloadId) -> Option<WorkloadId> {
+        self.0.books.get(id)?.evicted_for
+    }
+
     /// `None` unless it is charged.
     pub fn stage(&self, id: WorkloadId) -> Option<Stage> {
         self.0.books.get(id).map(|work| work.stage)

@@ -47,6 +47,8 @@ pub struct Sweep {
 pub struct PutOff {
     pub due_at: Option<Time>,
     pub lines: BTreeSet<(PoolId, LineId)>,
+    /// How often in a row they were due, and gave way to a decision.
+    pub gave_way: u8,
     /// The one that was made last.
     pub last: Option<(PoolId, LineId)>,
     /// The effort from which this call puts searches off, if it does.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::act::requests::width;
 use super::adoptions::Adoptions;
 use super::changes::work::resource_taints_answered;
 use super::complaints::Complaints;
@@ -223,7 +224,7 @@ impl Operator {
                     if let Some(newcomer) = step.newcomer().filter(|_| !self.model.work_queue.has_failed(&task)) {
                         self.model.state.intake.expect(newcomer.clone(), now);
                     }
-                    self.model.work_queue.start(&task, now);
+                    self.model.work_queue.start(&task, width(&step.action), now);
                     return Some((task, step));
                 }
                 Next { step: None, wake_at } => self.model.work_queue.schedule(task, None, wake_at, now),

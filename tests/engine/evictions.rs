@@ -93,6 +93,21 @@ fn those_that_wait_for_their_turn_to_be_stored_are_not_overdue_while_others_get_
 }
 
 #[test]
+fn they_wait_for_earlier_ones_only_where_those_make_room_for_the_same_limit() {
+    for (namespace, is_due) in [("team", false), ("other", true)] {
+        let mut cluster = Cluster::new([queue("q", 4).preempting(), queue("apart", 4).preempting()]);
+        cluster.limit("team", [resource_quota("pods=100")]);
+        cluster.run([job("early", "apart", 4).namespace(namespace), job("low", "q", 4)]);
+        cluster.arrive(job("first", "apart", 4).namespace(namespace).priority(1));
+        turn(&mut cluster, 0);
+        cluster.arrive(job("high", "q", 4).priority(1));
+        turn(&mut cluster, 1);
+        cluster.engine.set_claim_stored(cluster.id("high"), true);
+        assert_eq!(turn(&mut cluster, 2).1 == [cluster.id("low")], is_due, "{namespace}");
+    }
+}
+
+#[test]
 fn a_victim_stays_overdue_although_its_deadline_moves() {
     let (mut cluster, low) = planned();
     state(&mut cluster, "low", Stage::Draining { overdue_at: Time(10_000) });

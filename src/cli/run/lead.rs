@@ -75,11 +75,19 @@ impl Replica {
                 }
                 settled = wind_down => match settled {
                     Ok(()) => break Ok(()),
+                    // Its writes will never be answered, but they can be waited out.
+                    Err(_) if self.health.watchdog.is_stuck() => {
+                        permit.revoke().await;
+                        break Ok(());
+                    }
                     Err(_) => tracing::warn!("a write may still land, so the Lease is left to expire"),
                 },
             }
             if stop.is_terminated() {
                 return Ok(());
+            }
+            if self.health.watchdog.is_stuck() {
+                return Err("the operator is stuck, so this process cannot stand by".into());
             }
             self.health.stand_by();
         };

@@ -1,6 +1,6 @@
 //! The writes that are ready, and whose turn it is.
 //!
-//! Each queue has two lanes, one for the writes that start work and one for the rest, and lanes take turns. That alone
+//! Each queue has a lane for each `Purpose`, and lanes take turns. That alone
 //! would not spare a calm queue: its write would wait inside the API server, behind all that a busy one has under way.
 //! So a lane is narrow.
 
@@ -21,15 +21,29 @@ const PATIENCE: Duration = Duration::from_millis(50);
 const MOST_WRITES: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    #[default]
+    Starts,
+    /// Work whose eviction is stored. It goes before further evictions, since its time to drain is running.
+    Stops,
+    Evicts,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lane {
     queue: u64,
-    /// Whether it has only what the writes that start work leave of the queue's width, or else one write.
-    yields: bool,
+    purpose: Purpose,
 }
 
 impl Lane {
-    pub fn new(queue: impl Hash, starts_work: bool) -> Self {
-        Self { queue: FixedState::default().hash_one(queue), yields: !starts_work }
+    pub fn new(queue: impl Hash, purpose: Purpose) -> Self {
+        Self { queue: FixedState::default().hash_one(queue), purpose }
+    }
+
+    /// Whether it has only what the others leave of the queue's width, or else one write.
+    fn yields(self) -> bool {
+        self.purpose > Purpose::Stops
     }
 }
 
@@ -44,8 +58,8 @@ pub struct Lanes<T> {
     ready: BTreeMap<Place, T>,
     /// By urgency, the lane that had the last turn.
     served: [Lane; 4],
-    /// By queue, when each urgent write that is under way began, and whether its lane yields. Oldest first.
-    under_way: HashMap<u64, Vec<(Time, bool)>>,
+    /// By queue, when each urgent write that is under way began, and its purpose. Oldest first.
+    under_way: HashMap<u64, Vec<(Time, Purpose)>>,
 }
 
 impl<T> Default for Lanes<T> {
@@ -69,7 +83,7 @@ impl<T> Lanes<T> {
 
     /// The most urgent among those that are less so than this.
     pub fn below(&self, urgency: Urgency) -> Option<Urgency> {
-        let last = Place { urgency, lane: Lane { queue: u64::MAX, yields: true }, sequence: u64::MAX };
+        let last = Place { urgency, lane: Lane { queue: u64::MAX, purpose: Purpose::Other }, sequence: u64::MAX };
         self.ready.range(last..).next().map(|(place, _)| place.urgency)
     }
 
@@ -103,31 +117,34 @@ impl<T> Lanes<T> {
     fn opens_at(&self, Place { urgency, lane, .. }: Place) -> Option<Time> {
         let writes = self.under_way.get(&lane.queue).filter(|_| urgency == Urgency::Urgent).map_or(&[][..], |it| it);
         let newest = || writes.iter().rev();
-        let own = || newest().filter(|(_, yields)| *yields == lane.yields);
-        let forgotten_at = |write: Option<&(Time, bool)>| write.map_or(Time::default(), |(began, _)| *began + PATIENCE);
-        let at = match lane.yields {
+        let own = || newest().filter(|(_, purpose)| *purpose == lane.purpose);
+        let forgotten_at =
+            |write: Option<&(Time, Purpose)>| write.map_or(Time::default(), |(began, _)| *began + PATIENCE);
+        let at = match lane.yields() {
             true => forgotten_at(own().next()).min(forgotten_at(newest().nth(WIDTH - 1))),
             false => forgotten_at(own().nth(WIDTH - 1)),
         };
         (writes.len() < MOST_WRITES || own().next().is_none()).then_some(at)
     }
 
-    pub fn start(&mut self, place: Place, now: Time) {
+    /// For a step that has so many `writes` under way at once.
+    pub fn start(&mut self, place: Place, writes: usize, now: Time) {
         self.remove(place);
         self.served[place.urgency as usize] = place.lane;
         if place.urgency == Urgency::Urgent {
-            self.under_way.entry(place.lane.queue).or_default().push((now, place.lane.yields));
+            self.under_way
+                .entry(place.lane.queue)
+                .or_default()
+                .extend(std::iter::repeat_n((now, place.lane.purpose), writes));
         }
     }
 
-    pub fn finish(&mut self, place: Place, began: Time) {
+    pub fn finish(&mut self, place: Place, count: usize, began: Time) {
         let Some(writes) = self.under_way.get_mut(&place.lane.queue).filter(|_| place.urgency == Urgency::Urgent)
         else {
             return;
         };
-        if let Some(at) = writes.iter().position(|write| *write == (began, place.lane.yields)) {
-            writes.remove(at);
-        }
+        writes.extract_if(.., |write| *write == (began, place.lane.purpose)).take(count).for_each(drop);
         if writes.is_empty() {
             self.under_way.remove(&place.lane.queue);
         }

@@ -17,7 +17,7 @@ use crate::api::Kind;
 use crate::api::meta::Version;
 use crate::engine::units::Time;
 use TaskState::{AwaitingWatch, Idle, Pausing, Ready, Writing};
-pub use lanes::Lane;
+pub use lanes::{Lane, Purpose};
 use lanes::{Lanes, Place};
 
 /// The least time between two writes of one task that are not urgent. It doubles while the task keeps changing.
@@ -33,8 +33,8 @@ enum TaskState {
     #[default]
     Idle,
     Ready(Place),
-    /// With the time at which it began.
-    Writing(Place, Time),
+    /// With the number of its writes that go side by side, and the time at which it began.
+    Writing(Place, u8, Time),
     /// Waits for its last write to show in the cache.
     AwaitingWatch,
     /// Serves a pause after a failure.
@@ -171,12 +171,12 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
         self.pace.opens_at(Urgency::Reason).filter(|_| is_free)
     }
 
-    pub fn start(&mut self, task: &T, now: Time) {
+    pub fn start(&mut self, task: &T, writes: u8, now: Time) {
         if let Some(entry) = self.entries.get_mut(task)
             && let Ready(place @ Place { urgency, .. }) = entry.state
         {
-            self.ready.start(place, now);
-            entry.state = Writing(place, now);
+            self.ready.start(place, writes.into(), now);
+            entry.state = Writing(place, writes, now);
             self.pace.start(urgency, now);
             if urgency != Urgency::Urgent {
                 self.trickled = (now, urgency);
@@ -187,8 +187,8 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
 
     pub fn finish(&mut self, task: T, outcome: &Outcome, now: Time) {
         let Some(entry) = self.entries.get_mut(&task) else { return };
-        let Writing(place @ Place { urgency, .. }, began) = std::mem::take(&mut entry.state) else { return };
-        self.ready.finish(place, began);
+        let Writing(place @ Place { urgency, .. }, writes, began) = std::mem::take(&mut entry.state) else { return };
+        self.ready.finish(place, writes.into(), began);
         self.pace.finish(urgency, outcome, now);
         let enqueued = std::mem::take(&mut entry.is_enqueued);
         match outcome {
@@ -244,7 +244,7 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
     /// The tasks whose urgent write is due, under way, or to be tried again.
     pub fn urgent(&self) -> impl Iterator<Item = &T> {
         let is_urgent = |state| match state {
-            Ready(Place { urgency, .. }) | Writing(Place { urgency, .. }, _) | Pausing(urgency) => {
+            Ready(Place { urgency, .. }) | Writing(Place { urgency, .. }, ..) | Pausing(urgency) => {
                 urgency == Urgency::Urgent
             }
             Idle | AwaitingWatch => false,

@@ -11,7 +11,7 @@ fn version(number: u32) -> Version {
 }
 
 fn start_all(work_queue: &mut WorkQueue<u32>, now: Time) -> Vec<u32> {
-    std::iter::from_fn(|| work_queue.next(now).inspect(|task| work_queue.start(task, now))).collect()
+    std::iter::from_fn(|| work_queue.next(now).inspect(|task| work_queue.start(task, 1, now))).collect()
 }
 
 fn in_lane(urgency: Urgency) -> Option<(Urgency, Lane)> {
@@ -19,7 +19,7 @@ fn in_lane(urgency: Urgency) -> Option<(Urgency, Lane)> {
 }
 
 fn of_queue(queue: u32, starts_work: bool) -> Option<(Urgency, Lane)> {
-    Some((Urgency::Urgent, Lane::new(queue, starts_work)))
+    Some((Urgency::Urgent, Lane::new(queue, if starts_work { Purpose::Starts } else { Purpose::Other })))
 }
 
 fn writing(urgency: Urgency) -> WorkQueue<u32> {
@@ -151,14 +151,34 @@ fn writes_that_hang_take_half_of_all_at_most() {
 fn queues_take_turns_at_every_urgency() {
     for urgency in [Urgency::Urgent, Urgency::Status, Urgency::Reason] {
         let mut work_queue = WorkQueue::default();
-        (0..3000).for_each(|task| work_queue.schedule(task, Some((urgency, Lane::new(task / 1000, false))), None, NOW));
+        (0..3000).for_each(|task| {
+            work_queue.schedule(task, Some((urgency, Lane::new(task / 1000, Purpose::Other))), None, NOW)
+        });
         let mut served = [0; 3];
         for _ in 0..30 {
             let task = work_queue.next(NOW).unwrap();
-            work_queue.start(&task, NOW);
+            work_queue.start(&task, 1, NOW);
             work_queue.finish(task, &Ok(None), NOW);
             served[task as usize / 1000] += 1;
         }
         assert_eq!(served, [10; 3]);
     }
+}
+
+#[test]
+fn a_step_of_many_writes_counts_for_as_many_as_it_sends_at_once() {
+    let mut work_queue = WorkQueue::default();
+    (0..20).for_each(|task| work_queue.schedule(task, of_queue(1, true), None, NOW));
+    let mut start = |now| work_queue.next(now).inspect(|task| work_queue.start(task, 8, now));
+    assert_eq!([0, 0, 50, 100, 9000].map(|millis| start(after(millis))), [Some(0), None, Some(1), None, None]);
+    work_queue.finish(0, &Ok(None), after(9000));
+    assert_eq!(work_queue.next(after(9000)), Some(2));
+}
+
+#[test]
+fn evicted_work_is_stopped_before_more_is_evicted() {
+    let (mut work_queue, lane) = (WorkQueue::default(), |purpose| Some((Urgency::Urgent, Lane::new(1, purpose))));
+    (0..1000).for_each(|task| work_queue.schedule(task, lane(Purpose::Evicts), None, NOW));
+    (1000..1004).for_each(|task| work_queue.schedule(task, lane(Purpose::Stops), None, NOW));
+    assert_eq!(start_all(&mut work_queue, NOW).iter().filter(|task| **task >= 1000).count(), 4);
 }

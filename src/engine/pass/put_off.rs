@@ -17,6 +17,7 @@ use crate::engine::waiting::LineId;
 
 /// The time between the calls that catch up.
 const PAUSE: Duration = Duration::from_millis(5);
+const MOST_GIVING_WAY: u8 = 8;
 
 /// The last reason of a line, if its search is put off.
 pub fn instead_of_a_search(core: &mut Core, home: PoolId, id: LineId) -> Option<Wait> {
@@ -63,6 +64,13 @@ pub fn catch_up(core: &mut Core) {
     if core.wakes.put_off.due_at.take_if(|at| *at <= core.now).is_none() {
         return;
     }
+    // The caller sends nothing until its turn is over.
+    if !core.decisions.is_empty() && core.wakes.put_off.gave_way < MOST_GIVING_WAY {
+        core.wakes.put_off.gave_way += 1;
+        core.wakes.put_off.due_at = Some(core.now + PAUSE);
+        return;
+    }
+    core.wakes.put_off.gave_way = 0;
     while let Some((home, line)) = next_line(core) {
         search(core, home, line);
         if core.wakes.put_off.limit.is_some_and(|limit| core.books.ledger.nodes.effort.so_far() >= limit) {

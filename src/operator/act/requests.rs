@@ -4,9 +4,22 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use crate::cluster::{Client, Failure, Outcome, Patch, Target};
+use crate::reconcile::Action;
 
 /// How many requests of one step are under way at once.
 const FAN_OUT: usize = 8;
+
+/// How many of them an action sends at once.
+pub fn width(action: &Action) -> u8 {
+    let requests = match action {
+        Action::PatchAll(patches) => patches.len(),
+        Action::Delete(targets) => targets.len(),
+        Action::StopPods(stops) => stops.len(),
+        Action::CreatePods(order) => order.pods.len(),
+        _ => 1,
+    };
+    requests.clamp(1, FAN_OUT) as u8
+}
 
 /// A patch that leaves the object as it was would be decided on again at once, so it counts as refused.
 /// Taking off the last finalizer looks the same, because that deletes the object.

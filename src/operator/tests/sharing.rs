@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::api::{Pod, keys};
+use crate::cluster::work_queue::{Lane, Purpose};
+use crate::operator::lanes::lane_of;
 use crate::operator::report::Survey;
 
 impl Bench {
@@ -67,4 +69,24 @@ fn a_scrape_is_read_in_slices_between_which_work_is_decided() {
     let page = crate::metrics::render(Some(&survey.into_registry()));
     let series = r#"kueue_pending_workloads{replica_role="leader",cluster_queue="main",status="inadmissible"} 1001"#;
     assert!(page.contains(series), "{page}");
+}
+
+#[test]
+fn a_borrower_is_evicted_in_the_lane_of_the_queue_that_reclaims() {
+    let mut bench = Bench::new();
+    for (name, cpu) in [("main", 4), ("loud", 0)] {
+        let mut queue = preempting(cpu);
+        (queue["spec"]["cohortName"], queue["spec"]["preemption"]["reclaimWithinCohort"]) =
+            ("all".into(), "Any".into());
+        bench.see::<ClusterQueue>("", name, queue);
+        bench.see::<LocalQueue>("team", name, json!({"spec": {"clusterQueue": name}}));
+    }
+    bench.workload_in("loud", "borrower", 0, json!({}));
+    let admitted = bench.only_write("borrower");
+    bench.workload_in("loud", "borrower", 0, admitted);
+    bench.workload("owner", 0, json!({}));
+    let claim = bench.only_write("owner");
+    bench.workload("owner", 0, claim);
+    let (task, step) = bench.steps().into_iter().find(|(task, _)| &*task.key().name == "borrower").unwrap();
+    assert_eq!(lane_of(&bench.operator.model.state, &task, &step), Lane::new(Ok::<_, &str>("main"), Purpose::Evicts));
 }
