@@ -24,6 +24,8 @@ pub struct SetRule {
     /// Multiplied together.
     #[serde(default)]
     count: Vec<Factor>,
+    /// If its part of the object passes this, it has no pods.
+    empty_when: Option<Predicate>,
     /// Whether its pods are made only after the others run.
     #[serde(default)]
     late: bool,
@@ -198,7 +200,8 @@ impl SetRule {
             name.ok_or_else(|| format!("{base}{from} names a pod set, so it must be up to 63 letters, digits and '-'"))
         };
         let name = self.name_from.as_ref().map(named).transpose()?.or(self.name.clone()).unwrap_or_default();
-        let count = self.count.iter().try_fold(1_u32, |count, factor| {
+        let is_empty = self.empty_when.as_ref().is_some_and(|test| test.passes(part));
+        let count = self.count.iter().try_fold(u32::from(!is_empty), |count, factor| {
             let product = count.checked_mul(factor.read(base, part)?).filter(|all| i32::try_from(*all).is_ok());
             product.ok_or_else(|| format!("Its pod set {name} has more than {} pods", i32::MAX))
         })?;

@@ -157,3 +157,11 @@ fn a_job_sets_later_stages_are_late_and_its_jobs_are_final_unless_it_can_restart
         assert_eq!(read(json!({"failurePolicy": policy}), Value::Null), ([false, false], false));
     }
 }
+
+#[test]
+fn a_suspended_group_of_ray_workers_has_no_pods() {
+    let group = |name, suspend| json!({"groupName": name, "replicas": 4, "suspend": suspend, "template": template()});
+    let spec =
+        json!({"headGroupSpec": {"template": template()}, "workerGroupSpecs": [group("a", true), group("b", false)]});
+    assert_eq!(Vec::from_iter(sets("RayCluster", spec).unwrap().into_iter().map(|(_, count)| count)), [1, 0, 4]);
+}

@@ -3,6 +3,7 @@
 mod claim;
 mod functions;
 mod selector;
+mod size;
 mod slice;
 
 pub use claim::{Allocated, ClaimSpec, DeviceClass, Request, ResourceClaim, ResourceClaimTemplate, Want};

@@ -7,6 +7,7 @@ use cel::common::ast::{EntryExpr, Expr, IdedExpr, operators};
 use cel::{Context, Value};
 
 use super::functions::{self, DOMAIN, ENVIRONMENT, MOST_ITERATIONS};
+use super::size::Sizes;
 use super::slice::{Attribute, Device};
 
 /// The evaluator recurses this far.
@@ -48,6 +49,9 @@ impl Selector {
         let mut selector =
             Self { text: text.into(), tree: IdedExpr::default(), steps: SETUP_STEPS, reads_any: text.contains('\\') };
         selector.prepare(&mut tree, 0, 1)?;
+        let mut sizes = Sizes::default();
+        sizes.of(&tree, 1)?;
+        selector.steps += sizes.steps;
         Ok(Self { tree, ..selector })
     }
 
@@ -200,7 +204,16 @@ mod tests {
     fn one_that_cannot_be_judged_says_why() {
         let (brackets, sum) = ("(".repeat(5000), "1+".repeat(5000));
         let list = format!("{:?}", [0; 20]);
+        let doubling = |step: &str| {
+            let bind = |inner: String, _| format!("cel.bind(a, {step}, {inner})");
+            format!("cel.bind(a, 'xx', {})", (0..9).fold("a.size() > 0".to_owned(), bind))
+        };
         for (text, why) in [
+            (&*doubling("[a, a, a, a, a, a, a, a, a, a]"), "too large a value"),
+            (&doubling("a + a + a + a + a + a"), "too large a value"),
+            (&doubling("a.replace('x', a)"), "too large a value"),
+            (&doubling("[1, 2, 3, 4, 5, 6, 7, 8].map(n, a)"), "too large a value"),
+            ("'%.999999999f'.format([1.0]) == ''", "lacks the function format"),
             ("device.attributes['gpu.io'].colour == 'red'", "on device d0 of gpu.io: No such key: colour"),
             ("device.driver", "neither true nor false"),
             ("url('https://a').getHost() == 'a'", "Undeclared reference"),

@@ -74,7 +74,7 @@ fn a_scrape_is_read_in_slices_between_which_work_is_decided() {
 #[test]
 fn a_borrower_is_evicted_in_the_lane_of_the_queue_that_reclaims() {
     let mut bench = Bench::new();
-    for (name, cpu) in [("main", 4), ("loud", 0)] {
+    for (name, cpu) in [("calm", 4), ("loud", 0)] {
         let mut queue = preempting(cpu);
         (queue["spec"]["cohortName"], queue["spec"]["preemption"]["reclaimWithinCohort"]) =
             ("all".into(), "Any".into());
@@ -84,9 +84,9 @@ fn a_borrower_is_evicted_in_the_lane_of_the_queue_that_reclaims() {
     bench.workload_in("loud", "borrower", 0, json!({}));
     let admitted = bench.only_write("borrower");
     bench.workload_in("loud", "borrower", 0, admitted);
-    bench.workload("owner", 0, json!({}));
+    bench.workload_in("calm", "owner", 0, json!({}));
     let claim = bench.only_write("owner");
-    bench.workload("owner", 0, claim);
+    bench.workload_in("calm", "owner", 0, claim);
     let (task, step) = bench.steps().into_iter().find(|(task, _)| &*task.key().name == "borrower").unwrap();
-    assert_eq!(lane_of(&bench.operator.model.state, &task, &step), Lane::new(Ok::<_, &str>("main"), Purpose::Evicts));
+    assert_eq!(lane_of(&bench.operator.model.state, &task, &step), Lane::new(Ok::<_, &str>("calm"), Purpose::Evicts));
 }

@@ -133,14 +133,19 @@ enum Counted<'a> {
 }
 
 /// What some pods request. Anyone in the namespace can make a pod that names an owner and that no node can take,
-/// so those without a node count for twice the reservation at most.
-fn requests<'a>(state: &State, pods: impl Iterator<Item = &'a PodRef>, reserved: &Resources) -> Resources {
-    let [mut unbound, mut bound] = [Resources::default(), Resources::default()];
+/// so those that are not `is_sure` count for twice the reservation at most.
+fn requests<'a>(
+    state: &State,
+    pods: impl Iterator<Item = &'a PodRef>,
+    is_sure: impl Fn(&PodRef) -> bool,
+    reserved: &Resources,
+) -> Resources {
+    let [mut doubtful, mut sure] = [Resources::default(), Resources::default()];
     for pod in pods {
-        if pod.body.node.is_some() { &mut bound } else { &mut unbound }.add(&costs::of_pod(&state.cache, pod));
+        if is_sure(pod) { &mut sure } else { &mut doubtful }.add(&costs::of_pod(&state.cache, pod));
     }
-    bound.add(&unbound.map(|resource, amount| amount.min(reserved.get(resource) * 2)));
-    bound
+    sure.add(&doubtful.map(|resource, amount| amount.min(reserved.get(resource) * 2)));
+    sure
 }
 
 /// For each pod set and resource, the larger of what is reserved and what its pods request.
@@ -149,6 +154,13 @@ fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
     let queue =
         workload.status.reservation().and_then(|admission| state.cache.cluster_queues.named(&admission.cluster_queue));
     let (cache, namespace, mut usage) = (&state.cache, &observed.object.meta.namespace, Usage::default());
+    // No pod is given room that those before it are about to take.
+    let record = state.records.of_workload(&observed.object.meta);
+    let is_sure = |pod: &PodRef| {
+        pod.body.node.is_some()
+            || matches!(counted, Counted::With(_))
+            || record.is_some_and(|record| record.has_granted(&pod.meta.uid))
+    };
     let [mut reserved, mut used] = [Shared::default(), Shared::default()];
     for admitted in workload.status.reservation().into_iter().flat_map(|admission| &admission.pod_set_assignments) {
         let mut amounts = checked(&admitted.resource_usage);
@@ -165,7 +177,7 @@ fn charge(state: &State, observed: &Observed, counted: Counted) -> Usage {
             let pods = || {
                 observed.pods_of(index).filter(|pod| !matches!(counted, Counted::Staying) || !pod.meta.is_deleting())
             };
-            let mut live = requests(state, pods(), &amounts);
+            let mut live = requests(state, pods(), is_sure, &amounts);
             if let Counted::With(pod) = counted
                 && observed.set_of(pod) == index
             {

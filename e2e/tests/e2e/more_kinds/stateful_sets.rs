@@ -74,6 +74,45 @@ fn a_rollout_to_larger_pods_goes_one_by_one_as_far_as_the_quota() {
 }
 
 #[test]
+fn many_larger_pods_that_come_at_once_stay_within_the_quota() {
+    let story = Story::real().never_above(9, "cpu");
+    story.open(queue("main", 9));
+    let sized = |cpu: &str| pod(1).requesting(json!({"cpu": cpu}));
+    let by_hand = json!({"podManagementPolicy": "Parallel", "updateStrategy": {"type": "OnDelete"}});
+    let db = story.run(set(5, sized("10m")).spec(by_hand).queue("main"), 5);
+    resize(&db, 4);
+    db.until("knows the new template", |it| it.number("/status/observedGeneration") == 2);
+    (1..5).for_each(|at| story.object(POD, &format!("db-{at}")).delete(&DeleteParams::background()));
+    db.until("has made the new pods", |it| it.number("/status/updatedReplicas") == 4);
+    story.settle();
+    story.has_pods(3, 2);
+}
+
+#[test]
+fn a_rollout_to_a_resource_that_was_zero_queues_again() {
+    let story = Story::real();
+    story.open(queue("main", 4));
+    let asking = |count: u32| pod(1).resources(json!({"requests": {"cpu": 1}, "limits": {"example.com/foo": count}}));
+    let db = story.run(set(2, asking(0)).queue("main"), 2);
+    db.edit(json!({"template": {"spec": {"containers": asking(3).0["spec"]["containers"]}}}));
+    db.workload().until("names it", |it| it.message("QuotaReserved").contains("example.com/foo"));
+}
+
+#[test]
+fn one_that_is_made_again_over_its_orphans_rolls_out_within_the_same_quota() {
+    let story = Story::real().never_above(2, "cpu");
+    let main = story.open(queue("main", 2));
+    let old = story.run(set(2, pod(1)).queue("main"), 2);
+    old.delete(&DeleteParams::orphan());
+    story.object(STATEFUL_SET, "db").disappears();
+    let db = story.submit(set(2, pod(1).annotated("example.com/version", "2")).queue("main"));
+    db.until("is rolled out", |it| {
+        it.number("/status/updatedReplicas") == 2 && it.number("/status/readyReplicas") == 2
+    });
+    main.reserves(2);
+}
+
+#[test]
 fn pods_that_were_admitted_one_by_one_run_on_and_their_successors_join_one_workload() {
     let story = Story::real().never_above(3, "cpu");
     let main = story.open(queue("main", 3));

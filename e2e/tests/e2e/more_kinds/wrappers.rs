@@ -98,6 +98,15 @@ fn a_spark_application_which_reserves_its_overhead_too() {
 }
 
 #[test]
+fn each_pod_of_a_spark_application_has_to_be_given_room() {
+    let story = Story::begin();
+    let _controller = story.stand_in_for(&[SPARK_APPLICATION]);
+    story.open(queue("main", 4));
+    let pods = story.submit(three_pods(SPARK_APPLICATION)).runs(3);
+    assert!(pods.iter().all(|pod| pod.label("muster.dev/pod-by-pod") == "true"));
+}
+
+#[test]
 fn each_is_placed_in_a_topology() {
     for kinds in [&[TRAIN_JOB, JOB_SET][..], &[APP_WRAPPER], &[SPARK_APPLICATION]] {
         let story = Story::begin();

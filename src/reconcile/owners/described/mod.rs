@@ -127,9 +127,9 @@ pub fn decide(state: &State, object: &Object<Described>) -> Next {
     if is_waiting {
         let admitted = workload.filter(|workload| state.may_start(workload));
         // Nothing but its author's word says that the pods of such a run will fit its reservation, or that a component of
-        // an AppWrapper makes no more pods than it declares.
+        // an AppWrapper or a Spark driver makes no more pods than it declares.
         let is_unchecked = (owner.is_pooled && object.meta.annotations.get(keys::REQUESTS).is_some())
-            || object.body.described.rules.pods_from == Some(PodsFrom::AppWrapper);
+            || matches!(object.body.described.rules.pods_from, Some(PodsFrom::AppWrapper | PodsFrom::SparkApplication));
         writes.is_pod_by_pod = is_unchecked || admitted.is_some_and(|it| !pins::of(state, &owner, it).is_empty());
         if let Some(next) = writes.force().map(|it| Step::urgent(it).into()).or_else(|| jobs::restore(&writes)) {
             return next;

@@ -19,7 +19,7 @@ use crate::state::admission::{self, is_adopting};
 use crate::state::naming::{is_plain_group, named_workload};
 use crate::state::pod_index::admitted_by;
 use crate::state::pods::{count, has_failed, is_alive};
-use crate::state::{IndexKey, Parked, PodRef, State, Stranded};
+use crate::state::{Cache, IndexKey, Parked, PodRef, State, Stranded};
 
 /// The reason of `WaitingForReplacementPods`, unless the pods went in an eviction.
 pub const PODS_FAILED: &str = "PodsFailed";
@@ -133,6 +133,12 @@ impl<'a> Group<'a> {
             Some(workload) => group.take_admitted_sets(workload, total),
             None if is_unaccounted => group.take_running_sets(&released, need),
             None => {}
+        }
+        if group.pods.iter().any(|pod| has_another_maker(&state.cache, key, pod)) {
+            // Their successors join that one's group.
+            for set in &mut group.owner.sets {
+                set.most = set.most.min(count(group.pods.iter().filter(|pod| set_name(pod) == set.pods.name)));
+            }
         }
         let is_kept = |workload| group.owner.is_prebuilt || !released.is_empty() || !group.has_outgrown(workload, need);
         if is_unaccounted || begun.is_some_and(is_kept) {
@@ -258,4 +264,12 @@ impl<'a> Group<'a> {
             None => None,
         }
     }
+}
+
+/// Whether a pod of a StatefulSet's group has been adopted by a later set of the same name.
+fn has_another_maker(cache: &Cache, group: &Key, pod: &PodRef) -> bool {
+    let maker = pod.meta.controller.as_ref().filter(|it| group.name.starts_with(&format!("statefulset-{}-", it.name)));
+    let set =
+        maker.and_then(|it| cache.stateful_sets.get(&group.sibling(&it.name)).filter(|set| set.meta.uid == it.uid));
+    set.is_some_and(|set| !set.meta.is_deleting())
 }

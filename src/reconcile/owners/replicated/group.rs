@@ -3,17 +3,19 @@
 use super::maker::Maker;
 use crate::api::kueue::PodSet;
 use crate::api::kueue::conditions::PODS_READY;
+use crate::api::pod_template::{PodClaim, PodTemplate};
 use crate::api::replicated::{Role, is_a_copy};
 use crate::api::{Key, Object, Template, Workload};
-use crate::engine::units::Time;
+use crate::engine::units::{Amount, Time};
 use crate::engine::workload::Start;
+use crate::reconcile::marks;
 use crate::reconcile::owners::job::{is_gang, schedule_timeout};
 use crate::reconcile::owners::shared::gates::{admitted_set, set_name, waiting};
 use crate::reconcile::owners::shared::owner::queue_label;
 use crate::reconcile::owners::shared::{OwnedSet, Owner, Pods, Progress, Vacancies, prebuilt};
 use crate::state::naming::is_plain_group;
 use crate::state::pods::{count, is_alive};
-use crate::state::{IndexKey, PodRef, State, admission};
+use crate::state::{Cache, IndexKey, PodRef, State, admission};
 
 pub struct Replicas<'a> {
     pub owner: Owner<'a>,
@@ -54,8 +56,7 @@ impl<'a> Replicas<'a> {
         };
         let roles = maker.roles();
         let is_kept = |it: &&Object<Workload>| {
-            self.owner.is_prebuilt
-                || (it.body.status.reservation().is_some() && self.goes_on(roles, &it.body.spec.pod_sets))
+            self.owner.is_prebuilt || (it.body.status.reservation().is_some() && self.goes_on(&state.cache, roles, it))
         };
         match self.workload.filter(is_kept).map(|workload| &workload.body.spec.pod_sets) {
             None => roles.iter().map(|role| owned(role, &role.template)).collect(),
@@ -67,15 +68,24 @@ impl<'a> Replicas<'a> {
     }
 
     /// Whether it keeps its reservation. A rollout replaces pods under that, so it queues again for new templates only if
-    /// no pod runs, or a new pod needs a resource for which it has no flavor.
-    fn goes_on(&self, roles: &[Role], stored: &[PodSet]) -> bool {
+    /// no pod runs, or a new pod needs a resource, a claim or nodes that its flavors are not for.
+    fn goes_on(&self, cache: &Cache, roles: &[Role], workload: &Object<Workload>) -> bool {
+        let stored = &workload.body.spec.pod_sets;
         let pairs = || roles.iter().zip(stored);
         let is_same =
             has_names(roles, stored) && pairs().all(|(role, set)| prebuilt::is_for(set, &role.template, false));
         let needs_flavor = |(role, set): (&Role, &PodSet)| {
             let [new, old] =
                 [&role.template, &set.template].map(|it| it.get().map(prebuilt::requests).unwrap_or_default());
-            new.iter().any(|(resource, _)| old.stated(resource).is_none())
+            let is_new = |claim: &PodClaim| set.template.claims().iter().all(|old| old.source != claim.source);
+            let strays = |own: &PodTemplate| {
+                let marks = marks::of_admission(cache, workload, &set.name, &own.scheduling);
+                let mut wanted = own.scheduling.node_selector.iter();
+                marks.is_some_and(|it| wanted.any(|(key, value)| it.scheduling.node_selector.get(key) != Some(value)))
+            };
+            new.iter().any(|(resource, amount)| amount > Amount::ZERO && old.get(resource) == Amount::ZERO)
+                || role.template.claims().iter().any(is_new)
+                || role.template.get().is_some_and(strays)
         };
         let fits = || self.waiting.is_empty() || (has_names(roles, stored) && !pairs().any(needs_flavor));
         is_same || (!self.released.is_empty() && fits())

@@ -90,7 +90,8 @@ pub fn is_for(set: &PodSet, template: &Template, exists: bool) -> bool {
     set.template.get().zip(template.get()).is_some_and(|(stored, own)| {
         let (was, is) = (&stored.scheduling, &own.scheduling);
         let goes_alike = was.node_selector == is.node_selector && (exists || was.tolerations == is.tolerations);
-        requests(stored) == requests(own) && (goes_alike || own.is_marked)
+        let sources = |it: &PodTemplate| Vec::from_iter(it.needs.claims.iter().map(|claim| claim.source.clone()));
+        requests(stored) == requests(own) && sources(stored) == sources(own) && (goes_alike || own.is_marked)
     })
 }
 
