@@ -57,6 +57,7 @@ standard:
         count:
           - {field: /replicas, default: 0, atLeast: /minReplicas, atMost: /maxReplicas}
           - {field: /numOfHosts}
+        emptyWhen: {field: /suspend, in: [true]}
       - name: submitter
         when: {field: /spec/submissionMode, in: [K8sJobMode, null]}
         late: true
@@ -96,6 +97,7 @@ standard:
         count:
           - {field: /replicas, default: 0, atLeast: /minReplicas, atMost: /maxReplicas}
           - {field: /numOfHosts}
+        emptyWhen: {field: /suspend, in: [true]}
     unsupported:
       - when: {field: /spec/enableInTreeAutoscaling, in: [true]}
         unless: *elastic
