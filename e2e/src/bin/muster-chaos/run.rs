@@ -173,7 +173,9 @@ impl Run<'_> {
             // Long enough for the work that this lets in to be half way through.
             sleep(Duration::from_millis(saboteur.rng.u64(..500)));
             self.user.books().stories.note(format!("fault {number}: {fault:?}"));
+            self.user.books().is_server_down = matches!(fault, Fault::ApiRestart);
             let struck = saboteur.strike(fault, number).with_context(|| format!("fault {number} ({fault:?})"))?;
+            self.user.books().is_server_down = false;
             self.report.lock().unwrap().struck.push(struck);
         }
         Ok(())

@@ -101,7 +101,7 @@ fn a_spark_application_which_reserves_its_overhead_too() {
 fn each_pod_of_a_spark_application_has_to_be_given_room() {
     let story = Story::begin();
     let _controller = story.stand_in_for(&[SPARK_APPLICATION]);
-    story.open(queue("main", 4));
+    story.open(queue("main", 0).flavors(&[&spot_flavor(&story)], &[("cpu", "4"), ("memory", "1Ti")]));
     let pods = story.submit(three_pods(SPARK_APPLICATION)).runs(3);
     assert!(pods.iter().all(|pod| pod.label("muster.dev/pod-by-pod") == "true"));
 }

@@ -106,6 +106,8 @@ pub struct Observer {
     moved: HashMap<String, Duration>,
     /// Since when each piece has been stuck.
     stuck: HashMap<String, Duration>,
+    /// No work counts as stuck meanwhile.
+    pub is_server_down: bool,
     leader: String,
     /// The revision at which the present leader took the Lease.
     term: u64,

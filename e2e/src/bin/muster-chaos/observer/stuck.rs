@@ -20,7 +20,7 @@ impl Observer {
     pub fn look_for_stuck_work(&mut self) -> Result<()> {
         let stuck =
             Vec::from_iter(self.works.iter().filter_map(|(piece, work)| Some((piece.clone(), self.why_stuck(work)?))));
-        self.stuck.retain(|piece, _| stuck.iter().any(|(it, _)| it == piece));
+        self.stuck.retain(|piece, _| !self.is_server_down && stuck.iter().any(|(it, _)| it == piece));
         for (piece, why) in stuck {
             let since = *self.stuck.entry(piece.clone()).or_insert(self.now);
             ensure!(
