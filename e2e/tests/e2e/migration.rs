@@ -113,7 +113,9 @@ fn muster_takes_over_from_kueue() {
     }
 
     job("urgent").finish();
-    assert_mentions(&job("victim").workload().waits_for("PendingEvaluation"), "still stopping");
+    job("victim").workload().until("waits for its pods", |it| {
+        it.shows("QuotaReserved=False/PendingEvaluation") && it.message("QuotaReserved").contains("still stopping")
+    });
     job("victim").let_exit();
     job("victim").runs(1);
     job("victim").finish();

@@ -19,7 +19,10 @@ fn muster_takes_over_placed_and_elastic_work_with_its_devices() {
     configure(&story, &format!("resources: {}", json!({"deviceClassMappings": [mapping]})));
     main.reserves(4);
     growing.reserves(3);
-    assert_mentions(&next.is_held("WaitingForQuota"), "it needs 2 gpus and 0 is free");
+    // Kueue has left the same reason there, in its own words.
+    next.workload()
+        .until("says what it lacks", |it| it.message("QuotaReserved").contains("it needs 2 gpus and 0 is free"));
+    next.is_held("WaitingForQuota");
     assert_eq!((elastic.now().number("/status/ready"), elastic.pods_made()), (3, 5));
 
     let mut groups = growing.now().at("/spec/resourceGroups").clone();
