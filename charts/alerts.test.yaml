@@ -32,6 +32,10 @@ tests:
       - {series: 'muster_overdue_workloads{cluster_queue="full"}', values: 0+0x85 1+0x4}
       - {series: 'muster_gang_attempts_total{result="released"}', values: 0+10x90}
       - {series: 'muster_gang_attempts_total{result="rolled_back"}', values: 0+1x90}
+      - {series: 'muster_budget_seconds_left{budget="a"}', values: 3600+0x90}
+      - {series: 'muster_budget_spent_hours{budget="a"}', values: 10+0x90}
+      - {series: 'muster_budget_limit_hours{budget="a"}', values: 100+0x90}
+      - {series: muster_history_lost_runs, values: 0+0x90}
     promql_expr_test:
       - {eval_time: 90m, expr: *firing, exp_samples: []}
 
@@ -48,6 +52,10 @@ tests:
       - {series: 'kueue_cluster_queue_status{cluster_queue="a", status="pending"}', values: 1+0x90}
       - {series: 'kueue_pending_workloads{cluster_queue="a", status="inadmissible"}', values: 3+0x90}
       - {series: 'muster_overdue_workloads{cluster_queue="a"}', values: 1+0x90}
+      - {series: 'muster_budget_seconds_left{budget="a"}', values: 3600+0x90}
+      - {series: 'muster_budget_spent_hours{budget="a"}', values: 90+0x90}
+      - {series: 'muster_budget_limit_hours{budget="a"}', values: 100+0x90}
+      - {series: muster_history_lost_runs, values: 1+0x90}
       - {series: 'muster_gang_attempts_total{result="released"}', values: 0+1x90}
       - {series: 'muster_gang_attempts_total{result="rolled_back"}', values: 0+1x90}
     promql_expr_test:
@@ -62,6 +70,8 @@ tests:
           - {labels: '{alertname="MusterClusterQueueInactive"}', value: 1}
           - {labels: '{alertname="MusterDrainOverdue"}', value: 1}
           - {labels: '{alertname="MusterGangsRollBack"}', value: 1}
+          - {labels: '{alertname="MusterBudgetRunsOut"}', value: 1}
+          - {labels: '{alertname="MusterHistoryIsNotStored"}', value: 1}
     alert_rule_test:
       - eval_time: 90m
         alertname: MusterWritesFail

@@ -25,7 +25,7 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
   - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
-  - {apiGroups: [muster.dev], resources: [queuepolicies], verbs: [list, watch]}
+  - {apiGroups: [muster.dev], resources: [budgets, queuepolicies], verbs: [list, watch]}
   - apiGroups: [kueue.x-k8s.io]
     resources: [cohorts, provisioningrequestconfigs, workloadpriorityclasses]
     verbs: [list, watch]
@@ -36,6 +36,9 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks/status, clusterqueues/status, cohorts/status, localqueues/status, workloads/status]
     verbs: [patch]
+  # Hours, and the record of runs.
+  - {apiGroups: [muster.dev], resources: [budgets/status], verbs: [patch]}
+  - {apiGroups: [muster.dev], resources: [runbatches], verbs: [list, watch, create, update, delete]}
   # Work.
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, patch]}

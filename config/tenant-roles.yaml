@@ -39,4 +39,17 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [get, list, watch]
-  - {apiGroups: [muster.dev], resources: [publishedsettings, queuepolicies], verbs: [get, list, watch]}
+  - {apiGroups: [muster.dev], resources: [budgets, publishedsettings, queuepolicies], verbs: [get, list, watch]}
+---
+# The record names the work of every namespace. Only those who may view all of them get this by aggregation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-view-history
+  labels:
+    app.kubernetes.io/name: muster
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [muster.dev], resources: [runbatches], verbs: [get, list]}

@@ -79,11 +79,14 @@ fn every_flag_has_a_value() {
         "usageHalfLifeSeconds": 6_048_000,
         "maxBorrowedProtectionSeconds": 1,
         "finishedWorkloadRetentionSeconds": 0,
+        "historyRetentionSeconds": 0,
+        "historyMebibytes": 8,
     })));
     for flag in [
         "--fair-sharing-strategies=LessThanOrEqualToFinalShare,LessThanInitialShare",
         "--usage-half-life-seconds=6048000",
         "--finished-workload-retention-seconds=0",
+        "--history-retention-seconds=0",
     ] {
         assert!(all.iter().any(|set| set == flag), "{flag} is not among {all:?}");
     }

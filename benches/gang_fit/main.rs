@@ -33,6 +33,7 @@ fn cluster(nodes: usize) -> Engine {
         let spec = NodeSpec {
             labels: labels(&[("kubernetes.io/hostname", &name), ("pool", "gpu")]).into(),
             taints: Vec::new(),
+            maintenance: None,
             allocatable,
         };
         engine.set_node(&name.as_str().into(), Some(spec));

@@ -39,7 +39,7 @@ fn empty() -> Engine {
         let labels = labels(&[("block", &block), ("rack", &rack), (HOSTNAME, name(node).as_str())]);
         engine.set_node(
             &name(node),
-            Some(NodeSpec { labels: labels.into(), taints: Vec::new(), allocatable: gpus(8, 110) }),
+            Some(NodeSpec { labels: labels.into(), allocatable: gpus(8, 110), ..NodeSpec::default() }),
         );
     }
     engine.decide(Time(0));

@@ -22,6 +22,8 @@ podsReadyTimeoutSeconds: null
 requeueBackoffSeconds: null
 maxScheduleTimeoutSeconds: 1800
 finishedWorkloadRetentionSeconds: null
+historyRetentionSeconds: null
+historyMebibytes: null
 coscheduling: false
 fairSharing: null
 fairSharingStrategies: []

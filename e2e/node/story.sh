@@ -82,9 +82,9 @@ metrics=$(
     kubectl get --raw "/api/v1/namespaces/$system/pods/$name:8081/proxy/metrics"
   done
 )
-# These need fair sharing, a broken watch or a topology.
+# These need fair sharing, a broken watch, a topology or a Budget.
 absent=$(grep -ohE '(kueue|muster)_[a-z_]+' charts/muster/files/{alerts.yaml,dashboard.json} | sort -u |
-  grep -vE 'weighted_share|watch_errors|topology_domains|reassignments' | grep -vxFf <(grep -oE '^[a-z_]+' <<<"$metrics") || true)
+  grep -vE 'weighted_share|watch_errors|topology_domains|reassignments|budget_' | grep -vxFf <(grep -oE '^[a-z_]+' <<<"$metrics") || true)
 [[ -z $absent ]] || fail "no such metrics: $absent"
 
 chapter "The leader hands over, and its successor starts though the certificate is gone"

@@ -39,6 +39,8 @@ pub const RESOURCE_FLAVOR: Kind = Kind::global(KUEUE, "ResourceFlavor");
 pub const WORKLOAD: Kind = Kind::namespaced(KUEUE, "Workload");
 pub const WORKLOAD_PRIORITY_CLASS: Kind = Kind::global(KUEUE, "WorkloadPriorityClass");
 pub const POD_GROUP: Kind = Kind::namespaced("muster.dev/v1alpha1", "PodGroup");
+pub const BUDGET: Kind = Kind::global("muster.dev/v1alpha1", "Budget");
+pub const RUN_BATCH: Kind = Kind::global("muster.dev/v1alpha1", "RunBatch");
 
 const DEVICES: &str = "resource.k8s.io/v1";
 

@@ -33,6 +33,8 @@ pub fn all() -> Vec<Definition> {
         define::<PodGroup>(),
         define::<super::queue_policy::QueuePolicy>(),
         define::<super::published_settings::PublishedSettings>(),
+        define::<super::budget::Budget>(),
+        define::<super::history::RunBatch>(),
     ]
 }
 

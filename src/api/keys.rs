@@ -67,6 +67,12 @@ pub const ADMISSION_GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
 
 pub const WAITING: &str = "muster.dev/waiting";
 pub const AUTOSCALED: &str = "muster.dev/autoscaled";
+/// On a ResourceFlavor: the resources whose quotas are shares of what its nodes have.
+pub const FOLLOW_NODES: &str = "muster.dev/follow-nodes";
+/// On a Node: from when, and perhaps until when, it is to be empty.
+pub const MAINTENANCE: &str = "muster.dev/maintenance";
+/// On a Node of a simulation: from when, and perhaps until when, it has failed.
+pub const SIMULATED_OUTAGE: &str = "muster.dev/simulated-outage";
 pub const SCHEDULE_TIMEOUT: &str = "muster.dev/schedule-timeout-seconds";
 pub const LAST_CHECKPOINT: &str = "muster.dev/last-checkpoint";
 pub const MIN_RESOURCES: &str = "muster.dev/min-resources";

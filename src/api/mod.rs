@@ -5,12 +5,14 @@
 
 mod affinity;
 pub mod autoscaling;
+pub mod budget;
 pub mod builtin;
 pub mod condition;
 pub mod coscheduling;
 pub mod crd;
 pub mod described;
 pub mod devices;
+pub mod history;
 pub mod indexes;
 pub mod keys;
 pub mod kueue;

@@ -7,11 +7,15 @@ use serde_json::Value;
 
 use super::files;
 use super::kubectl::Connection;
-use super::pages::list;
+use super::output::inert;
+use super::pages::{list, list_if_allowed};
 use super::process::{self, Result};
+use super::record::{self, Filter};
+use crate::api::budget::Budget;
 use crate::api::builtin::Node;
 use crate::api::{Body, Job, Workload, devices};
 use crate::cluster::decoded::Decoded;
+use crate::engine::units::Time;
 use crate::operator::Clock;
 use crate::simulate::export::{Export, KINDS, Objects, is_namespaced};
 use crate::simulate::trace;
@@ -29,6 +33,9 @@ pub struct Options {
     /// Writes the Nodes and their devices too, so that simulated jobs must find room on them.
     #[arg(long)]
     nodes: bool,
+    /// Of the work that is deleted, only what ran since then, such as 7d or 2030-01-31 [default: all that is recorded]
+    #[arg(long, value_name = "TIME", value_parser = record::instant)]
+    since: Option<Time>,
     /// Replaces files that exist.
     #[arg(long)]
     force: bool,
@@ -66,21 +73,36 @@ pub fn run(options: Options) -> Result {
     Ok(())
 }
 
-async fn gather(Options { connection, nodes, .. }: &Options) -> Result<Export> {
+async fn gather(Options { connection, nodes, since, .. }: &Options) -> Result<Export> {
     let client = connection.connect().await?.client;
     let namespace = connection.namespace.as_deref().filter(|_| !connection.all_namespaces).unwrap_or_default();
     let mut objects = Objects::new();
     for kind in KINDS.iter().copied().filter(|kind| *nodes || (*kind != Node::KIND && kind.group != devices::GROUP)) {
         let scope = if is_namespaced(kind) { namespace } else { "" };
-        list(&client, kind, scope, |object: Value| objects.entry(kind).or_default().push(object)).await?;
+        match list_if_allowed(&client, kind, scope, |object: Value| objects.entry(kind).or_default().push(object))
+            .await?
+        {
+            Err(_) if kind == Budget::KIND => eprintln!("note: Budgets are left out, as you may not list them"),
+            listed => listed.map_err(|why| format!("cannot list {}: {why}", kind.plural))?,
+        }
     }
     let (mut export, now) = (Export::new(objects, !namespace.is_empty()), Clock::Wall.now());
     let add_job = |job: Decoded<Job>| job.into_object().iter().for_each(|job| export.add_job(job));
     list(&client, Job::KIND, namespace, add_job).await?;
+    let filter = Filter {
+        namespace: Some(namespace.to_owned()).filter(|it| !it.is_empty()),
+        since: *since,
+        ..Filter::default()
+    };
+    match record::read(&client, &filter, |record| export.add_recorded(record)).await? {
+        Some(reading) => reading.faults.iter().for_each(|fault| eprintln!("note: {}", inert(fault))),
+        None => eprintln!("note: deleted work is left out, as you may not list runbatches"),
+    }
     let add = |workload: Decoded<Workload>| match workload.into_object() {
         Ok(object) => export.add(&object, now),
         Err(_) => export.remark("are left out, as they cannot be read"),
     };
     list(&client, Workload::KIND, namespace, add).await?;
+    export.add_deleted();
     Ok(export)
 }

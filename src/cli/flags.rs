@@ -39,6 +39,12 @@ pub struct OperatorFlags {
     /// Delete a Workload so long after it finished [default: it goes with its owner]
     #[arg(long, value_name = "SECONDS")]
     finished_workload_retention_seconds: Option<u32>,
+    /// How long the record of a run is kept. With 0 none is, and those that exist are deleted [default: 7776000, or 90 days]
+    #[arg(long, value_name = "SECONDS")]
+    history_retention_seconds: Option<u32>,
+    /// The most that the record of runs takes in etcd. The oldest make way [default: 64]
+    #[arg(long, value_name = "MIB", value_parser = positive())]
+    history_mebibytes: Option<u32>,
     #[command(flatten)]
     rules: RuleFlags,
     #[command(flatten)]
@@ -114,6 +120,8 @@ impl OperatorFlags {
             requeue_backoff_seconds: self.requeue_backoff_seconds,
             max_schedule_timeout_seconds: self.max_schedule_timeout_seconds,
             finished_workload_retention_seconds: self.finished_workload_retention_seconds,
+            history_retention_seconds: self.history_retention_seconds,
+            history_mebibytes: self.history_mebibytes,
             coscheduling: self.coscheduling.then_some(true),
             ..self.rules.flags()
         }))

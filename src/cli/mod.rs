@@ -7,18 +7,21 @@ mod explain;
 mod export;
 mod files;
 mod flags;
+mod history;
 mod inspect;
 mod kubectl;
 mod migrate;
 mod output;
 mod pages;
 mod process;
+mod record;
 mod release;
 mod run;
 mod simulate;
 mod status;
 mod terminal;
 mod ui;
+mod usage;
 mod webhooks;
 
 use std::path::Path;
@@ -39,6 +42,10 @@ enum Command {
     Explain(explain::Options),
     /// Draws the tree of cohorts and queues with their usage, and lists the work that waits.
     Status(status::Options),
+    /// Lists the runs that have ended, also of work that is deleted: how each ended, for whom, and what it cost.
+    History(history::Options),
+    /// Sums up the hours that work has used, with the shares that were borrowed and that preemption threw away.
+    Usage(usage::Options),
     /// Serves a read-only live page of the queues on this machine.
     Ui(ui::Options),
     /// Prints a script that completes the commands and flags in a shell.
@@ -84,6 +91,8 @@ fn dispatch() -> process::Result {
     match Command::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit()) {
         Command::Explain(options) => explain::run(options),
         Command::Status(options) => status::run(options),
+        Command::History(options) => history::run(options),
+        Command::Usage(options) => usage::run(options),
         Command::Ui(options) => ui::run(options),
         Command::Completion(options) => completion::run(options, Command::command()),
         Command::Run(options) => run::run(options),

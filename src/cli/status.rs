@@ -8,12 +8,13 @@ use super::inspect::{self, Printer, Source, nothing_waits};
 use super::process::{self, Result};
 use super::terminal::{BLUE, BOLD, CYAN, Cell, FAINT, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, styled};
 use crate::engine::units::ResourceName;
-use crate::inspect::answers::{Move, Node, Overview, Quota, Work};
+use crate::inspect::answers::{Budget, Move, Node, Overview, Preemption, Quota, Work};
 use crate::inspect::overview::overview;
 
 const BAR: usize = 24;
 /// How many waiting workloads are listed, unless the output is wide.
 const ROWS: usize = 20;
+const PREEMPTIONS: usize = 5;
 const FORECAST: Duration = Duration::from_secs(1);
 const PARTS: [(&str, char, Style); 6] = [
     ("used", '█', GREEN),
@@ -38,6 +39,7 @@ pub fn run(Options { mut printer, source }: Options) -> Result {
         let (mut inspector, scope) = (inspect::read(&session, settings).await?, source.scope(&session));
         loop {
             let began = Instant::now();
+            inspector.read_record().await;
             let overview = overview(&inspector.snapshot().view(&[], FORECAST), scope);
             if !printer.print(&overview, |page| draw(page, &overview, scope))? {
                 return Ok(());
@@ -76,6 +78,8 @@ fn draw(page: &mut Page, overview: &Overview, scope: &str) {
         page.line(styled(FAINT, "More waits in other namespaces: -A lists all that you may see."));
     }
     moving(page, &overview.moves, scope);
+    preempted(page, &overview.preemptions, scope);
+    budgets(page, &overview.budgets);
     overview.notes.iter().for_each(|note| page.line(styled(YELLOW, format!("{note}."))));
 }
 
@@ -182,6 +186,48 @@ fn moving(page: &mut Page, all: &[Move], scope: &str) {
     }));
     page.line("");
     page.table(rows.into_iter().map(|row| row[usize::from(!scope.is_empty())..].to_vec()).collect());
+}
+
+fn preempted(page: &mut Page, all: &[Preemption], scope: &str) {
+    if all.is_empty() {
+        return;
+    }
+    let shown = if page.is_wide { all.len() } else { all.len().min(PREEMPTIONS) };
+    let mut rows = vec![heading(&["NAMESPACE", "PREEMPTED", "AGO", "WHY"])];
+    rows.extend(all[..shown].iter().map(|Preemption { victim, eviction }| {
+        vec![
+            (&victim.namespace).into(),
+            (&victim.name).into(),
+            page.span(eviction.time).into(),
+            (&eviction.message).into(),
+        ]
+    }));
+    page.line("");
+    page.table(rows.into_iter().map(|row| row[usize::from(!scope.is_empty())..].to_vec()).collect());
+    if shown < all.len() {
+        page.line(styled(FAINT, "There were more: muster history --outcome Preempted lists all."));
+    }
+}
+
+/// Those that only count are left to `muster usage`.
+fn budgets(page: &mut Page, all: &[Budget]) {
+    let mut rows = vec![heading(&["BUDGET", "SUBJECT", "SPENT", "RUNS OUT", "REFILL"])];
+    for Budget { name, subject, when_spent, refill, limits, fault, .. } in all {
+        rows.extend(limits.iter().map(|limit| {
+            let runs_out = match limit.runs_out {
+                _ if limit.spent >= limit.hours => styled(RED, format!("spent: {when_spent}")),
+                Some(at) => styled(YELLOW, page.until(at)),
+                None => "-".into(),
+            };
+            let refill = refill.map_or("never".into(), |at| page.until(at));
+            vec![name.into(), subject.into(), (&limit.message).into(), runs_out, refill.into()]
+        }));
+        rows.extend(fault.iter().map(|fault| vec![name.into(), subject.into(), styled(RED, fault)]));
+    }
+    if rows.len() > 1 {
+        page.line("");
+        page.table(rows);
+    }
 }
 
 #[cfg(test)]

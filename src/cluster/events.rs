@@ -7,7 +7,7 @@ use serde_json::json;
 use super::client::Client;
 use super::patch::Target;
 use crate::api::Stamp;
-use crate::api::builtin::kinds::EVENT;
+use crate::api::builtin::kinds::{DEPLOYMENT, EVENT, REPLICA_SET};
 use crate::engine::units::Time;
 
 const MOST_WAITING: usize = 500;
@@ -32,6 +32,7 @@ impl Event {
 
     pub async fn publish(self, client: &Client, at: Time) {
         let Self { about, warning, reason, message } = self;
+        let about = deployment_of(client, &about).await.unwrap_or(about);
         let event = json!({
             "metadata": {"generateName": "muster-"},
             "involvedObject": {
@@ -49,10 +50,20 @@ impl Event {
             "lastTimestamp": Stamp::from(at),
             "count": 1,
         });
-        if let Err(error) = client.create(EVENT, &about.key.namespace, &event).await {
+        // The API server takes those about objects without a namespace only there.
+        let namespace = if about.key.namespace.is_empty() { "default" } else { &about.key.namespace };
+        if let Err(error) = client.create(EVENT, namespace, &event).await {
             tracing::debug!(%error, "an Event was dropped");
         }
     }
+}
+
+/// People look at a Deployment, and not at its ReplicaSets.
+async fn deployment_of(client: &Client, set: &Target) -> Option<Target> {
+    (set.kind == REPLICA_SET).then_some(())?;
+    let meta = client.get_metadata(REPLICA_SET, &set.key).await.ok()?.filter(|meta| meta.uid == set.uid)?;
+    let owner = meta.controller.as_ref().filter(|owner| owner.is(DEPLOYMENT))?;
+    Some(Target::of_owner(DEPLOYMENT, &meta, owner))
 }
 
 #[derive(Default)]

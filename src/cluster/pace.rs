@@ -50,6 +50,10 @@ impl Pace {
         (self.writing < most).then_some(at.max(self.paused_until))
     }
 
+    pub fn forget_times(&mut self) {
+        *self = Self { writing: self.writing, ..Self::default() };
+    }
+
     pub fn start(&mut self, urgency: Urgency, now: Time) {
         self.writing += 1;
         match urgency {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::api::meta::Version;
+use crate::api::meta::{Meta, OwnerRef};
 use crate::api::{Body, Key, Kind, Object, Pod, Typed, Uid};
 
 /// One version of one object.
@@ -22,6 +23,11 @@ impl Target {
     pub fn of<T: Typed>(object: &Object<T>) -> Self {
         let Object { meta, body, .. } = object;
         Self { kind: body.kind(), key: meta.key(), uid: meta.uid.clone(), version: meta.resource_version }
+    }
+
+    /// It has no version, so it can only be spoken of.
+    pub fn of_owner(kind: &'static Kind, child: &Meta, owner: &OwnerRef) -> Self {
+        Self { kind, key: child.key().sibling(&owner.name), uid: owner.uid.clone(), version: Version::default() }
     }
 
     pub fn path(&self) -> String {

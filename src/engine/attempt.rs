@@ -35,6 +35,8 @@ pub struct Attempt<'a> {
     pub beyond_quota: bool,
     /// Without it, no share has a say, and any victims must leave its queue within its nominal quota.
     pub may_borrow: bool,
+    /// Whether it may start under a Budget that is spent and scavenges.
+    pub scavenges: bool,
     /// Off while asking only whether there are victims.
     pub seeks_best: bool,
     /// How many a search for nodes may take.
@@ -65,6 +67,7 @@ impl<'a> Attempt<'a> {
             may_evict: true,
             beyond_quota: false,
             may_borrow: true,
+            scavenges: false,
             seeks_best: true,
             steps: STEPS,
             without_nodes: &[],

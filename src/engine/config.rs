@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::books::Ledger;
-use super::placement::{Flavor, Labels};
+use super::capacity::{self, Capacity, Supplies};
+use super::placement::{Flavor, Labels, Nodes, Windows};
 use super::policy::{CohortSpec, Inactive, QueueSpec, Rules};
 use super::quota::{PoolId, QuotaTree};
-use super::units::{self, CohortName, FlavorName, IdMap, Namespace, QueueName};
+use super::units::{self, CohortName, FlavorName, IdMap, Namespace, QueueName, Time};
 use super::waiting::{Queue, Waiting};
 
 #[derive(Debug, Default)]
@@ -16,7 +17,10 @@ pub struct Config {
     /// The levels of each Topology, widest first.
     pub topologies: IdMap<String, Vec<String>>,
     pub namespaces: IdMap<Namespace, Labels>,
+    cohorts: IdMap<PoolId, CohortSpec>,
     cohort_faults: IdMap<PoolId, String>,
+    pub capacity: Capacity,
+    pub windows: Windows,
     /// The queues whose work has a minimum runtime.
     pub protective: BTreeSet<PoolId>,
     /// The queues whose work may be moved.
@@ -65,14 +69,40 @@ impl Config {
         tree.configure(id, spec.parent.as_ref(), &spec.groups, spec.weight);
         let fault = spec.fault.as_ref().map(|fault| format!("in its Cohort {name}, {fault}"));
         units::replace(&mut self.cohort_faults, &id, fault);
+        self.cohorts.insert(id, spec.clone());
         self.is_edited = true;
     }
 
+    pub fn measure(&self, waiting: &Waiting, nodes: &Nodes, now: Time) -> Supplies {
+        let of_queues = waiting.queues.values().flat_map(|queue| &queue.spec.groups);
+        let groups = of_queues.chain(self.cohorts.values().flat_map(|spec| &spec.groups));
+        self.capacity.measure(&self.flavors, groups, nodes, now)
+    }
+
+    /// Gives the tree the quotas that follow from what the nodes have now.
+    fn rescale(&mut self, Ledger { tree, nodes, .. }: &mut Ledger, waiting: &Waiting) {
+        let supplies = self.measure(waiting, nodes, self.windows.now);
+        if std::mem::replace(&mut self.capacity.supplies, supplies).is_empty() && self.capacity.supplies.is_empty() {
+            return;
+        }
+        let queues = waiting.queues.iter().map(|(id, it)| (*id, &it.spec.cohort, &it.spec.groups, it.spec.weight));
+        let cohorts = self.cohorts.iter().map(|(id, it)| (*id, &it.parent, &it.groups, it.weight));
+        let mut pools = Vec::from_iter(queues.chain(cohorts));
+        pools.sort_unstable_by_key(|(id, ..)| &tree.member(*id).name);
+        let mut scaled = Vec::from_iter(pools.iter().map(|(_, _, groups, _)| groups.to_vec()));
+        capacity::scale(&self.capacity.supplies, &mut scaled);
+        for ((id, parent, _, weight), groups) in pools.into_iter().zip(scaled) {
+            tree.configure(id, parent.as_ref(), &groups, weight);
+        }
+    }
+
     /// Edits are taken in together, so that loading a thousand queues links the tree once. Returns whether there were any.
-    pub fn apply(&mut self, tree: &mut QuotaTree, waiting: &mut Waiting) -> bool {
+    pub fn apply(&mut self, ledger: &mut Ledger, waiting: &mut Waiting) -> bool {
         if !std::mem::take(&mut self.is_edited) {
             return false;
         }
+        self.rescale(ledger, waiting);
+        let tree = &mut ledger.tree;
         tree.relink();
         if self.rules.fair_sharing.is_some() {
             tree.count_lendable(|flavor| self.flavors.contains_key(flavor));

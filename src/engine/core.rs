@@ -6,12 +6,13 @@ use std::sync::Arc;
 use super::attempt::{Attempt, View};
 use super::books::{Booked, Books, Charge};
 use super::config::Config;
-use super::decision::{Decision, Victim};
+use super::decision::{Decision, Stop, Victim};
 use super::evictions::Evictions;
 use super::gang::{self, Gang};
+use super::placement::NodeSpec;
 use super::planning::Room;
 use super::trial::Trial;
-use super::units::{Tally, Time, WorkloadId};
+use super::units::{NodeName, Tally, Time, WorkloadId};
 use super::vacancies::{Lacking, Vacancies};
 use super::waiting::{Basis, Claim, Queued, Waiting};
 use super::wakes::Wakes;
@@ -26,6 +27,9 @@ pub struct Core {
     pub waiting: Waiting,
     pub evictions: Evictions,
     pub lacking: BTreeMap<WorkloadId, Lacking>,
+    pub stops: BTreeMap<WorkloadId, Stop>,
+    /// Whether quotas or Budgets have changed by themselves since the owner last asked.
+    pub has_shifted: bool,
     pub wakes: Wakes,
     pub decisions: Vec<Decision>,
 }
@@ -38,9 +42,55 @@ impl Core {
     }
 
     pub fn apply_config(&mut self) {
-        if self.config.apply(&mut self.books.ledger.tree, &mut self.waiting) {
+        if self.config.apply(&mut self.books.ledger, &mut self.waiting) {
+            self.books.relink_meters();
+            self.wakes.stop_at = Some(Time(i64::MIN));
             self.wake_all();
         }
+    }
+
+    /// Takes in edits ahead of the pass, which is still to treat them as news.
+    pub fn apply_config_early(&mut self) {
+        if self.config.is_edited {
+            self.apply_config();
+            self.config.is_edited = true;
+        }
+    }
+
+    /// A Budget that is spent or refilled, and shares that have other nodes, are taken in as edits are.
+    pub fn follow_the_clock(&mut self) {
+        let now = self.now;
+        if self.config.windows.next_change().is_some_and(|at| at <= now) {
+            self.config.capacity.doubt();
+        }
+        self.config.windows.now = now;
+        while let Some(name) = self.config.windows.one_that_is_over(now) {
+            let nodes = &self.books.ledger.nodes;
+            self.set_node(&name, nodes.find(&name).and_then(|node| nodes.get(node).spec.clone()));
+        }
+        let is_rescaled = self.config.capacity.take_due(now)
+            && self.config.measure(&self.waiting, &self.books.ledger.nodes, now) != self.config.capacity.supplies;
+        if is_rescaled {
+            self.config.capacity.note_change(now);
+        }
+        if !self.books.meters.is_empty() {
+            self.apply_config_early();
+        }
+        let has_shifted = self.books.meters.settle(now) || is_rescaled;
+        self.config.is_edited |= has_shifted;
+        self.has_shifted |= has_shifted;
+    }
+
+    /// Returns its index if it has changed.
+    pub fn set_node(&mut self, name: &NodeName, mut spec: Option<NodeSpec>) -> Option<usize> {
+        spec.iter_mut().for_each(|spec| _ = spec.maintenance.take_if(|window| window.end <= self.now));
+        self.config.windows.set(name, spec.as_ref().and_then(|spec| spec.maintenance));
+        let node = self.books.ledger.nodes.set(name, spec)?;
+        self.books.doubt(node);
+        self.wakes.may_stop.extend(self.books.on_node(node));
+        self.wakes.nodes_freed();
+        self.config.capacity.doubt();
+        Some(node)
     }
 
     pub fn wake_all(&mut self) {
@@ -97,6 +147,7 @@ impl Core {
             let same_times = (before.run.started, before.run.ends_by) == (work.run.started, work.run.ends_by);
             (before.rank, before.stage, before.charge.queue) == (work.rank, Stage::Running, work.charge.queue)
                 && (work.stage, &work.charge.usage) == (Stage::Running, &before.charge.usage)
+                && (before.run.funding.is_none() || work.run.funding.is_some())
                 && (same_times || !timed)
         });
         let is_awaited = work.run.was_preempted || self.config.backfills || !self.waiting.claims.is_empty();
@@ -108,6 +159,7 @@ impl Core {
             self.wakes.nodes_freed();
         }
         self.wakes.nodes |= work.is_placed();
+        self.wakes.may_stop.insert(id);
         if same_quota {
             self.wakes.namespace(&work.charge.namespace);
         } else {
@@ -160,6 +212,7 @@ impl Core {
         }
         self.waiting.reworded.remove(&id);
         self.lacking.remove(&id);
+        self.stops.remove(&id);
         self.evictions.forget(id);
     }
 

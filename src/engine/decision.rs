@@ -1,7 +1,7 @@
 //! What the engine decides.
 
 use super::reason::Reason;
-use super::units::WorkloadId;
+use super::units::{BudgetName, NodeName, Time, WorkloadId};
 use super::workload::Assignment;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +24,16 @@ pub enum Decision {
     Spare { id: WorkloadId },
     /// It is a victim in the turn of its admission, which is not to be sent. It is to be stated as waiting again.
     Withdraw { id: WorkloadId },
+    /// It is to be evicted for nobody's sake, and to queue again. `Engine::stop` says why, for as long as that holds.
+    Stop { id: WorkloadId },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stop {
+    #[error("Budget {0} is spent, and drains its work")]
+    BudgetSpent(BudgetName),
+    #[error("Node {node} is due for maintenance at {start}")]
+    Maintenance { node: NodeName, start: Time },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +61,8 @@ pub enum Grounds {
     InCohortReclaimWhileBorrowing,
     #[error("which needs its nodes")]
     Moved,
+    #[error("which goes before work whose Budget is spent")]
+    Scavenged,
 }
 
 impl Grounds {

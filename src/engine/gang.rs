@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 
 use super::books::{Booked, Books};
 use super::config::Config;
@@ -10,7 +11,7 @@ use super::placement::{
     Unplaced, ends_in_hosts,
 };
 use super::reason::Reason;
-use super::units::{Amount, Book, FlavorName, NodeName, ResourceName, Resources, WorkloadId};
+use super::units::{Amount, Book, FlavorName, NodeName, ResourceName, Resources, Time, WorkloadId};
 use super::waiting::Waiting;
 use super::workload::{Assignment, Grant, Shape};
 
@@ -60,13 +61,31 @@ pub fn site<'a>(config: &'a Config, shape: &'a Shape, assignment: &'a Assignment
 impl<'a> Gang<'a> {
     /// For work that waits. Pods on a flavor that an autoscaler answers for are left out.
     pub fn new(config: &'a Config, provisioned: &[FlavorName], shape: &'a Shape, assignment: &'a Assignment) -> Self {
-        Self::build(config, provisioned, shape, assignment, |grant| !grant.has_any(provisioned))
+        let end = shape.lasts.map_or(Time::NEVER, |lasts| config.windows.now + lasts);
+        Self::build(config, provisioned, shape, assignment, |grant| !grant.has_any(provisioned)).ending(end)
     }
 
     /// The pods of released work that are not bound yet.
     pub fn of(config: &'a Config, waiting: &Waiting, work: &'a Booked) -> Option<Self> {
         let (shape, assignment) = work.unbound.as_ref()?;
-        Some(Self::released(config, &waiting.queues[&work.charge.queue].spec.provisioned, shape, assignment))
+        let gang = Self::released(config, &waiting.queues[&work.charge.queue].spec.provisioned, shape, assignment);
+        Some(gang.ending(work.run.leaves_by.unwrap_or(Time::NEVER)))
+    }
+
+    /// Keeps it off the nodes that are due before then, where it is the engine that chooses them.
+    fn ending(mut self, end: Time) -> Self {
+        let steered = self.sets.iter_mut().filter(|set| set.site.is_some_and(|site| ends_in_hosts(site.levels)));
+        steered.for_each(|set| set.avoids = self.config.windows.last_before(end));
+        self
+    }
+
+    /// How many nodes a set keeps off for their maintenance, and when the first of them is due.
+    fn due(&self, nodes: &Nodes, set: &Unplaced) -> Option<(NonZeroUsize, Time)> {
+        let layout = set.avoids.map(|_| nodes.layout_of(set))?;
+        let own =
+            self.config.windows.all().filter(|(node, _)| nodes.find(node).and_then(|at| layout.leaf(at)).is_some());
+        let starts = Vec::from_iter(own.map(|(_, window)| window.start).filter(|start| Some(*start) <= set.avoids));
+        Some((starts.len().try_into().ok()?, *starts.iter().min()?))
     }
 
     pub fn released(
@@ -98,6 +117,7 @@ impl<'a> Gang<'a> {
                 placement: &set.placement,
                 flavors,
                 site,
+                avoids: None,
             })
         }));
         let origins = sets.iter().map(|set| set.pod_set).collect();
@@ -164,6 +184,7 @@ impl<'a> Gang<'a> {
             let mut flavors: Vec<FlavorName> = grant.flavors.iter().map(|(_, flavor)| flavor.clone()).collect();
             flavors.dedup();
             misfit.gave_up |= self.gave_up.get();
+            misfit.due = self.due(nodes, &self.sets[at]);
             let (pod_set, each) = (set.name.clone(), set.node_requests().clone());
             Reason::Nodes { pod_set, count: self.sets[at].count, at_most, each, flavors, misfit }
         })

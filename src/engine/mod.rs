@@ -15,6 +15,7 @@
 //! Each part uses only those before it: `placement`, `quota`, `books`, `waiting`, `config`, `preemption`, `planning`,
 //! `evictions`, `core`, `pass` and `explain`.
 
+pub mod budget;
 pub mod explain;
 pub mod peak;
 pub mod placement;
@@ -27,6 +28,7 @@ pub mod workload;
 
 mod attempt;
 mod books;
+mod capacity;
 mod config;
 mod core;
 mod decision;
@@ -45,20 +47,25 @@ mod wakes;
 use self::core::Core;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
-use books::Charge;
 pub use books::Consumed;
-pub use decision::{Decision, Grounds, Victim};
+use books::{Charge, Payer};
+use budget::{Balance, BudgetSpec, Count, Terms, WhenSpent};
+pub use decision::{Decision, Grounds, Stop, Victim};
 pub use evictions::PlannedEviction;
 use explain::{Branch, Map, Obstructor, Remedy, Shortfall};
-use placement::{Bound, Flavor, Labels, NodeSpec};
+use placement::{Bound, Flavor, Labels, NodeSpec, Window};
 pub use policy::DisruptionBudget;
-use policy::{CohortSpec, Inactive, QueueSpec, Rules, Tuning, Weight};
+use policy::{CohortSpec, Inactive, QueueSpec, Quota, Rules, Tuning, Weight};
 use quota::{PoolId, QuotaTree};
 use reason::{Reason, Wait};
 use resource_quota::{Footprint, ResourceQuota};
-use units::{Book, CohortName, FlavorName, LocalQueueName, Namespace, NodeName, QueueName, Time, WorkloadId};
+use units::{
+    Book, BudgetName, CohortName, FlavorName, LocalQueueName, Namespace, NodeName, QueueName, ResourceName, Resources,
+    Time, WorkloadId,
+};
 pub use vacancies::Lacking;
 use workload::{Assignment, Charged, Grant, Past, PodSet, Shape, Stage, Usage, Waiter};
 
@@ -120,10 +127,7 @@ impl Engine {
 
     /// Returns the work that has pods there in a topology, or expects any, if the node has changed.
     pub fn set_node(&mut self, name: &NodeName, spec: Option<NodeSpec>) -> Vec<WorkloadId> {
-        let Some(node) = self.0.books.ledger.nodes.set(name, spec) else { return Vec::new() };
-        self.0.books.doubt(node);
-        self.0.wakes.nodes_freed();
-        self.0.books.on_node(node).collect()
+        self.0.set_node(name, spec).map(|node| self.0.books.on_node(node).collect()).unwrap_or_default()
     }
 
     /// Reports a change in the pods that exist in a namespace, whoever made them.
@@ -140,6 +144,13 @@ impl Engine {
             self.0.books.ledger.nodes.replace(before, after);
             after.and_then(|pod| self.0.books.ledger.nodes.find(&pod.node)).inspect(|node| self.0.books.doubt(*node));
             if before.is_some() { self.0.wakes.nodes_freed() } else { self.0.wakes.nodes_taken() }
+        }
+    }
+
+    /// The same again for a pod of a DaemonSet or a static one. What those take is nobody's to share.
+    pub fn replace_resident(&mut self, before: Option<&Bound>, after: Option<&Bound>) {
+        if before != after {
+            self.0.config.capacity.replace_resident(before, after);
         }
     }
 
@@ -229,7 +240,9 @@ impl Engine {
     /// When time alone changes what may be decided.
     pub fn next_alarm(&self) -> Option<Time> {
         let overdue = self.0.books.next_overdue().map(|(at, _)| at);
-        overdue.into_iter().chain(self.0.wakes.next_alarm()).min().filter(|at| *at != Time::NEVER)
+        let Core { wakes, books, config, .. } = &self.0;
+        let others = [wakes.stop_at, books.meters.next_alarm(), config.windows.next_change(), config.capacity.due_at()];
+        others.into_iter().chain([overdue, wakes.next_alarm()]).flatten().min().filter(|at| *at != Time::NEVER)
     }
 
     /// When there is something to decide even if nothing else happens. Work that lacks nodes tries again without end.
@@ -317,6 +330,21 @@ impl Engine {
         self.0.books.get(id)?.evicted_for
     }
 
+    /// Why running work is to be evicted for nobody's sake.
+    pub fn stop(&self, id: WorkloadId) -> Option<&Stop> {
+        self.0.stops.get(&id).filter(|_| self.stage(id) == Some(Stage::Running))
+    }
+
+    /// The first maintenance that it would be in the way of.
+    pub fn outstays(&self, id: WorkloadId) -> Option<(&NodeName, Window)> {
+        pass::outstays(&self.0.books, self.0.books.get(id)?)
+    }
+
+    /// The spent Budget under which it runs only while nobody wants its room.
+    pub fn scavenges_under(&self, id: WorkloadId) -> Option<&BudgetName> {
+        self.0.books.spent_for(WhenSpent::Scavenge, self.0.books.get(id)?)
+    }
+
     /// `None` unless it is charged.
     pub fn stage(&self, id: WorkloadId) -> Option<Stage> {
         self.0.books.get(id).map(|work| work.stage)
@@ -371,6 +399,76 @@ impl Engine {
     }
 }
 
+/// Budgets.
+impl Engine {
+    /// One that is new goes on from what was stored of it. The time since then is for `count_past`.
+    pub fn set_budget(&mut self, name: &BudgetName, spec: Option<BudgetSpec>, stored: Count) {
+        self.0.config.is_edited |= self.0.books.meters.set(&mut self.0.books.ledger.tree, name, spec, stored);
+    }
+
+    /// Whether no decision has been taken since it was set.
+    pub fn is_uncounted(&self, name: &BudgetName) -> bool {
+        self.0.books.meters.get(name).is_some_and(|meter| meter.has_gap)
+    }
+
+    /// Tells such Budgets what was charged when, in which queue and LocalQueue. Each takes the part that it lacks.
+    pub fn count_past(&mut self, all: impl IntoIterator<Item = (QueueName, LocalQueueName, Usage, Range<Time>)>) {
+        self.0.apply_config_early();
+        for (queue, local_queue, usage, span) in all {
+            let queue = self.0.waiting.open(&mut self.0.books.ledger, Some(&queue));
+            self.0.books.meters.fill_gap(Payer { queue, local_queue: Some(&local_queue) }, &usage, span);
+        }
+    }
+
+    /// Says that the clock showed `after` at the instant in which it would have shown `before`.
+    pub fn step_clock(&mut self, before: Time, after: Time) {
+        self.0.books.meters.step(before, after);
+    }
+
+    pub fn has_budgets(&self) -> bool {
+        !self.0.books.meters.is_empty()
+    }
+
+    pub fn budgets_above(
+        &self,
+        queue: &QueueName,
+        local: &LocalQueueName,
+    ) -> impl Iterator<Item = &BudgetName> + use<'_> {
+        self.0.books.meters.named_above(self.tree(), queue, local)
+    }
+
+    pub fn terms(&self, queue: &QueueName, local_queue: &LocalQueueName) -> Terms {
+        self.0.books.meters.terms(self.tree(), queue, local_queue)
+    }
+
+    /// What there is to store of it.
+    pub fn count(&self, name: &BudgetName, now: Time) -> Option<Count> {
+        Some(self.0.books.meters.get(name)?.count_at(now))
+    }
+
+    /// Its present period and each of its limits, as of the last decision.
+    pub fn balances(&self, name: &BudgetName, now: Time) -> Option<(Range<Time>, Vec<Balance>)> {
+        let meter = self.0.books.meters.get(name)?;
+        Some((meter.period.clone(), meter.spec.limits.iter().map(|limit| meter.balance(limit, now)).collect()))
+    }
+
+    /// Whether nothing is charged under it.
+    pub fn is_idle(&self, name: &BudgetName) -> bool {
+        self.0.books.meters.get(name).is_none_or(|meter| meter.is_idle())
+    }
+
+    /// By when each Budget that has periods has begun another, and all maintenance that has an end is over.
+    pub fn last_opening(&self) -> Option<Time> {
+        let ends = self.0.config.windows.all().map(|(_, window)| window.end).filter(|end| *end != Time::NEVER);
+        ends.max().max(self.0.books.meters.last_refill())
+    }
+
+    /// Whether a Budget was spent or refilled, or quota has followed the nodes, since the last call.
+    pub fn take_shifted(&mut self) -> bool {
+        std::mem::take(&mut self.0.has_shifted)
+    }
+}
+
 /// Questions about queues and namespaces.
 impl Engine {
     pub fn rules(&self) -> Rules {
@@ -379,6 +477,26 @@ impl Engine {
 
     pub fn tuning(&self, name: &QueueName) -> Tuning {
         self.tree().find_queue(name).map(|id| self.0.waiting.queues[&id].spec.tuning).unwrap_or_default()
+    }
+
+    /// As the nodes have it, where it follows them.
+    pub fn quota(&self, queue: &QueueName, (flavor, resource): &(FlavorName, ResourceName)) -> Option<Quota> {
+        Some(self.tree().quota(self.tree().find_queue(queue)?, self.tree().find_slot(flavor, resource)?))
+    }
+
+    /// If a flavor is to follow its nodes, what they have or why it does not.
+    pub fn supply(&self, flavor: &FlavorName) -> Option<&Result<Resources, String>> {
+        self.0.config.capacity.supplies.get(flavor)
+    }
+
+    /// Those that are not over.
+    pub fn windows(&self) -> impl Iterator<Item = (&NodeName, Window)> {
+        self.0.config.windows.all()
+    }
+
+    /// Whether any node is due for maintenance.
+    pub fn has_windows(&self) -> bool {
+        self.0.config.windows.all().next().is_some()
     }
 
     /// Why a queue admits nothing, as of the last decision.
@@ -443,7 +561,7 @@ impl Engine {
     }
 
     /// A part of one of them.
-    pub fn map(&self, flavor: &FlavorName, nodes: std::ops::Range<usize>) -> Option<Map> {
+    pub fn map(&self, flavor: &FlavorName, nodes: Range<usize>) -> Option<Map> {
         explain::map(&self.0.config, &self.0.books, &self.0.waiting, flavor, nodes)
     }
 

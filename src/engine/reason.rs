@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::budget::Overdraft;
 use super::placement::{Misfit, Mismatch, Shortage, Taint};
 use super::policy::Inactive;
 use super::resource_quota::Meter;
@@ -61,7 +62,8 @@ pub enum Reason {
     #[error("It needs {need}, and waits behind earlier work in the StrictFIFO ClusterQueue {queue}")]
     Behind { queue: QueueName, need: Resources },
     /// Much earlier work of the same shape lacks room. `code` is that of its reason.
-    #[error("It needs {need}, and waits far behind earlier work of the same size that lacks room too")]
+    #[error("It needs {need}, and waits far behind earlier work of the same size that lacks {} too",
+        if *code == "WaitingForBudget" { "hours" } else { "room" })]
     FarBack { code: &'static str, need: Resources },
     #[error("The namespaceSelector of ClusterQueue {queue} does not match namespace {namespace}")]
     NamespaceNotSelected { queue: QueueName, namespace: Namespace },
@@ -87,12 +89,15 @@ pub enum Obstacle {
     Kept(FlavorName),
     #[error("{0}")]
     Topology(Mismatch),
+    #[error("{0}")]
+    Budget(Box<Overdraft>),
 }
 
 /// How far a workload is from starting, from near to far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Severity {
     Short,
+    Budget,
     TooBig,
     Mismatch,
 }
@@ -101,6 +106,7 @@ impl Obstacle {
     pub(super) fn severity(&self) -> Severity {
         match self {
             Self::Short { .. } => Severity::Short,
+            Self::Budget(_) => Severity::Budget,
             Self::TooBig { .. } => Severity::TooBig,
             Self::Taint(_) | Self::Labels | Self::Kept(_) | Self::Topology(_) => Severity::Mismatch,
         }
@@ -122,6 +128,13 @@ impl Reason {
         matches!(self, Self::Quota { .. }) && self.severity() == Severity::Short
     }
 
+    /// Whether it waits for hours that it will not get without an edit.
+    pub fn is_unfundable(&self) -> bool {
+        let Self::Quota { flavors, .. } = self else { return false };
+        self.severity() == Severity::Budget
+            && flavors.iter().all(|(_, why)| !matches!(why, Obstacle::Budget(it) if !it.is_for_good()))
+    }
+
     pub(super) fn is_about_nodes(&self) -> bool {
         matches!(
             self,
@@ -129,9 +142,10 @@ impl Reason {
         )
     }
 
-    /// Whether the fault lies in the workload's own namespace, so that it must not hold up a StrictFIFO queue.
+    /// Whether the fault lies in the workload's own namespace or Budget, so that it must not hold up a StrictFIFO queue.
     pub(super) fn steps_aside(&self) -> bool {
         matches!(self, Self::NamespaceNotSelected { .. } | Self::Unstated { .. } | Self::ExceedsResourceQuota { .. })
+            || self.severity() == Severity::Budget
     }
 
     /// Whether no end of other work can cure it, so that it takes no turn from any.
@@ -171,7 +185,7 @@ impl Reason {
     /// The same reason without the figures that change with every admission.
     pub(super) fn seen_from_afar(&self, need: Resources) -> Self {
         match self {
-            Self::Quota { .. } if self.severity() != Severity::Short => self.clone(),
+            Self::Quota { .. } if self.severity() > Severity::Budget => self.clone(),
             Self::Quota { .. }
             | Self::ResourceQuota { .. }
             | Self::Nodes { .. }
@@ -189,13 +203,16 @@ impl Reason {
         match self {
             Self::Quota { .. } | Self::Uncovered { .. } | Self::NoTopology { .. } => match self.severity() {
                 Severity::Short => "WaitingForQuota",
+                Severity::Budget => "WaitingForBudget",
                 Severity::TooBig => "ExceedsMaxQuota",
                 Severity::Mismatch => "NoMatchingFlavor",
             },
             Self::ResourceQuota { .. } | Self::ExceedsResourceQuota { .. } | Self::Unstated { .. } => {
                 "WaitingForResourceQuota"
             }
-            Self::Nodes { count, misfit, .. } if misfit.topology.as_ref().is_some_and(|it| it.when_empty < *count) => {
+            Self::Nodes { count, misfit, .. }
+                if misfit.due.is_none() && misfit.topology.as_ref().is_some_and(|it| it.when_empty < *count) =>
+            {
                 "TopologyPlacementFailed"
             }
             Self::Nodes { .. } | Self::MinResources { .. } | Self::NodesClaimed { .. } | Self::PodsLanding { .. } => {
@@ -298,7 +315,7 @@ impl fmt::Display for NoRoom<'_> {
             }
             if let Some(level) = unlabelled {
                 write!(f, ". No node of that flavor has the label {level}, which is a level of its topology")?;
-            } else if *is_barred {
+            } else if *is_barred && misfit.due.is_none() {
                 f.write_str(". Every node is cordoned, not ready, or ruled out by its selectors or by a taint")?;
             }
             if let Some([one, other, hostname]) = twins {
@@ -308,6 +325,12 @@ impl fmt::Display for NoRoom<'_> {
             write!(
                 f,
                 "The nodes{flavors} that pod set {pod_set} may use have no room for all of its {count} pods{each}"
+            )?;
+        }
+        if let Some((nodes, from)) = misfit.due {
+            write!(
+                f,
+                ". {nodes} node(s) are left out, which are due for maintenance from {from} on, when it could still be running"
             )?;
         }
         f.write_str(if misfit.gave_up {

@@ -52,6 +52,8 @@ impl Vacancies {
         let (mut found, mut taken) = (Self::default(), IdMap::<usize, Resources>::default());
         for set in gang.sets.iter().filter(|set| set.site.is_some()) {
             let (Some(domains), pod_set) = (&assignment.0[set.pod_set].domains, set.pod_set) else { continue };
+            // A place that it has is its own until it is stopped for the node's maintenance.
+            let set = &Unplaced { avoids: None, ..set.clone() };
             let (layout, mut unassigned) = (nodes.layout_as_assigned(set, domains), set.count);
             let pods = |node, count| PodsOnNode { node, pod_set, count, occupant: set.occupant.clone() };
             // By node, how many it had there, and has.

@@ -20,6 +20,10 @@ pub struct Wakes {
     /// Queues in whose tree room was taken, which outdates the numbers in reasons, and when to redo those.
     pub outdated: BTreeSet<PoolId>,
     pub refresh_at: Option<Time>,
+    /// When some work must next begin to stop, to be gone before maintenance.
+    pub stop_at: Option<Time>,
+    /// The running work that has changed, or whose nodes have.
+    pub may_stop: BTreeSet<WorkloadId>,
     pub sweep: Sweep,
     pub put_off: PutOff,
     pub outlooks: Outlooks,

@@ -26,8 +26,14 @@ pub struct Shape {
     /// The rest splits lines, so each is set only where it has an effect. Under backfill, the longest that it takes
     /// room after its admission.
     pub limit: Option<Duration>,
+    /// The same while any node is due for maintenance. Its owner may raise this one later.
+    pub lasts: Option<Duration>,
     /// Under usage-based fair sharing, whose turn it takes.
     pub local_queue: Option<LocalQueueName>,
+    /// Its LocalQueue, if that has a Budget.
+    pub payer: Option<LocalQueueName>,
+    /// Under a Budget, its time limit.
+    pub funded_for: Option<Duration>,
     /// For pods that join running work: the flavor that a pod set, by name, must have for a resource.
     pub kept_flavors: Vec<(String, ResourceName, FlavorName)>,
     /// Whether pods may be added later, on the same flavors.
@@ -217,6 +223,8 @@ pub struct Run {
     pub started: Option<Time>,
     /// When its declared limit has it gone at the latest.
     pub ends_by: Option<Time>,
+    /// The same by a limit that may still be raised, while any node is due for maintenance.
+    pub leaves_by: Option<Time>,
     /// As its owner states it. Only a time between the start and now is believed.
     pub checkpoint: Option<Time>,
     /// How long after the plan of its eviction it is overdue, should that not be stored.
@@ -225,12 +233,25 @@ pub struct Run {
     pub was_preempted: bool,
     /// Whose usage it counts for.
     pub local_queue: Option<LocalQueueName>,
+    /// Its LocalQueue, if that has a Budget.
+    pub payer: Option<LocalQueueName>,
+    pub funding: Option<Funding>,
+    /// Its admission is not stored yet, so it spends no hours.
+    pub is_unconfirmed: bool,
     pub reassigns: Reassigns,
     /// Whether no pod of its own waits for a node yet. After a loss it may fail instead, so nobody is evicted for it.
     pub awaits_successors: bool,
     /// Whether it starts again as the same workload after an eviction, and so can be moved.
     pub survives_eviction: bool,
     pub moved_at: Option<Time>,
+}
+
+/// The time that Budgets keep hours for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Funding {
+    /// From a start that is still to come.
+    For(Duration),
+    Until(Time),
 }
 
 /// When pods that are not on nodes may be given other domains.
@@ -248,7 +269,9 @@ impl Run {
     pub fn beginning(shape: &Shape, now: Time) -> Self {
         let ends_by = shape.limit.map(|limit| now + limit);
         let (local_queue, was_preempted) = (shape.local_queue.clone(), shape.was_preempted);
-        Self { started: Some(now), ends_by, local_queue, was_preempted, ..Self::default() }
+        let (payer, funding) = (shape.payer.clone(), shape.funded_for.map(|span| Funding::Until(now + span)));
+        let leaves_by = shape.lasts.map(|lasts| now + lasts);
+        Self { started: Some(now), ends_by, leaves_by, local_queue, was_preempted, payer, funding, ..Self::default() }
     }
 }
 

@@ -207,10 +207,11 @@ pub struct Overview {
     pub tree: Vec<Node>,
     pub waiting: Vec<Work>,
     pub gangs: Vec<Work>,
-    /// The last of each Workload that still exists, newest first.
+    /// The last of each Workload that exists or is in the newest part of the record, newest first.
     pub preemptions: Vec<Preemption>,
     /// Those that are under way.
     pub moves: Vec<Move>,
+    pub budgets: Vec<Budget>,
     pub notes: Vec<String>,
     pub unseen: Vec<&'static str>,
 }
@@ -230,6 +231,37 @@ pub struct Move {
     /// The work that needs its nodes.
     pub by: Option<Name>,
     pub to: Vec<Site>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Budget {
+    pub name: String,
+    pub subject: String,
+    pub when_spent: &'static str,
+    pub period_start: Stamp,
+    /// It has counted since then.
+    pub created: Stamp,
+    pub refill: Option<Stamp>,
+    pub limits: Vec<LimitBalance>,
+    /// What is wrong with it.
+    pub fault: Option<String>,
+}
+
+/// In units of the resource, times hours.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LimitBalance {
+    pub resource: String,
+    pub flavor: Option<String>,
+    pub hours: f64,
+    pub spent: f64,
+    /// What running work may still use by its time limits.
+    pub promised: f64,
+    /// The units that are charged now, and when the hours end at that rate if it is before the refill.
+    pub rate: f64,
+    pub runs_out: Option<Stamp>,
+    pub message: String,
 }
 
 /// A Cohort or a ClusterQueue. Where those cannot be seen, a LocalQueue.

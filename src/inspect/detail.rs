@@ -1,6 +1,7 @@
 //! One piece of work in depth: what it lacks, who is in its way, what would help and when it may start.
 
 use super::answers::{Check, Explanation, Name, Other, Work, WorkState};
+use super::budgets;
 use super::misfit::{add_misfit, heed_topology};
 use super::partial::{add_what_is_visible, withhold_verdict};
 use super::shortfalls::shortfall;
@@ -138,6 +139,8 @@ fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explan
         record.and_then(|record| row(view, view.state.records.task(view.state.engine.eviction(record.id)?.preemptor)?));
     let how = if answer.moves_to.is_empty() { "preempted by" } else { "moved for" };
     answer.notes.extend(preemptor.map(|it| format!("It is about to be {how} {} in {}", it.name, it.namespace)));
+    let lacks_quota = shortfalls.iter().any(|row| row.lack.is_ok());
+    answer.notes.extend(budgets::notes_on(view, id, answer.work.cluster_queue.as_deref(), lacks_quota));
     if answer.submitted {
         answer.notes.extend(disagreement(view, task, answer));
     }
@@ -205,6 +208,7 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
     let engine = &view.state.engine;
     let reason = record.and_then(|record| engine.wait(record.id)).map(|wait| wait.reason);
     let is_hopeless = matches!(reason, Some(Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. }))
+        || reason.as_ref().is_some_and(Reason::is_unfundable)
         || matches!(
             &*work.reason,
             "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended" | "TopologyPlacementFailed"
@@ -223,6 +227,12 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
         _ if view.is_undescribed(task) => "unknown: it takes the description of its kind to work out".into(),
         _ if !view.access.is_whole() => "unknown: it depends on work that you cannot see".into(),
         _ if record.is_none_or(|record| record.line.is_none()) => "unknown: it is not in line".into(),
+        _ if reason.as_ref().is_some_and(|it| it.code() == "WaitingForBudget") => {
+            "unknown: it takes a refill of its Budget, a higher limit there, or hours that running work leaves".into()
+        }
+        _ if matches!(&reason, Some(Reason::Nodes { misfit, .. }) if misfit.due.is_some()) => {
+            "unknown: it takes a time limit, other nodes, or the end of the maintenance".into()
+        }
         _ if view.forecast.is_cut_short => "unknown: it is too far back in line to work out".into(),
         _ if matches!(reason, Some(Reason::Nodes { .. } | Reason::MinResources { .. })) => {
             "unknown: it takes more nodes that match it, or the end of pods without a time limit".into()

@@ -7,6 +7,7 @@ use futures::StreamExt;
 use kube::runtime::watcher;
 use tokio::sync::mpsc;
 
+use crate::api::budget::{Budget, HAS_HOURS};
 use crate::api::keys::MUSTER_GROUP;
 use crate::api::kueue::Topology;
 use crate::api::queue_policy::QueuePolicy;
@@ -158,9 +159,13 @@ impl Access {
             kind.group == devices::GROUP
                 && (!cache.charges.devices.all.is_empty() || sets.any(|set| !set.template.claims().is_empty()))
         };
-        let missed = refused
-            .map(|(kind, _)| *kind)
-            .filter(|kind| *kind == QueuePolicy::KIND || is_named(kind) || is_claimed(kind) || owns(kind));
+        let is_budgeted = |kind: &Kind| {
+            kind == Budget::KIND
+                && cache.local_queues.all().any(|it| it.body.status.conditions.get(HAS_HOURS).is_some())
+        };
+        let missed = refused.map(|(kind, _)| *kind).filter(|kind| {
+            *kind == QueuePolicy::KIND || is_budgeted(kind) || is_named(kind) || is_claimed(kind) || owns(kind)
+        });
         limited.extend(missed.map(|kind| (kind, Reach::Nowhere)));
         Self { limited, namespace: namespace.into(), lost }
     }

@@ -9,12 +9,14 @@
 //! The same goes for some work of kinds that only the operator has a description of (`undescribed`).
 
 pub mod answers;
+pub mod budgets;
 pub mod detail;
 pub mod feed;
 pub mod map;
 pub mod misfit;
 pub mod overview;
 pub mod partial;
+pub mod recent;
 pub mod shortfalls;
 pub mod sites;
 pub mod stored;
@@ -42,6 +44,7 @@ use crate::operator::watches::{INBOX, Watches, awaited};
 use crate::reconcile::owners::shared::resource_taints;
 use crate::settings::Settings;
 use feed::{Access, Error, Feed, News, Reach};
+use recent::Recent;
 use view::Snapshot;
 
 /// The longest that reading the cluster may take.
@@ -55,6 +58,8 @@ pub struct Inspector {
     fault: Option<Error>,
     lost: Option<String>,
     namespace: String,
+    client: Client,
+    recent: Recent,
 }
 
 impl Inspector {
@@ -75,7 +80,9 @@ impl Inspector {
         Watches { client: &feed.client, inbox: &feed.inbox }.open_optional(settings.kinds);
         feed.watch_server();
         let (collector, reach) = (Model::new(settings, awaited(settings.kinds)), BTreeMap::new());
-        let mut inspector = Self { collector, news, reach, fault: None, lost: None, namespace: namespace.into() };
+        let (client, recent) = (feed.client.clone(), Recent::default());
+        let mut inspector =
+            Self { collector, news, reach, fault: None, lost: None, namespace: namespace.into(), client, recent };
         let read = async {
             while !inspector.collector.has_read_everything() {
                 inspector.take_in().await;
@@ -125,6 +132,11 @@ impl Inspector {
         }
     }
 
+    /// Lets later snapshots tell of preemptions whose victims are gone.
+    pub async fn read_record(&mut self) {
+        self.recent.refresh(&self.client).await;
+    }
+
     fn access(&self) -> Access {
         Access::of(&self.reach, self.lost.clone(), &self.collector.state.cache, &self.namespace)
     }
@@ -135,6 +147,7 @@ impl Inspector {
         // Only with fair sharing does the operator write shares. Its other flags leave no trace.
         let has_shares = cache.cluster_queues.all().any(|queue| queue.body.status.fair_sharing.is_some());
         settings.rules.fair_sharing = settings.rules.fair_sharing.filter(|_| has_shares);
-        Snapshot { cache, settings, access: self.access(), now: Clock::Wall.now(), arrivals: self.collector.arrivals }
+        let (now, arrivals, recorded) = (Clock::Wall.now(), self.collector.arrivals, self.recent.preemptions());
+        Snapshot { cache, settings, access: self.access(), now, arrivals, recorded }
     }
 }

@@ -1,15 +1,16 @@
 //! The whole picture: the tree with its usage, the waiting work, gangs, preemptions and moves.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::answers::{Move, Name, Node, Overview, Preemption, Quota, Work, WorkState};
+use super::budgets::{budgets, notes};
 use super::sites::destination;
 use super::stored;
 use super::view::View;
 use super::work::{last_eviction, row};
 use crate::api::kueue::LocalQueue;
-use crate::api::{Body, Object, PodGroup, Workload};
+use crate::api::{Body, Object, PodGroup, Uid, Workload};
 use crate::engine::explain::{Branch, Gauge, Pool};
 use crate::state::Task;
 use crate::state::naming::workload_key;
@@ -55,6 +56,7 @@ pub fn overview(view: &View, namespace: &str) -> Overview {
         (depth, work.place.is_none() && work.state == WorkState::Waiting)
     });
     overview.gangs.sort_by_key(|work| (work.state.is_pending(), work.place.map(|place| place.position), work.since));
+    let mut live = Vec::new();
     for object in cache.workloads.within(namespace) {
         let victim = || Name { namespace: object.meta.namespace.to_string(), name: Workload::work_name(&object.meta) };
         let last = last_eviction(view, object);
@@ -69,8 +71,15 @@ pub fn overview(view: &View, namespace: &str) -> Overview {
             });
         }
         let preempted = last.filter(|eviction| eviction.by.is_some());
+        live.extend(preempted.as_ref().map(|_| &object.meta.uid));
         overview.preemptions.extend(preempted.map(|eviction| Preemption { victim: victim(), eviction }));
     }
+    let mut told = HashSet::<&Uid>::from_iter(live);
+    let recorded =
+        view.recorded.iter().rev().filter(|(_, it)| namespace.is_empty() || it.victim.namespace == namespace);
+    overview.preemptions.extend(recorded.filter(|(uid, _)| told.insert(uid)).map(|(_, it)| it.clone()));
+    overview.budgets = budgets(view);
+    overview.notes.extend(notes(view));
     overview.preemptions.sort_by_key(|preemption| Reverse(preemption.eviction.time));
     overview.tree = match view.sees_the_tree() {
         true => view.branches.iter().map(|branch| tree_node(view, branch, &counts)).collect(),

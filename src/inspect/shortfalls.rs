@@ -10,6 +10,7 @@ pub fn shortfall(row: &Shortfall) -> answers::Shortfall {
         Err(taint @ Obstacle::Taint(_)) => ("Taint", taint.to_string()),
         Err(mismatch @ Obstacle::Topology(_)) => ("Topology", mismatch.to_string()),
         Err(kept @ Obstacle::Kept(_)) => ("KeptFlavor", kept.to_string()),
+        Err(budget @ Obstacle::Budget(_)) => ("Budget", budget.to_string()),
         Err(other) => ("NodeLabels", other.to_string()),
     };
     let lack = row.lack.as_ref().ok();

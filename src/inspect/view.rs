@@ -1,15 +1,19 @@
 //! What a new operator makes of a snapshot of the cache, and what it foresees.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::feed::Access;
+use super::recent::Recorded;
 use super::stored;
 use super::undescribed::{self, undescribed};
+use crate::api::budget::Budget;
 use crate::api::builtin::PodDisruptionBudget;
 use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor, Topology};
 use crate::api::{Body, Object, Workload};
 use crate::engine::explain::{Branch, Map};
+use crate::engine::placement::Flavor;
 use crate::engine::units::{Time, WorkloadId};
 use crate::engine::workload::{Charged, Shape};
 use crate::operator::decisions::run_engine;
@@ -34,6 +38,7 @@ pub struct Snapshot {
     pub access: Access,
     pub now: Time,
     pub arrivals: u64,
+    pub recorded: Arc<Recorded>,
 }
 
 pub struct View {
@@ -45,6 +50,7 @@ pub struct View {
     pub maps: Vec<Map>,
     pub places: HashMap<Task, (usize, usize)>,
     pub forecast: Forecast,
+    pub recorded: Arc<Recorded>,
     /// What every answer must say about how far it can be trusted.
     pub caveats: Vec<String>,
 }
@@ -70,6 +76,12 @@ impl Snapshot {
         each_required(&mut Replay(&mut model));
         Replay(&mut model).visit::<PodDisruptionBudget>();
         Replay(&mut model).visit::<Topology>();
+        Replay(&mut model).visit::<Budget>();
+        // Nodes that cannot be seen would count as none.
+        for flavor in self.cache.flavors.all().filter(|_| !self.access.is_whole()) {
+            let as_written = Flavor { follows: None, ..flavor.body.spec.to_engine(&flavor.meta) };
+            model.state.engine.set_flavor(&(*flavor.meta.name).into(), Some(as_written));
+        }
         for object in self.cache.workloads.all().filter(|object| undescribed(&self.cache, object).is_some()) {
             model.changed.remove(&Task::Workload(object.meta.key()));
         }
@@ -126,7 +138,7 @@ impl Snapshot {
         let mut caveats = self.access.caveats();
         caveats.extend(undescribed::caveat(&state.cache).filter(|_| self.access.is_whole()));
         let maps = if self.access.is_whole() { state.engine.maps() } else { Vec::new() };
-        View { state, access: self.access, branches, maps, places, forecast, caveats }
+        View { state, access: self.access, branches, maps, places, forecast, recorded: self.recorded, caveats }
     }
 }
 

@@ -21,3 +21,25 @@ impl Clock {
         }
     }
 }
+
+/// Tells a step of the clock from the passing of time, which the runtime's clock measures.
+pub struct Steps {
+    clock: Clock,
+    last: (Time, Instant),
+}
+
+impl Steps {
+    /// In milliseconds. Anything less may be the two clocks being read apart.
+    const LEAST: i64 = 1000;
+
+    pub fn of(clock: Clock) -> Self {
+        Self { clock, last: (clock.now(), Instant::now()) }
+    }
+
+    /// The time, and by how many milliseconds the clock has stepped since the last look.
+    pub fn look(&mut self) -> (Time, Option<i64>) {
+        let (now, instant) = (self.clock.now(), Instant::now());
+        let (before, then) = std::mem::replace(&mut self.last, (now, instant));
+        (now, Some(now.0 - (before + (instant - then)).0).filter(|step| step.abs() >= Self::LEAST))
+    }
+}

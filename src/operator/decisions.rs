@@ -3,6 +3,7 @@
 use super::model::Model;
 use super::replacements::grant_replacements;
 use super::restate::restate_changed;
+use super::runs;
 use crate::engine::Decision;
 use crate::engine::units::WorkloadId;
 use crate::state::Record;
@@ -12,6 +13,7 @@ use crate::state::records::Admit;
 pub fn run_engine(model: &mut Model) {
     loop {
         restate_changed(model);
+        runs::count_past(model);
         // Running work goes before waiting work. The engine knows of new limits only once it has decided.
         grant_replacements(model);
         let decisions = model.state.engine.propose(model.state.now);
@@ -20,6 +22,7 @@ pub fn run_engine(model: &mut Model) {
         }
         decisions.into_iter().for_each(|decision| note(model, decision));
     }
+    model.queues_outdated |= model.state.engine.take_shifted();
     for victim in model.state.engine.end_turn() {
         model.state.records.task(victim).inspect(|task| model.work_queue.enqueue((*task).clone()));
     }
@@ -43,7 +46,9 @@ fn note(model: &mut Model, decision: Decision) {
         }
         Decision::Move { id, .. } => mark(model, id),
         Decision::TakeOver { id, from, .. } => [from, id].into_iter().for_each(|id| mark(model, id)),
-        Decision::Unclaim { id } | Decision::Overdue { id } | Decision::Spare { id } => mark(model, id),
+        Decision::Unclaim { id } | Decision::Overdue { id } | Decision::Spare { id } | Decision::Stop { id } => {
+            mark(model, id)
+        }
     }
 }
 

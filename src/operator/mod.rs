@@ -20,6 +20,7 @@ pub(crate) mod release;
 mod replacements;
 pub mod report;
 pub(crate) mod restate;
+mod runs;
 pub(crate) mod taint_probe;
 #[cfg(test)]
 mod tests;
@@ -63,9 +64,10 @@ pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch:
     Watches { client: &client, inbox: &inbox }.open_all(&settings);
     let (mut batch, mut scrape) = (Vec::new(), None::<(Survey, oneshot::Sender<Survey>)>);
     let (mut operator, mut scraper) = (Operator::new(settings, clock.now()), Some(Scraper(scraper)));
+    let mut steps = clock::Steps::of(clock);
     loop {
-        let began = Instant::now();
-        for output in operator.turn(clock.now(), batch.drain(..)) {
+        let (began, (now, step)) = (Instant::now(), steps.look());
+        for output in operator.turn(now, step.map(Input::Stepped).into_iter().chain(batch.drain(..))) {
             let (inbox, answer) = (inbox.clone(), request(client.clone(), output));
             background(async move { inbox.send(answer.await).await.is_ok() });
         }

@@ -24,6 +24,8 @@ pub struct Model {
     pub changed: BTreeSet<Task>,
     /// The Workloads with replacement pods that wait for room.
     pub replacing: BTreeSet<Task>,
+    /// A copy that only looks records and logs no run.
+    pub is_leading: bool,
 }
 
 impl Model {
@@ -38,6 +40,7 @@ impl Model {
             queues_outdated: false,
             changed: BTreeSet::new(),
             replacing: BTreeSet::new(),
+            is_leading: false,
         }
     }
 

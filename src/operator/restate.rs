@@ -5,6 +5,7 @@
 use super::changes::devices;
 use super::counts::recount;
 use super::model::Model;
+use super::runs;
 use crate::api::kueue::conditions::QUOTA_CLAIMED;
 use crate::api::{Object, Workload};
 use crate::engine::units::WorkloadId;
@@ -37,6 +38,10 @@ pub fn restate(model: &mut Model, task: Task) {
     if record.replacements.as_ref().is_some_and(|replacements| replacements.next.is_some()) {
         model.replacing.insert(task.clone());
     }
+    let checkpoint = match &standing {
+        Standing::Charged(charged) | Standing::ChargedMore(charged, _) => charged.run.checkpoint,
+        _ => None,
+    };
     let has_excess = matches!(standing, Standing::ChargedMore(..));
     if std::mem::replace(&mut record.has_excess, has_excess) && !has_excess {
         state.engine.remove(record.excess_id());
@@ -62,10 +67,13 @@ pub fn restate(model: &mut Model, task: Task) {
     if record.reassigned.is_some() || state.engine.has_victims(record.id) && record.line.is_none() {
         state.engine.set_claim_stored(record.id, record.reassigned.is_none());
     }
-    record.known = true;
+    let was_known = std::mem::replace(&mut record.known, true);
     let before = std::mem::replace(&mut record.count, count.clone());
     recount(model, before, count);
     restate_stranded(model, &task);
+    if let Task::Workload(key) = &task {
+        runs::follow(model, key, was_known, checkpoint);
+    }
     model.enqueue_with_owner(task);
 }
 

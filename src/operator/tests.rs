@@ -1,5 +1,6 @@
 //! The operator without a server, for the orders of events that a real one cannot be made to produce.
 
+mod hours;
 mod jobs;
 mod order;
 mod sharing;

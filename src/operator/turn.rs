@@ -13,6 +13,7 @@ use super::model::Model;
 use super::pod_batches::PodBatches;
 use super::refusals::{note_throttling, refused};
 use super::restate::restate_changed;
+use super::runs;
 use super::watched::Watched;
 use super::watches::awaited;
 use crate::cluster::{Event, Failure, Written};
@@ -42,6 +43,8 @@ pub enum Input {
     Published,
     /// Whether the API server lets pods past the taints of their extended resources, if it has said.
     Probed(Option<bool>),
+    /// The clock has stepped by so many milliseconds, which are no time that has passed.
+    Stepped(i64),
 }
 
 impl From<Watched> for Input {
@@ -74,7 +77,9 @@ pub struct Operator {
 
 impl Operator {
     pub fn new(settings: Settings, now: Time) -> Self {
-        let model = Model::new(settings, awaited(settings.kinds));
+        let mut model = Model::new(settings, awaited(settings.kinds));
+        let log = &mut model.state.runs.log;
+        (model.is_leading, log.term, log.is_kept) = (true, now, settings.keeps_history());
         Self {
             model,
             pod_batches: PodBatches::default(),
@@ -133,7 +138,20 @@ impl Operator {
                 self.has_probed = true;
                 answer.into_iter().for_each(|is_on| resource_taints_answered(&mut self.model, is_on));
             }
+            Input::Stepped(millis) => self.follow_step(millis),
         }
+    }
+
+    fn follow_step(&mut self, millis: i64) {
+        tracing::warn!(millis, "the clock has stepped");
+        let (now, model) = (self.model.state.now, &mut self.model);
+        model.state.engine.step_clock(now.shifted(-millis), now);
+        model.state.runs.step(millis, now);
+        let stepped = model.state.runs.open.iter().filter(|(_, stay)| stay.stepped_at == Some(now));
+        let stepped = BTreeSet::from_iter(stepped.map(|(key, _)| key.clone()));
+        stepped.into_iter().for_each(|key| model.work_queue.enqueue(Task::Workload(key)));
+        (self.reword_at, self.probe_at, model.queues_outdated) = (now, now, true);
+        model.work_queue.forget_times().into_iter().for_each(|task| model.mark_with_workload(task));
     }
 
     fn decide(&self, task: &Task) -> Next {
@@ -153,6 +171,7 @@ impl Operator {
             return self.schedule_enqueued();
         }
         run_engine(&mut self.model);
+        runs::record_past(&mut self.model);
         self.reword_owed = now < self.reword_at;
         if !self.reword_owed {
             let reworded = self.model.state.engine.take_reworded();
@@ -169,7 +188,11 @@ impl Operator {
             }
         }
         if !self.reword_owed && std::mem::take(&mut self.model.queues_outdated) {
+            for queue in Vec::from_iter(self.model.state.cache.cluster_queues.all().map(|queue| queue.meta.key())) {
+                runs::restate_borrowing(&mut self.model.state, &queue);
+            }
             let cache = &self.model.state.cache;
+            let budgets = cache.budgets.all().map(|budget| Task::Budget(budget.meta.key()));
             let queues = cache.cluster_queues.all().map(|queue| Task::ClusterQueue(queue.meta.key()));
             let local_queues = cache.local_queues.all().map(|queue| Task::LocalQueue(queue.meta.key()));
             let flavors = cache.flavors.all().map(|flavor| Task::Flavor(flavor.meta.key()));
@@ -180,6 +203,7 @@ impl Operator {
                 .chain(local_queues)
                 .chain(flavors)
                 .chain(checks)
+                .chain(budgets)
                 .for_each(|task| self.model.work_queue.enqueue(task));
         }
         self.schedule_enqueued();

@@ -1,15 +1,18 @@
 //! The kinds that the operator watches: where each is kept, and what follows from a change to it.
 
-use super::changes::{checks, described, devices, pods, queues, work};
+use super::changes::{budgets, checks, described, devices, pods, queues, work};
 use super::model::Model;
 use super::observe::Handler;
+use super::runs;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::budget::Budget;
 use crate::api::builtin::{
     LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass,
 };
 use crate::api::coscheduling::PodGroup as CoschedulingGroup;
 use crate::api::described::Described;
 use crate::api::devices::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
+use crate::api::history::RunBatch;
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Topology,
     WorkloadPriorityClass,
@@ -95,6 +98,8 @@ kinds! {
     PodDisruptionBudget in disruption_budgets => queues::disruption_budget_changed,
     Topology in topologies => queues::topology_changed,
     QueuePolicy in queue_policies => queues::queue_policy_changed,
+    Budget in budgets => budgets::budget_changed,
+    RunBatch in run_batches => runs::batch_changed,
     ProvisioningRequestConfig in provisioning_configs => checks::provisioning_sees_config,
     ProvisioningRequest in provisioning_requests => checks::provisioning_sees_filed,
     PodTemplate in pod_templates => checks::provisioning_sees_filed,

@@ -9,9 +9,11 @@ use tokio::sync::mpsc;
 
 use super::watched::{EachKind, REQUIRED, Tracked, Watched, each_required};
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::budget::Budget;
 use crate::api::builtin::PodDisruptionBudget;
 use crate::api::described::Kinds;
 use crate::api::devices::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
+use crate::api::history::RunBatch;
 use crate::api::kueue::{ProvisioningRequestConfig, Topology};
 use crate::api::queue_policy::QueuePolicy;
 use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
@@ -29,7 +31,7 @@ pub const INBOX: usize = 1024;
 pub fn awaited(kinds: &'static Kinds) -> HashSet<&'static Kind> {
     let definitions = [Task::KIND, Pipeline::KIND].into_iter().filter(|_| reads_tekton(kinds));
     let described = kinds.described.iter().map(|described| &described.kind);
-    let policies = [QueuePolicy::KIND, PodDisruptionBudget::KIND, Topology::KIND];
+    let policies = [QueuePolicy::KIND, Budget::KIND, PodDisruptionBudget::KIND, Topology::KIND];
     REQUIRED
         .iter()
         .copied()
@@ -64,6 +66,7 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
         });
         self.forward(policies.map(|(_, seen)| Watched::QueuePolicy(seen)).boxed());
         self.open_other_optional(settings.kinds);
+        self.optional::<RunBatch>();
         if settings.coscheduling {
             self.optional::<coscheduling::PodGroup>();
         }
@@ -77,6 +80,7 @@ impl<M: From<Watched> + Send + 'static> Watches<'_, M> {
 
     fn open_other_optional(&self, kinds: &'static Kinds) {
         self.optional::<PodDisruptionBudget>();
+        self.optional::<Budget>();
         self.optional::<Topology>();
         self.optional::<StatefulSet>();
         self.optional::<LeaderWorkerSet>();

@@ -4,6 +4,7 @@
 
 pub mod checks;
 pub mod finalizers;
+pub mod history;
 pub mod marks;
 pub mod orders;
 pub mod owners;
@@ -17,7 +18,7 @@ use crate::state::{State, Task};
 pub use marks::Marks;
 use owners::shared::terminate;
 use owners::{coscheduling, described, job, plain_group, pod, pod_group, replacements};
-use queues::{in_use, shares, status};
+use queues::{budget, in_use, shares, status};
 pub use step::{Action, Next, Step};
 
 /// The work queue tells whose writes are still under way.
@@ -48,6 +49,8 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, task: &Task) -> Next 
         Task::ProvisioningCheck(key) => Some(checks::activity::activity(state, key).into()),
         Task::Provisioning(key) => Some(checks::requests::decide(state, key).into()),
         Task::Mirror(key) => Some(coscheduling::decide(cache, key).into()),
+        Task::Budget(key) => cache.budgets.get(key).map(|object| budget::decide(state, object)),
+        Task::History(_) => Some(history::decide(state)),
     };
     next.unwrap_or_default()
 }

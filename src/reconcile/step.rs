@@ -8,6 +8,7 @@ use crate::api::{Object, Typed};
 use crate::cluster::{Event, Patch, Target, Urgency};
 use crate::engine::units::Time;
 use crate::state::intake::Newcomer;
+use crate::state::runs::log::Draft;
 
 #[derive(Debug, Default)]
 pub struct Next {
@@ -95,6 +96,8 @@ pub enum Action {
     StopPods(Vec<Stop>),
     Provision(Box<RequestOrder>),
     CreateMirror(Target, Value),
+    /// Creates a batch of runs, or replaces this version of it.
+    Record(Box<Draft>, Option<Target>),
 }
 
 impl From<Patch> for Action {

@@ -46,6 +46,8 @@ flags! {
     requeue_backoff_seconds: u32,
     max_schedule_timeout_seconds: u32,
     finished_workload_retention_seconds: u32,
+    history_retention_seconds: u32,
+    history_mebibytes: u32,
     coscheduling: bool,
     fair_sharing: bool,
     fair_sharing_strategies: String,
@@ -74,6 +76,7 @@ impl Choices {
             (flags.pods_ready_timeout_seconds, &mut chosen.pods_ready_timeout),
             (flags.requeue_backoff_seconds, &mut chosen.requeue_backoff),
             (flags.max_schedule_timeout_seconds, &mut chosen.max_schedule_timeout),
+            (flags.history_retention_seconds, &mut chosen.history_retention),
             (flags.usage_half_life_seconds.map(|it| it.max(1)), &mut chosen.rules.usage_half_life),
             (flags.max_borrowed_protection_seconds, &mut chosen.rules.max_borrowed_protection),
         ] {
@@ -82,6 +85,7 @@ impl Choices {
         chosen.longest_backoff =
             chosen.longest_backoff.max(flags.requeue_backoff_seconds.map(seconds).unwrap_or_default());
         chosen.retention = flags.finished_workload_retention_seconds.map(seconds).or(chosen.retention);
+        chosen.history_bytes = flags.history_mebibytes.map_or(chosen.history_bytes, |it| u64::from(it) << 20);
         chosen.coscheduling = flags.coscheduling.unwrap_or_default();
         let stated = flags.fair_sharing_strategies.as_deref().map(configuration::strategies).transpose()?;
         let strategies = stated.or(chosen.rules.fair_sharing).unwrap_or(FairStrategies::Both);

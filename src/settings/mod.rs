@@ -36,6 +36,9 @@ pub struct Settings {
     pub coscheduling: bool,
     /// How long a finished Workload is kept, if not for as long as its owner.
     pub retention: Option<Duration>,
+    /// How long, and in how many bytes, the record of runs is kept. With zero of either there is none.
+    pub history_retention: Duration,
+    pub history_bytes: u64,
     pub rules: Rules,
     pub kinds: &'static Kinds,
     pub charges: &'static Charges,
@@ -49,6 +52,12 @@ pub struct Settings {
 pub struct Readiness {
     /// How long work that has been ready may take to be so again, if there is a limit.
     pub recovery: Option<Duration>,
+}
+
+impl Settings {
+    pub fn keeps_history(&self) -> bool {
+        !self.history_retention.is_zero() && self.history_bytes > 0
+    }
 }
 
 impl Default for Settings {
@@ -65,6 +74,8 @@ impl Default for Settings {
             max_schedule_timeout: Duration::from_secs(1800),
             coscheduling: false,
             retention: None,
+            history_retention: Duration::from_secs(90 * 86_400),
+            history_bytes: 64 << 20,
             rules: Rules::default(),
             kinds: Default::default(),
             charges: Default::default(),

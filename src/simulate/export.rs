@@ -6,7 +6,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::trace::ExportedJob;
+use crate::api::budget::Budget;
+use crate::api::builtin::window;
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
+use crate::api::history::{RecordedSet, RunRecord};
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED};
 use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology};
 use crate::api::published_settings::PublishedSettings;
@@ -17,6 +20,7 @@ use crate::engine::placement::Request;
 use crate::engine::units::{Resources, Time};
 use crate::settings::charges::Charges;
 use crate::settings::choices::Choices;
+use crate::state::runs::evidence;
 
 pub use super::manifests::{KINDS, is_namespaced};
 
@@ -30,6 +34,7 @@ pub struct Export {
     charges: &'static Charges,
     /// The `activeDeadlineSeconds` of Jobs.
     deadlines: BTreeMap<Uid, u32>,
+    recorded: BTreeMap<Uid, RunRecord>,
     pub entries: Vec<ExportedJob>,
     /// How many Workloads each remark is true of.
     pub remarks: BTreeMap<&'static str, usize>,
@@ -66,10 +71,21 @@ fn keep_reachable(objects: &mut Objects) {
         all::<ClusterQueue>(objects).filter(|it| queues.contains(name(it))).filter_map(tree_of).collect();
     let is_near = |root: Option<String>| root.is_some_and(|root| roots.contains(&root));
     queues.extend(all::<ClusterQueue>(objects).filter(|it| is_near(tree_of(it))).map(|it| name(it).into()));
-    let cohorts = parents.keys().filter(|it| is_near(root(it))).map(|it| it.to_string()).collect();
+    let cohorts: BTreeSet<String> = parents.keys().filter(|it| is_near(root(it))).map(|it| it.to_string()).collect();
     keep::<ClusterQueue>(objects, "/metadata/name", &queues);
     keep::<QueuePolicy>(objects, "/metadata/name", &queues);
     keep::<Cohort>(objects, "/metadata/name", &cohorts);
+    let local_queues =
+        BTreeSet::from_iter(all::<LocalQueue>(objects).map(|it| Key::new(text(it, "/metadata/namespace"), name(it))));
+    objects.entry(Budget::KIND).or_default().retain(|budget| {
+        let [kind, namespace, name] =
+            ["kind", "namespace", "name"].map(|field| text(&budget["spec"]["subject"], &format!("/{field}")));
+        match kind {
+            "ClusterQueue" => queues.contains(name),
+            "Cohort" => cohorts.contains(name) || roots.contains(name),
+            _ => local_queues.contains(&Key::new(namespace, name)),
+        }
+    });
     let owners = all::<ClusterQueue>(objects).chain(all::<Cohort>(objects));
     let groups = owners.filter_map(|it| it["spec"]["resourceGroups"].as_array()).flatten();
     let flavors = groups.filter_map(|group| group["flavors"].as_array()).flatten().map(|it| text(it, "/name").into());
@@ -119,34 +135,80 @@ impl Export {
 
     pub fn add(&mut self, object: &Object<Workload>, now: Time) {
         let Workload { spec, status } = &object.body;
-        let admitted_in = status.admission.as_ref().map(|admission| Key::cluster(&admission.cluster_queue));
-        let named = [object.meta.key().sibling(&spec.queue_name)].into_iter().chain(admitted_in);
+        self.recorded.remove(&object.meta.uid);
         let Some(duration) = run_time(&object.body, now) else {
             return self.remark("are left out, as they have never run and so have no duration");
         };
-        let Some(queue) = named.into_iter().find(|queue| self.queues.contains(queue)) else {
-            return self.remark("are left out, as their queue is gone");
+        let deadline = object.meta.controller.as_ref().and_then(|owner| self.deadlines.get(&owner.uid).copied());
+        let job = ExportedJob {
+            name: object.meta.key().to_string(),
+            submit: object.meta.creation_timestamp,
+            priority: spec.priority.unwrap_or(0),
+            limit: spec.maximum_execution_time_seconds.into_iter().chain(deadline).min(),
+            duration,
+            ..ExportedJob::default()
         };
-        let sets = pod_sets(&object.body, self.charges);
-        let (pods, requests) = match sets.as_slice() {
-            [] => return self.remark("are left out, as they have no pods"),
-            [(_, each), rest @ ..] if rest.iter().all(|(_, other)| other == each) => {
-                (sets.iter().map(|(count, _)| *count).fold(0, u32::saturating_add).min(i32::MAX as u32), each.clone())
-            }
-            _ => {
-                self.remark("have pods of several sizes, and are written as one pod that asks for their sum");
-                let mut sum = Resources::default();
-                sets.iter().for_each(|(count, each)| sum.add(&each.times(*count)));
-                (1, sum)
-            }
-        };
+        let admitted_in = status.admission.as_ref().map(|admission| Key::cluster(&admission.cluster_queue));
+        let named = [object.meta.key().sibling(&spec.queue_name)].into_iter().chain(admitted_in);
+        if !self.push(job, named, &evidence::pod_sets(&object.body, self.charges)) {
+            return;
+        }
         if status.admission.is_none() && spec.pod_sets.iter().any(|set| !set.template.claims().is_empty()) {
             self.remark("hold no quota, and are written without the devices that they claim");
         }
         if !status.is_finished() {
             self.remark("have not finished, and are written with the time that they have run so far");
         }
-        let asked = spec.pod_sets.iter().map(|set| set.topology_request.as_ref()?.to_engine().ok());
+    }
+
+    /// Before any Workload is added. The last run of each stands for it, unless it still exists.
+    pub fn add_recorded(&mut self, record: RunRecord) {
+        if self.recorded.get(&record.uid).is_none_or(|known| known.run.id() < record.run.id()) {
+            self.recorded.insert(record.uid.clone(), record);
+        }
+    }
+
+    /// After all Workloads are added.
+    pub fn add_deleted(&mut self) {
+        for record in std::mem::take(&mut self.recorded).into_values() {
+            let job = ExportedJob {
+                name: Key::new(&record.namespace, &record.workload).to_string(),
+                submit: record.submitted,
+                priority: record.priority,
+                limit: record.time_limit_seconds,
+                duration: record.run.ended.time().since(record.run.started.time()).as_secs(),
+                ..ExportedJob::default()
+            };
+            let named = [Key::new(&record.namespace, &record.local_queue), Key::cluster(&record.run.cluster_queue)];
+            if self.push(job, named.into_iter(), &record.pod_sets) {
+                self.remark("are deleted, and are written from the record of their last run");
+            }
+        }
+    }
+
+    /// Fills in its queue and its pods, and says whether it has both.
+    fn push(&mut self, job: ExportedJob, mut queues: impl Iterator<Item = Key>, sets: &[RecordedSet]) -> bool {
+        let Some(queue) = queues.find(|queue| self.queues.contains(queue)) else {
+            self.remark("are left out, as their queue is gone");
+            return false;
+        };
+        let sizes = Vec::from_iter(sets.iter().map(|set| (set.count, checked(&set.requests))));
+        let (pods, requests) = match sizes.as_slice() {
+            [] => {
+                self.remark("are left out, as they have no pods");
+                return false;
+            }
+            [(_, each), rest @ ..] if rest.iter().all(|(_, other)| other == each) => {
+                (sizes.iter().map(|(count, _)| *count).fold(0, u32::saturating_add).min(i32::MAX as u32), each.clone())
+            }
+            _ => {
+                self.remark("have pods of several sizes, and are written as one pod that asks for their sum");
+                let mut sum = Resources::default();
+                sizes.iter().for_each(|(count, each)| sum.add(&each.times(*count)));
+                (1, sum)
+            }
+        };
+        let asked = sets.iter().map(|set| set.topology_request.as_ref()?.to_engine().ok());
         let asked = Vec::from_iter(asked.map(Option::unwrap_or_default));
         // A row has one request for all its pods, which several pod sets have only as a group.
         let is_one =
@@ -155,18 +217,8 @@ impl Export {
         if asked.iter().any(|it| !it.slices.is_empty() || it.level != topology.level) {
             self.remark("ask for slices, or for a level for each pod set, and are written without that");
         }
-        let deadline = object.meta.controller.as_ref().and_then(|owner| self.deadlines.get(&owner.uid).copied());
-        self.entries.push(ExportedJob {
-            name: object.meta.key().to_string(),
-            queue: queue.to_string(),
-            submit: object.meta.creation_timestamp,
-            priority: spec.priority.unwrap_or(0),
-            limit: spec.maximum_execution_time_seconds.into_iter().chain(deadline).min(),
-            duration,
-            pods,
-            requests,
-            topology,
-        });
+        self.entries.push(ExportedJob { queue: queue.to_string(), pods, requests, topology, ..job });
+        true
     }
 }
 
@@ -182,30 +234,6 @@ fn run_time(Workload { spec, status }: &Workload, now: Time) -> Option<u64> {
     beyond_limit.or(status.accumulated_past_execution_time_seconds.map(u64::from))
 }
 
-/// The count of each pod set that has pods, and the requests of one. An admission has the namespace's defaults and the
-/// devices in it, but also the transformations, which the simulation would apply again.
-fn pod_sets(Workload { spec, status }: &Workload, charges: &Charges) -> Vec<(u32, Resources)> {
-    let each = spec.pod_sets.iter().filter_map(|set| {
-        let stated = set.template.get().map(|template| {
-            let mut pod = template.needs.resources.clone();
-            pod.apply_defaults(&[]);
-            pod.requests()
-        });
-        let Some(admitted) = status.admission.as_ref().and_then(|admission| admission.pod_set(&set.name)) else {
-            return stated.map(|stated| (set.count, stated));
-        };
-        let (count, all) = (admitted.count.unwrap_or(set.count), checked(&admitted.resource_usage));
-        let all = all.filter(|name| name.as_str() != "pods" && !charges.alters(name));
-        let mut each = all.map(|name, all| match all.share(1, count) {
-            each if name.as_str() == "cpu" => each,
-            each => each.ceil_to_unit(),
-        });
-        each.fill_from(&stated.unwrap_or_default().filter(|name| charges.alters(name)));
-        Some((count, each))
-    });
-    each.filter(|(count, _)| *count > 0).collect()
-}
-
 /// An object as someone would write it, without what the server and controllers have added.
 fn written(kind: &Kind, object: &Value) -> Value {
     let pick = |from: &Value, wanted: &dyn Fn(&str) -> bool| -> Map<String, Value> {
@@ -213,7 +241,9 @@ fn written(kind: &Kind, object: &Value) -> Value {
         fields.filter(|(key, _)| wanted(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
     };
     let mut metadata = pick(&object["metadata"], &|key| matches!(key, "name" | "namespace" | "labels"));
-    let annotations = pick(&object["metadata"]["annotations"], &keys::is_relevant);
+    let mut annotations = pick(&object["metadata"]["annotations"], &keys::is_relevant);
+    // It has no effect in the cluster, and a simulation would refuse it.
+    annotations.retain(|key, value| key != keys::MAINTENANCE || value.as_str().is_some_and(|it| window(it).is_ok()));
     metadata.extend((!annotations.is_empty()).then(|| ("annotations".into(), annotations.into())));
     let mut manifest = json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": metadata});
     if kind == Node::KIND {

@@ -62,6 +62,7 @@ pub fn forecast(
                 Decision::Preempt { victims, .. } | Decision::Reassign { victims, .. } => {
                     ends.extend(victims.iter().map(|it| (now + lifetime(it.id).grace, it.id)))
                 }
+                Decision::Stop { id } => _ = ends.insert((now + lifetime(id).grace, id)),
                 _ => {}
             }
         }

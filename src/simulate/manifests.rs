@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use serde_path_to_error::deserialize;
 
 use super::{schema, spelling};
+use crate::api::budget::Budget;
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::devices::{DeviceClass, ResourceSlice};
 use crate::api::keys::{KUEUE_GROUP, MUSTER_GROUP};
@@ -54,6 +55,7 @@ manifests! {
     cluster_queues: ClusterQueue,
     policies: QueuePolicy,
     local_queues: LocalQueue,
+    budgets: Budget,
     resource_quotas: ResourceQuota,
     nodes: Node,
     device_classes: DeviceClass,

@@ -1,10 +1,11 @@
 //! Plays a trace through the engine with no cluster, and says how each queue fared.
 //!
-//! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` joins the two, with `topologies`.
+//! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` joins the two, with `topologies` and `calendar`.
 //! - `replay` plays them on `nodes`, and `forecast` plays on a live cluster's work. Both only tell the engine what happens.
 //! - Out: `summary` and `curve` do the sums, `tables` words them, and `report` draws them.
 //! - `export` makes both inputs from the objects of a live cluster.
 
+mod calendar;
 mod curve;
 mod devices;
 pub mod export;
@@ -26,13 +27,16 @@ use std::time::Duration;
 
 use setup::Route;
 pub use setup::Setup;
-pub use summary::Summary;
+pub use summary::{Summary, span};
 use trace::Trace;
+
+use crate::engine::Engine;
 
 /// A trace under one configuration, ready to run.
 pub struct Simulation<'a> {
     name: String,
     setup: Setup,
+    idle: Engine,
     trace: &'a Trace,
     /// By demand.
     routes: Vec<Route>,
@@ -40,13 +44,15 @@ pub struct Simulation<'a> {
 
 impl<'a> Simulation<'a> {
     /// An error is about a line of the trace.
-    pub fn new(name: String, setup: Setup, trace: &'a Trace) -> Result<Self, String> {
+    pub fn new(name: String, mut setup: Setup, trace: &'a Trace) -> Result<Self, String> {
+        setup.origin = trace.origin;
+        let idle = setup.idle_engine();
         let routes = trace.demands.iter().map(|demand| {
             setup
-                .route(demand)
+                .route(&idle, demand)
                 .map_err(|(column, fault)| format!("line {}, column {column}: in {name} {fault}", demand.line))
         });
-        Ok(Self { routes: routes.collect::<Result<_, _>>()?, name, setup, trace })
+        Ok(Self { routes: routes.collect::<Result<_, _>>()?, name, setup, idle, trace })
     }
 
     /// Where the run departs from what the trace asks for.
@@ -57,6 +63,7 @@ impl<'a> Simulation<'a> {
         queues
             .iter()
             .map(|it| format!("ClusterQueue {it} has no topology, so its jobs run wherever there is room"))
+            .chain(self.setup.refusals(&self.idle))
             .collect()
     }
 
@@ -70,7 +77,7 @@ impl<'a> Simulation<'a> {
             priority: row.priority,
             submit: row.submit,
             duration: row.duration,
-            limit: row.limit,
+            limit: row.limit.or(route.default_limit),
             grace,
             checkpoint_every: Duration::ZERO,
             shape: route.shape.clone(),
@@ -78,6 +85,7 @@ impl<'a> Simulation<'a> {
         let mut nodes = self.setup.nodes(self.trace.rows.iter().map(|row| &self.routes[row.demand].wish[..]));
         let outcomes = replay::replay_on(&mut engine, nodes.as_mut(), &Vec::from_iter(jobs), progress);
         let courses = nodes.map(nodes::Nodes::into_courses).unwrap_or_default();
-        Summary::new(&self.name, &self.setup, self.trace, &self.routes, &outcomes, &courses, &engine)
+        let quota = |queue: Option<&_>| self.setup.quota(&self.idle, queue);
+        Summary::new(&self.name, (&self.setup, &quota), self.trace, &self.routes, &outcomes, &courses, &engine)
     }
 }

@@ -11,7 +11,10 @@ use std::time::Duration;
 use super::nodes::{NodeWaits, Nodes, names_hosts};
 use crate::engine::units::{Priority, QueueName, Time, WorkloadId};
 use crate::engine::workload::{Assignment, Charged, Past, Rank, Run, Shape, Stage, Waiter};
-use crate::engine::{Decision, Engine};
+use crate::engine::{Decision, Engine, Stop};
+
+/// A job that needs more hours than a period has would otherwise start over for ever.
+const MOST_DRAINS: usize = 10;
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -47,7 +50,7 @@ pub enum Fate {
     Waiting,
     Finished,
     OutOfTime,
-    /// It was preempted in a queue that does not requeue.
+    /// It was preempted in a queue that does not requeue, or its Budget has drained it too often.
     Terminated,
 }
 
@@ -64,6 +67,9 @@ pub struct Outcome {
     pub saved: Duration,
     /// When it was stopped in order to move, each time.
     pub moves: Vec<Time>,
+    /// How often it was stopped for nobody's sake, and how often of that by its Budget.
+    pub stops: usize,
+    pub drains: usize,
     /// The part of its waits in which only nodes were lacking.
     pub lacked_nodes: Duration,
     /// Whether its last run was in several domains of the level that it asks for.
@@ -87,6 +93,8 @@ struct Replay<'a, 'b> {
     outcomes: Vec<Outcome>,
     /// When each job that has room lets go of it.
     ends: BTreeSet<(Time, usize)>,
+    /// Those that have been told to stop.
+    stopping: BTreeSet<usize>,
     /// When to look at each job's checkpoint again.
     checkpoints: BTreeSet<(Time, usize)>,
 }
@@ -108,19 +116,32 @@ pub(super) fn replay_on(
     engine.set_reasons_read(false);
     let (outcomes, ([ends, checkpoints], stays, node_waits)) =
         (vec![Outcome::default(); jobs.len()], Default::default());
-    let mut play = Replay { engine, nodes, stays, node_waits, jobs, outcomes, ends, checkpoints };
+    let mut play =
+        Replay { engine, nodes, stays, node_waits, jobs, outcomes, ends, stopping: BTreeSet::new(), checkpoints };
     let (mut now, mut last_event, mut gone) = (Time::default(), Time::default(), 0);
+    let mut rest_at = None;
     loop {
-        let event = arrivals.first().into_iter().chain(play.ends.first()).map(|(at, _)| *at).min();
-        // With nothing running or to come, only decay sets alarms, and it would do so for ever.
-        let rest = last_event + play.engine.rules().usage_half_life.saturating_mul(64);
-        let alarm = play.engine.next_decision().filter(|at| event.is_some() || *at <= rest);
+        let outage = play.nodes.as_ref().and_then(|nodes| nodes.next_outage());
+        let event = arrivals.first().into_iter().chain(play.ends.first()).map(|(at, _)| *at).chain(outage).min();
+        // With nothing running or to come, decay and refills set alarms, and would do so for ever.
+        let opening = || play.engine.last_opening().filter(|_| play.engine.has_waiting_work());
+        let mut rest = || {
+            let decayed = last_event + play.engine.rules().usage_half_life.saturating_mul(64);
+            *rest_at.get_or_insert_with(|| opening().map_or(decayed, |at| at.max(decayed)))
+        };
+        let alarm = play.engine.next_decision().filter(|at| event.is_some() || *at <= rest());
         let Some(next) = event.into_iter().chain(alarm).min() else { break };
         now = next;
-        last_event = if event.is_some() { now } else { last_event };
+        if event.is_some() {
+            (last_event, rest_at) = (now, None);
+        }
         play.node_waits.advance(now);
+        for index in play.nodes.as_mut().map(|nodes| nodes.play_outages(play.engine, now)).unwrap_or_default() {
+            play.stop(index, now, Duration::ZERO, false);
+        }
         let mut movers = Vec::new();
         while let Some(index) = pop_due(&mut play.ends, now) {
+            play.stopping.remove(&index);
             play.nodes.iter_mut().for_each(|nodes| nodes.unbind(play.engine, index));
             match (play.outcomes[index].fate, play.stays.remove(&index).and_then(|stay| stay.moves_to)) {
                 (_, Some(to)) => movers.push((index, to)),
@@ -181,6 +202,10 @@ impl Replay<'_, '_> {
                 Decision::Preempt { id, victims, .. } => {
                     victims.iter().for_each(|it| self.evict(it.id.0 as usize, id.0 as usize, now))
                 }
+                Decision::Stop { id } => {
+                    let is_drained = matches!(self.engine.stop(id), Some(Stop::BudgetSpent(_)));
+                    self.stop(id.0 as usize, now, self.jobs[id.0 as usize].grace, is_drained);
+                }
                 _ => {}
             }
         }
@@ -230,6 +255,7 @@ impl Replay<'_, '_> {
             moves_to: stay.moves_to.clone(),
             run: Run {
                 survives_eviction: true,
+                longest_drain: self.engine.has_windows().then_some(job.grace),
                 moved_at: self.outcomes[index].moves.last().copied(),
                 ..Run::beginning(&shape, stay.since)
             },
@@ -247,9 +273,15 @@ impl Replay<'_, '_> {
         let job = &self.jobs[index];
         let was_preempted = !self.outcomes[index].preempted_for.is_empty();
         let limit = job.longest_stay().filter(|_| self.engine.tuning(&job.queue).backfill);
+        let lasts = job.longest_stay().filter(|_| self.engine.has_windows());
+        let funded_for = job.limit.filter(|_| self.engine.has_budgets());
         match &job.shape {
-            shape if (shape.was_preempted, shape.limit) == (was_preempted, limit) => shape.clone(),
-            shape => Shape { was_preempted, limit, ..Shape::clone(shape) }.into(),
+            it if (it.was_preempted, it.limit, it.lasts, it.funded_for)
+                == (was_preempted, limit, lasts, funded_for) =>
+            {
+                it.clone()
+            }
+            shape => Shape { was_preempted, limit, lasts, funded_for, ..Shape::clone(shape) }.into(),
         }
     }
 
@@ -287,17 +319,38 @@ impl Replay<'_, '_> {
         self.checkpoints.extend(saved.map(|at| (at + job.checkpoint_every, index)));
     }
 
-    fn evict(&mut self, index: usize, preemptor: usize, now: Time) {
+    /// Ends its run within some time, and says whether it has one. What it has not saved by now is lost.
+    fn cut_short(&mut self, index: usize, now: Time, grace: Duration) -> bool {
         let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
         // It may have gone back in line in the instant of its admission.
         let Some((start, end)) = outcome.runs.last_mut().filter(|(_, end)| self.ends.remove(&(*end, index))) else {
-            return;
+            return false;
         };
-        *end = (now + job.grace).min(*end);
+        *end = (now + grace).min(*end);
         self.ends.insert((*end, index));
-        let saved = job.saved_after(now.since(*start));
-        outcome.saved += saved;
-        outcome.lost += now.since(*start) - saved;
+        if self.stopping.insert(index) {
+            let saved = job.saved_after(now.since(*start));
+            outcome.saved += saved;
+            outcome.lost += now.since(*start) - saved;
+        }
+        true
+    }
+
+    /// A job that ends in this very instant is left to do so.
+    fn stop(&mut self, index: usize, now: Time, grace: Duration, is_drained: bool) {
+        let is_news = !self.stopping.contains(&index);
+        if !self.ends.contains(&(now, index)) && self.cut_short(index, now, grace) && is_news {
+            let outcome = &mut self.outcomes[index];
+            (outcome.stops, outcome.drains) = (outcome.stops + 1, outcome.drains + usize::from(is_drained));
+            outcome.fate = if outcome.drains < MOST_DRAINS { Fate::Waiting } else { Fate::Terminated };
+        }
+    }
+
+    fn evict(&mut self, index: usize, preemptor: usize, now: Time) {
+        if !self.cut_short(index, now, self.jobs[index].grace) {
+            return;
+        }
+        let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
         outcome.fate = if self.engine.tuning(&job.queue).terminate { Fate::Terminated } else { Fate::Waiting };
         self.stays.entry(index).and_modify(|stay| stay.stops_for = Some(WorkloadId(preemptor as u64)));
         match self.stays.get(&index).is_some_and(|stay| stay.moves_to.is_some()) {

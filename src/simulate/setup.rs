@@ -2,24 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::devices;
 use super::manifests::Manifests;
 use super::nodes::Nodes;
 use super::spelling::hint;
 use super::topologies::{self, Topologies};
 use super::trace::Demand;
+use super::{calendar, devices};
 use crate::api::kueue::{ClusterQueueSpec, FairSharing, StopPolicy};
 use crate::api::pod_template::Needs;
 use crate::api::{Key, keys};
 use crate::engine::Engine;
+use crate::engine::budget::Terms;
 use crate::engine::placement::{Flavor, Labels, NodeLabels, Placeable, Placement, Request, Toleration};
 use crate::engine::policy::{Inactive, QueueSpec, ResourceGroup, Victims};
 use crate::engine::reason::Reason;
 use crate::engine::requests::{Container, PodResources, Requirements, Role};
 use crate::engine::resource_quota::PodUsage;
-use crate::engine::units::{FlavorName, QueueName, ResourceName, Resources};
-use crate::engine::workload::{PodSet, Shape, Start};
+use crate::engine::units::{Amount, FlavorName, LocalQueueName, QueueName, ResourceName, Resources, Time};
+use crate::engine::workload::{PodSet, Shape, Start, Usage};
 use crate::settings::Settings;
 use crate::settings::choices::Choices;
 use crate::state::devices::{Inventory, prices};
@@ -38,6 +40,8 @@ pub struct Setup {
     pub settings: Settings,
     /// Where the simulation departs from what the file says.
     pub notes: Vec<String>,
+    /// The date at time zero.
+    pub(super) origin: Time,
 }
 
 /// Where one demand of a trace leads.
@@ -48,12 +52,16 @@ pub struct Route {
     pub barred: Option<(&'static str, String)>,
     /// The levels that name the domain which it asks to stay in, whether or not that is heeded.
     pub wish: Vec<String>,
+    /// That of its Budgets, for a job that has none.
+    pub default_limit: Option<Duration>,
 }
 
-/// The nominal quota of each resource, over all flavors.
-fn nominal(groups: &[ResourceGroup]) -> Resources {
-    let offers = groups.iter().flat_map(|group| group.flavors.iter().map(|(_, it)| group.resources.iter().zip(it)));
-    offers.flatten().map(|(name, quota)| (name.clone(), quota.nominal)).collect()
+/// Each nominal quota as it is written.
+fn nominal(groups: &[ResourceGroup]) -> impl Iterator<Item = ((FlavorName, ResourceName), Amount)> {
+    let offers = groups.iter().flat_map(|group| group.flavors.iter().map(move |offer| (group, offer)));
+    offers.flat_map(|(group, (flavor, quotas))| {
+        group.resources.iter().zip(quotas).map(|(name, quota)| ((flavor.clone(), name.clone()), quota.nominal))
+    })
 }
 
 /// The rules of the CRD that the conversion takes for granted.
@@ -97,6 +105,7 @@ impl Setup {
             return Err(fault);
         }
         topologies::fault(&all).map_or(Ok(()), Err)?;
+        calendar::fault(&all).map_or(Ok(()), Err)?;
         if all.cluster_queues.is_empty() {
             return Err("it defines no ClusterQueue".into());
         }
@@ -132,7 +141,13 @@ impl Setup {
             notes.push(format!("the topology of ResourceFlavor {name} has no effect, as there are no Nodes"));
             flavor.topology = None;
         }
+        for (name, flavor) in flavors.iter_mut().filter(|(_, it)| it.follows.is_some() && all.nodes.is_empty()) {
+            notes.push(format!("the quotas of ResourceFlavor {name} are as written, as there are no Nodes to follow"));
+            flavor.follows = None;
+        }
+        notes.extend(calendar::notes(&all));
         Ok(Self {
+            origin: Time(0),
             topologies: Topologies::of(&all),
             manifests: all,
             inventory,
@@ -160,8 +175,10 @@ impl Setup {
             let own = Vec::from_iter(nodes.values().map(|node| &node.body.0.labels).filter(has_labels));
             Some((name.clone(), self.topologies.measure(&Key::cluster(name.as_str()), &own)))
         });
-        let specs = nodes.iter().map(|(key, node)| ((*key.name).into(), node.body.0.clone()));
-        Some(Nodes::new(specs.collect(), self.flavors.clone(), &measured.collect(), wishes.collect()))
+        let specs = nodes.iter().map(|(key, node)| ((*key.name).into(), calendar::node(node, self.origin)));
+        let mut all = Nodes::new(specs.collect(), self.flavors.clone(), &measured.collect(), wishes.collect());
+        nodes.values().for_each(|node| all.plan_outage(&(*node.meta.name).into(), calendar::outage(node, self.origin)));
+        Some(all)
     }
 
     pub(super) fn has_topology(&self, queue: &QueueName) -> bool {
@@ -169,15 +186,33 @@ impl Setup {
         named.any(|(name, _)| self.flavors.get(name).is_some_and(|flavor| flavor.topology.is_some()))
     }
 
-    /// The nominal quota of one queue, or of all queues and cohorts.
-    pub fn quota(&self, only: Option<&QueueName>) -> Resources {
+    /// The nominal quota of one queue, or of all queues and cohorts. Where it follows the nodes, it is that of an engine.
+    pub fn quota(&self, engine: &Engine, only: Option<&QueueName>) -> Resources {
         if let Some(name) = only {
-            return self.queues.get(name).map(|spec| nominal(&spec.groups)).unwrap_or_default();
+            let own = self.queues.get(name).into_iter().flat_map(|spec| nominal(&spec.groups));
+            return own
+                .map(|(slot, _)| (slot.1.clone(), engine.quota(name, &slot).unwrap_or_default().nominal))
+                .collect();
         }
-        let mut all = Resources::default();
-        self.queues.values().for_each(|spec| all.add(&nominal(&spec.groups)));
-        self.manifests.cohorts.values().for_each(|it| all.add(&nominal(&it.body.spec.to_engine().groups)));
-        all
+        let cohorts = Vec::from_iter(self.manifests.cohorts.values().map(|it| it.body.spec.to_engine().groups));
+        let all =
+            Usage::from_iter(self.queues.values().map(|spec| &spec.groups).chain(&cohorts).flat_map(|it| nominal(it)));
+        let supplied =
+            |(flavor, resource): &(FlavorName, ResourceName)| engine.supply(flavor)?.as_ref().ok()?.stated(resource);
+        all.iter().map(|(slot, written)| (slot.1.clone(), supplied(slot).unwrap_or(written))).collect()
+    }
+
+    /// One that has taken in its configuration, and has no work.
+    pub(super) fn idle_engine(&self) -> Engine {
+        let mut engine = self.engine();
+        engine.decide(Time(0));
+        engine
+    }
+
+    /// Why flavors that are to follow their nodes do not.
+    pub(super) fn refusals(&self, engine: &Engine) -> Vec<String> {
+        let each = self.flavors.keys().filter_map(|name| Some((name, engine.supply(name)?.as_ref().err()?)));
+        each.map(|(name, why)| format!("{} of ResourceFlavor {name} is refused: {why}", keys::FOLLOW_NODES)).collect()
     }
 
     pub fn engine(&self) -> Engine {
@@ -185,7 +220,9 @@ impl Setup {
         all.topologies.iter().for_each(|(key, it)| engine.set_topology(&key.name, Some(it.body.spec.to_engine())));
         self.flavors.iter().for_each(|(name, flavor)| engine.set_flavor(name, Some(flavor.clone())));
         all.cohorts.iter().for_each(|(key, it)| engine.set_cohort(&(*key.name).into(), &it.body.spec.to_engine()));
-        all.nodes.iter().for_each(|(key, node)| _ = engine.set_node(&(*key.name).into(), Some(node.body.0.clone())));
+        all.nodes
+            .iter()
+            .for_each(|(key, node)| _ = engine.set_node(&(*key.name).into(), Some(calendar::node(node, self.origin))));
         // `route` asks the selectors, because a row that names a ClusterQueue has no namespace to be judged by.
         for (name, spec) in &self.queues {
             engine.set_queue(name, Some(QueueSpec { namespaces: Some(Default::default()), ..spec.clone() }));
@@ -200,6 +237,7 @@ impl Setup {
             let weight = FairSharing::weight(local_queue.body.spec.fair_sharing.as_ref());
             engine.open_account(&key.to_string().as_str().into(), weight, None);
         }
+        calendar::set_budgets(&mut engine, all, self.origin);
         engine
     }
 
@@ -214,7 +252,7 @@ impl Setup {
 
     /// Fails if there is no such queue, which is more likely a slip than a job that is meant to wait for ever.
     /// An error has the column first.
-    pub fn route(&self, demand: &Demand) -> Result<Route, (&'static str, String)> {
+    pub fn route(&self, engine: &Engine, demand: &Demand) -> Result<Route, (&'static str, String)> {
         let all = &self.manifests;
         let key =
             demand.queue.split_once('/').map_or(Key::cluster(&demand.queue), |(space, name)| Key::new(space, name));
@@ -236,6 +274,8 @@ impl Setup {
             Some(_) => self.unselected(&queue, &key.namespace).map(|reason| (reason.code(), reason.to_string())),
             None => None,
         };
+        let own = LocalQueueName::from(demand.queue.as_str());
+        let Terms { has_payer, default_limit, .. } = engine.terms(&queue, &own);
         let local_queue = self.is_usage_based(queue.as_str()).then(|| demand.queue.as_str().into());
         let wish = demand.topology.level.as_ref().map(|level| self.topologies.path_to(level)).transpose();
         let wish = wish.map_err(|fault| ("topology", fault))?.unwrap_or_default();
@@ -243,7 +283,13 @@ impl Setup {
         let request =
             self.has_topology(&queue).then(|| Request { level: wish.last().cloned(), ..demand.topology.clone() });
         Ok(Route {
-            shape: Shape { local_queue, ..self.shape(demand, &queue, &key.namespace, request) }.into(),
+            default_limit,
+            shape: Shape {
+                local_queue,
+                payer: has_payer.then_some(own),
+                ..self.shape(demand, &queue, &key.namespace, request)
+            }
+            .into(),
             queue,
             barred,
             wish,

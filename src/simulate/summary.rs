@@ -11,6 +11,7 @@ use super::replay::{Fate, Outcome};
 use super::setup::{Route, Setup};
 use super::trace::Trace;
 use crate::engine::Engine;
+use crate::engine::reason::Reason;
 use crate::engine::units::{Amount, QueueName, ResourceName, Resources, Time, WorkloadId};
 use crate::engine::workload::Rank;
 
@@ -41,6 +42,8 @@ pub struct Figures {
     pub stuck: usize,
     pub evictions: usize,
     pub moves: usize,
+    /// Evictions for a spent Budget, for maintenance or by the loss of a node.
+    pub stops: usize,
     /// They last ran in several domains of the level that they ask for.
     pub scattered: usize,
     /// Of the jobs that are not stuck, if there are any.
@@ -130,10 +133,13 @@ impl Serialize for Number {
     }
 }
 
+/// That of one queue, or else of all.
+type QuotaOf<'a> = dyn Fn(Option<&QueueName>) -> Resources + 'a;
+
 impl Summary {
     pub(super) fn new(
         name: &str,
-        setup: &Setup,
+        (setup, quota): (&Setup, &QuotaOf),
         trace: &Trace,
         routes: &[Route],
         outcomes: &[Outcome],
@@ -150,12 +156,11 @@ impl Summary {
         let run = Played { trace, routes, outcomes, needs: needs.collect(), resources: Vec::from_iter(resources), end };
         let mut by_queue: BTreeMap<&QueueName, Vec<usize>> = BTreeMap::new();
         (0..).zip(&trace.rows).for_each(|(at, row)| by_queue.entry(&routes[row.demand].queue).or_default().push(at));
-        let each =
-            by_queue.iter().map(|(queue, jobs)| (queue.to_string(), run.figures(jobs, &setup.quota(Some(queue)))));
+        let each = by_queue.iter().map(|(queue, jobs)| (queue.to_string(), run.figures(jobs, &quota(Some(queue)))));
         Self {
             cluster: name.into(),
             makespan_seconds: Number(end.since(Time(0)).as_secs_f64()),
-            all: run.figures(&Vec::from_iter(0..outcomes.len()), &setup.quota(None)),
+            all: run.figures(&Vec::from_iter(0..outcomes.len()), &quota(None)),
             queues: each.collect(),
             stuck_reasons: run.stuck(engine),
             fragmentation: courses.iter().map(|course| Domains::new(course, end)).collect(),
@@ -177,6 +182,14 @@ impl Summary {
             format!("{stuck} of {workloads} jobs are stuck: they would wait for ever, and are left out of the waits");
         (stuck > 0).then(|| (lead, each.collect()))
     }
+}
+
+/// The engine's times count from the start of the trace.
+fn dated(mut reason: Reason, origin: Time) -> String {
+    if let Reason::Nodes { misfit, .. } = &mut reason {
+        misfit.due = misfit.due.map(|(nodes, from)| (nodes, from.shifted(origin.0)));
+    }
+    reason.to_string()
 }
 
 struct Played<'a> {
@@ -203,6 +216,7 @@ impl Played<'_> {
             } += 1;
             figures.evictions += outcome.preempted_for.len();
             figures.moves += outcome.moves.len();
+            figures.stops += outcome.stops;
             figures.scattered += usize::from(outcome.is_scattered);
             figures.work_lost_seconds.0 += outcome.lost.as_secs_f64();
             self.needs[row.demand]
@@ -259,7 +273,8 @@ impl Played<'_> {
             let (route, wait) = (&routes[row.demand], engine.wait(rank.id));
             let reason = route.barred.as_ref().map(|(code, _)| *code).or(wait.as_ref().map(|it| it.reason.code()));
             let place = *places.entry((&route.queue, reason)).or_insert_with(|| {
-                let message = route.barred.clone().map(|(_, text)| text).or(wait.map(|it| it.reason.to_string()));
+                let message =
+                    route.barred.clone().map(|(_, text)| text).or(wait.map(|it| dated(it.reason, trace.origin)));
                 found.push(Stuck {
                     queue: route.queue.to_string(),
                     reason: reason.unwrap_or("PendingEvaluation"),

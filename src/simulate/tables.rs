@@ -71,6 +71,7 @@ fn of_jobs(figures: &Figures, runs: &[Summary]) -> Vec<Measure> {
         )
         .chain([count("Evictions", figures.evictions)])
         .chain(rare("Moves", |it| it.moves))
+        .chain(rare("Stops", |it| it.stops))
         .chain([time("Work lost", Some(figures.work_lost_seconds.0))])
         .collect()
 }

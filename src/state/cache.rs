@@ -10,11 +10,13 @@ use super::pod_index::PodIndex;
 use super::store::Store;
 use super::suspension::Suspension;
 use crate::api::autoscaling::{PodTemplate, ProvisioningRequest};
+use crate::api::budget::Budget;
 use crate::api::builtin::{
     LimitRange, Namespace, Node, PodDisruptionBudget, PriorityClass, ResourceQuota, RuntimeClass,
 };
 use crate::api::described::{Blueprint, Described, Kinds, Set};
 use crate::api::devices::{DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice};
+use crate::api::history::RunBatch;
 use crate::api::kueue::{
     AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ProvisioningRequestConfig, ResourceFlavor, Topology,
     WorkloadPriorityClass,
@@ -70,6 +72,8 @@ pub struct Cache {
     pub filed: Filed,
     pub coscheduling_groups: Store<coscheduling::PodGroup>,
     pub queue_policies: Store<QueuePolicy>,
+    pub budgets: Store<Budget>,
+    pub run_batches: Store<RunBatch>,
     pub stateful_sets: Store<StatefulSet>,
     pub leader_worker_sets: Store<LeaderWorkerSet>,
     pub tasks: Store<Task>,

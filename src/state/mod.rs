@@ -13,12 +13,14 @@ pub mod family;
 pub mod filed;
 pub mod growth;
 pub mod intake;
+pub mod maintenance;
 pub mod memo;
 pub mod naming;
 pub mod parked;
 pub mod pod_index;
 pub mod pods;
 pub mod records;
+pub mod runs;
 pub mod slices;
 pub mod store;
 pub mod stranded;
@@ -44,6 +46,7 @@ pub use pod_index::IndexKey;
 pub use pods::PodRef;
 pub use records::Record;
 use records::Records;
+use runs::Runs;
 pub use store::{Edit, Store};
 pub use stranded::Stranded;
 pub use task::Task;
@@ -58,6 +61,7 @@ pub struct State {
     pub engine: Engine,
     pub intake: Intake,
     pub records: Records,
+    pub runs: Runs,
     pub totals: Totals,
     pub answers: Answers,
 }
@@ -93,6 +97,7 @@ impl State {
             engine: Engine::new(settings.rules),
             intake: Intake::default(),
             records: Records::default(),
+            runs: Runs::default(),
             totals: Totals::default(),
             answers: Answers::default(),
         }
@@ -116,6 +121,11 @@ impl State {
             Task::PlainGroup(key) => Some(key.clone()),
             _ => None,
         }
+    }
+
+    /// Whether the end of a run is recorded, so that a later process must be able to learn of it.
+    pub fn counts_runs(&self) -> bool {
+        self.runs.log.is_kept || self.engine.has_budgets()
     }
 
     /// Whether it may run and is not about to be evicted.

@@ -54,7 +54,7 @@ pub struct Record {
     pub short_since: Option<Time>,
     pub replacements: Option<Box<Replacements>>,
     pub departed: Departed,
-    index_keys: Vec<IndexKey>,
+    pub index_keys: Vec<IndexKey>,
 }
 
 /// Its gated pods that are to replace others.

@@ -26,6 +26,9 @@ pub enum Task {
     Provisioning(Key),
     /// A coscheduling PodGroup and its mirror.
     Mirror(Key),
+    Budget(Key),
+    /// The record of runs as a whole. Its key is empty.
+    History(Key),
 }
 
 impl Task {
@@ -45,6 +48,8 @@ impl Task {
             | Self::AdmissionCheck(key)
             | Self::ProvisioningCheck(key)
             | Self::Provisioning(key)
+            | Self::Budget(key)
+            | Self::History(key)
             | Self::Mirror(key) => key,
         }
     }

@@ -2,6 +2,8 @@
 
 mod backfill;
 mod borrowing;
+mod budgets;
+mod capacity;
 mod considerate;
 mod disruption;
 mod draining;

@@ -1,5 +1,6 @@
 //! `muster simulate`, from files to figures. Each expected figure is worked out by hand, or by `oracle`.
 
+mod calendar;
 mod manifests;
 mod oracle;
 mod output;

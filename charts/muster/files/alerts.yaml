@@ -73,3 +73,20 @@ groups:
         annotations:
           summary: Most starts of gangs are rolled back.
           description: The Warning Events of their PodGroups and Workloads have the cause.
+      - alert: MusterBudgetRunsOut
+        # The share keeps a short burst early in a period from warning anybody.
+        expr: |
+          muster_budget_seconds_left > 0 < 86400
+            and muster_budget_spent_hours > 0.75 * muster_budget_limit_hours
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Budget {{ $labels.budget }} runs out of {{ $labels.resource }} within a day, before its refill."
+          description: Raise its limit, or tell its users. `muster usage` shows who has spent it.
+      - alert: MusterHistoryIsNotStored
+        expr: muster_history_unstored_runs > 1000 or muster_history_lost_runs > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Muster cannot store the record of runs.
+          description: Its log says why a RunBatch is refused.

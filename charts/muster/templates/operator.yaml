@@ -71,6 +71,9 @@ spec:
             - --{{ kebabcase $name }}={{ int64 $value }}
             {{- end }}
             {{- end }}
+            {{- with .Values.historyMebibytes }}
+            - --history-mebibytes={{ int64 . }}
+            {{- end }}
             {{- if .Values.coscheduling }}
             - --coscheduling
             {{- end }}

@@ -30,7 +30,14 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks, clusterqueues, cohorts, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [get, list, watch]
-  - {apiGroups: [muster.dev], resources: [publishedsettings, queuepolicies], verbs: [get, list, watch]}
+  - {apiGroups: [muster.dev], resources: [budgets, publishedsettings, queuepolicies], verbs: [get, list, watch]}
   {{- if (.Values.visibility | default dict).enabled }}
   - {apiGroups: [visibility.kueue.x-k8s.io], resources: [clusterqueues/pendingworkloads], verbs: [get]}
   {{- end }}
+---
+# The record names the work of every namespace. Only those who may view all of them get this by aggregation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "muster.metadata" (dict "name" "muster-view-history" "labels" $viewers) | nindent 2 }}
+rules:
+  - {apiGroups: [muster.dev], resources: [runbatches], verbs: [get, list]}

@@ -18,13 +18,14 @@ fn is_admission(call: &Call) -> bool {
 fn a_short_chaos_run_breaks_no_promise() {
     // The other tests load the machine, and a leader must be able to renew its lease in spite of that.
     let arguments =
-        ["--workloads=200", "--plain-percent=75", "--faults=16", "--edits=25", "--seed=1", "--lease-seconds=6"];
-    let run = Command::new(env!("CARGO_BIN_EXE_muster-chaos")).args(arguments).output().unwrap();
+        ["--workloads=200", "--plain-percent=75", "--faults=16", "--edits=27", "--seed=1", "--lease-seconds=6"];
+    let run =
+        Command::new(env!("CARGO_BIN_EXE_muster-chaos")).args(arguments).arg("--hours-percent=10").output().unwrap();
     let [printed, complaint] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(run.status.success(), "{printed}{complaint}");
     assert_mentions(&printed, "\n200 workloads ended");
     assert_mentions(&printed, "\n16 faults struck");
-    assert_mentions(&printed, "\n25 edits were made");
+    assert_mentions(&printed, "\n27 edits were made");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod blockers;
 mod habits;
+mod history;
 mod page;
 mod racks;
 mod tenant;

@@ -12,6 +12,8 @@ mod admission_checks;
 mod adoption;
 mod against_twins;
 mod bad_input;
+mod budgets;
+mod capacity;
 mod certificates;
 mod chart;
 mod command_line;

@@ -60,6 +60,10 @@ fn victims_that_break_no_disruption_budget_go_first() {
     story.has_pods(4, 1);
     story.submit(job("rest", 1, pod(3)).queue("lender")).runs(1);
     story.has_pods(2, 4);
+    let tells =
+        |it: &Value| it.text("/involvedObject/kind") == "Deployment" && it.text("/message").contains("Preempted");
+    muster_e2e::wait::until("the Deployment is told", || Ok(story.all(EVENT).list("")?.into_iter().find(tells)))
+        .unwrap();
 }
 
 #[test]

@@ -12,5 +12,5 @@ pub use classes::{PriorityClass, RuntimeClass};
 pub use disruption_budget::PodDisruptionBudget;
 pub use job::Job;
 pub use namespace::{LimitRange, Namespace, ResourceQuota};
-pub use node::Node;
+pub use node::{Node, window};
 pub use pod::{Pod, PodPhase};

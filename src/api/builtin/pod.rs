@@ -37,6 +37,8 @@ pub struct Pod {
     pub footprint: Footprint,
     /// Of its first container that failed.
     pub exit_code: Option<i32>,
+    /// When the last of the containers that have ended did so.
+    pub ended_at: Option<Stamp>,
 }
 
 kind!(Pod, "", "v1", "pods");
@@ -220,8 +222,9 @@ impl From<WirePod> for Pod {
         let stalled_since =
             status.stalled_since(|name| containers.iter().any(|it| it.name == name && it.role == Role::Sidecar));
         let containers = status.init_container_statuses.iter().chain(&status.container_statuses);
-        let exit_code =
-            containers.filter_map(|one| Some(one.state.terminated.as_ref()?.exit_code)).find(|code| *code != 0);
+        let ends = containers.filter_map(|one| one.state.terminated.as_ref());
+        let exit_code = ends.clone().map(|end| end.exit_code).find(|code| *code != 0);
+        let ended_at = ends.filter_map(|end| end.finished_at).max();
         let (phase, footprint) = (status.phase, usage.after_end());
         let mut pod = Self {
             phase,
@@ -240,6 +243,7 @@ impl From<WirePod> for Pod {
             template,
             footprint,
             exit_code,
+            ended_at,
         };
         if pod.is_live() {
             pod.footprint = usage.footprint;

@@ -9,6 +9,7 @@ use crate::api::meta::{Meta, names};
 use crate::api::scheduling::{Taint, Toleration};
 use crate::api::schema::{CustomResource, DNS_SUBDOMAIN};
 use crate::engine::placement::{Flavor, Labels};
+use crate::engine::units::ResourceName;
 
 /// One sort of node, such as a GPU model or spot capacity, that has quota of its own.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -46,13 +47,26 @@ pub struct ResourceFlavorSpec {
 
 impl ResourceFlavorSpec {
     pub fn to_engine(&self, meta: &Meta) -> Flavor {
+        let autoscaled = meta.annotations.truth(keys::AUTOSCALED) == Some(true);
         Flavor {
-            autoscaled: meta.annotations.get(keys::AUTOSCALED).and_then(keys::truth) == Some(true),
+            autoscaled,
+            follows: meta.annotations.get(keys::FOLLOW_NODES).map(|list| followed(list, autoscaled)),
             node_labels: self.node_labels.clone(),
             taints: self.node_taints.iter().map(Into::into).collect(),
             tolerations: self.tolerations.iter().map(Into::into).collect(),
             topology: self.topology_name.clone(),
             fault: names::labels("spec.nodeLabels", &self.node_labels).err(),
         }
+    }
+}
+
+fn followed(list: &str, is_autoscaled: bool) -> Result<Vec<ResourceName>, String> {
+    let mut names = Vec::from_iter(list.split([',', ';', ' ', '\n']).filter(|name| !name.is_empty()));
+    names.sort_unstable();
+    names.dedup();
+    match is_autoscaled {
+        true => Err(format!("it has {} too, so its nodes follow the work", keys::AUTOSCALED)),
+        false if names.is_empty() => Err("it names no resource; write, for example, nvidia.com/gpu,cpu".into()),
+        false => Ok(names.into_iter().map(Into::into).collect()),
     }
 }

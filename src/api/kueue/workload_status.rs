@@ -26,6 +26,8 @@ pub mod conditions {
     pub const PENDING_DOMAINS: &str = "PendingDelayedTopologyRequests";
     /// The reason of `Evicted` for work that keeps its quota, and starts again on other nodes.
     pub const MOVED: &str = "Moved";
+    pub const BUDGET_SPENT: &str = "BudgetSpent";
+    pub const NODE_MAINTENANCE: &str = "NodeMaintenance";
     pub const EVICTED: &str = "Evicted";
     pub const PREEMPTED: &str = "Preempted";
     pub const REQUEUED: &str = "Requeued";

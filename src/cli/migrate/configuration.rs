@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use crate::api::builtin::kinds::DEPLOYMENT;
 use crate::api::manifests::{self, items};
 use crate::api::{Key, Kind};
 use crate::cli::files;
@@ -13,7 +14,6 @@ use crate::cluster::rivals::{Product, registrations};
 use crate::inspect::takeover::finding::{Finding, Outcome};
 use crate::settings::configuration::{self, Reading};
 
-const DEPLOYMENT: &Kind = &Kind::new("apps", "v1", "Deployment", "deployments");
 const CONFIG_MAP: &Kind = &Kind::new("", "v1", "ConfigMap", "configmaps");
 /// A ConfigMap holds no more.
 const MOST_MIB: u64 = 1;

@@ -41,7 +41,8 @@ pub fn run(Options { port, source }: Options) -> Result {
         let listener =
             listener.map_err(|error| format!("cannot listen on port {port}: {error}; choose another --port"))?;
         let (settings, session) = source.open().await?;
-        let inspector = inspect::read(&session, settings).await?;
+        let mut inspector = inspect::read(&session, settings).await?;
+        inspector.read_record().await;
         // A page has room for all that can be seen, so only the flag narrows it, and not the context.
         let scope = if source.connection.namespace.is_some() { source.scope(&session) } else { "" }.to_owned();
         let (view, overview, maps) = survey(inspector.snapshot(), &scope);
@@ -74,6 +75,7 @@ async fn follow(mut inspector: Inspector, board: Shared) -> Result {
     loop {
         inspector.follow(inspect::pause_after(began)).await;
         began = Instant::now();
+        inspector.read_record().await;
         let (snapshot, board, scope) = (inspector.snapshot(), board.clone(), scope.clone());
         let update = move || {
             let (mut view, mut overview, mut maps) = survey(snapshot, &scope);

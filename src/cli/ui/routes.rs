@@ -1,5 +1,6 @@
 //! What the page is served: its own files, and data in pieces of bounded size.
 
+use std::cmp::Reverse;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{Request, State};
@@ -10,6 +11,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use ordered_float::OrderedFloat;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
@@ -24,7 +26,7 @@ use crate::operator::Clock;
 const PAGE: usize = 25;
 const MOST_OTHERS: usize = 12;
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 9] = [
+const FILES: [(&str, &str, &str); 10] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
@@ -34,6 +36,7 @@ const FILES: [(&str, &str, &str); 9] = [
     ("/chart.js", SCRIPT, include_str!("page/chart.js")),
     ("/work.js", SCRIPT, include_str!("page/work.js")),
     ("/map.js", SCRIPT, include_str!("page/map.js")),
+    ("/budgets.js", SCRIPT, include_str!("page/budgets.js")),
 ];
 /// With trusted types required and none allowed, no string can become markup even by a mistake in the page.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -154,6 +157,12 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
     });
     let [flavor, find, sheet, tile] = ["flavor", "find", "sheet", "tile"].map(|name| parameter(&uri, name));
     let map = tiles::draw(maps, &Choice { flavor, words: words_of(&find), page: sheet.parse().unwrap_or(0), tile });
+    let mut limits =
+        Vec::from_iter(overview.budgets.iter().flat_map(|budget| budget.limits.iter().map(move |it| (budget, it))));
+    limits.sort_by_key(|(_, it)| Reverse(OrderedFloat(it.spent / it.hours)));
+    let burns = limits.iter().take(PAGE).map(|(it, limit)| {
+        json!({"name": it.name, "subject": it.subject, "whenSpent": it.when_spent, "start": it.period_start, "created": it.created, "fault": it.fault, "refill": it.refill, "limit": limit})
+    });
     Json(json!({
         "now": Clock::Wall.now().0,
         "server": server,
@@ -162,6 +171,7 @@ async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
         "tree": overview.tree,
         "chart": chart,
         "map": map,
+        "budgets": {"total": limits.len(), "rows": Value::from_iter(burns)},
         "waiting": {"total": waiting.len(), "page": page, "size": PAGE, "rows": waiting.chunks(PAGE).nth(page).unwrap_or(&[])},
         "gangs": {"total": gangs.len(), "rows": &gangs[..gangs.len().min(MOST_OTHERS)]},
         "preemptions": &overview.preemptions[..overview.preemptions.len().min(MOST_OTHERS)],

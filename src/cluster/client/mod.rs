@@ -23,7 +23,7 @@ use super::patch::{Patch, Target};
 use super::permit::{LONGEST_WRITE, Permit};
 use super::transport::{self, CONNECT_TIMEOUT};
 use crate::api::meta::{OwnerRef, Version};
-use crate::api::{Body, Job, Key, Kind, Object, Pod, PodGroup};
+use crate::api::{Body, Job, Key, Kind, Meta, Object, Pod, PodGroup};
 use crate::metrics::PROCESS;
 use failure::{decode, retry_after};
 use throttle::{Slot, Throttle};
@@ -157,6 +157,16 @@ impl Client {
         let chosen =
             ListParams { field_selector: name.map(|name| format!("metadata.name={name}")), ..Default::default() };
         Ok(self.send::<List<Value>>(Request::new(kind.path(namespace)).list(&chosen)).await?.items)
+    }
+
+    pub async fn get_metadata(&self, kind: &Kind, key: &Key) -> Result<Option<Meta>, Failure> {
+        Ok(self.get::<Envelope>(kind, key).await?.map(|object| object.metadata))
+    }
+
+    /// The metadata of all objects of a kind without a namespace, in the order of their names.
+    pub async fn list_metadata(&self, kind: &Kind) -> Result<Vec<Meta>, Failure> {
+        let all: List<Envelope> = self.send(Request::new(kind.path("")).list_metadata(&ListParams::default())).await?;
+        Ok(all.items.into_iter().map(|item| item.metadata).collect())
     }
 
     pub async fn create(&self, kind: &'static Kind, namespace: &str, object: &Value) -> Outcome {

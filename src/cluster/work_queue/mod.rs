@@ -264,6 +264,14 @@ impl<T: Clone + Ord + Hash> WorkQueue<T> {
         due
     }
 
+    /// After a step of the clock no pause or timer means what it did, so all end. Returns the tasks that had a timer.
+    pub fn forget_times(&mut self) -> Vec<T> {
+        self.entries.values_mut().for_each(|entry| entry.cool_at = Time::default());
+        self.trickled.0 = Time::default();
+        self.pace.forget_times();
+        self.enqueue_due(Time::NEVER)
+    }
+
     pub fn next_deadline(&self) -> Option<Time> {
         let writes = self.candidates(Time::default()).map(|(at, _)| at);
         self.timers.first().map(|(at, _)| *at).into_iter().chain(writes).min()

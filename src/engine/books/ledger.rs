@@ -54,6 +54,12 @@ impl Ledger {
         usage.iter().map(|((flavor, resource), amount)| (self.tree.slot(flavor, resource), amount)).collect()
     }
 
+    /// The inverse of `slots`.
+    pub fn named(&self, usage: &Tally<Slot>) -> Usage {
+        let names = |slot: Slot| (self.tree.flavor(slot).clone(), self.tree.resource(slot).clone());
+        usage.iter().filter(|(_, amount)| *amount > Amount::ZERO).map(|(slot, amount)| (names(*slot), amount)).collect()
+    }
+
     pub fn post(&mut self, book: Book, sign: Sign, charge: &Charge) {
         charge.usage.iter().for_each(|(slot, amount)| self.tree.charge(book, charge.queue, *slot, sign.of(amount)));
         self.post_pods(book, sign, &charge.namespace, &charge.footprint, &charge.on_nodes);

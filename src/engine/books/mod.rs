@@ -1,8 +1,9 @@
-//! Who is charged what, with the sums of `ledger` and `accounts` kept in step.
+//! Who is charged what, with the sums of `ledger`, `accounts` and `meters` kept in step.
 
 mod accounts;
 mod drain;
 mod ledger;
+mod meters;
 mod namespace;
 
 use std::cmp::Reverse;
@@ -13,12 +14,14 @@ use accounts::Accounts;
 pub use accounts::Consumed;
 use drain::Drain;
 pub use ledger::{Charge, Ledger};
+pub use meters::{Meters, Payer};
 
+use super::budget::WhenSpent;
 use super::placement::{PodsOnNode, ends_in_hosts};
 use super::policy::{DisruptionBudget, Victims};
 use super::quota::PoolId;
 use super::resource_quota::{Footprint, Meter};
-use super::units::{Amount, Book, IdMap, Namespace, Priority, Resources, Sign, Time, WorkloadId};
+use super::units::{Amount, Book, BudgetName, IdMap, Namespace, Priority, Resources, Sign, Time, WorkloadId};
 use super::workload::{Assignment, Charged, Rank, Run, Shape, Stage};
 
 /// Work that is running, draining or overdue.
@@ -59,6 +62,10 @@ pub type VictimOrder = (Priority, Reverse<Time>, Reverse<WorkloadId>);
 impl Booked {
     pub fn victim_order(&self) -> VictimOrder {
         (self.rank.priority(), Reverse(self.reserved_at), Reverse(self.rank.id))
+    }
+
+    pub fn payer(&self) -> Payer<'_> {
+        Payer { queue: self.charge.queue, local_queue: self.run.payer.as_ref() }
     }
 
     /// Takes it and its pods out of the settled book, or puts them back.
@@ -107,6 +114,7 @@ impl Booked {
 pub struct Books {
     pub ledger: Ledger,
     pub accounts: Accounts,
+    pub meters: Meters,
     pub budgets: IdMap<Namespace, Vec<DisruptionBudget>>,
     work: IdMap<WorkloadId, Booked>,
     /// By node, the work that expects pods there, and that which has domains and runs there.
@@ -119,6 +127,8 @@ pub struct Books {
     /// The work that may have lost its nodes.
     unsure: BTreeSet<WorkloadId>,
     running: IdMap<PoolId, BTreeSet<VictimOrder>>,
+    /// Running work whose Budget is spent, and that runs on only while nobody wants its room. It is not among `running`.
+    scavengers: IdMap<PoolId, BTreeSet<VictimOrder>>,
     /// Each preemptor, with a victim.
     victims: BTreeSet<(WorkloadId, WorkloadId)>,
     /// By preemptor.
@@ -170,11 +180,9 @@ impl Books {
             let usage = work.charge.usage.iter().map(|(slot, amount)| (*slot, amount));
             self.accounts.post(name, sign, &self.ledger.tree.by_resource(usage));
         }
+        self.meter(sign, work);
         match work.stage {
-            Stage::Running => {
-                sign.list(self.running.entry(work.charge.queue).or_default(), work.victim_order());
-                self.ledger.tree.standings.count_running(sign, work.charge.queue, &work.charge.usage);
-            }
+            Stage::Running => self.list_running(sign, work),
             Stage::Draining { overdue_at } => {
                 work.settle(&mut self.ledger, sign.opposite());
                 sign.list(&mut self.deadlines, (overdue_at, id));
@@ -214,6 +222,57 @@ impl Books {
                 self.by_node.remove(&pods.node);
             }
         }
+    }
+
+    fn meter(&mut self, sign: Sign, work: &Booked) {
+        if self.meters.over(work.payer()).next().is_some() {
+            let (usage, runs) = (self.ledger.named(&work.charge.usage), work.stage == Stage::Running);
+            let has_started = !work.run.is_unconfirmed && (work.run.started.is_some() || !runs);
+            self.meters.post(sign, work.payer(), &usage, has_started, work.run.funding.filter(|_| runs));
+        }
+    }
+
+    fn list_running(&mut self, sign: Sign, work: &Booked) {
+        let (queue, order) = (work.charge.queue, work.victim_order());
+        let scavenges = match sign {
+            Sign::Add => self.spent_for(WhenSpent::Scavenge, work).is_some(),
+            Sign::Remove => self.scavengers.get(&queue).is_some_and(|all| all.contains(&order)),
+        };
+        if scavenges {
+            sign.list(self.scavengers.entry(queue).or_default(), order);
+            return self.scavengers.retain(|_, all| !all.is_empty());
+        }
+        sign.list(self.running.entry(queue).or_default(), order);
+        self.ledger.tree.standings.count_running(sign, queue, &work.charge.usage);
+    }
+
+    /// The Budget that has this consequence for some work, and is spent.
+    pub fn spent_for(&self, rule: WhenSpent, work: &Booked) -> Option<&BudgetName> {
+        self.meters.spent(rule).next()?;
+        self.meters.spent_for(rule, work.payer(), &self.ledger.named(&work.charge.usage))
+    }
+
+    /// To follow an edit of Budgets or of the tree, and a limit that is spent or refilled.
+    pub fn relink_meters(&mut self) {
+        self.meters.relink(&self.ledger.tree);
+        if self.meters.is_empty() && self.scavengers.is_empty() {
+            return;
+        }
+        let all = std::mem::take(&mut self.work);
+        for work in all.values() {
+            self.meter(Sign::Add, work);
+            if work.stage == Stage::Running {
+                [Sign::Remove, Sign::Add].into_iter().for_each(|sign| self.list_running(sign, work));
+            }
+        }
+        self.work = all;
+    }
+
+    /// Those of a queue's tree, in no order.
+    pub fn scavengers_near(&self, queue: PoolId) -> impl Iterator<Item = &Booked> {
+        let tree = &self.ledger.tree;
+        let near = self.scavengers.iter().filter(move |(other, _)| tree.root(**other) == tree.root(queue));
+        near.flat_map(|(_, all)| all).map(|(_, _, Reverse(id))| &self.work[id])
     }
 
     pub fn on_node(&self, node: usize) -> impl Iterator<Item = WorkloadId> {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::counted;
 use super::shortfall::{Lack, Shortfall, shortfalls};
 use crate::engine::attempt::Attempt;
-use crate::engine::placement::Taint;
+use crate::engine::budget::{Limit, Overdraft};
+use crate::engine::placement::{Misfit, Taint};
 use crate::engine::planning::{self, Plan};
 use crate::engine::policy::Inactive;
 use crate::engine::quota::{Pool, Slot};
@@ -14,7 +15,7 @@ use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::resource_quota::Meter;
 use crate::engine::trial::Trial;
 use crate::engine::units::{
-    Amount, Book, FlavorName, Namespace, Priority, QueueName, ResourceName, Resources, Sign, Tally,
+    Amount, Book, BudgetName, FlavorName, Hours, Namespace, Priority, QueueName, ResourceName, Resources, Sign, Tally,
 };
 use crate::engine::workload::Rank;
 
@@ -50,9 +51,14 @@ pub enum Remedy {
     Resume(QueueName),
     #[error("Use another queue, or have the namespaceSelector of ClusterQueue {queue} match {namespace}")]
     Select { queue: QueueName, namespace: Namespace },
-    /// A limit, with its grace period, that ends it before the start that backfill has reserved.
+    /// A limit, with its grace period, that ends it before maintenance or the start that backfill has reserved.
     #[error("Declare a time limit that, with its grace period, is under {} s", most.as_secs())]
     TimeLimit { most: Duration },
+    #[error("Raise the limit of Budget {budget} to {to}")]
+    Budget { budget: BudgetName, to: Limit },
+    /// A limit that the hours which are left cover.
+    #[error("Declare a time limit of {} s at most", most.as_secs())]
+    Shorter { most: Duration },
 }
 
 pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls: &[Shortfall]) -> Vec<Remedy> {
@@ -62,6 +68,9 @@ pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls
         }
         Reason::ExceedsResourceQuota { quota, meter, need, .. } => {
             Some(Remedy::ResourceQuota { quota, meter, to: need })
+        }
+        Reason::Nodes { misfit: Misfit { due: Some((_, from)), .. }, .. } if from > attempt.view.now => {
+            Some(Remedy::TimeLimit { most: from.since(attempt.view.now) })
         }
         Reason::Nodes { count, at_most, each, .. } => {
             Some(Remedy::Nodes { pods: count.saturating_sub(at_most).max(1), each })
@@ -80,7 +89,30 @@ pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls
         _ => None,
     });
     let own = [higher_priority(attempt, books), fewer_pods(attempt, books)];
-    own.into_iter().flatten().chain(taints).chain(direct).chain(more_quota(attempt, books.scope())).collect()
+    let overdraft =
+        shortfalls.iter().find_map(|row| if let Err(Obstacle::Budget(it)) = &row.lack { Some(it) } else { None });
+    let funds = overdraft.into_iter().flat_map(|overdraft| more_hours(attempt, overdraft));
+    own.into_iter()
+        .flatten()
+        .chain(taints)
+        .chain(funds)
+        .chain(direct)
+        .chain(more_quota(attempt, books.scope()))
+        .collect()
+}
+
+/// The hours are rounded up to a whole one, since running work goes on spending meanwhile.
+fn more_hours(
+    attempt: &Attempt,
+    Overdraft { budget, limit, need, left, .. }: &Overdraft,
+) -> impl Iterator<Item = Remedy> {
+    let part = need
+        .zip(attempt.shape.funded_for)
+        .map(|(need, span)| span.mul_f64((left.as_units() / need.as_units()).clamp(0.0, 1.0)));
+    let shorter = part.filter(|most| most.as_secs() > 0).map(|most| Remedy::Shorter { most });
+    let least = (limit.hours + need.unwrap_or_default() - *left).parts().0;
+    let to = Limit { hours: Hours::join(least.floor_to_unit() + Amount::units(1), 0), ..limit.clone() };
+    shorter.into_iter().chain([Remedy::Budget { budget: budget.clone(), to }])
 }
 
 /// More nominal quota leaves as much room as less usage does, and usage can be tried out.

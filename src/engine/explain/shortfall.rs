@@ -57,7 +57,7 @@ pub fn shortfalls(attempt: &Attempt, books: &mut Trial) -> Vec<Shortfall> {
         let by_flavor = group.flavors.iter().zip(slots).map(|((flavor, _), slots)| {
             let each = group.resources.iter().zip(slots).filter_map(|(it, slot)| lack(flavor, it, *slot));
             let lacks: Vec<Result<Lack, Obstacle>> = match tried.iter().find(|(name, _)| name == flavor) {
-                Some((_, mismatch)) if mismatch.severity() == Severity::Mismatch => {
+                Some((_, mismatch)) if matches!(mismatch.severity(), Severity::Mismatch | Severity::Budget) => {
                     vec![Err(mismatch.clone())]
                 }
                 _ => each.map(Ok).collect(),

@@ -62,10 +62,13 @@ fn claim_of<'a>(attempt: &Attempt<'a>) -> &'a Claim {
     &attempt.view.waiting.claims[&attempt.rank.id]
 }
 
-/// Whether its queue would still give a claimant the flavors that it claims.
+/// Whether its queue would still give a claimant the flavors that it claims, and its Budgets the hours.
 fn is_on_offer(attempt: &Attempt, books: &Trial) -> bool {
     let is_known = |slot| attempt.queue.slots.iter().flatten().flatten().any(|known| known == slot);
-    claim_of(attempt).charge.usage.iter().all(|(slot, _)| is_known(slot)) && planning::barred(attempt, books).is_none()
+    let usage = &claim_of(attempt).charge.usage;
+    usage.iter().all(|(slot, _)| is_known(slot))
+        && planning::barred(attempt, books).is_none()
+        && planning::overdraft(attempt, books, || usage.clone()).is_none_or(|it| it.scavenges)
 }
 
 /// The room of a lifted claim, if it is free in these books. A gang keeps its nodes as far as it can.

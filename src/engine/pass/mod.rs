@@ -8,11 +8,15 @@ mod put_off;
 mod reasons;
 mod released;
 mod round;
+mod scavenging;
 mod standstill;
+mod stops;
 mod tournament;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
+
+pub use self::stops::outstays;
 
 use self::latecomers::Latecomers;
 use super::core::Core;
@@ -31,6 +35,7 @@ pub fn decide(core: &mut Core, now: Time, steps: Option<u64>) -> Vec<Decision> {
     core.books.accounts.settle(now, &core.config.rules);
     core.wakes.ring(now);
     core.mark_overdue();
+    core.follow_the_clock();
 
     let is_refresh = core.wakes.refresh_at.take_if(|at| *at <= now).is_some();
     let is_edited = core.config.is_edited;
@@ -49,20 +54,25 @@ pub fn decide(core: &mut Core, now: Time, steps: Option<u64>) -> Vec<Decision> {
         core.wakes.refresh_at.get_or_insert(now + REASON_LAG);
     }
     core.books.accounts.settle(now, &core.config.rules);
+    core.books.meters.settle(now);
+    stops::review(core);
     std::mem::take(&mut core.decisions)
 }
 
 /// An eviction can free more than its preemptor needs, which calls for a further round.
 fn play_rounds(core: &mut Core, is_edited: bool, is_refresh: bool) {
+    let mut scavenging = BTreeSet::new();
     while core.config.is_edited || !core.wakes.trees.is_empty() || !core.waiting.arrivals.is_empty() {
         core.apply_config();
         let (only_arrivals, queues, latecomers) = wake_queues(core, !is_edited && (!is_refresh || core.config.unread));
+        scavenging.extend(queues.iter().filter(|id| scavenging::is_near(core, **id)));
         round::play(core, queues, latecomers, is_edited, is_refresh);
         // An arrival that counts on draining room may leave others short of quota, and so free to evict.
         let passing = core.waiting.claims.values().filter(|claim| !claim.is_firm());
         let roots = passing.map(|claim| core.books.ledger.tree.root(claim.charge.queue));
         core.wakes.trees.extend(roots.filter(|root| only_arrivals.contains(root)));
     }
+    scavenging::admit(core, &scavenging);
 }
 
 /// Returns the roots under which only arrivals are looked at, the queues for a round, and those that may join it.
@@ -79,6 +89,7 @@ fn wake_queues(core: &mut Core, may_sit_out: bool) -> (BTreeSet<PoolId>, BTreeSe
     let (mut queues, mut latecomers) = (Vec::new(), Vec::new());
     for root in &roots {
         let mut own = core.books.ledger.tree.queues_near(*root);
+        let may_sit_out = may_sit_out && !scavenging::is_near(core, *root);
         latecomers.extend(may_sit_out.then(|| Latecomers::among(core, *root, &mut own)).flatten());
         queues.append(&mut own);
     }

@@ -12,6 +12,7 @@ use crate::engine::core::Core;
 use crate::engine::decision::Victim;
 use crate::engine::gang::Gang;
 use crate::engine::placement::{self, PodsOnNode, Request, Unplaced};
+use crate::engine::planning;
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::Reason;
 use crate::engine::trial::Trial;
@@ -170,7 +171,8 @@ fn plan(
         let attempt = Attempt::new(View { config, waiting, now: *now }, work.rank, &shape, &past, charge.queue);
         let (attempt, short) = (Attempt { beyond_quota: true, ..attempt }, preemption::all_slots(&charge));
         let preemptor = Preemptor { gang: Some(&gang), ..Preemptor::new(&attempt, &charge, &short) };
-        if let Some(victims) = preemption::choose(&mut books, &preemptor) {
+        let scavengers = planning::scavengers_in_the_way(&attempt, &mut books, &gang);
+        if let Some(victims) = scavengers.or_else(|| preemption::choose(&mut books, &preemptor)) {
             let books = books.without(&victims);
             let found = gang.place(&books.ledger.nodes, &[Book::Settled], &[])?;
             if is_unsure(&books, &found) {

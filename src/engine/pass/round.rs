@@ -6,7 +6,7 @@ use super::latecomers::{Entry, Latecomers};
 use super::precheck::{Known, Precheck, plain_usage};
 use super::standstill::Standstill;
 use super::tournament::Tournament;
-use super::{crowding, put_off, reasons};
+use super::{crowding, put_off, reasons, scavenging};
 use crate::engine::books::Charge;
 use crate::engine::core::Core;
 use crate::engine::planning::{self, Leaver, Plan, Reservation, Room};
@@ -61,8 +61,9 @@ struct Round {
 /// without a limit, none are too many after an edit.
 pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, latecomers: Vec<Latecomers>, is_edited: bool, is_refresh: bool) {
     let rewords = (is_edited || is_refresh) && !core.config.unread;
-    let is_thorough =
-        (is_edited && core.wakes.put_off.limit.is_none()) || (rewords && reasons::fit_in_a_round(core, &queues));
+    let is_thorough = (is_edited && core.wakes.put_off.limit.is_none())
+        || (rewords && reasons::fit_in_a_round(core, &queues))
+        || queues.iter().any(|id| scavenging::is_near(core, *id));
     let outdates = !rewords && !core.config.unread;
     let mut round = Round { precheck: (!is_thorough).then(Known::default), outdates, latecomers, ..Round::default() };
     round.standstill =
@@ -382,7 +383,7 @@ impl Round {
     }
 
     fn reserve(&mut self, core: &mut Core, root: PoolId, id: WorkloadId, reason: &Reason) -> Option<Reservation> {
-        let leaving = self.leaving.entry(root).or_insert_with(|| planning::leaving(&core.books, root));
+        let leaving = self.leaving.entry(root).or_insert_with(|| planning::leaving(&core.books, root, core.now));
         core.try_for(id, |it, books| planning::reserve(it, books, leaving, reason))
     }
 

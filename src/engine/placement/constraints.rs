@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::engine::units::ResourceName;
+
 pub type Labels = BTreeMap<String, String>;
 
 /// All requirements must be met, so an empty selector matches everything.
@@ -111,6 +113,8 @@ pub struct Flavor {
     pub autoscaled: bool,
     /// The Topology in which the engine places the pods that get it.
     pub topology: Option<String>,
+    /// The resources whose quotas are shares of what its nodes have, or why those that it names are none.
+    pub follows: Option<Result<Vec<ResourceName>, String>>,
     /// What is wrong with it. The queues that name it admit nothing.
     pub fault: Option<String>,
 }

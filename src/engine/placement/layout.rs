@@ -8,7 +8,7 @@ use super::constraints::{Flavor, Labels, Placement};
 use super::node::{Node, times};
 use super::topology::{Domains, ends_in_hosts};
 use super::unplaced::Unplaced;
-use crate::engine::units::{Amount, ResourceName, Resources};
+use crate::engine::units::{Amount, ResourceName, Resources, Time};
 
 pub const ROOT: usize = 0;
 
@@ -131,6 +131,7 @@ pub struct Class {
     requests: Resources,
     placement: Placement,
     flavors: Vec<Flavor>,
+    avoids: Option<Time>,
     /// Whether two of them cannot share a node.
     pub is_solitary: bool,
     pub layout: Arc<Layout>,
@@ -164,12 +165,13 @@ impl Class {
             whole[domain.parent] += whole[at];
         }
         let flavors = set.flavors.iter().copied().cloned().collect();
-        Self { requests, placement: set.placement.clone(), flavors, is_solitary, layout, most, device, whole }
+        let (placement, avoids) = (set.placement.clone(), set.avoids);
+        Self { requests, placement, flavors, avoids, is_solitary, layout, most, device, whole }
     }
 
     pub fn is_for(&self, set: &Unplaced, layout: &Arc<Layout>) -> bool {
         Arc::ptr_eq(&self.layout, layout)
-            && (&self.requests, &self.placement) == (&set.occupant.requests, set.placement)
+            && (&self.requests, &self.placement, self.avoids) == (&set.occupant.requests, set.placement, set.avoids)
             && self.flavors.iter().eq(set.flavors.iter().copied())
             && self.is_solitary == set.occupant.clashes_with(set.occupant)
     }

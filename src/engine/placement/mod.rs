@@ -1,6 +1,6 @@
 //! Where pods go.
 //!
-//! `constraints`, `occupant` and `topology` say where they may. `nodes` keeps the room on each `node`, and their `layout`
+//! `constraints`, `occupant`, `topology` and `windows` say where they may. `nodes` keeps the room on each `node`, and their `layout`
 //! in domains. `search` finds room for a gang, `packing` asks it, and `clearing` finds who would have to make way.
 
 mod clearing;
@@ -17,6 +17,7 @@ mod rooms;
 mod search;
 mod topology;
 mod unplaced;
+mod windows;
 
 pub(super) use clearing::{Clearing, Obstruction};
 pub use constraints::{Flavor, Labels, Placement, Requirement, Selector, Taint, Test, Toleration};
@@ -31,3 +32,5 @@ pub(super) use search::{FEW_STEPS, STEPS};
 pub(super) use topology::ends_in_hosts;
 pub use topology::{Assigned, Domains, HOSTNAME, Misfit, Mismatch, Placeable, Request, Shortage, Slice};
 pub(super) use unplaced::{Site, Unplaced};
+pub use windows::Window;
+pub(super) use windows::Windows;

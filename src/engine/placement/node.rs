@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::constraints::{Flavor, Placement, Taint};
 use super::node_labels::NodeLabels;
 use super::occupant::Occupant;
+use super::windows::Window;
 use crate::engine::units::{Amount, Book, NodeName, ResourceName, Resources};
 
 /// The label under which a node's name is matched. No real label can have this key.
@@ -16,6 +17,7 @@ pub struct NodeSpec {
     /// A cordon or a lack of readiness counts as the taint that stands for it.
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
+    pub maintenance: Option<Window>,
 }
 
 impl NodeSpec {

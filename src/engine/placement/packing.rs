@@ -66,7 +66,7 @@ fn no_room(nodes: &Nodes, search: &Search, sets: &[Unplaced], set: usize) -> NoR
             is_barred: !leaves.is_empty() && !leaves.iter().any(|leaf| sets[set].may_use(nodes.get(leaf.node))),
         })
     });
-    (set, narrow(room), Misfit { gave_up: search.gave_up, topology })
+    (set, narrow(room), Misfit { gave_up: search.gave_up, due: None, topology })
 }
 
 /// Whether these are all the pods, on nodes that take them.

@@ -1,9 +1,11 @@
 //! What a pod set asks of a topology, what it is given there, and why it is not.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::occupant::Occupant;
+use crate::engine::units::Time;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 
@@ -113,6 +115,8 @@ impl Request {
 pub struct Misfit {
     /// Whether a search ran out of steps, so that there may be a way after all.
     pub gave_up: bool,
+    /// How many nodes it keeps off because they are due for maintenance, and when the first of them is.
+    pub due: Option<(NonZeroUsize, Time)>,
     pub topology: Option<Box<Shortage>>,
 }
 

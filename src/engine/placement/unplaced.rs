@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::constraints::{Flavor, Labels, Placement};
-use super::node::Node;
+use super::node::{Node, NodeSpec};
 use super::occupant::Occupant;
 use super::topology::Slice;
+use crate::engine::units::Time;
 
 /// Pods of one pod set, with the flavors that they got.
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub struct Unplaced<'a> {
     pub flavors: Vec<&'a Flavor>,
     /// Without one, the scheduler chooses their nodes, and the search only shows that it can.
     pub site: Option<Site<'a>>,
+    /// They keep off the nodes whose maintenance starts by then.
+    pub avoids: Option<Time>,
 }
 
 /// The topology that pods are placed in, and what they ask of it.
@@ -44,7 +47,11 @@ impl Site<'_> {
 impl Unplaced<'_> {
     pub fn may_use(&self, node: &Node) -> bool {
         let spec = node.spec.as_ref().filter(|spec| self.site.is_none() || spec.is_usable());
-        spec.is_some_and(|spec| spec.takes(self.placement, &self.flavors))
+        spec.is_some_and(|spec| !self.would_outstay(spec) && spec.takes(self.placement, &self.flavors))
+    }
+
+    pub fn would_outstay(&self, node: &NodeSpec) -> bool {
+        node.maintenance.is_some_and(|window| Some(window.start) <= self.avoids)
     }
 
     /// The size of its widest slices.

@@ -3,6 +3,8 @@
 //! A reservation lasts for one round, and is worked out again from the declared ends of running work.
 //! Since nothing that passed can delay it, the next round finds the same time or an earlier one.
 
+use std::collections::BTreeSet;
+
 use super::plan::{Plan, Room, instants, plan, plan_as_owner, settled_room};
 use crate::engine::attempt::Attempt;
 use crate::engine::books::{Booked, Books, Charge, Ledger};
@@ -47,10 +49,12 @@ fn leaver(work: &Booked) -> Leaver {
     Leaver { end, id: work.rank.id, drains }
 }
 
-/// All work of a tree, by its end.
-pub fn leaving(books: &Books, root: PoolId) -> Vec<Leaver> {
+/// All work of a tree, by its end. That which scavenges can be sent away at any time.
+pub fn leaving(books: &Books, root: PoolId, now: Time) -> Vec<Leaver> {
     let stopping = books.stopping().filter(|work| books.ledger.tree.root(work.charge.queue) == root);
     let mut leaving: Vec<Leaver> = books.running_near(root).chain(stopping).map(leaver).collect();
+    let scavengers = BTreeSet::from_iter(books.scavengers_near(root).map(|work| work.rank.id));
+    leaving.extend(scavengers.into_iter().map(|id| Leaver { end: now, id, drains: false }));
     leaving.sort_unstable_by_key(|it| it.end);
     leaving
 }

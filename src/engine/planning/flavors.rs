@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 
+use super::funds::overdraft;
 use crate::engine::attempt::Attempt;
 use crate::engine::books::Charge;
 use crate::engine::decision::Grounds;
@@ -165,6 +166,12 @@ fn choose(
             obstacles.push((name.clone(), obstacle));
             continue;
         } else if is_choosy && !holds_a_pod(books, flavor) {
+            continue;
+        }
+        let own = needs.iter().map(|(at, _, need)| (queue.slots[group][flavor][*at], *need));
+        let usage = || scan.usage.iter().map(|(slot, amount)| (*slot, amount)).chain(own).collect();
+        if let Some(overdraft) = overdraft(attempt, books, usage) {
+            obstacles.push((name.clone(), Obstacle::Budget(overdraft.into())));
             continue;
         }
         let (offer, obstacle) = offer(attempt, books, scan, group, flavor, &needs);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::flavors::{Means, Offsets, Scan, scan};
-use super::moves;
+use super::{moves, scavengers};
 use crate::engine::attempt::Attempt;
 use crate::engine::books::{Books, Charge, Ledger, Move};
 use crate::engine::decision::{Grounds, Victim};
@@ -14,7 +14,7 @@ use crate::engine::policy::{ResourceGroup, Victims};
 use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::{PartialFit, Reason, Wait};
 use crate::engine::trial::Trial;
-use crate::engine::units::{Amount, Book, FlavorName, Resources, Time, WorkloadId};
+use crate::engine::units::{Amount, Book, FlavorName, Resources, Sign, Time, WorkloadId};
 use crate::engine::workload::{Assignment, PodSet, Start};
 
 /// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
@@ -79,7 +79,14 @@ pub fn plan(attempt: &Attempt, books: &mut Trial) -> Plan {
         return reason.into();
     }
     let mut least = attempt.shape.min_counts();
-    match plan_in_time(attempt, books, &least) {
+    let plan = plan_in_time(attempt, books, &least);
+    let lacks_room = attempt.may_evict
+        && match &plan {
+            Plan::Blocked(Wait { reason: reason @ Reason::Quota { .. }, .. }, _) => reason.is_short_of_quota(),
+            Plan::Blocked(..) | Plan::Preempt(..) => true,
+            Plan::Admit(_) | Plan::Await(..) => false,
+        };
+    match lacks_room.then(|| plan_past_scavengers(attempt, books, &least)).flatten().unwrap_or(plan) {
         // Pods above the minimum take only room that is free: nobody is evicted for them.
         Plan::Admit(room) => match fill(attempt, books, &mut least, |set| set.count).unwrap_or(room) {
             room if could_take_claimed_nodes(attempt, books, &room) => {
@@ -91,6 +98,23 @@ pub fn plan(attempt: &Attempt, books: &mut Trial) -> Plan {
         Plan::Blocked(wait, room) => Plan::Blocked(count_what_fits(attempt, books, wait, &least), room),
         preempt @ Plan::Preempt(..) => unless_pods_land(attempt, books, preempt),
     }
+}
+
+/// The plan that it would have if no work were scavenging, with those as victims that are in the way of that.
+fn plan_past_scavengers(attempt: &Attempt, books: &mut Trial, counts: &[u32]) -> Option<Plan> {
+    let all = Some(scavengers::near(attempt, books)).filter(|all| !all.is_empty())?;
+    let mut books = books.scope();
+    all.iter().for_each(|id| books.work(Sign::Remove, *id));
+    let (mut room, mut victims) =
+        match plan_in_time(&Attempt { horizon: &[Book::Settled], ..*attempt }, &mut books, counts) {
+            Plan::Admit(room) => (room, Vec::new()),
+            Plan::Preempt(room, victims) if room.moves.is_empty() => (room, victims),
+            _ => return None,
+        };
+    let mut books = books.without(&victims);
+    let needed = scavengers::needed(attempt, &mut books, &all, attempt.gang(&room.assignment), &mut room.charge);
+    victims.extend(Some(needed).filter(|needed| !needed.is_empty())?);
+    Some(Plan::Preempt(room, victims))
 }
 
 /// The least that it can start with, if the settled book has that free.

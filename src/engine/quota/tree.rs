@@ -105,6 +105,10 @@ impl QuotaTree {
         })
     }
 
+    pub fn find_slot(&self, flavor: &FlavorName, resource: &ResourceName) -> Option<Slot> {
+        self.slots.get(&(flavor.clone(), resource.clone())).copied()
+    }
+
     pub fn flavor(&self, slot: Slot) -> &FlavorName {
         &self.names[slot.0].0
     }
@@ -193,6 +197,11 @@ impl QuotaTree {
 
     pub fn parent(&self, id: PoolId) -> Option<PoolId> {
         self.members[id.0].parent
+    }
+
+    /// From itself upwards by the latest edits, which need no `relink`. A cycle is left after a bounded number of steps.
+    pub fn named_path(&self, id: PoolId) -> impl Iterator<Item = PoolId> {
+        std::iter::successors(Some(id), |id| self.members[id.0].named_parent).take(self.cohorts.len() + 1)
     }
 
     /// From itself up to the root.

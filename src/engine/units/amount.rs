@@ -44,6 +44,10 @@ impl Amount {
         self.0
     }
 
+    pub const fn from_millis(millis: i128) -> Self {
+        Self(millis)
+    }
+
     /// For figures that people look at, and that nothing is compared by exactly.
     pub fn as_units(self) -> f64 {
         self.0 as f64 / 1000.0

@@ -2,14 +2,17 @@
 
 mod amount;
 mod book;
+mod hours;
 mod names;
 mod tally;
 mod time;
 
 pub use amount::{Amount, QuantityError};
 pub(super) use book::{Book, Sign};
+pub use hours::Hours;
 pub use names::{
-    CohortName, FlavorName, LocalQueueName, Namespace, NodeName, Priority, QueueName, ResourceName, WorkloadId,
+    BudgetName, CohortName, FlavorName, LocalQueueName, Namespace, NodeName, Priority, QueueName, ResourceName,
+    WorkloadId,
 };
 pub use tally::{Resources, Tally};
 pub use time::Time;

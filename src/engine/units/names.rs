@@ -60,6 +60,8 @@ names! {
     Namespace;
     /// The name of a Node.
     NodeName;
+    /// The name of a Budget.
+    BudgetName;
 }
 
 impl ResourceName {

@@ -18,6 +18,11 @@ impl Time {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
+    /// The same instant on a clock that has stepped by so many milliseconds.
+    pub fn shifted(self, millis: i64) -> Self {
+        if self == Self::NEVER { self } else { Self(self.0.saturating_add(millis)) }
+    }
+
     /// The next whole second. The API stores no finer time, and a deadline must not come early.
     pub fn ceil_second(self) -> Self {
         Self(self.0.saturating_add(999).div_euclid(1000) * 1000)

@@ -7,12 +7,14 @@ pub mod workloads;
 
 use serde_json::{Value, json};
 
+use crate::api::history::{self, BatchSpec, RunBatch};
 use crate::api::{Body, Object, Pod, PodGroup, keys};
 use crate::cluster::decoded::Envelope;
 use crate::cluster::{Client, Failure, Outcome, Patch, Target};
 use crate::reconcile::Action;
 use crate::reconcile::orders::{Fence, Stop};
 use crate::state::pods::is_gathered;
+use crate::state::runs::log::Draft;
 use members::create_pods;
 use requests::{all, change};
 use workloads::put_workload;
@@ -43,7 +45,17 @@ pub async fn perform(client: &Client, action: &Action) -> Outcome {
         Action::StopPods(stops) => all(stops.iter().map(|pod| stop(client, pod)).collect()).await,
         Action::Provision(order) => provisioning::file(client, order).await,
         Action::CreateMirror(of, mirror) => client.create(PodGroup::KIND, &of.key.namespace, mirror).await,
+        Action::Record(draft, old) => record(client, draft, old.as_ref()).await,
     }
+}
+
+async fn record(client: &Client, draft: &Draft, old: Option<&Target>) -> Outcome {
+    let (kind, runs) = (RunBatch::KIND, history::pack(&draft.lines));
+    let spec = BatchSpec { bytes: runs.len().try_into().unwrap_or(u32::MAX), ..draft.spec.clone() };
+    let metadata = json!({"name": draft.key.name, "resourceVersion": old.map(|old| old.version)});
+    let batch =
+        json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": metadata, "spec": spec, "runs": runs});
+    client.store(kind, &draft.key, &batch).await
 }
 
 async fn amend(client: &Client, target: &Target, merges: &[(String, Value)]) -> Outcome {

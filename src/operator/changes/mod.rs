@@ -1,5 +1,6 @@
 //! What a change to an object of each kind means: what the engine must be told, and who must look again.
 
+pub mod budgets;
 pub mod checks;
 pub mod described;
 pub mod devices;

@@ -1,11 +1,14 @@
 //! What follows from a change to a pod.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::described::{announce_missing_workload, mark_ancestors};
 use crate::api::builtin::Node;
+use crate::api::meta::OwnerRef;
 use crate::api::replicated::StatefulSet;
 use crate::api::{Body, Pod, PodGroup, Typed, keys};
+use crate::cluster::{Event, Target};
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::{NodeName, Resources};
 use crate::operator::model::Model;
@@ -15,7 +18,7 @@ use crate::reconcile::owners::shared::gates::set_name;
 use crate::state::devices::Devices;
 use crate::state::naming::{is_plain_group, workload_key};
 use crate::state::pods::{has_succeeded, is_gathered};
-use crate::state::{Edit, IndexKey, PodRef, State, Task, claims};
+use crate::state::{Edit, IndexKey, PodRef, State, Task, claims, maintenance};
 
 pub fn note_departure(state: &mut State, edit: &Edit<Pod>) -> Option<()> {
     let pod = edit.old.as_ref().filter(|old| has_succeeded(old) && !edit.new.iter().any(has_succeeded))?;
@@ -82,6 +85,10 @@ fn follow_to_node(state: &mut State, edit: &Edit<Pod>) {
     let Devices { holders, stale_nodes, .. } = &mut state.cache.devices;
     let [before, after] = [&edit.old, &edit.new].map(|pod| pod.as_ref().and_then(|pod| holders.bound(pod)));
     state.engine.replace_bound(before.as_ref(), after.as_ref());
+    let is_resident = |owner: &OwnerRef| matches!((owner.group(), &*owner.kind), ("apps", "DaemonSet") | ("", "Node"));
+    let [was_resident, is_resident] = [&edit.old, &edit.new]
+        .map(|pod| pod.as_ref().filter(|it| it.meta.controller.iter().any(is_resident))?.body.bound());
+    state.engine.replace_resident(was_resident.as_ref(), is_resident.as_ref());
     let left = edit.old.as_ref().and_then(|pod| holders.list(pod, false));
     let came = edit.new.as_ref().and_then(|pod| holders.list(pod, true));
     if let Some(pod) = edit.old.as_ref().filter(|_| left.is_some() && came.is_none()) {
@@ -119,7 +126,22 @@ pub fn node_changed(model: &mut Model, edit: Edit<Node>) {
     if was != is && devices.holders.on(&name).next().is_some() {
         devices.stale_nodes.insert(name.clone());
     }
+    let had_windows = model.state.engine.has_windows();
     restate_node(model, &name);
+    // Only then do time limits count for where work may run.
+    if model.state.engine.has_windows() != had_windows {
+        model.reconsider(|cache| {
+            let is_placed = |it: &&Arc<_>| cache.cluster_queue_of(it).is_some_and(|queue| cache.has_topology(queue));
+            let concerned = cache.workloads.all().filter(|it| !it.body.status.is_finished()).filter(is_placed);
+            concerned.map(|it| Task::Workload(it.meta.key())).collect()
+        });
+    }
+    let [was, is] = [&edit.old, &edit.new].map(|node| node.as_ref()?.meta.annotations.get(keys::MAINTENANCE));
+    if let Some(node) = edit.new.as_ref().filter(|_| was != is && model.has_read_everything())
+        && let Some((reason, why)) = maintenance::fault(&model.state.cache, node)
+    {
+        model.events.push(Event::warning(Target::of(node), reason, why), model.state.now);
+    }
 }
 
 pub fn restate_node(model: &mut Model, name: &NodeName) {

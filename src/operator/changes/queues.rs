@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::budgets;
 use super::checks::provisioning_sees_check;
 use crate::api::builtin::PodDisruptionBudget;
 use crate::api::kueue::{AdmissionCheck, ClusterQueue, Cohort, FairSharing, LocalQueue, ResourceFlavor, Topology};
 use crate::api::queue_policy::QueuePolicy;
-use crate::api::{Key, Object, Workload};
+use crate::api::{Key, Object, Workload, keys};
 use crate::engine::policy::Inactive;
 use crate::operator::model::{Model, workloads};
 use crate::reconcile::workload::checks;
@@ -70,6 +71,10 @@ pub fn cluster_queue_changed(model: &mut Model, edit: Edit<ClusterQueue>) {
         model.tallies.forget(&edit.key.name);
     }
     restate_queue(model, &edit.key);
+    let [left, joined] = [&edit.old, &edit.new].map(|it| it.as_ref().and_then(|it| it.body.spec.cohort_name.as_ref()));
+    if left != joined && edit.old.is_some() {
+        budgets::tree_changed(model);
+    }
     let checked = edit.both().any(|queue| queue.body.spec.has_checks());
     let [was, is] = [&edit.old, &edit.new].map(|it| it.as_ref().is_some_and(|it| it.body.spec.is_usage_based()));
     if was != is {
@@ -108,6 +113,7 @@ pub fn local_queue_changed(model: &mut Model, edit: Edit<LocalQueue>) {
     model.work_queue.enqueue(Task::LocalQueue(edit.key.clone()));
     if edit.is_substantial() {
         restate_account(model, &edit.key);
+        budgets::restate_those_of(model, &edit.key);
         let Key { namespace, name } = &edit.key;
         model.reconsider(|cache| workloads(cache, namespace, |workload| workload.spec.queue_name == **name));
     }
@@ -118,6 +124,10 @@ pub fn cohort_changed(model: &mut Model, edit: Edit<Cohort>) {
     if !edit.is_substantial() {
         return;
     }
+    let [left, joined] = [&edit.old, &edit.new].map(|it| it.as_ref().and_then(|it| it.body.spec.parent_name.as_ref()));
+    if left != joined {
+        budgets::tree_changed(model);
+    }
     let spec = edit.new.map(|cohort| cohort.body.spec.to_engine()).unwrap_or_default();
     model.state.engine.set_cohort(&(*edit.key.name).into(), &spec);
     model.queues_outdated = true;
@@ -127,7 +137,8 @@ pub fn flavor_changed(model: &mut Model, edit: Edit<ResourceFlavor>) {
     model.work_queue.enqueue(Task::Flavor(edit.key.clone()));
     let flavor = edit.new.as_ref().map(|flavor| flavor.body.spec.to_engine(&flavor.meta));
     model.state.engine.set_flavor(&(*edit.key.name).into(), flavor);
-    model.queues_outdated |= edit.is_substantial();
+    let is_annotated = edit.both().any(|flavor| flavor.meta.annotations.get(keys::FOLLOW_NODES).is_some());
+    model.queues_outdated |= edit.is_substantial() || is_annotated;
     let [was, is] = [&edit.old, &edit.new].map(|it| it.as_ref().and_then(|it| it.body.spec.topology_name.as_deref()));
     if was != is {
         was.into_iter().for_each(|name| model.work_queue.enqueue(Task::Topology(Key::cluster(name))));

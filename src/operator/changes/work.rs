@@ -10,6 +10,7 @@ use crate::api::{Body, Job, Meta, PodGroup, Workload, coscheduling as foreign, k
 use crate::cluster::{Event, Target};
 use crate::operator::counts::forget_work;
 use crate::operator::model::{Model, workloads};
+use crate::operator::runs;
 use crate::reconcile::owners::shared::owner;
 use crate::state::naming::{origin, task_of, workload_key};
 use crate::state::suspension::Suspension;
@@ -57,6 +58,13 @@ pub fn workload_changed(model: &mut Model, edit: Edit<Workload>) {
     match (&edit.old, &edit.new) {
         (None, Some(new)) => _ = model.state.cache.workloads_by_uid.insert(new.meta.uid.clone(), edit.key.clone()),
         (Some(old), None) => _ = model.state.cache.workloads_by_uid.remove(&old.meta.uid),
+        _ => {}
+    }
+    let version = edit.new.as_ref().map(|new| new.meta.resource_version).unwrap_or_default();
+    model.state.runs.log.seen_version = model.state.runs.log.seen_version.max(version);
+    match (&edit.old, &edit.new) {
+        (None, Some(new)) if model.is_leading && !model.unread.contains(Workload::KIND) => runs::log_submission(new),
+        (_, None) => runs::forget(model, &edit.key),
         _ => {}
     }
     provisioning_sees_workload(model, &edit);

@@ -7,8 +7,8 @@ use super::gauges::Gauges;
 use super::registries::{QUEUE, Registries, labels};
 use crate::api::Object;
 use crate::api::kueue::ClusterQueue;
-use crate::engine::policy::Inactive;
-use crate::engine::units::{Amount, WorkloadId};
+use crate::engine::policy::{Inactive, Quota};
+use crate::engine::units::{Amount, FlavorName, ResourceName, WorkloadId};
 use crate::engine::workload::Usage;
 use crate::state::totals::Total;
 use crate::state::{Record, State, Task};
@@ -40,6 +40,8 @@ struct Level {
 struct Queue {
     object: Arc<Object<ClusterQueue>>,
     total: Total,
+    /// Those that follow the nodes.
+    scaled: Vec<((FlavorName, ResourceName), Quota)>,
     root: String,
     share: Option<f64>,
     status: &'static str,
@@ -107,7 +109,13 @@ impl Levels {
 impl Queue {
     fn read(state: &State, object: Arc<Object<ClusterQueue>>) -> Self {
         let name = (*object.meta.name).into();
+        let flavors = object.body.spec.flavors().map(|offer| FlavorName::from(offer.name.as_str()));
+        let slots = flavors.flat_map(|flavor| {
+            let supply = state.engine.supply(&flavor).into_iter().flatten().flat_map(|supply| supply.iter());
+            supply.map(move |(resource, _)| (flavor.clone(), resource.clone()))
+        });
         Self {
+            scaled: slots.filter_map(|slot| Some((slot.clone(), state.engine.quota(&name, &slot)?))).collect(),
             total: state.totals.of(&Task::ClusterQueue(object.meta.key())),
             root: root(state, object.body.spec.cohort_name.as_deref().unwrap_or_default()).into(),
             share: state.engine.queue_share(&name),
@@ -191,13 +199,14 @@ fn register(mut levels: Levels, to: &mut Registries) {
                     (&claimed, &level.claimed),
                 ];
                 usages.into_iter().for_each(|(gauges, usage)| gauges.set(at.clone(), units(usage.get(&slot))));
-                let limits = [
-                    (&nominal, Some(&quota.nominal_quota)),
-                    (&borrowing, quota.borrowing_limit.as_ref()),
-                    (&lending, quota.lending_limit.as_ref()),
-                ];
-                for (gauges, limit) in limits {
-                    gauges.set(at.clone(), limit.and_then(|limit| limit.limit().ok()).map_or(f64::INFINITY, units));
+                let written =
+                    [Some(&quota.nominal_quota), quota.borrowing_limit.as_ref(), quota.lending_limit.as_ref()];
+                let limits = match queue.scaled.iter().find(|(scaled, _)| *scaled == slot) {
+                    Some((_, it)) => [Some(it.nominal), it.borrowing_limit, it.lending_limit],
+                    None => written.map(|limit| limit?.limit().ok()),
+                };
+                for (gauges, limit) in [&nominal, &borrowing, &lending].into_iter().zip(limits) {
+                    gauges.set(at.clone(), limit.map_or(f64::INFINITY, units));
                 }
             }
         }

@@ -1,12 +1,13 @@
 //! The metrics of queues. Those named `kueue_` have Kueue's labels and meaning, so that its dashboards work.
 //!
-//! `levels` and `domains` are worked out when they are asked for, so they cost nothing per event. A `Survey` reads them
+//! `levels`, `domains` and `hours` are worked out when they are asked for, so they cost nothing per event. A `Survey` reads them
 //! between decisions, a slice at a time, and another thread makes series of them. `tallies` count what the watches show,
 //! so a write that is sent twice counts once. A label's value is a fixed word or comes from an object that only
 //! administrators write.
 
 pub mod domains;
 mod gauges;
+mod hours;
 pub mod levels;
 pub mod registries;
 pub mod tallies;
@@ -15,6 +16,7 @@ use prometheus_client::registry::Registry;
 
 use crate::state::State;
 use domains::Domains;
+use hours::Hours;
 use levels::Levels;
 use registries::Registries;
 use tallies::Tallies;
@@ -23,6 +25,7 @@ use tallies::Tallies;
 pub struct Survey {
     levels: Levels,
     domains: Domains,
+    hours: Hours,
     /// It has the tallies, which go on counting.
     registry: Registry,
     role: &'static str,
@@ -32,7 +35,7 @@ impl Survey {
     pub fn begin(state: &State, tallies: &Tallies, role: &'static str) -> Self {
         let mut registry = Registry::default();
         tallies.register(&mut Registries { root: &mut registry, role });
-        Self { levels: Levels::of(state), domains: Domains::of(state), registry, role }
+        Self { levels: Levels::of(state), domains: Domains::of(state), hours: Hours::of(state), registry, role }
     }
 
     /// Reads the next slice, and returns whether there was one.
@@ -45,6 +48,7 @@ impl Survey {
         let mut registries = Registries { root: &mut self.registry, role: self.role };
         self.levels.register(&mut registries);
         self.domains.register(&mut registries);
+        self.hours.register(&mut registries);
         self.registry
     }
 }

@@ -17,7 +17,10 @@ use crate::state::naming::task_of;
 use crate::state::{Edit, Memo, State, Task};
 
 /// Whoever runs a Workload can write any reason on it. All but these count as `Other`.
-const REASONS: [&str; 15] = [
+const REASONS: [&str; 18] = [
+    "BudgetSpent",
+    "NodeMaintenance",
+    "Scavenged",
     "Moved",
     "NodeFailures",
     "Preempted",

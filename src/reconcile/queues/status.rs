@@ -2,18 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::shares;
+use super::{budget, shares};
 use crate::api::kueue::{ClusterQueue, FairSharing, FlavorUsage, LocalQueue, QueueStatus, ResourceUsage, StopPolicy};
 use crate::api::quantity::Quantity;
-use crate::api::{Body, Object};
+use crate::api::{Body, Object, keys};
 use crate::engine::policy::{Inactive, Weight};
-use crate::engine::units::{FlavorName, ResourceName};
+use crate::engine::units::{Amount, FlavorName, QueueName, ResourceName};
 use crate::engine::workload::Usage;
 use crate::reconcile::{Next, Step, finalizers};
 use crate::state::totals::Total;
 use crate::state::{State, Task};
 
 const ACTIVE: &str = "Active";
+const FOLLOWS_NODES: &str = "muster.dev/FollowsNodes";
+
+type Slot = (FlavorName, ResourceName);
 
 pub fn cluster_queue(state: &State, queue: &Object<ClusterQueue>) -> Option<Step> {
     let total = state.totals.of(&Task::ClusterQueue(queue.meta.key()));
@@ -32,11 +35,39 @@ pub fn cluster_queue(state: &State, queue: &Object<ClusterQueue>) -> Option<Step
     });
     let share = state.engine.queue_share(&(*queue.meta.name).into());
     let idle = idle_weight(&queue.body.spec.fair_sharing, share.is_some(), "fair sharing is off");
-    let usage = [&total.reserving, &total.admitted].map(|share| usage(Some(&queue.body), &share.usage, true));
+    let name = (*queue.meta.name).into();
+    let nominal = |slot: &Slot| state.engine.quota(&name, slot).unwrap_or_default().nominal;
+    let usage = [&total.reserving, &total.admitted].map(|share| usage(Some(&queue.body), &share.usage, Some(&nominal)));
     let old = &queue.body.status;
-    let status =
+    let mut status =
         QueueStatus { fair_sharing: shares::status(share), ..counted(state, queue, old, &total, usage, fault, idle) };
+    match following(state, &name, &queue.body) {
+        Some((follows, message)) => {
+            let reason = if follows { "Following" } else { "Refused" };
+            status.conditions.set(state.moment(&queue.meta), FOLLOWS_NODES, follows, reason, &message);
+        }
+        None => status.conditions.remove(FOLLOWS_NODES),
+    }
     finalizers::keep(queue, || total.reserving.workloads > 0).or_else(|| Step::status(queue, old, &status))
+}
+
+/// Whether all of its flavors that are to follow their nodes do so, and what comes of each.
+pub fn following(state: &State, name: &QueueName, queue: &ClusterQueue) -> Option<(bool, String)> {
+    let each = queue.spec.flavors().filter_map(|offer| {
+        let flavor = FlavorName::from(offer.name.as_str());
+        Some(match state.engine.supply(&flavor)? {
+            Ok(supply) => {
+                let own = supply
+                    .map(|it, _| state.engine.quota(name, &(flavor.clone(), it.clone())).unwrap_or_default().nominal);
+                (true, format!("In flavor {flavor} its share is {own}, of the {supply} that the usable nodes have"))
+            }
+            Err(why) => (
+                false,
+                format!("In flavor {flavor} its quotas are as written, and {} is refused: {why}", keys::FOLLOW_NODES),
+            ),
+        })
+    });
+    each.reduce(|(all_follow, all), (follows, one)| (all_follow && follows, format!("{all}. {one}")))
 }
 
 pub fn local_queue(state: &State, queue: &Object<LocalQueue>) -> Next {
@@ -52,9 +83,10 @@ pub fn local_queue(state: &State, queue: &Object<LocalQueue>) -> Next {
     let counts = state.cache.is_usage_based(&spec.cluster_queue);
     let idle = idle_weight(&spec.fair_sharing, counts, "its ClusterQueue has no usage-based admissionScope");
     let behind = state.cache.cluster_queues.named(&spec.cluster_queue).map(|queue| &queue.body);
-    let usage = [&total.reserving, &total.admitted].map(|share| usage(behind, &share.usage, false));
+    let usage = [&total.reserving, &total.admitted].map(|share| usage(behind, &share.usage, None));
     let old = &queue.body.status;
-    let status = counted(state, queue, old, &total, usage, fault, idle);
+    let mut status = counted(state, queue, old, &total, usage, fault, idle);
+    budget::tell_tenants(state, queue, &mut status.conditions);
     let (fair_sharing, again_at) = shares::local_queue(state, queue, status != *old);
     Next::from(Step::status(queue, old, &QueueStatus { fair_sharing, ..status })).or_at(again_at, state.now)
 }
@@ -90,17 +122,15 @@ fn counted<T: Body>(
 }
 
 /// Every quota of the queue in the order of its spec, then whatever running work holds beyond those.
-pub fn usage(queue: Option<&ClusterQueue>, used: &Usage, with_borrowed: bool) -> Vec<FlavorUsage> {
+/// With `nominal`, each says what is borrowed.
+fn usage(queue: Option<&ClusterQueue>, used: &Usage, nominal: Option<&dyn Fn(&Slot) -> Amount>) -> Vec<FlavorUsage> {
     let offers = queue.into_iter().flat_map(|queue| queue.spec.flavors());
     let quotas = offers.flat_map(|flavor| {
-        flavor.resources.iter().map(|quota| {
-            let slot: (FlavorName, ResourceName) = (flavor.name.as_str().into(), quota.name.as_str().into());
-            (slot, quota.nominal_quota.limit().unwrap_or_default())
-        })
+        flavor.resources.iter().map(|quota| (flavor.name.as_str().into(), quota.name.as_str().into()))
     });
     let mut flavors: Vec<FlavorUsage> = Vec::new();
     let mut listed = BTreeSet::new();
-    for (slot, nominal) in quotas.chain(used.iter().map(|(slot, _)| (slot.clone(), Default::default()))) {
+    for slot in quotas.chain(used.iter().map(|(slot, _)| slot.clone())) {
         if !listed.insert(slot.clone()) {
             continue;
         }
@@ -108,9 +138,9 @@ pub fn usage(queue: Option<&ClusterQueue>, used: &Usage, with_borrowed: bool) ->
         let line = ResourceUsage {
             name: resource.to_string(),
             total: Some(Quantity::of(resource, total)),
-            borrowed: with_borrowed.then(|| {
+            borrowed: nominal.map(|nominal| {
                 let in_cohort = queue.is_some_and(|queue| queue.spec.cohort_name.is_some());
-                Quantity::of(resource, if in_cohort { (total - nominal).or_zero() } else { Default::default() })
+                Quantity::of(resource, if in_cohort { (total - nominal(&slot)).or_zero() } else { Default::default() })
             }),
         };
         match flavors.iter_mut().find(|known| known.name == flavor.as_str()) {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::checks::{self};
+use super::notes;
 use super::observed::Observed;
 use super::transitions::StatusEdit;
 use crate::api::{Object, Workload, kueue};
@@ -34,6 +35,7 @@ impl Case<'_> {
         let at = self.state.moment(&self.object().meta);
         let mut edit = StatusEdit { status: status.clone(), memo: memo.clone(), at };
         change(&mut edit);
+        notes::keep_up(&mut edit, self.state, &self.observed);
         let first = (edit.memo != *memo).then(|| Patch::merge(self.target(), edit.memo.into_patch()));
         match (first, Patch::status(self.target(), status, &edit.status)) {
             (Some(first), Some(second)) => Some(Action::MemoThenStatus(first, second)),

@@ -8,7 +8,7 @@ use crate::api::kueue::conditions::{DRAIN_OVERDUE, EVICTED, QUOTA_RESERVED};
 use crate::api::quantity::checked;
 use crate::engine::resource_quota::{Footprint, Meter, PodClass};
 use crate::engine::units::{Amount, Resources, Tally, Time};
-use crate::engine::workload::{Assignment, Charged, Grant, Rank, Run, Stage, Start, Usage};
+use crate::engine::workload::{Assignment, Charged, Funding, Grant, Rank, Run, Stage, Start, Usage};
 use crate::state::admission::reserved_count;
 use crate::state::claims::Shared;
 use crate::state::pods::count;
@@ -29,7 +29,8 @@ pub fn charged(state: &State, observed: &Observed, record: &Record, rank: Rank) 
     observed.live.iter().for_each(|pod| charged.pods.add(&pod.body.footprint));
     if let Some(admit) = &record.admit {
         (charged.queue, charged.reserved_at) = (admit.queue.clone(), admit.at);
-        charged.run = Run::beginning(&admit.shape, admit.at);
+        let funding = admit.shape.funded_for.map(Funding::For);
+        charged.run = Run { is_unconfirmed: true, funding, ..Run::beginning(&admit.shape, admit.at) };
         charged.usage = admit.assignment.usage(&admit.shape);
         // Work that is being adopted has its pods already.
         if observed.live.is_empty() {
@@ -118,8 +119,11 @@ pub fn split_excess(state: &State, observed: &Observed, record: &Record, charged
     let stage = if overdue_at > state.now { Stage::Draining { overdue_at } } else { Stage::Overdue };
     let rank = Rank::new(charged.rank.priority(), charged.rank.since, record.excess_id());
     // It counts as reserved at that end, so that it is not overdue for a later pod because it was for an earlier one.
-    (!usage.is_empty())
-        .then(|| Charged { stage, ..Charged::new(rank, charged.queue.clone(), charged.namespace.clone(), end, usage) })
+    (!usage.is_empty()).then(|| Charged {
+        stage,
+        run: Run { payer: charged.run.payer.clone(), ..Run::default() },
+        ..Charged::new(rank, charged.queue.clone(), charged.namespace.clone(), end, usage)
+    })
 }
 
 /// Which pods a charge is for.

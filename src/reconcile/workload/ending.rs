@@ -1,11 +1,17 @@
 //! A Workload whose pods are stopping, or that is over. Its quota is given up last, after the pods.
 
+use std::time::Duration;
+
 use super::case::Case;
+use super::notes;
 use super::readiness::report_readiness;
 use crate::api::kueue::conditions::DRAIN_OVERDUE;
 use crate::cluster::{Event, Urgency};
 use crate::reconcile::{Step, finalizers};
 use crate::state::stranded::REASON;
+
+/// A note that the server keeps refusing must not keep quota.
+const LONGEST_NOTING: Duration = Duration::from_secs(60);
 
 /// Pods that end at once can all have succeeded before any was seen ready.
 pub fn report_success(case: &Case) -> Option<Step> {
@@ -35,6 +41,13 @@ pub fn wind_up(case: &Case) -> Option<Step> {
             .fenced(case.edit(|edit| edit.finish("OwnerNotFound", "Its owner was deleted, and its pods are gone"))?);
     }
     let unguard = (case.observed.is_ours() && meta.is_guarded()).then(|| finalizers::set(case.object(), false))?;
+    let may_note = case.record.drain.is_some_and(|drain| drain.progress + LONGEST_NOTING > case.state.now);
+    if let Some(note) = case.edit(|edit| notes::note(edit, case.state, &case.observed, true)).filter(|_| may_note) {
+        return case.fenced(note);
+    }
+    if notes::held_until(case.state, &case.observed).is_some() && !case.observed.is_charged(case.state) {
+        return None;
+    }
     // An owner reports its end only after its last pod was made, so then the cache is proof enough.
     if status.reservation().is_some() && outcome.is_none() { case.fenced(unguard) } else { Some(Step::urgent(unguard)) }
 }

@@ -26,6 +26,11 @@ pub enum EvictionCause {
     NodeFailures {
         message: String,
     },
+    /// The engine stops it for nobody's sake.
+    Stopped {
+        reason: &'static str,
+        message: String,
+    },
     Deactivated,
     Paused,
     OutOfTime,
@@ -57,6 +62,7 @@ impl EvictionCause {
             Self::Preempted { .. } => "Preempted",
             Self::Moved { .. } => MOVED,
             Self::NodeFailures { .. } => NODE_FAILURES,
+            Self::Stopped { reason, .. } => reason,
             Self::Deactivated => "Deactivated",
             Self::Paused => "Paused",
             Self::OutOfTime => OUT_OF_TIME,
@@ -76,6 +82,7 @@ impl EvictionCause {
             | Self::RolledBack { message, .. }
             | Self::Retry { message, .. }
             | Self::Moved { message, .. }
+            | Self::Stopped { message, .. }
             | Self::NodeFailures { message }
             | Self::Rejected { message } => message,
             Self::Outgrown(why) => why,

@@ -13,6 +13,7 @@ mod ending;
 mod eviction;
 pub mod facts;
 mod joining;
+mod notes;
 mod observed;
 mod placed;
 mod readiness;
@@ -24,7 +25,7 @@ mod shape;
 mod slices;
 pub mod standing;
 pub mod stranded;
-mod terms;
+pub mod terms;
 mod topology;
 mod transitions;
 mod waiting;
@@ -56,6 +57,7 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, object: &Object<Workl
     deadlines.push(observed.owner.as_ref().map(|owner| owner.rests_at));
     deadlines.push(readiness::timeout(state, &observed).map(|(at, _)| at));
     deadlines.push(retention::ends_at(state, &observed));
+    deadlines.push(notes::held_until(state, &observed));
     deadlines.push(unseen::look_again_at(&state.cache, object, state.now));
     deadlines.push(object.body.status.requeue_at());
     if let Some(Parked::Backoff(until)) = &record.parked {

@@ -15,6 +15,7 @@ use crate::reconcile::owners::shared::gates::{is_alike, role_of};
 use crate::reconcile::owners::shared::owner::Ending;
 use crate::reconcile::owners::{job, pod};
 use crate::state::naming::{origin, task_of};
+use crate::state::runs::evidence;
 use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family, growth};
 
 pub struct Observed<'a> {
@@ -134,7 +135,7 @@ impl<'a> Observed<'a> {
         let kept = match (self.is_ours(), status.is_finished()) {
             (false, finished) => !finished && !self.is_spent,
             (true, true) => meta.is_guarded() && !self.is_drained(state),
-            (true, false) => meta.is_guarded() || !meta.is_deleting(),
+            (true, false) => !meta.is_deleting() || (meta.is_guarded() && !evidence::is_noted_as_over(self.object)),
         };
         status.reservation().is_some() && (kept || !self.live.is_empty())
     }

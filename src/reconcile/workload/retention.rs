@@ -1,5 +1,6 @@
 //! Deletes finished Workloads after a while, if the operator was told to.
 
+use super::notes;
 use super::observed::Observed;
 use crate::api::kueue::conditions::FINISHED;
 use crate::cluster::{Target, Urgency};
@@ -15,7 +16,9 @@ pub fn ends_at(state: &State, observed: &Observed) -> Option<Time> {
 /// One that is still charged is the only record of its quota, and an owner that has not ended would queue again.
 pub fn expire(state: &State, observed: &Observed) -> Option<Step> {
     ends_at(state, observed).filter(|at| *at <= state.now)?;
-    let is_needed = observed.is_charged(state) || observed.owner.as_ref().is_some_and(|owner| owner.outcome.is_none());
+    let is_needed = observed.is_charged(state)
+        || notes::held_until(state, observed).is_some()
+        || observed.owner.as_ref().is_some_and(|owner| owner.outcome.is_none());
     (!is_needed && !observed.object.meta.is_deleting())
         .then(|| Step::new(Urgency::Reason, Action::Delete(vec![Target::of(observed.object)])))
 }

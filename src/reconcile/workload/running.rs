@@ -8,9 +8,11 @@ use super::eviction::EvictionCause;
 use super::readiness::{self, report_readiness};
 use super::terms::{out_of_time_at, pin_running_limit};
 use super::transitions::StatusEdit;
-use super::{placed, reservation, topology};
+use super::{notes, placed, reservation, topology};
 use crate::api::condition::Truth;
-use crate::api::kueue::conditions::{ADMITTED, PENDING_DOMAINS, PODS_READY, QUOTA_RESERVED};
+use crate::api::kueue::conditions::{
+    ADMITTED, BUDGET_SPENT, NODE_MAINTENANCE, PENDING_DOMAINS, PODS_READY, QUOTA_RESERVED,
+};
 use crate::api::kueue::{PodSet, TopologyAssignment};
 use crate::api::{Object, Workload, kueue};
 use crate::cluster::{Event, Target, Urgency};
@@ -70,6 +72,7 @@ pub fn run(case: &Case) -> Option<Step> {
             edit.set(PODS_READY, false, &reason, &why);
         }
         edit.report_stranded(&case.observed.stranded);
+        notes::catch_up(edit, case.state, &case.observed);
     };
     (patch.map(|patch| Step::urgent(patch).with_event(placed::reassigned_event(case))))
         .or_else(|| placed::tend_pods(case))
@@ -164,6 +167,10 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
         .is_some_and(|queue| queue.body.spec.stop_policy.drains())
     {
         return Some(EvictionCause::ClusterQueueStopped);
+    }
+    if let Some(why) = case.state.engine.stop(case.record.id) {
+        let reason = if matches!(why, engine::Stop::BudgetSpent(_)) { BUDGET_SPENT } else { NODE_MAINTENANCE };
+        return Some(EvictionCause::Stopped { reason, message: why.to_string() });
     }
     if let Some((_, why)) = case.observed.owner.as_ref().and_then(|owner| owner.backoff) {
         return Some(EvictionCause::RolledBack { until: None, message: why.into() });

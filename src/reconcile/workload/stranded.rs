@@ -6,11 +6,12 @@
 use serde_json::json;
 
 use super::observed::Observed;
+use super::terms;
 use crate::api::{Key, Object, Workload, keys};
 use crate::cluster::{Patch, Target};
 use crate::engine::resource_quota::Footprint;
 use crate::engine::units::Priority;
-use crate::engine::workload::{Charged, Rank, Stage, Usage};
+use crate::engine::workload::{Charged, Rank, Run, Stage, Usage};
 use crate::state::claims::Shared;
 use crate::state::costs;
 use crate::state::stranded::{Leftover, reserved_at};
@@ -71,7 +72,8 @@ pub fn standing(state: &State, task: &Task) -> Option<(Charged, QueueCount)> {
     let rank = Rank::new(Priority::default(), at, state.records.get(task)?.stranded_id());
     let bound = observed.stranded.iter().filter_map(|pod| state.cache.devices.holders.bound(pod)).collect();
     let running = Charged::new(rank, queue, (*key.namespace).into(), at, usage.clone());
-    let charged = Charged { pods, bound, stage: Stage::Overdue, ..running };
+    let run = Run { payer: terms::of_budgets(state, object, &first.cluster_queue).1, ..Run::default() };
+    let charged = Charged { pods, bound, run, stage: Stage::Overdue, ..running };
     let (local_queue, cluster_queue) = (key.sibling(&object.body.spec.queue_name), Key::cluster(&first.cluster_queue));
     Some((charged, QueueCount { local_queue, cluster_queue: Some(cluster_queue), usage: Some(usage), admitted: true }))
 }

@@ -1,4 +1,4 @@
-//! What fair sharing and a QueuePolicy ask of a Workload: its times, its limit and its past.
+//! What fair sharing, a QueuePolicy and Budgets ask of a Workload: its times, its limit and its past.
 //!
 //! All of it is read from the objects, so timers survive a restart. Their times are rounded down to
 //! a second, so a second is added wherever a wait must not be cut short.
@@ -12,8 +12,9 @@ use super::transitions::StatusEdit;
 use crate::api::kueue::conditions::{ADMITTED, PREEMPTED, QUOTA_RESERVED};
 use crate::api::queue_policy::{Backfill, TIME_LIMIT};
 use crate::api::{Object, Workload, keys};
+use crate::engine::budget::Terms;
 use crate::engine::units::{LocalQueueName, Time};
-use crate::engine::workload::{Run, Shape};
+use crate::engine::workload::{Funding, Run, Shape};
 use crate::reconcile::owners::shared::Owner;
 use crate::state::naming::{account_name, task_of};
 use crate::state::{Memo, State, Task};
@@ -31,34 +32,60 @@ pub fn grace(workload: &Workload) -> Duration {
 
 /// The seconds that it may run from its next or present admission, by what it declares now.
 pub fn declared(observed: &Observed) -> Option<u32> {
+    declared_with(observed, JOB_LAG)
+}
+
+fn declared_with(observed: &Observed, job_lag: u32) -> Option<u32> {
     let Workload { spec, status } = &observed.object.body;
     let used = status.accumulated_past_execution_time_seconds.unwrap_or(0);
     let deadline = observed.owner.as_ref().and_then(|owner| owner.deadline_seconds);
     let left = spec.maximum_execution_time_seconds.map(|most| most.saturating_sub(used));
-    left.into_iter().chain(deadline.map(|seconds| seconds.saturating_add(JOB_LAG))).min()
+    left.into_iter().chain(deadline.map(|seconds| seconds.saturating_add(job_lag))).min()
 }
 
-/// Backfill counts on a limit, which its owner could otherwise raise once it runs.
-fn pin_limit(edit: &mut StatusEdit, seconds: Option<u32>) {
+fn seconds(seconds: u32) -> Duration {
+    Duration::from_secs(seconds.into())
+}
+
+/// With its LocalQueue, if that has a Budget of its own.
+pub fn of_budgets(state: &State, object: &Object<Workload>, cluster_queue: &str) -> (Terms, Option<LocalQueueName>) {
+    if !state.engine.has_budgets() {
+        return Default::default();
+    }
+    let local = account_name(&object.meta.key().sibling(&object.body.spec.queue_name));
+    let terms = state.engine.terms(&cluster_queue.into(), &local);
+    let payer = terms.has_payer.then_some(local);
+    (terms, payer)
+}
+
+/// Backfill and Budgets count on a limit, which its owner could otherwise raise once it runs.
+fn pin_limit(edit: &mut StatusEdit, seconds: Option<u32>, is_for_backfill: bool) {
     let is_pinned = edit.status.conditions.is_true(TIME_LIMIT) && edit.memo.time_limit_seconds.is_some();
     if let Some(seconds) = seconds.filter(|_| !is_pinned) {
         edit.memo.time_limit_seconds = Some(seconds);
-        edit.set(TIME_LIMIT, true, "Backfill", &format!("{seconds} seconds from its admission"));
+        let reason = if is_for_backfill { "Backfill" } else { "Budget" };
+        edit.set(TIME_LIMIT, true, reason, &format!("{seconds} seconds from its admission"));
     }
 }
 
-pub fn pin_admitted_limit(edit: &mut StatusEdit, workload: &Workload, shape: &Shape) {
-    pin_limit(
-        edit,
-        shape.limit.and_then(|limit| limit.saturating_sub(grace(workload) + STARTING).as_secs().try_into().ok()),
-    );
+pub fn pin_admitted_limit(edit: &mut StatusEdit, observed: &Observed, shape: &Shape) {
+    let lag = declared(observed).zip(declared_with(observed, 0)).map_or(0, |(with, without)| with - without);
+    let planned = shape.limit.map(|limit| limit.saturating_sub(grace(&observed.object.body) + STARTING));
+    let limit = planned.or(shape.funded_for.map(|funded| funded + seconds(lag)));
+    pin_limit(edit, limit.and_then(|limit| limit.as_secs().try_into().ok()), planned.is_some());
 }
 
-/// For work that was admitted before its queue had backfill, or through admission checks. It goes with the backfill.
+/// For work that was admitted before its queue had backfill or a Budget, or through admission checks. It goes with those.
+///
+/// A Budget's default is only for work that starts under it, which keeps it when it is moved.
 pub fn pin_running_limit(edit: &mut StatusEdit, state: &State, observed: &Observed) {
-    let queue = observed.object.body.status.reservation().map(|admission| &admission.cluster_queue);
-    if queue.is_some_and(|queue| state.cache.policy(queue).backfill == Backfill::Reserve) {
-        pin_limit(edit, declared(observed));
+    let queue = observed.object.body.status.reservation().map_or("", |admission| &admission.cluster_queue);
+    let (backfills, (terms, _)) =
+        (state.cache.policy(queue).backfill == Backfill::Reserve, of_budgets(state, observed.object, queue));
+    if backfills || terms.is_limited {
+        let kept =
+            edit.memo.time_limit_seconds.filter(|_| terms.default_limit.is_some() && edit.memo.moved_at.is_some());
+        pin_limit(edit, declared(observed).or(kept), backfills);
     } else {
         edit.status.conditions.remove(TIME_LIMIT);
     }
@@ -85,10 +112,12 @@ pub fn complete(state: &State, observed: &Observed, cluster_queue: &str, shape: 
     shape.was_preempted = was_preempted(state, observed);
     // Admission checks hold quota for as long as they like before any limit begins to count.
     let is_checked = || cache.cluster_queues.named(cluster_queue).is_some_and(|it| it.body.spec.has_checks());
-    if cache.policy(cluster_queue).backfill == Backfill::Reserve && !is_checked() {
-        shape.limit =
-            declared(observed).map(|seconds| Duration::from_secs(seconds.into()) + grace(workload) + STARTING);
-    }
+    let (terms, payer) = of_budgets(state, observed.object, cluster_queue);
+    let limit = |job_lag| declared_with(observed, job_lag).map(seconds).or(terms.default_limit);
+    let stay = || limit(JOB_LAG).filter(|_| !is_checked()).map(|limit| limit + grace(workload) + STARTING);
+    shape.limit = (cache.policy(cluster_queue).backfill == Backfill::Reserve).then(stay).flatten();
+    shape.lasts = (state.engine.has_windows() && cache.has_topology(cluster_queue)).then(stay).flatten();
+    (shape.payer, shape.funded_for) = (payer, terms.is_limited.then(|| limit(0)).flatten());
 }
 
 pub fn waiting_since(object: &Object<Workload>) -> Time {
@@ -103,8 +132,16 @@ pub fn run(state: &State, observed: &Observed) -> Run {
     let status = &object.body.status;
     let stated = owner.map(|owner| owner.meta).into_iter().chain([&object.meta]);
     let checkpoint = stated.filter_map(|meta| meta.annotations.get(keys::LAST_CHECKPOINT)?.parse::<Timestamp>().ok());
+    let admitted = status.conditions.if_true(ADMITTED).map(|admitted| admitted.last_transition_time.time());
+    let (terms, payer) = of_budgets(state, object, status.reservation().map_or("", |it| &it.cluster_queue));
+    let limit = |job_lag| declared_with(observed, job_lag).into_iter().chain(pinned(object)).min().map(seconds);
+    let funded = terms.is_limited.then(|| limit(0)).flatten();
+    let stay = state.engine.has_windows().then(|| limit(JOB_LAG)).flatten();
     Run {
-        started: status.conditions.if_true(ADMITTED).map(|admitted| admitted.last_transition_time.time() + ROUNDING),
+        payer,
+        funding: funded.map(|span| admitted.map_or(Funding::For(span), |at| Funding::Until(at + span))),
+        leaves_by: admitted.zip(stay).map(|(at, stay)| at + ROUNDING + stay + grace(&object.body)),
+        started: admitted.map(|at| at + ROUNDING),
         ends_by: out_of_time_at(object).map(|at| at + grace(&object.body)),
         checkpoint: checkpoint.max().map(|at| Time(at.as_millisecond())),
 
@@ -121,6 +158,9 @@ pub fn out_of_time_at(object: &Object<Workload>) -> Option<Time> {
     let since = workload.status.conditions.if_true(ADMITTED)?.last_transition_time.time();
     let used = workload.status.accumulated_past_execution_time_seconds.unwrap_or(0);
     let left = workload.spec.maximum_execution_time_seconds.map(|most| most.saturating_sub(used));
-    let pinned = workload.status.conditions.if_true(TIME_LIMIT).and_then(|_| Memo::of(object).time_limit_seconds);
-    Some(since + Duration::from_secs(u64::from(left.into_iter().chain(pinned).min()?) + 1))
+    Some(since + seconds(left.into_iter().chain(pinned(object)).min()?) + ROUNDING)
+}
+
+fn pinned(object: &Object<Workload>) -> Option<u32> {
+    object.body.status.conditions.if_true(TIME_LIMIT).and_then(|_| Memo::of(object).time_limit_seconds)
 }

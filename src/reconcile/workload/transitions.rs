@@ -7,7 +7,8 @@ use super::observed::Observed;
 use crate::api::Workload;
 use crate::api::condition::{Moment, Truth};
 use crate::api::kueue::conditions::{
-    ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, MOVED, PODS_READY, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
+    ADMITTED, BUDGET_SPENT, DRAIN_OVERDUE, EVICTED, FINISHED, MOVED, NODE_MAINTENANCE, PODS_READY, PREEMPTED,
+    QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
 use crate::api::kueue::{
     Admission, AdmissionCheckState, CheckState, Delay, EvictionCount, PodCount, PodSetAssignment, PodSetRequest,
@@ -124,6 +125,7 @@ impl StatusEdit {
             EvictionCause::ClusterQueueStopped
             | EvictionCause::LocalQueueStopped
             | EvictionCause::NodeFailures { .. }
+            | EvictionCause::Stopped { .. }
             | EvictionCause::Outgrown(_) => {}
         }
     }
@@ -138,7 +140,8 @@ impl StatusEdit {
             "It holds no quota",
         );
         if let Some(evicted) = self.status.conditions.if_true(EVICTED).cloned() {
-            let returns = [PREEMPTED, OUT_OF_SYNC, MOVED, NODE_FAILURES].contains(&&*evicted.reason)
+            let returns = [PREEMPTED, OUT_OF_SYNC, MOVED, NODE_FAILURES, BUDGET_SPENT, NODE_MAINTENANCE]
+                .contains(&&*evicted.reason)
                 && !self.status.conditions.is_true(TERMINATED);
             self.set(REQUEUED, returns, &evicted.reason, &evicted.message);
         }

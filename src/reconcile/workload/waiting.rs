@@ -21,7 +21,7 @@ pub fn admit(case: &Case, admit: &Admit) -> Option<Step> {
         if checks::in_state(&edit.status, kueue::CheckState::Retry).is_some() {
             edit.reset_checks();
         }
-        pin_admitted_limit(edit, &case.object().body, &admit.shape);
+        pin_admitted_limit(edit, &case.observed, &admit.shape);
         if is_adopting(case.object()) {
             edit.status.admission_checks.clear();
             edit.set(ADMITTED, true, ADMITTED, "Its pods were running already");

@@ -6,11 +6,11 @@ mod fragmentation;
 mod scheduler;
 mod waits;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::engine::Engine;
-use crate::engine::placement::{Bound, Flavor, HOSTNAME, NodeSpec, Occupant};
+use crate::engine::placement::{Bound, Flavor, HOSTNAME, NodeSpec, Occupant, Window};
 use crate::engine::units::{FlavorName, NodeName, Time};
 use crate::engine::workload::{Grant, PodSet};
 pub use fragmentation::Course;
@@ -25,6 +25,8 @@ pub struct Nodes<'a> {
     wishes: Vec<&'a [String]>,
     /// By job, the node of each pod.
     pods: HashMap<usize, (Arc<Occupant>, Vec<usize>)>,
+    /// When a node fails, or with `false` works again.
+    outages: BTreeSet<(Time, usize, bool)>,
 }
 
 /// Whether the scheduler has no choice of node.
@@ -42,7 +44,41 @@ impl<'a> Nodes<'a> {
     ) -> Self {
         let pools = measured.iter().map(|(name, levels)| (name, &flavors[name].node_labels, &levels[..]));
         let fragmentation = Fragmentation::new(&Vec::from_iter(nodes.values()), pools);
-        Self { scheduler: Scheduler::new(nodes, flavors), fragmentation, wishes, pods: HashMap::new() }
+        Self {
+            scheduler: Scheduler::new(nodes, flavors),
+            fragmentation,
+            wishes,
+            pods: HashMap::new(),
+            outages: BTreeSet::new(),
+        }
+    }
+
+    pub fn plan_outage(&mut self, name: &NodeName, outage: Option<Window>) {
+        if let Some((node, Window { start, end })) =
+            self.scheduler.find(name).zip(outage).filter(|(_, it)| it.end > Time(0))
+        {
+            self.outages.insert((start.max(Time(0)), node, true));
+            self.outages.extend((end != Time::NEVER).then_some((end, node, false)));
+        }
+    }
+
+    pub fn next_outage(&self) -> Option<Time> {
+        self.outages.first().map(|(at, ..)| *at)
+    }
+
+    /// Has nodes fail and come back as is due. Returns the jobs that have lost pods.
+    pub fn play_outages(&mut self, engine: &mut Engine, now: Time) -> BTreeSet<usize> {
+        let mut hit = BTreeSet::new();
+        while self.next_outage().is_some_and(|at| at <= now)
+            && let Some((_, node, has_failed)) = self.outages.pop_first()
+        {
+            self.scheduler.set_failed(node, has_failed);
+            engine.set_node(self.scheduler.name(node), Some(self.scheduler.spec(node).clone()));
+            hit.extend(
+                self.pods.iter().filter(|(_, (_, nodes))| has_failed && nodes.contains(&node)).map(|(job, _)| job),
+            );
+        }
+        hit
     }
 
     /// A node for each pod, unless some find none. Pinned pods take only those that the engine has named.

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
-use crate::engine::placement::{Flavor, NodeSpec, Placement};
+use crate::engine::placement::{Flavor, NodeSpec, Placement, Taint};
 use crate::engine::units::{FlavorName, NodeName, Resources};
 use crate::engine::workload::Grant;
 
@@ -89,6 +89,15 @@ impl Scheduler {
 
     pub fn spec(&self, node: usize) -> &NodeSpec {
         &self.nodes[node].spec
+    }
+
+    pub fn set_failed(&mut self, node: usize, has_failed: bool) {
+        let taint =
+            Taint { key: "node.kubernetes.io/unreachable".into(), value: String::new(), effect: "NoExecute".into() };
+        let taints = &mut self.nodes[node].spec.taints;
+        taints.retain(|other| *other != taint);
+        taints.extend(has_failed.then_some(taint));
+        self.takers.clear();
     }
 
     /// One pod comes, or with -1 goes.

@@ -19,7 +19,7 @@ use crate::engine::units::{Amount, Priority, Resources, Time};
 use header::Header;
 use numbers::Numbers;
 use times::Submissions;
-pub use write::{ExportedJob, write};
+pub use write::{ExportedJob, inert, write};
 
 const FEWEST_BYTES: Amount = Amount::units(1 << 20);
 
@@ -28,6 +28,8 @@ pub struct Trace {
     /// In the order of the file.
     pub rows: Vec<Row>,
     pub demands: Vec<Demand>,
+    /// The date of the first submission.
+    pub origin: Time,
     /// What was passed over.
     pub notes: Vec<String>,
 }
@@ -80,7 +82,8 @@ pub fn read(text: &str) -> Result<Trace, String> {
         }
     }
     let Reader { mut trace, submissions, .. } = reader;
-    let times = submissions.resolve().map_err(|(line, fault)| header.blame(line, header.submit, &fault))?;
+    let (origin, times) = submissions.resolve().map_err(|(line, fault)| header.blame(line, header.submit, &fault))?;
+    trace.origin = origin;
     trace.rows.iter_mut().zip(times).for_each(|(row, at)| row.submit = at);
     trace.notes.extend(header.resources.iter().filter_map(|(column, resource)| {
         let is_tiny = |it: &&Demand| (Amount::units(1)..FEWEST_BYTES).contains(&it.requests.get(resource));

@@ -12,6 +12,10 @@ use crate::simulate::spelling::quoted;
 
 /// Seconds since 1970 stay below this for two more centuries, and milliseconds have been above it since then.
 const MOST_SECONDS: f64 = 1e10;
+/// A trace whose first job comes after thirty years counts from 1970. Any other that has no dates counts from the first
+/// of January 2024, which was a Monday, so that every period of a Budget begins with it.
+const LEAST_SINCE_1970: i64 = 1_000_000_000_000;
+const UNDATED_START: Time = Time(1_704_067_200_000);
 /// From 2010 to 2050.
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 40_179.0..54_789.0;
 const DATES: [&str; 8] =
@@ -97,8 +101,8 @@ impl Submissions {
         Ok(())
     }
 
-    /// The times since the earliest, or a line and its fault.
-    pub fn resolve(self) -> Result<Vec<Time>, (u64, String)> {
+    /// The date of the earliest and the times since then, or a line and its fault.
+    pub fn resolve(self) -> Result<(Time, Vec<Time>), (u64, String)> {
         if let (Some((line, text)), [None, None]) = (self.doubt, self.ruled_out) {
             return Err((line, format!("{text} may begin with the day or the month; write dates as 2026-03-01")));
         }
@@ -107,7 +111,9 @@ impl Submissions {
         }
         let millis = &self.readings[usize::from(self.ruled_out[0].is_some())];
         let origin = millis.iter().copied().min().unwrap_or(0);
-        Ok(millis.iter().map(|at| Time(at - origin)).collect())
+        let is_dated = self.first.is_some_and(|(form, _)| form != Form::Seconds) || origin >= LEAST_SINCE_1970;
+        let date = if is_dated { Time(origin) } else { UNDATED_START.shifted(origin) };
+        Ok((date, millis.iter().map(|at| Time(at - origin)).collect()))
     }
 }
 

@@ -23,7 +23,7 @@ pub struct ExportedJob {
 }
 
 /// Another separator could begin a new cell, in a spreadsheet that is set up for it.
-fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> String {
     let guard = if text.trim_start_matches([' ', '"']).starts_with(FORMULA_STARTS) { "'" } else { "" };
     format!("{guard}{}", text.replace(|c: char| c == ';' || c.is_control(), "_"))
 }

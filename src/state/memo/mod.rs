@@ -11,6 +11,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::api::history::Run;
 use crate::api::keys::MEMO;
 use crate::api::kueue::TopologyAssignment;
 use crate::api::{Object, Stamp, Workload};
@@ -38,6 +39,10 @@ pub struct Memo {
     /// When it was last moved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_at: Option<Stamp>,
+    /// Runs whose quota was given up and that may not be recorded yet, and how far the present one had come when its
+    /// charge last changed. An end counts only once the status has no such admission, or the Workload is being deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<Run>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -97,6 +97,7 @@ enum StoredGrounds {
     InCohortFairSharing,
     InCohortReclaimWhileBorrowing,
     Moved,
+    Scavenged,
 }
 
 impl PreemptedBy {

@@ -107,7 +107,7 @@ impl Case {
             labels.extend(LEVELS.map(String::from).into_iter().zip(self.values(at)));
             let allocatable = amounts(&format!("example.com/gpu={} cpu={} pods=110", size[0], size[1]));
             let pod = bound(at, [0, 1, 2].map(|it| size[it] - free[it]));
-            engine.set_node(&pod.node, Some(NodeSpec { labels: labels.into(), taints: Vec::new(), allocatable }));
+            engine.set_node(&pod.node, Some(NodeSpec { labels: labels.into(), allocatable, ..NodeSpec::default() }));
             engine.replace_bound(None, Some(&pod).filter(|_| size != free));
         }
         engine

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use muster::engine::budget::{BudgetSpec, Count};
 use muster::engine::placement::Flavor;
 use muster::engine::placement::{Bound, NodeSpec};
 use muster::engine::policy::{CohortSpec, Inactive, QueueSpec, Rules, Weight};
@@ -26,6 +27,8 @@ pub struct World {
     pub now: Time,
     /// The weights of LocalQueues, and their usage as last stored.
     pub accounts: BTreeMap<String, (Weight, Option<(Consumed, Time)>)>,
+    /// Each with its count as last stored.
+    pub budgets: BTreeMap<String, (Arc<BudgetSpec>, Count)>,
     pub queues: BTreeMap<String, Arc<QueueSpec>>,
     pub cohorts: BTreeMap<String, Arc<CohortSpec>>,
     pub resource_quotas: BTreeMap<String, Vec<ResourceQuota>>,
@@ -146,6 +149,9 @@ impl World {
         self.nodes.iter().for_each(|(name, it)| _ = engine.set_node(&name.as_str().into(), Some((**it).clone())));
         self.cohorts.iter().for_each(|(name, spec)| engine.set_cohort(&name.as_str().into(), spec));
         self.queues.iter().for_each(|(name, spec)| engine.set_queue(&name.as_str().into(), Some((**spec).clone())));
+        for (name, (spec, count)) in &self.budgets {
+            engine.set_budget(&name.as_str().into(), Some((**spec).clone()), count.clone());
+        }
         for (namespace, quotas) in &self.resource_quotas {
             engine.set_resource_quotas(&namespace.as_str().into(), quotas.clone());
         }
@@ -199,6 +205,17 @@ impl Cluster {
     pub fn restart(&mut self) {
         self.engine = self.world.load();
         self.world.upsets += 1;
+        let held = self.world.work.values().filter_map(|work| Some((&work.job, work.holding.as_ref()?)));
+        self.engine.count_past(held.filter(|_| !self.world.budgets.is_empty()).filter_map(|(job, it)| {
+            let (queue, payer) = (job.queue.as_deref()?.into(), job.shape.payer.clone().unwrap_or_default());
+            Some((queue, payer, it.assignment.usage(&job.shape), it.reserved_at..self.now))
+        }));
+    }
+
+    pub fn set_budget(&mut self, name: &str, spec: BudgetSpec) {
+        let count = self.engine.count(&name.into(), self.now).unwrap_or(Count { until: self.now, ..Count::default() });
+        self.engine.set_budget(&name.into(), Some(spec.clone()), count.clone());
+        self.world.budgets.insert(name.into(), (spec.into(), count));
     }
 
     /// Has the next decision go over all waiting work, as any edit does.
@@ -370,6 +387,9 @@ impl Cluster {
                 for (name, (_, stored)) in &mut self.world.accounts {
                     *stored = self.engine.consumed(&name.as_str().into(), self.now).map(|used| (used, self.now));
                 }
+                for (name, (_, stored)) in &mut self.world.budgets {
+                    *stored = self.engine.count(&name.as_str().into(), self.now).unwrap();
+                }
                 return lines;
             }
         }
@@ -471,6 +491,11 @@ impl Cluster {
                 if victims.is_empty() { line } else { format!("{line}, and {}", self.evict(id, &victims)) }
             }
             Decision::Spare { .. } | Decision::Withdraw { .. } => panic!("nothing was proposed"),
+            Decision::Stop { id } => {
+                self.drain(id, None);
+                self.edit(id, |holding| holding.deleted = false);
+                format!("stop {}", self.name(id))
+            }
             Decision::Overdue { id } => {
                 self.edit(id, |holding| holding.stage = Stage::Overdue);
                 format!("overdue {}", self.name(id))

@@ -32,6 +32,9 @@ pub struct Options {
     /// Leave out the bare client
     #[arg(long, conflicts_with = "bare")]
     pub no_bare: bool,
+    /// Give each of Muster's queues a Budget that it cannot spend
+    #[arg(long)]
+    pub budgets: bool,
     /// One more flag for `muster run`; may be repeated
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     pub muster_flag: Vec<String>,

@@ -62,6 +62,15 @@ impl Plan {
         self.quota + self.cohorts.map_or(0, |cohorts| cohorts.borrowing_limit)
     }
 
+    pub fn create_budgets(&self) -> impl Iterator<Item = Call> {
+        (0..self.queues).map(|queue| {
+            let (name, limits) = (format!("q{queue}"), json!([{"resource": "cpu", "hours": "1G"}]));
+            let spec =
+                json!({"subject": {"kind": "ClusterQueue", "name": name}, "limits": limits, "period": "Monthly"});
+            Call::post("/apis/muster.dev/v1alpha1/budgets", object(kinds::BUDGET, &name, spec).to_string())
+        })
+    }
+
     pub fn create_queues(&self) -> impl Iterator<Item = Call> {
         let create = |path: &str, object: Value| Call::post(&format!("{KUEUE}/{path}"), object.to_string());
         let queues = (0..self.queues).flat_map(move |queue| {

@@ -40,7 +40,8 @@ impl Stage<'_> {
 
     fn set(&self) -> Result<()> {
         self.contender.install_crds(self.server)?;
-        self.send(self.plan.create_queues())
+        self.send(self.plan.create_queues())?;
+        self.send(self.plan.create_budgets().filter(|_| self.options.budgets && self.contender.is_muster()))
     }
 
     pub fn send(&self, calls: impl Iterator<Item = Call>) -> Result<()> {

@@ -34,9 +34,12 @@ pub struct Options {
     /// How many faults to spread over them. The first 16 are one of each kind
     #[arg(long, default_value_t = 200)]
     faults: u32,
-    /// How many edits of nodes, queues and other objects in use to spread over them. The first 25 are one of each kind
+    /// How many edits of nodes, queues and other objects in use to spread over them. The first 27 are one of each kind
     #[arg(long, default_value_t = 200)]
     edits: u32,
+    /// How far the Budgets may be from the observer's count. A short run spends too much of its time in failovers for 1
+    #[arg(long, default_value_t = 1.0)]
+    hours_percent: f64,
     /// Fixes the work, the faults and the edits, though not their timing
     #[arg(long, default_value_t = 1)]
     seed: u64,

@@ -11,7 +11,7 @@ use muster_e2e::{
 };
 use serde_json::{Value, json};
 
-use crate::stage::{CARDS, GPU, HOST, HOST_CPUS, MOVABLE, POOL, PRIORITIES, RACK, STILL, TEAMS};
+use crate::stage::{CARDS, GPU, HOST, HOST_CPUS, MOVABLE, POOL, PRIORITIES, RACK, STILL, TEAMS, TRACER};
 
 /// Work without a queue has this in its name, as do its pods.
 pub const BYSTANDER: &str = "bystander";
@@ -349,6 +349,9 @@ impl Piece {
 
     fn template(&self, cpus: u32, has_gpu: bool) -> Value {
         let mut resources = json!({"requests": {"cpu": cpus.to_string()}});
+        if self.sort != Sort::Plain {
+            resources["requests"][TRACER] = format!("{cpus}Mi").into();
+        }
         if has_gpu && !self.claims {
             (resources["requests"][GPU], resources["limits"][GPU]) = ("1".into(), "1".into());
         }

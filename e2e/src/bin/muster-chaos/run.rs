@@ -2,6 +2,7 @@
 
 use std::{
     io::Write,
+    process::Command,
     sync::{
         Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
@@ -12,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use fastrand::Rng;
-use muster_e2e::{Cluster, Replicas, Tape, wait};
+use muster_e2e::{Cluster, Operator, Replicas, Tape, wait};
 
 use crate::{
     Options, checks,
@@ -30,6 +31,8 @@ use crate::{
 const TENANTS: usize = 48;
 const TICK: Duration = Duration::from_millis(50);
 const PROGRESS_GAP: Duration = Duration::from_secs(10);
+/// Until the last runs are stored and counted.
+const LONGEST_COUNT: Duration = Duration::from_secs(10);
 
 struct Run<'a> {
     cluster: &'a Cluster,
@@ -40,6 +43,7 @@ struct Run<'a> {
     residents: Vec<Piece>,
     pieces: Vec<Piece>,
     faults: Vec<Fault>,
+    hours_percent: f64,
     taken: AtomicUsize,
     submitted: AtomicUsize,
     faults_begun: AtomicUsize,
@@ -75,6 +79,7 @@ fn run_on(cluster: &Cluster, options: &Options) -> Result<()> {
             .map(|number| Piece::draw(&mut rng, number, options.plain_percent, options.racked_percent))
             .collect(),
         faults: faults::plan(&mut rng, options.faults),
+        hours_percent: options.hours_percent,
         taken: AtomicUsize::new(0),
         submitted: AtomicUsize::new(0),
         faults_begun: AtomicUsize::new(0),
@@ -145,7 +150,22 @@ impl Run<'_> {
         for piece in self.residents.iter().rev() {
             self.tenant.withdraw(piece, 0)?;
         }
-        self.settle("nothing is left, and the queues say so", |observer| observer.unrest(&[]))
+        self.settle("nothing is left, and the queues say so", |observer| observer.unrest(&[]))?;
+        self.compare_hours()
+    }
+
+    fn compare_hours(&self) -> Result<()> {
+        let mut history = Command::new(Operator::binary()?);
+        history.args(["history", "--output=json", "--kubeconfig"]).arg(self.cluster.server().kubeconfig());
+        let mut tries = 0..LONGEST_COUNT.as_secs();
+        loop {
+            self.user.pause(Duration::from_secs(1))?;
+            let runs = serde_json::from_slice(&history.output()?.stdout)?;
+            let outcome = self.user.books().compare_hours(&runs, self.hours_percent);
+            if outcome.is_ok() || tries.next().is_none() {
+                return outcome.map(|said| println!("{said}."));
+            }
+        }
     }
 
     /// How many pieces may have been submitted before a fault begins. Each fault thus meets fresh work.

@@ -12,6 +12,8 @@ use crate::piece::{Piece, Sort, Wish};
 /// The node label whose value is a flavor's name.
 pub const POOL: &str = "pool";
 pub const GPU: &str = "nvidia.com/gpu";
+/// Work whose Workload Muster makes asks for a MiB of this with each CPU, so Budgets count it apart. It is never short.
+pub const TRACER: &str = "memory";
 /// The devices that pods claim: their quota, their DeviceClass, and the template for one in each namespace. As a node
 /// label, how many its ResourceSlice lists.
 pub const CARDS: &str = "cards";
@@ -28,6 +30,7 @@ const NODE_CPUS: u32 = 6;
 /// The flavor with a topology, and the name of that. Its queues have more quota than its nodes hold.
 pub const RACKED: &str = "racked";
 pub const RACK: &str = "rack";
+pub const MAINTENANCE: &str = "muster.dev/maintenance";
 pub const HOST: &str = "kubernetes.io/hostname";
 const RACKS: [&str; 3] = ["a", "b", "c"];
 pub const HOSTS_IN_RACK: u32 = 2;
@@ -185,9 +188,9 @@ fn groups(quotas: &[Quota], gpus: u32) -> Value {
     let flavors = quotas.iter().map(|(flavor, nominal, borrowing, lending)| {
         let cpu = json!({"name": "cpu", "nominalQuota": nominal, "borrowingLimit": borrowing, "lendingLimit": lending});
         let [gpu, cards] = [GPU, CARDS].map(|name| json!({"name": name, "nominalQuota": gpus}));
-        json!({"name": flavor, "resources": [cpu, gpu, cards]})
+        json!({"name": flavor, "resources": [cpu, gpu, cards, {"name": TRACER, "nominalQuota": "1Ti"}]})
     });
-    json!([{"coveredResources": ["cpu", GPU, CARDS], "flavors": flavors.collect::<Value>()}])
+    json!([{"coveredResources": ["cpu", GPU, CARDS, TRACER], "flavors": flavors.collect::<Value>()}])
 }
 
 impl Team {
@@ -221,10 +224,18 @@ impl Team {
         json!({"metadata": {"name": "main"}, "spec": {"clusterQueue": self.name, "stopPolicy": "None"}})
     }
 
+    /// It has more hours than a run can spend.
+    pub fn budget(&self) -> Value {
+        let (subject, limits) =
+            (json!({"kind": "ClusterQueue", "name": self.name}), json!([{"resource": "cpu", "hours": "1M"}]));
+        json!({"metadata": {"name": self.name}, "spec": {"subject": subject, "limits": limits, "whenSpent": "Hold"}})
+    }
+
     fn create(&self, client: &Client) -> Result<()> {
         client.create_namespace(self.name)?;
         client.of(CLUSTER_QUEUE, "").create(self.cluster_queue())?;
         client.of(LOCAL_QUEUE, self.name).create(self.local_queue())?;
+        client.of(BUDGET, "").create(self.budget())?;
         client.of(CONFIG_MAP, self.name).create(json!({"metadata": {"name": CONTROLLER}}))?;
         let requests = json!([{"name": "card", "exactly": {"deviceClassName": CARDS}}]);
         let template = json!({"metadata": {"name": CARDS}, "spec": {"spec": {"devices": {"requests": requests}}}});

@@ -75,6 +75,7 @@ fn it_only_reads_and_answers_only_to_local_names_and_its_token() {
 fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
     let story = Story::real();
     let main = story.open(queue("main", 4).preempting());
+    story.create(story.budget("main", "100").spec(json!({"period": "Monthly"}))).reaches("Valid=True");
     let low = story.run(gang("low", 2, pod(2)).priority("low"), 2);
     let high = story.run(job("high", 1, pod(3)).priority("high"), 1);
     low.workload().waits_for("WaitingForQuota");
@@ -92,6 +93,7 @@ fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
     browser.until("document.querySelector('#chart path').getBBox().height > 50").unwrap();
     let bar = "document.querySelector('#tree .chosen rect.used')?.getAttribute('width')";
     assert_eq!(browser.until(bar).unwrap(), "75%");
+    shows(&mut browser, "burns", "100 hours of cpu");
     shows(&mut browser, "gangs", "0 of 2 fit");
     shows(&mut browser, "preemptions", "Preempted by job/high");
     click(&mut browser, "[data-work*='low']");

@@ -65,3 +65,11 @@ impl Queue {
         ]
     }
 }
+
+impl Story {
+    /// So many hours of CPU for one of the story's ClusterQueues, under the same name.
+    pub fn budget(&self, queue: &str, hours: &str) -> Manifest {
+        let (name, limits) = (self.global(queue), json!([{"resource": "cpu", "hours": hours}]));
+        manifest(BUDGET, &name).spec(json!({"subject": {"kind": "ClusterQueue", "name": name}, "limits": limits}))
+    }
+}

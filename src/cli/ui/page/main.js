@@ -1,5 +1,6 @@
 // Asks for the board every two seconds and after each choice, and has it drawn.
 
+import { showBudgets } from "./budgets.js";
 import { showChart } from "./chart.js";
 import { byId, count, h, show } from "./dom.js";
 import { showMap } from "./map.js";
@@ -9,6 +10,7 @@ import { showGangs, showPreemptions, showWaiting } from "./work.js";
 /**
  * @typedef {{now: number, server: string, scope: string, notes: string[], tree: import("./tree.js").Branch[],
  *   chart: import("./chart.js").Chart | null, map: import("./map.js").Map | null, waiting: import("./work.js").Waiting,
+ *   budgets: {total: number, rows: import("./budgets.js").Burn[]},
  *   gangs: {total: number, rows: import("./work.js").Work[]}, preemptions: import("./work.js").Preemption[]}} Board
  */
 
@@ -37,6 +39,7 @@ function draw(board, detail) {
   show("notes", board.notes.map((note) => h("p", {}, `${note}.`)));
   showTree(board.tree, choice.node, toggled);
   showChart(board.chart, board.now);
+  showBudgets(board.budgets, board.now);
   showMap(board.map, choice.tile, open, detail, board.now);
   const places = [choice.node.replace("/", " "), board.scope && `namespace ${board.scope}`].filter(Boolean);
   show("waiting-title", places.length > 0 ? `Waiting in ${places.join(", ")}` : "Waiting");

@@ -121,5 +121,5 @@ export function showPreemptions(preemptions, now) {
   const lines = preemptions.map(({ time, victim, message }) =>
     h("tr", {}, h("td", { class: "tight" }, `${span(time, now)} ago`), h("td", {}, named(victim)), h("td", {}, message)),
   );
-  show("preemptions", table(["When", "Work", "Why"], lines, "No Workload here has been preempted or moved."));
+  show("preemptions", table(["When", "Work", "Why"], lines, "No work here has been preempted or moved of late."));
 }

@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use super::gates::BATCH;
+use crate::api::builtin::kinds::REPLICA_SET;
 use crate::api::keys::JOB_TRACKING;
 use crate::api::kueue::conditions::EVICTED;
+use crate::api::meta::names::is_object_name;
 use crate::api::{Object, Stamp, Workload};
 use crate::cluster::{Event, Patch, Target};
 use crate::reconcile::orders::Stop;
@@ -66,6 +68,12 @@ pub fn evict<'a>(
             ]);
             stop.before.push(Patch { target: Target::of(pod), status: true, body });
             events.push(Event::normal(Target::of(pod), "Stopped", message));
+            // The pod is soon gone, and its Events are then hard to find.
+            let set = pod.meta.controller.iter().filter(|owner| owner.is(REPLICA_SET) && is_object_name(&owner.name));
+            events.extend(set.map(|set| {
+                let message = format!("Its pod {} was stopped: {message}", pod.meta.name);
+                Event::normal(Target::of_owner(REPLICA_SET, &pod.meta, set), "Stopped", message)
+            }));
         }
         stop
     });

@@ -27,6 +27,7 @@ pub enum Edit {
     ReplaceHost,
     LoseRack,
     AddRack,
+    MaintainHost,
     LowerQuota,
     HoldClusterQueue,
     DrainClusterQueue,
@@ -43,6 +44,7 @@ pub enum Edit {
     SilenceCheck,
     ChangeClass,
     DeleteClass,
+    SpendBudget,
 }
 
 use Edit::*;
@@ -50,7 +52,7 @@ use Edit::*;
 /// Lanes run side by side, so no two of them write one object.
 const LANES: [&[Edit]; 4] = [
     &[DeadNode, DrainNode, DeleteNode],
-    &[DeadHost, CordonHost, DrainHost, ReplaceHost, LoseRack, AddRack],
+    &[DeadHost, CordonHost, DrainHost, ReplaceHost, LoseRack, AddRack, MaintainHost],
     &[LowerQuota, HoldClusterQueue, DrainClusterQueue, MoveClusterQueue, DeleteClusterQueue, DeleteFlavor, DeleteCheck],
     &[
         MoveCohort,
@@ -62,6 +64,7 @@ const LANES: [&[Edit]; 4] = [
         SilenceCheck,
         ChangeClass,
         DeleteClass,
+        SpendBudget,
     ],
 ];
 
@@ -100,6 +103,11 @@ impl Administrator<'_> {
             ReplaceHost => act.replace_host(),
             LoseRack => act.lose_rack(),
             AddRack => act.add_rack(),
+            MaintainHost => act.maintain_host(),
+            SpendBudget => {
+                let spent = json!({"limits": [{"resource": "cpu", "hours": "0"}], "whenSpent": "Drain"});
+                act.change(BUDGET, "", &team.budget(), spent)
+            }
             LowerQuota => {
                 let halve = |limit: Option<u32>| limit.map(|limit| limit / 2);
                 let lower = team.cluster_queue_with(|it| Some((it.0, it.1 / 2, halve(it.2), halve(it.3))), |_| true);

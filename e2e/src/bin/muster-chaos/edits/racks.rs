@@ -2,11 +2,12 @@
 //! and come.
 
 use anyhow::Result;
-use muster_e2e::View;
+use muster_e2e::{View, kinds::NODE};
+use serde_json::{Value, json};
 
 use super::Act;
 use crate::{
-    stage::{self, HOSTS_IN_RACK, RACK},
+    stage::{self, HOSTS_IN_RACK, MAINTENANCE, RACK},
     user::insist,
 };
 
@@ -18,6 +19,14 @@ impl Act<'_> {
             self.user.pause(self.length * 3)?;
             self.cordon(host, false)
         })
+    }
+
+    /// Its window has begun, so all work must leave and none may come.
+    pub(super) fn maintain_host(&self) -> Result<()> {
+        let host = self.busiest_host()?;
+        let [begun, over] = [json!("2020-01-01T00:00:00Z"), Value::Null]
+            .map(|window| json!({"metadata": {"name": host, "annotations": {MAINTENANCE: window}}}));
+        Act { length: self.length * 3, ..*self }.toggle(NODE, "", &begun, &over)
     }
 
     /// One of another name takes its slot, so whatever waits for the old one waits for ever.

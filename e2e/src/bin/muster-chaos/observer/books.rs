@@ -113,6 +113,16 @@ pub(super) fn grants(workload: &Change) -> impl Iterator<Item = (&Value, i64, &V
     })
 }
 
+/// A deleted Workload gives up its quota with the write that notes the end of its run, and goes once that is in the record.
+fn is_over(workload: &Change) -> bool {
+    let started = &workload.condition("Admitted")["lastTransitionTime"];
+    let is_noted = || {
+        let memo: Value = serde_json::from_str(annotation(workload, "muster.dev/memo")).unwrap_or_default();
+        memo.items("/runs").iter().any(|run| run["started"] == *started && run["outcome"] != "Running")
+    };
+    workload.shows("Finished=True") || (workload.is_terminating() && is_noted())
+}
+
 /// From the templates, since the admission's own sum is one of the things in question.
 fn reservation(workload: &Change) -> Usage {
     let mut usage = Usage::new();
@@ -314,7 +324,7 @@ impl Work {
     fn follow_workload(&mut self, before: &Self, workload: &Change, now: Duration) {
         self.workload = Some(workload.clone()).filter(|_| !workload.removed);
         let holds = self.has_admission();
-        self.reserved = if holds && !workload.shows("Finished=True") { reservation(workload) } else { Usage::new() };
+        self.reserved = if holds && !is_over(workload) { reservation(workload) } else { Usage::new() };
         self.started = holds && (self.started || workload.shows("Admitted=True"));
         self.turns += u32::from(self.started && !before.started) + u32::from(self.is_evicted() && !before.is_evicted());
         self.was_stopped |= self.is_stopped();

@@ -2,12 +2,13 @@
 //!
 //! It keeps [`books`] of its own, and every state of the [`settings`] that Muster [could have known](known). The rules
 //! that must hold at each change are in [`admissions`], [`stops`], [`claims`], [`placement`], [`moves`], [`growths`] and [`manners`], and
-//! those that must come to hold in [`rest`] and [`stuck`].
+//! those that must come to hold in [`rest`], [`stuck`] and [`hours`].
 
 mod admissions;
 mod books;
 mod claims;
 mod growths;
+mod hours;
 mod known;
 mod manners;
 mod moves;
@@ -30,6 +31,7 @@ use std::{
 use anyhow::{Result, anyhow};
 pub use books::Work;
 use claims::Claim;
+use hours::Hours;
 use muster_e2e::{Change, View, kinds::*};
 use placement::Placed;
 use settings::Settings;
@@ -43,6 +45,7 @@ pub const KINDS: &[Kind] = &[
     LOCAL_QUEUE,
     RESOURCE_FLAVOR,
     QUEUE_POLICY,
+    BUDGET,
     ADMISSION_CHECK,
     WORKLOAD_PRIORITY_CLASS,
     RESOURCE_QUOTA,
@@ -92,6 +95,7 @@ pub struct Seen {
 pub struct Observer {
     pub seen: Seen,
     pub stories: Stories,
+    pub hours: Hours,
     settings: Settings,
     /// By the name of the piece, for as long as it has an object.
     works: BTreeMap<String, Work>,
@@ -227,6 +231,7 @@ impl Observer {
     fn follow_work(&mut self, piece: &str, change: &Change) -> Result<()> {
         let before = self.works.remove(piece).or_else(|| self.gone.remove(piece)).unwrap_or_else(|| Work::new(piece));
         let after = before.after(change, self.now);
+        self.hours.follow(&before, &after, self.now);
         match after.objects().next() {
             Some(_) => self.works.insert(piece.into(), after.clone()),
             None => self.gone.insert(piece.into(), after.clone()),

@@ -6,6 +6,7 @@ use super::{
     Observer, Work,
     books::requests,
     quota::{Usage, add},
+    settings::RESOURCES,
 };
 
 impl Observer {
@@ -67,7 +68,7 @@ fn misstatement(queue: &Change, works: &[&Work]) -> Option<String> {
     let sums = ["Reservation", "Usage"].map(|sum| {
         let mut usage = Usage::new();
         for flavor in queue.items(&format!("/status/flavors{sum}")) {
-            for line in flavor.items("/resources") {
+            for line in flavor.items("/resources").iter().filter(|line| RESOURCES.contains(&line.text("/name"))) {
                 add(&mut usage, (flavor.text("/name").into(), line.text("/name").into()), millis(&line["total"]));
             }
         }

@@ -9,7 +9,7 @@ use super::{
     known::{Known, Progress},
     quota::{Member, Tree},
 };
-use crate::stage::{CARDS, GPU, POOL, RACK};
+use crate::stage::{CARDS, GPU, MAINTENANCE, POOL, RACK};
 
 pub const RESOURCES: [&str; 3] = ["cpu", GPU, CARDS];
 
@@ -37,7 +37,7 @@ pub struct LocalQueue {
     pub stop: Stop,
 }
 
-/// One that is ready, and neither cordoned nor tainted by Kubernetes.
+/// One that is ready, and neither cordoned, tainted by Kubernetes nor in maintenance.
 #[derive(Clone, PartialEq)]
 pub struct Node {
     pub flavor: String,
@@ -57,6 +57,8 @@ pub struct Settings {
     pub racks: BTreeMap<String, String>,
     /// Whether each flavor and check that ever was can be used.
     pub parts: Known<bool>,
+    /// By queue.
+    pub has_hours: Known<bool>,
     pub pod_watch: Progress,
     /// The last revision at which some queue or cohort was over its limits, and whether one still is.
     pub debt: (u64, bool),
@@ -102,13 +104,15 @@ impl Settings {
             NODE => {
                 let is_tainted =
                     change.items("/spec/taints").iter().any(|it| it.text("/key").starts_with("node.kubernetes.io/"));
+                let is_closed = is_tainted || change.at("/metadata/annotations")[MAINTENANCE].is_string();
                 let usable =
-                    present.filter(|it| it.shows("Ready=True") && it.at("/spec/unschedulable") != true && !is_tainted);
+                    present.filter(|it| it.shows("Ready=True") && it.at("/spec/unschedulable") != true && !is_closed);
                 self.racks.insert(name.into(), change.label(RACK).into());
                 let offered = |resource: &str| millis(&change.at("/status/allocatable")[resource]);
                 let allocatable = [offered("cpu"), offered(GPU), change.label(CARDS).parse().unwrap_or(0) * 1000];
                 self.nodes.set(revision, name, usable.map(|it| Node { flavor: it.label(POOL).into(), allocatable }));
             }
+            BUDGET => self.has_hours.set(revision, name, Some(change.text("/spec/limits/0/hours") != "0")),
             RESOURCE_FLAVOR | ADMISSION_CHECK => {
                 let answers = change.kind == RESOURCE_FLAVOR || change.shows("Active=True");
                 self.parts.set(revision, name, Some(answers && !change.removed && !change.is_terminating()));
@@ -126,6 +130,7 @@ impl Settings {
             &mut self.classes.progress,
             &mut self.nodes.progress,
             &mut self.parts.progress,
+            &mut self.has_hours.progress,
             &mut self.pod_watch,
         ] {
             progress.prove(revision, revision);
@@ -161,6 +166,10 @@ impl Settings {
         self.nodes.knowable(since).any(|nodes| !nodes.contains_key(node))
     }
 
+    pub fn may_lack_hours(&self, queue: &str, since: u64) -> bool {
+        self.has_hours.knowable(since).any(|state| state.get(queue) == Some(&false))
+    }
+
     /// Whether all that a queue offers is in a topology.
     pub fn places_all_of(&self, queue: &str) -> bool {
         let mut states = self.queues.stored_since(0).filter_map(|state| state.get(queue));
@@ -183,6 +192,7 @@ impl Settings {
         let Some(now) = self.queues.now().get(queue).filter(|queue| queue.is_open()) else { return true };
         let parts = || now.quotas.keys().map(|(flavor, _)| flavor).chain(now.checks.iter().map(|(check, _)| check));
         self.tree_has_changed(queue, since)
+            || self.may_lack_hours(queue, since)
             || self.local_queues.knowable(since).any(|state| state.get(namespace) != open.as_ref())
             || self.parts.knowable(since).any(|state| parts().any(|part| state.get(part) == Some(&false)))
     }

@@ -60,6 +60,8 @@ impl Observer {
             "Deactivated" => change.at("/spec/active") == false,
             "PodsReadyTimeout" => before.was_refused,
             "NodeFailures" => self.cannot_go_on(before),
+            "NodeMaintenance" => self.has_lost_a_host(before),
+            "BudgetSpent" => settings.may_lack_hours(&before.queue, since),
             _ => false,
         }
     }

@@ -1,0 +1,56 @@
+//! Takes room from work whose Budget is spent. That comes before any other eviction, and no policy has a say in it.
+
+use crate::engine::attempt::Attempt;
+use crate::engine::books::Charge;
+use crate::engine::decision::{Grounds, Victim};
+use crate::engine::gang::Gang;
+use crate::engine::placement::FEW_STEPS;
+use crate::engine::trial::Trial;
+use crate::engine::units::{Book, Sign, WorkloadId};
+
+/// Those of its tree, the first to go first.
+pub fn near(attempt: &Attempt, books: &Trial) -> Vec<WorkloadId> {
+    let mut all = Vec::from_iter(books.scavengers_near(attempt.home));
+    all.sort_unstable_by_key(|work| work.victim_order());
+    all.into_iter().map(|work| work.rank.id).collect()
+}
+
+/// In books that they have all left and where the charge fits, puts back each that can be spared. Returns the others.
+pub fn needed(
+    attempt: &Attempt,
+    books: &mut Trial,
+    all: &[WorkloadId],
+    mut gang: Gang,
+    charge: &mut Charge,
+) -> Vec<Victim> {
+    gang.steps = FEW_STEPS;
+    let mut stays = |id: WorkloadId| {
+        books.work(Sign::Add, id);
+        let (ledger, settled) = (&books.ledger, &[Book::Settled]);
+        let fits = ledger.fits(Book::Settled, charge, attempt.shape.start)
+            && (ledger.nodes.have_room(settled, &charge.on_nodes)
+                || gang.place(&ledger.nodes, settled, &charge.on_nodes).map(|found| charge.on_nodes = found).is_ok());
+        if !fits {
+            books.work(Sign::Remove, id);
+        }
+        fits
+    };
+    all.iter().rev().filter(|id| !stays(**id)).map(|id| Victim { id: *id, grounds: Grounds::Scavenged }).collect()
+}
+
+/// Those that are in the way of the pods of running work, if no other work is.
+pub fn in_the_way_of(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Option<Vec<Victim>> {
+    let all = Some(near(attempt, books)).filter(|all| !all.is_empty())?;
+    let mut books = books.scope();
+    all.iter().for_each(|id| books.work(Sign::Remove, *id));
+    let mut found = gang.place(&books.ledger.nodes, &[Book::Settled], &[]).ok()?;
+    let mut stays = |id: WorkloadId| {
+        books.work(Sign::Add, id);
+        let fits = gang.place(&books.ledger.nodes, &[Book::Settled], &found).map(|again| found = again).is_ok();
+        if !fits {
+            books.work(Sign::Remove, id);
+        }
+        fits
+    };
+    Some(all.iter().rev().filter(|id| !stays(**id)).map(|id| Victim { id: *id, grounds: Grounds::Scavenged }).collect())
+}
