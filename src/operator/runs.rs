@@ -120,12 +120,18 @@ fn hold(model: &mut Model, object: &Object<Workload>, cluster_queue: &str) {
 
 fn want_counts(model: &mut Model, key: &Key, at_once: bool) {
     let runs = &mut model.state.runs;
-    let Some(Unsettled { ended, budgets, .. }) = runs.unsettled.get(key) else { return };
+    let Some(Unsettled { ended, lines, budgets }) = runs.unsettled.get(key) else { return };
+    let mut enqueue =
+        |task| if at_once { model.work_queue.enqueue(task) } else { model.work_queue.enqueue_lazily(task) };
+    if at_once && *lines > runs.log.wanted {
+        runs.log.wanted = *lines;
+        enqueue(history());
+    }
     for name in budgets {
         let wanted = runs.wanted.entry(name.clone()).or_default();
         wanted.until = wanted.until.max(*ended);
         wanted.at_once = wanted.at_once.max(if at_once { *ended } else { Time::default() });
-        model.work_queue.enqueue_lazily(Task::Budget(Key::cluster(name.as_str())));
+        enqueue(Task::Budget(Key::cluster(name.as_str())));
     }
 }
 
@@ -155,6 +161,7 @@ pub fn forget(model: &mut Model, key: &Key) {
 
 pub fn batch_changed(model: &mut Model, edit: &Edit<RunBatch>) {
     model.state.runs.log.see(edit);
+    model.state.runs.log.stored_at = model.state.now;
     model.work_queue.enqueue(history());
     release(model, None);
 }

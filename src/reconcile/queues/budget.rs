@@ -6,10 +6,12 @@ use crate::api::budget::{self, Budget, BudgetSpec, BudgetStatus, HAS_HOURS, SPEN
 use crate::api::condition::Conditions;
 use crate::api::kueue::{ClusterQueue, LocalQueue};
 use crate::api::{Key, Object};
+use crate::cluster::Urgency;
 use crate::engine::budget::{Balance, Limit};
 use crate::engine::units::{BudgetName, Hours, Time};
 use crate::reconcile::{Next, Step};
 use crate::state::naming::account_name;
+use crate::state::runs::URGENT_GAP;
 use crate::state::{Cache, State};
 
 /// How far a stored count may lag. A new leader works out the rest from the Workloads.
@@ -42,7 +44,11 @@ pub fn decide(state: &State, object: &Object<Budget>) -> Next {
     let (until, wanted) = (old.counted_until(), state.runs.wanted.get(&name).copied().unwrap_or_default());
     let is_news = (&status.conditions, status.period_start, status.period_end)
         != (&old.conditions, old.period_start, old.period_end)
-        || until.is_none_or(|until| until > now || until < wanted.at_once);
+        || until.is_none_or(|until| until > now);
+    if let Some(due_at) = until.filter(|until| *until < wanted.at_once && !is_news).map(|until| until + URGENT_GAP) {
+        let step = Step::status(object, old, &status).map(|step| Step { urgency: Urgency::Urgent, ..step });
+        return Next::from(step.filter(|_| due_at <= now)).or_at(Some(due_at), now);
+    }
     let is_behind = status.spent != old.spent || until < Some(wanted.until);
     let budgets = u32::try_from(state.cache.budgets.len()).unwrap_or(u32::MAX);
     let lag = LAG.max(LAG_FOR_EACH.saturating_mul(budgets));

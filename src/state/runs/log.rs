@@ -41,6 +41,9 @@ pub struct Log {
     /// Of all batches.
     pub bytes: u64,
     pub lost: u64,
+    /// How many lines deleted Workloads wait for, and when some were last stored.
+    pub wanted: u64,
+    pub stored_at: Time,
     lines: VecDeque<Line>,
     line_bytes: usize,
     /// How many lines went into earlier batches, and how many of the rest are stored.

@@ -19,6 +19,8 @@ use stay::Stay;
 
 /// A record that cannot be written must not keep Workloads, and so namespaces, from being deleted.
 pub const LONGEST_HOLD: Duration = Duration::from_secs(300);
+/// What a deleted Workload has used is stored as urgently as an admission, but no more often than this.
+pub const URGENT_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Runs {
