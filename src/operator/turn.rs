@@ -1,6 +1,6 @@
 //! One turn of the operator's loop: inputs go in and outputs come out, both as values. It has no I/O and no clock.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::act::requests::width;
@@ -16,6 +16,7 @@ use super::restate::restate_changed;
 use super::runs;
 use super::watched::Watched;
 use super::watches::awaited;
+use crate::api::Key;
 use crate::cluster::{Event, Failure, Written};
 use crate::engine::units::Time;
 use crate::reconcile::owners::shared::resource_taints;
@@ -65,6 +66,8 @@ pub struct Operator {
     pub model: Model,
     pod_batches: PodBatches,
     complaints: Complaints,
+    /// The Workload of each owner that has a write under way. The owner may be gone by the time of the answer.
+    written_for: HashMap<Task, Key>,
     /// How many Events are on their way.
     publishing: usize,
     /// `None` before the first decision.
@@ -84,6 +87,7 @@ impl Operator {
             model,
             pod_batches: PodBatches::default(),
             complaints: Complaints::default(),
+            written_for: HashMap::new(),
             publishing: 0,
             adoptions: None,
             reword_at: now,
@@ -248,6 +252,7 @@ impl Operator {
                     if let Some(newcomer) = step.newcomer().filter(|_| !self.model.work_queue.has_failed(&task)) {
                         self.model.state.intake.expect(newcomer.clone(), now);
                     }
+                    self.written_for.extend(self.model.state.workload_of(&task).map(|key| (task.clone(), key)));
                     self.model.work_queue.start(&task, width(&step.action), now);
                     return Some((task, step));
                 }
@@ -282,7 +287,7 @@ impl Operator {
         }
         self.model.work_queue.finish(task.clone(), &outcome, now);
         // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
-        if let Some(workload) = self.model.state.workload_of(&task) {
+        for workload in self.written_for.remove(&task).into_iter().chain(self.model.state.workload_of(&task)) {
             self.model.work_queue.enqueue(Task::Workload(workload));
         }
     }

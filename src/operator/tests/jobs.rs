@@ -34,3 +34,19 @@ fn a_template_that_is_immutable_until_the_suspension_is_reported_is_tried_again_
         assert_eq!(writes.iter().filter(|(_, status)| status.to_string().contains("Evicted")).count(), evictions);
     }
 }
+
+#[test]
+fn the_workload_of_a_job_that_goes_during_a_write_to_it_is_looked_at_once_that_is_answered() {
+    let mut bench = Bench::new();
+    admitted(&mut bench, json!({}));
+    let (task, step) = bench.steps().into_iter().find(|(task, _)| matches!(task, Task::Job(_))).unwrap();
+    let gone = bench.decode::<Job>("team", "train", json!({})).meta;
+    bench.inputs.push(Job::watched(Ok(Change::Delete(gone))).into());
+    let ends = |bench: &mut Bench| bench.steps().iter().any(|(_, step)| format!("{step:?}").contains("OwnerNotFound"));
+    for _ in 0..5 {
+        assert!(!ends(&mut bench));
+        bench.now = bench.now + Duration::from_secs(1);
+    }
+    bench.inputs.push(Input::Performed(task, step, Err(Failure::Stale("not found".into()))));
+    assert!(ends(&mut bench));
+}
