@@ -13,6 +13,8 @@ metadata:
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues, workloads], verbs: [get, list, watch]}
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [get, list, watch]}
+  # A question to Muster. The webhook answers it in a dry run, and refuses to have it stored.
+  - {apiGroups: [muster.dev], resources: [inquiries], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

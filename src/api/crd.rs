@@ -35,6 +35,7 @@ pub fn all() -> Vec<Definition> {
         define::<super::published_settings::PublishedSettings>(),
         define::<super::budget::Budget>(),
         define::<super::history::RunBatch>(),
+        define::<super::inquiry::Inquiry>(),
     ]
 }
 

@@ -60,11 +60,15 @@ pub const TAKEN_FOR: &str = "muster.dev/taken-for";
 pub const CLASS_VALUE: &str = "muster.dev/priority-class-value";
 /// On an owner. Tenants may not write Workloads, so this is their way to stop work and keep it out of its queue.
 pub const PAUSED: &str = "muster.dev/paused";
+/// On an owner: the present turns of those of its Workloads that are to queue again, with commas between them.
+pub const REQUEUE: &str = "muster.dev/requeue";
 /// On a Workload: what a later process must know, and its status has no field for.
 pub const MEMO: &str = "muster.dev/memo";
 pub const STRANDED_PODS: &str = "muster.dev/stranded-pods";
 pub const ADMISSION_GATED_BY: &str = "kueue.x-k8s.io/admission-gated-by";
 
+/// On the published settings: the namespace of the Lease, unless there is no election.
+pub const LEASE_NAMESPACE: &str = "muster.dev/lease-namespace";
 pub const WAITING: &str = "muster.dev/waiting";
 pub const AUTOSCALED: &str = "muster.dev/autoscaled";
 /// On a ResourceFlavor: the resources whose quotas are shares of what its nodes have.

@@ -14,6 +14,7 @@ pub mod described;
 pub mod devices;
 pub mod history;
 pub mod indexes;
+pub mod inquiry;
 pub mod keys;
 pub mod kueue;
 pub mod manifests;

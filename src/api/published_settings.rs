@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::keys::MUSTER_GROUP;
 use super::kind;
-use super::schema::CustomResource;
+use super::schema::{CustomResource, Opaque};
 
 /// The settings in force, for commands that work out what Muster would decide. The leader writes the one named muster,
 /// and never reads it, so an edit changes no decision.
@@ -17,10 +17,6 @@ pub struct PublishedSettings {
     #[schemars(with = "Opaque")]
     pub spec: Map<String, Value>,
 }
-
-#[derive(JsonSchema)]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-struct Opaque {}
 
 kind!(PublishedSettings, MUSTER_GROUP, "v1alpha1", "publishedsettings");
 

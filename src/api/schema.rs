@@ -55,3 +55,8 @@ pub fn clamped_count<'de, D: Deserializer<'de>, T: From<u32> + Default>(from: D)
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(description = "", extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct Unsupported {}
+
+/// A field that may hold any object.
+#[derive(JsonSchema)]
+#[schemars(description = "", extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct Opaque {}

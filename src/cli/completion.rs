@@ -76,7 +76,7 @@ pub fn for_kubectl(mut root: Command, words: &[String]) -> String {
         None if command.has_subcommands() => {
             root.get_subcommands().map(|it| described(it.get_name(), it.get_about())).collect()
         }
-        None if command.get_name() == "explain" => {
+        None if ["explain", "hold", "resume", "requeue", "priority"].contains(&command.get_name()) => {
             tidy(listed(&root, before, Workload::KIND).iter().flatten().map(Workload::work_name))
         }
         None => tidy(command.get_positionals().flat_map(values)),

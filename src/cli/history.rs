@@ -134,7 +134,7 @@ pub fn run(Options { name, mut filter, last, output, connection }: Options) -> R
             }
         }
     };
-    let read = async { record::read(&connection.connect().await?.client, &filter, take).await };
+    let read = async { record::read(&connection.connect_and_warn().await?.client, &filter, take).await };
     let reading = process::block_on(read)?.ok_or(record::FORBIDDEN)?;
     let rows = || runs.values().map(Row::of);
     output::print(match output {

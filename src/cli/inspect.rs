@@ -14,7 +14,10 @@ use crate::api::keys::MUSTER;
 use crate::api::published_settings::PublishedSettings;
 use crate::api::{Body, Key};
 use crate::cluster::{Client, Failure};
-use crate::inspect::Inspector;
+use crate::inspect::inquiry::Inquirer;
+use crate::inspect::shell::Shell;
+use crate::inspect::view::{Reader, Snapshot};
+use crate::inspect::{Inspector, leader};
 use crate::operator::Clock;
 use crate::settings::Settings;
 use crate::settings::choices::{Choices, Flags};
@@ -41,7 +44,7 @@ impl Source {
         let guess = Choices { flags: Flags { fair_sharing: Some(true), ..Flags::default() }, configuration: None };
         let guessed = Settings { kinds: self.kinds.kinds_with_optional()?, ..given.clone().over(guess).settings()? };
         let session = self.connection.connect().await?;
-        let published = published(&Client::over(session.client.clone(), session.config.clone())).await?;
+        let published = published(&session.own_client()).await?;
         let Some(published) = published else { return Ok((guessed, session)) };
         let settings = given.over(published).settings().map_err(|fault| {
             format!("cannot use the settings that Muster has published; use its version, or pass --config. {fault}")
@@ -64,9 +67,30 @@ async fn published(client: &Client) -> Result<Option<Choices>> {
     }
 }
 
-pub async fn read(session: &Session, settings: Settings) -> Result<Inspector> {
-    let client = Client::over(session.client.clone(), session.config.clone());
-    Ok(Inspector::start(client, &session.namespace, settings).await?)
+/// Follows the cluster for one person.
+pub struct Lookout {
+    pub inspector: Inspector,
+    client: Client,
+    namespace: String,
+    shell: Shell,
+}
+
+impl Lookout {
+    pub async fn start(source: &Source, session: &Session, settings: Settings) -> Result<Self> {
+        let (client, namespace) = (session.own_client(), session.namespace.clone());
+        let inspector = Inspector::start(client.clone(), &namespace, settings).await?;
+        Ok(Self { inspector, client, namespace, shell: source.connection.shell() })
+    }
+
+    /// With the way to ask the operator, for someone who does not see enough.
+    pub async fn look(&mut self) -> (Snapshot, Option<Inquirer>) {
+        let ((), outage) = tokio::join!(self.inspector.read_record(), leader::outage(&self.client, &self.namespace));
+        let reader = Reader { shell: self.shell.clone(), ..Reader::default() };
+        let snapshot = Snapshot { outage, reader, ..self.inspector.snapshot() };
+        let caveat = snapshot.access.partial_caveat();
+        let inquirer = Inquirer::new(&self.client, &self.namespace, &snapshot.cache, caveat, &self.shell);
+        (snapshot, inquirer)
+    }
 }
 
 /// How long to rest after a look that began then, so that a large cluster keeps a core busy for a fifth of the time at most.

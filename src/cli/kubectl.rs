@@ -7,13 +7,17 @@ use std::time::Duration;
 use kube::client::retry::RetryPolicy;
 use kube::config::{AuthInfo, Cluster};
 
+use super::output::inert;
 use super::process::Result;
 use crate::api::meta::names::is_dns_label;
+use crate::cluster::Client;
 use crate::cluster::client::root_cause;
 use crate::cluster::config::Config;
 use crate::cluster::kubeconfig::Overrides;
 use crate::cluster::permit::Permit;
 use crate::cluster::transport::{self, CONNECT_TIMEOUT};
+use crate::inspect::leader;
+use crate::inspect::shell::Shell;
 
 const HEADING: &str = "Connection, as for kubectl";
 
@@ -108,6 +112,12 @@ pub struct Session {
     pub namespace: String,
 }
 
+impl Session {
+    pub fn own_client(&self) -> Client {
+        Client::over(self.client.clone(), self.config.clone())
+    }
+}
+
 /// It becomes part of URLs.
 fn namespace(text: &str) -> Result<String> {
     Ok(is_dns_label(text).then(|| text.into()).ok_or("expected up to 63 lower-case letters, digits and dashes")?)
@@ -158,6 +168,41 @@ impl Credentials {
 }
 
 impl Connection {
+    /// For the commands that an answer gives. They hold no credential, and act as whoever pastes them.
+    pub fn shell(&self) -> Shell {
+        let it = &self.server.credentials;
+        let (file, skips) =
+            (it.kubeconfig.as_ref().map(|file| file.to_string_lossy().into_owned()), it.insecure_skip_tls_verify);
+        let given = [
+            ("kubeconfig", &file),
+            ("context", &it.context),
+            ("cluster", &it.cluster_name),
+            ("user", &it.user),
+            ("server", &it.server),
+            ("tls-server-name", &it.tls_server_name),
+            ("certificate-authority", &it.certificate_authority),
+        ];
+        let flags = given.into_iter().filter_map(|(flag, value)| Some([format!("--{flag}"), value.clone()?])).flatten();
+        let program = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
+        Shell {
+            muster: if program.ends_with("kubectl-muster") {
+                vec!["kubectl".into(), "muster".into()]
+            } else {
+                vec![program]
+            },
+            flags: flags.chain((skips == Some(true)).then(|| "--insecure-skip-tls-verify".into())).collect(),
+        }
+    }
+
+    /// For a command whose answer has no place to say that no leader decides.
+    pub async fn connect_and_warn(&self) -> Result<Session> {
+        let session = self.connect().await?;
+        if let Some(outage) = leader::outage(&session.own_client(), &session.namespace).await {
+            eprintln!("warning: {}", inert(&outage));
+        }
+        Ok(session)
+    }
+
     pub async fn connect(&self) -> Result<Session> {
         let mut session = self.server.connect().await?;
         session.namespace = self.namespace.clone().unwrap_or(session.namespace);

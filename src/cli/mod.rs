@@ -6,6 +6,7 @@ mod crds;
 mod explain;
 mod export;
 mod files;
+mod find;
 mod flags;
 mod history;
 mod inspect;
@@ -22,6 +23,7 @@ mod status;
 mod terminal;
 mod ui;
 mod usage;
+mod verbs;
 mod webhooks;
 
 use std::path::Path;
@@ -32,16 +34,25 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use crate::operator::release::plan::Goal;
 
 pub use run::in_process;
+use verbs::Verb;
 
 /// Decides when batch work may start on a shared Kubernetes cluster.
 #[derive(Parser)]
 // As in kubectl, the last of a flag that is given twice counts, so that one can amend an alias.
 #[command(name = "muster", version, args_override_self = true)]
 enum Command {
-    /// Says why work waits, what would let it in and when it may start, or what would become of a manifest.
+    /// Says how work stands, why, and what would help, or what a manifest would do if it were applied.
     Explain(explain::Options),
-    /// Draws the tree of cohorts and queues with their usage, and lists the work that waits.
+    /// Draws the tree of cohorts and queues with their usage, and lists the work that waits and runs.
     Status(status::Options),
+    /// Stops work if it runs, and keeps it out of its queue.
+    Hold(verbs::Options),
+    /// Lets work queue again that is held, or that was deactivated.
+    Resume(verbs::Options),
+    /// Stops work that runs, and puts it back in its queue.
+    Requeue(verbs::Options),
+    /// Gives work another WorkloadPriorityClass.
+    Priority(verbs::PriorityOptions),
     /// Lists the runs that have ended, also of work that is deleted: how each ended, for whom, and what it cost.
     History(history::Options),
     /// Sums up the hours that work has used, with the shares that were borrowed and that preemption threw away.
@@ -91,6 +102,10 @@ fn dispatch() -> process::Result {
     match Command::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit()) {
         Command::Explain(options) => explain::run(options),
         Command::Status(options) => status::run(options),
+        Command::Hold(options) => verbs::run(options, Verb::Hold),
+        Command::Resume(options) => verbs::run(options, Verb::Resume),
+        Command::Requeue(options) => verbs::run(options, Verb::Requeue),
+        Command::Priority(options) => verbs::give_priority(options),
         Command::History(options) => history::run(options),
         Command::Usage(options) => usage::run(options),
         Command::Ui(options) => ui::run(options),

@@ -78,6 +78,26 @@ impl Page {
         self.text += &table(rows, 2);
     }
 
+    pub fn warn(&mut self, outage: Option<&String>) {
+        if let Some(outage) = outage {
+            self.line(styled(RED.bold(), format!("{outage}.")));
+            self.line("");
+        }
+    }
+
+    /// The first rows of a list, or all if the output is wide. What is left out is counted.
+    pub fn list<T>(&mut self, names: &[&str], all: &[T], most: usize, row: impl Fn(&Self, &T) -> Vec<Cell>) {
+        let shown = if self.is_wide { all.len() } else { all.len().min(most) };
+        let heading = names.iter().map(|name| styled(BOLD, name)).collect();
+        // A column without a name is left out.
+        let keep =
+            |row: Vec<Cell>| row.into_iter().zip(names).filter(|(_, name)| !name.is_empty()).map(|it| it.0).collect();
+        self.table(std::iter::once(heading).chain(all[..shown].iter().map(|it| row(self, it))).map(keep).collect());
+        if shown < all.len() {
+            self.line(styled(FAINT, format!("and {} more: -o wide lists all", all.len() - shown)));
+        }
+    }
+
     /// How long ago or from now, as kubectl writes ages.
     pub fn span(&self, stamp: Stamp) -> String {
         let seconds = stamp.time().0.abs_diff(self.now.0) / 1000;

@@ -114,7 +114,7 @@ impl Sums<'_> {
     /// The record is read first, so that a run which ends meanwhile is not counted twice.
     async fn gather(&mut self) -> Result<Reading> {
         let (Options { filter, connection, .. }, now) = (self.options, Clock::Wall.now());
-        let client = connection.connect().await?.client;
+        let client = connection.connect_and_warn().await?.client;
         let reading = record::read(&client, filter, |record| self.add(&record)).await?.ok_or(record::FORBIDDEN)?;
         let shares = borrowed_shares(&client).await?;
         let running = |workload: Decoded<Workload>| {

@@ -67,6 +67,7 @@ use units::{
     Time, WorkloadId,
 };
 pub use vacancies::Lacking;
+pub use waiting::Place;
 use workload::{Assignment, Charged, Grant, Past, PodSet, Shape, Stage, Usage, Waiter};
 
 /// About a fifth of a millisecond. A search that has begun is finished, however long it is.
@@ -301,8 +302,8 @@ impl Engine {
         self.0.waiting.queue_of(id).is_some_and(|queue| queue.spec.preemption.is_enabled())
     }
 
-    /// The place of each waiting workload in its queue, from 1, and how many wait there. Preemptors go first.
-    pub fn places(&self) -> HashMap<WorkloadId, (usize, usize)> {
+    /// The place of each waiting workload in its queue. Preemptors go first.
+    pub fn places(&self) -> HashMap<WorkloadId, Place> {
         self.0.waiting.places()
     }
 

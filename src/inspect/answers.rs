@@ -1,14 +1,16 @@
 //! The answers, as `-o json` prints them. Their fields are a promise to scripts.
 
-use serde::{Serialize, Serializer};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use crate::api::condition::Condition;
-use crate::api::{Meta, Stamp, quantity};
+use crate::api::{Meta, Stamp};
 use crate::engine::units::Resources;
 use crate::engine::workload::Shape;
 use crate::state::Parked;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum WorkState {
     Waiting,
     /// Room is kept for it while its victims stop.
@@ -22,22 +24,40 @@ pub enum WorkState {
     /// It stops, keeps its quota, and starts again on other nodes.
     Moving,
     Finished,
+    /// A Deployment or CronJob that has no work just now.
+    Idle,
     #[default]
     Unknown,
 }
 
 impl WorkState {
     pub fn is_pending(self) -> bool {
-        !matches!(self, Self::Running | Self::Stopping | Self::Moving | Self::Finished)
+        !self.has_started() && !matches!(self, Self::Finished | Self::Idle)
+    }
+
+    /// Whether it has pods, or may have.
+    pub fn has_started(self) -> bool {
+        matches!(self, Self::Running | Self::Stopping | Self::Moving)
     }
 }
 
-pub(super) fn quantities<S: Serializer>(resources: &Resources, to: S) -> Result<S::Ok, S::Error> {
-    quantity::list(resources).serialize(to)
+pub(super) mod quantities {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::api::quantity;
+    use crate::engine::units::Resources;
+
+    pub fn serialize<S: Serializer>(resources: &Resources, to: S) -> Result<S::Ok, S::Error> {
+        quantity::list(resources).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Resources, D::Error> {
+        Ok(quantity::checked(&Deserialize::deserialize(from)?))
+    }
 }
 
 /// One Workload, or a gang that has none.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Work {
     pub namespace: String,
@@ -56,27 +76,56 @@ pub struct Work {
     #[serde(skip)]
     pub is_unjudged: bool,
     pub pods: u32,
-    #[serde(serialize_with = "quantities")]
+    #[serde(with = "quantities")]
     pub needs: Resources,
     pub place: Option<Place>,
     pub estimated_start: Option<Stamp>,
     pub gang: Option<Gang>,
+    /// Those that it has, or that it could use as far as is known.
+    pub flavors: Vec<String>,
+    /// Where its pods are.
+    pub nodes: Vec<String>,
+    /// While it is admitted, if its pods can be seen.
+    pub progress: Option<Progress>,
+    pub ends_by: Option<Stamp>,
+    /// The Deployment or CronJob that made it.
+    pub made_by: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub running: u32,
+    pub of: u32,
+}
+
+/// Pods that have the same thing wrong with them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PodTrouble {
+    pub pods: u32,
+    /// One of them, unless they do not exist.
+    pub pod: Option<String>,
+    pub reason: String,
+    pub message: String,
+    /// It shows more.
+    pub command: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     pub position: usize,
     pub of: usize,
+    /// Whether work starts in this order.
+    pub exact: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gang {
     /// While it waits, how many of its pods there is room for.
     pub fit: Option<u32>,
     pub running: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {
     #[serde(flatten)]
@@ -85,8 +134,12 @@ pub struct Explanation {
     pub submitted: bool,
     pub shortfalls: Vec<Shortfall>,
     /// Whether `shortfalls` say all that `message` does.
-    #[serde(skip)]
     pub is_itemised: bool,
+    /// Why no leader is deciding.
+    pub outage: Option<String>,
+    /// How the Deployment or CronJob that was asked about stands as a whole.
+    pub summary: Option<String>,
+    pub troubles: Vec<PodTrouble>,
     pub node_shortage: Option<NodeShortage>,
     /// Where it runs, or is to, in a topology.
     pub sites: Vec<Site>,
@@ -96,29 +149,34 @@ pub struct Explanation {
     pub behind: Option<Name>,
     pub checks: Vec<Check>,
     pub holders: Vec<Other>,
+    /// How many more there are, where many answers are given at once.
+    pub remaining_holders: usize,
     pub victims: Vec<Other>,
     pub eviction: Option<LastEviction>,
     pub remedies: Vec<String>,
+    /// For each of those, the shell command that carries it out, if one can.
+    pub commands: Vec<Option<String>>,
     /// What `estimatedStart` rests on, or why there is none.
     pub start_note: Option<String>,
     pub notes: Vec<String>,
     /// The kinds that the caller cannot list everywhere. With any, the answer is not the engine's.
+    #[serde(skip_deserializing)]
     pub unseen: Vec<&'static str>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Shortfall {
     pub pod_set: String,
     pub flavor: String,
-    pub limit: &'static str,
+    pub limit: String,
     pub resource: Option<String>,
     pub short: Option<String>,
     pub message: String,
 }
 
 /// The pod set that finds no nodes in its topology.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeShortage {
     pub pod_set: String,
@@ -134,7 +192,7 @@ pub struct NodeShortage {
 }
 
 /// The domains of one pod set.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Site {
     pub pod_set: String,
@@ -144,7 +202,7 @@ pub struct Site {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Domain {
     /// One for each level.
     pub values: Vec<String>,
@@ -152,14 +210,14 @@ pub struct Domain {
 }
 
 /// Admitted work has pods that no node is found for.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loss {
     /// Those of its domains that have failed. Others may have been filled.
     pub domains: Vec<String>,
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,
     pub state: String,
@@ -169,14 +227,14 @@ pub struct Check {
 }
 
 /// Work that is in the way, or that is evicted to make way.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Other {
     pub namespace: String,
     pub name: String,
     pub cluster_queue: Option<String>,
     pub priority: Option<i32>,
-    #[serde(serialize_with = "quantities")]
+    #[serde(with = "quantities")]
     pub holds: Resources,
     pub ends_by: Option<Stamp>,
     /// Where it is, if its nodes in a topology are what counts.
@@ -186,7 +244,7 @@ pub struct Other {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LastEviction {
     pub time: Stamp,
     pub reason: String,
@@ -195,17 +253,33 @@ pub struct LastEviction {
     pub by: Option<Name>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Name {
+    /// Empty for work that the caller may not know of.
     pub namespace: String,
     pub name: String,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.name, if self.namespace.is_empty() { "" } else { " in " }, self.namespace)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Overview {
+    /// Why no leader is deciding.
+    pub outage: Option<String>,
     pub tree: Vec<Node>,
+    pub supplies: Vec<Supply>,
     pub waiting: Vec<Work>,
+    /// With the work that stops or moves.
+    pub running: Vec<Work>,
+    pub unqueued: Vec<Unqueued>,
+    /// What has ended and still exists, or is in the newest part of the record, newest first.
+    #[serde(skip)]
+    pub ended: Vec<Work>,
     pub gangs: Vec<Work>,
     /// The last of each Workload that exists or is in the newest part of the record, newest first.
     pub preemptions: Vec<Preemption>,
@@ -216,9 +290,40 @@ pub struct Overview {
     pub unseen: Vec<&'static str>,
 }
 
+/// The quota of a flavor beside what its nodes have, in units of the resource.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Supply {
+    pub flavor: String,
+    pub resource: String,
+    /// Of all queues and cohorts.
+    pub quota: f64,
+    /// What the usable nodes have beside pods that are in no queue, what those take, and what no pod takes.
+    pub for_queues: f64,
+    pub unqueued: f64,
+    pub free: f64,
+    pub nodes: usize,
+    pub usable_nodes: usize,
+    pub autoscaled: bool,
+}
+
+/// The pods of one controller that are on nodes, and that no queue counts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Unqueued {
+    pub namespace: String,
+    pub name: String,
+    pub pods: u32,
+    #[serde(with = "quantities")]
+    pub holds: Resources,
+    pub nodes: Vec<String>,
+    pub since: Stamp,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Preemption {
     pub victim: Name,
+    #[serde(rename = "clusterQueue")]
+    pub cluster_queue: Option<String>,
     #[serde(flatten)]
     pub eviction: LastEviction,
 }
@@ -288,11 +393,34 @@ pub struct Quota {
     pub lent: Option<f64>,
     pub draining: Option<f64>,
     pub claimed: Option<f64>,
+    /// What the nodes can give to all queues together, if that is less than this quota.
+    #[serde(rename = "onNodes")]
+    pub on_nodes: Option<f64>,
+}
+
+impl Explanation {
+    pub fn offer(&mut self, remedy: impl ToString, command: Option<String>) {
+        // Those that can be pasted come first.
+        let at = if command.is_some() { self.commands.iter().flatten().count() } else { self.commands.len() };
+        self.remedies.insert(at, remedy.to_string());
+        self.commands.insert(at, command);
+    }
+
+    pub fn keep_holders(&mut self, most: usize) {
+        self.remaining_holders += self.holders.len().saturating_sub(most);
+        self.holders.truncate(most);
+    }
 }
 
 impl Work {
     pub fn of(meta: &Meta, name: String) -> Self {
         Self { namespace: meta.namespace.to_string(), name, since: meta.creation_timestamp, ..Self::default() }
+    }
+
+    /// Whether the end of other work will not let it in.
+    pub fn is_stuck(&self) -> bool {
+        let codes = ["ExceedsMaxQuota", "NoMatchingFlavor", "Misconfigured", "Suspended", "TopologyPlacementFailed"];
+        self.state == WorkState::Waiting && (codes.contains(&&*self.reason) || self.reason == "Deactivated")
     }
 
     pub fn say(&mut self, state: WorkState, reason: &str, message: &str) {

@@ -1,26 +1,25 @@
 //! One piece of work in depth: what it lacks, who is in its way, what would help and when it may start.
 
-use super::answers::{Check, Explanation, Name, Other, Work, WorkState};
-use super::budgets;
+use super::answers::{Check, Explanation, Other, WorkState};
 use super::misfit::{add_misfit, heed_topology};
 use super::partial::{add_what_is_visible, withhold_verdict};
+use super::pods::add_troubles;
 use super::shortfalls::shortfall;
 use super::sites::{add_sites, destination, nodes_of};
 use super::view::View;
 use super::work::{as_other, last_eviction, row};
+use super::{budgets, recent, remedies};
+use crate::api::history::RunRecord;
+use crate::api::kueue::CheckState;
 use crate::api::kueue::conditions::{PENDING_DOMAINS, QUOTA_RESERVED};
-use crate::api::kueue::{CheckState, LocalQueue, StopPolicy};
 use crate::api::pod_group::SCHEDULED;
 use crate::api::{Body, Key, Object, Pod, Stamp, Workload};
-use crate::engine::explain::{Remedy, counted};
+use crate::engine::explain::counted;
 use crate::engine::reason::Reason;
 use crate::engine::units::WorkloadId;
 use crate::reconcile::workload::facts::facts;
 use crate::state::naming::origin;
 use crate::state::{Parked, Task};
-
-/// How many LocalQueues are offered in place of a missing one.
-const MOST_LOCAL_QUEUES: usize = 10;
 
 /// For a row of an overview.
 pub fn explain_row(view: &mut View, namespace: &str, workload: Option<&str>, name: &str) -> Option<Explanation> {
@@ -29,12 +28,20 @@ pub fn explain_row(view: &mut View, namespace: &str, workload: Option<&str>, nam
         None => Task::PodGroup(Key::new(namespace, name.strip_prefix("podgroup/")?)),
     };
     explain(view, &task, true)
+        .or_else(|| explain_gone(view, |it| it.namespace == namespace && Some(&*it.workload) == workload))
+}
+
+/// Deleted work, by the last run of it that the newest part of the record has.
+pub fn explain_gone(view: &View, is_it: impl Fn(&RunRecord) -> bool) -> Option<Explanation> {
+    let record = view.recorded.iter().rev().find(|record| is_it(record))?;
+    let (work, eviction, outage) = (recent::as_ended(record), recent::preemption(record), view.outage.clone());
+    Some(Explanation { work, submitted: true, eviction, outage, ..Explanation::default() })
 }
 
 pub fn explain(view: &mut View, task: &Task, submitted: bool) -> Option<Explanation> {
-    let (work, unseen) = (row(view, task)?, view.access.unseen());
-    let mut answer = Explanation { work, submitted, unseen, ..Explanation::default() };
-    let object = if let Task::Workload(key) = task { view.state.cache.workloads.get(key).cloned() } else { None };
+    let (work, unseen, outage) = (row(view, task)?, view.access.unseen(), view.outage.clone());
+    let mut answer = Explanation { work, submitted, unseen, outage, ..Explanation::default() };
+    let object = view.workload(task).cloned();
     if let Some(object) = &object {
         add_status(view, object, &mut answer);
         add_sites(view, object, &mut answer);
@@ -47,36 +54,19 @@ pub fn explain(view: &mut View, task: &Task, submitted: bool) -> Option<Explanat
         (None, None) => {}
     }
     let stopping = object.filter(|_| answer.work.state == WorkState::Stopping);
-    if let Some(facts) = stopping.as_ref().map(|object| facts(&view.state, object)).filter(|it| it.live_pods > 0) {
-        let pods = if facts.live_pods > 1 { "pods are" } else { "pod is" };
+    if let Some(facts) = stopping.as_ref().map(|object| facts(&view.state, object)).filter(|it| !it.live.is_empty()) {
+        let pods = if facts.live.len() > 1 { "pods are" } else { "pod is" };
         let by = facts.lifetime.ends_by.map(|at| format!(", which should be by {}", Stamp::from(at.ceil_second())));
         answer.notes.push(format!("It is charged until its {pods} gone{}", by.unwrap_or_default()));
     }
-    answer.remedies.extend(other_local_queue(view, &answer.work));
+    add_troubles(view, task, &mut answer);
+    remedies::add_others(view, task, &mut answer);
     answer.start_note = answer.work.state.is_pending().then(|| start_note(view, task, &answer));
     answer.notes.extend(view.caveats.clone());
     if !submitted {
         answer.work.workload = None;
     }
     Some(answer)
-}
-
-/// The remedy for a LocalQueue that is missing or stopped.
-fn other_local_queue(view: &View, work: &Work) -> Option<String> {
-    let (name, local_queues) = (work.local_queue.as_ref()?, &view.state.cache.local_queues);
-    if work.state != WorkState::Waiting || !view.access.sees(LocalQueue::KIND, &work.namespace) {
-        return None;
-    }
-    if let Some(queue) = local_queues.get(&Key::new(&work.namespace, name)) {
-        let is_stopped = queue.body.spec.stop_policy != StopPolicy::None;
-        return is_stopped.then(|| format!("Set the stopPolicy of LocalQueue {name} to None"));
-    }
-    let others =
-        Vec::from_iter(local_queues.within(&work.namespace).take(MOST_LOCAL_QUEUES).map(|local| &*local.meta.name));
-    Some(match others.is_empty() {
-        true => format!("Have LocalQueue {name} created: the namespace has none"),
-        false => format!("Name a LocalQueue that the namespace has: {}", others.join(", ")),
-    })
 }
 
 fn add_status(view: &View, object: &Object<Workload>, answer: &mut Explanation) {
@@ -116,29 +106,29 @@ fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explan
     let record = view.state.records.get(task);
     let shape = record.and_then(|record| record.line.as_ref()).map(|(_, shape)| &**shape);
     let offered = remedies.iter().filter_map(|remedy| heed_topology(remedy.clone(), reason.as_ref(), shape));
-    answer.remedies = offered.map(|remedy| word(view, &remedy)).collect();
+    remedies::add_engines(view, task, offered, answer);
     let lack = view.state.engine.lacking(id).and_then(|lacking| lacking.reason.as_ref());
     reason.as_ref().or(lack).inspect(|reason| add_misfit(view, reason, shape, &shortfalls, answer));
     let mut nodes =
         if answer.node_shortage.is_some() || !answer.sites.is_empty() { nodes_of(view) } else { Default::default() };
-    let mut locate = |id: WorkloadId, other: Other| Other { nodes: nodes.remove(&id).unwrap_or_default(), ..other };
-    let holders = obstructors.into_iter().filter(|_| victims.is_empty()).filter_map(|it| {
+    let mut locate = |id: WorkloadId, other: Other| match other.namespace.is_empty() {
+        true => other,
+        false => Other { nodes: nodes.remove(&id).unwrap_or_default(), ..other },
+    };
+    let (all, most) =
+        (if victims.is_empty() { obstructors } else { Vec::new() }, view.reader.most_holders.unwrap_or(usize::MAX));
+    answer.remaining_holders = all.len().saturating_sub(most);
+    let holders = all.into_iter().take(most).filter_map(|it| {
         let other = as_other(view, view.state.records.task(it.id)?, it.why_spared.to_string())?;
         Some(locate(it.id, Other { holds: it.uses, ..other }))
     });
     answer.holders = holders.collect();
     answer.victims = victims.into_iter().filter_map(|victim| Some(locate(victim, as_victim(view, victim)?))).collect();
-    let blocker = blocker.and_then(|blocker| row(view, view.state.records.task(blocker)?));
-    answer.behind = blocker.map(|it| Name { namespace: it.namespace, name: it.name });
+    answer.behind = blocker.and_then(|blocker| view.name_with(blocker));
 
-    let gains = remedies.iter().any(|it| matches!(it, Remedy::Quota { .. } | Remedy::BorrowingLimit { .. }));
-    if gains && answer.work.place.is_some_and(|place| place.position > 1) {
-        answer.notes.push("Quota that is added goes first to the work ahead of it in line".into());
-    }
-    let preemptor =
-        record.and_then(|record| row(view, view.state.records.task(view.state.engine.eviction(record.id)?.preemptor)?));
+    let preemptor = view.state.engine.eviction(id).and_then(|eviction| view.name_with(eviction.preemptor));
     let how = if answer.moves_to.is_empty() { "preempted by" } else { "moved for" };
-    answer.notes.extend(preemptor.map(|it| format!("It is about to be {how} {} in {}", it.name, it.namespace)));
+    answer.notes.extend(preemptor.map(|it| format!("It is about to be {how} {it}")));
     let lacks_quota = shortfalls.iter().any(|row| row.lack.is_ok());
     answer.notes.extend(budgets::notes_on(view, id, answer.work.cluster_queue.as_deref(), lacks_quota));
     if answer.submitted {
@@ -158,7 +148,8 @@ fn disagreement(view: &View, task: &Task, answer: &Explanation) -> Option<String
     let quote = written
         .filter(|it| differs && it.reason != answer.work.reason)
         .map(|it| format!("Muster last wrote: {}", it.message));
-    let hint = is_due.then(|| "If it does not start within seconds, check that Muster runs".to_owned());
+    let hint = (is_due && view.outage.is_none())
+        .then(|| "If it does not start within seconds, check that Muster runs".to_owned());
     quote.into_iter().chain(hint).reduce(|quote, hint| format!("{quote}. {hint}"))
 }
 
@@ -166,12 +157,17 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
     let (cache, task) = (&view.state.cache, view.state.records.task(id)?);
     let (record, Task::Workload(key)) = (view.state.records.get(task)?, task) else { return None };
     let object = cache.workloads.get(key)?;
-    let live = counted(facts(&view.state, object).live_pods as usize, "pod");
+    let live = counted(facts(&view.state, object).live.len(), "pod");
     let mut other = as_other(view, task, format!("{live} still terminating"))?;
     let to = Vec::from_iter(destination(view, object).into_iter().map(|site| site.message));
     if !to.is_empty() && view.state.is_overdue(record) != Some(true) {
-        (other.moves, other.message) =
-            (true, format!("it keeps its quota, and starts again with {}", to.join(" and ")));
+        (other.moves, other.message) = (
+            true,
+            format!(
+                "it keeps its quota, and starts again with {}",
+                if view.may_name(&object.meta) { to.join(" and ") } else { "other nodes".into() }
+            ),
+        );
     } else if view.state.engine.eviction(record.id).is_some() {
         let policy = view.state.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
         // Pods that others made are deleted, and a run can only be cancelled.
@@ -183,16 +179,6 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
         other.message = format!("{live} should have stopped by now");
     }
     Some(other)
-}
-
-/// People give priority by a class, so the lowest that will do is named.
-fn word(view: &View, remedy: &Remedy) -> String {
-    let Remedy::Priority { least, .. } = remedy else { return remedy.to_string() };
-    let classes = view.state.cache.workload_priorities.all().filter(|class| class.body.value >= least.0);
-    match classes.min_by_key(|class| class.body.value) {
-        Some(class) => format!("{remedy} (priority class {} has {})", class.meta.name, class.body.value),
-        None => format!("{remedy} (no WorkloadPriorityClass is that high)"),
-    }
 }
 
 fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
@@ -209,11 +195,9 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
     let reason = record.and_then(|record| engine.wait(record.id)).map(|wait| wait.reason);
     let is_hopeless = matches!(reason, Some(Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. }))
         || reason.as_ref().is_some_and(Reason::is_unfundable)
-        || matches!(
-            &*work.reason,
-            "ExceedsMaxQuota" | "NoMatchingFlavor" | "Misconfigured" | "Suspended" | "TopologyPlacementFailed"
-        );
+        || work.is_stuck();
     match (work.state, work.estimated_start, record.and_then(|record| record.parked.as_ref())) {
+        _ if view.outage.is_some() => "unknown: nothing starts until a leader decides".into(),
         (WorkState::Starting, ..) => format!("now{then}"),
         (WorkState::Checking, ..) if work.reason == PENDING_DOMAINS => {
             "unknown: it depends on when nodes have room".into()

@@ -14,7 +14,7 @@ use crate::api::queue_policy::QueuePolicy;
 use crate::api::tekton::{Pipeline, Task};
 use crate::api::{Body, Kind, Workload, devices};
 use crate::cluster::Client;
-use crate::cluster::client::root_cause;
+use crate::cluster::client::{root_cause, within};
 use crate::cluster::watch::{Absence, Change, attempts, http_code};
 use crate::operator::watched::{EachKind, Tracked, Watched};
 use crate::operator::watches::background;
@@ -23,7 +23,13 @@ use crate::state::Cache;
 /// How often a kind that cannot be watched is listed again.
 const RELIST_GAP: Duration = Duration::from_secs(30);
 /// A watch that resumes says nothing, so the server is asked this often whether it is there.
-const PROBE_GAP: Duration = Duration::from_secs(5);
+pub const PROBE_GAP: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Why the API server does not answer.
+pub async fn lost(client: &Client) -> Option<String> {
+    within(PROBE_TIMEOUT, client.ping()).await.err().map(|failure| failure.to_string())
+}
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -123,7 +129,7 @@ impl Feed {
         background(async move {
             loop {
                 tokio::time::sleep(PROBE_GAP).await;
-                let lost = feed.client.ping().await.err().map(|failure| failure.to_string());
+                let lost = lost(&feed.client).await;
                 if feed.inbox.send(News::Lost(lost)).await.is_err() {
                     break;
                 }
@@ -133,7 +139,7 @@ impl Feed {
 }
 
 /// What the caller cannot see of all that decisions depend on.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Access {
     limited: BTreeMap<&'static Kind, Reach>,
     namespace: String,
@@ -188,13 +194,16 @@ impl Access {
 
     /// What every answer must say about how far it can be trusted.
     pub fn caveats(&self) -> Vec<String> {
+        let lost = self.lost.iter().map(|why| format!("This may be out of date, since the API server fails: {why}"));
+        lost.chain(self.partial_caveat()).collect()
+    }
+
+    pub fn partial_caveat(&self) -> Option<String> {
         let unseen = match self.limited.contains_key(Workload::KIND) {
             true => "the work of other namespaces".into(),
             false => self.unseen().join(", "),
         };
-        let partial = (!self.is_whole())
-            .then(|| format!("This rests on the status that Muster wrote, since you may not list {unseen}"));
-        let lost = self.lost.iter().map(|why| format!("This may be out of date, since the API server fails: {why}"));
-        lost.chain(partial).collect()
+        (!self.is_whole())
+            .then(|| format!("This rests on the status that Muster wrote, since you may not list {unseen}"))
     }
 }

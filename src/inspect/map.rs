@@ -33,9 +33,9 @@ pub struct Node {
     /// In hundredths: what runs, is expected, stops and is claimed, and what pods without a Workload take.
     #[serde(skip)]
     pub shares: [u8; 5],
-    #[serde(serialize_with = "quantities")]
+    #[serde(with = "quantities")]
     pub allocatable: Resources,
-    #[serde(serialize_with = "quantities")]
+    #[serde(with = "quantities")]
     pub free: Resources,
     #[serde(skip)]
     pub holders: Vec<Holder>,
@@ -48,7 +48,7 @@ pub struct Holder {
     pub workload: Option<String>,
     pub tenure: &'static str,
     pub pods: u32,
-    #[serde(serialize_with = "quantities")]
+    #[serde(with = "quantities")]
     pub uses: Resources,
 }
 

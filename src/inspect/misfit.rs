@@ -18,7 +18,7 @@ pub fn add_misfit(
     answer: &mut Explanation,
 ) {
     if let Reason::QueueInactive { why: Inactive::TopologyNotFound(_, topology), .. } = reason {
-        answer.remedies.push(format!("Have Topology {topology} created"));
+        answer.offer(format!("Have Topology {topology} created"), None);
     }
     for row in shortfalls {
         let Err(Obstacle::Topology(mismatch)) = &row.lack else { continue };
@@ -29,7 +29,7 @@ pub fn add_misfit(
             Mismatch::WideSlices { within, .. } => format!("Ask for slices of {within} or a narrower level"),
             Mismatch::SecondTopology | Mismatch::Group => continue,
         };
-        answer.remedies.push(format!("{change}, to be considered for flavor {}", row.flavor));
+        answer.offer(format!("{change}, to be considered for flavor {}", row.flavor), None);
     }
     let Reason::Nodes { pod_set, count, at_most, misfit, .. } = reason else { return };
     let Some(shortage) = &misfit.topology else { return };
@@ -44,13 +44,13 @@ pub fn add_misfit(
         search_gave_up: misfit.gave_up,
     });
     if let Some(loss) = answer.loss.as_ref().filter(|loss| !loss.domains.is_empty()) {
-        answer.remedies.push(format!("Bring {} back", some_of(&loss.domains)));
+        answer.offer(format!("Bring {} back", some_of(&loss.domains)), None);
     }
     if let Some([one, other, _]) = &shortage.twins {
-        answer.remedies.push(format!("Give the nodes {one} and {other} different hostnames, to have them considered"));
+        answer.offer(format!("Give the nodes {one} and {other} different hostnames, to have them considered"), None);
     }
-    answer.remedies.extend(shape.and_then(|shape| prefer(view, reason, shortage, shape)));
-    answer.remedies.extend(more_nodes(reason, shortage));
+    let advice = [shape.and_then(|shape| prefer(view, reason, shortage, shape)), more_nodes(reason, shortage)];
+    advice.into_iter().flatten().for_each(|words| answer.offer(words, None));
 }
 
 /// Leaves out or mends what the engine offers with no regard to domains.

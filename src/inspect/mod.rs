@@ -2,21 +2,29 @@
 //!
 //! An `Inspector` keeps a cache up to date (`feed`). A `Snapshot` of that cache, with any work that is not submitted yet
 //! (`submit`), is given to a new operator as after a restart. What that one decides is the `View`, and the answers are
-//! read from it: `work` for each row, `detail` for one in depth (with `sites` and `misfit` for its nodes), `overview` for the tree
-//! and `map` for the racks.
+//! read from it: `work` for each row, `detail` for one in depth (with `pods`, `remedies`, and `sites` and `misfit` for its
+//! nodes), `overview` for the tree, `holdings` for the nodes and `map` for the racks. `what_if` compares two views.
 //!
-//! Whoever cannot read all that the operator reads gets no verdict of the engine's, but what Muster wrote (`stored`).
-//! The same goes for some work of kinds that only the operator has a description of (`undescribed`).
+//! Whoever cannot read all that the operator reads asks it (`inquiry`), and else gets what Muster wrote (`stored`).
+//! So does some work of kinds that only the operator has a description of (`undescribed`).
 
 pub mod answers;
 pub mod budgets;
 pub mod detail;
 pub mod feed;
+pub mod filter;
+pub mod holdings;
+pub mod inquiry;
+pub mod leader;
+pub mod makers;
 pub mod map;
 pub mod misfit;
 pub mod overview;
 pub mod partial;
+pub mod pods;
 pub mod recent;
+pub mod remedies;
+pub mod shell;
 pub mod shortfalls;
 pub mod sites;
 pub mod stored;
@@ -25,6 +33,7 @@ pub mod submit;
 pub mod takeover;
 pub mod undescribed;
 pub mod view;
+pub mod what_if;
 pub mod work;
 
 use std::collections::BTreeMap;
@@ -132,7 +141,7 @@ impl Inspector {
         }
     }
 
-    /// Lets later snapshots tell of preemptions whose victims are gone.
+    /// Lets later snapshots tell of work that is gone.
     pub async fn read_record(&mut self) {
         self.recent.refresh(&self.client).await;
     }
@@ -147,7 +156,16 @@ impl Inspector {
         // Only with fair sharing does the operator write shares. Its other flags leave no trace.
         let has_shares = cache.cluster_queues.all().any(|queue| queue.body.status.fair_sharing.is_some());
         settings.rules.fair_sharing = settings.rules.fair_sharing.filter(|_| has_shares);
-        let (now, arrivals, recorded) = (Clock::Wall.now(), self.collector.arrivals, self.recent.preemptions());
-        Snapshot { cache, settings, access: self.access(), now, arrivals, recorded }
+        let (now, arrivals, recorded) = (Clock::Wall.now(), self.collector.arrivals, self.recent.runs());
+        Snapshot {
+            cache,
+            settings,
+            access: self.access(),
+            now,
+            arrivals,
+            recorded,
+            outage: None,
+            reader: Default::default(),
+        }
     }
 }

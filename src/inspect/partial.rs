@@ -6,7 +6,7 @@ use super::stored::{counts, inactive};
 use super::view::View;
 use super::work::as_other;
 use crate::api::kueue::conditions::{EVICTED, MOVED, PREEMPTED};
-use crate::api::kueue::{LocalQueue, Topology};
+use crate::api::kueue::{Admission, LocalQueue, Topology};
 use crate::api::queue_policy::START_RESERVED;
 use crate::api::{Body, Key, Object, Workload};
 use crate::engine::explain::WhySpared;
@@ -24,7 +24,8 @@ pub fn add_what_is_visible(view: &mut View, object: &Object<Workload>, answer: &
         return;
     }
     let reserved = object.body.status.conditions.if_true(START_RESERVED);
-    answer.work.estimated_start = reserved.and_then(|_| Memo::of(object).reserved_start);
+    answer.work.estimated_start =
+        reserved.filter(|_| view.outage.is_none()).and_then(|_| Memo::of(object).reserved_start);
     let is_unjudged = answer.work.is_unjudged;
     if is_unjudged && !answer.submitted {
         withhold_verdict(answer);
@@ -84,6 +85,15 @@ pub fn add_what_is_visible(view: &mut View, object: &Object<Workload>, answer: &
 }
 
 fn add_neighbours(view: &View, key: &Key, queue: &str, lacks_quota: bool, answer: &mut Explanation) {
+    // Without the shortfalls, only a queue of one flavor leaves no doubt about who has what it lacks.
+    let local = answer.work.local_queue.as_ref().and_then(|name| view.state.cache.local_queues.get(&key.sibling(name)));
+    let has_one_flavor = local.is_some_and(|local| local.body.status.flavors_reservation.len() == 1);
+    let lacked =
+        Vec::from_iter(answer.shortfalls.iter().filter_map(|it| Some((it.resource.clone()?, it.flavor.clone()))));
+    let is_contested = |admission: &Admission| {
+        let mut held = admission.pod_set_assignments.iter().flat_map(|set| &set.flavors);
+        has_one_flavor || held.any(|(resource, flavor)| lacked.iter().any(|it| (&it.0, &it.1) == (resource, flavor)))
+    };
     for other in view.state.cache.workloads.all().filter(|other| !other.body.status.is_finished()) {
         let Some(admission) = other.body.status.reservation() else { continue };
         let evicted = other.body.status.conditions.if_true(EVICTED);
@@ -95,7 +105,7 @@ fn add_neighbours(view: &View, key: &Key, queue: &str, lacks_quota: bool, answer
             .and_then(|_| view.state.cache.workload_with(&Memo::of(other).preemptor?.uid));
         if preemptor.is_some_and(|by| by.meta.key() == *key) {
             answer.victims.extend(as_other(view, &task, "still terminating".into()));
-        } else if (lacks_quota && admission.cluster_queue == queue) || shares_limit {
+        } else if (lacks_quota && admission.cluster_queue == queue && is_contested(admission)) || shares_limit {
             let shield = match (evicted, answer.work.priority.map(|own| other.body.spec.priority.unwrap_or(0) > own)) {
                 (Some(_), _) => Some(WhySpared::Stopping),
                 _ if shares_limit => Some(WhySpared::ResourceQuota),

@@ -17,7 +17,7 @@ pub fn shortfall(row: &Shortfall) -> answers::Shortfall {
     answers::Shortfall {
         pod_set: row.pod_set.clone(),
         flavor: row.flavor.to_string(),
-        limit,
+        limit: limit.into(),
         resource: lack.map(|lack| lack.resource.to_string()),
         short: lack.map(|lack| (lack.need - lack.free).spell(&lack.resource)),
         message,

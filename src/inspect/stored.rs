@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use super::answers::Place;
 use crate::api::kueue::QueueStatus;
 use crate::api::{Object, Workload};
 use crate::engine::units::{Priority, Time, WorkloadId};
@@ -45,8 +46,8 @@ pub fn charge_queues(state: &mut State) {
     }
 }
 
-/// Places among the work that can be seen.
-pub fn places(cache: &Cache) -> HashMap<Task, (usize, usize)> {
+/// For those who see all Workloads.
+pub fn places(cache: &Cache) -> HashMap<Task, Place> {
     let mut lines: HashMap<&str, Vec<&Object<Workload>>> = HashMap::new();
     for object in cache.workloads.all() {
         let Workload { spec, status } = &object.body;
@@ -60,7 +61,11 @@ pub fn places(cache: &Cache) -> HashMap<Task, (usize, usize)> {
     let mut places = HashMap::new();
     for mut line in lines.into_values() {
         line.sort_by_key(|it| (Reverse(it.body.spec.priority.unwrap_or(0)), it.meta.creation_timestamp, it.arrival));
-        places.extend(line.iter().enumerate().map(|(at, it)| (Task::Workload(it.meta.key()), (at + 1, line.len()))));
+        places.extend(
+            line.iter().enumerate().map(|(at, it)| {
+                (Task::Workload(it.meta.key()), Place { position: at + 1, of: line.len(), exact: false })
+            }),
+        );
     }
     places
 }

@@ -1,21 +1,26 @@
 //! From the object that someone names to the work that stands for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::answers::Explanation;
-use super::detail::{self, explain_row};
+use super::answers::{Explanation, Work, WorkState};
+use super::detail::{self, explain_gone, explain_row};
+use super::filter::Filter;
+use super::makers;
 use super::overview::overview;
 use super::submit::submit;
-use super::view::Snapshot;
+use super::view::{Snapshot, View};
+use super::work::row;
 use crate::api::{Body, Key, Kind, Pod, PodGroup, Workload, keys};
 use crate::state::naming::workload_key;
 use crate::state::{IndexKey, PodRef, Task};
 
 /// How long the forecast may take.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
+/// Among more answers than this, each lists so many holders at most. They would be the same for most.
+const MANY: usize = 20;
 
 /// What is asked about.
 pub enum Subject {
@@ -25,6 +30,8 @@ pub enum Subject {
     Manifest(Value),
     /// Whatever work has this name, of any kind.
     Named(Key),
+    /// No such object exists, of the kind with this name.
+    Gone(String, Key),
 }
 
 fn key_of(object: &Value) -> Key {
@@ -45,24 +52,71 @@ pub fn explain(mut snapshot: Snapshot, subjects: &[Subject]) -> Result<Vec<Expla
     });
     let unborn: Vec<&Value> = unborn.collect();
     submit(&mut snapshot, &unborn)?;
-    let mut found: Vec<(Task, bool)> = Vec::new();
-    for subject in subjects {
-        let tasks = find(&snapshot, subject);
-        if tasks.is_empty() {
-            return Err(why_not(subject));
+    let mut seen = HashSet::new();
+    let found = Vec::from_iter(subjects.iter().map(|subject| find(&snapshot, subject)));
+    let wanted = found.concat();
+    snapshot.reader.most_holders = (wanted.len() > MANY).then_some(MANY);
+    let (mut view, mut answers) = (snapshot.view(&wanted, LONGEST_WAIT), Vec::new());
+    for (subject, tasks) in subjects.iter().zip(found) {
+        if let Some(maker) = maker_of(subject).filter(|maker| !tasks.is_empty() || makers::is_queued(maker)) {
+            answers.extend(explain_maker(&mut view, maker, &tasks));
+        } else if tasks.is_empty() {
+            answers.push(explain_deleted(&view, subject).ok_or_else(|| why_not(subject))?);
+        } else {
+            let (fresh, submitted) =
+                (tasks.into_iter().filter(|it| seen.insert(it.clone())), !matches!(subject, Subject::Manifest(_)));
+            answers.extend(fresh.filter_map(|task| detail::explain(&mut view, &task, submitted)));
         }
-        let fresh: Vec<Task> = tasks.into_iter().filter(|task| found.iter().all(|(known, _)| known != task)).collect();
-        found.extend(fresh.into_iter().map(|task| (task, !matches!(subject, Subject::Manifest(_)))));
     }
-    let wanted: Vec<Task> = found.iter().map(|(task, _)| task.clone()).collect();
-    let mut view = snapshot.view(&wanted, LONGEST_WAIT);
-    Ok(found.iter().filter_map(|(task, submitted)| detail::explain(&mut view, task, *submitted)).collect())
+    Ok(answers)
+}
+
+fn maker_of(subject: &Subject) -> Option<&Value> {
+    let Subject::Stored(lineage) = subject else { return None };
+    lineage.first().filter(|object| makers::kind_of(object).is_some())
+}
+
+/// How it stands as a whole, and in depth the piece of its work that is worst off.
+fn explain_maker(view: &mut View, maker: &Value, tasks: &[Task]) -> Option<Explanation> {
+    let (tasks, rows): (Vec<&Task>, Vec<Work>) = tasks.iter().filter_map(|task| Some((task, row(view, task)?))).unzip();
+    let (key, name) = (key_of(maker), title(maker));
+    let mut answer = match tasks.iter().zip(&rows).min_by_key(|(_, work)| makers::urgency(work)) {
+        Some((task, _)) => detail::explain(view, task, true)?,
+        None => {
+            let work = Work {
+                namespace: key.namespace.to_string(),
+                name: name.clone(),
+                state: WorkState::Idle,
+                ..Work::default()
+            };
+            Explanation { work, submitted: true, outage: view.outage.clone(), ..Explanation::default() }
+        }
+    };
+    answer.summary = Some(format!("{name} in {} {}", key.namespace, makers::summary(maker, &rows)));
+    Some(answer)
+}
+
+fn explain_deleted(view: &View, subject: &Subject) -> Option<Explanation> {
+    let (kind, key) = match subject {
+        Subject::Named(key) => (None, key),
+        Subject::Gone(kind, key) => (Some(&**kind), key),
+        _ => return None,
+    };
+    explain_gone(view, |record| {
+        let is_named = |(own, name): (&str, &str)| name == &*key.name && kind.is_none_or(|kind| kind == own);
+        let names = record.name.split_once('/').into_iter().chain([("workload", &*record.workload)]);
+        record.namespace == *key.namespace && names.into_iter().any(is_named)
+    })
+}
+
+fn title(object: &Value) -> String {
+    format!("{}/{}", object["kind"].as_str().unwrap_or_default().to_lowercase(), key_of(object).name)
 }
 
 /// The first that wait in a namespace, or in all for the empty one, and how many more do.
 pub fn explain_waiting(snapshot: Snapshot, namespace: &str, most: usize) -> (Vec<Explanation>, usize) {
     let mut view = snapshot.view(&[], LONGEST_WAIT);
-    let rows = overview(&view, namespace).waiting;
+    let rows = overview(&view, &Filter::of(namespace)).waiting;
     let first = rows.iter().take(most);
     let first = first.filter_map(|row| explain_row(&mut view, &row.namespace, row.workload.as_deref(), &row.name));
     (first.collect(), rows.len().saturating_sub(most))
@@ -70,8 +124,11 @@ pub fn explain_waiting(snapshot: Snapshot, namespace: &str, most: usize) -> (Vec
 
 fn find(snapshot: &Snapshot, subject: &Subject) -> Vec<Task> {
     match subject {
+        Subject::Gone(..) => Vec::new(),
         Subject::Stored(lineage) => {
-            lineage.iter().map(|it| tasks_of(snapshot, it)).find(|it| !it.is_empty()).unwrap_or_default()
+            // A pod or Job of its own is not its maker's other work.
+            let own = lineage.iter().enumerate().filter(|(at, it)| *at == 0 || makers::kind_of(it).is_none());
+            own.map(|(_, it)| tasks_of(snapshot, it)).find(|it| !it.is_empty()).unwrap_or_default()
         }
         Subject::Manifest(object) => tasks_of(snapshot, object),
         Subject::Named(key) => {
@@ -88,6 +145,9 @@ fn tasks_of(snapshot: &Snapshot, object: &Value) -> Vec<Task> {
     let (key, uid) = (key_of(object), object["metadata"]["uid"].as_str());
     let kind = object["kind"].as_str().unwrap_or_default();
     let is = |known: &Kind| kind == known.name && object["apiVersion"] == known.api_version();
+    if let Some(maker) = makers::kind_of(object) {
+        return makers::work_of(&snapshot.cache, maker, &key);
+    }
     if is(Workload::KIND) {
         return workload_task(snapshot, &key).into_iter().collect();
     }
@@ -136,11 +196,13 @@ fn of_pod(snapshot: &Snapshot, key: &Key) -> Option<Task> {
 fn why_not(subject: &Subject) -> String {
     let object = match subject {
         Subject::Named(key) => return format!("no work in the namespace {} is named {}", key.namespace, key.name),
+        Subject::Gone(kind, key) => {
+            return format!("{kind}/{} is not found in the namespace {}", key.name, key.namespace);
+        }
         Subject::Stored(lineage) => lineage.first().unwrap_or(&Value::Null),
         Subject::Manifest(object) => object,
     };
-    let key = key_of(object);
-    let name = format!("{}/{}", object["kind"].as_str().unwrap_or_default().to_lowercase(), key.name);
+    let (key, name) = (key_of(object), title(object));
     match (object["metadata"]["labels"][keys::QUEUE_NAME].is_string(), object["metadata"]["uid"].is_string()) {
         (_, false) if object["kind"] == Workload::KIND.name => {
             format!("{name} is not found in the namespace {}", key.namespace)

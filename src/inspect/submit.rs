@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 
 use super::view::{Snapshot, UNBORN};
+use crate::api::budget::Budget;
 use crate::api::described::{Described, HoldState, Kinds};
 use crate::api::devices::{ResourceClaim, ResourceClaimTemplate};
+use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, WorkloadPriorityClass};
+use crate::api::queue_policy::QueuePolicy;
 use crate::api::{Body, Job, Kind, Pod, PodGroup, Stamp, Workload, keys};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::Change;
@@ -16,7 +19,7 @@ use crate::reconcile::Action;
 use crate::reconcile::orders::WorkloadOrder;
 
 /// Shows an object to the operator as it is once the webhook has held it back.
-type Show = fn(&mut Model, Value) -> Result<(), String>;
+pub type Show = fn(&mut Model, Value) -> Result<(), String>;
 
 /// The kinds that can be asked about before they are submitted, besides those that have a description. The reconciler of each makes its Workload.
 const KINDS: &[(&Kind, Show)] = &[
@@ -35,6 +38,34 @@ const KINDS: &[(&Kind, Show)] = &[
     (PodGroup::KIND, show::<PodGroup>),
     (Workload::KIND, show::<Workload>),
 ];
+
+/// The kinds whose edits can be asked about.
+const SETTINGS: &[(&Kind, Show)] = &[
+    (ClusterQueue::KIND, show::<ClusterQueue>),
+    (Cohort::KIND, show::<Cohort>),
+    (ResourceFlavor::KIND, show::<ResourceFlavor>),
+    (QueuePolicy::KIND, show::<QueuePolicy>),
+    (Budget::KIND, show::<Budget>),
+    (LocalQueue::KIND, show::<LocalQueue>),
+    (Topology::KIND, show::<Topology>),
+    (WorkloadPriorityClass::KIND, show::<WorkloadPriorityClass>),
+];
+
+pub fn setting_of(object: &Value) -> Option<&'static (&'static Kind, Show)> {
+    SETTINGS.iter().find(|(kind, _)| object["kind"] == kind.name && object["apiVersion"] == kind.api_version())
+}
+
+/// Puts objects of those kinds, as the server would store them, in the place of any that have their names.
+pub fn edit(snapshot: &mut Snapshot, objects: &[Value]) -> Result<(), String> {
+    let cache = std::mem::take(&mut snapshot.cache);
+    let mut model = snapshot.model(cache);
+    for (mut object, (_, show)) in objects.iter().filter_map(|object| Some((object.clone(), setting_of(object)?))) {
+        object["metadata"]["resourceVersion"] = "0".into();
+        show(&mut model, object)?;
+    }
+    (snapshot.cache, snapshot.arrivals) = (model.state.cache, model.arrivals);
+    Ok(())
+}
 
 fn show<T: Tracked>(model: &mut Model, object: Value) -> Result<(), String> {
     let decoded: Decoded<T> = serde_json::from_str(&object.to_string()).map_err(|error| error.to_string())?;

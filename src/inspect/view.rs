@@ -1,21 +1,24 @@
 //! What a new operator makes of a snapshot of the cache, and what it foresees.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::answers::{Name, Place};
 use super::feed::Access;
 use super::recent::Recorded;
+use super::shell::Shell;
 use super::stored;
 use super::undescribed::{self, undescribed};
 use crate::api::budget::Budget;
 use crate::api::builtin::PodDisruptionBudget;
 use crate::api::kueue::{ClusterQueue, Cohort, ResourceFlavor, Topology};
-use crate::api::{Body, Object, Workload};
+use crate::api::{Body, Meta, Object, Uid, Workload};
 use crate::engine::explain::{Branch, Map};
 use crate::engine::placement::Flavor;
 use crate::engine::units::{Time, WorkloadId};
 use crate::engine::workload::{Charged, Shape};
+use crate::operator::Clock;
 use crate::operator::decisions::run_engine;
 use crate::operator::model::Model;
 use crate::operator::restate::restate_changed;
@@ -32,6 +35,7 @@ use crate::state::{Cache, Parked, State, Task};
 /// The UID of a Workload that exists only in a snapshot begins so.
 pub const UNBORN: &str = "for-";
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub cache: Cache,
     pub settings: Settings,
@@ -39,6 +43,18 @@ pub struct Snapshot {
     pub now: Time,
     pub arrivals: u64,
     pub recorded: Arc<Recorded>,
+    /// Why no leader is deciding.
+    pub outage: Option<String>,
+    pub reader: Reader,
+}
+
+/// Whom the answers are for.
+#[derive(Clone, Default)]
+pub struct Reader {
+    pub shell: Shell,
+    /// The only Workloads that may be named, unless all may.
+    pub knows: Option<HashSet<Uid>>,
+    pub most_holders: Option<usize>,
 }
 
 pub struct View {
@@ -48,7 +64,9 @@ pub struct View {
     pub branches: Vec<Branch>,
     /// With those decisions. There are none unless all can be seen.
     pub maps: Vec<Map>,
-    pub places: HashMap<Task, (usize, usize)>,
+    pub places: HashMap<Task, Place>,
+    pub outage: Option<String>,
+    pub reader: Reader,
     pub forecast: Forecast,
     pub recorded: Arc<Recorded>,
     /// What every answer must say about how far it can be trusted.
@@ -65,6 +83,11 @@ impl EachKind for Replay<'_> {
 }
 
 impl Snapshot {
+    pub fn of_leader(cache: Cache, settings: Settings) -> Self {
+        let (access, now, recorded) = (Access::default(), Clock::Wall.now(), Arc::default());
+        Self { cache, settings, access, now, arrivals: 0, recorded, outage: None, reader: Reader::default() }
+    }
+
     pub fn model(&self, cache: Cache) -> Model {
         let mut model = Model::new(self.settings, awaited(self.settings.kinds));
         (model.state.cache, model.state.now, model.arrivals) = (cache, self.now, self.arrivals);
@@ -114,7 +137,7 @@ impl Snapshot {
             let record = state.records.of_workload(&object.meta).filter(|record| record.count.is_some())?;
             Some((record.id, facts(&state, object).lifetime))
         }));
-        if forecast::has_a_future(&state.engine, &lifetimes) {
+        if self.outage.is_none() && !timeout.is_zero() && forecast::has_a_future(&state.engine, &lifetimes) {
             let waiting =
                 wanted.iter().filter_map(|task| state.records.get(task)).filter(|record| record.line.is_some());
             let (ids, began): (Vec<WorkloadId>, _) = (waiting.map(|record| record.id).collect(), Instant::now());
@@ -131,14 +154,17 @@ impl Snapshot {
         let places = match self.access.is_whole() {
             true => {
                 let places = state.engine.places().into_iter();
-                places.filter_map(|(id, place)| Some((state.records.task(id)?.clone(), place))).collect()
+                let place = |it: crate::engine::Place| Place { position: it.position, of: it.of, exact: it.is_exact };
+                places.filter_map(|(id, it)| Some((state.records.task(id)?.clone(), place(it)))).collect()
             }
-            false => stored::places(&state.cache),
+            false if self.access.sees(Workload::KIND, "") => stored::places(&state.cache),
+            false => HashMap::new(),
         };
         let mut caveats = self.access.caveats();
         caveats.extend(undescribed::caveat(&state.cache).filter(|_| self.access.is_whole()));
         let maps = if self.access.is_whole() { state.engine.maps() } else { Vec::new() };
-        View { state, access: self.access, branches, maps, places, forecast, recorded: self.recorded, caveats }
+        let Self { access, recorded, outage, reader, .. } = self;
+        View { state, access, branches, maps, places, outage, reader, forecast, recorded, caveats }
     }
 }
 
@@ -164,6 +190,26 @@ impl View {
         self.state.now
     }
 
+    pub fn may_name(&self, workload: &Meta) -> bool {
+        self.reader.knows.as_ref().is_none_or(|known| known.contains(&workload.uid))
+    }
+
+    /// Every name of other work in an answer comes from here.
+    pub fn name_of(&self, workload: &Meta) -> Name {
+        match self.may_name(workload) {
+            true => Name { namespace: workload.namespace.to_string(), name: Workload::work_name(workload) },
+            false => Name { namespace: String::new(), name: "work of another namespace".into() },
+        }
+    }
+
+    pub fn workload(&self, task: &Task) -> Option<&Arc<Object<Workload>>> {
+        if let Task::Workload(key) = task { self.state.cache.workloads.get(key) } else { None }
+    }
+
+    pub fn name_with(&self, id: WorkloadId) -> Option<Name> {
+        Some(self.name_of(&self.workload(self.state.records.task(id)?)?.meta))
+    }
+
     /// A class that cannot be seen would count as missing, so it is asked again without the owner, which needs none.
     pub fn demand(&self, object: &Object<Workload>) -> Result<Shape, Parked> {
         facts::demand(&self.state, object).or_else(|_| {
@@ -183,7 +229,6 @@ impl View {
     }
 
     pub fn is_undescribed(&self, task: &Task) -> bool {
-        let Task::Workload(key) = task else { return false };
-        self.state.cache.workloads.get(key).is_some_and(|object| undescribed(&self.state.cache, object).is_some())
+        self.workload(task).is_some_and(|object| undescribed(&self.state.cache, object).is_some())
     }
 }

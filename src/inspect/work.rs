@@ -1,7 +1,10 @@
 //! Where one piece of work stands, in a row.
 
-use super::answers::{Gang, LastEviction, Name, Other, Place, Work, WorkState};
+use super::answers::{Gang, LastEviction, Name, Other, Work, WorkState};
+use super::pods::Pods;
+use super::sites::distinct;
 use super::view::{UNBORN, View};
+use super::{makers, recent};
 use crate::api::kueue::conditions::{
     ADMITTED, DRAIN_OVERDUE, EVICTED, FINISHED, MOVED, PREEMPTED, QUOTA_CLAIMED, QUOTA_RESERVED, REQUEUED,
 };
@@ -9,7 +12,9 @@ use crate::api::pod_group::{Phase, SCHEDULED, SubsetStatus};
 use crate::api::quantity::checked;
 use crate::api::{Body, Object, PodGroup, Workload, keys};
 use crate::engine::Grounds;
+use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::units::Resources;
+use crate::engine::workload::Assignment;
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::owners::pod::unexplained;
 use crate::reconcile::owners::pod_group::standing;
@@ -41,7 +46,8 @@ pub fn row(view: &View, task: &Task) -> Option<Work> {
     if !view.is_undescribed(task) {
         judge(view, task, &mut work);
     }
-    work.place = view.places.get(task).map(|&(position, of)| Place { position, of });
+    work.place = view.places.get(task).copied();
+    work.estimated_start.take_if(|_| view.outage.is_some());
     Some(work)
 }
 
@@ -51,13 +57,21 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
     let reserved_in = status.reservation().map(|admission| admission.cluster_queue.clone());
     let is_gang = facts.is_gang || object.meta.controller.as_ref().is_some_and(|owner| owner.is(PodGroup::KIND));
     // One that is not stored yet has a stand-in for the value of a class that was not found.
-    let is_guessed = facts.lacks_class && object.meta.uid.starts_with(UNBORN);
+    let is_guessed = facts.missing_class.is_some() && object.meta.uid.starts_with(UNBORN);
     let mut work = Work {
         workload: Some(object.meta.name.to_string()),
         local_queue: Some(spec.queue_name.clone()).filter(|name| !name.is_empty()),
         cluster_queue: reserved_in.or(local.map(|local| local.body.spec.cluster_queue.clone())),
         priority: (!is_guessed).then(|| spec.priority.unwrap_or(0)),
         gang: is_gang.then_some(Gang { fit: None, running: facts.running_pods }),
+        flavors: distinct(
+            status
+                .reservation()
+                .iter()
+                .flat_map(|it| &it.pod_set_assignments)
+                .flat_map(|it| it.flavors.values().cloned()),
+        ),
+        made_by: makers::of(&view.state.cache, &object.meta).as_ref().map(makers::name),
         ..Work::of(&object.meta, Workload::work_name(&object.meta))
     };
     let count = |set| if status.reservation().is_some() { reserved_count(&object.body, set) } else { set.count };
@@ -78,7 +92,7 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
     let ending = conditions.if_true(FINISHED).or(conditions.if_true(EVICTED).filter(|_| holds));
     work.leave_unjudged(WorkState::Waiting);
     match (ending, conditions.get(ADMITTED).filter(|_| holds), conditions.get(QUOTA_RESERVED)) {
-        (Some(finished), ..) if status.is_finished() && facts.live_pods == 0 => {
+        (Some(finished), ..) if status.is_finished() && facts.live.is_empty() => {
             work.quote(WorkState::Finished, finished)
         }
         (Some(ending), ..) if ending.reason == MOVED && !conditions.is_true(DRAIN_OVERDUE) => {
@@ -95,6 +109,10 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
             }
         }
         (None, _, None) => {}
+    }
+    if holds && work.state != WorkState::Finished {
+        work.ends_by = facts.lifetime.ends_by.map(|at| at.ceil_second().into());
+        Pods::of_workload(view, object, &facts).tell(view, &mut work);
     }
     work
 }
@@ -120,6 +138,9 @@ fn group_as_written(view: &View, group: &Object<PodGroup>) -> Work {
     };
     work.leave_unjudged(state);
     status.conditions.get(SCHEDULED).inspect(|scheduled| work.quote(state, scheduled));
+    if state == WorkState::Running {
+        Pods::of_group(view, group).tell(view, &mut work);
+    }
     if state == WorkState::Waiting && view.access.is_whole() {
         let fault = owner.sets.iter().find_map(|set| set.pods.template.0.clone().err()).map(Parked::Invalid);
         let is_unborn = owner::workload_of(&view.state.cache, &owner).is_none();
@@ -134,11 +155,9 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
     let (engine, Some(record)) = (&view.state.engine, record) else { return };
     if let Some(admit) = &record.admit {
         work.size(&admit.shape, admit.assignment.counts());
-        let mut flavors: Vec<&str> =
-            admit.assignment.0.iter().flat_map(|it| &it.flavors).map(|it| it.1.as_str()).collect();
-        flavors.sort_unstable();
-        flavors.dedup();
-        let on = if flavors.is_empty() { String::new() } else { format!(" in flavor {}", flavors.join(" and ")) };
+        work.flavors = flavors_of(&admit.assignment);
+        let on =
+            if work.flavors.is_empty() { String::new() } else { format!(" in flavor {}", work.flavors.join(" and ")) };
         let waves = admit.in_waves.as_ref().map(|why| format!(". {why}, so its pods will not all run at once"));
         work.say(WorkState::Starting, "Fits", &format!("There is room for it{on}{}", waves.unwrap_or_default()));
     } else if let Some(parked) = &record.parked {
@@ -147,6 +166,17 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
         work.size(shape, shape.min_counts());
         let state = if engine.claim_of(record.id).is_some() { WorkState::Preempting } else { WorkState::Waiting };
         work.say(state, wait.reason.code(), &wait.to_string());
+        work.flavors = match (&wait.reason, engine.claim_of(record.id)) {
+            (_, Some(claim)) => flavors_of(claim),
+            (Reason::Nodes { flavors, .. }, _) => flavors.iter().map(ToString::to_string).collect(),
+            (Reason::Quota { flavors, .. }, _) => {
+                let is_open = |why: &Obstacle| {
+                    matches!(why, Obstacle::Short { .. } | Obstacle::TooBig { .. } | Obstacle::Budget(_))
+                };
+                flavors.iter().filter(|(_, why)| is_open(why)).map(|(flavor, _)| flavor.to_string()).collect()
+            }
+            _ => Vec::new(),
+        };
         let fit = wait.partial.map(|partial| partial.fits.into_iter().fold(0, u32::saturating_add));
         work.gang = work.gang.map(|gang| Gang { fit, ..gang });
         let start = view.forecast.starts.get(&record.id).copied().or(engine.reserved_start(record.id));
@@ -160,6 +190,12 @@ fn judge(view: &View, task: &Task, work: &mut Work) {
     } else if matches!(task, Task::Workload(_)) && work.state == WorkState::Waiting && record.line.is_none() {
         work.say(WorkState::Finished, "OwnerNotFound", "Its owner has ended or is gone");
     }
+}
+
+fn flavors_of(assignment: &Assignment) -> Vec<String> {
+    let mut flavors = distinct(assignment.0.iter().flat_map(|grant| &grant.flavors).map(|(_, it)| it.to_string()));
+    flavors.sort_unstable();
+    flavors
 }
 
 /// Its present eviction, or else the preemption, move or loss of nodes that it last came back from.
@@ -180,18 +216,28 @@ pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<LastEvict
     let mut last = moved.map(|time| LastEviction { time, reason: MOVED.into(), message, by: None }).or(written)?;
     let preemptor =
         memo.preemptor.filter(|by| last.reason == if by.grounds == Grounds::Moved { MOVED } else { PREEMPTED });
-    if let Some((by, grounds)) = preemptor.and_then(|by| Some((view.state.cache.workload_with(&by.uid)?, by.grounds))) {
-        let by = Name { namespace: by.meta.namespace.to_string(), name: Workload::work_name(&by.meta) };
-        let how = if grounds == Grounds::Moved { "Moved for" } else { "Preempted by" };
-        (last.message, last.by) = (format!("{how} {} in {}, {grounds}", by.name, by.namespace), Some(by));
+    let Some(preemptor) = preemptor else { return Some(last) };
+    last.time = preemptor.at.filter(|_| !status.is_evicted()).unwrap_or(last.time);
+    let by = match (view.state.cache.workload_with(&preemptor.uid), preemptor.name) {
+        (Some(by), _) if view.may_name(&by.meta) => Some(view.name_of(&by.meta)),
+        (_, Some(name)) => Some(Name { namespace: object.meta.namespace.to_string(), name }),
+        _ => {
+            let mut own = view.recorded.iter().rev().filter(|it| it.run.preemptor_uid.as_ref() == Some(&preemptor.uid));
+            own.find_map(|record| recent::preemption(record)?.by)
+        }
+    };
+    if let Some(by) = by {
+        let how = if preemptor.grounds == Grounds::Moved { "Moved for" } else { "Preempted by" };
+        (last.message, last.by) = (format!("{how} {by}, {}", preemptor.grounds), Some(by));
     }
     Some(last)
 }
 
 pub fn as_other(view: &View, task: &Task, message: String) -> Option<Other> {
-    let (work, Task::Workload(key)) = (row(view, task)?, task) else { return None };
-    let ends_by = facts(&view.state, view.state.cache.workloads.get(key)?).lifetime.ends_by;
-    let Work { namespace, name, cluster_queue, priority, needs: holds, state, .. } = work;
+    let (work, object) = (row(view, task)?, view.workload(task)?);
+    let (ends_by, Name { namespace, name }) = (facts(&view.state, object).lifetime.ends_by, view.name_of(&object.meta));
+    let Work { cluster_queue, priority, needs: holds, state, .. } = work;
+    let cluster_queue = cluster_queue.filter(|_| view.may_name(&object.meta));
     let ends_by = ends_by.map(|at| at.ceil_second().into());
     Some(Other {
         namespace,

@@ -39,21 +39,40 @@ use crate::cluster::Client;
 use crate::engine::units::Time;
 use crate::metrics::PROCESS;
 use crate::settings::Settings;
+use crate::state::Cache;
 
 pub use clock::Clock;
 
 /// Deadlines are wall-clock times, and that clock can jump.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
-/// Asks a running operator for the metrics of queues. It exists once the operator has read the cluster.
+/// Asks a running operator for the metrics of queues, or for its cache. It exists once the operator has read the cluster.
 #[derive(Clone)]
-pub struct Scraper(mpsc::Sender<(&'static str, oneshot::Sender<Survey>)>);
+pub struct Scraper(mpsc::Sender<Request>);
+
+enum Request {
+    Survey(&'static str, oneshot::Sender<Survey>),
+    Cache(oneshot::Sender<Cache>),
+}
 
 impl Scraper {
-    /// `None` if the operator has stopped.
+    pub fn has_stopped(&self) -> bool {
+        self.0.is_closed()
+    }
+
     pub async fn survey(&self, role: &'static str) -> Option<Survey> {
+        self.ask(|reply| Request::Survey(role, reply)).await
+    }
+
+    /// A copy that shares its objects.
+    pub async fn cache(&self) -> Option<Cache> {
+        self.ask(Request::Cache).await
+    }
+
+    /// `None` if the operator has stopped.
+    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Option<T> {
         let (reply, answer) = oneshot::channel();
-        self.0.send((role, reply)).await.ok()?;
+        self.0.send(request(reply)).await.ok()?;
         answer.await.ok()
     }
 }
@@ -83,9 +102,10 @@ pub async fn run(client: Client, settings: Settings, clock: Clock, ready: watch:
         let pause = operator.next_deadline().unwrap_or(Time::NEVER).since(clock.now()).min(LONGEST_SLEEP);
         tokio::select! {
             biased;
-            Some((role, reply)) = scrapes.recv(), if scrape.is_none() => {
-                scrape = Some((Survey::begin(&model.state, &model.tallies, role), reply));
-            }
+            Some(request) = scrapes.recv(), if scrape.is_none() => match request {
+                Request::Survey(role, reply) => scrape = Some((Survey::begin(&model.state, &model.tallies, role), reply)),
+                Request::Cache(reply) => drop(reply.send(model.state.cache.clone())),
+            },
             _ = inputs.recv_many(&mut batch, INBOX) => {}
             () = tokio::task::yield_now(), if scrape.is_some() => {}
             () = tokio::time::sleep(pause) => {}

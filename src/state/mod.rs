@@ -20,6 +20,7 @@ pub mod parked;
 pub mod pod_index;
 pub mod pods;
 pub mod records;
+pub mod requeue;
 pub mod runs;
 pub mod slices;
 pub mod store;

@@ -12,9 +12,9 @@ pub enum Parked {
     LocalQueueMissing(String),
     #[error("LocalQueue {0} is stopped by its stopPolicy")]
     LocalQueueStopped(String),
-    #[error("It is deactivated; set spec.active to true to queue it again")]
+    #[error("It is deactivated; muster resume queues it again, as does setting spec.active of its Workload to true")]
     Deactivated,
-    #[error("It is paused; remove the annotation {PAUSED} to queue it again")]
+    #[error("It is paused; muster resume queues it again, as does removing the annotation {PAUSED}")]
     Paused,
     #[error("{0}")]
     Terminated(String),

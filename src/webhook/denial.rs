@@ -8,6 +8,8 @@ use crate::api::pod_template::MOST_BYTES;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Denial {
+    #[error("an Inquiry is never stored; create it in a dry run")]
+    StoredInquiry,
     #[error("only Muster may unsuspend a Job that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]
     Unsuspended,
     #[error("only Muster may release a {0} that has the label {QUEUE_NAME}; it starts when its Workload is admitted")]

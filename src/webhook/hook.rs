@@ -4,6 +4,7 @@
 #[strum(serialize_all = "kebab-case")]
 pub enum Hook {
     AddFinalizer,
+    AnswerInquiry,
     CheckTemplates,
     DefaultQueue,
     DisownPod,

@@ -31,5 +31,6 @@ mod validation;
 mod workloads;
 
 pub use certificate::CertificateSource;
+pub use review::Answerer;
 pub use server::{Server, in_process};
 pub use unlabelled::OPT_IN;

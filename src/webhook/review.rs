@@ -1,5 +1,8 @@
 //! Answers one AdmissionReview: reads what its rule needs, applies the rule, and words the response.
 
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::authentication::v1::UserInfo;
 use serde::Deserialize;
@@ -38,6 +41,8 @@ struct Request {
     #[serde(default)]
     resource: Value,
     user_info: UserInfo,
+    #[serde(default)]
+    dry_run: bool,
     object: Value,
     /// Null on a create.
     #[serde(default)]
@@ -57,7 +62,11 @@ impl Review {
     }
 }
 
+/// From the question of an Inquiry to its answer.
+pub type Answerer = Arc<dyn Fn(Value) -> BoxFuture<'static, Value> + Send + Sync>;
+
 pub struct Reviewer {
+    pub answerer: Option<Answerer>,
     pub client: Client,
     settings: Settings,
     /// The one user who may start work.
@@ -70,7 +79,7 @@ impl Reviewer {
         let muster = client.user_name().await;
         let muster =
             muster.map_err(|why| format!("cannot learn Muster's own user name from a SelfSubjectReview: {why}"))?;
-        Ok(Self { client, settings, muster, terminating: Terminating::default() })
+        Ok(Self { answerer: None, client, settings, muster, terminating: Terminating::default() })
     }
 
     pub async fn answer(&self, hook: Hook, Review { request }: Review) -> Value {
@@ -122,6 +131,10 @@ impl Reviewer {
             Hook::InheritQueue => inheritance::inherit(reader, &mut object).await?,
             Hook::HoldKind if is_muster => reapply::keep_managers(old, &mut object),
             Hook::AddFinalizer => in_use::add_finalizer(&mut object),
+            Hook::AnswerInquiry => {
+                let answerer = self.answerer.as_ref().filter(|_| request.dry_run).ok_or(Denial::StoredInquiry)?;
+                object["answer"] = answerer(std::mem::replace(&mut object["question"], json!({}))).await;
+            }
             _ if is_muster => {}
             Hook::GuardWorkload => workloads::guard(old, &object, is_muster)?,
             Hook::Validate => validation::check(old, &object)?,

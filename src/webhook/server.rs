@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 
 use super::certificate::{Certificate, CertificateSource};
 use super::hook::Hook;
-use super::review::{Review, Reviewer};
+use super::review::{Answerer, Review, Reviewer};
 use crate::cluster::Client;
 use crate::metrics::PROCESS;
 use crate::settings::Settings;
@@ -36,9 +36,11 @@ impl Server {
         settings: Settings,
         address: SocketAddr,
         source: CertificateSource,
+        answerer: Answerer,
     ) -> Result<Self, String> {
         let certificate = Certificate::obtain(client.clone(), source).await?;
-        let reviewer = Reviewer::new(client, settings).await?;
+        let mut reviewer = Reviewer::new(client, settings).await?;
+        reviewer.answerer = Some(answerer);
         let listener = TcpListener::bind(address).await;
         let listener =
             listener.map_err(|why| format!("cannot listen on {address}: {why}; choose another --webhook-address"))?;

@@ -513,6 +513,26 @@ webhooks:
     service:
       name: muster
       namespace: muster-system
+      path: /answer-inquiry
+  failurePolicy: Fail
+  name: inquiries.muster.dev
+  rules:
+  - apiGroups:
+    - muster.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    resources:
+    - inquiries
+  sideEffects: None
+  timeoutSeconds: 30
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: muster
+      namespace: muster-system
       path: /add-finalizer
   failurePolicy: Ignore
   name: in-use.muster.dev

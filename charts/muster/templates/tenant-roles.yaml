@@ -12,6 +12,8 @@ metadata: {{- include "muster.metadata" (dict "name" "muster-view" "labels" $vie
 rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [localqueues, workloads], verbs: [get, list, watch]}
   - {apiGroups: [muster.dev], resources: [podgroups], verbs: [get, list, watch]}
+  # A question to Muster. The webhook answers it in a dry run, and refuses to have it stored.
+  - {apiGroups: [muster.dev], resources: [inquiries], verbs: [create]}
   {{- if (.Values.visibility | default dict).enabled }}
   - {apiGroups: [visibility.kueue.x-k8s.io], resources: [localqueues/pendingworkloads], verbs: [get]}
   {{- end }}

@@ -3,14 +3,20 @@
 mod blockers;
 mod habits;
 mod history;
+mod holdings;
+mod life;
+mod on_call;
 mod page;
 mod racks;
+mod remedies;
 mod tenant;
+mod verbs;
 mod verdicts;
+mod what_if;
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
-use muster_e2e::Operator;
+use muster_e2e::{Operator, wait};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -65,6 +71,35 @@ impl Desk {
         outcome(&mut self.muster(line)).unwrap_err()
     }
 
+    /// Runs a line in a shell.
+    #[track_caller]
+    fn paste(&self, line: &str) -> String {
+        let tools = server().kubectl_path().unwrap().parent().unwrap().to_owned();
+        let path = env::join_paths([tools].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+        outcome(self.command("sh".into(), "-c").arg(line).env("PATH", path))
+            .unwrap_or_else(|error| panic!("{line}: {error}"))
+    }
+
+    /// Pastes the command that the text of `explain` has below the remedy with these words.
+    #[track_caller]
+    fn follows(&self, work: &str, remedy: &str) {
+        let text = self.says(&format!("explain {work}"));
+        let command = text.lines().skip_while(|line| !line.contains(remedy)).nth(1);
+        self.paste(command.unwrap_or_else(|| panic!("{remedy:?} is not in:\n{text}")));
+    }
+
+    /// Waits until the answer has all these parts, and returns it.
+    #[track_caller]
+    fn comes_to_say(&self, line: &str, parts: &[&str]) -> String {
+        let mut last = String::new();
+        let _ = wait::until(line, || {
+            last = outcome(&mut self.muster(line)).unwrap_or_else(|error| error);
+            Ok(parts.iter().all(|part| squeezed(&last).contains(part)).then_some(()))
+        });
+        assert_says(&last, parts);
+        last
+    }
+
     #[track_caller]
     fn data(&self, line: &str) -> Value {
         serde_json::from_str(&self.says(&format!("{line} -o json"))).unwrap()
@@ -85,11 +120,14 @@ fn each<'a>(answer: &'a Value, list: &str, field: &str) -> Vec<&'a str> {
     all
 }
 
+fn squeezed(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
 /// Whatever the widths of the columns.
 #[track_caller]
 fn assert_says(text: &str, parts: &[&str]) {
-    let squeezed = Vec::from_iter(text.split_whitespace()).join(" ");
     for part in parts {
-        assert!(squeezed.contains(part), "{part:?} is not in:\n{text}");
+        assert!(squeezed(text).contains(part), "{part:?} is not in:\n{text}");
     }
 }

@@ -7,6 +7,7 @@ pub mod kinds;
 mod namespace;
 mod node;
 mod pod;
+pub mod trouble;
 
 pub use classes::{PriorityClass, RuntimeClass};
 pub use disruption_budget::PodDisruptionBudget;

@@ -93,6 +93,11 @@ struct QuotaStatus {
 }
 
 impl ResourceQuota {
+    /// The keys of its spec that stand for a meter.
+    pub fn keys_of<'a>(&'a self, meter: &'a Meter) -> impl Iterator<Item = &'a String> {
+        self.spec.hard.keys().filter(move |key| Meter::parse(key).as_ref() == Some(meter))
+    }
+
     pub fn to_engine(&self, name: &str) -> resource_quota::ResourceQuota {
         let named = self.spec.scopes.iter().map(|name| scope(name, Test::Exists));
         let tested = self.spec.scope_selector.match_expressions.iter();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::trouble::{Source, Trouble, Words};
 use crate::api::meta::Stamp;
 use crate::api::pod_template::{ClaimSource, PodClaim, PodSpec, Template, WireClaim, WireMeta, WireRequirements};
 use crate::api::quantity::{ResourceList, checked};
@@ -39,6 +40,8 @@ pub struct Pod {
     pub exit_code: Option<i32>,
     /// When the last of the containers that have ended did so.
     pub ended_at: Option<Stamp>,
+    /// Kept only if it is part of admitted work.
+    pub trouble: Option<Box<Trouble>>,
 }
 
 kind!(Pod, "", "v1", "pods");
@@ -87,6 +90,8 @@ struct WirePod {
 struct PodStatus {
     phase: PodPhase,
     container_statuses: Vec<ContainerStatus>,
+    reason: String,
+    message: String,
     init_container_statuses: Vec<ContainerStatus>,
     conditions: Vec<PodCondition>,
     resources: Option<WireRequirements>,
@@ -100,6 +105,7 @@ struct PodCondition {
     r#type: Option<Word>,
     status: Option<Word>,
     reason: Option<Word>,
+    message: Option<String>,
 }
 
 /// The words of a condition that mean something here.
@@ -109,6 +115,8 @@ enum Word {
     True,
     /// The kubelet will never carry out the resize that the spec asks for.
     Infeasible,
+    Unschedulable,
+    SchedulerError,
     #[serde(other)]
     Other,
 }
@@ -119,6 +127,8 @@ struct ContainerStatus {
     name: String,
     #[serde(default)]
     state: Activity,
+    #[serde(default)]
+    last_state: Activity,
     #[serde(default, rename = "restartCount")]
     restarts: i32,
     resources: Option<WireRequirements>,
@@ -137,6 +147,7 @@ fn held(applied: Option<&WireRequirements>, allocated: Option<&ResourceList>) ->
 #[derive(Default, Deserialize)]
 struct Activity {
     running: Option<serde::de::IgnoredAny>,
+    waiting: Option<Words>,
     terminated: Option<Ended>,
 }
 
@@ -146,9 +157,42 @@ struct Ended {
     finished_at: Option<Stamp>,
     #[serde(default)]
     exit_code: i32,
+    reason: Option<String>,
+    message: Option<String>,
+}
+
+impl ContainerStatus {
+    fn trouble(&self) -> Option<Trouble> {
+        let source =
+            |end: Option<&Ended>| Source::Container { name: self.name.clone(), exit_code: end.map(|it| it.exit_code) };
+        if let Some(end) = self.state.terminated.as_ref().filter(|end| end.exit_code != 0) {
+            let (reason, message) = (end.reason.as_deref().unwrap_or("Error"), end.message.as_deref());
+            return Some(Trouble::new(source(Some(end)), reason, message.unwrap_or_default()));
+        }
+        let is_usual = |reason: &str| matches!(reason, "" | "ContainerCreating" | "PodInitializing");
+        let waiting = self.state.waiting.as_ref().filter(|words| !is_usual(&words.reason))?;
+        // Why it last exited says more than how long it backs off.
+        let last = self.last_state.terminated.as_ref();
+        let words = last.and_then(|end| end.message.as_ref().or(end.reason.as_ref().filter(|it| *it != "Error")));
+        Some(Trouble::new(source(last), &waiting.reason, words.unwrap_or(&waiting.message)))
+    }
 }
 
 impl PodStatus {
+    fn trouble(&self) -> Option<Trouble> {
+        let unscheduled = self.conditions.iter().find_map(|it| {
+            let reason = match it.reason.as_ref()? {
+                Word::Unschedulable => "Unschedulable",
+                Word::SchedulerError => "SchedulerError",
+                _ => return None,
+            };
+            Some(Trouble::new(Source::Scheduler, reason, it.message.as_deref().unwrap_or_default()))
+        });
+        let whole = (!self.reason.is_empty()).then(|| Trouble::new(Source::Kubelet, &self.reason, &self.message));
+        let mut containers = self.init_container_statuses.iter().chain(&self.container_statuses);
+        whole.or_else(|| containers.find_map(ContainerStatus::trouble)).or(unscheduled)
+    }
+
     /// Those of the spec with the claims that were made for them, and then that of the scheduler.
     fn claims(&self, stated: Box<[PodClaim]>) -> Box<[PodClaim]> {
         let made =
@@ -190,6 +234,8 @@ impl From<WirePod> for Pod {
         let (mut read, fault) = spec.read(metadata);
         let node = read.needs.node_name.take();
         let managed = gated.is_some() || read.labels.contains_key(keys::MANAGED);
+        let is_queued = managed || read.is_marked || read.labels.contains_key(keys::POD_GROUP_UID);
+        let trouble = is_queued.then(|| status.trouble()).flatten().filter(|_| status.phase != PodPhase::Succeeded);
         let has_ended = matches!(status.phase, PodPhase::Succeeded | PodPhase::Failed);
         let template = (managed && !has_ended).then(|| Template(fault.map_or_else(|| Ok(Arc::new(read.clone())), Err)));
         let unbound = (node.is_none() && read.is_marked && gated.is_none() && !has_ended).then(|| {
@@ -244,6 +290,7 @@ impl From<WirePod> for Pod {
             footprint,
             exit_code,
             ended_at,
+            trouble: trouble.map(Box::new),
         };
         if pod.is_live() {
             pod.footprint = usage.footprint;

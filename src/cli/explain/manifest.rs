@@ -9,26 +9,43 @@ use kube::Resource;
 use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use serde_json::{Value, json};
 
-use super::find::{self, Catalogue};
 use crate::api::described::Kinds;
-use crate::api::manifests;
+use crate::api::kueue::LocalQueue;
+use crate::api::{Body, manifests};
+use crate::cli::find::{self, Catalogue};
 use crate::cli::{files, process};
 use crate::cluster::Failure;
 use crate::inspect::subject::Subject;
-use crate::inspect::submit::{is_claim, show_for};
+use crate::inspect::submit::{is_claim, setting_of, show_for};
 
 const MOST_MIB: u64 = 8;
 /// Each is one request to the server.
 const MOST_OBJECTS: usize = 500;
+/// The fields of `metadata` that a file has if it was saved from a server, and which count for nothing here.
+const ADDED: [&str; 11] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "managedFields",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
 
 pub struct Files {
     pub work: Vec<Value>,
     /// The ResourceClaims and their templates, which that work may name.
     pub claims: Vec<Value>,
+    /// Queues, flavors, policies and Budgets.
+    pub edits: Vec<Value>,
     pub notes: Vec<String>,
 }
 
-fn title(object: &Value) -> String {
+pub fn title(object: &Value) -> String {
     let meta = &object["metadata"];
     let name = stated(&meta["name"]).or(stated(&meta["generateName"])).unwrap_or_default();
     format!("{}/{name}", object["kind"].as_str().unwrap_or_default().to_lowercase())
@@ -64,20 +81,22 @@ pub fn sort(objects: Vec<Value>, kinds: &Kinds) -> Result<Files, String> {
     let (work, others): (Vec<Value>, Vec<Value>) = objects.into_iter().partition(|it| show_for(kinds, it).is_some());
     let (claims, others): (Vec<Value>, Vec<Value>) =
         others.into_iter().partition(|it| !work.is_empty() && is_claim(it));
+    let (edits, others): (Vec<Value>, Vec<Value>) = others.into_iter().partition(|it| setting_of(it).is_some());
     let kinds = BTreeSet::from_iter(others.iter().map(|it| format!("{} of {}", it["kind"], it["apiVersion"])));
     let (kinds, others) = (Vec::from_iter(kinds).join(", "), Vec::from_iter(others.iter().map(title)).join(", "));
-    match work.len() {
+    match work.len() + edits.len() {
         0 if !others.is_empty() => Err(format!(
-            "the manifest holds no kind and version that Muster queues, only {kinds}; \
+            "the manifest holds no kind and version that Muster queues or reads, only {kinds}; \
              if the operator has a description of one, pass its --kinds"
         )),
         count if count > MOST_OBJECTS => {
-            Err(format!("the manifest holds {count} pieces of work, and the most is {MOST_OBJECTS}"))
+            Err(format!("the manifest holds {count} pieces of work and queues, and the most is {MOST_OBJECTS}"))
         }
-        _ if others.is_empty() => Ok(Files { work, claims, notes: Vec::new() }),
+        _ if others.is_empty() => Ok(Files { work, claims, edits, notes: Vec::new() }),
         _ => Ok(Files {
             work,
             claims,
+            edits,
             notes: vec![format!("The answer is as if these were not in the manifest: {others}")],
         }),
     }
@@ -87,17 +106,22 @@ pub fn sort(objects: Vec<Value>, kinds: &Kinds) -> Result<Files, String> {
 pub fn place(mut work: Vec<Value>, flag: Option<&str>, home: &mut String) -> Result<Vec<Value>, String> {
     let mut seen = Vec::new();
     for (at, object) in work.iter_mut().enumerate() {
+        let is_global = setting_of(object).is_some_and(|(kind, _)| *kind != LocalQueue::KIND);
         let (title, meta) = (title(object), &mut object["metadata"]);
         let namespace = stated(&meta["namespace"]).unwrap_or(home).to_owned();
         let generated = || format!("{}{at:05}", meta["generateName"].as_str().unwrap_or_default());
         let name = stated(&meta["name"]).map_or_else(generated, String::from);
-        if flag.is_some_and(|flag| flag != namespace) {
+        if !is_global && flag.is_some_and(|flag| flag != namespace) {
             return Err(format!("{title} is in the namespace {namespace}, and --namespace names another"));
         }
         find::check_name(&namespace).and(find::check_name(&name)).map_err(|fault| format!("in {title}, {fault}"))?;
-        // What the server has added to an object that was saved from it.
-        *meta =
-            json!({"namespace": namespace, "name": name, "labels": meta["labels"], "annotations": meta["annotations"]});
+        let fields = meta.as_object_mut().ok_or_else(|| format!("{title} has no metadata"))?;
+        fields.retain(|field, value| !ADDED.contains(&&**field) && field != "namespace" && !value.is_null());
+        if let Some(field) = fields.keys().find(|field| !["name", "labels", "annotations"].contains(&field.as_str())) {
+            return Err(format!("{title} has the unknown field \"metadata.{field}\""));
+        }
+        fields.insert("name".into(), name.clone().into());
+        fields.extend((!is_global).then(|| ("namespace".into(), namespace.clone().into())));
         object.as_object_mut().and_then(|object| object.remove("status"));
         let identity = (object["kind"].clone(), namespace, name);
         if seen.contains(&identity) {
@@ -129,7 +153,9 @@ pub async fn try_out(catalogue: &Catalogue<'_>, manifest: &Value, notes: &mut Ve
     let client = catalogue.session.client.clone();
     let mut object = match client.request::<Value>(request).await {
         Ok(made) => made,
-        Err(kube::Error::Api(status)) if status.code == 403 && lacks_right(client, resource, namespace).await => {
+        Err(kube::Error::Api(status))
+            if status.code == 403 && lacks_right(&client, "create", resource, namespace).await =>
+        {
             notes.push("You may not create it, so the API server has not checked it or added its defaults".into());
             manifest.clone()
         }
@@ -139,10 +165,10 @@ pub async fn try_out(catalogue: &Catalogue<'_>, manifest: &Value, notes: &mut Ve
     Ok(Subject::Manifest(object))
 }
 
-/// Whether the caller may create no such object at all. A webhook or a quota refuses with the same code and reason.
-async fn lacks_right(client: kube::Client, resource: &ApiResource, namespace: &str) -> bool {
-    let asked = json!({"verb": "create", "group": resource.group, "resource": resource.plural, "namespace": namespace});
+/// Whether the caller may do that to no such object at all. A webhook or a quota refuses with the same code and reason.
+pub async fn lacks_right(client: &kube::Client, verb: &str, resource: &ApiResource, namespace: &str) -> bool {
+    let asked = json!({"verb": verb, "group": resource.group, "resource": resource.plural, "namespace": namespace});
     let Ok(review) = serde_json::from_value(json!({"spec": {"resourceAttributes": asked}})) else { return false };
-    let answer = Api::<SelfSubjectAccessReview>::all(client).create(&PostParams::default(), &review).await;
+    let answer = Api::<SelfSubjectAccessReview>::all(client.clone()).create(&PostParams::default(), &review).await;
     answer.is_ok_and(|answer| answer.status.is_some_and(|status| !status.allowed))
 }

@@ -1,6 +1,6 @@
-//! `muster explain`: why work waits, or what would become of a manifest.
+//! `muster explain`: how work stands and why, or what a manifest would do.
 
-mod find;
+mod edits;
 mod manifest;
 mod text;
 
@@ -9,12 +9,13 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::inspect::{self, Printer, Source};
+use super::find::{self, Catalogue};
+use super::inspect::{self, Lookout, Printer, Source};
 use super::process::{self, Result};
 use crate::inspect::answers::Explanation;
 use crate::inspect::subject;
-use crate::inspect::submit::add_claims;
-use find::Catalogue;
+use crate::inspect::submit::{add_claims, edit};
+use crate::inspect::what_if::{self, Effect};
 
 /// Each answer may list all running work, so a whole backlog is left to `status`.
 const MOST_UNASKED: usize = 20;
@@ -24,7 +25,7 @@ pub struct Options {
     /// TYPE/NAME, TYPE NAME or NAME, such as job/train [default: the first 20 that wait in the namespace]
     #[arg(value_name = "WORK", conflicts_with_all = ["filename", "all_namespaces"])]
     work: Vec<String>,
-    /// A manifest to ask about without submitting it, a directory of them, or - for standard input.
+    /// A manifest of work or of edited queues to ask about without applying it, a directory of them, or - for standard input.
     #[arg(short, long, value_name = "FILE", conflicts_with = "all_namespaces")]
     filename: Vec<PathBuf>,
     #[command(flatten)]
@@ -42,6 +43,12 @@ enum Answer<'a> {
     List {
         items: &'a [Explanation],
         remaining_item_count: usize,
+        outage: Option<&'a String>,
+        /// Set if the manifest edits queues.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        effects: Option<&'a [Effect]>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        notes: &'a [String],
     },
 }
 
@@ -49,39 +56,64 @@ pub fn run(Options { work, filename, mut printer, source }: Options) -> Result {
     let (asked, objects) = (find::parse(&work)?, manifest::read(&filename)?);
     process::block_on(async {
         let (settings, mut session) = source.open().await?;
-        let files = manifest::sort(objects, settings.kinds)?;
-        let manifests = manifest::place(files.work, source.connection.namespace.as_deref(), &mut session.namespace)?;
+        let (files, flag) = (manifest::sort(objects, settings.kinds)?, source.connection.namespace.as_deref());
+        let edited = manifest::place(files.edits, flag, &mut session.namespace.clone())?;
+        let manifests = manifest::place(files.work, flag, &mut session.namespace)?;
         let catalogue = Catalogue::read(&session).await?;
-        let (mut inspector, is_for_all) = (None, asked.is_empty() && manifests.is_empty());
+        let (mut lookout, is_for_all) = (None, asked.is_empty() && filename.is_empty());
         loop {
             // These come before the cluster is read, which then has all that they have.
-            let (mut subjects, mut notes) = (Vec::new(), files.notes.clone());
+            let (mut subjects, mut edits, mut notes) = (Vec::new(), Vec::new(), files.notes.clone());
             for asked in &asked {
                 subjects.push(catalogue.find(asked).await?);
             }
             for manifest in &manifests {
                 subjects.push(manifest::try_out(&catalogue, manifest, &mut notes).await?);
             }
-            let inspector = match &mut inspector {
-                Some(inspector) => inspector,
-                None => inspector.insert(inspect::read(&session, settings).await?),
+            let lookout = match &mut lookout {
+                Some(lookout) => lookout,
+                None => lookout.insert(Lookout::start(&source, &session, settings).await?),
             };
-            let (began, mut snapshot) = (Instant::now(), inspector.snapshot());
+            let ((mut snapshot, inquirer), began) = (lookout.look().await, Instant::now());
+            if !edited.is_empty() && !snapshot.access.is_whole() {
+                let unseen = format!("you may not list {} everywhere", snapshot.access.unseen().join(", "));
+                notes.push(format!("The answer is as if the manifest edited no queue, since {unseen}"));
+                manifests.first().ok_or(format!("what an edit does depends on all work, and {unseen}"))?;
+            }
+            for manifest in edited.iter().filter(|_| snapshot.access.is_whole()) {
+                edits.push(edits::try_out(&session, manifest, &mut notes).await?);
+            }
+            let before = (!edits.is_empty()).then(|| snapshot.clone());
+            edit(&mut snapshot, &edits)?;
+            let effects = before.map(|before| what_if::effects(before, snapshot.clone()));
             add_claims(&mut snapshot, &files.claims, &session.namespace)?;
+            let outage = snapshot.outage.clone();
             let (mut all, left_out) = match is_for_all {
                 true => subject::explain_waiting(snapshot, source.scope(&session), MOST_UNASKED),
+                false if subjects.is_empty() => (Vec::new(), 0),
                 false => (subject::explain(snapshot, &subjects)?, 0),
             };
+            if let Some(inquirer) = inquirer {
+                inquirer.improve(&mut all).await;
+            }
             notes.dedup();
             all.iter_mut().take(1).for_each(|first| first.notes.append(&mut notes));
+            let (outage, effects) = (outage.as_ref(), effects.as_deref());
             let answer = match &all[..] {
-                [one] if subjects.len() == 1 => Answer::One(one),
-                items => Answer::List { items, remaining_item_count: left_out },
+                [one] if subjects.len() == 1 && effects.is_none() => Answer::One(one),
+                items => Answer::List { items, remaining_item_count: left_out, outage, effects, notes: &notes },
             };
-            if !printer.print(&answer, |page| text::draw(page, &all, left_out, source.scope(&session)))? {
+            let goes_on = printer.print(&answer, |page| {
+                page.warn(outage);
+                effects.inspect(|effects| edits::draw(page, effects, &notes, !all.is_empty()));
+                if is_for_all || !all.is_empty() {
+                    text::draw(page, &all, left_out, source.scope(&session));
+                }
+            });
+            if !goes_on? {
                 return Ok(());
             }
-            inspector.follow(inspect::pause_after(began)).await;
+            lookout.inspector.follow(inspect::pause_after(began)).await;
         }
     })
 }

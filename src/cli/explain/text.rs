@@ -2,9 +2,10 @@
 
 use crate::api::kueue::conditions::{MOVED, PENDING_DOMAINS};
 use crate::cli::inspect::nothing_waits;
-use crate::cli::terminal::{BOLD, Cell, FAINT, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, styled};
+use crate::cli::terminal::{BOLD, CYAN, Cell, FAINT, GREEN, MAGENTA, PLAIN, Page, RED, YELLOW, styled};
 use crate::engine::explain::counted;
-use crate::inspect::answers::{Explanation, Other, Site, Work, WorkState};
+use crate::inspect::answers::{Explanation, Other, Progress, Site, Work, WorkState};
+use crate::inspect::pods::{FAILING, STARTING};
 use crate::inspect::sites::some_of;
 
 /// How many holders or victims are listed, unless the output is wide.
@@ -17,6 +18,10 @@ pub fn draw(page: &mut Page, all: &[Explanation], left_out: usize, scope: &str) 
     for (at, answer) in all.iter().enumerate() {
         if at > 0 {
             page.line("");
+        }
+        answer.summary.iter().for_each(|summary| page.line(styled(BOLD, format!("{summary}."))));
+        if answer.work.state == WorkState::Idle {
+            continue;
         }
         page.line(headline(page, answer));
         page.table(sections(page, answer, all[..at].first().map_or(&[], |first| &first.notes)));
@@ -38,6 +43,9 @@ fn headline(page: &Page, answer: &Explanation) -> Cell {
         (WorkState::Preempting, false) => {
             (MAGENTA, format!("would {verb} {}, and then start", counted(answer.victims.len(), "workload")))
         }
+        (WorkState::Starting, _) if answer.outage.is_some() => {
+            (YELLOW, "fits, and needs a leader to be admitted".into())
+        }
         (WorkState::Starting, true) => (GREEN, "fits, and is about to be admitted".into()),
         (WorkState::Starting, false) => (GREEN, "would be admitted now".into()),
         (WorkState::Checking, _) if work.reason == PENDING_DOMAINS => {
@@ -47,12 +55,23 @@ fn headline(page: &Page, answer: &Explanation) -> Cell {
         (WorkState::Running, _) if answer.loss.is_some() => {
             (YELLOW, format!("was admitted {age} ago, and lacks nodes"))
         }
-        (WorkState::Running, _) => (GREEN, format!("was admitted {age} ago")),
+        (WorkState::Running, _) => match work.progress {
+            Some(Progress { running, of }) if running < of => {
+                let (style, how) = match &*work.reason {
+                    STARTING => (YELLOW, "is starting"),
+                    FAILING => (RED, "has pods that fail"),
+                    _ => (RED, "is short of pods"),
+                };
+                (style, format!("was admitted {age} ago, and {how}: {running} of {of} run"))
+            }
+            Some(Progress { running: 1.., .. }) => (GREEN, format!("was admitted {age} ago, and runs")),
+            _ => (GREEN, format!("was admitted {age} ago")),
+        },
         (WorkState::Stopping, _) => (RED, "is stopping".into()),
         (WorkState::Moving, _) => {
             (MAGENTA, "is moving: it keeps its quota, and starts again once its pods have stopped".into())
         }
-        (WorkState::Finished, _) => (PLAIN, "has ended".into()),
+        (WorkState::Finished | WorkState::Idle, _) => (PLAIN, format!("has ended as {}, {age} ago", work.reason)),
         (WorkState::Unknown, _) => (YELLOW, "cannot be judged with your permissions".into()),
     };
     styled(BOLD, &work.name).and(PLAIN, format!(" in {} ", work.namespace)).and(style, state).and(PLAIN, ".")
@@ -64,9 +83,9 @@ fn queue(answer: &Explanation) -> Option<String> {
         (Some(queue), _) => format!("ClusterQueue {queue}"),
         (None, local) => format!("LocalQueue {}", local.as_ref()?),
     };
-    let seen = if answer.unseen.contains(&"workloads") { " that you can see" } else { "" };
-    let place = place.map(|place| format!("number {} in a line of {}{seen}", place.position, place.of));
-    let behind = answer.behind.as_ref().map(|it| format!("behind {} in {}", it.name, it.namespace));
+    let place = place
+        .map(|it| format!("{}number {} in a line of {}", if it.exact { "" } else { "about " }, it.position, it.of));
+    let behind = answer.behind.as_ref().map(|it| format!("behind {it}"));
     let parts = [Some(queue), priority.map(|priority| format!("priority {priority}")), place, behind];
     Some(Vec::from_iter(parts.into_iter().flatten()).join(", "))
 }
@@ -86,6 +105,15 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
         || !answer.checks.is_empty()
         || (work.state == WorkState::Stopping && answer.eviction.is_some() && work.reason != "DrainOverdue");
     section("Why", each(Some(&work.message).filter(|it| !it.is_empty() && !is_told && !answer.is_itemised)));
+    let troubles = answer.troubles.iter().flat_map(|it| {
+        let which = match (&it.pod, it.pods) {
+            (Some(pod), 1) => format!("{pod}: "),
+            (Some(pod), all) => format!("{pod} and {} more: ", all - 1),
+            (None, all) => format!("{}: ", counted(all as usize, "pod")),
+        };
+        std::iter::once(styled(BOLD, which).and(PLAIN, &it.message)).chain(it.command.iter().map(command))
+    });
+    section("Pods", each(troubles));
     section("Lacks", each(answer.loss.iter().map(|loss| &loss.message)));
     let is_for_one_set = work.pods <= 1 || !page.is_wide;
     let lacks = answer.shortfalls.iter().map(|row| {
@@ -107,8 +135,18 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
     let fit = fit.map(|fit| format!(", and there is room for {fit}")).unwrap_or_default();
     let size = format!("{size}{}{together}{fit}", counted(work.pods as usize, "pod"));
     let size = Some(size).filter(|_| work.pods > 0 && work.state != WorkState::Finished);
-    section(if has_room { "Holds" } else { "Needs" }, each(size));
+    section(
+        if has_room { "Holds" } else { "Needs" },
+        each(size.map(|size| match has_room && !work.flavors.is_empty() {
+            true => format!("{size}, in flavor {}", work.flavors.join(" and ")),
+            false => size,
+        })),
+    );
     section("Where", sites(page, &answer.sites));
+    let nodes = if page.is_wide { work.nodes.join(", ") } else { some_of(&work.nodes) };
+    section("Nodes", each(Some(nodes).filter(|nodes| !nodes.is_empty() && answer.sites.is_empty())));
+    let end = work.ends_by.filter(|_| work.state == WorkState::Running);
+    section("Limit", each(end.map(|at| format!("it is gone {} ({at}) at the latest", page.until(at)))));
     section("Moves to", sites(page, &answer.moves_to));
     section("Queue", each(queue(answer)));
     let has_moved = answer.eviction.as_ref().is_some_and(|it| it.reason == MOVED);
@@ -116,18 +154,30 @@ fn sections(page: &Page, answer: &Explanation, said: &[String]) -> Vec<Vec<Cell>
         if has_moved { "Moved" } else { "Evicted" },
         each(answer.eviction.iter().map(|it| format!("{} ago: {}", page.span(it.time), it.message))),
     );
-    section("Held by", others(page, &answer.holders, &work.namespace));
+    section("Held by", others(page, &answer.holders, answer.remaining_holders, &work.namespace));
     let (moved, evicted): (Vec<Other>, Vec<Other>) = answer.victims.iter().cloned().partition(|victim| victim.moves);
-    section("Evicts", others(page, &evicted, &work.namespace));
-    section("Moves", others(page, &moved, &work.namespace));
-    let remedies = answer.remedies.iter().enumerate();
-    section("Fix", each(remedies.map(|(at, remedy)| format!("{}{remedy}", if at > 0 { "Or: " } else { "" }))));
+    section("Evicts", others(page, &evicted, 0, &work.namespace));
+    section("Moves", others(page, &moved, 0, &work.namespace));
+    let (fixes, advice): (Vec<_>, Vec<_>) =
+        answer.remedies.iter().zip(&answer.commands).partition(|(_, it)| it.is_some());
+    for (label, all) in [("Fix", fixes), ("Advice", advice)] {
+        let lines = all.into_iter().enumerate().flat_map(|(at, (words, line))| {
+            std::iter::once(format!("{}{words}", if at > 0 { "Or: " } else { "" }).into())
+                .chain(line.iter().map(command))
+        });
+        section(label, each(lines));
+    }
     let when = work.estimated_start.map(|at| format!("{} ({at}), ", page.until(at))).unwrap_or_default();
     section("Start", each(answer.start_note.iter().map(|note| styled(BOLD, &when).and(PLAIN, note))));
     section("Workload", each(work.workload.iter().filter(|_| page.is_wide)));
     section("Unseen", each(Some(answer.unseen.join(", ")).filter(|kinds| page.is_wide && !kinds.is_empty())));
     section("Note", each(answer.notes.iter().filter(|note| !said.contains(note))));
     rows
+}
+
+/// It stands alone in its line, so that all of that can be pasted.
+fn command(line: &String) -> Cell {
+    styled(CYAN, format!("  {line}"))
 }
 
 fn sites(page: &Page, all: &[Site]) -> Vec<Vec<Cell>> {
@@ -140,10 +190,11 @@ fn sites(page: &Page, all: &[Site]) -> Vec<Vec<Cell>> {
     lines.map(|line| vec![line.into()]).collect()
 }
 
-fn others(page: &Page, all: &[Other], home: &str) -> Vec<Vec<Cell>> {
+fn others(page: &Page, all: &[Other], unlisted: usize, home: &str) -> Vec<Vec<Cell>> {
     let shown = if page.is_wide { all.len() } else { all.len().min(OTHERS) };
     let row = |other: &Other| {
-        let place = if other.namespace == home { String::new() } else { format!(" in {}", other.namespace) };
+        let place =
+            if [home, ""].contains(&&*other.namespace) { String::new() } else { format!(" in {}", other.namespace) };
         let nodes = if page.is_wide { other.nodes.join(", ") } else { some_of(&other.nodes) };
         let on = if nodes.is_empty() { nodes } else { format!(" on {nodes}") };
         vec![
@@ -154,7 +205,8 @@ fn others(page: &Page, all: &[Other], home: &str) -> Vec<Vec<Cell>> {
             (&other.message).into(),
         ]
     };
-    let more =
-        (shown < all.len()).then(|| vec![styled(FAINT, format!("and {} more: -o wide lists all", all.len() - shown))]);
+    let hint = if unlisted > 0 { "" } else { ": -o wide lists all" };
+    let more = Some(all.len() - shown + unlisted).filter(|more| *more > 0);
+    let more = more.map(|more| vec![styled(FAINT, format!("and {more} more{hint}"))]);
     all[..shown].iter().map(row).chain(more).collect()
 }

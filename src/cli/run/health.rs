@@ -22,17 +22,32 @@ pub struct Health {
     pub stood_by: Arc<AtomicBool>,
     pub is_elected: bool,
     pub watchdog: Watchdog,
+    /// Why nobody decides, as far as the election shows.
+    pub vacancy: watch::Sender<Option<String>>,
     /// Scrapes go one at a time, since each takes memory by the number of series.
     scraping: Arc<Mutex<()>>,
 }
 
 impl Health {
     pub fn new(is_elected: bool) -> Self {
-        Self { is_elected, ..Self::default() }
+        Self { is_elected, vacancy: watch::Sender::new(Some("Muster is starting".into())), ..Self::default() }
     }
 
     pub fn stand_by(&self) {
         self.stood_by.store(true, Ordering::Relaxed);
+    }
+
+    /// The operator, while this replica leads and has read the cluster.
+    pub fn leader(&self) -> Option<Scraper> {
+        self.scraper.borrow().clone().filter(|scraper| !scraper.has_stopped())
+    }
+
+    /// Why no replica decides.
+    pub fn outage(&self) -> Option<String> {
+        match self.leader() {
+            Some(_) => self.watchdog.is_stuck().then(|| "the leader is stuck".into()),
+            None => self.vacancy.borrow().clone(),
+        }
     }
 
     pub fn routes(&self) -> Router {

@@ -32,6 +32,8 @@ pub struct Replica {
     pub choices: Choices,
     pub health: Health,
     pub lease: Duration,
+    /// `None` without an election.
+    pub lease_namespace: Option<String>,
 }
 
 struct Term {
@@ -102,7 +104,9 @@ impl Replica {
     async fn win(&self, elector: &mut Elector, mut is_first: bool) -> Result<Permit> {
         let mut said = String::new();
         loop {
-            let news = match elector.stand().await {
+            let election = elector.stand().await;
+            let has_leader = matches!(election, Ok(Election::HeldBy(_)));
+            let news = match election {
                 Ok(Election::Won(permit)) => return Ok(permit),
                 Ok(Election::HeldBy(holder)) => {
                     self.health.stand_by();
@@ -122,6 +126,7 @@ impl Replica {
                 }
                 Err(failure) => format!("cannot take the Lease: {failure}"),
             };
+            self.health.vacancy.send_replace((!has_leader).then(|| news.clone()));
             if news != said {
                 tracing::info!(lease = %elector.key(), "standing by; {news}");
                 said = news;
@@ -132,6 +137,8 @@ impl Replica {
     fn begin(&self, permit: Permit) -> Term {
         tracing::info!("leading");
         PROCESS.leader.set(1);
+        self.health.vacancy.send_replace(Some("the leader is still reading the cluster".into()));
+        let lease_namespace = self.lease_namespace.clone();
         let (_running, ended) = oneshot::channel();
         let (client, settings, scraper, own) =
             (self.client.clone(), self.settings, self.health.scraper.clone(), permit.clone());
@@ -141,7 +148,7 @@ impl Replica {
                 let client = client.under(own)?;
                 tokio::select! {
                     () = operator::run(client.clone(), settings, operator::Clock::Wall, scraper) => {}
-                    () = publish::keep(client, choices) => {}
+                    () = publish::keep(client, choices, lease_namespace) => {}
                     () = watchdog.feed(lease) => {}
                     _ = ended => {}
                 }

@@ -1,6 +1,7 @@
 //! `muster run`: starts the health server, the webhook and the election, and stops them on a signal.
 
 mod health;
+mod inquiries;
 mod lead;
 mod logs;
 mod publish;
@@ -91,7 +92,7 @@ pub async fn in_process(
     let options: Options = clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(flags)?)?;
     let clock = operator::Clock::Runtime(Time(now.as_millisecond()), tokio::time::Instant::now());
     let (client, choices) = (Client::in_process(kube), options.settings.given()?.choices);
-    let (settings, publisher) = (choices.settings()?, publish::keep(client.clone(), choices));
+    let (settings, publisher) = (choices.settings()?, publish::keep(client.clone(), choices, None));
     let (routes, watch) = crate::webhook::in_process(client.clone(), settings).await?;
     let operator = operator::run(client, settings, clock, Default::default());
     Ok((routes, futures::future::join3(operator, watch, publisher).map(drop)))
@@ -113,8 +114,9 @@ async fn serve(options: Options, settings: Settings, choices: Choices) -> Result
         let secret = options.webhook_cert_secret.as_ref().map(|name| Key::new(&namespace, name));
         let secret = secret.map(|key| CertificateSource::Secret { key, api_service });
         let source = secret.or(options.webhook_cert_dir.clone().map(CertificateSource::Directory));
-        let webhook =
-            options.webhook_address.zip(source).map(|(at, from)| Server::bind(client.clone(), settings, at, from));
+        let answerer = || inquiries::start(client.clone(), settings, health.clone());
+        let webhook = options.webhook_address.zip(source);
+        let webhook = webhook.map(|(at, from)| Server::bind(client.clone(), settings, at, from, answerer()));
         let webhook = OptionFuture::from(webhook).await.transpose()?;
         let visibility = options.visibility_address.zip(webhook.as_ref());
         let visibility =
@@ -129,7 +131,8 @@ async fn serve(options: Options, settings: Settings, choices: Choices) -> Result
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "muster".into());
     let lease = Duration::from_secs(options.lease_seconds.into());
     let elector = options.leader_elect.then(|| Elector::new(client.clone(), &namespace, &host, lease));
-    let replica = Replica { client, settings, choices, health, lease };
+    let lease_namespace = options.leader_elect.then_some(namespace);
+    let replica = Replica { client, settings, choices, health, lease, lease_namespace };
     tokio::select! {
         led = replica.serve(elector, stop) => led?,
         served = probes => served??,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::api::keys::MUSTER;
+use crate::api::keys::{LEASE_NAMESPACE, MUSTER};
 use crate::api::published_settings::PublishedSettings;
 use crate::api::{Body, Key, Kind};
 use crate::cluster::{Client, Failure};
@@ -15,10 +15,11 @@ const KIND: &Kind = PublishedSettings::KIND;
 const CHECK_GAP: Duration = Duration::from_secs(60);
 
 /// Nothing that the operator decides depends on it, so a failure is only logged.
-pub async fn keep(client: Client, choices: Choices) {
+pub async fn keep(client: Client, choices: Choices, lease_namespace: Option<String>) {
     let mut said = None;
     loop {
-        let fault = write(&client, &json!(choices)).await.err().map(|failure| failure.to_string());
+        let fault =
+            write(&client, &json!(choices), &json!(lease_namespace)).await.err().map(|failure| failure.to_string());
         if let Some(why) = fault.as_ref().filter(|_| fault != said) {
             tracing::warn!(why, "cannot publish the settings, so explain and status need --config and the other flags");
         }
@@ -27,12 +28,13 @@ pub async fn keep(client: Client, choices: Choices) {
     }
 }
 
-async fn write(client: &Client, spec: &Value) -> Result<(), Failure> {
+async fn write(client: &Client, spec: &Value, lease_namespace: &Value) -> Result<(), Failure> {
     let key = Key::cluster(MUSTER);
     let blank = || json!({"apiVersion": KIND.api_version(), "kind": KIND.name, "metadata": {"name": MUSTER}});
     let mut object = client.get(KIND, &key).await?.unwrap_or_else(blank);
-    if object["spec"] != *spec {
+    if object["spec"] != *spec || object["metadata"]["annotations"][LEASE_NAMESPACE] != *lease_namespace {
         object["spec"] = spec.clone();
+        json_patch::merge(&mut object, &json!({"metadata": {"annotations": {LEASE_NAMESPACE: lease_namespace}}}));
         client.store(KIND, &key, &object).await?;
     }
     Ok(())

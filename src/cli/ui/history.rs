@@ -1,18 +1,25 @@
 //! The usage of each queue and cohort since the page was started, as the moments at which it changed.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 
+use ordered_float::OrderedFloat;
+use serde_json::{Value, json};
+
 use crate::engine::units::Time;
-use crate::inspect::answers::Node;
+use crate::inspect::answers::{Node, Quota};
 
 /// In milliseconds: how far back it goes, and how close two points may be. Together they bound its size.
 const SPAN: i64 = 3 * 3600 * 1000;
 const GRAIN: i64 = 5000;
+const STEPS: i64 = 240;
+/// The page has so many colours.
+const LAYERS: usize = 6;
 
 /// The kind and name of a node, a flavor and a resource.
 type Track = [String; 4];
 /// Milliseconds since the epoch, and units.
-pub type Points = VecDeque<(i64, f64)>;
+type Points = VecDeque<(i64, f64)>;
 
 #[derive(Default)]
 pub struct History(HashMap<Track, Points>);
@@ -44,7 +51,30 @@ impl History {
         }
     }
 
-    pub fn of(&self, node: &Node, flavor: &str, resource: &str) -> Option<&Points> {
+    /// The usage of some queues at even times up to `now`. Beyond the largest few, they are summed.
+    pub fn chart(&self, queues: &[&Node], quota: &Quota, Time(now): Time) -> Value {
+        let all = Vec::from_iter(
+            queues.iter().filter_map(|it| Some((&it.name, self.of(it, &quota.flavor, &quota.resource)?))),
+        );
+        let begin = all.iter().filter_map(|(_, points)| Some(points.front()?.0)).min().unwrap_or(now).min(now);
+        let times = Vec::from_iter((0..=STEPS).map(|step| begin + (now - begin) * step / STEPS));
+        let sample = |points: &Points| {
+            let at = |time: &i64| {
+                points.partition_point(|(at, _)| at <= time).checked_sub(1).map_or(0.0, |last| points[last].1)
+            };
+            Vec::from_iter(times.iter().map(at))
+        };
+        let mut layers = Vec::from_iter(all.into_iter().map(|(name, points)| (name.clone(), sample(points))));
+        if layers.len() > LAYERS {
+            layers.sort_by_cached_key(|(_, values)| Reverse(values.iter().copied().map(OrderedFloat).max()));
+            let rest = layers.split_off(LAYERS - 1);
+            let sums = (0..times.len()).map(|step| rest.iter().map(|(_, values)| values[step]).sum());
+            layers.push((format!("{} others", rest.len()), sums.collect()));
+        }
+        json!({"times": times, "layers": Value::from_iter(layers.iter().map(|(name, values)| json!({"name": name, "values": values})))})
+    }
+
+    fn of(&self, node: &Node, flavor: &str, resource: &str) -> Option<&Points> {
         self.0.get(&track(node, flavor, resource))
     }
 }
@@ -52,7 +82,6 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::inspect::answers::Quota;
 
     #[test]
     fn it_keeps_changes_only_and_no_more_than_its_span() {

@@ -1,6 +1,5 @@
 //! What the page is served: its own files, and data in pieces of bounded size.
 
-use std::cmp::Reverse;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{Request, State};
@@ -11,22 +10,17 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use ordered_float::OrderedFloat;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-use super::history::{History, Points};
-use super::tiles::{self, Choice};
-use crate::inspect::answers::{Node, Overview, Quota, Work};
+use super::board::{self, Address, Look};
+use super::history::History;
 use crate::inspect::detail::explain_row;
-use crate::inspect::map::Map;
-use crate::inspect::view::View;
-use crate::operator::Clock;
+use crate::inspect::inquiry::Inquirer;
 
-const PAGE: usize = 25;
 const MOST_OTHERS: usize = 12;
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 10] = [
+const FILES: [(&str, &str, &str); 11] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
@@ -35,6 +29,7 @@ const FILES: [(&str, &str, &str); 10] = [
     ("/tree.js", SCRIPT, include_str!("page/tree.js")),
     ("/chart.js", SCRIPT, include_str!("page/chart.js")),
     ("/work.js", SCRIPT, include_str!("page/work.js")),
+    ("/explanation.js", SCRIPT, include_str!("page/explanation.js")),
     ("/map.js", SCRIPT, include_str!("page/map.js")),
     ("/budgets.js", SCRIPT, include_str!("page/budgets.js")),
 ];
@@ -51,9 +46,12 @@ const HEADERS: [(&str, &str); 5] = [
 
 /// All that the page is told.
 pub struct Board {
-    pub view: View,
-    pub overview: Overview,
-    pub maps: Vec<Map>,
+    pub look: Look,
+    pub inquirer: Option<Arc<Inquirer>>,
+    /// Why the API server does not answer.
+    pub lost: Option<String>,
+    /// The words with which this command was started.
+    pub program: &'static str,
     pub history: History,
     pub server: String,
     /// The namespace whose work is listed, or the empty one for all.
@@ -99,96 +97,39 @@ async fn guard(State(token): State<String>, request: Request, next: Next) -> Res
     response
 }
 
-/// The first value of a parameter, or the empty one.
-fn parameter(uri: &Uri, name: &str) -> String {
-    let mut all = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    all.find(|(key, _)| key == name).unwrap_or_default().1.into()
-}
-
-fn words_of(text: &str) -> Vec<String> {
-    text.split_whitespace().take(16).map(str::to_lowercase).collect()
-}
-
-fn flatten(tree: &[Node]) -> Vec<&Node> {
-    tree.iter().flat_map(|node| std::iter::once(node).chain(flatten(&node.children))).collect()
-}
-
-/// The usage of each queue at or below a node.
-fn series<'a>(history: &'a History, node: &'a Node, quota: &Quota) -> Vec<(&'a str, &'a Points)> {
-    let queues = flatten(std::slice::from_ref(node)).into_iter().filter(|it| it.kind != "Cohort");
-    queues.filter_map(|it| Some((&*it.name, history.of(it, &quota.flavor, &quota.resource)?))).collect()
+fn address(uri: &Uri) -> Address {
+    Address(form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
 }
 
 async fn overview(State(board): State<Shared>, uri: Uri) -> Json<Value> {
-    let Board { overview, maps, history, server, scope, .. } = &*board.lock().unwrap();
-    let [node, filter, page, shown] = ["node", "filter", "page", "quota"].map(|name| parameter(&uri, name));
-    let chosen = flatten(&overview.tree).into_iter().find(|it| format!("{}/{}", it.kind, it.name) == node);
-    let below = chosen.map(|node| flatten(std::slice::from_ref(node)));
-    let words = words_of(&filter);
-    let is_wanted = |work: &&Work| {
-        let is_in = |node: &&Node| match node.kind {
-            "ClusterQueue" => work.cluster_queue.as_ref() == Some(&node.name),
-            "LocalQueue" => {
-                node.name.split_once('/') == Some((&work.namespace, work.local_queue.as_deref().unwrap_or("")))
-            }
-            _ => false,
-        };
-        let fields = [&work.namespace, &work.name, work.cluster_queue.as_deref().unwrap_or(""), &work.reason];
-        let mentions = |word: &String| fields.iter().any(|field: &&str| field.to_lowercase().contains(word));
-        below.as_ref().is_none_or(|below| below.iter().any(is_in)) && words.iter().all(mentions)
-    };
-    let waiting: Vec<&Work> = overview.waiting.iter().filter(is_wanted).collect();
-    let gangs: Vec<&Work> = overview.gangs.iter().filter(is_wanted).collect();
-    let page = page.parse().unwrap_or(0).min(waiting.len().saturating_sub(1) / PAGE);
-
-    let charted = chosen.or(overview.tree.first());
-    let quota = charted.and_then(|node| {
-        let asked = node.quotas.iter().find(|it| format!("{}/{}", it.flavor, it.resource) == shown);
-        let fullness = |used: f64, nominal: Option<f64>| used / nominal.unwrap_or(used).max(0.001);
-        // That which most queues share, and then the fullest.
-        let weight = |it: &Quota| (series(history, node, it).len(), fullness(it.used, it.nominal));
-        let weighed = node.quotas.iter().rev().map(|it| (weight(it), it));
-        asked.or_else(|| weighed.max_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, it)| it))
-    });
-    let chart = charted.zip(quota).map(|(node, quota)| {
-        let series =
-            series(history, node, quota).into_iter().map(|(name, points)| json!({"name": name, "points": points}));
-        json!({"name": node.name, "quotas": node.quotas, "quota": quota, "series": series.collect::<Value>()})
-    });
-    let [flavor, find, sheet, tile] = ["flavor", "find", "sheet", "tile"].map(|name| parameter(&uri, name));
-    let map = tiles::draw(maps, &Choice { flavor, words: words_of(&find), page: sheet.parse().unwrap_or(0), tile });
-    let mut limits =
-        Vec::from_iter(overview.budgets.iter().flat_map(|budget| budget.limits.iter().map(move |it| (budget, it))));
-    limits.sort_by_key(|(_, it)| Reverse(OrderedFloat(it.spent / it.hours)));
-    let burns = limits.iter().take(PAGE).map(|(it, limit)| {
-        json!({"name": it.name, "subject": it.subject, "whenSpent": it.when_spent, "start": it.period_start, "created": it.created, "fault": it.fault, "refill": it.refill, "limit": limit})
-    });
-    Json(json!({
-        "now": Clock::Wall.now().0,
-        "server": server,
-        "scope": scope,
-        "notes": overview.notes,
-        "tree": overview.tree,
-        "chart": chart,
-        "map": map,
-        "budgets": {"total": limits.len(), "rows": Value::from_iter(burns)},
-        "waiting": {"total": waiting.len(), "page": page, "size": PAGE, "rows": waiting.chunks(PAGE).nth(page).unwrap_or(&[])},
-        "gangs": {"total": gangs.len(), "rows": &gangs[..gangs.len().min(MOST_OTHERS)]},
-        "preemptions": &overview.preemptions[..overview.preemptions.len().min(MOST_OTHERS)],
-    }))
+    let Board { look, history, server, scope, lost, program, .. } = &*board.lock().unwrap();
+    let mut drawn = board::draw(look, history, &address(&uri));
+    (drawn["server"], drawn["scope"], drawn["lost"], drawn["program"]) =
+        (json!(server), json!(scope), json!(lost), json!(program));
+    Json(drawn)
 }
 
-async fn explanation(State(board): State<Shared>, uri: Uri) -> Response {
-    let [namespace, workload, name] = ["namespace", "workload", "name"].map(|name| parameter(&uri, name));
-    let (board, workload) = (&mut *board.lock().unwrap(), Some(&*workload).filter(|name| !name.is_empty()));
-    let is_in_scope = board.scope.is_empty() || board.scope == namespace;
-    let answer = is_in_scope.then(|| explain_row(&mut board.view, &namespace, workload, &name)).flatten();
-    // Work that has gone is no error.
-    Json(answer.map(|mut answer| {
-        let totals = [answer.holders.len(), answer.victims.len()];
-        answer.holders.truncate(MOST_OTHERS);
+/// Work that has gone is no error.
+async fn explanation(State(board): State<Shared>, uri: Uri) -> Json<Value> {
+    let address = address(&uri);
+    let (namespace, name) = address.get("work").split_once('/').unwrap_or_default();
+    let (mut answers, inquirer) = {
+        let Board { look, scope, inquirer, .. } = &mut *board.lock().unwrap();
+        look.view.reader.most_holders = Some(MOST_OTHERS);
+        let (is_in_scope, workload) =
+            (scope.is_empty() || scope == namespace, Some(name).filter(|name| !name.contains('/')));
+        (
+            Vec::from_iter(is_in_scope.then(|| explain_row(&mut look.view, namespace, workload, name)).flatten()),
+            inquirer.clone(),
+        )
+    };
+    if let Some(inquirer) = inquirer {
+        inquirer.improve(&mut answers).await;
+    }
+    Json(json!(answers.pop().map(|mut answer| {
+        let victims = answer.victims.len();
+        answer.keep_holders(MOST_OTHERS);
         answer.victims.truncate(MOST_OTHERS);
-        json!({"explanation": answer, "isItemised": answer.is_itemised, "holders": totals[0], "victims": totals[1]})
-    }))
-    .into_response()
+        json!({"explanation": answer, "victims": victims})
+    })))
 }

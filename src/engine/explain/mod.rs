@@ -6,6 +6,7 @@
 mod gauges;
 mod map;
 mod obstructors;
+mod raise;
 mod remedy;
 mod shortfall;
 

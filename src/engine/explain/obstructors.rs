@@ -44,7 +44,9 @@ pub enum WhySpared {
     NeverWithinQueue,
     #[strum(to_string = "it borrows, but reclaimWithinCohort is Never")]
     NeverReclaims,
-    #[strum(to_string = "work larger than its queue's nominalQuota may not preempt")]
+    #[strum(
+        to_string = "work larger than its queue's nominalQuota may not preempt, even there, without borrowWithinCohort"
+    )]
     AboveNominal,
     #[strum(to_string = "its priority is not lower")]
     Priority,

@@ -4,31 +4,30 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::counted;
-use super::shortfall::{Lack, Shortfall, shortfalls};
+use super::raise::{Raise, raise};
+use super::shortfall::Shortfall;
 use crate::engine::attempt::Attempt;
 use crate::engine::budget::{Limit, Overdraft};
 use crate::engine::placement::{Misfit, Taint};
 use crate::engine::planning::{self, Plan};
 use crate::engine::policy::Inactive;
-use crate::engine::quota::{Pool, Slot};
+use crate::engine::quota::Pool;
 use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::resource_quota::Meter;
 use crate::engine::trial::Trial;
 use crate::engine::units::{
-    Amount, Book, BudgetName, FlavorName, Hours, Namespace, Priority, QueueName, ResourceName, Resources, Sign, Tally,
+    Amount, BudgetName, FlavorName, Hours, Namespace, Priority, QueueName, ResourceName, Resources,
 };
 use crate::engine::workload::Rank;
-
-/// Each round settles one resource group of one pod set.
-const MOST_ROUNDS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Remedy {
     /// More nominal quota in its queue, and what would stop it even then.
-    #[error("Raise the nominalQuota of ClusterQueue {queue} by {}{}",
+    #[error("Raise the nominalQuota of ClusterQueue {queue} by {}{}{}",
         Vec::from_iter(more.iter().map(|(flavor, name, it)| format!("{} {name} in flavor {flavor}", it.spell(name)))).join(" and "),
+        if *ahead == 0 { String::new() } else { format!(", which first starts {} ahead of it", counted(*ahead, "workload")) },
         then.as_ref().map(|reason| format!(". That alone is not enough: {reason}")).unwrap_or_default())]
-    Quota { queue: QueueName, more: Vec<(FlavorName, ResourceName, Amount)>, then: Option<Reason> },
+    Quota { queue: QueueName, more: Vec<(FlavorName, ResourceName, Amount)>, ahead: usize, then: Option<Reason> },
     #[error("Raise the borrowingLimit of {pool} to {} {resource} in flavor {flavor}", to.spell(resource))]
     BorrowingLimit { pool: Pool, flavor: FlavorName, resource: ResourceName, to: Amount },
     /// The lowest priority with which it starts, and how many it then evicts.
@@ -46,7 +45,7 @@ pub enum Remedy {
     Nodes { pods: u32, each: Resources },
     /// Quota for a resource that its queue has none of.
     #[error("Use a queue that has {resource}, or add it to the resourceGroups of ClusterQueue {queue}")]
-    Cover { queue: QueueName, resource: ResourceName },
+    Cover { queue: QueueName, resource: ResourceName, need: Amount },
     #[error("Set the stopPolicy of ClusterQueue {0} to None")]
     Resume(QueueName),
     #[error("Use another queue, or have the namespaceSelector of ClusterQueue {queue} match {namespace}")]
@@ -76,7 +75,7 @@ pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls
             Some(Remedy::Nodes { pods: count.saturating_sub(at_most).max(1), each })
         }
         Reason::Yields { until: Some(until), .. } => Some(Remedy::TimeLimit { most: until.since(attempt.view.now) }),
-        Reason::Uncovered { queue, resource, .. } => Some(Remedy::Cover { queue, resource }),
+        Reason::Uncovered { queue, resource, need } => Some(Remedy::Cover { queue, resource, need }),
         Reason::QueueInactive { queue, why: Inactive::Stopped } => Some(Remedy::Resume(queue)),
         Reason::NamespaceNotSelected { queue, namespace } => Some(Remedy::Select { queue, namespace }),
         _ => None,
@@ -115,32 +114,17 @@ fn more_hours(
     shorter.into_iter().chain([Remedy::Budget { budget: budget.clone(), to }])
 }
 
-/// More nominal quota leaves as much room as less usage does, and usage can be tried out.
-fn more_quota(attempt: &Attempt, mut books: Trial) -> Vec<Remedy> {
-    let (attempt, home) = (&Attempt { horizon: &[Book::Settled], ..attempt.without_evicting() }, attempt.home);
-    let (mut given, mut lacks): (Tally<Slot>, Vec<(FlavorName, Lack)>) = Default::default();
-    for _ in 0..MOST_ROUNDS {
-        let Some((flavor, nearest)) = nearest_flavor(shortfalls(attempt, &mut books)) else { break };
-        let debt = |lack: &Lack| (lack.slot, lack.need - books.ledger.tree.balance(Book::Settled, home, lack.slot));
-        let more: Tally<Slot> = nearest.iter().map(debt).collect();
-        books.quota(Sign::Remove, home, &more);
-        given.add(&more);
-        lacks.extend(nearest.into_iter().map(|lack| (flavor.clone(), lack)));
-    }
-    let then = if let Plan::Blocked(wait, _) = planning::plan(attempt, &mut books) { Some(wait.reason) } else { None };
-
+fn more_quota(attempt: &Attempt, books: Trial) -> Vec<Remedy> {
+    let Some(Raise { more, lacks, ahead, then }) = raise(attempt, books) else { return Vec::new() };
     let mut remedies = Vec::new();
-    if let ([(flavor, lack)], None) = (&lacks[..], &then)
+    if let ([(flavor, lack)], 0, None) = (&lacks[..], ahead, &then)
         && let [cap] = &lack.caps[..]
         && let Some(limit) = cap.borrowing_limit
     {
         let (pool, flavor, resource) = (cap.pool.clone(), flavor.clone(), lack.resource.clone());
         remedies.push(Remedy::BorrowingLimit { pool, flavor, resource, to: limit + cap.excess });
     }
-    let tree = &books.ledger.tree;
-    let named = given.iter().map(|(slot, more)| (tree.flavor(*slot).clone(), tree.resource(*slot).clone(), more));
-    let more: Vec<_> = named.collect();
-    remedies.extend((!more.is_empty()).then(|| Remedy::Quota { queue: attempt.queue.label(), more, then }));
+    remedies.push(Remedy::Quota { queue: attempt.queue.label(), more, ahead, then });
     remedies
 }
 
@@ -181,16 +165,4 @@ fn fewer_pods(attempt: &Attempt, books: &mut Trial) -> Option<Remedy> {
         *(if fits(next) { &mut low } else { &mut high }) = next;
     }
     (low > 0).then_some(Remedy::FewerPods { most: low })
-}
-
-/// The flavor that misses by the smallest part of what is needed, and all that it lacks.
-fn nearest_flavor(shortfalls: Vec<Shortfall>) -> Option<(FlavorName, Vec<Lack>)> {
-    let usable = shortfalls.chunk_by(|a, b| a.flavor == b.flavor).filter_map(|rows| {
-        let lacks: Option<Vec<Lack>> = rows.iter().map(|row| row.lack.clone().ok()).collect();
-        Some((rows[0].flavor.clone(), lacks?))
-    });
-    let miss = |lacks: &[Lack]| -> f64 {
-        lacks.iter().map(|lack| (lack.need - lack.free).millis() as f64 / lack.need.millis() as f64).sum()
-    };
-    usable.min_by(|(_, a), (_, b)| miss(a).total_cmp(&miss(b)))
 }

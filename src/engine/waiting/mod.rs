@@ -42,6 +42,15 @@ pub struct Queued {
     pub has_taken_over: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place {
+    /// From 1.
+    pub position: usize,
+    pub of: usize,
+    /// Whether work starts in this order.
+    pub is_exact: bool,
+}
+
 impl Waiting {
     /// Work without a queue shares a nameless one that has no quota.
     pub fn open(&mut self, ledger: &mut Ledger, name: Option<&QueueName>) -> PoolId {
@@ -180,12 +189,21 @@ impl Waiting {
         lines.map(|rank| rank.id).chain(std::mem::take(&mut self.reworded)).collect()
     }
 
-    pub fn places(&self) -> HashMap<WorkloadId, (usize, usize)> {
+    pub fn places(&self) -> HashMap<WorkloadId, Place> {
         let mut places = HashMap::with_capacity(self.waiters.len());
         for queue in self.queues.values().filter(|queue| queue.name.is_some()) {
             let mut line: Vec<Rank> = queue.lines.members().chain(queue.claimants.iter().copied()).collect();
             line.sort_by_cached_key(|rank| (self.firm_claim(rank.id).is_none(), *rank));
-            places.extend(line.iter().enumerate().map(|(at, rank)| (rank.id, (at + 1, line.len()))));
+            let takes_turns = |rank: &Rank| self.waiters[&rank.id].shape.local_queue.is_some();
+            let is_ordered = line.len() == 1 || (queue.is_strict() && !line.iter().any(takes_turns));
+            let mut before = 0;
+            // A process that starts later cannot tell which of those that came in one second was first.
+            for tied in line.chunk_by(|a, b| (a.priority(), a.since) == (b.priority(), b.since)) {
+                let place =
+                    |at| Place { position: before + at, of: line.len(), is_exact: is_ordered && tied.len() == 1 };
+                places.extend(tied.iter().zip(1..).map(|(rank, at)| (rank.id, place(at))));
+                before += tied.len();
+            }
         }
         places
     }

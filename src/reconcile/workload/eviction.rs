@@ -6,6 +6,7 @@ use crate::engine::units::Time;
 use crate::state::memo::PreemptedBy;
 
 pub const NODE_FAILURES: &str = "NodeFailures";
+pub const ON_REQUEST: &str = "RequeueRequested";
 pub const OUT_OF_SYNC: &str = "OutOfSync";
 pub const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
 
@@ -33,6 +34,8 @@ pub enum EvictionCause {
     },
     Deactivated,
     Paused,
+    /// Its owner asks for that.
+    Requeued,
     OutOfTime,
     /// Its start has failed once more than the settings allow.
     OutOfTries,
@@ -65,6 +68,7 @@ impl EvictionCause {
             Self::Stopped { reason, .. } => reason,
             Self::Deactivated => "Deactivated",
             Self::Paused => "Paused",
+            Self::Requeued => ON_REQUEST,
             Self::OutOfTime => OUT_OF_TIME,
             Self::OutOfTries => "DeactivatedDueToRequeuingLimitExceeded",
             Self::Rejected { .. } => "DeactivatedDueToAdmissionCheck",
@@ -88,6 +92,7 @@ impl EvictionCause {
             Self::Outgrown(why) => why,
             Self::Deactivated => "It was deactivated",
             Self::Paused => "It was paused",
+            Self::Requeued => "It was asked to queue again",
             Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
             Self::OutOfTries => "It was deactivated because its pods did not come up, and it had used all its retries",
             Self::ClusterQueueStopped => "Its ClusterQueue is being drained",

@@ -2,20 +2,33 @@
 
 use std::time::Duration;
 
+use super::case::Case;
 use super::observed::Observed;
+use super::running::due_eviction;
 use super::shape::shape;
 use super::terms;
-use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE};
+use super::transitions::WAIT_FOR_START;
+use crate::api::kueue::PriorityClassRef;
+use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, PODS_READY};
 use crate::api::{Object, PodPhase, Workload};
+use crate::cluster::Target;
 use crate::engine::workload::{Lifetime, Shape, Start};
+use crate::state::admission::reserved_count;
 use crate::state::pods::count;
-use crate::state::{Parked, State};
+use crate::state::{IndexKey, Memo, Parked, PodRef, State, family};
 
-pub struct Facts {
+pub struct Facts<'a> {
+    /// The object whose labels and annotations count for it.
+    pub owner: Option<Target>,
     pub is_gang: bool,
-    /// Its owner names a priority class that is not in the cache.
-    pub lacks_class: bool,
-    pub live_pods: u32,
+    pub is_paused: bool,
+    /// The priority class that its owner names, if that is not in the cache.
+    pub missing_class: Option<PriorityClassRef>,
+    pub live: Vec<&'a PodRef>,
+    /// How many pods it should have now, if its owner can be seen.
+    pub wanted_pods: Option<u32>,
+    /// Whether they have all been up since it was admitted.
+    pub has_been_whole: bool,
     pub running_pods: u32,
     /// Replacements that wait for room.
     pub gated_pods: u32,
@@ -23,7 +36,7 @@ pub struct Facts {
     pub lifetime: Lifetime,
 }
 
-pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
+pub fn facts<'a>(state: &'a State, object: &'a Object<Workload>) -> Facts<'a> {
     let (observed, status) = (Observed::new(state, object), &object.body.status);
     let (record, grace) = (state.records.get(&observed.task()), terms::grace(&object.body));
     let limit = terms::declared(&observed).map(|seconds| Duration::from_secs(seconds.into()) + grace);
@@ -50,15 +63,53 @@ pub fn facts(state: &State, object: &Object<Workload>) -> Facts {
         }
         (None, _) => None,
     };
+    let running_pods = count(observed.live.iter().filter(|pod| pod.body.phase == PodPhase::Running));
+    let wanted_pods = observed.owner.as_ref().map(|owner| match owner.progress {
+        Some(progress) if progress.ready >= progress.of => running_pods,
+        Some(progress) => {
+            count(observed.live.iter().filter(|pod| !pod.meta.is_deleting())).saturating_add(progress.absent)
+        }
+        None => {
+            let sets = object.body.spec.pod_sets.iter().enumerate();
+            sets.map(|(at, set)| observed.most(at, set).min(reserved_count(&object.body, set)))
+                .fold(0, u32::saturating_add)
+        }
+    });
+    let class = observed.owner.as_ref().map(|owner| owner.priority(&state.cache));
     Facts {
+        owner: observed.owner.as_ref().map(|owner| owner.target.clone()),
         is_gang: observed.owner.as_ref().is_some_and(|owner| owner.start == Start::Gang),
-        lacks_class: observed.owner.as_ref().is_some_and(|owner| owner.priority(&state.cache).1.is_none()),
-        live_pods: count(&observed.live),
-        running_pods: count(observed.live.iter().filter(|pod| pod.body.phase == PodPhase::Running)),
+        is_paused: observed.is_paused(),
+        missing_class: class.and_then(|(class, value)| class.filter(|_| value.is_none())),
+        wanted_pods,
+        has_been_whole: status.conditions.get(PODS_READY).is_some_and(|it| it.reason != WAIT_FOR_START),
+        running_pods,
         gated_pods: count(&observed.gated),
         stranded_pods: count(&observed.stranded),
         lifetime: Lifetime { ends_by, lasts, grace },
+        live: observed.live,
     }
+}
+
+/// Those that still exist.
+pub fn failed_pods<'a>(state: &'a State, object: &Object<Workload>) -> Vec<&'a PodRef> {
+    let (cache, key) = (&state.cache, object.meta.key());
+    let mut pods =
+        Observed::new(state, object).origin.map(|(_, uid)| family::below(cache, &key.sibling(uid))).unwrap_or_default();
+    pods.extend(cache.pod_index.get(&IndexKey::Work(key)));
+    pods.retain(|pod| pod.body.phase == PodPhase::Failed);
+    pods.sort_by_key(|pod| (std::cmp::Reverse(pod.body.ended_at), &pod.meta.name));
+    pods.dedup_by_key(|pod| &pod.meta.name);
+    pods
+}
+
+/// Why work that holds quota is about to be evicted for nobody's sake, in words.
+pub fn coming_stop(state: &State, object: &Object<Workload>) -> Option<String> {
+    let (observed, status) = (Observed::new(state, object), &object.body.status);
+    let record = state.records.get(&observed.task()).filter(|record| state.engine.eviction(record.id).is_none())?;
+    let runs = status.reservation().is_some() && !status.is_evicted() && !observed.is_over() && !observed.is_ending();
+    let case = runs.then(|| Case { state, observed, record, memo: Memo::of(object), drained: false })?;
+    Some(due_eviction(&case)?.message().into())
 }
 
 /// What it would ask of the engine.

@@ -38,7 +38,7 @@ use super::{Next, Step, finalizers};
 use crate::api::{Object, Workload, keys};
 use crate::cluster::work_queue::WorkQueue;
 use crate::state::naming::task_of;
-use crate::state::{Memo, Parked, State, Task, growth};
+use crate::state::{Memo, Parked, State, Task, growth, requeue};
 use case::Case;
 use ending::{report_overdue, report_success, wind_up};
 use observed::Observed;
@@ -98,7 +98,7 @@ fn step(case: &Case) -> Option<Step> {
         return Some(Step::urgent(patch));
     }
     match (status.reservation(), status.is_evicted()) {
-        (None, _) => case.follow_rejection().or_else(|| wait(case)),
+        (None, _) => reactivate(case).or_else(|| case.follow_rejection()).or_else(|| wait(case)),
         (Some(_), false) if case.observed.is_ending() => report_overdue(case).or_else(|| report_success(case)),
         (Some(_), false) => run(case),
         // No pod ever runs on a growth.
@@ -118,4 +118,11 @@ fn step(case: &Case) -> Option<Step> {
             stranded::strand(case.state, &case.observed).map(Step::urgent)
         }),
     }
+}
+
+fn reactivate(case: &Case) -> Option<Step> {
+    let object = case.object();
+    let is_due =
+        requeue::was_given_up(&object.body) && terminate::why(object).is_none() && case.observed.is_to_requeue();
+    is_due.then(|| Step::merge(object, json!({"spec": {"active": true}})))
 }

@@ -16,7 +16,7 @@ use crate::reconcile::owners::shared::owner::Ending;
 use crate::reconcile::owners::{job, pod};
 use crate::state::naming::{origin, task_of};
 use crate::state::runs::evidence;
-use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family, growth};
+use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family, growth, requeue};
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,
@@ -110,6 +110,10 @@ impl<'a> Observed<'a> {
 
     pub fn is_paused(&self) -> bool {
         self.owner.as_ref().is_some_and(Owner::is_paused)
+    }
+
+    pub fn is_to_requeue(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| requeue::is_asked(owner.meta, self.object))
     }
 
     /// Whether its owner is about to end by itself.

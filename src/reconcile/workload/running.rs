@@ -131,7 +131,7 @@ fn is_out_of_tries(case: &Case) -> bool {
     case.state.settings.most_requeues.is_some_and(|most| requeues >= most) && failure(case).is_some()
 }
 
-fn due_eviction(case: &Case) -> Option<EvictionCause> {
+pub fn due_eviction(case: &Case) -> Option<EvictionCause> {
     let (cache, Workload { spec, status }) = (&case.state.cache, &case.object().body);
     if !spec.is_active() {
         let rejected = checks::in_state(status, kueue::CheckState::Rejected)
@@ -146,6 +146,9 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
     }
     if case.observed.is_paused() {
         return Some(EvictionCause::Paused);
+    }
+    if case.observed.is_to_requeue() {
+        return Some(EvictionCause::Requeued);
     }
     let retries = || status.admission_checks.iter().filter(|check| check.state == kueue::CheckState::Retry);
     if let Some(check) = retries()
@@ -185,7 +188,10 @@ fn due_eviction(case: &Case) -> Option<EvictionCause> {
         return Some(readiness::give_up(case.state, &case.observed, message));
     }
     let (due, preemptor, record) = due_preemption(case)?;
-    let by = PreemptedBy { uid: preemptor.meta.uid.clone(), grounds: due.grounds };
+    let is_neighbour = preemptor.meta.namespace == case.object().meta.namespace;
+    let name = is_neighbour.then(|| Workload::work_name(&preemptor.meta));
+    let by =
+        PreemptedBy { uid: preemptor.meta.uid.clone(), grounds: due.grounds, at: Some(case.state.now.into()), name };
     let message = by.message(&record.count.as_ref()?.cluster_queue.as_ref()?.name);
     if let Some(to) = &due.moves_to {
         return Some(EvictionCause::Moved { by, message, to: topology::stored(to) });

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::eviction::{EvictionCause, NODE_FAILURES, OUT_OF_SYNC, OUT_OF_TIME};
+use super::eviction::{EvictionCause, NODE_FAILURES, ON_REQUEST, OUT_OF_SYNC, OUT_OF_TIME};
 use super::observed::Observed;
 use crate::api::Workload;
 use crate::api::condition::{Moment, Truth};
@@ -121,6 +121,7 @@ impl StatusEdit {
             EvictionCause::Deactivated
             | EvictionCause::OutOfTries
             | EvictionCause::Paused
+            | EvictionCause::Requeued
             | EvictionCause::Rejected { .. } => self.status.requeue_state = None,
             EvictionCause::ClusterQueueStopped
             | EvictionCause::LocalQueueStopped
@@ -140,7 +141,7 @@ impl StatusEdit {
             "It holds no quota",
         );
         if let Some(evicted) = self.status.conditions.if_true(EVICTED).cloned() {
-            let returns = [PREEMPTED, OUT_OF_SYNC, MOVED, NODE_FAILURES, BUDGET_SPENT, NODE_MAINTENANCE]
+            let returns = [PREEMPTED, ON_REQUEST, OUT_OF_SYNC, MOVED, NODE_FAILURES, BUDGET_SPENT, NODE_MAINTENANCE]
                 .contains(&&*evicted.reason)
                 && !self.status.conditions.is_true(TERMINATED);
             self.set(REQUEUED, returns, &evicted.reason, &evicted.message);

@@ -31,7 +31,7 @@ pub fn preemptor(conditions: &Conditions) -> Option<PreemptedBy> {
         "which borrows with a higher priority" => Grounds::InCohortReclaimWhileBorrowing,
         _ => return None,
     };
-    Some(PreemptedBy { uid: uid.into(), grounds })
+    Some(PreemptedBy { uid: uid.into(), grounds, at: None, name: None })
 }
 
 pub fn time_limit_seconds(conditions: &Conditions) -> Option<u32> {

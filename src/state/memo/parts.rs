@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::Uid;
+use crate::api::{Stamp, Uid};
 use crate::engine::Grounds;
 use crate::engine::units::{NodeName, QueueName};
 use crate::engine::workload::{Assignment, Grant, Shape};
@@ -87,6 +87,12 @@ pub struct PreemptedBy {
     pub uid: Uid,
     #[serde(with = "StoredGrounds")]
     pub grounds: Grounds,
+    /// The conditions lose this once the victim runs again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Stamp>,
+    /// Set if it is of the victim's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

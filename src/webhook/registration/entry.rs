@@ -99,6 +99,10 @@ impl Entry {
                 }
             },
         });
+        // A replica that stands by first reads the cluster.
+        if matches!(self.hook, Hook::AnswerInquiry) {
+            webhook["timeoutSeconds"] = 30.into();
+        }
         if let Some(authority) = authority {
             webhook["clientConfig"]["caBundle"] = json!(ByteString(authority.into()));
         }

@@ -3,6 +3,7 @@
 use super::cel::{HAS_A_JOB, NEW_SPEC, any, changed, has_gate};
 use super::entry::{BOTH, CREATE, Entry, UPDATE, described_rules, rule, rule_for};
 use crate::api::builtin::kinds::CRON_JOB;
+use crate::api::inquiry::Inquiry;
 use crate::api::replicated::{LeaderWorkerSet, POD_NAME};
 use crate::api::{Body, Job, Pod, PodGroup, keys};
 use crate::settings::Settings;
@@ -43,6 +44,7 @@ pub fn entries(Settings { kinds, coscheduling, .. }: &Settings) -> Vec<Entry> {
         Entry::new("jobs", Hook::SuspendJob, [rule(Job::KIND, BOTH)])
             .labelled(keys::QUEUE_NAME)
             .when(format!("{joins} || {}", job_is_edited())),
+        Entry::new("inquiries", Hook::AnswerInquiry, [rule(Inquiry::KIND, CREATE)]),
         Entry::new("in-use", Hook::AddFinalizer, in_use::KINDS.map(|kind| rule(kind, CREATE))).fails_open(),
         Entry::new("templates", Hook::LabelTemplate, [rule_for(&["", "apps"], "v1", POD_MAKERS, BOTH)])
             .labelled(keys::QUEUE_NAME)

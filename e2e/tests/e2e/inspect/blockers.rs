@@ -80,6 +80,28 @@ fn victims_that_still_terminate_show_in_explain_and_in_status() {
         format!("{lender} 0 1 default cpu ◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆◆ 0 6 6 claimed"),
         format!("{main} 1 0 default cpu ▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒ 4 2 2 borrowed, 4 draining"),
     ];
-    assert_says(&desk.says("status"), &[&bars[0], &bars[1], &format!("job/owner {lender} 1 0 6 cpu")]);
+    assert_says(
+        &desk.says("status"),
+        &[&bars[0], &bars[1], &format!("job/owner {lender} 1 0 6 cpu"), "job/borrower", "Stopping"],
+    );
     borrower.let_exit();
+}
+
+#[test]
+fn work_within_its_quota_is_not_said_to_borrow_while_another_queues_work_drains() {
+    let story = Story::real();
+    for name in ["main", "other"] {
+        story.open(queue(name, 4).cohort("all").preempting().reclaiming());
+    }
+    let deleted = story.run(job("deleted", 1, pod(4).lingering()), 1);
+    story.run(job("steady", 1, pod(2)).queue("other"), 1);
+    story.run(job("beside", 1, pod(2)).queue("other"), 1);
+    deleted.delete(&DeleteParams::background());
+    deleted.drains(1);
+    for (name, queue) in [("theirs", "other"), ("first", "main"), ("second", "main")] {
+        story.submit(job(name, 1, pod(3)).queue(queue)).workload().reaches("QuotaReserved=False");
+    }
+    let text = Desk::of_admin(&story).says("explain job first second theirs");
+    assert!(text.contains("it is within its own quota") && !text.contains("both borrow"), "{text}");
+    deleted.let_exit();
 }

@@ -64,6 +64,7 @@ fn a_manifest_reads_the_same_from_windows_and_a_faulty_one_is_refused_with_its_c
     for (right, wrong, cause) in [
         ("parallelism", "paralelism", r#"unknown field "spec.paralelism""#),
         ("name: train", "name: ''", "train.yaml: object 1 has no metadata.name"),
+        ("name: train", "name: train\n  namepsace: team", r#"unknown field "metadata.namepsace""#),
         ("kind: Job", "kind: job", r#"only "job" of "batch/v1""#),
         ("  parallelism", "\tparallelism", " at line "),
     ] {

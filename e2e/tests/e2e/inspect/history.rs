@@ -1,7 +1,5 @@
 //! `muster history` and `usage`, and what the other commands take from the record and from Budgets.
 
-use muster_e2e::wait;
-
 use super::*;
 
 #[test]
@@ -43,6 +41,10 @@ fn a_preemption_is_remembered_after_its_work_is_deleted_and_muster_is_killed() {
     let usage = desk.data(&format!("usage {own} --by namespace"));
     assert_eq!(json!([usage.at("/usage/0/runs"), usage.at("/usage/0/lostHours")]), json!([2, cost[2]]));
     assert_says(&desk.says("status"), &["job/007", "Preempted by job/urgent"]);
+    assert_says(
+        &desk.says("explain job/007"),
+        &["has ended as Preempted", "It has been deleted", "Preempted by job/urgent"],
+    );
     desk.says(&format!("export {own}"));
     assert_eq!(fs::read_to_string(desk.file("jobs.csv")).unwrap().lines().count(), 3);
     assert_mentions(&tenant::tenant(&story).refuses("history"), "muster-view-history");
@@ -60,6 +62,6 @@ fn explain_and_status_tell_of_a_budget_and_its_remedy_works() {
     let remedies = ["it needs 4 hours", "Declare a time limit of 5400 s at most", "to 5 hours of cpu"];
     assert_says(&desk.says("explain job/train"), &remedies);
     assert_says(&desk.says("status"), &[&budget.name, "3 hours of cpu"]);
-    budget.edit(json!({"limits": [{"resource": "cpu", "hours": 5}]}));
+    desk.follows("job/train", "Raise the limit of Budget");
     train.runs(1);
 }

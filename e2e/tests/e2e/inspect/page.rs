@@ -15,15 +15,22 @@ struct Page {
     child: Child,
     address: String,
     token: String,
+    url: String,
 }
 
 impl Page {
     fn serve(story: &Story, desk: &Desk) -> Self {
-        let child = desk.muster(&format!("ui --port 0 -n {}", story.namespace)).stdout(Stdio::piped()).spawn().unwrap();
-        let mut page = Self { child, address: String::new(), token: String::new() };
+        Self::with(story, desk, &[])
+    }
+
+    fn with(story: &Story, desk: &Desk, words: &[&str]) -> Self {
+        let mut command = desk.muster(&format!("ui --port 0 -n {}", story.namespace));
+        let child = command.args(words).stdout(Stdio::piped()).spawn().unwrap();
+        let mut page = Self { child, address: String::new(), token: String::new(), url: String::new() };
         let greeting = BufReader::new(page.child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         page.address = greeting.split('/').nth(2).unwrap().into();
         page.token = greeting.split('/').nth(3).unwrap().into();
+        page.url = greeting.split(' ').find(|word| word.starts_with("http")).unwrap().into();
         page
     }
 
@@ -105,6 +112,8 @@ fn it_draws_follows_the_cluster_and_shows_markup_as_text() {
 
     high.finish();
     shows(&mut browser, "gangs", "2 of 2 run");
+    shows(&mut browser, "running", "podgroup/low");
+    shows(&mut browser, "ended", "job/high");
     browser.resize(400, 800).unwrap();
     assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth").unwrap(), true);
     assert!(browser.requests().iter().all(|url| url.starts_with(&origin)), "{:?}", browser.requests());
@@ -119,6 +128,11 @@ fn shows(browser: &mut Browser, id: &str, text: &str) {
 fn click(browser: &mut Browser, selector: &str) {
     let event = "new Event('click', {bubbles: true})";
     browser.until(&format!("document.querySelector(`{selector}`)?.dispatchEvent({event})")).unwrap();
+}
+
+fn enter(browser: &mut Browser, id: &str, text: &str) {
+    let set = format!("Object.assign(document.getElementById('{id}'), {{value: {}}})", json!(text));
+    browser.eval(&format!("{set}.dispatchEvent(new Event('input'))")).unwrap();
 }
 
 fn press(browser: &mut Browser, key: &str, code: u32) {
@@ -153,10 +167,6 @@ fn the_map_shows_who_holds_what_and_is_worked_from_the_keyboard() {
     let desk = Desk::of_admin(&story);
     let (page, mut browser) = (Page::serve(&story, &desk), Browser::start(1280, 900).unwrap());
     browser.open(&format!("http://{}/{}/", page.address, page.token)).unwrap();
-    let enter = |browser: &mut Browser, id: &str, text: &str| {
-        let set = format!("Object.assign(document.getElementById('{id}'), {{value: {}}})", json!(text));
-        browser.eval(&format!("{set}.dispatchEvent(new Event('input'))")).unwrap();
-    };
     shows(&mut browser, "flavor", &story.global("racks"));
     enter(&mut browser, "flavor", &story.global("racks"));
     shows(&mut browser, "map-sums", "0 of 3 example.com/rack domains wholly free, 1 of 6 nodes free, 1 failed");
@@ -188,4 +198,66 @@ fn the_map_shows_who_holds_what_and_is_worked_from_the_keyboard() {
     click(&mut browser, "#waiting [data-work*='next']");
     shows(&mut browser, "waiting", "Add nodes of flavor");
     assert_eq!(browser.errors(), Vec::<&Value>::new());
+}
+
+#[test]
+#[ignore = "needs Chromium: make test-browser"]
+fn a_view_has_an_address_and_the_open_row_follows_its_work() {
+    let story = Story::real();
+    let main = story.open(queue("main", 1));
+    let first = story.run(job("first", 1, pod(1)), 1);
+    let train = story.submit(job("train", 1, pod(1)));
+    train.workload().waits_for("WaitingForQuota");
+    let desk = Desk::of_admin(&story);
+    let (page, mut browser) = (Page::serve(&story, &desk), Browser::start(390, 800).unwrap());
+    browser.open(&page.url).unwrap();
+    click(&mut browser, &format!("[data-node='ClusterQueue/{}']", main.name));
+    browser
+        .until(
+            "document.querySelector('#waiting button')?.focus() ?? document.activeElement.closest('#waiting') != null",
+        )
+        .unwrap();
+    press(&mut browser, "Enter", 13);
+    shows(&mut browser, "waiting", "kubectl patch clusterqueue");
+    let fits = "[...document.querySelectorAll('#work *, #tree *')].every(it => it.getBoundingClientRect().right <= innerWidth)";
+    assert_eq!(browser.eval(fits).unwrap(), true);
+
+    let ahead = |at| story.create(workload(&format!("ahead-{at}"), 1, pod(2)).spec(json!({"priority": 9})));
+    let _all = Vec::from_iter((0..30).map(ahead));
+    shows(&mut browser, "waiting-pager", "1–25 of 31");
+    shows(&mut browser, "waiting", "from another page");
+    first.finish();
+    shows(&mut browser, "running", "job/train");
+    browser
+        .until("document.querySelector('#running .detail') && document.activeElement.textContent.includes('job/train')")
+        .unwrap();
+
+    enter(&mut browser, "filter", &format!("{}/train", story.namespace));
+    shows(&mut browser, "waiting", "None here");
+    let address = browser.eval("location.href").unwrap();
+    let colleagues = Page::with(&story, &desk, &[address.as_str().unwrap()]);
+    browser.open(&colleagues.url).unwrap();
+    shows(&mut browser, "work-title", &main.name);
+    browser.until("document.querySelector('#running .detail dl') && filter.value.endsWith('/train') && true").unwrap();
+    assert_eq!(browser.errors(), Vec::<&Value>::new());
+    drop(colleagues);
+    shows(&mut browser, "stale", "muster ui does not answer");
+}
+
+#[test]
+#[ignore = "needs Chromium: make test-browser"]
+fn the_page_says_when_muster_is_down_and_when_the_api_server_has_frozen() {
+    let story = Story::real_alone();
+    let desk = Desk::of_admin(&story);
+    let (page, mut browser) = (Page::serve(&story, &desk), Browser::start(1280, 900).unwrap());
+    browser.open(&format!("{}#node=ClusterQueue/gone", page.url)).unwrap();
+    shows(&mut browser, "notes", "ClusterQueue gone does not exist");
+    story.kill_muster();
+    shows(&mut browser, "outage", "No leader is deciding");
+    let signal = |name: &str| desk.paste(&format!("kill -{name} {}", server().process_ids()[0]));
+    signal("STOP");
+    let stale = browser.until("document.querySelector('.dot.lost') && stale.textContent");
+    signal("CONT");
+    assert_mentions(stale.unwrap().as_str().unwrap(), "the API server does not answer");
+    browser.until("!stale.textContent").unwrap();
 }

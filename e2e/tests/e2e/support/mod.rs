@@ -22,7 +22,7 @@ pub use manifests::{
 };
 pub use muster_e2e::{View, clock::now, kinds::*, quantity::millis};
 pub use object::Object;
-pub use queue::queue;
+pub use queue::{Queue, queue};
 pub use racks::{BLOCK, HOST, RACK, TOPOLOGY_GATE, topology};
 pub use real::server;
 pub use replicas::{SHORT_LEASE, STEADY_LEASE};

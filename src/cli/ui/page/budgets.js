@@ -1,6 +1,6 @@
 // Each limit of a Budget: the hours that are spent against the part of its period that has passed.
 
-import { byId, count, h, show, until } from "./dom.js";
+import { byId, h, pager, show, until } from "./dom.js";
 
 /**
  * @typedef {{hours: number, spent: number, rate: number, runsOut: string | null, message: string}} Limit
@@ -35,11 +35,11 @@ function chart({ start, created, refill, limit }, now) {
   );
 }
 
-/** @type {(budgets: {total: number, rows: Burn[]}, now: number) => void} */
-export function showBudgets({ total, rows }, now) {
-  byId("budgets").hidden = total === 0;
-  show("budgets-title", total > rows.length ? `Budgets, the ${rows.length} fullest of ${count(total)} limits` : "Budgets");
-  const cards = rows.map((burn) => {
+/** @type {(budgets: import("./dom.js").Paged<Burn>, now: number) => void} */
+export function showBudgets(budgets, now) {
+  byId("budgets").hidden = budgets.total === 0;
+  show("budgets-pager", pager("budgets", budgets));
+  const cards = budgets.rows.map((burn) => {
     const { spent, hours, runsOut, message } = burn.limit;
     const warning = burn.fault ?? (spent >= hours ? `Spent: ${burn.whenSpent}` : runsOut && `Runs out ${until(runsOut, now)}`);
     return h(

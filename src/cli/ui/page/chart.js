@@ -5,24 +5,12 @@ import { swatch } from "./tree.js";
 
 /**
  * @typedef {import("./tree.js").Quota} Quota
- * @typedef {{name: string, points: [number, number][]}} Series
- * @typedef {{name: string, quotas: Quota[], quota: Quota, series: Series[]}} Chart
+ * @typedef {{name: string, quotas: Quota[], quota: Quota, times: number[], layers: {name: string, values: number[]}[]}} Chart
  */
 
-const COLOURS = 6;
-const STEPS = 240;
 const MARGIN = { left: 46, right: 10, top: 16, bottom: 22 };
 const HEIGHT = 170;
 const SHORTEST = 60_000;
-
-/** @type {(series: Series, times: number[]) => number[]} */
-function sample({ points }, times) {
-  let next = 0;
-  return times.map((time) => {
-    while (next < points.length && points[next][0] <= time) next += 1;
-    return next > 0 ? points[next - 1][1] : 0;
-  });
-}
 
 /** @type {(most: number, resource: string) => number} */
 function tickSize(most, resource) {
@@ -31,24 +19,18 @@ function tickSize(most, resource) {
   return Math.max(most >= 2 ? 1 : 0, power * ([1, 2, 5].find((factor) => factor * power >= most / 5) ?? 10));
 }
 
-/** @type {(chart: Chart | null, now: number) => void} */
-export function showChart(chart, now) {
+/** @type {(chart: Chart | null) => void} */
+export function showChart(chart) {
   const select = /** @type {HTMLSelectElement} */ (byId("quota"));
   select.hidden = !chart;
   show("charted", chart ? `Usage of ${chart.name}` : "Usage");
   if (!chart) return show("chart", h("p", { class: "empty" }, "There is no quota to chart."));
   const { flavor, resource, nominal } = chart.quota;
   show("quota", chart.quotas.map((it) => h("option", { value: `${it.flavor}/${it.resource}` }, `${it.resource} in ${it.flavor}`)));
-  if (document.activeElement !== select) select.value = `${flavor}/${resource}`;
+  select.value = `${flavor}/${resource}`;
 
-  const begin = Math.min(now, ...chart.series.map((series) => series.points[0][0]));
-  const times = Array.from({ length: STEPS + 1 }, (_, at) => begin + ((now - begin) * at) / STEPS);
-  const layers = chart.series.map((series) => ({ name: series.name, values: sample(series, times) }));
-  if (layers.length > COLOURS) {
-    layers.sort((a, b) => Math.max(...b.values) - Math.max(...a.values));
-    const rest = layers.splice(COLOURS - 1);
-    layers.push({ name: `${rest.length} others`, values: times.map((_, at) => rest.reduce((sum, it) => sum + it.values[at], 0)) });
-  }
+  const { times, layers } = chart;
+  const [begin, now] = [times[0], times[times.length - 1]];
   const tops = [times.map(() => 0)];
   layers.forEach((layer, below) => tops.push(layer.values.map((value, at) => value + tops[below][at])));
 

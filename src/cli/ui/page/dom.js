@@ -2,6 +2,11 @@
 
 /** @typedef {Node | string | number | null | undefined | false} Child */
 /** @typedef {Record<string, string | number | boolean | null>} Attributes */
+/**
+ * One page of a list. `kept` are rows of other pages that stay in sight.
+ * @template Row
+ * @typedef {{total: number, page: number, size: number, rows: Row[], kept?: Row[]}} Paged
+ */
 
 const SVG = new Set(["svg", "rect", "path", "line", "text"]);
 
@@ -51,6 +56,24 @@ function match(parent, wanted) {
   while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
 
+/**
+ * Rows are redrawn in place, so the focus is put back on what it was on, wherever that has moved.
+ * @type {(draw: () => void) => void}
+ */
+export function keepingFocus(draw) {
+  const before = document.activeElement;
+  const keyed = ["data-work", "data-node", "data-fold", "data-tile"].flatMap((name) => {
+    const value = before?.closest(`[${name}]`)?.getAttribute(name);
+    return value ? [`[${name}="${CSS.escape(value)}"]`] : [];
+  });
+  const section = before?.closest("section");
+  draw();
+  if (keyed.length === 0 || document.activeElement?.closest(keyed[0])) return;
+  const found = section?.querySelector(keyed[0]) ?? document.querySelector(keyed[0]);
+  const button = found?.matches("button") ? found : found?.querySelector("button");
+  if (button instanceof HTMLElement) button.focus({ preventScroll: true });
+}
+
 /** @type {(columns: string[], rows: Element[], empty: string) => Element} */
 export function table(columns, rows, empty) {
   if (rows.length === 0) return h("p", { class: "empty" }, empty);
@@ -58,14 +81,16 @@ export function table(columns, rows, empty) {
   return h("table", {}, h("thead", {}, head), h("tbody", {}, rows));
 }
 
-/** @type {(attribute: string, list: {total: number, page: number, size: number, rows: unknown[]}) => Child[]} */
-export function pager(attribute, { total, page, size, rows }) {
+/**
+ * A button at either end keeps the focus, which a disabled one would lose.
+ * @type {(list: string, paged: Paged<unknown>) => Child[]}
+ */
+export function pager(list, { total, page, size, rows }) {
   const last = page * size + rows.length;
-  return [
-    total > 0 && `${count(page * size + 1)}–${count(last)} of ${count(total)}`,
-    total > size && h("button", { [attribute]: page - 1, disabled: page === 0 }, "Previous"),
-    total > size && h("button", { [attribute]: page + 1, disabled: last >= total }, "Next"),
-  ];
+  const button = (/** @type {string} */ label, /** @type {number} */ to, /** @type {boolean} */ isEnd) =>
+    h("button", { "data-list": list, "data-page": to, "aria-disabled": String(isEnd) }, label);
+  const range = `${count(page * size + 1)}–${count(last)} of ${count(total)}`;
+  return total > size ? [range, button("Previous", page - 1, page === 0), button("Next", page + 1, last >= total)] : [];
 }
 
 /** @type {(number: number) => string} */

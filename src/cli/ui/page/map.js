@@ -1,14 +1,14 @@
 // The map: a tile for each rack with a square for each node, and who holds what in the tile that is open.
 
 import { amounts, byId, count, h, pager, show, table } from "./dom.js";
+import { explain, idOf, named } from "./explanation.js";
 import { swatch } from "./tree.js";
-import { explain, idOf, named } from "./work.js";
 
 /**
  * @typedef {[isUsable: boolean, isFree: boolean, isFound: boolean, shares: number[]]} Cell
  * @typedef {{id: string, name: string, cells: Cell[]}} Tile
  * @typedef {Record<string, string>} Amounts
- * @typedef {import("./work.js").Name & {workload: string | null, tenure: string, pods: number, uses: Amounts}} Holder
+ * @typedef {import("./explanation.js").Name & {workload: string | null, tenure: string, pods: number, uses: Amounts}} Holder
  * @typedef {{node: {name: string, isUsable: boolean, isFree: boolean, allocatable: Amounts, free: Amounts},
  *   holders: Holder[], total: number, hasOthers: boolean}} Row
  * @typedef {{flavors: string[], flavor: string, level: string | null, resource: string,
@@ -81,7 +81,7 @@ function nodeRow({ node, holders, total, hasOthers }, resource, open) {
   );
 }
 
-/** @type {(map: Map | null, chosen: string, open: string, detail: import("./work.js").Detail | null, now: number) => void} */
+/** @type {(map: Map | null, chosen: string, open: string, detail: import("./explanation.js").Detail | null, now: number) => void} */
 export function showMap(map, chosen, open, detail, now) {
   byId("map").hidden = !map;
   if (!map) return;
@@ -109,7 +109,7 @@ export function showMap(map, chosen, open, detail, now) {
   });
   const empty = nodes.all ? "Nothing is found." : "No node has the labels of this flavor and its topology.";
   show("tiles", buttons.length > 0 ? buttons : h("p", { class: "empty" }, empty));
-  show("sheets", tiles.total > tiles.size && pager("data-sheet", tiles));
+  show("sheets", pager("sheet", tiles));
 
   const isHeld = detail && idOf(detail.explanation) === open && map.open?.rows.some((row) => row.holders.some((it) => idOf(it) === open));
   const rows = map.open?.rows.map((row) => nodeRow(row, map.resource, open)) ?? [];

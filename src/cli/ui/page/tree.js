@@ -1,18 +1,16 @@
 // The tree of cohorts and queues, with a bar for each quota.
 
-import { count, figure, h, show, table } from "./dom.js";
+import { count, figure, h, pager, show, table } from "./dom.js";
 
 /**
  * @typedef {{flavor: string, resource: string, used: number} &
- *   Record<"nominal" | "borrowed" | "lent" | "draining" | "claimed", number | null>} Quota
+ *   Record<"nominal" | "borrowed" | "lent" | "draining" | "claimed" | "onNodes", number | null>} Quota
  * @typedef {{kind: string, name: string, inactive: string | null, running: number, waiting: number,
- *   quotas: Quota[], children: Branch[]}} Branch
+ *   quotas: Quota[], depth: number, isOpen: boolean | null}} Branch
  */
 
 const PARTS = ["used", "borrowed", "draining", "claimed", "lent"];
 const DEEPEST = 6;
-/** A larger tree starts with its inner cohorts folded. */
-const MOST_UNFOLDED = 60;
 
 /**
  * What drains is the top of what is used, and a claim shows where it goes beyond that.
@@ -38,40 +36,37 @@ function gauge(quota) {
   const spell = (/** @type {number} */ units) => figure(units, quota.resource);
   const extras = [quota.borrowed, quota.draining, quota.claimed, quota.lent];
   const words = extras.flatMap((units, at) => (units ? [`${spell(units)} ${PARTS[at + 1]}`] : []));
+  const short = quota.onNodes !== null && h("div", { class: "tight fault" }, `nodes have ${spell(quota.onNodes)}`);
   return [
-    h("td", {}, quota.resource, h("span", { class: "faint" }, ` ${quota.flavor}`)),
+    h("td", { class: "resource" }, quota.resource, h("span", { class: "faint" }, ` ${quota.flavor}`)),
     h("td", { class: "gauge" }, quota.nominal !== null && bar(quota)),
     h("td", { class: "tight" }, spell(quota.used), quota.nominal !== null && ` / ${spell(quota.nominal)}`),
-    h("td", { class: "faint" }, words.map((word) => h("div", { class: "tight" }, word))),
+    h("td", { class: "faint extras" }, words.map((word) => h("div", { class: "tight" }, word)), short),
   ];
 }
 
-/** @type {(tree: Branch[]) => number} */
-const size = (tree) => tree.reduce((sum, branch) => sum + 1 + size(branch.children), 0);
-
-/** @type {(tree: Branch[], chosen: string, toggled: Set<string>) => void} */
-export function showTree(tree, chosen, toggled) {
-  const isLarge = size(tree) > MOST_UNFOLDED;
-  /** @type {(branch: Branch, depth: number) => Element[]} */
-  const rows = (branch, depth) => {
-    const id = `${branch.kind}/${branch.name}`;
-    const isOpen = (isLarge && (depth > 0 || tree.length > 1)) === toggled.has(id);
+/** @type {(tree: import("./dom.js").Paged<Branch>, chosen: string | null) => void} */
+export function showTree(tree, chosen) {
+  /** @type {(branch: Branch) => Element[]} */
+  const rows = (branch) => {
+    const [id, { depth, isOpen }] = [`${branch.kind}/${branch.name}`, branch];
     const rowspan = Math.max(1, branch.quotas.length);
     const fold = { "data-fold": id, "aria-expanded": String(isOpen), "aria-label": `Queues in ${branch.name}` };
     const name = h(
       "td",
       { rowspan, class: `name depth-${Math.min(depth, DEEPEST)}` },
-      branch.children.length > 0 ? h("button", { class: "fold", ...fold }) : h("span", { class: "fold" }),
+      isOpen !== null ? h("button", { class: "fold", ...fold }) : h("span", { class: "fold" }),
       h("button", { class: branch.kind, "data-node": id, "aria-pressed": String(id === chosen) }, branch.name),
       branch.inactive && h("div", { class: "fault" }, branch.inactive),
     );
-    const first = [name, ...[branch.running, branch.waiting].map((number) => h("td", { rowspan }, count(number)))];
+    const numbers = Object.entries({ run: branch.running, wait: branch.waiting });
+    const first = [name, ...numbers.map(([label, number]) => h("td", { rowspan, "data-label": label }, count(number)))];
     const gauges = branch.quotas.length > 0 ? branch.quotas.map(gauge) : [[h("td", { colspan: 4, class: "faint" }, "no quota")]];
-    const own = gauges.map((cells, at) => h("tr", { class: `${at ? "more" : ""} ${id === chosen ? "chosen" : ""}` }, at ? [] : first, cells));
-    return [...own, ...(isOpen ? branch.children.flatMap((child) => rows(child, depth + 1)) : [])];
+    return gauges.map((cells, at) => h("tr", { class: `${at ? "more" : ""} ${id === chosen ? "chosen" : ""}` }, at ? [] : first, cells));
   };
   const columns = ["Name", "Run", "Wait", "Resource", "", "Used", ""];
-  show("tree", table(columns, tree.flatMap((root) => rows(root, 0)), "There are no queues to show."));
+  show("tree", table(columns, tree.rows.flatMap(rows), "There are no queues to show."));
+  show("tree-pager", pager("tree", tree));
   show("key", PARTS.map((part) => swatch(part, part)));
 }
 

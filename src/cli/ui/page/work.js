@@ -1,125 +1,100 @@
-// The lists of work: what waits and why, gangs, and preemptions.
+// The lists of work in each state, and those of gangs, preemptions and pods outside queues.
 
-import { amounts, count, h, pager, show, span, table, until } from "./dom.js";
+import { amounts, byId, count, h, pager, show, span, table, until } from "./dom.js";
+import { explain, idOf, named, someOf } from "./explanation.js";
 
 /**
  * @typedef {import("./dom.js").Child} Child
- * @typedef {{namespace: string, name: string}} Name
- * @typedef {Name & {workload: string | null, clusterQueue: string | null, priority: number | null, state: string,
- *   since: string, reason: string, message: string, pods: number, needs: Record<string, string>,
- *   place: {position: number, of: number} | null, estimatedStart: string | null,
- *   gang: {fit: number | null, running: number} | null}} Work
- * @typedef {Name & {priority: number | null, holds: Record<string, string>, endsBy: string | null, nodes: string[],
- *   moves: boolean, message: string}} Other
- * @typedef {{podSet: string, message: string}} Site
- * @typedef {{time: string, reason: string, message: string}} Eviction
- * @typedef {Work & {shortfalls: {flavor: string, message: string}[], holders: Other[], victims: Other[],
- *   checks: {name: string, state: string, message: string}[], eviction: Eviction | null, remedies: string[],
- *   sites: Site[], movesTo: Site[], loss: {message: string} | null, behind: Name | null,
- *   startNote: string | null, notes: string[]}} Explanation
- * @typedef {{explanation: Explanation, isItemised: boolean, holders: number, victims: number}} Detail
- * @typedef {{total: number, page: number, size: number, rows: Work[]}} Waiting
- * @typedef {Eviction & {victim: Name, by: Name}} Preemption
+ * @typedef {import("./explanation.js").Work} Work
+ * @typedef {import("./explanation.js").Name} Name
+ * @typedef {import("./explanation.js").Eviction & {victim: Name}} Preemption
+ * @typedef {Name & {pods: number, holds: Record<string, string>, nodes: string[], since: string}} Unqueued
+ * @typedef {Record<"waiting" | "running" | "draining" | "ended" | "gangs", import("./dom.js").Paged<Work>> &
+ *   {preemptions: import("./dom.js").Paged<Preemption>, unqueued: import("./dom.js").Paged<Unqueued>}} Lists
+ * @typedef {Record<string, (work: Work, now: number) => Child | Child[]>} Columns
  */
 
-const MOST_NODES = 4;
+const STUCK = /^(Misconfigured|ExceedsMaxQuota|NoMatchingFlavor|TopologyPlacementFailed|PodsFailing|PodsMissing|Failed)$/;
 
-/**
- * It is also the query that asks for its explanation.
- * @type {(work: Name & {workload: string | null}) => string}
- */
-export const idOf = ({ namespace, name, workload }) => String(new URLSearchParams({ namespace, name, workload: workload ?? "" }));
-
-/** @type {(work: Name) => Child[]} */
-export const named = (work) => [work.name, h("span", { class: "faint" }, ` ${work.namespace}`)];
+/** @type {(work: Work) => Element} */
+function badge({ state, reason }) {
+  const isSaid = state === "Waiting" || state === "Finished" || reason.startsWith("Pods");
+  return h("span", { class: `badge ${STUCK.test(reason) ? "Stuck" : reason === "PodsStarting" ? "Waiting" : state}` }, isSaid ? reason : state);
+}
 
 /**
  * A row names the queue already, and has room for little.
- * @type {(message: string) => string}
+ * @type {(work: Work) => Child[]}
  */
-const gist = (message) => message.replace(/ClusterQueue \S+ has no room for pod set \S+ in /, "In ");
+const why = (work) => [badge(work), work.reason !== "Admitted" && ` ${work.message.replace(/ClusterQueue \S+ has no room for pod set \S+ in /, "In ")}`];
 
-/** @type {(work: Work) => Element} */
-function badge(work) {
-  const isStuck = /Misconfigured|ExceedsMaxQuota|NoMatchingFlavor|TopologyPlacementFailed/.test(work.reason);
-  return h("span", { class: `badge ${isStuck ? "Stuck" : work.state}` }, work.state === "Waiting" ? work.reason : work.state);
+/** @type {Columns} */
+const SHARED = { Queue: (work) => work.clusterQueue ?? work.localQueue ?? "–", Priority: (work) => work.priority ?? "–" };
+/** @type {(work: Work) => string} */
+const size = (work) => (amounts(work.needs) || "–") + (work.flavors.length > 0 ? ` in ${work.flavors.join(", ")}` : "");
+/** @type {Columns} */
+const STARTED = {
+  ...SHARED,
+  Holds: size,
+  Pods: ({ progress, pods }) => (progress ? `${count(progress.running)} of ${count(progress.of)}` : count(pods)),
+  For: (work, now) => span(work.since, now),
+  Ends: (work, now) => (work.endsBy ? until(work.endsBy, now) : "unknown"),
+  State: why,
+};
+/** @type {Record<"waiting" | "running" | "draining" | "ended", Columns>} */
+const COLUMNS = {
+  waiting: {
+    ...SHARED,
+    Needs: (work) => amounts(work.needs) || "–",
+    Place: ({ place }) => (place ? `${place.exact ? "" : "~"}${count(place.position)} of ${count(place.of)}` : "–"),
+    Waited: (work, now) => span(work.since, now),
+    Start: (work, now) => (work.estimatedStart ? until(work.estimatedStart, now) : "unknown"),
+    Why: why,
+  },
+  running: STARTED,
+  draining: STARTED,
+  ended: { ...SHARED, Held: size, Ended: (work, now) => `${span(work.since, now)} ago`, How: why },
+};
+
+/**
+ * A phone shows no headings, so each cell has its own.
+ * @type {(label: string, content: Child | Child[]) => Element}
+ */
+const cell = (label, content) => h("td", { "data-label": label }, content);
+
+/** @type {(name: keyof Lists, list: import("./dom.js").Paged<unknown>, columns: string[], rows: Element[]) => void} */
+function showList(name, list, columns, rows) {
+  byId(`${name}-part`).hidden = list.total === 0 && name !== "waiting" && name !== "running";
+  show(`${name}-count`, count(list.total));
+  show(`${name}-pager`, pager(name, list));
+  show(name, table(columns, rows, "None here."));
 }
 
-/** @type {(others: Other[], total: number, now: number) => Child[]} */
-function othersOf(others, total, now) {
-  const rows = others.map((other) => {
-    const end = other.endsBy ? `ends ${until(other.endsBy, now)}` : "no known end";
-    const more = other.nodes.length > MOST_NODES ? ` and ${other.nodes.length - MOST_NODES} more` : "";
-    const on = other.nodes.length > 0 ? ` on ${other.nodes.slice(0, MOST_NODES).join(", ")}${more}` : "";
-    const cells = [named(other), amounts(other.holds) + on, `priority ${other.priority ?? "unknown"}`, end, other.message];
-    return h("tr", {}, cells.map((cell) => h("td", {}, cell)));
-  });
-  return total ? [h("table", {}, h("tbody", {}, rows)), total > rows.length && `and ${count(total - rows.length)} more`] : [];
-}
-
-/** @type {(detail: Detail, now: number) => Element} */
-export function explain({ explanation: it, isItemised, holders, victims }, now) {
-  const when = it.estimatedStart && h("b", {}, `${until(it.estimatedStart, now)}, `);
-  const where = (/** @type {Site[]} */ all) => all.map((site) => (all.length > 1 ? `pod set ${site.podSet}: ` : "") + site.message);
-  /** @type {[string, (Child | Child[])[]][]} */
-  const sections = [
-    ["Why", isItemised || ["Running", "Moving"].includes(it.state) ? [] : [it.message]],
-    ["Lacks", it.loss ? [it.loss.message] : []],
-    ["Behind", it.behind ? [named(it.behind)] : []],
-    [isItemised ? "Why" : "Quota", it.shortfalls.map((row) => ["flavor ", h("b", {}, row.flavor), `: ${row.message}`])],
-    ["Checks", it.checks.map((check) => [h("b", {}, check.name), ` is ${check.state}. ${check.message}`])],
-    ["Where", where(it.sites)],
-    ["Moves to", where(it.movesTo)],
-    [it.eviction?.reason === "Moved" ? "Moved" : "Evicted", it.eviction ? [`${span(it.eviction.time, now)} ago: ${it.eviction.message}`] : []],
-    ["Held by", othersOf(it.holders, holders, now)],
-    [it.victims.every((victim) => victim.moves) ? "Moves" : "Evicts", othersOf(it.victims, victims, now)],
-    ["Fix", it.remedies.map((remedy, at) => (at ? `Or: ${remedy}` : remedy))],
-    ["Start", it.startNote ? [[when, it.startNote]] : []],
-    ["Note", it.notes],
-  ];
-  const terms = sections.filter(([, lines]) => lines.length > 0);
-  return h("dl", {}, terms.flatMap(([term, lines]) => [h("dt", {}, term), h("dd", {}, lines.map((line) => h("div", {}, line)))]));
-}
-
-/** @type {(waiting: Waiting, open: string, detail: Detail | null, now: number) => void} */
-export function showWaiting(waiting, open, detail, now) {
-  const columns = ["Work", "Queue", "Place", "Priority", "Needs", "Waited", "Start", "Why"];
-  const lines = waiting.rows.flatMap((work) => {
-    const isOpen = idOf(work) === open;
-    const row = h(
-      "tr",
-      { "data-work": idOf(work), class: isOpen && "chosen" },
-      h("td", { class: "name" }, h("button", { class: "row", "aria-expanded": String(isOpen) }, named(work))),
-      h("td", {}, work.clusterQueue ?? "–"),
-      h("td", { class: "tight" }, work.place ? `${count(work.place.position)} of ${count(work.place.of)}` : "–"),
-      h("td", {}, work.priority ?? "–"),
-      h("td", {}, amounts(work.needs) || "–"),
-      h("td", {}, span(work.since, now)),
-      h("td", { class: work.estimatedStart ? "tight" : "faint" }, work.estimatedStart ? until(work.estimatedStart, now) : "unknown"),
-      h("td", { class: "why" }, badge(work), ` ${gist(work.message)}`),
-    );
-    const isKnown = isOpen && detail && idOf(detail.explanation) === open;
-    return isKnown ? [row, h("tr", { class: "detail" }, h("td", { colspan: columns.length }, explain(detail, now)))] : [row];
-  });
-  show("waiting", table(columns, lines, "Nothing waits here."));
-  show("pager", pager("data-page", waiting));
-}
-
-/** @type {(gangs: {total: number, rows: Work[]}, now: number) => void} */
-export function showGangs({ total, rows }, now) {
-  const lines = rows.map((work) => {
+/** @type {(lists: Lists, open: string, detail: import("./explanation.js").Detail | null, now: number) => void} */
+export function showLists(lists, open, detail, now) {
+  for (const name of /** @type {(keyof COLUMNS)[]} */ (Object.keys(COLUMNS))) {
+    const [{ rows, kept = [] }, columns] = [lists[name], Object.entries(COLUMNS[name])];
+    const lines = [...kept, ...rows].flatMap((work) => {
+      const isOpen = idOf(work) === open;
+      const button = h("button", { "aria-expanded": String(isOpen) }, named(work));
+      const title = h("td", { class: "title" }, button, kept.includes(work) && h("span", { class: "faint" }, " (from another page)"));
+      const cells = columns.map(([label, draw], at) => cell(label, at + 1 < columns.length ? draw(work, now) : h("div", {}, draw(work, now))));
+      const row = h("tr", { "data-work": idOf(work), class: isOpen && "chosen" }, title, cells);
+      const told = isOpen && detail && idOf(detail.explanation) === open && explain(detail, now);
+      return isOpen ? [row, h("tr", { class: "detail" }, h("td", { colspan: columns.length + 1 }, told || "Asking…"))] : [row];
+    });
+    showList(name, lists[name], ["Work", ...columns.map(([label]) => label)], lines);
+  }
+  /** @type {<Row>(name: keyof Lists, list: import("./dom.js").Paged<Row>, columns: string[], draw: (row: Row) => (Child | Child[])[]) => void} */
+  const showPlain = (name, list, columns, draw) => {
+    const line = (/** @type {(Child | Child[])[]} */ [first, ...rest]) => h("tr", {}, h("td", { class: "title" }, first), rest.map((it, at) => cell(columns[at + 1], it)));
+    showList(name, list, columns, list.rows.map(draw).map(line));
+  };
+  showPlain("gangs", lists.gangs, ["Gang", "Queue", "Pods", "For", "State"], (work) => {
     const fit = work.gang?.fit ?? null;
     const pods = fit === null ? `${work.gang?.running} of ${work.pods} run` : `${fit} of ${work.pods} fit`;
-    return h("tr", {}, [named(work), work.clusterQueue ?? "–", pods, span(work.since, now), badge(work)].map((cell) => h("td", {}, cell)));
+    return [named(work), work.clusterQueue ?? "–", pods, span(work.since, now), badge(work)];
   });
-  show("gangs-title", total > rows.length ? `Gangs, ${rows.length} of ${count(total)}` : "Gangs");
-  show("gangs", table(["Gang", "Queue", "Pods", "For", "State"], lines, "There is no gang here."));
-}
-
-/** @type {(preemptions: Preemption[], now: number) => void} */
-export function showPreemptions(preemptions, now) {
-  const lines = preemptions.map(({ time, victim, message }) =>
-    h("tr", {}, h("td", { class: "tight" }, `${span(time, now)} ago`), h("td", {}, named(victim)), h("td", {}, message)),
-  );
-  show("preemptions", table(["When", "Work", "Why"], lines, "No work here has been preempted or moved of late."));
+  showPlain("preemptions", lists.preemptions, ["Work", "When", "Why"], (it) => [named(it.victim), `${span(it.time, now)} ago`, it.message]);
+  showPlain("unqueued", lists.unqueued, ["Owner", "Holds", "Pods", "For", "Nodes"], (it) => [named(it), amounts(it.holds), it.pods, span(it.since, now), someOf(it.nodes)]);
 }

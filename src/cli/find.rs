@@ -105,10 +105,11 @@ impl<'a> Catalogue<'a> {
         }
         let first = matching.first().ok_or_else(|| format!("the server has no resource type {kind:?}"))?;
         if !matching.iter().any(|served| served.is_namespaced) {
-            return Err(format!("a {} is not work; `muster status` shows queues", first.resource.kind).into());
+            return Err(format!("a {} is not work; `muster status --queue` shows a queue", first.resource.kind).into());
         }
         // Several projects have a PodGroup or a Workload, so each is tried.
-        let mut unreadable = None;
+        let (mut unreadable, gone) =
+            (None, Subject::Gone(first.resource.kind.to_lowercase(), Key::new(namespace, name)));
         for Served { resource, .. } in matching {
             let reference = json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": name});
             match self.lineage(reference, namespace).await? {
@@ -116,9 +117,7 @@ impl<'a> Catalogue<'a> {
                 other => unreadable = unreadable.or(other),
             }
         }
-        Ok(Subject::Stored(
-            unreadable.ok_or_else(|| format!("{kind}/{name} is not found in the namespace {namespace}"))?,
-        ))
+        Ok(unreadable.map_or(gone, Subject::Stored))
     }
 
     /// The object that a reference names and its controllers, as far as they can be read. `None` if it does not exist.

@@ -1,0 +1,98 @@
+//! Deployments and CronJobs, which are not queued themselves, and make work that is.
+
+use serde_json::Value;
+
+use super::answers::{Work, WorkState};
+use super::shell::Named;
+use crate::api::builtin::kinds::{CRON_JOB, DEPLOYMENT, REPLICA_SET};
+use crate::api::{Body, Job, Key, Kind, Meta, Pod};
+use crate::engine::explain::counted;
+use crate::state::naming::workload_key;
+use crate::state::{Cache, PodRef, Task};
+
+pub fn kind_of(object: &Value) -> Option<&'static Kind> {
+    [DEPLOYMENT, CRON_JOB]
+        .into_iter()
+        .find(|kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version())
+}
+
+/// A Deployment names each ReplicaSet after itself and a hash, which the pods have as a label.
+fn deployment_of(pod: &PodRef) -> Option<&str> {
+    let set = pod.meta.controller.as_ref().filter(|owner| owner.is(REPLICA_SET))?;
+    set.name.strip_suffix(pod.body.occupant.labels.get("pod-template-hash")?.as_str())?.strip_suffix('-')
+}
+
+fn pod_of<'a>(cache: &'a Cache, workload: &Meta) -> Option<&'a PodRef> {
+    let owner = workload.controller.as_ref().filter(|owner| owner.is(Pod::KIND))?;
+    cache.pods.get(&workload.key().sibling(&owner.name))
+}
+
+pub fn of(cache: &Cache, workload: &Meta) -> Option<Named> {
+    let sibling = |name: &str| workload.key().sibling(name);
+    if let Some(pod) = pod_of(cache, workload) {
+        return Some(Named { kind: DEPLOYMENT, key: sibling(deployment_of(pod)?) });
+    }
+    let job = cache.jobs.get(&sibling(&workload.controller.as_ref().filter(|owner| owner.is(Job::KIND))?.name))?;
+    let maker = job.meta.controller.as_ref().filter(|owner| owner.is(CRON_JOB))?;
+    Some(Named { kind: CRON_JOB, key: sibling(&maker.name) })
+}
+
+/// The work that it has made and that still exists.
+pub fn work_of(cache: &Cache, kind: &'static Kind, key: &Key) -> Vec<Task> {
+    let maker = Some(Named { kind, key: key.clone() });
+    let own = cache.workloads.within(&key.namespace).filter(|it| of(cache, &it.meta) == maker);
+    own.map(|it| Task::Workload(it.meta.key())).collect()
+}
+
+/// The Workloads of the other replicas of a pod's Deployment that hold quota, and whether any is of an older version.
+pub fn siblings(cache: &Cache, workload: &Meta) -> Option<(Vec<Key>, bool)> {
+    let pod = pod_of(cache, workload)?;
+    let (deployment, set) = (deployment_of(pod)?, &pod.meta.controller.as_ref()?.uid);
+    let others = cache.pods.beginning_with(pod.meta.key().sibling(deployment.get(..deployment.len().min(40))?));
+    let others = others.filter(|it| deployment_of(it) == Some(deployment) && it.body.gated.is_none());
+    let others = Vec::from_iter(others.filter(|it| it.body.is_live() && !it.meta.is_deleting()));
+    let is_older = |it: &&PodRef| it.meta.controller.iter().any(|own| own.uid != *set) && it.arrival < pod.arrival;
+    Some((others.iter().map(|it| workload_key(Pod::KIND, &it.meta)).collect(), others.iter().any(is_older)))
+}
+
+/// The lowest is the work that its maker's user most needs to hear of.
+pub fn urgency(work: &Work) -> (u8, i64) {
+    let is_short = work.progress.is_some_and(|it| it.running < it.of);
+    match work.state {
+        WorkState::Finished => (4, -work.since.time().0),
+        state if state.is_pending() => (0, work.since.time().0),
+        WorkState::Running => (if is_short { 1 } else { 3 }, work.since.time().0),
+        _ => (2, work.since.time().0),
+    }
+}
+
+pub fn summary(maker: &Value, all: &[Work]) -> String {
+    let counts = ["waiting", "starting or failing", "stopping", "running", "ended"].into_iter().zip(0..);
+    let counts = counts.map(|(word, class)| (all.iter().filter(|it| urgency(it).0 == class).count(), word));
+    let counts = Vec::from_iter(counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")));
+    let (spec, is_cron) = (&maker["spec"], kind_of(maker) == Some(CRON_JOB));
+    let noun = if is_cron { "Job" } else { "pod" };
+    let mut words = match all.is_empty() {
+        true => format!("has no {noun} just now"),
+        false => format!("has {}: {}", counted(all.len(), noun), counts.join(", ")),
+    };
+    if spec["suspend"] == true {
+        words += ". It is suspended, and makes no more";
+    } else if spec["concurrencyPolicy"] == "Forbid" && all.iter().any(|it| it.state != WorkState::Finished) {
+        words += ". Its concurrencyPolicy is Forbid, so it makes no other before this one has ended";
+    } else if let Some(schedule) = spec["schedule"].as_str().filter(|_| all.is_empty()) {
+        words += &format!(". Its schedule is {schedule}");
+    }
+    words
+}
+
+/// Whether what it makes names a queue.
+pub fn is_queued(maker: &Value) -> bool {
+    let places = ["", "/spec/template", "/spec/jobTemplate", "/spec/jobTemplate/spec/template"];
+    let mut all = places.into_iter().filter_map(|place| maker.pointer(place));
+    all.any(|it| it["metadata"]["labels"][crate::api::keys::QUEUE_NAME].is_string())
+}
+
+pub fn name(Named { kind, key }: &Named) -> String {
+    format!("{}/{}", kind.name.to_lowercase(), key.name)
+}

@@ -1,0 +1,21 @@
+//! A tenant's request that work queues again. Tenants may not write Workloads, so it is an annotation of the owner.
+//!
+//! It names one turn in a Workload's life, which carrying it out ends. So it acts once, and nothing need be remembered.
+
+use crate::api::kueue::conditions::EVICTED;
+use crate::api::{Meta, Object, Workload, keys};
+
+pub fn turn(Object { meta, body: Workload { status, .. }, .. }: &Object<Workload>) -> String {
+    let evictions = status.evictions().map(|count| count.count).fold(0, u32::saturating_add);
+    let stage = if status.reservation().is_some() { "runs" } else { "waits" };
+    format!("{}/{}/{evictions}/{stage}", meta.uid, meta.generation)
+}
+
+pub fn is_asked(owner: &Meta, workload: &Object<Workload>) -> bool {
+    owner.annotations.get(keys::REQUEUE).is_some_and(|all| all.split(',').any(|asked| asked == turn(workload)))
+}
+
+/// Whether it was Muster that deactivated it. What an administrator has deactivated is theirs to bring back.
+pub fn was_given_up(Workload { spec, status }: &Workload) -> bool {
+    !spec.is_active() && status.conditions.if_true(EVICTED).is_some_and(|it| it.reason.starts_with("DeactivatedDueTo"))
+}
