@@ -74,7 +74,7 @@ pub fn run(options: Options) -> Result {
 }
 
 async fn gather(Options { connection, nodes, since, .. }: &Options) -> Result<Export> {
-    let client = connection.connect().await?.client;
+    let client = connection.connect_and_warn().await?.client;
     let namespace = connection.namespace.as_deref().filter(|_| !connection.all_namespaces).unwrap_or_default();
     let mut objects = Objects::new();
     for kind in KINDS.iter().copied().filter(|kind| *nodes || (*kind != Node::KIND && kind.group != devices::GROUP)) {

@@ -182,6 +182,16 @@ impl Reason {
         flavors.iter().any(|(_, why)| matches!(why, Obstacle::Short { draining, .. } if *draining > Amount::ZERO))
     }
 
+    /// For room that is only kept for other work, and that no pod will free.
+    pub(super) fn forget_draining(&mut self) {
+        let Self::Quota { flavors, .. } = self else { return };
+        for (_, why) in flavors {
+            if let Obstacle::Short { draining, .. } = why {
+                *draining = Amount::ZERO;
+            }
+        }
+    }
+
     /// The same reason without the figures that change with every admission.
     pub(super) fn seen_from_afar(&self, need: Resources) -> Self {
         match self {

@@ -12,6 +12,7 @@ enum Change<'a> {
     Work(WorkloadId),
     Charge(&'a Charge),
     Quota(PoolId, Slot, Amount),
+    Nominal(PoolId, Slot, Amount),
     Pods(Vec<PodsOnNode>),
 }
 
@@ -61,6 +62,11 @@ impl<'a> Trial<'a> {
         usage.iter().for_each(|(slot, amount)| self.make(sign, Change::Quota(queue, *slot, amount)));
     }
 
+    /// Gives a queue more nominal quota, in both books.
+    pub fn endow(&mut self, queue: PoolId, more: &Tally<Slot>) {
+        more.iter().for_each(|(slot, amount)| self.make(Sign::Add, Change::Nominal(queue, *slot, amount)));
+    }
+
     /// Lets `play` use the quota of these children of `root` as if none were taken. The books that it sees have no tree.
     pub fn while_empty<T>(
         &mut self,
@@ -93,6 +99,7 @@ impl<'a> Trial<'a> {
     fn apply(&mut self, sign: Sign, change: &Change) {
         match *change {
             Change::Pods(ref on_nodes) => self.books.ledger.nodes.post(Book::Settled, sign, on_nodes),
+            Change::Nominal(queue, slot, it) => self.books.ledger.tree.endow(queue, slot, sign.of(it)),
             Change::Work(id) => self.books.settle(sign, id),
             Change::Charge(charge) => self.books.ledger.post(Book::Settled, sign, charge),
             Change::Quota(queue, slot, it) => self.books.ledger.tree.charge(Book::Settled, queue, slot, sign.of(it)),

@@ -217,7 +217,7 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
         _ if matches!(&reason, Some(Reason::Nodes { misfit, .. }) if misfit.due.is_some()) => {
             "unknown: it takes a time limit, other nodes, or the end of the maintenance".into()
         }
-        _ if view.forecast.is_cut_short => "unknown: it is too far back in line to work out".into(),
+        _ if view.forecast.is_cut_short => "unknown: the forecast ran out of time before its turn".into(),
         _ if matches!(reason, Some(Reason::Nodes { .. } | Reason::MinResources { .. })) => {
             "unknown: it takes more nodes that match it, or the end of pods without a time limit".into()
         }

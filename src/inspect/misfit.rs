@@ -1,10 +1,17 @@
 //! Work that a topology has no room for: how much is short, and the remedies that hold there.
 
+use serde_json::{Value, json};
+
 use super::answers::{Explanation, NodeShortage};
+use super::remedies::annotate_template;
+use super::shell::Named;
 use super::sites::some_of;
 use super::view::View;
+use crate::api::Body;
+use crate::api::builtin::Node;
+use crate::api::keys::topology::{PREFERRED, REQUESTS, REQUIRED, SLICE_SIZE, UNCONSTRAINED};
 use crate::engine::explain::{Remedy, Shortfall, counted};
-use crate::engine::placement::{Mismatch, Shortage};
+use crate::engine::placement::{Mismatch, Shortage, Taint};
 use crate::engine::policy::Inactive;
 use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::workload::{Grant, PodSet, Shape};
@@ -29,7 +36,13 @@ pub fn add_misfit(
             Mismatch::WideSlices { within, .. } => format!("Ask for slices of {within} or a narrower level"),
             Mismatch::SecondTopology | Mismatch::Group => continue,
         };
-        answer.offer(format!("{change}, to be considered for flavor {}", row.flavor), None);
+        let annotations = match mismatch {
+            Mismatch::NoTopology => Some(REQUESTS.iter().chain([&SLICE_SIZE]).map(|key| (*key, Value::Null)).collect()),
+            Mismatch::NoRequest => Some(json!({UNCONSTRAINED: "true"})),
+            _ => None,
+        };
+        let command = annotations.and_then(|annotations| annotate_template(view, answer, annotations));
+        answer.offer(format!("{change}, to be considered for flavor {}", row.flavor), command);
     }
     let Reason::Nodes { pod_set, count, at_most, misfit, .. } = reason else { return };
     let Some(shortage) = &misfit.topology else { return };
@@ -44,13 +57,27 @@ pub fn add_misfit(
         search_gave_up: misfit.gave_up,
     });
     if let Some(loss) = answer.loss.as_ref().filter(|loss| !loss.domains.is_empty()) {
-        answer.offer(format!("Bring {} back", some_of(&loss.domains)), None);
+        answer.offer(format!("Bring {} back", some_of(&loss.domains)), uncordon(view, &loss.domains));
     }
     if let Some([one, other, _]) = &shortage.twins {
         answer.offer(format!("Give the nodes {one} and {other} different hostnames, to have them considered"), None);
     }
-    let advice = [shape.and_then(|shape| prefer(view, reason, shortage, shape)), more_nodes(reason, shortage)];
-    advice.into_iter().flatten().for_each(|words| answer.offer(words, None));
+    if let Some(words) = shape.and_then(|shape| prefer(view, reason, shortage, shape)) {
+        answer.offer(words, annotate_template(view, answer, json!({REQUIRED: null, PREFERRED: shortage.level})));
+    }
+    more_nodes(reason, shortage).into_iter().for_each(|words| answer.offer(words, None));
+}
+
+/// If a cordon is all that ails these nodes.
+fn uncordon(view: &View, nodes: &[String]) -> Option<String> {
+    let each = nodes.iter().map(|name| {
+        let taints = &view.state.cache.nodes.named(name)?.body.0.taints;
+        let is_ours = |taint: &&Taint| taint.key.starts_with("node.kubernetes.io/");
+        let mut causes = taints.iter().filter(is_ours).map(|taint| taint.key.ends_with("/unschedulable")).peekable();
+        (causes.peek().is_some() && causes.all(|is_cordon| is_cordon)).then_some(())?;
+        view.reader.shell.kubectl("uncordon", &Named::global(Node::KIND, name), &[])
+    });
+    Some(each.collect::<Option<Vec<_>>>()?.join(" && "))
 }
 
 /// Leaves out or mends what the engine offers with no regard to domains.

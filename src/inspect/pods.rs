@@ -1,8 +1,9 @@
 //! What has become of the pods of admitted work, in the words of the scheduler and of their containers.
 
+use std::collections::BTreeSet;
+
 use super::answers::{Explanation, PodTrouble, Progress, Work, WorkState};
 use super::shell::Named;
-use super::sites::distinct;
 use super::view::View;
 use crate::api::builtin::trouble::{Source, Trouble};
 use crate::api::pod_group::SCHEDULED;
@@ -44,7 +45,8 @@ impl<'a> Pods<'a> {
 
     /// Says in a row where they are, and why they do not all run.
     pub fn tell(&self, view: &View, work: &mut Work) {
-        work.nodes = distinct(self.live.iter().filter_map(|pod| Some(pod.body.node.as_deref()?.into())));
+        let nodes = BTreeSet::from_iter(self.live.iter().filter_map(|pod| pod.body.node.as_deref()));
+        work.nodes = nodes.into_iter().map(Into::into).collect();
         let is_seen = view.access.sees(Pod::KIND, &work.namespace) && (self.wanted.is_some() || !self.live.is_empty());
         if work.state != WorkState::Running || !is_seen {
             return;
@@ -61,7 +63,7 @@ impl<'a> Pods<'a> {
             };
             let cause =
                 troubled.map(|(pod, trouble)| format!(". Of pod {pod}, {}", quote(trouble))).unwrap_or_default();
-            work.say(WorkState::Running, reason, &format!("{running} of {} run{cause}", counted(of as usize, "pod")));
+            work.say(WorkState::Running, reason, &format!("{running} of {of} pods run{cause}"));
         }
     }
 }

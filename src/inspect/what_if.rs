@@ -19,6 +19,8 @@ pub enum Fate {
     Stuck,
     /// At once, or when the work in its way has stopped.
     Starts,
+    /// Once its wait is over, or its victims have had their minimum runtime.
+    PreemptsLater,
     /// It would be in line, where now it is stuck or about to start.
     Waits,
     /// It is about to be evicted, and would not be.
@@ -63,8 +65,9 @@ fn fate(view: &View, task: &Task) -> Option<Effect> {
             Fate::Evicted
         }
         None if work.is_stuck() || wait.as_ref().is_some_and(|it| it.is_unfundable()) => Fate::Stuck,
-        None if work.state == WorkState::Waiting && !matches!(wait, Some(Reason::Deferred { .. })) => Fate::Waits,
-        None if matches!(work.state, WorkState::Waiting | WorkState::Starting | WorkState::Preempting) => Fate::Starts,
+        None if matches!(wait, Some(Reason::Deferred { .. })) => Fate::PreemptsLater,
+        None if work.state == WorkState::Waiting => Fate::Waits,
+        None if matches!(work.state, WorkState::Starting | WorkState::Preempting) => Fate::Starts,
         None => Fate::Stays,
     };
     Some(Effect { fate, work })

@@ -111,6 +111,8 @@ fn as_written(view: &View, object: &Object<Workload>) -> Work {
         (None, _, None) => {}
     }
     if holds && work.state != WorkState::Finished {
+        let named = matches!(&*work.reason, PREEMPTED | MOVED).then(|| last_eviction(view, object)).flatten();
+        work.message = named.map_or(work.message, |eviction| eviction.message);
         work.ends_by = facts.lifetime.ends_by.map(|at| at.ceil_second().into());
         Pods::of_workload(view, object, &facts).tell(view, &mut work);
     }

@@ -16,10 +16,11 @@ pub fn decide(state: &State) -> Next {
     }
     let due_at = (log.stored() < log.wanted).then(|| log.stored_at.min(state.now) + URGENT_GAP);
     let is_due = due_at.is_some_and(|at| at <= state.now);
-    if due_at.is_some() && !is_due && log.draft().is_some_and(|draft| !draft.is_full) {
+    let draft = log.draft();
+    if due_at.is_some() && !is_due && draft.as_ref().is_some_and(|draft| !draft.is_full) {
         return Next::default().or_at(due_at, state.now);
     }
-    let write = log.draft().map(|draft| {
+    let write = draft.map(|draft| {
         let (urgency, old) =
             (if draft.is_full || is_due { Urgency::Urgent } else { Urgency::Status }, batches.get(&draft.key));
         Step::new(urgency, Action::Record(draft.into(), old.map(|batch| Target::of(batch))))

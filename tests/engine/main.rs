@@ -22,6 +22,7 @@ mod promises;
 mod put_off;
 mod quantities;
 mod recorded;
+mod remedies;
 mod requests;
 mod resource_quotas;
 mod rings;

@@ -77,6 +77,7 @@ pub fn draw(page: &mut Page, effects: &[Effect], notes: &[String], goes_on: bool
             Fate::Evicted => (RED, "be evicted", "EVICTED"),
             Fate::Stuck => (RED, "be stuck", "STUCK"),
             Fate::Starts => (GREEN, "start", "STARTS"),
+            Fate::PreemptsLater => (YELLOW, "preempt later", "PREEMPTS LATER"),
             Fate::Waits => (YELLOW, "wait in line", "WAITS"),
             Fate::Stays => (GREEN, "not be evicted", "STAYS"),
         };

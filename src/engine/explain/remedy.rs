@@ -25,7 +25,7 @@ pub enum Remedy {
     /// More nominal quota in its queue, and what would stop it even then.
     #[error("Raise the nominalQuota of ClusterQueue {queue} by {}{}{}",
         Vec::from_iter(more.iter().map(|(flavor, name, it)| format!("{} {name} in flavor {flavor}", it.spell(name)))).join(" and "),
-        if *ahead == 0 { String::new() } else { format!(", which first starts {} ahead of it", counted(*ahead, "workload")) },
+        if *ahead == 0 { String::new() } else { format!(", which is enough for the {} ahead of it too", counted(*ahead, "workload")) },
         then.as_ref().map(|reason| format!(". That alone is not enough: {reason}")).unwrap_or_default())]
     Quota { queue: QueueName, more: Vec<(FlavorName, ResourceName, Amount)>, ahead: usize, then: Option<Reason> },
     #[error("Raise the borrowingLimit of {pool} to {} {resource} in flavor {flavor}", to.spell(resource))]
@@ -115,9 +115,9 @@ fn more_hours(
 }
 
 fn more_quota(attempt: &Attempt, books: Trial) -> Vec<Remedy> {
-    let Some(Raise { more, lacks, ahead, then }) = raise(attempt, books) else { return Vec::new() };
+    let Some(Raise { more, lacks, ahead, is_contested, then }) = raise(attempt, books) else { return Vec::new() };
     let mut remedies = Vec::new();
-    if let ([(flavor, lack)], 0, None) = (&lacks[..], ahead, &then)
+    if let ([(flavor, lack)], 0, false, None) = (&lacks[..], ahead, is_contested, &then)
         && let [cap] = &lack.caps[..]
         && let Some(limit) = cap.borrowing_limit
     {

@@ -290,6 +290,12 @@ impl Round {
         {
             wait.reason = Reason::Kept { need: core.waiting.waiters[&id].shape.least_need(), until: *until };
         }
+        if let Plan::Await(_, wait) | Plan::Blocked(wait, _) = &mut plan
+            && !self.earmarks.is_empty()
+            && core.books.stopping().next().is_none()
+        {
+            wait.reason.forget_draining();
+        }
         match plan {
             // To count on it would have later work evict for room that nobody is about to take.
             Plan::Await(room, wait) if !self.fits_beside_earmarks(core, &room.charge) => {

@@ -12,7 +12,7 @@ mod plan;
 mod scavengers;
 
 pub use backfill::{Leaver, Reservation, give_way, hold_up_all, leaving, reserve};
-pub use flavors::scan;
+pub use flavors::{Scan, scan};
 pub use funds::overdraft;
 pub use handover::take_over;
 pub use moves::{could_move_for, movable};

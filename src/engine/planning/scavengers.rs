@@ -1,10 +1,10 @@
 //! Takes room from work whose Budget is spent. That comes before any other eviction, and no policy has a say in it.
 
 use crate::engine::attempt::Attempt;
-use crate::engine::books::Charge;
+use crate::engine::books::{Books, Charge};
 use crate::engine::decision::{Grounds, Victim};
 use crate::engine::gang::Gang;
-use crate::engine::placement::FEW_STEPS;
+use crate::engine::placement::{FEW_STEPS, Nodes, PodsOnNode};
 use crate::engine::trial::Trial;
 use crate::engine::units::{Book, Sign, WorkloadId};
 
@@ -24,18 +24,9 @@ pub fn needed(
     charge: &mut Charge,
 ) -> Vec<Victim> {
     gang.steps = FEW_STEPS;
-    let mut stays = |id: WorkloadId| {
-        books.work(Sign::Add, id);
-        let (ledger, settled) = (&books.ledger, &[Book::Settled]);
-        let fits = ledger.fits(Book::Settled, charge, attempt.shape.start)
-            && (ledger.nodes.have_room(settled, &charge.on_nodes)
-                || gang.place(&ledger.nodes, settled, &charge.on_nodes).map(|found| charge.on_nodes = found).is_ok());
-        if !fits {
-            books.work(Sign::Remove, id);
-        }
-        fits
-    };
-    all.iter().rev().filter(|id| !stays(**id)).map(|id| Victim { id: *id, grounds: Grounds::Scavenged }).collect()
+    put_back(books, all, |Books { ledger, .. }| {
+        ledger.fits(Book::Settled, charge, attempt.shape.start) && is_seated(&ledger.nodes, &gang, &mut charge.on_nodes)
+    })
 }
 
 /// Those that are in the way of the pods of running work, if no other work is.
@@ -44,13 +35,23 @@ pub fn in_the_way_of(attempt: &Attempt, books: &mut Trial, gang: &Gang) -> Optio
     let mut books = books.scope();
     all.iter().for_each(|id| books.work(Sign::Remove, *id));
     let mut found = gang.place(&books.ledger.nodes, &[Book::Settled], &[]).ok()?;
+    Some(put_back(&mut books, &all, |books| is_seated(&books.ledger.nodes, gang, &mut found)))
+}
+
+/// On the same nodes, or else on others.
+fn is_seated(nodes: &Nodes, gang: &Gang, seats: &mut Vec<PodsOnNode>) -> bool {
+    let settled = &[Book::Settled];
+    nodes.have_room(settled, seats) || gang.place(nodes, settled, seats).map(|found| *seats = found).is_ok()
+}
+
+fn put_back(books: &mut Trial, all: &[WorkloadId], mut fits: impl FnMut(&Books) -> bool) -> Vec<Victim> {
     let mut stays = |id: WorkloadId| {
         books.work(Sign::Add, id);
-        let fits = gang.place(&books.ledger.nodes, &[Book::Settled], &found).map(|again| found = again).is_ok();
+        let fits = fits(books);
         if !fits {
             books.work(Sign::Remove, id);
         }
         fits
     };
-    Some(all.iter().rev().filter(|id| !stays(**id)).map(|id| Victim { id: *id, grounds: Grounds::Scavenged }).collect())
+    all.iter().rev().filter(|id| !stays(**id)).map(|id| Victim { id: *id, grounds: Grounds::Scavenged }).collect()
 }

@@ -290,6 +290,22 @@ impl QuotaTree {
         }
     }
 
+    /// Adds to a queue's nominal quota, with the sums above it. What shares are measured against stays.
+    pub fn endow(&mut self, queue: PoolId, slot: Slot, amount: Amount) {
+        let quota = &mut self.cell_mut(queue, slot).quota;
+        quota.nominal = quota.nominal + amount;
+        let (mut total, mut usage) = (amount, [Amount::ZERO; 2]);
+        for id in Vec::from_iter(self.path(queue)) {
+            self.standings.outdate(id);
+            let cell = self.cell_mut(id, slot);
+            let before = *cell;
+            (cell.total, cell.usage) =
+                (cell.total + total, Book::BOTH.map(|book| cell.used(book) + usage[book as usize]));
+            total = total - (cell.kept() - before.kept());
+            usage = Book::BOTH.map(|book| cell.used_in_parent(book) - before.used_in_parent(book));
+        }
+    }
+
     pub fn quota(&self, id: PoolId, slot: Slot) -> Quota {
         self.cell(id, slot).quota
     }

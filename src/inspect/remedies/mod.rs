@@ -5,8 +5,11 @@
 mod queues;
 mod work;
 
+use serde_json::{Value, json};
+
 use super::answers::{Explanation, WorkState};
 use super::view::View;
+use crate::api::Key;
 use crate::engine::explain::Remedy;
 use crate::state::Task;
 use work::Handle;
@@ -33,4 +36,10 @@ pub fn add_others(view: &View, task: &Task, answer: &mut Explanation) {
         Handle::of(view, task, answer.submitted).add_ways_into_line(answer);
         queues::add_missing_flavor(view, answer);
     }
+}
+
+/// The command that changes annotations of a waiting Job's pod template.
+pub fn annotate_template(view: &View, answer: &Explanation, annotations: Value) -> Option<String> {
+    let task = Task::Workload(Key::new(&answer.work.namespace, answer.work.workload.as_ref()?));
+    Handle::of(view, &task, answer.submitted).edit_template(json!({"metadata": {"annotations": annotations}}))
 }

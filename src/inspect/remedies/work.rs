@@ -94,11 +94,17 @@ impl<'a> Handle<'a> {
         self.shell.patch(target, json!({"spec": {"parallelism": most}}))
     }
 
+    /// The API server allows that only while it is suspended, and has no start time.
+    pub fn edit_template(&self, patch: Value) -> Option<String> {
+        let (target, _) =
+            self.job().filter(|(_, job)| job.body.spec.suspend && job.body.status.start_time.is_none())?;
+        self.shell.patch(target, json!({"spec": {"template": patch}}))
+    }
+
     fn tolerate(&self, Taint { key, value, effect }: &Taint) -> Option<String> {
-        let (target, job) = self.job().filter(|(_, job)| job.body.status.start_time.is_none())?;
-        let own = job.body.spec.template.get()?.scheduling.tolerations.iter().map(|it| json!(it));
+        let own = self.job()?.1.body.spec.template.get()?.scheduling.tolerations.iter().map(|it| json!(it));
         let all = Value::from_iter(own.chain([json!({"key": key, "value": value, "effect": effect})]));
-        self.shell.patch(target, json!({"spec": {"template": {"spec": {"tolerations": all}}}}))
+        self.edit_template(json!({"spec": {"tolerations": all}}))
     }
 
     fn give_class(&self, class: &str) -> Option<String> {

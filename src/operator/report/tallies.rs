@@ -17,7 +17,8 @@ use crate::state::naming::task_of;
 use crate::state::{Edit, Memo, State, Task};
 
 /// Whoever runs a Workload can write any reason on it. All but these count as `Other`.
-const REASONS: [&str; 18] = [
+const REASONS: [&str; 19] = [
+    "RequeueRequested",
     "BudgetSpent",
     "NodeMaintenance",
     "Scavenged",

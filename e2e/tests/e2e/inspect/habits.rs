@@ -20,7 +20,7 @@ fn it_runs_and_completes_under_kubectl() {
     let kubectl = |line: &str| outcome(desk.command(server().kubectl_path().unwrap(), line).env("PATH", desk.0.path()));
 
     let yaml = kubectl(&format!("muster -n {} explain job train --context local -o yaml", story.namespace)).unwrap();
-    assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), desk.data("explain job/train"));
+    assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), desk.data("explain job/train --context local"));
     assert!(!kubectl("muster explain").unwrap().contains('\x1b'), "a pipe is sent no colours");
     assert_mentions(&kubectl("muster explain job/train -n default").unwrap_err(), "not found in the namespace default");
     assert_mentions(&kubectl("muster status --context absent").unwrap_err(), "absent");

@@ -18,7 +18,7 @@ fn every_command_says_first_that_muster_is_down() {
     for desk in [&admin, &tenant] {
         for line in ["explain train", "explain", "status"] {
             let text = desk.says(line);
-            assert!(text.starts_with(NO_LEADER) && !text.contains(" in 5"), "{line}: {text}");
+            assert!(text.starts_with(NO_LEADER) && !text.contains("if work runs"), "{line}: {text}");
         }
         assert!(desk.data("explain train")["estimatedStart"].is_null());
     }

@@ -118,7 +118,7 @@ fn work_that_has_lost_a_node_says_which_and_later_why_it_was_evicted() {
             "to example.com/rack east/a for at least 1 more pod",
         ],
     );
-    assert_says(&says(&story, &tenant, "explain train"), &["Lacks It has lost a2", "Where 2 pods on a1, a2"]);
+    assert_says(&says(&story, &tenant, "explain train"), &["Lacks It has lost a2", "east/a on a1, a2"]);
 
     fail(0);
     train.workload().waits_for("TopologyPlacementFailed");

@@ -44,7 +44,7 @@ fn the_remedies_that_change_a_queue() {
     story.declare(queue("stopped", 1).spec(json!({"stopPolicy": "Hold"})));
     cures(&story, job("stopped", 1, pod(1)).queue("stopped"), "Suspended", "Set the stopPolicy of ClusterQueue");
     story.open(queue("closed", 1).spec(json!({"namespaceSelector": null})));
-    cures(&story, job("closed", 1, pod(1)).queue("closed"), "Misconfigured", "namespaceSelector of ClusterQueue ");
+    cures(&story, job("closed", 1, pod(1)).queue("closed"), "Misconfigured", "Use another queue");
     story.declare(queue("bland", 1).flavors(&[&story.global("absent")], &[("cpu", "1")]));
     cures(&story, job("bland", 1, pod(1)).queue("bland"), "Suspended", "Have ResourceFlavor");
 }
@@ -110,4 +110,22 @@ fn the_remedies_that_set_a_time_limit() {
     story.create(story.budget("funded", "3")).reaches("Valid=True");
     let long = job("long", 1, pod(2)).queue("funded").label("max-exec-time-seconds", "7200");
     cures(&story, long, "WaitingForBudget", "Declare a time limit of");
+}
+
+#[test]
+fn the_remedies_that_change_a_request_for_a_topology_or_bring_a_node_back() {
+    let story = Story::real();
+    story.open(queue("plain", 4));
+    cures(&story, job("plain", 1, pod(1).within(RACK)).queue("plain"), "NoMatchingFlavor", "Ask for no topology");
+    story.open(story.racks("a1 a2 b1"));
+    cures(&story, job("wide", 3, pod(4).within(RACK)), "TopologyPlacementFailed", "as preferred and not as required");
+
+    let wide = Work::new(story.object(JOB, "wide"));
+    let pods = wide.runs(3);
+    story.object(NODE, pods[0].text("/spec/nodeName")).edit(json!({"unschedulable": true}));
+    wide.end(&pods[0], "Failed");
+    let desk = Desk::of_admin(&story);
+    desk.comes_to_say("explain wide", &["kubectl uncordon"]);
+    desk.follows("wide", "Bring ");
+    wait::until("it runs again", || Ok(Some(()).filter(|_| desk.says("explain wide").contains("and runs")))).unwrap();
 }

@@ -25,7 +25,8 @@ fn edits_of_a_queue_and_of_its_cohort() {
     story.open(queue("other", 0).cohort("all"));
     let borrower = story.run(job("borrower", 1, pod(3)).queue("other"), 1);
     let [owner, large] = [("owner", 2), ("large", 4)].map(|(name, cpus)| story.submit(job(name, 1, pod(cpus))));
-    [&owner, &large].map(|work| work.workload().waits_for("WaitingForQuota"));
+    owner.workload().waits_for("WaitingForQuota");
+    large.workload().waits_for("WaitingForQuota");
 
     let effects = json!([["Evicted", "job/borrower"], ["Stuck", "job/large"], ["Starts", "job/owner"]]);
     let desk = Desk::of_admin(&story);
@@ -80,5 +81,6 @@ fn edits_of_a_flavor_a_policy_and_a_budget() {
 
     let faulty = desk.save(&protecting(0).spec(json!({"backfil": "Reserve"})));
     assert_mentions(&desk.refuses(&format!("explain -f {faulty}")), "backfil");
-    assert_mentions(&tenant::tenant(&story).refuses(&format!("explain -f {faulty}")), "depends on all work");
+    let tenant = tenant::tenant(&story);
+    assert_mentions(&tenant.refuses(&format!("explain -f {}", tenant.save(&protecting(0)))), "depends on all work");
 }
