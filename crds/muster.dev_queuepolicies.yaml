@@ -122,6 +122,15 @@ spec:
                 - Annotated
                 - AllJobs
                 type: string
+              onTimeLimit:
+                default: Deactivate
+                description: >-
+                  What becomes of work that has used up its time limit. Deactivate stops it until
+                  it is activated again. Fail ends it.
+                enum:
+                - Deactivate
+                - Fail
+                type: string
             type: object
         type: object
     served: true

@@ -43,6 +43,7 @@ pub struct QueuePolicySpec {
     pub as_victim: AsVictim,
     pub backfill: Backfill,
     pub gangs: Gangs,
+    pub on_time_limit: OnTimeLimit,
 }
 
 /// When this queue's work evicts.
@@ -109,6 +110,15 @@ pub enum Gangs {
     #[default]
     Annotated,
     AllJobs,
+}
+
+/// What becomes of work that has used up its time limit. Deactivate stops it until it is activated again. Fail ends it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[schemars(extend("x-default" = "Deactivate"))]
+pub enum OnTimeLimit {
+    #[default]
+    Deactivate,
+    Fail,
 }
 
 impl QueuePolicySpec {

@@ -102,6 +102,20 @@ fn terminated_work_ends_with_a_reason_and_does_not_come_back() {
 }
 
 #[test]
+fn work_past_its_time_limit_can_be_set_to_fail() {
+    let story = Story::real().never_above(2, "cpu");
+    tune(&story, "main", json!({"onTimeLimit": "Fail"}));
+    let main = story.open(queue("main", 2));
+    let [nightly, group] = [job("nightly", 1, pod(1)), gang("group", 1, pod(1))]
+        .map(|work| story.submit(work.label("max-exec-time-seconds", "2")));
+
+    assert_mentions(nightly.reaches("Failed=True/TimeLimitExceeded").message("Failed"), "onTimeLimit: Fail");
+    assert_eq!(group.reaches("PodGroupScheduled=False/TimeLimitExceeded").phase(), "Failed");
+    [&nightly, &group].into_iter().for_each(|work| drop(work.workload().reaches("Finished=True/Failed")));
+    main.reserves(0);
+}
+
+#[test]
 fn backfill_shows_a_start_time_and_lets_only_short_work_pass_across_a_restart() {
     let story = Story::alone().never_above(4, "cpu");
     tune(&story, "main", json!({"backfill": "Reserve"}));

@@ -185,7 +185,7 @@ fn a_queue_policy_may_be_empty_and_is_refused_by_field() {
     let story = Story::real();
     let policy = |spec| manifest(crate::queue_policy::QUEUE_POLICY, "main").spec(spec);
     let stored = story.all(crate::queue_policy::QUEUE_POLICY).dry_run(policy(json!({})).body).unwrap();
-    assert_eq!(stored["spec"], json!({"backfill": "None", "gangs": "Annotated"}));
+    assert_eq!(stored["spec"], json!({"backfill": "None", "gangs": "Annotated", "onTimeLimit": "Deactivate"}));
     let cases = [
         (json!({"asPreemptor": {"waitSeconds": -1}}), "waitSeconds"),
         (json!({"asPreemptor": {"victimOrder": "Oldest"}}), "victimOrder"),
@@ -195,6 +195,7 @@ fn a_queue_policy_may_be_empty_and_is_refused_by_field() {
         (json!({"asVictim": {"onPreempt": "Pause"}}), "onPreempt"),
         (json!({"backfill": true}), "backfill"),
         (json!({"gangs": "Some"}), "gangs"),
+        (json!({"onTimeLimit": "Pause"}), "onTimeLimit"),
     ];
     cases.into_iter().for_each(|(spec, field)| assert_refused(&story, policy(spec), field));
 }

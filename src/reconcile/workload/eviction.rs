@@ -36,7 +36,10 @@ pub enum EvictionCause {
     Paused,
     /// Its owner asks for that.
     Requeued,
-    OutOfTime,
+    OutOfTime {
+        /// Whether it must not come back.
+        terminal: bool,
+    },
     /// Its start has failed once more than the settings allow.
     OutOfTries,
     /// An admission check rejected it.
@@ -69,7 +72,7 @@ impl EvictionCause {
             Self::Deactivated => "Deactivated",
             Self::Paused => "Paused",
             Self::Requeued => ON_REQUEST,
-            Self::OutOfTime => OUT_OF_TIME,
+            Self::OutOfTime { .. } => OUT_OF_TIME,
             Self::OutOfTries => "DeactivatedDueToRequeuingLimitExceeded",
             Self::Rejected { .. } => "DeactivatedDueToAdmissionCheck",
             Self::Retry { .. } => "AdmissionCheck",
@@ -93,7 +96,7 @@ impl EvictionCause {
             Self::Deactivated => "It was deactivated",
             Self::Paused => "It was paused",
             Self::Requeued => "It was asked to queue again",
-            Self::OutOfTime => "It was deactivated because it ran for its maximum execution time",
+            Self::OutOfTime { .. } => "It was deactivated because it ran for its maximum execution time",
             Self::OutOfTries => "It was deactivated because its pods did not come up, and it had used all its retries",
             Self::ClusterQueueStopped => "Its ClusterQueue is being drained",
             Self::LocalQueueStopped => "Its LocalQueue is being drained",

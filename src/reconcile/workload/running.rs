@@ -14,6 +14,7 @@ use crate::api::kueue::conditions::{
     ADMITTED, BUDGET_SPENT, NODE_MAINTENANCE, PENDING_DOMAINS, PODS_READY, QUOTA_RESERVED,
 };
 use crate::api::kueue::{PodSet, TopologyAssignment};
+use crate::api::queue_policy::OnTimeLimit;
 use crate::api::{Object, Workload, kueue};
 use crate::cluster::{Event, Target, Urgency};
 use crate::engine;
@@ -137,7 +138,8 @@ pub fn due_eviction(case: &Case) -> Option<EvictionCause> {
         let rejected = checks::in_state(status, kueue::CheckState::Rejected)
             .map(|check| EvictionCause::Rejected { message: checks::describe(check) });
         return rejected.or(Some(if is_out_of_time(case) {
-            EvictionCause::OutOfTime
+            let policy = cache.policy(&status.reservation()?.cluster_queue);
+            EvictionCause::OutOfTime { terminal: policy.on_time_limit == OnTimeLimit::Fail }
         } else if is_out_of_tries(case) {
             EvictionCause::OutOfTries
         } else {

@@ -70,7 +70,7 @@ fn waiter(state: &State, observed: &Observed, record: &Record, rank: Rank, past:
     let (object, cache) = (observed.object, &state.cache);
     let Workload { spec, status } = &object.body;
     let refuse = |parked: Option<Parked>| parked.map_or(Ok(()), Err);
-    refuse(terminate::why(object).map(|why| Parked::Terminated(why.into())))?;
+    refuse(terminate::why(object).map(|why| Parked::Terminated(why.message.clone())))?;
     refuse((!spec.is_active()).then_some(Parked::Deactivated))?;
     refuse(observed.is_paused().then_some(Parked::Paused))?;
     refuse(observed.unseen.clone())?;

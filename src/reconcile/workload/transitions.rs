@@ -115,8 +115,12 @@ impl StatusEdit {
                 (self.memo.preemptor, self.memo.moves_to) = (Some(by.clone()), Some(to.clone()));
                 self.memo.moved_at = Some(self.at.now.ceil_second().into());
             }
-            EvictionCause::OutOfTime => {
-                (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None)
+            EvictionCause::OutOfTime { terminal } => {
+                (self.status.requeue_state, self.status.accumulated_past_execution_time_seconds) = (None, None);
+                if *terminal {
+                    let why = "It has used up its time limit, and its QueuePolicy has onTimeLimit: Fail";
+                    self.set(TERMINATED, true, "TimeLimitExceeded", why);
+                }
             }
             EvictionCause::Deactivated
             | EvictionCause::OutOfTries
