@@ -48,6 +48,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # The headless Service of a PodGroup's rendezvous.
+  - {apiGroups: [""], resources: [services], verbs: [get, create]}
   # The kinds that are queued by a description.
   - {apiGroups: ["workload.codeflare.dev"], resources: ["appwrappers"], verbs: [get, list, watch, patch]}
   - {apiGroups: ["workload.codeflare.dev"], resources: ["appwrappers/finalizers"], verbs: [update]}

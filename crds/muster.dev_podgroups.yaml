@@ -125,6 +125,11 @@ spec:
                 maximum: 2147483647
                 minimum: 1
                 type: integer
+              rendezvous:
+                description: >-
+                  With {}, its pods get stable DNS names, and the variables MUSTER_RANK,
+                  MUSTER_WORLD_SIZE and MUSTER_LEADER.
+                type: object
               scheduleTimeoutSeconds:
                 default: 300
                 description: >-
@@ -188,6 +193,10 @@ spec:
               rule: >-
                 has(self.minMember) == has(oldSelf.minMember) && (!has(self.minMember) ||
                 self.minMember == oldSelf.minMember)
+            - message: rendezvous needs a template in every subset
+              rule: "!has(self.rendezvous) || (has(self.subsets) && self.subsets.all(s, has(s.template)))"
+            - message: rendezvous cannot be changed
+              rule: has(self.rendezvous) == has(oldSelf.rendezvous)
             - message: onMemberLoss cannot be changed
               rule: self.onMemberLoss == oldSelf.onMemberLoss
             - message: subsets cannot be changed
@@ -280,6 +289,9 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              serviceName:
+                description: The headless Service of its rendezvous.
+                type: string
               startTime:
                 description: When it was released, while it holds room.
                 format: date-time

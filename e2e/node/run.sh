@@ -15,6 +15,7 @@ work=$(mktemp -d -t muster-node.XXXXXX)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/bin"
 programs=$(e2e/scripts/programs.sh && e2e/scripts/programs.sh helm)
+[[ -n $context ]] || programs+=$'\n'$(e2e/scripts/programs.sh coredns)
 while IFS='=' read -r name path; do
   ln -s "$path" "$work/bin/$name"
   # For kubelet and kube-proxy.

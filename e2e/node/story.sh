@@ -75,6 +75,17 @@ let_exit urgent
 await "Running Running Running" phases train
 await 60m reserved
 
+chapter "The members of a rendezvous reach rank 0 by its name, also once it is replaced"
+submit meeting meet 3
+all_reach_rank_0 meet 3
+others=$(member meet 1 && member meet 2)
+kubectl delete pod "$(member meet 0)"
+all_reach_rank_0 meet 3
+[[ $(member meet 1 && member meet 2) == "$others" ]] || fail "the other members were replaced too"
+kubectl delete podgroups.muster.dev meet --cascade=foreground
+await "" field '{.items[*].metadata.name}' services
+await 60m reserved
+
 chapter "The replicas serve the metrics that the dashboard and the alerts use"
 # The API server may send all its reviews to either one.
 metrics=$(

@@ -112,6 +112,40 @@ gang() {
 EOF
 }
 
+# meeting NAME PODS: a gang whose rank 0 serves the name of its pod, and whose members all keep asking it for that.
+meeting() {
+  local script
+  script=$(
+    tr '\n' ' ' <<'EOF'
+trap exit TERM;
+if [ $MUSTER_RANK = 0 ]; then echo $POD >/tmp/who; httpd -p 8080 -h /tmp; fi;
+while sleep 1; do who=$(timeout 3 wget -q -O - $URL) && echo $MUSTER_RANK of $MUSTER_WORLD_SIZE reached $who; done
+EOF
+  )
+  gang "$1" "$2" 5m | kubectl patch --local -f - --type json -o json -p "$(
+    cat <<EOF
+[{"op": "add", "path": "/spec/rendezvous", "value": {}},
+ {"op": "add", "path": "/spec/subsets/0/template/spec/containers/0/command", "value": ["sh", "-c", "$script"]},
+ {"op": "add", "path": "/spec/subsets/0/template/spec/containers/0/env", "value": [
+   {"name": "URL", "value": "http://\$(MUSTER_LEADER):8080/who"},
+   {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]}]
+EOF
+  )"
+}
+
+# member GROUP INDEX
+member() { field '{.items[*].metadata.name}' pods -l "work=$1,muster.dev/index=$2"; }
+
+# all_reach_rank_0 GROUP PODS
+all_reach_rank_0() {
+  local rank first
+  await "$(seq "$2" | sed 's/.*/Running/' | xargs)" phases "$1"
+  first=$(member "$1" 0)
+  for ((rank = 0; rank < $2; rank++)); do
+    await "$rank of $2 reached $first" kubectl logs --tail 1 "$(member "$1" "$rank")"
+  done
+}
+
 # pod NAME CPU
 pod() {
   cat <<EOF

@@ -1,19 +1,21 @@
 #!/usr/bin/env bash
 # Prints NAME=PATH for each program of the local control plane, installing what is missing.
-# `programs.sh helm` does so for Helm instead.
+# `programs.sh helm` and `programs.sh coredns` do so for those instead.
 #
 # Each comes from KUBEBUILDER_ASSETS, else PATH, else a cache. The cache is filled from
 # conda-forge if micromamba or conda is there, else from the official releases.
-# MUSTER_KUBERNETES_URL, MUSTER_ETCD_URL and MUSTER_HELM_URL name mirrors of those releases.
+# MUSTER_KUBERNETES_URL, MUSTER_ETCD_URL, MUSTER_HELM_URL and MUSTER_COREDNS_URL name mirrors of those releases.
 # MUSTER_KUBERNETES_VERSION names the release that the cache is filled with.
 set -euo pipefail
 
 readonly kubernetes_version=${MUSTER_KUBERNETES_VERSION:-1.34.3}
 readonly etcd_release=v3.6.5
 readonly helm_version=4.2.0
+readonly coredns_version=1.8.4
 readonly kubernetes_url=${MUSTER_KUBERNETES_URL:-https://dl.k8s.io/release}
 readonly etcd_url=${MUSTER_ETCD_URL:-https://github.com/etcd-io/etcd/releases/download}
 readonly helm_url=${MUSTER_HELM_URL:-https://get.helm.sh}
+readonly coredns_url=${MUSTER_COREDNS_URL:-https://github.com/coredns/coredns/releases/download}
 readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/muster
 readonly kubernetes_programs=(kube-apiserver kube-controller-manager kube-scheduler kubectl)
 
@@ -58,6 +60,14 @@ download_helm() {
   fetch_verified "$url" "$bin/helm.tar.gz" "${sum%% *}"
   tar -xzf "$bin/helm.tar.gz" -C "$bin" --strip-components=1 --no-same-owner "linux-$arch/helm"
   rm "$bin/helm.tar.gz"
+}
+
+download_coredns() {
+  local url=$coredns_url/v$coredns_version/coredns_${coredns_version}_linux_$2.tgz archive=$1/coredns.tgz sum
+  sum=$(fetch "$url.sha256")
+  fetch_verified "$url" "$archive" "${sum%% *}"
+  tar -xzf "$archive" -C "$1" --no-same-owner coredns
+  rm "$archive"
 }
 
 download_kubernetes() {
@@ -114,7 +124,8 @@ case $suite in
     packages=("kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" etcd)
     ;;
   helm) cached=$cache/helm-$helm_version programs=(helm) packages=("kubernetes-helm=$helm_version") ;;
-  *) die "usage: programs.sh [helm]" ;;
+  coredns) cached=$cache/coredns-$coredns_version programs=(coredns) packages=("coredns=$coredns_version") ;;
+  *) die "usage: programs.sh [helm|coredns]" ;;
 esac
 
 server_dir=

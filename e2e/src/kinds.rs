@@ -66,6 +66,7 @@ pub const POD_TEMPLATE: Kind = Kind::namespaced("v1", "PodTemplate");
 pub const PRIORITY_CLASS: Kind = Kind::global("scheduling.k8s.io/v1", "PriorityClass");
 pub const RESOURCE_QUOTA: Kind = Kind::namespaced("v1", "ResourceQuota");
 pub const RUNTIME_CLASS: Kind = Kind::global("node.k8s.io/v1", "RuntimeClass");
+pub const SERVICE: Kind = Kind::namespaced("v1", "Service");
 pub const SERVICE_ACCOUNT: Kind = Kind::namespaced("v1", "ServiceAccount");
 pub const STATEFUL_SET: Kind = Kind::namespaced("apps/v1", "StatefulSet");
 pub const VALIDATING_WEBHOOK: Kind = Kind::global("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");

@@ -98,6 +98,8 @@ pub const POD_GROUP_UID: &str = "muster.dev/pod-group-uid";
 pub const SUBSET: &str = "muster.dev/subset";
 pub const INDEX: &str = "muster.dev/index";
 pub const ATTEMPT: &str = "muster.dev/attempt";
+/// Holds the UID of the group whose Service publishes the pod.
+pub const RENDEZVOUS: &str = "muster.dev/rendezvous";
 
 /// Set on pods by the Job controller. It outlasts the owner reference when a Job orphans them.
 pub const JOB_UID: &str = "batch.kubernetes.io/controller-uid";

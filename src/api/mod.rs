@@ -24,6 +24,7 @@ pub mod pod_template;
 pub mod published_settings;
 pub mod quantity;
 pub mod queue_policy;
+pub mod rendezvous;
 pub mod replicated;
 pub mod scheduling;
 mod schema;

@@ -50,6 +50,8 @@ impl CustomResource for PodGroup {
     ["!has(self.minMember) || !has(self.subsets) || self.subsets.exists(s, !has(s.replicas) && !has(s.template)) || self.minMember <= self.subsets.map(s, has(s.replicas) ? s.replicas : has(s.minMember) && s.minMember > 0 ? s.minMember : 1).sum()", "minMember must not be above the sum of the subsets' replicas"],
     ["has(self.minMember) || (has(self.subsets) && self.subsets.exists(s, !has(s.minMember) || s.minMember > 0))", "minMember must be set unless a subset has a minimum above 0"],
     ["has(self.minMember) == has(oldSelf.minMember) && (!has(self.minMember) || self.minMember == oldSelf.minMember)", "minMember cannot be changed"],
+    ["!has(self.rendezvous) || (has(self.subsets) && self.subsets.all(s, has(s.template)))", "rendezvous needs a template in every subset"],
+    ["has(self.rendezvous) == has(oldSelf.rendezvous)", "rendezvous cannot be changed"],
     ["self.onMemberLoss == oldSelf.onMemberLoss", "onMemberLoss cannot be changed"],
     ["has(self.subsets) == has(oldSelf.subsets) && (!has(self.subsets) || (self.subsets == oldSelf.subsets && self.subsets.map(s, s.name) == oldSelf.subsets.map(s, s.name)))", "subsets cannot be changed"],
 ]))]
@@ -72,11 +74,16 @@ pub struct PodGroupSpec {
     pub backoff: Backoff,
     #[serde(default)]
     pub on_member_loss: OnMemberLoss,
+    pub rendezvous: Option<Rendezvous>,
     /// Its pods, in sets. Room above the minimums goes to them in this order. Absent means any pods with its label.
     #[serde(default = "any_members")]
     #[schemars(length(min = 1, max = 18), extend("x-list-key" = "name"))]
     pub subsets: Vec<Subset>,
 }
+
+/// With {}, its pods get stable DNS names, and the variables MUSTER_RANK, MUSTER_WORLD_SIZE and MUSTER_LEADER.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Rendezvous {}
 
 /// The pause between attempts, which doubles each time.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -141,6 +148,9 @@ pub struct PodGroupStatus {
     pub start_time: Option<Stamp>,
     /// When it began to wait, while it does.
     pub waiting_since: Option<Stamp>,
+    /// The headless Service of its rendezvous.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_name: Option<String>,
     #[schemars(extend("x-list-key" = "name"))]
     pub subsets: Vec<SubsetStatus>,
     /// For each pod set of its Workload whose quota it has given up in part, how many pods it keeps quota for.

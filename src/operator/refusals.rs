@@ -13,6 +13,8 @@ use crate::state::records::Refusal;
 
 /// How long work stays out of line after the API server refused to record it or its admission.
 const PAUSE: Duration = Duration::from_secs(30);
+/// The Service of an earlier group of the same name is about to go, and a look at it is only a read.
+const PAUSE_FOR_A_NAME: Duration = Duration::from_secs(5);
 
 /// Returns whether the task now has something else to do than to try again.
 pub fn refused(model: &mut Model, task: &Task, action: &Action, cause: Cause, why: &str) -> bool {
@@ -30,6 +32,11 @@ pub fn refused(model: &mut Model, task: &Task, action: &Action, cause: Cause, wh
             warn(&order.group, "FailedCreate");
             let refusal = Refusal::Pods { attempt: order.attempt, rollbacks: order.rollbacks, at: now, why };
             return remember(model, task, refusal);
+        }
+        Action::Serve(_) => {
+            model.state.records.get_mut(task).into_iter().for_each(|record| record.admit = None);
+            let until = now + if cause == Cause::NameTaken { PAUSE_FOR_A_NAME } else { PAUSE };
+            return remember(model, task, Refusal::Service { until, why });
         }
         Action::CreateMirror(original, _) => {
             warn(original, "FailedCreate");

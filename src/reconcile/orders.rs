@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::marks::Marks;
 use crate::api::kueue::ProvisioningConfigSpec;
 use crate::api::meta::Version;
+use crate::api::rendezvous::Roster;
 use crate::api::{Key, Kind, Meta, Object, Uid, Workload};
 use crate::cluster::{Patch, Target};
 use crate::engine::requests::Container;
@@ -33,6 +34,8 @@ pub struct PodOrder {
     pub rollbacks: u32,
     pub replacements: u32,
     pub pods: Vec<OrderedPod>,
+    /// Set if it has a rendezvous.
+    pub roster: Option<Box<Roster>>,
     /// Live pods that have lost their places.
     pub stuck: HashSet<Uid>,
     /// If set, the pods are only tried in a dry run, and this is written if they pass.

@@ -92,6 +92,8 @@ pub enum Action {
     Amend(Target, Vec<(String, Value)>),
     Delete(Vec<Target>),
     PutWorkload(WorkloadOrder),
+    /// Makes the Service of a PodGroup, and then this patch of its status.
+    Serve(Patch),
     CreatePods(PodOrder),
     StopPods(Vec<Stop>),
     Provision(Box<RequestOrder>),

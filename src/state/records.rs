@@ -96,6 +96,11 @@ pub enum Refusal {
         until: Time,
         why: String,
     },
+    /// That of a rendezvous.
+    Service {
+        until: Time,
+        why: String,
+    },
     Pods {
         attempt: u32,
         rollbacks: u32,
@@ -203,6 +208,7 @@ impl Record {
     pub fn parked_by_refusal(&self, now: Time) -> Option<(Time, Parked)> {
         match &self.refusal {
             Some(Refusal::Admission { until, why }) if *until > now => Some((*until, Parked::Refused(why.clone()))),
+            Some(Refusal::Service { until, why }) if *until > now => Some((*until, Parked::Invalid(why.clone()))),
             _ => None,
         }
     }

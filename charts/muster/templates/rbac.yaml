@@ -40,6 +40,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # The headless Service of a PodGroup's rendezvous.
+  - {apiGroups: [""], resources: [services], verbs: [get, create]}
   # The kinds that are queued by a description.
   {{- range include "muster.kinds" . | fromYaml }}
   - {apiGroups: [{{ dir .apiVersion | quote }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, patch]}

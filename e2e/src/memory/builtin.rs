@@ -18,7 +18,7 @@ const fn with_status(kind: Kind) -> Resource {
     Resource { kind, has_status: true, schema: None }
 }
 
-pub const KINDS: [Resource; 17] = [
+pub const KINDS: [Resource; 18] = [
     plain(CONFIG_MAP),
     plain(EVENT),
     plain(LEASE),
@@ -27,6 +27,7 @@ pub const KINDS: [Resource; 17] = [
     plain(POD_TEMPLATE),
     plain(PRIORITY_CLASS),
     plain(RUNTIME_CLASS),
+    plain(SERVICE),
     plain(SERVICE_ACCOUNT),
     plain(VALIDATING_WEBHOOK),
     with_status(DISRUPTION_BUDGET),

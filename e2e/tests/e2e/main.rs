@@ -57,6 +57,7 @@ mod provisioning;
 mod quantities;
 mod queue_policy;
 mod queue_status;
+mod rendezvous;
 mod restarts;
 mod retention;
 mod schemas;

@@ -11,6 +11,7 @@ pub const REPLICA_SET: &Kind = &Kind::new("apps", "v1", "ReplicaSet", "replicase
 pub const EVENT: &Kind = &Kind::new("", "v1", "Event", "events");
 pub const LEASE: &Kind = &Kind::new("coordination.k8s.io", "v1", "Lease", "leases");
 pub const SECRET: &Kind = &Kind::new("", "v1", "Secret", "secrets");
+pub const SERVICE: &Kind = &Kind::new("", "v1", "Service", "services");
 pub const MUTATING_WEBHOOKS: &Kind =
     &Kind::new(REGISTRATION, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
 pub const VALIDATING_WEBHOOKS: &Kind =

@@ -48,6 +48,8 @@ pub enum Cause {
     Invalid,
     /// It would pass a ResourceQuota.
     OverQuota,
+    /// What it would make has the name of another's object.
+    NameTaken,
     Other,
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::requests::{self, read_spec};
+use super::services;
 use crate::api::{Body, Object, Pod, PodPhase, keys};
 use crate::cluster::client::Cause;
 use crate::cluster::{Client, Failure, Outcome};
@@ -13,8 +14,16 @@ use crate::reconcile::owners::pod_group::members::{ROUND, place_of, round_of};
 use crate::reconcile::owners::shared::pins::PINNED_TO;
 
 /// The webhook trusts what Muster creates, so a template must not bring these along.
-const RECORDS: [&str; 7] =
-    [keys::MANAGED, keys::POD_SET, keys::LOCAL_QUEUE, keys::CLUSTER_QUEUE, keys::WORKLOAD, ROUND, PINNED_TO];
+const RECORDS: [&str; 8] = [
+    keys::RENDEZVOUS,
+    keys::MANAGED,
+    keys::POD_SET,
+    keys::LOCAL_QUEUE,
+    keys::CLUSTER_QUEUE,
+    keys::WORKLOAD,
+    ROUND,
+    PINNED_TO,
+];
 /// With the digest, a pod's name is a valid host name of 63 characters at most.
 const LONGEST_STEM: usize = 55;
 
@@ -22,6 +31,9 @@ pub async fn create_pods(client: &Client, order: &PodOrder) -> Outcome {
     let namespace = &order.group.key.namespace;
     let group = read_spec(client, &order.group, order.generation).await?;
     let subset = |pod: &OrderedPod| &group["spec"]["subsets"][pod.subset];
+    if order.roster.is_some() {
+        services::ensure(client, &order.group).await?;
+    }
     if let Some(patch) = &order.after_dry_run {
         for ordered in &order.pods {
             let mut pod = pod(order, subset(ordered), ordered);
@@ -83,6 +95,9 @@ fn pod(order: &PodOrder, subset: &Value, ordered: &OrderedPod) -> Value {
     let mut pod = ordered.marks.put_on(&subset["template"], &RECORDS);
     (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
     pod["metadata"]["ownerReferences"] = json!([order.group.owner_reference()]);
+    if let Some(roster) = &order.roster {
+        roster.enrol(&mut pod, ordered.subset, ordered.index);
+    }
     if let Some(spec) = pod["spec"].as_object_mut() {
         spec.entry("restartPolicy").or_insert(json!("Never"));
         if ordered.awaits_room {

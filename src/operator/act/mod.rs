@@ -3,6 +3,7 @@
 pub mod members;
 pub mod provisioning;
 pub mod requests;
+pub mod services;
 pub mod workloads;
 
 use serde_json::{Value, json};
@@ -41,6 +42,10 @@ pub async fn perform(client: &Client, action: &Action) -> Outcome {
         }
         Action::Delete(targets) => all(targets.iter().map(|target| client.delete(target)).collect()).await,
         Action::PutWorkload(order) => put_workload(client, order).await,
+        Action::Serve(patch) => {
+            services::ensure(client, &patch.target).await?;
+            change(client, patch).await
+        }
         Action::CreatePods(order) => create_pods(client, order).await,
         Action::StopPods(stops) => all(stops.iter().map(|pod| stop(client, pod)).collect()).await,
         Action::Provision(order) => provisioning::file(client, order).await,

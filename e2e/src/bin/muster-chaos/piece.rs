@@ -21,7 +21,7 @@ pub enum Sort {
     /// A Workload that its tenant runs.
     Plain,
     Job,
-    /// A PodGroup whose pods Muster creates.
+    /// A PodGroup whose pods Muster creates. Those with even numbers have a rendezvous.
     Gang,
     /// A PodGroup whose pods its tenant creates.
     Gathered,
@@ -265,7 +265,11 @@ impl Piece {
                 if self.special == Some(Trait::Launcher) {
                     subsets.push(json!({"name": "launcher", "replicas": 1, "template": self.template(1, false)}));
                 }
-                json!({"spec": {"backoff": backoff, "subsets": subsets}})
+                let mut group = json!({"spec": {"backoff": backoff, "subsets": subsets}});
+                if self.name.ends_with(['0', '2', '4', '6', '8']) {
+                    group["spec"]["rendezvous"] = json!({});
+                }
+                group
             }
             Sort::Gathered => json!({"spec": {"backoff": backoff, "minMember": self.pods}}),
             Sort::Pod | Sort::Named => template,

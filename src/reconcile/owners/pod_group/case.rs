@@ -3,6 +3,7 @@
 use super::members::{Members, Places, attempt_labels};
 use super::rollback::Rollback;
 use crate::api::pod_group::{Phase, PodGroupStatus, SCHEDULED, SubsetStatus};
+use crate::api::rendezvous::Roster;
 use crate::api::scheduling::Scheduling;
 use crate::api::{Object, PodGroup, Stamp, Workload, keys};
 use crate::cluster::{Event, Patch, Target, Urgency};
@@ -184,6 +185,12 @@ impl<'a> Case<'a> {
         Some(Vacancies::new(&self.workload?.body, &self.owner, &charged))
     }
 
+    fn roster(&self) -> Roster {
+        let subsets = self.group.body.spec.subsets.iter().zip(&self.members.subsets);
+        let subsets = subsets.map(|(subset, places)| (subset.name.clone(), places.size)).collect();
+        Roster { group: self.group.meta.key(), uid: self.group.meta.uid.to_string(), subsets }
+    }
+
     pub fn order(&self, pods: Vec<OrderedPod>, after_dry_run: Option<Patch>) -> Step {
         let (group, generation, attempt) = (Target::of(self.group), self.group.meta.generation, self.status().attempts);
         Step::urgent(Action::CreatePods(PodOrder {
@@ -193,6 +200,7 @@ impl<'a> Case<'a> {
             rollbacks: self.status().rollbacks,
             replacements: self.status().replacements,
             pods,
+            roster: self.group.body.spec.rendezvous.as_ref().map(|_| self.roster().into()),
             stuck: self.members.stuck.iter().map(|pod| pod.meta.uid.clone()).collect(),
             after_dry_run,
         }))

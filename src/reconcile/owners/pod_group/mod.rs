@@ -12,6 +12,7 @@ pub mod losses;
 pub mod members;
 pub mod pending;
 pub mod released;
+pub mod rendezvous;
 pub mod rollback;
 pub mod spare;
 pub mod standing;
@@ -48,6 +49,7 @@ pub fn decide(state: &State, group: &Object<PodGroup>) -> Next {
         Phase::Scheduling | Phase::Running => (released(&case), [schedule_deadline(&case), start_deadline(&case)]),
         Phase::Succeeded | Phase::Failed => (case.ended(), [None, None]),
     };
+    let step = step.or_else(|| rendezvous::withdraw_names(&case));
     let retries = [
         status.next_attempt_time.map(Stamp::time),
         rolled_back(group).map(|(_, until)| until),

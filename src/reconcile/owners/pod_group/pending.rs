@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::case::{Case, is_disposable};
 use super::members::{Members, place_of};
+use super::rendezvous::serve;
 use super::rollback::Rollback;
 use super::standing::{self, rolled_back, subset_of};
 use crate::api::pod_group::{Phase, PodGroupStatus, SCHEDULED};
@@ -43,7 +44,8 @@ pub fn pending(case: &Case) -> Option<Step> {
     }
     let refused = case.record.parked_by_refusal(case.state.now).filter(|_| case.workload.is_none());
     let sync = || sync(&case.state.cache, &case.owner, case.workload).filter(|_| refused.is_none());
-    if let Some(step) = sync().or_else(|| release(case, &granted(case)?)) {
+    let serve = serve(case).filter(|_| case.owner.lacks.is_none() && !case.has_come(queue_deadline(case)));
+    if let Some(step) = serve.or_else(sync).or_else(|| release(case, &granted(case)?)) {
         return Some(step);
     }
     let unborn = case.owner.unready().filter(|_| case.workload.is_none());

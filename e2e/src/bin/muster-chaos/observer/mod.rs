@@ -1,7 +1,7 @@
 //! Holds Muster to its promises, from the stored history alone, after every change.
 //!
 //! It keeps [`books`] of its own, and every state of the [`settings`] that Muster [could have known](known). The rules
-//! that must hold at each change are in [`admissions`], [`stops`], [`claims`], [`placement`], [`moves`], [`growths`] and [`manners`], and
+//! that must hold at each change are in [`admissions`], [`stops`], [`claims`], [`placement`], [`moves`], [`growths`], [`ranks`] and [`manners`], and
 //! those that must come to hold in [`rest`], [`stuck`] and [`hours`].
 
 mod admissions;
@@ -15,6 +15,7 @@ mod moves;
 mod placement;
 mod places;
 mod quota;
+mod ranks;
 mod rest;
 mod settings;
 mod stops;
@@ -79,6 +80,8 @@ pub struct Seen {
     replacements: usize,
     unheld_replacements: usize,
     stranded_pods: usize,
+    /// Members of a rendezvous.
+    ranked_pods: usize,
     deleted_pods: usize,
     completed_jobs: usize,
     evictions: BTreeMap<String, usize>,
@@ -250,6 +253,7 @@ impl Observer {
         self.follow_debt(step.reserves());
         self.judge_admission(step)?;
         self.judge_growth(step)?;
+        self.judge_rank(step)?;
         self.judge_placement(step)?;
         self.judge_move(step)?;
         self.judge_stop(step)?;
