@@ -103,6 +103,17 @@ impl Core {
         let queue = self.waiting.open(&mut self.books.ledger, queue.as_ref());
         match self.waiting.waiters.get(&rank.id) {
             Some(known) if (known.rank, known.queue, &known.shape) == (rank, queue, &shape) => known.shape.clone(),
+            // An edit of a Budget, a policy or any node's maintenance changes the terms of work that has evicted already.
+            Some(known)
+                if (known.rank, known.queue) == (rank, queue)
+                    && known.shape.has_the_pods_of(&shape)
+                    && self.waiting.firm_claim(rank.id).is_some() =>
+            {
+                self.wakes.trees.insert(queue);
+                self.wakes.outlooks.forget(queue);
+                self.waiting.waiters.entry(rank.id).and_modify(|known| known.shape = shape.clone());
+                shape
+            }
             _ => {
                 self.remove(rank.id);
                 let waiter = Queued { rank, past, queue, shape, line: None, has_taken_over: false };

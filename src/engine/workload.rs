@@ -96,6 +96,13 @@ impl PodSet {
 }
 
 impl Shape {
+    /// Whether a claim that was made for the other is one for this too.
+    pub(super) fn has_the_pods_of(&self, other: &Self) -> bool {
+        (&self.namespace, &self.pod_sets, self.start, self.is_pooled)
+            == (&other.namespace, &other.pod_sets, other.start, other.is_pooled)
+            && (&self.min_resources, &self.kept_flavors) == (&other.min_resources, &other.kept_flavors)
+    }
+
     pub fn counts(&self) -> Vec<u32> {
         self.pod_sets.iter().map(|set| set.count).collect()
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use muster::engine::Decision;
 use muster::engine::units::{Time, WorkloadId};
-use muster::engine::workload::{Charged, Run, Stage};
+use muster::engine::workload::{Charged, Run, Shape, Stage, Waiter};
 
 use crate::support::*;
 
@@ -130,4 +130,21 @@ fn an_admission_is_withdrawn_only_in_its_own_turn() {
         assert_eq!(decisions.contains(&Decision::Withdraw { id: low }), !is_sent);
         assert_eq!(cluster.engine.eviction(low).is_some(), is_sent);
     }
+}
+
+#[test]
+fn a_claim_outlasts_a_change_of_terms_that_leaves_its_pods_as_they_are() {
+    let (mut cluster, low) = planned();
+    let high = cluster.id("high");
+    state(&mut cluster, "low", Stage::Draining { overdue_at: Time::NEVER });
+    cluster.arrive(job("higher", "q", 4).priority(2));
+    assert_eq!(turn(&mut cluster, 1).0, []);
+
+    let Work { job, rank, .. } = &cluster.world.work[&high];
+    let shape = Shape { lasts: Some(Duration::from_secs(600)), ..Shape::clone(&job.shape) };
+    cluster.engine.submit(Waiter { rank: *rank, queue: Some("q".into()), shape: shape.into() });
+    assert_eq!(turn(&mut cluster, 2).0, []);
+    cluster.engine.remove(low);
+    let (decisions, _) = turn(&mut cluster, 3);
+    assert!(matches!(decisions[0], Decision::Admit { id, .. } if id == high), "{decisions:?}");
 }
