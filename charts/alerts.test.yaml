@@ -35,7 +35,17 @@ tests:
       - {series: 'muster_budget_seconds_left{budget="a"}', values: 3600+0x90}
       - {series: 'muster_budget_spent_hours{budget="a"}', values: 10+0x90}
       - {series: 'muster_budget_limit_hours{budget="a"}', values: 100+0x90}
-      - {series: muster_history_lost_runs, values: 0+0x90}
+      - {series: muster_history_lost_runs, values: 0 7+0x89}
+      - {series: 'kueue_cluster_queue_status{cluster_queue="held", status="pending"}', values: 1+0x90}
+      - {series: 'kueue_pending_workloads{cluster_queue="held", status="inadmissible"}', values: 9+0x90}
+      - {series: 'muster_cluster_queue_stopped{cluster_queue="held"}', values: 1+0x90}
+      - {series: 'muster_oldest_wait_seconds{cluster_queue="held", reason="Suspended"}', values: 90000+60x90}
+      - {series: 'muster_oldest_wait_seconds{cluster_queue="held", reason="WaitingForMembers"}', values: 90000+60x90}
+      - {series: 'muster_oldest_wait_seconds{cluster_queue="full", reason="WaitingForBudget"}', values: 90000+60x90}
+      - {series: 'muster_oldest_wait_seconds{cluster_queue="full", reason="WaitingForQuota"}', values: 9000+60x90}
+      - {series: 'muster_misconfigured_workloads{reason="LocalQueueNotFound"}', values: 0+0x70 1+0x19}
+      - {series: 'muster_deactivated_workloads{cluster_queue="full", reason="Requested"}', values: 4+0x90}
+      - {series: 'muster_oldest_unstarted_seconds{cluster_queue="full"}', values: 300+0x90}
     promql_expr_test:
       - {eval_time: 90m, expr: *firing, exp_samples: []}
 
@@ -55,7 +65,12 @@ tests:
       - {series: 'muster_budget_seconds_left{budget="a"}', values: 3600+0x90}
       - {series: 'muster_budget_spent_hours{budget="a"}', values: 90+0x90}
       - {series: 'muster_budget_limit_hours{budget="a"}', values: 100+0x90}
-      - {series: muster_history_lost_runs, values: 1+0x90}
+      - {series: muster_history_lost_runs, values: 0+0x70 1+0x19}
+      - {series: 'muster_cluster_queue_stopped{cluster_queue="a"}', values: 0+0x90}
+      - {series: 'muster_oldest_wait_seconds{cluster_queue="a", reason="WaitingForQuota"}', values: 90000+60x90}
+      - {series: 'muster_misconfigured_workloads{reason="LocalQueueNotFound"}', values: 1+0x90}
+      - {series: 'muster_deactivated_workloads{cluster_queue="a", reason="TimeLimit"}', values: 1+0x90}
+      - {series: 'muster_oldest_unstarted_seconds{cluster_queue="a"}', values: 0+0x60 0+60x29}
       - {series: 'muster_gang_attempts_total{result="released"}', values: 0+1x90}
       - {series: 'muster_gang_attempts_total{result="rolled_back"}', values: 0+1x90}
     promql_expr_test:
@@ -68,6 +83,10 @@ tests:
           - {labels: '{alertname="MusterWatchKeepsBreaking"}', value: 1}
           - {labels: '{alertname="MusterCertificateExpires"}', value: 1}
           - {labels: '{alertname="MusterClusterQueueInactive"}', value: 1}
+          - {labels: '{alertname="MusterWorkIsMisconfigured"}', value: 1}
+          - {labels: '{alertname="MusterWorkIsDeactivated"}', value: 1}
+          - {labels: '{alertname="MusterWorkWaitsLong"}', value: 1}
+          - {labels: '{alertname="MusterWorkDoesNotStart"}', value: 1}
           - {labels: '{alertname="MusterDrainOverdue"}', value: 1}
           - {labels: '{alertname="MusterGangsRollBack"}', value: 1}
           - {labels: '{alertname="MusterBudgetRunsOut"}', value: 1}
@@ -80,3 +99,4 @@ tests:
             exp_annotations:
               summary: 25% of Muster's writes are throttled or fail.
               description: Look at the load and the health of the API server.
+              runbook_url: docs/alerts.md#musterwritesfail

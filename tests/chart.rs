@@ -261,6 +261,19 @@ fn the_monitoring_objects_carry_the_files_and_scrape_a_port_of_the_service() {
 }
 
 #[test]
+fn each_alert_links_to_its_own_section_of_the_runbook() {
+    const PAGE: &str = "https://wiki.example.com/muster";
+    let all = render(json!({"monitoring": {"prometheusRule": {"enabled": true, "runbookUrl": PAGE}}})).unwrap();
+    let rules = items(&of_kind(&all, "PrometheusRule").next().unwrap()["spec"]["groups"][0]["rules"]);
+    let runbook = std::fs::read_to_string(format!("{TOP}/docs/alerts.md")).unwrap();
+    let sections = Vec::from_iter(runbook.lines().filter_map(|line| line.strip_prefix("## ")));
+    assert_eq!(Vec::from_iter(rules.iter().map(|rule| &rule["alert"])), sections);
+    for (rule, section) in rules.iter().zip(sections) {
+        assert_eq!(rule["annotations"]["runbook_url"], format!("{PAGE}#{}", section.to_lowercase()));
+    }
+}
+
+#[test]
 fn only_the_uninstall_uses_hooks_and_it_starts_work_only_on_request() {
     for (values, command) in [(json!({}), "clean-up"), (json!({"uninstall": {"release": true}}), "release")] {
         let all = render(values).unwrap();

@@ -77,6 +77,8 @@ monitoring:
     labels: {}
   prometheusRule:
     enabled: false
+    # Where your people can read docs/alerts.md. Each alert links to its own section of that.
+    runbookUrl: docs/alerts.md
     labels: {}
   dashboard:
     enabled: false

@@ -93,9 +93,9 @@ metrics=$(
     kubectl get --raw "/api/v1/namespaces/$system/pods/$name:8081/proxy/metrics"
   done
 )
-# These need fair sharing, a broken watch, a topology or a Budget.
+# These need fair sharing, a broken watch, a topology, a Budget or work that waits.
 absent=$(grep -ohE '(kueue|muster)_[a-z_]+' charts/muster/files/{alerts.yaml,dashboard.json} | sort -u |
-  grep -vE 'weighted_share|watch_errors|topology_domains|reassignments|budget_' | grep -vxFf <(grep -oE '^[a-z_]+' <<<"$metrics") || true)
+  grep -vE 'weighted_share|watch_errors|topology_domains|reassignments|budget_|oldest_wait' | grep -vxFf <(grep -oE '^[a-z_]+' <<<"$metrics") || true)
 [[ -z $absent ]] || fail "no such metrics: $absent"
 
 chapter "The leader hands over, and its successor starts though the certificate is gone"

@@ -10,7 +10,8 @@ spec:
     matchLabels:
       app.kubernetes.io/name: muster
   endpoints:
-    - {port: http, path: /metrics, interval: {{ .interval }}}
+    # The namespace of a LocalQueue's series is its own, and not Muster's.
+    - {port: http, path: /metrics, interval: {{ .interval }}, honorLabels: true}
 {{- end }}
 {{- end }}
 {{- with .Values.monitoring.prometheusRule }}
@@ -19,7 +20,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "muster.metadata" (merge (pick . "labels") $names) | nindent 2 }}
-spec: {{- $.Files.Get "files/alerts.yaml" | nindent 2 }}
+spec: {{- $.Files.Get "files/alerts.yaml" | replace "docs/alerts.md" (.runbookUrl | default "docs/alerts.md") | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- with .Values.monitoring.dashboard }}

@@ -63,6 +63,46 @@ fn a_preemption_shows_as_draining_and_claimed_quota_and_is_counted_once() {
 }
 
 #[test]
+fn work_that_does_not_run_is_counted_by_why() {
+    let story = Story::real();
+    let main = story.open(queue("main", 3));
+    let (here, local) = (("cluster_queue", &*main.name), [("name", "main"), ("namespace", &*story.namespace)]);
+    let because = |reason| [here, ("reason", reason)];
+    story.submit(job("late", 1, pod(1)).label("max-exec-time-seconds", "1")).workload().waits_for("Deactivated");
+    story.run(job("running", 1, pod(1)), 1);
+    let stuck = [job("stuck", 1, pod(1).never_scheduled()), gang("group", 1, pod(1).never_scheduled())];
+    stuck.into_iter().for_each(|work| drop(story.submit(work).workload().reaches("Admitted=True")));
+    story.submit(job("next", 2, pod(1))).workload().waits_for("WaitingForQuota");
+    story.submit(job("huge", 1, pod(5))).workload().waits_for("ExceedsMaxQuota");
+    story.submit(job("lost", 1, pod(1)).queue("mian")).workload().waits_for("Misconfigured");
+
+    shows(&story, "muster_deactivated_workloads", &because("TimeLimit"), 1.0);
+    shows(&story, "muster_misconfigured_workloads", &because("ExceedsMaxQuota"), 1.0);
+    shows(&story, "muster_misconfigured_workloads", &[here], 1.0);
+    shows(&story, "muster_unstarted_workloads", &[here], 2.0);
+    shows(&story, "kueue_cluster_queue_resource_pending", &[here, ("resource", "cpu")], 7.0);
+    shows(&story, "kueue_local_queue_pending_workloads", &local, 2.0);
+    shows(&story, "kueue_local_queue_admitted_active_workloads", &local, 3.0);
+    shows(&story, "kueue_local_queue_resource_usage", &local, 3.0);
+    // Other stories mistype their queues too.
+    let nowhere = [("cluster_queue", ""), ("reason", "LocalQueueNotFound")];
+    assert!(read(&story, "muster_misconfigured_workloads", &nowhere) >= Some(1.0));
+    let ages =
+        [("muster_oldest_wait_seconds", &because("WaitingForQuota")[..]), ("muster_oldest_unstarted_seconds", &[here])];
+    for (name, labels) in ages {
+        let first = read(&story, name, labels).unwrap();
+        wait::until(name, || Ok(read(&story, name, labels).filter(|age| *age > first))).unwrap();
+    }
+
+    shows(&story, "muster_cluster_queue_stopped", &[here], 0.0);
+    main.edit(json!({"stopPolicy": "Hold"}));
+    shows(&story, "muster_cluster_queue_stopped", &[here], 1.0);
+    shows(&story, "kueue_local_queue_status", &[local[0], local[1], ("active", "False")], 1.0);
+    let is_held = || read(&story, "muster_oldest_wait_seconds", &because("WaitingForQuota")).is_none();
+    wait::until("its wait is put down to the hold", || Ok(is_held().then_some(()))).unwrap();
+}
+
+#[test]
 fn a_gangs_starts_and_rollbacks_are_counted() {
     let story = Story::real();
     let attempts = |result| read(&story, "muster_gang_attempts_total", &[("result", result)]).unwrap_or(0.0);

@@ -8,7 +8,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 use super::registries::{Labels, QUEUE, Registries, labels};
-use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED, REQUEUED};
+use super::stalls::queued_at;
+use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED, PREEMPTED, QUOTA_RESERVED};
 use crate::api::{Object, PodGroup, Workload};
 use crate::engine::workload::Start;
 use crate::reconcile::owners::job;
@@ -146,13 +147,11 @@ impl Tallies {
         };
         let class = priority_class(state, &new.body);
         let own = self.open(queue, labels([(QUEUE, queue), ("priority_class", class)]));
-        let requeued = after.if_true(REQUEUED).filter(|_| after.get(EVICTED).is_some());
-        let since = requeued.map_or(new.meta.creation_timestamp, |requeued| requeued.last_transition_time);
         let starts =
             [(reserved, &self.reserved, &self.reservation_waits), (admitted, &self.admitted, &self.admission_waits)];
         for (_, counters, waits) in starts.into_iter().filter(|(condition, ..)| condition.is_some()) {
             counters.get_or_create(&own).inc();
-            waits.get_or_create(&own).observe(state.now.since(since.time()).as_secs_f64());
+            waits.get_or_create(&own).observe(state.now.since(queued_at(new)).as_secs_f64());
         }
         if finished.is_some() {
             self.finished.get_or_create(&own).inc();

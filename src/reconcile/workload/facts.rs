@@ -1,4 +1,4 @@
-//! What `inspect` tells of a Workload beyond its status, read as the reconciler reads it.
+//! What `inspect`, Events and metrics tell of a Workload beyond its status, read as the reconciler reads it.
 
 use std::time::Duration;
 
@@ -6,13 +6,15 @@ use super::case::Case;
 use super::observed::Observed;
 use super::running::due_eviction;
 use super::shape::shape;
-use super::terms;
 use super::transitions::WAIT_FOR_START;
+use super::{readiness, terms};
 use crate::api::kueue::PriorityClassRef;
 use crate::api::kueue::conditions::{ADMITTED, DRAIN_OVERDUE, PODS_READY};
 use crate::api::{Object, PodPhase, Workload};
 use crate::cluster::Target;
+use crate::engine::units::Time;
 use crate::engine::workload::{Lifetime, Shape, Start};
+use crate::reconcile::owners::shared::Owner;
 use crate::state::admission::reserved_count;
 use crate::state::pods::count;
 use crate::state::{IndexKey, Memo, Parked, PodRef, State, family};
@@ -115,4 +117,13 @@ pub fn coming_stop(state: &State, object: &Object<Workload>) -> Option<String> {
 /// What it would ask of the engine.
 pub fn demand(state: &State, object: &Object<Workload>) -> Result<Shape, Parked> {
     shape(state, &Observed::new(state, object))
+}
+
+pub fn owner<'a>(state: &'a State, object: &'a Object<Workload>) -> Option<Owner<'a>> {
+    Observed::new(state, object).owner
+}
+
+/// Since when admitted work has had pods that should run and do not.
+pub fn unstarted_since(state: &State, object: &Object<Workload>) -> Option<Time> {
+    readiness::unstarted_since(state, object)
 }

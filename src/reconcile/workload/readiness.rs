@@ -8,12 +8,15 @@ use super::shape::shape;
 use super::transitions::{StatusEdit, WAIT_FOR_START};
 use crate::api::condition::Truth;
 use crate::api::kueue::conditions::{ADMITTED, PODS_READY};
-use crate::api::{Body, Pod, Stamp};
+use crate::api::pod_group::Phase;
+use crate::api::{Body, Object, Pod, Stamp, Workload};
 use crate::engine::units::Time;
 use crate::reconcile::checks::boot::nodes_due;
 use crate::reconcile::owners::shared::Progress;
+use crate::state::admission::may_run;
+use crate::state::naming::{origin, task_of};
 use crate::state::pods::count;
-use crate::state::{PodRef, State};
+use crate::state::{PodRef, State, Task};
 
 const WAIT_FOR_RECOVERY: &str = "WaitForRecovery";
 
@@ -31,6 +34,34 @@ fn stalled<'a>(observed: &'a Observed) -> impl Iterator<Item = (&'a PodRef, Stam
 pub fn is_short(observed: &Observed) -> bool {
     let unready = progress(observed).filter(|progress| progress.ready < progress.of);
     unready.is_some_and(|progress| progress.absent > 0 || stalled(observed).next().is_some())
+}
+
+/// A PodGroup, and whoever else runs a Workload, reports its own start.
+pub fn unstarted_since(state: &State, object: &Object<Workload>) -> Option<Time> {
+    let conditions = &object.body.status.conditions;
+    let admitted = conditions.if_true(ADMITTED).filter(|_| may_run(object))?.last_transition_time;
+    if origin(state.cache.kinds, object).is_none() {
+        let unready = conditions.get(PODS_READY).filter(|it| it.status == Truth::False)?;
+        return Some(unready.last_transition_time.max(admitted).time());
+    }
+    if let Some(Task::PodGroup(key)) = task_of(state.cache.kinds, object) {
+        let status = &state.cache.pod_groups.get(&key)?.body.status;
+        return status.start_time.filter(|_| status.phase() == Phase::Scheduling).map(Stamp::time);
+    }
+    let (short_since, observed) = (state.records.of_workload(&object.meta)?.short_since?, Observed::new(state, object));
+    let is_absent = progress(&observed)?.absent > 0 && !runs_in_waves(state, &observed);
+    let oldest = stalled(&observed).map(|(_, since)| since).chain(is_absent.then(|| newest_pod(&observed))).min()?;
+    Some(oldest.time().max(short_since))
+}
+
+/// The pods of such a Job never all exist.
+fn runs_in_waves(state: &State, observed: &Observed) -> bool {
+    shape(state, observed).is_ok_and(|shape| state.engine.runs_in_waves(&shape))
+}
+
+/// While new pods keep coming, the others are not overdue.
+fn newest_pod(observed: &Observed) -> Stamp {
+    observed.live.iter().map(|pod| pod.meta.creation_timestamp).max().unwrap_or_default()
 }
 
 /// When a time is up, and why. A second makes up for its rounded start.
@@ -58,12 +89,9 @@ pub fn timeout(state: &State, observed: &Observed) -> Option<(Time, String)> {
     }
     let Progress { ready, of, absent, bind_within } = progress(observed).filter(|it| it.ready < it.of)?;
     let short_since = record.short_since.map(|since| since.max(record.held_up_until));
-    // The pods of a Job that runs in waves never all exist.
-    let in_waves = || shape(state, observed).is_ok_and(|shape| state.engine.runs_in_waves(&shape));
-    // While new pods keep coming, the others are not overdue.
-    let newest = observed.live.iter().map(|pod| pod.meta.creation_timestamp).max().unwrap_or_default();
+    let in_waves = || runs_in_waves(state, observed);
     let booted = Stamp::from(nodes_due(&state.cache, &observed.object.body, bind_within));
-    let absent_since = (absent > 0 && !in_waves()).then_some(newest.max(booted));
+    let absent_since = (absent > 0 && !in_waves()).then(|| newest_pod(observed).max(booted));
     let with_boot = |(pod, since): (&PodRef, Stamp)| if pod.body.node.is_some() { since } else { since.max(booted) };
     let since = |is_counted: fn(&PodRef) -> bool| {
         let oldest = stalled(observed).filter(|(pod, _)| is_counted(pod)).map(with_boot).chain(absent_since);
