@@ -36,6 +36,7 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks/status, clusterqueues/status, cohorts/status, localqueues/status, workloads/status]
     verbs: [patch]
+  - {apiGroups: [muster.dev], resources: [queuepolicies/status], verbs: [patch]}
   # Hours, and the record of runs.
   - {apiGroups: [muster.dev], resources: [budgets/status], verbs: [patch]}
   - {apiGroups: [muster.dev], resources: [runbatches], verbs: [list, watch, create, update, delete]}

@@ -139,7 +139,7 @@ pub fn truth(value: &str) -> Option<bool> {
 }
 
 /// The first key with a value other than `false` that asks for a missing feature, in words.
-pub fn unsupported<'a>(value_of: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+pub fn unsupported<'a>(value_of: impl Fn(&'static str) -> Option<&'a str>) -> Option<String> {
     let (key, feature) =
         UNSUPPORTED.iter().find(|(key, _)| value_of(key).is_some_and(|value| truth(value) != Some(false)))?;
     Some(format!("{key} asks for {feature}, which Muster does not support"))

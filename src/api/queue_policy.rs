@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::condition::Conditions;
 use super::keys::MUSTER_GROUP;
 use super::kind;
 use super::schema::{Column, CustomResource};
@@ -20,6 +21,13 @@ pub const TERMINATED: &str = "muster.dev/Terminated";
 #[serde(default)]
 pub struct QueuePolicy {
     pub spec: QueuePolicySpec,
+    pub status: QueuePolicyStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct QueuePolicyStatus {
+    pub conditions: Conditions,
 }
 
 kind!(QueuePolicy, MUSTER_GROUP, "v1alpha1", "queuepolicies");
@@ -33,6 +41,8 @@ impl CustomResource for QueuePolicy {
         Column::text("On Preempt", ".spec.asVictim.onPreempt"),
         Column::text("Backfill", ".spec.backfill"),
         Column::text("Gangs", ".spec.gangs"),
+        Column::text("On Time Limit", ".spec.onTimeLimit").wide(),
+        Column::text("State", ".status.conditions[?(@.type=='Valid')].reason"),
     ];
 }
 

@@ -17,6 +17,7 @@ mod observe;
 mod pod_batches;
 mod refusals;
 pub(crate) mod release;
+mod reminders;
 mod replacements;
 pub mod report;
 pub(crate) mod restate;
@@ -35,7 +36,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use turn::{Input, Operator, Output};
 use watches::{INBOX, Watches, background};
 
-use crate::cluster::Client;
+use crate::cluster::{Client, Failure};
 use crate::engine::units::Time;
 use crate::metrics::PROCESS;
 use crate::settings::Settings;
@@ -119,9 +120,9 @@ async fn request(client: Client, output: Output) -> Input {
             let outcome = act::perform(&client, &step.action).await;
             Input::Performed(task, step, outcome)
         }
-        Output::Publish(event, at) => {
-            event.publish(&client, at).await;
-            Input::Published
+        Output::Publish(event, at, task) => {
+            let failure = event.publish(&client, at).await.err();
+            Input::Published(task.filter(|_| failure.is_some_and(|it| !matches!(it, Failure::Refused(..)))))
         }
         Output::Probe => Input::Probed(taint_probe::ask(&client, client.namespace()).await),
     }

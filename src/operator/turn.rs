@@ -12,6 +12,7 @@ use super::lanes::lane_of;
 use super::model::Model;
 use super::pod_batches::PodBatches;
 use super::refusals::{note_throttling, refused};
+use super::reminders::Reminders;
 use super::restate::restate_changed;
 use super::runs;
 use super::watched::Watched;
@@ -20,7 +21,7 @@ use crate::api::Key;
 use crate::cluster::{Event, Failure, Written};
 use crate::engine::units::Time;
 use crate::reconcile::owners::shared::resource_taints;
-use crate::reconcile::{Next, Step};
+use crate::reconcile::{Next, Step, notices};
 use crate::settings::Settings;
 use crate::state::Task;
 use crate::state::answers::Answers;
@@ -40,8 +41,8 @@ pub enum Input {
     Watched(Box<Watched>),
     /// A step has been carried out, or has failed.
     Performed(Task, Box<Step>, Result<Written, Failure>),
-    /// An Event has been sent.
-    Published,
+    /// An Event has been sent. With the task, if it was a notice and is worth another try.
+    Published(Option<Task>),
     /// Whether the API server lets pods past the taints of their extended resources, if it has said.
     Probed(Option<bool>),
     /// The clock has stepped by so many milliseconds, which are no time that has passed.
@@ -58,7 +59,8 @@ impl From<Watched> for Input {
 #[derive(Debug)]
 pub enum Output {
     Perform(Task, Box<Step>),
-    Publish(Event, Time),
+    /// With the task, if it is a notice.
+    Publish(Event, Time, Option<Task>),
     Probe,
 }
 
@@ -70,6 +72,7 @@ pub struct Operator {
     written_for: HashMap<Task, Key>,
     /// How many Events are on their way.
     publishing: usize,
+    reminders: Reminders,
     /// `None` before the first decision.
     adoptions: Option<Adoptions>,
     reword_at: Time,
@@ -89,6 +92,7 @@ impl Operator {
             complaints: Complaints::default(),
             written_for: HashMap::new(),
             publishing: 0,
+            reminders: Reminders::default(),
             adoptions: None,
             reword_at: now,
             reword_owed: false,
@@ -120,11 +124,11 @@ impl Operator {
         let steps = std::iter::from_fn(|| self.next_step());
         outputs.extend(steps.map(|(task, step)| Output::Perform(task, step.into())));
         self.model.state.answers = Answers::default();
-        while self.event_at().is_some_and(|at| at <= now)
-            && let Some((event, at)) = self.model.events.pop()
-        {
-            self.publishing += 1;
-            outputs.push(Output::Publish(event, at));
+        while self.event_at().is_some_and(|at| at <= now) {
+            let event = self.model.events.pop().map(|(event, at)| Output::Publish(event, at, None));
+            let output = event.or_else(|| self.next_notice());
+            self.publishing += usize::from(output.is_some());
+            outputs.extend(output);
         }
         outputs
     }
@@ -137,7 +141,10 @@ impl Operator {
                 watched => watched.apply(&mut self.model),
             },
             Input::Performed(task, step, outcome) => self.finish(task, *step, outcome),
-            Input::Published => self.publishing -= 1,
+            Input::Published(lost) => {
+                self.publishing -= 1;
+                lost.iter().for_each(|task| self.reminders.retry(task, self.model.state.now));
+            }
             Input::Probed(answer) => {
                 self.has_probed = true;
                 answer.into_iter().for_each(|is_on| resource_taints_answered(&mut self.model, is_on));
@@ -148,6 +155,7 @@ impl Operator {
 
     fn follow_step(&mut self, millis: i64) {
         tracing::warn!(millis, "the clock has stepped");
+        self.reminders.follow_step(millis);
         let (now, model) = (self.model.state.now, &mut self.model);
         model.state.engine.step_clock(now.shifted(-millis), now);
         model.state.runs.step(millis, now);
@@ -202,7 +210,9 @@ impl Operator {
             let flavors = cache.flavors.all().map(|flavor| Task::Flavor(flavor.meta.key()));
             let checks = cache.admission_checks.all().map(|check| Task::AdmissionCheck(check.meta.key()));
             let cohorts = cache.cohorts.all().map(|cohort| Task::Cohort(cohort.meta.key()));
+            let policies = cache.queue_policies.all().map(|policy| Task::QueuePolicy(policy.meta.key()));
             queues
+                .chain(policies)
                 .chain(cohorts)
                 .chain(local_queues)
                 .chain(flavors)
@@ -229,6 +239,7 @@ impl Operator {
     fn schedule_enqueued(&mut self) {
         let (now, mut owners) = (self.model.state.now, BTreeSet::new());
         for task in self.model.work_queue.take_enqueued() {
+            self.reminders.note(&task, notices::gist(&self.model.state, &task), now);
             let Next { step, wake_at } = self.decide(&task);
             let write = step.as_ref().map(|step| (step.urgency, lane_of(&self.model.state, &task, step)));
             match step.as_ref().and_then(Step::newcomer) {
@@ -304,9 +315,23 @@ impl Operator {
         self.model.events.push(event, self.model.state.now);
     }
 
+    fn next_notice(&mut self) -> Option<Output> {
+        let now = self.model.state.now;
+        let task = self.reminders.take(now)?;
+        let Some(notice) = notices::notice(&self.model.state, &task) else {
+            self.reminders.forget(&task);
+            return None;
+        };
+        if let Some(event) = notice.for_maker.filter(|event| self.reminders.takes_maker(&event.about.uid, now)) {
+            self.model.events.push(event, now);
+        }
+        Some(Output::Publish(notice.event, now, Some(task)))
+    }
+
     /// From when the next Event may go out.
     fn event_at(&self) -> Option<Time> {
-        self.model.work_queue.lull_at().filter(|_| self.publishing < EVENTS_AT_ONCE && !self.model.events.is_empty())
+        let ready_at = if self.model.events.is_empty() { self.reminders.next_at()? } else { Time::default() };
+        self.model.work_queue.lull_at().filter(|_| self.publishing < EVENTS_AT_ONCE).map(|at| at.max(ready_at))
     }
 
     pub fn next_deadline(&self) -> Option<Time> {

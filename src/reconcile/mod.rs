@@ -6,6 +6,7 @@ pub mod checks;
 pub mod finalizers;
 pub mod history;
 pub mod marks;
+pub mod notices;
 pub mod orders;
 pub mod owners;
 pub mod queues;
@@ -18,7 +19,7 @@ use crate::state::{State, Task};
 pub use marks::Marks;
 use owners::shared::terminate;
 use owners::{coscheduling, described, job, plain_group, pod, pod_group, replacements};
-use queues::{budget, in_use, shares, status};
+use queues::{budget, in_use, policy, shares, status};
 pub use step::{Action, Next, Step};
 
 /// The work queue tells whose writes are still under way.
@@ -50,6 +51,7 @@ pub fn decide(state: &State, work_queue: &WorkQueue<Task>, task: &Task) -> Next 
         Task::Provisioning(key) => Some(checks::requests::decide(state, key).into()),
         Task::Mirror(key) => Some(coscheduling::decide(cache, key).into()),
         Task::Budget(key) => cache.budgets.get(key).map(|object| budget::decide(state, object)),
+        Task::QueuePolicy(key) => cache.queue_policies.get(key).map(|object| policy::decide(state, object).into()),
         Task::History(_) => Some(history::decide(state)),
     };
     next.unwrap_or_default()

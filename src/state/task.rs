@@ -27,6 +27,7 @@ pub enum Task {
     /// A coscheduling PodGroup and its mirror.
     Mirror(Key),
     Budget(Key),
+    QueuePolicy(Key),
     /// The record of runs as a whole. Its key is empty.
     History(Key),
 }
@@ -49,6 +50,7 @@ impl Task {
             | Self::ProvisioningCheck(key)
             | Self::Provisioning(key)
             | Self::Budget(key)
+            | Self::QueuePolicy(key)
             | Self::History(key)
             | Self::Mirror(key) => key,
         }

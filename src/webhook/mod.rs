@@ -28,6 +28,7 @@ mod topology;
 mod unlabelled;
 mod unsupported;
 mod validation;
+mod warnings;
 mod workloads;
 
 pub use certificate::CertificateSource;

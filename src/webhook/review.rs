@@ -17,6 +17,7 @@ use super::reader::Reader;
 use super::replacements::{self, Terminating};
 use super::topology;
 use super::unlabelled::{self, DEFAULT_QUEUE};
+use super::warnings::of_new_work;
 use super::{
     described, groups, in_use, inheritance, jobs, pods, reapply, replicated, unsupported, validation, workloads,
 };
@@ -181,6 +182,7 @@ impl Reviewer {
                 }
             }
         }
+        warnings.extend((old.is_null() && !is_muster).then(|| of_new_work(hook, &object)).flatten());
         Ok(object)
     }
 }

@@ -45,6 +45,7 @@ mod local_cluster;
 mod metrics;
 mod migration;
 mod more_kinds;
+mod notices;
 mod partial_admission;
 mod plain_pods;
 mod pods_ready;

@@ -104,8 +104,9 @@ fn terminated_work_ends_with_a_reason_and_does_not_come_back() {
 #[test]
 fn work_past_its_time_limit_can_be_set_to_fail() {
     let story = Story::real().never_above(2, "cpu");
-    tune(&story, "main", json!({"onTimeLimit": "Fail"}));
+    let policy = tune(&story, "main", json!({"onTimeLimit": "Fail"}));
     let main = story.open(queue("main", 2));
+    policy.reaches("Valid=True");
     let [nightly, group] = [job("nightly", 1, pod(1)), gang("group", 1, pod(1))]
         .map(|work| story.submit(work.label("max-exec-time-seconds", "2")));
 

@@ -57,3 +57,28 @@ fn a_queue_and_its_flavor_outlast_the_work_that_uses_them() {
     main.disappears();
     flavor.disappears();
 }
+
+#[test]
+fn a_queue_with_more_quotas_than_a_status_has_room_for_lists_those_in_use() {
+    // Objects of this size would slow the other stories down.
+    let story = Story::real_alone();
+    let resource = |group, at| if (group, at) == (0, 0) { "cpu".into() } else { format!("a.io/r{group}-{at}") };
+    let groups = Vec::from_iter((0..16).map(|group| {
+        let covered: Vec<String> = (0..64).map(|at| resource(group, at)).collect();
+        let quotas = Vec::from_iter(covered.iter().map(|name| json!({"name": name, "nominalQuota": 1})));
+        let flavors =
+            (0..16).map(|at| story.create(manifest(RESOURCE_FLAVOR, &story.global(&format!("{group}-{at}")))));
+        let flavors = Vec::from_iter(flavors.map(|flavor| json!({"name": flavor.name, "resources": quotas})));
+        json!({"coveredResources": covered, "flavors": flavors})
+    }));
+    let main = story.open(queue("main", 0).spec(json!({"resourceGroups": groups})));
+    let work = story.run(job("work", 1, pod(1)), 1);
+
+    for queue in [&main, &story.object(LOCAL_QUEUE, "main")] {
+        assert_eq!(queue.reserves(1).items("/status/flavorsReservation").len(), 1);
+    }
+    assert_mentions(main.now().message("Active"), "lists only the quotas in use");
+    work.finish();
+    main.delete(&DeleteParams::default());
+    main.disappears();
+}

@@ -15,10 +15,10 @@ mod workload;
 mod workload_status;
 
 pub use admission_check::AdmissionCheck;
-pub use cluster_queue::{ClusterQueue, ClusterQueueSpec};
+pub use cluster_queue::{ClusterQueue, ClusterQueueSpec, PreemptionPolicy};
 pub use cohort::{Cohort, CohortSpec, CohortStatus};
 pub use fair_sharing::{DecayedUsage, FairSharing, FairSharingStatus};
-pub use local_queue::LocalQueue;
+pub use local_queue::{LocalQueue, LocalQueueSpec};
 pub use priority_class::WorkloadPriorityClass;
 pub use provisioning_config::{ProvisioningConfigSpec, ProvisioningRequestConfig, RetryStrategy};
 pub use quota::{FlavorUsage, QueueStatus, ResourceGroup, ResourceUsage, StopPolicy};

@@ -29,7 +29,7 @@ pub fn budget_changed(model: &mut Model, edit: &Edit<Budget>) {
         model.state.runs.wanted.remove(&name);
     }
     let [was, is] = [&edit.old, &edit.new].map(|budget| balance_for_tenants(budget.as_ref()?));
-    model.queues_outdated |= was != is;
+    model.queues_outdated |= was != is || edit.is_substantial();
     runs::release(model, Some(&name));
 }
 

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use crate::api::described::{Blueprint, Described, HoldState};
 use crate::api::{Kind, Meta, Object, Typed, Workload};
-use crate::cluster::Event;
 use crate::operator::model::Model;
 use crate::reconcile::owners::described::tekton::TektonRun;
-use crate::reconcile::owners::shared::{Owner, prebuilt};
-use crate::state::naming::{origin, prebuilt_name};
+use crate::state::naming::origin;
 use crate::state::suspension::Suspension;
 use crate::state::{Edit, Store, Task, family, slices};
 
@@ -24,7 +22,6 @@ pub fn described_changed(model: &mut Model, edit: &Edit<Described>) {
     model.state.cache.run_pod_sets.remove(uid);
     edit.new.iter().for_each(|object| plan_run(model, object));
     relative_changed(model, &task, edit);
-    announce_missing_workload(model, edit);
 
     let workload = slices::current(&model.state.cache, object.body.kind(), &object.meta);
     if object.body.is_queued || model.state.cache.workloads.get(&workload).is_some() {
@@ -37,19 +34,6 @@ pub fn described_changed(model: &mut Model, edit: &Edit<Described>) {
         for child in Vec::from_iter(below.into_iter().map(|(_, child)| child.clone())) {
             model.work_queue.enqueue(child);
         }
-    }
-}
-
-/// Tells a new owner that it cannot have the Workload which it names, since there is then none to say why it waits.
-pub fn announce_missing_workload<T: Typed>(model: &mut Model, edit: &Edit<T>) {
-    let cache = &model.state.cache;
-    if let Some(new) = edit.new.as_ref().filter(|_| edit.old.is_none() && model.has_read_everything())
-        && prebuilt_name(new.body.kind(), &new.meta).is_some()
-        && !family::is_part_of_another(cache, &new.meta)
-        && let owner = Owner::new(new)
-        && let Some(why) = prebuilt::obstacle(cache, &owner)
-    {
-        model.events.push(Event::warning(owner.target, "WaitingForWorkload", why), model.state.now);
     }
 }
 

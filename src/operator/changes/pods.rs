@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::described::{announce_missing_workload, mark_ancestors};
+use super::described::mark_ancestors;
 use crate::api::builtin::Node;
 use crate::api::meta::OwnerRef;
 use crate::api::replicated::StatefulSet;
@@ -68,9 +68,6 @@ pub fn stateful_set_changed(model: &mut Model, edit: &Edit<StatefulSet>) {
 
 pub fn pod_changed(model: &mut Model, edit: Edit<Pod>) {
     note_departure(&mut model.state, &edit);
-    if edit.new.as_ref().is_some_and(|pod| pod.body.gated.is_some()) {
-        announce_missing_workload(model, &edit);
-    }
     model.state.cache.pod_index.replace(edit.old.as_ref(), edit.new.as_ref());
     follow_to_node(&mut model.state, &edit);
     let none = Footprint::default();

@@ -15,6 +15,7 @@ use crate::state::naming::account_name;
 use crate::state::{Edit, Task};
 
 pub fn queue_policy_changed(model: &mut Model, edit: &Edit<QueuePolicy>) {
+    model.work_queue.enqueue(Task::QueuePolicy(edit.key.clone()));
     let [old, new] = [&edit.old, &edit.new].map(|it| it.as_ref().map(|it| it.body.spec).unwrap_or_default());
     if old != new {
         restate_queue(model, &edit.key);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::checks::provisioning_sees_workload;
-use super::described::{announce_missing_workload, relative_changed, run_defaults_changed};
+use super::described::{relative_changed, run_defaults_changed};
 use crate::api::builtin::{Namespace, ResourceQuota};
 use crate::api::kueue::WorkloadPriorityClass;
 use crate::api::{Body, Job, Meta, PodGroup, Workload, coscheduling as foreign, keys};
@@ -114,7 +114,6 @@ pub fn job_changed(model: &mut Model, edit: Edit<Job>) {
     } else if let Some(running) = edit.old.as_ref().filter(|old| !old.body.spec.suspend) {
         cache.suspensions.insert(job.meta.uid.clone(), Suspension::after(&running.body, model.state.now));
     }
-    announce_missing_workload(model, &edit);
     relative_changed(model, &Task::Job(edit.key.clone()), &edit);
     let workload = slices::current(&model.state.cache, Job::KIND, &job.meta);
     if job.meta.labels.get(keys::QUEUE_NAME).is_some() || model.state.cache.workloads.get(&workload).is_some() {

@@ -34,6 +34,13 @@ spec:
     - jsonPath: .spec.gangs
       name: Gangs
       type: string
+    - jsonPath: .spec.onTimeLimit
+      name: On Time Limit
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Valid')].reason
+      name: State
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -132,6 +139,54 @@ spec:
                 - Fail
                 type: string
             type: object
+          status:
+            properties:
+              conditions:
+                description: The latest observations, one of each type.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition was written for.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      maxLength: 316
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

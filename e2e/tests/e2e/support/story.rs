@@ -51,6 +51,12 @@ impl Story {
         Self::new(wants_real(), true)
     }
 
+    /// A story that takes hours or needs a cluster that nobody else has used, and so always runs in memory.
+    #[track_caller]
+    pub fn in_memory() -> Self {
+        Self::new(false, true)
+    }
+
     /// A story for the `muster` binary and a real control plane, both of which it shares with others.
     #[track_caller]
     pub fn real() -> Self {

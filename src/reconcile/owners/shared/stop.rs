@@ -7,7 +7,8 @@ use crate::api::builtin::kinds::REPLICA_SET;
 use crate::api::keys::JOB_TRACKING;
 use crate::api::kueue::conditions::EVICTED;
 use crate::api::meta::names::is_object_name;
-use crate::api::{Object, Stamp, Workload};
+use crate::api::replicated::StatefulSet;
+use crate::api::{Body, Object, Stamp, Workload};
 use crate::cluster::{Event, Patch, Target};
 use crate::reconcile::orders::Stop;
 use crate::reconcile::{Action, Step, finalizers};
@@ -69,10 +70,11 @@ pub fn evict<'a>(
             stop.before.push(Patch { target: Target::of(pod), status: true, body });
             events.push(Event::normal(Target::of(pod), "Stopped", message));
             // The pod is soon gone, and its Events are then hard to find.
-            let set = pod.meta.controller.iter().filter(|owner| owner.is(REPLICA_SET) && is_object_name(&owner.name));
-            events.extend(set.map(|set| {
+            let maker = pod.meta.controller.as_ref().filter(|maker| is_object_name(&maker.name));
+            let kind = maker.and_then(|maker| [REPLICA_SET, StatefulSet::KIND].into_iter().find(|kind| maker.is(kind)));
+            events.extend(kind.zip(maker).map(|(kind, maker)| {
                 let message = format!("Its pod {} was stopped: {message}", pod.meta.name);
-                Event::normal(Target::of_owner(REPLICA_SET, &pod.meta, set), "Stopped", message)
+                Event::normal(Target::of_owner(kind, &pod.meta, maker), "Stopped", message)
             }));
         }
         stop
