@@ -14,7 +14,7 @@ IMAGE =
 DEBUG := $(CARGO_TARGET_DIR)/debug
 SCRIPTS := .ci/run $(wildcard benches/*.sh e2e/scripts/*.sh e2e/node/*.sh)
 
-.PHONY: help build demo cluster test test-browser test-node test-alerts test-package chaos bench placement twin crds manifests lint debug-build programs helm
+.PHONY: help build demo cluster test test-browser test-node test-alerts test-package chaos bench placement twin replay crds manifests lint debug-build programs helm
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -56,6 +56,9 @@ placement: debug-build programs ## Judge placements on random clusters, from SEE
 
 twin: debug-build programs ## Compare CASES queued Jobs with their unqueued twins, from SEED on
 	@$(DEBUG)/muster-twin --cases $(CASES) --seed $(SEED)
+
+replay: debug-build programs ## Run 500 Jobs from SEED, and compare their export's replay with what happened
+	@$(DEBUG)/muster-replay --seed $(SEED)
 
 crds: manifests ## Regenerate crds/ from the API types, and the manifests too
 	$(DEBUG)/muster crds --output-dir crds

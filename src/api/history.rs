@@ -14,10 +14,11 @@ use super::keys::MUSTER_GROUP;
 use super::kueue::conditions::{BUDGET_SPENT, NODE_MAINTENANCE};
 use super::meta::Version;
 use super::quantity::{Quantity, ResourceList};
+use super::scheduling::{Expression, Toleration};
 use super::schema::{Column, CustomResource};
 use super::topology_request::TopologyRequest;
 use super::{Stamp, Uid, kind};
-use crate::engine::placement::Labels;
+use crate::engine::placement::{Labels, Placement, Requirement, Selector};
 use crate::engine::units::{Hours, Time};
 
 /// Far more than Muster puts into one batch.
@@ -122,8 +123,27 @@ pub struct RecordedSet {
     pub requests: ResourceList,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: Labels,
+    /// The terms of its required node affinity, of which one must match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub node_affinity: Vec<Vec<Expression>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology_request: Option<Arc<TopologyRequest>>,
+}
+
+impl RecordedSet {
+    pub fn placement(&self) -> Placement {
+        let rule = |it: &Expression| Some(Requirement { key: it.key.clone(), test: it.test().ok()? });
+        Placement {
+            node_selector: self.node_selector.clone(),
+            affinity: self.node_affinity.iter().map(|term| Selector(term.iter().filter_map(rule).collect())).collect(),
+            tolerations: self.tolerations.iter().map(Into::into).collect(),
+            ..Placement::default()
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -27,7 +27,7 @@ pub mod queue_policy;
 pub mod rendezvous;
 pub mod replicated;
 pub mod scheduling;
-mod schema;
+pub mod schema;
 mod shared;
 pub mod tekton;
 pub mod topology_request;

@@ -88,13 +88,27 @@ pub struct LabelSelector {
     pub match_expressions: Option<Vec<Expression>>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Expression {
     #[serde(alias = "scopeName")]
     pub key: String,
     #[schemars(extend("enum" = ["In", "NotIn", "Exists", "DoesNotExist"]))]
     pub operator: String,
     pub values: Option<Vec<String>>,
+}
+
+impl From<&Requirement> for Expression {
+    fn from(Requirement { key, test }: &Requirement) -> Self {
+        let (operator, values) = match test {
+            Test::In(values) => ("In", Some(values.clone())),
+            Test::NotIn(values) => ("NotIn", Some(values.clone())),
+            Test::Exists => ("Exists", None),
+            Test::DoesNotExist => ("DoesNotExist", None),
+            Test::Above(bound) => ("Gt", Some(vec![bound.to_string()])),
+            Test::Below(bound) => ("Lt", Some(vec![bound.to_string()])),
+        };
+        Self { key: key.clone(), operator: operator.into(), values }
+    }
 }
 
 impl Expression {

@@ -7,7 +7,7 @@ use super::keys::{self, topology::*};
 use super::schema::clamped;
 use crate::engine::placement::{Labels, Request, Slice};
 
-const MOST_LAYERS: usize = 3;
+pub const MOST_LAYERS: usize = 3;
 
 /// Where its pods may be in the topology of its flavor, and how their ranks are told.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

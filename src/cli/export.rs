@@ -59,7 +59,7 @@ pub fn run(options: Options) -> Result {
         }
     }
     let mut export = process::block_on(gather(&options))?;
-    export.entries.sort_by_key(|entry| entry.submit);
+    export.entries.sort_by(|a, b| (a.submit, &a.name).cmp(&(b.submit, &b.name)));
     let (yaml, csv) = (export.yaml()?, trace::write(&export.entries)?);
     files::write(&options.cluster, yaml)?;
     files::write(&options.trace, csv)?;

@@ -5,6 +5,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const MIB: u64 = 1 << 20;
+/// How the files begin that are most often passed in place of their text.
+const PACKED: [(&[u8], &str); 6] = [
+    (b"\x1f\x8b", "compressed; unpack it with gunzip"),
+    (b"\x28\xb5\x2f\xfd", "compressed; unpack it with unzstd"),
+    (b"\xfd7zXZ", "compressed; unpack it with unxz"),
+    (b"BZh91AY&SY", "compressed; unpack it with bunzip2"),
+    (b"PK\x03\x04", "a workbook or a zip archive; save it as CSV, or unpack it"),
+    (b"\xd0\xcf\x11\xe0", "a workbook; save it as CSV"),
+];
 
 /// UTF-8, or UTF-16 after its byte-order mark.
 pub fn read(path: &Path, most_mib: u64) -> Result<String, String> {
@@ -28,7 +37,10 @@ fn bytes(path: &Path, most_mib: u64) -> Result<Vec<u8>, String> {
     {
         return Err(format!("{} is larger than {most_mib} MiB", path.display()));
     }
-    Ok(bytes)
+    match PACKED.iter().find(|(start, _)| bytes.starts_with(start)) {
+        Some((_, what)) => Err(format!("{} is not text, but {what}", path.display())),
+        None => Ok(bytes),
+    }
 }
 
 /// The files that the values of `-f` name.

@@ -15,7 +15,8 @@ use super::process::Result;
 use super::{files, terminal};
 use crate::settings::choices::{Choices, Flags};
 use crate::simulate::tables::{Table, tables};
-use crate::simulate::{Setup, Simulation, Summary, report, trace};
+use crate::simulate::trace::{self, Mapping, Site};
+use crate::simulate::{Setup, Simulation, Summary, likeness, report};
 
 const MOST_TRACE_MIB: u64 = 512;
 const MOST_YAML_MIB: u64 = 64;
@@ -26,9 +27,12 @@ pub struct Options {
     /// The queues, in the YAML that one would apply, optionally with Nodes, Topologies and ResourceQuotas.
     #[arg(long, value_name = "FILE")]
     cluster: PathBuf,
-    /// The jobs, as CSV with the columns name, queue, submit, duration and one for each resource.
+    /// The jobs, as CSV with the columns name, queue, submit, duration and one for each resource, or from sacct -P.
     #[arg(long, value_name = "FILE")]
     trace: PathBuf,
+    /// For Slurm's jobs: account:NAME=QUEUE, partition:NAME=QUEUE, gres/gpu=RESOURCE or gres/gpu:TYPE=FLAVOR.
+    #[arg(long, value_name = "FROM=TO", value_delimiter = ',')]
+    map: Vec<Mapping>,
     /// Plays the trace under these queues too, and sets the results side by side.
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
@@ -37,9 +41,9 @@ pub struct Options {
     report: Option<PathBuf>,
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
-    /// How long a job keeps its room after it is preempted or reaches its limit.
-    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
-    grace_seconds: u32,
+    /// How long every job keeps its room after it is preempted or reaches its limit [default: its grace, or 0]
+    #[arg(long, value_name = "SECONDS")]
+    grace_seconds: Option<u32>,
     #[command(flatten)]
     rules: RuleFlags,
     #[command(flatten)]
@@ -94,7 +98,10 @@ pub fn run(options: Options) -> Result {
     if let [(_, first), (_, second)] = &mut setups[..] {
         first.share_levels(second);
     }
-    let trace = trace::read(&files::read(&options.trace, MOST_TRACE_MIB)?).map_err(|it| about(&options.trace, &it))?;
+    let mut site = Site { mappings: options.map.clone(), ..Site::default() };
+    setups.iter().for_each(|(_, setup)| setup.add_names_to(&mut site));
+    let trace = trace::read(&files::read(&options.trace, MOST_TRACE_MIB)?, &site);
+    let trace = trace.map_err(|fault| about(&options.trace, &fault))?;
     note(&options.trace, &trace.notes);
     let differ =
         matches!(&setups[..], [(_, a), (_, b)] if a.settings.rules.fair_sharing != b.settings.rules.fair_sharing);
@@ -108,7 +115,7 @@ pub fn run(options: Options) -> Result {
     }
     let progress = ProgressBar::new((trace.rows.len() * simulations.len()) as u64);
     progress.set_style(ProgressStyle::with_template(PROGRESS)?);
-    let runs = play(&simulations, Duration::from_secs(options.grace_seconds.into()), &progress);
+    let runs = play(&simulations, options.grace_seconds.map(|it| Duration::from_secs(it.into())), &progress);
     progress.finish_and_clear();
 
     let answer = Output { first: &runs[0], compared: runs.get(1) };
@@ -124,7 +131,7 @@ pub fn run(options: Options) -> Result {
 }
 
 /// Each simulation gets a thread.
-fn play(simulations: &[Simulation], grace: Duration, progress: &ProgressBar) -> Vec<Summary> {
+fn play(simulations: &[Simulation], grace: Option<Duration>, progress: &ProgressBar) -> Vec<Summary> {
     thread::scope(|scope| {
         let threads = Vec::from_iter(simulations.iter().map(|simulation| {
             let mut known = 0;
@@ -137,11 +144,15 @@ fn play(simulations: &[Simulation], grace: Duration, progress: &ProgressBar) -> 
 
 fn text(runs: &[Summary]) -> String {
     let mut text: String = runs.iter().map(|run| format!("{}: {}\n", inert(&run.cluster), run.headline())).collect();
-    for Table { mut rows, .. } in tables(runs) {
+    let spelled = |Table { mut rows, .. }: Table| {
         let titles = rows[0].iter_mut().filter(|title| runs.iter().all(|run| run.cluster != **title));
         titles.for_each(|title| title.make_ascii_uppercase());
         let cells = rows.iter().map(|row| row.iter().map(Into::into).collect());
-        text += &format!("\n{}", terminal::table(cells.collect(), 3));
+        format!("\n{}", terminal::table(cells.collect(), 3))
+    };
+    text.extend(tables(runs).into_iter().map(spelled));
+    if let Some(likeness) = likeness::of(&runs[0]) {
+        text += &format!("\n{}: {}.\n{}", inert(&runs[0].cluster), likeness.verdict, spelled(likeness.table));
     }
     for (run, (lead, reasons)) in runs.iter().filter_map(|run| Some((run, run.stuck()?))) {
         text += &format!("\n{}: {lead}.\n", inert(&run.cluster));

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use serde_path_to_error::deserialize;
 
-use super::{schema, spelling};
+use super::schema::{self, Checker};
+use super::spelling;
 use crate::api::budget::Budget;
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::devices::{DeviceClass, ResourceSlice};
@@ -69,15 +70,15 @@ pub fn is_namespaced(kind: &Kind) -> bool {
 impl Manifests {
     /// An error names the object and its field.
     pub fn read(yaml: &str) -> Result<Self, String> {
-        let mut manifests = Self::default();
+        let (mut manifests, mut checker) = (Self::default(), Checker::default());
         for (place, mut manifest) in api::manifests::read(yaml)? {
             drop_nulls(&mut manifest);
-            manifests.add(manifest, &place)?;
+            manifests.add(manifest, &place, &mut checker)?;
         }
         Ok(manifests)
     }
 
-    fn add(&mut self, mut manifest: Value, place: &str) -> Result<(), String> {
+    fn add(&mut self, mut manifest: Value, place: &str, checker: &mut Checker) -> Result<(), String> {
         let text = |pointer: &str| manifest.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
         let name = text("/kind").ok_or_else(|| format!("{place} is not a Kubernetes object, as it has no kind"))?;
         let (version, object_name) = (text("/apiVersion").unwrap_or_default(), text("/metadata/name"));
@@ -98,9 +99,10 @@ impl Manifests {
             ));
         }
         let stored = if version == kind.api_version() {
-            prepare(kind, &mut manifest).and_then(|()| self.store(kind, &manifest))
+            prepare(kind, &mut manifest, checker).and_then(|()| self.store(kind, &manifest))
         } else {
-            Err(format!("its apiVersion is {version:?}, and must be {}", kind.api_version()))
+            let remedy = if group == KUEUE_GROUP { "; muster convert -f rewrites it" } else { "" };
+            Err(format!("its apiVersion is {version:?}, and must be {}{remedy}", kind.api_version()))
         };
         stored.map_err(|fault| format!("{name} {object_name}: {fault}"))
     }
@@ -119,11 +121,11 @@ fn drop_nulls(value: &mut Value) {
 }
 
 /// Checks an object, and makes it what it would be in an idle cluster.
-fn prepare(kind: &'static Kind, manifest: &mut Value) -> Result<(), String> {
+fn prepare(kind: &'static Kind, manifest: &mut Value, checker: &mut Checker) -> Result<(), String> {
     if kind != Node::KIND {
         manifest.as_object_mut().and_then(|fields| fields.remove("status"));
     }
-    schema::check(kind, manifest)?;
+    checker.check(kind, manifest)?;
     let namespace = manifest["metadata"].get("namespace").cloned().unwrap_or("default".into());
     manifest["metadata"]["namespace"] = if is_namespaced(kind) { namespace } else { "".into() };
     if kind == Node::KIND {

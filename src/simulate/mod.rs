@@ -1,19 +1,26 @@
 //! Plays a trace through the engine with no cluster, and says how each queue fared.
 //!
-//! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` joins the two, with `topologies` and `calendar`.
+//! - In: `trace` reads the jobs, `manifests` and `schema` read the YAML, and `setup` makes an engine of that, with
+//!   `topologies` and `calendar`. `route` and `flavors` lead each job into it.
 //! - `replay` plays them on `nodes`, and `forecast` plays on a live cluster's work. Both only tell the engine what happens.
-//! - Out: `summary` and `curve` do the sums, `tables` words them, and `report` draws them.
+//! - Out: `played` and `curve` do the sums for the `figures` of a `summary`, `tables` and `likeness` word them,
+//!   and `report` draws them.
 //! - `export` makes both inputs from the objects of a live cluster.
 
 mod calendar;
 mod curve;
 mod devices;
 pub mod export;
+mod figures;
+mod flavors;
 pub mod forecast;
+pub mod likeness;
 mod manifests;
 mod nodes;
+mod played;
 pub mod replay;
 pub mod report;
+mod route;
 mod schema;
 mod setup;
 mod spelling;
@@ -25,8 +32,9 @@ pub mod trace;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use setup::Route;
+use route::{Route, Router};
 pub use setup::Setup;
+use spelling::{hint, listed, quoted};
 pub use summary::{Summary, span};
 use trace::Trace;
 
@@ -47,30 +55,49 @@ impl<'a> Simulation<'a> {
     pub fn new(name: String, mut setup: Setup, trace: &'a Trace) -> Result<Self, String> {
         setup.origin = trace.origin;
         let idle = setup.idle_engine();
+        let router = Router::new(&setup, &idle);
         let routes = trace.demands.iter().map(|demand| {
-            setup
-                .route(&idle, demand)
+            router
+                .route(demand)
                 .map_err(|(column, fault)| format!("line {}, column {column}: in {name} {fault}", demand.line))
         });
-        Ok(Self { routes: routes.collect::<Result<_, _>>()?, name, setup, idle, trace })
+        let routes = routes.collect::<Result<_, _>>()?;
+        Ok(Self { routes, name, setup, idle, trace })
     }
 
     /// Where the run departs from what the trace asks for.
     pub fn notes(&self) -> Vec<String> {
-        let asked = self.trace.demands.iter().zip(&self.routes).filter(|(demand, _)| demand.topology.is_stated);
+        let asked = self
+            .trace
+            .demands
+            .iter()
+            .zip(&self.routes)
+            .filter(|(demand, _)| demand.sets.iter().any(|set| set.topology.is_stated));
+        let named = self.trace.demands.iter().flat_map(|demand| &demand.sets).flat_map(|set| &set.flavors);
+        let mut unknown = BTreeSet::from_iter(named);
+        unknown.retain(|name| !self.setup.flavors.contains_key(&name.as_str().into()));
+        let unknown = unknown.first().map(|first| {
+            let hint = hint(first, self.setup.flavors.keys().map(|name| name.as_str()));
+            format!(
+                "the trace names {}, which is no ResourceFlavor here{hint}",
+                listed(&unknown.iter().map(|it| quoted(it)).collect())
+            )
+        });
         let queues =
             BTreeSet::from_iter(asked.map(|(_, route)| &route.queue).filter(|it| !self.setup.has_topology(it)));
         queues
             .iter()
             .map(|it| format!("ClusterQueue {it} has no topology, so its jobs run wherever there is room"))
+            .chain(unknown)
             .chain(self.setup.refusals(&self.idle))
             .collect()
     }
 
-    /// `grace` is how long a job takes to stop when it is made to. `progress` hears how many jobs have ended.
-    pub fn run(&self, grace: Duration, progress: impl FnMut(usize)) -> Summary {
+    /// `grace` is how long every job takes to stop when it is made to, whatever the trace says.
+    /// `progress` hears how many jobs have ended.
+    pub fn run(&self, grace: Option<Duration>, progress: impl FnMut(usize)) -> Summary {
         let mut engine = self.setup.engine();
-        let nowhere = setup::NOWHERE.into();
+        let nowhere = route::NOWHERE.into();
         let rows = self.trace.rows.iter().map(|row| (row, &self.routes[row.demand]));
         let jobs = rows.map(|(row, route)| replay::Job {
             queue: if route.barred.is_some() { &nowhere } else { &route.queue }.clone(),
@@ -78,11 +105,11 @@ impl<'a> Simulation<'a> {
             submit: row.submit,
             duration: row.duration,
             limit: row.limit.or(route.default_limit),
-            grace,
+            grace: grace.or(row.grace).unwrap_or_default(),
             checkpoint_every: Duration::ZERO,
             shape: route.shape.clone(),
         });
-        let mut nodes = self.setup.nodes(self.trace.rows.iter().map(|row| &self.routes[row.demand].wish[..]));
+        let mut nodes = self.setup.nodes(self.trace.rows.iter().map(|row| &self.routes[row.demand].wishes[..]));
         let outcomes = replay::replay_on(&mut engine, nodes.as_mut(), &Vec::from_iter(jobs), progress);
         let courses = nodes.map(nodes::Nodes::into_courses).unwrap_or_default();
         let quota = |queue: Option<&_>| self.setup.quota(&self.idle, queue);

@@ -4,13 +4,13 @@
 //! or from its last checkpoint. So does one that is moved, at once and on its new nodes.
 //! The time taken grows with the number of jobs, times the number of waiting shapes that are worth a plan.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::nodes::{NodeWaits, Nodes, names_hosts};
 use crate::engine::units::{Priority, QueueName, Time, WorkloadId};
-use crate::engine::workload::{Assignment, Charged, Past, Rank, Run, Shape, Stage, Waiter};
+use crate::engine::workload::{Assignment, Charged, Past, Rank, Run, Shape, Stage, Usage, Waiter};
 use crate::engine::{Decision, Engine, Stop};
 
 /// A job that needs more hours than a period has would otherwise start over for ever.
@@ -59,6 +59,8 @@ pub struct Outcome {
     pub fate: Fate,
     /// From when to when it had room, each time.
     pub runs: Vec<(Time, Time)>,
+    /// One for each of those.
+    pub holdings: Vec<Holding>,
     /// The index of each job that it was preempted for.
     pub preempted_for: Vec<usize>,
     /// The running time that preemptions and moves threw away.
@@ -76,6 +78,15 @@ pub struct Outcome {
     pub is_scattered: bool,
 }
 
+/// The quota that one run had.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holding {
+    pub usage: Arc<Usage>,
+    /// The running time of it that was thrown away.
+    pub lost: Duration,
+    pub was_preempted: bool,
+}
+
 /// What the engine is told of a job whose pods are on nodes.
 struct Stay {
     assignment: Assignment,
@@ -91,6 +102,8 @@ struct Replay<'a, 'b> {
     node_waits: NodeWaits,
     jobs: &'a [Job],
     outcomes: Vec<Outcome>,
+    /// Most runs hold the same as many others.
+    usages: HashSet<Arc<Usage>>,
     /// When each job that has room lets go of it.
     ends: BTreeSet<(Time, usize)>,
     /// Those that have been told to stop.
@@ -105,7 +118,7 @@ pub fn replay(engine: &mut Engine, jobs: &[Job], progress: impl FnMut(usize)) ->
     replay_on(engine, None, jobs, progress)
 }
 
-/// With `nodes`, which the engine knows too, the pods of each job are bound there. Jobs then have one pod set.
+/// With `nodes`, which the engine knows too, the pods of each job are bound there.
 pub(super) fn replay_on(
     engine: &mut Engine,
     nodes: Option<&mut Nodes>,
@@ -114,10 +127,20 @@ pub(super) fn replay_on(
 ) -> Vec<Outcome> {
     let mut arrivals: BTreeSet<(Time, usize)> = jobs.iter().map(|job| job.submit).zip(0..).collect();
     engine.set_reasons_read(false);
-    let (outcomes, ([ends, checkpoints], stays, node_waits)) =
+    let (outcomes, ([ends, checkpoints], stays, node_waits, usages)) =
         (vec![Outcome::default(); jobs.len()], Default::default());
-    let mut play =
-        Replay { engine, nodes, stays, node_waits, jobs, outcomes, ends, stopping: BTreeSet::new(), checkpoints };
+    let mut play = Replay {
+        engine,
+        nodes,
+        stays,
+        node_waits,
+        jobs,
+        outcomes,
+        usages,
+        ends,
+        stopping: BTreeSet::new(),
+        checkpoints,
+    };
     let (mut now, mut last_event, mut gone) = (Time::default(), Time::default(), 0);
     let mut rest_at = None;
     loop {
@@ -191,7 +214,7 @@ impl Replay<'_, '_> {
                     let lacked = self.node_waits.leave(&job.shape, self.rank(index));
                     self.outcomes[index].lacked_nodes += lacked.unwrap_or_default();
                     if self.nodes.is_none() || assignment.0.iter().all(|grant| grant.nodes.is_empty()) {
-                        self.start(index, now);
+                        self.start(index, &assignment, now);
                     } else if self.bind(index, assignment, now, bound.is_empty()) {
                         bound.push(index);
                     }
@@ -216,17 +239,18 @@ impl Replay<'_, '_> {
     /// Starts a job on nodes. If the pods of one just before it have been spread over its room, it goes back in line, as
     /// a gang does whose pods are not scheduled. The first of an instant never does, so that the play goes on.
     fn bind(&mut self, index: usize, assignment: Assignment, now: Time, is_first: bool) -> bool {
-        let (set, grant) = (&self.jobs[index].shape.pod_sets[0], &assignment.0[0]);
-        let Some((nodes, occupant)) = self.nodes.as_mut().zip(set.occupant.as_ref()) else { return false };
-        let is_pinned = !self.engine.pins(WorkloadId(index as u64)).is_empty();
-        let Some(chosen) = nodes.choose(set, grant, is_pinned).or_else(|| is_first.then(|| nodes.named(grant))) else {
+        let Some(nodes) = self.nodes.as_mut() else { return false };
+        let (sets, is_pinned) =
+            (&self.jobs[index].shape.pod_sets, !self.engine.pins(WorkloadId(index as u64)).is_empty());
+        let named = |nodes: &Nodes| assignment.0.iter().map(|grant| nodes.named(grant)).collect();
+        let Some(chosen) = nodes.choose(sets, &assignment, is_pinned).or_else(|| is_first.then(|| named(nodes))) else {
             self.submit(index, now);
             return false;
         };
-        nodes.bind(self.engine, index, occupant, chosen);
+        nodes.bind(self.engine, index, sets, chosen);
         self.outcomes[index].is_scattered = nodes.is_scattered(index);
+        self.start(index, &assignment, now);
         self.stays.insert(index, Stay { assignment, since: now, stops_for: None, moves_to: None });
-        self.start(index, now);
         true
     }
 
@@ -297,7 +321,7 @@ impl Replay<'_, '_> {
         self.engine.submit_with(Waiter { rank, queue: Some(job.queue.clone()), shape }, past);
     }
 
-    fn start(&mut self, index: usize, now: Time) {
+    fn start(&mut self, index: usize, assignment: &Assignment, now: Time) {
         let (job, outcome) = (&self.jobs[index], &mut self.outcomes[index]);
         let left = job.duration.saturating_sub(outcome.saved);
         let (fate, end) = match job.limit.filter(|limit| *limit < left) {
@@ -306,6 +330,12 @@ impl Replay<'_, '_> {
         };
         outcome.fate = fate;
         outcome.runs.push((now, end));
+        let usage = assignment.usage(&job.shape);
+        let usage = self.usages.get(&usage).cloned().unwrap_or_else(|| usage.into());
+        self.usages.insert(usage.clone());
+        // Most jobs run once, and a vector would make room for four.
+        outcome.holdings.reserve_exact(usize::from(outcome.holdings.is_empty()));
+        outcome.holdings.push(Holding { usage, lost: Duration::ZERO, was_preempted: false });
         self.ends.insert((end, index));
         self.report(index, now);
     }
@@ -331,7 +361,9 @@ impl Replay<'_, '_> {
         if self.stopping.insert(index) {
             let saved = job.saved_after(now.since(*start));
             outcome.saved += saved;
-            outcome.lost += now.since(*start) - saved;
+            let lost = now.since(*start) - saved;
+            outcome.lost += lost;
+            outcome.holdings.last_mut().into_iter().for_each(|holding| holding.lost = lost);
         }
         true
     }
@@ -355,7 +387,10 @@ impl Replay<'_, '_> {
         self.stays.entry(index).and_modify(|stay| stay.stops_for = Some(WorkloadId(preemptor as u64)));
         match self.stays.get(&index).is_some_and(|stay| stay.moves_to.is_some()) {
             true => outcome.moves.push(now),
-            false => outcome.preempted_for.push(preemptor),
+            false => {
+                outcome.preempted_for.push(preemptor);
+                outcome.holdings.last_mut().into_iter().for_each(|holding| holding.was_preempted = true);
+            }
         }
     }
 }

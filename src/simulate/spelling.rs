@@ -1,5 +1,9 @@
 //! Words for errors about input: what was written, and what it may have been meant to be.
 
+use std::collections::BTreeSet;
+
+const MOST_LISTED: usize = 10;
+
 /// The known word that differs from this one by its case or a slip or two.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word[..word.floor_char_boundary(256)].to_lowercase();
@@ -16,4 +20,10 @@ pub fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String 
 /// Enough of a cell to find it by.
 pub fn quoted(text: &str) -> String {
     format!("{:?}", &text[..text.floor_char_boundary(60)])
+}
+
+/// The first few, and how many more there are.
+pub fn listed(all: &BTreeSet<String>) -> String {
+    let first = Vec::from_iter(all.iter().take(MOST_LISTED).map(String::as_str)).join(", ");
+    if all.len() > MOST_LISTED { format!("{first} and {} more", all.len() - MOST_LISTED) } else { first }
 }

@@ -14,26 +14,6 @@ pub struct Topologies {
     by_flavor: BTreeMap<Key, Vec<String>>,
 }
 
-/// The rules of the CRDs that the engine takes for granted.
-pub fn fault(all: &Manifests) -> Option<String> {
-    let of_levels = all.topologies.iter().find_map(|(key, topology)| {
-        let levels = topology.body.spec.to_engine();
-        let fault = match levels.split_last() {
-            None => "must have a level",
-            Some((_, wider)) if wider.iter().any(|level| level == HOSTNAME) => {
-                "may have kubernetes.io/hostname only last"
-            }
-            _ if (1..levels.len()).any(|at| levels[..at].contains(&levels[at])) => "has a label twice",
-            _ => return None,
-        };
-        Some(format!("Topology {key}: spec.levels {fault}"))
-    });
-    let mut placed = all.flavors.iter().filter(|(_, flavor)| flavor.body.spec.topology_name.is_some());
-    let unlabelled = placed.find(|(_, flavor)| flavor.body.spec.node_labels.is_empty());
-    of_levels
-        .or(unlabelled.map(|(key, _)| format!("ResourceFlavor {key}: topologyName needs at least one of nodeLabels")))
-}
-
 impl Topologies {
     pub fn of(all: &Manifests) -> Self {
         let by_flavor = all.flavors.iter().filter_map(|(key, flavor)| {

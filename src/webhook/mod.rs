@@ -27,7 +27,7 @@ mod server;
 mod topology;
 mod unlabelled;
 mod unsupported;
-mod validation;
+pub(crate) mod validation;
 mod warnings;
 mod workloads;
 

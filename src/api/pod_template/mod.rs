@@ -83,6 +83,7 @@ impl PodTemplate {
             node_selector: self.scheduling.node_selector.clone().into_iter().chain(named).collect(),
             affinity: self.needs.affinity.clone(),
             tolerations: self.scheduling.tolerations.iter().map(Into::into).collect(),
+            ..Placement::default()
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::engine::units::ResourceName;
+use crate::engine::units::{FlavorName, ResourceName};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -101,6 +101,8 @@ pub struct Placement {
     /// The terms of the required node affinity, of which one must match.
     pub affinity: Vec<Selector>,
     pub tolerations: Vec<Toleration>,
+    /// For the pods of a trace, which names flavors in place of their labels.
+    pub barred: Vec<FlavorName>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

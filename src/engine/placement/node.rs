@@ -31,7 +31,7 @@ impl NodeSpec {
 
     /// Whether such pods may come here, if there is room.
     pub fn takes(&self, placement: &Placement, flavors: &[&Flavor]) -> bool {
-        let Placement { node_selector, affinity, tolerations } = placement;
+        let Placement { node_selector, affinity, tolerations, .. } = placement;
         let mut wanted = node_selector.iter().chain(flavors.iter().flat_map(|flavor| &flavor.node_labels));
         let tolerations = || tolerations.iter().chain(flavors.iter().flat_map(|flavor| &flavor.tolerations));
         wanted.all(|(key, value)| self.labels.get(key) == Some(value))

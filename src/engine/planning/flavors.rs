@@ -214,8 +214,9 @@ fn mismatch(attempt: &Attempt, name: &FlavorName, set: &PodSet, grant: &Grant) -
     if attempt.without_nodes.iter().any(|(pod_set, flavor)| *pod_set == set.name && flavor == name) {
         return Some(Obstacle::Labels);
     }
-    let compatible =
-        flavor.is_selectable_by(&set.placement) && chosen.all(|other| flavor.agrees_with(&other.node_labels));
+    let compatible = flavor.is_selectable_by(&set.placement)
+        && !set.placement.barred.contains(name)
+        && chosen.all(|other| flavor.agrees_with(&other.node_labels));
     flavor.repels(&set.placement).cloned().map(Obstacle::Taint).or((!compatible).then_some(Obstacle::Labels))
 }
 

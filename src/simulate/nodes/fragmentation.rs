@@ -9,8 +9,8 @@ pub struct Fragmentation(Vec<Pool>);
 
 /// The usable nodes of one flavor.
 struct Pool {
-    /// By node, its domain at each level. It is empty for the nodes of others.
-    paths: Vec<Vec<usize>>,
+    /// By node, its domain at each level.
+    paths: BTreeMap<usize, Vec<usize>>,
     free: Resources,
     levels: Vec<Level>,
 }
@@ -39,18 +39,18 @@ impl Fragmentation {
         flavors: impl Iterator<Item = (&'a FlavorName, &'a Labels, &'a [String])>,
     ) -> Self {
         let pools = flavors.map(|(name, labels, levels)| Pool::new(nodes, name, labels, levels));
-        Self(pools.filter(|pool| pool.paths.iter().any(|path| !path.is_empty())).collect())
+        Self(pools.filter(|pool| !pool.paths.is_empty()).collect())
     }
 
     /// One pod comes, or with -1 goes.
     pub fn post(&mut self, node: usize, requests: &Resources, pods: i32) {
-        for pool in self.0.iter_mut().filter(|pool| !pool.paths[node].is_empty()) {
+        for pool in self.0.iter_mut().filter(|pool| pool.paths.contains_key(&node)) {
             if pods > 0 {
                 pool.free.subtract(requests)
             } else {
                 pool.free.add(requests)
             }
-            for (level, domain) in pool.levels.iter_mut().zip(&pool.paths[node]) {
+            for (level, domain) in pool.levels.iter_mut().zip(&pool.paths[&node]) {
                 level.empty -= usize::from(level.pods[*domain] == 0);
                 level.pods[*domain] += pods;
                 level.empty += usize::from(level.pods[*domain] == 0);
@@ -82,7 +82,7 @@ impl Pool {
             let is_in = node.is_usable() && node.labels.include(labels);
             Some((at, values.filter(|_| is_in)?))
         });
-        let (own, mut paths, mut free) = (Vec::from_iter(own), vec![Vec::new(); nodes.len()], Resources::default());
+        let (own, mut paths, mut free) = (Vec::from_iter(own), BTreeMap::<_, Vec<_>>::new(), Resources::default());
         own.iter().for_each(|(at, _)| free.add(&nodes[*at].allocatable));
         let level = |(depth, name): (usize, &String)| {
             let mut domains: BTreeMap<&[&String], (usize, Resources)> = BTreeMap::new();
@@ -90,7 +90,7 @@ impl Pool {
                 let next = domains.len();
                 let (domain, offered) = domains.entry(&values[..=depth]).or_insert((next, Resources::default()));
                 offered.add(&nodes[*at].allocatable);
-                paths[*at].push(*domain);
+                paths.entry(*at).or_default().push(*domain);
             }
             let sums = |resource: &ResourceName| {
                 let mut sums = Vec::from_iter(domains.values().map(|(_, offered)| offered.get(resource)));

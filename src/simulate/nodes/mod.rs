@@ -12,7 +12,7 @@ use std::sync::Arc;
 use crate::engine::Engine;
 use crate::engine::placement::{Bound, Flavor, HOSTNAME, NodeSpec, Occupant, Window};
 use crate::engine::units::{FlavorName, NodeName, Time};
-use crate::engine::workload::{Grant, PodSet};
+use crate::engine::workload::{Assignment, Grant, PodSet};
 pub use fragmentation::Course;
 use fragmentation::Fragmentation;
 use scheduler::Scheduler;
@@ -21,13 +21,16 @@ pub use waits::NodeWaits;
 pub struct Nodes<'a> {
     scheduler: Scheduler,
     fragmentation: Fragmentation,
-    /// By job, the levels that name the domain which it asks to stay in.
-    wishes: Vec<&'a [String]>,
-    /// By job, the node of each pod.
-    pods: HashMap<usize, (Arc<Occupant>, Vec<usize>)>,
+    /// By job and pod set, the levels that name the domain which it asks to stay in.
+    wishes: Vec<&'a [Vec<String>]>,
+    /// By job and pod set.
+    pods: HashMap<usize, Vec<Seated>>,
     /// When a node fails, or with `false` works again.
     outages: BTreeSet<(Time, usize, bool)>,
 }
+
+/// What each pod of a set takes, and the node of each.
+type Seated = (Arc<Occupant>, Vec<usize>);
 
 /// Whether the scheduler has no choice of node.
 pub fn names_hosts(grant: &Grant) -> bool {
@@ -40,7 +43,7 @@ impl<'a> Nodes<'a> {
         nodes: BTreeMap<NodeName, NodeSpec>,
         flavors: BTreeMap<FlavorName, Flavor>,
         measured: &BTreeMap<FlavorName, Vec<String>>,
-        wishes: Vec<&'a [String]>,
+        wishes: Vec<&'a [Vec<String>]>,
     ) -> Self {
         let pools = measured.iter().map(|(name, levels)| (name, &flavors[name].node_labels, &levels[..]));
         let fragmentation = Fragmentation::new(&Vec::from_iter(nodes.values()), pools);
@@ -75,19 +78,34 @@ impl<'a> Nodes<'a> {
             self.scheduler.set_failed(node, has_failed);
             engine.set_node(self.scheduler.name(node), Some(self.scheduler.spec(node).clone()));
             hit.extend(
-                self.pods.iter().filter(|(_, (_, nodes))| has_failed && nodes.contains(&node)).map(|(job, _)| job),
+                self.pods
+                    .iter()
+                    .filter(|(_, sets)| has_failed && sets.iter().any(|(_, nodes)| nodes.contains(&node)))
+                    .map(|(job, _)| job),
             );
         }
         hit
     }
 
-    /// A node for each pod, unless some find none. Pinned pods take only those that the engine has named.
-    pub fn choose(&mut self, set: &PodSet, grant: &Grant, is_pinned: bool) -> Option<Vec<usize>> {
-        let requests = &set.occupant.as_ref()?.requests;
-        match is_pinned || names_hosts(grant) {
-            true => Some(self.named(grant)).filter(|nodes| self.scheduler.have_room(nodes, requests)),
-            false => self.scheduler.spread(&set.placement, requests, grant),
+    /// A node for each pod of each set, unless some find none. Pinned pods take only those that the engine has named.
+    pub fn choose(&mut self, sets: &[PodSet], assignment: &Assignment, is_pinned: bool) -> Option<Vec<Vec<usize>>> {
+        let mut order = Vec::from_iter(sets.iter().zip(&assignment.0).enumerate());
+        // Pods that have a choice must leave room for those that have none.
+        order.sort_by_key(|(_, (_, grant))| !names_hosts(grant));
+        let mut chosen = vec![Vec::new(); sets.len()];
+        let all_fit = order.into_iter().all(|(at, (set, grant))| {
+            let Some(requests) = set.occupant.as_ref().map(|it| &it.requests) else { return false };
+            let nodes = match is_pinned || names_hosts(grant) {
+                true => Some(self.named(grant)).filter(|nodes| self.scheduler.have_room(nodes, requests)),
+                false => self.scheduler.spread(&set.placement, requests, grant),
+            };
+            nodes.iter().flatten().for_each(|node| self.scheduler.post(*node, requests, 1));
+            nodes.map(|nodes| chosen[at] = nodes).is_some()
+        });
+        for (occupant, nodes) in sets.iter().flat_map(|set| &set.occupant).zip(&chosen) {
+            nodes.iter().for_each(|node| self.scheduler.post(*node, &occupant.requests, -1));
         }
+        all_fit.then_some(chosen)
     }
 
     /// Where the engine expects the pods.
@@ -96,35 +114,39 @@ impl<'a> Nodes<'a> {
         known.flat_map(|(node, count)| std::iter::repeat_n(node, count as usize)).collect()
     }
 
-    pub fn bind(&mut self, engine: &mut Engine, job: usize, occupant: &Arc<Occupant>, nodes: Vec<usize>) {
-        for node in &nodes {
-            self.scheduler.post(*node, &occupant.requests, 1);
-            self.fragmentation.post(*node, &occupant.requests, 1);
+    fn post(&mut self, sets: &[Seated], pods: i32) {
+        for (occupant, node) in sets.iter().flat_map(|(occupant, nodes)| nodes.iter().map(move |it| (occupant, *it))) {
+            self.scheduler.post(node, &occupant.requests, pods);
+            self.fragmentation.post(node, &occupant.requests, pods);
         }
-        self.pods.insert(job, (occupant.clone(), nodes));
+    }
+
+    pub fn bind(&mut self, engine: &mut Engine, job: usize, sets: &[PodSet], chosen: Vec<Vec<usize>>) {
+        let seated = Vec::from_iter(sets.iter().filter_map(|set| set.occupant.clone()).zip(chosen));
+        self.post(&seated, 1);
+        self.pods.insert(job, seated);
         self.bound(job).iter().for_each(|pod| engine.replace_bound(None, Some(pod)));
     }
 
     pub fn unbind(&mut self, engine: &mut Engine, job: usize) {
         self.bound(job).iter().for_each(|pod| engine.replace_bound(Some(pod), None));
-        let Some((occupant, nodes)) = self.pods.remove(&job) else { return };
-        for node in nodes {
-            self.scheduler.post(node, &occupant.requests, -1);
-            self.fragmentation.post(node, &occupant.requests, -1);
-        }
+        let seated = self.pods.remove(&job).unwrap_or_default();
+        self.post(&seated, -1);
     }
 
     pub fn bound(&self, job: usize) -> Vec<Bound> {
-        let Some((occupant, nodes)) = self.pods.get(&job) else { return Vec::new() };
-        let pod = |node: &usize| Bound { node: self.scheduler.name(*node).clone(), occupant: occupant.clone() };
-        nodes.iter().map(pod).collect()
+        let each = self.pods.get(&job).into_iter().flatten().flat_map(|(occupant, nodes)| {
+            nodes.iter().map(|node| Bound { node: self.scheduler.name(*node).clone(), occupant: occupant.clone() })
+        });
+        each.collect()
     }
 
-    /// Whether its pods are in several domains of the level that it asks for.
+    /// Whether the pods of some set are in several domains of the level that it asks for.
     pub fn is_scattered(&self, job: usize) -> bool {
         let label = |node: usize, level: &String| self.scheduler.spec(node).labels.get(level);
-        let differ = |pair: &[usize]| self.wishes[job].iter().any(|it| label(pair[0], it) != label(pair[1], it));
-        self.pods.get(&job).is_some_and(|(_, nodes)| nodes.windows(2).any(differ))
+        self.pods.get(&job).into_iter().flatten().zip(self.wishes[job]).any(|((_, nodes), wish)| {
+            nodes.windows(2).any(|pair| wish.iter().any(|level| label(pair[0], level) != label(pair[1], level)))
+        })
     }
 
     /// Notes how things stand from now on.

@@ -25,10 +25,6 @@ pub struct Stack<'a> {
     pub wide: bool,
 }
 
-pub fn width(wide: bool) -> f64 {
-    if wide { 1080.0 } else { 528.0 }
-}
-
 /// The smallest of 1, 2 or 5 times a power of ten that is not below `least`.
 fn round_step(least: f64) -> f64 {
     let power = 10_f64.powf(least.log10().floor());
@@ -37,7 +33,7 @@ fn round_step(least: f64) -> f64 {
 
 impl Stack<'_> {
     pub fn draw(&self) -> String {
-        let width = width(self.wide);
+        let width = if self.wide { 1080.0 } else { 528.0 };
         // Bytes are spelt in powers of 1024, so their ticks must be round in those.
         let is_binary = (self.spell)(1024.0) != "1024";
         let unit = if is_binary { 1024_f64.powf((self.most.max(1.0).log2() / 10.0).floor()) } else { 1.0 };

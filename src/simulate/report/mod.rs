@@ -1,6 +1,8 @@
 //! One HTML page with the tables and charts of a simulation. It runs no script and loads nothing.
 
 mod charts;
+mod table;
+mod verdict;
 mod waits;
 
 use std::collections::BTreeMap;
@@ -8,8 +10,10 @@ use std::collections::BTreeMap;
 use html_escape::encode_quoted_attribute as escape;
 
 use super::curve::{Curve, PERIODS};
-use super::summary::{Figures, Summary, decimal, span};
-use super::tables::{ALL, Table, amounts_of, domains_of, levels, percent, resources, tables};
+use super::figures::Figures;
+use super::likeness;
+use super::summary::{Summary, decimal, span};
+use super::tables::{ALL, amounts_of, domains_of, flavors, levels, percent, resources, tables};
 use charts::Stack;
 
 /// How many queues get a colour of their own. The style sheet has one more, for the others together.
@@ -31,17 +35,32 @@ pub fn page(trace: &str, runs: &[Summary]) -> String {
     // Devices are what is scarce.
     resources.sort_by_key(|name| !name.contains('/'));
     let usage = resources.iter().map(|name| {
-        let quota = |run: &Summary| run.all.quota.get(*name).map(|quota| quota.0);
-        report.over_time(&format!("{name} in use"), amounts_of(name), |it| it.usage.get(*name), quota)
+        let quota = |run: &Summary| run.all.amounts.quota.get(*name).map(|quota| quota.0);
+        report.over_time(&format!("{name} in use"), amounts_of(name), |it| it.amounts.usage.get(*name), quota)
+    });
+    // Where a flavor is alone with a resource, its chart would repeat the one above.
+    let all_flavors = flavors(runs, ALL);
+    let scarce = resources.iter().find(|name| all_flavors.values().filter(|own| own.contains(*name)).count() > 1);
+    let charted = scarce.into_iter().flat_map(|name| {
+        all_flavors.iter().filter(move |(_, own)| own.contains(name)).map(move |(flavor, _)| (*flavor, *name))
+    });
+    let by_flavor = charted.map(|(flavor, name)| {
+        let quota = |run: &Summary| Some(run.all.flavors.get(flavor)?.amounts.quota.get(name)?.0);
+        let title = format!("{name} of flavor {flavor} in use");
+        report.over_time(&title, amounts_of(name), |it| it.flavors.get(flavor)?.amounts.usage.get(name), quota)
     });
     let (style, trace) = (include_str!("style.css"), escape(trace));
+    let verdict = runs.try_into().map(|both| verdict::section(both, &report.queues)).unwrap_or_default();
+    let likeness = runs.first().and_then(|run| Some((escape(&run.cluster), likeness::of(run)?)));
+    let trust = likeness.as_ref().map(|(name, it)| {
+        format!(r#"<aside class="{}">Under {name}, {}.</aside>"#, if it.is_close { "calm" } else { "" }, it.verdict)
+    });
     let overview = report.panels(|run| overview(run, resources.first().copied()));
-    let longest = runs.iter().filter_map(|run| run.all.wait_seconds).map(|it| it.longest.0).fold(0.0, f64::max);
-    let shown = &report.queues[..report.queues.len().min(3 * COLOURS)];
-    let waits = report.panels(|run| waits::chart(run, shown, longest, runs.len() == 1));
+    let (trust, waits) = (trust.unwrap_or_default(), waits::section(runs, &report.queues));
     let waiting = report.over_time("Jobs waiting", decimal, |it| Some(&it.waiting), |_| None);
     let free: String = levels(runs).into_iter().map(|level| report.free_domains(level)).collect();
-    let (usage, tables): (String, String) = (usage.collect(), tables(runs).iter().map(table).collect());
+    let tables = tables(runs).into_iter().chain(likeness.map(|(_, it)| it.table)).map(|it| table::table(&it));
+    let (usage, tables): (String, String) = (usage.chain(by_flavor).collect(), tables.collect());
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -52,10 +71,10 @@ pub fn page(trace: &str, runs: &[Summary]) -> String {
 <style>{style}</style>
 <main>
 <h1>Simulation of {trace}</h1>
+{trust}
+{verdict}
 {overview}
-<section><h2>Waits</h2>
-<p class="legend"><span><i class="median"></i>median</span><span><i class="p95"></i>95th percentile</span><span><i class="longest"></i>longest</span></p>
-{waits}</section>
+{waits}
 {waiting}
 {usage}
 {free}
@@ -139,7 +158,8 @@ impl Report<'_> {
 
 fn overview(run: &Summary, resource: Option<&str>) -> String {
     let all = &run.all;
-    let used = resource.and_then(|name| Some((percent(all.utilisation.get(name)?.0), format!("of {name} quota used"))));
+    let used = resource
+        .and_then(|name| Some((percent(all.amounts.utilisation.get(name)?.0), format!("of {name} quota used"))));
     let facts = [
         (all.finished.to_string(), format!("of {} jobs finished", all.workloads)),
         (span(run.makespan_seconds.0), "until the last ended".into()),
@@ -154,28 +174,6 @@ fn overview(run: &Summary, resource: Option<&str>) -> String {
         .chain(used)
         .chain(for_nodes)
         .map(|(figure, words)| format!("<li><b>{figure}</b>{}</li>", escape(&words)));
-    let stuck = run.stuck().map(|(lead, reasons)| {
-        let reasons: String = reasons.iter().map(|reason| format!("<li>{}</li>", escape(reason))).collect();
-        format!(r#"<aside><b>{lead}.</b><ul>{reasons}</ul></aside>"#)
-    });
+    let stuck = run.stuck().map(|(lead, reasons)| format!("<aside><b>{lead}.</b>{}</aside>", table::list(&reasons)));
     format!(r#"<ul class="facts">{}</ul>{}"#, facts.collect::<String>(), stuck.unwrap_or_default())
-}
-
-fn table(Table { labels, rows }: &Table) -> String {
-    let each = rows.iter().enumerate().map(|(index, row)| {
-        let repeats = index > 1 && rows[index - 1][0] == row[0];
-        let cells = row.iter().enumerate().map(|(column, cell)| {
-            let tag = if index == 0 || column == 0 { "th" } else { "td" };
-            let class = match column {
-                0 if repeats => "again",
-                _ if column < *labels => "label",
-                _ => "figure",
-            };
-            format!(r#"<{tag} class="{class}">{}</{tag}>"#, escape(cell))
-        });
-        let classes = [(!repeats, "first "), (row[0] == ALL, "all")];
-        let class: String = classes.into_iter().filter_map(|(applies, class)| applies.then_some(class)).collect();
-        format!("<tr class=\"{class}\">{}</tr>\n", cells.collect::<String>())
-    });
-    format!(r#"<div class="table"><table>{}</table></div>"#, each.collect::<String>())
 }

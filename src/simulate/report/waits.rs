@@ -2,14 +2,12 @@
 
 use html_escape::encode_quoted_attribute as escape;
 
-use super::charts::width;
-use crate::simulate::summary::{Summary, Waits, span};
+use super::table::wrappable;
+use crate::simulate::figures::Waits;
+use crate::simulate::summary::{Summary, span};
 
-const ROW: f64 = 28.0;
-const LEFT: f64 = 130.0;
-/// Room for the longest wait in words.
-const RIGHT: f64 = 64.0;
-const LONGEST_LABEL: usize = 18;
+/// The scale is shown again after so many queues, so that one is always in sight.
+const ROWS_PER_SCALE: usize = 15;
 const TICKS: [(f64, &str); 8] = [
     (0.0, "0"),
     (10.0, "10s"),
@@ -21,34 +19,39 @@ const TICKS: [(f64, &str); 8] = [
     (8_640_000.0, "100d"),
 ];
 
-/// `longest` is the wait that the scale must reach.
-pub fn chart(run: &Summary, queues: &[&str], longest: f64, wide: bool) -> String {
-    let (width, floor, longest) = (width(wide), ROW * queues.len() as f64, longest.max(10.0));
-    let x = |seconds: f64| LEFT + (width - LEFT - RIGHT) * seconds.ln_1p() / longest.ln_1p();
-    let ticks = TICKS.iter().filter(|(seconds, _)| *seconds <= longest).map(|(seconds, label)| {
-        let (at, below) = (x(*seconds), floor + 16.0);
-        format!(
-            r#"<path class="grid" d="M{at:.1} 0V{floor}"/><text class="middle" x="{at:.1}" y="{below}">{label}</text>"#
-        )
-    });
-    let rows = (0..).zip(queues).map(|(index, queue): (u32, _)| {
-        let (top, left) = (ROW * f64::from(index) + 6.0, LEFT - 8.0);
-        let cut = queue.char_indices().nth(LONGEST_LABEL).map(|(at, _)| format!("{}…", &queue[..at]));
-        let (label, line) = (escape(cut.as_deref().unwrap_or(queue)), top + 12.0);
-        let label = format!(r#"<text class="end name" x="{left}" y="{line}">{label}</text>"#);
-        let Some(Waits { median, p95, longest }) = run.queues.get(*queue).and_then(|it| it.wait_seconds) else {
-            return format!(r#"{label}<text x="{}" y="{line}">no job ran to its end</text>"#, LEFT + 6.0);
-        };
-        let bars = [("longest", longest.0), ("p95", p95.0), ("median", median.0)].map(|(class, seconds)| {
-            let length = (x(seconds) - LEFT).max(2.0);
-            format!(r#"<rect class="{class}" x="{LEFT}" y="{top}" width="{length:.1}" height="16"/>"#)
-        });
-        let (queue, bars, end) = (escape(queue), bars.concat(), x(longest.0) + 7.0);
+/// A row for each queue, and a column for each run.
+pub fn section(runs: &[Summary], queues: &[&str]) -> String {
+    let longest = runs.iter().filter_map(|run| run.all.wait_seconds).map(|it| it.longest.0).fold(10.0, f64::max);
+    let percent = |seconds: f64| 100.0 * seconds.ln_1p() / longest.ln_1p();
+    let ticks = || TICKS.iter().filter(|(seconds, _)| *seconds <= longest).map(|(at, label)| (percent(*at), label));
+    let labels = String::from_iter(ticks().map(|(at, label)| format!(r#"<span style="left:{at:.1}%">{label}</span>"#)));
+    let lines = String::from_iter(ticks().map(|(at, _)| format!(r#"<u style="left:{at:.1}%"></u>"#)));
+    let scale = String::from_iter(runs.iter().map(|run| {
+        let name = if runs.len() > 1 { format!("<h3>{}</h3>", escape(&run.cluster)) } else { String::new() };
+        format!(r#"<div class="scale">{name}<div class="track">{labels}</div></div>"#)
+    }));
+    let cell = |waits: Option<Waits>| {
+        let Some(Waits { median, p95, longest }) = waits else { return "<div>no job ran to its end</div>".into() };
+        let bars = [("longest", longest), ("p95", p95), ("median", median)]
+            .map(|(class, seconds)| format!(r#"<i class="{class}" style="width:{:.1}%"></i>"#, percent(seconds.0)));
+        let (bars, end) = (bars.concat(), percent(longest.0));
         let [median, p95, longest] = [median, p95, longest].map(|seconds| span(seconds.0));
         format!(
-            r#"<g><title>{queue}: median {median}, p95 {p95}, longest {longest}</title>{label}{bars}<text x="{end:.1}" y="{line}">{longest}</text></g>"#
+            r#"<div class="track" title="median {median}, p95 {p95}, longest {longest}">{lines}{bars}<b style="left:{end:.1}%">{longest}</b></div>"#
         )
-    });
-    let (height, parts) = (floor + 22.0, ticks.chain(rows).collect::<String>());
-    format!(r#"<svg viewBox="0 0 {width} {height}" role="img" aria-label="Waits by queue">{parts}</svg>"#)
+    };
+    let row = |queue: &&str| {
+        let cells = runs.iter().map(|run| cell(run.queues.get(*queue).and_then(|it| it.wait_seconds)));
+        format!("<div class=\"name\">{}</div>{}\n", wrappable(queue), cells.collect::<String>())
+    };
+    let rows = queues
+        .chunks(ROWS_PER_SCALE)
+        .map(|some| format!("<div></div>{scale}{}", String::from_iter(some.iter().map(row))));
+    format!(
+        r#"<section><h2>Waits, on a logarithmic scale</h2>
+<p class="legend"><span><i class="median"></i>median</span><span><i class="p95"></i>95th percentile</span><span><i class="longest"></i>longest</span></p>
+<div class="table"><div class="waits by-{}">{}</div></div></section>"#,
+        runs.len(),
+        rows.collect::<String>()
+    )
 }

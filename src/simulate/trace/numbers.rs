@@ -9,15 +9,20 @@ const GAPS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 #[derive(Clone, Copy)]
 pub struct Numbers {
-    /// Spreadsheets separate by semicolons where the comma is the decimal mark.
-    point_may_group: bool,
+    /// Whether the file may come from where `1.500` is fifteen hundred.
+    pub point_may_group: bool,
+}
+
+/// Whether a cell shows that its file comes from there.
+pub fn has_decimal_comma(text: &str) -> bool {
+    let number = &text[..text.find(|c: char| c.is_alphabetic() || c == ':').unwrap_or(text.len())];
+    let last = number.rfind([',', '.']).map(|at| &number[at..=at]);
+    last.is_some_and(|mark| (mark == ",") == (number.matches(mark).count() == 1))
+        && !number.ends_with([',', '.'])
+        && Numbers { point_may_group: false }.plain(number).is_ok_and(|plain| plain.parse::<f64>().is_ok())
 }
 
 impl Numbers {
-    pub fn between(separator: u8) -> Self {
-        Self { point_may_group: separator == b';' }
-    }
-
     /// Spells the number that a cell begins with as a program would, and keeps any unit after it.
     pub fn plain(self, text: &str) -> Result<Cow<'_, str>, String> {
         if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {

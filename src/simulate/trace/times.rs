@@ -24,7 +24,7 @@ const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
 const MONTH_FIRST: [&str; 2] = ["%m/%d/%Y", "%m-%d-%Y"];
 const CLOCKS: [&str; 4] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 
-/// Seconds, `90s`, `1h30m`, `2 days` or `01:30:00`, to the millisecond.
+/// Seconds, `90s`, `1h30m`, `2 days`, `01:30:00` or `1-02:00:00`, to the millisecond.
 pub fn span(text: &str, numbers: Numbers) -> Result<Duration, String> {
     let plain = numbers.plain(text)?;
     let seconds = match plain.parse::<f64>() {
@@ -33,9 +33,15 @@ pub fn span(text: &str, numbers: Numbers) -> Result<Duration, String> {
             return Err("may be hours and minutes, or minutes and seconds; write h:mm:ss".into());
         }
         Err(_) => {
-            // Spreadsheets leave out the hour's leading zero.
-            let zero = if plain.find(':') == Some(1) { "0" } else { "" };
-            let span = format!("{zero}{}", plain.to_lowercase()).parse::<Span>();
+            let days =
+                plain.split_once('-').filter(|(days, clock)| days.parse::<u32>().is_ok() && clock.find(':') == Some(2));
+            let spelled = match days {
+                Some((days, clock)) => format!("{days}d {clock}"),
+                // Spreadsheets leave out the hour's leading zero.
+                None if plain.find(':') == Some(1) => format!("0{plain}"),
+                None => plain.to_lowercase(),
+            };
+            let span = spelled.parse::<Span>();
             span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())).ok().map(|it| it.as_secs_f64())
         }
     };
@@ -66,7 +72,7 @@ pub struct Submissions {
     ruled_out: [Option<u64>; 2],
     /// The first cell that they disagree on.
     doubt: Option<(u64, String)>,
-    /// The first number that looks more like a date than like seconds.
+    /// The first number that could be a date.
     datelike: Option<(u64, String)>,
     /// Whether some cell cannot be a date that is written as a number.
     has_seconds: bool,
@@ -89,10 +95,9 @@ impl Submissions {
             return Err(format!("has its day and month in another order than line {}", a.min(b)));
         }
         if !self.has_seconds {
-            match numbers.plain(text).ok().and_then(|plain| may_be_a_date(&plain)) {
+            match numbers.plain(text).ok().map(|plain| may_be_a_date(&plain)) {
                 Some(true) => _ = self.datelike.get_or_insert_with(|| (line, quoted(text))),
-                Some(false) => {}
-                None => self.has_seconds = true,
+                _ => self.has_seconds = true,
             }
         }
         if readings[0] != readings[1] {
@@ -106,7 +111,8 @@ impl Submissions {
         if let (Some((line, text)), [None, None]) = (self.doubt, self.ruled_out) {
             return Err((line, format!("{text} may begin with the day or the month; write dates as 2026-03-01")));
         }
-        if let Some((line, text)) = self.datelike.filter(|_| !self.has_seconds) {
+        let differ = self.readings[0].windows(2).any(|pair| pair[0] != pair[1]);
+        if let Some((line, text)) = self.datelike.filter(|_| !self.has_seconds && differ) {
             return Err((line, format!("{text} may be seconds or a date; add the unit s, or write 2026-03-01 09:00")));
         }
         let millis = &self.readings[usize::from(self.ruled_out[0].is_some())];
@@ -117,11 +123,10 @@ impl Submissions {
     }
 }
 
-/// For a number that could be a date such as 20260301, or a spreadsheet's count of days, whether that is likely.
-fn may_be_a_date(plain: &str) -> Option<bool> {
-    let number = plain.parse::<f64>().ok()?;
+/// Such as 20260301, or a spreadsheet's count of days.
+fn may_be_a_date(plain: &str) -> bool {
     let is_compact = plain.len() == 8 && plain.starts_with("20") && Date::strptime("%Y%m%d", plain).is_ok();
-    is_compact.then_some(true).or(SPREADSHEET_DAYS.contains(&number).then(|| number.fract() != 0.0))
+    is_compact || plain.parse().is_ok_and(|number: f64| SPREADSHEET_DAYS.contains(&number))
 }
 
 fn read(text: &str, numbers: Numbers) -> Result<(Form, [Option<i64>; 2]), String> {

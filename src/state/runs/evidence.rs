@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
+
 use crate::api::history::{Outcome, Preemptor, RecordedSet, Run, RunId, RunRecord, Used};
 use crate::api::kueue::conditions::{ADMITTED, EVICTED, FINISHED, MOVED, PREEMPTED};
 use crate::api::kueue::{PodSet, WorkloadStatus};
@@ -21,6 +23,8 @@ use crate::state::memo::Memo;
 pub const NOTE_GAP: Duration = Duration::from_secs(60);
 /// Whoever runs a Workload can write any reason.
 const LONGEST_REASON: usize = 64;
+/// Of a pod set's node affinity, and of its tolerations. A tenant's long list must not push others' runs out of the record.
+const MOST_CONSTRAINT_BYTES: usize = 4 << 10;
 
 /// The API drops fractions of a second, so this is the guess that errs to neither side.
 pub fn middle(stamp: Stamp) -> Time {
@@ -178,15 +182,27 @@ pub fn record(object: &Object<Workload>, run: Run, deadline: Option<u32>, charge
 pub fn pod_sets(workload: &Workload, charges: &Charges) -> Vec<RecordedSet> {
     let each = workload.spec.pod_sets.iter().filter_map(|set| {
         let (count, requests) = pods(workload, set, charges).filter(|(count, _)| *count > 0)?;
+        let template = set.template.get();
+        let terms = template.iter().flat_map(|it| &it.needs.affinity);
+        let affinity = Vec::from_iter(terms.map(|term| term.0.iter().map(Into::into).collect()));
+        let tolerations = template.map(|it| it.scheduling.tolerations.clone()).unwrap_or_default();
         Some(RecordedSet {
             name: set.name.clone(),
             count,
             requests: quantity::list(&requests),
-            node_selector: set.template.get().map(|it| it.scheduling.node_selector.clone()).unwrap_or_default(),
+            node_selector: template.map(|it| it.scheduling.node_selector.clone()).unwrap_or_default(),
+            node_affinity: if_small(affinity),
+            tolerations: if_small(tolerations),
+            grace_seconds: template.map(|it| it.needs.grace.as_secs()),
             topology_request: set.topology_request.as_ref().map(Arc::clone),
         })
     });
     each.collect()
+}
+
+fn if_small<T: Serialize>(all: Vec<T>) -> Vec<T> {
+    let is_small = all.is_empty() || serde_json::to_vec(&all).is_ok_and(|json| json.len() <= MOST_CONSTRAINT_BYTES);
+    if is_small { all } else { Vec::new() }
 }
 
 /// Their count, and the requests of one. An admission has the namespace's defaults and the devices in it, but also the

@@ -1,18 +1,22 @@
-//! Finds in a manifest what the API server would refuse and decoding would pass over, such as a mistyped field.
+//! Finds in a manifest what the API server would refuse: by the schema and rules of its CRD, and by Muster's webhook.
+
+mod walk;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
-use super::spelling::hint;
+use super::spelling::{hint, quoted};
 use crate::api::builtin::{Namespace, Node, ResourceQuota};
 use crate::api::devices::{DeviceClass, ResourceSlice};
-use crate::api::quantity::Quantity;
+use crate::api::meta::names;
 use crate::api::{Body, Kind, crd};
 use crate::engine::resource_quota::Meter;
+use crate::webhook::validation;
+use walk::{QUANTITY, Walker};
 
-const METADATA: &str = "name generateName namespace labels annotations uid resourceVersion generation selfLink \
+const METADATA: &str = "name generateName uid resourceVersion generation selfLink \
     creationTimestamp deletionTimestamp deletionGracePeriodSeconds finalizers ownerReferences managedFields";
 /// What a ResourceQuota can limit beside pods, under a name without a slash.
 const OTHER_LIMITS: &str = "configmaps persistentvolumeclaims replicationcontrollers requests.storage \
@@ -23,7 +27,7 @@ static SCHEMAS: LazyLock<HashMap<&'static Kind, Value>> = LazyLock::new(|| {
     let ours = crd::all().into_iter().map(|mut definition| {
         (definition.kind, definition.manifest["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take())
     });
-    let amounts = json!({"additionalProperties": {"x-kubernetes-int-or-string": true}});
+    let amounts = json!({"type": "object", "additionalProperties": {QUANTITY: true}});
     let effect = json!({"enum": ["NoSchedule", "PreferNoSchedule", "NoExecute"]});
     let taints = json!({"items": object("key value timeAdded", json!({"effect": effect}))});
     let scope = json!({"enum": [
@@ -50,14 +54,16 @@ static SCHEMAS: LazyLock<HashMap<&'static Kind, Value>> = LazyLock::new(|| {
         (ResourceQuota::KIND, json!({"spec": quota})),
     ];
     let mut all: HashMap<_, _> = ours.chain(theirs.map(|(kind, it)| (kind, object("apiVersion kind", it)))).collect();
-    all.values_mut().for_each(|schema| schema["properties"]["metadata"] = object(METADATA, json!({})));
+    let texts = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let metadata = object(METADATA, json!({"namespace": {"type": "string"}, "labels": texts, "annotations": texts}));
+    all.values_mut().for_each(|schema| schema["properties"]["metadata"] = metadata.clone());
     all
 });
 
 /// The schema of an object with the fields of `checked`, and these others that may contain anything.
 fn object(others: &str, mut checked: Value) -> Value {
     others.split_whitespace().for_each(|name| checked[name] = json!({}));
-    json!({"properties": checked})
+    json!({"type": "object", "properties": checked})
 }
 
 /// Whether Muster has a CRD for it.
@@ -65,8 +71,34 @@ pub fn is_ours(kind: &str) -> bool {
     SCHEMAS.keys().any(|known| known.name == kind)
 }
 
-pub fn check(kind: &'static Kind, manifest: &Value) -> Result<(), String> {
-    walk(&SCHEMAS[kind], manifest, "")?;
+#[derive(Default)]
+pub struct Checker(Walker);
+
+impl Checker {
+    /// Adds the defaults that the server would.
+    pub fn check(&mut self, kind: &'static Kind, manifest: &mut Value) -> Result<(), String> {
+        self.0.walk(&SCHEMAS[kind], manifest, "")?;
+        check_metadata(kind, &manifest["metadata"])?;
+        check_limits(manifest)?;
+        validation::check(&Value::Null, manifest).map_err(|denial| denial.to_string())
+    }
+}
+
+fn check_metadata(kind: &Kind, metadata: &Value) -> Result<(), String> {
+    let spaces = [("name", kind == Namespace::KIND), ("namespace", true)].into_iter().filter(|(_, is_one)| *is_one);
+    let mut spaces =
+        spaces.filter_map(|(field, _)| Some((field, metadata[field].as_str().filter(|it| !it.is_empty())?)));
+    if let Some((field, name)) = spaces.find(|(_, name)| !names::is_dns_label(name)) {
+        return Err(format!("metadata.{field} is {}, and may have up to 63 of a to z, digits and -", quoted(name)));
+    }
+    let entries = |field: &str| metadata[field].as_object().into_iter().flatten();
+    entries("annotations").try_for_each(|(key, _)| names::key("metadata.annotations", &key.to_lowercase()))?;
+    entries("labels").try_for_each(|(key, value)| {
+        names::key("metadata.labels", key).and(names::value("metadata.labels", value.as_str().unwrap_or_default()))
+    })
+}
+
+fn check_limits(manifest: &Value) -> Result<(), String> {
     let limits = manifest["spec"]["hard"].as_object().into_iter().flat_map(Map::keys);
     let is_known =
         |key: &str| key.contains('/') || Meter::parse(key).is_some() || OTHER_LIMITS.split(' ').any(|it| it == key);
@@ -76,30 +108,5 @@ pub fn check(kind: &'static Kind, manifest: &Value) -> Result<(), String> {
             Err(format!("spec.hard.{key} is nothing that a ResourceQuota limits{}", hint(key, known)))
         }
         None => Ok(()),
-    }
-}
-
-fn walk(schema: &Value, value: &Value, path: &str) -> Result<(), String> {
-    if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.contains(value)) {
-        let choices: Vec<&str> = choices.iter().filter_map(Value::as_str).collect();
-        return Err(format!("{path} is {value}, and must be one of {}", choices.join(", ")));
-    }
-    if schema["x-kubernetes-int-or-string"] == true {
-        return Quantity::from(value.clone()).limit().map(drop).map_err(|fault| format!("{path}: {fault}"));
-    }
-    let known = schema["properties"].as_object().filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true);
-    match value {
-        // A derived decoder would take a list for the fields in their order.
-        Value::Array(_) if known.is_some() => Err(format!("{path} is a list, and must be a map")),
-        Value::Array(items) => {
-            (0..).zip(items).try_for_each(|(at, item): (u32, _)| walk(&schema["items"], item, &format!("{path}[{at}]")))
-        }
-        Value::Object(fields) => fields.iter().try_for_each(|(name, field)| {
-            let path = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
-            let Some(known) = known else { return walk(&schema["additionalProperties"], field, &path) };
-            let unknown = || format!("unknown field {path}{}", hint(name, known.keys().map(String::as_str)));
-            walk(known.get(name).ok_or_else(unknown)?, field, &path)
-        }),
-        _ => Ok(()),
     }
 }
