@@ -1,15 +1,18 @@
 //! `muster simulate`, from files to figures. Each expected figure is worked out by hand, or by `oracle`.
 
 mod calendar;
+mod flavors;
 mod manifests;
 mod oracle;
 mod output;
 mod placement;
 mod runs;
+mod slurm;
 mod traces;
 
 use std::process::{Command, Output};
 
+use muster::simulate::trace::{Site, Trace};
 use serde_json::{Value, json};
 
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
@@ -43,6 +46,10 @@ fn only(cpus: u32, more: Value) -> String {
 
 fn trace(rows: &[&str]) -> String {
     format!("name,queue,submit,duration,pods,priority,cpu,limit\n{}\n", rows.join("\n"))
+}
+
+fn read(text: &str) -> Result<Trace, String> {
+    muster::simulate::trace::read(text, &Site::default())
 }
 
 /// A directory with `queues.yaml` and `jobs.csv`.

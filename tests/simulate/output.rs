@@ -49,3 +49,57 @@ fn a_byte_order_mark_says_how_a_file_is_encoded() {
         has(&Desk::new(&only(1, json!({})), bytes).json(&[]), json!({"makespanSeconds": 7}));
     }
 }
+
+#[test]
+fn a_packed_file_is_called_that() {
+    let cluster = only(1, json!({}));
+    Desk::new(&cluster, b"\x1f\x8b\x08\0").refuses(&[], "jobs.csv is not text, but compressed; unpack it with gunzip");
+    Desk::new(&cluster, b"PK\x03\x04\x14\0").refuses(&[], "a workbook or a zip archive; save it as CSV");
+}
+
+#[test]
+fn a_report_opens_with_who_gains_and_who_loses() {
+    let cluster = |[a, b, c]: [u32; 3]| {
+        flavor()
+            + &queue("a", a, json!({}))
+            + &queue("b", b, json!({}))
+            + &queue("c", c, json!({}))
+            + &queue("d", 1, json!({}))
+    };
+    let jobs = trace(&[
+        "j,a,0,1h,2,0,1,",
+        "k,a,0,1h,2,0,1,",
+        "l,b,0,1h,1,0,1,",
+        "m,b,0,1h,1,0,1,",
+        "n,c,0,1,1,0,2,",
+        "o,d,0,1,1,0,1,",
+    ]);
+    let desk = Desk::new(&cluster([2, 2, 1]), jobs).with("new.yaml", cluster([4, 1, 2]));
+    desk.text(&["--compare=new.yaml", "--report=out.html"]);
+    let page = desk.read("out.html");
+    let words = page.split_once("</h1>").unwrap().1.split('<').filter_map(|part| Some(part.split_once('>')?.1));
+    let text = words.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+    assert!(text.starts_with("new.yaml is better for 2 queues, worse for 1, and about equal for 1"), "{text}");
+    mentions(
+        &text,
+        "b queues.yaml 30m00s less delay a job (−100%) 0s 30m00s c new.yaml 1 more job can run - 0s \
+         a new.yaml 30m00s less delay a job (−100%) 30m00s 0s d about equal 0s 0s",
+    );
+}
+
+#[test]
+fn output_grows_with_the_number_of_queues_and_flavors() {
+    let sizes = |count: usize| {
+        let each = (0..count).map(|at| {
+            let name = format!("q{at:03}");
+            (flavor() + &queue(&name, 1, json!({"cohortName": "all"})))
+                .replace("name: default", &format!("name: {name}"))
+        });
+        let rows = Vec::from_iter((0..count).map(|at| format!("j,q{at:03},0,9,1,0,1,\nk,q{at:03},0,9,1,0,999,")));
+        let desk = Desk::new(&each.collect::<String>(), trace(&[&rows.join("\n")]));
+        let table = desk.text(&["--compare=queues.yaml", "--report=out.html"]);
+        [table.len(), desk.text(&["-o=json"]).len(), desk.read("out.html").len()]
+    };
+    let (few, many) = (sizes(20), sizes(80));
+    assert!(few.iter().zip(many).all(|(few, many)| many < 5 * few), "{few:?} against {many:?}");
+}

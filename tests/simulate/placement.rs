@@ -1,6 +1,6 @@
 //! Nodes and topologies: where pods go, and what that leaves free.
 
-use muster::simulate::trace::{ExportedJob, read, write};
+use muster::simulate::trace::{ExportedJob, Pods, write};
 
 use crate::*;
 
@@ -157,8 +157,8 @@ fn a_request_that_can_never_be_met_is_explained_and_a_slip_is_named() {
         "line 2, column 8 (topology): \"prefered rack\" is no request",
     );
     refuses(&with(&["x/rack", RACK]), "j,a,0,1,1,0,1,rack", "rack may be x/rack or example.com/rack");
-    refuses(&with(&[HOST, RACK]), "", "Topology racks: spec.levels may have kubernetes.io/hostname only last");
-    refuses(&with(&[RACK, RACK]), "", "has a label twice");
+    refuses(&with(&[HOST, RACK]), "", "Topology racks: spec.levels: kubernetes.io/hostname must be the last level");
+    refuses(&with(&[RACK, RACK]), "", "no label may be two levels");
     mentions(&read("name,queue,submit,duration,topolgy\n").unwrap_err(), "call it topology");
 }
 
@@ -176,11 +176,16 @@ fn a_request_is_written_as_it_is_read() {
         "j,a,0,1,1,0,1,preferred x/row",
         "k,a,0,1,1,0,1,unconstrained",
         "l,a,0,1,1,0,1,",
+        "m,a,0,1,4,0,1,x/row slice x/rack 4 slice host 2 group all",
     ]));
-    let asked = Vec::from_iter(asked.unwrap().demands.into_iter().map(|demand| demand.topology));
-    let job = |topology| ExportedJob { queue: "a".into(), pods: 1, topology, ..ExportedJob::default() };
+    let asked = Vec::from_iter(asked.unwrap().demands.into_iter().map(|demand| demand.sets[0].topology.clone()));
+    let sets = |topology| vec![Pods { count: 4, topology, ..Pods::default() }];
+    let job = |topology| ExportedJob { queue: "a".into(), sets: sets(topology), ..ExportedJob::default() };
     let text = String::from_utf8(write(&Vec::from_iter(asked.iter().cloned().map(job))).unwrap()).unwrap();
-    assert_eq!(Vec::from_iter(read(&text).unwrap().demands.into_iter().map(|demand| demand.topology)), asked);
+    assert_eq!(
+        Vec::from_iter(read(&text).unwrap().demands.into_iter().map(|demand| demand.sets[0].topology.clone())),
+        asked
+    );
 }
 
 #[test]
@@ -221,4 +226,26 @@ fn the_manual_shows_what_packing_gains_in_its_example() {
     let manual =
         include_str!("../../docs/simulation.md").split("```").find(|block| block.contains("Wholly free,")).unwrap();
     manual.lines().for_each(|line| mentions(&text, line));
+}
+
+#[test]
+fn the_pod_sets_of_a_job_each_find_room_and_a_group_shares_its_rack() {
+    let sets = |wish: &str| {
+        let row = |name: &str, pods: u32, cpus: u32| format!("j,a,0,10,{name},{pods},{cpus},{wish}\n");
+        format!("name,queue,submit,duration,podset,pods,cpu,topology\n{}{}", row("driver", 1, 2), row("workers", 2, 3))
+    };
+    for cluster in [spread("a1 a2 b1", json!({})), packed("a1 a2 b1", json!({}))] {
+        has(&Desk::new(&cluster, sets("rack")).json(&[]), json!({"finished": 1, "peakUsage": {"cpu": 8}}));
+    }
+    has(&Desk::new(&spread("a1 a2", json!({})), sets("")).json(&[]), json!({"stuck": 1}));
+    has(&Desk::new(&packed("a1 a2 b1", json!({})), sets("rack group all")).json(&[]), json!({"stuck": 1}));
+    has(&Desk::new(&packed("a1 a2 a3", json!({})), sets("rack group all")).json(&[]), json!({"finished": 1}));
+}
+
+#[test]
+fn a_slice_stays_in_its_domain() {
+    let play = |wish: &str| Desk::new(&packed("a1 a2 a3 b1", json!({})), jobs(&[&format!("j,a,0,1,4,0,4,{wish}")]));
+    has(&play("slice rack 1").json(&[]), json!({"finished": 1}));
+    has(&play("slice rack 2").json(&[]), json!({"stuck": 1}));
+    play("slice rack 3").refuses(&[], "has a slice whose size does not divide 4 pods");
 }

@@ -1,9 +1,9 @@
 //! Traces as people save and type them.
 
 use muster::engine::units::Amount;
-use muster::simulate::trace::{ExportedJob, read, write};
+use muster::simulate::trace::{ExportedJob, Pods, write};
 
-use crate::mentions;
+use crate::*;
 
 const HEADER: &str = "name,queue,submit,duration,pods,priority,cpu,memory,example.com/gpu";
 
@@ -13,7 +13,7 @@ fn rows(text: &str) -> Vec<String> {
     let trace = read(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
     let each = trace.rows.iter().map(|row| {
         let (it, times) = (&trace.demands[row.demand], (row.submit.0, row.duration.as_millis()));
-        format!("{} {} {times:?} {}x {} {}", row.name, it.queue, it.pods, row.priority.0, it.requests)
+        format!("{} {} {times:?} {}x {} {}", row.name, it.queue, it.sets[0].count, row.priority.0, it.sets[0].requests)
     });
     each.collect()
 }
@@ -40,6 +40,12 @@ fn the_same_jobs_are_read_however_they_were_saved() {
         clean.replace(HEADER, &HEADER.to_uppercase()).replace("a/b", " \"A/B\"").replace("1Gi", "1 Gi"),
         clean.replace("two", &format!("{HEADER}\ntwo")).replace("1234.5", "\"1,234.5\""),
         clean.replace("5400", "1h30m").replace(",90,", ",90s,").replace(",2,", ",2.0,").replace("-5", "−5"),
+        format!(
+            "# name, queue and so on\n{}",
+            clean.replace("two", "# old,b,0,1,1,0,1,1,1\n# a remark, with a \"\ntwo")
+        ),
+        clean.replace("two", "\"# old\",b,0,1,1,0,1,1,1\n\"# a remark, quoted\",,\ntwo"),
+        clean.replace("5400", "0-01:30:00"),
         clean.replace("5400", "1:30:00").replace(",90,", ",1.5 min,"),
         clean.replace(",0,5400", ",1772355600,PT1H30M").replace(",90,", ",1772355690,"),
     ];
@@ -120,9 +126,8 @@ fn written_names_are_no_formulas_and_read_back_as_they_were() {
     let entry = ExportedJob {
         name: "=SUM(1,2)".into(),
         queue: "+q;=1".into(),
-        pods: 1,
         priority: -1,
-        requests,
+        sets: vec![Pods { count: 1, requests, ..Pods::default() }],
         ..ExportedJob::default()
     };
     let text = String::from_utf8(write(&[entry]).unwrap()).unwrap();
@@ -134,12 +139,12 @@ fn written_names_are_no_formulas_and_read_back_as_they_were() {
 
 #[test]
 fn dates_that_are_written_as_numbers_are_not_taken_for_seconds() {
-    for cells in [["20260301", "20260302"], ["46082,375", "46083"]] {
+    for cells in [["20260301", "20260302"], ["46082,375", "46083"], ["46082", "46083"]] {
         mentions(&submits(&cells).unwrap_err(), "line 2, column 3 (submit)");
     }
     assert_eq!(submits(&["20260301s", "20260302s"]), Ok(vec![0, 1]));
     assert_eq!(submits(&["46082.5", "82.5"]), Ok(vec![46_000, 0]));
-    assert_eq!(submits(&["46082", "46092"]), Ok(vec![0, 10]));
+    assert_eq!(submits(&["46082s", "46092s"]), Ok(vec![0, 10]));
 }
 
 #[test]
@@ -147,4 +152,39 @@ fn memory_that_seems_to_lack_its_unit_gets_a_note() {
     let notes = |memory: &str| read(&format!("name,queue,submit,duration,memory\nj,q,0,1,{memory}")).unwrap().notes;
     mentions(&notes("128")[0], "line 2, column 5 (memory): it counts bytes");
     assert!(notes("128Mi").is_empty() && notes("0").is_empty());
+}
+
+#[test]
+fn a_point_is_in_doubt_wherever_the_file_has_a_decimal_comma() {
+    let with = |cpu: &str| read(&format!("name\tqueue\tsubmit\tduration\tcpu\nj\tq\t0\t5.400\t1\nk\tq\t0\t1\t{cpu}\n"));
+    for cpu in ["2,5", "1.234,5", "1.234.567"] {
+        mentions(&with(cpu).unwrap_err(), "line 2, column 4 (duration): \"5.400\" is ambiguous");
+    }
+    for cpu in ["2.5", "1,234.5", "1,234,567"] {
+        assert_eq!(with(cpu).unwrap().rows[0].duration.as_millis(), 5400);
+    }
+}
+
+#[test]
+fn a_cell_may_have_several_lines_but_swallows_no_row() {
+    let with =
+        |first: &str, second: &str| format!("name,queue,submit,duration,note\n#1,q,0,1,{first}\n#2,q,0,1,{second}\n");
+    assert_eq!(rows(&with("\"one,\ntwo\"", "")), ["#1 q (0, 1000) 1x 0 ", "#2 q (0, 1000) 1x 0 "]);
+    mentions(&read(&with("\"", "\"")).unwrap_err(), "line 2 opens a quote that takes in the row on line 3");
+}
+
+#[test]
+fn a_limit_may_be_written_as_slurm_does() {
+    let trace = read("name,queue,submit,duration,limit\nj,q,0,1,UNLIMITED\nk,q,0,1,1-02:00:00\n").unwrap();
+    assert_eq!(Vec::from_iter(trace.rows.iter().map(|row| row.limit.map(|it| it.as_secs()))), [None, Some(93_600)]);
+}
+
+#[test]
+fn what_the_first_release_exported_plays_as_it_did() {
+    let jobs = "name,queue,submit,duration,pods,priority,limit,cpu\n\
+        a/job-first-1a2b3,a/main,2026-03-01T09:00:00Z,600,2,0,900,2\n\
+        a/job-urgent-4c5d6,a/main,2026-03-01T09:01:00Z,120,1,100,,1500m\n";
+    let result = Desk::new(&only(4, json!({"preemption": {"withinClusterQueue": "LowerPriority"}})), jobs).json(&[]);
+    has(&result, json!({"evictions": 1, "makespanSeconds": 780, "workLostSeconds": 60, "totalWaitSeconds": 120}));
+    assert_eq!(result.get("recorded"), None);
 }

@@ -41,7 +41,7 @@ fn what_export_writes_plays_as_it_ran() {
     let [one, two] = ended.each_ref().map(|it| at(it, "Finished") - at(it, "Admitted"));
     let [born, next] = ended.each_ref().map(|it| seconds_at(it, "/metadata/creationTimestamp"));
     let (namespace, name, created) = (&story.namespace, ended[0].name(), ended[0].text("/metadata/creationTimestamp"));
-    let row = format!("{namespace}/{name},{namespace}/main,{created},{one},2,0,900,2\n");
+    let row = format!("{namespace}/{name},{namespace}/main,{created},{one},2,0,900,2,");
     assert_mentions(&fs::read_to_string(desk.path().join("jobs.csv")).unwrap(), &row);
 
     let simulate = ["simulate", "--cluster", "queues.yaml", "--trace", "jobs.csv", "-o", "json"];
@@ -72,6 +72,141 @@ fn a_topology_and_what_work_asks_of_it_are_exported() {
     let result = muster(desk.path(), &["simulate", "--cluster=queues.yaml", "--trace=jobs.csv", "-o=json"]).unwrap();
     let result: Value = serde_json::from_str(&result).unwrap();
     assert_eq!(json!([result["finished"], result["fragmentation"][1]["domains"]]), json!([1, 2]), "{result}");
+}
+
+#[test]
+fn a_job_that_selects_a_flavor_is_exported_with_it_even_once_deleted() {
+    let story = Story::real();
+    let [slow, fast] = ["slow", "fast"].map(|name| story.global(name));
+    for name in [&slow, &fast] {
+        story.create(manifest(RESOURCE_FLAVOR, name).spec(json!({"nodeLabels": {"example.com/model": name}})));
+    }
+    story.open(queue("main", 4).flavors(&[&slow, &fast], &[("cpu", "4")]));
+    let term = json!({"matchExpressions": [{"key": "example.com/model", "operator": "NotIn", "values": [slow]}]});
+    let affinity =
+        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    let choosy = story.submit(job("choosy", 1, pod(1).spec(json!({"affinity": affinity})).grace(3)));
+    choosy.workload().reaches("Admitted=True");
+    let (desk, kubeconfig) = (tempfile::tempdir().unwrap(), server().kubeconfig());
+    let export = ["export", "--force", "--kubeconfig", kubeconfig.to_str().unwrap(), "-n", &story.namespace];
+    let exports_it = |remark: &str| {
+        assert_mentions(&muster(desk.path(), &export).unwrap(), remark);
+        assert_mentions(&fs::read_to_string(desk.path().join("jobs.csv")).unwrap(), &format!(",1,{fast},3,"));
+    };
+    exports_it("have not finished");
+    choosy.delete(&DeleteParams::background());
+    choosy.workload().disappears();
+    exports_it("are deleted");
+}
+
+#[test]
+fn a_configuration_is_refused_exactly_if_the_api_server_refuses_it() {
+    let _story = Story::real();
+    let kueue = |kind: &str, rest: &str| {
+        format!("apiVersion: kueue.x-k8s.io/v1beta2\nkind: {kind}\nmetadata: {{name: x}}\n{rest}")
+    };
+    let ours = |kind: &str, spec: &str| {
+        kueue(kind, &format!("spec: {spec}")).replace("kueue.x-k8s.io/v1beta2", "muster.dev/v1alpha1")
+    };
+    let queue = |spec: &str| kueue("ClusterQueue", &format!("spec: {{{spec}}}"));
+    let groups = |covered: &str, flavors: &str| {
+        queue(&format!("resourceGroups: [{{coveredResources: [{covered}], flavors: [{flavors}]}}]"))
+    };
+    let quota = |rest: &str| groups("cpu", &format!("{{name: f, resources: [{{name: cpu{rest}}}]}}"));
+    let flavor = |spec: &str| kueue("ResourceFlavor", &format!("spec: {{{spec}}}"));
+    let named = |metadata: &str| flavor("").replace("name: x", metadata);
+    let one = "{name: f, resources: [{name: cpu, nominalQuota: 1}]}";
+    let good = [
+        queue("cohortName: lab, preemption: {borrowWithinCohort: {}}, flavorFungibility: {}, stopPolicy: null"),
+        queue(
+            "preemption: {reclaimWithinCohort: Any, borrowWithinCohort: {policy: LowerPriority, maxPriorityThreshold: 1e2}}",
+        ),
+        quota(", nominalQuota: 2.0"),
+        quota(", nominalQuota: 010"),
+        quota(", nominalQuota: '0.5'"),
+        flavor("tolerations: [{operator: Exists}], nodeLabels: {a: 'yes'}"),
+        kueue("Topology", "spec: {levels: [{nodeLabel: a}, {nodeLabel: kubernetes.io/hostname}]}"),
+        ours("Budget", "{subject: {kind: LocalQueue, name: a, namespace: b}}"),
+        named("name: x, annotations: {Example.com/A: b c}"),
+    ];
+    let bad = [
+        queue("cohortName: Lab"),
+        queue(&format!("cohortName: {}", "a".repeat(254))),
+        queue("fairSharing: {weight: 0.5}"),
+        queue("preemption: {borrowWithinCohort: {policy: LowerPriority}}"),
+        queue("namespaceSelector: {matchLabels: {a: b c}}"),
+        queue("namespaceSelector: {matchExpressions: [{key: a, operator: In}]}"),
+        quota(""),
+        quota(", nominalQuota: 0.5"),
+        quota(", nominalQuota: -1"),
+        quota(", nominalQuota: 1, borrowingLimit: 1"),
+        groups("cpu", ""),
+        groups("cpu", &format!("{one}, {one}")),
+        groups("cpu, memory", one),
+        groups("memory", one),
+        groups("cpu", &one.replace("name: f", "name: F")),
+        flavor("nodeLabels: {a: yes}"),
+        flavor("nodeLabels: {a: b c}"),
+        flavor("nodeTaints: [{key: a}]"),
+        flavor("tolerations: [{value: a}]"),
+        named("name: x, labels: {a: 1}"),
+        named("name: x, labels: {a b: c}"),
+        named("name: x, annotations: {a b: c}"),
+        kueue("Cohort", "spec: {parentName: Lab}"),
+        kueue("LocalQueue", "spec: {clusterQueue: A}"),
+        kueue("Topology", "spec: {levels: []}"),
+        kueue("Topology", "spec: {levels: [{nodeLabel: a}, {nodeLabel: a}]}"),
+        ours("Budget", "{subject: {kind: LocalQueue, name: a}}"),
+        ours("QueuePolicy", "{asVictim: {minRuntimeSeconds: -1}}"),
+        "apiVersion: v1\nkind: Namespace\nmetadata: {name: a.b}".into(),
+    ];
+    let desk = tempfile::tempdir().unwrap();
+    fs::write(desk.path().join("jobs.csv"), "name,queue,submit,duration\n").unwrap();
+    let (file, other) = (desk.path().join("queues.yaml"), queue("").replace("name: x", "name: other"));
+    for (text, is_good) in good.iter().map(|it| (it, true)).chain(bad.iter().map(|it| (it, false))) {
+        fs::write(&file, format!("{text}\n---\n{other}\n")).unwrap();
+        let theirs = server().kubectl(&["create", "--dry-run=server", "-f", file.to_str().unwrap()]);
+        let own = muster(desk.path(), &["simulate", "--cluster=queues.yaml", "--trace=jobs.csv"]);
+        assert_eq!([theirs.is_ok(), own.is_ok()], [is_good; 2], "{text}\n{theirs:?}\n{own:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium: make test-browser"]
+fn the_report_shows_a_hundred_long_names_whole() {
+    let name = |at: u32| format!("research-department-of-applied-machine-learning-and-robotics-team-{at:03}");
+    let cluster = |cpus: fn(u32) -> u32| {
+        let head = |kind: &str, name: &str| json!({"apiVersion": CLUSTER_QUEUE.api_version, "kind": kind, "metadata": {"name": name}});
+        let queues = (0..100).map(|at| {
+            let (mut queue, resources) = (head("ClusterQueue", &name(at)), json!([{"name": "cpu", "nominalQuota": cpus(at)}]));
+            queue["spec"] = json!({"resourceGroups": [{"coveredResources": ["cpu"], "flavors": [{"name": "f", "resources": resources}]}]});
+            queue.to_string()
+        });
+        queues.collect::<String>() + &head("ResourceFlavor", "f").to_string()
+    };
+    let jobs = String::from_iter((0..400).map(|at| format!("j,{},0,{},1\n", name(at % 100), 60 + at * at)));
+    let desk = tempfile::tempdir().unwrap();
+    let files = [
+        ("a.json", cluster(|_| 2)),
+        ("b.json", cluster(|at| 1 + at % 4)),
+        ("jobs.csv", format!("name,queue,submit,duration,cpu\n{jobs}")),
+    ];
+    files.into_iter().for_each(|(file, text)| fs::write(desk.path().join(file), text).unwrap());
+    muster(desk.path(), &["simulate", "--cluster=a.json", "--compare=b.json", "--trace=jobs.csv", "--report=out.html"])
+        .unwrap();
+
+    let mut browser = Browser::start(1200, 900).unwrap();
+    browser.open(&format!("file://{}", desk.path().join("out.html").display())).unwrap();
+    let opening = browser.eval("document.querySelector('h2').innerText").unwrap();
+    assert_eq!(opening, "b.json is better for 50 queues, worse for 25, and about equal for 25");
+    for names in [".waits .name", ".verdict tr:not(.all) th:first-child.label"] {
+        let whole = format!("[...document.querySelectorAll('{names}')].filter(it => it.scrollWidth <= it.clientWidth)");
+        assert_eq!(browser.eval(&format!("new Set({whole}.map(it => it.innerText)).size")).unwrap(), 100);
+    }
+    let fit = "[...document.querySelectorAll('.verdict .table, .waits')].every(it => it.scrollWidth <= it.clientWidth)";
+    assert_eq!(browser.eval(fit).unwrap(), true);
+    browser.resize(400, 800).unwrap();
+    assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth").unwrap(), true);
 }
 
 #[test]
