@@ -23,6 +23,9 @@ pub fn documents(text: &str) -> Result<Vec<Value>, String> {
         Some((Ok(all), _)) => all,
         // YAML may begin with a brace too, but has no two objects in a row.
         Some((Err(error), at)) if at > 0 && text[at..].trim_start().starts_with('{') => return Err(error.to_string()),
+        Some((Err(error), 0)) if text.trim_start_matches(['{', ' ', '\t', '\r', '\n']).starts_with('"') => {
+            yaml(text).map_err(|_| format!("it is not valid JSON: {error}"))?
+        }
         _ => yaml(text)?,
     };
     all.iter_mut().for_each(make_whole);
@@ -48,7 +51,14 @@ fn yaml(text: &str) -> Result<Vec<Value>, String> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| fault(&error))
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        // The parser stumbles only at the next key.
+        let before = text.lines().zip(1..).take(error.location().map_or(0, |at| at.line() as usize));
+        match before.filter(|(line, _)| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}')).last() {
+            Some((_, line)) => format!("{}; line {line} has a no-break space, which is no space to YAML", fault(&error)),
+            None => fault(&error),
+        }
+    })
 }
 
 /// kubectl sends 2.0 and 1e3 as whole numbers.
@@ -166,6 +176,12 @@ mod tests {
             "line 3 states apiVersion a second time; if another object begins there, put a line of --- before it"
         );
         assert_eq!(read("spec:\n  a: 1\n  a: 2\n").unwrap_err(), "line 3 states a a second time; remove one");
+    }
+
+    #[test]
+    fn a_slip_that_the_parser_meets_only_later_is_named() {
+        assert!(read("a:\u{a0}1\nb: 2\n").unwrap_err().ends_with("line 1 has a no-break space, which is no space to YAML"));
+        assert!(read("{\n\"a\": 1,\n// why\n\"b\": 2 3: 4}").unwrap_err().starts_with("it is not valid JSON: "));
     }
 
     #[test]

@@ -77,7 +77,7 @@ pub fn of(run: &Summary) -> Option<Likeness> {
         true => format!("all {count} figures are {within}"),
         false => format!(
             "{close} of {count} figures are {within}; if this is the configuration that it ran under, \
-             trust no change that is smaller than these gaps"
+             trust no change that is smaller than their gaps"
         ),
     };
     let heading = ["Queue", "Measure", "Recorded", "Replayed", "Off by"].map(String::from).to_vec();

@@ -82,8 +82,8 @@ fn a_report_opens_with_who_gains_and_who_loses() {
     assert!(text.starts_with("new.yaml is better for 2 queues, worse for 1, and about equal for 1"), "{text}");
     mentions(
         &text,
-        "b queues.yaml 30m00s less delay a job (−100%) 0s 30m00s c new.yaml 1 more job can run - 0s \
-         a new.yaml 30m00s less delay a job (−100%) 30m00s 0s d about equal 0s 0s",
+        "b queues.yaml 30m00s less delay (−100%) 0s 30m00s c new.yaml 1 more job can run - 0s \
+         a new.yaml 30m00s less delay (−100%) 30m00s 0s d about equal 0s 0s",
     );
 }
 

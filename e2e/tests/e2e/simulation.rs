@@ -199,6 +199,7 @@ fn the_report_shows_a_hundred_long_names_whole() {
     browser.open(&format!("file://{}", desk.path().join("out.html").display())).unwrap();
     let opening = browser.eval("document.querySelector('h2').innerText").unwrap();
     assert_eq!(opening, "b.json is better for 50 queues, worse for 25, and about equal for 25");
+    browser.eval("document.querySelector('.verdict details').open = true").unwrap();
     for names in [".waits .name", ".verdict tr:not(.all) th:first-child.label"] {
         let whole = format!("[...document.querySelectorAll('{names}')].filter(it => it.scrollWidth <= it.clientWidth)");
         assert_eq!(browser.eval(&format!("new Set({whole}.map(it => it.innerText)).size")).unwrap(), 100);

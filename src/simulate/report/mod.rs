@@ -71,8 +71,8 @@ pub fn page(trace: &str, runs: &[Summary]) -> String {
 <style>{style}</style>
 <main>
 <h1>Simulation of {trace}</h1>
-{trust}
 {verdict}
+{trust}
 {overview}
 {waits}
 {waiting}

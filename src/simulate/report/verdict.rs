@@ -9,6 +9,9 @@ use crate::simulate::summary::{Summary, span};
 
 /// A smaller part of the longer delay, or less than a second, is no difference.
 const LEAST_GAIN: f64 = 0.05;
+/// Of more queues than this, only the first that lose, gain or do neither are shown at once.
+const MOST_OPEN: usize = 24;
+const MOST_OF_A_SIDE: usize = 5;
 
 /// How one queue fares under one configuration.
 #[derive(Clone, Copy, Default)]
@@ -55,7 +58,7 @@ impl<'a> Verdict<'a> {
             (None, _) => String::new(),
             (_, (0, seconds)) => {
                 let longer = self.lots[0].delay.max(self.lots[1].delay);
-                format!("{} less delay a job (−{:.0}%)", span(seconds), 100.0 * seconds / longer)
+                format!("{} less delay (−{:.0}%)", span(seconds), 100.0 * seconds / longer)
             }
             (_, (jobs, _)) => format!("{} can run", counted(jobs, "more job")),
         }
@@ -85,13 +88,26 @@ pub fn section(runs: &[Summary; 2], queues: &[&str]) -> String {
     });
     let [worse, better, equal] = [Some(0), Some(1), None].map(|side| all.iter().filter(|it| it.better == side).count());
     let total = Verdict::new("All jobs together", runs.each_ref().map(|run| Lot::of(Some(&run.all))));
-    let rows: String = all.iter().map(|verdict| verdict.row(&names, "")).collect();
-    let ([first, second], total, better) = (&names, total.row(&names, "all"), counted(better, "queue"));
+    let (mut shown, mut folded) = (total.row(&names, "all"), Vec::new());
+    for (at, verdict) in all.chunk_by(|a, b| a.better == b.better).flat_map(|side| side.iter().enumerate()) {
+        match at < MOST_OF_A_SIDE || all.len() <= MOST_OPEN {
+            true => shown += &verdict.row(&names, ""),
+            false => folded.push(verdict.row(&names, "")),
+        }
+    }
+    let [first, second] = &names;
+    let table = |rows: String| {
+        let delays = names.each_ref().map(|name| format!(r#"<th class="figure label">Delay under {name}</th>"#)).concat();
+        format!(r#"<div class="table"><table><tr><th>Queue</th><th>Better under</th><th>By</th>{delays}</tr>{rows}</table></div>"#)
+    };
+    let rest = match folded.len() {
+        0 => String::new(),
+        count => format!("<details><summary>{}, with less at stake</summary>{}</details>", counted(count, "more queue"), table(folded.concat())),
+    };
+    let (shown, better, least) = (table(shown), counted(better, "queue"), 100.0 * LEAST_GAIN);
     format!(
         r#"<section class="verdict"><h2>{second} is better for {better}, worse for {worse}, and about equal for {equal}</h2>
-<p class="legend">Against {first}. Better means that more jobs can run, or else that a job loses at least {:.0}% less time on average to waiting and to work that is thrown away.</p>
-<div class="table"><table><tr><th>Queue</th><th>Better under</th><th>By</th><th class="figure label">Delay under {first}</th><th class="figure label">Delay under {second}</th></tr>
-{total}{rows}</table></div></section>"#,
-        100.0 * LEAST_GAIN
+<p class="legend">Against {first}. Better means that more jobs can run, or else at least {least:.0}% less delay: the mean time that a job spends waiting, or on work that is thrown away.</p>
+{shown}{rest}</section>"#
     )
 }

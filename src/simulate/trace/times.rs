@@ -76,6 +76,8 @@ pub struct Submissions {
     datelike: Option<(u64, String)>,
     /// Whether some cell cannot be a date that is written as a number.
     has_seconds: bool,
+    /// Otherwise it does not matter which they are.
+    dates_differ: bool,
 }
 
 impl Submissions {
@@ -96,7 +98,7 @@ impl Submissions {
         }
         if !self.has_seconds {
             match numbers.plain(text).ok().map(|plain| may_be_a_date(&plain)) {
-                Some(true) => _ = self.datelike.get_or_insert_with(|| (line, quoted(text))),
+                Some(true) => self.dates_differ |= self.datelike.get_or_insert_with(|| (line, quoted(text))).1 != quoted(text),
                 _ => self.has_seconds = true,
             }
         }
@@ -111,8 +113,7 @@ impl Submissions {
         if let (Some((line, text)), [None, None]) = (self.doubt, self.ruled_out) {
             return Err((line, format!("{text} may begin with the day or the month; write dates as 2026-03-01")));
         }
-        let differ = self.readings[0].windows(2).any(|pair| pair[0] != pair[1]);
-        if let Some((line, text)) = self.datelike.filter(|_| !self.has_seconds && differ) {
+        if let Some((line, text)) = self.datelike.filter(|_| !self.has_seconds && self.dates_differ) {
             return Err((line, format!("{text} may be seconds or a date; add the unit s, or write 2026-03-01 09:00")));
         }
         let millis = &self.readings[usize::from(self.ruled_out[0].is_some())];
