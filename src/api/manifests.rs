@@ -54,8 +54,13 @@ fn yaml(text: &str) -> Result<Vec<Value>, String> {
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         // The parser stumbles only at the next key.
         let before = text.lines().zip(1..).take(error.location().map_or(0, |at| at.line() as usize));
-        match before.filter(|(line, _)| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}')).last() {
-            Some((_, line)) => format!("{}; line {line} has a no-break space, which is no space to YAML", fault(&error)),
+        match before
+            .filter(|(line, _)| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}'))
+            .last()
+        {
+            Some((_, line)) => {
+                format!("{}; line {line} has a no-break space, which is no space to YAML", fault(&error))
+            }
             None => fault(&error),
         }
     })
@@ -180,7 +185,9 @@ mod tests {
 
     #[test]
     fn a_slip_that_the_parser_meets_only_later_is_named() {
-        assert!(read("a:\u{a0}1\nb: 2\n").unwrap_err().ends_with("line 1 has a no-break space, which is no space to YAML"));
+        assert!(
+            read("a:\u{a0}1\nb: 2\n").unwrap_err().ends_with("line 1 has a no-break space, which is no space to YAML")
+        );
         assert!(read("{\n\"a\": 1,\n// why\n\"b\": 2 3: 4}").unwrap_err().starts_with("it is not valid JSON: "));
     }
 

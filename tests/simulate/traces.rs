@@ -139,7 +139,8 @@ fn written_names_are_no_formulas_and_read_back_as_they_were() {
 
 #[test]
 fn dates_that_are_written_as_numbers_are_not_taken_for_seconds() {
-    for cells in [["20260301", "20260302"], ["46082,375", "46083"], ["46082", "46083"], ["46082.37501", "46082.37502"]] {
+    for cells in [["20260301", "20260302"], ["46082,375", "46083"], ["46082", "46083"], ["46082.37501", "46082.37502"]]
+    {
         mentions(&submits(&cells).unwrap_err(), "line 2, column 3 (submit)");
     }
     assert_eq!(submits(&["20260301s", "20260302s"]), Ok(vec![0, 1]));

@@ -97,12 +97,19 @@ pub fn section(runs: &[Summary; 2], queues: &[&str]) -> String {
     }
     let [first, second] = &names;
     let table = |rows: String| {
-        let delays = names.each_ref().map(|name| format!(r#"<th class="figure label">Delay under {name}</th>"#)).concat();
-        format!(r#"<div class="table"><table><tr><th>Queue</th><th>Better under</th><th>By</th>{delays}</tr>{rows}</table></div>"#)
+        let delays =
+            names.each_ref().map(|name| format!(r#"<th class="figure label">Delay under {name}</th>"#)).concat();
+        format!(
+            r#"<div class="table"><table><tr><th>Queue</th><th>Better under</th><th>By</th>{delays}</tr>{rows}</table></div>"#
+        )
     };
     let rest = match folded.len() {
         0 => String::new(),
-        count => format!("<details><summary>{}, with less at stake</summary>{}</details>", counted(count, "more queue"), table(folded.concat())),
+        count => format!(
+            "<details><summary>{}, with less at stake</summary>{}</details>",
+            counted(count, "more queue"),
+            table(folded.concat())
+        ),
     };
     let (shown, better, least) = (table(shown), counted(better, "queue"), 100.0 * LEAST_GAIN);
     format!(

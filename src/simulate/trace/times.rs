@@ -98,7 +98,9 @@ impl Submissions {
         }
         if !self.has_seconds {
             match numbers.plain(text).ok().map(|plain| may_be_a_date(&plain)) {
-                Some(true) => self.dates_differ |= self.datelike.get_or_insert_with(|| (line, quoted(text))).1 != quoted(text),
+                Some(true) => {
+                    self.dates_differ |= self.datelike.get_or_insert_with(|| (line, quoted(text))).1 != quoted(text)
+                }
                 _ => self.has_seconds = true,
             }
         }
