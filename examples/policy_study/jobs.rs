@@ -6,7 +6,7 @@ use fastrand::Rng;
 use muster::engine::units::{Amount, Priority, Time};
 use muster::engine::workload::{PodSet, Shape, Start};
 use muster::simulate::replay::Job;
-use muster::simulate::trace::{self, Trace};
+use muster::simulate::trace::{self, Site, Trace};
 
 pub const GPU: &str = "nvidia.com/gpu";
 pub const QUEUE: &str = "all";
@@ -57,9 +57,13 @@ pub fn mix(seed: u64) -> Vec<Job> {
 
 /// Rows without GPUs are left out.
 pub fn trace(text: &str) -> Result<Vec<Job>, String> {
-    let Trace { rows, demands, .. } = trace::read(text)?;
+    let Trace { rows, demands, .. } = trace::read(text, &Site::default())?;
+    if let Some(demand) = demands.iter().find(|demand| demand.sets.len() > 1) {
+        return Err(format!("line {}: the study takes no job with several pod sets", demand.line));
+    }
     let all = rows.iter().map(|row| {
-        let (pods, each) = (demands[row.demand].pods, demands[row.demand].requests.get(&GPU.into()));
+        let set = &demands[row.demand].sets[0];
+        let (pods, each) = (set.count, set.requests.get(&GPU.into()));
         Job { submit: row.submit, limit: row.limit, ..job(0.0, row.duration, row.priority.0, pods, each) }
     });
     let jobs: Vec<Job> = all.filter(|job| gpus(job) > 0.0).collect();

@@ -29,7 +29,7 @@ impl Pair {
 
     fn row(&self, subject: &str) -> Vec<String> {
         let off = match self.replayed {
-            Some(replayed) if replayed == self.real => String::new(),
+            Some(replayed) if (replayed - self.real).abs() <= self.real / 200.0 => String::new(),
             Some(replayed) if self.real > 0.0 => format!("{:+.0}%", 100.0 * (replayed / self.real - 1.0)),
             Some(replayed) => format!("+{}", (self.spell)(replayed)),
             None => "-".into(),
