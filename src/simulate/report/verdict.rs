@@ -105,11 +105,9 @@ pub fn section(runs: &[Summary; 2], queues: &[&str]) -> String {
     };
     let rest = match folded.len() {
         0 => String::new(),
-        count => format!(
-            "<details><summary>{}, with less at stake</summary>{}</details>",
-            counted(count, "more queue"),
-            table(folded.concat())
-        ),
+        count => {
+            format!("<details><summary>{}</summary>{}</details>", counted(count, "more queue"), table(folded.concat()))
+        }
     };
     let (shown, better, least) = (table(shown), counted(better, "queue"), 100.0 * LEAST_GAIN);
     format!(
