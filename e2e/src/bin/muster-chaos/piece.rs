@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use kube::api::PropagationPolicy;
 use muster_e2e::{
-    WORK,
+    View, WORK,
     kinds::{self, Kind},
     kubelet,
 };
@@ -15,6 +15,13 @@ use crate::stage::{CARDS, GPU, HOST, HOST_CPUS, MOVABLE, POOL, PRIORITIES, RACK,
 
 /// Work without a queue has this in its name, as do its pods.
 pub const BYSTANDER: &str = "bystander";
+pub const REQUEUE: &str = "muster.dev/requeue";
+
+/// How [`REQUEUE`] names the present run of a Workload.
+pub fn running_turn(workload: &impl View) -> String {
+    let evictions: i64 = workload.items("/status/schedulingStats/evictions").iter().map(|it| it.number("/count")).sum();
+    format!("{}/{}/{evictions}/runs", workload.uid(), workload.number("/metadata/generation"))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sort {
@@ -50,6 +57,8 @@ pub enum Trait {
     Launcher,
     /// Its Workload is deactivated once while it runs, and activated again.
     Paused,
+    /// Its tenant asks once, while it runs, that it queues again.
+    Requeued,
 }
 
 /// What a piece asks of the topology.
@@ -174,8 +183,14 @@ impl Piece {
             (PropagationPolicy::Orphan, u32::from(sort == Job)),
         ];
         let traits: &[_] = match sort {
-            Job => &[(Trait::Unindexed, 4), (Trait::Whole, 3), (Trait::Partial, 3), (Trait::Paused, 2)],
-            Gang => &[(Trait::Launcher, 6), (Trait::Paused, 2)],
+            Job => &[
+                (Trait::Unindexed, 4),
+                (Trait::Whole, 3),
+                (Trait::Partial, 3),
+                (Trait::Paused, 2),
+                (Trait::Requeued, 2),
+            ],
+            Gang => &[(Trait::Launcher, 6), (Trait::Paused, 2), (Trait::Requeued, 2)],
             Plain => &[(Trait::Paused, 1)],
             _ => &[],
         };

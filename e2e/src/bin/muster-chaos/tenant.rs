@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     observer::Work,
-    piece::{Piece, Sort, Trait},
+    piece::{Piece, REQUEUE, Sort, Trait, running_turn},
     stage::{CONFIG_MAP, CONTROLLER},
     user::{User, insist},
 };
@@ -40,7 +40,7 @@ impl Tenant<'_> {
         self.add_members(piece, &Work::default(), &mut members)?;
         let (born, mut turn) = (Instant::now(), (0, Instant::now()));
         let (mut applied, mut to_pause) = (None, piece.special == Some(Trait::Paused));
-        let mut to_restart = piece.restarts_on_loss;
+        let (mut to_restart, mut to_requeue) = (piece.restarts_on_loss, piece.special == Some(Trait::Requeued));
         let mut sizes =
             if piece.special == Some(Trait::Elastic) { vec![(piece.pods, 1), (1, piece.pods)] } else { Vec::new() };
         let end = self.watch(piece, |work| {
@@ -76,6 +76,9 @@ impl Tenant<'_> {
             } else if (work.live() > 0 || piece.sort == Sort::Plain) && work.has_started() && to_pause {
                 to_pause = false;
                 self.set_active(workload, false)?;
+            } else if work.live() > 0 && work.has_started() && std::mem::take(&mut to_requeue) {
+                let patch = json!({"metadata": {"name": piece.name, "annotations": {REQUEUE: running_turn(workload)}}});
+                self.0.patch(piece.kind(), piece.namespace, &patch).context("cannot requeue it")?;
             } else if piece.sort == Sort::Plain {
                 self.run_plain(piece, workload, turn.1.elapsed())?;
             }

@@ -48,7 +48,9 @@ impl Observer {
             || work.has_ended()
             || work.was_refused
             || work.stranded_pods().next().is_some()
-            || ["Deactivated", "ClusterQueueStopped", "LocalQueueStopped"].iter().any(|cause| self.is_true(cause, step))
+            || ["Deactivated", "RequeueRequested", "ClusterQueueStopped", "LocalQueueStopped"]
+                .iter()
+                .any(|cause| self.is_true(cause, step))
     }
 }
 

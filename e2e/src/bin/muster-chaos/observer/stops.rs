@@ -4,6 +4,7 @@
 use muster_e2e::{Change, View, kinds::*};
 
 use super::{Observer, Step, Verdict, Work, books::is_extra, places::sent_to, require, settings::Stop};
+use crate::piece::{REQUEUE, running_turn};
 
 impl Observer {
     pub(super) fn judge_stop(&mut self, step: &Step) -> Verdict {
@@ -58,6 +59,8 @@ impl Observer {
                 checks.map(|check| &check["state"]).any(|state| state == "Retry")
             }
             "Deactivated" => change.at("/spec/active") == false,
+            "RequeueRequested" => (before.owner.iter().zip(&before.workload))
+                .any(|(owner, workload)| owner.at("/metadata/annotations")[REQUEUE] == running_turn(workload)),
             "PodsReadyTimeout" => before.was_refused,
             "NodeFailures" => self.cannot_go_on(before),
             "NodeMaintenance" => self.has_lost_a_host(before),

@@ -26,7 +26,14 @@ fn a_stranded_pod_is_listed_and_stays_charged() {
 fn an_eviction_states_a_cause_that_is_not_there() {
     let (_, gang) = Script::with_gang();
     let evict = |script: Script, reason| script.put(WORKLOAD, &evicted(&gang, reason));
-    for reason in ["PodsReadyTimeout", "ClusterQueueStopped", "LocalQueueStopped", "AdmissionCheck", "Deactivated"] {
+    for reason in [
+        "PodsReadyTimeout",
+        "ClusterQueueStopped",
+        "LocalQueueStopped",
+        "AdmissionCheck",
+        "Deactivated",
+        "RequeueRequested",
+    ] {
         evict(Script::with_gang().0, reason).breaks(8, "no such cause");
     }
     let stopped = |kind, queue: Value, how| Script::with_gang().0.put(kind, &with(&queue, "/spec/stopPolicy", how));
