@@ -105,6 +105,13 @@ pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+/// As kubectl names it, such as `job/train`.
+pub fn title(object: &Value) -> String {
+    let mut names = ["name", "generateName"].into_iter().filter_map(|field| object["metadata"][field].as_str());
+    let name = names.find(|name| !name.is_empty()).unwrap_or_default();
+    format!("{}/{name}", object["kind"].as_str().unwrap_or_default().to_lowercase())
+}
+
 /// The API server leaves the kind out of the items of a list such as a `JobList`.
 fn objects(place: String, mut manifest: Value) -> Vec<(String, Value)> {
     let of_items = manifest["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);

@@ -59,6 +59,10 @@ impl Kind {
         if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
     }
 
+    pub fn is_kind_of(&self, object: &serde_json::Value) -> bool {
+        object["kind"] == self.name && object["apiVersion"] == self.api_version()
+    }
+
     /// The URL path of the collection. An empty namespace stands for all, or for none.
     pub fn path(&self, namespace: &str) -> String {
         let root = if self.group.is_empty() { "api" } else { "apis" };

@@ -1,7 +1,9 @@
 //! Both sides of an Inquiry, by which someone who cannot read the whole cluster gets the operator's own answer.
 //!
 //! The webhook cannot tell the API server from a pod that calls it. So a question lists the Workloads that its sender has
-//! read, each by its name and its UID, which cannot be guessed. The answer is about those, and names no other.
+//! read, each by its name, its UID and its owner's. The answer is about those, and names no other.
+//!
+//! A victim is told its preemptor's UID, so a Workload without an owner counts only in the namespace of the Inquiry.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -17,7 +19,7 @@ use super::shell::Shell;
 use super::view::{Reader, View};
 use super::work::row;
 use crate::api::inquiry::Inquiry;
-use crate::api::{Body, Key, Stamp, Uid};
+use crate::api::{Body, Key, Meta, Stamp, Uid};
 use crate::cluster::client::within;
 use crate::cluster::{Client, Failure};
 use crate::state::{Cache, Task};
@@ -31,7 +33,9 @@ const TIMEOUT: Duration = Duration::from_secs(35);
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Question {
-    /// Each as `namespace/name/uid`.
+    /// That of the Inquiry, which the webhook fills in.
+    namespace: String,
+    /// Each as `namespace/name/uid/owner's uid`.
     known: Vec<String>,
     /// So many of the first of those are to be explained.
     explained: usize,
@@ -57,11 +61,18 @@ impl Question {
     }
 }
 
+fn proof(meta: &Meta) -> String {
+    format!("{}/{}/{}", meta.key(), meta.uid, meta.controller.as_ref().map_or("", |owner| &owner.uid))
+}
+
 /// The operator's side.
-pub fn answer(view: &mut View, Question { known, explained, places, shell }: Question) -> Answer {
+pub fn answer(view: &mut View, Question { namespace: home, known, explained, places, shell }: Question) -> Answer {
     let proven = |entry: &String| {
-        let [namespace, name, uid] = Vec::from_iter(entry.split('/'))[..] else { return None };
-        let meta = &view.state.cache.workloads.get(&Key::new(namespace, name)).filter(|it| *it.meta.uid == *uid)?.meta;
+        let [namespace, name, _, owner] = Vec::from_iter(entry.split('/'))[..] else { return None };
+        let meta = &view.state.cache.workloads.get(&Key::new(namespace, name))?.meta;
+        if proof(meta) != *entry || (owner.is_empty() && namespace != home) {
+            return None;
+        }
         Some((Task::Workload(meta.key()), meta.uid.clone()))
     };
     let proven = Vec::from_iter(known.iter().map(proven));
@@ -95,7 +106,7 @@ pub struct Inquirer {
     namespace: String,
     shell: Shell,
     /// Those that hold quota, and then the heads of the lines.
-    known: Vec<(Key, Uid)>,
+    known: Vec<(Key, String)>,
     /// What no longer needs saying once it has answered.
     caveat: String,
 }
@@ -114,14 +125,15 @@ impl Inquirer {
                 it.meta.creation_timestamp,
             )
         });
-        let known = all.into_iter().map(|it| (it.meta.key(), it.meta.uid.clone())).collect();
+        let known = all.into_iter().map(|it| (it.meta.key(), proof(&it.meta))).collect();
         Some(Self { client: client.clone(), namespace: namespace.into(), shell: shell.clone(), known, caveat })
     }
 
     async fn ask(&self, explained: &[Key], places: bool) -> Answer {
         let (first, rest): (Vec<_>, Vec<_>) = self.known.iter().partition(|(key, _)| explained.contains(key));
-        let known = first.iter().chain(&rest).take(MOST_KNOWN).map(|(key, uid)| format!("{key}/{uid}")).collect();
-        let question = Question { known, explained: first.len(), places, shell: self.shell.clone() };
+        let known = first.iter().chain(&rest).take(MOST_KNOWN).map(|(_, proof)| proof.clone()).collect();
+        let question =
+            Question { known, explained: first.len(), places, shell: self.shell.clone(), ..Question::default() };
         ask(&self.client, &self.namespace, &question).await.ok().flatten().unwrap_or_default()
     }
 

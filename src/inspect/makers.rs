@@ -11,9 +11,7 @@ use crate::state::naming::workload_key;
 use crate::state::{Cache, PodRef, Task};
 
 pub fn kind_of(object: &Value) -> Option<&'static Kind> {
-    [DEPLOYMENT, CRON_JOB]
-        .into_iter()
-        .find(|kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version())
+    [DEPLOYMENT, CRON_JOB].into_iter().find(|kind| kind.is_kind_of(object))
 }
 
 /// A Deployment names each ReplicaSet after itself and a hash, which the pods have as a label.

@@ -13,6 +13,7 @@ use super::overview::overview;
 use super::submit::submit;
 use super::view::{Snapshot, View};
 use super::work::row;
+use crate::api::manifests::title;
 use crate::api::{Body, Key, Kind, Pod, PodGroup, Workload, keys};
 use crate::state::naming::workload_key;
 use crate::state::{IndexKey, PodRef, Task};
@@ -109,10 +110,6 @@ fn explain_deleted(view: &View, subject: &Subject) -> Option<Explanation> {
     })
 }
 
-fn title(object: &Value) -> String {
-    format!("{}/{}", object["kind"].as_str().unwrap_or_default().to_lowercase(), key_of(object).name)
-}
-
 /// The first that wait in a namespace, or in all for the empty one, and how many more do.
 pub fn explain_waiting(snapshot: Snapshot, namespace: &str, most: usize) -> (Vec<Explanation>, usize) {
     let mut view = snapshot.view(&[], LONGEST_WAIT);
@@ -144,7 +141,7 @@ fn find(snapshot: &Snapshot, subject: &Subject) -> Vec<Task> {
 fn tasks_of(snapshot: &Snapshot, object: &Value) -> Vec<Task> {
     let (key, uid) = (key_of(object), object["metadata"]["uid"].as_str());
     let kind = object["kind"].as_str().unwrap_or_default();
-    let is = |known: &Kind| kind == known.name && object["apiVersion"] == known.api_version();
+    let is = |known: &Kind| known.is_kind_of(object);
     if let Some(maker) = makers::kind_of(object) {
         return makers::work_of(&snapshot.cache, maker, &key);
     }

@@ -52,7 +52,7 @@ const SETTINGS: &[(&Kind, Show)] = &[
 ];
 
 pub fn setting_of(object: &Value) -> Option<&'static (&'static Kind, Show)> {
-    SETTINGS.iter().find(|(kind, _)| object["kind"] == kind.name && object["apiVersion"] == kind.api_version())
+    SETTINGS.iter().find(|(kind, _)| kind.is_kind_of(object))
 }
 
 /// Puts objects of those kinds, as the server would store them, in the place of any that have their names.
@@ -93,15 +93,13 @@ fn show_described(model: &mut Model, mut object: Value) -> Result<(), String> {
 
 /// `None` unless Muster queues objects of this kind.
 pub fn show_for(kinds: &Kinds, object: &Value) -> Option<Show> {
-    let is_it = |kind: &Kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version();
+    let is_it = |kind: &Kind| kind.is_kind_of(object);
     let built_in = KINDS.iter().find(|(kind, _)| is_it(kind)).map(|(_, show)| *show);
     built_in.or(kinds.of_object(object).map(|_| show_described as Show))
 }
 
 pub fn is_claim(object: &Value) -> bool {
-    [ResourceClaim::KIND, ResourceClaimTemplate::KIND]
-        .iter()
-        .any(|kind| object["kind"] == kind.name && object["apiVersion"] == kind.api_version())
+    [ResourceClaim::KIND, ResourceClaimTemplate::KIND].iter().any(|kind| kind.is_kind_of(object))
 }
 
 /// Adds ResourceClaims and their templates, in place of any that have their names.

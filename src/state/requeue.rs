@@ -2,13 +2,14 @@
 //!
 //! It names one turn in a Workload's life, which carrying it out ends. So it acts once, and nothing need be remembered.
 
-use crate::api::kueue::conditions::EVICTED;
+use crate::api::kueue::conditions::{EVICTED, REQUEUED};
 use crate::api::{Meta, Object, Workload, keys};
 
 pub fn turn(Object { meta, body: Workload { status, .. }, .. }: &Object<Workload>) -> String {
     let evictions = status.evictions().map(|count| count.count).fold(0, u32::saturating_add);
-    let stage = if status.reservation().is_some() { "runs" } else { "waits" };
-    format!("{}/{}/{evictions}/{stage}", meta.uid, meta.generation)
+    // An eviction ends a run. What waits is activated by an edit of its spec, and that ends its turn.
+    let runs = status.reservation().is_some() && !status.is_evicted();
+    format!("{}/{evictions}/{}", meta.uid, if runs { "runs".into() } else { meta.generation.to_string() })
 }
 
 pub fn is_asked(owner: &Meta, workload: &Object<Workload>) -> bool {
@@ -17,5 +18,9 @@ pub fn is_asked(owner: &Meta, workload: &Object<Workload>) -> bool {
 
 /// Whether it was Muster that deactivated it. What an administrator has deactivated is theirs to bring back.
 pub fn was_given_up(Workload { spec, status }: &Workload) -> bool {
-    !spec.is_active() && status.conditions.if_true(EVICTED).is_some_and(|it| it.reason.starts_with("DeactivatedDueTo"))
+    // `Evicted` keeps its reason until the next admission.
+    let was_activated = status.conditions.if_true(REQUEUED).is_some_and(|it| it.reason == "Reactivated");
+    !spec.is_active()
+        && (status.reservation().is_some() || !was_activated)
+        && status.conditions.if_true(EVICTED).is_some_and(|it| it.reason.starts_with("DeactivatedDueTo"))
 }

@@ -134,7 +134,9 @@ impl Reviewer {
             Hook::AddFinalizer => in_use::add_finalizer(&mut object),
             Hook::AnswerInquiry => {
                 let answerer = self.answerer.as_ref().filter(|_| request.dry_run).ok_or(Denial::StoredInquiry)?;
-                object["answer"] = answerer(std::mem::replace(&mut object["question"], json!({}))).await;
+                let mut question = std::mem::replace(&mut object["question"], json!({}));
+                json_patch::merge(&mut question, &json!({"namespace": request.namespace}));
+                object["answer"] = answerer(question).await;
             }
             _ if is_muster => {}
             Hook::GuardWorkload => workloads::guard(old, &object, is_muster)?,

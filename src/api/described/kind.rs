@@ -49,7 +49,7 @@ impl DescribedKind {
     }
 
     pub fn is_kind_of(&self, object: &Value) -> bool {
-        object["kind"] == self.kind.name && object["apiVersion"] == self.kind.api_version()
+        self.kind.is_kind_of(object)
     }
 
     pub fn sets(&self, object: &Value) -> Result<Vec<Set>, String> {

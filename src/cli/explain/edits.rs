@@ -6,8 +6,9 @@ use kube::api::ApiResource;
 use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 
-use super::manifest::{lacks_right, title};
+use super::manifest::lacks_right;
 use crate::api::Stamp;
+use crate::api::manifests::title;
 use crate::cli::kubectl::Session;
 use crate::cli::process::Result;
 use crate::cli::terminal::{BOLD, FAINT, GREEN, PLAIN, Page, RED, YELLOW, styled};

@@ -9,9 +9,10 @@ use kube::Resource;
 use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use serde_json::{Value, json};
 
+use crate::api::Body;
 use crate::api::described::Kinds;
 use crate::api::kueue::LocalQueue;
-use crate::api::{Body, manifests};
+use crate::api::manifests::{self, title};
 use crate::cli::find::{self, Catalogue};
 use crate::cli::{files, process};
 use crate::cluster::Failure;
@@ -43,12 +44,6 @@ pub struct Files {
     /// Queues, flavors, policies and Budgets.
     pub edits: Vec<Value>,
     pub notes: Vec<String>,
-}
-
-pub fn title(object: &Value) -> String {
-    let meta = &object["metadata"];
-    let name = stated(&meta["name"]).or(stated(&meta["generateName"])).unwrap_or_default();
-    format!("{}/{name}", object["kind"].as_str().unwrap_or_default().to_lowercase())
 }
 
 fn stated(field: &Value) -> Option<&str> {

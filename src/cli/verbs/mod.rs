@@ -11,11 +11,12 @@ use super::pages::list_if_allowed;
 use super::process::{self, Result};
 use crate::api::builtin::kinds::{CRON_JOB, DEPLOYMENT};
 use crate::api::kueue::WorkloadPriorityClass;
-use crate::api::{Body, Object, Pod, PodGroup, Workload, keys};
+use crate::api::manifests::title;
+use crate::api::{Body, Object, Workload, keys};
 use crate::inspect::sites::some_of;
 use crate::reconcile::owners::shared::terminate;
 use crate::state::requeue;
-use work::{Namespace, is, is_maker, title};
+use work::{Namespace, is_maker, names_a_queue, runs_once};
 
 #[derive(Clone, PartialEq)]
 pub enum Verb {
@@ -70,7 +71,10 @@ pub fn run(Options { work, force, connection }: Options, verb: Verb) -> Result {
                 plan.add_maker(&object)?;
             }
             for part in namespace.parts(&object).await?.iter().filter(|part| !is_maker(part)) {
-                plan.add(part, &namespace.workloads_of(part))?;
+                let workloads = namespace.workloads_of(part);
+                if !(is_maker(&object) && has_ended(&workloads)) {
+                    plan.add(part, &workloads)?;
+                }
             }
             plans.push(plan);
         }
@@ -114,6 +118,20 @@ fn with_class(class: &str) -> Value {
     json!({"metadata": {"labels": {keys::PRIORITY_CLASS: class}}})
 }
 
+/// Gives what it makes a class. Only a maker that names a queue itself hands its labels down.
+fn handing_down(maker: &Value, class: &str) -> Value {
+    match (names_a_queue(maker), CRON_JOB.is_kind_of(maker)) {
+        (true, _) => with_class(class),
+        (false, true) => json!({"spec": {"jobTemplate": with_class(class)}}),
+        (false, false) => json!({"spec": {"template": with_class(class)}}),
+    }
+}
+
+fn has_ended(workloads: &[&Object<Workload>]) -> bool {
+    let open = || workloads.iter().filter(|it| !it.body.status.is_finished());
+    (open().count() == 0 && !workloads.is_empty()) || open().any(|it| terminate::why(it).is_some())
+}
+
 impl Plan<'_> {
     fn edit(&mut self, object: &Value, patch: Value, outcome: &str) {
         self.edits.push((object.clone(), patch));
@@ -126,7 +144,7 @@ impl Plan<'_> {
 
     fn add_maker(&mut self, maker: &Value) -> Result {
         let (name, suspend) = (title(maker), |is_on: bool| json!({"spec": {"suspend": is_on}}));
-        match (self.verb, is(maker, CRON_JOB)) {
+        match (self.verb, CRON_JOB.is_kind_of(maker)) {
             (Verb::Hold, true) => self.edit(maker, suspend(true), "is suspended, and makes no more Jobs"),
             (Verb::Resume, true) => self.edit(maker, suspend(false), "makes Jobs by its schedule"),
             (Verb::Requeue, true) if maker["status"]["active"].is_null() => {
@@ -134,10 +152,10 @@ impl Plan<'_> {
             }
             (Verb::Requeue, true) => {}
             (Verb::Priority(class), true) => {
-                self.edit(maker, with_class(class), &format!("gives its next Jobs the class {class}"))
+                self.edit(maker, handing_down(maker, class), &format!("gives its next Jobs the class {class}"))
             }
-            (Verb::Priority(class), _) if is(maker, DEPLOYMENT) => {
-                self.edit(maker, with_class(class), &format!("rolls out pods of the class {class}"))
+            (Verb::Priority(class), _) if DEPLOYMENT.is_kind_of(maker) => {
+                self.edit(maker, handing_down(maker, class), &format!("rolls out pods of the class {class}"))
             }
             (Verb::Requeue, _) => {
                 return Err(
@@ -164,28 +182,22 @@ impl Plan<'_> {
     fn add(&mut self, object: &Value, workloads: &[&Object<Workload>]) -> Result {
         let (name, meta) = (title(object), &object["metadata"]);
         let open = Vec::from_iter(workloads.iter().copied().filter(|it| !it.body.status.is_finished()));
-        if open.is_empty() && !workloads.is_empty() || open.iter().any(|it| terminate::why(it).is_some()) {
+        if has_ended(workloads) {
             return Err(format!("{name} has ended; submit it again").into());
         }
-        if is(object, PodGroup::KIND)
-            && workloads.is_empty()
-            && !matches!(self.verb, Verb::Hold | Verb::Resume)
-            && meta["labels"][keys::QUEUE_NAME].is_null()
-        {
-            return Err(format!("{name} names no queue").into());
+        if workloads.is_empty() && !names_a_queue(object) && *self.verb != Verb::Resume {
+            return Err(format!("Muster does not queue {name}, which has no label {}", keys::QUEUE_NAME).into());
         }
         let runs = open.iter().any(|it| it.body.status.reservation().is_some() && !it.body.status.is_evicted());
-        // A pod is deleted to stop it, and a run of Tekton's is cancelled.
-        let runs_once =
-            (is(object, Pod::KIND) && meta["ownerReferences"].is_null()) || meta["annotations"][keys::HELD].is_string();
-        if runs && runs_once && !self.force && matches!(self.verb, Verb::Hold | Verb::Requeue) {
-            return Err(
-                format!("{name} cannot start again once it is stopped; pass --force to stop it all the same").into()
-            );
+        if runs && runs_once(object) && !self.force && matches!(self.verb, Verb::Hold | Verb::Requeue) {
+            return Err(format!(
+                "Muster cannot start {name} again once it is stopped; pass --force to stop it all the same"
+            )
+            .into());
         }
         let is_paused = meta["annotations"][keys::PAUSED].as_str().and_then(keys::truth) == Some(true);
         let is_active = open.iter().all(|it| it.body.spec.is_active());
-        match (self.verb, is(object, Workload::KIND)) {
+        match (self.verb, Workload::KIND.is_kind_of(object)) {
             (Verb::Hold, is_bare) => {
                 let patch =
                     if is_bare { json!({"spec": {"active": false}}) } else { annotated(keys::PAUSED, Some("true")) };
@@ -220,7 +232,7 @@ impl Plan<'_> {
     }
 
     fn queue_again(&mut self, object: &Value, workloads: &[&Object<Workload>]) {
-        let (is_bare, mut turns) = (is(object, Workload::KIND), Vec::new());
+        let (is_bare, mut turns) = (Workload::KIND.is_kind_of(object), Vec::new());
         for workload in workloads {
             if !workload.body.spec.is_active() && (is_bare || !requeue::was_given_up(&workload.body)) {
                 let (kind, meta) = (Workload::KIND, json!({"name": workload.meta.name, "uid": workload.meta.uid}));

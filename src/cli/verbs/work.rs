@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::builtin::kinds::{CRON_JOB, DAEMON_SET, DEPLOYMENT, REPLICA_SET};
-use crate::api::manifests::items;
+use crate::api::manifests::{items, title};
 use crate::api::replicated::{LeaderWorkerSet, StatefulSet, group_key};
 use crate::api::{Body, Job, Kind, Meta, Object, Pod, PodGroup, Workload, keys};
 use crate::cli::find::{Asked, Catalogue};
@@ -19,17 +19,26 @@ use crate::state::naming::{is_plain_group, named_workload};
 /// They are not queued themselves, whatever their labels.
 const MAKERS: [&Kind; 4] = [CRON_JOB, DAEMON_SET, DEPLOYMENT, REPLICA_SET];
 
-pub fn is(object: &Value, kind: &Kind) -> bool {
-    object["kind"] == kind.name && object["apiVersion"] == kind.api_version()
-}
-
 pub fn is_maker(object: &Value) -> bool {
-    MAKERS.iter().any(|kind| is(object, kind))
+    MAKERS.iter().any(|kind| kind.is_kind_of(object))
 }
 
-pub fn title(object: &Value) -> String {
-    let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(|it| it.as_str().unwrap_or_default());
-    format!("{}/{name}", kind.to_lowercase())
+pub fn names_a_queue(object: &Value) -> bool {
+    label(object, keys::QUEUE_NAME).is_some()
+}
+
+/// Whether nothing is known to make it again: a pod is deleted to stop it, and a run of Tekton's is cancelled.
+pub fn runs_once(object: &Value) -> bool {
+    let meta = Meta::deserialize(&object["metadata"]).unwrap_or_default();
+    if Pod::KIND.is_kind_of(object) {
+        let remakers = [REPLICA_SET, DAEMON_SET, StatefulSet::KIND, Job::KIND];
+        !meta.controller.iter().any(|owner| remakers.iter().any(|kind| owner.is(kind)))
+    } else if PodGroup::KIND.is_kind_of(object) {
+        let subsets = Vec::from_iter(items(&object["spec"]["subsets"]));
+        subsets.is_empty() || subsets.iter().any(|subset| subset["template"].is_null())
+    } else {
+        object["metadata"]["annotations"][keys::HELD].is_string()
+    }
 }
 
 fn reference(kind: &Kind, name: &str) -> Value {
@@ -76,7 +85,7 @@ impl<'a> Namespace<'a> {
         };
         let named = &lineage[0];
         if let Some(unread) =
-            lineage.iter().take(if is(named, Workload::KIND) { 2 } else { 1 }).find(|it| it["spec"].is_null())
+            lineage.iter().take(if Workload::KIND.is_kind_of(named) { 2 } else { 1 }).find(|it| it["spec"].is_null())
         {
             return Err(format!("you may not read {} in the namespace {}", title(unread), self.name()).into());
         }
@@ -84,14 +93,14 @@ impl<'a> Namespace<'a> {
             return Ok(named.clone());
         }
         let group = [keys::POD_GROUP, keys::COSCHEDULING_GROUP].into_iter().find_map(|key| label(named, key));
-        if let Some(group) = group.filter(|_| is(named, Pod::KIND)) {
+        if let Some(group) = group.filter(|_| Pod::KIND.is_kind_of(named)) {
             return Ok(self.get(reference(PodGroup::KIND, group)).await?.remove(0));
         }
-        let mut queued = lineage.iter().filter(|it| !is_maker(it) && !is(it, Workload::KIND));
-        let top = queued.rfind(|it| label(it, keys::QUEUE_NAME).is_some() || is(it, PodGroup::KIND));
+        let mut queued = lineage.iter().filter(|it| !is_maker(it) && !Workload::KIND.is_kind_of(it));
+        let top = queued.rfind(|it| names_a_queue(it) || PodGroup::KIND.is_kind_of(it));
         match top {
             Some(top) => Ok(top.clone()),
-            None if !is(named, Workload::KIND) => {
+            None if !Workload::KIND.is_kind_of(named) => {
                 Err(format!("Muster does not queue {}, which has no label {}", title(named), keys::QUEUE_NAME).into())
             }
             None => Ok(self.member_of(named).await?.unwrap_or_else(|| named.clone())),
@@ -118,7 +127,7 @@ impl<'a> Namespace<'a> {
         }
         let pod = self.members(name).await?.into_iter().next().ok_or_else(|| format!("the group {name} has no pod"))?;
         let lineage = self.get(reference(Pod::KIND, pod["metadata"]["name"].as_str().unwrap_or_default())).await?;
-        Ok(lineage.into_iter().rfind(|it| !is_maker(it) && label(it, keys::QUEUE_NAME).is_some()))
+        Ok(lineage.into_iter().rfind(|it| !is_maker(it) && names_a_queue(it)))
     }
 
     async fn members(&self, group: &str) -> Result<Vec<Value>> {
@@ -130,9 +139,9 @@ impl<'a> Namespace<'a> {
 
     /// What a change is made to: the unfinished Jobs of a CronJob, all pods of a group, or else the object itself.
     pub async fn parts(&self, object: &Value) -> Result<Vec<Value>> {
-        if let Some(group) = group_of(object).filter(|_| is(object, Pod::KIND)) {
+        if let Some(group) = group_of(object).filter(|_| Pod::KIND.is_kind_of(object)) {
             return self.members(group).await;
-        } else if !is(object, CRON_JOB) {
+        } else if !CRON_JOB.is_kind_of(object) {
             return Ok(vec![object.clone()]);
         }
         let mut jobs = Vec::new();
@@ -147,9 +156,9 @@ impl<'a> Namespace<'a> {
     pub fn workloads_of(&self, object: &Value) -> Vec<&Object<Workload>> {
         let meta = Meta::deserialize(&object["metadata"]).unwrap_or_default();
         let mut names = Vec::from_iter(group_of(object).or(named_workload(&meta)).map(Into::into));
-        if is(object, StatefulSet::KIND) {
+        if StatefulSet::KIND.is_kind_of(object) {
             names.push(group_key(&meta, None).name);
-        } else if is(object, LeaderWorkerSet::KIND) {
+        } else if LeaderWorkerSet::KIND.is_kind_of(object) {
             let groups = object["spec"]["replicas"].as_u64().unwrap_or(1).min(self.workloads.len() as u64) as u32;
             names.extend((0..groups).map(|index| group_key(&meta, Some(index)).name));
         }

@@ -20,7 +20,7 @@ pub const REQUEUE: &str = "muster.dev/requeue";
 /// How [`REQUEUE`] names the present run of a Workload.
 pub fn running_turn(workload: &impl View) -> String {
     let evictions: i64 = workload.items("/status/schedulingStats/evictions").iter().map(|it| it.number("/count")).sum();
-    format!("{}/{}/{evictions}/runs", workload.uid(), workload.number("/metadata/generation"))
+    format!("{}/{evictions}/runs", workload.uid())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

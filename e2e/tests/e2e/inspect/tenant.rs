@@ -83,11 +83,12 @@ fn an_inquiry_is_never_stored_and_tells_nothing_to_whoever_lacks_the_uid() {
     story.open(queue("main", 1));
     let uid = story.create(workload("train", 1, pod(2))).reaches("QuotaReserved=False").uid().to_owned();
     let desk = tenant(&story);
-    let ask = |uid: &str, flags: &str| {
-        let question = json!({"known": [format!("{}/train/{uid}", story.namespace)], "explained": 1, "places": true});
+    let ask_about = |entry: String, flags: &str| {
+        let question = json!({"known": [entry], "explained": 1, "places": true});
         let inquiry = json!({"apiVersion": "muster.dev/v1alpha1", "kind": "Inquiry", "metadata": {"name": "a"}, "question": question});
         desk.paste(&format!("echo '{inquiry}' | kubectl create -f - {flags} 2>&1 || true"))
     };
+    let ask = |uid: &str, flags: &str| ask_about(format!("{}/train/{uid}/", story.namespace), flags);
     wait::until("it is answered", || {
         Ok(ask(&uid, "--dry-run=server -o json").contains("ExceedsMaxQuota").then_some(()))
     })
@@ -95,6 +96,15 @@ fn an_inquiry_is_never_stored_and_tells_nothing_to_whoever_lacks_the_uid() {
     let guessed: Value = serde_json::from_str(&ask("guessed", "--dry-run=server -o json")).unwrap();
     assert_eq!(json!([guessed["answer"]["explanations"], guessed["answer"]["places"]]), json!([{}, {}]));
     assert_mentions(&ask(&uid, "-o name"), "an Inquiry is never stored");
+
+    // A victim is told the UID of its preemptor, and may guess the rest.
+    let theirs = Story::real();
+    let works = [theirs.create(workload("plain", 1, pod(1))), theirs.submit(job("owned", 1, pod(1))).workload()];
+    for work in works {
+        let entry = format!("{}/{}/{}/", theirs.namespace, work.name, work.reaches("QuotaReserved=False").uid());
+        let told: Value = serde_json::from_str(&ask_about(entry, "--dry-run=server -o json")).unwrap();
+        assert_eq!(told["answer"]["explanations"], json!({}));
+    }
 }
 
 #[test]

@@ -3,7 +3,10 @@
 use super::*;
 
 fn editor(story: &Story) -> Desk {
-    tenant::with_rights(story, &["--verb=get,list,watch,patch --resource=jobs,pods,statefulsets,podgroups.muster.dev"])
+    tenant::with_rights(
+        story,
+        &["--verb=get,list,watch,patch --resource=jobs,pods,deployments,statefulsets,podgroups.muster.dev"],
+    )
 }
 
 #[test]
@@ -64,7 +67,7 @@ fn a_pod_that_would_be_lost_needs_force_and_a_stateful_set_stands_for_its_pods()
     let desk = editor(&story);
     let alone = story.create(bare("alone", pod(1)).queue("main"));
     alone.is_released();
-    assert_mentions(&desk.refuses("hold alone"), "cannot start again");
+    assert_mentions(&desk.refuses("hold alone"), "cannot start pod/alone again");
     desk.says("hold alone --force");
     alone.disappears();
 
@@ -76,4 +79,41 @@ fn a_pod_that_would_be_lost_needs_force_and_a_stateful_set_stands_for_its_pods()
     })
     .unwrap();
     story.has_pods(2, 0);
+}
+
+#[test]
+fn resume_acts_during_the_drain_and_not_after_an_administrator_has_deactivated_it() {
+    let story = Story::real();
+    story.open(queue("main", 1));
+    let desk = editor(&story);
+    let short = story.run(job("short", 1, pod(1).lingering()).label("max-exec-time-seconds", "2"), 1);
+    let workload = short.workload();
+    story.submit(job("next", 1, pod(1)).priority("high"));
+    workload.reaches("Evicted=True");
+    assert_eq!(desk.says("resume short"), "job/short queues again\n");
+    assert!(workload.now().has_admission(), "it still drains");
+    short.let_exit();
+    workload.reaches("Requeued=True/Reactivated");
+
+    workload.edit(json!({"active": false}));
+    workload.waits_for("Deactivated");
+    assert_mentions(&desk.refuses("resume short"), "cannot patch resource \"workloads\"");
+}
+
+#[test]
+fn no_verb_claims_what_it_cannot_do() {
+    let story = Story::real();
+    story.open(queue("main", 4));
+    let desk = editor(&story);
+    story.submit(gang("free", 1, pod(1)).unlabelled());
+    assert_mentions(&desk.refuses("hold podgroup/free"), "Muster does not queue podgroup/free");
+
+    let group = story.submit(gathering("group", 2));
+    story.members("group", 0..2, &pod(1));
+    group.workload().reaches("Admitted=True");
+    assert_mentions(&desk.refuses("requeue podgroup/group"), "--force");
+
+    let served = story.create(replicated(DEPLOYMENT, "served", 1, pod(1).labelled(QUEUE, "main")).unlabelled());
+    desk.says("priority deployment/served high");
+    assert_eq!(served.now().at("/spec/template/metadata/labels")["kueue.x-k8s.io/priority-class"], "high");
 }
