@@ -20,6 +20,8 @@ use crate::operator::Clock;
 use crate::simulate::export::{Export, KINDS, Objects, is_namespaced};
 use crate::simulate::trace;
 
+const ROLES: &str = "an export takes the role view, and muster-view-quota by a ClusterRoleBinding";
+
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |arg| arg.help("Only this namespace, and the queues that it can reach [default: all]")))]
 #[command(mut_arg("cluster_name", |arg| arg.long("kubeconfig-cluster")))]
@@ -83,7 +85,7 @@ async fn gather(Options { connection, nodes, since, .. }: &Options) -> Result<Ex
             .await?
         {
             Err(_) if kind == Budget::KIND => eprintln!("note: Budgets are left out, as you may not list them"),
-            listed => listed.map_err(|why| format!("cannot list {}: {why}", kind.plural))?,
+            listed => listed.map_err(|why| format!("cannot list {}: {why}; {ROLES}", kind.plural))?,
         }
     }
     let (mut export, now) = (Export::new(objects, !namespace.is_empty()), Clock::Wall.now());

@@ -102,7 +102,8 @@ pub fn run(options: Options) -> Result {
     setups.iter().for_each(|(_, setup)| setup.add_names_to(&mut site));
     let trace = trace::read(&files::read(&options.trace, MOST_TRACE_MIB)?, &site);
     let trace = trace.map_err(|fault| about(&options.trace, &fault))?;
-    note(&options.trace, &trace.notes);
+    site.check_queues()?;
+    note(&options.trace, &[&trace.notes[..], &site.idle_mappings()].concat());
     let differ =
         matches!(&setups[..], [(_, a), (_, b)] if a.settings.rules.fair_sharing != b.settings.rules.fair_sharing);
     let mut simulations = Vec::new();

@@ -1,7 +1,7 @@
 //! One piece of work in depth: what it lacks, who is in its way, what would help and when it may start.
 
 use super::answers::{Check, Explanation, Other, WorkState};
-use super::misfit::{add_misfit, heed_topology};
+use super::misfit::{add_misfit, flavor_without_nodes, heed_topology};
 use super::partial::{add_what_is_visible, withhold_verdict};
 use super::pods::add_troubles;
 use super::shortfalls::shortfall;
@@ -78,6 +78,13 @@ fn add_status(view: &View, object: &Object<Workload>, answer: &mut Explanation) 
         (facts.stranded_pods, "of an earlier admission still terminating, and charged apart"),
     ] {
         answer.notes.extend((pods > 0).then(|| format!("It has {} {words}", counted(pods as usize, "pod"))));
+    }
+    if let Some(class) =
+        facts.missing_class.as_ref().filter(|_| view.access.is_whole() && status.reservation().is_some())
+    {
+        answer
+            .notes
+            .push(format!("Its priority class {} does not exist, so it keeps the priority that it had", class.name));
     }
     let open = status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
     let spec = |name: &str| view.state.cache.admission_checks.named(name)?.body.spec.as_ref();
@@ -204,6 +211,9 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
         }
         (WorkState::Checking, ..) => "unknown: it depends on its admission checks".into(),
         (WorkState::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
+        (_, Some(_), _) if view.state.cache.budgets.all().next().is_some() => {
+            format!("if work runs to its declared limits or the end of a Budget, and nothing new goes ahead{then}")
+        }
         (_, Some(_), _) => format!("if work runs to its declared limits and nothing new goes ahead{then}"),
         (.., Some(Parked::Backoff(until))) => format!("unknown, but not before {until}"),
         _ if is_hopeless => "unknown: waiting alone will not let it in".into(),
@@ -216,6 +226,9 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
         }
         _ if matches!(&reason, Some(Reason::Nodes { misfit, .. }) if misfit.due.is_some()) => {
             "unknown: it takes a time limit, other nodes, or the end of the maintenance".into()
+        }
+        _ if reason.as_ref().is_some_and(|it| flavor_without_nodes(view, it).is_some()) => {
+            "unknown: it takes nodes of its flavor".into()
         }
         _ if view.forecast.is_cut_short => "unknown: the forecast ran out of time before its turn".into(),
         _ if matches!(reason, Some(Reason::Nodes { .. } | Reason::MinResources { .. })) => {

@@ -37,7 +37,9 @@ pub enum Error {
     NotInstalled(&'static Kind),
     #[error("cannot list {}: {}", .0.plural, .1)]
     List(&'static Kind, String),
-    #[error("you may not list workloads in the namespace {0}; choose another with -n, or ask for the role muster-view")]
+    #[error(
+        "you may not list workloads in the namespace {0} or in all; choose one with -n, or ask for the role muster-view"
+    )]
     Forbidden(String),
     #[error("the cluster could not be read in {0:?}")]
     Slow(Duration),

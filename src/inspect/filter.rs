@@ -13,7 +13,7 @@ use crate::state::PodRef;
 pub struct Filter {
     /// The empty one stands for all. It leaves the tree whole.
     pub namespace: String,
-    /// A ClusterQueue, a Cohort or a LocalQueue.
+    /// A ClusterQueue, a Cohort or a LocalQueue, which may be `namespace/name`.
     pub queue: Option<String>,
     pub flavor: Option<String>,
     pub resource: Option<String>,
@@ -35,6 +35,10 @@ impl Filter {
 
     pub fn has_namespace(&self, namespace: &str) -> bool {
         self.namespace.is_empty() || self.namespace == namespace
+    }
+
+    fn names_local(&self, namespace: &str, name: &str) -> bool {
+        self.queue.as_ref().is_some_and(|it| it == name || it.split_once('/') == Some((namespace, name)))
     }
 
     fn has_resource(&self, amounts: &Resources) -> bool {
@@ -64,15 +68,21 @@ impl Filter {
             allows(&self.flavor, flavor) && allows(&self.resource, resource) && is_there
         };
         let cache = &view.state.cache;
-        let locals =
-            cache.local_queues.within(&self.namespace).filter(|it| Some(&*it.meta.name) == self.queue.as_deref());
-        let behind = HashSet::<&str>::from_iter(locals.map(|it| &*it.body.spec.cluster_queue));
-        let is_named = |node: &Node| allows(&self.queue, node.name.rsplit('/').next().unwrap_or_default());
+        // Whoever cannot see ClusterQueues has a tree of LocalQueues, each as `namespace/name`.
+        let mut behind = HashSet::<String>::new();
+        for local in cache.local_queues.within(&self.namespace) {
+            let queue = &local.body.spec.cluster_queue;
+            if self.names_local(&local.meta.namespace, &local.meta.name) || allows(&self.queue, queue) {
+                behind.extend([queue.to_string(), local.meta.key().to_string()]);
+            }
+        }
+        let is_named = |node: &Node| allows(&self.queue, &node.name);
         let chosen = Vec::from_iter(flatten(&overview.tree).into_iter().filter(|node| is_named(node)));
         let below: HashSet<String> =
             chosen.into_iter().flat_map(|node| flatten(std::slice::from_ref(node))).map(|it| it.name.clone()).collect();
-        let is_in =
-            |queue: &Option<String>| self.queue.is_none() || queue.as_ref().is_some_and(|it| below.contains(it));
+        let is_in = |queue: &Option<String>| {
+            self.queue.is_none() || *queue == self.queue || queue.as_ref().is_some_and(|it| below.contains(it))
+        };
         let has_flavor = |work: &Work, flavor: &String| match work.flavors.is_empty() && work.state.is_pending() {
             true => {
                 let queue = work.cluster_queue.as_ref().and_then(|name| cache.cluster_queues.named(name));
@@ -82,7 +92,8 @@ impl Filter {
         };
         for list in [&mut overview.waiting, &mut overview.running, &mut overview.gangs] {
             list.retain(|work| {
-                (is_in(&work.cluster_queue) || work.local_queue == self.queue)
+                (is_in(&work.cluster_queue)
+                    || work.local_queue.as_ref().is_some_and(|it| self.names_local(&work.namespace, it)))
                     && self.has_resource(&work.needs)
                     && self.flavor.as_ref().is_none_or(|flavor| has_flavor(work, flavor))
                     && self.node.as_ref().is_none_or(|node| work.nodes.contains(node))
@@ -96,7 +107,7 @@ impl Filter {
         overview.preemptions.retain(|it| {
             listed.contains(&(&it.victim.namespace, &it.victim.name)) || (is_by_queue && is_in(&it.cluster_queue))
         });
-        prune(&mut overview.tree, &|node| below.contains(&node.name) || behind.contains(&*node.name), &has_quota);
+        prune(&mut overview.tree, &|node| below.contains(&node.name) || behind.contains(&node.name), &has_quota);
         let shown = flatten(&overview.tree);
         let slots = HashSet::<(&str, &str)>::from_iter(
             shown.iter().flat_map(|it| &it.quotas).map(|it| (&*it.flavor, &*it.resource)),
@@ -110,7 +121,10 @@ impl Filter {
     fn check(&self, view: &View, overview: &Overview) -> Result<(), String> {
         let (cache, nodes) = (&view.state.cache, flatten(&overview.tree));
         let quotas = || nodes.iter().flat_map(|node| &node.quotas);
-        let queues = nodes.iter().map(|it| &*it.name).chain(cache.local_queues.all().map(|it| &*it.meta.name));
+        let locals = Vec::from_iter(cache.local_queues.all().flat_map(|it| {
+            [it.meta.name.to_string(), it.meta.key().to_string(), it.body.spec.cluster_queue.to_string()]
+        }));
+        let queues = nodes.iter().map(|it| &*it.name).chain(locals.iter().map(String::as_str));
         let on_nodes = cache.nodes.all().flat_map(|it| it.body.0.allocatable.iter().map(|(name, _)| name.as_str()));
         known("queue", &self.queue, queues)?;
         known(

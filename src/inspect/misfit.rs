@@ -45,7 +45,10 @@ pub fn add_misfit(
         answer.offer(format!("{change}, to be considered for flavor {}", row.flavor), command);
     }
     let Reason::Nodes { pod_set, count, at_most, misfit, .. } = reason else { return };
-    let Some(shortage) = &misfit.topology else { return };
+    let Some(shortage) = &misfit.topology else {
+        let lack = flavor_without_nodes(view, reason);
+        return answer.work.message.extend(lack.map(|lack| format!(". {lack}")));
+    };
     answer.node_shortage = Some(NodeShortage {
         pod_set: pod_set.clone(),
         level: shortage.level.clone(),
@@ -66,6 +69,16 @@ pub fn add_misfit(
         answer.offer(words, annotate_template(view, answer, json!({REQUIRED: null, PREFERRED: shortage.level})));
     }
     more_nodes(reason, shortage).into_iter().for_each(|words| answer.offer(words, None));
+}
+
+pub fn flavor_without_nodes(view: &View, reason: &Reason) -> Option<String> {
+    let (Reason::Nodes { flavors, .. }, cache) = (reason, &view.state.cache) else { return None };
+    flavors.iter().find_map(|name| {
+        let wanted = &cache.flavors.named(name.as_str())?.body.spec.node_labels;
+        let labels = Vec::from_iter(wanted.iter().map(|(key, value)| format!("{key}={value}"))).join(",");
+        let is_bare = !labels.is_empty() && !cache.nodes.all().any(|node| node.body.0.labels.include(wanted));
+        is_bare.then(|| format!("No node has {labels}, the labels of flavor {name}"))
+    })
 }
 
 /// If a cordon is all that ails these nodes.

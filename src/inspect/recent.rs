@@ -73,7 +73,7 @@ pub fn as_ended(record: &RunRecord) -> Work {
         state: WorkState::Finished,
         since: run.ended,
         reason: run.outcome.to_string(),
-        message: format!("It has been deleted. Its last run began at {}, and ended as {}", run.started, run.outcome),
+        message: format!("It has been deleted. Its last run began at {}", run.started),
         pods: record.pod_sets.iter().map(|set| set.count).fold(0, u32::saturating_add),
         needs: needs.collect(),
         flavors: Vec::from_iter(BTreeSet::from_iter(run.used.iter().map(|it| it.flavor.clone()))),

@@ -10,6 +10,7 @@ use super::detail::{self, explain_gone, explain_row};
 use super::filter::Filter;
 use super::makers;
 use super::overview::overview;
+use super::shell::Named;
 use super::submit::submit;
 use super::view::{Snapshot, View};
 use super::work::row;
@@ -93,6 +94,11 @@ fn explain_maker(view: &mut View, maker: &Value, tasks: &[Task]) -> Option<Expla
             Explanation { work, submitted: true, outage: view.outage.clone(), ..Explanation::default() }
         }
     };
+    if let Some(kind) = makers::kind_of(maker).filter(|_| maker["spec"]["suspend"] == true) {
+        let resume = view.reader.shell.muster("resume", &Named { kind, key: key.clone() }, &[]);
+        answer.remedies.insert(0, "Let it make Jobs by its schedule, and its held Jobs queue again".into());
+        answer.commands.insert(0, resume);
+    }
     answer.summary = Some(format!("{name} in {} {}", key.namespace, makers::summary(maker, &rows)));
     Some(answer)
 }
@@ -192,7 +198,13 @@ fn of_pod(snapshot: &Snapshot, key: &Key) -> Option<Task> {
 
 fn why_not(subject: &Subject) -> String {
     let object = match subject {
-        Subject::Named(key) => return format!("no work in the namespace {} is named {}", key.namespace, key.name),
+        Subject::Named(key) => {
+            return format!(
+                "no work in the namespace {} is named {name}; try TYPE/{name}",
+                key.namespace,
+                name = key.name
+            );
+        }
         Subject::Gone(kind, key) => {
             return format!("{kind}/{} is not found in the namespace {}", key.name, key.namespace);
         }

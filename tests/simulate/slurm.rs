@@ -12,6 +12,7 @@ fn site(mappings: &[&str]) -> Site {
         queues: names("vision speech big-lab"),
         resources: names("cpu memory nvidia.com/gpu"),
         flavors: names("h100"),
+        ..Site::default()
     }
 }
 
@@ -71,6 +72,11 @@ fn it_is_played_and_held_against_the_waits_that_slurm_gave() {
     mentions(&notes, "3 job(s) or array(s) never started");
     mentions(&notes, "no queue has quota for \"gres/gpu\", \"mem\", so jobs run without");
     has(&desk.json(&["--map=account:speech=vision/main"]), json!({"queues": {"vision": {"workloads": 6}}}));
+    mentions(
+        &String::from_utf8(desk.run(&["--map=partition:debg=vision"]).stderr).unwrap(),
+        "debg=vision applies to no job",
+    );
+    desk.refuses(&["--map=partition:gpu=quick"], "--map partition:gpu=quick: there is no queue quick");
     Desk::new(&cluster, trace(&[])).refuses(&["--map=account:a=b"], "--map is for the output of sacct");
 }
 

@@ -45,7 +45,7 @@ pub fn start(client: Client, settings: Settings, health: Health) -> Answerer {
         let (outage, (reply, answer)) = (health.outage(), oneshot::channel());
         // With nothing to ask, or no room in line, the reply is dropped and the answer is empty.
         let question = serde_json::from_value::<Question>(question).ok().filter(Question::is_worth_a_look);
-        drop(question.map(|question| ask.try_send((question, reply))));
+        question.and_then(|question| ask.try_send((question, reply)).ok());
         let answer = timeout(LONGEST_ANSWER, answer).map(|answer| answer.ok()?.ok());
         answer.map(|answer| json!(Answer { outage, ..answer.unwrap_or_default() })).boxed()
     })

@@ -92,6 +92,9 @@ pub fn run(Options { work, force, connection }: Options, verb: Verb) -> Result {
 async fn class_value(session: &Session, class: &str) -> Result<Option<i64>> {
     let mut all = Vec::new();
     if list_if_allowed(&session.client, WorkloadPriorityClass::KIND, "", |it: Value| all.push(it)).await?.is_err() {
+        if class.parse::<i64>().is_ok() {
+            return Err(format!("{class} is a number; give the name of a class, which muster explain offers").into());
+        }
         eprintln!("note: you may not list priority classes; muster explain will say if {class} does not exist");
         return Ok(None);
     }

@@ -58,6 +58,8 @@ fn run(command: &Command) -> Result<()> {
 
 fn serve(cluster: &Cluster, check: impl Fn() -> Result<()>) -> Result<()> {
     let server = cluster.server();
+    println!("$ kubectl apply -f config/tenant-roles.yaml");
+    server.kubectl(&["apply".into(), "-f".into(), checkout().join("config/tenant-roles.yaml")])?;
     runtime().block_on(async {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;

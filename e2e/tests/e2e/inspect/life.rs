@@ -88,4 +88,17 @@ fn a_cron_job_is_explained_by_its_jobs() {
     );
     desk.says("hold cronjob/nightly");
     assert_says(&desk.says("explain cronjob/nightly"), &["It is suspended"]);
+    desk.follows("cronjob/nightly", "Let it make Jobs");
+    assert_eq!(story.object(CRON_JOB, "nightly").now().at("/spec/suspend"), false);
+}
+
+#[test]
+fn a_flavor_without_nodes_is_named_with_its_labels() {
+    let story = Story::real();
+    let flavor = story.global("nowhere");
+    story.create(manifest(RESOURCE_FLAVOR, &flavor).spec(json!({"nodeLabels": {"pool": flavor}})));
+    story.open(queue("main", 0).flavors(&[&flavor], &[("cpu", "4")]));
+    story.submit(job("train", 2, pod(1)).whole());
+    let parts = [&*format!("No node has pool={flavor}"), "it takes nodes of its flavor"];
+    Desk::of_admin(&story).comes_to_say("explain train", &parts);
 }

@@ -124,6 +124,10 @@ fn without_an_answer_a_tenant_gets_the_status_and_is_promised_nothing_that_it_ca
     );
     assert!(!text.contains("in a line of"), "{text}");
     assert_says(&desk.says("status -A"), &[&format!("{}/main 1 1 default cpu 3", story.namespace), "job/train"]);
+    let cluster_queue = story.object(LOCAL_QUEUE, "main").now().text("/spec/clusterQueue").to_owned();
+    for name in ["main".into(), format!("{}/main", story.namespace), cluster_queue] {
+        assert_says(&desk.says(&format!("status --queue {name}")), &["/main 1 1 default cpu 3", "job/train"]);
+    }
     assert_mentions(&desk.refuses("explain -n default"), "you may not list workloads in the namespace default");
 
     // It may not read priority classes either.

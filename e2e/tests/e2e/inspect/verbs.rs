@@ -113,7 +113,19 @@ fn no_verb_claims_what_it_cannot_do() {
     group.workload().reaches("Admitted=True");
     assert_mentions(&desk.refuses("requeue podgroup/group"), "--force");
 
-    let served = story.create(replicated(DEPLOYMENT, "served", 1, pod(1).labelled(QUEUE, "main")).unlabelled());
+    let served = story
+        .create(replicated(DEPLOYMENT, "served", 1, pod(1).labelled("kueue.x-k8s.io/queue-name", "main")).unlabelled());
     desk.says("priority deployment/served high");
     assert_eq!(served.now().at("/spec/template/metadata/labels")["kueue.x-k8s.io/priority-class"], "high");
+}
+
+#[test]
+fn a_slip_in_a_class_that_a_tenant_cannot_list_comes_to_light() {
+    let story = Story::real();
+    story.open(queue("main", 4));
+    let desk = editor(&story);
+    story.run(job("train", 1, pod(1)), 1);
+    assert_mentions(&desk.refuses("priority train 100"), "100 is a number");
+    desk.says("priority train hihg");
+    Desk::of_admin(&story).comes_to_say("explain train", &["Its priority class hihg does not exist"]);
 }

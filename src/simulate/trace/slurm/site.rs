@@ -1,5 +1,6 @@
 //! What Slurm's names stand for: the queue of an account or a partition, and the resource or flavor of a TRES.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
@@ -11,6 +12,8 @@ pub struct Site {
     pub queues: BTreeSet<String>,
     pub resources: BTreeSet<String>,
     pub flavors: BTreeSet<String>,
+    /// The sources of the mappings that have decided something.
+    pub heeded: RefCell<BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +43,23 @@ fn as_name(word: &str) -> String {
 
 impl Site {
     fn mapped(&self, from: &str) -> Option<String> {
-        self.mappings.iter().rfind(|it| it.from == from).map(|it| it.to.clone())
+        let mapping = self.mappings.iter().rfind(|it| it.from == from)?;
+        self.heeded.borrow_mut().insert(mapping.from.clone());
+        Some(mapping.to.clone())
+    }
+
+    pub fn check_queues(&self) -> Result<(), String> {
+        match self.mappings.iter().find(|it| !it.from.contains('/') && !self.queues.contains(&it.to)) {
+            Some(Mapping { from, to }) => Err(format!("--map {from}={to}: there is no queue {to}")),
+            None => Ok(()),
+        }
+    }
+
+    /// After the trace was read.
+    pub fn idle_mappings(&self) -> Vec<String> {
+        let heeded = self.heeded.borrow();
+        let idle = self.mappings.iter().filter(|it| !heeded.contains(&it.from));
+        idle.map(|Mapping { from, to }| format!("--map {from}={to} applies to no job")).collect()
     }
 
     pub fn maps_partitions(&self) -> bool {
