@@ -417,6 +417,10 @@ impl Work {
         Self { namespace: meta.namespace.to_string(), name, since: meta.creation_timestamp, ..Self::default() }
     }
 
+    pub fn is_short(&self) -> bool {
+        self.progress.is_some_and(|it| it.running < it.of)
+    }
+
     /// Whether the end of other work will not let it in.
     pub fn is_stuck(&self) -> bool {
         let codes = ["ExceedsMaxQuota", "NoMatchingFlavor", "Misconfigured", "Suspended", "TopologyPlacementFailed"];

@@ -94,7 +94,7 @@ fn add_status(view: &View, object: &Object<Workload>, answer: &mut Explanation) 
         controller: spec(&check.name).map(|spec| spec.controller_name.clone()),
         message: check.message.clone(),
     }));
-    let times = status.evictions().map(|count| count.count).fold(0, u32::saturating_add);
+    let times = status.times_evicted();
     if times > u32::from(answer.eviction.is_some()) {
         answer.notes.push(format!("It has been evicted {} in all", counted(times as usize, "time")));
     }

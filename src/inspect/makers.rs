@@ -55,11 +55,10 @@ pub fn siblings(cache: &Cache, workload: &Meta) -> Option<(Vec<Key>, bool)> {
 
 /// The lowest is the work that its maker's user most needs to hear of.
 pub fn urgency(work: &Work) -> (u8, i64) {
-    let is_short = work.progress.is_some_and(|it| it.running < it.of);
     match work.state {
         WorkState::Finished => (4, -work.since.time().0),
         state if state.is_pending() => (0, work.since.time().0),
-        WorkState::Running => (if is_short { 1 } else { 3 }, work.since.time().0),
+        WorkState::Running => (if work.is_short() { 1 } else { 3 }, work.since.time().0),
         _ => (2, work.since.time().0),
     }
 }

@@ -50,7 +50,7 @@ pub fn overview(view: &View, filter: &Filter) -> Overview {
     }
     sort_waiting(&mut overview);
     // What needs a look comes first, and then what began last.
-    let is_well = |work: &Work| work.state == WorkState::Running && work.progress.is_none_or(|it| it.running >= it.of);
+    let is_well = |work: &Work| work.state == WorkState::Running && !work.is_short();
     overview.running.sort_by_key(|work| (is_well(work), Reverse(work.since)));
     add_past(view, filter, &mut overview);
     let bound = Bound::of(view);

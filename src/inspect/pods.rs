@@ -126,7 +126,7 @@ fn trouble_of(view: &View, pod: &PodRef) -> PodTrouble {
 /// For work that does not run whole, or has failed.
 pub fn add_troubles(view: &View, task: &Task, answer: &mut Explanation) {
     let (work, state) = (&answer.work, &view.state);
-    let short = work.progress.filter(|it| it.running < it.of);
+    let short = work.progress.filter(|_| work.is_short());
     if short.is_none() && (work.state != WorkState::Finished || work.reason == "Succeeded") {
         return;
     }

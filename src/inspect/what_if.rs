@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::answers::{Work, WorkState};
 use super::view::{Snapshot, View};
-use super::work::row;
-use crate::engine::Grounds;
+use super::work::{evicted_for, row};
 use crate::engine::reason::Reason;
 use crate::reconcile::workload::facts::coming_stop;
 use crate::state::Task;
@@ -51,12 +50,7 @@ pub fn effects(before: Snapshot, after: Snapshot) -> Vec<Effect> {
 fn fate(view: &View, task: &Task) -> Option<Effect> {
     let (mut work, engine, id) = (row(view, task)?, &view.state.engine, view.state.records.get(task)?.id);
     let preempted = engine.eviction(id).map(|it| {
-        let how = if it.grounds == Grounds::Moved { "Moved for" } else { "Preempted by" };
-        format!(
-            "{how} {}, {}",
-            view.name_with(it.preemptor).map_or("other work".into(), |by| by.to_string()),
-            it.grounds
-        )
+        evicted_for(view.name_with(it.preemptor).map_or("other work".into(), |by| by.to_string()), it.grounds)
     });
     let wait = engine.wait_in_full(id).map(|wait| wait.reason);
     let fate = match preempted.or_else(|| coming_stop(&view.state, view.workload(task)?)) {

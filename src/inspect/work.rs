@@ -200,6 +200,10 @@ fn flavors_of(assignment: &Assignment) -> Vec<String> {
     flavors
 }
 
+pub fn evicted_for(by: impl std::fmt::Display, grounds: Grounds) -> String {
+    format!("{} {by}, {grounds}", if grounds == Grounds::Moved { "Moved for" } else { "Preempted by" })
+}
+
 /// Its present eviction, or else the preemption, move or loss of nodes that it last came back from.
 pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<LastEviction> {
     let status = &object.body.status;
@@ -229,8 +233,7 @@ pub fn last_eviction(view: &View, object: &Object<Workload>) -> Option<LastEvict
         }
     };
     if let Some(by) = by {
-        let how = if preemptor.grounds == Grounds::Moved { "Moved for" } else { "Preempted by" };
-        (last.message, last.by) = (format!("{how} {by}, {}", preemptor.grounds), Some(by));
+        (last.message, last.by) = (evicted_for(&by, preemptor.grounds), Some(by));
     }
     Some(last)
 }

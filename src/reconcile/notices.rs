@@ -66,7 +66,7 @@ pub fn notice(state: &State, task: &Task) -> Option<Notice> {
 /// The condition that says why it has not started.
 fn waiting(workload: &Object<Workload>) -> Option<&Condition> {
     let status = Some(&workload.body.status).filter(|status| !status.is_finished() && !workload.meta.is_deleting())?;
-    let kind = if status.reservation().is_some() && !status.is_evicted() { ADMITTED } else { QUOTA_RESERVED };
+    let kind = if status.keeps_reservation() { ADMITTED } else { QUOTA_RESERVED };
     status.conditions.get(kind).filter(|condition| condition.status == Truth::False)
 }
 

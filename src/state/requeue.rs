@@ -6,9 +6,9 @@ use crate::api::kueue::conditions::{EVICTED, REQUEUED};
 use crate::api::{Meta, Object, Workload, keys};
 
 pub fn turn(Object { meta, body: Workload { status, .. }, .. }: &Object<Workload>) -> String {
-    let evictions = status.evictions().map(|count| count.count).fold(0, u32::saturating_add);
+    let evictions = status.times_evicted();
     // An eviction ends a run. What waits is activated by an edit of its spec, and that ends its turn.
-    let runs = status.reservation().is_some() && !status.is_evicted();
+    let runs = status.keeps_reservation();
     format!("{}/{evictions}/{}", meta.uid, if runs { "runs".into() } else { meta.generation.to_string() })
 }
 

@@ -97,6 +97,11 @@ impl WorkloadStatus {
         self.conditions.is_true(conditions::EVICTED)
     }
 
+    /// Whether it holds quota that it has not been told to give back.
+    pub fn keeps_reservation(&self) -> bool {
+        self.reservation().is_some() && !self.is_evicted()
+    }
+
     pub fn is_moving(&self) -> bool {
         self.conditions.if_true(conditions::EVICTED).is_some_and(|evicted| evicted.reason == conditions::MOVED)
     }
@@ -112,6 +117,10 @@ impl WorkloadStatus {
 
     pub fn requeue_at(&self) -> Option<Time> {
         Some(self.requeue_state.as_ref()?.requeue_at?.time())
+    }
+
+    pub fn times_evicted(&self) -> u32 {
+        self.evictions().map(|it| it.count).fold(0, u32::saturating_add)
     }
 
     pub fn evictions(&self) -> impl Iterator<Item = &EvictionCount> {

@@ -74,7 +74,6 @@ pub fn running(page: &mut Page, all: &[Work], scope: &str) {
     let names =
         [namespace(scope), "RUNNING", "QUEUE", "PRIORITY", "HOLDS", "FLAVOR", "PODS", "FOR", "ENDS", "STATE", "NODES"];
     list(page, &names, all, ROWS, |page, work| {
-        let is_short = work.progress.is_some_and(|it| it.running < it.of);
         vec![
             (&work.namespace).into(),
             (&work.name).into(),
@@ -86,7 +85,7 @@ pub fn running(page: &mut Page, all: &[Work], scope: &str) {
             page.span(work.since).into(),
             work.ends_by.map_or(styled(FAINT, "unknown"), |at| page.until(at).into()),
             match work.state {
-                WorkState::Running if is_short => styled(YELLOW, &work.reason),
+                WorkState::Running if work.is_short() => styled(YELLOW, &work.reason),
                 WorkState::Running => "Running".into(),
                 state => styled(RED, format!("{state:?}")),
             },

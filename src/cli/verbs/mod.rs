@@ -113,10 +113,6 @@ struct Plan<'a> {
     lines: Vec<String>,
 }
 
-fn annotated(key: &str, value: Option<&str>) -> Value {
-    json!({"metadata": {"annotations": {key: value}}})
-}
-
 fn with_class(class: &str) -> Value {
     json!({"metadata": {"labels": {keys::PRIORITY_CLASS: class}}})
 }
@@ -191,7 +187,7 @@ impl Plan<'_> {
         if workloads.is_empty() && !names_a_queue(object) && *self.verb != Verb::Resume {
             return Err(format!("Muster does not queue {name}, which has no label {}", keys::QUEUE_NAME).into());
         }
-        let runs = open.iter().any(|it| it.body.status.reservation().is_some() && !it.body.status.is_evicted());
+        let runs = open.iter().any(|it| it.body.status.keeps_reservation());
         if runs && runs_once(object) && !self.force && matches!(self.verb, Verb::Hold | Verb::Requeue) {
             return Err(format!(
                 "Muster cannot start {name} again once it is stopped; pass --force to stop it all the same"
@@ -202,8 +198,11 @@ impl Plan<'_> {
         let is_active = open.iter().all(|it| it.body.spec.is_active());
         match (self.verb, Workload::KIND.is_kind_of(object)) {
             (Verb::Hold, is_bare) => {
-                let patch =
-                    if is_bare { json!({"spec": {"active": false}}) } else { annotated(keys::PAUSED, Some("true")) };
+                let patch = if is_bare {
+                    json!({"spec": {"active": false}})
+                } else {
+                    json!({"metadata": {"annotations": {keys::PAUSED: "true"}}})
+                };
                 self.edit(object, patch, if runs { "is held, and its pods are stopped" } else { "is held" })
             }
             (Verb::Resume, _) if !is_paused && is_active => self.say(object, "is not held"),

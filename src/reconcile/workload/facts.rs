@@ -109,7 +109,7 @@ pub fn failed_pods<'a>(state: &'a State, object: &Object<Workload>) -> Vec<&'a P
 pub fn coming_stop(state: &State, object: &Object<Workload>) -> Option<String> {
     let (observed, status) = (Observed::new(state, object), &object.body.status);
     let record = state.records.get(&observed.task()).filter(|record| state.engine.eviction(record.id).is_none())?;
-    let runs = status.reservation().is_some() && !status.is_evicted() && !observed.is_over() && !observed.is_ending();
+    let runs = status.keeps_reservation() && !observed.is_over() && !observed.is_ending();
     let case = runs.then(|| Case { state, observed, record, memo: Memo::of(object), drained: false })?;
     Some(due_eviction(&case)?.message().into())
 }

@@ -34,7 +34,7 @@ pub fn middle(stamp: Stamp) -> Time {
 /// The admission that a status has.
 pub fn run_id(status: &WorkloadStatus) -> Option<RunId> {
     let admitted = status.conditions.if_true(ADMITTED).filter(|_| status.reservation().is_some())?;
-    let evictions = status.evictions().map(|it| it.count).fold(0, u32::saturating_add);
+    let evictions = status.times_evicted();
     Some((evictions.saturating_sub(status.is_evicted().into()), admitted.last_transition_time))
 }
 
