@@ -406,6 +406,11 @@ impl Explanation {
         self.commands.insert(at, command);
     }
 
+    pub fn offer_first(&mut self, remedy: &str, command: Option<String>) {
+        self.remedies.insert(0, remedy.into());
+        self.commands.insert(0, command);
+    }
+
     pub fn keep_holders(&mut self, most: usize) {
         self.remaining_holders += self.holders.len().saturating_sub(most);
         self.holders.truncate(most);

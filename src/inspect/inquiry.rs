@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::answers::{Explanation, Overview, Place, Work};
 use super::detail::explain;
+use super::makers;
 use super::overview::sort_waiting;
 use super::shell::Shell;
 use super::view::{Reader, View};
@@ -143,7 +144,12 @@ impl Inquirer {
             let mut told = if keys.is_empty() { BTreeMap::new() } else { self.ask(&keys, false).await.explanations };
             for own in some {
                 if let Some(better) = key_of(&own.work).and_then(|key| told.remove(&key.to_string())) {
-                    *own = Explanation { summary: own.summary.take(), ..better };
+                    // The operator was asked about a Workload, and says nothing of its maker.
+                    let mut old = std::mem::replace(own, better);
+                    own.summary = old.summary;
+                    if old.remedies.first().is_some_and(|it| it == makers::RESUME) {
+                        own.offer_first(makers::RESUME, old.commands.swap_remove(0));
+                    }
                 }
             }
         }

@@ -10,6 +10,9 @@ use crate::engine::explain::counted;
 use crate::state::naming::workload_key;
 use crate::state::{Cache, PodRef, Task};
 
+/// The remedy for one that is suspended.
+pub const RESUME: &str = "Let it make Jobs by its schedule, and its held Jobs queue again";
+
 pub fn kind_of(object: &Value) -> Option<&'static Kind> {
     [DEPLOYMENT, CRON_JOB].into_iter().find(|kind| kind.is_kind_of(object))
 }

@@ -96,8 +96,7 @@ fn explain_maker(view: &mut View, maker: &Value, tasks: &[Task]) -> Option<Expla
     };
     if let Some(kind) = makers::kind_of(maker).filter(|_| maker["spec"]["suspend"] == true) {
         let resume = view.reader.shell.muster("resume", &Named { kind, key: key.clone() }, &[]);
-        answer.remedies.insert(0, "Let it make Jobs by its schedule, and its held Jobs queue again".into());
-        answer.commands.insert(0, resume);
+        answer.offer_first(makers::RESUME, resume);
     }
     answer.summary = Some(format!("{name} in {} {}", key.namespace, makers::summary(maker, &rows)));
     Some(answer)

@@ -88,6 +88,9 @@ fn a_cron_job_is_explained_by_its_jobs() {
     );
     desk.says("hold cronjob/nightly");
     assert_says(&desk.says("explain cronjob/nightly"), &["It is suspended"]);
+    let tenant = tenant::with_rights(&story, &["--verb=get,list,watch --resource=jobs,pods,cronjobs"]);
+    tenant.comes_to_say("explain cronjob/nightly", &["muster resume cronjob/nightly"]);
+    assert!(!tenant.says("explain cronjob/nightly").contains("rests on the status"), "the operator answers");
     desk.follows("cronjob/nightly", "Let it make Jobs");
     assert_eq!(story.object(CRON_JOB, "nightly").now().at("/spec/suspend"), false);
 }
