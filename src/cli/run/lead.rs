@@ -144,7 +144,7 @@ impl Replica {
             (self.client.clone(), self.settings, self.health.scraper.clone(), permit.clone());
         let (watchdog, lease, choices) = (self.health.watchdog.clone(), self.lease, self.choices.clone());
         let thread = tokio::task::spawn_blocking(move || {
-            process::block_on(async {
+            process::block_on_batches(async {
                 let client = client.under(own)?;
                 tokio::select! {
                     () = operator::run(client.clone(), settings, operator::Clock::Wall, scraper) => {}
