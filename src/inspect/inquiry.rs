@@ -35,7 +35,7 @@ const TIMEOUT: Duration = Duration::from_secs(35);
 #[serde(default)]
 pub struct Question {
     /// That of the Inquiry, which the webhook fills in.
-    namespace: String,
+    pub namespace: String,
     /// Each as `namespace/name/uid/owner's uid`.
     known: Vec<String>,
     /// So many of the first of those are to be explained.

@@ -2,7 +2,7 @@
 //!
 //! The leader looks at a copy of its cache. A replica that stands by reads the cluster, and follows it for a while.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -22,6 +22,7 @@ use crate::settings::Settings;
 use crate::webhook::Answerer;
 
 const MOST_WAITING: usize = 32;
+const MOST_OF_A_NAMESPACE: usize = 8;
 /// The API server waits 30 s for the webhook.
 const LONGEST_ANSWER: Duration = Duration::from_secs(25);
 const FORECAST: Duration = Duration::from_secs(2);
@@ -29,7 +30,22 @@ const FORECAST: Duration = Duration::from_secs(2);
 const VIEW_KEPT: Duration = Duration::from_secs(30);
 const WATCHES_KEPT: Duration = Duration::from_secs(300);
 
-type Asked = (Question, oneshot::Sender<Answer>);
+type Asked = (Question, Seat, oneshot::Sender<Answer>);
+/// A place in line, which is free again once it is dropped.
+type Seat = Arc<str>;
+
+/// Keeps one tenant from filling the line.
+#[derive(Default)]
+struct Seats(Mutex<Vec<Weak<str>>>);
+
+impl Seats {
+    fn take(&self, namespace: &str) -> Option<Seat> {
+        let mut taken = self.0.lock().unwrap();
+        taken.retain(|seat| seat.strong_count() > 0);
+        let own = taken.iter().filter_map(Weak::upgrade).filter(|seat| **seat == *namespace).count();
+        (own < MOST_OF_A_NAMESPACE).then(|| Seat::from(namespace)).inspect(|seat| taken.push(Arc::downgrade(seat)))
+    }
+}
 
 pub fn start(client: Client, settings: Settings, health: Health) -> Answerer {
     let ((ask, mut questions), own) = (mpsc::channel::<Asked>(MOST_WAITING), health.clone());
@@ -41,11 +57,13 @@ pub fn start(client: Client, settings: Settings, health: Health) -> Answerer {
             }
         }
     });
+    let seats = Seats::default();
     Arc::new(move |question: Value| {
         let (outage, (reply, answer)) = (health.outage(), oneshot::channel());
         // With nothing to ask, or no room in line, the reply is dropped and the answer is empty.
         let question = serde_json::from_value::<Question>(question).ok().filter(Question::is_worth_a_look);
-        question.and_then(|question| ask.try_send((question, reply)).ok());
+        let seat = question.as_ref().and_then(|question| seats.take(&question.namespace));
+        question.zip(seat).and_then(|(question, seat)| ask.try_send((question, seat, reply)).ok());
         let answer = timeout(LONGEST_ANSWER, answer).map(|answer| answer.ok()?.ok());
         answer.map(|answer| json!(Answer { outage, ..answer.unwrap_or_default() })).boxed()
     })
@@ -64,13 +82,14 @@ impl Desk<'_> {
     /// Returns once nobody has asked for a while.
     async fn serve(mut self, first: Asked, questions: &mut mpsc::Receiver<Asked>) -> Result {
         let mut next = Some(first);
-        while let Some((question, reply)) = next {
+        while let Some((question, seat, reply)) = next {
             if !reply.is_closed() {
                 let view = self.view().await?;
                 let began = Instant::now();
                 drop(reply.send(inquiry::answer(view, question)));
                 sleep(began.elapsed()).await;
             }
+            drop(seat);
             next = match self.wait(questions, VIEW_KEPT).await {
                 None if self.inspector.is_some() => {
                     self.view = None;
@@ -115,5 +134,20 @@ impl Desk<'_> {
             }
         };
         Ok(self.inspector.insert(inspector).snapshot())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_namespace_cannot_take_every_seat() {
+        let seats = Seats::default();
+        let mut taken = Vec::from_iter((0..MOST_WAITING).filter_map(|_| seats.take("loud")));
+        assert_eq!(taken.len(), MOST_OF_A_NAMESPACE);
+        assert!(seats.take("calm").is_some());
+        taken.pop();
+        assert!(seats.take("loud").is_some());
     }
 }
