@@ -309,22 +309,27 @@ impl Core {
     pub fn unclaim(&mut self, id: WorkloadId) {
         self.drop_claim(id);
         self.decisions.push(Decision::Unclaim { id });
-        self.unstored_victims_of(id).into_iter().for_each(|victim| self.spare(victim));
+        self.unstored_victims_of(id).into_iter().for_each(|victim| self.spare(victim, self.now));
     }
 
-    pub fn continue_turn(&mut self) {
-        self.evictions.continue_turn(&self.books, &self.waiting).into_iter().for_each(|victim| self.spare(victim));
+    pub fn continue_turn(&mut self, now: Time) {
+        self.evictions.continue_turn(&self.books, &self.waiting).into_iter().for_each(|victim| self.spare(victim, now));
     }
 
     pub fn mark_overdue(&mut self) {
         while let Some((_, id)) = self.books.next_overdue().filter(|(at, _)| *at <= self.now) {
-            let renewed = self.evictions.renew(id, self.now);
+            let renewed = self.evictions.take_renewable(id);
             if renewed.is_empty() {
                 self.restage(id, Stage::Overdue, self.books.get(id).and_then(|work| work.evicted_for));
                 self.decisions.push(Decision::Overdue { id });
             }
-            renewed.into_iter().for_each(|victim| self.follow_eviction(victim));
+            renewed.into_iter().for_each(|victim| self.renew_eviction(victim, self.now));
         }
+    }
+
+    pub fn renew_eviction(&mut self, victim: WorkloadId, now: Time) {
+        self.evictions.begin_anew(victim, now);
+        self.follow_eviction(victim);
     }
 
     fn drop_claim(&mut self, id: WorkloadId) {
@@ -333,9 +338,13 @@ impl Core {
         self.waiting.reworded.insert(id);
     }
 
-    fn spare(&mut self, id: WorkloadId) {
+    fn spare(&mut self, id: WorkloadId, now: Time) {
+        if !self.evictions.give_up(id, now) {
+            return;
+        }
         self.evictions.forget(id);
         self.restage(id, Stage::Running, None);
+        self.wakes.may_stop.insert(id);
         self.decisions.push(Decision::Spare { id });
     }
 

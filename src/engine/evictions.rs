@@ -2,12 +2,15 @@
 //!
 //! 1. It is planned, and the victim counts as draining.
 //! 2. It is due to be written once its preemptor's claim is stored, and so are the evictions that the claim counts on.
-//! 3. Until it is stored itself, it passes on with the claim, and is called off if there is no claim any more.
-//! 4. A victim that has not gone in time is overdue, and stays so.
+//! 3. Until it is stored itself, it passes on with the claim. If there is no claim any more, it is moot: never due again,
+//!    and called off once no write of it can show. Sooner, its victim could start pods, or lose the room that it moves to.
+//! 4. A victim that has not gone in time is overdue, and stays so. Its time begins anew with each step, since a claim that
+//!    was slow to store would otherwise be given up just as its victims are told.
 //!
 //! A caller that takes no turns carries out each eviction at once, so only the first and the last step apply.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::books::{Booked, Books, Charge, Move};
 use super::decision::{Grounds, Victim};
@@ -15,6 +18,19 @@ use super::placement::PodsOnNode;
 use super::units::{IdMap, Time, WorkloadId};
 use super::waiting::Waiting;
 use super::workload::{Assignment, Stage};
+
+/// How long after its end a write is waited for, to land and to show in its victim's standing.
+const SHOWS_WITHIN: Duration = Duration::from_secs(30);
+
+/// What has become of a write that stores an eviction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EvictionWrite {
+    Begun,
+    Landed,
+    /// It has no answer, or one that does not say whether it landed.
+    Lost,
+    Failed,
+}
 
 /// An eviction that is not stored yet.
 #[derive(Debug)]
@@ -28,7 +44,10 @@ pub struct PlannedEviction {
     pub moves_to: Option<Assignment>,
     /// Whether the preemptor runs, so that its new domains stand for a claim.
     is_for_running: bool,
-    planned_at: Time,
+    /// When it last made progress.
+    since: Time,
+    is_being_written: bool,
+    may_show_until: Time,
     order: u64,
     /// Set while earlier evictions that the preemptor counts on could still be called off.
     follows_others: bool,
@@ -37,6 +56,10 @@ pub struct PlannedEviction {
 impl PlannedEviction {
     fn key(&self) -> (WorkloadId, bool) {
         (self.preemptor, self.is_for_running)
+    }
+
+    fn may_show_until(&self) -> Time {
+        if self.is_being_written { Time::NEVER } else { self.may_show_until }
     }
 }
 
@@ -63,6 +86,7 @@ pub struct Evictions {
     planned: IdMap<WorkloadId, PlannedEviction>,
     /// Those victims, by their preemptor and whether it runs.
     by_preemptor: BTreeMap<(WorkloadId, bool), Unstored>,
+    moot: BTreeSet<WorkloadId>,
     /// Whether it is known of each whether it is due. A burst lasts for thousands of turns that change none of that.
     is_worked_out: bool,
     next_order: u64,
@@ -79,6 +103,25 @@ impl Evictions {
         self.planned.is_empty()
     }
 
+    pub fn note_write(&mut self, victim: WorkloadId, write: EvictionWrite, now: Time) {
+        let Some(eviction) = self.planned.get_mut(&victim) else { return };
+        eviction.is_being_written = write == EvictionWrite::Begun;
+        if matches!(write, EvictionWrite::Landed | EvictionWrite::Lost) {
+            eviction.may_show_until = now + SHOWS_WITHIN;
+        }
+    }
+
+    /// Makes an eviction moot, and returns whether it can be called off by now.
+    pub fn give_up(&mut self, victim: WorkloadId, now: Time) -> bool {
+        let Some(eviction) = self.planned.get(&victim) else { return false };
+        self.is_worked_out &= !self.moot.insert(victim);
+        eviction.may_show_until() <= now
+    }
+
+    pub fn next_call_off(&self) -> Option<Time> {
+        self.moot.iter().filter_map(|victim| self.of(*victim)).map(PlannedEviction::may_show_until).min()
+    }
+
     /// Returns the victims whose preemptors have started elsewhere or gone away.
     pub fn continue_turn(&mut self, books: &Books, waiting: &Waiting) -> BTreeSet<WorkloadId> {
         self.turn.get_or_insert_default();
@@ -86,7 +129,8 @@ impl Evictions {
             true => books.get(preemptor).is_some_and(|work| work.stage == Stage::Running),
             false => waiting.firm_claim(preemptor).is_some(),
         };
-        self.by_preemptor.iter().filter(|(key, _)| !has_point(**key)).flat_map(|(_, it)| &it.victims).copied().collect()
+        let pointless = self.by_preemptor.iter().filter(|(key, _)| !has_point(**key));
+        pointless.flat_map(|(_, it)| &it.victims).chain(&self.moot).copied().collect()
     }
 
     /// Returns whether it was stored before.
@@ -144,7 +188,9 @@ impl Evictions {
                 is_last,
                 moves_to: None,
                 is_for_running: false,
-                planned_at: now,
+                since: now,
+                is_being_written: false,
+                may_show_until: now,
                 order,
                 follows_others,
             };
@@ -173,19 +219,23 @@ impl Evictions {
     }
 
     pub fn forget(&mut self, id: WorkloadId) {
+        self.moot.remove(&id);
         if let Some(eviction) = self.take(id) {
             self.by_preemptor.entry(eviction.key()).and_modify(|it| it.has_progressed = true);
         }
         self.set_claim_stored(id, false);
     }
 
-    /// For a victim whose time is up. If it only awaits its turn among writes that are getting through, all of those
-    /// begin anew and are returned. To give them up would waste the evictions that are stored.
-    pub fn renew(&mut self, victim: WorkloadId, now: Time) -> Vec<WorkloadId> {
+    pub fn begin_anew(&mut self, victim: WorkloadId, now: Time) {
+        self.planned.entry(victim).and_modify(|eviction| eviction.since = now);
+    }
+
+    /// For a victim whose time is up. If it only awaits its turn among writes that are getting through, returns all of
+    /// those. To give them up would waste the evictions that are stored.
+    pub fn take_renewable(&mut self, victim: WorkloadId) -> Vec<WorkloadId> {
         let unstored = self.planned.get(&victim).and_then(|eviction| self.by_preemptor.get_mut(&eviction.key()));
         let Some(unstored) = unstored.filter(|it| it.has_progressed) else { return Vec::new() };
         unstored.has_progressed = false;
-        unstored.victims.iter().for_each(|id| _ = self.planned.entry(*id).and_modify(|it| it.planned_at = now));
         unstored.victims.iter().copied().collect()
     }
 
@@ -193,7 +243,7 @@ impl Evictions {
     pub fn complete(&mut self, work: &mut Booked, was_overdue: bool) {
         match self.planned.get(&work.rank.id) {
             Some(eviction) if work.stage == Stage::Running => {
-                let overdue_at = work.run.longest_drain.map_or(Time::NEVER, |span| eviction.planned_at + span);
+                let overdue_at = work.run.longest_drain.map_or(Time::NEVER, |span| eviction.since + span);
                 (work.stage, work.evicted_for) = (Stage::Draining { overdue_at }, Some(eviction.preemptor));
                 work.moves = work.moves.take().or_else(|| eviction.moves_to.clone().map(Move::to));
             }
@@ -231,7 +281,8 @@ impl Evictions {
             }
             earlier.extend(books.get(*victim).filter(|work| work.stage != Stage::Overdue).map(|it| (preemptor, it)));
             self.is_worked_out &= !eviction.follows_others;
-            let is_due = !eviction.follows_others && self.stored_claims.contains(&preemptor);
+            let is_due =
+                !eviction.follows_others && self.stored_claims.contains(&preemptor) && !self.moot.contains(victim);
             due.extend((!std::mem::replace(&mut eviction.is_due, is_due) && is_due).then_some(*victim));
         }
         due

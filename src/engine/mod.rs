@@ -54,7 +54,7 @@ pub use books::Consumed;
 use books::{Charge, Payer};
 use budget::{Balance, BudgetSpec, Count, Terms, WhenSpent};
 pub use decision::{Decision, Grounds, Stop, Victim};
-pub use evictions::PlannedEviction;
+pub use evictions::{EvictionWrite, PlannedEviction};
 use explain::{Branch, Map, Obstructor, Remedy, Shortfall};
 use placement::{Bound, Flavor, Labels, NodeSpec, Window};
 pub use policy::DisruptionBudget;
@@ -229,21 +229,36 @@ impl Engine {
     /// The same for a caller that must store decisions first. It restates the workloads that they name, and asks again
     /// until there are no more. It sends nothing before `end_turn`, so an admission may be withdrawn until then.
     pub fn propose(&mut self, now: Time) -> Vec<Decision> {
-        self.0.continue_turn();
+        self.0.continue_turn(now);
         self.decide_within(now, STEPS_OF_A_CALL)
     }
 
     /// Returns the victims whose evictions have become due to be written.
     pub fn end_turn(&mut self) -> Vec<WorkloadId> {
-        self.0.evictions.end_turn(&self.0.books, &mut self.0.waiting)
+        let due = self.0.evictions.end_turn(&self.0.books, &mut self.0.waiting);
+        due.iter().for_each(|victim| self.0.renew_eviction(*victim, self.0.now));
+        due
+    }
+
+    /// States how the writing of an eviction goes, until the victim's standing shows it.
+    pub fn note_eviction_write(&mut self, victim: WorkloadId, write: EvictionWrite, now: Time) {
+        self.0.evictions.note_write(victim, write, now);
+        if write == EvictionWrite::Landed {
+            self.0.renew_eviction(victim, now);
+        }
     }
 
     /// When time alone changes what may be decided.
     pub fn next_alarm(&self) -> Option<Time> {
         let overdue = self.0.books.next_overdue().map(|(at, _)| at);
-        let Core { wakes, books, config, .. } = &self.0;
+        let Core { wakes, books, config, evictions, .. } = &self.0;
         let others = [wakes.stop_at, books.meters.next_alarm(), config.windows.next_change(), config.capacity.due_at()];
-        others.into_iter().chain([overdue, wakes.next_alarm()]).flatten().min().filter(|at| *at != Time::NEVER)
+        others
+            .into_iter()
+            .chain([overdue, evictions.next_call_off(), wakes.next_alarm()])
+            .flatten()
+            .min()
+            .filter(|at| *at != Time::NEVER)
     }
 
     /// When there is something to decide even if nothing else happens. Work that lacks nodes tries again without end.

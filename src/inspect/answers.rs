@@ -8,6 +8,7 @@ use crate::api::condition::Condition;
 use crate::api::{Meta, Stamp};
 use crate::engine::units::Resources;
 use crate::engine::workload::Shape;
+use crate::reconcile::notices::NEED_A_PERSON;
 use crate::state::Parked;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -428,8 +429,7 @@ impl Work {
 
     /// Whether the end of other work will not let it in.
     pub fn is_stuck(&self) -> bool {
-        let codes = ["ExceedsMaxQuota", "NoMatchingFlavor", "Misconfigured", "Suspended", "TopologyPlacementFailed"];
-        self.state == WorkState::Waiting && (codes.contains(&&*self.reason) || self.reason == "Deactivated")
+        self.state == WorkState::Waiting && (NEED_A_PERSON.contains(&&*self.reason) || self.reason == "Suspended")
     }
 
     pub fn say(&mut self, state: WorkState, reason: &str, message: &str) {

@@ -7,6 +7,7 @@ use super::holdings::is_device;
 use super::view::View;
 use crate::api::{Body, Key, builtin};
 use crate::engine::units::Resources;
+use crate::simulate::spelling::likest;
 use crate::state::PodRef;
 
 #[derive(Clone, Default)]
@@ -144,10 +145,12 @@ impl Filter {
 
 fn known<'a>(what: &str, wanted: &Option<String>, names: impl Iterator<Item = &'a str>) -> Result<(), String> {
     let Some(wanted) = wanted else { return Ok(()) };
-    let distance =
-        |name: &&str| (name != wanted, !name.ends_with(&format!("/{wanted}")), strsim::levenshtein(wanted, name));
-    match std::collections::BTreeSet::from_iter(names).into_iter().min_by_key(distance) {
-        Some(name) if name == wanted => Ok(()),
+    let names = std::collections::BTreeSet::from_iter(names);
+    if names.contains(wanted.as_str()) {
+        return Ok(());
+    }
+    let qualified = names.iter().copied().find(|name| name.ends_with(&format!("/{wanted}")));
+    match qualified.or_else(|| likest(wanted, names).map(|(_, name)| name)) {
         Some(name) => Err(format!("you can see no {what} named {wanted}; the nearest is {name}")),
         None => Err(format!("you can see no {what}")),
     }

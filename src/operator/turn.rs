@@ -19,6 +19,7 @@ use super::watched::Watched;
 use super::watches::awaited;
 use crate::api::Key;
 use crate::cluster::{Event, Failure, Written};
+use crate::engine::EvictionWrite;
 use crate::engine::units::Time;
 use crate::reconcile::owners::shared::resource_taints;
 use crate::reconcile::{Next, Step, notices};
@@ -264,6 +265,7 @@ impl Operator {
                         self.model.state.intake.expect(newcomer.clone(), now);
                     }
                     self.written_for.extend(self.model.state.workload_of(&task).map(|key| (task.clone(), key)));
+                    self.note_eviction(&task, &step, EvictionWrite::Begun);
                     self.model.work_queue.start(&task, width(&step.action), now);
                     return Some((task, step));
                 }
@@ -284,6 +286,12 @@ impl Operator {
         if matches!(outcome, Err(Failure::Refused(..))) {
             self.adoptions.iter_mut().for_each(|adoptions| adoptions.give_up(&step));
         }
+        let write = match &outcome {
+            Ok(_) => EvictionWrite::Landed,
+            Err(Failure::Unknown(_)) => EvictionWrite::Lost,
+            Err(_) => EvictionWrite::Failed,
+        };
+        self.note_eviction(&task, &step, write);
         match &outcome {
             Ok(_) => step.events.into_iter().for_each(|event| self.announce(event)),
             Err(Failure::Stale(why)) => tracing::debug!(?task, why, "a write came too late"),
@@ -300,6 +308,13 @@ impl Operator {
         // Quota is not given up while its owner has a write under way, so the Workload may be waiting for this.
         for workload in self.written_for.remove(&task).into_iter().chain(self.model.state.workload_of(&task)) {
             self.model.work_queue.enqueue(Task::Workload(workload));
+        }
+    }
+
+    fn note_eviction(&mut self, task: &Task, step: &Step, write: EvictionWrite) {
+        let state = &mut self.model.state;
+        if let Some(record) = state.records.get(task).filter(|_| step.evicts) {
+            state.engine.note_eviction_write(record.id, write, state.now);
         }
     }
 

@@ -20,7 +20,7 @@ use crate::state::naming::{prebuilt_name, task_of};
 use crate::state::{Cache, State, Task, family};
 
 /// The reasons that waiting does not end.
-const NEED_A_PERSON: [&str; 5] =
+pub const NEED_A_PERSON: [&str; 5] =
     ["Misconfigured", "ExceedsMaxQuota", "NoMatchingFlavor", "TopologyPlacementFailed", "Deactivated"];
 
 pub struct Notice {

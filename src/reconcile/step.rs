@@ -42,11 +42,13 @@ pub struct Step {
     pub action: Action,
     /// Published if the action succeeds.
     pub events: Vec<Event>,
+    /// Whether it evicts the Workload that it writes to.
+    pub evicts: bool,
 }
 
 impl Step {
     pub fn new(urgency: Urgency, action: impl Into<Action>) -> Self {
-        Self { urgency, action: action.into(), events: Vec::new() }
+        Self { urgency, action: action.into(), events: Vec::new(), evicts: false }
     }
 
     pub fn urgent(action: impl Into<Action>) -> Self {

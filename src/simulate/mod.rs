@@ -23,7 +23,7 @@ pub mod report;
 mod route;
 mod schema;
 mod setup;
-mod spelling;
+pub(crate) mod spelling;
 mod summary;
 pub mod tables;
 mod topologies;

@@ -4,12 +4,16 @@ use std::collections::BTreeSet;
 
 const MOST_LISTED: usize = 10;
 
-/// The known word that differs from this one by its case or a slip or two.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+/// The known word that is most like this one, with how alike they are from 0 to 1.
+pub fn likest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(f64, &'a str)> {
     let word = word[..word.floor_char_boundary(256)].to_lowercase();
     let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&word, &other.to_lowercase());
-    let scored = known.into_iter().map(|other| (likeness(other), other)).filter(|(likeness, _)| *likeness >= 0.75);
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
+    known.into_iter().map(|other| (likeness(other), other)).min_by(|a, b| b.0.total_cmp(&a.0))
+}
+
+/// The known word that differs from this one by its case or a slip or two.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    likest(word, known).filter(|(likeness, _)| *likeness >= 0.75).map(|(_, other)| other)
 }
 
 /// The end of an error about an unknown word.

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use muster::engine::Decision;
 use muster::engine::placement::{Flavor, NodeSpec, Window};
 use muster::engine::policy::Victims;
 use muster::engine::units::{Amount, Time};
+use muster::engine::{Decision, EvictionWrite};
 
 use crate::support::*;
 
@@ -125,6 +125,22 @@ fn a_node_that_is_due_has_not_failed_for_pods_that_are_on_their_way_there() {
     cluster.set_node("a1", due("a1", 1000, 2000));
     assert_eq!([cluster.decide(), cluster.pass(900)].concat(), NOTHING);
     assert_eq!(cluster.pass(100), ["1000s: stop train"]);
+}
+
+#[test]
+fn a_victim_that_is_spared_still_leaves_a_node_that_came_due_meanwhile() {
+    let mut cluster = Cluster::placing([queue("a", 4).preempting()], "a1", 4);
+    cluster.run([job("low", "a", 4).packed()]);
+    let (low, now) = (cluster.id("low"), cluster.now);
+    cluster.arrive(job("high", "a", 4).packed().priority(1));
+    assert!(matches!(cluster.engine.propose(now)[..], [Decision::Preempt { .. }]));
+    cluster.engine.end_turn();
+    cluster.engine.note_eviction_write(low, EvictionWrite::Begun, now);
+    cluster.engine.remove(cluster.id("high"));
+    cluster.set_node("a1", due("a1", now.0 / 1000, now.0 / 1000 + 100));
+    assert_eq!(cluster.engine.propose(now), []);
+    cluster.engine.note_eviction_write(low, EvictionWrite::Failed, now);
+    assert_eq!(cluster.engine.propose(now), [Decision::Spare { id: low }, Decision::Stop { id: low }]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use muster::engine::Decision;
+use muster::engine::EvictionWrite::{Begun, Failed, Landed, Lost};
 use muster::engine::units::{Time, WorkloadId};
 use muster::engine::workload::{Charged, Run, Shape, Stage, Waiter};
 
@@ -67,12 +68,58 @@ fn it_is_called_off_if_its_preemptor_goes_away_or_starts_elsewhere() {
 }
 
 #[test]
+fn it_is_not_called_off_while_a_write_of_it_may_show() {
+    let ended =
+        [(&[Begun, Failed][..], 1), (&[Begun, Landed], 31), (&[Begun, Lost], 31), (&[Begun, Lost, Begun, Failed], 31)];
+    for (writes, spared_at) in ended.map(|(writes, at)| (writes, Some(at))).into_iter().chain([(&[Begun][..], None)]) {
+        let (mut cluster, low) = planned();
+        writes.iter().for_each(|write| cluster.engine.note_eviction_write(low, *write, Time(1000)));
+        cluster.engine.remove(cluster.id("high"));
+        let (mut at, mut spared) = (Some(1), None);
+        while let Some(second) = at {
+            spared = spared.or(turn(&mut cluster, second).0.contains(&Decision::Spare { id: low }).then_some(second));
+            at = cluster.engine.next_alarm().map(|at| at.0 / 1000);
+        }
+        assert_eq!(spared, spared_at, "{writes:?}");
+    }
+}
+
+#[test]
+fn one_whose_answer_was_lost_is_not_sent_again_for_a_later_claim_of_its_preemptor() {
+    let (mut cluster, low) = planned();
+    let high = cluster.id("high");
+    cluster.set_queue(queue("apart", 4).preempting());
+    cluster.arrive(job("other", "apart", 4));
+    cluster.engine.set_claim_stored(high, true);
+    assert_eq!(turn(&mut cluster, 1).1, [low]);
+    [Begun, Lost].into_iter().for_each(|write| cluster.engine.note_eviction_write(low, write, Time(1000)));
+
+    let Work { job, rank, .. } = &cluster.world.work[&high];
+    cluster.engine.submit(Waiter { rank: *rank, queue: Some("apart".into()), shape: job.shape.clone().into() });
+    assert!(matches!(turn(&mut cluster, 2).0[..], [Decision::Preempt { .. }]));
+    cluster.engine.set_claim_stored(high, true);
+    assert_eq!(turn(&mut cluster, 3).1, [cluster.id("other")]);
+    assert!(cluster.engine.eviction(low).is_some_and(|it| !it.is_due));
+}
+
+#[test]
 fn one_that_cannot_be_stored_is_given_up_when_it_is_overdue() {
     let (mut cluster, low) = planned();
     let (decisions, _) = turn(&mut cluster, 60);
     let given_up =
         [Decision::Overdue { id: low }, Decision::Unclaim { id: cluster.id("high") }, Decision::Spare { id: low }];
     assert_eq!(decisions[..3], given_up);
+}
+
+#[test]
+fn its_time_begins_anew_when_it_is_due_and_when_it_is_written() {
+    let (mut cluster, low) = planned();
+    cluster.engine.set_claim_stored(cluster.id("high"), true);
+    assert_eq!(turn(&mut cluster, 59), (vec![], vec![low]));
+    assert_eq!(turn(&mut cluster, 118), (vec![], vec![]));
+    cluster.engine.note_eviction_write(low, Landed, Time(118_000));
+    assert_eq!(turn(&mut cluster, 177), (vec![], vec![]));
+    assert_eq!(turn(&mut cluster, 178).0[0], Decision::Overdue { id: low });
 }
 
 #[test]
@@ -86,10 +133,10 @@ fn those_that_wait_for_their_turn_to_be_stored_are_not_overdue_while_others_get_
     assert_eq!(turn(&mut cluster, 1).1.len(), 3);
 
     state(&mut cluster, "a", Stage::Draining { overdue_at: Time::NEVER });
-    assert_eq!(turn(&mut cluster, 60), (vec![], vec![]));
+    assert_eq!(turn(&mut cluster, 61), (vec![], vec![]));
     cluster.engine.remove(cluster.id("b"));
-    assert_eq!(turn(&mut cluster, 120), (vec![], vec![]));
-    assert_eq!(turn(&mut cluster, 180).0[0], Decision::Overdue { id: cluster.id("c") });
+    assert_eq!(turn(&mut cluster, 121), (vec![], vec![]));
+    assert_eq!(turn(&mut cluster, 181).0[0], Decision::Overdue { id: cluster.id("c") });
 }
 
 #[test]

@@ -236,7 +236,7 @@ impl Plan<'_> {
     fn queue_again(&mut self, object: &Value, workloads: &[&Object<Workload>]) {
         let (is_bare, mut turns) = (Workload::KIND.is_kind_of(object), Vec::new());
         for workload in workloads {
-            if !workload.body.spec.is_active() && (is_bare || !requeue::was_given_up(&workload.body)) {
+            if !workload.body.spec.is_active() && (is_bare || !requeue::was_given_up(workload)) {
                 let (kind, meta) = (Workload::KIND, json!({"name": workload.meta.name, "uid": workload.meta.uid}));
                 let stored = json!({"apiVersion": kind.api_version(), "kind": kind.name, "metadata": meta});
                 self.edits.push((stored, json!({"spec": {"active": true}})));

@@ -18,6 +18,7 @@ use crate::inspect::sites::some_of;
 use crate::inspect::view::View;
 use crate::reconcile::owners::shared::terminate;
 use crate::reconcile::workload::facts::{Facts, facts};
+use crate::simulate::spelling::likest;
 use crate::state::naming::{is_plain_group, origin};
 use crate::state::{Task, requeue};
 
@@ -158,7 +159,7 @@ impl<'a> Handle<'a> {
             let resume = || self.shell.muster("resume", self.target.as_ref()?, &[]);
             if terminate::why(object).is_some() {
                 return answer.offer("Submit it again", None);
-            } else if requeue::was_given_up(&object.body) {
+            } else if requeue::was_given_up(object) {
                 return answer.offer("Queue it again, with its time and its retries counted anew", resume());
             } else if !object.body.spec.is_active() {
                 return answer.offer("Activate it, which takes the right to edit its Workload", resume());
@@ -170,7 +171,7 @@ impl<'a> Handle<'a> {
             if let Some(class) =
                 missing.filter(|_| self.view.access.is_whole() && answer.work.reason == "Misconfigured")
             {
-                match nearest(&class.name, &classes) {
+                match likest(&class.name, classes.iter().copied()).map(|(_, name)| name) {
                     Some(other) => answer.offer(
                         format!("Name a priority class that exists: {}", some_of(&classes)),
                         self.give_class(other),
@@ -201,7 +202,7 @@ impl<'a> Handle<'a> {
             return (queue.body.spec.stop_policy != StopPolicy::None).then_some((words, command));
         }
         let others = Vec::from_iter(all.within(&work.namespace).map(|local| &*local.meta.name));
-        let Some(other) = nearest(name, &others) else {
+        let Some((_, other)) = likest(name, others.iter().copied()) else {
             return Some((format!("Have LocalQueue {name} created: the namespace has none"), None));
         };
         // The next pod of a Deployment, or Job of a CronJob, would have the same fault.
@@ -214,8 +215,4 @@ impl<'a> Handle<'a> {
         };
         Some((format!("Name a LocalQueue that the namespace has: {}", some_of(&others)), command))
     }
-}
-
-fn nearest<'a>(typed: &str, names: &[&'a str]) -> Option<&'a str> {
-    names.iter().copied().min_by_key(|name| strsim::damerau_levenshtein(typed, name))
 }

@@ -2,15 +2,21 @@
 
 use super::*;
 use crate::api::builtin::Job;
+use crate::api::keys;
 use crate::cluster::client::Cause;
 use crate::state::naming::workload_key;
+use crate::state::requeue;
+
+fn suspended(status: Value) -> Value {
+    let template = json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 1}}}]}});
+    let labels = json!({"kueue.x-k8s.io/queue-name": "main"});
+    json!({"metadata": {"labels": labels}, "spec": {"suspend": true, "template": template}, "status": status})
+}
 
 /// Shows a suspended Job, and returns the name and the body of its Workload.
 fn queued(bench: &mut Bench, name: &str, status: Value) -> (Key, Value) {
-    let template = json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 1}}}]}});
-    let labels = json!({"kueue.x-k8s.io/queue-name": "main"});
-    let job =
-        json!({"metadata": {"labels": labels}, "spec": {"suspend": true, "template": template}, "status": status});
+    let job = suspended(status);
+    let template = job["spec"]["template"].clone();
     bench.see::<Job>("team", name, job);
     let key = workload_key(Job::KIND, &bench.decode::<Job>("team", name, json!({})).meta);
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": name, "controller": true});
@@ -55,6 +61,55 @@ fn the_workload_of_a_job_that_goes_during_a_write_to_it_is_looked_at_once_that_i
     }
     bench.inputs.push(Input::Performed(task, step, Err(Failure::Stale("not found".into()))));
     assert!(ends(&mut bench));
+}
+
+#[test]
+fn a_job_does_not_start_while_an_eviction_may_still_show_though_its_preemptor_is_gone() {
+    let (stored, lost) =
+        ((Workload::KIND, "1000".to_owned().try_into().unwrap()), Failure::Unknown("timed out".into()));
+    let doubtful = [None, Some(Ok(Some(stored))), Some(Err(lost))].map(|answer| (answer, false));
+    for (answer, starts) in doubtful.into_iter().chain([(Some(Err(Failure::refused("no"))), true)]) {
+        let mut bench = Bench::new();
+        admitted(&mut bench, json!({}));
+        bench.workload("high", 1, json!({}));
+        let claim = bench.only_write("high");
+        bench.workload("high", 1, claim);
+        let (task, eviction) = bench.steps().into_iter().find(|(_, step)| step.evicts).unwrap();
+        let starts_now = |bench: &mut Bench| bench.steps().iter().any(|(task, _)| matches!(task, Task::Job(_)));
+
+        let gone = bench.decode::<Workload>("team", "high", json!({})).meta;
+        bench.inputs.push(Workload::watched(Ok(Change::Delete(gone))).into());
+        assert!(!starts_now(&mut bench));
+        bench.inputs.extend(answer.map(|answer| Input::Performed(task, eviction, answer)));
+        assert_eq!(starts_now(&mut bench), starts);
+    }
+}
+
+#[test]
+fn a_request_to_resume_outlasts_an_edit_of_the_workload_and_acts_once() {
+    let mut bench = Bench::new();
+    let (key, mut workload) = queued(&mut bench, "train", json!({}));
+    let evicted = json!({"type": "Evicted", "status": "True", "reason": "DeactivatedDueToAdmissionCheck", "message": "", "lastTransitionTime": "1970-01-01T00:00:00Z"});
+    json_patch::merge(&mut workload, &json!({"spec": {"active": false}, "status": {"conditions": [evicted]}}));
+    let before = bench.decode::<Workload>("team", &key.name, workload.clone()).into_object().unwrap();
+    let mut job = suspended(json!({}));
+    job["metadata"]["annotations"] = json!({keys::REQUEUE: requeue::turn(&before)});
+    bench.see::<Job>("team", "train", job);
+
+    let activation = |bench: &mut Bench, workload: &Value| {
+        let mut edited = bench.decode::<Workload>("team", &key.name, workload.clone());
+        edited.meta.generation += 1;
+        bench.inputs.push(Workload::watched(Ok(Change::Apply(edited))).into());
+        let (task, step) = bench.steps().into_iter().find(|(task, _)| matches!(task, Task::Workload(_)))?;
+        let Action::Patch(patch) = &step.action else { return None };
+        let body = Some(patch.body.clone()).filter(|body| body["spec"]["active"] == true);
+        bench.inputs.push(Input::Performed(task, step, Ok(None)));
+        body
+    };
+    // An administrator deactivates it again before its status has changed.
+    workload["metadata"]["annotations"] = activation(&mut bench, &workload).unwrap()["metadata"]["annotations"].clone();
+    assert_eq!(activation(&mut bench, &workload), None);
+    assert!(!requeue::was_given_up(bench.operator.model.state.cache.workloads.get(&key).unwrap()));
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn step(case: &Case) -> Option<Step> {
 
 fn reactivate(case: &Case) -> Option<Step> {
     let object = case.object();
-    let is_due =
-        requeue::was_given_up(&object.body) && terminate::why(object).is_none() && case.observed.is_to_requeue();
-    is_due.then(|| Step::merge(object, json!({"spec": {"active": true}})))
+    let is_due = requeue::was_given_up(object) && terminate::why(object).is_none() && case.observed.is_to_requeue();
+    let metadata = || json!({"annotations": {keys::REQUEUE: requeue::turn(object)}});
+    is_due.then(|| Step::merge(object, json!({"metadata": metadata(), "spec": {"active": true}})))
 }

@@ -113,7 +113,7 @@ impl<'a> Observed<'a> {
     }
 
     pub fn is_to_requeue(&self) -> bool {
-        self.owner.as_ref().is_some_and(|owner| requeue::is_asked(owner.meta, self.object))
+        self.owner.as_ref().is_some_and(|owner| requeue::is_named(owner.meta, self.object))
     }
 
     /// Whether its owner is about to end by itself.

@@ -10,10 +10,10 @@ use super::terms::{out_of_time_at, pin_running_limit};
 use super::transitions::StatusEdit;
 use super::{notes, placed, reservation, topology};
 use crate::api::condition::Truth;
+use crate::api::kueue::TopologyAssignment;
 use crate::api::kueue::conditions::{
     ADMITTED, BUDGET_SPENT, NODE_MAINTENANCE, PENDING_DOMAINS, PODS_READY, QUOTA_RESERVED,
 };
-use crate::api::kueue::{PodSet, TopologyAssignment};
 use crate::api::queue_policy::OnTimeLimit;
 use crate::api::{Object, Workload, kueue};
 use crate::cluster::{Event, Target, Urgency};
@@ -37,7 +37,8 @@ pub fn run(case: &Case) -> Option<Step> {
         let told = preemptor.filter(|(due, ..)| due.is_last).map(|(_, by, _)| {
             Event::normal(Target::of(by), "PreemptedWorkload", "Other work is evicted to make room for it")
         });
-        return Some(Step::urgent(case.edit(|edit| edit.evict(&eviction))?).with_event(event).with_event(told));
+        let step = Step::urgent(case.edit(|edit| edit.evict(&eviction))?).with_event(event).with_event(told);
+        return Some(Step { evicts: true, ..step });
     }
     if let Some(step) = case.follow_rejection().or_else(|| is_out_of_time(case).then(|| case.deactivate())) {
         return Some(step);
@@ -84,11 +85,9 @@ pub fn run(case: &Case) -> Option<Step> {
 pub fn move_destination(case: &Case) -> Option<Vec<Option<TopologyAssignment>>> {
     let (cache, observed, workload) = (&case.state.cache, &case.observed, &case.object().body);
     let owner = observed.owner.as_ref().filter(|_| workload.status.is_moving())?;
-    let admitted = |set: &PodSet| workload.status.reservation()?.pod_set(&set.name)?.count;
-    let mut sets = owner.sets.iter().zip(&workload.spec.pod_sets);
     let is_unchanged = observed.listed.0.is_empty()
         && !is_out_of_step(cache, owner, case.object())
-        && sets.all(|(owned, set)| Some(owned.least) <= admitted(set));
+        && owner.shortfall(workload).iter().all(|more| *more == 0);
     case.memo.moves_to.clone().filter(|_| is_unchanged && due_eviction(case).is_none())
 }
 

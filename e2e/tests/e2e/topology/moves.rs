@@ -100,6 +100,31 @@ fn work_that_is_deactivated_during_the_move_gives_its_quota_and_its_new_place_ba
 }
 
 #[test]
+fn a_pod_group_that_has_given_back_a_members_quota_is_not_moved() {
+    let story = Story::begin();
+    let small = strand_in_a_rack(&story, gang("small", 3, pod(1)), 3);
+    small.end(&small.runs(3)[0], "Succeeded");
+    small.workload().until("gives it back", |it| !it.items("/status/reclaimablePods").is_empty());
+    story.submit(job("wide", 2, in_a_rack())).is_held("WaitingForNodes");
+    assert_eq!(small.workload().times("Evicted=True"), 0);
+}
+
+#[test]
+fn a_pod_group_that_gave_back_quota_as_it_was_moved_queues_again_without_a_second_eviction() {
+    let story = Story::begin();
+    let small = strand_in_a_rack(&story, gang("small", 3, pod(1).lingering()), 3);
+    let wide = story.submit(job("wide", 2, in_a_rack()));
+    small.drains(3);
+    let stored = small.workload().now();
+    let reclaimable = json!([{"name": stored.text("/spec/podSets/0/name"), "count": 1}]);
+    story.all(WORKLOAD).patch_status(stored.name(), json!({"reclaimablePods": reclaimable})).unwrap();
+    small.let_exit();
+    wide.runs_on("a1 a2");
+    small.runs_on("b1 b1 b1");
+    assert_eq!(small.workload().times("Evicted=True"), 1);
+}
+
+#[test]
 fn a_pod_that_nobody_would_make_again_is_not_moved() {
     let story = Story::begin();
     tune(&story, "main", json!({"asVictim": {"movable": true}}));

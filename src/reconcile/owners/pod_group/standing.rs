@@ -83,7 +83,9 @@ pub fn owner_with<'a>(state: &'a State, group: &'a Object<PodGroup>, members: &M
     let PodGroup { spec, status } = &group.body;
     let mut owner = Owner::new(group);
     (owner.start, owner.outruns_old_pods) = (Start::Gang, true);
-    owner.survives_eviction = spec.subsets.iter().all(|subset| subset.template.is_some());
+    // A member that has succeeded would run again, and its quota is given back.
+    owner.survives_eviction = spec.subsets.iter().all(|subset| subset.template.is_some())
+        && members.subsets.iter().all(|places| places.done() == 0);
     // Members that name a queue must not get round it by joining a group that names none.
     if status.is_released() {
         owner.queue = queue_of(state, group);

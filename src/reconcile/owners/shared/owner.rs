@@ -57,7 +57,7 @@ pub struct Owner<'a> {
     pub is_pooled: bool,
     /// What a description says of each of those.
     pub described_sets: &'a [Set],
-    /// Whether it starts again on the same Workload after an eviction.
+    /// Whether it could start again after an eviction, on the same Workload and the quota that it holds.
     pub survives_eviction: bool,
     /// What the volume claims that it has yet to make will count for in ResourceQuotas.
     pub volume_claims: Footprint,
