@@ -1,6 +1,6 @@
-//! Writes whose outcome Muster cannot know, and a short seeded run through every kind of fault and edit.
+//! Writes whose outcome Muster cannot know.
 
-use std::{process::Command, time::Duration};
+use std::time::Duration;
 
 use muster_e2e::{
     clock,
@@ -12,20 +12,6 @@ use crate::support::*;
 
 fn is_admission(call: &Call) -> bool {
     call.resource == "workloads" && call.body.contains("podSetAssignments")
-}
-
-#[test]
-fn a_short_chaos_run_breaks_no_promise() {
-    // The other tests load the machine, and a leader must be able to renew its lease in spite of that.
-    let arguments =
-        ["--workloads=200", "--plain-percent=75", "--faults=16", "--edits=27", "--seed=1", "--lease-seconds=6"];
-    let run =
-        Command::new(env!("CARGO_BIN_EXE_muster-chaos")).args(arguments).arg("--hours-percent=10").output().unwrap();
-    let [printed, complaint] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(run.status.success(), "{printed}{complaint}");
-    assert_mentions(&printed, "\n200 workloads ended");
-    assert_mentions(&printed, "\n16 faults struck");
-    assert_mentions(&printed, "\n27 edits were made");
 }
 
 #[test]

@@ -80,12 +80,12 @@ impl Observer {
         let borrows = usage.get(queue).is_some_and(|own| quotas.any(|(slot, quota)| amount(own, slot) > quota.nominal));
         self.seen.borrowing_admissions += usize::from(borrows);
 
-        // Writes overtake each other. What a queue was given after it left the tree may be stored before this.
-        let overdraft = |tree: Tree| {
-            let has_left = |other: &String| self.settings.tree().kin(queue).iter().all(|(name, _)| *name != other);
-            let usage = self.usage_of(|other| other.reserved_at <= since || !has_left(&other.queue));
-            taken.keys().find_map(|slot| tree.overdraft(queue, slot, &usage))
+        // Writes overtake each other. What a queue was given while it was out of the tree may be stored before this.
+        let was_away = |other: &Work| {
+            self.settings.trees(other.undecided_at).any(|tree| tree.root(&other.queue) != tree.root(queue))
         };
+        let usage = self.usage_of(|other| other.reserved_at <= since || !was_away(other));
+        let overdraft = |tree: Tree| taken.keys().find_map(|slot| tree.overdraft(queue, slot, &usage));
         let overdrafts: Option<Vec<String>> = self.settings.trees(since).map(overdraft).collect();
         require(overdrafts.is_none(), 1, || {
             let charged = self.works.values().filter(|work| taken.keys().any(|slot| work.charge.contains_key(slot)));

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::stage::POOL;
 
+const MEMO: &str = "muster.dev/memo";
 pub(super) const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 #[derive(Clone, Default)]
@@ -38,6 +39,8 @@ pub struct Work {
     pub(super) charge: Usage,
     /// Muster's next or present reservation for it was decided after this revision.
     pub(super) undecided_at: u64,
+    /// The last revision of its Workload that is no memo, which Muster writes in one step with the status after it.
+    stated_at: u64,
     /// The revision of its last reservation.
     pub(super) reserved_at: u64,
     /// Its last topology assignment.
@@ -336,10 +339,16 @@ impl Work {
             Some(_) if holds => {}
             // Muster gave this reason from the version before, so it had not decided to admit it by then.
             Some(old) if old.condition("QuotaReserved") != workload.condition("QuotaReserved") => {
-                self.undecided_at = old.revision();
+                self.undecided_at = before.stated_at;
             }
             None if !holds || before.workload.is_none() => self.undecided_at = workload.revision(),
             _ => {}
+        }
+        let is_memo = |old: &Change| {
+            old.at("/status") == workload.at("/status") && annotation(old, MEMO) != annotation(workload, MEMO)
+        };
+        if !before.workload.as_ref().is_some_and(is_memo) {
+            self.stated_at = workload.revision();
         }
         let starts = holds && (!before.has_admission() || (before.is_moving() && !self.is_evicted()));
         if holds {

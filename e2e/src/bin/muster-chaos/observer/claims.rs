@@ -11,7 +11,7 @@ use crate::stage::{CARDS, DRAIN_MARGIN, GPU};
 
 const CLAIMED: &str = "muster.dev/QuotaClaimed=True";
 /// A claim chooses again once a drain is overdue, and gives up once pods have been in its way for as long.
-/// Muster's clock starts a little before the claim is stored.
+/// Muster's clock for those pods may start a little before the claim is stored.
 const PATIENCE: Duration = DRAIN_MARGIN.saturating_sub(Duration::from_secs(2));
 
 /// The latest claim of a preemptor.
@@ -178,8 +178,13 @@ impl Observer {
         let (workload, work, revision) = (step.change, step.after, self.revision);
         let stands = workload.shows(CLAIMED) && !workload.removed;
         if stands && self.claims.get(workload.uid()).is_none_or(|claim| !claim.stands) {
+            // Its victims may have been chosen long before the version that this was written from.
+            let mut preemptor = work.clone();
+            if step.before.workload.is_some() {
+                preemptor.undecided_at = step.before.undecided_at;
+            }
             let claim = Claim {
-                preemptor: work.clone(),
+                preemptor,
                 workload: workload.clone(),
                 made_at: revision,
                 made: self.now,

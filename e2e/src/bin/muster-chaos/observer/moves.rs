@@ -41,12 +41,14 @@ impl Observer {
         require(last.is_none_or(|last| self.now >= last + GAP), 8, || "it is moved twice within an hour".into())
     }
 
-    /// Something else would have stopped it anyway, or its pods outlasted the drain.
+    /// Something else would have stopped it anyway, its pods outlasted the drain, or it had given back quota that it needs.
     fn may_drop_its_move(&self, step: &Step) -> bool {
         let work = step.after;
         self.withdrawn.contains(&work.name)
             || work.has_ended()
             || work.was_refused
+            || (work.has_templates()
+                && step.before.workload.iter().any(|it| !it.items("/status/reclaimablePods").is_empty()))
             || work.stranded_pods().next().is_some()
             || ["Deactivated", "RequeueRequested", "ClusterQueueStopped", "LocalQueueStopped"]
                 .iter()

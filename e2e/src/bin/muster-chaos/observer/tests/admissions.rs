@@ -57,6 +57,11 @@ fn an_admission_may_be_overtaken_by_those_of_a_queue_that_has_left_its_tree() {
     let (x, y) = (workload("a", "x", 6, 0), workload("b", "y", 4, 0));
     let left = |script: Script| script.put(CLUSTER_QUEUE, &acknowledged(&queue("b", "", 4)));
     left(Script::new().put(WORKLOAD, &x)).admit(&y).put(WORKLOAD, &admitted(&x)).holds();
+    let is_back =
+        left(Script::new().put(WORKLOAD, &x)).admit(&y).put(CLUSTER_QUEUE, &acknowledged(&queue("b", "all", 4)));
+    is_back.put(WORKLOAD, &admitted(&x)).holds();
+    let was_back = left(Script::new().put(WORKLOAD, &x)).put(CLUSTER_QUEUE, &acknowledged(&queue("b", "all", 4)));
+    was_back.admit(&y).put(WORKLOAD, &admitted(&x)).breaks(1, "cohort all");
     left(Script::new().admit(&y).put(WORKLOAD, &x)).put(WORKLOAD, &admitted(&x)).breaks(1, "cohort all");
 }
 

@@ -55,6 +55,22 @@ fn a_preemptor_frees_more_than_it_needs_only_to_pay_a_debt() {
 }
 
 #[test]
+fn a_debt_that_ended_before_the_claim_was_stored_may_have_been_counted() {
+    let ([first, second, third], preemptor) =
+        (["u", "v", "w"].map(|name| workload("c", name, 2, 0)), workload("c", "p", 2, 9));
+    let script = Script::new().put(CLUSTER_QUEUE, &queue("c", "", 6)).admit(&first).admit(&second).admit(&third);
+    let in_debt = script.put(CLUSTER_QUEUE, &acknowledged(&queue("c", "", 4))).put(WORKLOAD, &preemptor);
+    let mut noted = preemptor.clone();
+    noted["metadata"]["annotations"] = json!({"muster.dev/memo": "claim"});
+    let waits = showing(&noted, "QuotaReserved=False/WaitingForPreemptedWorkloads", "2 must go");
+    let claimed = in_debt
+        .put(WORKLOAD, &showing(&admitted(&third), "Finished=True/Succeeded", ""))
+        .put(WORKLOAD, &noted)
+        .put(WORKLOAD, &claiming(&waits));
+    [first, second].iter().fold(claimed, evict).holds();
+}
+
+#[test]
 fn work_of_one_class_is_set_against_itself() {
     let classed = |name, priority| with(&workload("a", name, 1, priority), "/spec/priorityClassRef/name", "high");
     let script = Script::new().admit(&classed("v", 5)).put(WORKLOAD, &claiming(&classed("p", 9)));
