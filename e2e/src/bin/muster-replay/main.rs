@@ -3,6 +3,7 @@
 //! Half of the Jobs are deleted before the export, so that it draws on the record too. What happened is taken from the
 //! Workloads as a watch saw them, and not from the export.
 
+mod jitter;
 mod jobs;
 mod site;
 mod witness;
@@ -20,6 +21,7 @@ use serde_json::Value;
 use witness::{Seen, Witness};
 
 const TOLERANCE: f64 = 0.1;
+const SHAKEN_REPLAYS: usize = 60;
 
 /// Measures how well `muster export` and `muster simulate` reproduce a live run.
 #[derive(Parser)]
@@ -50,10 +52,20 @@ fn main() -> Result<()> {
     let seen = run(&cluster, &operator, &options)?;
     let kubeconfig = format!("--kubeconfig={}", cluster.server().kubeconfig().display());
     muster(desk, &["export", "--nodes", "--force", &kubeconfig])?;
-    let replay = muster(desk, &["simulate", "--cluster=queues.yaml", "--trace=jobs.csv", "-o=json"])?;
-    let replay: Value = serde_json::from_slice(&replay)?;
-    ensure!(replay["finished"] == options.jobs, "only {} jobs finished in the replay", replay["finished"]);
-    compare(&seen, &replay);
+    let simulate = |trace: &Path| -> Result<Value> {
+        let trace = format!("--trace={}", trace.display());
+        let replay: Value =
+            serde_json::from_slice(&muster(desk, &["simulate", "--cluster=queues.yaml", &trace, "-o=json"])?)?;
+        ensure!(replay["finished"] == options.jobs, "only {} jobs finished in the replay", replay["finished"]);
+        Ok(replay)
+    };
+    let (trace, file) = (std::fs::read_to_string(desk.join("jobs.csv"))?, scratch.path().join("shaken.csv"));
+    let (mut rng, mut shaken) = (fastrand::Rng::with_seed(options.seed), Vec::new());
+    for _ in 0..SHAKEN_REPLAYS {
+        std::fs::write(&file, jitter::shaken(&trace, &mut rng)?)?;
+        shaken.push(simulate(&file)?);
+    }
+    compare(&seen, &simulate(Path::new("jobs.csv"))?, &shaken);
     Ok(())
 }
 
@@ -98,24 +110,26 @@ fn run(cluster: &Cluster, operator: &Operator, options: &Options) -> Result<Vec<
     Ok(seen)
 }
 
-fn compare(seen: &[Seen], replay: &Value) {
-    println!("{:<8} {:<16} {:>8} {:>8} {:>7}", "QUEUE", "MEASURE", "LIVE", "REPLAY", "OFF BY");
+fn compare(seen: &[Seen], replay: &Value, shaken: &[Value]) {
+    println!("{:<8} {:<16} {:>8} {:>8} {:>7}   SHAKEN", "QUEUE", "MEASURE", "LIVE", "REPLAY", "OFF BY");
     let mut agreements = Vec::new();
-    let mut row = |queue: &str, measure: &str, live: f64, replayed: &Value| {
-        let replayed = replayed.as_f64().unwrap_or(0.0);
+    let mut row = |queue: &str, measure: &str, live: f64, pointer: &str| {
+        let figure = |replay: &Value| replay.at(pointer).as_f64().unwrap_or(0.0);
+        let (replayed, [low, middle, high]) = (figure(replay), jitter::spread(shaken.iter().map(figure)));
         let off = if replayed == live { 0.0 } else { replayed / live - 1.0 };
         agreements.push(off.abs() <= TOLERANCE);
-        println!("{queue:<8} {measure:<16} {live:>8.0} {replayed:>8.0} {:>+6.1}%", 100.0 * off);
+        let spread = format!("{middle:.0} ({low:.0} to {high:.0})");
+        println!("{queue:<8} {measure:<16} {live:>8.0} {replayed:>8.0} {:>+6.1}%   {spread}", 100.0 * off);
     };
     for (team, _) in site::TEAMS {
         let mut waits = Vec::from_iter(seen.iter().filter(|it| it.team == team).map(|it| it.waited.as_secs_f64()));
         waits.sort_by(f64::total_cmp);
         for (name, part) in [("median", 50), ("p95", 95)].into_iter().filter(|_| !waits.is_empty()) {
             let live = waits[(waits.len() * part).div_ceil(100) - 1];
-            row(team, &format!("{name} wait, s"), live, &replay["queues"][team]["waitSeconds"][name]);
+            row(team, &format!("{name} wait, s"), live, &format!("/queues/{team}/waitSeconds/{name}"));
         }
     }
-    row("(all)", "evictions", seen.iter().map(|it| f64::from(it.evictions)).sum(), &replay["evictions"]);
+    row("(all)", "evictions", seen.iter().map(|it| f64::from(it.evictions)).sum(), "/evictions");
     let close = agreements.iter().filter(|agrees| **agrees).count();
     println!("\n{close} of {} figures are within {:.0}%", agreements.len(), 100.0 * TOLERANCE);
 }
