@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use crate::clock;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
+const LIFTED_WHEN_READY: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -87,8 +88,8 @@ fn ready() -> Value {
 
 /// Beats for ever. Without it the node controller taints the node and evicts its pods.
 pub(super) async fn heartbeat(client: kube::Client, node: String) {
-    loop {
-        if let Err(error) = beat(&client, &node).await
+    for count in 0.. {
+        if let Err(error) = beat(&client, &node, count == 0).await
             && !super::is_outage(&error)
         {
             eprintln!("the kubelet of {node} missed a heartbeat: {error}");
@@ -97,7 +98,7 @@ pub(super) async fn heartbeat(client: kube::Client, node: String) {
     }
 }
 
-async fn beat(client: &kube::Client, node: &str) -> kube::Result<()> {
+async fn beat(client: &kube::Client, node: &str, is_first: bool) -> kube::Result<()> {
     let lease = Patch::Apply(json!({
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
@@ -112,9 +113,16 @@ async fn beat(client: &kube::Client, node: &str) -> kube::Result<()> {
     leases.patch(node, &PatchParams::apply("kubelet"), &lease).await?;
 
     // A lease alone does not bring back a node that was given up on, as when a laptop has slept.
-    let status = Patch::Strategic(json!({"status": {"conditions": [ready()]}}));
-    let nodes = Api::<core::v1::Node>::all(client.clone());
-    nodes.patch_status(node, &PatchParams::default(), &status).await.map(drop)
+    let (nodes, params) = (Api::<core::v1::Node>::all(client.clone()), PatchParams::default());
+    let status = |condition: Value| Patch::Strategic(json!({"status": {"conditions": [condition]}}));
+    let taints = nodes.patch_status(node, &params, &status(ready())).await?.spec.and_then(|spec| spec.taints);
+
+    // If the node controller fails to lift a taint, it tries again only once the Node changes.
+    if !is_first && taints.iter().flatten().any(|taint| LIFTED_WHEN_READY.contains(&&*taint.key)) {
+        let heard = json!({"type": "Ready", "lastHeartbeatTime": Time(clock::now())});
+        nodes.patch_status(node, &params, &status(heard)).await?;
+    }
+    Ok(())
 }
 
 /// Writes at once what the node controller would after most of a minute without a heartbeat.
