@@ -16,6 +16,7 @@ use crate::stage::{CARDS, GPU, HOST, HOST_CPUS, MOVABLE, POOL, PRIORITIES, RACK,
 /// Work without a queue has this in its name, as do its pods.
 pub const BYSTANDER: &str = "bystander";
 pub const REQUEUE: &str = "muster.dev/requeue";
+pub const OUT_OF_TIME: &str = "Evicted=True/DeactivatedDueToMaximumExecutionTimeExceeded";
 
 /// How [`REQUEUE`] names the present run of a Workload.
 pub fn running_turn(workload: &impl View) -> String {
@@ -59,6 +60,8 @@ pub enum Trait {
     Paused,
     /// Its tenant asks once, while it runs, that it queues again.
     Requeued,
+    /// Only its time limit ends it.
+    Endless,
 }
 
 /// What a piece asks of the topology.
@@ -189,8 +192,9 @@ impl Piece {
                 (Trait::Partial, 3),
                 (Trait::Paused, 2),
                 (Trait::Requeued, 2),
+                (Trait::Endless, 4),
             ],
-            Gang => &[(Trait::Launcher, 6), (Trait::Paused, 2), (Trait::Requeued, 2)],
+            Gang => &[(Trait::Launcher, 6), (Trait::Paused, 2), (Trait::Requeued, 2), (Trait::Endless, 3)],
             Plain => &[(Trait::Paused, 1)],
             _ => &[],
         };
@@ -228,6 +232,11 @@ impl Piece {
                 let pods = if piece.has_gpu { 2 } else { piece.pods + 1 };
                 Self { pods, further: 2, run_seconds: Some(2.0), is_synced: false, ..piece }
             }
+            Some(Trait::Endless) => Self {
+                run_seconds: None,
+                restarts_on_loss: false,
+                ..if is_racked { piece.for_racks(rng) } else { piece }
+            },
             _ if is_racked => piece.for_racks(rng),
             _ => piece,
         }
@@ -294,6 +303,9 @@ impl Piece {
         metadata["name"] = self.name.as_str().into();
         if !matches!(self.sort, Sort::Plain | Sort::Bystander) {
             metadata["labels"] = json!({"kueue.x-k8s.io/queue-name": "main", "kueue.x-k8s.io/priority-class": class});
+        }
+        if self.special == Some(Trait::Endless) {
+            metadata["labels"]["kueue.x-k8s.io/max-exec-time-seconds"] = "3".into();
         }
         if self.sort == Sort::Pod {
             // For so long one waits for a host that was lost after it was sent there.

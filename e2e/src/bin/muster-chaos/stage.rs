@@ -38,6 +38,8 @@ pub const HOST_CPUS: u32 = 4;
 pub const QUEUE_POLICY: Kind = Kind { api_version: "muster.dev/v1alpha1", name: "QueuePolicy", namespaced: false };
 /// The queue whose work may be moved.
 pub const MOVABLE: &str = "pine";
+/// The queues with a QueuePolicy. Work that is past its time limit fails in these, and is deactivated in the others.
+pub const TUNED: [&str; 5] = ["ash", "cedar", "fir", "oak", MOVABLE];
 
 pub const PRIORITIES: [(&str, i32); 3] = [("low", 10), ("medium", 50), ("high", 100)];
 /// Each admission check, the queue that names it, and the flavors that it is for.
@@ -152,11 +154,16 @@ pub fn flavor(name: &str) -> Value {
     json!({"metadata": {"name": name}, "spec": spec})
 }
 
-fn policies() -> [Value; 3] {
-    let any_limit = json!({"asPreemptor": {"evictFor": "AnyLimit"}});
-    let movable = json!({"asVictim": {"movable": true, "minRuntimeSeconds": 2}});
-    [("ash", &any_limit), ("fir", &any_limit), (MOVABLE, &movable)]
-        .map(|(name, spec)| json!({"metadata": {"name": name}, "spec": spec}))
+fn policies() -> [Value; TUNED.len()] {
+    TUNED.map(|name| {
+        let mut spec = match name {
+            MOVABLE => json!({"asVictim": {"movable": true, "minRuntimeSeconds": 2}}),
+            "ash" | "fir" => json!({"asPreemptor": {"evictFor": "AnyLimit"}}),
+            _ => json!({}),
+        };
+        spec["onTimeLimit"] = "Fail".into();
+        json!({"metadata": {"name": name}, "spec": spec})
+    })
 }
 
 pub fn class(name: &str, value: i32) -> Value {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, PropagationPolicy};
 use muster_e2e::{Change, View, kinds};
@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{
     observer::Work,
-    piece::{Piece, REQUEUE, Sort, Trait, running_turn},
-    stage::{CONFIG_MAP, CONTROLLER},
+    piece::{OUT_OF_TIME, Piece, REQUEUE, Sort, Trait, running_turn},
+    stage::{CONFIG_MAP, CONTROLLER, TUNED},
     user::{User, insist},
 };
 
@@ -27,6 +27,8 @@ pub enum End {
     DeletedEarly,
     /// Nobody makes a bare pod again after an eviction or the loss of its node.
     StoppedForGood,
+    FailedAtItsLimit,
+    HeldAtItsLimit,
 }
 
 pub struct Tenant<'a>(pub &'a User<'a>);
@@ -72,7 +74,12 @@ impl Tenant<'_> {
             let Some(workload) = &work.workload else { return Ok(None) };
             to_pause |= work.pods().any(|pod| pod.shows("DisruptionTarget=True")) && std::mem::take(&mut to_restart);
             if workload.at("/spec/active") == false && !workload.has_admission() {
-                self.set_active(workload, true)?;
+                match piece.special {
+                    Some(Trait::Endless) => {
+                        ensure!(workload.shows(OUT_OF_TIME), "it is deactivated, and not for its limit")
+                    }
+                    _ => self.set_active(workload, true)?,
+                }
             } else if (work.live() > 0 || piece.sort == Sort::Plain) && work.has_started() && to_pause {
                 to_pause = false;
                 self.set_active(workload, false)?;
@@ -198,6 +205,12 @@ impl Tenant<'_> {
 }
 
 fn outcome(piece: &Piece, work: &Work) -> Result<Option<End>> {
+    if let Some(workload) = work.workload.as_ref().filter(|workload| workload.shows(OUT_OF_TIME)) {
+        return Ok(match TUNED.contains(&piece.namespace) {
+            true => workload.shows("Finished=True/Failed").then_some(End::FailedAtItsLimit),
+            false => (!workload.has_admission()).then_some(End::HeldAtItsLimit),
+        });
+    }
     let reported = work.workload.as_ref().is_some_and(|workload| workload.shows("Finished=True/Succeeded"));
     let own = match piece.sort {
         Sort::Named => return Ok(reported.then_some(End::Succeeded)),

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use k8s_openapi::jiff::Timestamp;
 use muster_e2e::{Change, View, kinds::*};
 use serde_json::Value;
 
@@ -104,6 +105,12 @@ pub(super) fn annotation<'a>(object: &'a Change, key: &str) -> &'a str {
 
 pub(super) fn named<'a>(list: &'a [Value], name: &Value) -> &'a Value {
     list.iter().find(|item| item["name"] == *name).unwrap_or(&Value::Null)
+}
+
+/// From its admission, by the stored times.
+pub(super) fn seconds_until_eviction(workload: &Change) -> i64 {
+    let second = |kind| workload.condition(kind).text("/lastTransitionTime").parse().map_or(0, Timestamp::as_second);
+    second("Evicted") - second("Admitted")
 }
 
 /// Each pod set's template, how many of its pods are reserved, and its flavors.
@@ -246,7 +253,9 @@ impl Work {
     /// Whether its owner or its pods say so, whatever its Workload does.
     pub(super) fn has_ended(&self) -> bool {
         match &self.owner {
-            Some(job) if self.is_job => ["SuccessCriteriaMet=True", "Complete=True"].iter().any(|it| job.shows(it)),
+            Some(job) if self.is_job => {
+                ["SuccessCriteriaMet=True", "Complete=True", "FailureTarget=True"].iter().any(|it| job.shows(it))
+            }
             Some(group) => matches!(group.phase(), "Succeeded" | "Failed"),
             None if self.size > 0 => self.succeeded.len() as i64 >= self.size,
             None => self.made > 0 && !self.pods().any(Change::is_live_pod),

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use muster_e2e::{Change, View};
 use serde_json::Value;
 
-use super::{Observer, Step, Verdict, Work, places::Places, require};
+use super::{Observer, Step, Verdict, Work, books::seconds_until_eviction, places::Places, require};
 use crate::stage::QUEUE_POLICY;
 
 const GAP: Duration = Duration::from_secs(3600);
@@ -31,9 +30,7 @@ impl Observer {
             self.settings.get(QUEUE_POLICY, "", &work.queue).map_or(&Value::Null, |it| it.at("/spec/asVictim"));
         require(policy["movable"] == true, 8, || format!("it is moved, and {} does not allow that", work.queue))?;
         require(work.is_job() || work.has_templates(), 8, || "it is moved, and nobody would start it again".into())?;
-        let second =
-            |kind| workload.condition(kind).text("/lastTransitionTime").parse().map_or(0, Timestamp::as_second);
-        let (ran, least) = (second("Evicted") - second("Admitted"), policy.number("/minRuntimeSeconds"));
+        let (ran, least) = (seconds_until_eviction(workload), policy.number("/minRuntimeSeconds"));
         require(ran >= least, 8, || format!("it is moved after {ran} s of its minimum runtime of {least} s"))?;
         let to = Places::promised(workload);
         require(!to.is_empty() && to != work.places, 3, || "it is moved, and has no other places to go to".into())?;

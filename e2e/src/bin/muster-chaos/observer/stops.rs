@@ -3,13 +3,21 @@
 
 use muster_e2e::{Change, View, kinds::*};
 
-use super::{Observer, Step, Verdict, Work, books::is_extra, places::sent_to, require, settings::Stop};
-use crate::piece::{REQUEUE, running_turn};
+use super::{
+    Observer, Step, Verdict, Work,
+    books::{is_extra, seconds_until_eviction},
+    places::sent_to,
+    require,
+    settings::Stop,
+};
+use crate::piece::{OUT_OF_TIME, REQUEUE, running_turn};
+use crate::stage::QUEUE_POLICY;
 
 impl Observer {
     pub(super) fn judge_stop(&mut self, step: &Step) -> Verdict {
         self.admission_outlasts_pods(step)?;
         self.all_of_it_ran(step)?;
+        self.has_had_its_time(step)?;
         let Step { change, before, after } = step;
         if step.evicts() {
             *self.seen.evictions.entry(change.condition("Evicted").text("/reason").into()).or_default() += 1;
@@ -67,6 +75,24 @@ impl Observer {
             "BudgetSpent" => settings.may_lack_hours(&before.queue, since),
             _ => false,
         }
+    }
+
+    /// A time limit stops work only once it is used up, and ends it only where the policy says so.
+    fn has_had_its_time(&self, step: &Step) -> Verdict {
+        let Step { change, before, after } = step;
+        let Some(old) = before.workload.as_ref().filter(|_| step.evicts() && after.shows(OUT_OF_TIME)) else {
+            return Ok(());
+        };
+        let used = old.number("/status/accumulatedPastExecutionTimeSeconds") + seconds_until_eviction(change);
+        let limit = change.at("/spec/maximumExecutionTimeSeconds").as_i64();
+        require(limit.is_some_and(|limit| used >= limit), 8, || {
+            format!("it is out of time after {used} s of {limit:?}")
+        })?;
+        let fails =
+            self.settings.get(QUEUE_POLICY, "", &after.queue).is_some_and(|it| it.at("/spec/onTimeLimit") == "Fail");
+        require(after.shows("muster.dev/Terminated=True") == fails, 8, || {
+            format!("its end at its time limit is not what the policy of {} says", after.queue)
+        })
     }
 
     /// It has a place on a failed node. Unless it is a gang, it goes on with the pods that it has on others.

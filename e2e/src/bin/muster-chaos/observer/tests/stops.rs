@@ -1,4 +1,5 @@
 use super::*;
+use crate::{piece::OUT_OF_TIME, stage::QUEUE_POLICY};
 
 #[test]
 fn state_is_forgotten() {
@@ -90,4 +91,22 @@ fn a_part_of_the_work_never_ran() {
     let named = workload("a", "n", 2, 0);
     let script = Script::new().admit(&named).put(POD, &member);
     script.put(WORKLOAD, &showing(&admitted(&named), "Finished=True/Succeeded", "")).breaks(8, "1 of 2 pods");
+}
+
+#[test]
+fn a_time_limit_ends_work_too_soon_or_against_the_policy() {
+    let stop = |policy: &str, used: u32, ends: &str| {
+        let (script, gang) = Script::with_gang();
+        let gang = with(&with(&gang, "/spec/maximumExecutionTimeSeconds", 3), "/spec/active", false);
+        let gang = with(&gang, "/status/accumulatedPastExecutionTimeSeconds", used);
+        let stopped =
+            showing(&showing(&admitted(&gang), OUT_OF_TIME, ""), &format!("muster.dev/Terminated={ends}"), "");
+        let policy = json!({"metadata": {"name": "a"}, "spec": {"onTimeLimit": policy}});
+        script.put(QUEUE_POLICY, &policy).admit(&gang).put(WORKLOAD, &stopped)
+    };
+    stop("Fail", 3, "True").holds();
+    stop("Deactivate", 3, "False").holds();
+    stop("Fail", 2, "True").breaks(8, "after 2 s");
+    stop("Fail", 3, "False").breaks(8, "not what the policy");
+    stop("Deactivate", 3, "True").breaks(8, "not what the policy");
 }
