@@ -19,6 +19,7 @@ use crate::engine::reason::Reason;
 use crate::engine::units::WorkloadId;
 use crate::reconcile::workload::facts::facts;
 use crate::state::naming::origin;
+use crate::state::pods::is_irreplaceable;
 use crate::state::{Parked, Task};
 
 /// For a row of an overview.
@@ -176,16 +177,25 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
             ),
         );
     } else if view.state.engine.eviction(record.id).is_some() {
-        let policy = view.state.cache.policy(other.cluster_queue.as_deref().unwrap_or_default());
-        // Pods that others made are deleted, and a run can only be cancelled.
-        let runs_once = |kind| kind == Pod::KIND || cache.kinds.of(kind).is_some_and(|it| it.rules.stop.is_some());
-        let is_final =
-            policy.to_engine().terminate || origin(cache.kinds, object).is_some_and(|(kind, _)| runs_once(kind));
-        other.message = if is_final { "it ends for good" } else { "it queues again" }.into();
+        other.message = fate(view, object, other.cluster_queue.as_deref().unwrap_or_default()).into();
     } else if view.state.is_overdue(record) == Some(true) {
         other.message = format!("{live} should have stopped by now");
     }
     Some(other)
+}
+
+/// What becomes of work that is preempted. Pods that others made are deleted, and a run can only be cancelled.
+fn fate(view: &View, object: &Object<Workload>, queue: &str) -> &'static str {
+    let (cache, live) = (&view.state.cache, facts(&view.state, object).live);
+    let kind = origin(cache.kinds, object).map(|(kind, _)| kind);
+    let runs_once = kind.and_then(|kind| cache.kinds.of(kind)).is_some_and(|it| it.rules.stop.is_some());
+    if runs_once || cache.policy(queue).to_engine().terminate || live.iter().any(|pod| is_irreplaceable(pod)) {
+        "it ends for good"
+    } else if kind == Some(Pod::KIND) {
+        "its pods are deleted, and any that replace them queue"
+    } else {
+        "it queues again"
+    }
 }
 
 fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
@@ -203,6 +213,8 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
     let is_hopeless = matches!(reason, Some(Reason::ExceedsResourceQuota { .. } | Reason::Unstated { .. }))
         || reason.as_ref().is_some_and(Reason::is_unfundable)
         || work.is_stuck();
+    // A Budget's name may tell of another namespace.
+    let spent = record.and_then(|it| view.forecast.freed_by.get(&it.id)).filter(|_| view.reader.knows.is_none());
     match (work.state, work.estimated_start, record.and_then(|record| record.parked.as_ref())) {
         _ if view.outage.is_some() => "unknown: nothing starts until a leader decides".into(),
         (WorkState::Starting, ..) => format!("now{then}"),
@@ -211,6 +223,9 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
         }
         (WorkState::Checking, ..) => "unknown: it depends on its admission checks".into(),
         (WorkState::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
+        (_, Some(_), _) if let Some(budget) = spent => {
+            format!("when Budget {budget} is spent and its work has stopped, if nothing new goes ahead{then}")
+        }
         (_, Some(_), _) if view.state.cache.budgets.all().next().is_some() => {
             format!("if work runs to its declared limits or the end of a Budget, and nothing new goes ahead{then}")
         }

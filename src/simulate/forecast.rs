@@ -5,9 +5,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::replay::pop_due;
-use crate::engine::units::{Time, WorkloadId};
+use crate::engine::units::{BudgetName, Time, WorkloadId};
 use crate::engine::workload::{Assignment, Charged, Lifetime, Run, Stage};
-use crate::engine::{Decision, Engine};
+use crate::engine::{Decision, Engine, Stop};
 
 /// Some alarms are set again each time that they ring.
 const MOST_IDLE_STEPS: usize = 64;
@@ -15,6 +15,8 @@ const MOST_IDLE_STEPS: usize = 64;
 #[derive(Debug, Default)]
 pub struct Forecast {
     pub starts: HashMap<WorkloadId, Time>,
+    /// For work that starts as the work of a spent Budget leaves.
+    pub freed_by: HashMap<WorkloadId, BudgetName>,
     /// Whether it was stopped while there was more to come.
     pub is_cut_short: bool,
 }
@@ -35,6 +37,7 @@ pub fn forecast(
 ) -> Forecast {
     let mut ends = BTreeSet::from_iter(lifetimes.iter().filter_map(|(id, it)| Some((it.ends_by?, *id))));
     let (mut forecast, mut idle) = (Forecast::default(), 0);
+    let mut stopped_under = HashMap::<WorkloadId, BudgetName>::new();
     let lifetime = |id: WorkloadId| lifetimes.get(&id).copied().unwrap_or_default();
     while engine.has_waiting_work() && idle < MOST_IDLE_STEPS {
         let Some(next) = ends.first().map(|(at, _)| *at).into_iter().chain(engine.next_alarm()).min() else { break };
@@ -42,7 +45,9 @@ pub fn forecast(
             return Forecast { is_cut_short: true, ..forecast };
         }
         (now, idle) = (next.max(now), if ends.is_empty() { idle + 1 } else { 0 });
+        let mut spent = None;
         while let Some(id) = pop_due(&mut ends, now) {
+            spent = stopped_under.remove(&id).or(spent);
             engine.remove_with_pods(id);
             if let Some((work, to)) = movable.get_mut(&id).and_then(|work| work.moves_to.take().map(|to| (work, to))) {
                 ends.retain(|(_, other)| *other != id);
@@ -56,13 +61,22 @@ pub fn forecast(
             match decision {
                 Decision::Admit { id, .. } => {
                     forecast.starts.insert(id, now);
+                    forecast.freed_by.extend(spent.clone().map(|budget| (id, budget)));
                     ends.extend(lifetime(id).lasts.map(|lasts| (now + lasts, id)));
                 }
                 Decision::Move { id, to } => _ = movable.entry(id).and_modify(|work| work.moves_to = Some(to)),
                 Decision::Preempt { victims, .. } | Decision::Reassign { victims, .. } => {
-                    ends.extend(victims.iter().map(|it| (now + lifetime(it.id).grace, it.id)))
+                    ends.extend(victims.iter().map(|it| (now + lifetime(it.id).grace, it.id)));
+                    let scavengers =
+                        victims.iter().filter_map(|it| Some((it.id, engine.scavenges_under(it.id)?.clone())));
+                    stopped_under.extend(scavengers);
                 }
-                Decision::Stop { id } => _ = ends.insert((now + lifetime(id).grace, id)),
+                Decision::Stop { id } => {
+                    ends.insert((now + lifetime(id).grace, id));
+                    if let Some(Stop::BudgetSpent(budget)) = engine.stop(id) {
+                        stopped_under.insert(id, budget.clone());
+                    }
+                }
                 _ => {}
             }
         }

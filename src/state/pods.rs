@@ -11,6 +11,11 @@ pub fn is_gathered(pod: &Object<Pod>) -> bool {
     pod.body.gated.is_some() || pod.meta.labels.get(keys::MANAGED).is_some()
 }
 
+/// Stopping it means deleting it, and no controller would make it again.
+pub fn is_irreplaceable(pod: &Object<Pod>) -> bool {
+    is_gathered(pod) && pod.meta.controller.is_none()
+}
+
 pub fn is_alive(pod: &PodRef) -> bool {
     pod.body.is_live() && !pod.meta.is_deleting()
 }

@@ -135,3 +135,50 @@ fn work_that_has_ended_is_neither_stopping_nor_waiting() {
     assert_eq!(desk.data("explain job/done").text("/state"), "Finished");
     assert_says(&desk.says("explain"), &[&format!("Nothing waits in the namespace {}.", story.namespace)]);
 }
+
+#[test]
+fn it_foretells_which_victims_come_back() {
+    let story = Story::real();
+    story.open(queue("main", 4).preempting());
+    let [kept, lost] = ["kept", "lost"].map(|name| story.submit(gathering(name, 1)));
+    story.create(replicated(DEPLOYMENT, "workers", 1, pod(1).member_of("kept")));
+    story.members("lost", 0..1, &pod(1));
+    story.create(replicated(DEPLOYMENT, "server", 1, pod(1)).queue("main"));
+    story.submit(bare("notebook", pod(1)).queue("main"));
+    story.has_pods(4, 0);
+
+    let (desk, urgent) = (Desk::of_admin(&story), job("urgent", 1, pod(4)).priority("high"));
+    let answer = desk.data(&format!("explain -f {}", desk.save(&urgent)));
+    for (name, fate) in [
+        ("podgroup/kept", "it queues again"),
+        ("podgroup/lost", "it ends for good"),
+        ("pod/notebook", "it ends for good"),
+        ("pod/server-", "its pods are deleted, and any that replace them queue"),
+    ] {
+        let victim = answer.items("/victims").iter().find(|it| it.text("/name").starts_with(name));
+        assert_eq!(victim.map(|it| it.text("/message")), Some(fate), "{name} in {answer:#}");
+    }
+    let urgent = story.run(urgent, 1);
+    lost.reaches("PodGroupScheduled=False/NoOwner");
+    urgent.finish();
+    kept.runs(1);
+    story.has_pods(2, 0);
+}
+
+#[test]
+fn an_estimate_names_the_budget_whose_end_it_counts_on() {
+    for when_spent in ["Drain", "Scavenge"] {
+        let story = Story::real();
+        story.open(queue("main", 2).cohort("all"));
+        story.open(queue("other", 0).cohort("all"));
+        let budget = story.create(story.budget("other", "2").spec(json!({"whenSpent": when_spent})));
+        budget.reaches("Valid=True");
+        story.run(job("borrower", 1, pod(2)).queue("other"), 1);
+        story.submit(job("train", 1, pod(2))).workload().waits_for("WaitingForQuota");
+
+        let answer = Desk::of_admin(&story).data("explain job/train");
+        assert_mentions(answer.text("/startNote"), &format!("when Budget {} is spent", budget.name));
+        let wait = seconds_at(&answer, "/estimatedStart") - seconds_at(&answer, "/since");
+        assert!((3400..3700).contains(&wait), "{answer:#}");
+    }
+}

@@ -12,7 +12,7 @@ use crate::reconcile::orders::{OrderedPod, PodOrder};
 use crate::reconcile::owners::shared::stop::delete;
 use crate::reconcile::owners::shared::{Owner, Vacancies};
 use crate::reconcile::{Action, Marks, Step, marks};
-use crate::state::pods::{count, has_succeeded, is_alive, is_gathered};
+use crate::state::pods::{count, has_succeeded, is_alive, is_gathered, is_irreplaceable};
 use crate::state::records::Refusal;
 use crate::state::{PodRef, Record, State, Task};
 
@@ -118,7 +118,7 @@ impl<'a> Case<'a> {
     /// Goes back to waiting, which deletes its pods. If nobody would make one of those again, it fails instead.
     pub fn requeue(&self, reason: &str, message: &str, amend: impl FnOnce(&mut PodGroupStatus)) -> Option<Step> {
         let released = || self.members.all().filter(|pod| self.status().is_released() && !has_succeeded(pod));
-        if let Some(pod) = released().find(|pod| is_gathered(pod) && pod.meta.controller.is_none()) {
+        if let Some(pod) = released().find(|pod| is_irreplaceable(pod)) {
             return self.fail(
                 "NoOwner",
                 &format!(
