@@ -105,9 +105,7 @@ fn trouble_of(view: &View, pod: &PodRef) -> PodTrouble {
         (Some(trouble), _) => (&*trouble.reason, quote(trouble)),
         _ if body.phase == PodPhase::Failed => ("Failed", "it has failed".into()),
         _ if is_gated => ("SchedulingGated", "it is gated until its queue has room for it".into()),
-        _ if body.unbound.as_ref().is_some_and(|it| it.awaits_domain.is_some()) => {
-            ("SchedulingGated", "it is gated until Muster has given it a domain".into())
-        }
+        _ if body.lacks_domain() => ("SchedulingGated", "it is gated until Muster has given it a domain".into()),
         (None, None) => ("Unscheduled", "no scheduler has bound it to a node, or said why not".into()),
         (None, Some(node)) if body.stalled_since.is_none() => {
             ("Initializing", format!("its init containers run on {node}"))

@@ -106,6 +106,8 @@ pub struct Fence {
     pub pod_selector: Option<String>,
     /// The pods that may stay, since they are charged apart.
     pub stranded: Vec<Uid>,
+    /// Those that may stay if they are still gated, since they will never start.
+    pub shut_out: Vec<Uid>,
 }
 
 /// A Workload to create or rewrite. Its templates are read from the owner, since the cache keeps none whole.

@@ -48,8 +48,7 @@ impl IndexKey {
             .chain(admitted_by.filter(|name| owner.is_none() || (is_gathered(pod) && owner != Some(name))));
         let work = work.chain(meta.labels.get(keys::WORK_UID));
         let is_placed = |_: &&str| {
-            pod.body.unbound.as_ref().is_some_and(|it| it.awaits_domain.is_some())
-                || keys::topology::REQUESTS.iter().any(|key| meta.annotations.get(key).is_some())
+            pod.body.lacks_domain() || keys::topology::REQUESTS.iter().any(|key| meta.annotations.get(key).is_some())
         };
         let placed =
             meta.annotations.get(keys::WORKLOAD).filter(is_placed).map(|it| Self::Placed(meta.key().sibling(it)));

@@ -204,3 +204,35 @@ fn what_cannot_be_elastic_says_so() {
     let single = story.create(bare("single", pod(1)).queue("main").annotated(ELASTIC, "true"));
     assert_mentions(&single.own_workload().waits_for("Misconfigured"), ELASTIC);
 }
+
+#[test]
+fn orphans_that_still_wait_for_a_growth_keep_no_quota_for_ever() {
+    let story = Story::begin().never_above(2, "cpu");
+    let main = story.open(queue("main", 2));
+    let train = story.run(elastic("train", 2, pod(1)), 2);
+    let workload = train.workload();
+    scale(&train, 3);
+    has(&story, &train, 2, 1);
+    train.delete(&DeleteParams::orphan());
+    train.disappears();
+    train.finish();
+    workload.reaches("Finished=True/OwnerNotFound");
+    main.reserves(0);
+}
+
+#[test]
+fn gated_orphans_of_a_deleted_workload_hold_no_quota() {
+    let story = Story::begin().never_above(2, "cpu");
+    let main = story.open(queue("main", 2));
+    let train = story.run(elastic("train", 2, pod(1)), 2);
+    let workload = train.workload();
+    scale(&train, 3);
+    has(&story, &train, 2, 1);
+    train.delete(&DeleteParams::orphan());
+    train.disappears();
+    workload.delete(&DeleteParams::default());
+    story.settle();
+    train.finish();
+    workload.disappears();
+    main.reserves(0);
+}

@@ -153,3 +153,42 @@ fn a_pod_that_names_its_node_is_replaced_only_once_it_is_gone() {
     story.object(POD, first[0].name()).exits();
     next_pod(&story, &first).reaches_phase("Running");
 }
+
+#[test]
+fn an_orphaned_replacement_keeps_no_quota_for_ever() {
+    let story = Story::begin().never_above(1, "cpu");
+    let main = story.open(queue("main", 1));
+    let train = story.submit(job("train", 1, pod(1).lingering()));
+    let (first, workload) = (train.runs(1), train.workload());
+    evict(&story, &first[0]);
+    let second = next_pod(&story, &first);
+    train.delete(&DeleteParams::orphan());
+    train.disappears();
+    story.object(POD, first[0].name()).exits();
+    second.reaches_phase("Running");
+    main.reserves(1);
+    train.finish();
+    workload.reaches("Finished=True/OwnerNotFound");
+    main.reserves(0);
+}
+
+#[test]
+fn an_orphaned_replacement_whose_workload_is_deleted_stays_gated_and_holds_no_quota() {
+    let story = Story::begin().never_above(1, "cpu");
+    let main = story.open(queue("main", 1));
+    let train = story.submit(job("train", 1, pod(1).lingering()));
+    let (first, workload) = (train.runs(1), train.workload());
+    evict(&story, &first[0]);
+    let second = next_pod(&story, &first);
+    train.delete(&DeleteParams::orphan());
+    train.disappears();
+    workload.delete(&DeleteParams::default());
+    story.settle();
+    story.object(POD, first[0].name()).exits();
+    workload.disappears();
+    main.reserves(0);
+    // Any change has it looked at again.
+    story.all(POD).patch(&second.name, &json!({"metadata": {"labels": {"team": "a"}}})).unwrap();
+    story.settle();
+    assert_eq!(second.now().items("/spec/schedulingGates"), [json!({"name": GATE})]);
+}

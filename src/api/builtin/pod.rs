@@ -74,6 +74,10 @@ impl Pod {
     pub fn is_live(&self) -> bool {
         matches!(self.phase, PodPhase::Pending | PodPhase::Running)
     }
+
+    pub fn lacks_domain(&self) -> bool {
+        self.unbound.as_ref().is_some_and(|it| it.awaits_domain.is_some())
+    }
 }
 
 #[derive(Deserialize)]

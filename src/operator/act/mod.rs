@@ -90,7 +90,11 @@ async fn confirm(client: &Client, fence: &Fence) -> Result<(), Failure> {
             || pod.meta.labels.get(keys::WORK_UID) == Some(&fence.uid)
             || pod.meta.controller.as_ref().is_none_or(|owner| owner.uid == fence.uid)
     };
-    match pods.iter().filter(owned).find(|pod| pod.body.is_live() && !fence.stranded.contains(&pod.meta.uid)) {
+    let may_stay = |Object { meta, body, .. }: &Object<Pod>| {
+        let is_gated = body.lacks_domain() || body.awaits_room.is_some();
+        fence.stranded.contains(&meta.uid) || (is_gated && fence.shut_out.contains(&meta.uid))
+    };
+    match pods.iter().filter(owned).find(|pod| pod.body.is_live() && !may_stay(pod)) {
         Some(pod) => Err(Failure::Stale(format!("pod {} is still there", pod.meta.key()))),
         None => Ok(()),
     }

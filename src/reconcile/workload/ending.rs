@@ -37,8 +37,9 @@ pub fn wind_up(case: &Case) -> Option<Step> {
         return None;
     }
     if open {
-        return case
-            .fenced(case.edit(|edit| edit.finish("OwnerNotFound", "Its owner was deleted, and its pods are gone"))?);
+        return case.fenced(case.edit(|edit| {
+            edit.finish("OwnerNotFound", "Its owner was deleted, and it has no pod left that runs or may start")
+        })?);
     }
     let unguard = (case.observed.is_ours() && meta.is_guarded()).then(|| finalizers::set(case.object(), false))?;
     let may_note = case.record.drain.is_some_and(|drain| drain.progress + LONGEST_NOTING > case.state.now);

@@ -10,13 +10,14 @@ use crate::reconcile::owners::described::unmarked::sort_unmarked;
 use crate::reconcile::owners::described::{self, unseen};
 use crate::reconcile::owners::plain_group::group;
 use crate::reconcile::owners::pod_group::standing;
+use crate::reconcile::owners::replacements::needs_grant;
 use crate::reconcile::owners::shared::Owner;
 use crate::reconcile::owners::shared::gates::{is_alike, role_of};
 use crate::reconcile::owners::shared::owner::Ending;
 use crate::reconcile::owners::{job, pod};
 use crate::state::naming::{origin, task_of};
 use crate::state::runs::evidence;
-use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, family, growth, requeue};
+use crate::state::{IndexKey, Parked, PodRef, State, Stranded, Task, admission, family, growth, requeue};
 
 pub struct Observed<'a> {
     pub object: &'a Object<Workload>,
@@ -28,6 +29,8 @@ pub struct Observed<'a> {
     pub live: Vec<&'a PodRef>,
     /// Replacements that have not been given room, and so are not charged.
     pub gated: Vec<&'a PodRef>,
+    /// Pods that have outlasted their owner behind a gate which nobody will lift, and so are not charged.
+    shut_out: Vec<&'a PodRef>,
     /// Live pods of an earlier admission, which are charged apart.
     pub stranded: Vec<&'a PodRef>,
     pub listed: Stranded,
@@ -71,6 +74,11 @@ impl<'a> Observed<'a> {
         let offered = owner.as_ref().map_or(&[][..], |owner| &owner.replacements);
         let replaces =
             |pod: &PodRef| pod.body.awaits_room.is_some() || offered.iter().any(|it| it.meta.uid == pod.meta.uid);
+        let is_abandoned = unseen.is_none() && owner.as_ref().is_none_or(|owner| owner.outcome.is_some());
+        let stays_gated = |pod: &PodRef| {
+            pod.body.lacks_domain() || (needs_grant(pod) && !is_granted(pod) && !admission::may_run(object))
+        };
+        let shut_out = live.extract_if(.., |pod| is_abandoned && stays_gated(pod)).collect();
         let gated = live.extract_if(.., |pod| replaces(pod) && !is_granted(pod)).collect();
         let sorted = sort_unmarked(state.cache.kinds, object, &live);
         Self {
@@ -79,6 +87,7 @@ impl<'a> Observed<'a> {
             owner,
             live,
             gated,
+            shut_out,
             stranded,
             listed,
             unseen,
@@ -154,6 +163,7 @@ impl<'a> Observed<'a> {
             version: self.owner.as_ref().map(|owner| owner.target.version),
             namespace: key.namespace.to_string(),
             stranded: self.listed.uids(),
+            shut_out: self.shut_out.iter().map(|pod| pod.meta.uid.clone()).collect(),
             pod_selector: match kind {
                 _ if kind == Job::KIND => Some(format!("{}={uid}", keys::JOB_UID)),
                 _ if kind.is_described => Some(format!("{}={uid}", keys::WORK_UID)),

@@ -111,3 +111,21 @@ fn the_last_pod_of_a_job_keeps_its_node_although_the_jobs_status_comes_late() {
     waves.until("has its last pod", |_| waves.pods_made() == 5);
     assert_ne!(waves.hosts(1), taken);
 }
+
+#[test]
+fn an_orphan_that_has_no_domain_yet_holds_no_quota() {
+    let story = Story::alone();
+    let main = story.open(story.racks("a1"));
+    let train = story.run(job("train", 1, pod(4)).spec(json!({"completions": 2})), 1);
+    let workload = train.workload();
+    story.kill_muster();
+    train.finish();
+    train.has_gated(1);
+    train.delete(&DeleteParams::orphan());
+    train.disappears();
+    story.start_muster(&[]);
+    workload.reaches("Finished=True/OwnerNotFound");
+    main.reserves(0);
+    story.submit(job("next", 1, pod(4))).runs_on("a1");
+    train.has_gated(1);
+}

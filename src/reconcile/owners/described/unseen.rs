@@ -64,6 +64,7 @@ pub fn let_go(cache: &Cache, workload: &Object<Workload>) -> Option<Step> {
             namespace: meta.namespace.to_string(),
             pod_selector: Some(format!("{}={uid}", keys::WORK_UID)),
             stranded: Vec::new(),
+            shut_out: Vec::new(),
         };
         return Some(Step::urgent(Action::Fenced(fence, Box::new(finalizers::set(workload, false).into()))));
     }
