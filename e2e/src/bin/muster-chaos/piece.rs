@@ -232,11 +232,12 @@ impl Piece {
                 let pods = if piece.has_gpu { 2 } else { piece.pods + 1 };
                 Self { pods, further: 2, run_seconds: Some(2.0), is_synced: false, ..piece }
             }
-            Some(Trait::Endless) => Self {
-                run_seconds: None,
-                restarts_on_loss: false,
-                ..if is_racked { piece.for_racks(rng) } else { piece }
-            },
+            Some(Trait::Endless) => {
+                let piece = if is_racked { piece.for_racks(rng) } else { piece };
+                // No time limit ends an orphan.
+                let deletion = piece.deletion.clone().filter(|(_, how)| *how != PropagationPolicy::Orphan);
+                Self { run_seconds: None, restarts_on_loss: false, deletion, ..piece }
+            }
             _ if is_racked => piece.for_racks(rng),
             _ => piece,
         }
