@@ -177,7 +177,7 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
             ),
         );
     } else if view.state.engine.eviction(record.id).is_some() {
-        other.message = fate(view, object, other.cluster_queue.as_deref().unwrap_or_default()).into();
+        other.message = fate(view, object).into();
     } else if view.state.is_overdue(record) == Some(true) {
         other.message = format!("{live} should have stopped by now");
     }
@@ -185,7 +185,8 @@ fn as_victim(view: &View, id: WorkloadId) -> Option<Other> {
 }
 
 /// What becomes of work that is preempted. Pods that others made are deleted, and a run can only be cancelled.
-fn fate(view: &View, object: &Object<Workload>, queue: &str) -> &'static str {
+fn fate(view: &View, object: &Object<Workload>) -> &'static str {
+    let queue = object.body.status.reservation().map_or("", |admission| &admission.cluster_queue);
     let (cache, live) = (&view.state.cache, facts(&view.state, object).live);
     let kind = origin(cache.kinds, object).map(|(kind, _)| kind);
     let runs_once = kind.and_then(|kind| cache.kinds.of(kind)).is_some_and(|it| it.rules.stop.is_some());
@@ -224,7 +225,9 @@ fn start_note(view: &View, task: &Task, answer: &Explanation) -> String {
         (WorkState::Checking, ..) => "unknown: it depends on its admission checks".into(),
         (WorkState::Preempting, Some(_), _) => format!("if its victims use their whole grace period{then}"),
         (_, Some(_), _) if let Some(budget) = spent => {
-            format!("when Budget {budget} is spent and its work has stopped, if nothing new goes ahead{then}")
+            format!(
+                "when Budget {budget} is spent, if other work runs to its declared limits and nothing new goes ahead{then}"
+            )
         }
         (_, Some(_), _) if view.state.cache.budgets.all().next().is_some() => {
             format!("if work runs to its declared limits or the end of a Budget, and nothing new goes ahead{then}")

@@ -15,7 +15,7 @@ const MOST_IDLE_STEPS: usize = 64;
 #[derive(Debug, Default)]
 pub struct Forecast {
     pub starts: HashMap<WorkloadId, Time>,
-    /// For work that starts as the work of a spent Budget leaves.
+    /// For work that starts as the work of a Budget leaves which is spent on the way.
     pub freed_by: HashMap<WorkloadId, BudgetName>,
     /// Whether it was stopped while there was more to come.
     pub is_cut_short: bool,
@@ -37,6 +37,7 @@ pub fn forecast(
 ) -> Forecast {
     let mut ends = BTreeSet::from_iter(lifetimes.iter().filter_map(|(id, it)| Some((it.ends_by?, *id))));
     let (mut forecast, mut idle) = (Forecast::default(), 0);
+    let spent_already = BTreeSet::from_iter(lifetimes.keys().filter_map(|id| engine.scavenges_under(*id).cloned()));
     let mut stopped_under = HashMap::<WorkloadId, BudgetName>::new();
     let lifetime = |id: WorkloadId| lifetimes.get(&id).copied().unwrap_or_default();
     while engine.has_waiting_work() && idle < MOST_IDLE_STEPS {
@@ -69,7 +70,7 @@ pub fn forecast(
                     ends.extend(victims.iter().map(|it| (now + lifetime(it.id).grace, it.id)));
                     let scavengers =
                         victims.iter().filter_map(|it| Some((it.id, engine.scavenges_under(it.id)?.clone())));
-                    stopped_under.extend(scavengers);
+                    stopped_under.extend(scavengers.filter(|(_, budget)| !spent_already.contains(budget)));
                 }
                 Decision::Stop { id } => {
                     ends.insert((now + lifetime(id).grace, id));

@@ -182,3 +182,16 @@ fn an_estimate_names_the_budget_whose_end_it_counts_on() {
         assert!((3400..3700).contains(&wait), "{answer:#}");
     }
 }
+
+#[test]
+fn an_estimate_does_not_name_a_budget_that_is_spent_already() {
+    let story = Story::real();
+    story.open(queue("main", 4).cohort("all"));
+    story.open(queue("other", 0).cohort("all"));
+    story.create(story.budget("other", "0").spec(json!({"whenSpent": "Scavenge"}))).reaches("Spent=True");
+    story.run(job("first", 1, pod(2)).label("max-exec-time-seconds", "3600"), 1);
+    story.run(job("scavenger", 1, pod(2)).queue("other"), 1);
+    story.submit(job("train", 1, pod(4))).workload().waits_for("WaitingForQuota");
+    let answer = Desk::of_admin(&story).data("explain job/train");
+    assert!(answer.text("/startNote").starts_with("if work runs to its declared limits"), "{answer:#}");
+}
