@@ -43,3 +43,21 @@ fn a_ray_job_takes_its_counts_from_its_cluster() {
     has(&story, &train, 5, 1);
     assert_eq!((train.workload().charge("cpu"), train.pods_made()), (5000, 6));
 }
+
+#[test]
+fn surplus_pods_keep_no_quota_once_their_kind_is_turned_off() {
+    let story = Story::real_alone();
+    story.install_crds("frameworks");
+    let controller = story.stand_in_for(&[RAY_CLUSTER]);
+    let main = story.open(queue("main", 3));
+    let ray = story.run(three_pods(RAY_CLUSTER, "ray", pod(1)).annotated(ELASTIC, "true"), 3);
+    let workload = ray.workload();
+    autoscale(&story, "ray", 3);
+    has(&story, &ray, 3, 1);
+    story.kill_muster();
+    drop(controller);
+    let _muster = muster_e2e::Operator::start(server(), &["--kinds=RayCluster: false"]).unwrap();
+    story.history().live_pods("ray").iter().filter(|pod| !pod.is_gated()).for_each(|pod| ray.end(pod, "Succeeded"));
+    workload.disappears();
+    main.reserves(0);
+}

@@ -51,8 +51,11 @@ pub fn let_go(cache: &Cache, workload: &Object<Workload>) -> Option<Step> {
     let jobs = cache.jobs.within(&meta.namespace).map(|job| &job.meta);
     let jobs = jobs.filter(|job| job.controller.as_ref().is_some_and(|owner| *owner.uid == *uid));
     let makers = jobs.map(|job| &*job.uid).chain([uid]);
-    let mut pods = makers.flat_map(|maker| cache.pod_index.get(&IndexKey::Work(meta.key().sibling(maker))));
-    if pods.any(|pod| pod.body.is_live()) {
+    let pods = makers.flat_map(|maker| cache.pod_index.get(&IndexKey::Work(meta.key().sibling(maker))));
+    // Nothing grants a place to the surplus pods of elastic work any more.
+    let (surplus, others): (Vec<_>, Vec<_>) =
+        pods.filter(|pod| pod.body.is_live()).partition(|pod| pod.body.awaits_place);
+    if !others.is_empty() {
         return None;
     }
     if meta.is_guarded() {
@@ -64,7 +67,7 @@ pub fn let_go(cache: &Cache, workload: &Object<Workload>) -> Option<Step> {
             namespace: meta.namespace.to_string(),
             pod_selector: Some(format!("{}={uid}", keys::WORK_UID)),
             stranded: Vec::new(),
-            shut_out: Vec::new(),
+            shut_out: surplus.iter().map(|pod| pod.meta.uid.clone()).collect(),
         };
         return Some(Step::urgent(Action::Fenced(fence, Box::new(finalizers::set(workload, false).into()))));
     }
