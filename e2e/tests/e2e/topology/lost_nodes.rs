@@ -319,3 +319,23 @@ fn a_node_that_comes_back_under_a_stopping_pod_does_not_free_the_one_that_replac
     first.exits();
     train.runs_on("a3 a2");
 }
+
+#[test]
+fn a_starting_group_keeps_its_members_while_a_new_one_waits_for_its_domain() {
+    let story = Story::begin();
+    story.open(story.racks("a1 a2 a3"));
+    let group = story.submit(gathering("group", 3));
+    let members = story.members("group", 0..2, &in_a_rack());
+    story.members("group", 2..3, &in_a_rack().never_scheduled());
+    let host = super::hosts(&members[..1]);
+    members[1].reaches_phase("Running");
+    story.lose(&[&host]);
+    members[0].disappears();
+    let new = story.members("group", 3..4, &in_a_rack());
+    story.keeps_gated(&new);
+    assert_eq!(group.now().phase(), "Scheduling");
+
+    story.add_racked("a4");
+    assert_eq!(super::hosts(&new), "a4");
+    assert!(!members[1].now().is_terminating());
+}

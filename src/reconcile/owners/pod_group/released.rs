@@ -70,7 +70,7 @@ pub fn released(case: &Case) -> Option<Step> {
         return Some(step);
     }
     let is_settled = || free_pins(case).is_some() && members.all().all(|pod| is_alive(pod) || !pod.body.is_live());
-    if !whole && mendable && !case.has_work_to_lose() && is_settled() {
+    if !whole && mendable && !case.has_work_to_lose() && is_settled() && successors(case).is_empty() {
         return case.requeue("Evicted", "Its new members do not match what it was admitted with", |_| {});
     }
     if !whole && (lost || members.waiting().next().is_none()) {
@@ -161,11 +161,9 @@ fn create(case: &Case) -> Option<Step> {
     (!pods.is_empty()).then(|| case.order(pods, None))
 }
 
-/// Gives each empty place of a gathering subset to the oldest waiting member that its quota covers.
-fn ungate(case: &Case) -> Option<Step> {
-    let mut pins = free_pins(case)?;
-    let mut vacancies = case.vacancies();
-    let mut patches = Vec::new();
+/// For each empty place of a gathering subset, the oldest waiting member that its quota covers, and that one's pod set.
+fn successors<'a>(case: &'a Case) -> Vec<(usize, u32, &'a PodRef, &'a str)> {
+    let (mut vacancies, mut found) = (case.vacancies(), Vec::new());
     for (subset, places) in case.members.subsets.iter().enumerate() {
         let covered = places.waiting.iter().filter_map(|pod| {
             let own = || {
@@ -175,12 +173,20 @@ fn ungate(case: &Case) -> Option<Step> {
                 Some(vacancies) => vacancies.take(pod)?,
                 None => &own()?.pods.name,
             };
-            Some((pod, pod_set))
+            Some((*pod, pod_set))
         });
-        for ((index, _), (pod, pod_set)) in places.empty().zip(covered).take(BATCH - patches.len()) {
-            let marks = case.marks(subset, index, pod_set, &template_of(pod)?.scheduling);
-            patches.extend(pins.place(pod_set, Some(index), marks).and_then(|marks| gates::release(pod, marks)));
-        }
+        let pairs = places.empty().zip(covered).take(BATCH - found.len());
+        found.extend(pairs.map(|((index, _), (pod, pod_set))| (subset, index, pod, pod_set)));
+    }
+    found
+}
+
+/// In a topology, a successor stays gated until its place has a domain.
+fn ungate(case: &Case) -> Option<Step> {
+    let (mut pins, mut patches) = (free_pins(case)?, Vec::new());
+    for (subset, index, pod, pod_set) in successors(case) {
+        let marks = case.marks(subset, index, pod_set, &template_of(pod)?.scheduling);
+        patches.extend(pins.place(pod_set, Some(index), marks).and_then(|marks| gates::release(pod, marks)));
     }
     release_all(patches)
 }
