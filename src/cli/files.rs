@@ -29,6 +29,7 @@ pub fn read_exactly(path: &Path, most_mib: u64) -> Result<String, String> {
 }
 
 fn bytes(path: &Path, most_mib: u64) -> Result<Vec<u8>, String> {
+    let path = if path == "-" { Path::new("/dev/stdin") } else { path };
     let failed = |error: std::io::Error| format!("cannot read {}: {error}", path.display());
     let (file, most, mut bytes) = (File::open(path).map_err(failed)?, most_mib * MIB, Vec::new());
     // A pipe has no size to ask for.
@@ -50,7 +51,6 @@ pub fn manifests_at(paths: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
 
 /// As with kubectl, a directory stands for the manifests directly in it.
 fn files_at(path: &Path) -> Result<Vec<PathBuf>, String> {
-    let path = if path == "-" { Path::new("/dev/stdin") } else { path };
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }

@@ -118,6 +118,21 @@ fn raw_columns_are_read_and_a_name_may_hold_the_separator() {
 }
 
 #[test]
+fn a_name_in_the_first_column_may_begin_as_a_remark_does() {
+    let rows =
+        ["# x|1", "#sweep|2", "ok|3"].map(|row| format!("{row}|vision|1798773675|1798773692|3|gres/gpu:h100=1\n"));
+    let text =
+        format!("# May\nJobName|JobID|Account|Submit|Start|ElapsedRaw|AllocTRES\n# a \"remark\n{}", rows.concat());
+    for text in [text.replace('|', ";"), text] {
+        assert_eq!(jobs(&text, &[]).unwrap().len(), 3);
+        mentions(
+            &muster::simulate::trace::read(&text, &site(&[])).unwrap().notes.concat(),
+            "without the column ReqTRES",
+        );
+    }
+}
+
+#[test]
 fn a_mapped_account_wins_over_a_partition() {
     let queues = |text: &str, mappings: &[&str]| {
         let all = jobs(text, mappings)?;

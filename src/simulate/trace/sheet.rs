@@ -24,6 +24,8 @@ pub struct Sheet<'a> {
     pub has_quotes: bool,
     /// If only the text before this column may hold separators, the cells from it on are counted from the right.
     pub right_from: Option<usize>,
+    /// Whether the first cell may be any text, so that a whole row is no remark although it begins with `#`.
+    pub begins_freely: bool,
     /// With the columns that have no title.
     width: usize,
     body: &'a str,
@@ -41,14 +43,9 @@ fn is_remark(line: &str) -> bool {
     rest.is_some_and(|rest| !rest.bytes().next().is_some_and(|it| it.is_ascii_digit() || SEPARATORS.contains(&it)))
 }
 
-/// With the one line end that the CSV reader counts, and with remarks emptied, since a quote in one would open a cell.
+/// With the one line end that the CSV reader counts.
 pub fn tidy(text: &str) -> Cow<'_, str> {
-    let text: Cow<str> =
-        if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
-    match text.contains('#') {
-        true => text.split_inclusive('\n').map(|line| if is_remark(line) { "\n" } else { line }).collect(),
-        false => text,
-    }
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
 /// A cell without its padding, and without the apostrophe that keeps a spreadsheet from running it.
@@ -72,7 +69,8 @@ impl<'a> Sheet<'a> {
             end += text.len();
             (text, line, end)
         });
-        let mut lines = lines.filter(|(row, ..)| row.contains(char::is_alphabetic)).take(MOST_TITLES + 1);
+        let mut lines =
+            lines.filter(|(row, ..)| row.contains(char::is_alphabetic) && !is_remark(row)).take(MOST_TITLES + 1);
         lines.find_map(|(row, line, end)| {
             SEPARATORS.into_iter().find_map(|separator| {
                 let record = records(row, separator, true).records().next()?.ok()?;
@@ -86,6 +84,7 @@ impl<'a> Sheet<'a> {
                     titles,
                     has_quotes: true,
                     right_from: None,
+                    begins_freely: false,
                     width,
                     body,
                 })
@@ -100,11 +99,12 @@ impl<'a> Sheet<'a> {
     /// Hands over each row that is not empty, a remark or the header once more. `advice` ends the error for a row
     /// with too few or too many cells.
     pub fn rows(&self, advice: &str, mut take: impl FnMut(&Cells) -> Result<(), String>) -> Result<(), String> {
-        let (mut records, mut record) = (records(self.body, self.separator, self.has_quotes), StringRecord::new());
+        let body = self.without_remarks();
+        let (mut records, mut record) = (records(&body, self.separator, self.has_quotes), StringRecord::new());
         while records.read_record(&mut record).map_err(|error| error.to_string())? {
             // A record's position is that of the empty lines before it.
             let (byte, line) = record.position().map_or((0, 0), |at| (at.byte() as usize, at.line()));
-            let raw = &self.body[byte..records.position().byte() as usize];
+            let raw = &body[byte..records.position().byte() as usize];
             let line = self.line + line + raw.bytes().take_while(|byte| *byte == b'\n').count() as u64;
             self.check_quotes(raw.trim_matches('\n'), line)?;
             if self.has_job(&record).map_err(|fault| format!("line {line} {fault}{advice}"))? {
@@ -114,6 +114,19 @@ impl<'a> Sheet<'a> {
         Ok(())
     }
 
+    /// They are emptied before the text is parsed, since a quote in one would open a cell.
+    fn without_remarks(&self) -> Cow<'a, str> {
+        let is_kept = |line: &str| !is_remark(line) || (self.begins_freely && self.is_row(line));
+        match self.body.contains('#') {
+            true => self.body.split_inclusive('\n').map(|line| if is_kept(line) { line } else { "\n" }).collect(),
+            false => self.body.into(),
+        }
+    }
+
+    fn is_row(&self, line: &str) -> bool {
+        line.bytes().filter(|byte| *byte == self.separator).count() + 1 >= self.titles.len()
+    }
+
     /// A cell may have several lines, but not such as are rows themselves.
     fn check_quotes(&self, raw: &str, line: u64) -> Result<(), String> {
         if !raw.contains('\n') {
@@ -121,8 +134,7 @@ impl<'a> Sheet<'a> {
         } else if raw.matches('"').count() % 2 == 1 {
             return Err(format!("line {line} opens a quote that is never closed"));
         }
-        let is_row = |text: &str| text.bytes().filter(|byte| *byte == self.separator).count() + 1 >= self.titles.len();
-        match (line..).zip(raw.lines()).filter(|(_, text)| is_row(text)).nth(1) {
+        match (line..).zip(raw.lines()).filter(|(_, text)| self.is_row(text)).nth(1) {
             Some((other, _)) => Err(format!(
                 "line {line} opens a quote that takes in the row on line {other}; remove the lone \", or write it as \"\"\"\""
             )),
@@ -133,7 +145,9 @@ impl<'a> Sheet<'a> {
     fn has_job(&self, record: &StringRecord) -> Result<bool, String> {
         let cells = || record.iter().map(clean);
         let Some((last, _)) = cells().enumerate().filter(|(_, cell)| !cell.is_empty()).last() else { return Ok(false) };
-        if cells().next().is_some_and(|first| is_remark(first) || (last == 0 && first.starts_with('#')))
+        if cells()
+            .next()
+            .is_some_and(|first| (is_remark(first) && !self.begins_freely) || (last == 0 && first.starts_with('#')))
             || cells().take(last + 1).map(str::to_lowercase).eq(self.titles.iter().map(String::as_str))
         {
             return Ok(false);

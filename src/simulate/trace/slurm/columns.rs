@@ -88,6 +88,7 @@ impl Columns {
             nodes: any(&["NNodes", "AllocNodes"]),
             cluster: any(&["Cluster"]),
         };
+        sheet.begins_freely = is_among(FREE_TEXT, &sheet.titles[0]);
         // With any other separator it has been through a spreadsheet, or else its TRES could not be told apart.
         if sheet.separator == b'|' {
             let free = Vec::from_iter((0..sheet.titles.len()).filter(|at| is_among(FREE_TEXT, &sheet.titles[*at])));

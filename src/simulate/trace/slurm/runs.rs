@@ -108,6 +108,10 @@ pub fn read(mut sheet: Sheet, site: &Site) -> Result<Runs, String> {
         (!resources.is_empty(), format!("no queue has quota for {resources}, so jobs run without; see --map")),
         (!types.is_empty(), format!("no flavor is named after the type in {types}, so jobs take any; see --map")),
         (
+            unmatched.has_types && columns.requested.is_none(),
+            "without the column ReqTRES, jobs take any type of device, whichever they got".into(),
+        ),
+        (
             columns.eligible.is_none(),
             "without the column Eligible, time held or behind a dependency counts as waiting".into(),
         ),

@@ -18,6 +18,8 @@ pub type Tres = BTreeMap<String, Amount>;
 pub struct Unmatched {
     pub resources: BTreeSet<String>,
     pub types: BTreeSet<String>,
+    /// Whether any job got a device of some type.
+    pub has_types: bool,
 }
 
 /// Slurm's `K`, `M` and `G` are powers of 1024, in counts as in sizes. Memory without a unit is in MiB.
@@ -72,8 +74,10 @@ pub fn pods(
         let over = if name == "mem" { 0 } else { (units % all) as u32 };
         shares.push((resource.as_str().into(), units / all, over));
     }
+    let is_typed = |name: &&String| name.starts_with("gres/") && name.contains(':');
+    unmatched.has_types |= held.keys().any(|name| is_typed(&name));
     let mut flavors = Vec::new();
-    for name in asked.keys().filter(|name| name.starts_with("gres/") && name.contains(':')) {
+    for name in asked.keys().filter(is_typed) {
         match site.flavor(name) {
             Some(flavor) => flavors.push(flavor),
             None => _ = unmatched.types.insert(quoted(name)),
