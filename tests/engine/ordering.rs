@@ -124,6 +124,14 @@ fn room_kept_for_a_strict_head_keeps_no_queue_from_preempting_in_its_own_quota()
 }
 
 #[test]
+fn room_kept_for_a_strict_head_keeps_no_queue_from_quota_that_it_does_not_lend() {
+    let mut cluster = beside_a_blocked_head(queue("owner", 3).lends_at_most(0));
+    cluster.run([job("next", "owner", 1)]);
+    assert_eq!(cluster.submit(job("borrows", "owner", 1)), NOTHING);
+    assert_eq!(cluster.finish("borrower"), ["start head"]);
+}
+
+#[test]
 fn room_kept_for_a_strict_head_keeps_no_work_from_a_free_flavor() {
     let owner = queue_of("owner", &[("default", "cpu=2"), ("spot", "cpu=2")]).preempting();
     let mut cluster = beside_a_blocked_head(owner.with(|spec| spec.fungibility.stop_at_preempting = true));

@@ -15,6 +15,7 @@ pub use accounts::Consumed;
 use drain::Drain;
 pub use ledger::{Charge, Ledger};
 pub use meters::{Meters, Payer};
+pub use namespace::NamespaceQuota;
 
 use super::budget::WhenSpent;
 use super::placement::{PodsOnNode, ends_in_hosts};

@@ -5,7 +5,7 @@ use crate::engine::resource_quota::{Footprint, Meter, PodUsage, ResourceQuota};
 use crate::engine::units::Book;
 
 /// The ResourceQuotas of one namespace, and what counts against them.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct NamespaceQuota {
     pub quotas: Vec<ResourceQuota>,
     /// Every pod that exists, whoever made it.

@@ -16,5 +16,5 @@ pub use flavors::{Scan, scan};
 pub use funds::overdraft;
 pub use handover::take_over;
 pub use moves::{could_move_for, movable};
-pub use plan::{Plan, Room, barred, could_take_claimed_nodes, plan, plan_as_owner, plan_for};
+pub use plan::{Plan, Room, barred, could_take_claimed_nodes, plan, plan_apart_from, plan_as_owner, plan_for, refused};
 pub use scavengers::in_the_way_of as scavengers_in_the_way;

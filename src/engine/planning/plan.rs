@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::flavors::{Means, Offsets, Scan, scan};
 use super::{moves, scavengers};
 use crate::engine::attempt::Attempt;
+use crate::engine::books::NamespaceQuota;
 use crate::engine::books::{Books, Charge, Ledger, Move};
 use crate::engine::decision::{Grounds, Victim};
 use crate::engine::gang;
@@ -15,7 +16,7 @@ use crate::engine::preemption::{self, Preemptor};
 use crate::engine::reason::{PartialFit, Reason, Wait};
 use crate::engine::trial::Trial;
 use crate::engine::units::{Amount, Book, FlavorName, Resources, Sign, Time, WorkloadId};
-use crate::engine::workload::{Assignment, PodSet, Start};
+use crate::engine::workload::{Assignment, PodSet, Shape, Start};
 
 /// With many pod sets and flavors the combinations explode, and one workload must not stall the pass.
 const MOST_SCANS: usize = 64;
@@ -133,6 +134,17 @@ pub fn plan_as_owner(attempt: &Attempt, books: &mut Trial) -> Option<Plan> {
     (!crowds).then(|| unless_pods_land(attempt, books, plan))
 }
 
+/// A start on quota that these charges could not have, since it is not lent to them.
+pub fn plan_apart_from(attempt: &Attempt, books: &mut Trial, others: &[Charge]) -> Option<Plan> {
+    let Plan::Admit(room) = plan(&attempt.without_evicting(), books) else { return None };
+    let unused = |Books { ledger: Ledger { tree, .. }, .. }: &Books| {
+        let slots = others.iter().flat_map(|it| it.usage.iter().map(|(slot, _)| (it.queue, *slot)));
+        Vec::from_iter(slots.flat_map(|(queue, slot)| tree.path(queue).map(move |pool| tree.unused(pool, slot))))
+    };
+    let before = unused(books);
+    (unused(&books.with(attempt.home, &room.charge.usage)) == before).then_some(Plan::Admit(room))
+}
+
 /// What rules the workload out whatever else runs.
 pub fn barred(Attempt { view, queue, shape, .. }: &Attempt, books: &Books) -> Option<Reason> {
     if let Some(name) = &queue.name {
@@ -144,7 +156,11 @@ pub fn barred(Attempt { view, queue, shape, .. }: &Attempt, books: &Books) -> Op
             return Some(Reason::NamespaceNotSelected { queue: name.clone(), namespace: shape.namespace.clone() });
         }
     }
-    let limits = books.ledger.limits(&shape.namespace)?;
+    refused(shape, books.ledger.limits(&shape.namespace)?)
+}
+
+/// Why these ResourceQuotas would not let it start even in an empty namespace.
+pub fn refused(shape: &Shape, limits: &NamespaceQuota) -> Option<Reason> {
     let refused = || shape.pod_sets.iter().filter(|set| set.min_count > 0).find_map(|set| limits.refuses(&set.usage));
     match shape.start {
         Start::Elsewhere => None,

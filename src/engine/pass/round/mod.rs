@@ -1,5 +1,7 @@
 //! One round over some queues: their heads take turns, and each starts, evicts, or is told why it waits.
 
+mod earmarks;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::latecomers::{Entry, Latecomers};
@@ -12,7 +14,6 @@ use crate::engine::core::Core;
 use crate::engine::planning::{self, Leaver, Plan, Reservation, Room};
 use crate::engine::quota::{self, PoolId};
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::trial::Trial;
 use crate::engine::units::{Book, IdMap, Sign, Time, WorkloadId};
 use crate::engine::waiting::Basis;
 use crate::engine::workload::Rank;
@@ -253,6 +254,9 @@ impl Round {
 
     fn act(&mut self, core: &mut Core, queue: PoolId, rank: Rank, mut plan: Plan) {
         let (id, root) = (rank.id, core.books.ledger.tree.root(queue));
+        if matches!(plan, Plan::Await(..) | Plan::Blocked(..)) {
+            plan = self.plan_on_unlent_quota(core, queue, id).unwrap_or(plan);
+        }
         if !matches!(plan, Plan::Blocked(..)) && plan.room().is_some_and(|room| self.gives_up_for(core, room)) {
             return;
         }
@@ -391,32 +395,6 @@ impl Round {
     fn reserve(&mut self, core: &mut Core, root: PoolId, id: WorkloadId, reason: &Reason) -> Option<Reservation> {
         let leaving = self.leaving.entry(root).or_insert_with(|| planning::leaving(&core.books, root, core.now));
         core.try_for(id, |it, books| planning::reserve(it, books, leaving, reason))
-    }
-
-    /// Other room that is free, or else its queue's own quota, which no earmark may keep from it.
-    fn plan_past_earmarks(&self, core: &mut Core, queue: PoolId, id: WorkloadId) -> Option<Plan> {
-        let free = core.try_for(id, |it, books| planning::plan(&it.without_evicting(), books));
-        if matches!(free, Plan::Admit(_)) {
-            return Some(free);
-        }
-        self.post_earmarks(core, Sign::Remove);
-        let owned = core.try_for(id, planning::plan_as_owner);
-        self.post_earmarks(core, Sign::Add);
-        if owned.is_none() {
-            let root = core.books.ledger.tree.root(queue);
-            next_end_of_protection(core, root).inspect(|at| core.wakes.set_alarm(queue, *at));
-        }
-        owned
-    }
-
-    fn post_earmarks(&self, core: &mut Core, sign: Sign) {
-        self.earmarks.iter().for_each(|earmark| core.books.ledger.post(Book::Now, sign, earmark));
-    }
-
-    fn fits_beside_earmarks(&self, core: &mut Core, charge: &Charge) -> bool {
-        let mut books = Trial::new(&mut core.books);
-        self.earmarks.iter().for_each(|earmark| books.charge(Sign::Add, earmark));
-        books.ledger.fits_queue(Book::Settled, charge)
     }
 }
 
