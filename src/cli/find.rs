@@ -5,16 +5,21 @@ use kube::api::{Api, ApiResource, DynamicObject};
 use kube::core::GroupVersionKind;
 use serde_json::{Value, json};
 
-use crate::api::Key;
-use crate::api::manifests::items;
+use crate::api::builtin::kinds::{CRON_JOB, DEPLOYMENT};
+use crate::api::manifests::{items, title};
 use crate::api::meta::names::is_object_name;
+use crate::api::replicated::{LeaderWorkerSet, StatefulSet};
+use crate::api::{Body, Job, Key, Kind, Pod, PodGroup};
 use crate::cli::kubectl::Session;
 use crate::cli::process::Result;
 use crate::cluster::Failure;
+use crate::inspect::makers::is_queued;
 use crate::inspect::subject::Subject;
 
 /// Owner references are their writer's to choose, and may form a loop.
 const MOST_OWNERS: usize = 8;
+const NAMESAKES: [&Kind; 7] =
+    [Job::KIND, PodGroup::KIND, Pod::KIND, DEPLOYMENT, CRON_JOB, StatefulSet::KIND, LeaderWorkerSet::KIND];
 const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 pub struct Asked {
@@ -118,6 +123,21 @@ impl<'a> Catalogue<'a> {
             }
         }
         Ok(unreadable.map_or(gone, Subject::Stored))
+    }
+
+    /// The lineage of what has this name and names a queue, among the kinds that a Workload may not be named after.
+    pub async fn namesake(&self, name: &str) -> Result<Option<Vec<Value>>> {
+        let mut all = Vec::new();
+        for kind in NAMESAKES {
+            let reference = json!({"apiVersion": kind.api_version(), "kind": kind.name, "name": name});
+            all.extend(self.lineage(reference, &self.session.namespace).await?.filter(|it| is_queued(&it[0])));
+        }
+        match Vec::from_iter(all.iter().map(|lineage| title(&lineage[0]))) {
+            titles if titles.len() > 1 => {
+                Err(format!("{name} could be {}; name one of them", titles.join(" or ")).into())
+            }
+            _ => Ok(all.pop()),
+        }
     }
 
     /// The object that a reference names and its controllers, as far as they can be read. `None` if it does not exist.

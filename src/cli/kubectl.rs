@@ -113,6 +113,12 @@ pub struct Session {
 }
 
 impl Session {
+    pub async fn warn_of_outage(&self) {
+        if let Some(outage) = leader::outage(&self.own_client(), &self.namespace).await {
+            eprintln!("warning: {}", inert(&outage));
+        }
+    }
+
     pub fn own_client(&self) -> Client {
         Client::over(self.client.clone(), self.config.clone())
     }
@@ -197,9 +203,7 @@ impl Connection {
     /// For a command whose answer has no place to say that no leader decides.
     pub async fn connect_and_warn(&self) -> Result<Session> {
         let session = self.connect().await?;
-        if let Some(outage) = leader::outage(&session.own_client(), &session.namespace).await {
-            eprintln!("warning: {}", inert(&outage));
-        }
+        session.warn_of_outage().await;
         Ok(session)
     }
 

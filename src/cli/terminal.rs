@@ -85,6 +85,11 @@ impl Page {
         }
     }
 
+    pub fn warn_above_list(&mut self, outage: Option<&String>) {
+        let unlisted = "What was submitted meanwhile has no Workload yet, and is explained only by its name";
+        self.warn(outage.map(|outage| format!("{outage}. {unlisted}")).as_ref());
+    }
+
     /// The first rows of a list, or all if the output is wide. What is left out is counted.
     pub fn list<T>(&mut self, names: &[&str], all: &[T], most: usize, row: impl Fn(&Self, &T) -> Vec<Cell>) {
         let shown = if self.is_wide { all.len() } else { all.len().min(most) };

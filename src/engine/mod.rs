@@ -413,6 +413,14 @@ impl Engine {
         let Some(wait) = self.wait_in_full(id).filter(|_| self.0.waiting.is_in_line(id)) else { return Vec::new() };
         self.0.try_for(id, |attempt, books| explain::remedies(attempt, books, wait.reason, shortfalls))
     }
+
+    pub fn outgrows_nodes(&mut self, id: WorkloadId) -> bool {
+        self.0.waiting.is_in_line(id) && self.0.try_for(id, explain::outgrows_nodes)
+    }
+
+    pub fn can_replace(&mut self, id: WorkloadId, old: &[WorkloadId], peers: &[WorkloadId]) -> bool {
+        self.0.waiting.is_in_line(id) && self.0.try_for(id, |it, books| explain::can_replace(it, books, old, peers))
+    }
 }
 
 /// Budgets.

@@ -111,6 +111,7 @@ fn add_verdict(view: &mut View, task: &Task, id: WorkloadId, answer: &mut Explan
     answer.is_itemised =
         !shortfalls.is_empty() && matches!(reason, Some(Reason::Quota { .. })) && engine.reserved_start(id).is_none();
     answer.shortfalls = shortfalls.iter().map(shortfall).collect();
+    remedies::rollout::add(view, task, answer);
     let record = view.state.records.get(task);
     let shape = record.and_then(|record| record.line.as_ref()).map(|(_, shape)| &**shape);
     let offered = remedies.iter().filter_map(|remedy| heed_topology(remedy.clone(), reason.as_ref(), shape));

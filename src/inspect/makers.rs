@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::answers::{Work, WorkState};
 use super::shell::Named;
 use crate::api::builtin::kinds::{CRON_JOB, DEPLOYMENT, REPLICA_SET};
+use crate::api::manifests::items;
 use crate::api::{Body, Job, Key, Kind, Meta, Pod};
 use crate::engine::explain::counted;
 use crate::state::naming::workload_key;
@@ -45,15 +46,22 @@ pub fn work_of(cache: &Cache, kind: &'static Kind, key: &Key) -> Vec<Task> {
     own.map(|it| Task::Workload(it.meta.key())).collect()
 }
 
-/// The Workloads of the other replicas of a pod's Deployment that hold quota, and whether any is of an older version.
-pub fn siblings(cache: &Cache, workload: &Meta) -> Option<(Vec<Key>, bool)> {
+/// The Workloads of the other replicas of a pod's Deployment that hold quota.
+pub struct Siblings {
+    pub all: Vec<Key>,
+    /// Those of an earlier version.
+    pub older: Vec<Key>,
+}
+
+pub fn siblings(cache: &Cache, workload: &Meta) -> Option<Siblings> {
     let pod = pod_of(cache, workload)?;
     let (deployment, set) = (deployment_of(pod)?, &pod.meta.controller.as_ref()?.uid);
     let others = cache.pods.beginning_with(pod.meta.key().sibling(deployment.get(..deployment.len().min(40))?));
     let others = others.filter(|it| deployment_of(it) == Some(deployment) && it.body.gated.is_none());
     let others = Vec::from_iter(others.filter(|it| it.body.is_live() && !it.meta.is_deleting()));
-    let is_older = |it: &&PodRef| it.meta.controller.iter().any(|own| own.uid != *set) && it.arrival < pod.arrival;
-    Some((others.iter().map(|it| workload_key(Pod::KIND, &it.meta)).collect(), others.iter().any(is_older)))
+    let is_older = |it: &&&PodRef| it.meta.controller.iter().any(|own| own.uid != *set) && it.arrival < pod.arrival;
+    let key = |it: &&PodRef| workload_key(Pod::KIND, &it.meta);
+    Some(Siblings { all: others.iter().map(key).collect(), older: others.iter().filter(is_older).map(key).collect() })
 }
 
 /// The lowest is the work that its maker's user most needs to hear of.
@@ -82,6 +90,14 @@ pub fn summary(maker: &Value, all: &[Work]) -> String {
         words += ". Its concurrencyPolicy is Forbid, so it makes no other before this one has ended";
     } else if let Some(schedule) = spec["schedule"].as_str().filter(|_| all.is_empty()) {
         words += &format!(". Its schedule is {schedule}");
+    } else if spec["replicas"] == 0 {
+        words += ". It is scaled to 0";
+    } else if spec["paused"] == true {
+        words += ". Its rollout is paused";
+    }
+    let mut failures = items(&maker["status"]["conditions"]).filter(|it| it["type"] == "ReplicaFailure");
+    if let Some(why) = failures.find(|it| it["status"] == "True").and_then(|it| it["message"].as_str()) {
+        words += &format!(". Its ReplicaSet says: {}", why.trim_end_matches('.'));
     }
     words
 }

@@ -10,6 +10,7 @@ use super::detail::{self, explain_gone, explain_row};
 use super::filter::Filter;
 use super::makers;
 use super::overview::overview;
+use super::remedies::rollout;
 use super::shell::Named;
 use super::submit::submit;
 use super::view::{Snapshot, View};
@@ -71,6 +72,21 @@ pub fn explain(mut snapshot: Snapshot, subjects: &[Subject]) -> Result<Vec<Expla
         }
     }
     Ok(answers)
+}
+
+/// The name, if it was given without a kind and no Workload or PodGroup has it.
+pub fn unknown_name<'a>(snapshot: &Snapshot, subject: &'a Subject) -> Option<&'a str> {
+    let Subject::Named(key) = subject else { return None };
+    find(snapshot, subject).is_empty().then_some(&key.name)
+}
+
+/// Leaves out the remedies that the objects which were named have in force already.
+pub fn drop_what_is_done(subjects: &[Subject], answers: &mut [Explanation]) {
+    for subject in subjects {
+        if let Subject::Stored(lineage) = subject {
+            lineage.iter().for_each(|object| rollout::heed_strategy(object, answers));
+        }
+    }
 }
 
 fn maker_of(subject: &Subject) -> Option<&Value> {

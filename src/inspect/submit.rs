@@ -1,5 +1,7 @@
 //! Turns a manifest into work in a snapshot, by the reconciler of its kind.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::view::{Snapshot, UNBORN};
@@ -8,7 +10,8 @@ use crate::api::described::{Described, HoldState, Kinds};
 use crate::api::devices::{ResourceClaim, ResourceClaimTemplate};
 use crate::api::kueue::{ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, WorkloadPriorityClass};
 use crate::api::queue_policy::QueuePolicy;
-use crate::api::{Body, Job, Kind, Pod, PodGroup, Stamp, Workload, keys};
+use crate::api::rendezvous::service_name;
+use crate::api::{Body, Job, Kind, Object, Pod, PodGroup, Stamp, Workload, keys};
 use crate::cluster::decoded::Decoded;
 use crate::cluster::watch::Change;
 use crate::operator::act::workloads::{self, template_of};
@@ -17,6 +20,9 @@ use crate::operator::restate::restate_changed;
 use crate::operator::watched::{Tracked, Watched};
 use crate::reconcile::Action;
 use crate::reconcile::orders::WorkloadOrder;
+use crate::reconcile::owners::shared::owner::workload_priority_class;
+use crate::reconcile::workload::facts::facts;
+use crate::state::State;
 
 /// Shows an object to the operator as it is once the webhook has held it back.
 pub type Show = fn(&mut Model, Value) -> Result<(), String>;
@@ -61,10 +67,28 @@ pub fn edit(snapshot: &mut Snapshot, objects: &[Value]) -> Result<(), String> {
     let mut model = snapshot.model(cache);
     for (mut object, (_, show)) in objects.iter().filter_map(|object| Some((object.clone(), setting_of(object)?))) {
         object["metadata"]["resourceVersion"] = "0".into();
+        if WorkloadPriorityClass::KIND.is_kind_of(&object) {
+            hand_down(&mut model.state, &object);
+        }
         show(&mut model, object)?;
     }
     (snapshot.cache, snapshot.arrivals) = (model.state.cache, model.arrivals);
     Ok(())
+}
+
+/// The operator writes the value of a class that is made or changed into each Workload that has it, or waits for it.
+fn hand_down(state: &mut State, class: &Value) -> Option<()> {
+    let (name, value) = (class["metadata"]["name"].as_str()?, i32::try_from(class["value"].as_i64()?).ok()?);
+    let old = state.cache.workload_priorities.named(name).map(|old| old.body.value);
+    let class = (old != Some(value)).then(|| Some(workload_priority_class(name)))?;
+    let is_of_it = |it: &&Arc<Object<Workload>>| {
+        it.body.spec.priority_class_ref == class || (old.is_none() && facts(state, it).missing_class == class)
+    };
+    for mut object in Vec::from_iter(state.cache.workloads.all().filter(is_of_it).map(|it| (**it).clone())) {
+        (object.body.spec.priority_class_ref, object.body.spec.priority) = (class.clone(), Some(value));
+        state.cache.workloads.insert(object.into());
+    }
+    Some(())
 }
 
 fn show<T: Tracked>(model: &mut Model, object: Value) -> Result<(), String> {
@@ -132,6 +156,11 @@ pub fn submit(snapshot: &mut Snapshot, objects: &[&Value]) -> Result<(), String>
         object["metadata"]["resourceVersion"] = "0".into();
         if object["metadata"]["creationTimestamp"].is_null() {
             object["metadata"]["creationTimestamp"] = now.clone();
+        }
+        // The Service of a new group is made before its Workload.
+        let is_new = PodGroup::KIND.is_kind_of(&object) && object["status"]["conditions"].is_null();
+        if is_new && object["spec"]["rendezvous"].is_object() {
+            object["status"]["serviceName"] = json!(object["metadata"]["name"].as_str().map(service_name));
         }
         show(&mut model, object)?;
     }

@@ -1,4 +1,4 @@
-//! The raise of quota that `explain` offers starts the work that it is offered for.
+//! What `explain` offers starts the work that it is offered for.
 
 use fastrand::Rng;
 use muster::engine::explain::Remedy;
@@ -60,4 +60,24 @@ fn a_raise_of_quota_starts_its_work_whoever_else_waits() {
         }
     }
     assert!(offered * 10 >= waiting * 9, "{offered} of {waiting} were offered a raise");
+}
+
+#[test]
+fn work_that_is_said_to_replace_other_work_starts_in_its_place() {
+    let mut said = 0;
+    for seed in seeds(100) {
+        let (mut cluster, names) = crowded(seed);
+        let (waiting, running): (Vec<_>, Vec<_>) =
+            names.iter().partition(|name| cluster.engine.wait(cluster.id(name)).is_some());
+        let mut pairs = waiting.iter().flat_map(|new| running.iter().map(move |old| (*new, *old)));
+        let found = pairs.find(|(new, old)| {
+            let [new, old] = [new, old].map(|name| cluster.id(name));
+            cluster.engine.can_replace(new, &[old], &[])
+        });
+        if let Some((new, old)) = found {
+            assert_eq!(cluster.finish(old), [format!("start {new}")], "seed {seed}, in the place of {old}");
+            said += 1;
+        }
+    }
+    assert!(said > 0);
 }

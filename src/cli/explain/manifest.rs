@@ -11,11 +11,13 @@ use serde_json::{Value, json};
 
 use crate::api::Body;
 use crate::api::described::Kinds;
+use crate::api::keys::KUEUE_GROUP;
 use crate::api::kueue::LocalQueue;
 use crate::api::manifests::{self, title};
 use crate::cli::find::{self, Catalogue};
 use crate::cli::{files, process};
 use crate::cluster::Failure;
+use crate::inspect::makers;
 use crate::inspect::subject::Subject;
 use crate::inspect::submit::{is_claim, setting_of, show_for};
 
@@ -78,12 +80,17 @@ pub fn sort(objects: Vec<Value>, kinds: &Kinds) -> Result<Files, String> {
         others.into_iter().partition(|it| !work.is_empty() && is_claim(it));
     let (edits, others): (Vec<Value>, Vec<Value>) = others.into_iter().partition(|it| setting_of(it).is_some());
     let kinds = BTreeSet::from_iter(others.iter().map(|it| format!("{} of {}", it["kind"], it["apiVersion"])));
+    let is_kueues = |it: &Value| it["apiVersion"] == format!("{KUEUE_GROUP}/v1beta1");
+    let advice = match () {
+        () if others.iter().any(is_kueues) => "muster convert -f rewrites it",
+        () if others.iter().any(|it| makers::kind_of(it).is_some()) => "pass a pod or Job such as it would make",
+        () => "if the operator has a description of one, pass its --kinds",
+    };
     let (kinds, others) = (Vec::from_iter(kinds).join(", "), Vec::from_iter(others.iter().map(title)).join(", "));
     match work.len() + edits.len() {
-        0 if !others.is_empty() => Err(format!(
-            "the manifest holds no kind and version that Muster queues or reads, only {kinds}; \
-             if the operator has a description of one, pass its --kinds"
-        )),
+        0 if !others.is_empty() => {
+            Err(format!("the manifest holds no kind and version that Muster queues or reads, only {kinds}; {advice}"))
+        }
         count if count > MOST_OBJECTS => {
             Err(format!("the manifest holds {count} pieces of work and queues, and the most is {MOST_OBJECTS}"))
         }

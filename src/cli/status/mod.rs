@@ -61,7 +61,7 @@ pub fn run(Options { mut printer, queue, flavor, resource, node, source }: Optio
 
 fn draw(page: &mut Page, overview: &Overview, filter: &Filter) {
     let (scope, is_narrow) = (&*filter.namespace, filter.is_narrow());
-    page.warn(overview.outage.as_ref());
+    page.warn_above_list(overview.outage.as_ref());
     tree::draw(page, &overview.tree, is_narrow);
     lists::supplies(page, &overview.supplies);
     if filter.node.is_none() {
@@ -75,7 +75,9 @@ fn draw(page: &mut Page, overview: &Overview, filter: &Filter) {
     lists::unqueued(page, &overview.unqueued, scope);
     if let Some(node) = filter.node.as_ref().filter(|_| overview.running.is_empty() && overview.unqueued.is_empty()) {
         page.line("");
-        page.line(format!("No pod that you can see is on node {node}."));
+        let is_chosen =
+            !scope.is_empty() || [&filter.queue, &filter.flavor, &filter.resource].iter().any(|it| it.is_some());
+        page.line(format!("No {}pod that you can see is on node {node}.", if is_chosen { "such " } else { "" }));
     }
     lists::moving(page, &overview.moves, scope);
     lists::preempted(page, &overview.preemptions, scope);

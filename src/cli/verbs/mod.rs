@@ -12,7 +12,7 @@ use super::process::{self, Result};
 use crate::api::builtin::kinds::{CRON_JOB, DEPLOYMENT};
 use crate::api::kueue::WorkloadPriorityClass;
 use crate::api::manifests::title;
-use crate::api::{Body, Object, Workload, keys};
+use crate::api::{Body, Object, Pod, Workload, keys};
 use crate::inspect::sites::some_of;
 use crate::reconcile::owners::shared::terminate;
 use crate::state::requeue;
@@ -191,6 +191,12 @@ impl Plan<'_> {
         if runs && runs_once(object) && !self.force && matches!(self.verb, Verb::Hold | Verb::Requeue) {
             return Err(format!(
                 "Muster cannot start {name} again once it is stopped; pass --force to stop it all the same"
+            )
+            .into());
+        }
+        if runs && Pod::KIND.is_kind_of(object) && !runs_once(object) && *self.verb == Verb::Hold {
+            return Err(format!(
+                "{name} would be replaced by a pod that is not held; scale down or suspend what made it"
             )
             .into());
         }

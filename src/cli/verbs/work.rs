@@ -77,7 +77,7 @@ impl<'a> Namespace<'a> {
     pub async fn find(&self, asked: &Asked) -> Result<Value> {
         let lineage = match self.catalogue.find(asked).await? {
             Subject::Stored(lineage) => lineage,
-            Subject::Named(key) => self.get(reference(Workload::KIND, &self.only(&key.name)?.meta.name)).await?,
+            Subject::Named(key) => self.named(&key.name).await?,
             Subject::Gone(kind, key) => {
                 return Err(format!("{kind}/{} is not found in the namespace {}", key.name, self.name()).into());
             }
@@ -107,15 +107,18 @@ impl<'a> Namespace<'a> {
         }
     }
 
-    fn only(&self, name: &str) -> Result<&Object<Workload>> {
+    async fn named(&self, name: &str) -> Result<Vec<Value>> {
         let is_named =
             |it: &&Object<Workload>| *it.meta.name == *name || it.meta.controller.iter().any(|it| *it.name == *name);
         let all = Vec::from_iter(self.workloads.iter().filter(is_named));
         let names = std::collections::BTreeSet::from_iter(all.iter().map(|it| Workload::work_name(&it.meta)));
         match all.first() {
-            Some(one) if names.len() == 1 => Ok(one),
+            Some(one) if names.len() == 1 => self.get(reference(Workload::KIND, &one.meta.name)).await,
             Some(_) => Err(format!("{name} could be {}; name one of them", Vec::from_iter(names).join(" or ")).into()),
-            None => Err(format!("no work in the namespace {} is named {name}; try TYPE/{name}", self.name()).into()),
+            None => {
+                let missing = format!("no work in the namespace {} is named {name}; try TYPE/{name}", self.name());
+                Ok(self.catalogue.namesake(name).await?.ok_or(missing)?)
+            }
         }
     }
 

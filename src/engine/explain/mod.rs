@@ -1,7 +1,7 @@
 //! Questions that people ask about the books, which no decision depends on.
 //!
-//! `shortfall` says which limit binds, `obstructors` who is in the way, `remedy` what change would help, `gauges`
-//! how full the tree is, and `map` who is on which node.
+//! `shortfall` says which limit binds, `obstructors` who is in the way, `remedy` what change would help, `vacated`
+//! what the end of other work would, `gauges` how full the tree is, and `map` who is on which node.
 
 mod gauges;
 mod map;
@@ -9,6 +9,7 @@ mod obstructors;
 mod raise;
 mod remedy;
 mod shortfall;
+mod vacated;
 
 pub(super) use gauges::branches;
 pub use gauges::{Branch, Gauge};
@@ -20,6 +21,7 @@ pub use remedy::Remedy;
 pub(super) use remedy::remedies;
 pub(super) use shortfall::shortfalls;
 pub use shortfall::{Cap, Lack, Shortfall};
+pub(super) use vacated::{can_replace, outgrows_nodes};
 
 pub use super::quota::Pool;
 

@@ -16,7 +16,7 @@ use crate::engine::units::{Amount, Book, FlavorName, ResourceName, Sign, Tally};
 const MOST_ROUNDS: usize = 64;
 /// Each pass may let in larger work, which then needs a further raise.
 const MOST_PASSES: usize = 8;
-const MOST_RIVALS: usize = 5000;
+pub const MOST_RIVALS: usize = 5000;
 
 pub struct Raise {
     pub more: Vec<(FlavorName, ResourceName, Amount)>,
@@ -76,7 +76,7 @@ pub fn raise(attempt: &Attempt, mut books: Trial) -> Option<Raise> {
     None
 }
 
-fn settled(attempt: Attempt) -> Attempt {
+pub fn settled(attempt: Attempt) -> Attempt {
     Attempt { horizon: &[Book::Settled], ..attempt.without_evicting() }
 }
 
@@ -91,7 +91,7 @@ fn rivals<'a>(own: &Attempt<'a>, books: &Trial) -> Option<Vec<Attempt<'a>>> {
 }
 
 /// With all its pods if it can, as it would be admitted.
-fn fit(rival: &Attempt, books: &mut Trial) -> Option<Scan> {
+pub fn fit(rival: &Attempt, books: &mut Trial) -> Option<Scan> {
     let sizes = planning::barred(rival, books).is_none().then(|| [rival.shape.counts(), rival.shape.min_counts()])?;
     sizes.iter().map(|counts| planning::scan(rival, books, counts, &[])).find(|scan| scan.reason.is_none())
 }

@@ -16,9 +16,11 @@ use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::resource_quota::Meter;
 use crate::engine::trial::Trial;
 use crate::engine::units::{
-    Amount, BudgetName, FlavorName, Hours, Namespace, Priority, QueueName, ResourceName, Resources,
+    Amount, Book, BudgetName, FlavorName, Hours, Namespace, Priority, QueueName, ResourceName, Resources, Tally,
 };
-use crate::engine::workload::Rank;
+use crate::engine::workload::{Rank, Start};
+
+const MOST_RAISES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Remedy {
@@ -38,14 +40,18 @@ pub enum Remedy {
     FewerPods { most: u32 },
     #[error("Tolerate the taint {taint}, to be considered for flavor {flavor}")]
     Tolerate { flavor: FlavorName, taint: Taint },
-    #[error("Raise {meter} in ResourceQuota {quota} to at least {}", meter.spell(*to))]
-    ResourceQuota { quota: String, meter: Meter, to: Amount },
+    /// By the name of the quota and the meter, the hard limit that it takes.
+    #[error("Raise {}", Vec::from_iter(.0.iter().map(|((quota, meter), to)|
+        format!("{meter} in ResourceQuota {quota} to at least {}", meter.spell(*to)))).join(" and "))]
+    ResourceQuota(Vec<((String, Meter), Amount)>),
     #[error("Add nodes for at least {}{}", counted(*pods as usize, "more pod"),
         if each.is_empty() { String::new() } else { format!(" of {each}") })]
     Nodes { pods: u32, each: Resources },
-    /// Quota for a resource that its queue has none of.
-    #[error("Use a queue that has {resource}, or add it to the resourceGroups of ClusterQueue {queue}")]
-    Cover { queue: QueueName, resource: ResourceName, need: Amount },
+    /// Quota for the resources that its queue has none of.
+    #[error("Use a queue that has {}, or add {} to the resourceGroups of ClusterQueue {queue}",
+        Vec::from_iter(need.iter().map(|(name, _)| name.as_str())).join(" and "),
+        if need.iter().count() > 1 { "them" } else { "it" })]
+    Cover { queue: QueueName, need: Resources },
     #[error("Set the stopPolicy of ClusterQueue {0} to None")]
     Resume(QueueName),
     #[error("Use another queue, or have the namespaceSelector of ClusterQueue {queue} match {namespace}")]
@@ -62,12 +68,7 @@ pub enum Remedy {
 
 pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls: &[Shortfall]) -> Vec<Remedy> {
     let direct = match reason {
-        Reason::ResourceQuota { quota, meter, need, free, hard } => {
-            Some(Remedy::ResourceQuota { quota, meter, to: hard + need - free })
-        }
-        Reason::ExceedsResourceQuota { quota, meter, need, .. } => {
-            Some(Remedy::ResourceQuota { quota, meter, to: need })
-        }
+        Reason::ResourceQuota { .. } | Reason::ExceedsResourceQuota { .. } => higher_limits(attempt, books, reason),
         Reason::Nodes { misfit: Misfit { due: Some((_, from)), .. }, .. } if from > attempt.view.now => {
             Some(Remedy::TimeLimit { most: from.since(attempt.view.now) })
         }
@@ -75,7 +76,7 @@ pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls
             Some(Remedy::Nodes { pods: count.saturating_sub(at_most).max(1), each })
         }
         Reason::Yields { until: Some(until), .. } => Some(Remedy::TimeLimit { most: until.since(attempt.view.now) }),
-        Reason::Uncovered { queue, resource, need } => Some(Remedy::Cover { queue, resource, need }),
+        Reason::Uncovered { queue, .. } => Some(Remedy::Cover { queue, need: uncovered(attempt) }),
         Reason::QueueInactive { queue, why: Inactive::Stopped } => Some(Remedy::Resume(queue)),
         Reason::NamespaceNotSelected { queue, namespace } => Some(Remedy::Select { queue, namespace }),
         _ => None,
@@ -98,6 +99,33 @@ pub fn remedies(attempt: &Attempt, books: &mut Trial, reason: Reason, shortfalls
         .chain(direct)
         .chain(more_quota(attempt, books.scope()))
         .collect()
+}
+
+/// A reason names the first limit that binds, so each is raised in turn until none does.
+fn higher_limits(attempt: &Attempt, books: &Trial, first: Reason) -> Option<Remedy> {
+    let (shape, mut limits) = (attempt.shape, books.ledger.limits(&attempt.shape.namespace)?.clone());
+    let (pods, mut raises) = (shape.footprint(shape.min_counts()), Vec::new());
+    let mut next = Some(first);
+    for _ in 0..MOST_RAISES {
+        let (key, more) = match next {
+            Some(Reason::ResourceQuota { quota, meter, need, free, .. }) => ((quota, meter), need - free),
+            Some(Reason::ExceedsResourceQuota { quota, meter, need, hard }) => ((quota, meter), need - hard),
+            _ => break,
+        };
+        let hard = &mut limits.quotas.iter_mut().find(|quota| quota.name == key.0)?.hard;
+        hard.add(&Tally::from_iter([(key.1.clone(), more)]));
+        raises.retain(|(other, _)| *other != key);
+        let to = hard.get(&key.1);
+        raises.push((key, to));
+        next = planning::refused(shape, &limits)
+            .or_else(|| limits.shortage(Book::Settled, &pods, shape.start == Start::Waves));
+    }
+    Some(Remedy::ResourceQuota(raises))
+}
+
+fn uncovered(attempt: &Attempt) -> Resources {
+    let (groups, need) = (&attempt.queue.spec.groups, attempt.shape.least_need());
+    need.filter(|name| need.get(name) > Amount::ZERO && !groups.iter().any(|group| group.resources.contains(name)))
 }
 
 /// The hours are rounded up to a whole one, since running work goes on spending meanwhile.

@@ -3,6 +3,7 @@
 //! A remedy gets a command only if that command alone is expected to start the work. The others are advice.
 
 mod queues;
+pub mod rollout;
 mod work;
 
 use serde_json::{Value, json};
@@ -17,7 +18,6 @@ use work::Handle;
 /// For work that is in line.
 pub fn add_engines(view: &View, task: &Task, remedies: impl Iterator<Item = Remedy>, answer: &mut Explanation) {
     let handle = Handle::of(view, task, answer.submitted);
-    handle.add_rollout(answer);
     for remedy in remedies {
         match (handle.own_change(&remedy, answer), queues::change(view, &remedy, &answer.work.namespace)) {
             (Some(None), _) => {}

@@ -38,16 +38,15 @@ pub fn change(view: &View, remedy: &Remedy, namespace: &str) -> Option<String> {
             };
             shell.patch(&named, set_quota(groups, flavor, resource, "borrowingLimit", |_| *to)?.into())
         }
-        Remedy::Cover { queue, resource, need } => {
-            let (named, spec) = of_queue(queue.as_str())?;
-            let (group, quota) =
-                ("/spec/resourceGroups/0", json!({"name": resource.as_str(), "nominalQuota": need.spell(resource)}));
+        Remedy::Cover { queue, need } => {
+            let ((named, spec), group) = (of_queue(queue.as_str())?, "/spec/resourceGroups/0");
             let flavors = 0..spec.resource_groups.first()?.flavors.len();
-            let edits = flavors.map(|at| add(format!("{group}/flavors/{at}/resources/-"), &quota));
-            shell.patch(
-                &named,
-                edits.chain([add(format!("{group}/coveredResources/-"), &json!(resource.as_str()))]).collect(),
-            )
+            let edits = need.iter().flat_map(|(resource, need)| {
+                let quota = json!({"name": resource.as_str(), "nominalQuota": need.spell(resource)});
+                let each = flavors.clone().map(move |at| add(format!("{group}/flavors/{at}/resources/-"), &quota));
+                each.chain([add(format!("{group}/coveredResources/-"), &json!(resource.as_str()))])
+            });
+            shell.patch(&named, edits.collect())
         }
         Remedy::Resume(queue) => shell.patch(&of_queue(queue.as_str())?.0, json!({"spec": {"stopPolicy": "None"}})),
         Remedy::Select { queue, .. } => {
@@ -67,11 +66,17 @@ pub fn change(view: &View, remedy: &Remedy, namespace: &str) -> Option<String> {
             let labels = Vec::from_iter(labels.iter().map(String::as_str));
             shell.kubectl("label", &Named::global(Namespace::KIND, namespace), &labels).filter(|_| is_free)
         }
-        Remedy::ResourceQuota { quota, meter, to } => {
-            let key = Key::new(namespace, quota);
-            let hard = cache.resource_quotas.get(&key)?.body.keys_of(meter).map(|key| (key.clone(), meter.spell(*to)));
-            let hard = Value::from_iter(hard);
-            shell.patch(&Named { kind: ResourceQuota::KIND, key }, json!({"spec": {"hard": hard}}))
+        Remedy::ResourceQuota(raises) => {
+            let each = raises.chunk_by(|((one, _), _), ((other, _), _)| one == other).map(|raises| {
+                let key = Key::new(namespace, &raises[0].0.0);
+                let quota = &cache.resource_quotas.get(&key)?.body;
+                let hard = raises
+                    .iter()
+                    .flat_map(|((_, meter), to)| quota.keys_of(meter).map(|key| (key.clone(), meter.spell(*to))));
+                shell
+                    .patch(&Named { kind: ResourceQuota::KIND, key }, json!({"spec": {"hard": Value::from_iter(hard)}}))
+            });
+            Some(each.collect::<Option<Vec<_>>>()?.join(" && "))
         }
         Remedy::Budget { budget, to } => {
             let (flavor, mut limits) = (

@@ -8,7 +8,7 @@ use crate::api::builtin::kinds::DEPLOYMENT;
 use crate::api::keys::{KUEUE_GROUP, MAX_EXEC_TIME, QUEUE_NAME};
 use crate::api::kueue::{LocalQueue, StopPolicy, WorkloadPriorityClass};
 use crate::api::{Body, Job, Key, Object, Pod, PodGroup, Workload};
-use crate::engine::explain::{Remedy, counted};
+use crate::engine::explain::Remedy;
 use crate::engine::placement::Taint;
 use crate::engine::units::Priority;
 use crate::inspect::answers::Explanation;
@@ -127,31 +127,12 @@ impl<'a> Handle<'a> {
         (format!("{remedy} (no WorkloadPriorityClass is that high, so an administrator makes one)"), both)
     }
 
-    fn siblings(&self) -> Option<(Vec<Key>, bool)> {
-        makers::siblings(&self.view.state.cache, &self.workload.as_ref()?.0.meta)
-    }
-
     /// A replica that preempted another of its Deployment would only stop one that serves.
     fn is_held_by_itself(&self, answer: &Explanation) -> bool {
-        let queue = answer.work.cluster_queue.as_deref();
-        let cache = &self.view.state.cache;
+        let (queue, cache) = (answer.work.cluster_queue.as_deref(), &self.view.state.cache);
         let shares = |key: &Key| cache.workloads.get(key).is_some_and(|it| cache.cluster_queue_of(it) == queue);
-        self.siblings().is_some_and(|(others, _)| others.iter().any(shares))
-    }
-
-    pub fn add_rollout(&self, answer: &mut Explanation) {
-        let maker = self.workload.as_ref().and_then(|(object, _)| makers::of(&self.view.state.cache, &object.meta));
-        let is_full =
-            matches!(&*answer.work.reason, "WaitingForQuota" | "WaitingForNodes") && self.is_held_by_itself(answer);
-        let maker = maker.filter(|maker| maker.kind == DEPLOYMENT && is_full);
-        if let Some((maker, (others, true))) = maker.zip(self.siblings()) {
-            let (name, replicas) = (makers::name(&maker), counted(others.len(), "replica"));
-            let words = format!(
-                "The rollout of {name} waits for room that its own {replicas} hold. With maxSurge: 0 it stops one before it starts the next"
-            );
-            let strategy = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
-            answer.offer(words, self.shell.patch(&maker, json!({"spec": {"strategy": strategy}})));
-        }
+        let siblings = self.workload.as_ref().and_then(|(object, _)| makers::siblings(cache, &object.meta));
+        siblings.is_some_and(|siblings| siblings.all.iter().any(shares))
     }
 
     pub fn add_ways_into_line(&self, answer: &mut Explanation) {

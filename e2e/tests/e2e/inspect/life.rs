@@ -70,7 +70,45 @@ fn a_rollout_that_is_stuck_at_full_quota_is_named_and_its_remedy_evicts_nobody()
         ["/status/replicas", "/status/updatedReplicas", "/status/readyReplicas"].map(|at| it.number(at)) == [2; 3]
     });
     assert!(story.history().of(WORKLOAD).all(|it| !it.shows("Preempted=True")));
-    assert_mentions(&desk.refuses("hold deploy/web"), "kubectl scale");
+    assert_mentions(&desk.refuses("hold web"), "kubectl scale");
+}
+
+#[test]
+fn no_replica_is_stopped_for_a_rollout_that_might_not_get_its_place() {
+    let story = Story::real();
+    story.open(queue("main", 5));
+    let web = story.create(replicated(DEPLOYMENT, "web", 2, pod(2)).queue("main"));
+    story.has_pods(2, 0);
+    let desk = Desk::of_admin(&story);
+    let is_offered = |parts: &[&str]| desk.comes_to_say("explain web", parts).contains("maxSurge");
+    let rolls_out = |cpus: &str| desk.paste(&format!("kubectl set resources deploy/web --requests=cpu={cpus}"));
+    assert!(!is_offered(&["has 2 pods: 2 running"]));
+    let serving = story.all(POD).list("").unwrap();
+    assert_mentions(&desk.refuses(&format!("hold pod/{}", serving[0].name())), "a pod that is not held");
+
+    // The first of these would start, and the second never.
+    rolls_out("3");
+    assert!(!is_offered(&["1 waiting, 2 running", "needs 3 cpu", "might not get that place"]));
+
+    rolls_out("1500m");
+    assert!(is_offered(&["1 waiting, 2 running", "it stops one before it starts the next"]));
+    let other = story.submit(job("other", 1, pod(3)));
+    other.workload().waits_for("WaitingForQuota");
+    assert!(!is_offered(&["might not get that place"]));
+
+    // Here the last replica could give way, but the strategy is in force already.
+    desk.paste(&format!("kubectl apply -f {}", desk.save(&queue("main", 2).manifests(&story)[0])));
+    other.workload().waits_for("ExceedsMaxQuota");
+    web.edit(json!({"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}));
+    let text = desk.comes_to_say("explain web", &["2 pods: 1 waiting, 1 running"]);
+    assert!(!text.contains("The rollout of"), "{text}");
+}
+
+#[test]
+fn a_deployment_whose_pods_are_refused_says_why() {
+    let story = Story::real();
+    story.create(replicated(DEPLOYMENT, "web", 1, pod(1).spec(json!({"priorityClassName": "absent"}))).queue("main"));
+    Desk::of_admin(&story).comes_to_say("explain web", &["has no pod just now", "no PriorityClass with name absent"]);
 }
 
 #[test]

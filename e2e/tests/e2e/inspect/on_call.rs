@@ -22,7 +22,7 @@ fn every_command_says_first_that_muster_is_down() {
         }
         assert!(desk.data("explain train")["estimatedStart"].is_null());
     }
-    for line in ["history", "usage", "export", "resume train"] {
+    for line in ["history", "usage", "export", "resume train", "explain absent"] {
         let warning = String::from_utf8(admin.muster(line).output().unwrap().stderr).unwrap();
         assert!(warning.starts_with(&format!("warning: {NO_LEADER}")), "{line}: {warning}");
     }
@@ -48,10 +48,13 @@ fn a_replica_that_stands_by_answers_and_a_lease_that_lapses_is_an_outage() {
     story.start_muster(&["--leader-elect=true", "--namespace", &story.namespace]);
     let text = tenant.comes_to_say("explain train", &["Raise the nominalQuota", "number 1 in a line of 1"]);
     assert!(!text.contains(NO_LEADER), "{text}");
+    story.submit(job("late", 1, pod(1)));
 
     story.kill_muster();
     assert!(admin.data("status")["outage"].is_null(), "the Lease is fresh");
     lease("2020-01-01T00:00:00.000000Z");
     assert_mentions(admin.data("status").text("/outage"), "was last renewed");
+    assert_says(&admin.says("explain late"), &[NO_LEADER, "job/late in"]);
+    assert_says(&admin.says("status"), &["What was submitted meanwhile"]);
     admin.paste("kubectl delete lease muster");
 }

@@ -39,8 +39,8 @@ fn the_remedies_that_change_a_queue() {
     story.open(queue("limited", 1).cohort("all").limit("borrowingLimit", 1));
     cures(&story, job("borrows", 3, pod(1)).queue("limited"), "ExceedsMaxQuota", "Raise the borrowingLimit");
     story.open(queue("plain", 4));
-    let disk = pod(1).requesting(json!({"cpu": "1", "memory": "1Mi"}));
-    cures(&story, job("memory", 1, disk).queue("plain"), "NoMatchingFlavor", "add it to the resourceGroups");
+    let disk = pod(1).requesting(json!({"cpu": "1", "memory": "1Mi", "ephemeral-storage": "1Mi"}));
+    cures(&story, job("memory", 1, disk).queue("plain"), "NoMatchingFlavor", "add them to the resourceGroups");
     story.declare(queue("stopped", 1).spec(json!({"stopPolicy": "Hold"})));
     cures(&story, job("stopped", 1, pod(1)).queue("stopped"), "Suspended", "Set the stopPolicy of ClusterQueue");
     story.open(queue("closed", 1).spec(json!({"namespaceSelector": null})));
@@ -58,8 +58,9 @@ fn the_remedies_that_change_the_namespace() {
     story.object(LOCAL_QUEUE, "main").edit(json!({"stopPolicy": "Hold"}));
     cures(&story, job("local", 1, pod(1)), "Suspended", "Set the stopPolicy of LocalQueue");
     story.has_pods(2, 0);
-    story.resource_quota_of(json!({"hard": {"cpu": "4"}}));
-    cures(&story, job("whole", 3, pod(1)).whole(), "WaitingForResourceQuota", "Raise requests.cpu in ResourceQuota");
+    // The CPUs are too few even without the pods that run.
+    story.resource_quota_of(json!({"hard": {"cpu": "2", "pods": "4"}}));
+    cures(&story, job("whole", 3, pod(1)).whole(), "WaitingForResourceQuota", "requests.cpu in ResourceQuota");
 }
 
 #[test]

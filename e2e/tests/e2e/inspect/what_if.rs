@@ -84,3 +84,40 @@ fn edits_of_a_flavor_a_policy_and_a_budget() {
     let tenant = tenant::tenant(&story);
     assert_mentions(&tenant.refuses(&format!("explain -f {}", tenant.save(&protecting(0)))), "depends on all work");
 }
+
+#[test]
+fn a_priority_class_that_work_waits_for() {
+    let story = Story::real();
+    story.open(queue("main", 1).preempting());
+    let low = story.run(job("low", 1, pod(1)).priority("low"), 1);
+    let class = story.global("late");
+    let late = story.submit(job("late", 1, pod(1)).label("priority-class", &class));
+    late.workload().waits_for("Misconfigured");
+    let class = manifest(WORKLOAD_PRIORITY_CLASS, &class).with(json!({"value": 5000}));
+    foretells(&story, &class, json!([["Evicted", "job/low"], ["Starts", "job/late"]]));
+    late.runs_after(1, &low);
+}
+
+#[test]
+fn a_gang_that_no_node_could_hold_is_stuck_and_one_that_lacks_a_taken_node_waits() {
+    let story = Story::real();
+    story.add_nodes_of(&[2]);
+    let main = story.open(queue("main", 9));
+    story.run(gang("first", 1, pod(2).on(&story)), 1);
+    main.edit(json!({"stopPolicy": "Hold"}));
+    main.reaches("Active=False");
+    let all = [("huge", 3), ("next", 2)].map(|(name, cpus)| story.submit(job(name, 1, pod(cpus).on(&story)).whole()));
+    all.iter().for_each(|it| _ = it.workload().waits_for("Suspended"));
+    let open = queue("main", 9).spec(json!({"stopPolicy": "None"}));
+    foretells(&story, &open.manifests(&story)[0], json!([["Waits", "job/next"]]));
+    all.iter().for_each(|it| _ = it.workload().waits_for("WaitingForNodes"));
+}
+
+#[test]
+fn a_group_with_a_rendezvous_is_judged_like_any_other() {
+    let story = Story::real();
+    story.open(queue("main", 2));
+    let (desk, group) = (Desk::of_admin(&story), gang("train", 2, pod(1)).spec(json!({"rendezvous": {}})));
+    assert_says(&desk.says(&format!("explain -f {}", desk.save(&group))), &["would be admitted now"]);
+    story.run(group, 2);
+}
