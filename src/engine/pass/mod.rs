@@ -2,6 +2,7 @@
 
 mod claims;
 mod crowding;
+mod earmarks;
 mod latecomers;
 mod precheck;
 mod put_off;

@@ -1,14 +1,12 @@
 //! One round over some queues: their heads take turns, and each starts, evicts, or is told why it waits.
 
-mod earmarks;
-
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::latecomers::{Entry, Latecomers};
 use super::precheck::{Known, Precheck, plain_usage};
 use super::standstill::Standstill;
 use super::tournament::Tournament;
-use super::{crowding, put_off, reasons, scavenging};
+use super::{crowding, earmarks, put_off, reasons, scavenging};
 use crate::engine::books::Charge;
 use crate::engine::core::Core;
 use crate::engine::planning::{self, Leaver, Plan, Reservation, Room};
@@ -110,7 +108,7 @@ pub fn play(core: &mut Core, queues: BTreeSet<PoolId>, latecomers: Vec<Latecomer
         round.tournament.replay(&core.books.ledger.tree, head.queue);
         round.offer_head(core, head.queue);
     }
-    round.post_earmarks(core, Sign::Remove);
+    earmarks::post(&round.earmarks, core, Sign::Remove);
     std::mem::take(&mut core.waiting.arrivals).into_iter().for_each(|id| core.wakes.outlooks.forget(id));
 }
 
@@ -255,7 +253,7 @@ impl Round {
     fn act(&mut self, core: &mut Core, queue: PoolId, rank: Rank, mut plan: Plan) {
         let (id, root) = (rank.id, core.books.ledger.tree.root(queue));
         if matches!(plan, Plan::Await(..) | Plan::Blocked(..)) {
-            plan = self.plan_on_unlent_quota(core, queue, id).unwrap_or(plan);
+            plan = earmarks::plan_on_unlent_quota(&self.earmarks, core, queue, id).unwrap_or(plan);
         }
         if !matches!(plan, Plan::Blocked(..)) && plan.room().is_some_and(|room| self.gives_up_for(core, room)) {
             return;
@@ -264,9 +262,9 @@ impl Round {
         if let Plan::Await(room, _) = &plan
             && !self.earmarks.is_empty()
             && !self.kept_until.contains_key(&root)
-            && !self.fits_beside_earmarks(core, &room.charge)
+            && !earmarks::fits_beside(&self.earmarks, core, &room.charge)
         {
-            plan = self.plan_past_earmarks(core, queue, id).unwrap_or(plan);
+            plan = earmarks::plan_past(&self.earmarks, core, queue, id).unwrap_or(plan);
         }
         let lacks_quota = match &plan {
             Plan::Blocked(wait, _) => wait.reason.is_short_of_quota(),
@@ -302,7 +300,7 @@ impl Round {
         }
         match plan {
             // To count on it would have later work evict for room that nobody is about to take.
-            Plan::Await(room, wait) if !self.fits_beside_earmarks(core, &room.charge) => {
+            Plan::Await(room, wait) if !earmarks::fits_beside(&self.earmarks, core, &room.charge) => {
                 return self.block(core, queue, rank, wait, None);
             }
             Plan::Admit(room) if core.waiting.queues[&queue].has_claimant_before(rank) => {
@@ -318,7 +316,7 @@ impl Round {
             }
             Plan::Await(room, wait) => {
                 // Who counts on draining room depends on who could evict, which changes as protections end.
-                next_end_of_protection(core, root).inspect(|at| core.wakes.set_alarm(queue, *at));
+                earmarks::next_end_of_protection(core, root).inspect(|at| core.wakes.set_alarm(queue, *at));
                 core.wakes.listen(&core.books.ledger, &core.waiting.waiters[&id].shape, queue);
                 core.claim(id, room, Basis::Expects(wait));
                 core.waiting.reworded.insert(id);
@@ -396,14 +394,4 @@ impl Round {
         let leaving = self.leaving.entry(root).or_insert_with(|| planning::leaving(&core.books, root, core.now));
         core.try_for(id, |it, books| planning::reserve(it, books, leaving, reason))
     }
-}
-
-/// For a preemptor in any queue of this tree.
-fn next_end_of_protection(Core { config, books, waiting, now, .. }: &Core, root: PoolId) -> Option<Time> {
-    let ends = config.protective.iter().filter(|queue| books.ledger.tree.root(**queue) == root).flat_map(|queue| {
-        let least = waiting.queues[queue].spec.tuning.min_runtime;
-        let starts = books.running(*queue).filter_map(|work| work.run.started);
-        starts.flat_map(move |start| [start + least, start + least.min(config.rules.max_borrowed_protection)])
-    });
-    ends.filter(|at| at > now).min()
 }
