@@ -16,7 +16,7 @@ use crate::engine::reason::{Obstacle, Reason};
 use crate::engine::resource_quota::Meter;
 use crate::engine::trial::Trial;
 use crate::engine::units::{
-    Amount, Book, BudgetName, FlavorName, Hours, Namespace, Priority, QueueName, ResourceName, Resources, Tally,
+    Amount, Book, BudgetName, FlavorName, Hours, Namespace, Priority, QueueName, ResourceName, Resources,
 };
 use crate::engine::workload::{Rank, Start};
 
@@ -113,7 +113,7 @@ fn higher_limits(attempt: &Attempt, books: &Trial, first: Reason) -> Option<Reme
             _ => break,
         };
         let hard = &mut limits.quotas.iter_mut().find(|quota| quota.name == key.0)?.hard;
-        hard.add(&Tally::from_iter([(key.1.clone(), more)]));
+        hard.add_to(&key.1, more);
         raises.retain(|(other, _)| *other != key);
         let to = hard.get(&key.1);
         raises.push((key, to));
