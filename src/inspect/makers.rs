@@ -46,21 +46,22 @@ pub fn work_of(cache: &Cache, kind: &'static Kind, key: &Key) -> Vec<Task> {
     own.map(|it| Task::Workload(it.meta.key())).collect()
 }
 
-/// The Workloads of the other replicas of a pod's Deployment that hold quota.
+/// The Workloads of the other replicas of a pod's Deployment that hold quota in one ClusterQueue.
 pub struct Siblings {
     pub all: Vec<Key>,
     /// Those of an earlier version.
     pub older: Vec<Key>,
 }
 
-pub fn siblings(cache: &Cache, workload: &Meta) -> Option<Siblings> {
+pub fn siblings(cache: &Cache, workload: &Meta, queue: Option<&str>) -> Option<Siblings> {
     let pod = pod_of(cache, workload)?;
     let (deployment, set) = (deployment_of(pod)?, &pod.meta.controller.as_ref()?.uid);
     let others = cache.pods.beginning_with(pod.meta.key().sibling(deployment.get(..deployment.len().min(40))?));
     let others = others.filter(|it| deployment_of(it) == Some(deployment) && it.body.gated.is_none());
-    let others = Vec::from_iter(others.filter(|it| it.body.is_live() && !it.meta.is_deleting()));
-    let is_older = |it: &&&PodRef| it.meta.controller.iter().any(|own| own.uid != *set) && it.arrival < pod.arrival;
     let key = |it: &&PodRef| workload_key(Pod::KIND, &it.meta);
+    let shares = |it: &&PodRef| cache.workloads.get(&key(it)).is_some_and(|it| cache.cluster_queue_of(it) == queue);
+    let others = Vec::from_iter(others.filter(|it| it.body.is_live() && !it.meta.is_deleting()).filter(shares));
+    let is_older = |it: &&&PodRef| it.meta.controller.iter().any(|own| own.uid != *set) && it.arrival < pod.arrival;
     Some(Siblings { all: others.iter().map(key).collect(), older: others.iter().filter(is_older).map(key).collect() })
 }
 

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::api::Key;
 use crate::api::builtin::kinds::DEPLOYMENT;
 use crate::api::manifests::title;
 use crate::engine::explain::counted;
@@ -20,12 +19,13 @@ fn opening(name: &str) -> String {
 pub fn add(view: &mut View, task: &Task, answer: &mut Explanation) -> Option<()> {
     matches!(&*answer.work.reason, "WaitingForQuota" | "WaitingForNodes").then_some(())?;
     let (state, meta) = (&view.state, &view.workload(task)?.meta);
-    let (maker, older) = (makers::of(&state.cache, meta)?, makers::siblings(&state.cache, meta)?.older);
+    let older = makers::siblings(&state.cache, meta, answer.work.cluster_queue.as_deref())?.older;
+    let maker = makers::of(&state.cache, meta)?;
     let id_of = |task: &Task| Some(state.records.get(task)?.id);
-    let old = Vec::from_iter(older.into_iter().filter_map(|key: Key| id_of(&Task::Workload(key))));
+    let old = Vec::from_iter(older.into_iter().filter_map(|key| id_of(&Task::Workload(key))));
+    let id = id_of(task).filter(|_| !old.is_empty())?;
     let peers: Vec<WorkloadId> =
         makers::work_of(&state.cache, DEPLOYMENT, &maker.key).iter().filter_map(id_of).collect();
-    let id = id_of(task).filter(|_| !old.is_empty())?;
     let words = format!(
         "{} that its last version holds with {}",
         opening(&makers::name(&maker)),

@@ -130,9 +130,8 @@ impl<'a> Handle<'a> {
     /// A replica that preempted another of its Deployment would only stop one that serves.
     fn is_held_by_itself(&self, answer: &Explanation) -> bool {
         let (queue, cache) = (answer.work.cluster_queue.as_deref(), &self.view.state.cache);
-        let shares = |key: &Key| cache.workloads.get(key).is_some_and(|it| cache.cluster_queue_of(it) == queue);
-        let siblings = self.workload.as_ref().and_then(|(object, _)| makers::siblings(cache, &object.meta));
-        siblings.is_some_and(|siblings| siblings.all.iter().any(shares))
+        let siblings = self.workload.as_ref().and_then(|(object, _)| makers::siblings(cache, &object.meta, queue));
+        siblings.is_some_and(|siblings| !siblings.all.is_empty())
     }
 
     pub fn add_ways_into_line(&self, answer: &mut Explanation) {

@@ -70,7 +70,9 @@ fn a_rollout_that_is_stuck_at_full_quota_is_named_and_its_remedy_evicts_nobody()
         ["/status/replicas", "/status/updatedReplicas", "/status/readyReplicas"].map(|at| it.number(at)) == [2; 3]
     });
     assert!(story.history().of(WORKLOAD).all(|it| !it.shows("Preempted=True")));
-    assert_mentions(&desk.refuses("hold web"), "kubectl scale");
+    for line in ["hold deploy/web", "hold web"] {
+        assert_mentions(&desk.refuses(line), "kubectl scale");
+    }
 }
 
 #[test]
@@ -142,4 +144,18 @@ fn a_flavor_without_nodes_is_named_with_its_labels() {
     story.submit(job("train", 2, pod(1)).whole());
     let parts = [&*format!("No node has pool={flavor}"), "it takes nodes of its flavor"];
     Desk::of_admin(&story).comes_to_say("explain train", &parts);
+}
+
+#[test]
+fn a_rollout_into_another_queue_does_not_wait_for_its_own_replicas() {
+    let story = Story::real();
+    story.open(queue("main", 1));
+    story.open(queue("other", 1));
+    story.create(replicated(DEPLOYMENT, "web", 1, pod(1)).queue("main"));
+    story.has_pods(1, 0);
+    story.run(job("holder", 1, pod(1)).queue("other"), 1);
+    let desk = Desk::of_admin(&story);
+    desk.paste("kubectl label --overwrite deploy/web kueue.x-k8s.io/queue-name=other");
+    let text = desk.comes_to_say("explain web", &["1 waiting, 1 running", "job/holder"]);
+    assert!(!text.contains("The rollout of"), "{text}");
 }
